@@ -1,0 +1,25 @@
+BIN := .venv/bin
+LAYERS := runtime agent serving models hardware
+MODEL ?= smollm2-1.7b
+export MODEL
+
+.PHONY: install demo test lint
+
+install:
+	@sh scripts/setup.sh
+
+demo: install
+	@sh scripts/demo.sh
+
+test: lint
+	$(BIN)/inhouse pull smollm2-135m
+	$(BIN)/pytest
+
+# mypy finds the five folders under their import names through links.
+lint:
+	@sh scripts/setup.sh dev
+	@mkdir -p .venv/mypy/inhouse && for layer in $(LAYERS); do ln -sfn ../../../$$layer .venv/mypy/inhouse/$$layer; done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	MYPYPATH=.venv/mypy $(BIN)/mypy $(LAYERS:%=-p inhouse.%)
+	$(BIN)/lint-imports

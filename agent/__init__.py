@@ -1,0 +1,1 @@
+"""The loop, its event log, tools, sandbox and memory."""

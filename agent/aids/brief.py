@@ -1,0 +1,76 @@
+"""Showing up front the files that a task or a failure is about, since weak models open the wrong ones."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+from inhouse.agent.clipping import clip
+from inhouse.agent.tools.layout import lines_of
+
+WORD = re.compile(r"[^\W\d]\w{2,}")
+PATH = re.compile(r"[\w./-]*\w")
+QUERY_WORDS = 60
+SHOWN_FILES, FILE_CHARACTERS, FAILURE_CHARACTERS = 2, 1200, 500
+AROUND = 3
+"""Lines shown on each side of the best line of a long file."""
+NOISE = re.compile(r"[\s^~=_.EF-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)")
+FOREIGN_FRAME = re.compile(r'^ *File "[/<].*\n(?: {4}.*\n)*|^ +at .*\(?node:.*\n?', re.MULTILINE)
+
+
+def shown(name: str, text: str) -> str:
+    return f"{name}:\n```\n{text}\n```"
+
+
+def essence(output: str) -> str:
+    """A check's output without rulers, and without the stack frames that lie outside the project."""
+    lines = FOREIGN_FRAME.sub("", output).splitlines()
+    return clip("\n".join(line for line in lines if not NOISE.fullmatch(line)), FAILURE_CHARACTERS)
+
+
+def named(text: str, names: Iterable[str]) -> list[str]:
+    """Those of `names` that `text` gives by path, by file name or, for one such as README.md, by its capitals."""
+    words = {word.removeprefix("./") for word in PATH.findall(text)}
+
+    def is_named(path: PurePosixPath) -> bool:
+        return str(path) in words or path.name in words or (path.stem.isupper() and path.stem in words)
+
+    return [name for name in names if is_named(PurePosixPath(name)) or (" " in name and name in text)]
+
+
+def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[str]:
+    """The files that the task names, or else those that share the rarest words with it and the failure."""
+    lowered = {name: f"{name}\n{text}".lower() for name, text in files.items()}
+    words = list(dict.fromkeys(WORD.findall(f"{task}\n{failure}".lower())))[:QUERY_WORDS]
+    holders = {word: [name for name, text in lowered.items() if word in text and _has(word, text)] for word in words}
+    weights = {word: math.log(1 + len(files) / len(names)) for word, names in holders.items() if names}
+    scores = dict.fromkeys(files, 0.0)
+    for word, weight in weights.items():
+        for name in holders[word]:
+            defines = re.search(rf"\b(def|function|func|fn|class)\s+{word}\b", lowered[name])
+            scores[name] += weight * (3 if defines else 1)
+    for name in named(failure, files):
+        scores[name] += 10
+    best = max(scores.values(), default=0)
+    candidates = named(task, files) or [name for name, score in scores.items() if score > 0.6 * best]
+    chosen = sorted(candidates, key=scores.__getitem__)[-SHOWN_FILES:]
+    return [_excerpt(name, files[name], weights) for name in chosen]
+
+
+def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> str:
+    lines = lines_of(text)
+    if len(text) <= FILE_CHARACTERS:
+        return shown(name, "\n".join(lines))
+    hits = {word: [n for n, line in enumerate(lines) if word in line.lower()] for word in weights}
+    scores = [0.0] * len(lines)
+    for word, numbers in hits.items():
+        for number in numbers:
+            scores[number] += weights[word] / len(numbers)
+    best = scores.index(max(scores))
+    first, last = max(0, best - AROUND), min(len(lines), best + 2 * AROUND)
+    title = f"{name}, only lines {first + 1} to {last} of {len(lines)}"
+    return shown(title, clip("\n".join(lines[first:last]), FILE_CHARACTERS))
+
+
+def _has(word: str, text: str) -> bool:
+    return bool(re.search(rf"(?<![a-z]){word}(?![a-z])", text))

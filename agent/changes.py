@@ -1,0 +1,129 @@
+"""What has changed in the workspace since the run began, whichever tool or command did it."""
+
+import contextlib
+import difflib
+import os
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from inhouse.agent.clipping import clip
+from inhouse.agent.events import Change
+from inhouse.agent.workspace import Workspace, replace_file
+
+KEPT_FILE_BYTES = 2**20
+KEPT_BYTES = 64 * 2**20
+DIFFED_FILES = 100
+DIFF_CHARACTERS = 20_000
+
+
+class Stamp(NamedTuple):
+    mode: int
+    size: int = 0
+    modified: int = 0
+    inode: int = 0
+
+
+class Changes:
+    """Stamps every file, and keeps the contents of the small ones among `sources`, to compare and to put back."""
+
+    def __init__(self, workspace: Workspace, sources: Collection[str]) -> None:
+        self._workspace = workspace
+        self._start = self._last = self._stamps()
+        self._touched: set[str] = set()
+        self._kept: dict[str, bytes] = {}
+        room = KEPT_BYTES
+        for name, stamp in self._start.items():
+            if name in sources and stamp.size <= room and (data := self._content(name)) is not None:
+                self._kept[name] = data
+                room -= stamp.size
+
+    @property
+    def originals(self) -> Mapping[str, bytes]:
+        return self._kept
+
+    @property
+    def touched(self) -> Collection[str]:
+        """By calls, and not put back since."""
+        return self._touched
+
+    def before_call(self) -> None:
+        """Changes until now, such as the user's own, are not the coming call's."""
+        self._last = self._stamps()
+
+    def after_call(self) -> tuple[str, ...]:
+        before, self._last = self._last, self._stamps()
+        names = _different(before, self._last)
+        self._touched.update(names)
+        return tuple(names)
+
+    def state(self) -> int:
+        """Equal for equal contents, as far as calls have changed them."""
+        return hash(tuple((name, self._content(name) or self._last.get(name)) for name in self._real(self._touched)))
+
+    def report(self) -> tuple[Change, ...]:
+        self._last = self._stamps()
+        names = self._real(_different(self._start, self._last))
+        return tuple(self._change(name, with_diff=index < DIFFED_FILES) for index, name in enumerate(names))
+
+    def restore(self) -> tuple[str, ...]:
+        """Undo what calls did, where the original is known."""
+        self._last, root = self._stamps(), self._workspace.root
+        restored = []
+        # Deleting comes first, so that a file can return to where a folder or link was put.
+        for name in sorted(self._real(self._touched), key=self._start.__contains__):
+            file = root / name
+            if (name in self._start and name not in self._kept) or os.path.realpath(file.parent) != str(file.parent):
+                continue
+            with contextlib.suppress(OSError):  # What cannot be undone stays in the report.
+                if name not in self._start or file.is_symlink():
+                    file.unlink()
+                if name in self._kept:
+                    replace_file(file, self._kept[name])
+                    file.chmod(stat.S_IMODE(self._start[name].mode))
+                restored.append(name)
+        self._touched.difference_update(restored)
+        return tuple(restored)
+
+    def _real(self, names: Iterable[str]) -> list[str]:
+        """Without the files that are as they were."""
+
+        def unchanged(name: str) -> bool:
+            then, now = self._start.get(name), self._last.get(name)
+            if then and now and name in self._kept:
+                return then.mode == now.mode and self._kept[name] == self._content(name)
+            return then == now
+
+        return sorted(name for name in names if not unchanged(name))
+
+    def _change(self, name: str, with_diff: bool) -> Change:
+        old = self._kept.get(name) if name in self._start else b""
+        new = self._content(name) if name in self._last else b""
+        diff = ""
+        if with_diff and old is not None and new is not None and b"\0" not in old + new:
+            then, now = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
+            diff = clip("\n".join(list(difflib.unified_diff(then, now, n=2, lineterm=""))[2:]), DIFF_CHARACTERS)
+        if name not in self._last:
+            return Change(name, "deleted", diff)
+        return Change(name, "modified" if name in self._start else "added", diff)
+
+    def _content(self, name: str) -> bytes | None:
+        stamp = self._last.get(name)
+        if stamp and stat.S_ISREG(stamp.mode) and stamp.size <= KEPT_FILE_BYTES:
+            with contextlib.suppress(OSError):
+                return Path(self._workspace.root, name).read_bytes()
+        return None
+
+    def _stamps(self) -> dict[str, Stamp]:
+        stamps, skip = {}, len(str(self._workspace.root)) + 1
+        for entry in self._workspace.walk():
+            with contextlib.suppress(OSError):
+                found = entry.stat(follow_symlinks=False)
+                details = () if stat.S_ISDIR(found.st_mode) else (found.st_size, found.st_ctime_ns, found.st_ino)
+                stamps[entry.path[skip:]] = Stamp(found.st_mode, *details)
+        return stamps
+
+
+def _different(then: Mapping[str, Stamp], now: Mapping[str, Stamp]) -> list[str]:
+    return sorted({name for name, _ in then.items() ^ now.items()})

@@ -1,0 +1,12 @@
+"""Shortening long text in a way that its reader can see."""
+
+MARK = "\n[... {:,} characters omitted ...]\n"
+
+
+def clip(text: str, limit: int, already_omitted: int = 0) -> str:
+    """The head and tail of `text`, in at most `limit` characters. `already_omitted` were lost from its middle."""
+    if len(text) <= limit:
+        return text
+    total = len(text) + already_omitted
+    half = max(0, limit - len(MARK.format(total))) // 2
+    return text[:half] + MARK.format(total - 2 * half) + text[len(text) - half :]

@@ -1,0 +1,31 @@
+"""What the user asked for, and the check that decides whether it is done."""
+
+from dataclasses import dataclass
+
+from inhouse.agent.events import Checked, Standing
+from inhouse.agent.limits import Limits
+from inhouse.agent.tools.bench import Bench
+from inhouse.models.profile import Profile
+
+
+@dataclass(frozen=True)
+class Job:
+    task: str
+    check: str | None
+    check_seconds: float
+    limits: Limits
+    profile: Profile
+    recalled: tuple[str, ...] = ()
+
+    async def run_check(self, bench: Bench) -> Checked:
+        assert self.check
+        result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, bench.result_characters)
+        output = result.output.replace(f"{bench.workspace.root}/", "").strip()
+        if result.status is None:
+            output = f"{output}\nThe check was stopped after {self.check_seconds:g} seconds.".lstrip()
+        return Checked(self.check, result.status == 0, result.status, output)
+
+    def standing(self, verdict: Checked | None) -> Standing:
+        if not self.check:
+            return "unchecked"
+        return "not_run" if verdict is None else "passed" if verdict.passed else "failed"

@@ -1,0 +1,79 @@
+"""What ends a run that the model does not end: spent budgets, and going round in circles."""
+
+import json
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+from inhouse.agent.events import Discarded, Event, Replied, ToolFinished
+from inhouse.serving.chat import Call, Usage
+
+STUCK_AFTER, AMONG_LAST = 3, 6
+REPEATED = "You made this same call before, and it got you no further. Do something else, or give your answer."
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For the whole run, over all its attempts."""
+
+    steps: int
+    calls: int
+    tokens: int
+    seconds: float
+
+
+class LimitReached(Exception):
+    def __init__(self, limit: float, unit: str) -> None:
+        super().__init__(
+            f"The limit of {limit:,.10g} {unit} was reached. To allow more, set INHOUSE_MAX_{unit.upper()}."
+        )
+
+
+def total_usage(events: Sequence[Event]) -> Usage:
+    counts = [astuple(event.usage) for event in events if isinstance(event, Replied | Discarded)]
+    return Usage(*(round(sum(column), 3) for column in zip(*counts, strict=True)))
+
+
+def tokens_left(limits: Limits, events: Sequence[Event]) -> int:
+    """For the next reply. Tokens that the engine had cached are free. Raises if no reply may be asked for."""
+    if sum(isinstance(event, Replied) for event in events) >= limits.steps:
+        raise LimitReached(limits.steps, "steps")
+    usage = total_usage(events)
+    if (left := limits.tokens - usage.new - usage.generated) <= 0:
+        raise LimitReached(limits.tokens, "tokens")
+    return left
+
+
+def allow_call(limits: Limits, events: Sequence[Event]) -> None:
+    if sum(isinstance(event, ToolFinished) for event in events) >= limits.calls:
+        raise LimitReached(limits.calls, "calls")
+
+
+class Circles:
+    """A call goes round in a circle if it follows itself, or was made before with the files just as they are now.
+
+    That covers alternating calls, and edits that undo each other, but not a test run again after each edit.
+    """
+
+    def __init__(self) -> None:
+        self._made: set[tuple[str, int]] = set()
+        self._last = ""
+        self._wasted: deque[bool] = deque(maxlen=AMONG_LAST)
+
+    def repeats(self, call: Call, state: int) -> bool:
+        return _key(call) == self._last or (_key(call), state) in self._made
+
+    def add(self, call: Call, state: int) -> None:
+        self._last = _key(call)
+        self._made.add((self._last, state))
+
+    def score(self, *, wasted: bool) -> None:
+        self._wasted.append(wasted)
+
+    @property
+    def stuck(self) -> bool:
+        return sum(self._wasted) >= STUCK_AFTER
+
+
+def _key(call: Call) -> str:
+    return json.dumps([call.name, call.arguments], sort_keys=True)

@@ -1,0 +1,42 @@
+"""The agent's tools. Each is a typed function: its signature is the schema, its docstring the description."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+
+from inhouse.agent.clipping import clip
+from inhouse.agent.tools import bash, edit, read, search, write
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.workspace import ToolError
+from inhouse.serving.chat import Call, Tool
+
+Function = Callable[..., Awaitable[str]]
+JSON_TYPES = {str: "string", int: "integer"}
+
+
+def _describe(function: Function) -> Tool:
+    _, *parameters = inspect.signature(function).parameters.values()
+    schema = {
+        "type": "object",
+        "properties": {parameter.name: {"type": JSON_TYPES[parameter.annotation]} for parameter in parameters},
+        "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
+        "additionalProperties": False,
+    }
+    return Tool(function.__name__, inspect.getdoc(function) or "", schema)
+
+
+_ALL: tuple[Function, ...] = (read.read, search.search, edit.edit, write.write, bash.bash)
+FUNCTIONS = {function.__name__: function for function in _ALL}
+TOOLS = tuple(map(_describe, _ALL))
+WRITERS = ("edit", "write")
+
+
+async def run(bench: Bench, call: Call) -> tuple[str, bool]:
+    """A validated call's output, and whether it is an error."""
+    try:
+        output, failed = await FUNCTIONS[call.name](bench, **call.arguments), False
+    except OSError as error:
+        output, failed = f"{error.strerror}.", True
+    except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
+        output, failed = str(error), True
+    # The margin is for the line that a tool adds to output that it has clipped itself.
+    return clip(output.encode(errors="replace").decode(), bench.result_characters + 200), failed

@@ -1,0 +1,68 @@
+import difflib
+import re
+
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.layout import BOM, lines_of, with_line_endings_of
+from inhouse.agent.workspace import ToolError
+
+INDENT = re.compile(r"^[ \t]*(?=\S)", re.MULTILINE)
+COMPARED_LINES = 20_000
+
+
+class NoMatch(ToolError):
+    pass
+
+
+class SeveralMatches(ToolError):
+    pass
+
+
+async def edit(bench: Bench, path: str, old: str, new: str) -> str:
+    """Replace the one place in a file that has the text old with new. An empty old adds new at the end."""
+    bench.workspace.locate(path, writing=True)
+    bench.workspace.write(path, edited(bench.workspace.read(path), old, new))
+    return f"Edited {path}."
+
+
+def edited(before: str, old: str, new: str) -> str:
+    """`before` with the change made, and every other character kept."""
+    text = before.removeprefix(BOM)
+    old, new = (part.removeprefix(BOM).replace("\r\n", "\n") for part in (old, new))
+    if old:
+        start, end, new = _place(text, old, new)
+    else:
+        start = end = len(text)
+        new = new and "\n" * (text[-1:] not in ("", "\n")) + new.removesuffix("\n") + "\n"
+    after = text[:start] + with_line_endings_of(text, new) + text[end:]
+    if after == text or old == new:
+        raise ToolError("No change: old and new are the same.")
+    return BOM * before.startswith(BOM) + after
+
+
+def _place(text: str, old: str, new: str) -> tuple[int, int, str]:
+    """Where `old` stands: exactly, or else with other blanks, in which case `new` takes on the file's indentation."""
+    if found := _only(r"\r?\n".join(map(re.escape, old.split("\n"))), text):
+        return found.start(), found.end(), new
+    old_lines = old.strip("\n").split("\n")
+    loose = r"[ \t]*\r?\n".join(r"[ \t]*+" + r"[ \t]+".join(map(re.escape, line.split())) for line in old_lines)
+    if not old.strip() or not (found := _only(rf"(?m)^{loose}(?=[ \t]*\r?$)", text)):
+        lines = lines_of(text)[:COMPARED_LINES]
+        near = difflib.get_close_matches(old_lines[0][:200], [line[:200] for line in lines], n=3, cutoff=0.5)
+        raise NoMatch("old is not in the file." + ("\nThe nearest lines are:\n" + "\n".join(near) if near else ""))
+    real = {"": ""} | dict(zip(INDENT.findall(old), INDENT.findall(found[0]), strict=False))
+
+    def translated(indent: str) -> str:
+        known = max(filter(indent.startswith, real), key=len)
+        deeper = indent[len(known) :]
+        return real[known] + (translated(deeper) if known and deeper and "\t" in real[known] else deeper)
+
+    return found.start(), found.end(), INDENT.sub(lambda indent: translated(indent[0]), new.strip("\n"))
+
+
+def _only(pattern: str, text: str) -> re.Match[str] | None:
+    search = re.compile(pattern).search
+    first = search(text)
+    if first and (second := search(text, first.start() + 1 + first[0].startswith("\r"))):
+        one, other = (text.count("\n", 0, match.start()) + 1 for match in (first, second))
+        raise SeveralMatches(f"old is in the file more than once (lines {one} and {other}). Include more lines.")
+    return first

@@ -1,0 +1,82 @@
+"""The folder that the agent works in, and the bounds that the file tools keep to."""
+
+import os
+import shutil
+import uuid
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+class ToolError(Exception):
+    """A call failed. The message is for the model."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    hidden: tuple[Path, ...] = ()
+    """Folders of inhouse's own that lie inside it."""
+
+    def locate(self, path: str, *, writing: bool = False) -> Path:
+        """Where `path` leads, with every link followed."""
+        target = Path(os.path.realpath(self.root / path))
+        if not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
+            raise ToolError(f"{path} is outside the workspace.")
+        if writing and ".git" in (part.lower() for part in target.relative_to(self.root).parts):
+            raise ToolError(f"{path} is read-only: it belongs to git.")
+        return target
+
+    def read(self, path: str) -> str:
+        """A file's text. Bytes that are not UTF-8 survive the way back through `write`."""
+        file = self.locate(path)
+        if not file.is_file():
+            raise ToolError(f"{path} is not a regular file." if file.exists() else f"{path} does not exist.")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"{path} is over {MAX_FILE_BYTES // 2**20} MiB. Use search or bash on it.")
+        data = file.read_bytes()
+        if b"\0" in data:
+            raise ToolError(f"{path} is not UTF-8 text. Use bash on it.")
+        return data.decode(errors="surrogateescape")
+
+    def write(self, path: str, text: str) -> None:
+        file = self.locate(path, writing=True)
+        if file.exists() and not os.access(file, os.W_OK):
+            raise ToolError(f"{path} is read-only.")
+        replace_file(file, text.encode(errors="surrogateescape"))
+
+    def walk(self) -> Iterator[os.DirEntry[str]]:
+        """Every file and link, shallow ones first, and each .git as one entry. Tools' caches are left out."""
+        folders = deque([str(self.root)])
+        hidden = set(map(str, self.hidden))
+        while folders:
+            folder = folders.popleft()
+            try:
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except OSError:
+                continue
+            if folder != str(self.root) and any(entry.name == "CACHEDIR.TAG" for entry in entries):
+                continue
+            for entry in entries:
+                if entry.name == ".git" or not entry.is_dir(follow_symlinks=False):
+                    yield entry
+                elif entry.name != "__pycache__" and entry.path not in hidden:
+                    folders.append(entry.path)
+
+
+def replace_file(file: Path, data: bytes) -> None:
+    """Write `file` whole or not at all, keeping its mode and, for root, its owner."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".inhouse-{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(data)
+        if file.exists():
+            if not os.geteuid():
+                shutil.chown(draft, file.stat().st_uid, file.stat().st_gid)
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,63 @@
+"""The system programs that inhouse needs, and the one command that installs those that are missing.
+
+Set-up runs this module to have them installed.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from inhouse.hardware.errors import Problem
+
+INSTALLERS = {
+    "apt-get": "apt-get install -y",
+    "dnf": "dnf install -y",
+    "zypper": "zypper install -y",
+    "pacman": "pacman -S --needed --noconfirm",
+    "apk": "apk add",
+}
+PACKAGES: dict[str, dict[str, str]] = {
+    "bwrap": {"": "bubblewrap"},
+    "rg": {"": "ripgrep"},
+    "cmake": {},
+    "make": {},
+    "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},
+}
+"""Each program's package by installer, with "" for the others. By default it is named as the program is."""
+
+
+def missing(programs: Sequence[str]) -> list[str]:
+    return [program for program in programs if not shutil.which(program)]
+
+
+def install_command(programs: Sequence[str]) -> str:
+    installer = next(filter(shutil.which, INSTALLERS), "apt-get")
+    packages = [PACKAGES[name].get(installer) or PACKAGES[name].get("", name) for name in programs]
+    sudo = "sudo " if os.geteuid() else ""
+    refresh = f"{sudo}apt-get update && " if installer == "apt-get" else ""
+    return f"{refresh}{sudo}{INSTALLERS[installer]} {shlex.join(packages)}"
+
+
+def require(*programs: str, purpose: str) -> None:
+    if absent := missing(programs):
+        raise Problem(f"{purpose} needs {' and '.join(absent)}, not found on PATH.", f"Run: {install_command(absent)}")
+
+
+def _install() -> None:
+    if not (absent := missing(list(PACKAGES))):
+        return
+    has_right = not os.geteuid() or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
+    if has_right:
+        print(f"Installing {', '.join(absent)}", file=sys.stderr)
+        subprocess.run(install_command(absent), shell=True, stdout=subprocess.DEVNULL)
+    try:
+        require(*absent, purpose="inhouse")
+    except Problem as problem:
+        sys.exit(str(problem))
+
+
+if __name__ == "__main__":
+    _install()

@@ -1,0 +1,1 @@
+"""The catalog, model profiles, the store, downloads and conversion."""

@@ -1,0 +1,33 @@
+"""From safetensors to a quantised GGUF, with llama.cpp's own tools. torch stays in an environment of its own."""
+
+import hashlib
+import venv
+from pathlib import Path
+
+from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
+from inhouse.models.progress import Progress
+
+REQUIREMENTS = Path(__file__).with_name("converter-requirements.txt")
+
+
+def convert(
+    source: Path, target: Path, quantisation: str, *, llama_tree: Path, quantizer: Path, cache: Path, progress: Progress
+) -> None:
+    python = _environment(cache, progress) / "bin/python"
+    full = target.with_suffix(".full.gguf")
+    remedy = "llama.cpp may not know this architecture. Look for a ready GGUF of the model, and pass it as --model."
+    script = llama_tree / "convert_hf_to_gguf.py"
+    offline = ("env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
+    run_job("Converting to GGUF", [*offline, python, "-E", script, source, "--outfile", full], progress, remedy)
+    run_job(f"Quantising to {quantisation}", [quantizer, full, target, quantisation], progress, remedy)
+    full.unlink()
+
+
+def _environment(cache: Path, progress: Progress) -> Path:
+    folder = cache / f"converter-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
+    with making(folder, progress) as draft:
+        if draft:
+            venv.create(draft, symlinks=True)
+            install = [*PIP, "--python", str(draft), "install", "--no-compile", "-r", str(REQUIREMENTS)]
+            run_job("Installing the converter (once)", install, progress, PIP_REMEDY)
+    return folder

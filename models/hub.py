@@ -1,0 +1,137 @@
+"""Downloads from the model hub, resumed and checked.
+
+huggingface_hub supplies the addresses, the token and the HTTP session, and with them the user's mirror, proxy and
+certificates. Its own `hf_hub_download` drops a partial file when the process ends, and checks only the size.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read when huggingface_hub is imported.
+
+import httpx2
+import huggingface_hub as hf
+from huggingface_hub import constants, errors
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import in_units
+from inhouse.models.catalog import Entry
+from inhouse.models.progress import Advance, Progress
+
+TRIES_WITHOUT_PROGRESS = 3
+ANSWER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    name: str
+    url: str
+    size: int
+    digest: str
+    """SHA-256 for a large file. For a small one the hub gives git's blob id."""
+
+
+def remote_files(entry: Entry) -> list[RemoteFile]:
+    with _explained(entry):
+        return [_describe(entry, name, pin) for name, pin in (entry.files or _choose_files(entry)).items()]
+
+
+def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -> Path:
+    """Fetch the rest of `file` into `folder`, where it is named by its digest so that two versions never mix."""
+    part = folder / file.digest
+    part.touch()
+    with _explained(entry), progress.step(f"Downloading {file.name} ({in_units(file.size)})") as advance:
+        failures = 0
+        while (before := part.stat().st_size) < file.size:
+            try:
+                _append(file, part, advance)
+            except httpx2.TransportError:
+                failures += part.stat().st_size <= before
+                if failures >= TRIES_WITHOUT_PROGRESS:
+                    raise
+            else:
+                break
+    with part.open("rb") as data:
+        git_blob = hashlib.sha1(b"blob %d\0" % file.size)
+        actual = hashlib.file_digest(data, hashlib.sha256 if len(file.digest) == 64 else lambda: git_blob).hexdigest()
+    if actual != file.digest:
+        part.unlink()
+        raise Problem(
+            f"{file.name} of {entry.repository} failed its checksum, and was deleted.",
+            f"Check any mirror or proxy, then run: inhouse pull {entry.name}",
+        )
+    return part
+
+
+def _append(file: RemoteFile, part: Path, advance: Advance) -> None:
+    have = part.stat().st_size
+    headers = {**build_hf_headers(), "Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+    timeout = max(ANSWER_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+    with hf.get_session().stream("GET", file.url, headers=headers, timeout=timeout) as response:
+        hf_raise_for_status(response)
+        with part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as out:
+            for chunk in response.iter_bytes():
+                out.write(chunk)
+                advance(out.tell() / file.size)
+                if out.tell() > file.size:
+                    return
+
+
+def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
+    url = hf.hf_hub_url(entry.repository, name, revision=entry.revision)
+    metadata = hf.get_hf_file_metadata(url, timeout=ANSWER_SECONDS)
+    digest = pin or metadata.etag or ""
+    if metadata.size is None or len(digest) not in (40, 64) or not digest.isalnum():
+        raise Problem(f"{constants.ENDPOINT} gives no size or checksum for {name}.", "Check HF_ENDPOINT.")
+    if len(metadata.etag or "") == 64 and metadata.etag != digest:
+        raise Problem(
+            f"{name} in {entry.repository} has been replaced since the catalog pinned it.",
+            "Upgrade inhouse, or download the file yourself and pass its path as --model.",
+        )
+    return RemoteFile(name, url, metadata.size, digest)
+
+
+def _choose_files(entry: Entry) -> Mapping[str, str]:
+    """The repository's GGUF of the wanted quantisation, or else what the converter needs. Never code."""
+    names = [PurePosixPath(file.rfilename) for file in hf.model_info(entry.repository).siblings or ()]
+    ggufs = [name for name in names if name.suffix == ".gguf" and "mmproj" not in name.name]
+    if wanted := [name for name in ggufs if len(ggufs) == 1 or name.stem.upper().endswith(entry.quantisation)]:
+        return {str(wanted[0]): ""}
+    top = [name for name in names if len(name.parts) == 1]
+    if any(name.suffix == ".safetensors" for name in top):
+        return {str(name): "" for name in top if name.suffix in (".safetensors", ".json", ".model", ".jinja")}
+    raise UsageProblem(
+        f"{entry.repository} holds neither safetensors weights nor a single {entry.quantisation} GGUF file.",
+        "Download the GGUF that you want, and pass its path as --model.",
+    )
+
+
+@contextlib.contextmanager
+def _explained(entry: Entry) -> Iterator[None]:
+    again = f"run: inhouse pull {entry.name}"
+    try:
+        yield
+    except errors.OfflineModeIsEnabled as error:
+        raise Problem(
+            f"{entry.name} is not downloaded, and HF_HUB_OFFLINE is set.", f"Unset it, then {again}"
+        ) from error
+    except errors.HFValidationError as error:
+        raise UsageProblem(f"{entry.repository} is not a repository's name.", "Write it as OWNER/NAME.") from error
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        raise Problem(
+            f"{constants.ENDPOINT} refused {entry.repository} (HTTP {status}).",
+            f"Check the name, and set HF_TOKEN if the model is gated or private; then {again}"
+            if status in (401, 403, 404)
+            else f"Wait a little, then {again}",
+        ) from error
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Problem(
+            f"The download of {entry.name} from {constants.ENDPOINT} stopped: {error or type(error).__name__}",
+            f"Check the connection, HTTPS_PROXY, HF_ENDPOINT and SSL_CERT_FILE. To resume, {again}",
+        ) from error

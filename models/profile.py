@@ -1,0 +1,62 @@
+"""How a model is driven. A profile is data: no code branches on a model's name."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+AGENT_CONTEXT = 32768
+SMALL_BELOW = 2_500_000_000
+"""Parameters."""
+
+
+class Aid(StrEnum):
+    """Help for weak models, each explained in docs/agent.md."""
+
+    BRIEF = "brief"
+    EXAMPLES = "examples"
+    GROUND = "ground"
+    STEER = "steer"
+    GUARD_TESTS = "guard-tests"
+    STOP_ON_PASS = "stop-on-pass"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.7
+    top_p: float = 0.95
+    top_k: int = 40
+
+
+@dataclass(frozen=True)
+class Profile:
+    sampling: Sampling
+    reply_tokens: int
+    result_characters: int
+    parallel_calls: bool
+    attempts: int
+    failed_checks: int
+    """That end an attempt."""
+    aids: frozenset[Aid]
+
+
+STRONG = Profile(
+    Sampling(),
+    reply_tokens=8192,
+    result_characters=16000,
+    parallel_calls=True,
+    attempts=1,
+    failed_checks=8,
+    aids=frozenset(),
+)
+SMALL = Profile(
+    Sampling(temperature=0.0),
+    reply_tokens=512,
+    result_characters=2000,
+    parallel_calls=False,
+    attempts=5,
+    failed_checks=2,
+    aids=frozenset(Aid),
+)
+
+
+def profile_for(parameters: int) -> Profile:
+    return SMALL if parameters < SMALL_BELOW else STRONG

@@ -1,0 +1,44 @@
+"""The program's entry: every failure becomes one message and an exit status here."""
+
+import errno
+import signal
+import sys
+
+INTERRUPTED = 130
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        status = _run()
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if status == INTERRUPTED:
+        print("Interrupted. Run the command again to go on: a download or build resumes.", file=sys.stderr)
+    sys.exit(status)
+
+
+def _run() -> int | str | None:
+    # Imported here, so that Ctrl-C is handled from the first moment.
+    from inhouse.hardware.errors import Problem
+    from inhouse.models.jobs import DISK_REMEDY
+    from inhouse.runtime.arguments import app
+    from inhouse.runtime.terminal import Terminal
+
+    try:
+        app(prog_name="inhouse")
+        return 0
+    except SystemExit as stop:
+        return stop.code
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = f"{error.strerror or error}: {error.filename}" if error.filename else f"{error.strerror or error}."
+        problem = Problem(cause, DISK_REMEDY if full else "Check the path and its permissions, then try again.")
+    except Problem as error:
+        problem = error
+    terminal = Terminal()
+    terminal.note(problem.cause, "bold red")
+    terminal.note(problem.remedy)
+    return problem.exit_status

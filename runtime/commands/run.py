@@ -1,0 +1,72 @@
+"""inhouse run"""
+
+import asyncio
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import typer
+
+from inhouse.agent.events import Event
+from inhouse.agent.log import to_line
+from inhouse.agent.memory import Memory
+from inhouse.hardware import bubblewrap, programs
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.runtime import backends
+from inhouse.runtime.bounds import project_of, workspace_here
+from inhouse.runtime.paths import locate
+from inhouse.runtime.run_view import RunView
+from inhouse.runtime.session import Session
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.chat import Delta
+
+
+def run(task: str, check: str | None, flags: Mapping[str, object], *, yes: bool, as_json: bool) -> int:
+    if not task.strip():
+        raise UsageProblem("The task is empty.", 'Say what to do, as in: inhouse run "Fix the failing test"')
+    if check is not None and not check.strip():
+        raise UsageProblem("The check is empty, so it could never fail.", "Give --check a command, or leave it out.")
+    paths, terminal = locate(), Terminal()
+    settings = load(paths.settings, **flags)
+    project = project_of(workspace_here(paths))
+    bubblewrap.require()
+    programs.require("rg", purpose="Searching")
+    supplies = Supplies(paths, settings, probe(), terminal)
+    opener: backends.Opener
+    if settings.endpoint is not None:
+        opener, first_run = backends.remote(settings.endpoint, settings, terminal), False
+    else:
+        choice = supplies.choose(settings.model)
+        if first_run := bool(lacking := supplies.lacking(choice)):
+            terminal.note(f"This first run downloads {', '.join(lacking)}. Later runs need no network.")
+            if not (yes or settings.model) and sys.stdin.isatty():
+                typer.confirm("Go ahead?", default=True, abort=True, err=True)
+        opener = backends.local(choice, supplies)
+    memory = _memory(supplies, project, may_fetch=first_run) if settings.memory else None
+    session = Session(paths, settings, memory, terminal, _print_json if as_json else RunView(terminal, paths.sessions))
+    try:
+        return 0 if asyncio.run(session.run(task, check, opener)).outcome == "done" else 1
+    finally:
+        terminal.end_status()
+
+
+def _print_json(event: Event | Delta) -> None:
+    if not isinstance(event, Delta):
+        print(to_line(event), end="", flush=True)
+
+
+def _memory(supplies: Supplies, project: Path, *, may_fetch: bool) -> Memory | None:
+    entry = supplies.embedder
+    try:
+        if not (may_fetch or supplies.store.has(entry)):
+            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
+        folder = supplies.fetch(entry)
+        from inhouse.serving.embedder import Embedder
+
+        return Memory(supplies.paths.memory, project, Embedder(folder))
+    except Problem as problem:
+        supplies.progress.note(f"Memory is off. {problem.cause} {problem.remedy}")
+        return None

@@ -1,0 +1,40 @@
+"""Where inhouse keeps things: under INHOUSE_HOME, or else where the platform expects them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Paths:
+    config: Path
+    data: Path
+    cache: Path
+
+    @property
+    def settings(self) -> Path:
+        return self.config / "settings.toml"
+
+    @property
+    def models(self) -> Path:
+        return self.data / "models"
+
+    @property
+    def sessions(self) -> Path:
+        return self.data / "sessions"
+
+    @property
+    def memory(self) -> Path:
+        return self.data / "memory"
+
+
+def locate() -> Paths:
+    if named := os.environ.get("INHOUSE_HOME"):
+        home = Path(named).expanduser().resolve()
+        return Paths(home, home, home / "cache")
+    folders = platformdirs.PlatformDirs("inhouse")
+    return Paths(
+        folders.user_config_path.resolve(), folders.user_data_path.resolve(), folders.user_cache_path.resolve()
+    )

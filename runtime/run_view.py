@@ -1,0 +1,119 @@
+"""A run as people see it: its steps on standard error, and its result on standard output."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent import events
+from inhouse.agent.aids.harm import is_test
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.chat import Call, Delta, Message, Usage
+
+DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+SHOWN_DIFF_LINES, SHOWN_CHANGES = 60, 50
+STANDINGS = {
+    "passed": "The check passed: {}",
+    "failed": "The check fails: {}",
+    "not_run": "The check was not run after the last change: {}",
+    "unchecked": "The result is unchecked: no --check was given.",
+}
+
+
+@dataclass
+class RunView:
+    terminal: Terminal
+    sessions: Path
+    _start: events.RunStarted | None = None
+
+    def __call__(self, event: events.Event | Delta) -> None:
+        note = self.terminal.note
+        match event:
+            case Delta():
+                self.terminal.status(event.text)
+                return
+            case events.RunStarted():
+                self._start = event
+            case events.Recalled():
+                note("\n".join(f"Recalled {episode}" for episode in event.episodes), "dim")
+            case events.AttemptStarted() if event.number > 1:
+                undone = f", with {', '.join(event.restored)} put back" if event.restored else ""
+                note(f"Attempt {event.number} of {event.of}{undone}", "bold yellow")
+            case events.Replied() if event.message.calls:
+                note(_summary(event.message), "cyan")
+            case events.Discarded():
+                note(f"{_summary(event.message)}\n  Discarded: {event.reason.splitlines()[0]}", "dim")
+            case events.ToolFinished():
+                note(f"  {_head(event.output)}", "red" if event.error else "dim")
+            case events.Checked():
+                self._checked(event)
+            case events.Trimmed():
+                note(f"{event.reason} Older results were trimmed.", "yellow")
+            case events.Finished():
+                self._finished(event)
+                return
+        self.terminal.status("")
+
+    def _checked(self, event: events.Checked) -> None:
+        self.terminal.note(
+            f"Check {'passed' if event.passed else 'failed'}: {event.command}", "green" if event.passed else "red"
+        )
+        if not event.passed:
+            lines = [line for line in event.output.splitlines() if any(map(str.isalnum, line))]
+            self.terminal.note(
+                "\n".join(f"  {line[:160]}" for line in lines[-4:]) or f"  Exit status {event.status}.", "dim"
+            )
+        if event.status is None:
+            self.terminal.note("  To give it longer, set INHOUSE_CHECK_TIMEOUT.", "dim")
+        if event.status == 127:
+            self.terminal.note(
+                "  A program is not in the sandbox's view. Try it with: inhouse sandbox -- COMMAND", "dim"
+            )
+
+    def _finished(self, end: events.Finished) -> None:
+        assert self._start
+        result, note = self.terminal.result, self.terminal.note
+        for change in end.changes[:SHOWN_CHANGES]:
+            if lines := change.diff.splitlines():
+                note(f"\n{change.path}", "bold")
+                for line in lines[:SHOWN_DIFF_LINES]:
+                    note(line, DIFF_STYLES.get(line[:1], ""))
+                if len(lines) > SHOWN_DIFF_LINES:
+                    note(f"[{len(lines) - SHOWN_DIFF_LINES} more lines]", "dim")
+        note(f"\n{_cost(end.usage, end.seconds)}\nLog: {self.sessions / self._start.session}.jsonl\n", "dim")
+        if end.answer:
+            result(f"{end.answer}\n")
+        for change in end.changes[:SHOWN_CHANGES]:
+            warning = " (a test)" if self._start.check and is_test(change.path) else ""
+            result(f"{change.kind.capitalize()} {change.path}{warning}")
+        if len(end.changes) > SHOWN_CHANGES:
+            result(f"{len(end.changes) - SHOWN_CHANGES} more changed files are listed in the log.")
+        if not end.changes:
+            result("No file changed.")
+        attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
+        standing = STANDINGS[end.check].format(self._start.check)
+        if end.outcome == "done":
+            result(f"Done{attempts}. {standing}", "bold green")
+        else:
+            reason = "" if end.outcome == "error" else f"{end.reason} "  # An error is about to be shown in full.
+            result(f"Not done{attempts}. {reason}{standing}", "bold red")
+
+
+def _summary(message: Message) -> str:
+    return "\n".join(filter(None, [_head(message.text), *map(_call, message.calls)])) or "(a reply that cannot be used)"
+
+
+def _call(call: Call) -> str:
+    shown = {key: repr(value) for key, value in call.arguments.items()}
+    return " ".join(
+        [call.name, *(f"{key}={text if len(text) <= 100 else text[:97] + '...'}" for key, text in shown.items())]
+    )
+
+
+def _head(text: str, count: int = 4) -> str:
+    lines = text.splitlines()
+    more = ["..."] if len(lines) > count else []
+    return "\n  ".join(line[:160] for line in [*lines[:count], *more])
+
+
+def _cost(usage: Usage, seconds: float) -> str:
+    speed = f" at {usage.generated / usage.decode_seconds:.1f} a second" if usage.decode_seconds else ""
+    return f"{seconds:.0f} s. Tokens: {usage.new:,} read, {usage.cached:,} cached, {usage.generated:,} written{speed}."

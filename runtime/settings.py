@@ -1,0 +1,68 @@
+"""Settings: flags over INHOUSE_* variables, over the settings file, over the defaults. See docs/commands.md."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from inhouse.hardware.errors import UsageProblem
+from inhouse.models.profile import Aid
+
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _listed(value: object) -> object:
+    return [word for word in value.replace(",", " ").split() if word != "none"] if isinstance(value, str) else value
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="INHOUSE_", env_ignore_empty=True, frozen=True)
+
+    model: str | None = None
+    context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
+    llama_server: Path | None = None
+    endpoint: str | None = None
+    endpoint_key: SecretStr = SecretStr("")
+    attempts: PositiveInt | None = None
+    aids: Annotated[frozenset[Aid] | None, NoDecode, BeforeValidator(_listed)] = None
+    memory: bool = True
+    check_timeout: Seconds = 600
+    command_timeout: Seconds = 120
+    max_steps: PositiveInt = 100
+    max_calls: PositiveInt = 200
+    max_tokens: PositiveInt = 1_000_000
+    max_seconds: Seconds = 3600
+
+
+def load(file: Path, **flags: Any) -> Settings:
+    """`flags` that are None were not given."""
+    stored, variables = _read(file), EnvSettingsSource(Settings)()
+    given = {key: value for key, value in flags.items() if value is not None}
+    try:
+        return Settings(**(stored | variables | given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        source = f"--{key.replace('_', '-')}" if key in given else f"{key} in {file}"
+        if key in variables and key not in given:
+            source = f"INHOUSE_{key.upper()}"
+        raise UsageProblem(f"{source} is wrong: {first['msg']}.", "Correct it, or leave it out.") from error
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, RecursionError) as error:
+        raise UsageProblem(f"{file} is not valid TOML: {error}.", "Correct it, and save it as UTF-8.") from error
+    if stored.pop("format", 1) != 1:
+        raise UsageProblem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
+    for key in stored.keys() - Settings.model_fields.keys():
+        near = difflib.get_close_matches(key, Settings.model_fields, n=1)
+        remedy = f"Did you mean {near[0]}?" if near else f"The settings are: {', '.join(Settings.model_fields)}"
+        raise UsageProblem(f"{key!r} in {file} is not a setting.", remedy)
+    return stored

@@ -1,0 +1,1 @@
+"""From messages and tools to a valid reply: engines, templates, dialects and grammars."""

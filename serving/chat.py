@@ -1,0 +1,82 @@
+"""One request for a reply, and what comes back, whatever model or wire format is behind it."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from inhouse.models.profile import Sampling
+
+Schema = Mapping[str, Any]
+RUN_OF_LINES = "x-run-of-lines"
+"""A schema keyword of our own: the string is a run of the lines in this list, less the first one's indent."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Schema
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: Mapping[str, Any]
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:9], compare=False)
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    reasoning: str = ""
+    call_id: str = ""
+    """Of the call that a tool message answers."""
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    """What the prompt shows."""
+    allowed: tuple[Tool, ...] | None = None
+    """What this reply may call, if less than `tools`. Narrowing it leaves the prompt, and so the cache, as it is."""
+    must_call: bool = False
+    parallel_calls: bool = True
+    sampling: Sampling = field(default_factory=Sampling)
+    max_tokens: int = 4096
+
+    @property
+    def callable(self) -> tuple[Tool, ...]:
+        return self.tools if self.allowed is None else self.allowed
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens, as the engine counted them."""
+
+    cached: int = 0
+    new: int = 0
+    generated: int = 0
+    prompt_seconds: float = 0
+    decode_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Delta:
+    text: str
+    thinking: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    fault: str = ""
+    """Why the reply cannot be used, worded for the model. A reply with a fault carries no calls."""
+
+
+class ContextFull(Exception):
+    """The prompt leaves no room for a reply. Nothing has been cut."""

@@ -1,0 +1,23 @@
+"""Hermes, as Qwen2.5 and Qwen3 write it: each call is one JSON object inside its own <tool_call> tags."""
+
+from collections.abc import Sequence
+
+from inhouse.serving.chat import Call, Tool
+from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
+from inhouse.serving.gbnf import Grammar, literal
+from inhouse.serving.schema import BLANKS
+from inhouse.serving.wire import for_template
+
+OPENER, CLOSER = "<tool_call>", "</tool_call>"
+present = for_template
+
+
+def grammar(tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
+    rules = Grammar()
+    _ = rules.rule(BLANKS)
+    call = rules.rule(f"{literal(OPENER)} {_} {call_rule(rules, tools)} {_} {literal(CLOSER)}")
+    return rules.text(f"{call} ({_} {call})* {_}" if parallel else call)
+
+
+def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
+    return [as_call(value) for value in read_tagged(text, OPENER, CLOSER)]

@@ -1,0 +1,60 @@
+"""SmolLM2: a JSON list of calls inside one pair of <tool_call> tags.
+
+Its template knows only text, so this dialect writes the tools, calls and results into the messages. That makes it
+the fallback for any template that has no tool syntax of ours.
+"""
+
+import json
+from collections.abc import Sequence
+
+from inhouse.serving.chat import Call, Message, Tool
+from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
+from inhouse.serving.gbnf import Grammar, literal
+from inhouse.serving.schema import BLANKS
+from inhouse.serving.wire import Json
+
+OPENER, CLOSER = "<tool_call>", "</tool_call>"
+TOOLS = """You have these tools:
+<tools>{tools}</tools>
+
+Call them in this format:
+<tool_call>[{{"name": "tool_name", "arguments": {{"argument": "value"}}}}]</tool_call>"""
+
+
+def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
+    shown: list[Json] = []
+
+    def add(role: str, text: str) -> None:
+        if shown and shown[-1]["role"] == role:  # Many templates insist that roles alternate.
+            text = f"{shown.pop()['content']}\n\n{text}"
+        shown.append({"role": role, "content": text})
+
+    for message in messages:
+        calls = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
+        written = f"{OPENER}{json.dumps(calls, ensure_ascii=False)}{CLOSER}" if calls else ""
+        add("user" if message.role == "tool" else message.role, message.text + written)
+    if tools:
+        system = [shown.pop(0)["content"]] if shown[0]["role"] == "system" else []
+        listing = TOOLS.format(tools=json.dumps([_brief(tool) for tool in tools], ensure_ascii=False))
+        shown.insert(0, {"role": "system", "content": "\n\n".join([*system, listing])})
+    return shown, []
+
+
+def _brief(tool: Tool) -> Json:
+    """Without the wrapping that says nothing here: on a small model's hardware every token is a wait."""
+    parameters = {key: part for key, part in tool.parameters.items() if key not in ("type", "additionalProperties")}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+def grammar(tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
+    rules = Grammar()
+    _, call = rules.rule(BLANKS), call_rule(rules, tools)
+    calls = f'{call} ({_} "," {_} {call})*' if parallel else call
+    # The model was trained to say "no call" with an empty list.
+    inside = calls if must_call else f"({calls})?"
+    return rules.text(f'{literal(OPENER)} {_} "[" {_} {inside} {_} "]" {_} {literal(CLOSER)}')
+
+
+def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
+    lists = read_tagged(text, OPENER, CLOSER)
+    return [as_call(value) for values in lists for value in (values if isinstance(values, list) else [values])]

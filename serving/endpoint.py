@@ -1,0 +1,161 @@
+"""A chat model behind someone else's OpenAI-compatible server. Its calls can only be validated, not constrained."""
+
+import contextlib
+import ipaddress
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from dataclasses import replace
+
+import httpx2
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request, Usage
+from inhouse.serving.validation import validated
+from inhouse.serving.wire import Json, message_json, server_events, tool_json
+
+OVERFLOW = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
+CHECK_THE_URL = "Check that the server is running, and that --endpoint is its base URL, which usually ends in /v1."
+
+
+@contextlib.asynccontextmanager
+async def connect(url: str, key: str, name: str | None) -> AsyncIterator["EndpointModel"]:
+    """Without a `name`, use the first model that the server lists."""
+    base = _base_url(url)
+    if not (key.isascii() and key.isprintable()):
+        raise UsageProblem("The endpoint's key holds a character that HTTP cannot carry.", "Set INHOUSE_ENDPOINT_KEY.")
+    async with httpx2.AsyncClient(
+        base_url=base,
+        headers={"Authorization": f"Bearer {key}"} if key else {},
+        timeout=httpx2.Timeout(None, connect=15),
+        trust_env=not _is_loopback(base.host),  # A proxy must never see local traffic.
+    ) as client:
+        with _explained(client):
+            if name is None:
+                response = await client.get("models", timeout=30)
+                await _raise_for_status(response)
+                name = str(response.json()["data"][0]["id"])
+        yield EndpointModel(client, name)
+
+
+class EndpointModel:
+    constrained = False
+
+    def __init__(self, client: httpx2.AsyncClient, name: str) -> None:
+        self._client = client
+        self.name = name
+
+    async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
+        text = reasoning = finish = ""
+        calls: dict[int, dict[str, str]] = {}
+        usage: Json = {}
+        events = 0
+        with _explained(self._client):
+            async with self._client.stream("POST", "chat/completions", json=self._body(request)) as response:
+                async for event in _events(response):
+                    usage = event.get("usage") or usage
+                    for choice in event["choices"] or ():
+                        finish = choice.get("finish_reason") or finish
+                        delta = choice.get("delta") or choice.get("message") or {}
+                        if piece := delta.get("reasoning_content") or delta.get("reasoning"):
+                            reasoning += piece
+                            yield Delta(piece, thinking=True)
+                        if piece := delta.get("content"):
+                            text += piece
+                            yield Delta(piece)
+                        _gather(delta.get("tool_calls") or [], calls)
+                    # Counted here, a token an event: servers disagree on the name and the meaning of their own limit.
+                    if (events := events + 1) > request.max_tokens and not finish:
+                        finish = "length"
+                        break
+            if not finish:
+                raise httpx2.ReadError("the reply ended early")
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            counts = Usage(cached, (usage.get("prompt_tokens") or 0) - cached, usage.get("completion_tokens") or events)
+
+        def read_calls() -> list[Call]:
+            if not calls and text.lstrip().startswith("<tool_call>"):
+                raise ValueError("it came as plain text, which the server did not recognise as a call.")
+            return [_call(parts) for parts in calls.values()]
+
+        message = Message("assistant", text.strip(), reasoning=reasoning.strip())
+        yield validated(request, message, read_calls, counts, cut_off=finish == "length")
+
+    def _body(self, request: Request) -> Json:
+        messages = [replace(message, reasoning="") for message in request.messages]  # Some servers refuse the field.
+        body: Json = {
+            "model": self.name,
+            "messages": [message_json(message, arguments_as_text=True) for message in messages],
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        if request.tools:
+            body["tools"] = [tool_json(tool) for tool in request.tools]
+            body["tool_choice"] = "required" if request.must_call else "auto" if request.callable else "none"
+        return body
+
+
+def _gather(fragments: list[Json], calls: dict[int, dict[str, str]]) -> None:
+    for fragment in fragments:
+        parts = calls.setdefault(fragment.get("index", len(calls)), {"id": "", "name": "", "arguments": ""})
+        function = fragment.get("function") or {}
+        parts["id"] = fragment.get("id") or parts["id"]
+        parts["name"] = function.get("name") or parts["name"]
+        parts["arguments"] += function.get("arguments") or ""
+
+
+def _call(parts: dict[str, str]) -> Call:
+    call = Call(parts["name"], json.loads(parts["arguments"] or "{}"))
+    return replace(call, id=parts["id"] or call.id)
+
+
+async def _events(response: httpx2.Response) -> AsyncIterator[Json]:
+    await _raise_for_status(response)
+    if "json" in response.headers.get("content-type", ""):  # A server that does not stream.
+        yield json.loads(await response.aread())
+        return
+    async for event in server_events(response):
+        if "error" in event:
+            raise _refusal(response, json.dumps(event["error"]))
+        yield event
+
+
+async def _raise_for_status(response: httpx2.Response) -> None:
+    if not response.is_success:
+        await response.aread()
+        raise _refusal(response, f"HTTP {response.status_code} {response.text.strip()[:300]}")
+
+
+def _refusal(response: httpx2.Response, reason: str) -> Exception:
+    url = response.url.copy_with(userinfo=b"")
+    if OVERFLOW.search(reason):
+        return ContextFull(f"{url} answered: {reason}")
+    if response.status_code in (401, 403):  # The body is left out: servers quote the key in it.
+        return Problem(f"{url} wants a valid key (HTTP {response.status_code}).", "Put it in INHOUSE_ENDPOINT_KEY.")
+    return Problem(f"{url} answered: {reason}", f"{CHECK_THE_URL} Name its model with --model.")
+
+
+@contextlib.contextmanager
+def _explained(client: httpx2.AsyncClient) -> Iterator[None]:
+    url = client.base_url.copy_with(userinfo=b"")
+    try:
+        yield
+    except httpx2.HTTPError as error:
+        raise Problem(f"No answer from {url}: {error or type(error).__name__}.", CHECK_THE_URL) from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Problem(f"{url} did not answer as an OpenAI-compatible server does.", CHECK_THE_URL) from error
+
+
+def _base_url(url: str) -> httpx2.URL:
+    with contextlib.suppress(httpx2.InvalidURL):
+        base = httpx2.URL(url.rstrip("/").removesuffix("/chat/completions"))
+        if base.scheme in ("http", "https") and base.host and (base.port or 0) < 2**16:
+            return base.copy_with(path="/v1") if base.path == "/" else base
+    raise UsageProblem(f"{url!r} is not an HTTP address.", "Write it like: --endpoint http://localhost:8000/v1")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

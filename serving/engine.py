@@ -1,0 +1,45 @@
+"""The one thing that an engine does: continue tokens, under a constraint."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import Usage
+
+
+@dataclass(frozen=True)
+class Constraint:
+    grammar: str
+    """GBNF."""
+    opener: str | None = None
+    """Text is free until this appears; the grammar holds from its first character. None constrains it all."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str
+    ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class End:
+    usage: Usage
+    cut_off: bool
+
+
+class BrokeGrammar(Exception):
+    """The token that completed the opener ran on into text that the grammar forbids."""
+
+
+class Engine(Protocol):
+    @property
+    def context(self) -> int: ...
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        """Added tokens count within a piece, never across two."""
+
+    def generate(
+        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+    ) -> AsyncGenerator[Chunk | End]:
+        """Chunks, without the token that ends the turn, then one End. Closing the stream stops the engine."""

@@ -1,0 +1,98 @@
+"""The engine protocol, spoken to llama-server's /completion route."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+import httpx2
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import ContextFull, Usage
+from inhouse.serving.engine import BrokeGrammar, Chunk, Constraint, End
+from inhouse.serving.wire import Json, server_events
+
+WORD_TRIGGER = 1
+
+
+@dataclass(frozen=True)
+class LlamaServer:
+    client: httpx2.AsyncClient
+    context: int
+    last_words: Callable[[], str]
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        with self._explained():
+            response = await self.client.post("/tokenize", json={"content": list(pieces)})
+            await _raise_for_status(response)
+        return list(response.json()["tokens"])
+
+    async def generate(
+        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+    ) -> AsyncGenerator[Chunk | End]:
+        body: Json = {
+            "prompt": list(ids),
+            "n_predict": max_tokens,
+            "stream": True,
+            "cache_prompt": True,
+            "return_tokens": True,
+            "min_p": 0,
+            **asdict(sampling),
+        }
+        if constraint:
+            body["grammar"] = constraint.grammar
+            if opener := constraint.opener:
+                trigger = {"type": WORD_TRIGGER, "value": opener}
+                body |= {"grammar_lazy": True, "grammar_triggers": [trigger], "preserved_tokens": [opener]}
+        held: Chunk | None = None  # Only the next event tells whether a token ended the turn.
+        count = 0
+        with self._explained():
+            async with self.client.stream("POST", "/completion", json=body) as response:
+                await _raise_for_status(response)
+                async for event in server_events(response):
+                    if "error" in event:
+                        raise _failure(event["error"])
+                    if held and event.get("stop_type") != "eos":
+                        yield held
+                    if event["stop"]:
+                        yield End(_usage(event["timings"]), cut_off=event["stop_type"] == "limit")
+                        return
+                    tokens = event["tokens"]
+                    if event["tokens_predicted"] - count > len(tokens):
+                        # The stream leaves out the id of a token that ends in mid-character.
+                        tokens = await self.tokenize([event["content"]])
+                    held, count = Chunk(event["content"], tuple(tokens)), event["tokens_predicted"]
+            raise httpx2.ReadError("the stream ended early")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            raise Problem(
+                f"llama-server stopped answering.{self.last_words()}",
+                "If memory ran out, lower --context or choose a smaller model. Then run the command again.",
+            ) from error
+
+
+def _usage(timings: Json) -> Usage:
+    seconds = (round(timings[key] / 1000, 3) for key in ("prompt_ms", "predicted_ms"))
+    return Usage(timings["cache_n"], timings["prompt_n"], timings["predicted_n"], *seconds)
+
+
+async def _raise_for_status(response: httpx2.Response) -> None:
+    if response.is_error:
+        await response.aread()
+        raise _failure(response.json()["error"])
+
+
+def _failure(error: Json) -> Exception:
+    message = str(error.get("message"))
+    if error.get("type") == "exceed_context_size_error":
+        return ContextFull(message)
+    if "empty grammar stack" in message:
+        return BrokeGrammar(message)
+    return Problem(
+        f"llama-server refused a request: {message[:300]}",
+        "If this is your own llama-server, update it, or take it off PATH to have inhouse build the pinned one.",
+    )

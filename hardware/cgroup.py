@@ -6,8 +6,8 @@ from pathlib import Path
 
 UNLIMITED = 2**62  # v1 spells "no limit" as a number just under 2**63.
 MEMORY_FILES = (
-    ("memory.max", "memory.current", "inactive_file"),
-    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 )
 
 
@@ -26,18 +26,18 @@ def probe(root: Path) -> Limits:
         quota = _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         if len(quota) == 2 and quota[0].isdigit():
             cpus.append(int(quota[0]) / int(quota[1]))
-        for limit_file, usage_file, cache_key in MEMORY_FILES:
+        for limit_file, usage_file, cache_keys in MEMORY_FILES:
             limit = _number(group / limit_file)
             if 0 < limit < UNLIMITED:
                 stat = _words(group / "memory.stat")
-                reclaimable = int(stat[stat.index(cache_key) + 1]) if cache_key in stat else 0
+                reclaimable = sum(int(stat[stat.index(key) + 1]) for key in cache_keys if key in stat)
                 ram.append(limit)
                 free.append(max(0, limit - _number(group / usage_file) + reclaimable))
     return Limits(min(cpus, default=None), min(ram, default=None), min(free, default=None))
 
 
 def _groups(root: Path) -> Iterator[Path]:
-    for line in _words(root / "proc/self/cgroup", separator="\n"):
+    for line in filter(None, _words(root / "proc/self/cgroup", separator="\n")):
         _, controllers, path = line.split(":", 2)
         own = Path(path.lstrip("/"))
         yield from (root / "sys/fs/cgroup" / controllers / level for level in (own, *own.parents))

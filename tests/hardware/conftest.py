@@ -1,0 +1,3 @@
+from tests.hardware.search_path import install
+
+__all__ = ["install"]

@@ -6,6 +6,7 @@ certificates. Its own `hf_hub_download` drops a partial file when the process en
 
 import contextlib
 import hashlib
+import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -54,8 +55,6 @@ def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -
                 failures += part.stat().st_size <= before
                 if failures >= TRIES_WITHOUT_PROGRESS:
                     raise
-            else:
-                break
     with part.open("rb") as data:
         git_blob = hashlib.sha1(b"blob %d\0" % file.size)
         actual = hashlib.file_digest(data, hashlib.sha256 if len(file.digest) == 64 else lambda: git_blob).hexdigest()
@@ -80,6 +79,8 @@ def _append(file: RemoteFile, part: Path, advance: Advance) -> None:
                 advance(out.tell() / file.size)
                 if out.tell() > file.size:
                     return
+    if part.stat().st_size < file.size:  # Without a Content-Length, a cut looks like the end.
+        raise httpx2.ReadError("the file ended early")
 
 
 def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
@@ -98,7 +99,11 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
 
 def _choose_files(entry: Entry) -> Mapping[str, str]:
     """The repository's GGUF of the wanted quantisation, or else what the converter needs. Never code."""
-    names = [PurePosixPath(file.rfilename) for file in hf.model_info(entry.repository).siblings or ()]
+    try:
+        listing = hf.model_info(entry.repository, timeout=ANSWER_SECONDS).siblings or ()
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
+    names = [PurePosixPath(file.rfilename) for file in listing]
     ggufs = [name for name in names if name.suffix == ".gguf" and "mmproj" not in name.name]
     if wanted := [name for name in ggufs if len(ggufs) == 1 or name.stem.upper().endswith(entry.quantisation)]:
         return {str(wanted[0]): ""}
@@ -132,6 +137,6 @@ def _explained(entry: Entry) -> Iterator[None]:
         ) from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Problem(
-            f"The download of {entry.name} from {constants.ENDPOINT} stopped: {error or type(error).__name__}",
+            f"The download of {entry.name} from {constants.ENDPOINT} stopped: {str(error) or type(error).__name__}",
             f"Check the connection, HTTPS_PROXY, HF_ENDPOINT and SSL_CERT_FILE. To resume, {again}",
         ) from error

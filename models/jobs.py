@@ -50,7 +50,8 @@ def run_job(title: str, command: Sequence[str | Path], progress: Progress, remed
             raise
         if process.returncode:
             output = "\n".join(f"  {line}" for line in tail if line)
-            raise Problem(f"{title} failed:\n{output}", DISK_REMEDY if "No space left" in output else remedy)
+            cause = f"{title} failed with status {process.returncode}:\n{output}"
+            raise Problem(cause, DISK_REMEDY if "No space left" in output else remedy)
 
 
 def _end_group(process: "subprocess.Popen[str]") -> None:

@@ -1,0 +1,76 @@
+"""inhouse, not the model, decides whether a task is done."""
+
+import pytest
+
+from inhouse.agent.events import AttemptStarted, Checked, ToolFinished
+from tests.scripted import call
+
+CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
+FIX = call("write", path="value.txt", content="right\n")
+
+
+@pytest.fixture(autouse=True)
+def value(inhouse):
+    file = inhouse.project / "value.txt"
+    file.write_text("wrong\n")
+    return file
+
+
+def test_a_failure_goes_back_to_the_model_until_the_check_passes(inhouse, value):
+    run = inhouse("run", "Mend it.", "--check", CHECK, replies=["All is well.", FIX, "Mended."])
+    assert (run.status, run.end.outcome, run.end.check) == (0, "done", "passed")
+    assert [check.passed for check in run.of(Checked)] == [False, True]
+    assert "found wrong instead" in run.prompts[1].removeprefix(run.prompts[0])
+    assert value.read_text() == "right\n"
+    assert all(text in run.out for text in ("Mended.", "Modified value.txt", "check passed"))
+    assert "-wrong\n+right\n" in run.err
+
+
+def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):
+    replies = [FIX, call("bash", command=CHECK), call("bash", command="echo broken > value.txt"), "Passes.", "Truly."]
+    run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies)
+    assert not run.of(ToolFinished)[1].error
+    assert (run.status, run.end.outcome, run.end.check) == (1, "check_failed", "failed")
+    assert "Modified value.txt" in run.out
+    assert "Not done" in run.out
+
+
+def test_a_check_that_times_out_has_failed(inhouse):
+    check = "trap 'exit 0' TERM; sleep 600"
+    run = inhouse("run", "Mend it.", "--check", check, replies=["Done.", "Done."], check_timeout=0.2)
+    assert (run.status, run.end.check, run.of(Checked)[0].status) == (1, "failed", None)
+    assert "INHOUSE_CHECK_TIMEOUT" in run.err
+
+
+def test_the_check_runs_in_the_sandbox(inhouse):
+    secret = inhouse.user / "secret"
+    secret.touch()
+    run = inhouse("run", "Look.", "--check", f"test -e value.txt && test ! -e '{secret}'", replies=["Done."])
+    assert (run.status, run.end.check) == (0, "passed")
+    assert "No file changed" in run.out
+
+
+def test_without_a_check_that_is_said_and_a_command_s_changes_are_reported(inhouse):
+    (inhouse.project / "old.txt").touch()
+    command = "rm old.txt; echo more >> value.txt; mkdir 'a b'; touch 'a b/é.txt'"
+    run = inhouse("run", "Tidy up.", replies=[call("bash", command=command), "I changed nothing."])
+    assert (run.status, run.end.check) == (0, "unchecked")
+    assert all(text in run.out for text in ("unchecked", "Added a b/é.txt", "Deleted old.txt", "Modified value.txt"))
+
+
+def test_each_attempt_starts_from_the_original_files_and_prompt(inhouse):
+    spoil = call("bash", command="echo worse > value.txt; touch litter")
+    replies = [spoil, "Done.", "Done.", call("edit", path="value.txt", old="wrong", new="right"), "Done."]
+    run = inhouse("run", "Mend it.", "--check", CHECK, "--attempts", "3", replies=replies)
+    assert (run.status, run.end.attempts) == (0, 2)
+    assert set(run.of(AttemptStarted)[1].restored) == {"litter", "value.txt"}
+    assert [file.name for file in inhouse.project.iterdir()] == ["value.txt"]
+    assert run.prompts[3] == run.prompts[0]
+    assert "2 attempts" in run.out
+
+
+def test_the_last_attempt_s_work_is_kept_and_reported(inhouse, value):
+    replies = [call("write", path="value.txt", content="nearly\n"), "Done.", "Done."] * 2
+    run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies, attempts=2)
+    assert (run.status, run.end.attempts, value.read_text()) == (1, 2, "nearly\n")
+    assert "Modified value.txt" in run.out

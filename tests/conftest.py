@@ -1,0 +1,13 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.scripted")
+
+
+@pytest.fixture
+def inhouse(tmp_path):
+    """The real command, with a scratch project, a home of its own and the scripted engine."""
+    from tests.scripted import Inhouse
+
+    command = Inhouse(tmp_path)
+    yield command
+    command.close()

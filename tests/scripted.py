@@ -1,0 +1,145 @@
+"""Running the real `inhouse` command in a scratch project, against the scripted engine."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import gguf
+
+from inhouse.agent.events import Finished
+from inhouse.agent.log import from_line
+
+COMMAND = Path(sys.executable).with_name("inhouse")
+PATIENCE = 180
+"""Seconds. Only a hang should ever reach it."""
+INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+CHATML = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """A reply. Plain text stands for one that ends properly."""
+
+    text: str
+    then: str = "end"
+    """Or "die", or "hang"."""
+
+
+def call(name, **arguments):
+    """The text of a tool call, in the dialect of the scripted model."""
+    return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}], ensure_ascii=False)}</tool_call>"
+
+
+def write_model(path):
+    """A GGUF file with a chat template and no tensors, to which the small models' profile applies."""
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_context_length(32768)
+    writer.add_chat_template(CHATML)
+    writer.add_token_list(["<|im_start|>", "<|im_end|>"])
+    writer.add_token_types([gguf.TokenType.CONTROL] * 2)
+    writer.add_eos_token_id(1)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    out: str
+    err: str
+    events: list
+    """Read back from this run's log."""
+    requests: list
+    """As the engine was given them, with `prompt` as text."""
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def end(self):
+        assert isinstance(self.events[-1], Finished)
+        return self.events[-1]
+
+    @property
+    def prompts(self):
+        return [request["prompt"] for request in self.requests]
+
+
+class Inhouse:
+    """Keyword arguments are settings: `max_steps=2` sets INHOUSE_MAX_STEPS, and None takes a default here away.
+
+    Aids and memory are off and there is one attempt, unless a test asks otherwise.
+    """
+
+    def __init__(self, folder):
+        self.project, self.home, self.engine, self.user = (folder / n for n in ("project", "home", "engine", "user"))
+        for place in (self.project, self.home, self.engine, self.user):
+            place.mkdir(exist_ok=True)
+        self.model, self.server = self.engine / "scripted.gguf", self.engine / "llama-server"
+        write_model(self.model)
+        program = [sys.executable, "-I", Path(__file__).with_name("scripted_engine.py"), self.engine]
+        self.server.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, program))} "$@"\n')
+        self.server.chmod(0o755)
+        self.environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        self.environment |= {"HOME": str(self.user), "LANG": "C.UTF-8"}
+        self._processes = []
+        self._earlier_logs = set()
+
+    def __call__(self, *arguments, **options):
+        return self.finish(self.start(*arguments, **options))
+
+    def start(self, *arguments, replies=(), loading="end", **settings):
+        """`loading` can make the engine "die" or "hang" before it listens."""
+        script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]
+        (self.engine / "script.json").write_text(json.dumps({"loading": loading, "replies": script}))
+        (self.engine / "requests.jsonl").write_text("")
+        self._earlier_logs = set(self.logs)
+        defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
+        settings = defaults | {"aids": "none", "attempts": 1, "memory": False} | settings
+        variables = {f"INHOUSE_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
+        process = subprocess.Popen(
+            [COMMAND, *arguments],
+            cwd=self.project,
+            env=self.environment | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._processes.append(process)
+        return process
+
+    def finish(self, process):
+        """Fails the test on a traceback, or if the engine had to refuse a request."""
+        out, err = (data.decode() for data in process.communicate(timeout=PATIENCE))
+        assert "Traceback (most recent call last):\n  File" not in err, err
+        requests = list(map(json.loads, (self.engine / "requests.jsonl").read_text().splitlines()))
+        refusals = [request["refusal"] for request in requests if request["refusal"]]
+        assert not refusals, f"The scripted engine refused: {refusals[0]}\n{err}"
+        lines = [line for log in set(self.logs) - self._earlier_logs for line in log.read_text().splitlines()]
+        return Run(process.returncode, out, err, list(map(from_line, lines)), requests)
+
+    @property
+    def logs(self):
+        return sorted(self.home.glob("sessions/*.jsonl"))
+
+    def close(self):
+        for process in self._processes:
+            with process:
+                process.kill()

@@ -1,0 +1,126 @@
+"""A program that stands in for llama-server and plays scripted replies. Its tokens are bytes.
+
+Usage: scripted_engine.py FOLDER [llama-server's options]
+
+It reads FOLDER/script.json, adds each completion request to FOLDER/requests.jsonl, and creates FOLDER/waiting when
+the script makes it hang.
+"""
+
+import json
+import os
+import signal
+import socketserver
+import sys
+from http.server import BaseHTTPRequestHandler
+from itertools import takewhile
+from pathlib import Path
+
+END_OF_TURN = 256
+
+
+class Bytes:
+    """The vocabulary, as llguidance wants it."""
+
+    tokens = (*(bytes([value]) for value in range(256)), b"\xff<end>")
+    eos_token_id, bos_token_id, special_token_ids = END_OF_TURN, None, (END_OF_TURN,)
+
+    def __call__(self, data):
+        return list(data)
+
+
+def forbids(request, data, whole):
+    """Whether the request's grammar rules out `data` as a whole reply, or else as the start of one."""
+    if "grammar" not in request:
+        return False
+    if request.get("grammar_lazy"):
+        starts = [data.find(trigger["value"].encode()) for trigger in request["grammar_triggers"]]
+        if max(starts) < 0:
+            return False
+        data = data[min(start for start in starts if start >= 0) :]
+    from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
+    from llguidance.gbnf_to_lark import gbnf_to_lark
+
+    grammar = LLMatcher.grammar_from_lark(gbnf_to_lark(request["grammar"]))
+    matcher = LLMatcher(LLTokenizer(TokenizerWrapper(Bytes()), slices=[]), grammar, log_level=0)
+    return not matcher.consume_tokens(list(data)) or (whole and not matcher.is_accepting())
+
+
+def misbehave(how, folder):
+    if how == "die":
+        print("scripted engine: out of memory", flush=True)
+        os._exit(1)
+    if how == "hang":
+        (folder / "waiting").touch()
+        signal.pause()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        properties = {"default_generation_settings": {"n_ctx": self.server.context}}
+        self.answer(200, {"/health": {"status": "ok"}, "/props": properties}[self.path])
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        {"/tokenize": self.tokenize, "/completion": self.complete}[self.path](request)
+
+    def tokenize(self, request):
+        self.answer(200, {"tokens": list("".join(request["content"]).encode())})
+
+    def complete(self, request):
+        server, prompt = self.server, bytes(request["prompt"])
+        reply = server.replies.pop(0) if server.replies else None
+        whole = reply["text"].encode() if reply else b""
+        data = whole[: request["n_predict"]]
+        refusal = ""
+        if reply is None:
+            refusal = "the script has no reply left"
+        elif len(prompt) + len(data) > server.context:
+            refusal = "the request overflows the context"
+        elif forbids(request, data, whole=data == whole and reply["then"] == "end"):
+            refusal = f"the grammar forbids {reply['text']!r}"
+        with (server.folder / "requests.jsonl").open("a") as record:
+            print(json.dumps(request | {"prompt": prompt.decode(), "refusal": refusal}), file=record)
+        if refusal:
+            self.answer(500, {"error": {"type": "server_error", "message": refusal}})
+            return
+        cached = sum(1 for _ in takewhile(bool, map(int.__eq__, server.cache, prompt[:-1])))
+        server.cache, count = prompt + data, 0
+        self.begin(200, "text/event-stream")
+        for character in data.decode(errors="ignore"):
+            count += len(character.encode())
+            self.send(content=character, tokens=list(character.encode()), tokens_predicted=count, stop=False)
+        misbehave(reply["then"], server.folder)
+        if data == whole:
+            count += 1
+            self.send(content="<|im_end|>", tokens=[END_OF_TURN], tokens_predicted=count, stop=False)
+        counts = {"cache_n": cached, "prompt_n": len(prompt) - cached, "predicted_n": count}
+        timings = counts | {"prompt_ms": 1, "predicted_ms": count}
+        self.send(content="", tokens=[], stop=True, stop_type="eos" if data == whole else "limit", timings=timings)
+
+    def begin(self, status, kind):
+        self.send_response_only(status)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+
+    def answer(self, status, body):
+        self.begin(status, "application/json")
+        self.wfile.write(json.dumps(body).encode())
+
+    def send(self, **event):
+        self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+
+def main(folder, options):
+    if "--list-devices" in options:
+        print("Available devices:")
+        return
+    script = json.loads((folder / "script.json").read_text())
+    misbehave(script["loading"], folder)
+    with socketserver.UnixStreamServer(options[options.index("--host") + 1], Handler) as server:
+        server.folder, server.replies, server.cache = folder, script["replies"], b""
+        server.context = int(options[options.index("--ctx-size") + 1])
+        server.serve_forever()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

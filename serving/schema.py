@@ -35,29 +35,41 @@ class JsonRules:
     def __init__(self, grammar: Grammar, root: Schema) -> None:
         self._grammar = grammar
         self._resolver = referencing.Registry().resolver_with_root(DRAFT202012.create_resource(root))
-        self._references: dict[str, str] = {}
+        self._names: dict[str, str] = {}
         self._blanks = grammar.rule(BLANKS)
-        self._comma = f'{self._blanks} "," {self._blanks}'
+        self._comma = f'"," {self._blanks}'
 
     def value(self, schema: Schema | bool) -> str:
-        if not isinstance(schema, Mapping):
-            return self._anything
+        key = repr(schema)
+        if key not in self._names:
+            self._names[key] = self._grammar.reserve()  # Named first, since it may contain itself.
+            self._grammar.define(self._names[key], either(map(self._branch, self.branches(schema))))
+        return self._names[key]
+
+    def branches(self, schema: Schema | bool, followed: Sequence[str] = ()) -> list[Schema]:
+        """The alternatives that `schema` allows: each a constant, a schema of one type, or empty for any value."""
+        if not isinstance(schema, Mapping) or schema.get("$ref") in followed:
+            return [{}]
         if "$ref" in schema:
-            return self._reference(schema["$ref"])
-        if options := choices(schema):
-            return self._grammar.rule(either(map(json_literal, options)))
+            try:
+                return self.branches(self._resolver.lookup(schema["$ref"]).contents, [*followed, schema["$ref"]])
+            except Unresolvable:
+                return [{}]
+        if options := [schema["const"]] if "const" in schema else schema.get("enum"):
+            return [{"const": option} for option in options]
+        if kinds := "string" if RUN_OF_LINES in schema else schema.get("type"):
+            return [{**schema, "type": kind} for kind in ([kinds] if isinstance(kinds, str) else kinds)]
+        parts = schema.get("anyOf") or schema.get("oneOf") or [True]
+        return [branch for part in parts for branch in self.branches(part, followed)]
+
+    def _branch(self, schema: Schema) -> str:
+        kind = schema.get("type")
+        if "const" in schema:
+            return json_literal(schema["const"])
         if RUN_OF_LINES in schema:
             return self._run_of_lines(schema[RUN_OF_LINES])
-        if "type" in schema:
-            kinds = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-            return self._grammar.rule(either(self._typed(kind, schema) for kind in kinds))
-        if branches := schema.get("anyOf") or schema.get("oneOf"):
-            return self._grammar.rule(either(map(self.value, branches)))
-        return self._anything
-
-    def _typed(self, kind: str, schema: Schema) -> str:
         if kind == "array":
-            return self._list("[", self.value("prefixItems" in schema or schema.get("items", True)), "]")
+            return self._list("[", self._item(self.value("prefixItems" in schema or schema.get("items", True))), "]")
         if kind == "object":
             return self._object(schema)
         return self._grammar.rule(SCALARS[kind]) if kind in SCALARS else self._anything
@@ -71,30 +83,25 @@ class JsonRules:
             other = self._pair(self._grammar.rule(STRING), self._anything)
             return self._list("{", either([*pairs.values(), other]), "}")
         inside = any_order(self._grammar, pairs, schema.get("required", ()), self._comma)
-        return f'"{{" {self._blanks} {inside} {self._blanks} "}}"'
+        return f'"{{" {self._blanks} {inside} "}}"'
 
     def _pair(self, key: str, value: str) -> str:
-        return self._grammar.rule(f'{key} {self._blanks} ":" {self._blanks} {value}')
+        return self._item(f'{key} {self._blanks} ":" {self._blanks} {value}')
+
+    def _item(self, body: str) -> str:
+        """Blanks go with what precedes them: a greedy lexer would take them as the promise of a comma."""
+        return self._grammar.rule(f"{body} {self._blanks}")
 
     def _list(self, opener: str, item: str, closer: str) -> str:
-        return f'"{opener}" {self._blanks} ({item} ({self._comma} {item})* {self._blanks})? "{closer}"'
+        return f'"{opener}" {self._blanks} ({item} ({self._comma} {item})*)? "{closer}"'
 
     @functools.cached_property
     def _anything(self) -> str:
         name = self._grammar.reserve()
-        nested = [self._list("[", name, "]"), self._list("{", self._pair(self._grammar.rule(STRING), name), "}")]
+        pair = self._pair(self._grammar.rule(STRING), name)
+        nested = [self._list("[", self._item(name), "]"), self._list("{", pair, "}")]
         self._grammar.define(name, either([*map(self._grammar.rule, SCALARS.values()), *nested]))
         return name
-
-    def _reference(self, reference: str) -> str:
-        if reference not in self._references:
-            name = self._references[reference] = self._grammar.reserve()
-            try:
-                target = self._resolver.lookup(reference).contents
-            except Unresolvable:
-                target = True
-            self._grammar.define(name, self.value(target))
-        return self._references[reference]
 
     def _run_of_lines(self, lines: Sequence[str]) -> str:
         def escaped(text: str) -> str:
@@ -106,10 +113,6 @@ class JsonRules:
                 starts.append(f"{escaped(line.lstrip())} {rest}")
             rest = self._grammar.rule(f"({escaped(chr(10) + line)} {rest})?")
         return self._grammar.rule(rf'"\"" {either(starts)} "\""')
-
-
-def choices(schema: Schema) -> Sequence[Any]:
-    return [schema["const"]] if "const" in schema else schema.get("enum", ())
 
 
 def declared(schema: Schema) -> dict[str, Any]:

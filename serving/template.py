@@ -38,7 +38,13 @@ class ChatTemplate:
 
     def whole(self, messages: Sequence[Json], tools: Sequence[Json]) -> list[str]:
         """The prompt, as pieces that are tokenised apart: an added token inside content lies across two."""
-        text = self._render(self._marked(messages), self._marked(tools))
+        try:
+            text = self._render(self._marked(messages), self._marked(tools))
+        except Problem:
+            match messages:  # Some templates have no system role.
+                case [{"role": "system", "content": system}, {"role": "user", "content": user}, *rest]:
+                    return self.whole([{"role": "user", "content": f"{system}\n\n{user}"}, *rest], tools)
+            raise
         if self._model.adds_bos and not text.startswith(self._model.bos):
             text = self._model.bos + text
         return text.split(SPLIT)

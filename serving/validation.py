@@ -34,5 +34,9 @@ def _check(call: Call, tools: Sequence[Tool]) -> None:
         raise ValueError(f"{call.name!r} is not among the tools ({', '.join(tool.name for tool in tools)}).")
     # An empty registry, since the default one fetches a $ref over the network.
     validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
-    if error := jsonschema.exceptions.best_match(validator.iter_errors(call.arguments)):
+    try:
+        error = jsonschema.exceptions.best_match(validator.iter_errors(call.arguments))
+    except Exception as failure:  # A faulty schema can fail in any way.
+        raise ValueError(f"the schema of {call.name} cannot be applied: {failure}") from failure
+    if error:
         raise ValueError(f"{call.name}: {error.message} (at {error.json_path}).")

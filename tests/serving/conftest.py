@@ -1,0 +1,61 @@
+"""The real engine, source tree and models, as `inhouse pull smollm2-135m` leaves them. Tests fetch nothing."""
+
+import pytest
+
+from inhouse.hardware.host import probe
+from inhouse.models.catalog import lookup
+from inhouse.models.gguf_file import ModelFile
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.serving.llama.build import PACKAGE, SERVER, VERSION
+from tests.hardware.search_path import install
+from tests.models.recorded_progress import RecordedProgress
+
+__all__ = ["install"]
+
+ADDED_TOKENS = ("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>", "<think>", "</think>", "<tool_response>")
+
+
+def require(present, part):
+    if not present:
+        pytest.skip(f"{part} is missing. Run: inhouse pull smollm2-135m")
+
+
+@pytest.fixture(scope="session")
+def supplies():
+    paths = locate()
+    return Supplies(paths, load(paths.settings), probe(), RecordedProgress())
+
+
+@pytest.fixture(scope="session")
+def llama_server(supplies):
+    require(supplies.llama.find(SERVER), SERVER)
+    return supplies.engine()
+
+
+@pytest.fixture(scope="session")
+def small_model(supplies):
+    entry = lookup("smollm2-135m")
+    require(supplies.store.has(entry), entry.name)
+    return supplies.model(entry)
+
+
+@pytest.fixture(scope="session")
+def embedder_folder(supplies):
+    require(supplies.store.has(supplies.embedder), "The embedder")
+    return supplies.store.folder(supplies.embedder)
+
+
+@pytest.fixture(scope="session")
+def model_with(supplies, request):
+    """A model file with the named template: SmolLM2's own, or one from llama.cpp's source tree."""
+
+    def model_with(name):
+        if name == "SmolLM2":
+            return request.getfixturevalue("small_model")
+        require((supplies.paths.cache / f"{PACKAGE}-{VERSION}").exists(), "llama.cpp's source")
+        path = supplies.llama.source(supplies.progress) / f"models/templates/{name}.jinja"
+        return ModelFile(path, 0, 0, path.read_text(), ADDED_TOKENS, "", "<|im_end|>", adds_bos=False)
+
+    return model_with

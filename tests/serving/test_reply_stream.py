@@ -1,0 +1,30 @@
+import pytest
+
+from inhouse.serving.reply_stream import ReplyStream
+
+
+@pytest.mark.parametrize(
+    ("thinking", "reply", "reasoning", "text", "calls"),
+    [
+        (False, "if a < b: <tool", "", "if a < b: <tool", ""),
+        (False, "\n<think>why</think>So.<tool_call>x</think>", "why", "\nSo.", "<tool_call>x</think>"),
+        (True, "why <think></thi</think>So.", "why <think></thi", "So.", ""),
+        (True, "never closed", "never closed", "", ""),
+        (True, "why<tool_call>x", "why", "", "<tool_call>x"),
+        (False, "The tags <think> and </think>.", "", "The tags <think> and </think>.", ""),
+        (False, "<<tool_call>1<tool_call>2", "", "<", "<tool_call>1<tool_call>2"),
+    ],
+)
+def test_a_reply_is_sorted_alike_however_it_is_cut(thinking, reply, reasoning, text, calls):
+    for pieces in [list(reply), *([reply[:at], reply[at:]] for at in range(len(reply)))]:
+        stream = ReplyStream("<tool_call>", thinking=thinking)
+        deltas = [delta for piece in pieces for delta in stream.feed(piece)] + stream.finish()
+        assert (stream.reasoning, stream.text, stream.calls) == (reasoning, text, calls)
+        assert "".join(delta.text for delta in deltas if delta.thinking) == reasoning
+        assert "".join(delta.text for delta in deltas if not delta.thinking) == text
+
+
+def test_only_what_may_begin_a_tag_is_held_back():
+    stream = ReplyStream("<tool_call>", thinking=False)
+    shown = ["".join(delta.text for delta in stream.feed(piece)) for piece in ("Look <to", "p> here")]
+    assert shown == ["Look ", "<top> here"]

@@ -15,6 +15,7 @@ from inhouse.serving.validation import validated
 from inhouse.serving.wire import Json, message_json, server_events, tool_json
 
 OVERFLOW = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
+JSON = {"Content-Type": "application/json"}
 CHECK_THE_URL = "Check that the server is running, and that --endpoint is its base URL, which usually ends in /v1."
 
 
@@ -22,7 +23,7 @@ CHECK_THE_URL = "Check that the server is running, and that --endpoint is its ba
 async def connect(url: str, key: str, name: str | None) -> AsyncIterator["EndpointModel"]:
     """Without a `name`, use the first model that the server lists."""
     base = _base_url(url)
-    if not (key.isascii() and key.isprintable()):
+    if not (key.isascii() and key.isprintable()) or key != key.strip():
         raise UsageProblem("The endpoint's key holds a character that HTTP cannot carry.", "Set INHOUSE_ENDPOINT_KEY.")
     async with httpx2.AsyncClient(
         base_url=base,
@@ -34,7 +35,9 @@ async def connect(url: str, key: str, name: str | None) -> AsyncIterator["Endpoi
             if name is None:
                 response = await client.get("models", timeout=30)
                 await _raise_for_status(response)
-                name = str(response.json()["data"][0]["id"])
+                if not (listed := response.json()["data"]):
+                    raise _refusal(response, "it has no models")
+                name = str(listed[0]["id"])
         yield EndpointModel(client, name)
 
 
@@ -47,14 +50,18 @@ class EndpointModel:
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         text = reasoning = finish = ""
-        calls: dict[int, dict[str, str]] = {}
+        calls: list[Json] = []
         usage: Json = {}
         events = 0
+        # A task or a file's name may hold bytes that are not text.
+        body = json.dumps(self._body(request), ensure_ascii=False).encode(errors="replace")
         with _explained(self._client):
-            async with self._client.stream("POST", "chat/completions", json=self._body(request)) as response:
+            async with self._client.stream("POST", "chat/completions", content=body, headers=JSON) as response:
                 async for event in _events(response):
+                    if event.get("error"):
+                        raise _refusal(response, json.dumps(event["error"])[:300])
                     usage = event.get("usage") or usage
-                    for choice in event["choices"] or ():
+                    for choice in event.get("choices") or ():
                         finish = choice.get("finish_reason") or finish
                         delta = choice.get("delta") or choice.get("message") or {}
                         if piece := delta.get("reasoning_content") or delta.get("reasoning"):
@@ -76,7 +83,7 @@ class EndpointModel:
         def read_calls() -> list[Call]:
             if not calls and text.lstrip().startswith("<tool_call>"):
                 raise ValueError("it came as plain text, which the server did not recognise as a call.")
-            return [_call(parts) for parts in calls.values()]
+            return [_call(parts) for parts in calls]
 
         message = Message("assistant", text.strip(), reasoning=reasoning.strip())
         yield validated(request, message, read_calls, counts, cut_off=finish == "length")
@@ -95,16 +102,20 @@ class EndpointModel:
         return body
 
 
-def _gather(fragments: list[Json], calls: dict[int, dict[str, str]]) -> None:
+def _gather(fragments: list[Json], calls: list[Json]) -> None:
+    """Some servers give no index, and some the same one to every call: then only its name and id start a call."""
     for fragment in fragments:
-        parts = calls.setdefault(fragment.get("index", len(calls)), {"id": "", "name": "", "arguments": ""})
-        function = fragment.get("function") or {}
-        parts["id"] = fragment.get("id") or parts["id"]
-        parts["name"] = function.get("name") or parts["name"]
-        parts["arguments"] += function.get("arguments") or ""
+        function, index = fragment.get("function") or {}, fragment.get("index")
+        name, call_id, arguments = function.get("name"), fragment.get("id"), function.get("arguments")
+        parts = next((parts for parts in reversed(calls) if parts["index"] == index), None)
+        if parts is None or (name and parts["name"] and (call_id != parts["id"] if call_id else index is None)):
+            calls.append(parts := {"index": index, "id": "", "name": "", "arguments": ""})
+        parts["id"] = call_id or parts["id"]
+        parts["name"] = name or parts["name"]
+        parts["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
 
 
-def _call(parts: dict[str, str]) -> Call:
+def _call(parts: Json) -> Call:
     call = Call(parts["name"], json.loads(parts["arguments"] or "{}"))
     return replace(call, id=parts["id"] or call.id)
 
@@ -115,8 +126,6 @@ async def _events(response: httpx2.Response) -> AsyncIterator[Json]:
         yield json.loads(await response.aread())
         return
     async for event in server_events(response):
-        if "error" in event:
-            raise _refusal(response, json.dumps(event["error"]))
         yield event
 
 
@@ -141,7 +150,7 @@ def _explained(client: httpx2.AsyncClient) -> Iterator[None]:
     try:
         yield
     except httpx2.HTTPError as error:
-        raise Problem(f"No answer from {url}: {error or type(error).__name__}.", CHECK_THE_URL) from error
+        raise Problem(f"No answer from {url}: {str(error) or type(error).__name__}.", CHECK_THE_URL) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Problem(f"{url} did not answer as an OpenAI-compatible server does.", CHECK_THE_URL) from error
 

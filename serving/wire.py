@@ -42,5 +42,5 @@ async def server_events(response: httpx2.Response) -> AsyncIterator[Json]:
     async for data in response.aiter_bytes():
         *lines, pending = (pending + data).split(b"\n")
         for line in lines:
-            if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
+            if line.startswith(b"data:") and line[5:].strip() not in (b"", b"[DONE]"):
                 yield json.loads(line[5:])

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import itertools
 import os
 import stat
 from collections.abc import Collection, Iterable, Mapping
@@ -23,10 +24,14 @@ class Stamp(NamedTuple):
     size: int = 0
     modified: int = 0
     inode: int = 0
+    link: str = ""
 
 
 class Changes:
-    """Stamps every file, and keeps the contents of the small ones among `sources`, to compare and to put back."""
+    """Stamps every file, and keeps the contents of the small ones among `sources`, to compare and to put back.
+
+    A folder's name ends in a slash, and is given only where nothing inside it is.
+    """
 
     def __init__(self, workspace: Workspace, sources: Collection[str]) -> None:
         self._workspace = workspace
@@ -46,7 +51,7 @@ class Changes:
     @property
     def touched(self) -> Collection[str]:
         """By calls, and not put back since."""
-        return self._touched
+        return _innermost(self._touched)
 
     def before_call(self) -> None:
         """Changes until now, such as the user's own, are not the coming call's."""
@@ -56,7 +61,7 @@ class Changes:
         before, self._last = self._last, self._stamps()
         names = _different(before, self._last)
         self._touched.update(names)
-        return tuple(names)
+        return _innermost(names)
 
     def state(self) -> int:
         """Equal for equal contents, as far as calls have changed them."""
@@ -64,27 +69,39 @@ class Changes:
 
     def report(self) -> tuple[Change, ...]:
         self._last = self._stamps()
-        names = self._real(_different(self._start, self._last))
+        names = _innermost(self._real(_different(self._start, self._last)))
         return tuple(self._change(name, with_diff=index < DIFFED_FILES) for index, name in enumerate(names))
 
     def restore(self) -> tuple[str, ...]:
         """Undo what calls did, where the original is known."""
-        self._last, root = self._stamps(), self._workspace.root
-        restored = []
-        # Deleting comes first, so that a file can return to where a folder or link was put.
-        for name in sorted(self._real(self._touched), key=self._start.__contains__):
-            file = root / name
-            if (name in self._start and name not in self._kept) or os.path.realpath(file.parent) != str(file.parent):
-                continue
+        self._last = self._stamps()
+        names, restored = self._real(self._touched), []
+        # Deleting comes first, from the inside out, so that a file can return to where a folder or link was put.
+        for name in [*(n for n in reversed(names) if n not in self._start), *(n for n in names if n in self._start)]:
             with contextlib.suppress(OSError):  # What cannot be undone stays in the report.
-                if name not in self._start or file.is_symlink():
-                    file.unlink()
-                if name in self._kept:
-                    replace_file(file, self._kept[name])
-                    file.chmod(stat.S_IMODE(self._start[name].mode))
-                restored.append(name)
+                if self._put_back(name):
+                    restored.append(name)
         self._touched.difference_update(restored)
-        return tuple(restored)
+        return _innermost(restored)
+
+    def _put_back(self, name: str) -> bool:
+        file, then, is_folder = self._workspace.root / name, self._start.get(name), name.endswith("/")
+        known = not then or then.link or is_folder or name in self._kept
+        if not known or os.path.realpath(file.parent) != str(file.parent):
+            return False
+        if is_folder and not then:
+            file.rmdir()
+        elif not then or then.link or file.is_symlink():
+            file.unlink(missing_ok=True)
+        if then and then.link:
+            file.symlink_to(then.link)
+        elif then:
+            if is_folder:
+                file.mkdir(exist_ok=True)
+            else:
+                replace_file(file, self._kept[name])
+            file.chmod(stat.S_IMODE(then.mode))
+        return True
 
     def _real(self, names: Iterable[str]) -> list[str]:
         """Without the files that are as they were."""
@@ -120,9 +137,19 @@ class Changes:
         for entry in self._workspace.walk():
             with contextlib.suppress(OSError):
                 found = entry.stat(follow_symlinks=False)
-                details = () if stat.S_ISDIR(found.st_mode) else (found.st_size, found.st_ctime_ns, found.st_ino)
-                stamps[entry.path[skip:]] = Stamp(found.st_mode, *details)
+                name = entry.path[skip:]
+                if entry.is_symlink():
+                    stamps[name] = Stamp(found.st_mode, link=str(Path(entry).readlink()))
+                elif entry.is_dir():
+                    stamps[f"{name}/"] = Stamp(found.st_mode)
+                else:
+                    stamps[name] = Stamp(found.st_mode, found.st_size, found.st_ctime_ns, found.st_ino)
         return stamps
+
+
+def _innermost(names: Iterable[str]) -> tuple[str, ...]:
+    pairs = itertools.pairwise([*sorted(names), ""])
+    return tuple(name for name, following in pairs if not (name.endswith("/") and following.startswith(name)))
 
 
 def _different(then: Mapping[str, Stamp], now: Mapping[str, Stamp]) -> list[str]:

@@ -79,7 +79,9 @@ class Memory:
                         metadata={"format": FORMAT},
                         embedding_function=None,
                     )
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # A panic in Chroma's Rust code is no Exception.
             raise Problem(
                 f"Memory cannot be used: {str(error)[:400]}",
                 f"If the index is damaged, delete {self.folder}. To go without, set INHOUSE_MEMORY=false.",

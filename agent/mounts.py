@@ -20,11 +20,12 @@ def mounts(workspace: Workspace, environment: Mapping[str, str]) -> list[str]:
     home, root = Path(environment["HOME"]).resolve(), workspace.root
     layers: list[tuple[str | Path, ...]] = [("--ro-bind-try", folder, folder) for folder in SYSTEM]
     layers += [_hide(path) for path in _private(Path("/etc"))]
-    layers += [("--tmpfs", folder) for folder in dict.fromkeys(("/tmp", "/var/tmp", str(home), environment["HOME"]))]
+    homes = (str(home), environment["HOME"]) if home.name else ()  # A container's unlisted user has / for a home.
+    layers += [("--tmpfs", folder) for folder in dict.fromkeys(("/tmp", "/var/tmp", *homes))]
     outside = [*_toolchains(home, environment.get("PATH", "")), *_repository(root)]
     for folder in dict.fromkeys(outside):
         real = Path(os.path.realpath(folder))
-        in_view = any(map(folder.is_relative_to, SYSTEM)) and not folder.is_relative_to(home)
+        in_view = any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, homes))
         opens_too_much = home.is_relative_to(real) or real == Path("/tmp")
         if real.is_dir() and not (in_view or opens_too_much or folder.is_relative_to(root)):
             layers.append(("--ro-bind", real, folder))

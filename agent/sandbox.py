@@ -2,10 +2,15 @@
 
 import asyncio
 import contextlib
+import os
 import re
+import signal
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from inhouse.agent.clipping import clip
 from inhouse.agent.mounts import mounts
@@ -45,11 +50,12 @@ class Sandbox:
 
     async def run(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Whatever the command started ends with it. Long output is cut to its head and tail."""
-        process = await asyncio.create_subprocess_exec(
-            *self.wrap(command),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
+        # asyncio's own subprocess, if cancelled while it starts, kills only the outer process and then waits for ever.
+        process = subprocess.Popen(
+            self.wrap(command),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             env=self.environment,
             start_new_session=True,
         )
@@ -58,13 +64,33 @@ class Sandbox:
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    while data := await process.stdout.read(2**16):
+                    while data := await _read(process.stdout.fileno()):
                         kept += data
                         omitted += max(0, len(kept) - 2 * end)
                         del kept[end:-end]
-                    status = await process.wait()
+                    status = process.wait()  # bubblewrap holds the pipe until it exits.
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()  # The pipe closes when the last process inside has gone.
+            if process.poll() is None:
+                _kill(process.pid)
+            process.communicate()  # The pipe closes when the last process inside has gone.
         return Result(status, clip(kept.decode(errors="replace"), characters, omitted))
+
+
+async def _read(pipe: int) -> bytes:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(pipe, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(pipe)
+    return os.read(pipe, 2**16)
+
+
+def _kill(pid: int) -> None:
+    """bubblewrap's child dies with it only once it is set up. So hold bubblewrap still, and kill the child too."""
+    os.kill(pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    for child in psutil.Process(pid).children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child.kill()
+    os.kill(pid, signal.SIGKILL)

@@ -24,7 +24,8 @@ class Workspace:
     def locate(self, path: str, *, writing: bool = False) -> Path:
         """Where `path` leads, with every link followed."""
         target = Path(os.path.realpath(self.root / path))
-        if not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
+        unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
+        if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
             raise ToolError(f"{path} is outside the workspace.")
         if writing and ".git" in (part.lower() for part in target.relative_to(self.root).parts):
             raise ToolError(f"{path} is read-only: it belongs to git.")
@@ -46,25 +47,29 @@ class Workspace:
         file = self.locate(path, writing=True)
         if file.exists() and not os.access(file, os.W_OK):
             raise ToolError(f"{path} is read-only.")
+        if blocker := next(filter(Path.is_file, file.parents), None):
+            raise ToolError(f"{blocker.relative_to(self.root)} is a file, not a folder.")
         replace_file(file, text.encode(errors="surrogateescape"))
 
     def walk(self) -> Iterator[os.DirEntry[str]]:
-        """Every file and link, shallow ones first, and each .git as one entry. Tools' caches are left out."""
+        """Every file, link and folder, shallow ones first, but nothing inside a .git. Tools' caches are left out."""
         folders = deque([str(self.root)])
         hidden = set(map(str, self.hidden))
         while folders:
-            folder = folders.popleft()
             try:
-                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+                entries = sorted(os.scandir(folders.popleft()), key=lambda entry: entry.name)
             except OSError:
-                continue
-            if folder != str(self.root) and any(entry.name == "CACHEDIR.TAG" for entry in entries):
                 continue
             for entry in entries:
                 if entry.name == ".git" or not entry.is_dir(follow_symlinks=False):
                     yield entry
-                elif entry.name != "__pycache__" and entry.path not in hidden:
+                elif not (entry.name == "__pycache__" or entry.path in hidden or _is_tagged_cache(entry)):
+                    yield entry
                     folders.append(entry.path)
+
+
+def _is_tagged_cache(folder: os.DirEntry[str]) -> bool:
+    return os.path.exists(f"{folder.path}/CACHEDIR.TAG")
 
 
 def replace_file(file: Path, data: bytes) -> None:

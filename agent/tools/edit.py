@@ -56,6 +56,8 @@ def _place(text: str, old: str, new: str) -> tuple[int, int, str]:
         deeper = indent[len(known) :]
         return real[known] + (translated(deeper) if known and deeper and "\t" in real[known] else deeper)
 
+    if not new and old.endswith("\n"):  # Whole lines go, and leave no blank one.
+        return found.start(), text.find("\n", found.end()) + 1 or len(text), ""
     return found.start(), found.end(), INDENT.sub(lambda indent: translated(indent[0]), new.strip("\n"))
 
 

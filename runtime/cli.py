@@ -1,6 +1,7 @@
 """The program's entry: every failure becomes one message and an exit status here."""
 
 import errno
+import io
 import signal
 import sys
 
@@ -10,14 +11,25 @@ INTERRUPTED = 130
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As standard error does, for a locale that is not UTF-8.
     try:
         status = _run()
-    except KeyboardInterrupt:
+    except BaseException as error:
+        if not _from_ctrl_c(error):
+            raise
         status = INTERRUPTED
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if status == INTERRUPTED:
         print("Interrupted. Run the command again to go on: a download or build resumes.", file=sys.stderr)
     sys.exit(status)
+
+
+def _from_ctrl_c(error: BaseException | None) -> bool:
+    """Inside an import, Python and extension modules wrap it in errors of their own."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _from_ctrl_c(error.__cause__ or error.__context__)
+    )
 
 
 def _run() -> int | str | None:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from inhouse.hardware.errors import UsageProblem
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -32,7 +34,9 @@ class Paths:
 
 def locate() -> Paths:
     if named := os.environ.get("INHOUSE_HOME"):
-        home = Path(named).expanduser().resolve()
+        if (expanded := os.path.expanduser(named)).startswith("~"):
+            raise UsageProblem(f"INHOUSE_HOME is {named}, but there is no such user.", "Give it a full path.")
+        home = Path(os.path.realpath(expanded))
         return Paths(home, home, home / "cache")
     folders = platformdirs.PlatformDirs("inhouse")
     return Paths(

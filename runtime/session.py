@@ -42,22 +42,26 @@ class Session:
         async with opener as backend:
             workspace = workspace_here(self.paths)  # Only now is there an engine's socket to hide.
             sandbox = Sandbox(workspace, os.environ)
+            # Nothing is awaited between the log's first event and the loop, which always writes its last.
+            recalled = self._with_memory(lambda memory: memory.recall(task)) or ()
+            changes = Changes(workspace, await source_files(sandbox))
             with log.appending(self.paths.sessions / f"{name}.jsonl") as append:
 
                 def record(event: Event | Delta) -> None:
-                    self.watch(event)
-                    if not isinstance(event, Delta):
-                        append(event)
+                    try:
+                        self.watch(event)
+                    finally:  # A closed pipe must not cost the log, nor a full disk the report.
+                        if not isinstance(event, Delta):
+                            append(event)
 
                 time, constrained = now.isoformat(timespec="seconds"), backend.model.constrained
                 start = RunStarted(name, time, str(workspace.root), task, check, backend.name, constrained)
                 record(start)
-                if recalled := self._with_memory(lambda memory: memory.recall(task)) or ():
+                if recalled:
                     record(Recalled(recalled))
                 limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
                 job = Job(task, check, settings.check_timeout, limits, backend.profile, recalled)
                 bench = Bench(sandbox, settings.command_timeout, backend.profile.result_characters)
-                changes = Changes(workspace, await source_files(sandbox))
                 end = await Loop(job, backend.model, bench, changes, record).run()
         self._with_memory(lambda memory: memory.remember(start, end))
         return end

@@ -31,7 +31,7 @@ class Supplies:
     @cached_property
     def llama(self) -> LlamaCpp:
         own = self.settings.llama_server
-        return LlamaCpp(self.paths.cache, self.host, own and own.expanduser())
+        return LlamaCpp(self.paths.cache, self.host, own and Path(os.path.expanduser(own)))
 
     def choose(self, name: str | None) -> Entry | Path:
         """What `name` means. Without one: the best stored model that fits, or else the best for this host."""

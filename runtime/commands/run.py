@@ -66,7 +66,13 @@ def _memory(supplies: Supplies, project: Path, *, may_fetch: bool) -> Memory | N
         folder = supplies.fetch(entry)
         from inhouse.serving.embedder import Embedder
 
-        return Memory(supplies.paths.memory, project, Embedder(folder))
+        try:
+            return Memory(supplies.paths.memory, project, Embedder(folder))
+        except Exception as error:  # Neither ONNX Runtime nor tokenizers has a base class for its errors.
+            raise Problem(
+                f"Its embedder cannot be loaded: {str(error)[:200]}",
+                f"Delete {folder}, then run: inhouse pull {entry.name}",
+            ) from error
     except Problem as problem:
         supplies.progress.note(f"Memory is off. {problem.cause} {problem.remedy}")
         return None

@@ -1,0 +1,39 @@
+"""inhouse doctor and inhouse sandbox."""
+
+import json
+
+import pytest
+
+
+def test_doctor_shows_the_host_and_what_is_ready(inhouse):
+    (inhouse.home / "models/smollm2-135m").mkdir(parents=True)
+    report, shown = json.loads(inhouse("doctor", "--json").out), inhouse("doctor")
+    assert shown.status == 0
+    assert report["engine"] == {"ok": True, "detail": str(inhouse.server)}
+    assert report["models"] == ["smollm2-135m"]
+    facts = (report["host"]["cpu"]["name"], f"{report['host']['cores']} usable", report["best_model"] or "none")
+    assert all(fact in shown.out for fact in (*facts, str(inhouse.server), "smollm2-135m"))
+
+
+def test_doctor_gives_a_remedy_for_each_missing_part(inhouse):
+    inhouse.environment["PATH"] = str(inhouse.user)
+    run = inhouse("doctor", llama_server=None)
+    assert run.status == 3
+    assert all(f"install -y {package}" in run.out for package in ("g++ cmake make", "bubblewrap", "ripgrep"))
+
+
+def test_sandbox_runs_a_command_as_the_agent_would(inhouse):
+    (inhouse.user / "secret").write_text("hush")
+    (inhouse.project / "state").mkdir()
+    (inhouse.project / "state/secret").write_text("hush")
+    script = 'cat ~/secret state/secret; echo "$1$INHOUSE_ENDPOINT_KEY" | tee made; exit 7'
+    run = inhouse("sandbox", "--", "sh", "-c", script, "sh", "--help", endpoint_key="hush", home="state")
+    assert (run.status, run.out) == (7, "--help\n")
+    assert (inhouse.project / "made").read_text() == "--help\n"
+
+
+@pytest.mark.parametrize(("command", "status"), [(["no-such-program"], 127), ([], 2)])
+def test_sandbox_with_nothing_to_run(inhouse, command, status):
+    run = inhouse("sandbox", "--", *command)
+    assert run.status == status
+    assert "inhouse sandbox" in run.err

@@ -1,0 +1,91 @@
+"""However inhouse is stopped, it leaves no process behind."""
+
+import contextlib
+import os
+import signal
+
+import psutil
+import pytest
+
+from tests.scripted import Scripted, call, wait_until
+
+WRITE = call("write", path="made", content="")
+SLEEP = "trap '' INT TERM; touch waiting; sleep 600"
+MOMENTS = {
+    "loading": (["run", "Go."], {"loading": "hang"}),
+    "reply": (["run", "Go."], {"replies": [WRITE, Scripted("Let me", then="hang")]}),
+    "command": (["run", "Go."], {"replies": [WRITE, call("bash", command=SLEEP)]}),
+    "check": (["run", "Go.", "--check", SLEEP], {"replies": [WRITE, "Done."]}),
+    "sandbox": (["sandbox", "--", "sh", "-c", SLEEP], {}),
+}
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def stopped(inhouse, moment, how):
+    arguments, script = MOMENTS[moment]
+    process = inhouse.start(*arguments, **script)
+    marks = (inhouse.engine / "waiting", inhouse.project / "waiting")
+    wait_until(lambda: any(mark.exists() for mark in marks) or process.poll() is not None)
+    family = psutil.Process(process.pid).children(recursive=True)
+    assert family
+    # A terminal signals the whole group.
+    (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
+    run = inhouse.finish(process)
+    wait_until(lambda: not any(map(is_alive, family)))
+    return run
+
+
+@pytest.mark.parametrize(("moment", "how"), [*((name, signal.SIGINT) for name in MOMENTS), ("reply", signal.SIGTERM)])
+def test_ctrl_c_says_so_and_reports_what_changed(inhouse, moment, how):
+    run = stopped(inhouse, moment, how)
+    assert run.status == 130
+    assert run.err.count("Interrupted") == 1
+    if moment not in ("loading", "sandbox"):
+        assert run.end.outcome == "interrupted"
+        assert "Added made" in run.out
+
+
+def test_ctrl_c_while_the_files_are_listed_leaves_no_unfinished_log(inhouse):
+    slow = inhouse.project / "rg"
+    slow.write_text(f"#!/bin/sh\n{SLEEP}")
+    slow.chmod(0o755)
+    inhouse.environment["PATH"] = f"{inhouse.project}:{inhouse.environment['PATH']}"
+    assert (stopped(inhouse, "reply", signal.SIGINT).status, inhouse.logs) == (130, [])
+
+
+@pytest.mark.parametrize("moment", ["loading", "command"])
+def test_sigkill_takes_the_engine_and_commands_with_it(inhouse, moment):
+    assert stopped(inhouse, moment, signal.SIGKILL).status == -signal.SIGKILL
+
+
+INTERRUPT_AN_IMPORT = """
+import signal, sys
+
+class Interrupting:
+    def __set_name__(self, owner, name):
+        signal.raise_signal(signal.SIGINT)
+
+def on_import(event, details):
+    if event == "import" and details[0] == "typer":
+        {}
+
+sys.addaudithook(on_import)
+"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        pytest.param("signal.raise_signal(signal.SIGINT)", id="plainly"),
+        pytest.param("type('A', (), {'a': Interrupting()})", id="wrapped in another error"),
+    ],
+)
+def test_ctrl_c_while_the_program_loads(inhouse, statement):
+    (inhouse.engine / "sitecustomize.py").write_text(INTERRUPT_AN_IMPORT.format(statement))
+    inhouse.environment["PYTHONPATH"] = str(inhouse.engine)
+    assert inhouse("run", "Go.").status == 130

@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.settings import load
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.upper().startswith("INHOUSE_")]:
+        monkeypatch.delenv(name)
+    return tmp_path / "settings.toml"
+
+
+def test_flags_win_over_variables_and_those_over_the_file(file, monkeypatch):
+    file.write_text("format = 1\nattempts = 1\nmax_steps = 1\nmax_calls = 1\ncontext = 2048")
+    for name, value in {"ATTEMPTS": "2", "MAX_STEPS": "2", "MAX_CALLS": ""}.items():
+        monkeypatch.setenv(f"INHOUSE_{name}", value)
+    settings = load(file, attempts=3, context=None)
+    assert (settings.attempts, settings.max_steps, settings.max_calls, settings.context) == (3, 2, 1, 2048)
+
+
+def test_a_file_saved_on_windows_reaches_the_run(inhouse):
+    (inhouse.home / "settings.toml").write_bytes("\ufeffattempts = 2\r\n# café\r\n".encode())
+    assert inhouse("run", "Go.", "--check", "false", replies=["Done."] * 4, attempts=None).end.attempts == 2
+
+
+@pytest.mark.parametrize(("value", "aids"), [("", None), ("none", set()), ("brief, ground", {"brief", "ground"})])
+def test_aids_are_a_list_or_none(file, monkeypatch, value, aids):
+    monkeypatch.setenv("INHOUSE_AIDS", value)
+    assert load(file).aids == aids
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (b"attempts = ", "not valid TOML"),
+        ("attempts = 2".encode("utf-16"), "UTF-8"),
+        (b"atempts = 2", "Did you mean attempts"),
+        (b"[zzz]", "The settings are"),
+        (b"attempts = 'many'", "attempts in"),
+        (b"aids = 5", "aids in"),
+        (b"format = 2", "Upgrade"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(file, data, said):
+    file.write_bytes(data)
+    with pytest.raises(UsageProblem, match=said) as raised:
+        load(file)
+    assert str(file) in raised.value.cause
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("MAX_STEPS", "-1"), ("CHECK_TIMEOUT", "nan"), ("MAX_SECONDS", "10m"), ("AIDS", "luck"), ("MEMORY", "maybe")],
+)
+def test_a_bad_variable_is_named(file, monkeypatch, name, value):
+    monkeypatch.setenv(f"INHOUSE_{name}", value)
+    with pytest.raises(UsageProblem, match=f"INHOUSE_{name} is wrong"):
+        load(file)

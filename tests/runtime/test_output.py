@@ -50,6 +50,14 @@ def test_escapes_from_files_commands_and_the_model_are_shown_not_obeyed(inhouse)
         assert "[bold red]" in stream
 
 
+def test_the_live_display_obeys_no_escape_and_gives_the_cursor_back(inhouse):
+    inhouse.environment |= {"FORCE_COLOR": "1", "TERM": "xterm"}
+    run = inhouse("run", "Look.", replies=[Scripted(ESCAPES, then="die")])
+    assert r"\x1b[2J" in run.err
+    assert "\x1b[2J" not in run.err
+    assert run.err.rindex("\x1b[?25h") > run.err.rindex("\x1b[?25l")
+
+
 def test_a_terminal_that_is_not_utf_8_still_gets_the_result(inhouse):
     inhouse.environment["PYTHONIOENCODING"] = "ascii"
     run = inhouse("run", "Write.", replies=[call("write", path="é.txt", content="→"), "Voilà."])

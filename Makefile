@@ -22,4 +22,4 @@ lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	MYPYPATH=.venv/mypy $(BIN)/mypy $(LAYERS:%=-p inhouse.%)
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo

@@ -7,7 +7,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from inhouse.agent import tools
-from inhouse.agent.aids.coach import Coach, Objection
+from inhouse.agent.aids import coach
+from inhouse.agent.aids.situation import Situation
+from inhouse.agent.aids.tactic import SECOND_TRIES, Review, Tactic
 from inhouse.agent.changes import Changes
 from inhouse.agent.conversation import trimmed, view
 from inhouse.agent.events import (
@@ -41,7 +43,6 @@ class Ending:
 class Loop:
     def __init__(self, job: Job, model: Model, bench: Bench, changes: Changes, watch: Watcher) -> None:
         self._job, self._model, self._bench, self._changes, self._watch = job, model, bench, changes, watch
-        self._coach = Coach(job, bench.workspace, changes, model.constrained)
         self._events: list[Event] = []
         self._circles = Circles()
         self._attempts = 0
@@ -76,59 +77,62 @@ class Loop:
         return finished
 
     async def _attempt_all(self) -> Ending:
-        opening = self._coach.opening(await self._check() if self._coach.checks_first else None)
+        job = self._job
+        aids = job.profile.aids if self._model.constrained else job.profile.aids - coach.NEED_GRAMMAR
+        first = await self._check() if aids & coach.NEED_FIRST_CHECK else None
+        failure = first if first and not first.passed else None
+        tactics = coach.tactics(Situation(job, self._bench.workspace, self._changes, aids, failure))
         while True:
             self._attempts += 1
             restored = self._changes.restore()
             self._verdict = None if restored else self._verdict
-            self._record(AttemptStarted(self._attempts, self._job.profile.attempts, opening, restored))
+            tactic = next(tactics)
+            self._record(AttemptStarted(self._attempts, job.profile.attempts, tactic.opening(), restored))
             try:
-                ending = await self._attempt()
+                ending = await self._attempt(tactic)
             except LimitReached as limit:
                 return Ending("limit", str(limit))
             except ContextFull as full:
                 return Ending("limit", f"{full} Nothing more can be trimmed: shorten the task, or raise --context.")
-            if ending.outcome == "done" or self._attempts == self._job.profile.attempts:
+            if ending.outcome == "done" or self._attempts == job.profile.attempts:
                 return ending
+            if self._changes.touched and (verdict := await self._check()) and verdict.passed:
+                return ending  # Work that passes is not thrown away, though the model never said it had finished.
 
-    async def _attempt(self) -> Ending:
+    async def _attempt(self, tactic: Tactic) -> Ending:
         self._circles, failures = Circles(), 0
         while not self._circles.stuck:
-            reply, refusal = await self._ask()
-            if reply.fault:
+            reply, review = await self._ask(tactic)
+            if review.objection and not review.calls:
                 self._circles.score(wasted=True)
-                self._record(Discarded(reply.message, reply.usage, reply.fault))
-                self._record(Noticed(reply.fault))
+                self._record(Discarded(reply.message, reply.usage, review.objection))
+                if review.instead:
+                    break
+                self._record(Noticed(review.objection))
                 continue
             self._record(Replied(reply.message, reply.usage))
-            changed = [await self._call(call, refusal) for call in reply.message.calls]
-            answered = not reply.message.calls
-            if not answered and not (any(changed) and self._coach.stops_on_pass):
+            changed = [await self._call(call, review.objection) for call in review.calls]
+            if review.calls and not (any(changed) and tactic.stops_on_pass):
                 continue
             verdict = await self._check()
             if verdict is None or verdict.passed:
-                return Ending("done", answer=reply.message.text if answered else "")
-            if (failures := failures + 1) == self._job.profile.failed_checks:
-                return Ending("check_failed", f"The check failed {failures} times.")
-            self._record(Noticed(self._coach.after_failure(verdict)))
-        return Ending("stuck", "The model kept making calls that were repeated, malformed or without effect.")
+                return Ending("done", answer="" if review.calls else reply.message.text)
+            failures += 1
+            if failures == self._job.profile.failed_checks or not (notice := tactic.after_failure(verdict)):
+                return Ending("check_failed", "The model found no fix.")
+            self._record(Noticed(notice))
+        return Ending("stuck", "The model kept giving replies that were repeated, malformed or without effect.")
 
-    async def _ask(self) -> tuple[Reply, str]:
-        """The next reply, and a reason not to run its calls if the coach still has one after several tries."""
-        request = self._coach.request(view(self._events), self._attempts)
-        for _ in range(self._coach.second_tries):
+    async def _ask(self, tactic: Tactic) -> tuple[Reply, Review]:
+        """The next reply that the tactic accepts, or the last of several that it does not."""
+        request, tries = tactic.request(view(self._events)), 0
+        while True:
             reply = await self._stream(request)
-            if not (objection := self._objection(request, reply)):
-                return reply, ""
-            self._record(Discarded(reply.message, reply.usage, objection.reason))
-            request = objection.request
-        reply = await self._stream(request)
-        objection = self._objection(request, reply)
-        return reply, objection.reason if objection else ""
-
-    def _objection(self, request: Request, reply: Reply) -> Objection | None:
-        failing = self._verdict is not None and not self._verdict.passed
-        return self._coach.objection(request, reply, self._circles, failing)
+            review = tactic.review(request, reply, self._circles, bool(self._verdict and not self._verdict.passed))
+            if not review.instead or (tries := tries + 1) > SECOND_TRIES:
+                return reply, review
+            self._record(Discarded(reply.message, reply.usage, review.objection))
+            request = review.instead
 
     async def _stream(self, request: Request) -> Reply:
         while True:
@@ -158,11 +162,12 @@ class Loop:
         verdict, self._verdict = self._verdict, None
         output, failed = (refusal, True) if refusal else await tools.run(self._bench, call)
         changed = self._changes.after_call()
-        if not changed and call.name != "bash":  # A command can also change caches, which are not watched.
+        may_have_written = call.name == "bash" or (call.name in tools.WRITERS and not failed)  # Caches are not watched.
+        if not (changed or may_have_written):
             self._verdict = verdict
-        no_effect = call.name in tools.WRITERS and not changed
-        self._circles.score(wasted=repeated or no_effect or bool(refusal))
-        self._record(ToolFinished(call, f"{output}\n{REPEATED}" if repeated else output, failed, changed))
+        self._circles.score(wasted=repeated or bool(refusal) or (call.name in tools.WRITERS and failed))
+        notice = f"\n{REPEATED}" if repeated and not refusal else ""
+        self._record(ToolFinished(call, output + notice, failed, changed))
         return bool(changed)
 
     async def _check(self) -> Checked | None:

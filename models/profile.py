@@ -14,6 +14,7 @@ class Aid(StrEnum):
     BRIEF = "brief"
     EXAMPLES = "examples"
     GROUND = "ground"
+    REWRITE = "rewrite"
     STEER = "steer"
     GUARD_TESTS = "guard-tests"
     STOP_ON_PASS = "stop-on-pass"

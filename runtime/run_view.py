@@ -23,6 +23,7 @@ class RunView:
     terminal: Terminal
     sessions: Path
     _start: events.RunStarted | None = None
+    _announced: tuple[Call, ...] = ()
 
     def __call__(self, event: events.Event | Delta) -> None:
         note = self.terminal.note
@@ -35,13 +36,18 @@ class RunView:
             case events.Recalled():
                 note("\n".join(f"Recalled {episode}" for episode in event.episodes), "dim")
             case events.AttemptStarted() if event.number > 1:
-                undone = f", with {', '.join(event.restored)} put back" if event.restored else ""
+                undone = f", with {', '.join(map(_one_line, event.restored))} put back" if event.restored else ""
                 note(f"Attempt {event.number} of {event.of}{undone}", "bold yellow")
-            case events.Replied() if event.message.calls:
-                note(_summary(event.message), "cyan")
+            case events.Replied():
+                self._announced = event.message.calls
+                if event.message.calls:
+                    note(_summary(event.message), "cyan")
             case events.Discarded():
-                note(f"{_summary(event.message)}\n  Discarded: {event.reason.splitlines()[0]}", "dim")
+                calls = "".join(f"{_call(call)}\n  " for call in event.message.calls)
+                note(f"{calls}Reply discarded: {event.reason.splitlines()[0]}", "dim")
             case events.ToolFinished():
+                if event.call not in self._announced:  # It was made out of a block of code.
+                    note(_call(event.call), "cyan")
                 note(f"  {_head(event.output)}", "red" if event.error else "dim")
             case events.Checked():
                 self._checked(event)
@@ -73,7 +79,7 @@ class RunView:
         result, note = self.terminal.result, self.terminal.note
         for change in end.changes[:SHOWN_CHANGES]:
             if lines := change.diff.splitlines():
-                note(f"\n{change.path}", "bold")
+                note(f"\n{_one_line(change.path)}", "bold")
                 for line in lines[:SHOWN_DIFF_LINES]:
                     note(line, DIFF_STYLES.get(line[:1], ""))
                 if len(lines) > SHOWN_DIFF_LINES:
@@ -83,7 +89,7 @@ class RunView:
             result(f"{end.answer}\n")
         for change in end.changes[:SHOWN_CHANGES]:
             warning = " (a test)" if self._start.check and is_test(change.path) else ""
-            result(f"{change.kind.capitalize()} {change.path}{warning}")
+            result(f"{change.kind.capitalize()} {_one_line(change.path)}{warning}")
         if len(end.changes) > SHOWN_CHANGES:
             result(f"{len(end.changes) - SHOWN_CHANGES} more changed files are listed in the log.")
         if not end.changes:
@@ -98,7 +104,12 @@ class RunView:
 
 
 def _summary(message: Message) -> str:
-    return "\n".join(filter(None, [_head(message.text), *map(_call, message.calls)])) or "(a reply that cannot be used)"
+    return "\n".join(filter(None, [_head(message.text), *map(_call, message.calls)]))
+
+
+def _one_line(name: str) -> str:
+    """A file's name must not be able to forge a line of the report."""
+    return name if name.isprintable() else repr(name)
 
 
 def _call(call: Call) -> str:

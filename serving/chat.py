@@ -47,6 +47,8 @@ class Request:
     parallel_calls: bool = True
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int = 4096
+    code_block: str | None = None
+    """A language. The reply is then one fenced block of code in it, if the model is constrained."""
 
     @property
     def callable(self) -> tuple[Tool, ...]:

@@ -8,8 +8,8 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Tool, Usage
 from inhouse.serving.dialects import dialect_of
 from inhouse.serving.engine import BrokeGrammar, Constraint, End, Engine
-from inhouse.serving.gbnf import Grammar, none_of, text_without
-from inhouse.serving.reply_stream import THINK, ReplyStream
+from inhouse.serving.gbnf import Grammar, literal, none_of, text_without
+from inhouse.serving.reply_stream import END_THINK, THINK, ReplyStream
 from inhouse.serving.template import ChatTemplate
 from inhouse.serving.validation import validated
 
@@ -38,12 +38,14 @@ class LocalModel:
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         prompt, thinking = await self.prompt(request)
+        constraint = self._constraint(request)
+        if thinking and constraint and constraint.opener is None:  # Its first token is already part of the answer.
+            prompt, thinking = prompt + await self._engine.tokenize([f"\n{END_THINK}\n\n"]), False
         room = self._engine.context - len(prompt) - 1
         if room < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
         stream, ids = ReplyStream(self._dialect.OPENER, thinking=thinking), list(prompt)
-        limit, constraint = min(room, request.max_tokens), self._constraint(request)
-        end = End(Usage(), cut_off=False)
+        limit, end = min(room, request.max_tokens), End(Usage(), cut_off=False)
         try:
             async with aclosing(self._engine.generate(prompt, request.sampling, limit, constraint)) as output:
                 async for item in output:
@@ -84,6 +86,9 @@ class LocalModel:
 
     def _constraint(self, request: Request) -> Constraint | None:
         opener = self._dialect.OPENER
+        if request.code_block is not None:
+            start, end = f"```{request.code_block}\n", "\n```"
+            return Constraint(Grammar().text(f"{literal(start)} {text_without(end)} {literal(end)}"))
         if not request.tools:
             return None
         if not request.callable:

@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from inhouse.agent.aids.outline import definition_around
 from inhouse.agent.clipping import clip
 from inhouse.agent.tools.layout import lines_of
 
@@ -13,13 +15,30 @@ PATH = re.compile(r"[\w./-]*\w")
 QUERY_WORDS = 60
 SHOWN_FILES, FILE_CHARACTERS, FAILURE_CHARACTERS = 2, 1200, 500
 AROUND = 3
-"""Lines shown on each side of the best line of a long file."""
-NOISE = re.compile(r"[\s^~=_.EF-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)")
+"""Lines shown on each side of the best line of a long file, where no whole definition is."""
+NOISE = re.compile(r"[\s^~=_.EF{}-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)|Node\.js v.*|node:\S+")
 FOREIGN_FRAME = re.compile(r'^ *File "[/<].*\n(?: {4}.*\n)*|^ +at .*\(?node:.*\n?', re.MULTILINE)
 
 
-def shown(name: str, text: str) -> str:
-    return f"{name}:\n```\n{text}\n```"
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    lines: Sequence[str]
+    """Of the whole file."""
+    shown: slice
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines[self.shown])
+
+    def __str__(self) -> str:
+        first, last, count = self.shown.start + 1, self.shown.stop, len(self.lines)
+        title = self.path if last - first + 1 == count else f"{self.path}, only lines {first} to {last} of {count}"
+        return fenced(title, clip(self.text, FILE_CHARACTERS))
+
+
+def fenced(title: str, text: str, language: str = "") -> str:
+    return f"{title}:\n```{language}\n{text}\n```"
 
 
 def essence(output: str) -> str:
@@ -38,8 +57,8 @@ def named(text: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if is_named(PurePosixPath(name)) or (" " in name and name in text)]
 
 
-def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[str]:
-    """The files that the task names, or else those that share the rarest words with it and the failure."""
+def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]:
+    """The files that the task names, or else those that share the rarest words with it and the failure. Best first."""
     lowered = {name: f"{name}\n{text}".lower() for name, text in files.items()}
     words = list(dict.fromkeys(WORD.findall(f"{task}\n{failure}".lower())))[:QUERY_WORDS]
     holders = {word: [name for name, text in lowered.items() if word in text and _has(word, text)] for word in words}
@@ -47,30 +66,34 @@ def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[str]:
     scores = dict.fromkeys(files, 0.0)
     for word, weight in weights.items():
         for name in holders[word]:
-            defines = re.search(rf"\b(def|function|func|fn|class)\s+{word}\b", lowered[name])
-            scores[name] += weight * (3 if defines else 1)
+            scores[name] += weight * (3 if _defines(word, lowered[name]) else 1)
     for name in named(failure, files):
         scores[name] += 10
     best = max(scores.values(), default=0)
     candidates = named(task, files) or [name for name, score in scores.items() if score > 0.6 * best]
-    chosen = sorted(candidates, key=scores.__getitem__)[-SHOWN_FILES:]
+    chosen = sorted(candidates, key=scores.__getitem__, reverse=True)[:SHOWN_FILES]
     return [_excerpt(name, files[name], weights) for name in chosen]
 
 
-def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> str:
+def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> Excerpt:
     lines = lines_of(text)
     if len(text) <= FILE_CHARACTERS:
-        return shown(name, "\n".join(lines))
+        return Excerpt(name, lines, slice(0, len(lines)))
     hits = {word: [n for n, line in enumerate(lines) if word in line.lower()] for word in weights}
     scores = [0.0] * len(lines)
     for word, numbers in hits.items():
         for number in numbers:
-            scores[number] += weights[word] / len(numbers)
+            scores[number] += weights[word] * (3 if _defines(word, lines[number].lower()) else 1) / len(numbers)
     best = scores.index(max(scores))
-    first, last = max(0, best - AROUND), min(len(lines), best + 2 * AROUND)
-    title = f"{name}, only lines {first + 1} to {last} of {len(lines)}"
-    return shown(title, clip("\n".join(lines[first:last]), FILE_CHARACTERS))
+    shown = definition_around(lines, best)
+    if not shown or len("\n".join(lines[shown])) > FILE_CHARACTERS:
+        shown = slice(max(0, best - AROUND), min(len(lines), best + AROUND + 1))
+    return Excerpt(name, lines, shown)
 
 
 def _has(word: str, text: str) -> bool:
     return bool(re.search(rf"(?<![a-z]){word}(?![a-z])", text))
+
+
+def _defines(word: str, text: str) -> bool:
+    return bool(re.search(rf"\b(def|function|func|fn|class)\s+{word}\b", text))

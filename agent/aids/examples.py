@@ -1,11 +1,11 @@
 """Worked examples, shown as earlier turns of the conversation."""
 
-from inhouse.agent.aids.brief import shown
+from inhouse.agent.aids.brief import fenced
 from inhouse.serving.chat import Call, Message
 
 
 def _example(files: dict[str, str], task: str, call: Call | None, result: str, answer: str) -> list[Message]:
-    asked = Message("user", "\n\n".join([*(shown(name, text) for name, text in files.items()), f"Task: {task}"]))
+    asked = Message("user", "\n\n".join([*(fenced(name, text) for name, text in files.items()), f"Task: {task}"]))
     work = [Message("assistant", calls=(call,)), Message("tool", result, call_id=call.id)] if call else []
     return [asked, *work, Message("assistant", answer)]
 

@@ -18,7 +18,13 @@ def is_test(path: str) -> bool:
     return bool(TEST_FILE.search(path))
 
 
-def syntax_error(path: str, text: str) -> str:
+def breakage(path: str, before: str, after: str) -> str:
+    """Why `after` will not do, if it does not parse although `before` did."""
+    error = _syntax_error(path, after)
+    return f"That would break the syntax of {path}: {error}" if error and not _syntax_error(path, before) else ""
+
+
+def _syntax_error(path: str, text: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             PARSERS.get(PurePosixPath(path).suffix, str)(text.removeprefix("\ufeff"))

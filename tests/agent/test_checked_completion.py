@@ -74,3 +74,18 @@ def test_the_last_attempt_s_work_is_kept_and_reported(inhouse, value):
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies, attempts=2)
     assert (run.status, run.end.attempts, value.read_text()) == (1, 2, "nearly\n")
     assert "Modified value.txt" in run.out
+
+
+def test_work_that_passes_is_kept_although_the_model_got_stuck(inhouse):
+    replies = [call("write", path="made", content=""), *[call("read", path="made")] * 4]
+    run = inhouse("run", "Make it.", "--check", "test -e made", replies=replies, attempts=2)
+    assert (run.end.outcome, run.end.check, run.end.attempts) == ("stuck", "passed", 1)
+    assert (inhouse.project / "made").exists()
+
+
+def test_a_write_into_an_unwatched_cache_is_checked_too(inhouse):
+    (inhouse.project / "cache").mkdir()
+    (inhouse.project / "cache/CACHEDIR.TAG").touch()
+    replies = [call("write", path="cache/bad", content=""), "Done.", "Done."]
+    run = inhouse("run", "Work.", "--check", "test ! -e cache/bad", replies=replies, aids="stop-on-pass")
+    assert (run.status, run.end.check) == (1, "failed")

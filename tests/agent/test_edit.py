@@ -1,10 +1,9 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.agent.tools.edit import SeveralMatches, edited
 
-seeded = settings(derandomize=True, deadline=None, database=None)
 LINE = st.text("ab é\t.*\\([$\f\u2028\udce9", max_size=6)
 LINES = st.lists(LINE, max_size=4)
 LAYOUT = {"bom": st.sampled_from(["", "\ufeff"]), "ending": st.sampled_from(["\n", "\r\n"]), "final": st.booleans()}
@@ -59,7 +58,6 @@ def test_a_refused_edit_says_why_and_changes_nothing(use, root, old, new, said):
     assert (root / "a.txt").read_text() == text
 
 
-@seeded
 @given(head=LINES, old=LINES, new=LINES, tail=LINES, **LAYOUT)
 def test_a_unique_run_of_lines_is_replaced_in_the_file_s_own_layout(head, old, new, tail, bom, ending, final):
     def file(middle):
@@ -69,14 +67,12 @@ def test_a_unique_run_of_lines_is_replaced_in_the_file_s_own_layout(head, old, n
     assert edited(file(old), "\n".join(old), "\n".join(new)) == file(new)
 
 
-@seeded
 @given(line=LINE.filter(bool), between=LINES, **LAYOUT)
 def test_text_that_stands_twice_is_never_guessed_at(line, between, bom, ending, final):
     with pytest.raises(SeveralMatches):
         edited(bom + ending.join([line, *between, line]) + ending * final, line, "new")
 
 
-@seeded
 @given(depths=st.lists(st.integers(1, 4), min_size=1, max_size=4), unit=st.sampled_from(["\t", "  "]), **LAYOUT)
 def test_the_file_s_indentation_wins_over_the_model_s(depths, unit, bom, ending, final):
     def block(word, indent):

@@ -2,7 +2,7 @@
 
 import re
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.agent.clipping import clip
@@ -10,7 +10,6 @@ from inhouse.agent.conversation import Conversation, trimmed
 from inhouse.serving.chat import Call, Message
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(text=st.text("abé\n", min_size=30, max_size=200), limit=st.integers(40, 100))
 def test_clipping_keeps_both_ends_and_counts_the_rest(text, limit):
     clipped = clip(text, limit)

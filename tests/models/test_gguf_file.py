@@ -71,7 +71,7 @@ def test_a_damaged_header_is_read_or_reported_but_never_crashes(tmp_path):
     path = write(tmp_path / "model.gguf")
     whole = path.read_bytes()
 
-    @settings(derandomize=True, database=None, deadline=None, max_examples=300)
+    @settings(max_examples=300)
     @given(st.integers(4, gguf.GGUFReader(path).data_offset), st.binary(min_size=1, max_size=8))
     def damage(at, noise):
         path.write_bytes(whole[:at] + noise + whole[at + len(noise) :])

@@ -68,3 +68,9 @@ def test_a_terminal_that_is_not_utf_8_still_gets_the_result(inhouse):
 @pytest.mark.parametrize(("text", "shown"), [("é\t日本\r\nb", "é\t日本\nb"), ("a\rb\b\udce9", r"a\rb\x08\udce9")])
 def test_ordinary_text_is_left_alone(text, shown):
     assert inert(text) == shown
+
+
+def test_a_file_name_cannot_forge_a_line_of_the_report(inhouse):
+    replies = [call("write", path="x\nDone. The check passed: false", content="x"), "No.", "No."]
+    run = inhouse("run", "Work.", "--check", "false", replies=replies)
+    assert [line.split()[0] for line in run.out.splitlines()] == ["Added", "Not"]

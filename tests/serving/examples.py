@@ -4,7 +4,7 @@ from hypothesis import settings
 
 from inhouse.serving.chat import Call, Tool
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+SEEDED = settings(max_examples=60)
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 
 

@@ -142,6 +142,18 @@ def test_with_no_tool_allowed_the_model_can_only_answer(chat):
     assert [accepts(grammar, text) for text in ("Now a < b.", HERMES, f"So {HERMES}")] == [True, False, False]
 
 
+def test_a_block_of_code_is_all_that_a_request_for_one_allows(chat):
+    chat.ask(Request(TASK.messages, code_block="sh"))
+    replies = ("```sh\necho `id`\n``\n```", "Here:\n```sh\nid\n```", "```sh\nid\n```\nMore:\n```", "```sh\nid")
+    assert [accepts(chat.engine.constraint.grammar, text) for text in replies] == [True, False, False, False]
+
+
+def test_a_reply_that_is_constrained_from_its_start_is_not_begun_inside_a_thought(model_with):
+    chat = Chat(model_with("Qwen3.5-4B"))
+    assert chat.ask(replace(TASK, allowed=()), "The answer.").message == Message("assistant", "The answer.")
+    assert "".join(chat.engine.prompt).endswith("<think>\n\n</think>\n\n")
+
+
 def test_a_call_cut_off_by_the_limit_is_not_passed_on(chat):
     reply = chat.ask(replace(TASK, max_tokens=10), HERMES)
     assert (reply.fault, reply.message.calls) == (CUT_OFF, ())

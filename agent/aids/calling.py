@@ -1,0 +1,73 @@
+"""The usual tactic: the model calls tools. Without aids, it is shown the task alone and nothing is objected to."""
+
+from dataclasses import dataclass, replace
+
+from inhouse.agent import prompts
+from inhouse.agent.aids.brief import essence
+from inhouse.agent.aids.examples import EXAMPLES
+from inhouse.agent.aids.flaws import Flaw, flaw_of
+from inhouse.agent.aids.situation import Situation
+from inhouse.agent.aids.tactic import VARIED, Review
+from inhouse.agent.conversation import Conversation
+from inhouse.agent.events import Checked
+from inhouse.agent.limits import REPEATED, Circles
+from inhouse.agent.tools import TOOLS, WRITERS
+from inhouse.models.profile import Aid, Sampling
+from inhouse.serving.chat import Message, Reply, Request
+
+
+@dataclass(frozen=True)
+class Calling:
+    situation: Situation
+    sampling: Sampling
+
+    @property
+    def stops_on_pass(self) -> bool:
+        # A check that passed from the start says nothing about whether the task is done.
+        return Aid.STOP_ON_PASS in self.situation.aids and self.situation.failure is not None
+
+    def opening(self) -> tuple[Message, ...]:
+        job, aids, failure = self.situation.job, self.situation.aids, self.situation.failure
+        context = self._brief(failure) if Aid.BRIEF in aids else []
+        if job.check and not (context and failure):
+            context.append(prompts.check_text(job.check))
+        examples = EXAMPLES if Aid.EXAMPLES in aids else ()
+        return Message("system", prompts.SYSTEM), *examples, Message("user", prompts.task_text(job, *context))
+
+    def request(self, conversation: Conversation) -> Request:
+        profile = self.situation.job.profile
+        request = Request((), TOOLS, None, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
+        if Aid.STEER not in self.situation.aids:
+            return request
+        if self.situation.is_question:
+            return replace(request, allowed=tuple(tool for tool in TOOLS if tool.name not in WRITERS))
+        return replace(request, must_call=bool(self.situation.failure) or conversation.messages[-1].role == "user")
+
+    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+        situation, calls, touched = self.situation, reply.message.calls, self.situation.changes.touched
+        steers = Aid.STEER in situation.aids
+        varied, answer = replace(request, sampling=VARIED), replace(request, allowed=(), must_call=False)
+        if reply.fault:
+            return Review((), reply.fault, (varied if request.must_call else answer) if steers else None)
+        for call in calls:
+            repeats = steers and circles.repeats(call, situation.changes.state())
+            if not (flaw := Flaw(REPEATED) if repeats else flaw_of(call, situation)):
+                continue
+            # A model that fumbles at what it has already done has run out of things to do.
+            revisits = repeats or call.arguments.get("path") in touched
+            if steers and revisits and not failing and (situation.is_question or touched):
+                return Review(calls, flaw.reason, answer)
+            if flaw.better and (flaw.better,) != request.allowed:
+                return Review(calls, flaw.reason, replace(request, allowed=(flaw.better,), must_call=True))
+            return Review(calls, flaw.reason, varied if steers else None)
+        return Review(calls)
+
+    def after_failure(self, verdict: Checked) -> str:
+        if Aid.BRIEF in self.situation.aids:
+            return prompts.task_text(replace(self.situation.job, recalled=()), *self._brief(verdict))
+        return prompts.failure_text(verdict, verdict.output)
+
+    def _brief(self, failure: Checked | None) -> list[str]:
+        # The best comes last, next to the task, where a weak model looks.
+        context = [str(excerpt) for excerpt in reversed(self.situation.excerpts(failure))]
+        return [*context, prompts.failure_text(failure, essence(failure.output))] if failure else context

@@ -1,0 +1,56 @@
+"""Telling what is wrong with a call before it is run."""
+
+from dataclasses import dataclass
+
+from inhouse.agent.aids import ground, harm
+from inhouse.agent.aids.situation import Situation
+from inhouse.agent.tools import WRITERS
+from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
+from inhouse.agent.tools.write import rewritten
+from inhouse.agent.workspace import ToolError
+from inhouse.models.profile import Aid
+from inhouse.serving.chat import Call, Tool
+
+
+@dataclass(frozen=True)
+class Flaw:
+    reason: str
+    better: Tool | None = None
+    """A narrower tool that cannot go wrong in this way."""
+
+
+def flaw_of(call: Call, situation: Situation) -> Flaw | None:
+    path = call.arguments.get("path", "")
+    if call.name in WRITERS and situation.guards(path):
+        return Flaw(f"{path} is part of the check. Leave it as it is, and fix the code that it tests.")
+    flaw = _found(call, path, situation)
+    if flaw and flaw.better and Aid.GROUND in situation.aids:
+        return flaw
+    return Flaw(flaw.reason) if flaw and Aid.STEER in situation.aids and call.name in WRITERS else None
+
+
+def _found(call: Call, path: str, situation: Situation) -> Flaw | None:
+    if call.name not in ("read", *WRITERS):
+        return None
+    try:
+        before = situation.workspace.read(path)
+    except (ToolError, OSError, ValueError) as error:
+        near = call.name == "read" and "not exist" in str(error)
+        better = ground.read_of(path, situation.changes.originals) if near else None
+        return None if call.name == "write" else Flaw(str(error), better)
+    if call.name == "read":
+        return None
+    arguments = {key: value for key, value in call.arguments.items() if key != "path"}
+    try:
+        after = edited(before, **arguments) if call.name == "edit" else rewritten(before, **arguments)
+    except (NoMatch, SeveralMatches) as error:
+        return Flaw(str(error), ground.edit_of(path, before, call.arguments["old"]))
+    except ToolError as error:
+        return Flaw(str(error))
+    if Aid.STEER not in situation.aids:
+        return None
+    if broken := harm.breakage(path, before, after):
+        return Flaw(broken)
+    if call.name == "write" and harm.loses_most(before, after):
+        return Flaw(f"That would drop most of {path}. Use edit.", ground.narrowed("edit", path={"const": path}))
+    return None

@@ -1,0 +1,32 @@
+"""Where definitions start and end, told by their indentation alone, so that it works in any language."""
+
+import re
+from collections.abc import Sequence
+
+DEFINITION = re.compile(r"(?:(?:export|default|async|pub) )*(?:def|class|function|func|fn) +(\w+)|([A-Z][A-Z0-9_]*) *=")
+
+
+def definitions(lines: Sequence[str]) -> dict[str, slice]:
+    """The functions, classes and constants at the top level."""
+    heads = ((start, DEFINITION.match(line)) for start, line in enumerate(lines))
+    return {head[1] or head[2]: _block(lines, start) for start, head in heads if head}
+
+
+def definition_around(lines: Sequence[str], number: int) -> slice | None:
+    """The innermost one that holds the line `number`."""
+    blocks = (_block(lines, start) for start in range(number, -1, -1) if DEFINITION.match(lines[start].lstrip()))
+    return next((block for block in blocks if number < block.stop), None)
+
+
+def _block(lines: Sequence[str], start: int) -> slice:
+    depth, stop = _depth(lines[start]), start + 1
+    for number in range(stop, len(lines)):
+        if text := lines[number].strip():
+            if _depth(lines[number]) < depth or (_depth(lines[number]) == depth and text[0] not in ")]{}"):
+                break
+            stop = number + 1
+    return slice(start, stop)
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,107 @@
+"""The tactic for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
+
+import contextlib
+import itertools
+import operator
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from inhouse.agent import prompts
+from inhouse.agent.aids import brief, harm
+from inhouse.agent.aids.situation import Situation
+from inhouse.agent.aids.splice import Lines, flush_left, spliced
+from inhouse.agent.aids.tactic import VARIED, Review
+from inhouse.agent.conversation import Conversation
+from inhouse.agent.events import Checked
+from inhouse.agent.limits import Circles
+from inhouse.agent.tools.edit import edited
+from inhouse.agent.tools.layout import lines_of
+from inhouse.agent.workspace import ToolError
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import Call, Message, Reply, Request
+
+SYSTEM = "You are an expert programmer."
+LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
+UNCOPYABLE = re.compile("```|[\ud800-\udfff]")
+"""What would end the block, and bytes that are not UTF-8."""
+
+
+def can_rewrite(excerpt: brief.Excerpt) -> bool:
+    return len(excerpt.text) <= brief.FILE_CHARACTERS and not UNCOPYABLE.search(excerpt.text)
+
+
+@dataclass
+class Rewrite:
+    situation: Situation
+    sampling: Sampling
+    excerpt: brief.Excerpt
+    tried: set[tuple[str, ...]] = field(default_factory=set)
+    """Versions of files that the run has checked."""
+    stops_on_pass = True
+
+    def opening(self) -> tuple[Message, ...]:
+        return Message("system", SYSTEM), Message("user", self._question(self.situation.failure))
+
+    def request(self, conversation: Conversation) -> Request:
+        tokens = self.situation.job.profile.reply_tokens
+        return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language)
+
+    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+        path, before = self.excerpt.path, self.excerpt.lines
+        after = None if reply.fault else spliced(before, self.excerpt.shown, reply.message.text.split("\n")[1:-1])
+        again = replace(request, sampling=VARIED)
+        if after is None:
+            return Review((), reply.fault or f"That is not a version of {path}.", again)
+        if _substance(after) == _substance(before):
+            return Review((), f"That leaves {path} as it is.", again)
+        if (version := (path, *_substance(after))) in self.tried:
+            return Review((), "That was tried already.", again)
+        if broken := harm.breakage(path, "\n".join(before), "\n".join(after)):
+            return Review((), broken, again)
+        self.tried.add(version)
+        return Review((smallest_edit(path, before, after),))
+
+    def after_failure(self, verdict: Checked) -> str | None:
+        """Go on only if the failure has moved to other code. Asked again, a weak model repeats itself."""
+        following = next(filter(can_rewrite, self.situation.excerpts(verdict)), self.excerpt)
+        if (following.path, following.shown.start) == (self.excerpt.path, self.excerpt.shown.start):
+            return None
+        self.excerpt = following
+        return self._question(verdict)
+
+    @property
+    def _language(self) -> str:
+        suffix = PurePosixPath(self.excerpt.path).suffix[1:]
+        return LANGUAGES.get(suffix, suffix if suffix.isalnum() else "")
+
+    def _question(self, failure: Checked | None) -> str:
+        job, excerpt = self.situation.job, self.excerpt
+        code = brief.fenced(excerpt.path, "\n".join(flush_left(excerpt.lines[excerpt.shown])), self._language)
+        if not failure:
+            return f"{code}\n\n{job.task} Reply with the updated file."
+        output = brief.essence(failure.output) or prompts.failure_text(failure, "")
+        return f"{code}\n\n{brief.fenced('It fails', output)}\n\n{job.task} Reply with the corrected file."
+
+
+def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
+    """The call that turns `before` into `after`. An edit leaves every other byte alone."""
+    head = _alike(before, after)
+    tail = _alike(before[head:][::-1], after[head:][::-1])
+    text = "".join(f"{line}\n" for line in before)
+    for context in (0, 1, 2, 4, 8, 16):
+        start, kept = max(0, head - context), max(0, tail - context)
+        old, new = ("\n".join(lines[start : len(lines) - kept]) for lines in (before, after))
+        with contextlib.suppress(ToolError):
+            if lines_of(edited(text, old, new)) == list(after):
+                return Call("edit", {"path": path, "old": old, "new": new})
+    return Call("write", {"path": path, "content": "".join(f"{line}\n" for line in after)})
+
+
+def _alike(one: Lines, other: Lines) -> int:
+    """How many lines they share at the start."""
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
+
+
+def _substance(lines: Lines) -> list[str]:
+    return [line.rstrip() for line in lines if line.strip()]

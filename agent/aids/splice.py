@@ -1,0 +1,63 @@
+"""Fitting code that a model wrote into the file that it came from. Weak models give part of a file as often as all."""
+
+import re
+import textwrap
+from collections.abc import Collection, Sequence
+
+from inhouse.agent.aids.harm import loses_most
+from inhouse.agent.aids.outline import definitions
+
+IMPORT = re.compile(r"import .*[^({]|from \S+ import [^(]+")
+
+Lines = Sequence[str]
+
+
+def flush_left(lines: Lines) -> list[str]:
+    indent = _indent(lines)
+    return [line.removeprefix(indent) for line in lines]
+
+
+def spliced(file: Lines, shown: slice, written: Lines) -> list[str] | None:
+    """`file` with the definitions and imports in `written`; or, if that changes nothing, with it in place of `shown`.
+
+    Going by definitions keeps what the model left out, and drops the examples of use that it likes to add.
+    None if `written` is no version of what was shown.
+    """
+    part, written = flush_left(file[shown]), flush_left(written)
+    unseen = definitions(file).keys() - definitions(part).keys()
+    gap = [""] * (2 if any(line.startswith(("def ", "class ")) for line in part) else 1)
+    merged = _merged(part, written, unseen, gap)
+    imports = [line for line in written if IMPORT.fullmatch(line) and line not in file]
+    if merged == part and not imports:
+        if loses_most("\n".join(part), "\n".join(written)) or definitions(part).keys() - definitions(written).keys():
+            return None
+        merged = written
+    kept = dict(zip(part, file[shown], strict=True))
+    indented = [kept.get(line, textwrap.indent(line, _indent(file[shown]))) for line in merged]
+    result = [*file[: shown.start], *indented, *file[shown.stop :]]
+    at = _after_header(result)
+    return [*result[:at], *imports, *(gap if imports and not any(map(IMPORT.fullmatch, file)) else []), *result[at:]]
+
+
+def _merged(part: Lines, written: Lines, unseen: Collection[str], gap: Lines) -> list[str]:
+    merged = list(part)
+    for name, place in definitions(written).items():
+        if old := definitions(merged).get(name):
+            merged[old] = written[place]
+        elif name not in unseen:
+            merged += [*(gap if merged else []), *written[place]]
+    return merged
+
+
+def _indent(lines: Lines) -> str:
+    return min((line[: len(line) - len(line.lstrip())] for line in lines if line.strip()), key=len, default="")
+
+
+def _after_header(lines: Lines) -> int:
+    imports = [number + 1 for number, line in enumerate(lines) if IMPORT.fullmatch(line)]
+    first = min((place.start for place in definitions(lines).values()), default=len(lines))
+    if before := [number for number in imports if number <= first]:
+        return before[-1]
+    # Below a shebang, a licence and a docstring.
+    header = re.match(r'(?:(?:#.*|//.*|"""[\s\S]*?"""|)\n)*', "".join(f"{line}\n" for line in lines[:first]))
+    return header[0].count("\n") if header else 0

@@ -1,0 +1,44 @@
+"""Which files, and which part of a failure, a weak model is shown."""
+
+from inhouse.agent.aids.brief import essence, excerpts
+
+FILES = {
+    "README.md": "Boats can moor here.\n",
+    "port/dues.py": "def dues(tons):\n    return tons * 2\n",
+    "port/berth.py": "from port.dues import dues\n\n\ndef moor(boat):\n    return dues(boat.tons)\n",
+    "my notes.txt": "Nothing.\n",
+}
+
+
+def chosen(task, failure=""):
+    return [excerpt.path for excerpt in excerpts(FILES, task, failure)]
+
+
+def test_a_file_that_the_task_names_is_the_only_one():
+    assert chosen("Explain dues in berth.py.") == ["port/berth.py"]
+    assert chosen("Tidy the README") == ["README.md"]
+    assert chosen("Sort my notes.txt") == ["my notes.txt"]
+
+
+def test_a_definition_counts_for_more_than_a_use():
+    assert chosen("Fix it.", "assert dues(3) == 9")[0] == "port/dues.py"
+
+
+def test_nothing_is_shown_where_nothing_is_related():
+    assert chosen("Say hello.") == []
+
+
+def test_of_a_long_file_one_whole_definition_is_shown():
+    text = "class Quay:\n" + "".join(f"    def crane_{n}(self):\n        return {n}\n\n" for n in range(200))
+    (excerpt,) = excerpts({"quay.py": text}, "Fix crane_77.", "")
+    assert excerpt.text == "    def crane_77(self):\n        return 77"
+    assert "only lines 233 to 234 of 601" in str(excerpt)
+
+
+def test_a_failure_loses_its_rulers_and_foreign_frames():
+    output = (
+        "E.\n======\nTraceback (most recent call last):\n"
+        '  File "/usr/lib/case.py", line 5, in run\n    method()\n'
+        '  File "a.py", line 2, in f\n    1 / 0\n    ~~^~~\nZeroDivisionError\n\nRan 2 tests in 0.1s\n'
+    )
+    assert essence(output) == '  File "a.py", line 2, in f\n    1 / 0\nZeroDivisionError'

@@ -1,0 +1,85 @@
+"""Each aid to calling tools, by itself, through the whole command."""
+
+import pytest
+
+from inhouse.agent.events import Checked, Discarded, ToolFinished
+from tests.scripted import call
+
+CODE = "def double(n):\n    return n + 2\n"
+FIX = call("edit", path="calc.py", old="n + 2", new="n * 2")
+CHECK = ("--check", "grep -qF 'n * 2' calc.py")
+
+
+@pytest.fixture(autouse=True)
+def code(inhouse):
+    (inhouse.project / "calc.py").write_text(CODE)
+    return inhouse.project / "calc.py"
+
+
+def test_without_aids_the_model_sees_only_the_task(inhouse):
+    run = inhouse("run", "Fix double.", *CHECK, replies=[FIX, "Done."])
+    assert "n + 2" not in run.prompts[0]
+    assert run.prompts[0].count("<|im_start|>user") == len(run.of(Checked)) == 1
+
+
+def test_brief_and_examples_come_before_the_task(inhouse):
+    run = inhouse("run", "Fix double.", "--check", "echo Wrong; false", aids="brief,examples", replies=["No."] * 2)
+    places = [run.prompts[0].rindex(part) for part in ("</tool_call><|im_end|>", CODE, "Wrong\n", "Fix double.")]
+    assert places == sorted(places)
+
+
+def test_ground_decodes_a_miss_again_and_keeps_it_out_of_the_context(inhouse):
+    miss = call("edit", path="calc.py", old="return imagined", new="return n * 2")
+    hit = call("edit", path="calc.py", old="return n + 2", new="return n * 2")
+    run = inhouse("run", "Fix it.", *CHECK, aids="ground", replies=[miss, hit, "Done."])
+    assert (run.status, len(run.of(Discarded))) == (0, 1)
+    assert ["return n + 2" in request["grammar"] for request in run.requests] == [False, True, False]
+    assert run.prompts[0] == run.prompts[1]
+    assert "imagined" not in run.prompts[2]
+
+
+def test_ground_mends_a_path_to_read_but_never_one_to_write(inhouse, code):
+    replies = [call("read", path="calk.py"), call("read", path="calc.py"), call("write", path="calk.py", content="")]
+    run = inhouse("run", "Work.", aids="ground", replies=[*replies, "Done."])
+    assert [result.call.arguments["path"] for result in run.of(ToolFinished)] == ["calc.py", "calk.py"]
+    assert code.read_text() == CODE
+
+
+@pytest.mark.parametrize(
+    "harmful",
+    [call("edit", path="calc.py", old="n + 2", new="(n"), call("write", path="calc.py", content="pass\n")],
+    ids=["broken syntax", "most of it lost"],
+)
+def test_steer_discards_a_harmful_write(inhouse, code, harmful):
+    run = inhouse("run", "Fix it.", aids="steer", replies=[harmful, FIX, "Done."])
+    assert len(run.of(Discarded)) == 1
+    assert code.read_text() == CODE.replace("+", "*")
+
+
+def test_steer_requires_a_call_for_a_chore_and_withholds_writing_for_a_question(inhouse):
+    chore = inhouse("run", "Could you fix it?", aids="steer", replies=[FIX, "Done."]).requests[0]
+    question = inhouse("run", "What does it do?", aids="steer", replies=["It doubles."]).requests[0]
+    assert [("edit" in r["grammar"], r.get("grammar_lazy", False)) for r in (chore, question)] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_steer_asks_for_the_answer_when_the_model_repeats_its_work(inhouse):
+    run = inhouse("run", "Fix it.", aids="steer", replies=[FIX, FIX, "Done."])
+    assert (run.status, len(run.of(ToolFinished))) == (0, 1)
+    assert "edit" not in run.requests[-1]["grammar"]
+
+
+@pytest.mark.parametrize(("task", "refused"), [("Fix it.", True), ("Correct test_calc.py.", False)])
+def test_guard_tests_protects_a_test_unless_the_task_names_it(inhouse, task, refused):
+    cheat = call("write", path="./test_calc.py", content="")
+    run = inhouse("run", task, *CHECK, aids="guard-tests", replies=[cheat, FIX, "Done."])
+    assert run.of(ToolFinished)[0].error == refused != (inhouse.project / "test_calc.py").exists()
+
+
+def test_stop_on_pass_trusts_only_a_check_that_failed_at_first(inhouse):
+    assert inhouse("run", "Fix it.", *CHECK, aids="stop-on-pass", replies=[FIX]).status == 0
+    more = [call("write", path=name, content="") for name in "ab"]
+    run = inhouse("run", "Add two files.", *CHECK, aids="stop-on-pass", replies=[*more, "Done."])
+    assert [change.path for change in run.end.changes] == ["a", "b"]

@@ -1,0 +1,64 @@
+"""Repairing by a plain block of code, through the whole command."""
+
+import pytest
+
+from inhouse.agent.events import AttemptStarted, Checked, Discarded, ToolFinished
+from tests.scripted import call
+
+CODE = "def double(n):\n    return n + 2\n"
+FIXED = CODE.replace("+", "*")
+TASK = ("run", "Fix calc.py.", "--check", "grep -qF 'n * 2' calc.py || ! echo Wrong")
+
+
+def block(code):
+    return f"```python\n{code}```"
+
+
+@pytest.fixture(autouse=True)
+def code(inhouse):
+    (inhouse.project / "calc.py").write_text(CODE)
+    return inhouse.project / "calc.py"
+
+
+def test_the_block_becomes_an_edit_that_keeps_every_other_byte(inhouse, code):
+    saved = "\ufeff# é\r\n" + CODE.replace("\n", "\r\n") + "x = 1"
+    code.write_bytes(saved.encode())
+    run = inhouse(*TASK, aids="rewrite", replies=[block(FIXED)])
+    assert run.status == 0
+    assert code.read_bytes() == saved.replace("+", "*").encode()
+    assert "Wrong" in run.prompts[0]
+    assert "edit path='calc.py'" in run.err
+
+
+def test_useless_blocks_are_sampled_again_and_never_written(inhouse):
+    useless = [CODE, "def double(n:\n    return n * 2\n", "pip install calc\n"]
+    run = inhouse(*TASK, aids="rewrite", replies=map(block, [*useless, FIXED]))
+    assert (run.status, len(run.of(Discarded)), len(run.of(ToolFinished))) == (0, 3, 1)
+    assert [request["temperature"] > 0 for request in run.requests] == [False, True, True, True]
+    assert len(set(run.prompts)) == 1
+
+
+def test_a_wrong_fix_is_put_back_not_checked_twice_and_then_tools_get_a_turn(inhouse, code):
+    wrong = block(CODE.replace("+", "-"))
+    replies = [wrong, *[wrong] * 4, call("edit", path="calc.py", old="n + 2", new="n * 2"), "Done."]
+    run = inhouse(*TASK, aids="rewrite", attempts=3, replies=replies)
+    assert (run.status, code.read_text()) == (0, FIXED)
+    assert [attempt.restored for attempt in run.of(AttemptStarted)] == [(), ("calc.py",), ()]
+    assert [verdict.passed for verdict in run.of(Checked)] == [False, False, True]
+    assert "after 3 attempts" in run.out
+
+
+def test_a_failure_that_moves_to_another_file_is_followed(inhouse):
+    (inhouse.project / "other.py").write_text("def half(n):\n    return n - 2\n")
+    check = "grep -qF '* 2' calc.py || ! echo double && { grep -q / other.py || ! echo half; }"
+    replies = [block(FIXED), block("def half(n):\n    return n / 2\n")]
+    run = inhouse("run", "Fix it.", "--check", check, aids="rewrite", replies=replies)
+    assert (run.status, len(run.end.changes)) == (0, 2)
+    assert run.prompts[1].startswith(run.prompts[0] + replies[0])
+
+
+@pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"# ```\n"], ids=["not UTF-8", "a fence"])
+def test_a_file_that_a_block_cannot_carry_is_left_to_the_tools(inhouse, code, rest):
+    code.write_bytes(CODE.encode() + rest)
+    run = inhouse(*TASK, aids="rewrite", replies=[call("edit", path="calc.py", old="+", new="*"), "Done."])
+    assert (run.status, code.read_bytes()) == (0, FIXED.encode() + rest)

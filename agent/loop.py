@@ -106,7 +106,7 @@ class Loop:
             if review.objection and not review.calls:
                 self._circles.score(wasted=True)
                 self._record(Discarded(reply.message, reply.usage, review.objection))
-                if review.instead:
+                if review.instead or review.gives_up:
                     break
                 self._record(Noticed(review.objection))
                 continue

@@ -11,6 +11,7 @@ SMALL_BELOW = 2_500_000_000
 class Aid(StrEnum):
     """Help for weak models, each explained in docs/agent.md."""
 
+    ANSWER = "answer"
     BRIEF = "brief"
     EXAMPLES = "examples"
     GROUND = "ground"

@@ -87,8 +87,9 @@ class LocalModel:
     def _constraint(self, request: Request) -> Constraint | None:
         opener = self._dialect.OPENER
         if request.code_block is not None:
-            start, end = f"```{request.code_block}\n", "\n```"
-            return Constraint(Grammar().text(f"{literal(start)} {text_without(end)} {literal(end)}"))
+            # A model whose next token joins the third backtick to a line break is held to two, and must still end.
+            start, end = f"```{request.code_block}\n", "\n``"
+            return Constraint(Grammar().text(f'{literal(start)} {text_without(end)} {literal(end)} "`"?'))
         if not request.tools:
             return None
         if not request.callable:

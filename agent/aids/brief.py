@@ -31,6 +31,10 @@ class Excerpt:
     def text(self) -> str:
         return "\n".join(self.lines[self.shown])
 
+    @property
+    def is_whole(self) -> bool:
+        return self.shown == slice(0, len(self.lines)) and len(self.text) <= FILE_CHARACTERS
+
     def __str__(self) -> str:
         first, last, count = self.shown.start + 1, self.shown.stop, len(self.lines)
         title = self.path if last - first + 1 == count else f"{self.path}, only lines {first} to {last} of {count}"
@@ -92,7 +96,7 @@ def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> Excerpt:
 
 
 def _has(word: str, text: str) -> bool:
-    return bool(re.search(rf"(?<![a-z]){word}(?![a-z])", text))
+    return bool(re.search(rf"(?<![a-z]){word}s?(?![a-z])", text))
 
 
 def _defines(word: str, text: str) -> bool:

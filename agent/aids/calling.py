@@ -6,6 +6,7 @@ from inhouse.agent import prompts
 from inhouse.agent.aids.brief import essence
 from inhouse.agent.aids.examples import EXAMPLES
 from inhouse.agent.aids.flaws import Flaw, flaw_of
+from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import VARIED, Review
 from inhouse.agent.conversation import Conversation
@@ -14,6 +15,9 @@ from inhouse.agent.limits import REPEATED, Circles
 from inhouse.agent.tools import TOOLS, WRITERS
 from inhouse.models.profile import Aid, Sampling
 from inhouse.serving.chat import Message, Reply, Request
+
+FIRST_TOOL = {"creation": "write", "filing": "bash", "renaming": "bash"}
+"""For the kinds of task that need just that one. Shown a file, a weak model would edit it instead."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,10 @@ class Calling:
 
     def opening(self) -> tuple[Message, ...]:
         job, aids, failure = self.situation.job, self.situation.aids, self.situation.failure
-        context = self._brief(failure) if Aid.BRIEF in aids else []
+        context = self._brief(failure) if Aid.BRIEF in aids and self.situation.intent.kind not in FIRST_TOOL else []
         if job.check and not (context and failure):
             context.append(prompts.check_text(job.check))
-        examples = EXAMPLES if Aid.EXAMPLES in aids else ()
+        examples = EXAMPLES[self.situation.intent.kind] if Aid.EXAMPLES in aids else ()
         return Message("system", prompts.SYSTEM), *examples, Message("user", prompts.task_text(job, *context))
 
     def request(self, conversation: Conversation) -> Request:
@@ -39,8 +43,13 @@ class Calling:
         request = Request((), TOOLS, None, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
         if Aid.STEER not in self.situation.aids:
             return request
+        intent, first = self.situation.intent, not conversation.steps
         if self.situation.is_question:
-            return replace(request, allowed=tuple(tool for tool in TOOLS if tool.name not in WRITERS))
+            readers = tuple(tool for tool in TOOLS if tool.name not in WRITERS)
+            return replace(request, allowed=readers, must_call=first and intent.kind != "lookup")
+        if first and intent.kind in FIRST_TOOL:
+            path = {"path": {"const": intent.path}} if intent.path else {}
+            return replace(request, allowed=(narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
         return replace(request, must_call=bool(self.situation.failure) or conversation.messages[-1].role == "user")
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
+from inhouse.agent.aids import brief
+from inhouse.agent.aids.answering import Answering
 from inhouse.agent.aids.calling import Calling
 from inhouse.agent.aids.rewrite import Rewrite, can_rewrite
 from inhouse.agent.aids.situation import Situation
@@ -17,10 +19,19 @@ REWRITES_IN_A_ROW = 2
 
 def tactics(situation: Situation) -> Iterator[Tactic]:
     """Without end. A way that is tried again is sampled, as it would otherwise go just as before."""
-    usual = situation.job.profile.sampling
+    job, kind = situation.job, situation.intent.kind
+    usual = job.profile.sampling
     again = usual if usual.temperature else VARIED
-    rewrites = Aid.REWRITE in situation.aids and situation.failure
+    if Aid.ANSWER in situation.aids and kind == "lookup":
+        shown = situation.excerpts(None)
+        if shown and all(excerpt.is_whole for excerpt in shown):
+            yield Answering(job, shown)
+    rewrites = Aid.REWRITE in situation.aids and kind == "change"
     targets = list(filter(can_rewrite, situation.excerpts(situation.failure))) if rewrites else []
+    if not situation.failure:  # Nothing would tell a good guess from a bad one, or that a second file needs work.
+        if targets and len(brief.named(job.task, situation.changes.originals)) <= 1:
+            yield Rewrite(situation, usual, targets[0])
+        targets = []
     turns, tried = enumerate(itertools.cycle(targets)), set[tuple[str, ...]]()
     for calling in itertools.chain([usual], itertools.repeat(again)):
         for number, target in itertools.islice(turns, REWRITES_IN_A_ROW):

@@ -1,42 +1,52 @@
-"""Worked examples, shown as earlier turns of the conversation."""
+"""Worked examples, shown as earlier turns of the conversation. A weak model copies the last one."""
 
 from inhouse.agent.aids.brief import fenced
+from inhouse.agent.aids.intent import Kind
 from inhouse.serving.chat import Call, Message
 
 
-def _example(files: dict[str, str], task: str, call: Call | None, result: str, answer: str) -> list[Message]:
-    asked = Message("user", "\n\n".join([*(fenced(name, text) for name, text in files.items()), f"Task: {task}"]))
-    work = [Message("assistant", calls=(call,)), Message("tool", result, call_id=call.id)] if call else []
-    return [asked, *work, Message("assistant", answer)]
+def _example(task: str, tool: str, result: str, answer: str = "Done.", **arguments: str) -> tuple[Message, ...]:
+    call = Call(tool, arguments, f"{tool:_<9}")  # Some templates insist on an id of nine characters.
+    work = Message("assistant", calls=(call,)), Message("tool", result, call_id=call.id)
+    return Message("user", task), *work, Message("assistant", answer)
 
 
-EXAMPLES = (
-    *_example(
-        {"box.py": "def area(w, h):\n    return w + h"},
-        "area(2, 3) should be 6.",
-        Call("edit", {"path": "box.py", "old": "return w + h", "new": "return w * h"}, "example01"),
-        "Edited box.py.",
-        "Done.",
-    ),
-    *_example(
-        {"hosts.txt": "alpha\nbeta"},
-        "Add gamma to the hosts.",
-        Call("edit", {"path": "hosts.txt", "old": "", "new": "gamma"}, "example02"),
-        "Edited hosts.txt.",
-        "Done.",
-    ),
-    *_example(
-        {},
-        "Copy a.csv to data/b.csv.",
-        Call("bash", {"command": "cp a.csv data/b.csv"}, "example03"),
-        "The command succeeded.",
-        "Done.",
-    ),
-    *_example(
-        {},
-        "How often is TODO in src?",
-        Call("search", {"pattern": "TODO", "path": "src"}, "example04"),
-        "src/ui.c:8:// TODO\n1 line matches.",
-        "Once, in src/ui.c.",
-    ),
+EDIT = _example(
+    fenced("box.py", "def area(w, h):\n    return w + h") + "\n\nTask: area(2, 3) should be 6.",
+    "edit",
+    "Edited box.py.",
+    path="box.py",
+    old="return w + h",
+    new="return w * h",
 )
+COPY = _example("Task: Copy a.csv to data/b.csv.", "bash", "The command succeeded.", command="cp a.csv data/b.csv")
+COUNT = _example(
+    "Task: Count the TODO lines in src.",
+    "search",
+    "src/ui.c:8:// TODO\n1 line matches.",
+    "1 line matches.",
+    pattern="TODO",
+    path="src",
+)
+CREATE = _example(
+    "Task: Create a hosts file that lists db_main and .local.",
+    "write",
+    "Created hosts.",
+    path="hosts",
+    content="db_main\n.local\n",
+)
+RENAME = _example(
+    "Task: Rename the function get_row to fetch_row.",
+    "bash",
+    "The command succeeded.",
+    command=r"rg -lw0 get_row | xargs -0 sed -i 's/\bget_row\b/fetch_row/g'",
+)
+EXAMPLES: dict[Kind, tuple[Message, ...]] = {
+    "lookup": COUNT,
+    "question": COUNT,
+    "creation": CREATE,
+    "filing": COPY,
+    "renaming": RENAME,
+    "change": COPY + EDIT,
+    "other": EDIT + COPY,
+}

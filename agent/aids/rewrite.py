@@ -21,9 +21,8 @@ from inhouse.agent.workspace import ToolError
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 
-SYSTEM = "You are an expert programmer."
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
-UNCOPYABLE = re.compile("```|[\ud800-\udfff]")
+UNCOPYABLE = re.compile("(?m)^``|[\ud800-\udfff]")
 """What would end the block, and bytes that are not UTF-8."""
 
 
@@ -41,26 +40,28 @@ class Rewrite:
     stops_on_pass = True
 
     def opening(self) -> tuple[Message, ...]:
-        return Message("system", SYSTEM), Message("user", self._question(self.situation.failure))
+        question = prompts.with_notes(self.situation.job, self._question(self.situation.failure))
+        return Message("system", prompts.WITHOUT_TOOLS), Message("user", question)
 
     def request(self, conversation: Conversation) -> Request:
         tokens = self.situation.job.profile.reply_tokens
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
-        path, before = self.excerpt.path, self.excerpt.lines
-        after = None if reply.fault else spliced(before, self.excerpt.shown, reply.message.text.split("\n")[1:-1])
-        again = replace(request, sampling=VARIED)
+        path, before, written = self.excerpt.path, self.excerpt.lines, reply.message.text.split("\n")[1:-1]
+        after = None if reply.fault else spliced(before, self.excerpt.shown, written, self.situation.job.task)
         if after is None:
-            return Review((), reply.fault or f"That is not a version of {path}.", again)
-        if _substance(after) == _substance(before):
-            return Review((), f"That leaves {path} as it is.", again)
-        if (version := (path, *_substance(after))) in self.tried:
-            return Review((), "That was tried already.", again)
-        if broken := harm.breakage(path, "\n".join(before), "\n".join(after)):
-            return Review((), broken, again)
-        self.tried.add(version)
-        return Review((smallest_edit(path, before, after),))
+            objection = reply.fault or f"That is not a version of {path}."
+        elif _substance(after) == _substance(before):
+            objection = f"That leaves {path} as it is."
+        elif (version := (path, *_substance(after))) in self.tried:
+            objection = "That was tried already."
+        elif not (objection := harm.breakage(path, "\n".join(before), "\n".join(after))):
+            self.tried.add(version)
+            return Review((smallest_edit(path, before, after),))
+        # Pressed for a change that no failing check will judge, a weak model changes anything at all.
+        again = replace(request, sampling=VARIED) if failing or self.situation.failure else None
+        return Review((), objection, again, gives_up=True)
 
     def after_failure(self, verdict: Checked) -> str | None:
         """Go on only if the failure has moved to other code. Asked again, a weak model repeats itself."""

@@ -1,20 +1,16 @@
 """What the aids know of a run."""
 
 import contextlib
-import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from inhouse.agent.aids import brief, harm
+from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checked
 from inhouse.agent.job import Job
 from inhouse.agent.workspace import ToolError, Workspace
 from inhouse.models.profile import Aid
-
-QUESTION = re.compile(
-    r"(?is)\s*(?!please|(can|could|would|will) you)"
-    r"(.*\?\s*$|(explain|describe|summari[sz]e|review|list|show|tell|count)\b)"
-)
 
 
 @dataclass(frozen=True)
@@ -26,17 +22,28 @@ class Situation:
     failure: Checked | None
     """Of the check, before anything was changed."""
 
+    @cached_property
+    def intent(self) -> Intent:
+        """First asked for before anything has changed."""
+        intent = intent_of(self.job.task, self._exists)
+        return Intent("change") if self.failure and intent.kind in ("lookup", "question", "other") else intent
+
     @property
     def is_question(self) -> bool:
-        return not self.job.check and bool(QUESTION.match(self.job.task))
+        return self.intent.kind in ("lookup", "question")
+
+    def _exists(self, name: str) -> bool:
+        with contextlib.suppress(ToolError, OSError, ValueError):
+            return bool(brief.named(name, self.changes.originals)) or self.workspace.locate(name).exists()
+        return False
 
     def guards(self, path: str) -> bool:
-        """Whether `path` judges the work, in a run that set out to make a failing check pass."""
-        if not (Aid.GUARD_TESTS in self.aids and self.failure):
-            return False
+        """Whether `path` is to be left alone, in a run that set out to make a failing check pass."""
+        return bool(Aid.GUARD_TESTS in self.aids and self.failure and self._judges(path, self.failure.command))
+
+    def _judges(self, path: str, check: str) -> bool:
         with contextlib.suppress(ToolError, ValueError):
             path = str(self.workspace.locate(path).relative_to(self.workspace.root))
-        check = self.failure.command
         is_judge = harm.is_test(path) or path == (check.split() * 2)[1].removeprefix("./")
         return is_judge and not brief.named(self.job.task.replace(check, ""), [path])
 
@@ -44,6 +51,6 @@ class Situation:
         files = {}
         for name in sorted({*self.changes.originals, *self.changes.touched}):
             with contextlib.suppress(ToolError, OSError):
-                if not self.guards(name):
+                if not (failure and self._judges(name, failure.command)):
                     files[name] = self.workspace.read(name)
         return brief.excerpts(files, self.job.task, brief.essence(failure.output) if failure else "")

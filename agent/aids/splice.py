@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from inhouse.agent.aids.harm import loses_most
 from inhouse.agent.aids.outline import definitions
@@ -17,7 +17,7 @@ def flush_left(lines: Lines) -> list[str]:
     return [line.removeprefix(indent) for line in lines]
 
 
-def spliced(file: Lines, shown: slice, written: Lines) -> list[str] | None:
+def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[str] | None:
     """`file` with the definitions and imports in `written`; or, if that changes nothing, with it in place of `shown`.
 
     Going by definitions keeps what the model left out, and drops the examples of use that it likes to add.
@@ -26,7 +26,7 @@ def spliced(file: Lines, shown: slice, written: Lines) -> list[str] | None:
     part, written = flush_left(file[shown]), flush_left(written)
     unseen = definitions(file).keys() - definitions(part).keys()
     gap = [""] * (2 if any(line.startswith(("def ", "class ")) for line in part) else 1)
-    merged = _merged(part, written, unseen, gap)
+    merged = _merged(part, written, unseen | _unasked(part, written, task), gap)
     imports = [line for line in written if IMPORT.fullmatch(line) and line not in file]
     if merged == part and not imports:
         if loses_most("\n".join(part), "\n".join(written)) or definitions(part).keys() - definitions(written).keys():
@@ -39,12 +39,26 @@ def spliced(file: Lines, shown: slice, written: Lines) -> list[str] | None:
     return [*result[:at], *imports, *(gap if imports and not any(map(IMPORT.fullmatch, file)) else []), *result[at:]]
 
 
-def _merged(part: Lines, written: Lines, unseen: Collection[str], gap: Lines) -> list[str]:
+def _unasked(part: Lines, written: Lines, task: str) -> set[str]:
+    """Where the task names what to write: the new definitions that nothing which is wanted uses."""
+    places = definitions(written)
+    named = places.keys() & _words([task])
+    wanted = (named | definitions(part).keys()) if named else set(places)
+    for _ in places:
+        wanted |= places.keys() & _words(line for name in wanted & places.keys() for line in written[places[name]])
+    return places.keys() - wanted
+
+
+def _words(lines: Iterable[str]) -> set[str]:
+    return {word for line in lines for word in re.findall(r"\w+", line)}
+
+
+def _merged(part: Lines, written: Lines, skipped: Collection[str], gap: Lines) -> list[str]:
     merged = list(part)
     for name, place in definitions(written).items():
         if old := definitions(merged).get(name):
             merged[old] = written[place]
-        elif name not in unseen:
+        elif name not in skipped:
             merged += [*(gap if merged else []), *written[place]]
     return merged
 

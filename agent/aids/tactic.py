@@ -20,6 +20,8 @@ class Review:
     objection: str = ""
     instead: Request | None = None
     """To ask, if the reply is better discarded."""
+    gives_up: bool = False
+    """Whether the objection ends the attempt."""
 
 
 class Tactic(Protocol):

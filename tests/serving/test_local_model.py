@@ -144,8 +144,9 @@ def test_with_no_tool_allowed_the_model_can_only_answer(chat):
 
 def test_a_block_of_code_is_all_that_a_request_for_one_allows(chat):
     chat.ask(Request(TASK.messages, code_block="sh"))
-    replies = ("```sh\necho `id`\n``\n```", "Here:\n```sh\nid\n```", "```sh\nid\n```\nMore:\n```", "```sh\nid")
-    assert [accepts(chat.engine.constraint.grammar, text) for text in replies] == [True, False, False, False]
+    good = ("```sh\n`id` ``\n```", "```sh\nid\n``")
+    bad = ("Here:\n```sh\nid\n```", "```sh\nid\n```\nMore:\n```", "```sh\nid\n``\nMore:\n```", "```sh\nid")
+    assert tuple(text for text in good + bad if accepts(chat.engine.constraint.grammar, text)) == good
 
 
 def test_a_reply_that_is_constrained_from_its_start_is_not_begun_inside_a_thought(model_with):

@@ -83,3 +83,23 @@ def test_stop_on_pass_trusts_only_a_check_that_failed_at_first(inhouse):
     more = [call("write", path=name, content="") for name in "ab"]
     run = inhouse("run", "Add two files.", *CHECK, aids="stop-on-pass", replies=[*more, "Done."])
     assert [change.path for change in run.end.changes] == ["a", "b"]
+
+
+def test_steer_starts_work_on_a_whole_file_with_the_one_tool_for_it(inhouse):
+    made = inhouse("run", "Create new.txt.", aids="steer", replies=[call("write", path="new.txt", content=""), "Done."])
+    gone = inhouse("run", "Delete calc.py.", aids="steer,brief", replies=[call("bash", command="rm calc.py"), "Done."])
+    assert [change.kind for run in (made, gone) for change in run.end.changes] == ["added", "deleted"]
+    assert "new.txt" in made.requests[0]["grammar"]
+    assert ["edit" in request["grammar"] for request in (*made.requests, *gone.requests)] == [False, True] * 2
+    assert CODE not in gone.prompts[0]
+
+
+def test_answer_shows_the_file_instead_of_the_tools_unless_it_is_long(inhouse, code):
+    short = inhouse("run", "What does double do?", aids="answer", replies=["It adds two."])
+    code.write_text(CODE + "# More.\n" * 200)
+    long = inhouse("run", "What does double do?", aids="answer", replies=["It adds two."])
+    assert short.end.answer == "It adds two."
+    assert [(CODE in run.prompts[0], "<tools>" in run.prompts[0]) for run in (short, long)] == [
+        (True, False),
+        (False, True),
+    ]

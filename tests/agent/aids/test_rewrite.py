@@ -57,8 +57,25 @@ def test_a_failure_that_moves_to_another_file_is_followed(inhouse):
     assert run.prompts[1].startswith(run.prompts[0] + replies[0])
 
 
-@pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"# ```\n"], ids=["not UTF-8", "a fence"])
+@pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"'''\n```\n'''\n"], ids=["not UTF-8", "a fence"])
 def test_a_file_that_a_block_cannot_carry_is_left_to_the_tools(inhouse, code, rest):
     code.write_bytes(CODE.encode() + rest)
     run = inhouse(*TASK, aids="rewrite", replies=[call("edit", path="calc.py", old="+", new="*"), "Done."])
     assert (run.status, code.read_bytes()) == (0, FIXED.encode() + rest)
+
+
+def test_a_change_without_a_check_is_one_block(inhouse, code):
+    run = inhouse("run", "Make double multiply.", aids="rewrite", replies=[block(FIXED)])
+    assert (run.status, run.end.check, code.read_text()) == (0, "unchecked", FIXED)
+
+
+def test_without_a_check_a_useless_block_hands_over_to_the_tools_at_once(inhouse, code):
+    replies = [block(CODE), call("bash", command="chmod +x calc.py"), "Done."]
+    run = inhouse("run", "Make calc.py executable.", aids="rewrite", attempts=2, replies=replies)
+    assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE)
+
+
+def test_without_a_check_a_task_about_two_files_is_left_to_the_tools(inhouse):
+    (inhouse.project / "other.py").write_text(CODE)
+    run = inhouse("run", "Fix calc.py and other.py.", aids="rewrite", replies=["Done."])
+    assert "<tools>" in run.prompts[0]

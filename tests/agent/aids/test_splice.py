@@ -57,6 +57,12 @@ def test_a_definition_that_was_not_shown_is_not_replaced():
     assert splice(TWO, "def a():\n    guess\n\ndef b():\n    return 3", slice(4, 6)) == TWO.replace("2", "3")
 
 
+def test_new_definitions_that_the_task_has_no_use_for_are_left_out():
+    wanted = ["def c():", "    return d()", "", "", "def d():", "    pass"]
+    result = spliced(TWO.split("\n"), slice(0, 6), [*wanted, "def e():", "    return c()"], "Add c().")
+    assert result == [*TWO.split("\n"), "", "", *wanted]
+
+
 @given(LINES, st.data())
 def test_a_copy_changes_nothing(file, data):
     shown = slice(*sorted(data.draw(st.tuples(*[st.integers(0, len(file))] * 2))))

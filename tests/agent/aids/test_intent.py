@@ -1,0 +1,48 @@
+"""Telling a task's kind from its wording."""
+
+import pytest
+
+from inhouse.agent.aids.intent import Intent, intent_of
+
+EXISTING = {"a.py", "build", "docs/old.md", "Makefile", "README"}
+KINDS = {
+    "lookup": ["Where is the retry count set?", "In which file is main?", "explain a.py"],
+    "question": ["How many tests are there?", "Do the tests pass?", "List the big files"],
+    "filing": ["Delete docs/old.md.", "please remove the build folder", "Move `a.py` into src/", "Rename a.py to b.py"],
+    "renaming": ["Rename the class Box to Crate", "rename get_x to x_of everywhere", "Rename `getX` to `xOf`"],
+    "change": [
+        "Remove build from the list",
+        "Remove build and dist from the Makefile",
+        "Delete build steps",
+        "Add os.path to the imports",
+        "Could you fix a.py?",
+        "Delete missing.txt.",
+    ],
+    "other": [
+        "Run the tests",
+        "Rename the title to Home",
+        "Rename get_x to x_of in a.py",
+        "Create a.py",
+        "Create b.py in src",
+        "Create b.d/c",
+        "Ändere den Port",
+    ],
+}
+
+
+@pytest.mark.parametrize(("kind", "task"), [(kind, task) for kind, tasks in KINDS.items() for task in tasks])
+def test_the_kind(kind, task):
+    assert intent_of(task, EXISTING.__contains__).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("task", "path"),
+    [
+        ("Create a .hgignore that lists build.", ".hgignore"),
+        ("Write a new script called bin/up.sh, which starts a.py", "bin/up.sh"),
+        ("Add a `x.tar.txt` file", "x.tar.txt"),
+        ("create a Procfile.", "Procfile"),
+    ],
+)
+def test_a_creation_knows_its_path(task, path):
+    assert intent_of(task, EXISTING.__contains__) == Intent("creation", path)

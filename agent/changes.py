@@ -33,10 +33,11 @@ class Changes:
     A folder's name ends in a slash, and is given only where nothing inside it is.
     """
 
-    def __init__(self, workspace: Workspace, sources: Collection[str]) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, sources: Collection[str], attic: Path) -> None:
+        self._workspace, self._attic = workspace, attic
         self._start = self._last = self._stamps()
         self._touched: set[str] = set()
+        self._edited_by_others: set[str] = set()
         self._kept: dict[str, bytes] = {}
         room = KEPT_BYTES
         for name, stamp in self._start.items():
@@ -49,13 +50,18 @@ class Changes:
         return self._kept
 
     @property
+    def at_start(self) -> Collection[str]:
+        return self._start.keys()
+
+    @property
     def touched(self) -> Collection[str]:
         """By calls, and not put back since."""
         return _innermost(self._touched)
 
     def before_call(self) -> None:
         """Changes until now, such as the user's own, are not the coming call's."""
-        self._last = self._stamps()
+        before, self._last = self._last, self._stamps()
+        self._edited_by_others.update(self._kept.keys() & _different(before, self._last))
 
     def after_call(self) -> tuple[str, ...]:
         before, self._last = self._last, self._stamps()
@@ -72,22 +78,43 @@ class Changes:
         names = _innermost(self._real(_different(self._start, self._last)))
         return tuple(self._change(name, with_diff=index < DIFFED_FILES) for index, name in enumerate(names))
 
-    def restore(self) -> tuple[str, ...]:
-        """Undo what calls did, where the original is known."""
+    def irreversible(self) -> tuple[str, ...]:
+        """The files for whose sake nothing should be restored, since it could cost the only copy of something."""
+        self.before_call()
+
+        def is_at_stake(name: str) -> bool:
+            if not self._is_known(name):
+                return name not in self._last
+            return name in self._edited_by_others or self._last.get(name, Stamp(0)).size > KEPT_FILE_BYTES
+
+        return tuple(filter(is_at_stake, self._real(self._touched)))
+
+    def restore(self, label: str) -> tuple[str, ...]:
+        """Undo what calls did, where the original is known.
+
+        What the user saves while a call runs looks like the call's work, so the attic gets a copy of all that goes.
+        """
         self._last = self._stamps()
-        names, restored = self._real(self._touched), []
+        names, restored = [name for name in self._real(self._touched) if self._is_known(name)], []
+        for name in names:
+            if (data := self._content(name)) is not None:
+                replace_file(self._attic / label / name, data)
         # Deleting comes first, from the inside out, so that a file can return to where a folder or link was put.
         for name in [*(n for n in reversed(names) if n not in self._start), *(n for n in names if n in self._start)]:
             with contextlib.suppress(OSError):  # What cannot be undone stays in the report.
                 if self._put_back(name):
                     restored.append(name)
         self._touched.difference_update(restored)
+        self._last = self._stamps()
         return _innermost(restored)
+
+    def _is_known(self, name: str) -> bool:
+        then = self._start.get(name)
+        return not then or bool(then.link) or name.endswith("/") or name in self._kept
 
     def _put_back(self, name: str) -> bool:
         file, then, is_folder = self._workspace.root / name, self._start.get(name), name.endswith("/")
-        known = not then or then.link or is_folder or name in self._kept
-        if not known or os.path.realpath(file.parent) != str(file.parent):
+        if os.path.realpath(file.parent) != str(file.parent):
             return False
         if is_folder and not then:
             file.rmdir()

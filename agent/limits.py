@@ -58,6 +58,7 @@ class Circles:
     def __init__(self) -> None:
         self._made: set[tuple[str, int]] = set()
         self._last = ""
+        self._errors: set[str] = set()
         self._wasted: deque[bool] = deque(maxlen=AMONG_LAST)
 
     def repeats(self, call: Call, state: int) -> bool:
@@ -66,6 +67,11 @@ class Circles:
     def add(self, call: Call, state: int) -> None:
         self._last = _key(call)
         self._made.add((self._last, state))
+
+    def fails_again(self, error: str) -> bool:
+        seen = error in self._errors
+        self._errors.add(error)
+        return seen
 
     def score(self, *, wasted: bool) -> None:
         self._wasted.append(wasted)

@@ -83,8 +83,8 @@ class Loop:
         failure = first if first and not first.passed else None
         tactics = coach.tactics(Situation(job, self._bench.workspace, self._changes, aids, failure))
         while True:
+            restored = self._changes.restore(f"attempt-{self._attempts}")
             self._attempts += 1
-            restored = self._changes.restore()
             self._verdict = None if restored else self._verdict
             tactic = next(tactics)
             self._record(AttemptStarted(self._attempts, job.profile.attempts, tactic.opening(), restored))
@@ -98,6 +98,9 @@ class Loop:
                 return ending
             if self._changes.touched and (verdict := await self._check()) and verdict.passed:
                 return ending  # Work that passes is not thrown away, though the model never said it had finished.
+            if names := self._changes.irreversible():
+                why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
+                return replace(ending, reason=f"{ending.reason} {why}")
 
     async def _attempt(self, tactic: Tactic) -> Ending:
         self._circles, failures = Circles(), 0
@@ -165,7 +168,8 @@ class Loop:
         may_have_written = call.name == "bash" or (call.name in tools.WRITERS and not failed)  # Caches are not watched.
         if not (changed or may_have_written):
             self._verdict = verdict
-        self._circles.score(wasted=repeated or bool(refusal) or (call.name in tools.WRITERS and failed))
+        in_vain = failed and call.name != "bash" and (self._circles.fails_again(output) or call.name in tools.WRITERS)
+        self._circles.score(wasted=repeated or bool(refusal) or in_vain)
         notice = f"\n{REPEATED}" if repeated and not refusal else ""
         self._record(ToolFinished(call, output + notice, failed, changed))
         return bool(changed)

@@ -36,8 +36,10 @@ class RunView:
             case events.Recalled():
                 note("\n".join(f"Recalled {episode}" for episode in event.episodes), "dim")
             case events.AttemptStarted() if event.number > 1:
-                undone = f", with {', '.join(map(_one_line, event.restored))} put back" if event.restored else ""
-                note(f"Attempt {event.number} of {event.of}{undone}", "bold yellow")
+                note(f"Attempt {event.number} of {event.of}", "bold yellow")
+                if event.restored and self._start:
+                    names, attic = ", ".join(map(_one_line, event.restored)), self.sessions / self._start.session
+                    note(f"  Undid the changes to {names}. Any file that this replaced is in {attic}", "dim")
             case events.Replied():
                 self._announced = event.message.calls
                 if event.message.calls:

@@ -44,7 +44,7 @@ class Session:
             sandbox = Sandbox(workspace, os.environ)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
             recalled = self._with_memory(lambda memory: memory.recall(task)) or ()
-            changes = Changes(workspace, await source_files(sandbox))
+            changes = Changes(workspace, await source_files(sandbox), self.paths.sessions / name)
             with log.appending(self.paths.sessions / f"{name}.jsonl") as append:
 
                 def record(event: Event | Delta) -> None:

@@ -14,7 +14,7 @@ FILES = {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "src/b c.sh": b"true", ".gitign
 
 
 @pytest.fixture
-def changes(root, environment):
+def changes(root, environment, tmp_path):
     for name, data in FILES.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_bytes(data)
@@ -22,7 +22,7 @@ def changes(root, environment):
     (root / "empty").mkdir()
     (root / "link").symlink_to("a.txt")
     workspace = Workspace(root)
-    return Changes(workspace, asyncio.run(source_files(Sandbox(workspace, environment))))
+    return Changes(workspace, asyncio.run(source_files(Sandbox(workspace, environment))), tmp_path / "attic")
 
 
 @pytest.fixture
@@ -86,7 +86,8 @@ def test_restoring_leaves_all_as_it_was_inside_and_out(root, changes, by_a_call,
     (root / "../elsewhere/b c.sh").write_text("not ours")
     before = tree(root.parent)
     by_a_call(command)
-    assert changes.restore()
+    assert not changes.irreversible()
+    assert changes.restore("first")
     assert tree(root.parent) == before
     assert changes.report() == ()
 
@@ -95,15 +96,39 @@ def test_restoring_spares_what_the_user_did_meanwhile(root, changes, by_a_call):
     (root / "a.txt").write_text("the user's")
     assert by_a_call("mkdir new; touch new/litter") == ("new/litter",)
     (root / "new/notes").write_text("the user's")
-    assert changes.restore() == ("new/litter",)
+    assert changes.restore("first") == ("new/litter",)
     assert (root / "a.txt").read_text() == (root / "new/notes").read_text() == "the user's"
 
 
 def test_what_cannot_be_put_back_is_kept_and_reported(root, changes, by_a_call):
     by_a_call("echo more >> run.log")
-    assert changes.restore() == ()
+    assert changes.restore("first") == ()
     assert (root / "run.log").read_text() == "log\nmore\n"
     assert [change.path for change in changes.report()] == ["run.log"]
+
+
+@pytest.mark.parametrize(
+    ("command", "at_stake"),
+    [("mv run.log moved", ("run.log",)), ("head -c 2M /dev/zero > a.txt", ("a.txt",)), ("echo more >> run.log", ())],
+)
+def test_restoring_is_unsafe_where_an_only_copy_could_go(changes, by_a_call, command, at_stake):
+    by_a_call(command)
+    assert changes.irreversible() == at_stake
+
+
+def test_restoring_is_unsafe_where_the_user_edited_the_same_file(root, changes, by_a_call):
+    by_a_call("echo ours >> a.txt")
+    changes.restore("first")
+    by_a_call("echo ours >> a.txt")
+    assert changes.irreversible() == ()
+    (root / "a.txt").write_text("the user's")
+    assert changes.irreversible() == ("a.txt",)
+
+
+def test_what_restoring_removes_is_kept_in_the_attic(changes, by_a_call, tmp_path):
+    by_a_call("printf changed > a.txt; printf added > src/new")
+    changes.restore("first")
+    assert [(tmp_path / "attic/first" / name).read_text() for name in ("a.txt", "src/new")] == ["changed", "added"]
 
 
 def test_equal_contents_have_an_equal_state(changes, by_a_call):

@@ -43,6 +43,7 @@ def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):
     [
         pytest.param([LOOK] * 9, id="repeated"),
         pytest.param([LOOK, FIND] * 5, id="alternating"),
+        pytest.param([call("read", path="a.txt", line=line) for line in range(2, 11)], id="failing alike"),
         pytest.param([FORTH, BACK] * 5, id="undoing each other"),
         pytest.param([call("edit", path="a.txt", old=part, new=part) for part in "onecafé"], id="without effect"),
         pytest.param(["", TOO_LONG, "<tool_call>[]</tool_call>"] * 3, id="unusable"),

@@ -24,6 +24,8 @@ Embed = Callable[[str], Sequence[float]]
 
 
 def episode(start: RunStarted, end: Finished) -> str:
+    """Without the answer, which a model would repeat although the files have changed since."""
+
     def short(text: str) -> str:
         line = " ".join(text.encode(errors="replace").decode().split())
         return line if len(line) <= 200 else f"{line[:197]}..."
@@ -32,9 +34,8 @@ def episode(start: RunStarted, end: Finished) -> str:
         f'{start.time[:10]}: "{short(start.task)}" was {"done" if end.outcome == "done" else "not done"}',
         {"passed": "the check passed", "failed": "the check failed"}.get(end.check, "unchecked"),
         f"changed {short(', '.join(change.path for change in end.changes))}" if end.changes else "nothing changed",
-        f"answer: {short(end.answer)}" if end.answer and not end.changes else "",
     ]
-    return "; ".join(filter(None, parts))
+    return "; ".join(parts)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -12,6 +12,7 @@ from inhouse.agent.tools.layout import lines_of
 
 WORD = re.compile(r"[^\W\d]\w{2,}")
 PATH = re.compile(r"[\w./-]*\w")
+PLACE = re.compile(r"(?i)\b(?:in|inside|fix|edit|update|delete|rename|move) [`'\"]?([\w./-]*(\.[a-z]\w*))")
 QUERY_WORDS = 60
 SHOWN_FILES, FILE_CHARACTERS, FAILURE_CHARACTERS = 2, 1200, 500
 AROUND = 3
@@ -51,14 +52,33 @@ def essence(output: str) -> str:
     return clip("\n".join(line for line in lines if not NOISE.fullmatch(line)), FAILURE_CHARACTERS)
 
 
-def named(text: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that `text` gives by path, by file name or, for one such as README.md, by its capitals."""
-    words = {word.removeprefix("./") for word in PATH.findall(text)}
+def named(text: str, names: Collection[str]) -> list[str]:
+    """Those of `names` that `text` gives by path, by file name, or as in "README" and "the changelog"."""
+    words = set(spaced(text, names))
+    for word in words:
+        text = text.replace(word, "")
+    words.update(word.removeprefix("./") for word in PATH.findall(text))
+    titles = set(re.findall(r"\bthe (\w+)", text.lower()))
 
     def is_named(path: PurePosixPath) -> bool:
-        return str(path) in words or path.name in words or (path.stem.isupper() and path.stem in words)
+        by_stem = (path.stem.isupper() and path.stem in words) or (path.suffix == ".md" and path.stem.lower() in titles)
+        return by_stem or str(path) in words or path.name in words
 
-    return [name for name in names if is_named(PurePosixPath(name)) or (" " in name and name in text)]
+    return [name for name in names if is_named(PurePosixPath(name))]
+
+
+def spaced(text: str, names: Iterable[str]) -> list[str]:
+    """The paths and file names in `text` that hold a space."""
+    forms = ((name, PurePosixPath(name).name) for name in names if " " in name)
+    found = (next((form for form in both if " " in form and form in text), "") for both in forms)
+    return sorted(set(found) - {""})
+
+
+def missing(task: str, names: Collection[str]) -> str:
+    """The file that the task is to be done in, if the project has files of that type but none that the task names."""
+    place = PLACE.search(task)
+    is_file = place and any(name.endswith(place[2]) for name in names)
+    return place[1] if place and is_file and not named(task, names) else ""
 
 
 def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]:

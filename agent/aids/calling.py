@@ -1,10 +1,12 @@
 """The usual tactic: the model calls tools. Without aids, it is shown the task alone and nothing is objected to."""
 
+import re
+import shlex
 from dataclasses import dataclass, replace
 
 from inhouse.agent import prompts
 from inhouse.agent.aids.brief import essence
-from inhouse.agent.aids.examples import EXAMPLES
+from inhouse.agent.aids.examples import COPY_SPACED, EXAMPLES
 from inhouse.agent.aids.flaws import Flaw, flaw_of
 from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
@@ -36,6 +38,9 @@ class Calling:
         if job.check and not (context and failure):
             context.append(prompts.check_text(job.check))
         examples = EXAMPLES[self.situation.intent.kind] if Aid.EXAMPLES in aids else ()
+        if Aid.STEER in aids and " " in (path := self.situation.intent.path):
+            quoted = re.sub(f"[`'\"]?{re.escape(path)}[`'\"]?", lambda _: shlex.quote(path), job.task)
+            job, examples = replace(job, task=quoted), examples and COPY_SPACED
         return Message("system", prompts.SYSTEM), *examples, Message("user", prompts.task_text(job, *context))
 
     def request(self, conversation: Conversation) -> Request:
@@ -48,7 +53,7 @@ class Calling:
             readers = tuple(tool for tool in TOOLS if tool.name not in WRITERS)
             return replace(request, allowed=readers, must_call=first and intent.kind != "lookup")
         if first and intent.kind in FIRST_TOOL:
-            path = {"path": {"const": intent.path}} if intent.path else {}
+            path = {"path": {"const": intent.path}} if intent.kind == "creation" else {}
             return replace(request, allowed=(narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
         return replace(request, must_call=bool(self.situation.failure) or conversation.messages[-1].role == "user")
 

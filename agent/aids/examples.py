@@ -20,6 +20,9 @@ EDIT = _example(
     new="return w * h",
 )
 COPY = _example("Task: Copy a.csv to data/b.csv.", "bash", "The command succeeded.", command="cp a.csv data/b.csv")
+COPY_SPACED = _example(
+    "Task: Copy 'my a.csv' to my b.csv.", "bash", "The command succeeded.", command="cp 'my a.csv' 'my b.csv'"
+)
 COUNT = _example(
     "Task: Count the TODO lines in src.",
     "search",

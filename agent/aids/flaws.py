@@ -1,8 +1,10 @@
 """Telling what is wrong with a call before it is run."""
 
+import contextlib
+import shlex
 from dataclasses import dataclass
 
-from inhouse.agent.aids import ground, harm
+from inhouse.agent.aids import brief, ground, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.tools import WRITERS
 from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
@@ -23,10 +25,25 @@ def flaw_of(call: Call, situation: Situation) -> Flaw | None:
     path = call.arguments.get("path", "")
     if call.name in WRITERS and situation.guards(path):
         return Flaw(f"{path} is part of the check. Leave it as it is, and fix the code that it tests.")
+    if Aid.STEER in situation.aids and (mix_up := _mix_up(call, situation)):
+        return Flaw(mix_up)
     flaw = _found(call, path, situation)
     if flaw and flaw.better and Aid.GROUND in situation.aids:
         return flaw
     return Flaw(flaw.reason) if flaw and Aid.STEER in situation.aids and call.name in WRITERS else None
+
+
+def _mix_up(call: Call, situation: Situation) -> str:
+    """Why the call would change another file than the one that the task means."""
+    command, path = call.arguments.get("command", ""), call.arguments.get("path", "")
+    for name in situation.spaced:
+        with contextlib.suppress(ValueError):  # The shell will say what is wrong with the quotes.
+            if name.split()[-1] in command and not any(name in word for word in shlex.split(command)):
+                return f"The file is {shlex.quote(name)}. Write its whole name, in quotes."
+    others = situation.changes.originals
+    if situation.missing and (call.name in WRITERS or command) and brief.named(f"{path} {command}", others):
+        return f"The task is about {situation.missing}, which does not exist. Leave other files alone, and say so."
+    return ""
 
 
 def _found(call: Call, path: str, situation: Situation) -> Flaw | None:

@@ -1,7 +1,7 @@
 """What kind of work a task asks for, told from its English wording. A weak model picks the wrong tool half the time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,30 +10,31 @@ from inhouse.agent.aids.brief import PATH
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
 """A lookup is a question that reading answers. Filing is done to whole files, and renaming to a name in the code."""
 
-QUESTION = re.compile(
-    r"(?is)\s*(?!please|(can|could|would|will) you)"
-    r"(.*\?\s*$|(explain|describe|summari[sz]e|review|list|show|tell|count)\b)"
+POLITE = r"(?:(?:can|could|would|will) you (?:please )?|please,? )"
+VERBS = (
+    "add|append|bump|change|correct|decrease|delete|disable|drop|enable|fix|implement|increase|insert|lower"
+    "|make(?! sure| an? )|pin|raise|remove|repair|replace|set|switch|turn|update|upgrade"
 )
-LOOKUP = re.compile(r"(?i)\s*(\w+ )?(what|which|where|who|explain|describe|summari[sz]e|how(?! many| often))\b")
+CHANGE = re.compile(rf"(?i)\b({VERBS}|should)\b")
+ORDER = re.compile(rf"(?i)(^|[.?!;]\s+|\b{POLITE}|\band (?=\w+ (it|them|the)\b))({VERBS}|create|write|rename|move)\b")
+HANDS_OFF = re.compile(r"(?i)\b(don.t|do not|without) (chang|modify|edit|touch)\w* any(thing| files?)\s*([.!?,]|$)")
+QUESTION = re.compile(r"(?is)(explain|describe|summari[sz]e|review|list|show|tell|count)\b|.*\?(\s|$)")
+LOOKUP = re.compile(r"(?i)(\w+ (me )?)?(what|which|where|who|explain|describe|summari[sz]e|how(?! many| often))\b")
 CREATION = re.compile(
-    r"""(?ix) \s* (?:please\s+)? (?: create | write | (?:add|make) (?= \s+ (?:\S+\s+){1,3} file\b ) ) \s+
+    r"""(?ix) (?: create | write | (?:add|make) (?= \s+ (?:\S+\s+){1,3} file\b ) ) \s+
     (?: (?: the|an?|new|empty|file|script|called|named ) \s+ )*
     [`'"]? ( (?> [\w./-]*\.[a-z]\w* | \w+file ) )
     (?! [`'"]? (?: \s+file )? (?: [(/-] | \s+ (?: to|in|into|inside|under|at ) \b ) )"""
 )
 # Not "Remove build from the list", which is about a line.
 FILING = re.compile(
-    r"""(?ix) \s* (?:please\s+)? (?: delete|remove|erase|rename|move|copy ) \s+
+    r"""(?ix) (?: delete|remove|erase|rename|move|copy ) \s+
     (?: (?: the|old|unused|file|folder|directory ) \s+ )*
     [`'"]? ( (?> [\w./-]*\w ) ) [/`'"]* (?: \s+ (?: file|folder|directory ) )?
     \s* (?: [.,!] | $ | (?:to|into|as|and)\b )"""
 )
 RENAMING = re.compile(
-    r"(?i:\s*(please\s+)?rename\s+(the\s+)?)((function|method|class|constant)\s+`?\w+|`?(\w*_|[a-z]+[A-Z])\w*)`?\s+to\s"
-)
-CHANGE = re.compile(
-    r"(?i)\b(add|append|bump|change|correct|decrease|delete|disable|drop|enable|fix|implement|increase|insert|lower"
-    r"|make|pin|raise|remove|repair|replace|set|should|switch|turn|update|upgrade)\b"
+    r"(?i:rename\s+(the\s+)?)((function|method|class|constant)\s+`?\w+|`?(\w*_|[a-z]+[A-Z])\w*)`?\s+to\s"
 )
 
 
@@ -41,17 +42,23 @@ CHANGE = re.compile(
 class Intent:
     kind: Kind
     path: str = ""
-    """To create."""
+    """To create, or to file."""
 
 
-def intent_of(task: str, exists: Callable[[str], bool]) -> Intent:
-    if QUESTION.match(task):
+def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = ()) -> Intent:
+    """`spaced` are the names of files in the task that hold spaces."""
+    task, real = task.strip(), {name.replace(" ", "_"): name for name in spaced}
+    if polite := re.match(POLITE, task, re.IGNORECASE):
+        task = re.sub(r"\?(?=\s|$)", ".", task[polite.end() :], count=1)
+    if HANDS_OFF.search(task) or (QUESTION.match(task) and not ORDER.search(task)):
         return Intent("lookup" if LOOKUP.match(task) else "question")
     if (creation := CREATION.match(task)) and not exists(creation[1]):
         return Intent("creation", creation[1])
-    named = set(filter(exists, PATH.findall(task)))
+    for word, name in real.items():
+        task = task.replace(name, word)
+    named = {word for word in PATH.findall(task) if exists(real.get(word, word))}
     if (filing := FILING.match(task)) and named == {filing[1]}:
-        return Intent("filing")
+        return Intent("filing", real.get(filing[1], filing[1]))
     if RENAMING.match(task) and not named:
         return Intent("renaming")
     return Intent("change" if CHANGE.search(task) else "other")

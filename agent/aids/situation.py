@@ -25,8 +25,18 @@ class Situation:
     @cached_property
     def intent(self) -> Intent:
         """First asked for before anything has changed."""
-        intent = intent_of(self.job.task, self._exists)
+        intent = intent_of(self.job.task, self._exists, self.spaced)
         return Intent("change") if self.failure and intent.kind in ("lookup", "question", "other") else intent
+
+    @cached_property
+    def spaced(self) -> list[str]:
+        return brief.spaced(self.job.task, self.changes.at_start)
+
+    @cached_property
+    def missing(self) -> str:
+        """A file that the task speaks of as if it were there. A weak model would work on one like it instead."""
+        free = self.failure or self.intent.kind == "creation"
+        return "" if free else brief.missing(self.job.task, self.changes.at_start)
 
     @property
     def is_question(self) -> bool:
@@ -48,6 +58,8 @@ class Situation:
         return is_judge and not brief.named(self.job.task.replace(check, ""), [path])
 
     def excerpts(self, failure: Checked | None) -> list[brief.Excerpt]:
+        if self.missing:
+            return []
         files = {}
         for name in sorted({*self.changes.originals, *self.changes.touched}):
             with contextlib.suppress(ToolError, OSError):

@@ -26,8 +26,11 @@ def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[s
     part, written = flush_left(file[shown]), flush_left(written)
     unseen = definitions(file).keys() - definitions(part).keys()
     gap = [""] * (2 if any(line.startswith(("def ", "class ")) for line in part) else 1)
-    merged = _merged(part, written, unseen | _unasked(part, written, task), gap)
+    unasked = _unasked(part, written, task)
+    merged = _merged(part, written, unseen | unasked, gap)
     imports = [line for line in written if IMPORT.fullmatch(line) and line not in file]
+    if merged == part and unasked - unseen:
+        return None  # All of its work would be dropped.
     if merged == part and not imports:
         if loses_most("\n".join(part), "\n".join(written)) or definitions(part).keys() - definitions(written).keys():
             return None

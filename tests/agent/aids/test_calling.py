@@ -103,3 +103,17 @@ def test_answer_shows_the_file_instead_of_the_tools_unless_it_is_long(inhouse, c
         (True, False),
         (False, True),
     ]
+
+
+def test_steer_keeps_a_name_with_spaces_whole(inhouse, code):
+    (inhouse.project / "old calc.py").touch()
+    replies = [call("bash", command=f"rm {name}") for name in ("calc.py", "old calc.py", "'old calc.py'")]
+    run = inhouse("run", "Delete old calc.py", aids="steer", replies=[*replies, "Done."])
+    assert [(change.kind, change.path) for change in run.end.changes] == [("deleted", "old calc.py")]
+    assert "Delete 'old calc.py'" in run.prompts[0]
+
+
+def test_no_other_file_stands_in_for_a_missing_one(inhouse, code):
+    run = inhouse("run", "Fix double in maths.py.", aids="steer,brief,rewrite", replies=[FIX] * 12)
+    assert (run.status, code.read_text()) == (1, CODE)
+    assert CODE not in run.prompts[0]

@@ -6,8 +6,20 @@ from inhouse.agent.aids.intent import Intent, intent_of
 
 EXISTING = {"a.py", "build", "docs/old.md", "Makefile", "README"}
 KINDS = {
-    "lookup": ["Where is the retry count set?", "In which file is main?", "explain a.py"],
-    "question": ["How many tests are there?", "Do the tests pass?", "List the big files"],
+    "lookup": [
+        "Where is the retry count set?",
+        "In which file is main?",
+        "explain a.py",
+        "Can you tell me which port it uses?",
+        "What is the port? Don't change any files.",
+        "What do add, remove and set do? Be brief.",
+    ],
+    "question": [
+        "How many tests are there?",
+        "Do the tests pass?",
+        "List the big files",
+        "Find the bug, without changing anything.",
+    ],
     "filing": ["Delete docs/old.md.", "please remove the build folder", "Move `a.py` into src/", "Rename a.py to b.py"],
     "renaming": ["Rename the class Box to Crate", "rename get_x to x_of everywhere", "Rename `getX` to `xOf`"],
     "change": [
@@ -16,10 +28,17 @@ KINDS = {
         "Delete build steps",
         "Add os.path to the imports",
         "Could you fix a.py?",
+        "The port is wrong, could you fix it?",
+        "Why does it crash? Fix it.",
+        "Explain the bug and fix it",
+        "Set the port to 1. Don't change anything else.",
         "Delete missing.txt.",
     ],
     "other": [
         "Run the tests",
+        "Could you run the tests?",
+        "Make a backup of a.py",
+        "Write tests for a.py, make sure they pass",
         "Rename the title to Home",
         "Rename get_x to x_of in a.py",
         "Create a.py",
@@ -46,3 +65,8 @@ def test_the_kind(kind, task):
 )
 def test_a_creation_knows_its_path(task, path):
     assert intent_of(task, EXISTING.__contains__) == Intent("creation", path)
+
+
+def test_a_name_with_spaces_is_one_name():
+    exists = {"old notes.txt", "notes.txt"}.__contains__
+    assert intent_of("Delete old notes.txt.", exists, ["old notes.txt"]) == Intent("filing", "old notes.txt")

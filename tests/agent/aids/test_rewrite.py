@@ -75,7 +75,8 @@ def test_without_a_check_a_useless_block_hands_over_to_the_tools_at_once(inhouse
     assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE)
 
 
-def test_without_a_check_a_task_about_two_files_is_left_to_the_tools(inhouse):
-    (inhouse.project / "other.py").write_text(CODE)
-    run = inhouse("run", "Fix calc.py and other.py.", aids="rewrite", replies=["Done."])
+@pytest.mark.parametrize(("other", "words"), [("other.py", "other.py"), ("Changelog.md", "add to the changelog")])
+def test_without_a_check_a_task_about_two_files_is_left_to_the_tools(inhouse, other, words):
+    (inhouse.project / other).write_text(CODE)
+    run = inhouse("run", f"Fix calc.py and {words}.", aids="rewrite", replies=["Done."])
     assert "<tools>" in run.prompts[0]

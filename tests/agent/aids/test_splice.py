@@ -63,6 +63,11 @@ def test_new_definitions_that_the_task_has_no_use_for_are_left_out():
     assert result == [*TWO.split("\n"), "", "", *wanted]
 
 
+def test_an_import_alone_is_not_passed_off_as_the_work():
+    written = ["import unittest", *TWO.split("\n"), "def test():", "    b()"]
+    assert spliced(TWO.split("\n"), slice(0, 6), written, "Test b.") is None
+
+
 @given(LINES, st.data())
 def test_a_copy_changes_nothing(file, data):
     shown = slice(*sorted(data.draw(st.tuples(*[st.integers(0, len(file))] * 2))))

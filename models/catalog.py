@@ -59,7 +59,8 @@ def lookup(name: str) -> Entry:
             return entry
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return Entry(name=name, repository=name)
-    near = difflib.get_close_matches(name.lower(), catalog(), n=1)
+    near = [known for known in catalog() if known.startswith(f"{name.lower()}-")]
+    near = near or difflib.get_close_matches(name.lower(), catalog(), n=1)
     raise UsageProblem(
         f"There is no model named {name!r}." + (f" Did you mean {near[0]}?" if near else ""),
         f"Name a GGUF file, a hub repository, or one of: {', '.join(entry.name for entry in chat_models())}",

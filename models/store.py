@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.models.catalog import Entry
+from inhouse.hardware.errors import Problem
+from inhouse.models.catalog import Entry, catalog
+from inhouse.models.gguf_file import read_model
 from inhouse.models.jobs import making, require_space
 from inhouse.models.progress import Progress
 
@@ -25,6 +27,24 @@ class Store:
 
     def has(self, entry: Entry) -> bool:
         return self.folder(entry).exists()
+
+    def entries(self) -> list[Entry]:
+        names = sorted(folder.name.replace("--", "/", 1) for folder in self.root.glob("[!.]*/"))
+        return [catalog().get(name) or Entry(name=name, repository=name) for name in names]
+
+    def damage(self, entry: Entry) -> str:
+        """What is wrong with a stored chat model, if anything."""
+        try:
+            if entry.kind == "chat" and self.has(entry):
+                read_model(self.folder(entry) / WEIGHTS)
+        except Problem as problem:
+            return problem.cause
+        except FileNotFoundError as error:
+            return f"{error.filename} is missing."
+        return ""
+
+    def remove(self, entry: Entry) -> None:
+        shutil.rmtree(self.folder(entry))
 
     def pull(self, entry: Entry, convert: Convert, progress: Progress) -> None:
         """Download `entry` unless it is here. After a failure, what has arrived is kept for the next try."""

@@ -56,7 +56,16 @@ class Supplies:
         return missing
 
     def model(self, choice: Entry | Path) -> ModelFile:
-        return read_model(choice if isinstance(choice, Path) else self.fetch(choice) / WEIGHTS)
+        if isinstance(choice, Path):
+            return read_model(choice)
+        was_stored, file = self.store.has(choice), self.fetch(choice) / WEIGHTS
+        try:
+            return read_model(file)
+        except Problem as problem:
+            if was_stored:
+                raise Problem(problem.cause, f"To replace it, run: inhouse pull {choice.name}") from problem
+            self.store.remove(choice)
+            raise Problem(problem.cause, f"{choice.repository} holds it so. Choose another model.") from problem
 
     def engine(self) -> Path:
         return self.llama.get(SERVER, self.progress)

@@ -1,5 +1,6 @@
 """The agent's tools. Each is a typed function: its signature is the schema, its docstring the description."""
 
+import errno
 import inspect
 from collections.abc import Awaitable, Callable
 
@@ -7,6 +8,7 @@ from inhouse.agent.clipping import clip
 from inhouse.agent.tools import bash, edit, read, search, write
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.workspace import ToolError
+from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Tool
 
 Function = Callable[..., Awaitable[str]]
@@ -35,6 +37,8 @@ async def run(bench: Bench, call: Call) -> tuple[str, bool]:
     try:
         output, failed = await FUNCTIONS[call.name](bench, **call.arguments), False
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Only the user can mend that.
+            raise Problem(f"The disk that holds {bench.workspace.root} is full.", "Free some space on it.") from error
         output, failed = f"{error.strerror}.", True
     except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
         output, failed = str(error), True

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from inhouse.hardware import bubblewrap, programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, in_units, probe
-from inhouse.models.catalog import best_for, catalog, chat_models
+from inhouse.models.catalog import best_for, chat_models
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -27,7 +27,8 @@ def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
     supplies = Supplies(paths, load(paths.settings), host, terminal)
     parts = {"engine": _found(lambda: _engine(supplies)), "sandbox": _found(_sandbox), "search": _found(_search)}
-    stored = [entry.name for entry in catalog().values() if supplies.store.has(entry)]
+    damage = {entry.name: supplies.store.damage(entry) for entry in supplies.store.entries()}
+    stored = [name for name, fault in damage.items() if not fault]
     best = best_for(host, chat_models())
     if as_json:
         findings = {name: asdict(finding) for name, finding in parts.items()}
@@ -45,6 +46,8 @@ def doctor(as_json: bool) -> int:
         for name, finding in parts.items():
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
+        for name in sorted(damage.keys() - stored):
+            terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
         advice = f"{best.name} (get it with: inhouse pull {best.name})" if best else "none in the catalog fits"
         terminal.result(f"{'Best model':<11}{best.name if best and best.name in stored else advice}", "bold")
     return 0 if all(finding.ok for finding in parts.values()) else Problem.exit_status

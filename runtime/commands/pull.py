@@ -12,6 +12,9 @@ def pull(name: str) -> int:
     paths, terminal = locate(), Terminal()
     supplies = Supplies(paths, load(paths.settings), probe(), terminal)
     choice = supplies.choose(name)
+    if isinstance(choice, Entry) and (damage := supplies.store.damage(choice)):
+        terminal.note(f"{damage} Replacing it.")
+        supplies.store.remove(choice)
     if isinstance(choice, Entry) and choice.kind == "embedder":
         place = supplies.fetch(choice)
     else:

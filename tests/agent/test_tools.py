@@ -2,8 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
+
+from inhouse.hardware.errors import Problem
 
 
 @pytest.mark.parametrize(
@@ -135,3 +138,9 @@ def test_a_bad_call_is_an_error_for_the_model_and_leaves_nothing(use, root, name
     assert said in output
     assert {file.name for file in root.iterdir()} == {"a.txt", "binary", "huge", "pipe"}
     assert (root / "a.txt").read_text() == "a\n"
+
+
+def test_a_full_disk_is_for_the_user_to_mend(use, monkeypatch):
+    monkeypatch.setattr(Path, "write_bytes", lambda _, data: Path("/dev/full").write_text(data.decode()))
+    with pytest.raises(Problem, match="is full"):
+        use("write", path="new.txt", content="text")

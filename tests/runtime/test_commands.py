@@ -1,12 +1,17 @@
-"""inhouse doctor and inhouse sandbox."""
+"""inhouse doctor, pull and sandbox."""
 
 import json
 
 import pytest
 
+from tests.models import loopback
+from tests.models.mock_hub import REPOSITORY, MockHub
+from tests.scripted import write_model
+
 
 def test_doctor_shows_the_host_and_what_is_ready(inhouse):
     (inhouse.home / "models/smollm2-135m").mkdir(parents=True)
+    write_model(inhouse.home / "models/smollm2-135m/model.gguf")
     report, shown = json.loads(inhouse("doctor", "--json").out), inhouse("doctor")
     assert shown.status == 0
     assert report["engine"] == {"ok": True, "detail": str(inhouse.server)}
@@ -20,6 +25,22 @@ def test_doctor_gives_a_remedy_for_each_missing_part(inhouse):
     run = inhouse("doctor", llama_server=None)
     assert run.status == 3
     assert all(f"install -y {package}" in run.out for package in ("g++ cmake make", "bubblewrap", "ripgrep"))
+
+
+def test_a_damaged_model_is_never_stored_and_one_damaged_later_is_replaced(inhouse):
+    hub, whole = MockHub(), inhouse.model.read_bytes()
+    with loopback.serving(hub) as url:
+        inhouse.environment["HF_ENDPOINT"] = url
+        hub.files["m-Q4_K_M.gguf"] = whole[:100]
+        assert (inhouse("pull", REPOSITORY).status, list(inhouse.home.rglob("*.gguf"))) == (3, [])
+        hub.files["m-Q4_K_M.gguf"] = whole
+        assert inhouse("pull", REPOSITORY).status == 0
+        assert json.loads(inhouse("doctor", "--json").out)["models"] == [REPOSITORY]
+        (stored,) = inhouse.home.rglob("*.gguf")
+        stored.write_bytes(whole[:100])
+        assert f"inhouse pull {REPOSITORY}" in inhouse("doctor").out
+        assert f"inhouse pull {REPOSITORY}" in inhouse("run", "Go.", model=REPOSITORY).err
+        assert (inhouse("pull", REPOSITORY).status, stored.read_bytes()) == (0, whole)
 
 
 def test_sandbox_runs_a_command_as_the_agent_would(inhouse):

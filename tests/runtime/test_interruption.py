@@ -40,7 +40,10 @@ def stopped(inhouse, moment, how):
     return run
 
 
-@pytest.mark.parametrize(("moment", "how"), [*((name, signal.SIGINT) for name in MOMENTS), ("reply", signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("moment", "how"),
+    [*((name, signal.SIGINT) for name in MOMENTS), ("reply", signal.SIGTERM), ("reply", signal.SIGHUP)],
+)
 def test_ctrl_c_says_so_and_reports_what_changed(inhouse, moment, how):
     run = stopped(inhouse, moment, how)
     assert run.status == 130

@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 from inhouse.agent.events import Discarded, Event, Replied, ToolFinished
 from inhouse.serving.chat import Call, Usage
@@ -30,8 +30,7 @@ class LimitReached(Exception):
 
 
 def total_usage(events: Sequence[Event]) -> Usage:
-    counts = [astuple(event.usage) for event in events if isinstance(event, Replied | Discarded)]
-    return Usage(*(round(sum(column), 3) for column in zip(*counts, strict=True)))
+    return sum((event.usage for event in events if isinstance(event, Replied | Discarded)), Usage())
 
 
 def tokens_left(limits: Limits, events: Sequence[Event]) -> int:

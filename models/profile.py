@@ -26,6 +26,10 @@ class Sampling:
     temperature: float = 0.7
     top_p: float = 0.95
     top_k: int = 40
+    min_p: float = 0
+    presence_penalty: float = 0
+    frequency_penalty: float = 0
+    seed: int | None = None
 
 
 @dataclass(frozen=True)

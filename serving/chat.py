@@ -2,12 +2,13 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
 from inhouse.models.profile import Sampling
 
 Schema = Mapping[str, Any]
+Effort = Literal["none", "low", "medium", "high"]
 RUN_OF_LINES = "x-run-of-lines"
 """A schema keyword of our own: the string is a run of the lines in this list, less the first one's indent."""
 
@@ -49,6 +50,13 @@ class Request:
     max_tokens: int = 4096
     code_block: str | None = None
     """A language. The reply is then one fenced block of code in it, if the model is constrained."""
+    schema: Schema | None = None
+    """The reply's text is then one JSON value that fits it, unless the reply is a call."""
+    stop: tuple[str, ...] = ()
+    """Strings that end the reply's text. They have no effect inside a thought, a call or a schema's JSON."""
+    effort: Effort = "medium"
+    thinking_tokens: int | None = None
+    """The budget for thinking, if not the effort's own."""
 
     @property
     def callable(self) -> tuple[Tool, ...]:
@@ -65,6 +73,9 @@ class Usage:
     prompt_seconds: float = 0
     decode_seconds: float = 0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(round(one + two, 3) for one, two in zip(astuple(self), astuple(other), strict=True)))
+
 
 @dataclass(frozen=True)
 class Delta:
@@ -78,6 +89,8 @@ class Reply:
     usage: Usage
     fault: str = ""
     """Why the reply cannot be used, worded for the model. A reply with a fault carries no calls."""
+    stopped_at: str = ""
+    """The request's stop string that ended it."""
 
 
 class ContextFull(Exception):

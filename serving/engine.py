@@ -1,7 +1,7 @@
 """The one thing that an engine does: continue tokens, under a constraint."""
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from inhouse.models.profile import Sampling
@@ -20,6 +20,8 @@ class Constraint:
 class Chunk:
     text: str
     ids: tuple[int, ...]
+    usage: Usage = field(default_factory=Usage)
+    """So far, for a reader that stops here."""
 
 
 @dataclass(frozen=True)

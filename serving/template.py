@@ -57,6 +57,10 @@ class ChatTemplate:
         stub = [{"role": "user", "content": "?"}, {"role": "assistant", "content": STUB_REPLY}]
         return self._render([*stub, *self._marked(messages)], []).partition(STUB_REPLY)[2].split(SPLIT)
 
+    def as_text(self, content: str) -> list[str]:
+        """Pieces in which no added token counts."""
+        return str(self._marked(content)).split(SPLIT)
+
     def _marked(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._added_token_start.sub(rf"\g<0>{SPLIT}", value.encode(errors="replace").decode())

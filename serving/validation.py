@@ -9,6 +9,7 @@ import referencing
 from inhouse.serving.chat import Call, Message, Reply, Request, Tool, Usage
 
 CUT_OFF = "Your reply was cut off by the token limit. Write less at once."
+EMPTY = "Your reply was empty. Call a tool, or answer."
 
 
 def validated(
@@ -24,7 +25,7 @@ def validated(
     except (ValueError, RecursionError) as error:
         return Reply(message, usage, f"Your tool call was malformed: {str(error)[:300]}")
     if not calls and not message.text:
-        return Reply(message, usage, "Your reply was empty. Call a tool, or answer.")
+        return Reply(message, usage, EMPTY)
     return Reply(replace(message, calls=calls), usage)
 
 

@@ -86,16 +86,19 @@ class Handler(BaseHTTPRequestHandler):
         cached = sum(1 for _ in takewhile(bool, map(int.__eq__, server.cache, prompt[:-1])))
         server.cache, count = prompt + data, 0
         self.begin(200, "text/event-stream")
+
+        def send(**event):
+            counts = {"cache_n": cached, "prompt_n": len(prompt) - cached, "predicted_n": count}
+            self.send(tokens_predicted=count, timings=counts | {"prompt_ms": 1, "predicted_ms": count}, **event)
+
         for character in data.decode(errors="ignore"):
             count += len(character.encode())
-            self.send(content=character, tokens=list(character.encode()), tokens_predicted=count, stop=False)
+            send(content=character, tokens=list(character.encode()), stop=False)
         misbehave(reply["then"], server.folder)
         if data == whole:
             count += 1
-            self.send(content="<|im_end|>", tokens=[END_OF_TURN], tokens_predicted=count, stop=False)
-        counts = {"cache_n": cached, "prompt_n": len(prompt) - cached, "predicted_n": count}
-        timings = counts | {"prompt_ms": 1, "predicted_ms": count}
-        self.send(content="", tokens=[], stop=True, stop_type="eos" if data == whole else "limit", timings=timings)
+            send(content="<|im_end|>", tokens=[END_OF_TURN], stop=False)
+        send(content="", tokens=[], stop=True, stop_type="eos" if data == whole else "limit")
 
     def begin(self, status, kind):
         self.send_response_only(status)

@@ -13,6 +13,7 @@ from inhouse.serving.engine import BrokeGrammar, Chunk, Constraint, End
 from inhouse.serving.wire import Json, server_events
 
 WORD_TRIGGER = 1
+ANY_SEED = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class LlamaServer:
             "stream": True,
             "cache_prompt": True,
             "return_tokens": True,
-            "min_p": 0,
+            "timings_per_token": True,
             **asdict(sampling),
+            "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
         }
         if constraint:
             body["grammar"] = constraint.grammar
@@ -61,7 +63,8 @@ class LlamaServer:
                     if event["tokens_predicted"] - count > len(tokens):
                         # The stream leaves out the id of a token that ends in mid-character.
                         tokens = await self.tokenize([event["content"]])
-                    held, count = Chunk(event["content"], tuple(tokens)), event["tokens_predicted"]
+                    held = Chunk(event["content"], tuple(tokens), _usage(event["timings"]))
+                    count = event["tokens_predicted"]
             raise httpx2.ReadError("the stream ended early")
 
     @contextlib.contextmanager

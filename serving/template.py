@@ -16,6 +16,11 @@ from inhouse.serving.wire import Json
 SPLIT = "\udfff"
 """Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
 STUB_REPLY = "\udffe"
+PLAINEST = [{"role": "user", "content": "?"}]
+
+
+class Unrenderable(Problem):
+    """The template refuses these messages, though it renders others."""
 
 
 class ChatTemplate:
@@ -78,7 +83,13 @@ class ChatTemplate:
                 **({"tools": tools} if tools else {}),
             )
         except Exception as error:  # A template is a program, and can fail in any way.
-            raise self._problem(str(error)) from error
+            if messages == PLAINEST and not tools:
+                raise self._problem(str(error)) from error
+            self._render(PLAINEST, [])  # If this fails too, the messages are not to blame.
+            raise Unrenderable(
+                f"The model's chat template refuses these messages: {str(error)[:300]}",
+                "Change the messages as it says, or use another model.",
+            ) from error
 
     def _problem(self, reason: str) -> Problem:
         return Problem(

@@ -6,14 +6,16 @@ validation, which every call passes before it is used.
 
 import functools
 import json
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import referencing
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from inhouse.serving.chat import RUN_OF_LINES, Schema
+from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
 from inhouse.serving.gbnf import Grammar, either, literal
 
 MAX_TRACKED_KEYS = 6
@@ -113,6 +115,16 @@ class JsonRules:
                 starts.append(f"{escaped(line.lstrip())} {rest}")
             rest = self._grammar.rule(f"({escaped(chr(10) + line)} {rest})?")
         return self._grammar.rule(rf'"\"" {either(starts)} "\""')
+
+
+def compilable(tool: Tool) -> Tool:
+    """The tool itself, or one that takes any object if its schema would spoil the grammar that all tools share."""
+    try:
+        JsonRules(Grammar(), tool.parameters).value({**tool.parameters, "type": "object"})
+    except Exception as error:
+        logging.getLogger(__name__).warning("The tool %r is decoded as any JSON object: %s", tool.name, error)
+        return replace(tool, parameters={"type": "object"})
+    return tool
 
 
 def declared(schema: Schema) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Writing GBNF that both llama.cpp and llguidance read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": "\\\\"}
+NO_CHARACTER = "[^\\x00-\U0010ffff]"
 
 
 class Grammar:
@@ -11,6 +12,9 @@ class Grammar:
     def __init__(self) -> None:
         self._bodies: list[str] = []
         self._names: dict[str, str] = {}
+        self._recursive: dict[str, str] = {}
+        self.size = 0
+        """Roughly, how many rules an engine makes of this."""
 
     def rule(self, body: str) -> str:
         if body not in self._names:
@@ -25,6 +29,30 @@ class Grammar:
 
     def define(self, name: str, body: str) -> None:
         self._bodies[int(name[1:])] = body
+        self.size += 1 + len(body) // 100
+
+    def recursive(self, key: str, body: Callable[[str], str]) -> str:
+        """The one rule known as `key`, whose body is made from its own name."""
+        if key not in self._recursive:
+            name = self._recursive[key] = self.reserve()
+            self.define(name, body(name))
+        return self._recursive[key]
+
+    def unfused(self, body: str, rare: str) -> str:
+        """A rule for `body` that keeps apart the tokens of every rule that uses it.
+
+        llguidance fuses each rule into one lexeme unless it leads to recursion, so this one recurs in a dead end.
+        That lies behind `rare`, a text that `body` allows, since llama.cpp lets a stray byte into it.
+        """
+        return self.recursive(body, lambda name: f"{self.rule(body)} | {literal(rare)} {NO_CHARACTER} {name}")
+
+    def repeat(self, body: str, least: int, most: int | None) -> str:
+        """Through a name: llama.cpp multiplies a count by the rules within parentheses, and refuses 2,000."""
+        before = self.size
+        name = self.rule(f"{self.rule(body)}{{{least},{'' if most is None else most}}}")
+        if self.size > before:
+            self.size += least if most is None else most
+        return name
 
     def text(self, root: str) -> str:
         return "".join([f"root ::= {root}\n", *(f"r{n} ::= {body}\n" for n, body in enumerate(self._bodies))])

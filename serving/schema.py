@@ -1,7 +1,7 @@
 """From JSON Schema to GBNF.
 
-The grammar holds types, constants, choices and an object's keys. Patterns, bounds and the like are left to
-validation, which every call passes before it is used.
+The grammar allows every valid value, and as little else as is cheap to say. The rest is left to validation, which
+every call passes before it is used.
 """
 
 import functools
@@ -11,147 +11,239 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import referencing
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
-
 from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
 from inhouse.serving.gbnf import Grammar, either, literal
+from inhouse.serving.schema_branches import ANY, Branch, Branches, at_index, at_key
+from inhouse.serving.schema_keywords import is_number, names
+from inhouse.serving.schema_numbers import NUMBER, constant_number, number_rule
+from inhouse.serving.schema_patterns import FORMATS, string_matching
+from inhouse.serving.schema_strings import STRING, constant_string, run_of_lines, string_except, string_of_length
 
-MAX_TRACKED_KEYS = 6
+MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
+MAX_CACHED_BYTES = 32_000
 BLANKS = r"[ \t\n]{0,12}"
-STRING = r'"\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""'
-INTEGER = '"-"? ("0" | [1-9] [0-9]{0,30})'
-SCALARS = {
-    "string": STRING,
-    "integer": INTEGER,
-    "number": INTEGER + ' ("." [0-9]{1,30})? ([eE] ("+" | "-")? [0-9]{1,3})?',
-    "boolean": '"true" | "false"',
-    "null": '"null"',
-}
+WORDS = {"boolean": '"true" | "false"', "null": '"null"'}
+ANY_OBJECT, ANY_STRING = Branch(type="object"), Branch(type="string")
+
+log = logging.getLogger(__name__)
 
 
 class JsonRules:
-    """Adds to `grammar` the rules for JSON values that fit `root` or a part of it."""
+    """Adds to `grammar` the rules for JSON values that fit `root` or a part of it.
 
-    def __init__(self, grammar: Grammar, root: Schema) -> None:
-        self._grammar = grammar
-        self._resolver = referencing.Registry().resolver_with_root(DRAFT202012.create_resource(root))
-        self._names: dict[str, str] = {}
-        self._blanks = grammar.rule(BLANKS)
+    No schema makes it fail. Past its limits on depth and size, it allows any value.
+    """
+
+    def __init__(self, grammar: Grammar, root: Schema | bool) -> None:
+        self._grammar, self._root, self._branches = grammar, root, Branches(root)
+        self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
+        self._depth = self._size = 0
+        # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
+        self._blanks = grammar.unfused(BLANKS, rare="\t \t ")
         self._comma = f'"," {self._blanks}'
 
-    def value(self, schema: Schema | bool) -> str:
-        key = repr(schema)
-        if key not in self._names:
-            self._names[key] = self._grammar.reserve()  # Named first, since it may contain itself.
-            self._grammar.define(self._names[key], either(map(self._branch, self.branches(schema))))
-        return self._names[key]
+    @property
+    def exhausted(self) -> bool:
+        return self._size > MAX_SIZE or self._branches.exhausted
 
-    def branches(self, schema: Schema | bool, followed: Sequence[str] = ()) -> list[Schema]:
+    def value(self, schema: object) -> str:
+        return self._either(self._branches.of(schema) or [ANY])
+
+    def arguments(self) -> str:
+        """The objects that fit the root."""
+        return self._either(self.objects() or [ANY_OBJECT])
+
+    def objects(self) -> list[Branch]:
+        """The root's alternatives that are objects."""
+        return self._branches.of(self._branches.both(ANY_OBJECT, self._root))
+
+    def branches(self, schema: object) -> list[Schema]:
         """The alternatives that `schema` allows: each a constant, a schema of one type, or empty for any value."""
-        if not isinstance(schema, Mapping) or schema.get("$ref") in followed:
-            return [{}]
-        if "$ref" in schema:
-            try:
-                return self.branches(self._resolver.lookup(schema["$ref"]).contents, [*followed, schema["$ref"]])
-            except Unresolvable:
-                return [{}]
-        if options := [schema["const"]] if "const" in schema else schema.get("enum"):
-            return [{"const": option} for option in options]
-        if kinds := "string" if RUN_OF_LINES in schema else schema.get("type"):
-            return [{**schema, "type": kind} for kind in ([kinds] if isinstance(kinds, str) else kinds)]
-        parts = schema.get("anyOf") or schema.get("oneOf") or [True]
-        return [branch for part in parts for branch in self.branches(part, followed)]
+        return [*(self._branches.of(schema) or [ANY])]
 
-    def _branch(self, schema: Schema) -> str:
-        kind = schema.get("type")
-        if "const" in schema:
-            return json_literal(schema["const"])
-        if RUN_OF_LINES in schema:
-            return self._run_of_lines(schema[RUN_OF_LINES])
-        if kind == "array":
-            return self._list("[", self._item(self.value("prefixItems" in schema or schema.get("items", True))), "]")
-        if kind == "object":
-            return self._object(schema)
-        return self._grammar.rule(SCALARS[kind]) if kind in SCALARS else self._anything
+    def _either(self, branches: Sequence[Branch]) -> str:
+        self._size += len(branches) // 4
+        options = [self._anything] if self.exhausted else list(dict.fromkeys(map(self._named, branches)))
+        return options[0] if len(options) == 1 else self._grammar.rule(either(options))
 
-    def _object(self, schema: Schema) -> str:
-        properties = declared(schema)
-        if not properties and schema.get("additionalProperties") is not False:
-            return self._list("{", self._pair(self._grammar.rule(STRING), self._anything), "}")
-        pairs = {key: self._pair(json_literal(key), self.value(part)) for key, part in properties.items()}
-        if schema.get("additionalProperties") or schema.get("patternProperties"):
-            other = self._pair(self._grammar.rule(STRING), self._anything)
-            return self._list("{", either([*pairs.values(), other]), "}")
-        inside = any_order(self._grammar, pairs, schema.get("required", ()), self._comma)
+    def _named(self, branch: Branch) -> str:
+        if id(branch) in self._names:
+            return self._names[id(branch)][1]
+        if not branch or self._depth > MAX_DEPTH or self.exhausted:
+            return self._anything
+        size, total = self._grammar.size, self._size
+        if (container := _container(branch)) is None:
+            name = self._scalar(branch)
+            self._names[id(branch)] = branch, name
+        else:
+            name = self._grammar.reserve()  # Named first, since it may contain itself.
+            self._names[id(branch)] = branch, name
+            self._depth += 1
+            self._grammar.define(name, (self._object if container["type"] == "object" else self._array)(container))
+            self._depth -= 1
+        self._size = max(self._size, total + self._grammar.size - size)
+        return name
+
+    def _scalar(self, branch: Schema) -> str:
+        grammar = self._grammar
+        match branch:
+            case {"const": str(text)}:
+                return grammar.rule(constant_string(text))
+            case {"const": value}:
+                return grammar.rule(constant_number(value) if is_number(value) else json_literal(value))
+            case {"type": "integer" | "number"}:
+                return number_rule(grammar, branch)
+            case {"type": "string"} if RUN_OF_LINES in branch:
+                return run_of_lines(grammar, branch[RUN_OF_LINES])
+            case {"type": "string"}:
+                return (
+                    string_matching(grammar, branch.get("pattern", ""))
+                    or string_matching(grammar, FORMATS.get(branch.get("format", ""), ""))
+                    or string_of_length(grammar, *_counts(branch, "Length"))
+                )
+        return grammar.rule(WORDS[branch["type"]])
+
+    def _array(self, branch: Schema) -> str:
+        first = branch.get("prefixItems", ())
+        parts = [*first[:MAX_COUNT], True if len(first) > MAX_COUNT else at_index(branch, len(first))]
+        items = [self._item(self.value(part)) if self._branches.of(part) else "" for part in parts]
+        return self._list("[", items, *_counts(branch, "Items"), "]")
+
+    def _object(self, branch: Schema) -> str:
+        parts = {key: at_key(branch, key) for key in declared(branch)}
+        cost = sum(map(len, parts))
+        if self._size + cost > MAX_SIZE:
+            self._size += cost
+            return self._anything
+        pairs = {key: self._pair(self._grammar.rule(constant_string(key)), part) for key, part in parts.items()}
+        pairs = {key: pair for key, pair in pairs.items() if pair}
+        other = self._other_pair(branch, list(parts))
+        if not pairs:
+            return self._list("{", [other], *_counts(branch, "Properties"), "}")
+        inside = any_order(self._grammar, pairs, branch.get("required", ()), self._comma, other)
         return f'"{{" {self._blanks} {inside} "}}"'
 
-    def _pair(self, key: str, value: str) -> str:
+    def _other_pair(self, branch: Schema, keys: Sequence[str]) -> str:
+        """A pair whose key is not declared, or nothing if there is no such pair."""
+
+        @functools.cache
+        def unknown() -> str:
+            if keys or "propertyNames" not in branch:
+                return string_except(self._grammar, keys)
+            return self._either(self._branches.of(self._branches.both(ANY_STRING, branch["propertyNames"])) or [ANY_STRING])
+
+        patterns, rest = branch.get("patternProperties", {}), branch.get("additionalProperties", True)
+        if len(patterns) > MAX_COUNT or self._branches.of(rest) == [ANY]:
+            return self._pair(unknown(), True)
+        pairs = [self._pair(string_matching(self._grammar, key) or unknown(), part) for key, part in patterns.items()]
+        pairs = [pair for pair in (*pairs, self._branches.of(rest) and self._pair(unknown(), rest)) if pair]
+        return self._grammar.rule(either(pairs)) if pairs else ""
+
+    def _pair(self, key: str, schema: object) -> str:
+        return self._joined(key, self.value(schema)) if self._branches.of(schema) else ""
+
+    def _joined(self, key: str, value: str) -> str:
         return self._item(f'{key} {self._blanks} ":" {self._blanks} {value}')
 
     def _item(self, body: str) -> str:
         """Blanks go with what precedes them: a greedy lexer would take them as the promise of a comma."""
         return self._grammar.rule(f"{body} {self._blanks}")
 
-    def _list(self, opener: str, item: str, closer: str) -> str:
-        return f'"{opener}" {self._blanks} ({item} ({self._comma} {item})*)? "{closer}"'
+    def _list(self, opener: str, items: Sequence[str], least: int, most: int | None, closer: str) -> str:
+        """The last of `items` repeats, and an empty one cannot occur."""
+        if "" in items:
+            most = min(items.index(""), len(items) if most is None else most)
+        most = None if most is None or most > MAX_COUNT else most
+        least = min(least, MAX_COUNT if most is None else most)
+        singles = (items[:-1] or items)[:most]
+        inside, left = "", None if most is None else most - len(singles)
+        if left != 0:
+            inside = self._grammar.repeat(f"{self._comma} {items[-1]}", max(least - len(singles), 0), left)
+        for index, item in reversed(list(enumerate(singles))):
+            inside = self._grammar.rule(f"({self._comma if index else ''} {item} {inside})" + "?" * (index >= least))
+        return f'"{opener}" {self._blanks} {inside} "{closer}"'
 
     @functools.cached_property
     def _anything(self) -> str:
-        name = self._grammar.reserve()
-        pair = self._pair(self._grammar.rule(STRING), name)
-        nested = [self._list("[", self._item(name), "]"), self._list("{", pair, "}")]
-        self._grammar.define(name, either([*map(self._grammar.rule, SCALARS.values()), *nested]))
-        return name
+        def body(name: str) -> str:
+            pair = self._joined(self._grammar.rule(STRING), name)
+            nested = [self._list("[", [self._item(name)], 0, None, "]"), self._list("{", [pair], 0, None, "}")]
+            return either([*map(self._grammar.rule, (STRING, NUMBER, *WORDS.values())), *nested])
 
-    def _run_of_lines(self, lines: Sequence[str]) -> str:
-        def escaped(text: str) -> str:
-            return literal(json.dumps(text, ensure_ascii=False)[1:-1])
+        return self._grammar.recursive("any JSON value", body)
 
-        starts, rest = [], ""
-        for line in reversed(lines):
-            if line.strip():
-                starts.append(f"{escaped(line.lstrip())} {rest}")
-            rest = self._grammar.rule(f"({escaped(chr(10) + line)} {rest})?")
-        return self._grammar.rule(rf'"\"" {either(starts)} "\""')
+
+def _container(branch: Branch) -> Schema | None:
+    """The schema of an object or an array. A constant one, too, may have any layout and any order of keys."""
+    match branch:
+        case {"const": {**pairs}}:
+            parts = {key: Branch(const=value) for key, value in pairs.items()}
+            return {"type": "object", "properties": parts, "required": list(parts), "additionalProperties": False}
+        case {"const": [*values]}:
+            first = [Branch(const=value) for value in values]
+            return {"type": "array", "prefixItems": first, "items": False, "minItems": len(first)}
+    return branch if branch.get("type") in ("object", "array") else None
+
+
+def _counts(branch: Schema, noun: str) -> tuple[int, int | None]:
+    most = branch.get("max" + noun)
+    return int(branch.get("min" + noun, 0)), None if most is None else int(most)
 
 
 def compilable(tool: Tool) -> Tool:
     """The tool itself, or one that takes any object if its schema would spoil the grammar that all tools share."""
     try:
-        JsonRules(Grammar(), tool.parameters).value({**tool.parameters, "type": "object"})
-    except Exception as error:
-        logging.getLogger(__name__).warning("The tool %r is decoded as any JSON object: %s", tool.name, error)
-        return replace(tool, parameters={"type": "object"})
-    return tool
+        text = json.dumps(tool.parameters, ensure_ascii=False).encode()
+        obstacle = (_obstacle if len(text) < MAX_CACHED_BYTES else _obstacle.__wrapped__)(text)
+    except (ValueError, TypeError, RecursionError):
+        obstacle = "is nested too deeply, or is not valid JSON text"
+    if not obstacle:
+        return tool
+    log.warning("The tool %r is decoded as any JSON object, since its schema %s.", tool.name, obstacle)
+    return replace(tool, parameters={"type": "object"})
+
+
+@functools.lru_cache(maxsize=512)
+def _obstacle(text: bytes) -> str:
+    schema = json.loads(text)
+    rules = JsonRules(Grammar(), schema)
+    if not isinstance(schema, dict) or not rules.objects():
+        return "does not describe an object"
+    rules.arguments()
+    return "would give too large a grammar" if rules.exhausted else ""
 
 
 def declared(schema: Schema) -> dict[str, Any]:
     """An object's keys and their schemas, including a key that is required but not described."""
-    return {**dict.fromkeys(schema.get("required", ()), True), **schema.get("properties", {})}
+    properties = schema.get("properties")
+    return {**dict.fromkeys(names(schema.get("required")), True), **(properties if isinstance(properties, Mapping) else {})}
 
 
 def json_literal(value: object) -> str:
     return literal(json.dumps(value, ensure_ascii=False))
 
 
-def any_order(grammar: Grammar, items: Mapping[str, str], required: Sequence[str], separator: str) -> str:
+def any_order(
+    grammar: Grammar, items: Mapping[str, str], required: Sequence[str], separator: str, other: str = ""
+) -> str:
     """Each item at most once and the required ones surely, in any order, so that a model never has to drop one.
 
-    That takes a rule per subset. Past a few keys any sequence is allowed, and presence is left to validation.
+    That takes a rule per subset. Past a few keys only the first required ones are tracked, and the rest may come any
+    number of times, as `other` always may.
     """
-    if not items:
-        return ""
-    if len(items) > MAX_TRACKED_KEYS:
-        item = grammar.rule(either(items.values()))
-        return f"({item} ({separator} {item})*)" + ("" if required else "?")
+    needed = [key for key in dict.fromkeys(names(required)) if key in items]
+    tracked = list(items) if len(items) <= MAX_TRACKED_KEYS else needed[:MAX_TRACKED_KEYS]
+    loose = [rule for key, rule in items.items() if key not in tracked] + [other] * bool(other)
+    free = grammar.rule(either(loose)) if loose else ""
+
+    def following(seen: frozenset[str], lead: str, *more: str) -> str:
+        options = [*(f"{items[key]} {after(seen | {key})}" for key in tracked if key not in seen), *more]
+        return f"({lead} {either(options)})" + "?" * seen.issuperset(needed[:MAX_TRACKED_KEYS]) if options else ""
 
     @functools.cache
     def after(seen: frozenset[str]) -> str:
-        options = [f"{rule} {after(seen | {key})}" for key, rule in items.items() if key not in seen]
-        if not options:
-            return ""
-        return grammar.rule(f"({separator if seen else ''} {either(options)})" + "?" * seen.issuperset(required))
+        body = (f"({separator} {free})* " if free else "") + following(seen, separator)
+        return body and grammar.rule(body)
 
-    return after(frozenset())
+    body = following(frozenset(), "", *([f"{free} {after(frozenset())}"] if free else []))
+    return body and grammar.rule(body)

@@ -42,3 +42,8 @@ def babble(grammar, seed):
             return data.decode()
         assert matcher.consume_token(token), matcher.get_error()
         data.append(token)
+
+
+async def engine_accepts(engine, grammar, text):
+    """A second opinion, from llama-server: a lazy grammar is fed its trigger, and throws if it does not fit."""
+    raise NotImplementedError

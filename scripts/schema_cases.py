@@ -1,0 +1,123 @@
+"""Measure the schema compiler on a file of cases. From the top of the repository:
+
+    .venv/bin/python -m scripts.schema_cases CASES.jsonl [--engine] [--verbose]
+
+Each line is {"id": ..., "schema": ..., "tests": [{"valid": true, "data": ...}, ...]}, as in JSONSchemaBench's
+MaskBench. llguidance is the judge. --engine adds llama-server with smollm2-135m.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import statistics
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inhouse.hardware.host import probe
+from inhouse.models.catalog import lookup
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.serving.gbnf import Grammar
+from inhouse.serving.llama import process
+from inhouse.serving.llama.client import LlamaServer
+from inhouse.serving.schema import JsonRules
+from inhouse.serving.schema_check import mismatch
+from tests.hardware.hosts import host
+from tests.models.recorded_progress import RecordedProgress
+from tests.serving.grammar_judge import accepts, engine_accepts
+
+SPOT_CHECKS, SPOT_LENGTH, LARGEST = 60, 200, 5
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    schema: Any
+    tests: list[dict[str, Any]]
+    grammar: str
+    seconds: float
+
+
+def compiled(line: str) -> Case:
+    row, grammar, start = json.loads(line), Grammar(), time.process_time()
+    text = grammar.text(JsonRules(grammar, row["schema"]).value(row["schema"]))
+    return Case(row["id"], row["schema"], row["tests"], text, time.process_time() - start)
+
+
+def layouts(data: object) -> list[str]:
+    """As given; and compact, escaped to ASCII, with its keys reversed."""
+    text = json.dumps(data, ensure_ascii=False)
+    backwards = json.loads(text, object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+    return [text, json.dumps(backwards, separators=(",", ":"))]
+
+
+def judge(cases: list[Case], verbose: bool) -> bool:
+    counts: Counter[str] = Counter()
+    for case in cases:
+        for test in case.tests:
+            texts, fault = layouts(test["data"]), mismatch(case.schema, test["data"])
+            if test["valid"]:
+                right = all(accepts(case.grammar, text) for text in texts)
+                counts.update(valid=1, accepted=right, passed=not fault)
+            else:
+                right = not accepts(case.grammar, texts[0])
+                counts.update(invalid=1, refused=right, caught=right or bool(fault))
+            if not right and (verbose or test["valid"]):
+                print(f"{case.name}: {'refused a valid value' if test['valid'] else f'allowed: {fault[-150:]}'}")
+    times, sizes = [case.seconds * 1000 for case in cases], [len(case.grammar) for case in cases]
+    print(f"{len(cases)} schemas compiled: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
+    print(f"Grammar: median {statistics.median(sizes):,.0f} characters, largest {max(sizes):,}")
+    print("Valid: {valid}; the grammar accepts {accepted}, validation passes {passed}".format_map(counts))
+    print("Invalid: {invalid}; the grammar refuses {refused}, with validation {caught}".format_map(counts))
+    return counts["accepted"] == counts["passed"] == counts["valid"]
+
+
+async def try_engine(cases: list[Case]) -> bool:
+    paths = locate()
+    supplies = Supplies(paths, load(paths.settings), probe(), RecordedProgress())
+    options = process.arguments(supplies.model(lookup("smollm2-135m")), host(cores=1), False, 2048)
+    async with process.serve(supplies.engine(), options) as engine:
+        failed = [case.name for case in cases if not await complete(engine, "JSON:", case.grammar, 1)]
+        print(f"llama-server loads {len(cases) - len(failed)} of {len(cases)}", *failed)
+        pairs = [(case.grammar, layouts(test["data"])[0]) for case in cases for test in case.tests]
+        pairs = [pair for pair in pairs if len(pair[1]) <= SPOT_LENGTH]
+        sample = random.Random(0).sample(pairs, min(SPOT_CHECKS, len(pairs)))
+        agreed = sum([await engine_accepts(engine, *pair) == accepts(*pair) for pair in sample])
+        print(f"llama-server agrees with llguidance on {agreed} of {len(sample)} instances")
+        for case in sorted(cases, key=lambda case: -len(case.grammar))[:LARGEST]:
+            example = next((layouts(test["data"])[0] for test in case.tests if test["valid"]), "")
+            prompt = f"{example[:400]}\n" * 2
+            free, bound = [await complete(engine, prompt, grammar, 64) for grammar in ("", case.grammar)]
+            print(f"{case.name}, {len(case.grammar):,} characters: {bound:.1f} tokens/s; no grammar {free:.1f}")
+    return not failed and agreed == len(sample)
+
+
+async def complete(engine: LlamaServer, prompt: str, grammar: str, tokens: int) -> float:
+    """Tokens a second; 0 if the request is refused."""
+    body = {"prompt": prompt, "grammar": grammar, "n_predict": tokens, "temperature": 0}
+    response = await engine.client.post("/completion", json=body)
+    return (response.json()["timings"]["predicted_per_second"] or 1) if response.is_success else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("--engine", action="store_true", help="also load every grammar in llama-server")
+    parser.add_argument("--verbose", action="store_true", help="list the invalid instances that the grammar allows")
+    arguments = parser.parse_args()
+    with arguments.cases.open(encoding="utf-8") as lines:
+        cases = [compiled(line) for line in lines if line.strip()]
+    passed = judge(cases, arguments.verbose)
+    if arguments.engine:
+        passed &= asyncio.run(try_engine(cases))
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

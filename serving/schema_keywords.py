@@ -1,0 +1,95 @@
+"""Which of a schema's keywords count. The grammar and validation both read schemas through this, and so agree."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jsonschema import Draft4Validator, Draft6Validator, Draft7Validator, Draft201909Validator, Draft202012Validator
+
+from inhouse.serving.chat import Schema
+
+TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+DRAFTS = {
+    "draft-03": Draft4Validator,
+    "draft-04": Draft4Validator,
+    "draft-06": Draft6Validator,
+    "draft-07": Draft7Validator,
+    "2019-09": Draft201909Validator,
+}
+COMPANIONS = {"then", "else", "minContains", "maxContains"}
+"""These have no check of their own: another keyword reads them."""
+
+
+def is_schema(value: object) -> bool:
+    return isinstance(value, Mapping | bool)
+
+
+def is_number(value: object) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def list_of(value: object, fits: Callable[[Any], bool]) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(map(fits, value))
+
+
+def names(value: object) -> list[str]:
+    """The keys in a `required`, whatever a client has put there."""
+    return [name for name in value if isinstance(name, str)] if isinstance(value, list | tuple | set) else []
+
+
+SHAPES: list[tuple[str, Callable[[Any], bool]]] = [
+    ("type", lambda value: value in TYPES or list_of(value, TYPES.__contains__)),
+    ("enum allOf anyOf oneOf prefixItems", lambda value: list_of(value, lambda _: True)),
+    ("required", lambda value: isinstance(value, list | tuple)),
+    ("$ref pattern format", lambda value: isinstance(value, str)),
+    ("properties patternProperties", lambda value: isinstance(value, Mapping)),
+    ("additionalProperties additionalItems propertyNames contains not if then else", is_schema),
+    ("items", lambda value: is_schema(value) or isinstance(value, list)),
+    ("uniqueItems", lambda value: isinstance(value, bool)),
+    ("minimum maximum", is_number),
+    ("exclusiveMinimum exclusiveMaximum", lambda value: is_number(value) or isinstance(value, bool)),
+    ("multipleOf", lambda value: is_number(value) and value > 0),
+    (
+        "minLength maxLength minItems maxItems minProperties maxProperties minContains maxContains",
+        lambda value: is_number(value) and value >= 0,
+    ),
+]
+SHAPE = {keyword: fits for keywords, fits in SHAPES for keyword in keywords.split()}
+
+
+class Draft:
+    """The draft that `root` declares, or else the latest."""
+
+    def __init__(self, root: object) -> None:
+        uri = root.get("$schema") if isinstance(root, Mapping) else None
+        name = re.search("|".join(DRAFTS), uri) if isinstance(uri, str) else None
+        self.validator: Any = DRAFTS[name[0]] if name else Draft202012Validator
+        self._ref_stands_alone = bool(name and name[0].startswith("draft"))
+        self._known = {*self.validator.VALIDATORS, *COMPANIONS, "additionalItems", "exclusiveMinimum"}
+        self._known |= {"exclusiveMaximum"} if name else {"dependencies"}
+
+    def faults(self, schema: Schema) -> set[str]:
+        """The keywords whose values make no sense."""
+        return {key for key, value in schema.items() if key in self._known and key in SHAPE and not SHAPE[key](value)}
+
+    def keywords(self, schema: Schema) -> dict[str, Any]:
+        """What applies of `schema`, in the latest draft's forms. Clients mix in older forms without saying so."""
+        found = {key: schema[key] for key in schema if key in self._known}
+        for key in self.faults(schema):
+            del found[key]
+        if "$ref" in found and self._ref_stands_alone:
+            return {"$ref": found["$ref"]}
+        rest = found.pop("additionalItems", True)
+        if isinstance(found.get("items"), list):
+            found |= {"prefixItems": found["items"], "items": rest}
+        for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+            if isinstance(found.get(flag), bool) and found.pop(flag) and bound in found:
+                found[flag] = found.pop(bound)
+        if "required" in found:
+            found["required"] = names(found["required"])
+        for key in found.keys() & {"allOf", "anyOf", "oneOf", "prefixItems"}:
+            found[key] = [part if is_schema(part) else True for part in found[key]]
+        for key in found.keys() & {"properties", "patternProperties"}:
+            found[key] = {name: part if is_schema(part) else True for name, part in found[key].items()}
+        return found

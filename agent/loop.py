@@ -141,10 +141,9 @@ class Loop:
         while True:
             room = min(request.max_tokens, tokens_left(self._job.limits, self._events))
             conversation = view(self._events)
+            whole = replace(request, messages=conversation.messages, max_tokens=room, effort=self._job.profile.effort)
             try:
-                async with aclosing(
-                    self._model.reply(replace(request, messages=conversation.messages, max_tokens=room))
-                ) as stream:
+                async with aclosing(self._model.reply(whole)) as stream:
                     async for item in stream:
                         if isinstance(item, Reply):
                             return item

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
+Effort = Literal["none", "low", "medium", "high"]
 AGENT_CONTEXT = 32768
 SMALL_BELOW = 2_500_000_000
 """Parameters."""
@@ -42,6 +44,7 @@ class Profile:
     failed_checks: int
     """That end an attempt."""
     aids: frozenset[Aid]
+    effort: Effort = "medium"
 
 
 STRONG = Profile(

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
+from inhouse.models.profile import Effort as Effort
 from inhouse.models.profile import Sampling
 
 Schema = Mapping[str, Any]
-Effort = Literal["none", "low", "medium", "high"]
 RUN_OF_LINES = "x-run-of-lines"
 """A schema keyword of our own: the string is a run of the lines in this list, less the first one's indent."""
 

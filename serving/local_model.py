@@ -2,29 +2,21 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import replace
 
 from inhouse.models.gguf_file import ModelFile
-from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Tool, Usage
-from inhouse.serving.dialects import dialect_of
-from inhouse.serving.engine import BrokeGrammar, Constraint, End, Engine
-from inhouse.serving.gbnf import Grammar, literal, none_of, text_without
-from inhouse.serving.reply_stream import END_THINK, THINK, ReplyStream
+from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
+from inhouse.serving.constraints import Thought
+from inhouse.serving.decoding import Decoding
+from inhouse.serving.dialects import STUB, dialect_of
+from inhouse.serving.engine import Engine
 from inhouse.serving.template import ChatTemplate
+from inhouse.serving.thinking import effort_of
+from inhouse.serving.turns import Turn, Turns
 from inhouse.serving.validation import validated
 
 LEAST_ROOM = 256
 """Tokens that a prompt must leave for the reply."""
-REMEMBERED_TURNS = 64
-
-
-@dataclass(frozen=True)
-class _Turn:
-    """A conversation up to and including a reply of ours, with the very tokens that the engine has seen."""
-
-    tools: tuple[Tool, ...]
-    messages: tuple[Message, ...]
-    ids: list[int]
 
 
 class LocalModel:
@@ -34,65 +26,57 @@ class LocalModel:
         self._engine = engine
         self._template = ChatTemplate(model)
         self._dialect = dialect_of(self._template)
-        self._turns: list[_Turn] = []
+        self._thinks = self._dialect.MARKS.think in model.template
+        self._turns = Turns()
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
-        prompt, thinking = await self.prompt(request)
-        constraint = self._constraint(request)
-        if thinking and constraint and constraint.opener is None:  # Its first token is already part of the answer.
-            prompt, thinking = prompt + await self._engine.tokenize([f"\n{END_THINK}\n\n"]), False
-        room = self._engine.context - len(prompt) - 1
-        if room < min(LEAST_ROOM, request.max_tokens):
+        prompt, thought = await self.prompt(request)
+        if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
-        stream, ids = ReplyStream(self._dialect.OPENER, thinking=thinking), list(prompt)
-        limit, end = min(room, request.max_tokens), End(Usage(), cut_off=False)
-        try:
-            async with aclosing(self._engine.generate(prompt, request.sampling, limit, constraint)) as output:
-                async for item in output:
-                    if isinstance(item, End):
-                        end = item
-                        continue
-                    ids += item.ids
-                    for delta in stream.feed(item.text):
-                        yield delta
-        except BrokeGrammar:
-            stream.calls = self._dialect.OPENER  # Parses as the malformed call that it was.
-        for delta in stream.finish():
-            yield delta
-        message = Message("assistant", stream.text.strip(), reasoning=stream.reasoning.strip())
+        decoding = Decoding(self._engine, self._dialect, request, prompt, thought)
+        async with aclosing(decoding.run()) as deltas:
+            async for delta in deltas:
+                yield delta
+        message, usage = decoding.message, decoding.usage
+        if decoding.stopped_at:
+            yield Reply(message, usage, stopped_at=decoding.stopped_at)
+            return
         reply = validated(
-            request, message, lambda: self._dialect.parse(stream.calls, request.tools), end.usage, end.cut_off
+            request, message, lambda: self._dialect.parse(decoding.calls, request.callable), usage, decoding.cut_off
         )
         if not reply.fault:
-            turn = _Turn(request.tools, (*request.messages, reply.message), ids)
-            self._turns = [turn, *self._turns[:REMEMBERED_TURNS]]
-        yield reply
+            self._turns.add(Turn(request, reply.message, decoding.ids))
+        # A model that writes its own ids repeats them, and clients need each to be new.
+        calls = tuple(Call(call.name, call.arguments) for call in reply.message.calls)
+        yield replace(reply, message=replace(reply.message, calls=calls))
 
-    async def prompt(self, request: Request) -> tuple[list[int], bool]:
-        """The prompt's tokens, and whether it ends inside a thought.
+    async def prompt(self, request: Request) -> tuple[list[int], Thought]:
+        """The prompt's tokens, and how it leaves the model's thinking.
 
         A conversation that continues one of our replies keeps its tokens and gains only what is new. Rendering and
         tokenising it afresh could differ from what the model wrote, and cost the engine its cache.
         """
-        for turn in self._turns:
-            known = len(turn.messages)
-            if turn.tools == request.tools and turn.messages == request.messages[:known]:
-                ids = turn.ids
-                pieces = self._template.after_reply(self._dialect.present(request.messages[known:], ())[0])
-                break
+        turn = self._turns.continued_by(request)
+        if turn and (pieces := self._after(turn, request)):
+            known = turn.ids
         else:
-            ids, pieces = [], self._template.whole(*self._dialect.present(request.messages, request.tools))
-        return ids + await self._engine.tokenize(pieces), pieces[-1].rstrip().endswith(THINK)
+            shown = self._dialect.present(request.messages, request.tools)
+            known, pieces = [], self._template.whole(*shown, effort_of(request))
+        opened = pieces[-1].rstrip().endswith(self._dialect.MARKS.think)
+        return known + await self._engine.tokenize(
+            pieces
+        ), "open" if opened else "possible" if self._thinks else "never"
 
-    def _constraint(self, request: Request) -> Constraint | None:
-        opener = self._dialect.OPENER
-        if request.code_block is not None:
-            # A model whose next token joins the third backtick to a line break is held to two, and must still end.
-            start, end = f"```{request.code_block}\n", "\n``"
-            return Constraint(Grammar().text(f'{literal(start)} {text_without(end)} {literal(end)} "`"?'))
-        if not request.tools:
-            return None
-        if not request.callable:
-            return Constraint(Grammar().text(f"{none_of(opener[0] + '[{')} {text_without(opener)}"))
-        grammar = self._dialect.grammar(request.callable, request.parallel_calls, request.must_call)
-        return Constraint(grammar, None if request.must_call else opener)
+    def _after(self, turn: Turn, request: Request) -> list[str]:
+        """What follows the model's last token.
+
+        The news are rendered behind a stub history, because some templates rewrite old turns at each new one.
+        """
+        if calls := [replace(call, arguments={}) for call in turn.reply.calls]:
+            stub = Message("assistant", calls=(*calls[:-1], replace(calls[-1], arguments={"key": STUB})))
+        else:
+            stub = Message("assistant", STUB)
+        messages, _ = self._dialect.present([Message("user", "?"), stub, *turn.news(request)], ())
+        return self._template.after(
+            [STUB, self._dialect.MARKS.closer] if calls else [STUB], messages, effort_of(request)
+        )

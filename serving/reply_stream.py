@@ -1,51 +1,120 @@
 """Sorting a reply into thinking, text and calls as it arrives, however it is cut into pieces."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from inhouse.serving.chat import Delta
 
-THINK, END_THINK = "<think>", "</think>"
+Part = Literal["header", "thought", "text", "calls"]
+
+
+@dataclass(frozen=True)
+class Header:
+    """In a family whose reply is several messages, what stands before each one and says what it is."""
+
+    end: str
+    recipient: str
+    """Makes the message a call."""
+    of_answer: str
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How a family sets the parts of a reply apart."""
+
+    opener: str
+    """Begins the calls."""
+    closer: str
+    """Ends them."""
+    think: str = "<think>"
+    end_think: str = "</think>"
+    closing: str = "\n</think>\n\n"
+    """What to write for a model that has to stop thinking."""
+    quotable: bool = True
+    """Whether a thought's marks are ordinary text once the answer has begun."""
+    header: Header | None = None
 
 
 class ReplyStream:
-    def __init__(self, opener: str, *, thinking: bool) -> None:
-        """`thinking` says that the prompt has opened a thought."""
-        self._opener = opener
-        self._thinking = thinking
+    def __init__(self, marks: Marks, *, thinking: bool, calls: bool = True, verbatim: bool = False) -> None:
+        """`thinking` says that the prompt has opened a thought, and `calls` that the opener means a call.
+
+        `verbatim` text, such as JSON, runs to the end of the reply whatever marks it quotes.
+        """
+        self._marks, self._verbatim = marks, verbatim
+        self._call: dict[str, Part] = {marks.opener: "calls"} if calls else {}
+        self._between: Part = "header" if marks.header else "text"
+        self._part: Part = "thought" if thinking else self._between
         self._pending = ""
-        self.reasoning = ""
-        self.text = ""
+        self._sorted = self._thought_end = 0
+        self.has_thought = thinking
+        self.has_text = False
         self.calls = ""
         """Everything from the first opener on."""
+        self.call_in_thought = False
+
+    @property
+    def thinking(self) -> bool:
+        return self._part == "thought"
 
     def feed(self, piece: str) -> list[Delta]:
-        if self.calls:
-            self.calls += piece
-            return []
         self._pending += piece
         deltas: list[Delta] = []
-        while found := [(self._pending.index(mark), mark) for mark in self._marks() if mark in self._pending]:
-            at, mark = min(found)
-            deltas += self._release(at)
-            if mark == self._opener:
-                self.calls, self._pending = self._pending, ""
+        while self._pending:
+            exits = self._exits()
+            at = min((self._start_of(mark) for mark in exits), default=len(self._pending))
+            if at:  # Text can change which marks count, so look again.
+                deltas += self._release(at)
+            elif mark := next((mark for mark in exits if self._pending.startswith(mark)), ""):
+                self._enter(exits[mark], mark)
             else:
-                self._pending = self._pending.removeprefix(mark)
-                self._thinking = mark == THINK and not self.text.strip()
-                if mark == THINK and not self._thinking:
-                    self._pending = mark + self._pending
-                    deltas += self._release(len(mark))
-        held = max(n for mark in self._marks() for n in range(len(mark)) if self._pending.endswith(mark[:n]))
-        return deltas + self._release(len(self._pending) - held)
+                break
+        return deltas
 
     def finish(self) -> list[Delta]:
         return self._release(len(self._pending))
 
-    def _marks(self) -> tuple[str, str]:
-        return self._opener, END_THINK if self._thinking else THINK
+    def close_thought(self) -> int:
+        """Go on as if the last thought had ended in the marks' closing. Returns how many characters that takes back."""
+        taken = self._sorted + len(self._pending) - self._thought_end
+        self._sorted, self._part = self._thought_end + len(self._marks.closing), self._between
+        self._pending, self.calls, self.call_in_thought = "", "", False
+        return taken
+
+    def _exits(self) -> dict[str, Part]:
+        marks = self._marks
+        if self._part == "thought":
+            return {marks.end_think: self._between, **self._call}
+        if self._part == "header" and marks.header:
+            return {marks.think: "thought", marks.header.end: "text", marks.header.recipient: "calls"}
+        if self._part == "calls" or (self.has_text and self._verbatim):
+            return {}
+        if self.has_text and marks.quotable:
+            return self._call
+        return {marks.think: "thought", marks.end_think: self._between, **self._call}
+
+    def _start_of(self, mark: str) -> int:
+        """Where the mark stands in what is pending, or may yet stand."""
+        if mark in self._pending:
+            return self._pending.index(mark)
+        return len(self._pending) - max(n for n in range(len(mark)) if self._pending.endswith(mark[:n]))
+
+    def _enter(self, part: Part, mark: str) -> None:
+        self.call_in_thought = self.thinking and part == "calls"
+        self._part = part
+        if part != "calls":
+            self._pending = self._pending.removeprefix(mark)
+            self._sorted += len(mark)
+        if part == "thought":
+            self.has_thought, self._thought_end = True, self._sorted
 
     def _release(self, length: int) -> list[Delta]:
         piece, self._pending = self._pending[:length], self._pending[length:]
-        if self._thinking:
-            self.reasoning += piece
-        else:
-            self.text += piece
-        return [Delta(piece, self._thinking)] if piece else []
+        self._sorted += length
+        if self._part == "calls":
+            self.calls += piece
+        elif self._part == "thought":
+            self._thought_end = self._sorted
+        elif self._part == "text" and piece.strip():
+            self.has_text = True
+        return [Delta(piece, self.thinking)] if piece and self._part in ("thought", "text") else []

@@ -1,26 +1,32 @@
 """A model's own chat template, rendered so that content stays text."""
 
+import contextlib
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.gguf_file import ModelFile
+from inhouse.serving.chat import Effort
+from inhouse.serving.repairs import REPAIRS, in_words
 from inhouse.serving.wire import Json
 
 SPLIT = "\udfff"
 """Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
-STUB_REPLY = "\udffe"
-PLAINEST = [{"role": "user", "content": "?"}]
 
 
 class Unrenderable(Problem):
     """The template refuses these messages, though it renders others."""
+
+
+class _Refusal(Exception):
+    pass
 
 
 class ChatTemplate:
@@ -41,26 +47,19 @@ class ChatTemplate:
         inside = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in tokens)
         self._added_token_start = re.compile(inside or "(?!)")
 
-    def whole(self, messages: Sequence[Json], tools: Sequence[Json]) -> list[str]:
+    def whole(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort = "medium") -> list[str]:
         """The prompt, as pieces that are tokenised apart: an added token inside content lies across two."""
-        try:
-            text = self._render(self._marked(messages), self._marked(tools))
-        except Problem:
-            match messages:  # Some templates have no system role.
-                case [{"role": "system", "content": system}, {"role": "user", "content": user}, *rest]:
-                    return self.whole([{"role": "user", "content": f"{system}\n\n{user}"}, *rest], tools)
-            raise
+        text = self._accepted(messages, tools, effort)
         if self._model.adds_bos and not text.startswith(self._model.bos):
             text = self._model.bos + text
         return text.split(SPLIT)
 
-    def after_reply(self, messages: Sequence[Json]) -> list[str]:
-        """What follows the model's last token once `messages` arrive.
-
-        They are rendered behind a stub history, because some templates rewrite old turns at each new one.
-        """
-        stub = [{"role": "user", "content": "?"}, {"role": "assistant", "content": STUB_REPLY}]
-        return self._render([*stub, *self._marked(messages)], []).partition(STUB_REPLY)[2].split(SPLIT)
+    def after(self, marks: Sequence[str], messages: Sequence[Json], effort: Effort) -> list[str]:
+        """The prompt's pieces past each of `marks` in turn, or none if one is missing."""
+        text = self._accepted(messages, [], effort)
+        for mark in marks:
+            text = text.partition(mark)[2]
+        return text.split(SPLIT) if text else []
 
     def as_text(self, content: str) -> list[str]:
         """Pieces in which no added token counts."""
@@ -73,23 +72,55 @@ class ChatTemplate:
             return {self._marked(key): self._marked(item) for key, item in value.items()}
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def _render(self, messages: Sequence[Json], tools: Sequence[Json]) -> str:
+    def _accepted(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort) -> str:
+        """The first form of the conversation that the template takes, rendered."""
+        messages, options = self._marked(messages), self._options[effort]
+        try:
+            return self._render(messages, self._marked(tools), options)
+        except _Refusal as error:
+            refusal = error
+        # Some templates describe each schema in their own notation, and fail on one that they did not foresee.
+        tools = self._marked([tool if self._takes([tool], options) else in_words(tool) for tool in tools])
+        for repair in REPAIRS:
+            messages = repair(messages)
+            with contextlib.suppress(_Refusal):
+                return self._render(messages, tools, options)
+        if not self._takes([], options):
+            raise self._problem(str(refusal)) from refusal
+        raise Unrenderable(
+            f"The model's chat template refuses these messages: {str(refusal).replace(SPLIT, '')[:300]}",
+            "Change the messages as it says, or use another model.",
+        ) from refusal
+
+    @functools.cached_property
+    def _options(self) -> dict[Effort, Json]:
+        """Templates know different levels, and some raise at one they do not. They share no word for "none"."""
+        options: dict[Effort, Json] = {}
+        for effort in get_args(Effort):
+            switch = {"enable_thinking": effort != "none"}
+            level = switch | {"reasoning_effort": "low" if effort == "none" else effort}
+            options[effort] = level if self._takes([], level) else switch
+        return options
+
+    def _takes(self, tools: Sequence[Json], options: Json) -> bool:
+        try:
+            self._render([{"role": "user", "content": "?"}], tools, options)
+        except _Refusal:
+            return False
+        return True
+
+    def _render(self, messages: Sequence[Json], tools: Sequence[Json], options: Json) -> str:
         try:
             return self._template.render(
                 messages=messages,
                 add_generation_prompt=True,
                 bos_token=self._model.bos,
                 eos_token=self._model.eos,
+                **options,
                 **({"tools": tools} if tools else {}),
             )
         except Exception as error:  # A template is a program, and can fail in any way.
-            if messages == PLAINEST and not tools:
-                raise self._problem(str(error)) from error
-            self._render(PLAINEST, [])  # If this fails too, the messages are not to blame.
-            raise Unrenderable(
-                f"The model's chat template refuses these messages: {str(error)[:300]}",
-                "Change the messages as it says, or use another model.",
-            ) from error
+            raise _Refusal(str(error)) from error
 
     def _problem(self, reason: str) -> Problem:
         return Problem(

@@ -33,7 +33,13 @@ def message_json(message: Message, *, arguments_as_text: bool = False) -> Json:
 
 
 def for_template(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
-    return [message_json(message) for message in messages], [tool_json(tool) for tool in tools]
+    """A result carries its tool's name too, which some templates show."""
+    shown, names = [], dict[str, str]()
+    for message in messages:
+        names |= {call.id: call.name for call in message.calls}
+        named = message.role == "tool" and message.call_id in names
+        shown.append(message_json(message) | ({"name": names[message.call_id]} if named else {}))
+    return shown, [tool_json(tool) for tool in tools]
 
 
 async def server_events(response: httpx2.Response) -> AsyncIterator[Json]:

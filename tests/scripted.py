@@ -105,7 +105,7 @@ class Inhouse:
         return self.finish(self.start(*arguments, **options))
 
     def start(self, *arguments, replies=(), loading="end", **settings):
-        """`loading` can make the engine "die" or "hang" before it listens."""
+        """`loading` can make the engine "die" or "hang" before it listens, or "deaf" to grammars."""
         script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]
         (self.engine / "script.json").write_text(json.dumps({"loading": loading, "replies": script}))
         (self.engine / "requests.jsonl").write_text("")

@@ -5,40 +5,52 @@ from typing import Protocol
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects import hermes, qwen_xml, smollm2
+from inhouse.serving.dialects import gemma, glm, harmony, hermes, mistral, mistral_list, qwen_xml, smollm2
+from inhouse.serving.gbnf import Grammar, literal
+from inhouse.serving.reply_stream import Marks
 from inhouse.serving.template import ChatTemplate
-from inhouse.serving.wire import Json, for_template
+from inhouse.serving.wire import Json
+
+STUB = "stub0of0a0reply"
+"""Stands in a made-up message, to find its place in the rendering."""
 
 
 class Dialect(Protocol):
     @property
-    def OPENER(self) -> str: ...
+    def MARKS(self) -> Marks: ...
 
     def present(self, messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
         """The messages and tools to give the template."""
 
-    def grammar(self, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-        """GBNF for a reply from its opener to its end."""
+    def calls(self, rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
+        """A GBNF expression for what follows a reply's first opener."""
 
     def parse(self, text: str, tools: Sequence[Tool]) -> list[Call]:
         """The calls in a reply from its opener to its end. Raises ValueError."""
 
 
+NATIVE: tuple[Dialect, ...] = (hermes, qwen_xml, glm, harmony, gemma, mistral, mistral_list)
+
+
 def dialect_of(template: ChatTemplate) -> Dialect:
     """The dialect that reads back the call that the template writes; failing that, the one that needs no help."""
+    return next((dialect for dialect in NATIVE if _reads(dialect, template)), smollm2)
+
+
+def grammar(dialect: Dialect, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
+    """GBNF for a reply from its opener to its end."""
+    rules = Grammar()
+    return rules.text(f"{literal(dialect.MARKS.opener)} {dialect.calls(rules, tools, parallel, must_call)}")
+
+
+def _reads(dialect: Dialect, template: ChatTemplate) -> bool:
     tool = Tool("probe", "A probe.", {"type": "object", "properties": {"key": {"type": "string"}}})
-    call = Call(tool.name, {"key": "value"})
+    call, marks = Call(tool.name, {"key": STUB}), dialect.MARKS
     messages = [Message("user", "?"), Message("assistant", calls=(call,)), Message("tool", "!", call_id=call.id)]
     try:
-        text = "".join(template.whole(*for_template(messages, [tool])))
-    except Problem:  # Some templates refuse a tool's message outright.
-        return smollm2
-    candidates: tuple[Dialect, ...] = (hermes, qwen_xml)
-    for dialect in candidates:
-        written = text[text.rfind(dialect.OPENER) :].partition("</tool_call>")
-        try:
-            if dialect.parse("".join(written[:2]), [tool]) == [call]:
-                return dialect
-        except ValueError:
-            continue
-    return smollm2
+        text = "".join(template.whole(*dialect.present(messages, [tool])))
+        at = text.index(STUB)
+        written = text[text.rindex(marks.opener, 0, at) : text.index(marks.closer, at) + len(marks.closer)]
+        return tool.description in text and dialect.parse(written, [tool]) == [call]
+    except (Problem, ValueError):  # Some templates refuse a tool's message outright.
+        return False

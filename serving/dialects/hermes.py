@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from inhouse.serving.chat import Call, Tool
 from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
 from inhouse.serving.gbnf import Grammar, literal
+from inhouse.serving.reply_stream import Marks
 from inhouse.serving.schema import BLANKS
 from inhouse.serving.wire import for_template
 
 OPENER, CLOSER = "<tool_call>", "</tool_call>"
+MARKS = Marks(OPENER, CLOSER)
 present = for_template
 
 
-def grammar(tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    rules = Grammar()
+def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     _ = rules.rule(BLANKS)
-    call = rules.rule(f"{literal(OPENER)} {_} {call_rule(rules, tools)} {_} {literal(CLOSER)}")
-    return rules.text(f"{call} ({_} {call})* {_}" if parallel else call)
+    call = rules.rule(f"{_} {call_rule(rules, tools)} {_} {literal(CLOSER)}")
+    return f"{call} ({_} {literal(OPENER)} {call})* {_}" if parallel else call
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

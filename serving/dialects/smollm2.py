@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
 from inhouse.serving.gbnf import Grammar, literal
+from inhouse.serving.reply_stream import Marks
 from inhouse.serving.schema import BLANKS
 from inhouse.serving.wire import Json
 
 OPENER, CLOSER = "<tool_call>", "</tool_call>"
+MARKS = Marks(OPENER, CLOSER)
 TOOLS = """You have these tools:
 <tools>{tools}</tools>
 
@@ -30,8 +32,8 @@ def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Js
         shown.append({"role": role, "content": text})
 
     for message in messages:
-        calls = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
-        written = f"{OPENER}{json.dumps(calls, ensure_ascii=False)}{CLOSER}" if calls else ""
+        made = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
+        written = f"{OPENER}{json.dumps(made, ensure_ascii=False)}{CLOSER}" if made else ""
         add("user" if message.role == "tool" else message.role, message.text + written)
     if tools:
         system = [shown.pop(0)["content"]] if shown[0]["role"] == "system" else []
@@ -46,13 +48,12 @@ def _brief(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
 
-def grammar(tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    rules = Grammar()
+def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     _, call = rules.rule(BLANKS), call_rule(rules, tools)
-    calls = f'{call} ({_} "," {_} {call})*' if parallel else call
+    some = f'{call} ({_} "," {_} {call})*' if parallel else call
     # The model was trained to say "no call" with an empty list.
-    inside = calls if must_call else f"({calls})?"
-    return rules.text(f'{literal(OPENER)} {_} "[" {_} {inside} {_} "]" {_} {literal(CLOSER)}')
+    inside = some if must_call else f"({some})?"
+    return f'{_} "[" {_} {inside} {_} "]" {_} {literal(CLOSER)}'
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

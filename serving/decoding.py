@@ -1,0 +1,113 @@
+"""Running the engine until a reply is whole, closing its thought for a model that does not."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from inhouse.serving.chat import Delta, Message, Request, Usage
+from inhouse.serving.constraints import Thought, constraint, is_verbatim
+from inhouse.serving.dialects import Dialect
+from inhouse.serving.engine import BrokeGrammar, Chunk, End, Engine
+from inhouse.serving.passage import Passage
+from inhouse.serving.reply_stream import ReplyStream
+from inhouse.serving.thinking import budget
+
+
+class Decoding:
+    """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
+
+    def __init__(self, engine: Engine, dialect: Dialect, request: Request, prompt: list[int], thought: Thought) -> None:
+        self._engine, self._dialect, self._request, self._prompt = engine, dialect, request, prompt
+        self._thought = thought
+        self._stream = ReplyStream(
+            dialect.MARKS, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
+        )
+        self._reasoning, self._text = Passage(), Passage(request.stop if request.schema is None else ())
+        self._written: list[Chunk] = []
+        self._passes: list[Usage] = []
+        self.cut_off = False
+
+    @property
+    def ids(self) -> list[int]:
+        """The prompt and the reply, as the engine has seen them."""
+        return self._prompt + [token for chunk in self._written for token in chunk.ids]
+
+    @property
+    def message(self) -> Message:
+        return Message("assistant", self._text.text, reasoning=self._reasoning.text)
+
+    @property
+    def calls(self) -> str:
+        return self._stream.calls
+
+    @property
+    def stopped_at(self) -> str:
+        return self._text.stopped_at
+
+    @property
+    def usage(self) -> Usage:
+        """A later pass reads the same prompt again, and that is not counted."""
+        cached = self._passes[0].cached if self._passes else 0
+        return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached)
+
+    async def run(self) -> AsyncGenerator[Delta]:
+        stream, thought, insist = self._stream, self._thought, False
+        tokens: int | None = budget(self._request, self._room())
+        if not tokens and thought != "never":
+            if stream.thinking:
+                await self._close_thought()
+            thought = "closed"
+        while True:
+            async with aclosing(self._pass(thought, insist, tokens)) as deltas:
+                async for delta in deltas:
+                    yield delta
+            unclosed = stream.thinking or stream.call_in_thought
+            unanswered = stream.has_thought and not (stream.has_text or stream.calls)
+            if insist or self.cut_off or self.stopped_at or not (unclosed or unanswered):
+                break
+            await self._close_thought()
+            insist = not unclosed or len(self._passes) > 1
+            thought, tokens = "closed", None if insist else 0
+        for delta in self._shown(stream.finish()):
+            yield delta
+        if rest := self._text.finish():
+            yield Delta(rest)
+
+    async def _pass(self, thought: Thought, insist: bool, thinking_tokens: int | None) -> AsyncGenerator[Delta]:
+        stream, usage, room = self._stream, Usage(), self._room()
+        self.cut_off = room <= 0
+        if self.cut_off:
+            return
+        held_to = constraint(self._request, self._dialect, thought, insist=insist)
+        try:
+            async with aclosing(self._engine.generate(self.ids, self._request.sampling, room, held_to)) as output:
+                async for item in output:
+                    usage = item.usage
+                    if isinstance(item, End):
+                        self.cut_off = item.cut_off
+                        continue
+                    self._written.append(Chunk(item.text, item.ids))
+                    for delta in self._shown(stream.feed(item.text)):
+                        yield delta
+                    spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
+                    if self.stopped_at or spent or (stream.call_in_thought and not insist):
+                        break
+        except BrokeGrammar:
+            if not stream.thinking:
+                stream.calls = self._dialect.MARKS.opener  # Parses as the malformed call that it was.
+        self._passes.append(usage)
+
+    async def _close_thought(self) -> None:
+        """Take back what follows the thought's last word, and write its end."""
+        length, removed = self._stream.close_thought(), ""
+        while len(removed) < length:
+            removed = self._written.pop().text + removed
+        text = removed[: len(removed) - length] + self._dialect.MARKS.closing
+        self._written.append(Chunk(text, tuple(await self._engine.tokenize([text]))))
+
+    def _room(self) -> int:
+        return min(self._request.max_tokens - self.usage.generated, self._engine.context - len(self.ids) - 1)
+
+    def _shown(self, deltas: Sequence[Delta]) -> list[Delta]:
+        sure = (Delta((self._reasoning if d.thinking else self._text).feed(d.text), d.thinking) for d in deltas)
+        return [delta for delta in sure if delta.text]

@@ -1,0 +1,48 @@
+"""GLM: a name, then keys and values in tags. 4.6 puts each on a line of its own, and 4.7 does not."""
+
+import re
+from collections.abc import Sequence
+
+from inhouse.serving.chat import Call, Tool
+from inhouse.serving.dialects.raw_arguments import arguments_rule, typed_call
+from inhouse.serving.gbnf import Grammar, either, literal
+from inhouse.serving.reply_stream import Marks
+from inhouse.serving.schema import BLANKS
+from inhouse.serving.wire import for_template
+
+MARKS = Marks("<tool_call>", "</tool_call>", closing="</think>")
+KEY_ENDS, END_VALUE = "<\n", "</arg_value>"
+NEXT_TAG = r'("\n<" | "<")'
+"""A tag's "<" goes with what precedes it: a greedy lexer would take it as the promise of an argument."""
+HEAD = re.compile(r"<tool_call>([^<\n]+)\n?")
+ARGUMENT = re.compile(r"<arg_key>(.*?)</arg_key>\n?<arg_value>(.*?)</arg_value>\n?", re.DOTALL)
+present = for_template
+
+
+def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
+    functions = (
+        f"{literal(tool.name)} {NEXT_TAG} {arguments_rule(rules, tool, KEY_ENDS, END_VALUE, _tagged)}" for tool in tools
+    )
+    call = rules.rule(f"{either(functions)} {literal(MARKS.closer[1:])}")
+    _ = rules.rule(BLANKS)
+    return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
+
+
+def _tagged(key: str, value: str) -> str:
+    opening = rf'"arg_key>" {key} ("</arg_key>\n<arg_value>" | "</arg_key><arg_value>")'
+    return f"{opening} {value} {literal(END_VALUE)} {NEXT_TAG}"
+
+
+def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
+    found = []
+    while text := text.strip():
+        if not (head := HEAD.match(text)):
+            raise ValueError("a call starts with <tool_call> and the tool's name.")
+        raw, at = {}, head.end()
+        while argument := ARGUMENT.match(text, at):
+            raw[argument[1]], at = argument[2], argument.end()
+        if not text.startswith(MARKS.closer, at):
+            raise ValueError("a call has <arg_key> and <arg_value> pairs, and ends with </tool_call>.")
+        found.append(typed_call(head[1], raw, tools))
+        text = text[at + len(MARKS.closer) :]
+    return found

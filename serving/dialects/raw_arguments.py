@@ -1,0 +1,78 @@
+"""Arguments between tags, as Qwen's XML and GLM write them: a string stands raw, any other value as JSON."""
+
+import contextlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+
+from inhouse.serving.chat import Call, Schema, Tool
+from inhouse.serving.dialects.shapes import Shape, argument_shapes
+from inhouse.serving.gbnf import Grammar, either, literal, text_without
+from inhouse.serving.schema import JsonRules
+
+PYTHON_SPELLINGS = {"True": True, "False": False, "None": None}
+"""Some templates print these with Python's str, so the models have learnt them."""
+TYPES: dict[str, tuple[type, ...]] = {
+    "object": (dict,),
+    "array": (list,),
+    "boolean": (bool,),
+    "integer": (int,),
+    "number": (int, float),
+    "null": (type(None),),
+}
+
+
+def arguments_rule(rules: Grammar, tool: Tool, key_ends: str, end_value: str, tagged: Callable[[str, str], str]) -> str:
+    """`tagged` puts the dialect's tags around the expressions for a key and its value."""
+    json_rules = JsonRules(rules, tool.parameters)
+
+    def member(key: str, schema: object) -> str:
+        return rules.rule(tagged(key, _value(rules, json_rules, schema, end_value)))
+
+    options = [shape.members(rules, member, key_ends, "") for shape in argument_shapes(json_rules)]
+    return either(filter(None, options)) + "?" * ("" in options) if any(options) else ""
+
+
+def _value(rules: Grammar, json_rules: JsonRules, schema: object, end_value: str) -> str:
+    options = []
+    for branch in json_rules.branches(schema):
+        if not branch or branch.get("type") == "string":
+            return rules.rule(text_without(end_value))
+        options.append(literal(branch["const"]) if isinstance(branch.get("const"), str) else json_rules.value(branch))
+        options += [literal(spelling) for spelling, value in PYTHON_SPELLINGS.items() if _fits(value, branch)]
+    return either(options)
+
+
+def typed_call(name: str, raw: Mapping[str, str], tools: Sequence[Tool]) -> Call:
+    """Only the schema can tell the number 1 from the string "1", so read by the alternative that fits best."""
+    json_rules = JsonRules(Grammar(), next((tool.parameters for tool in tools if tool.name == name), {}))
+    readings = (_reading(raw, shape, json_rules) for shape in argument_shapes(json_rules))
+    return Call(name, min(readings, key=lambda reading: reading[0])[1])
+
+
+def _reading(raw: Mapping[str, str], shape: Shape, json_rules: JsonRules) -> tuple[int, dict[str, object]]:
+    """How many keys are missing or do not fit the shape, and the arguments as it has them."""
+    misfits, arguments = sum(key not in raw for key in shape.required), dict[str, object]()
+    for key, text in raw.items():
+        schema = shape.properties.get(key, shape.others)
+        branches = json_rules.branches(schema)
+        arguments[key] = value = _read(text, branches)
+        misfits += schema is False or not any(_fits(value, branch) for branch in branches)
+    return misfits, arguments
+
+
+def _read(text: str, branches: Sequence[Schema]) -> object:
+    with contextlib.suppress(ValueError, RecursionError):
+        value = PYTHON_SPELLINGS[text] if text in PYTHON_SPELLINGS else json.loads(text)
+        json.dumps(value, allow_nan=False)  # "NaN" and "1e999" are words: JSON could not carry them on as numbers.
+        if not isinstance(value, str) and any(_fits(value, branch) for branch in branches):
+            return value
+    return text
+
+
+def _fits(value: object, branch: Schema) -> bool:
+    if "const" in branch:
+        return bool(value == branch["const"]) and isinstance(value, bool) == isinstance(branch["const"], bool)
+    kind = branch.get("type")
+    if kind == "integer" and isinstance(value, float):
+        return value.is_integer()
+    return kind is None or type(value) in TYPES.get(str(kind), (str,))

@@ -1,0 +1,36 @@
+"""A reply's text or its reasoning, built up so that the pieces sent on add up to exactly the whole."""
+
+from collections.abc import Sequence
+
+from inhouse.serving.stops import Stops
+
+
+class Passage:
+    """It has no blanks at either end, and ends before any stop string."""
+
+    def __init__(self, stops: Sequence[str] = ()) -> None:
+        self._stops = Stops(stops)
+        self._begun = False
+        self._blanks = ""
+        self.text = ""
+
+    @property
+    def stopped_at(self) -> str:
+        return self._stops.found
+
+    def feed(self, piece: str) -> str:
+        """What is now sure to be part of it. The blanks that follow a thought trip no stop string."""
+        if not self._begun:
+            piece = piece.lstrip()
+            self._begun = bool(piece)
+        return self._add(self._stops.feed(piece))
+
+    def finish(self) -> str:
+        return self._add(self._stops.finish())
+
+    def _add(self, piece: str) -> str:
+        piece = self._blanks + piece
+        sure = piece.rstrip()
+        self._blanks = piece[len(sure) :]
+        self.text += sure
+        return sure

@@ -8,6 +8,11 @@ from typer import Argument, Option
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 MODEL = "A catalog name, a hub repository or a GGUF file."
+Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL)]
+Context = Annotated[int | None, Option(metavar="TOKENS", help="The engine's context size.")]
+Think = Annotated[str | None, Option(metavar="EFFORT", help="none, low, medium (the default) or high.")]
+Host = Annotated[str | None, Option(metavar="ADDRESS", help="127.0.0.1 by default. Others need INHOUSE_API_KEY.")]
+Port = Annotated[int | None, Option(metavar="N", help="8765 by default.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -31,7 +36,8 @@ def run(
         str | None, Option(metavar="CMD", help="A command that must pass for the task to be done.")
     ] = None,
     attempts: Annotated[int | None, Option(metavar="N", help="How often to try, each time from the start.")] = None,
-    context: Annotated[int | None, Option(metavar="TOKENS", help="The engine's context size.")] = None,
+    context: Context = None,
+    think: Think = None,
     endpoint: Annotated[
         str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
     ] = None,
@@ -44,8 +50,47 @@ def run(
     """
     from inhouse.runtime.commands import run
 
-    flags = {"model": model, "attempts": attempts, "context": context, "endpoint": endpoint}
+    flags = {"model": model, "attempts": attempts, "context": context, "think": think, "endpoint": endpoint}
     raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json))
+
+
+@app.command()
+def serve(
+    given: typer.Context,
+    model: Model = None,
+    context: Context = None,
+    think: Think = None,
+    host: Host = None,
+    port: Port = None,
+    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="Accept this Host too. Repeatable.")] = None,
+    allow_origin: Annotated[list[str] | None, Option(metavar="URL", help="Accept this web page. Repeatable.")] = None,
+    tls_cert: Annotated[str | None, Option(metavar="FILE", help="Serve HTTPS with this PEM certificate.")] = None,
+    tls_key: Annotated[str | None, Option(metavar="FILE", help="The certificate's key.")] = None,
+    parallel: Annotated[int | None, Option(metavar="N", help="Requests that run at once: 8 by default.")] = None,
+    queue: Annotated[int | None, Option(metavar="N", help="Requests that may wait: 32 by default.")] = None,
+    log_prompts: Annotated[str | None, Option(metavar="FILE", help="Append each prompt and reply to this.")] = None,
+) -> None:
+    """Serve a model through the APIs of OpenAI and Anthropic."""
+    from inhouse.runtime.commands import serve
+
+    raise typer.Exit(serve.serve({name: value for name, value in given.params.items() if value not in ((), [])}))
+
+
+@app.command()
+def connect(
+    client: Annotated[
+        str, Argument(help="aider, opencode, codex, claude-code, continue, cline, goose, openhands or open-webui.")
+    ],
+    model: Model = None,
+    context: Context = None,
+    host: Host = None,
+    port: Port = None,
+    url: Annotated[str | None, Option(metavar="ADDRESS", help="The server as the client sees it.")] = None,
+) -> None:
+    """Print a client's settings for inhouse serve. Give it the flags that you gave the server."""
+    from inhouse.runtime.commands import connect
+
+    raise typer.Exit(connect.connect(client, url, {"model": model, "context": context, "host": host, "port": port}))
 
 
 @app.command()

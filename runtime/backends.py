@@ -8,13 +8,17 @@ from pathlib import Path
 from inhouse.agent.model import Model
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models.catalog import Entry
+from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile, profile_for
 from inhouse.models.progress import Progress
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
 from inhouse.serving import endpoint
+from inhouse.serving.engine import Engine
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
+from inhouse.serving.probe import require_grammars
+from inhouse.serving.shared_engine import SharedEngine
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class Backend:
     name: str
     model: Model
     profile: Profile
+
+
+@dataclass(frozen=True)
+class LocalBackend(Backend):
+    model: LocalModel
+    engine: Engine
+    file: ModelFile
 
 
 Opener = contextlib.AbstractAsyncContextManager[Backend]
@@ -36,7 +47,9 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
         yield Backend(model.name, model, _overridden(STRONG, settings))
 
 
-def local(choice: Entry | Path, supplies: Supplies) -> Opener:
+def local(
+    choice: Entry | Path, supplies: Supplies, slots: int = 1
+) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when the result is entered."""
     if isinstance(choice, Entry) and choice.kind != "chat":
         raise UsageProblem(f"{choice.name} is an embedder, which cannot chat.", "inhouse doctor names a chat model.")
@@ -53,16 +66,17 @@ def local(choice: Entry | Path, supplies: Supplies) -> Opener:
         )
 
     @contextlib.asynccontextmanager
-    async def started() -> AsyncIterator[Backend]:
+    async def started() -> AsyncIterator[LocalBackend]:
         async with contextlib.AsyncExitStack() as stack:
             with progress.step(f"Starting llama-server with {choice.name} on the {'GPU' if on_gpu else 'CPU'}"):
-                options = process.arguments(file, host, on_gpu, settings.context)
-                engine = await stack.enter_async_context(process.serve(server, options))
-            yield Backend(choice.name, LocalModel(engine, file), _overridden(profile, settings))
+                options = process.arguments(file, host, on_gpu, settings.context, slots)
+                engine = SharedEngine(await stack.enter_async_context(process.serve(server, options)), slots)
+                await require_grammars(engine)
+            yield LocalBackend(choice.name, LocalModel(engine, file), _overridden(profile, settings), engine, file)
 
     return started()
 
 
 def _overridden(profile: Profile, settings: Settings) -> Profile:
     aids = profile.aids if settings.aids is None else settings.aids
-    return replace(profile, aids=aids, attempts=settings.attempts or profile.attempts)
+    return replace(profile, aids=aids, attempts=settings.attempts or profile.attempts, effort=settings.think)

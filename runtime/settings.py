@@ -9,13 +9,16 @@ from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationE
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.models.profile import Aid
+from inhouse.models.profile import Aid, Effort
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def _listed(value: object) -> object:
     return [word for word in value.replace(",", " ").split() if word != "none"] if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 
 
 class Settings(BaseSettings):
@@ -28,6 +31,7 @@ class Settings(BaseSettings):
     endpoint_key: SecretStr = SecretStr("")
     attempts: PositiveInt | None = None
     aids: Annotated[frozenset[Aid] | None, NoDecode, BeforeValidator(_listed)] = None
+    think: Effort = "medium"
     memory: bool = True
     check_timeout: Seconds = 600
     command_timeout: Seconds = 120
@@ -35,6 +39,16 @@ class Settings(BaseSettings):
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000
     max_seconds: Seconds = 3600
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, lt=2**16)] = 8765
+    api_key: SecretStr = SecretStr("")
+    allow_host: Words = ()
+    allow_origin: Words = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    parallel: Annotated[int, Field(ge=1, le=64)] = 8
+    queue: Annotated[int, Field(ge=0)] = 32
+    log_prompts: Path | None = None
 
 
 def load(file: Path, **flags: Any) -> Settings:

@@ -1,9 +1,13 @@
 """Getting what a run needs: the engine, a model and the embedder. Nothing else in inhouse downloads."""
 
 import os
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host, in_units
@@ -15,6 +19,9 @@ from inhouse.models.store import WEIGHTS, Store
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 from inhouse.serving.llama.build import QUANTIZE, SERVER, LlamaCpp
+
+if TYPE_CHECKING:
+    from inhouse.serving.embedder import Embedder
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,18 @@ class Supplies:
             return path.absolute()
         return lookup(name)
 
-    def lacking(self, choice: Entry | Path) -> list[str]:
-        """What a first run has to fetch, in words. A missing embedder alone makes no first run."""
+    def announce(self, choice: Entry | Path, *, ask: bool) -> bool:
+        """Say what a first run has to fetch, and whether this is one. A missing embedder alone makes no first run."""
         missing = [] if self.llama.find(SERVER) else ["llama.cpp's source (to build it for this host)"]
         if isinstance(choice, Entry) and not self.store.has(choice):
             missing.append(f"{choice.name} ({in_units(choice.size)} once stored)" if choice.size else choice.name)
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
-        return missing
+        if missing:
+            self.progress.note(f"This first run downloads {', '.join(missing)}. Later runs need no network.")
+            if ask and sys.stdin.isatty():
+                typer.confirm("Go ahead?", default=True, abort=True, err=True)
+        return bool(missing)
 
     def model(self, choice: Entry | Path) -> ModelFile:
         if isinstance(choice, Path):
@@ -73,6 +84,21 @@ class Supplies:
     @property
     def embedder(self) -> Entry:
         return lookup(EMBEDDER)
+
+    def load_embedder(self, *, may_fetch: bool) -> "Embedder":
+        entry = self.embedder
+        if not (may_fetch or self.store.has(entry)):
+            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
+        folder = self.fetch(entry)
+        from inhouse.serving.embedder import Embedder
+
+        try:
+            return Embedder(folder)
+        except Exception as error:  # Neither ONNX Runtime nor tokenizers has a base class for its errors.
+            raise Problem(
+                f"Its embedder cannot be loaded: {str(error)[:200]}",
+                f"Delete {folder}, then run: inhouse pull {entry.name}",
+            ) from error
 
     def fetch(self, entry: Entry) -> Path:
         self.store.pull(entry, self._convert, self.progress)

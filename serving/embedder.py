@@ -22,8 +22,13 @@ class Embedder:
     def __call__(self, text: str) -> list[float]:
         """A unit vector for the start of `text`."""
         text = text.encode(errors="replace").decode()  # A task or a file's name may hold bytes that are not text.
-        encoding = self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS))
-        ids = np.array([encoding.ids], dtype=np.int64)
+        return self.embed(self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS)).ids)
+
+    def tokenize(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, padding=None, truncation=None).ids)
+
+    def embed(self, tokens: list[int]) -> list[float]:
+        ids = np.array([tokens], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean = self._session.run(None, inputs)[0][0].mean(axis=0)
         return [float(value) for value in mean / np.linalg.norm(mean)]

@@ -34,6 +34,10 @@ class BrokeGrammar(Exception):
     """The token that completed the opener ran on into text that the grammar forbids."""
 
 
+class Overloaded(Exception):
+    """Requests that each fit the context have together outgrown it."""
+
+
 class Engine(Protocol):
     @property
     def context(self) -> int: ...

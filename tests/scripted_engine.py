@@ -3,7 +3,7 @@
 Usage: scripted_engine.py FOLDER [llama-server's options]
 
 It reads FOLDER/script.json, adds each completion request to FOLDER/requests.jsonl, and creates FOLDER/waiting when
-the script makes it hang.
+the script makes it hang. The first request is the probe of grammars, which is neither scripted nor recorded.
 """
 
 import json
@@ -68,7 +68,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def complete(self, request):
         server, prompt = self.server, bytes(request["prompt"])
-        reply = server.replies.pop(0) if server.replies else None
+        if server.probed:
+            reply = server.replies.pop(0) if server.replies else None
+        else:
+            reply = {"text": server.probe or request["grammar"].split('"')[1], "then": "end"}
         whole = reply["text"].encode() if reply else b""
         data = whole[: request["n_predict"]]
         refusal = ""
@@ -76,10 +79,12 @@ class Handler(BaseHTTPRequestHandler):
             refusal = "the script has no reply left"
         elif len(prompt) + len(data) > server.context:
             refusal = "the request overflows the context"
-        elif forbids(request, data, whole=data == whole and reply["then"] == "end"):
+        elif server.probed and forbids(request, data, whole=data == whole and reply["then"] == "end"):
             refusal = f"the grammar forbids {reply['text']!r}"
-        with (server.folder / "requests.jsonl").open("a") as record:
-            print(json.dumps(request | {"prompt": prompt.decode(), "refusal": refusal}), file=record)
+        if server.probed:
+            with (server.folder / "requests.jsonl").open("a") as record:
+                print(json.dumps(request | {"prompt": prompt.decode(), "refusal": refusal}), file=record)
+        server.probed = True
         if refusal:
             self.answer(500, {"error": {"type": "server_error", "message": refusal}})
             return
@@ -121,6 +126,7 @@ def main(folder, options):
     misbehave(script["loading"], folder)
     with socketserver.UnixStreamServer(options[options.index("--host") + 1], Handler) as server:
         server.folder, server.replies, server.cache = folder, script["replies"], b""
+        server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""
         server.context = int(options[options.index("--ctx-size") + 1])
         server.serve_forever()
 

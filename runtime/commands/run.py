@@ -1,11 +1,8 @@
 """inhouse run"""
 
 import asyncio
-import sys
 from collections.abc import Mapping
 from pathlib import Path
-
-import typer
 
 from inhouse.agent.events import Event
 from inhouse.agent.log import to_line
@@ -40,10 +37,7 @@ def run(task: str, check: str | None, flags: Mapping[str, object], *, yes: bool,
         opener, first_run = backends.remote(settings.endpoint, settings, terminal), False
     else:
         choice = supplies.choose(settings.model)
-        if first_run := bool(lacking := supplies.lacking(choice)):
-            terminal.note(f"This first run downloads {', '.join(lacking)}. Later runs need no network.")
-            if not (yes or settings.model) and sys.stdin.isatty():
-                typer.confirm("Go ahead?", default=True, abort=True, err=True)
+        first_run = supplies.announce(choice, ask=not (yes or settings.model))
         opener = backends.local(choice, supplies)
     memory = _memory(supplies, project, may_fetch=first_run) if settings.memory else None
     session = Session(paths, settings, memory, terminal, _print_json if as_json else RunView(terminal, paths.sessions))
@@ -59,20 +53,8 @@ def _print_json(event: Event | Delta) -> None:
 
 
 def _memory(supplies: Supplies, project: Path, *, may_fetch: bool) -> Memory | None:
-    entry = supplies.embedder
     try:
-        if not (may_fetch or supplies.store.has(entry)):
-            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
-        folder = supplies.fetch(entry)
-        from inhouse.serving.embedder import Embedder
-
-        try:
-            return Memory(supplies.paths.memory, project, Embedder(folder))
-        except Exception as error:  # Neither ONNX Runtime nor tokenizers has a base class for its errors.
-            raise Problem(
-                f"Its embedder cannot be loaded: {str(error)[:200]}",
-                f"Delete {folder}, then run: inhouse pull {entry.name}",
-            ) from error
+        return Memory(supplies.paths.memory, project, supplies.load_embedder(may_fetch=may_fetch))
     except Problem as problem:
         supplies.progress.note(f"Memory is off. {problem.cause} {problem.remedy}")
         return None

@@ -9,7 +9,7 @@ import httpx2
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
-from inhouse.serving.engine import BrokeGrammar, Chunk, Constraint, End
+from inhouse.serving.engine import BrokeGrammar, Chunk, Constraint, End, Overloaded
 from inhouse.serving.wire import Json, server_events
 
 WORD_TRIGGER = 1
@@ -93,6 +93,8 @@ def _failure(error: Json) -> Exception:
     message = str(error.get("message"))
     if error.get("type") == "exceed_context_size_error":
         return ContextFull(message)
+    if "Context size has been exceeded" in message:
+        return Overloaded(message)
     if "empty grammar stack" in message:
         return BrokeGrammar(message)
     return Problem(

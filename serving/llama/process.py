@@ -23,16 +23,17 @@ LOAD_SECONDS = 900
 SOCKETS = "inhouse-engine-"
 
 
-def arguments(model: ModelFile, host: Host, on_gpu: bool, context: int | None) -> list[str]:
+def arguments(model: ModelFile, host: Host, on_gpu: bool, context: int | None, slots: int = 1) -> list[str]:
     return [
         *("--model", str(model.path)),
         *("--ctx-size", str(context or min(model.context or AGENT_CONTEXT, AGENT_CONTEXT))),
-        *("--parallel", "1"),
+        *("--parallel", str(slots)),
+        "--kv-unified",  # So that one request can have the whole context.
         *("--threads", str(host.cores)),
         *("--flash-attn", "auto" if on_gpu else "off"),
         # The defaults of these two can take 13 GiB of RAM.
         *("--cache-ram", "0"),
-        *("--ctx-checkpoints", "4"),
+        *("--ctx-checkpoints", "4" if slots == 1 else "2"),
         "--special",  # Or a control token that the model writes would vanish from the text.
         "--no-webui",
         "--offline",

@@ -1,0 +1,75 @@
+"""A reply as Anthropic's API gives it: a message of blocks."""
+
+import json
+import uuid
+from collections.abc import Iterator
+
+from inhouse.runtime.api.errors import Refusal
+from inhouse.serving.chat import Call, Delta, Reply, Usage
+from inhouse.serving.wire import Json
+
+
+class MessageWriter:
+    def __init__(self, model: str, *, shows_thinking: bool) -> None:
+        """A client that did not ask for thinking takes the first block for the text."""
+        self._head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+        self._shows_thinking, self._index, self._open = shows_thinking, -1, ""
+
+    def whole(self, reply: Reply) -> Json:
+        thought, text = reply.message.reasoning * self._shows_thinking, reply.message.text
+        blocks = [_block(kind, part) for kind, part in (("thinking", thought), ("text", text)) if part]
+        content = [*blocks, *map(_use, reply.message.calls)]
+        return {**self._head, "content": content, **_stop(reply), "usage": _usage(reply.usage)}
+
+    def start(self) -> Iterator[Json]:
+        empty: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(Usage())}
+        yield {"type": "message_start", "message": self._head | empty}
+
+    def delta(self, delta: Delta) -> Iterator[Json]:
+        kind = "thinking" if delta.thinking else "text"
+        if delta.thinking and not self._shows_thinking:
+            return
+        if kind != self._open:
+            yield from self._begin(_block(kind, ""))
+        yield self._fill({"type": f"{kind}_delta", kind: delta.text})
+
+    def end(self, reply: Reply) -> Iterator[Json]:
+        for call in reply.message.calls:
+            yield from self._begin(_use(call) | {"input": {}})
+            yield self._fill({"type": "input_json_delta", "partial_json": json.dumps(call.arguments)})
+        yield from self._close()
+        yield {"type": "message_delta", "delta": _stop(reply), "usage": _usage(reply.usage)}
+        yield {"type": "message_stop"}
+
+    def failure(self, refusal: Refusal) -> Iterator[Json]:
+        yield refusal.body("/v1/messages")
+
+    def _begin(self, block: Json) -> Iterator[Json]:
+        yield from self._close()
+        self._index, self._open = self._index + 1, block["type"]
+        yield {"type": "content_block_start", "index": self._index, "content_block": block}
+
+    def _fill(self, delta: Json) -> Json:
+        return {"type": "content_block_delta", "index": self._index, "delta": delta}
+
+    def _close(self) -> Iterator[Json]:
+        if self._open:
+            yield {"type": "content_block_stop", "index": self._index}
+
+
+def _block(kind: str, text: str) -> Json:
+    return {"type": kind, kind: text} | ({"signature": ""} if kind == "thinking" else {})
+
+
+def _use(call: Call) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+
+
+def _stop(reply: Reply) -> Json:
+    reasons = {"max_tokens": reply.fault, "tool_use": reply.message.calls, "stop_sequence": reply.stopped_at}
+    return {"stop_reason": next(filter(reasons.get, reasons), "end_turn"), "stop_sequence": reply.stopped_at or None}
+
+
+def _usage(usage: Usage) -> Json:
+    cache = {"cache_read_input_tokens": usage.cached, "cache_creation_input_tokens": 0}
+    return {"input_tokens": usage.new, "output_tokens": usage.generated, **cache}

@@ -1,0 +1,106 @@
+"""The routes, and what stands in front of them."""
+
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import prometheus_client as prometheus
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from inhouse.models.catalog import EMBEDDER
+from inhouse.runtime.api import anthropic_messages, openai_chat, openai_completions, openai_embeddings, openai_responses
+from inhouse.runtime.api.errors import refusal_of
+from inhouse.runtime.api.guard import Access, Guard
+from inhouse.runtime.api.service import Served, Service
+from inhouse.serving.wire import Json
+
+router = APIRouter()
+FORMATS = (openai_chat, openai_responses, openai_completions, openai_embeddings, anthropic_messages)
+STARTED = time.time()
+CLIENT_LEFT = 499
+
+
+def application(service: Service, access: Access) -> ASGIApp:
+    # FastAPI's pages of documentation load their scripts from the internet.
+    app = FastAPI(title="inhouse", version=version("inhouse"), docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.state.service = service
+    for routes in (router, *(module.router for module in FORMATS)):
+        app.include_router(routes)
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(Refusing)
+    cors = CORSMiddleware(Guard(app, access), access.origins, ["*"], ["*"], expose_headers=["*"])
+    return Counting(cors, service)
+
+
+@router.get("/health")
+async def health() -> Json:
+    """The server ends when its engine does."""
+    return {"status": "ok"}
+
+
+@router.get("/metrics")
+async def metrics(service: Served) -> Response:
+    return Response(prometheus.generate_latest(service.metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/models")
+async def models(service: Served) -> Json:
+    """With the fields of both OpenAI and Anthropic."""
+    data = [_model(service.name) | {"max_model_len": service.context}, *[_model(EMBEDDER)] * bool(service.embedder)]
+    return {"object": "list", "data": data, "has_more": False, "first_id": data[0]["id"], "last_id": data[-1]["id"]}
+
+
+@router.get("/v1/models/{name:path}")
+async def model(name: str, service: Served) -> Json:
+    chat, *others = (await models(service))["data"]
+    found: Json = next((other for other in others if other["id"] == name), chat)
+    if found is chat:
+        service.require(name)
+    return found
+
+
+def _model(name: str) -> Json:
+    created = {"created": int(STARTED), "created_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(STARTED))}
+    return {"id": name, "object": "model", "type": "model", "display_name": name, "owned_by": "inhouse", **created}
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    response = refusal_of(error).response(request.scope["path"])
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
+@dataclass
+class Refusing:
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self.app(scope, receive, send)
+        except Exception as error:
+            await refusal_of(error).response(scope["path"])(scope, receive, send)
+
+
+@dataclass
+class Counting:
+    app: ASGIApp
+    service: Service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, started = CLIENT_LEFT, time.monotonic()
+
+        async def watched(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        await self.app(scope, receive, watched)
+        route = getattr(scope.get("route"), "path", "other")  # Never the client's own path: labels are kept for good.
+        self.service.metrics.requests.labels(route, status).inc()
+        if scope["method"] == "POST" or status >= 400:
+            self.service.note(f"{scope['method']} {scope['path'][:100]} {status} {time.monotonic() - started:.1f} s")

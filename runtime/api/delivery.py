@@ -1,0 +1,89 @@
+"""Getting a reply to its client, whole or as server-sent events, and stopping it when the client leaves."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
+from typing import Protocol
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from inhouse.runtime.api.errors import Refusal, refusal_of
+from inhouse.runtime.api.service import Stream
+from inhouse.serving.chat import Delta, Reply
+from inhouse.serving.wire import Json
+
+KEEP_ALIVE_SECONDS = 10
+"""A long prompt or call is a long silence, which clients and proxies would take for a dead connection."""
+MAX_NOTE = 500
+Event = Json | str
+
+
+class Writer(Protocol):
+    """One reply in one wire format."""
+
+    def whole(self, reply: Reply) -> Json: ...
+
+    def start(self) -> Iterable[Event]: ...
+
+    def delta(self, delta: Delta) -> Iterable[Event]: ...
+
+    def end(self, reply: Reply) -> Iterable[Event]: ...
+
+    def failure(self, refusal: Refusal) -> Iterable[Event]: ...
+
+
+class Delivery(Response):
+    def __init__(self, stream: Stream, writer: Writer, streamed: bool | None, skipped: Sequence[str] = ()) -> None:
+        """`skipped` names the request's tools that the model is not shown."""
+        self._stream, self._writer, self._streamed, self._begun = stream, writer, streamed, False
+        self._notes = {"Inhouse-Skipped-Tools": json.dumps(skipped)[:MAX_NOTE]} if skipped else {}
+        self.background = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        work, left = asyncio.create_task(self._deliver(scope, receive, send)), asyncio.ensure_future(receive())
+        try:
+            while not (await asyncio.wait([work, left], timeout=KEEP_ALIVE_SECONDS, return_when="FIRST_COMPLETED"))[0]:
+                if self._streamed:
+                    await self._send(send, (), comment=b": working\n\n")
+        finally:
+            work.cancel()
+            left.cancel()
+            await asyncio.wait([work, left])
+
+    async def _deliver(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with aclosing(self._stream):
+                async for item in self._stream:
+                    if isinstance(item, Reply):
+                        reply = item
+                    elif self._streamed:
+                        await self._send(send, self._writer.delta(item))
+            if self._streamed:
+                await self._send(send, self._writer.end(reply), last=True)
+            else:
+                body = json.dumps(self._writer.whole(reply))
+                await Response(body, headers=self._notes, media_type="application/json")(scope, receive, send)
+        except Exception as error:
+            if self._begun:
+                await self._send(send, self._writer.failure(refusal_of(error)), last=True)
+            else:
+                await refusal_of(error).response(scope["path"])(scope, receive, send)
+
+    async def _send(self, send: Send, events: Iterable[Event], comment: bytes = b"", last: bool = False) -> None:
+        """The status waits for the first event, so that a refusal can still have its own."""
+        opening: list[Event] = []
+        if not self._begun:
+            self._begun, opening = True, list(self._writer.start())
+            headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+            raw = [(name.lower().encode(), value.encode()) for name, value in (headers | self._notes).items()]
+            await send({"type": "http.response.start", "status": 200, "headers": raw})
+        body = "".join(map(_framed, [*opening, *events])).encode() + comment
+        await send({"type": "http.response.body", "body": body, "more_body": not last})
+
+
+def _framed(event: Event) -> str:
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"

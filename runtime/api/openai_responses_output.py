@@ -1,0 +1,98 @@
+"""A reply as the Responses API gives it: items that are opened, filled and closed."""
+
+import itertools
+import json
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+
+from inhouse.runtime.api.delivery import Event
+from inhouse.runtime.api.errors import Refusal
+from inhouse.serving.chat import Delta, Reply
+from inhouse.serving.wire import Json
+
+
+class ResponseWriter:
+    def __init__(self, settings: Json, names: Mapping[str, Json]) -> None:
+        """`names` gives each tool's own name and namespace."""
+        head = {"id": _id("resp"), "object": "response", "created_at": int(time.time()), "store": False}
+        self._head = head | {"tools": [], "tool_choice": "auto", "error": None, "incomplete_details": None} | settings
+        self._names, self._numbers = names, itertools.count()
+        self._done: list[Json] = []
+        self._open: Json = {}
+        self._text = ""
+
+    def whole(self, reply: Reply) -> Json:
+        deltas = Delta(reply.message.reasoning, thinking=True), Delta(reply.message.text)
+        *_, last = itertools.chain(*(self.delta(delta) for delta in deltas if delta.text), self.end(reply))
+        return dict(last["response"])
+
+    def start(self) -> Iterator[Event]:
+        for kind in ("created", "in_progress"):
+            yield self._event(kind, response=self._response("in_progress"))
+
+    def delta(self, delta: Delta) -> Iterator[Json]:
+        if self._open.get("type") != (kind := "reasoning" if delta.thinking else "message"):
+            yield from self._close("completed")
+            more = {"summary": []} if delta.thinking else {"role": "assistant"}
+            yield self._begin({"id": _id("rs" if delta.thinking else "msg"), "type": kind, "content": [], **more})
+            yield self._inside("content_part.added", content_index=0, part=self._part())
+        self._text += delta.text
+        yield self._inside(f"{self._part()['type']}.delta", content_index=0, delta=delta.text, logprobs=[])
+
+    def end(self, reply: Reply) -> Iterator[Json]:
+        status, usage = "incomplete" if reply.fault else "completed", reply.usage
+        yield from self._close(status)
+        for call in reply.message.calls:
+            arguments, names = json.dumps(call.arguments, ensure_ascii=False), self._names[call.name]
+            yield self._begin({"id": _id("fc"), "type": "function_call", "call_id": call.id, "arguments": "", **names})
+            yield self._inside("function_call_arguments.delta", delta=arguments)
+            yield self._inside("function_call_arguments.done", arguments=arguments, name=names["name"])
+            yield self._finish(status=status, arguments=arguments)
+        counts = {
+            "input_tokens": usage.cached + usage.new,
+            "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
+            "output_tokens": usage.generated,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": usage.cached + usage.new + usage.generated,
+        }
+        why = {"reason": "max_output_tokens"} if reply.fault else None
+        yield self._event(status, response=self._response(status, usage=counts, incomplete_details=why))
+
+    def failure(self, refusal: Refusal) -> Iterator[Event]:
+        error = {"code": "rate_limit_exceeded" if refusal.status == 429 else "server_error", "message": str(refusal)}
+        yield self._event("failed", response=self._response("failed", error=error))
+
+    def _begin(self, item: Json) -> Json:
+        self._open, self._text = item | {"status": "in_progress"}, ""
+        return self._event("output_item.added", output_index=len(self._done), item=self._open)
+
+    def _close(self, status: str) -> Iterator[Json]:
+        if self._open:
+            part = self._part()
+            yield self._inside(f"{part['type']}.done", content_index=0, text=self._text, logprobs=[])
+            yield self._inside("content_part.done", content_index=0, part=part)
+            yield self._finish(status=status, content=[part])
+
+    def _finish(self, **fields: object) -> Json:
+        self._done.append(self._open | fields)
+        self._open = {}
+        return self._event("output_item.done", output_index=len(self._done) - 1, item=self._done[-1])
+
+    def _part(self) -> Json:
+        if self._open["type"] == "reasoning":
+            return {"type": "reasoning_text", "text": self._text}
+        return {"type": "output_text", "text": self._text, "annotations": []}
+
+    def _inside(self, kind: str, **fields: object) -> Json:
+        return self._event(kind, item_id=self._open["id"], output_index=len(self._done), **fields)
+
+    def _event(self, kind: str, **fields: object) -> Json:
+        return {"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields}
+
+    def _response(self, status: str, **fields: object) -> Json:
+        return {**self._head, "status": status, "output": list(self._done), **fields}
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex}"

@@ -1,0 +1,81 @@
+"""What the routes share: the one model, its defaults, and a bounded number of places for requests."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
+
+import fastapi
+
+from inhouse.models.profile import Profile
+from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.api.metrics import Metrics
+from inhouse.serving.answering import answer
+from inhouse.serving.chat import Delta, Reply, Request
+from inhouse.serving.completion import Completer, Gap
+from inhouse.serving.local_model import LocalModel
+
+if TYPE_CHECKING:
+    from inhouse.serving.embedder import Embedder
+
+Stream = AsyncGenerator[Delta | Reply]
+
+
+@dataclass
+class Service:
+    name: str
+    model: LocalModel
+    completer: Completer
+    profile: Profile
+    context: int
+    places: int
+    """For requests that run or wait."""
+    embedder: "Embedder | None" = None
+    record: Callable[[Request | Gap, Reply], None] = lambda request, reply: None
+    note: Callable[[str], None] = lambda line: None
+    metrics: Metrics = field(default_factory=Metrics)
+    _taken: int = 0
+
+    def require(self, model: str) -> None:
+        if model.lower() != self.name.lower():
+            raise Refusal(f"The model {model!r} is not served here. Ask for {self.name}.", 404, "model_not_found")
+
+    def skipping(self, tools: list[str]) -> list[str]:
+        if tools:
+            self.note(f"Skipped, as the model can only call functions: {', '.join(tools)[:200]}")
+        return tools
+
+    @contextlib.contextmanager
+    def place(self) -> Iterator[None]:
+        if self._taken >= self.places:
+            raise Refusal(f"The queue is full: {self.places} requests run or wait. Try again.", 429, "queue_full")
+        self._taken += 1
+        try:
+            with self.metrics.active.track_inprogress():
+                yield
+        finally:
+            self._taken -= 1
+
+    async def reply(self, request: Request | Gap) -> Stream:
+        started, first = time.monotonic(), True
+        stream = self.completer.complete(request) if isinstance(request, Gap) else answer(self.model.reply, request)
+        with self.place():
+            async with contextlib.aclosing(stream):
+                async for item in stream:
+                    if first:
+                        first = False
+                        self.metrics.first_token.observe(time.monotonic() - started)
+                    if isinstance(item, Reply):
+                        self.metrics.seconds.observe(time.monotonic() - started)
+                        self.metrics.count(item.usage)
+                        self.record(request, item)
+                    yield item
+
+
+async def _service(request: fastapi.Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, fastapi.Depends(_service)]

@@ -1,0 +1,125 @@
+"""inhouse serve"""
+
+import asyncio
+import contextlib
+import ipaddress
+import json
+import logging
+import os
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import uvicorn
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.runtime import backends
+from inhouse.runtime.api.address import base_url, served_name
+from inhouse.runtime.api.app import application
+from inhouse.runtime.api.guard import Access, host_name
+from inhouse.runtime.api.service import Service
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import Settings, load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.chat import Reply, Request
+from inhouse.serving.completion import Completer, Gap
+
+
+def serve(flags: Mapping[str, object]) -> int:
+    paths, terminal = locate(), Terminal()
+    settings = load(paths.settings, **flags)
+    _check_tls(settings)
+    logging.basicConfig(format="%(message)s")
+    with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
+        supplies = Supplies(paths, settings, probe(), terminal)
+        choice = supplies.choose(settings.model)
+        first_run = supplies.announce(choice, ask=not settings.model)
+        opener = backends.local(choice, supplies, settings.parallel)
+        try:
+            embedder = supplies.load_embedder(may_fetch=first_run)
+        except Problem as problem:
+            terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
+            embedder = None
+
+        async def run() -> None:
+            async with opener as backend:
+                engine, places = backend.engine, settings.parallel + settings.queue
+                name, completer = served_name(choice), Completer(engine, backend.file)
+                service = Service(
+                    name, backend.model, completer, backend.profile, engine.context, places, embedder, record
+                )
+                service.note = lambda line: terminal.note(line, "dim")
+                url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
+                terminal.result(f"Serving {name} at {url}/v1, with a context of {engine.context:,} tokens.")
+                terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
+                server = uvicorn.Server(_config(service, settings))
+                serving = asyncio.create_task(server.serve([listener]))
+                try:
+                    while not (await asyncio.wait([serving], timeout=2))[0]:
+                        await engine.tokenize([""])  # Raises if it has died, so that a supervisor can start us anew.
+                finally:
+                    server.should_exit = True
+                    await serving
+
+        asyncio.run(run())
+    return 0
+
+
+def _config(service: Service, settings: Settings) -> uvicorn.Config:
+    hosts = (*map(host_name, settings.allow_host), settings.host.lower(), socket.gethostname().lower())
+    origins = tuple(origin.rstrip("/") for origin in settings.allow_origin)
+    return uvicorn.Config(
+        application(service, Access(settings.api_key.get_secret_value(), hosts, origins)),
+        lifespan="off",
+        ws="none",
+        log_level="critical",
+        proxy_headers=False,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+
+
+def _check_tls(settings: Settings) -> None:
+    try:
+        if settings.tls_cert or settings.tls_key:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert or "", settings.tls_key, "")
+    except OSError as error:
+        raise UsageProblem(
+            f"The TLS certificate or its key cannot be loaded: {error.strerror}.",
+            "Give --tls-cert and --tls-key two PEM files that belong together, with no passphrase.",
+        ) from error
+
+
+def _listening(settings: Settings) -> socket.socket:
+    """Taken before the model loads, so that a busy port is known at once."""
+    try:
+        family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
+        if not (ipaddress.ip_address(address[0]).is_loopback or settings.api_key.get_secret_value()):
+            raise UsageProblem(
+                f"Other machines could reach {settings.host}, so it needs a key.",
+                "Set INHOUSE_API_KEY, for example to the output of: openssl rand -hex 24",
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such host"
+        raise Problem(
+            f"Cannot listen on {settings.host}, port {settings.port}: {reason}.", "Choose another --host or --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made.
+    return listener
+
+
+@contextlib.contextmanager
+def _prompt_log(path: Path | None) -> Iterator[Callable[[Request | Gap, Reply], None]]:
+    if path is None:
+        yield lambda request, reply: None
+        return
+    with open(path, "a", buffering=1, opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+        yield lambda request, reply: print(
+            json.dumps({"format": 1, "request": asdict(request), "reply": asdict(reply)}), file=log
+        )

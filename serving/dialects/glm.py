@@ -4,33 +4,30 @@ import re
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.dialects.raw_arguments import arguments_rule, typed_call
+from inhouse.serving.dialects.raw_arguments import Tags, arguments_rule, typed_call
 from inhouse.serving.gbnf import Grammar, either, literal
 from inhouse.serving.reply_stream import Marks
 from inhouse.serving.schema import BLANKS
 from inhouse.serving.wire import for_template
 
 MARKS = Marks("<tool_call>", "</tool_call>", closing="</think>")
-KEY_ENDS, END_VALUE = "<\n", "</arg_value>"
-NEXT_TAG = r'("\n<" | "<")'
-"""A tag's "<" goes with what precedes it: a greedy lexer would take it as the promise of an argument."""
+TAGS = Tags(
+    "arg_key>",
+    ("</arg_key>\n<arg_value>", "</arg_key><arg_value>"),
+    "</arg_value>",
+    next_tag=("\n<", "<"),
+    not_in_key="<\n",
+)
 HEAD = re.compile(r"<tool_call>([^<\n]+)\n?")
 ARGUMENT = re.compile(r"<arg_key>(.*?)</arg_key>\n?<arg_value>(.*?)</arg_value>\n?", re.DOTALL)
 present = for_template
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    functions = (
-        f"{literal(tool.name)} {NEXT_TAG} {arguments_rule(rules, tool, KEY_ENDS, END_VALUE, _tagged)}" for tool in tools
-    )
+    functions = (f"{literal(tool.name)} {arguments_rule(rules, tool, TAGS)}" for tool in tools)
     call = rules.rule(f"{either(functions)} {literal(MARKS.closer[1:])}")
     _ = rules.rule(BLANKS)
     return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
-
-
-def _tagged(key: str, value: str) -> str:
-    opening = rf'"arg_key>" {key} ("</arg_key>\n<arg_value>" | "</arg_key><arg_value>")'
-    return f"{opening} {value} {literal(END_VALUE)} {NEXT_TAG}"
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

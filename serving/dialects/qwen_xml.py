@@ -4,32 +4,25 @@ import re
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.dialects.raw_arguments import arguments_rule, typed_call
+from inhouse.serving.dialects.raw_arguments import Tags, arguments_rule, typed_call
 from inhouse.serving.gbnf import Grammar, either, literal
 from inhouse.serving.reply_stream import Marks
 from inhouse.serving.schema import BLANKS
 from inhouse.serving.wire import for_template
 
 MARKS = Marks("<tool_call>", "</tool_call>")
-END_VALUE, END_CALL = "\n</parameter>", "</function>\n</tool_call>"
-KEY_ENDS = ">\n"
+TAGS = Tags("parameter=", (">\n",), "\n</parameter>", next_tag=("\n<",), not_in_key=">\n")
+END_CALL = "</function>\n</tool_call>"
 HEAD = re.compile(r"<tool_call>\n<function=([^\n]+)>\n")
 PARAMETER = re.compile(r"<parameter=([^\n]*)>\n(.*?)\n</parameter>\n", re.DOTALL)
 present = for_template
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    """A tag's "<" goes with what precedes it: a greedy lexer would take it as the promise of a parameter."""
-    functions = (
-        rf'{literal(tool.name)} ">\n<" {arguments_rule(rules, tool, KEY_ENDS, END_VALUE, _tagged)}' for tool in tools
-    )
+    functions = (f"{literal(tool.name + '>')} {arguments_rule(rules, tool, TAGS)}" for tool in tools)
     call = rules.rule(rf'"\n<function=" {either(functions)} {literal(END_CALL[1:])}')
     _ = rules.rule(BLANKS)
     return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
-
-
-def _tagged(key: str, value: str) -> str:
-    return rf'"parameter=" {key} ">\n" {value} {literal(END_VALUE)} "\n<"'
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from inhouse.serving.chat import Call, Schema, Tool
 from inhouse.serving.dialects.shapes import Shape, argument_shapes
@@ -21,15 +22,29 @@ TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-def arguments_rule(rules: Grammar, tool: Tool, key_ends: str, end_value: str, tagged: Callable[[str, str], str]) -> str:
-    """`tagged` puts the dialect's tags around the expressions for a key and its value."""
-    json_rules = JsonRules(rules, tool.parameters)
+@dataclass(frozen=True)
+class Tags:
+    """What stands around an argument. A tag's "<" goes with what precedes it, for the sake of a greedy lexer."""
+
+    before_key: str
+    after_key: tuple[str, ...]
+    end_value: str
+    next_tag: tuple[str, ...]
+    not_in_key: str
+
+
+def arguments_rule(rules: Grammar, tool: Tool, tags: Tags) -> str:
+    """From the first tag's "<" to that of the tag after the arguments."""
+    json_rules, next_tag = JsonRules(rules, tool.parameters), either(map(literal, tags.next_tag))
 
     def member(key: str, schema: object) -> str:
-        return rules.rule(tagged(key, _value(rules, json_rules, schema, end_value)))
+        # One rule up to the value, or a greedy lexer would follow another key that begins alike.
+        head = rules.rule(f"{literal(tags.before_key)} {key} {either(map(literal, tags.after_key))}")
+        value = _value(rules, json_rules, schema, tags.end_value)
+        return rules.rule(f"{head} {value} {literal(tags.end_value)} {next_tag}")
 
-    options = [shape.members(rules, member, key_ends, "") for shape in argument_shapes(json_rules)]
-    return either(filter(None, options)) + "?" * ("" in options) if any(options) else ""
+    options = [shape.members(rules, member, tags.not_in_key, "") for shape in argument_shapes(json_rules)]
+    return f"{next_tag} {either(filter(None, options))}" + "?" * ("" in options) if any(options) else next_tag
 
 
 def _value(rules: Grammar, json_rules: JsonRules, schema: object, end_value: str) -> str:

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects import dialect_of, hermes, qwen_xml, smollm2
+from inhouse.serving.dialects import dialect_of, grammar, hermes, qwen_xml, smollm2
 from inhouse.serving.reply_stream import ReplyStream
 from inhouse.serving.template import ChatTemplate
 from tests.serving.examples import INTEGER, READ, READ_A, SEEDED, STOP, STRING, WRITE, record
@@ -82,10 +82,10 @@ def test_a_template_that_knows_no_tools_is_shown_tools_calls_and_results(model_w
 
 def test_calls_of_every_shape_make_the_round_trip(template_and_dialect):
     template, dialect = template_and_dialect
-    grammar = dialect.grammar(TOOLS, True, True)
+    rules = grammar(dialect, TOOLS, True, True)
     for calls in CALLS:
         text = written(template, calls)
-        assert accepts(grammar, text), text
+        assert accepts(rules, text), text
         assert dialect.parse(text, TOOLS) == calls
 
 
@@ -95,12 +95,11 @@ def test_calls_of_every_shape_make_the_round_trip(template_and_dialect):
 def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and_dialect, content, size):
     template, dialect = template_and_dialect
     calls = [Call("write", {"path": "a.py", "content": content})]
-    text, stream = written(template, calls), ReplyStream(dialect.OPENER, thinking=False)
-    assert accepts(dialect.grammar([WRITE], False, True), text)
+    text, stream = written(template, calls), ReplyStream(dialect.MARKS, thinking=False)
+    assert accepts(grammar(dialect, [WRITE], False, True), text)
     reply = f"Writing <it>.\n{text}"
-    for at in range(0, len(reply), size):
-        stream.feed(reply[at : at + size])
-    assert (stream.text, dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.\n", calls)
+    shown = [delta.text for at in range(0, len(reply), size) for delta in stream.feed(reply[at : at + size])]
+    assert ("".join(shown), dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.\n", calls)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +116,7 @@ def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and
 )
 def test_the_grammar_forbids_a_wrong_call(template_and_dialect, calls):
     template, dialect = template_and_dialect
-    assert not accepts(dialect.grammar(TOOLS, False, True), written(template, calls))
+    assert not accepts(grammar(dialect, TOOLS, False, True), written(template, calls))
 
 
 def test_no_part_of_a_call_is_read_as_a_whole_one(template_and_dialect):
@@ -130,7 +129,7 @@ def test_no_part_of_a_call_is_read_as_a_whole_one(template_and_dialect):
 
 def test_smollm2_may_decline_with_an_empty_list_unless_it_must_call():
     nothing = "<tool_call>[]</tool_call>"
-    assert [accepts(smollm2.grammar(TOOLS, True, must), nothing) for must in (False, True)] == [True, False]
+    assert [accepts(grammar(smollm2, TOOLS, True, must), nothing) for must in (False, True)] == [True, False]
     assert smollm2.parse(nothing, TOOLS) == []
 
 
@@ -139,7 +138,7 @@ def test_smollm2_may_decline_with_an_empty_list_unless_it_must_call():
     "schema", [{"$ref": "#/properties/a"}, {"anyOf": [INTEGER, {"$ref": "#/properties/a"}]}, {"$ref": "#/nowhere"}]
 )
 def test_a_tool_with_a_senseless_reference_does_not_spoil_the_grammar(dialect, schema):
-    grammar = dialect.grammar([Tool("odd", "", record({"a": schema})), STOP], False, True)
+    rules = grammar(dialect, [Tool("odd", "", record({"a": schema})), STOP], False, True)
     call = '{"name": "stop", "arguments": {}}'
     body = {smollm2: f"[{call}]", hermes: call, qwen_xml: "\n<function=stop>\n</function>\n"}[dialect]
-    assert accepts(grammar, f"<tool_call>{body}</tool_call>")
+    assert accepts(rules, f"<tool_call>{body}</tool_call>")

@@ -149,9 +149,9 @@ def test_a_block_of_code_is_all_that_a_request_for_one_allows(chat):
     assert tuple(text for text in good + bad if accepts(chat.engine.constraint.grammar, text)) == good
 
 
-def test_a_reply_that_is_constrained_from_its_start_is_not_begun_inside_a_thought(model_with):
+def test_a_reply_that_is_asked_not_to_think_is_not_begun_inside_a_thought(model_with):
     chat = Chat(model_with("Qwen3.5-4B"))
-    assert chat.ask(replace(TASK, allowed=()), "The answer.").message == Message("assistant", "The answer.")
+    assert chat.ask(replace(TASK, effort="none"), "The answer.").message == Message("assistant", "The answer.")
     assert "".join(chat.engine.prompt).endswith("<think>\n\n</think>\n\n")
 
 

@@ -1,6 +1,8 @@
 import pytest
 
-from inhouse.serving.reply_stream import ReplyStream
+from inhouse.serving.reply_stream import Marks, ReplyStream
+
+TAGS = Marks("<tool_call>", "</tool_call>")
 
 
 @pytest.mark.parametrize(
@@ -17,14 +19,14 @@ from inhouse.serving.reply_stream import ReplyStream
 )
 def test_a_reply_is_sorted_alike_however_it_is_cut(thinking, reply, reasoning, text, calls):
     for pieces in [list(reply), *([reply[:at], reply[at:]] for at in range(len(reply)))]:
-        stream = ReplyStream("<tool_call>", thinking=thinking)
+        stream = ReplyStream(TAGS, thinking=thinking)
         deltas = [delta for piece in pieces for delta in stream.feed(piece)] + stream.finish()
-        assert (stream.reasoning, stream.text, stream.calls) == (reasoning, text, calls)
+        assert stream.calls == calls
         assert "".join(delta.text for delta in deltas if delta.thinking) == reasoning
         assert "".join(delta.text for delta in deltas if not delta.thinking) == text
 
 
 def test_only_what_may_begin_a_tag_is_held_back():
-    stream = ReplyStream("<tool_call>", thinking=False)
+    stream = ReplyStream(TAGS, thinking=False)
     shown = ["".join(delta.text for delta in stream.feed(piece)) for piece in ("Look <to", "p> here")]
     assert shown == ["Look ", "<top> here"]

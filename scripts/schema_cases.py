@@ -27,7 +27,7 @@ from inhouse.serving.gbnf import Grammar
 from inhouse.serving.llama import process
 from inhouse.serving.llama.client import LlamaServer
 from inhouse.serving.schema import JsonRules
-from inhouse.serving.schema_check import mismatch
+from inhouse.serving.schema.check import mismatch
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
 from tests.serving.grammar_judge import accepts, engine_accepts

@@ -7,7 +7,7 @@ from re import _parser  # type: ignore[attr-defined]  # The reading that validat
 from typing import Any
 
 from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.schema_strings import CHARACTER, CODE_POINT, QUOTE, is_plain
+from inhouse.serving.schema.strings import CHARACTER, CODE_POINT, QUOTE, is_plain
 
 MAX_PATTERN, MAX_WEIGHT = 1000, 600
 SET_OPERATIONS = re.compile(r"\[\[|\[:|--|&&|~~|\|\|")

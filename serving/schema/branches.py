@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from inhouse.serving.chat import RUN_OF_LINES, Schema
-from inhouse.serving.schema_keywords import Draft, is_number, list_of
-from inhouse.serving.schema_refs import References
+from inhouse.serving.schema.keywords import Draft, is_number, list_of
+from inhouse.serving.schema.refs import References
 
 MAX_DEPTH, MAX_PRODUCT, MAX_STEPS, MAX_LINES = 40, 32, 100_000, 1000
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")

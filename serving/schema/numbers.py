@@ -13,7 +13,7 @@ MAX_BOUND_DIGITS = 20
 WHOLE = '"-"? ("0" | [1-9] [0-9]{0,30})'
 FRACTION, ZEROS = '("." [0-9]{1,30})?', '("." "0"{1,30})?'
 NUMBER = f'{WHOLE} {FRACTION} ([eE] ("+" | "-")? [0-9]{{1,3}})?'
-INTEGER = f'{WHOLE} {ZEROS} ([eE] "+"? [0-9]{{1,3}})?'
+INTEGER = f'{WHOLE} {ZEROS} ([eE] "+"? [0-9]{{1,2}})?'
 
 
 def constant_number(value: float) -> str:

@@ -13,11 +13,11 @@ from typing import Any
 
 from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
 from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.schema_branches import ANY, Branch, Branches, at_index, at_key
-from inhouse.serving.schema_keywords import is_number, names
-from inhouse.serving.schema_numbers import NUMBER, constant_number, number_rule
-from inhouse.serving.schema_patterns import FORMATS, string_matching
-from inhouse.serving.schema_strings import STRING, constant_string, run_of_lines, string_except, string_of_length
+from inhouse.serving.schema.branches import ANY, Branch, Branches, at_index, at_key
+from inhouse.serving.schema.keywords import is_number, names
+from inhouse.serving.schema.numbers import NUMBER, constant_number, number_rule
+from inhouse.serving.schema.patterns import FORMATS, string_matching
+from inhouse.serving.schema.strings import STRING, constant_string, run_of_lines, string_except, string_of_length
 
 MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
 MAX_CACHED_BYTES = 32_000
@@ -130,7 +130,9 @@ class JsonRules:
         def unknown() -> str:
             if keys or "propertyNames" not in branch:
                 return string_except(self._grammar, keys)
-            return self._either(self._branches.of(self._branches.both(ANY_STRING, branch["propertyNames"])) or [ANY_STRING])
+            return self._either(
+                self._branches.of(self._branches.both(ANY_STRING, branch["propertyNames"])) or [ANY_STRING]
+            )
 
         patterns, rest = branch.get("patternProperties", {}), branch.get("additionalProperties", True)
         if len(patterns) > MAX_COUNT or self._branches.of(rest) == [ANY]:
@@ -216,7 +218,10 @@ def _obstacle(text: bytes) -> str:
 def declared(schema: Schema) -> dict[str, Any]:
     """An object's keys and their schemas, including a key that is required but not described."""
     properties = schema.get("properties")
-    return {**dict.fromkeys(names(schema.get("required")), True), **(properties if isinstance(properties, Mapping) else {})}
+    return {
+        **dict.fromkeys(names(schema.get("required")), True),
+        **(properties if isinstance(properties, Mapping) else {}),
+    }
 
 
 def json_literal(value: object) -> str:

@@ -9,9 +9,9 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from inhouse.serving.chat import Schema
-from inhouse.serving.schema_keywords import Draft
-from inhouse.serving.schema_patterns import SET_OPERATIONS
-from inhouse.serving.schema_refs import References
+from inhouse.serving.schema.keywords import Draft
+from inhouse.serving.schema.patterns import SET_OPERATIONS
+from inhouse.serving.schema.refs import References
 
 MAX_STEPS = 50_000
 REWRITTEN = ("items", "prefixItems", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")

@@ -8,7 +8,7 @@ import referencing
 from referencing.jsonschema import specification_with
 
 from inhouse.serving.chat import Schema
-from inhouse.serving.schema_keywords import Draft
+from inhouse.serving.schema.keywords import Draft
 
 
 class References:

@@ -1,12 +1,11 @@
-"""The last word on a reply: no call is passed on that its tool's own schema does not accept."""
+"""The last word on a reply: no call or JSON answer is passed on that its own schema does not accept."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import jsonschema
-import referencing
-
-from inhouse.serving.chat import Call, Message, Reply, Request, Tool, Usage
+from inhouse.serving.chat import Call, Message, Reply, Request, Schema, Tool, Usage
+from inhouse.serving.schema import arguments_mismatch, mismatch
 
 CUT_OFF = "Your reply was cut off by the token limit. Write less at once."
 EMPTY = "Your reply was empty. Call a tool, or answer."
@@ -26,6 +25,8 @@ def validated(
         return Reply(message, usage, f"Your tool call was malformed: {str(error)[:300]}")
     if not calls and not message.text:
         return Reply(message, usage, EMPTY)
+    if not calls and request.schema is not None and (fault := _answer_fault(request.schema, message.text)):
+        return Reply(message, usage, f"Your answer does not fit the schema: {fault[:300]}")
     return Reply(replace(message, calls=calls), usage)
 
 
@@ -33,11 +34,12 @@ def _check(call: Call, tools: Sequence[Tool]) -> None:
     schema = next((tool.parameters for tool in tools if tool.name == call.name), None)
     if schema is None:
         raise ValueError(f"{call.name!r} is not among the tools ({', '.join(tool.name for tool in tools)}).")
-    # An empty registry, since the default one fetches a $ref over the network.
-    validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
+    if fault := arguments_mismatch(schema, call.arguments):
+        raise ValueError(f"{call.name}: {fault}")
+
+
+def _answer_fault(schema: Schema, text: str) -> str:
     try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(call.arguments))
-    except Exception as failure:  # A faulty schema can fail in any way.
-        raise ValueError(f"the schema of {call.name} cannot be applied: {failure}") from failure
-    if error:
-        raise ValueError(f"{call.name}: {error.message} (at {error.json_path}).")
+        return mismatch(schema, json.loads(text))
+    except (ValueError, RecursionError) as error:
+        return f"it is not one JSON value ({error})."

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from inhouse.serving.chat import RUN_OF_LINES, Schema
-from inhouse.serving.schema.keywords import Draft, is_number, list_of
+from inhouse.serving.schema.keywords import Draft, is_number, is_schema, list_of
 from inhouse.serving.schema.refs import References
 
-MAX_DEPTH, MAX_PRODUCT, MAX_STEPS, MAX_LINES = 40, 32, 100_000, 1000
+MAX_DEPTH, MAX_PRODUCT, MAX_STEPS, MAX_LINES, MAX_OPTIONS = 40, 32, 100_000, 1000, 1000
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 KEYWORDS: dict[str, tuple[str, ...]] = {
     "object": (
@@ -45,6 +45,8 @@ class Branches:
         self._known: dict[int, tuple[object, list[Branch]]] = {}  # Holds the schema, so that its id stays its own.
         self._pairings: dict[frozenset[int], _Both] = {}
         self._steps = 0
+        self.faults: set[str] = set()
+        """The keywords met so far that cannot be applied."""
 
     @property
     def exhausted(self) -> bool:
@@ -64,8 +66,10 @@ class Branches:
         return self._known[id(schema)][1]
 
     def both(self, one: object, two: object) -> object:
-        if one is True or two is True:
-            return two if one is True else one
+        if one is False or two is False:
+            return False
+        if not isinstance(one, Mapping) or not isinstance(two, Mapping):
+            return one if isinstance(one, Mapping) else two
         parts = {id(part): part for side in (one, two) for part in (side["allOf"] if type(side) is _Both else [side])}
         self._steps += len(parts)
         return self._pairings.setdefault(frozenset(parts), _Both(allOf=list(parts.values())))
@@ -79,12 +83,15 @@ class Branches:
         if list_of(lines, lambda line: isinstance(line, str)) and len(schema[RUN_OF_LINES]) <= MAX_LINES:
             return [Branch({"type": "string", RUN_OF_LINES: lines})]
         found = self._draft.keywords(schema)
+        self.faults |= self._draft.faults(schema)
         factors = [_typed(found)]
         if "const" in found or "enum" in found:
             options = [found["const"]] if "const" in found else found["enum"]
-            factors.append(_distinct(Branch(const=option) for option in options if _kinds(option)))
+            factors.append(self._union([[Branch(const=option) for option in options if _kinds(option)]]))
         if "$ref" in found:
-            factors.append(self.of(self._references.target(schema), depth))
+            if (target := self._references.target(schema)) is None:
+                self.faults.add("$ref")
+            factors.append(self.of(target, depth))
         factors += [self.of(part, depth) for part in found.get("allOf", ())]
         for parts in filter(None, (found.get("anyOf"), found.get("oneOf"))):
             factors.append(self._union([self.of(part, depth) for part in parts]))
@@ -92,10 +99,15 @@ class Branches:
         return functools.reduce(self._product, factors)
 
     def _union(self, parts: list[list[Branch]]) -> list[Branch]:
-        self._steps += sum(map(len, parts))
+        self._steps += min(sum(map(len, parts)), MAX_OPTIONS)
         if self.exhausted or [ANY] in parts:
             return [ANY]
-        return _distinct(branch for part in parts for branch in part)
+        branches = _distinct(branch for part in parts for branch in part)
+        if len(branches) <= MAX_OPTIONS:
+            return branches
+        # llama.cpp's work for a token grows with the square of the alternatives.
+        kinds = (_kinds(branch["const"]) if "const" in branch else {branch["type"]} for branch in branches)
+        return _typed({"type": sorted(set().union(*kinds))})
 
     def _product(self, ones: list[Branch], twos: list[Branch]) -> list[Branch]:
         if [ANY] in (ones, twos):
@@ -135,6 +147,29 @@ class Branches:
             met["prefixItems"] = [self.both(at_index(one, index), at_index(two, index)) for index in range(count)]
         self._steps += len(keys) + count + len(met.get("required", ())) + len(met.get("patternProperties", ()))
         return met
+
+
+def expanded(branch: Schema) -> Schema:
+    """A constant object or array as a schema of its type, since it too may have any layout and order of keys."""
+    match branch:
+        case {"const": {**pairs}}:
+            parts = {key: Branch(const=value) for key, value in pairs.items()}
+            return {"type": "object", "properties": parts, "required": list(parts), "additionalProperties": False}
+        case {"const": [*values]}:
+            first = [Branch(const=value) for value in values]
+            return {"type": "array", "prefixItems": first, "items": False, "minItems": len(first)}
+    return branch
+
+
+def any_of(parts: list[object]) -> Schema:
+    return {"anyOf": [part if is_schema(part) else True for part in parts]}
+
+
+def at_rest(branch: Schema) -> list[object]:
+    """What may describe a value whose key or index is not named."""
+    if branch["type"] == "array":
+        return [branch.get("items", True)]
+    return [*branch.get("patternProperties", {}).values(), branch.get("additionalProperties", True)]
 
 
 def at_key(branch: Schema, key: str) -> object:

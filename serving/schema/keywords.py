@@ -17,7 +17,7 @@ DRAFTS = {
     "draft-07": Draft7Validator,
     "2019-09": Draft201909Validator,
 }
-COMPANIONS = {"then", "else", "minContains", "maxContains"}
+COMPANIONS = {"then", "else", "additionalItems", "exclusiveMinimum", "exclusiveMaximum"}
 """These have no check of their own: another keyword reads them."""
 
 
@@ -40,11 +40,16 @@ def names(value: object) -> list[str]:
 
 SHAPES: list[tuple[str, Callable[[Any], bool]]] = [
     ("type", lambda value: value in TYPES or list_of(value, TYPES.__contains__)),
-    ("enum allOf anyOf oneOf prefixItems", lambda value: list_of(value, lambda _: True)),
+    ("enum allOf prefixItems", lambda value: list_of(value, lambda _: True)),
+    ("anyOf oneOf", lambda value: list_of(value, is_schema)),
     ("required", lambda value: isinstance(value, list | tuple)),
-    ("$ref pattern format", lambda value: isinstance(value, str)),
-    ("properties patternProperties", lambda value: isinstance(value, Mapping)),
+    ("$ref $dynamicRef $recursiveRef pattern format", lambda value: isinstance(value, str)),
+    (
+        "properties patternProperties dependencies dependentRequired dependentSchemas",
+        lambda value: isinstance(value, Mapping),
+    ),
     ("additionalProperties additionalItems propertyNames contains not if then else", is_schema),
+    ("unevaluatedProperties unevaluatedItems", is_schema),
     ("items", lambda value: is_schema(value) or isinstance(value, list)),
     ("uniqueItems", lambda value: isinstance(value, bool)),
     ("minimum maximum", is_number),
@@ -66,30 +71,30 @@ class Draft:
         name = re.search("|".join(DRAFTS), uri) if isinstance(uri, str) else None
         self.validator: Any = DRAFTS[name[0]] if name else Draft202012Validator
         self._ref_stands_alone = bool(name and name[0].startswith("draft"))
-        self._known = {*self.validator.VALIDATORS, *COMPANIONS, "additionalItems", "exclusiveMinimum"}
-        self._known |= {"exclusiveMaximum"} if name else {"dependencies"}
+        self._known = {*self.validator.VALIDATORS, *COMPANIONS}
+        self._known |= set() if self._ref_stands_alone else {"minContains", "maxContains"}
+        self._known |= set() if name else {"dependencies"}
 
     def faults(self, schema: Schema) -> set[str]:
         """The keywords whose values make no sense."""
         return {key for key, value in schema.items() if key in self._known and key in SHAPE and not SHAPE[key](value)}
 
     def keywords(self, schema: Schema) -> dict[str, Any]:
-        """What applies of `schema`, in the latest draft's forms. Clients mix in older forms without saying so."""
+        """What applies of `schema`, in the latest draft's forms. Clients mix in older forms without saying so.
+
+        Where something else stands in the place of a schema, it allows any value.
+        """
         found = {key: schema[key] for key in schema if key in self._known}
         for key in self.faults(schema):
             del found[key]
         if "$ref" in found and self._ref_stands_alone:
             return {"$ref": found["$ref"]}
-        rest = found.pop("additionalItems", True)
         if isinstance(found.get("items"), list):
-            found |= {"prefixItems": found["items"], "items": rest}
+            found["prefixItems"] = found.pop("items")
+            found |= {"items": found["additionalItems"]} if "additionalItems" in found else {}
         for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if isinstance(found.get(flag), bool) and found.pop(flag) and bound in found:
                 found[flag] = found.pop(bound)
         if "required" in found:
             found["required"] = names(found["required"])
-        for key in found.keys() & {"allOf", "anyOf", "oneOf", "prefixItems"}:
-            found[key] = [part if is_schema(part) else True for part in found[key]]
-        for key in found.keys() & {"properties", "patternProperties"}:
-            found[key] = {name: part if is_schema(part) else True for name, part in found[key].items()}
         return found

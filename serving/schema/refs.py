@@ -12,7 +12,7 @@ from inhouse.serving.schema.keywords import Draft
 
 
 class References:
-    """A faulty schema can make the library fail in any way, and a reference then leads to any value."""
+    """A faulty schema can make the library fail in any way."""
 
     def __init__(self, root: object, draft: Draft) -> None:
         specification = specification_with(draft.validator.META_SCHEMA["$schema"])
@@ -38,8 +38,9 @@ class References:
             if isinstance(node, list):
                 pending += [(child, resolver) for child in node]
 
-    def target(self, schema: Schema) -> object:
+    def target(self, schema: Schema, keyword: str = "$ref") -> object:
+        """None if the reference leads nowhere within the schema."""
         try:
-            return self._scopes.get(id(schema), self._resolver).lookup(schema["$ref"]).contents
+            return self._scopes.get(id(schema), self._resolver).lookup(schema[keyword]).contents
         except Exception:
-            return True
+            return None

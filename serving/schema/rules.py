@@ -6,26 +6,23 @@ every call passes before it is used.
 
 import functools
 import json
-import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
+from inhouse.serving.chat import RUN_OF_LINES, Schema
 from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.schema.branches import ANY, Branch, Branches, at_index, at_key
+from inhouse.serving.schema.branches import ANY, Branch, Branches, any_of, at_index, at_key, at_rest, expanded
+from inhouse.serving.schema.forks import CONTAINERS, Forks
 from inhouse.serving.schema.keywords import is_number, names
 from inhouse.serving.schema.numbers import NUMBER, constant_number, number_rule
 from inhouse.serving.schema.patterns import FORMATS, string_matching
 from inhouse.serving.schema.strings import STRING, constant_string, run_of_lines, string_except, string_of_length
 
 MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
-MAX_CACHED_BYTES = 32_000
-BLANKS = r"[ \t\n]{0,12}"
+MAX_SHARED_SIZE = 10 * MAX_SIZE
+BLANKS = r'[ \t]{0,4} ("\n"{1,2} [ \t]{0,64})?'
 WORDS = {"boolean": '"true" | "false"', "null": '"null"'}
 ANY_OBJECT, ANY_STRING = Branch(type="object"), Branch(type="string")
-
-log = logging.getLogger(__name__)
 
 
 class JsonRules:
@@ -36,6 +33,7 @@ class JsonRules:
 
     def __init__(self, grammar: Grammar, root: Schema | bool) -> None:
         self._grammar, self._root, self._branches = grammar, root, Branches(root)
+        self._forks = Forks(self._branches)
         self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
         self._depth = self._size = 0
         # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
@@ -44,13 +42,19 @@ class JsonRules:
 
     @property
     def exhausted(self) -> bool:
-        return self._size > MAX_SIZE or self._branches.exhausted
+        return self._size > MAX_SIZE or self._grammar.size > MAX_SHARED_SIZE or self._branches.exhausted
+
+    @property
+    def faults(self) -> set[str]:
+        return self._branches.faults
 
     def value(self, schema: object) -> str:
         return self._either(self._branches.of(schema) or [ANY])
 
     def arguments(self) -> str:
         """The objects that fit the root."""
+        if self.exhausted:
+            return self._grammar.rule(self._object(ANY_OBJECT))
         return self._either(self.objects() or [ANY_OBJECT])
 
     def objects(self) -> list[Branch]:
@@ -59,11 +63,13 @@ class JsonRules:
 
     def branches(self, schema: object) -> list[Schema]:
         """The alternatives that `schema` allows: each a constant, a schema of one type, or empty for any value."""
-        return [*(self._branches.of(schema) or [ANY])]
+        return [*self._forks.tamed(self._branches.of(schema) or [ANY])]
 
     def _either(self, branches: Sequence[Branch]) -> str:
         self._size += len(branches) // 4
-        options = [self._anything] if self.exhausted else list(dict.fromkeys(map(self._named, branches)))
+        if self.exhausted:
+            return self._anything
+        options = list(dict.fromkeys(map(self._named, self._forks.tamed(branches))))
         return options[0] if len(options) == 1 else self._grammar.rule(either(options))
 
     def _named(self, branch: Branch) -> str:
@@ -72,7 +78,7 @@ class JsonRules:
         if not branch or self._depth > MAX_DEPTH or self.exhausted:
             return self._anything
         size, total = self._grammar.size, self._size
-        if (container := _container(branch)) is None:
+        if (container := expanded(branch)).get("type") not in CONTAINERS:
             name = self._scalar(branch)
             self._names[id(branch)] = branch, name
         else:
@@ -125,21 +131,16 @@ class JsonRules:
 
     def _other_pair(self, branch: Schema, keys: Sequence[str]) -> str:
         """A pair whose key is not declared, or nothing if there is no such pair."""
-
-        @functools.cache
-        def unknown() -> str:
-            if keys or "propertyNames" not in branch:
-                return string_except(self._grammar, keys)
-            return self._either(
-                self._branches.of(self._branches.both(ANY_STRING, branch["propertyNames"])) or [ANY_STRING]
-            )
-
-        patterns, rest = branch.get("patternProperties", {}), branch.get("additionalProperties", True)
-        if len(patterns) > MAX_COUNT or self._branches.of(rest) == [ANY]:
-            return self._pair(unknown(), True)
-        pairs = [self._pair(string_matching(self._grammar, key) or unknown(), part) for key, part in patterns.items()]
-        pairs = [pair for pair in (*pairs, self._branches.of(rest) and self._pair(unknown(), rest)) if pair]
-        return self._grammar.rule(either(pairs)) if pairs else ""
+        value, patterns = any_of(at_rest(branch)), branch.get("patternProperties", {})
+        if not self._branches.of(value):
+            return ""
+        if branch.get("additionalProperties") is False and len(patterns) <= MAX_COUNT:
+            matching = [string_matching(self._grammar, pattern) or "" for pattern in patterns]
+            if all(matching):
+                return self._pair(self._grammar.rule(either(matching)), value)
+        if not keys and (named := self._branches.of(self._branches.both(ANY_STRING, branch.get("propertyNames")))):
+            return self._pair(self._either(named), value)
+        return self._pair(string_except(self._grammar, keys), value)
 
     def _pair(self, key: str, schema: object) -> str:
         return self._joined(key, self.value(schema)) if self._branches.of(schema) else ""
@@ -175,44 +176,9 @@ class JsonRules:
         return self._grammar.recursive("any JSON value", body)
 
 
-def _container(branch: Branch) -> Schema | None:
-    """The schema of an object or an array. A constant one, too, may have any layout and any order of keys."""
-    match branch:
-        case {"const": {**pairs}}:
-            parts = {key: Branch(const=value) for key, value in pairs.items()}
-            return {"type": "object", "properties": parts, "required": list(parts), "additionalProperties": False}
-        case {"const": [*values]}:
-            first = [Branch(const=value) for value in values]
-            return {"type": "array", "prefixItems": first, "items": False, "minItems": len(first)}
-    return branch if branch.get("type") in ("object", "array") else None
-
-
 def _counts(branch: Schema, noun: str) -> tuple[int, int | None]:
     most = branch.get("max" + noun)
     return int(branch.get("min" + noun, 0)), None if most is None else int(most)
-
-
-def compilable(tool: Tool) -> Tool:
-    """The tool itself, or one that takes any object if its schema would spoil the grammar that all tools share."""
-    try:
-        text = json.dumps(tool.parameters, ensure_ascii=False).encode()
-        obstacle = (_obstacle if len(text) < MAX_CACHED_BYTES else _obstacle.__wrapped__)(text)
-    except (ValueError, TypeError, RecursionError):
-        obstacle = "is nested too deeply, or is not valid JSON text"
-    if not obstacle:
-        return tool
-    log.warning("The tool %r is decoded as any JSON object, since its schema %s.", tool.name, obstacle)
-    return replace(tool, parameters={"type": "object"})
-
-
-@functools.lru_cache(maxsize=512)
-def _obstacle(text: bytes) -> str:
-    schema = json.loads(text)
-    rules = JsonRules(Grammar(), schema)
-    if not isinstance(schema, dict) or not rules.objects():
-        return "does not describe an object"
-    rules.arguments()
-    return "would give too large a grammar" if rules.exhausted else ""
 
 
 def declared(schema: Schema) -> dict[str, Any]:

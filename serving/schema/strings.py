@@ -25,7 +25,8 @@ def constant_string(text: str) -> str:
     """With the escapes that JSON writers use: nobody escapes an ASCII letter."""
     parts = []
     for simple, run in itertools.groupby(text, lambda char: is_plain(char) and char < "\x7f" and char != "/"):
-        parts += [literal("".join(run))] if simple else map(_spellings, run)
+        chars = "".join(run)
+        parts += [literal(chars)] if simple else map(_spellings, chars)
     return " ".join([QUOTE, *parts, QUOTE]) if len(parts) != 1 or parts[0][0] == "(" else literal(f'"{text}"')
 
 

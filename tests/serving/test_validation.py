@@ -45,10 +45,9 @@ def test_what_the_grammar_leaves_out_is_checked(value, passes):
 @pytest.mark.parametrize(
     "schema", [{"$ref": "urn:elsewhere"}, {"$ref": "#/properties/name"}, {"pattern": r"\p{L}"}, {"type": "text"}]
 )
-def test_a_schema_that_cannot_be_applied_is_a_fault_and_no_crash(schema):
+def test_a_schema_that_cannot_be_applied_is_skipped(schema):
     reply = judged(Call("tag", {"name": "a"}), tools=(Tool("tag", "", record({"name": schema})),))
-    assert reply.fault
-    assert reply.message.calls == ()
+    assert not reply.fault
 
 
 def test_a_reply_that_was_cut_off_carries_no_call_however_whole():

@@ -38,11 +38,11 @@ def call(name, **arguments):
     return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}], ensure_ascii=False)}</tool_call>"
 
 
-def write_model(path):
+def write_model(path, template=CHATML):
     """A GGUF file with a chat template and no tensors, to which the small models' profile applies."""
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(32768)
-    writer.add_chat_template(CHATML)
+    writer.add_chat_template(template)
     writer.add_token_list(["<|im_start|>", "<|im_end|>"])
     writer.add_token_types([gguf.TokenType.CONTROL] * 2)
     writer.add_eos_token_id(1)
@@ -106,9 +106,7 @@ class Inhouse:
 
     def start(self, *arguments, replies=(), loading="end", **settings):
         """`loading` can make the engine "die" or "hang" before it listens, or "deaf" to grammars."""
-        script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]
-        (self.engine / "script.json").write_text(json.dumps({"loading": loading, "replies": script}))
-        (self.engine / "requests.jsonl").write_text("")
+        self.script(*replies, loading=loading)
         self._earlier_logs = set(self.logs)
         defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
         settings = defaults | {"aids": "none", "attempts": 1, "memory": False} | settings
@@ -125,15 +123,23 @@ class Inhouse:
         self._processes.append(process)
         return process
 
+    def script(self, *replies, loading="end"):
+        script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]
+        (self.engine / "script.json").write_text(json.dumps({"loading": loading, "replies": script, "at": time.time()}))
+        (self.engine / "requests.jsonl").write_text("")
+
+    @property
+    def requests(self):
+        return list(map(json.loads, (self.engine / "requests.jsonl").read_text().splitlines()))
+
     def finish(self, process):
         """Fails the test on a traceback, or if the engine had to refuse a request."""
         out, err = (data.decode() for data in process.communicate(timeout=PATIENCE))
         assert "Traceback (most recent call last):\n  File" not in err, err
-        requests = list(map(json.loads, (self.engine / "requests.jsonl").read_text().splitlines()))
-        refusals = [request["refusal"] for request in requests if request["refusal"]]
+        refusals = [request["refusal"] for request in self.requests if request["refusal"]]
         assert not refusals, f"The scripted engine refused: {refusals[0]}\n{err}"
         lines = [line for log in set(self.logs) - self._earlier_logs for line in log.read_text().splitlines()]
-        return Run(process.returncode, out, err, list(map(from_line, lines)), requests)
+        return Run(process.returncode, out, err, list(map(from_line, lines)), self.requests)
 
     @property
     def logs(self):

@@ -2,8 +2,9 @@
 
 Usage: scripted_engine.py FOLDER [llama-server's options]
 
-It reads FOLDER/script.json, adds each completion request to FOLDER/requests.jsonl, and creates FOLDER/waiting when
-the script makes it hang. The first request is the probe of grammars, which is neither scripted nor recorded.
+It plays FOLDER/script.json, from the top whenever that is written anew, and adds each completion request to
+FOLDER/requests.jsonl. It creates FOLDER/waiting when the script makes it hang, and FOLDER/left if the client then
+leaves. The first request is the probe of grammars, which is neither scripted nor recorded.
 """
 
 import json
@@ -45,13 +46,14 @@ def forbids(request, data, whole):
     return not matcher.consume_tokens(list(data)) or (whole and not matcher.is_accepting())
 
 
-def misbehave(how, folder):
+def misbehave(how, folder, wait=signal.pause):
     if how == "die":
         print("scripted engine: out of memory", flush=True)
         os._exit(1)
     if how == "hang":
         (folder / "waiting").touch()
-        signal.pause()
+        wait()
+        (folder / "left").touch()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -68,6 +70,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def complete(self, request):
         server, prompt = self.server, bytes(request["prompt"])
+        if server.script != (script := json.loads((server.folder / "script.json").read_text())):
+            server.script, server.replies = script, list(script["replies"])
         if server.probed:
             reply = server.replies.pop(0) if server.replies else None
         else:
@@ -99,7 +103,7 @@ class Handler(BaseHTTPRequestHandler):
         for character in data.decode(errors="ignore"):
             count += len(character.encode())
             send(content=character, tokens=list(character.encode()), stop=False)
-        misbehave(reply["then"], server.folder)
+        misbehave(reply["then"], server.folder, self.rfile.read)
         if data == whole:
             count += 1
             send(content="<|im_end|>", tokens=[END_OF_TURN], stop=False)
@@ -124,8 +128,8 @@ def main(folder, options):
         return
     script = json.loads((folder / "script.json").read_text())
     misbehave(script["loading"], folder)
-    with socketserver.UnixStreamServer(options[options.index("--host") + 1], Handler) as server:
-        server.folder, server.replies, server.cache = folder, script["replies"], b""
+    with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
+        server.folder, server.script, server.cache = folder, None, b""
         server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""
         server.context = int(options[options.index("--ctx-size") + 1])
         server.serve_forever()

@@ -19,7 +19,10 @@ EFFORTS: dict[str | None, Effort] = {
     "minimal": "low",
     "low": "low",
     "medium": "medium",
-} | dict.fromkeys(("high", "xhigh", "max"), "high")
+    "high": "high",
+    "xhigh": "high",
+    "max": "high",
+}
 TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
 NO_ARGUMENTS = {"type": "object", "properties": {}}
 

@@ -34,7 +34,7 @@ class ResponseWriter:
     def delta(self, delta: Delta) -> Iterator[Json]:
         if self._open.get("type") != (kind := "reasoning" if delta.thinking else "message"):
             yield from self._close("completed")
-            more = {"summary": []} if delta.thinking else {"role": "assistant"}
+            more: Json = {"summary": []} if delta.thinking else {"role": "assistant"}
             yield self._begin({"id": _id("rs" if delta.thinking else "msg"), "type": kind, "content": [], **more})
             yield self._inside("content_part.added", content_index=0, part=self._part())
         self._text += delta.text

@@ -106,7 +106,8 @@ def _listening(settings: Settings) -> socket.socket:
             )
         listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such host"
+        number = getattr(error, "errno", 0)
+        reason = os.strerror(number) if number > 0 else "no such host"
         raise Problem(
             f"Cannot listen on {settings.host}, port {settings.port}: {reason}.", "Choose another --host or --port."
         ) from error

@@ -1,0 +1,81 @@
+"""Measure `inhouse serve` under load: its throughput against the bare engine's, and its memory.
+
+usage: serve_load.py throughput|memory MODEL
+
+The bare engine is the very llama-server that inhouse started, asked through its own chat route.
+"""
+
+import asyncio
+import itertools
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from inhouse.serving.llama.process import SOCKETS
+
+TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
+ROUNDS, TOKENS, REQUESTS = 4, 96, 2000
+
+
+async def written(client: httpx2.AsyncClient, model: str, topic: str, **more: object) -> int:
+    messages = [{"role": "user", "content": f"Write a long essay on {topic}."}]
+    body = {"model": model, "messages": messages, "temperature": 0, "max_tokens": TOKENS, "stream": True}
+    response = await client.post("/v1/chat/completions", json=body | {"stream_options": {"include_usage": True}} | more)
+    *_, last, _ = response.raise_for_status().text.split("data: ")
+    return json.loads(last)["usage"]["completion_tokens"]
+
+
+async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
+    (socket,) = Path("/tmp").glob(f"{SOCKETS}{server.pid}-*/llama.sock")
+    transport = httpx2.AsyncHTTPTransport(uds=str(socket))
+    async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as bare:
+        for clients in (1, 8):
+            tokens, seconds = {ours: 0, bare: 0}, {ours: 0.0, bare: 0.0}
+            await asyncio.gather(*(written(bare, model, topic, max_tokens=1) for topic in TOPICS[:clients]))
+            for side in (ours, bare, bare, ours) * (ROUNDS // 2):  # So that a drift favours neither.
+                started = time.monotonic()
+                tokens[side] += sum(await asyncio.gather(*(written(side, model, topic) for topic in TOPICS[:clients])))
+                seconds[side] += time.monotonic() - started
+            mine, theirs = (tokens[side] / seconds[side] for side in (ours, bare))
+            print(f"{clients} at once: {mine:.1f} tokens a second, bare {theirs:.1f}, ratio {mine / theirs:.3f}")
+
+
+async def memory(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
+    """Each request has a prompt and a schema of its own, so that any cache without a bound would show."""
+    numbers = itertools.count(1)
+
+    async def client() -> None:
+        while (number := next(numbers)) <= REQUESTS:
+            schema = {"enum": [f"answer {number}"]}
+            form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+            await written(ours, model, str(number), **{"response_format": form} if number % 2 else {"max_tokens": 4})
+            if number % 250 == 0:
+                engine = sum(child.memory_info().rss for child in server.children(recursive=True))
+                print(f"{number}: inhouse {server.memory_info().rss / 2**20:.1f} MiB, engine {engine / 2**20:.1f} MiB")
+
+    await asyncio.gather(*(client() for _ in TOPICS))
+
+
+async def main(what: str, model: str) -> None:
+    command = [Path(sys.executable).with_name("inhouse"), "serve", "--port", "0", "--model", model]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            if not (greeting := re.match(r"Serving (\S+) at (\S+)/v1", server.stdout.readline())):
+                sys.exit(f"The server did not start. To see why, run: inhouse serve --model {model}")
+            async with httpx2.AsyncClient(base_url=greeting[2], timeout=None, trust_env=False) as ours:
+                await {"throughput": throughput, "memory": memory}[what](ours, greeting[1], psutil.Process(server.pid))
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3 or sys.argv[1] not in ("throughput", "memory"):
+        sys.exit(__doc__)
+    asyncio.run(main(*sys.argv[1:]))

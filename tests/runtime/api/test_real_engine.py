@@ -1,0 +1,72 @@
+"""The API on llama-server, with the smallest model."""
+
+import contextlib
+import json
+import math
+import threading
+
+import jsonschema
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, settings
+from schemathesis.checks import not_a_server_error
+
+from inhouse.models.catalog import EMBEDDER
+from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
+from tests.scripted import Inhouse
+from tests.serving.conftest import embedder_folder, llama_server, small_model, supplies
+
+__all__ = ["embedder_folder", "llama_server", "small_model", "supplies"]
+LIMITS = {"/v1/responses": ["max_output_tokens"], "/v1/chat/completions": ["max_tokens", "max_completion_tokens"]}
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory, llama_server, small_model, embedder_folder):
+    with contextlib.closing(Inhouse(tmp_path_factory.mktemp("real"))) as inhouse:
+        (inhouse.home / "models").symlink_to(embedder_folder.parent)
+        served = Served(inhouse, "--context", "2048", model=small_model.path, llama_server=llama_server)
+        threading.Thread(target=served.process.stderr.readlines, daemon=True).start()
+        yield served
+        served.http.close()
+
+
+@pytest.fixture(scope="module")
+def api(real):
+    return schemathesis.openapi.from_url(f"{real.url}/openapi.json")
+
+
+def test_a_model_that_knows_no_tools_still_makes_a_valid_call(real):
+    choice = {"type": "function", "function": {"name": "weather"}}
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": WEATHER | {"maxProperties": 1}}}]
+    asked = {"messages": [{"role": "user", "content": "The weather in Oslo?"}], "max_tokens": 200}
+    reply = real.openai.chat.completions.create(model=real.model, tools=tools, tool_choice=choice, **asked)
+    (call,) = reply.choices[0].message.tool_calls
+    jsonschema.validate(json.loads(call.function.arguments), WEATHER)
+
+
+def test_a_seed_repeats_a_reply(real):
+    def text(seed):
+        asked = {"temperature": 2, "top_k": 0, "min_p": 0, "max_tokens": 6, "seed": seed}
+        return real.chat(messages=HELLO, tools=TOOLS, tool_choice="none", **asked).json()["choices"][0]["message"]
+
+    text(0)  # From here on each request finds the same cache.
+    assert text(1) == text(1) != text(2)
+
+
+def test_embeddings_are_near_in_meaning_and_never_cut(real):
+    texts = ["The cat sleeps.", "A kitten naps.", "Taxes are due."]
+    cat, kitten, taxes = (item.embedding for item in real.openai.embeddings.create(model=EMBEDDER, input=texts).data)
+    assert math.dist(cat, kitten) < math.dist(cat, taxes)
+    assert real.post("embeddings", model=EMBEDDER, input="word " * 600).json()["error"]["code"] == (
+        "context_length_exceeded"
+    )
+
+
+@schemathesis.pytest.from_fixture("api").parametrize()
+@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+def test_no_request_is_a_server_error(case, real):
+    """The model's name is put right, or nearly every request would stop at that, and replies are kept short."""
+    if isinstance(case.body, dict):
+        case.body["model"] = EMBEDDER if case.path == "/v1/embeddings" else real.model
+        case.body |= dict.fromkeys(LIMITS.get(case.path, ["max_tokens"]), 2)
+    not_a_server_error(None, case.call(), case)

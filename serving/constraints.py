@@ -3,9 +3,10 @@
 from typing import Literal
 
 from inhouse.serving.chat import Request
-from inhouse.serving.dialects import Dialect
+from inhouse.serving.dialects import Dialect, grammar
 from inhouse.serving.engine import Constraint
 from inhouse.serving.gbnf import Grammar, either, literal, none_of, text_without
+from inhouse.serving.reply_stream import Marks
 from inhouse.serving.schema import JsonRules, compilable
 
 Thought = Literal["never", "possible", "open", "closed"]
@@ -13,33 +14,31 @@ Thought = Literal["never", "possible", "open", "closed"]
 BREAKS = r'"\n"{0,2}'
 
 
-def constraint(request: Request, dialect: Dialect, thought: Thought, *, insist: bool = False) -> Constraint | None:
+def constraint(request: Request, dialect: Dialect, marks: Marks, thought: Thought, insist: bool) -> Constraint | None:
     """Free text stays free of any grammar until a call opens, unless we `insist` that an answer begins at once.
 
     A grammar that holds from the first token has room for the thought, so the engine need not be stopped after it.
     """
-    rules, marks = Grammar(), dialect.MARKS
     forbids_calls = bool(request.tools) and not request.callable
     must_call = request.must_call and bool(request.callable)
-    free = not (insist or must_call or forbids_calls or is_verbatim(request))
     tools = [compilable(tool) for tool in request.callable]
-    calls = dialect.calls(rules, tools, request.parallel_calls, not free) if tools else ""
-    opened = f"{literal(marks.opener)} {calls}"
-    if free:
-        return Constraint(rules.text(opened), marks.opener) if calls else None
-    answers = [opened] if calls and request.code_block is None else []
+    if not (insist or must_call or forbids_calls or is_verbatim(request)):
+        trigger = marks.trigger or marks.opener
+        return Constraint(grammar(dialect, tools, request.parallel_calls, False), trigger) if tools else None
+    rules = Grammar()
+    calls = dialect.calls(rules, tools, request.parallel_calls, True) if tools else ""
+    answers = [f"{literal(marks.opener)} {calls}"] if calls and request.code_block is None else []
     if not (must_call and answers):
         header = literal(marks.header.of_answer) if marks.header else ""
-        answers.append(f"{header} {_text(rules, request, dialect, calls)}")
-    return Constraint(rules.text(f"{_thought(rules, dialect, thought)} {either(answers)}"))
+        answers.append(f"{header} {_text(rules, request, marks, calls)}")
+    return Constraint(rules.text(f"{_thought(rules, marks, thought)} {either(answers)}"))
 
 
 def is_verbatim(request: Request) -> bool:
     return request.schema is not None or request.code_block is not None
 
 
-def _text(rules: Grammar, request: Request, dialect: Dialect, calls: str) -> str:
-    marks = dialect.MARKS
+def _text(rules: Grammar, request: Request, marks: Marks, calls: str) -> str:
     if request.code_block is not None:
         # A model whose next token joins the third backtick to a line break is held to two, and must still end.
         start, end = f"```{request.code_block}\n", "\n``"
@@ -52,9 +51,8 @@ def _text(rules: Grammar, request: Request, dialect: Dialect, calls: str) -> str
     return either([words, f"{rules.rule(f'{words} {literal(marks.opener)}')} {calls}"]) if calls else words
 
 
-def _thought(rules: Grammar, dialect: Dialect, thought: Thought) -> str:
+def _thought(rules: Grammar, marks: Marks, thought: Thought) -> str:
     """One rule with its end mark, as a greedy lexer needs."""
-    marks = dialect.MARKS
     after = marks.closing.partition(marks.end_think)[2].strip()
     rest = f"{text_without(marks.end_think)} {literal(marks.end_think + after)} {BREAKS}"
     if thought == "possible":

@@ -1,4 +1,4 @@
-"""Running the engine until a reply is whole, closing its thought for a model that does not."""
+"""Running the engine until a reply is whole, stepping in where the model goes astray."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -9,23 +9,25 @@ from inhouse.serving.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.dialects import Dialect
 from inhouse.serving.engine import BrokeGrammar, Chunk, End, Engine
 from inhouse.serving.passage import Passage
-from inhouse.serving.reply_stream import ReplyStream
+from inhouse.serving.reply_stream import Marks, ReplyStream
 from inhouse.serving.thinking import budget
 
 
 class Decoding:
     """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
 
-    def __init__(self, engine: Engine, dialect: Dialect, request: Request, prompt: list[int], thought: Thought) -> None:
+    def __init__(
+        self, engine: Engine, dialect: Dialect, marks: Marks, request: Request, prompt: list[int], thought: Thought
+    ) -> None:
         self._engine, self._dialect, self._request, self._prompt = engine, dialect, request, prompt
-        self._thought = thought
+        self._marks, self._thought = marks, thought
         self._stream = ReplyStream(
-            dialect.MARKS, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
+            marks, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
         )
         self._reasoning, self._text = Passage(), Passage(request.stop if request.schema is None else ())
         self._written: list[Chunk] = []
         self._passes: list[Usage] = []
-        self.cut_off = False
+        self.cut_off = self._misspelt_call = False
 
     @property
     def ids(self) -> list[int]:
@@ -47,7 +49,7 @@ class Decoding:
     @property
     def usage(self) -> Usage:
         """A later pass reads the same prompt again, and that is not counted."""
-        cached = self._passes[0].cached if self._passes else 0
+        cached = min(next((usage.cached for usage in self._passes if usage.generated), 0), len(self._prompt))
         return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached)
 
     async def run(self) -> AsyncGenerator[Delta]:
@@ -61,12 +63,19 @@ class Decoding:
             async with aclosing(self._pass(thought, insist, tokens)) as deltas:
                 async for delta in deltas:
                     yield delta
-            unclosed = stream.thinking or stream.call_in_thought
-            unanswered = stream.has_thought and not (stream.has_text or stream.calls)
-            if insist or self.cut_off or self.stopped_at or not (unclosed or unanswered):
+            if insist or self.cut_off or self.stopped_at:
                 break
-            await self._close_thought()
-            insist = not unclosed or len(self._passes) > 1
+            if stream.thinking or stream.call_in_thought:
+                await self._close_thought()
+                insist = len(self._passes) > 1
+            elif self._misspelt_call:
+                await self._rewrite(stream.take_back_call(), "")
+                self._request, insist = replace(self._request, must_call=True), True
+            elif stream.has_thought and not (stream.has_text or stream.calls):
+                await self._close_thought()
+                insist = True
+            else:
+                break
             thought, tokens = "closed", None if insist else 0
         for delta in self._shown(stream.finish()):
             yield delta
@@ -75,10 +84,10 @@ class Decoding:
 
     async def _pass(self, thought: Thought, insist: bool, thinking_tokens: int | None) -> AsyncGenerator[Delta]:
         stream, usage, room = self._stream, Usage(), self._room()
-        self.cut_off = room <= 0
+        self.cut_off, self._misspelt_call = room <= 0, False
         if self.cut_off:
             return
-        held_to = constraint(self._request, self._dialect, thought, insist=insist)
+        held_to = constraint(self._request, self._dialect, self._marks, thought, insist)
         try:
             async with aclosing(self._engine.generate(self.ids, self._request.sampling, room, held_to)) as output:
                 async for item in output:
@@ -86,24 +95,27 @@ class Decoding:
                     if isinstance(item, End):
                         self.cut_off = item.cut_off
                         continue
-                    self._written.append(Chunk(item.text, item.ids))
+                    self._written.append(item)
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
                     spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
                     if self.stopped_at or spent or (stream.call_in_thought and not insist):
                         break
         except BrokeGrammar:
-            if not stream.thinking:
-                stream.calls = self._dialect.MARKS.opener  # Parses as the malformed call that it was.
+            self._misspelt_call = True
         self._passes.append(usage)
 
     async def _close_thought(self) -> None:
         """Take back what follows the thought's last word, and write its end."""
-        length, removed = self._stream.close_thought(), ""
+        await self._rewrite(self._stream.close_thought(), self._marks.closing)
+
+    async def _rewrite(self, length: int, ending: str) -> None:
+        """Put `ending` in the place of the last `length` characters."""
+        removed = ""
         while len(removed) < length:
             removed = self._written.pop().text + removed
-        text = removed[: len(removed) - length] + self._dialect.MARKS.closing
-        self._written.append(Chunk(text, tuple(await self._engine.tokenize([text]))))
+        if text := removed[: len(removed) - length] + ending:
+            self._written.append(Chunk(text, tuple(await self._engine.tokenize([text]))))
 
     def _room(self) -> int:
         return min(self._request.max_tokens - self.usage.generated, self._engine.context - len(self.ids) - 1)

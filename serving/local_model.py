@@ -8,9 +8,10 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
 from inhouse.serving.constraints import Thought
 from inhouse.serving.decoding import Decoding
-from inhouse.serving.dialects import STUB, dialect_of
+from inhouse.serving.dialects import STUB, dialect_of, marks_of
 from inhouse.serving.engine import Engine
-from inhouse.serving.template import ChatTemplate
+from inhouse.serving.repairs import with_one_system
+from inhouse.serving.template import ChatTemplate, Unrenderable
 from inhouse.serving.thinking import effort_of
 from inhouse.serving.turns import Turn, Turns
 from inhouse.serving.validation import validated
@@ -26,14 +27,15 @@ class LocalModel:
         self._engine = engine
         self._template = ChatTemplate(model)
         self._dialect = dialect_of(self._template)
-        self._thinks = self._dialect.MARKS.think in model.template
+        self._marks = marks_of(self._template, self._dialect)
+        self._thinks = self._marks.think != self._dialect.MARKS.think or self._marks.think in model.template
         self._turns = Turns()
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         prompt, thought = await self.prompt(request)
         if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
-        decoding = Decoding(self._engine, self._dialect, request, prompt, thought)
+        decoding = Decoding(self._engine, self._dialect, self._marks, request, prompt, thought)
         async with aclosing(decoding.run()) as deltas:
             async for delta in deltas:
                 yield delta
@@ -56,16 +58,18 @@ class LocalModel:
         A conversation that continues one of our replies keeps its tokens and gains only what is new. Rendering and
         tokenising it afresh could differ from what the model wrote, and cost the engine its cache.
         """
+        if not request.messages:
+            raise Unrenderable("There are no messages to reply to.", "Send at least one.")
         turn = self._turns.continued_by(request)
         if turn and (pieces := self._after(turn, request)):
             known = turn.ids
         else:
-            shown = self._dialect.present(request.messages, request.tools)
+            shown = self._dialect.present(with_one_system(request.messages), request.tools)
             known, pieces = [], self._template.whole(*shown, effort_of(request))
-        opened = pieces[-1].rstrip().endswith(self._dialect.MARKS.think)
-        return known + await self._engine.tokenize(
-            pieces
-        ), "open" if opened else "possible" if self._thinks else "never"
+        ids = known + await self._engine.tokenize(pieces)
+        if pieces[-1].rstrip().endswith(self._marks.think):
+            return ids, "open"
+        return ids, "possible" if self._thinks else "never"
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
         """What follows the model's last token.
@@ -76,7 +80,5 @@ class LocalModel:
             stub = Message("assistant", calls=(*calls[:-1], replace(calls[-1], arguments={"key": STUB})))
         else:
             stub = Message("assistant", STUB)
-        messages, _ = self._dialect.present([Message("user", "?"), stub, *turn.news(request)], ())
-        return self._template.after(
-            [STUB, self._dialect.MARKS.closer] if calls else [STUB], messages, effort_of(request)
-        )
+        messages, _ = self._dialect.present(with_one_system([Message("user", "?"), stub, *turn.news(request)]), ())
+        return self._template.after([STUB, self._marks.closer] if calls else [STUB], messages, effort_of(request))

@@ -6,7 +6,7 @@ from inhouse.serving.stops import Stops
 
 
 class Passage:
-    """It has no blanks at either end, and ends before any stop string."""
+    """It has no blanks at either end, but for its first line's indent, and ends before any stop string."""
 
     def __init__(self, stops: Sequence[str] = ()) -> None:
         self._stops = Stops(stops)
@@ -21,8 +21,12 @@ class Passage:
     def feed(self, piece: str) -> str:
         """What is now sure to be part of it. The blanks that follow a thought trip no stop string."""
         if not self._begun:
-            piece = piece.lstrip()
-            self._begun = bool(piece)
+            self._blanks += piece
+            if not (words := self._blanks.lstrip()):
+                return ""
+            indent = self._blanks.removesuffix(words).rpartition("\n")[2]
+            # A lone space is how some vocabularies begin any word.
+            piece, self._blanks, self._begun = words if indent == " " else indent + words, "", True
         return self._add(self._stops.feed(piece))
 
     def finish(self) -> str:

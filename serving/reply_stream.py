@@ -33,6 +33,8 @@ class Marks:
     quotable: bool = True
     """Whether a thought's marks are ordinary text once the answer has begun."""
     header: Header | None = None
+    trigger: str = ""
+    """Where the grammar takes hold, if before the opener's end."""
 
 
 class ReplyStream:
@@ -81,6 +83,13 @@ class ReplyStream:
         self._pending, self.calls, self.call_in_thought = "", "", False
         return taken
 
+    def take_back_call(self) -> int:
+        """Forget what there is of a call, or of its opener. Returns how many characters that takes back."""
+        taken = len(self.calls) + len(self._pending)
+        self._sorted, self._part = self._sorted - len(self.calls), self._between
+        self._pending = self.calls = ""
+        return taken
+
     def _exits(self) -> dict[str, Part]:
         marks = self._marks
         if self._part == "thought":
@@ -113,8 +122,8 @@ class ReplyStream:
         self._sorted += length
         if self._part == "calls":
             self.calls += piece
-        elif self._part == "thought":
-            self._thought_end = self._sorted
+        elif self._part == "thought" and (words := piece.rstrip("\n")):
+            self._thought_end = self._sorted - len(piece) + len(words)
         elif self._part == "text" and piece.strip():
             self.has_text = True
         return [Delta(piece, self.thinking)] if piece and self._part in ("thought", "text") else []

@@ -9,6 +9,9 @@ from datetime import datetime
 from typing import Any, NoReturn, get_args
 
 import jinja2
+import jinja2.ext
+import jinja2.nodes
+import jinja2.parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from inhouse.hardware.errors import Problem
@@ -29,13 +32,23 @@ class _Refusal(Exception):
     pass
 
 
+class _Generation(jinja2.ext.Extension):
+    """Transformers' tag around what a model is trained on. It changes nothing in the text."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: jinja2.parser.Parser) -> list[jinja2.nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
 class ChatTemplate:
     def __init__(self, model: ModelFile) -> None:
         self._model = model
         if not model.template:
             raise self._problem("it has none")
         environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+            trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols, _Generation]
         )
         environment.filters["tojson"] = _to_json
         environment.globals.update(raise_exception=_raise, strftime_now=lambda layout: datetime.now().strftime(layout))
@@ -43,9 +56,10 @@ class ChatTemplate:
             self._template = environment.from_string(model.template)
         except jinja2.TemplateError as error:
             raise self._problem(str(error)) from error
-        tokens = [token for token in model.added_tokens if len(token.strip()) > 1]
-        inside = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in tokens)
-        self._added_token_start = re.compile(inside or "(?!)")
+        # Not one pattern of them all: some vocabularies have thousands, and each would be tried at every "<".
+        self._added = {token for token in model.added_tokens if len(token.strip()) > 1}
+        self._lengths = set(map(len, self._added))
+        self._start = re.compile("|".join({re.escape(token[0]) for token in self._added}) or "(?!)")
 
     def whole(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort = "medium") -> list[str]:
         """The prompt, as pieces that are tokenised apart: an added token inside content lies across two."""
@@ -57,8 +71,8 @@ class ChatTemplate:
     def after(self, marks: Sequence[str], messages: Sequence[Json], effort: Effort) -> list[str]:
         """The prompt's pieces past each of `marks` in turn, or none if one is missing."""
         text = self._accepted(messages, [], effort)
-        for mark in marks:
-            text = text.partition(mark)[2]
+        for mark in marks:  # One that a dialect wrote into a message has been marked like any content.
+            text = text.partition(mark if mark in text else self._marked(mark))[2]
         return text.split(SPLIT) if text else []
 
     def as_text(self, content: str) -> list[str]:
@@ -67,10 +81,14 @@ class ChatTemplate:
 
     def _marked(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._added_token_start.sub(rf"\g<0>{SPLIT}", value.encode(errors="replace").decode())
+            return self._start.sub(self._split, value.encode(errors="replace").decode())
         if isinstance(value, Mapping):
             return {self._marked(key): self._marked(item) for key, item in value.items()}
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def _split(self, start: re.Match[str]) -> str:
+        text, at = start.string, start.start()
+        return start[0] + SPLIT * any(text[at : at + length] in self._added for length in self._lengths)
 
     def _accepted(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort) -> str:
         """The first form of the conversation that the template takes, rendered."""

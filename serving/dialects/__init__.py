@@ -1,6 +1,9 @@
 """How each family of models writes tool calls. A dialect is one module."""
 
+import contextlib
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from inhouse.hardware.errors import Problem
@@ -13,6 +16,7 @@ from inhouse.serving.wire import Json
 
 STUB = "stub0of0a0reply"
 """Stands in a made-up message, to find its place in the rendering."""
+THOUGHT = re.compile(rf"(<([\w:]+)>)\s*{STUB}\s*(</\2>)")
 
 
 class Dialect(Protocol):
@@ -35,6 +39,20 @@ NATIVE: tuple[Dialect, ...] = (hermes, qwen_xml, glm, harmony, gemma, mistral, m
 def dialect_of(template: ChatTemplate) -> Dialect:
     """The dialect that reads back the call that the template writes; failing that, the one that needs no help."""
     return next((dialect for dialect in NATIVE if _reads(dialect, template)), smollm2)
+
+
+def marks_of(template: ChatTemplate, dialect: Dialect) -> Marks:
+    """The dialect's marks, fitted to a model of another family."""
+    marks = dialect.MARKS
+    if dialect is smollm2 and len(template.as_text(marks.opener)) > 1:
+        # The model has a token for the opener, but is shown it spelt out. The engine would wait for the token alone.
+        marks = replace(marks, trigger=marks.opener[:-1])
+    thoughtful = {"role": "assistant", "content": "!", "reasoning_content": STUB}
+    with contextlib.suppress(Problem):
+        text = "".join(template.whole([{"role": "user", "content": "?"}, thoughtful], []))
+        if (tags := THOUGHT.search(text)) and tags[1] != marks.think:
+            return replace(marks, think=tags[1], end_think=tags[3], closing=tags[3])
+    return marks
 
 
 def grammar(dialect: Dialect, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:

@@ -15,11 +15,11 @@ TAGS = Tags(
     "arg_key>",
     ("</arg_key>\n<arg_value>", "</arg_key><arg_value>"),
     "</arg_value>",
-    next_tag=("\n<", "<"),
+    next_tag=("<", "\n<", "\n\n<"),
     not_in_key="<\n",
 )
-HEAD = re.compile(r"<tool_call>([^<\n]+)\n?")
-ARGUMENT = re.compile(r"<arg_key>(.*?)</arg_key>\n?<arg_value>(.*?)</arg_value>\n?", re.DOTALL)
+HEAD = re.compile(r"<tool_call>([^<\n]+)\n*")
+ARGUMENT = re.compile(r"<arg_key>(.*?)</arg_key>\n?<arg_value>(.*?)</arg_value>\n*", re.DOTALL)
 present = for_template
 
 

@@ -16,7 +16,7 @@ from inhouse.serving.schema import JsonRules
 from inhouse.serving.wire import Json, for_template
 
 MARKS = Marks(
-    " to=functions.",
+    " to=functions",  # Not the dot: one token often joins it to a name, which the grammar has to see.
     "}",
     think="<|channel|>analysis<|message|>",
     end_think="<|end|>",
@@ -27,7 +27,7 @@ MARKS = Marks(
 HEADER_ENDS = [
     f"{channel}{kind}<|message|>"
     for channel in ("", "<|channel|>commentary")
-    for kind in ("", " json", " code", " <|constrain|>json", "<|constrain|>json")
+    for kind in ("", " json", " code", " <|constrain|>json", " <|constrain|> json", "<|constrain|>json")
 ]
 """The template names the channel after the recipient, and the model mostly before it."""
 HEAD = re.compile(r" to=functions\.(.+?)(?:" + "|".join(map(re.escape, HEADER_ENDS)) + ")")
@@ -66,7 +66,7 @@ def _one_call_each(messages: Sequence[Message]) -> Iterator[Message]:
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     end = rules.rule(either(map(literal, HEADER_ENDS)))
-    return either(f"{literal(tool.name)} {end} {JsonRules(rules, tool.parameters).arguments()}" for tool in tools)
+    return either(f'"." {literal(tool.name)} {end} {JsonRules(rules, tool.parameters).arguments()}' for tool in tools)
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

@@ -14,7 +14,7 @@ def call_rule(grammar: Grammar, tools: Sequence[Tool]) -> str:
     _ = grammar.rule(BLANKS)
     rests = (
         rf'{json_literal(tool.name)} {_} "," {_} "\"arguments\"" {_} ":" {_} '
-        + JsonRules(grammar, tool.parameters).value({**tool.parameters, "type": "object"})
+        + JsonRules(grammar, tool.parameters).arguments()
         for tool in tools
     )
     return grammar.rule(rf'"{{" {_} "\"name\"" {_} ":" {_} {either(rests)} {_} "}}"')

@@ -1,5 +1,7 @@
 """The real engine, source tree and models, as `inhouse pull smollm2-135m` leaves them. Tests fetch nothing."""
 
+import re
+
 import pytest
 
 from inhouse.hardware.host import probe
@@ -15,6 +17,8 @@ from tests.models.recorded_progress import RecordedProgress
 __all__ = ["install"]
 
 ADDED_TOKENS = ("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>", "<think>", "</think>", "<tool_response>")
+LIKE_A_TOKEN = re.compile(r'<\|[\w"]+\|?>|<\w+\|>|\[/?[A-Z_]{4,}\]|</?arg_(?:key|value)>')
+"""The source tree has templates without their vocabularies."""
 
 
 def require(present, part):
@@ -48,14 +52,20 @@ def embedder_folder(supplies):
 
 
 @pytest.fixture(scope="session")
-def model_with(supplies, request):
+def llama_source(supplies):
+    require((supplies.paths.cache / f"{PACKAGE}-{VERSION}").exists(), "llama.cpp's source")
+    return supplies.llama.source(supplies.progress)
+
+
+@pytest.fixture(scope="session")
+def model_with(request):
     """A model file with the named template: SmolLM2's own, or one from llama.cpp's source tree."""
 
     def model_with(name):
         if name == "SmolLM2":
             return request.getfixturevalue("small_model")
-        require((supplies.paths.cache / f"{PACKAGE}-{VERSION}").exists(), "llama.cpp's source")
-        path = supplies.llama.source(supplies.progress) / f"models/templates/{name}.jinja"
-        return ModelFile(path, 0, 0, path.read_text(), ADDED_TOKENS, "", "<|im_end|>", adds_bos=False)
+        path = request.getfixturevalue("llama_source") / f"models/templates/{name}.jinja"
+        tokens = tuple(dict.fromkeys([*ADDED_TOKENS, *LIKE_A_TOKEN.findall(path.read_text())]))
+        return ModelFile(path, 0, 0, path.read_text(), tokens, "", "<|im_end|>", adds_bos=False)
 
     return model_with

@@ -8,7 +8,7 @@ import pytest
 
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import RUN_OF_LINES, Call, ContextFull, Delta, Message, Request, Tool
-from inhouse.serving.dialects import hermes, qwen_xml, smollm2
+from inhouse.serving.dialects import NATIVE, grammar, smollm2
 from inhouse.serving.engine import BrokeGrammar, Constraint
 from inhouse.serving.gbnf import Grammar, literal
 from inhouse.serving.llama import process
@@ -115,13 +115,13 @@ def test_an_added_token_counts_within_a_piece_and_never_across_two(run, engine):
     assert token not in run(engine.tokenize(["<", "|im_end|>"]))
 
 
-@pytest.mark.parametrize("dialect", [smollm2, hermes, qwen_xml])
+@pytest.mark.parametrize("dialect", [smollm2, *NATIVE])
 def test_each_dialects_grammar_makes_the_model_write_a_valid_call(complete, dialect):
-    text, _, _ = complete(QUESTION, 200, Constraint(dialect.grammar([PAINT], False, True)))
+    text, _, _ = complete(QUESTION, 200, Constraint(grammar(dialect, [PAINT], False, True)))
     assert dialect.parse(text, [PAINT]) in ([Call("paint", {"colour": colour})] for colour in ("rouge é", 'b"lue'))
 
 
-@pytest.mark.parametrize("dialect", [smollm2, hermes, qwen_xml])
+@pytest.mark.parametrize("dialect", [smollm2, *NATIVE])
 def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, dialect):
     properties = {
         "anything": True,
@@ -131,8 +131,8 @@ def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, diale
         "wide": record(dict.fromkeys("abcdefgh", STRING | {"maxLength": 5000})),
         "empty": record({}),
     }
-    grammar = dialect.grammar([Tool("odd", "", record(properties)), READ], True, False)
-    assert complete(QUESTION, 1, Constraint(grammar))[0].startswith("<")
+    rules = grammar(dialect, [Tool("odd", "", record(properties)), READ], True, False)
+    assert complete(QUESTION, 1, Constraint(rules))[0][0] == dialect.MARKS.opener[0]
 
 
 def test_an_agents_steps_read_only_what_is_new(run, engine, small_model):

@@ -1,25 +1,59 @@
 """Real chat templates: the call that one writes is allowed by its dialect's grammar, and read back equal."""
 
+import functools
+import re
+
+import jsonschema
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects import dialect_of, grammar, hermes, qwen_xml, smollm2
+from inhouse.hardware.errors import Problem
+from inhouse.serving.chat import Call, Message, Request, Tool
+from inhouse.serving.dialects import (
+    NATIVE,
+    dialect_of,
+    gemma,
+    glm,
+    grammar,
+    harmony,
+    hermes,
+    mistral,
+    mistral_list,
+    qwen_xml,
+    smollm2,
+)
 from inhouse.serving.reply_stream import ReplyStream
 from inhouse.serving.template import ChatTemplate
-from tests.serving.examples import INTEGER, READ, READ_A, SEEDED, STOP, STRING, WRITE, record
-from tests.serving.grammar_judge import accepts
+from tests.serving.examples import INTEGER, READ, READ_A, STOP, STRING, WRITE, record
+from tests.serving.families import Chat
+from tests.serving.grammar_judge import accepts, babble
 
 DIALECTS = {
     "SmolLM2": smollm2,
+    "meta-llama-Llama-3.1-8B-Instruct": smollm2,
     "Qwen-Qwen2.5-7B-Instruct": hermes,
     "Qwen-Qwen3-0.6B": hermes,
-    "NousResearch-Hermes-2-Pro-Llama-3-8B-tool_use": hermes,
     "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": hermes,
     "Qwen3-Coder": qwen_xml,
     "Qwen3.5-4B": qwen_xml,
+    "GLM-4.6": glm,
+    "GLM-4.7-Flash": glm,
+    "openai-gpt-oss-120b": harmony,
+    "google-gemma-4-31B-it": gemma,
+    "Mistral-Small-3.2-24B-Instruct-2506": mistral,
+    "mistralai-Ministral-3-14B-Reasoning-2512": mistral,
+    "mistralai-Mistral-Nemo-Instruct-2407": mistral_list,
 }
+UNUSABLE = {
+    "MiniMaxAI-MiniMax-Music3-tts",
+    "Zyphra-ZONOS3-Mini-tts",
+    "hexgrad-Kokoro-82M-tts",
+    "n4ze3m-tiny-voca-tts",
+    "google-translategemma-4b-it",
+    "fireworks-ai-llama-3-firefunction-v2",
+}
+"""Five are not for chat, and the last wants variables of its own."""
 PROPERTIES = {
     "flag": {"type": "boolean"},
     "ratio": {"type": "number"},
@@ -37,21 +71,59 @@ TOOLS = (READ, WRITE, STOP, TUNE)
 CALLS = [
     [Call("read", {"line": 3, "path": "123"})],
     [Call("stop", {})],
+    [Call("write", {"path": "null", "content": ""})],
     [READ_A, Call("write", {"path": "null", "content": ""})],
     [Call("tune", {"flag": True, "ratio": -0.5, "names": ["é", "</tool_call>"], "options": {"a": [None, False]}})],
     [Call("tune", {"mode": "1", "note": "plain words", "size": "10 MB", "level": "low", "colour": "red"})],
     [Call("tune", {"note": None, "size": 10, "level": 2, "anything": {"a": 1}})],
     [Call("tune", {"note": "12", "size": '"quoted"', "level": None, "anything": "words"})],
 ]
-AWKWARD = ["<tool_call>", "</tool_call>", "<think>", "</think>", "</function>", "\n</param", "\n", " ", '"', "\\", "😀"]
+AWKWARD = [
+    *("<tool_call>", "</tool_call>", "<think>", "</think>", "</function>", "\n</param", "</arg_", "<arg_key>"),
+    *(
+        "[TOOL_CALLS]",
+        "[ARGS]",
+        "<|message|>",
+        "<tool_call|>",
+        '<|"',
+        " to=functions.",
+        "\n",
+        " ",
+        '"',
+        "\\",
+        "}",
+        "😀",
+    ),
+]
+TEXT = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=3), max_size=6).map("".join)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**12), 10**12) | st.floats(-1e30, 1e30) | TEXT,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.from_regex(r"[a-zé_ -]{1,4}", fullmatch=True), inner)
+    ),
+    max_leaves=4,
+)
+every_dialect = pytest.mark.parametrize("dialect", [smollm2, *NATIVE], ids=lambda d: d.__name__.rpartition(".")[2])
 
 
-def written(template, calls):
+def written(template, dialect, calls):
     """What the template takes the model to have written for `calls`, from the first opener to the last closer."""
-    dialect = dialect_of(template)
-    messages = [Message("user", "MY TASK"), Message("assistant", calls=tuple(calls))]
+    messages, marks = [Message("user", "MY TASK"), Message("assistant", calls=tuple(calls))], dialect.MARKS
     reply = "".join(template.whole(*dialect.present(messages, TOOLS))).partition("MY TASK")[2]
-    return reply[reply.index("<tool_call>") : reply.rindex("<|im_end|>")]
+    return reply[reply.index(marks.opener) : reply.rindex(marks.closer) + len(marks.closer)]
+
+
+@functools.cache
+def rules_of(dialect, parallel=True):
+    return grammar(dialect, TOOLS, parallel, True)
+
+
+def assert_round_trips(template, dialect):
+    for calls in CALLS:
+        if len(calls) == 1 or dialect is not harmony:
+            text = written(template, dialect, calls)
+            assert accepts(rules_of(dialect), text), text
+            assert dialect.parse(text, TOOLS) == calls
 
 
 @pytest.fixture(scope="module", params=DIALECTS)
@@ -64,42 +136,99 @@ def test_the_dialect_is_told_from_the_template(template_and_dialect):
     assert dialect_of(template) is dialect
 
 
-@pytest.mark.parametrize("name", ["SmolLM2", "google-gemma-2-2b-it", "microsoft-Phi-3.5-mini-instruct"])
-def test_a_template_that_knows_no_tools_is_shown_tools_calls_and_results(model_with, name):
-    template = ChatTemplate(model_with(name))
-    messages = [
+def test_calls_of_every_shape_make_the_round_trip(template_and_dialect):
+    assert_round_trips(*template_and_dialect)
+
+
+def test_every_template_in_the_tree_gets_a_dialect_and_loses_nothing_of_a_conversation(
+    llama_source, model_with, subtests
+):
+    one, two = Call("read", {"path": "PATH1"}), Call("read", {"path": "PATH2"})
+    messages = (
         Message("system", "RULES"),
         Message("user", "TASK"),
-        Message("assistant", calls=(READ_A,)),
-        Message("tool", "RESULT", call_id=READ_A.id),
-        Message("user", "NOTICE"),
-    ]
-    prompt = "".join(template.whole(*dialect_of(template).present(messages, [READ])))
-    assert [
-        part for part in ("RULES", READ.description, "TASK", "a.py", "RESULT", "NOTICE") if part not in prompt
-    ] == []
+        Message("assistant", calls=(one, two), reasoning="Look."),
+        Message("tool", "RESULT1", call_id=one.id),
+        Message("tool", "RESULT2", call_id=two.id),
+        Message("system", "NOTICE1"),
+        Message("assistant", "WORDS"),
+        Message("user", "NOTICE2"),
+        Message("user", "NOTICE3"),
+    )
+    parts = ["RULES", READ.description, "TASK", "PATH1", "PATH2", *(message.text for message in messages[3:])]
+    names = {path.stem for path in (llama_source / "models/templates").glob("*.jinja")}
+    assert names > UNUSABLE
+    for name in sorted(names - UNUSABLE):
+        with subtests.test(name):
+            prompt = "".join(Chat(model_with(name)).prompt(Request(messages, (READ,))))
+            assert [part for part in parts if part not in prompt] == []
+            template = ChatTemplate(model_with(name))
+            if (dialect := dialect_of(template)) is not smollm2:
+                assert_round_trips(template, dialect)
 
 
-def test_calls_of_every_shape_make_the_round_trip(template_and_dialect):
+@pytest.mark.parametrize("name", ["google-translategemma-4b-it", "fireworks-ai-llama-3-firefunction-v2"])
+def test_a_template_that_is_of_no_use_is_named(model_with, name):
+    with pytest.raises(Problem, match=f"{name}.jinja cannot be used"):
+        Chat(model_with(name)).prompt(Request((Message("user", "TASK"),)))
+
+
+@settings(max_examples=25)
+@given(TEXT, VALUES, st.lists(st.integers(1, 15), min_size=1, max_size=5))
+@example("\n\n  indented\r\n\n", [], [1])
+def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and_dialect, content, value, sizes):
     template, dialect = template_and_dialect
-    rules = grammar(dialect, TOOLS, True, True)
-    for calls in CALLS:
-        text = written(template, calls)
-        assert accepts(rules, text), text
-        assert dialect.parse(text, TOOLS) == calls
+    before = "<|message|>Writing <it>.<|end|><|start|>assistant" if dialect is harmony else "Writing <it>."
+    for call in Call("write", {"path": "a.py", "content": content}), Call("tune", {"options": {"key": value}}):
+        text, stream, shown = written(template, dialect, [call]), ReplyStream(dialect.MARKS, thinking=False), ""
+        assert accepts(rules_of(dialect), text)
+        reply = before + text
+        for size in sizes * len(reply):
+            shown, reply = shown + "".join(delta.text for delta in stream.feed(reply[:size])), reply[size:]
+        assert (shown, stream.finish(), dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.", [], [call])
 
 
-@SEEDED
-@given(st.lists(st.sampled_from(AWKWARD) | st.text(max_size=3), max_size=6).map("".join), st.integers(1, 15))
-@example("\n\n  indented\r\n\n", 1)
-def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and_dialect, content, size):
-    template, dialect = template_and_dialect
-    calls = [Call("write", {"path": "a.py", "content": content})]
-    text, stream = written(template, calls), ReplyStream(dialect.MARKS, thinking=False)
-    assert accepts(grammar(dialect, [WRITE], False, True), text)
-    reply = f"Writing <it>.\n{text}"
-    shown = [delta.text for at in range(0, len(reply), size) for delta in stream.feed(reply[at : at + size])]
-    assert ("".join(shown), dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.\n", calls)
+@every_dialect
+def test_whatever_the_grammar_allows_is_read_as_a_valid_call(dialect):
+    inner = record({"level": {"enum": ["low", 2, None]}, "flag": {"type": "boolean"}}, "flag")
+    items = {"type": "array", "items": INTEGER}
+    tools = [Tool("set", "", record({"mode": {"enum": ["a", "b c"]}, "inner": inner, "items": items}, "inner")), STOP]
+    for seed in range(15):
+        for call in dialect.parse(babble(grammar(dialect, tools, False, True), seed), tools):
+            jsonschema.validate(call.arguments, next(tool.parameters for tool in tools if tool.name == call.name))
+
+
+@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it"])
+@pytest.mark.parametrize("optional", ["a", "abcdefghij"])
+def test_an_optional_argument_may_come_before_or_after_a_required_one(model_with, name, optional):
+    template, dialect = ChatTemplate(model_with(name)), DIALECTS[name]
+    tool = Tool("many", "", record({"must": STRING} | dict.fromkeys([*optional, "z"], INTEGER), "must"))
+
+    def allowed(arguments):
+        return accepts(grammar(dialect, [tool], False, True), written(template, dialect, [Call("many", arguments)]))
+
+    assert allowed({"a": 1, "must": "x", "z": 2})
+    assert allowed({"z": 2, "a": 1, "must": "x"})
+    assert not allowed({"a": 1, "z": 2})
+
+
+@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it"])
+def test_an_undeclared_argument_is_allowed_where_the_schema_does_and_a_declared_one_keeps_its_type(model_with, name):
+    template, dialect = ChatTemplate(model_with(name)), DIALECTS[name]
+    tools = [Tool("open", "", {"properties": {"line": INTEGER, "list": {"type": "array"}}})]
+    good = [Call("open", {"line": 1, "lin": "x", "lines": "y", "list": [1]})]
+    rules, text = grammar(dialect, tools, False, True), written(template, dialect, good)
+    assert (accepts(rules, text), dialect.parse(text, tools)) == (True, good)
+    assert not accepts(rules, written(template, dialect, [Call("open", {"line": "one"})]))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["openai-gpt-oss-120b", "google-gemma-4-31B-it", "Qwen3-Coder", "NousResearch-Hermes-3-Llama-3.1-8B-tool_use"],
+)
+def test_a_template_with_a_notation_of_its_own_still_shows_all_of_an_odd_schema(model_with, name):
+    prompt = "".join(Chat(model_with(name)).prompt(Request((Message("user", "TASK"),), (TUNE, READ))))
+    assert [word for word in (*PROPERTIES, "blue", "fast") if not re.search(rf"\b{word}\b", prompt)] == []
 
 
 @pytest.mark.parametrize(
@@ -116,12 +245,12 @@ def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and
 )
 def test_the_grammar_forbids_a_wrong_call(template_and_dialect, calls):
     template, dialect = template_and_dialect
-    assert not accepts(grammar(dialect, TOOLS, False, True), written(template, calls))
+    assert not accepts(rules_of(dialect, False), written(template, dialect, calls))
 
 
 def test_no_part_of_a_call_is_read_as_a_whole_one(template_and_dialect):
     template, dialect = template_and_dialect
-    text = written(template, [READ_A])
+    text = written(template, dialect, [READ_A])
     for part in [text + " and so on", *(text[:size] for size in range(1, len(text)))]:
         with pytest.raises(ValueError):
             dialect.parse(part, TOOLS)
@@ -133,12 +262,10 @@ def test_smollm2_may_decline_with_an_empty_list_unless_it_must_call():
     assert smollm2.parse(nothing, TOOLS) == []
 
 
-@pytest.mark.parametrize("dialect", [smollm2, hermes, qwen_xml])
 @pytest.mark.parametrize(
     "schema", [{"$ref": "#/properties/a"}, {"anyOf": [INTEGER, {"$ref": "#/properties/a"}]}, {"$ref": "#/nowhere"}]
 )
-def test_a_tool_with_a_senseless_reference_does_not_spoil_the_grammar(dialect, schema):
+def test_a_tool_with_a_senseless_reference_does_not_spoil_the_grammar(template_and_dialect, schema):
+    template, dialect = template_and_dialect
     rules = grammar(dialect, [Tool("odd", "", record({"a": schema})), STOP], False, True)
-    call = '{"name": "stop", "arguments": {}}'
-    body = {smollm2: f"[{call}]", hermes: call, qwen_xml: "\n<function=stop>\n</function>\n"}[dialect]
-    assert accepts(rules, f"<tool_call>{body}</tool_call>")
+    assert accepts(rules, written(template, dialect, [Call("stop", {})]))

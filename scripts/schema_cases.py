@@ -9,7 +9,6 @@ MaskBench. llguidance is the judge. --engine adds llama-server with smollm2-135m
 import argparse
 import asyncio
 import json
-import random
 import statistics
 import sys
 import time
@@ -25,14 +24,10 @@ from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.serving.gbnf import Grammar
 from inhouse.serving.llama import process
-from inhouse.serving.llama.client import LlamaServer
-from inhouse.serving.schema import JsonRules
-from inhouse.serving.schema.check import mismatch
+from inhouse.serving.schema import JsonRules, mismatch
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
-from tests.serving.grammar_judge import accepts, engine_accepts
-
-SPOT_CHECKS, SPOT_LENGTH, LARGEST = 60, 200, 5
+from tests.serving.grammar_judge import accepts, engine_accepts, engine_loads
 
 
 @dataclass(frozen=True)
@@ -42,19 +37,21 @@ class Case:
     tests: list[dict[str, Any]]
     grammar: str
     seconds: float
+    whole: bool
 
 
 def compiled(line: str) -> Case:
     row, grammar, start = json.loads(line), Grammar(), time.process_time()
-    text = grammar.text(JsonRules(grammar, row["schema"]).value(row["schema"]))
-    return Case(row["id"], row["schema"], row["tests"], text, time.process_time() - start)
+    rules = JsonRules(grammar, row["schema"])
+    text = grammar.text(rules.value(row["schema"]))
+    return Case(row["id"], row["schema"], row["tests"], text, time.process_time() - start, not rules.exhausted)
 
 
 def layouts(data: object) -> list[str]:
-    """As given; and compact, escaped to ASCII, with its keys reversed."""
+    """As given; indented; and compact, escaped to ASCII, with its keys reversed."""
     text = json.dumps(data, ensure_ascii=False)
     backwards = json.loads(text, object_pairs_hook=lambda pairs: dict(reversed(pairs)))
-    return [text, json.dumps(backwards, separators=(",", ":"))]
+    return [text, json.dumps(data, indent=4), json.dumps(backwards, separators=(",", ":"))]
 
 
 def judge(cases: list[Case], verbose: bool) -> bool:
@@ -72,6 +69,7 @@ def judge(cases: list[Case], verbose: bool) -> bool:
                 print(f"{case.name}: {'refused a valid value' if test['valid'] else f'allowed: {fault[-150:]}'}")
     times, sizes = [case.seconds * 1000 for case in cases], [len(case.grammar) for case in cases]
     print(f"{len(cases)} schemas compiled: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
+    print(f"Past the limit on size: {sum(not case.whole for case in cases)}")
     print(f"Grammar: median {statistics.median(sizes):,.0f} characters, largest {max(sizes):,}")
     print("Valid: {valid}; the grammar accepts {accepted}, validation passes {passed}".format_map(counts))
     print("Invalid: {invalid}; the grammar refuses {refused}, with validation {caught}".format_map(counts))
@@ -83,32 +81,23 @@ async def try_engine(cases: list[Case]) -> bool:
     supplies = Supplies(paths, load(paths.settings), probe(), RecordedProgress())
     options = process.arguments(supplies.model(lookup("smollm2-135m")), host(cores=1), False, 2048)
     async with process.serve(supplies.engine(), options) as engine:
-        failed = [case.name for case in cases if not await complete(engine, "JSON:", case.grammar, 1)]
+        failed = [case.name for case in cases if not await engine_loads(engine, case.grammar)]
         print(f"llama-server loads {len(cases) - len(failed)} of {len(cases)}", *failed)
-        pairs = [(case.grammar, layouts(test["data"])[0]) for case in cases for test in case.tests]
-        pairs = [pair for pair in pairs if len(pair[1]) <= SPOT_LENGTH]
-        sample = random.Random(0).sample(pairs, min(SPOT_CHECKS, len(pairs)))
-        agreed = sum([await engine_accepts(engine, *pair) == accepts(*pair) for pair in sample])
-        print(f"llama-server agrees with llguidance on {agreed} of {len(sample)} instances")
-        for case in sorted(cases, key=lambda case: -len(case.grammar))[:LARGEST]:
-            example = next((layouts(test["data"])[0] for test in case.tests if test["valid"]), "")
-            prompt = f"{example[:400]}\n" * 2
-            free, bound = [await complete(engine, prompt, grammar, 64) for grammar in ("", case.grammar)]
-            print(f"{case.name}, {len(case.grammar):,} characters: {bound:.1f} tokens/s; no grammar {free:.1f}")
-    return not failed and agreed == len(sample)
-
-
-async def complete(engine: LlamaServer, prompt: str, grammar: str, tokens: int) -> float:
-    """Tokens a second; 0 if the request is refused."""
-    body = {"prompt": prompt, "grammar": grammar, "n_predict": tokens, "temperature": 0}
-    response = await engine.client.post("/completion", json=body)
-    return (response.json()["timings"]["predicted_per_second"] or 1) if response.is_success else 0
+        counts: Counter[str] = Counter()
+        for case in cases:
+            for test in case.tests:
+                accepted = await engine_accepts(engine, case.grammar, layouts(test["data"])[0])
+                counts.update({"valid": 1, "accepted": accepted} if test["valid"] else {"refused": not accepted})
+                if test["valid"] and not accepted:
+                    print(f"{case.name}: llama-server refused a valid value")
+        print("llama-server accepts {accepted} valid instances, and refuses {refused} invalid ones".format_map(counts))
+    return not failed and counts["accepted"] == counts["valid"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path)
-    parser.add_argument("--engine", action="store_true", help="also load every grammar in llama-server")
+    parser.add_argument("--engine", action="store_true", help="also have llama-server judge every case")
     parser.add_argument("--verbose", action="store_true", help="list the invalid instances that the grammar allows")
     arguments = parser.parse_args()
     with arguments.cases.open(encoding="utf-8") as lines:

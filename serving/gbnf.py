@@ -48,6 +48,8 @@ class Grammar:
 
     def repeat(self, body: str, least: int, most: int | None) -> str:
         """Through a name: llama.cpp multiplies a count by the rules within parentheses, and refuses 2,000."""
+        if most == 0:  # llguidance refuses {0,0}.
+            return '""'
         before = self.size
         name = self.rule(f"{self.rule(body)}{{{least},{'' if most is None else most}}}")
         if self.size > before:

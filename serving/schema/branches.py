@@ -25,6 +25,7 @@ KEYWORDS: dict[str, tuple[str, ...]] = {
     "boolean": (),
     "null": (),
 }
+KINDS = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
 NARROWING = {keyword for keywords in KEYWORDS.values() for keyword in keywords}
 
 
@@ -87,7 +88,8 @@ class Branches:
         factors = [_typed(found)]
         if "const" in found or "enum" in found:
             options = [found["const"]] if "const" in found else found["enum"]
-            factors.append(self._union([[Branch(const=option) for option in options if _kinds(option)]]))
+            constants = (Branch(const=option) for option in options if _kinds(option))
+            factors.append(_distinct(constants) if len(options) <= MAX_OPTIONS else _types_of(constants))
         if "$ref" in found:
             if (target := self._references.target(schema)) is None:
                 self.faults.add("$ref")
@@ -99,15 +101,11 @@ class Branches:
         return functools.reduce(self._product, factors)
 
     def _union(self, parts: list[list[Branch]]) -> list[Branch]:
-        self._steps += min(sum(map(len, parts)), MAX_OPTIONS)
+        self._steps += sum(map(len, parts))
         if self.exhausted or [ANY] in parts:
             return [ANY]
         branches = _distinct(branch for part in parts for branch in part)
-        if len(branches) <= MAX_OPTIONS:
-            return branches
-        # llama.cpp's work for a token grows with the square of the alternatives.
-        kinds = (_kinds(branch["const"]) if "const" in branch else {branch["type"]} for branch in branches)
-        return _typed({"type": sorted(set().union(*kinds))})
+        return branches if len(branches) <= MAX_OPTIONS else _types_of(branches)
 
     def _product(self, ones: list[Branch], twos: list[Branch]) -> list[Branch]:
         if [ANY] in (ones, twos):
@@ -195,12 +193,17 @@ def _typed(found: Schema) -> list[Branch]:
     ]
 
 
+def _types_of(branches: Iterable[Branch]) -> list[Branch]:
+    """In place of too many alternatives: llama.cpp's work for a token grows with the square of their number."""
+    kinds = {kind for one in branches for kind in (_kinds(one["const"]) if "const" in one else [one["type"]])}
+    return _typed({"type": sorted(kinds)})
+
+
 def _kinds(value: Any) -> set[str]:
     """The types that `value` has: none, if it is not JSON."""
     if is_number(value):
         return {"number", "integer"} if value == int(value) else {"number"}
-    classes = {"object": Mapping, "array": list, "string": str, "boolean": bool, "null": type(None)}
-    return {kind for kind, of in classes.items() if isinstance(value, of)}
+    return {KINDS[type(value)]} if type(value) in KINDS else set()
 
 
 def _distinct(branches: Iterable[Branch]) -> list[Branch]:

@@ -20,6 +20,8 @@ from inhouse.serving.schema.patterns import FORMATS
 from inhouse.serving.schema.refs import References
 
 MAX_SECONDS = 1.0
+MAX_DEPTH = 128
+"""Well short of Python's own limit, which the library of references meets with a panic."""
 PLAIN = (
     *("type", "const", "enum", "required", "uniqueItems", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
@@ -43,7 +45,7 @@ def mismatch(schema: Schema | bool, value: object) -> str:
     try:
         miss = _Check(schema).miss(schema, value)
     except (TimeoutError, RecursionError):
-        return "it takes too long to check against its schema. Write a simpler value."
+        return "it is too deep or takes too long to check against its schema. Write a simpler value."
     if miss is None:
         return ""
     message = miss.message if len(miss.message) < 200 else f"{miss.message[:80]}...{miss.message[-120:]}"
@@ -57,6 +59,7 @@ class _Check:
         self._references, self._library = References(root, self._draft), self._draft.validator({})
         self._deadline = time.thread_time() + MAX_SECONDS
         self._known: dict[tuple[int, int], _Miss | None] = {}
+        self._depth = 0
         self._skipped = False
         """Once a part is skipped, a fit is no longer certain, and so cannot count against a value."""
 
@@ -65,8 +68,12 @@ class _Check:
             return _Miss(f"{value!r} is not allowed") if schema is False else None
         if (key := (id(schema), id(value))) not in self._known:
             self._seconds_left()
+            if self._depth == MAX_DEPTH:
+                raise RecursionError
+            self._depth += 1
             self._known[key] = None  # What it means where it refers to itself with no value between.
             self._known[key] = next(filter(None, self._misses(schema, value)), None)
+            self._depth -= 1
         return self._known[key]
 
     def _misses(self, schema: Schema, value: Any) -> Iterator[_Miss | None]:
@@ -99,8 +106,8 @@ class _Check:
 
     def _also(self, schema: Schema, found: Schema, value: object) -> Iterator[object]:
         """The other schemas that this same value must fit."""
-        for keyword in filter(found.__contains__, ("$ref", "$dynamicRef", "$recursiveRef")):
-            target = self._references.target(schema, keyword)
+        if "$ref" in found:
+            target = self._references.target(schema)
             self._skipped |= target is None
             yield target
         yield from found.get("allOf", ())

@@ -43,7 +43,8 @@ SHAPES: list[tuple[str, Callable[[Any], bool]]] = [
     ("enum allOf prefixItems", lambda value: list_of(value, lambda _: True)),
     ("anyOf oneOf", lambda value: list_of(value, is_schema)),
     ("required", lambda value: isinstance(value, list | tuple)),
-    ("$ref $dynamicRef $recursiveRef pattern format", lambda value: isinstance(value, str)),
+    ("$ref pattern format", lambda value: isinstance(value, str)),
+    ("$dynamicRef $recursiveRef", lambda _: False),
     (
         "properties patternProperties dependencies dependentRequired dependentSchemas",
         lambda value: isinstance(value, Mapping),

@@ -9,7 +9,7 @@ from typing import Any
 from inhouse.serving.gbnf import Grammar, either, literal
 from inhouse.serving.schema.strings import CHARACTER, CODE_POINT, QUOTE, is_plain
 
-MAX_PATTERN, MAX_WEIGHT = 1000, 600
+MAX_PATTERN, MAX_GROUPS, MAX_WEIGHT = 1000, 40, 600
 SET_OPERATIONS = re.compile(r"\[\[|\[:|--|&&|~~|\|\|")
 """Engines differ on what these mean within brackets."""
 DATE = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
@@ -34,7 +34,8 @@ class _TooHard(Exception):
 
 def string_matching(grammar: Grammar, pattern: str) -> str | None:
     """None for a pattern that is left to validation."""
-    if not pattern.startswith("^") or len(pattern) > MAX_PATTERN or SET_OPERATIONS.search(pattern):
+    too_large = len(pattern) > MAX_PATTERN or pattern.count("(") > MAX_GROUPS  # llama.cpp limits how deep rules chain.
+    if too_large or not pattern.startswith("^") or SET_OPERATIONS.search(pattern):
         return None
     try:
         parsed = _parser.parse(pattern)

@@ -38,9 +38,9 @@ class References:
             if isinstance(node, list):
                 pending += [(child, resolver) for child in node]
 
-    def target(self, schema: Schema, keyword: str = "$ref") -> object:
+    def target(self, schema: Schema) -> object:
         """None if the reference leads nowhere within the schema."""
         try:
-            return self._scopes.get(id(schema), self._resolver).lookup(schema[keyword]).contents
+            return self._scopes.get(id(schema), self._resolver).lookup(schema["$ref"]).contents
         except Exception:
             return None

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from inhouse.serving.gbnf import Grammar, either, literal, none_of
 
-MAX_LENGTH, MAX_KEY_LENGTH = 256, 64
+MAX_LENGTH, MAX_KEY_LENGTH, MAX_CONSTANT = 256, 64, 4096
 QUOTE = r'"\""'
 PLAIN = r'[^"\\\x00-\x1F]'
 ESCAPE = r'"\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
@@ -23,7 +23,9 @@ def is_plain(char: str) -> bool:
 
 def constant_string(text: str) -> str:
     """With the escapes that JSON writers use: nobody escapes an ASCII letter."""
-    parts = []
+    if len(text) > MAX_CONSTANT:
+        return STRING
+    parts: list[str] = []
     for simple, run in itertools.groupby(text, lambda char: is_plain(char) and char < "\x7f" and char != "/"):
         chars = "".join(run)
         parts += [literal(chars)] if simple else map(_spellings, chars)

@@ -1,10 +1,13 @@
-"""What a GBNF grammar allows, in the judgement of llguidance, over a vocabulary of bytes."""
+"""What a GBNF grammar allows, in the judgement of llguidance over a vocabulary of bytes, or of llama-server."""
 
 import functools
 import random
 
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 from llguidance.gbnf_to_lark import gbnf_to_lark
+
+from inhouse.serving.gbnf import Grammar
+from inhouse.serving.schema import JsonRules
 
 END = 256
 
@@ -18,6 +21,11 @@ class _Bytes:
 
 
 TOKENIZER = LLTokenizer(TokenizerWrapper(_Bytes()), slices=[])
+
+
+def grammar_of(schema):
+    grammar = Grammar()
+    return grammar.text(JsonRules(grammar, schema).value(schema))
 
 
 @functools.lru_cache(maxsize=16)
@@ -44,6 +52,12 @@ def babble(grammar, seed):
         data.append(token)
 
 
+async def engine_loads(engine, grammar, prefix=""):
+    """Whether llama-server can go on from `prefix`. It feeds one only to a grammar that is marked as for tool calls."""
+    body = {"prompt": "JSON", "grammar": grammar, "grammar_type": "tool_calls", "generation_prompt": prefix}
+    return (await engine.client.post("/completion", json=body | {"n_predict": 1})).is_success
+
+
 async def engine_accepts(engine, grammar, text):
-    """A second opinion, from llama-server: a lazy grammar is fed its trigger, and throws if it does not fit."""
-    raise NotImplementedError
+    """A second opinion, from llama-server. The mark is refused anywhere but after a whole text."""
+    return await engine_loads(engine, f'root ::= whole "\\x02" "."\nwhole{grammar.removeprefix("root")}', f"{text}\x02")

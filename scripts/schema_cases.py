@@ -79,7 +79,7 @@ def judge(cases: list[Case], verbose: bool) -> bool:
 async def try_engine(cases: list[Case]) -> bool:
     paths = locate()
     supplies = Supplies(paths, load(paths.settings), probe(), RecordedProgress())
-    options = process.arguments(supplies.model(lookup("smollm2-135m")), host(cores=1), False, 2048)
+    options = process.arguments(supplies.model(lookup("smollm2-135m")), host(cores=1), False, 256)
     async with process.serve(supplies.engine(), options) as engine:
         failed = [case.name for case in cases if not await engine_loads(engine, case.grammar)]
         print(f"llama-server loads {len(cases) - len(failed)} of {len(cases)}", *failed)

@@ -134,7 +134,9 @@ class JsonRules:
         value, patterns = any_of(at_rest(branch)), branch.get("patternProperties", {})
         if not self._branches.of(value):
             return ""
-        if branch.get("additionalProperties") is False and len(patterns) <= MAX_COUNT:
+        # A declared key may match a pattern too, and two readings of a container would multiply within it.
+        forks = keys and any(one.get("type") in CONTAINERS for one in self._branches.of(value))
+        if branch.get("additionalProperties") is False and len(patterns) <= MAX_COUNT and not forks:
             matching = [string_matching(self._grammar, pattern) or "" for pattern in patterns]
             if all(matching):
                 return self._pair(self._grammar.rule(either(matching)), value)

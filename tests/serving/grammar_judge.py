@@ -52,12 +52,25 @@ def babble(grammar, seed):
         data.append(token)
 
 
-async def engine_loads(engine, grammar, prefix=""):
-    """Whether llama-server can go on from `prefix`. It feeds one only to a grammar that is marked as for tool calls."""
-    body = {"prompt": "JSON", "grammar": grammar, "grammar_type": "tool_calls", "generation_prompt": prefix}
-    return (await engine.client.post("/completion", json=body | {"n_predict": 1})).is_success
+async def engine_loads(engine, grammar):
+    return (
+        await engine.client.post("/completion", json={"prompt": "?", "grammar": grammar, "n_predict": 1})
+    ).is_success
 
 
 async def engine_accepts(engine, grammar, text):
-    """A second opinion, from llama-server. The mark is refused anywhere but after a whole text."""
-    return await engine_loads(engine, f'root ::= whole "\\x02" "."\nwhole{grammar.removeprefix("root")}', f"{text}\x02")
+    """A second opinion, from llama-server with SmolLM2, which feeds a begun reply to a grammar for tool calls.
+
+    The closing mark fits only after a whole text. The prompt's length is checked next, and a long one spares the model.
+    """
+    body = {
+        "messages": [
+            {"role": "user", "content": "? " * engine.context},
+            {"role": "assistant", "content": f"{text}\x02"},
+        ],
+        "grammar": f'root ::= "<|im_start|>assistant\\n" whole "\\x02" "."\nwhole{grammar.removeprefix("root")}',
+        "grammar_type": "tool_calls",
+    }
+    error = (await engine.client.post("/v1/chat/completions", json=body)).json()["error"]
+    assert error["type"] == "exceed_context_size_error" or "sampler" in error["message"], error
+    return error["type"] == "exceed_context_size_error"

@@ -66,6 +66,10 @@ BLOWN_UP = {
         nested(lambda on: [on], [], 30),
     ),
     "ambiguous objects": (EXPRESSION, nested(lambda on: {"of": [on], "op": "*"}, 1, 30)),
+    "ambiguous keys": (
+        record({"a": {"$ref": "#"}}) | {"patternProperties": {"^a": {"$ref": "#"}}},
+        nested(lambda on: {"a": on}, {}, 30),
+    ),
     "ambiguous chain": (
         chain(lambda on: {"anyOf": [array(on), array(dict(on), minItems=1)]}, INTEGER, 30),
         nested(lambda on: [on], 1, 30),

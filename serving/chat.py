@@ -72,6 +72,8 @@ class Usage:
     generated: int = 0
     prompt_seconds: float = 0
     decode_seconds: float = 0
+    thinking: int = 0
+    """Of those generated."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(round(one + two, 3) for one, two in zip(astuple(self), astuple(other), strict=True)))

@@ -1,5 +1,6 @@
 """Running the engine until a reply is whole, stepping in where the model goes astray."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -27,6 +28,8 @@ class Decoding:
         self._reasoning, self._text = Passage(), Passage(request.stop if request.schema is None else ())
         self._written: list[Chunk] = []
         self._passes: list[Usage] = []
+        self._spent = 0
+        """Tokens of thought."""
         self.cut_off = self._misspelt_call = False
 
     @property
@@ -50,7 +53,7 @@ class Decoding:
     def usage(self) -> Usage:
         """A later pass reads the same prompt again, and that is not counted."""
         cached = min(next((usage.cached for usage in self._passes if usage.generated), 0), len(self._prompt))
-        return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached)
+        return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached, thinking=self._spent)
 
     async def run(self) -> AsyncGenerator[Delta]:
         stream, thought, insist = self._stream, self._thought, False
@@ -87,7 +90,7 @@ class Decoding:
         self.cut_off, self._misspelt_call = room <= 0, False
         if self.cut_off:
             return
-        held_to = constraint(self._request, self._dialect, self._marks, thought, insist)
+        held_to = await asyncio.to_thread(constraint, self._request, self._dialect, self._marks, thought, insist)
         try:
             async with aclosing(self._engine.generate(self.ids, self._request.sampling, room, held_to)) as output:
                 async for item in output:
@@ -96,6 +99,7 @@ class Decoding:
                         self.cut_off = item.cut_off
                         continue
                     self._written.append(item)
+                    self._spent += len(item.ids) * stream.thinking
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
                     spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens

@@ -1,8 +1,10 @@
 """A chat model made of an engine, the model's template and its dialect."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from inhouse.models.gguf_file import ModelFile
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
@@ -43,9 +45,8 @@ class LocalModel:
         if decoding.stopped_at:
             yield Reply(message, usage, stopped_at=decoding.stopped_at)
             return
-        reply = validated(
-            request, message, lambda: self._dialect.parse(decoding.calls, request.callable), usage, decoding.cut_off
-        )
+        read_calls = partial(self._dialect.parse, decoding.calls, request.callable)
+        reply = await asyncio.to_thread(validated, request, message, read_calls, usage, decoding.cut_off)
         if not reply.fault:
             self._turns.add(Turn(request, reply.message, decoding.ids))
         # A model that writes its own ids repeats them, and clients need each to be new.

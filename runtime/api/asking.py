@@ -1,6 +1,5 @@
 """What the wire formats have in common on their way to the one inner request."""
 
-import itertools
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -108,19 +107,17 @@ def past_call(name: str, arguments: str, call_id: str) -> Call:
 
 
 def conversation(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Templates take one system message, at the start, and each turn of the assistant's as one message."""
-    given = list(messages)
-    leading = list(itertools.takewhile(lambda message: message.role == "system", given))
-    if len(leading) == len(given):
-        raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
-    system = "\n\n".join(filter(None, (message.text for message in leading)))
-    merged = [Message("system", system)] if system else []
-    for message in given[len(leading) :]:
+    """Templates take each turn of the assistant's as one message."""
+    merged: list[Message] = []
+    for message in messages:
         if message.role == "assistant" and merged and merged[-1].role == "assistant":
             before = merged.pop()
             text = "\n\n".join(filter(None, [before.text, message.text]))
             message = Message("assistant", text, before.calls + message.calls, before.reasoning + message.reasoning)
-        merged.append(replace(message, role="user") if message.role == "system" else message)
+        if message.text or message.role != "system":
+            merged.append(message)
+    if all(message.role == "system" for message in merged):
+        raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
     return tuple(merged)
 
 

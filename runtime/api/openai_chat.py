@@ -171,4 +171,5 @@ def _usage(usage: Usage) -> Json:
         "completion_tokens": usage.generated,
         "total_tokens": usage.cached + usage.new + usage.generated,
         "prompt_tokens_details": {"cached_tokens": usage.cached},
+        "completion_tokens_details": {"reasoning_tokens": usage.thinking},
     }

@@ -53,7 +53,7 @@ class ResponseWriter:
             "input_tokens": usage.cached + usage.new,
             "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
             "output_tokens": usage.generated,
-            "output_tokens_details": {"reasoning_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": usage.thinking},
             "total_tokens": usage.cached + usage.new + usage.generated,
         }
         why = {"reason": "max_output_tokens"} if reply.fault else None

@@ -28,6 +28,7 @@ def test_a_round_trip(served, ask):
     first = ask(tools=TOOLS, instructions="Be brief.")
     thought, _, made = first.output
     assert (thought.content[0].text, first.output_text) == ("Hm.", "Let me see.")
+    assert first.usage.output_tokens_details.reasoning_tokens == len("Hm.</think>")
     assert (made.name, json.loads(made.arguments)) == ("weather", {"city": "Tromsø"})
     result = {"type": "function_call_output", "call_id": made.call_id, "output": "Snow"}
     second = ask([*HELLO, *first.output, result], tools=TOOLS, instructions="Be brief.")

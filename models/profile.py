@@ -21,6 +21,7 @@ class Aid(StrEnum):
     STEER = "steer"
     GUARD_TESTS = "guard-tests"
     STOP_ON_PASS = "stop-on-pass"
+    GUIDE_CLIENTS = "guide-clients"
 
 
 @dataclass(frozen=True)

@@ -123,5 +123,4 @@ async def messages(body: MessagesBody, service: Served) -> Delivery:
 
 @router.post("/v1/messages/count_tokens")
 async def count_tokens(body: CountBody, service: Served) -> Json:
-    with service.place():
-        return {"input_tokens": len((await service.model.prompt(body.inner(service)))[0])}
+    return {"input_tokens": await service.count(body.inner(service))}

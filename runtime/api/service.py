@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import fastapi
 
-from inhouse.models.profile import Profile
+from inhouse.models.profile import Aid, Profile
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.metrics import Metrics
 from inhouse.serving.answering import answer
 from inhouse.serving.chat import Delta, Reply, Request
 from inhouse.serving.completion import Completer, Gap
+from inhouse.serving.guidance import guided
 from inhouse.serving.local_model import LocalModel
 
 if TYPE_CHECKING:
@@ -59,7 +60,10 @@ class Service:
 
     async def reply(self, request: Request | Gap) -> Stream:
         started, first = time.monotonic(), True
-        stream = self.completer.complete(request) if isinstance(request, Gap) else answer(self.model.reply, request)
+        if isinstance(request, Gap):
+            stream = self.completer.complete(request)
+        else:
+            stream = answer(self.model.reply, self._guided(request))
         with self.place():
             async with contextlib.aclosing(stream):
                 async for item in stream:
@@ -71,6 +75,13 @@ class Service:
                         self.metrics.count(item.usage)
                         self.record(request, item)
                     yield item
+
+    async def count(self, request: Request) -> int:
+        with self.place():
+            return len((await self.model.prompt(self._guided(request)))[0])
+
+    def _guided(self, request: Request) -> Request:
+        return guided(request) if Aid.GUIDE_CLIENTS in self.profile.aids else request
 
 
 async def _service(request: fastapi.Request) -> Service:

@@ -21,6 +21,8 @@ TOOLS = """You have these tools:
 
 Call them in this format:
 <tool_call>[{{"name": "tool_name", "arguments": {{"argument": "value"}}}}]</tool_call>"""
+FLAT = {"type", "properties", "required", "additionalProperties", "title", "description", "$schema"}
+TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "object": "dict"}
 
 
 def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
@@ -43,9 +45,27 @@ def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Js
 
 
 def _brief(tool: Tool) -> Json:
-    """Without the wrapping that says nothing here: on a small model's hardware every token is a wait."""
-    parameters = {key: part for key, part in tool.parameters.items() if key not in ("type", "additionalProperties")}
-    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+    """Its arguments one by one, as SmolLM2 was trained on them. Shown a JSON Schema, it writes one as its call."""
+    schema = tool.parameters
+    declared, required = schema.get("properties"), schema.get("required", [])
+    if isinstance(declared, dict) and isinstance(required, list) and schema.keys() <= FLAT:
+        schema = {name: _argument(part, name in required) for name, part in declared.items()}
+    return {"name": tool.name, "description": tool.description, "parameters": schema}
+
+
+def _argument(schema: object, required: bool) -> Json:
+    rest = dict(schema) if isinstance(schema, dict) else {}
+    kind = _type(rest.pop("type", "any"))
+    if kind == "array" and isinstance(items := rest.get("items"), dict) and "type" in items:
+        kind = f"List[{_type(items['type'])}]"
+        if len(items) == 1:
+            del rest["items"]
+    about = {"description": rest.pop("description")} if "description" in rest else {}
+    return {**about, "type": kind if required else f"{kind}, optional", **rest}
+
+
+def _type(name: object) -> str:
+    return " | ".join(map(_type, name)) if isinstance(name, list) else TYPES.get(str(name), str(name))
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:

@@ -82,6 +82,11 @@ def test_a_call_that_never_validates_is_never_sent(served, ask):
         ask(tools=TOOLS)
 
 
+def test_an_empty_list_of_calls_becomes_an_answer_in_words(served, ask):
+    served.script("<tool_call>[]</tool_call>", "No tool fits.")
+    assert ask(tools=TOOLS).choices[0].message.content == "No tool fits."
+
+
 def test_a_call_that_is_cut_off_is_never_sent(served):
     served.script(OSLO)
     (choice,) = served.chat(tools=TOOLS, max_tokens=40).json()["choices"]

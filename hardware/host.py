@@ -3,13 +3,20 @@
 import math
 import os
 import platform
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
-from inhouse.hardware import cgroup, cpu, nvidia
+from inhouse.hardware import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
+
+T = TypeVar("T")
+PEAK_PER_CORE, PEAK_OF_RAM = 21e9, 51e9
+"""Bytes a second: what one core was measured to draw, and two channels of DDR4-3200."""
 
 
 @dataclass(frozen=True)
@@ -23,34 +30,64 @@ class Host:
     """Bytes that this process may use."""
     ram_free: int
     limits: cgroup.Limits
-    gpus: tuple[nvidia.Gpu, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
     notes: tuple[str, ...] = ()
+    wsl: bool = False
+
+    @property
+    def bandwidth(self) -> float:
+        """Assumed, since only root can ask what memory is fitted."""
+        return min(self.cores * PEAK_PER_CORE, PEAK_OF_RAM)
+
+    def idle(self) -> "Host":
+        """As it would be with nothing else running."""
+        gpus = tuple(replace(gpu, memory_free=gpu.memory, holders=()) for gpu in self.gpus)
+        return replace(self, ram_free=self.ram, gpus=gpus)
 
 
-def probe(root: Path = Path("/")) -> Host:
-    """Describe this machine, reading /proc and /sys below `root`. A failing GPU probe becomes a note."""
-    notes: tuple[str, ...] = ()
-    try:
-        gpus = nvidia.probe()
-    except Problem as problem:
-        gpus, notes = (), (f"{problem.cause} {problem.remedy}",)
-    limits = cgroup.probe(root)
+def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Host:
+    """Describe this machine, reading /proc and /sys below `root`. A probe that fails becomes a note."""
+    problems: list[Problem] = []
+
+    def tried(subject: str, look: Callable[[], T], otherwise: T) -> T:
+        try:
+            return look()
+        except Exception as error:  # Drivers and kernels answer in more ways than can be listed.
+            cause = f"The probe of {subject} failed: {type(error).__name__}: {error}."
+            problems.append(Problem(cause, "inhouse goes on without it. Check that /proc and /sys can be read."))
+            return otherwise
+
+    def cards(subject: str, found: Iterator[Gpu | Problem]) -> list[Gpu]:
+        items: list[Gpu | Problem] = tried(subject, lambda: list(found), [])
+        problems.extend(item for item in items if isinstance(item, Problem))
+        return [item for item in items if isinstance(item, Gpu)]
+
+    gpus = cards("NVIDIA cards", nvidia.probe(environ))
+    gpus += cards("AMD cards", amd.probe(root, environ)) + cards("Apple silicon", apple.probe())
+    limits = tried("container limits", lambda: cgroup.probe(root), cgroup.Limits())
+    processor = tried("the processor", lambda: cpu.probe(root), cpu.Cpu(platform.machine(), ()))
     memory = psutil.virtual_memory()
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
     if limits.cpus is not None:
         cores = min(cores, max(1, math.floor(limits.cpus)))
+    ram = min(size for size in (memory.total, limits.ram) if size is not None)
+    free = min(size for size in (memory.available, limits.ram_free) if size is not None)
     return Host(
         system=platform.system(),
         machine=platform.machine(),
-        cpu=cpu.probe(root),
+        cpu=processor,
         cores=cores,
-        ram=min(size for size in (memory.total, limits.ram) if size is not None),
-        ram_free=min(size for size in (memory.available, limits.ram_free) if size is not None),
+        ram=ram,
+        ram_free=free,
         limits=limits,
-        gpus=gpus,
-        notes=notes,
+        gpus=tuple(
+            replace(gpu, memory=min(gpu.memory, ram), memory_free=min(gpu.memory_free, free)) if gpu.shares_ram else gpu
+            for gpu in gpus
+        ),
+        notes=tuple(f"{problem.cause} {problem.remedy}" for problem in problems),
+        wsl="microsoft" in platform.release().lower(),
     )
 
 

@@ -1,53 +1,119 @@
-"""NVIDIA cards, through NVML."""
+"""NVIDIA cards, through NVML, as CUDA will show them to a program that is started from here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import psutil
 import pynvml
 
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu, Holder
 
+T = TypeVar("T")
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+UNIFIED = ("GB10", "Orin", "Thor", "nvgpu")
+"""These have no memory of their own, though some drivers answer as if they had."""
 REMEDIES = {
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "If this host has an NVIDIA card, run: sudo modprobe nvidia",
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "The driver was probably upgraded: reboot.",
     pynvml.NVML_ERROR_NO_PERMISSION: "Give this user access to /dev/nvidia*.",
+    pynvml.NVML_ERROR_OPERATING_SYSTEM: "A container or cgroup blocks it. In Docker, add: --gpus all",
+    pynvml.NVML_ERROR_GPU_IS_LOST: "Reboot, and check the card's power and seating.",
 }
 
 
 @dataclass(frozen=True)
-class Gpu:
-    name: str
-    memory: int
-    memory_free: int
-    compute_capability: tuple[int, int]
-    driver: str
-    shares_ram: bool = False
+class _Card:
+    found: Gpu | Problem
+    index: int
+    ids: tuple[str, ...] = ()
+
+    def answers_to(self, word: str) -> bool:
+        return int(word) == self.index if word.isdecimal() else any(word and id.startswith(word) for id in self.ids)
 
 
-def probe() -> tuple[Gpu, ...]:
+def probe(environ: Mapping[str, str]) -> Iterator[Gpu | Problem]:
     try:
         pynvml.nvmlInit()
         try:
-            return tuple(_card(index) for index in range(pynvml.nvmlDeviceGetCount()))
+            cards = [card for index in range(pynvml.nvmlDeviceGetCount()) for card in _cards(index)]
         finally:
             pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
-        if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
-            return ()
-        remedy = REMEDIES.get(error.value, "Check the driver with: nvidia-smi")
-        raise Problem(f"NVIDIA cards cannot be used: {error}.", remedy) from error
+        if error.value != pynvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            yield _explained("NVIDIA cards", error)
+        return
+    shown = _visible(cards, environ[VISIBLE]) if VISIBLE in environ else cards
+    yield from (card.found for card in shown)
+    if cards and not shown:
+        yield Problem(f"{VISIBLE}={environ[VISIBLE]!r} hides every NVIDIA card.", "Unset it to use them.")
 
 
-def _card(index: int) -> Gpu:
-    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+def _visible(cards: list[_Card], listed: str) -> list[_Card]:
+    """As in CUDA, the order counts, and a word that names no one card ends the list."""
+    shown: list[_Card] = []
+    for word in listed.split(","):
+        named = [card for card in cards if card.answers_to(word.strip())]
+        if len({card.index for card in named}) != 1 or named[0] in shown:
+            break
+        shown.append(named[0])  # A partitioned card stands for its first slice.
+    return shown
+
+
+def _cards(index: int) -> list[_Card]:
+    """A whole card, or its MIG slices."""
+    try:
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        uuid = _optional(pynvml.nvmlDeviceGetUUID, handle) or ""
+        mode = _optional(pynvml.nvmlDeviceGetMigMode, handle)
+        if not mode or mode[0] != pynvml.NVML_DEVICE_MIG_ENABLE:
+            return [_Card(_described(handle, handle), index, (uuid,))]
+        places = range(pynvml.nvmlDeviceGetMaxMigDeviceCount(handle))
+        slices = filter(None, (_optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, at) for at in places))
+        none = Problem(
+            f"NVIDIA card {index} is in MIG mode, with no slice.", "Make one with: nvidia-smi mig -cgi ID -C"
+        )
+        return [_Card(_described(part, handle), index, _ids(part, uuid)) for part in slices] or [_Card(none, index)]
+    except pynvml.NVMLError as error:
+        return [_Card(_explained(f"NVIDIA card {index}", error), index)]
+
+
+def _ids(part: Any, parent: str) -> tuple[str, ...]:
+    place = f"{pynvml.nvmlDeviceGetGpuInstanceId(part)}/{pynvml.nvmlDeviceGetComputeInstanceId(part)}"
+    return pynvml.nvmlDeviceGetUUID(part), f"MIG-{parent}/{place}", parent
+
+
+def _described(handle: Any, parent: Any) -> Gpu:
+    name, driver = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlSystemGetDriverVersion()
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(parent)
+    gpu = Gpu(name, 0, 0, (major, minor), driver)
     try:
         memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-        total, free, shares_ram = memory.total, memory.free, False
+        if memory.total and not any(mark in name for mark in UNIFIED):
+            return replace(gpu, memory=memory.total, memory_free=memory.free, holders=_holders(handle))
     except pynvml.NVMLError as error:
         if error.value != pynvml.NVML_ERROR_NOT_SUPPORTED:
             raise
-        ram = psutil.virtual_memory()  # GB10 and Jetson have no memory of their own.
-        total, free, shares_ram = ram.total, ram.available, True
-    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-    name, driver = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlSystemGetDriverVersion()
-    return Gpu(name, total, free, (major, minor), driver, shares_ram)
+    ram = psutil.virtual_memory()
+    return replace(gpu, memory=ram.total, memory_free=ram.available, shares_ram=True, integrated=True)
+
+
+def _holders(handle: Any) -> tuple[Holder, ...]:
+    """Only for messages: WSL2 and containers list none, or no sizes, while the memory is taken all the same."""
+    lists = (pynvml.nvmlDeviceGetComputeRunningProcesses, pynvml.nvmlDeviceGetGraphicsRunningProcesses)
+    held = {each.pid: each.usedGpuMemory for ask in lists for each in _optional(ask, handle) or ()}
+    return tuple(sorted((Holder(pid, size) for pid, size in held.items() if size), key=lambda each: -each.memory))
+
+
+def _optional(ask: Callable[..., T], *arguments: object) -> T | None:
+    try:
+        return ask(*arguments)
+    except pynvml.NVMLError:
+        return None
+
+
+def _explained(subject: str, error: Any) -> Problem:
+    return Problem(
+        f"{subject} cannot be used: {error}.", REMEDIES.get(error.value, "Check the driver with: nvidia-smi")
+    )

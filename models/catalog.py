@@ -1,74 +1,137 @@
-"""Models by name, and which of them suits a host."""
+"""Models by name: those that come with inhouse, and the user's own."""
 
 import difflib
 import functools
+import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from inhouse.hardware.errors import UsageProblem
-from inhouse.hardware.host import Host
-from inhouse.models.profile import AGENT_CONTEXT, Sampling
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.profile import Sampling
+from inhouse.models.shape import Shape
 
 EMBEDDER = "all-minilm-l6-v2"
-ENGINE_BUFFERS = 2**30
-LEFT_FOR_THE_SYSTEM = 2 * 2**30
+FORMAT = 1
+REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
+TAG = r"[A-Za-z0-9][\w-]*"
+
+
+class Unavailable(Problem):
+    """The hub will not give this model, though it may give another."""
 
 
 class Entry(BaseModel):
-    """The fields are explained in catalog.toml."""
+    """One model in one quantisation. The fields are explained in docs/models.md."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
-    repository: str
+    repository: str = ""
+    path: Path | None = None
     kind: Literal["chat", "embedder"] = "chat"
     revision: str = "main"
     files: Mapping[str, str] = {}
-    quantisation: str = "Q4_K_M"
-    size: int = 0
-    kv_per_token: int = 0
-    context: int = AGENT_CONTEXT
-    on_cpu: bool = False
+    quantisation: Annotated[str, Field(pattern=f"^{TAG}$")] = "Q4_K_M"
+    size: Annotated[int, Field(ge=0, lt=2**50)] = 0
+    shape: Shape | None = None
+    demo: bool = False
+    licence: str = ""
+    dialect: str = ""
     sampling: Sampling | None = None
+    other_engines: Mapping[Literal["vllm", "mlx"], tuple[str, ...]] = {}
 
     @property
-    def memory(self) -> int:
-        return self.size + self.kv_per_token * self.context + ENGINE_BUFFERS
+    def model(self) -> str:
+        """The name that its quantisations share."""
+        return self.name if self.path else self.name.partition(":")[0]
+
+    @property
+    def known_quantisation(self) -> str:
+        """Empty where `quantisation` is only a preference, and the file may have another."""
+        return self.quantisation if self.files or "quantisation" in self.model_fields_set else ""
 
 
 @functools.cache
 def catalog() -> Mapping[str, Entry]:
-    tables = tomllib.loads(files(__package__).joinpath("catalog.toml").read_text())
-    return {name: Entry(name=name, **table) for name, table in tables.items()}
-
-
-def chat_models() -> list[Entry]:
     """Best first."""
-    return [entry for entry in catalog().values() if entry.kind == "chat"]
+    tables = tomllib.loads(files(__package__).joinpath("catalog.toml").read_text())
+    return {entry.name: entry for name, table in tables.items() for entry in _entries(name, table)}
 
 
-def lookup(name: str) -> Entry:
-    """The entry for a catalog name or a hub repository."""
-    for entry in catalog().values():
-        if name.lower() in (entry.name, entry.repository.lower()):
-            return entry
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        return Entry(name=name, repository=name)
-    near = [known for known in catalog() if known.startswith(f"{name.lower()}-")]
-    near = near or difflib.get_close_matches(name.lower(), catalog(), n=1)
+def with_own(file: Path) -> Mapping[str, Entry]:
+    """The catalog, with the models in the user's `file` added to it or in place of their namesakes."""
+    try:
+        tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return catalog()
+    except (ValueError, RecursionError) as error:
+        raise UsageProblem(f"{file} is not valid TOML: {error}.", "Correct it, and save it as UTF-8.") from error
+    if tables.pop("format", FORMAT) != FORMAT:
+        raise UsageProblem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
+    own = {entry.name: entry for name, table in tables.items() for entry in _own_entries(name, table, file)}
+    replaced = {entry.model for entry in own.values()}
+    return {name: entry for name, entry in catalog().items() if name in own or entry.model not in replaced} | own
+
+
+def lookup(name: str, known: Mapping[str, Entry] | None = None) -> Entry:
+    """The entry for a catalog name or a hub repository, either of which may end in a colon and a quantisation."""
+    known = known or catalog()
+    base, _, tag = name.lower().partition(":")
+    forms = [entry for entry in known.values() if base in (entry.model, entry.repository.lower() or entry.model)]
+    if found := next((entry for entry in forms if tag in ("", entry.quantisation.lower())), None):
+        return found
+    if re.fullmatch(f"{REPOSITORY}(:{TAG})?", name):
+        return unlisted(name)
+    if forms:
+        tags = ", ".join(f"{base}:{entry.quantisation.lower()}" for entry in forms)
+        raise UsageProblem(f"The catalog has no {tag!r} of {base}.", f"Name one of: {tags}")
+    near = [other for other in known if other.startswith(f"{base}-")] or difflib.get_close_matches(base, known, n=1)
     raise UsageProblem(
         f"There is no model named {name!r}." + (f" Did you mean {near[0]}?" if near else ""),
-        f"Name a GGUF file, a hub repository, or one of: {', '.join(entry.name for entry in chat_models())}",
+        "Name a GGUF file, a model's folder, a hub repository, or one that this lists: inhouse models",
     )
 
 
-def best_for(host: Host, candidates: Iterable[Entry]) -> Entry | None:
-    """The first candidate that fits wholly on the host's cards, or in its RAM if it is quick on a CPU."""
-    on_cards = sum(gpu.memory_free for gpu in host.gpus)
-    in_ram = host.ram - LEFT_FOR_THE_SYSTEM
-    return next((e for e in candidates if e.memory <= on_cards or (e.on_cpu and e.memory <= in_ram)), None)
+def unlisted(name: str) -> Entry:
+    repository, _, tag = name.partition(":")
+    if re.fullmatch(TAG, tag):
+        return Entry(name=f"{repository}:{tag.upper()}", repository=repository, quantisation=tag.upper())
+    return Entry(name=name, repository=name)
+
+
+def _entries(name: str, table: Mapping[str, Any]) -> Iterator[Entry]:
+    """The usual quantisation has the bare name."""
+    usual = {**table, "name": name}
+    others = usual.pop("quantisations", {})
+    yield Entry(**usual)
+    for tag, other in {**others}.items():
+        fresh = {"revision": "main", "files": {}, "size": 0, "quantisation": tag}
+        yield Entry(**{**usual, **fresh, **other, "name": f"{name}:{tag.lower()}"})
+
+
+def _own_entries(name: str, table: Any, file: Path) -> list[Entry]:
+    def wrong(reason: str) -> UsageProblem:
+        remedy = 'An entry is a table like ["my-model"] with a repository or a path. Correct it, or take it out.'
+        return UsageProblem(f"{name!r} in {file} is wrong: {reason}.", remedy)
+
+    if not re.fullmatch(r"[a-z0-9]+([._-][a-z0-9]+)*", name) or len(name) > 100:
+        raise wrong("a name is up to 100 small letters and digits, with single dots or dashes between")
+    try:
+        entries = list(_entries(name, table))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise wrong(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except TypeError as error:
+        raise wrong("a table is expected") from error
+    if any(bool(entry.repository) == bool(entry.path) for entry in entries):
+        raise wrong("it needs either a repository or a path")
+    return [
+        entry.model_copy(update={"path": entry.path and file.parent / os.path.expanduser(entry.path)})
+        for entry in entries
+    ]

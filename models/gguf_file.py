@@ -5,23 +5,32 @@ The gguf package's reader makes several arrays per vocabulary entry, which costs
 
 import math
 import mmap
+import re
 import struct
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gguf.constants import GGML_QUANT_SIZES, GGMLQuantizationType, TokenType
 
 from inhouse.hardware.errors import Problem
+from inhouse.models.geometry import Geometry, measured
+from inhouse.models.shape import from_gguf
 
 SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 STRING, ARRAY = 8, 9
 ADDED = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED)
+REMEDY = "Download or copy the file again."
+DAMAGE = (struct.error, LookupError, ValueError, TypeError, ArithmeticError, RecursionError)
+PART = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
+"""How each file of a split model is named."""
 
 
 @dataclass(frozen=True)
 class ModelFile:
     path: Path
+    """The first part, if the model is split."""
     parameters: int
     context: int
     template: str
@@ -31,53 +40,130 @@ class ModelFile:
     adds_bos: bool
 
 
+@dataclass(frozen=True)
+class Header:
+    fields: Mapping[str, Any]
+    tensors: Mapping[str, int]
+    """The bytes of each."""
+    parameters: int
+    narrow: int
+    size: int
+    """That the file must have to hold its tensors."""
+
+    def geometry(self) -> Geometry:
+        return measured(from_gguf(self.fields, tied="output.weight" not in self.tensors), self.tensors, self.narrow)
+
+    def ollama_trait(self) -> str:
+        """What shows that Ollama wrote the file for its own engine, in a way that llama.cpp does not load."""
+        architecture = self.fields.get("general.architecture")
+        sections = self.fields.get(f"{architecture}.rope.dimension_sections")
+        if architecture == "gptoss":
+            return "it calls its architecture gptoss"
+        if isinstance(sections, tuple) and len(sections) == 3:
+            return "it has three rope sections instead of four"
+        if "token_embd.weight" in self.tensors and any(name.startswith(("v.", "mm.", "mtp.")) for name in self.tensors):
+            return "it holds a second model's tensors"
+        return ""
+
+
+@dataclass(frozen=True)
+class Contents:
+    model: ModelFile
+    geometry: Geometry
+    ollama_trait: str
+
+
 def read_model(path: Path) -> ModelFile:
-    remedy = "Download or copy the file again."
+    return read_contents(path).model
+
+
+def read_contents(path: Path) -> Contents:
+    """`path` may be any part of a split model."""
+    names = parts_of(path.name)
+    headers = [_read_file(path.with_name(name)) for name in names]
+    tensors = {name: size for header in headers for name, size in header.tensors.items()}
+    parameters, narrow = sum(each.parameters for each in headers), sum(each.narrow for each in headers)
+    whole = replace(headers[0], tensors=tensors, parameters=parameters, narrow=narrow)
+    try:
+        return Contents(_described(path.with_name(names[0]), whole), whole.geometry(), whole.ollama_trait())
+    except DAMAGE as error:
+        raise _damaged(path) from error
+
+
+def parts_of(name: str) -> list[str]:
+    """The names of all the files of the model that `name` is one of."""
+    if not (part := PART.search(name)):
+        return [name]
+    return [f"{name[: part.start()]}-{n:05}-of-{part[2]}.gguf" for n in range(1, max(1, int(part[2])) + 1)]
+
+
+def read_header(data: bytes | mmap.mmap) -> Header:
+    """Raises one of DAMAGE unless `data` starts with a whole header."""
+    return _Reader(data).header()
+
+
+def _read_file(path: Path) -> Header:
+    if PART.search(path.name) and not path.exists():
+        raise Problem(f"{path} is missing.", "Put all the parts of the split model in one folder.")
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
-            raise Problem(f"{path} is not a GGUF file.", remedy)
+            raise Problem(f"{path} is not a GGUF file.", REMEDY)
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                model, needed = _Header(data).read(path)
-            except (struct.error, LookupError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
-                raise Problem(f"{path} is truncated or damaged: its header cannot be read.", remedy) from error
-            if len(data) < needed:
-                raise Problem(f"{path} is truncated: it has {len(data):,} of {needed:,} bytes.", remedy)
-    return model
+                header = read_header(data)
+            except DAMAGE as error:
+                raise _damaged(path) from error
+            if len(data) < header.size:
+                raise Problem(f"{path} is truncated: it has {len(data):,} of {header.size:,} bytes.", REMEDY)
+    return header
 
 
-class _Header:
-    def __init__(self, data: mmap.mmap) -> None:
+def _damaged(path: Path) -> Problem:
+    return Problem(f"{path} is truncated or damaged: its header cannot be read.", REMEDY)
+
+
+def _described(path: Path, header: Header) -> ModelFile:
+    fields = header.fields
+    tokens, kinds = fields.get("tokenizer.ggml.tokens", []), fields.get("tokenizer.ggml.token_type", [])
+    bos, eos = (fields.get(f"tokenizer.ggml.{name}_token_id") for name in ("bos", "eos"))
+    return ModelFile(
+        path=path,
+        parameters=header.parameters,
+        context=fields.get(f"{fields.get('general.architecture')}.context_length", 0),
+        template=fields.get("tokenizer.chat_template", ""),
+        added_tokens=tuple(token for token, kind in zip(tokens, kinds, strict=False) if kind in ADDED),
+        bos="" if bos is None else tokens[bos],
+        eos="" if eos is None else tokens[eos],
+        adds_bos=fields.get("tokenizer.ggml.add_bos_token", False),
+    )
+
+
+class _Reader:
+    def __init__(self, data: bytes | mmap.mmap) -> None:
         self.data = data
         self.at = 4
 
-    def read(self, path: Path) -> tuple[ModelFile, int]:
-        """The model, and the size that the file must have to hold its tensors."""
+    def header(self) -> Header:
         _, tensors, keys = self.take("IQQ")
         fields = {self.value(STRING): self.value(*self.take("I")) for _ in range(keys)}
-        parameters = end = 0
-        for _ in range(tensors):
-            self.value(STRING)
-            count = math.prod(self.take(f"{self.take('I')[0]}Q"))
-            kind, offset = self.take("IQ")
-            # A type newer than the gguf package is for the engine to judge.
-            block, block_bytes = GGML_QUANT_SIZES[GGMLQuantizationType(kind)] if kind in GGML_QUANT_SIZES else (1, 0)
-            parameters += count
-            end = max(end, offset + count // block * block_bytes)
+        places = sorted(self.tensor() for _ in range(tensors))
+        sizes, end = {}, 0
+        for (offset, name, count, kind), following in zip(places, [*places[1:], *places[-1:]], strict=True):
+            if kind in GGML_QUANT_SIZES:
+                block, block_bytes = GGML_QUANT_SIZES[GGMLQuantizationType(kind)]
+                sizes[name] = count // block * block_bytes
+            else:  # A type newer than the gguf package is for the engine to judge.
+                sizes[name] = following[0] - offset
+            end = max(end, offset + sizes[name])
         alignment = fields.get("general.alignment", 32)
-        tokens, kinds = fields.get("tokenizer.ggml.tokens", []), fields.get("tokenizer.ggml.token_type", [])
-        bos, eos = (fields.get(f"tokenizer.ggml.{name}_token_id") for name in ("bos", "eos"))
-        model = ModelFile(
-            path=path,
-            parameters=parameters * (fields.get("split.count") or 1),
-            context=fields.get(f"{fields.get('general.architecture')}.context_length", 0),
-            template=fields.get("tokenizer.chat_template", ""),
-            added_tokens=tuple(token for token, kind in zip(tokens, kinds, strict=False) if kind in ADDED),
-            bos="" if bos is None else tokens[bos],
-            eos="" if eos is None else tokens[eos],
-            adds_bos=fields.get("tokenizer.ggml.add_bos_token", False),
-        )
-        return model, (-(-self.at // alignment) * alignment + end if end else self.at)
+        size = -(-self.at // alignment) * alignment + end if end else self.at
+        narrow = sum(sizes[name] for _, name, count, _ in places if 8 * sizes[name] < 5 * count)
+        return Header(fields, sizes, sum(count for _, _, count, _ in places), narrow, size)
+
+    def tensor(self) -> tuple[int, str, int, int]:
+        name, count = self.value(STRING), math.prod(self.take(f"{self.take('I')[0]}Q"))
+        kind, offset = self.take("IQ")
+        return offset, name, count, kind
 
     def take(self, layout: str) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{layout}", self.data, self.at)

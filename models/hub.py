@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -21,11 +22,16 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import in_units
-from inhouse.models.catalog import Entry
+from inhouse.models.catalog import Entry, Unavailable
+from inhouse.models.geometry import Geometry, estimated
+from inhouse.models.gguf_file import DAMAGE, PART, parts_of, read_header
 from inhouse.models.progress import Advance, Progress
+from inhouse.models.shape import from_config
 
 TRIES_WITHOUT_PROGRESS = 3
 ANSWER_SECONDS = 60
+HEADER = 32 * 2**20
+"""Enough of a GGUF file's start for the largest vocabularies."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,30 @@ class RemoteFile:
 def remote_files(entry: Entry) -> list[RemoteFile]:
     with _explained(entry):
         return [_describe(entry, name, pin) for name, pin in (entry.files or _choose_files(entry)).items()]
+
+
+def geometry(entry: Entry) -> Geometry | None:
+    """From the start of the repository's GGUF, or from its config.json. None if neither says."""
+    files = remote_files(entry)
+    first = next((file for file in files if file.name.endswith(".gguf") or file.name == "config.json"), None)
+    if first is None:
+        return None
+    start = bytearray()
+    with _explained(entry), _fetching(first, {}) as response:
+        for chunk in response.iter_bytes():
+            start += chunk
+            if len(start) >= HEADER:
+                break
+    try:
+        if first.name == "config.json":
+            return estimated(from_config(json.loads(start)), entry.quantisation)
+        found = read_header(bytes(start)).geometry()
+    except DAMAGE:
+        return None
+    if len(files) == 1:
+        return found
+    # Only the first part's tensors are known, so whether the output is tied is not.
+    return estimated(found.shape.model_copy(update={"tied": False}), first.name.upper(), sum(f.size for f in files))
 
 
 def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -> Path:
@@ -67,18 +97,26 @@ def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -
     return part
 
 
-def _append(file: RemoteFile, part: Path, advance: Advance) -> None:
-    have = part.stat().st_size
-    headers = {**build_hf_headers(), "Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+@contextlib.contextmanager
+def _fetching(file: RemoteFile, more: Mapping[str, str]) -> Iterator[httpx2.Response]:
+    headers = {**build_hf_headers(), "Accept-Encoding": "identity", **more}
     timeout = max(ANSWER_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
     with hf.get_session().stream("GET", file.url, headers=headers, timeout=timeout) as response:
         hf_raise_for_status(response)
-        with part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as out:
-            for chunk in response.iter_bytes():
-                out.write(chunk)
-                advance(out.tell() / file.size)
-                if out.tell() > file.size:
-                    return
+        yield response
+
+
+def _append(file: RemoteFile, part: Path, advance: Advance) -> None:
+    have = part.stat().st_size
+    with (
+        _fetching(file, {"Range": f"bytes={have}-"} if have else {}) as response,
+        part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as out,
+    ):
+        for chunk in response.iter_bytes():
+            out.write(chunk)
+            advance(out.tell() / file.size)
+            if out.tell() > file.size:
+                return
     if part.stat().st_size < file.size:  # Without a Content-Length, a cut looks like the end.
         raise httpx2.ReadError("the file ended early")
 
@@ -90,7 +128,7 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
     if metadata.size is None or len(digest) not in (40, 64) or not digest.isalnum():
         raise Problem(f"{constants.ENDPOINT} gives no size or checksum for {name}.", "Check HF_ENDPOINT.")
     if len(metadata.etag or "") == 64 and metadata.etag != digest:
-        raise Problem(
+        raise Unavailable(
             f"{name} in {entry.repository} has been replaced since the catalog pinned it.",
             "Upgrade inhouse, or download the file yourself and pass its path as --model.",
         )
@@ -104,15 +142,18 @@ def _choose_files(entry: Entry) -> Mapping[str, str]:
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
     names = [PurePosixPath(file.rfilename) for file in listing]
-    ggufs = [name for name in names if name.suffix == ".gguf" and "mmproj" not in name.name]
-    if wanted := [name for name in ggufs if len(ggufs) == 1 or name.stem.upper().endswith(entry.quantisation)]:
-        return {str(wanted[0]): ""}
+    weights = (str(name) for name in names if name.suffix == ".gguf" and "mmproj" not in name.name)
+    ggufs = {PART.sub(".gguf", name).removesuffix(".gguf"): name for name in weights}
+    any_will_do = len(ggufs) == 1 and "quantisation" not in entry.model_fields_set
+    wanted = re.compile(rf"(^|[-_./]){re.escape(entry.quantisation)}$", re.IGNORECASE)
+    if chosen := next((name for stem, name in ggufs.items() if any_will_do or wanted.search(stem)), None):
+        return dict.fromkeys(parts_of(chosen), "")
     top = [name for name in names if len(name.parts) == 1]
     if any(name.suffix == ".safetensors" for name in top):
         return {str(name): "" for name in top if name.suffix in (".safetensors", ".json", ".model", ".jinja")}
     raise UsageProblem(
-        f"{entry.repository} holds neither safetensors weights nor a single {entry.quantisation} GGUF file.",
-        "Download the GGUF that you want, and pass its path as --model.",
+        f"{entry.repository} holds neither safetensors weights nor a {entry.quantisation} GGUF.",
+        f"Name a quantisation that it has, as in: --model {entry.repository}:Q8_0",
     )
 
 
@@ -129,7 +170,7 @@ def _explained(entry: Entry) -> Iterator[None]:
         raise UsageProblem(f"{entry.repository} is not a repository's name.", "Write it as OWNER/NAME.") from error
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
-        raise Problem(
+        raise (Unavailable if status in (401, 403, 404, 410, 451) else Problem)(
             f"{constants.ENDPOINT} refused {entry.repository} (HTTP {status}).",
             f"Check the name, and set HF_TOKEN if the model is gated or private; then {again}"
             if status in (401, 403, 404)

@@ -2,13 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.catalog import Entry, catalog
-from inhouse.models.gguf_file import read_model
+from inhouse.models.catalog import Entry, unlisted
+from inhouse.models.gguf_file import PART, read_model
 from inhouse.models.jobs import making, require_space
 from inhouse.models.progress import Progress
 
@@ -28,15 +28,22 @@ class Store:
     def has(self, entry: Entry) -> bool:
         return self.folder(entry).exists()
 
-    def entries(self) -> list[Entry]:
+    def weights(self, entry: Entry) -> Path:
+        folder = self.folder(entry)
+        return min(folder.glob("model-*-of-*.gguf"), default=folder / WEIGHTS)
+
+    def size(self, entry: Entry) -> int:
+        return sum(file.stat().st_size for file in self.folder(entry).iterdir())
+
+    def entries(self, known: Mapping[str, Entry]) -> list[Entry]:
         names = sorted(folder.name.replace("--", "/", 1) for folder in self.root.glob("[!.]*/"))
-        return [catalog().get(name) or Entry(name=name, repository=name) for name in names]
+        return [known.get(name) or unlisted(name) for name in names]
 
     def damage(self, entry: Entry) -> str:
         """What is wrong with a stored chat model, if anything."""
         try:
             if entry.kind == "chat" and self.has(entry):
-                read_model(self.folder(entry) / WEIGHTS)
+                read_model(self.weights(entry))
         except Problem as problem:
             return problem.cause
         except FileNotFoundError as error:
@@ -45,6 +52,15 @@ class Store:
 
     def remove(self, entry: Entry) -> None:
         shutil.rmtree(self.folder(entry))
+
+    def adopt(self, entry: Entry, source: Path, convert: Convert, progress: Progress) -> None:
+        """Convert a folder of safetensors from where it lies, unless that has been done."""
+        with making(self.folder(entry), progress) as draft:
+            if draft:
+                size = sum(file.stat().st_size for file in source.glob("*.safetensors"))
+                require_space(self.root, int(size * 1.6), entry.name)
+                convert(source, draft / WEIGHTS, entry.quantisation)
+                _write_manifest(draft, entry, folder=str(source), downloaded={}, quantisation=entry.quantisation)
 
     def pull(self, entry: Entry, convert: Convert, progress: Progress) -> None:
         """Download `entry` unless it is here. After a failure, what has arrived is kept for the next try."""
@@ -66,7 +82,7 @@ class Store:
             source.mkdir(exist_ok=True)
             for file in files:
                 part = hub.download(entry, file, parts, progress)
-                link = source / (WEIGHTS if file.name.endswith(".gguf") else Path(file.name).name)
+                link = source / _stored_name(file.name)
                 if converts:
                     link.symlink_to(part)
                 else:
@@ -74,13 +90,17 @@ class Store:
             if converts:
                 convert(source, draft / WEIGHTS, entry.quantisation)
                 shutil.rmtree(source)
-            manifest = {
-                "format": FORMAT,
-                "name": entry.name,
-                "repository": entry.repository,
-                "revision": entry.revision,
-                "downloaded": {file.name: file.digest for file in files},
-                "quantisation": entry.quantisation if converts else None,
-            }
-            (draft / "manifest.json").write_text(json.dumps(manifest, indent=2))
+            downloaded = {file.name: file.digest for file in files}
+            _write_manifest(draft, entry, downloaded=downloaded, quantisation=entry.quantisation if converts else None)
             shutil.rmtree(parts)
+
+
+def _stored_name(name: str) -> str:
+    if part := PART.search(name):
+        return f"model{part[0]}"
+    return WEIGHTS if name.endswith(".gguf") else Path(name).name
+
+
+def _write_manifest(folder: Path, entry: Entry, **origin: object) -> None:
+    manifest = {"format": FORMAT, "name": entry.name, "repository": entry.repository, "revision": entry.revision}
+    (folder / "manifest.json").write_text(json.dumps(manifest | origin, indent=2))

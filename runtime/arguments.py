@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-MODEL = "A catalog name, a hub repository or a GGUF file."
+MODEL = "A catalog name, a hub repository, a GGUF file or a model's folder."
 Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL)]
 Context = Annotated[int | None, Option(metavar="TOKENS", help="The engine's context size.")]
 Think = Annotated[str | None, Option(metavar="EFFORT", help="none, low, medium (the default) or high.")]
@@ -99,6 +99,38 @@ def pull(model: Annotated[str, Argument(help=MODEL)]) -> None:
     from inhouse.runtime.commands import pull
 
     raise typer.Exit(pull.pull(model))
+
+
+@app.command()
+def plan(
+    model: Annotated[str | None, Argument(help=f"{MODEL} By default, the best for the host.")] = None,
+    gpu: Annotated[
+        list[str] | None, Option(metavar="KIND:SIZE", help="Plan for a cuda, rocm or metal GPU. Repeatable.")
+    ] = None,
+    ram: Annotated[str | None, Option(metavar="SIZE", help="Plan for a machine with this much RAM.")] = None,
+    context: Context = None,
+    parallel: Annotated[int, Option(metavar="N", help="Requests at once, as for inhouse serve.")] = 1,
+    as_json: Annotated[bool, Option("--json", help="Print the plan as JSON.")] = False,
+) -> None:
+    """Show how a model would be launched, and the memory that it would take.
+
+    Example: inhouse plan --gpu cuda:24GiB --ram 64GiB
+    """
+    from inhouse.runtime.commands import plan
+
+    plan.plan(model, gpu or [], ram, {"context": context, "parallel": parallel}, as_json=as_json)
+
+
+@app.command()
+def models(
+    action: Annotated[str, Argument(help="list, show or remove.")] = "list",
+    model: Annotated[str | None, Argument(help="The model to show or remove.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the list or the model as JSON.")] = False,
+) -> None:
+    """List the models, show one, or remove one from the store."""
+    from inhouse.runtime.commands import models
+
+    models.models(action, model, as_json=as_json)
 
 
 @app.command()

@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from inhouse.agent.model import Model
-from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.errors import Problem
 from inhouse.models.catalog import Entry
+from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile, profile_for
 from inhouse.models.progress import Progress
@@ -16,8 +16,11 @@ from inhouse.runtime.supplies import Supplies
 from inhouse.serving import endpoint
 from inhouse.serving.engine import Engine
 from inhouse.serving.llama import process
+from inhouse.serving.llama.build import SERVER
+from inhouse.serving.llama.options import options, variables
 from inhouse.serving.local_model import LocalModel
 from inhouse.serving.probe import require_grammars
+from inhouse.serving.reasons import compromises
 from inhouse.serving.shared_engine import SharedEngine
 
 
@@ -47,30 +50,33 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
         yield Backend(model.name, model, _overridden(STRONG, settings))
 
 
-def local(
-    choice: Entry | Path, supplies: Supplies, slots: int = 1
-) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
+def local(choice: Entry, supplies: Supplies, slots: int = 1) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when the result is entered."""
-    if isinstance(choice, Entry) and choice.kind != "chat":
-        raise UsageProblem(f"{choice.name} is an embedder, which cannot chat.", "inhouse doctor names a chat model.")
-    file, server = supplies.model(choice), supplies.engine()
-    settings, host, progress = supplies.settings, supplies.host, supplies.progress
+    settings, progress, is_new = supplies.settings, supplies.progress, not supplies.llama.find(SERVER)
+    choice, server = supplies.obtain(choice), supplies.engine()
+    file, chooser = supplies.model(choice), (replace(supplies) if is_new else supplies).chooser  # A new build is asked.
+    plan = chooser.launch(choice, slots)
+    for line in compromises(chooser.host, plan, slots):
+        progress.note(line)
     profile = profile_for(file.parameters)
-    if isinstance(choice, Entry) and choice.sampling:
+    if choice.sampling:
         profile = replace(profile, sampling=choice.sampling)
-    on_gpu = process.sees_gpu(server)
-    if host.gpus and not on_gpu:
-        progress.note(
-            f"{server} does not see the {host.gpus[0].name}, so the model runs on the CPU. Install the CUDA toolkit "
-            "to have inhouse build for the card, or set INHOUSE_LLAMA_SERVER to a CUDA build."
-        )
 
     @contextlib.asynccontextmanager
     async def started() -> AsyncIterator[LocalBackend]:
         async with contextlib.AsyncExitStack() as stack:
-            with progress.step(f"Starting llama-server with {choice.name} on the {'GPU' if on_gpu else 'CPU'}"):
-                options = process.arguments(file, host, on_gpu, settings.context, slots)
-                engine = SharedEngine(await stack.enter_async_context(process.serve(server, options)), slots)
+            with progress.step(f"Starting llama-server with {choice.name} on the {'GPU' if plan.cards else 'CPU'}"):
+                launch = process.serve(server, options(file.path, plan), variables(plan))
+                try:
+                    loaded = await stack.enter_async_context(launch)
+                except Problem as problem:
+                    if not choice.name.startswith(OLLAMA):
+                        raise
+                    instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
+                    raise Problem(
+                        problem.cause, f"Ollama exports some models for its own engine. {instead}"
+                    ) from problem
+                engine = SharedEngine(loaded, plan.load.slots)
                 await require_grammars(engine)
             yield LocalBackend(choice.name, LocalModel(engine, file), _overridden(profile, settings), engine, file)
 

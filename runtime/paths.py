@@ -20,6 +20,10 @@ class Paths:
         return self.config / "settings.toml"
 
     @property
+    def own_models(self) -> Path:
+        return self.config / "models.toml"
+
+    @property
     def models(self) -> Path:
         return self.data / "models"
 

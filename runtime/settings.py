@@ -26,6 +26,7 @@ class Settings(BaseSettings):
 
     model: str | None = None
     context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
+    overcommit: bool = False
     llama_server: Path | None = None
     endpoint: str | None = None
     endpoint_key: SecretStr = SecretStr("")

@@ -9,16 +9,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, in_units
-from inhouse.models.catalog import EMBEDDER, Entry, best_for, catalog, chat_models, lookup
+from inhouse.models.catalog import EMBEDDER, Entry, Unavailable, lookup
 from inhouse.models.convert import convert
 from inhouse.models.gguf_file import ModelFile, read_model
 from inhouse.models.progress import Progress
-from inhouse.models.store import WEIGHTS, Store
+from inhouse.models.store import Store
+from inhouse.runtime.chooser import Chooser
+from inhouse.runtime.library import Library
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 from inhouse.serving.llama.build import QUANTIZE, SERVER, LlamaCpp
+from inhouse.serving.llama.devices import reachable
 
 if TYPE_CHECKING:
     from inhouse.serving.embedder import Embedder
@@ -32,32 +35,38 @@ class Supplies:
     progress: Progress
 
     @cached_property
+    def library(self) -> Library:
+        return Library(self.paths, self.progress)
+
+    @property
     def store(self) -> Store:
-        return Store(self.paths.models)
+        return self.library.store
 
     @cached_property
     def llama(self) -> LlamaCpp:
         own = self.settings.llama_server
         return LlamaCpp(self.paths.cache, self.host, own and Path(os.path.expanduser(own)))
 
-    def choose(self, name: str | None) -> Entry | Path:
-        """What `name` means. Without one: the best stored model that fits, or else the best for this host."""
-        if name is None:
-            return self._default()
-        path = Path(os.path.expanduser(name))
-        if name.lower() not in catalog() and (
-            path.is_file() or name.lower().endswith(".gguf") or name.startswith(("/", ".", "~"))
-        ):
-            if not path.is_file():
-                raise UsageProblem(f"There is no file at {path}.", "Give the path of a GGUF file, or a model's name.")
-            return path.absolute()
-        return lookup(name)
+    @cached_property
+    def chooser(self) -> Chooser:
+        """For the host as the engine can use it. Says, once, if the engine cannot use its cards."""
+        host, unseen = reachable(self.llama)
+        if unseen:
+            self.progress.note(unseen)
+        return Chooser(self.library, host, self.settings)
 
-    def announce(self, choice: Entry | Path, *, ask: bool) -> bool:
-        """Say what a first run has to fetch, and whether this is one. A missing embedder alone makes no first run."""
+    def choose(self, name: str | None) -> Entry:
+        return self.chooser.choose(name)
+
+    def announce(self, choice: Entry, *, ask: bool) -> bool:
+        """Say what a first run has to fetch, and whether this is one. A missing embedder alone makes no first run.
+
+        A model that cannot fit is refused first.
+        """
+        self.chooser.require_room(choice)
         missing = [] if self.llama.find(SERVER) else ["llama.cpp's source (to build it for this host)"]
-        if isinstance(choice, Entry) and not self.store.has(choice):
-            missing.append(f"{choice.name} ({in_units(choice.size)} once stored)" if choice.size else choice.name)
+        if not self.library.file(choice):
+            missing.append(f"the converter for {choice.path}" if choice.path else _sized(choice))
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
         if missing:
@@ -66,17 +75,31 @@ class Supplies:
                 typer.confirm("Go ahead?", default=True, abort=True, err=True)
         return bool(missing)
 
-    def model(self, choice: Entry | Path) -> ModelFile:
-        if isinstance(choice, Path):
-            return read_model(choice)
-        was_stored, file = self.store.has(choice), self.fetch(choice) / WEIGHTS
-        try:
-            return read_model(file)
-        except Problem as problem:
-            if was_stored:
-                raise Problem(problem.cause, f"To replace it, run: inhouse pull {choice.name}") from problem
-            self.store.remove(choice)
-            raise Problem(problem.cause, f"{choice.repository} holds it so. Choose another model.") from problem
+    def obtain(self, choice: Entry) -> Entry:
+        """Fetch `choice`. If the user did not name it and the hub refuses it, the next best takes its place."""
+        refused: set[str] = set()
+        while True:
+            try:
+                self.model(choice)
+                return choice
+            except Unavailable as problem:
+                refused.add(choice.model)
+                if self.settings.model or not (following := self.chooser.pick(without=refused)):
+                    raise
+                choice = following.entry
+                weak = ", which is only fit for a demonstration" * choice.demo
+                self.progress.note(f"{problem.cause} Going down the list to {_sized(choice)}{weak}.")
+
+    def model(self, choice: Entry) -> ModelFile:
+        if not self.library.file(choice):
+            self.fetch(choice)
+            try:
+                read_model(self.store.weights(choice))
+            except Problem as problem:
+                self.store.remove(choice)
+                origin = choice.path or choice.repository
+                raise Problem(problem.cause, f"{origin} holds it so. Choose another model.") from problem
+        return self.library.contents(choice).model
 
     def engine(self) -> Path:
         return self.llama.get(SERVER, self.progress)
@@ -101,7 +124,10 @@ class Supplies:
             ) from error
 
     def fetch(self, entry: Entry) -> Path:
-        self.store.pull(entry, self._convert, self.progress)
+        if entry.path:
+            self.store.adopt(entry, entry.path, self._convert, self.progress)
+        else:
+            self.store.pull(entry, self._convert, self.progress)
         return self.store.folder(entry)
 
     def _convert(self, source: Path, target: Path, quantisation: str) -> None:
@@ -116,11 +142,6 @@ class Supplies:
             progress=self.progress,
         )
 
-    def _default(self) -> Entry:
-        best = best_for(self.host, chat_models())
-        chosen = best_for(self.host, filter(self.store.has, chat_models())) or best
-        if best is None or chosen is None:
-            raise Problem(f"No catalog model fits in {in_units(self.host.ram)} of RAM.", "Name one with --model.")
-        if chosen != best:
-            self.progress.note(f"Using {chosen.name}, which is stored. For a better one, run: inhouse pull {best.name}")
-        return chosen
+
+def _sized(entry: Entry) -> str:
+    return f"{entry.name} ({in_units(entry.size)} once stored)" if entry.size else entry.name

@@ -31,6 +31,14 @@ class Terminal:
         self.end_status()
         self._out.print(Text(inert(text), style))
 
+    def coloured(self, *pieces: tuple[str, str]) -> None:
+        """A line of results, in pieces that each have a style."""
+        self._out.print(Text.assemble(*((inert(text), style) for text, style in pieces)))
+
+    @property
+    def width(self) -> int:
+        return self._out.width
+
     def note(self, text: str, style: str = "") -> None:
         self.end_status()
         self._err.print(Text(inert(text), style))

@@ -25,9 +25,9 @@ from inhouse.runtime.supplies import Supplies
 from inhouse.serving.gbnf import Grammar
 from inhouse.serving.llama import process
 from inhouse.serving.schema import JsonRules, mismatch
-from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
 from tests.serving.grammar_judge import accepts, engine_accepts, engine_loads
+from tests.serving.launches import on_one_core
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def judge(cases: list[Case], verbose: bool) -> bool:
 async def try_engine(cases: list[Case]) -> bool:
     paths = locate()
     supplies = Supplies(paths, load(paths.settings), probe(), RecordedProgress())
-    options = process.arguments(supplies.model(lookup("smollm2-135m")), host(cores=1), False, 256)
+    options = on_one_core(supplies.model(lookup("smollm2-135m")), 256)
     async with process.serve(supplies.engine(), options) as engine:
         failed = [case.name for case in cases if not await engine_loads(engine, case.grammar)]
         print(f"llama-server loads {len(cases) - len(failed)} of {len(cases)}", *failed)

@@ -1,9 +1,6 @@
 """Where clients find the server, and what they call its model."""
 
 import re
-from pathlib import Path
-
-from inhouse.models.catalog import Entry
 
 
 def base_url(host: str, port: int, *, tls: bool) -> str:
@@ -11,6 +8,6 @@ def base_url(host: str, port: int, *, tls: bool) -> str:
     return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def served_name(choice: Entry | Path) -> str:
+def served_name(name: str) -> str:
     """Of characters that need no quoting in any client's settings."""
-    return re.sub(r"[^\w./-]", "-", choice.name.removesuffix(".gguf"))
+    return re.sub(r"[^\w./-]", "-", name.removesuffix(".gguf"))

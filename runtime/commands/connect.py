@@ -9,13 +9,14 @@ import jinja2
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.models.catalog import EMBEDDER, Entry
+from inhouse.models.catalog import EMBEDDER
 from inhouse.models.profile import AGENT_CONTEXT
 from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
+from inhouse.serving.planner import least_context
 
 
 def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:
@@ -29,15 +30,12 @@ def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:
     url = (url or base_url(settings.host, settings.port, tls=bool(settings.tls_cert))).rstrip("/").removesuffix("/v1")
     if not re.fullmatch(r"https?://[\w.:/\[\]-]+", url):
         raise UsageProblem(f"{url!r} is not an HTTP address.", "Write it like: --url https://box.example:8765")
-    supplies = Supplies(paths, settings, probe(), terminal)
+    supplies = Supplies(paths, settings, probe().idle(), terminal)  # The server may be holding the memory already.
     choice = supplies.choose(settings.model)
-    own = (
-        choice.context
-        if isinstance(choice, Entry) and not supplies.store.has(choice)
-        else supplies.model(choice).context
-    )
-    context = settings.context or min(own or AGENT_CONTEXT, AGENT_CONTEXT)
-    values = {"url": url, "model": served_name(choice), "embedder": EMBEDDER, "context": context, "reply": context // 4}
+    known = supplies.library.geometry(choice) if supplies.library.file(choice) or choice.shape else None
+    context = settings.context or (least_context(known.shape) if known else AGENT_CONTEXT)
+    name = served_name(choice.name)
+    values = {"url": url, "model": name, "embedder": EMBEDDER, "context": context, "reply": context // 4}
     terminal.note(clients[found]["where"])
     template = jinja2.Template(clients[found]["settings"], undefined=jinja2.StrictUndefined)
     terminal.result(template.render(values, keyed=bool(settings.api_key.get_secret_value())))

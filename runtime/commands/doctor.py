@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from inhouse.hardware import bubblewrap, programs
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units, probe
-from inhouse.models.catalog import best_for, chat_models
+from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 from inhouse.serving.llama.build import SERVER
+from inhouse.serving.llama.devices import reachable
 
 FORMAT = 1
 
@@ -26,16 +28,24 @@ class Finding:
 def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
     supplies = Supplies(paths, load(paths.settings), host, terminal)
-    parts = {"engine": _found(lambda: _engine(supplies)), "sandbox": _found(_sandbox), "search": _found(_search)}
-    damage = {entry.name: supplies.store.damage(entry) for entry in supplies.store.entries()}
+    engine, reached, unseen = _found(lambda: _engine(supplies)), replace(host, gpus=()), ""
+    try:
+        reached, unseen = reachable(supplies.llama)
+    except Problem as problem:
+        engine = Finding(False, f"{problem.cause} {problem.remedy}")
+    host = replace(host, notes=(*host.notes, unseen)) if unseen else host
+    parts = {"engine": engine, "sandbox": _found(_sandbox), "search": _found(_search)}
+    damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
-    best = best_for(host, chat_models())
+    fit = Chooser(supplies.library, reached, supplies.settings).pick()
+    best = fit.entry if fit else None
     if as_json:
         findings = {name: asdict(finding) for name, finding in parts.items()}
         report = {
             "format": FORMAT,
             "host": asdict(host),
             **findings,
+            "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
             "models": stored,
             "best_model": best and best.name,
         }
@@ -45,6 +55,8 @@ def doctor(as_json: bool) -> int:
             terminal.result(f"{title:<11}{text}")
         for name, finding in parts.items():
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
+        for gpu in filter(lambda gpu: gpu.device, reached.gpus):
+            terminal.result(f"{'Device':<11}the engine sees the {gpu.name} as {gpu.device}")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
         for name in sorted(damage.keys() - stored):
             terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
@@ -54,20 +66,25 @@ def doctor(as_json: bool) -> int:
 
 
 def _hardware(host: Host) -> Iterator[tuple[str, str]]:
-    yield "System", f"{host.system} on {host.machine}"
+    yield "System", f"{host.system} on {host.machine}{', under WSL' * host.wsl}"
     yield "CPU", f"{host.cpu.name}, {host.cores} usable {'core' if host.cores == 1 else 'cores'}"
     yield "", " ".join(host.cpu.instruction_sets) or "no vector instruction sets found"
     yield "RAM", f"{in_units(host.ram)}, {in_units(host.ram_free)} free"
     cpus, ram = host.limits.cpus, host.limits.ram
     limits = [f"{cpus:g} CPUs" if cpus else "", f"{in_units(ram)} of RAM" if ram else ""]
     yield "Container", ", ".join(filter(None, limits)) or "no limits"
-    for gpu in host.gpus:
-        memory = f"{in_units(gpu.memory)}{' shared with the CPU' * gpu.shares_ram}, {in_units(gpu.memory_free)} free"
-        major, minor = gpu.compute_capability
-        yield "GPU", f"{gpu.name}, {memory}, compute {major}.{minor}, driver {gpu.driver}"
+    yield from (("GPU", _card(gpu)) for gpu in host.gpus)
     if not host.gpus:
-        yield "GPU", "no NVIDIA card"
+        yield "GPU", "none found"
     yield from (("Note", note) for note in host.notes)
+
+
+def _card(gpu: Gpu) -> str:
+    facts = [gpu.name, in_units(gpu.memory) + " shared with the CPU" * gpu.shares_ram]
+    facts.append(f"{in_units(gpu.memory_free)} free")
+    if gpu.kind == "cuda":
+        facts += [f"compute {'.'.join(map(str, gpu.compute_capability))}", f"driver {gpu.driver}"]
+    return ", ".join(facts + [f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:3]])
 
 
 def _found(look: Callable[[], str]) -> Finding:

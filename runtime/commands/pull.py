@@ -1,7 +1,6 @@
 """inhouse pull"""
 
 from inhouse.hardware.host import probe
-from inhouse.models.catalog import Entry
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -10,14 +9,17 @@ from inhouse.runtime.terminal import Terminal
 
 def pull(name: str) -> int:
     paths, terminal = locate(), Terminal()
-    supplies = Supplies(paths, load(paths.settings), probe(), terminal)
-    choice = supplies.choose(name)
-    if isinstance(choice, Entry) and (damage := supplies.store.damage(choice)):
+    supplies = Supplies(paths, load(paths.settings), probe().idle(), terminal)  # It need not fit at this moment.
+    choice = supplies.library.find(name)
+    choice = choice if choice.kind == "embedder" else supplies.chooser.form_of(choice, name)
+    if damage := supplies.store.damage(choice):
         terminal.note(f"{damage} Replacing it.")
         supplies.store.remove(choice)
-    if isinstance(choice, Entry) and choice.kind == "embedder":
+    if choice.kind == "embedder":
         place = supplies.fetch(choice)
     else:
+        if not supplies.library.file(choice):
+            supplies.chooser.require_room(choice)
         place = supplies.model(choice).path
         supplies.engine()
         if supplies.settings.memory:

@@ -48,7 +48,7 @@ def serve(flags: Mapping[str, object]) -> int:
         async def run() -> None:
             async with opener as backend:
                 engine, places = backend.engine, settings.parallel + settings.queue
-                name, completer = served_name(choice), Completer(engine, backend.file)
+                name, completer = served_name(backend.name), Completer(engine, backend.file)
                 service = Service(
                     name, backend.model, completer, backend.profile, engine.context, places, embedder, record
                 )

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import httpx2
@@ -14,39 +14,14 @@ import psutil
 
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
-from inhouse.hardware.host import Host
-from inhouse.models.gguf_file import ModelFile
-from inhouse.models.profile import AGENT_CONTEXT
 from inhouse.serving.llama.client import LlamaServer
 
 LOAD_SECONDS = 900
 SOCKETS = "inhouse-engine-"
 
 
-def arguments(model: ModelFile, host: Host, on_gpu: bool, context: int | None, slots: int = 1) -> list[str]:
-    return [
-        *("--model", str(model.path)),
-        *("--ctx-size", str(context or min(model.context or AGENT_CONTEXT, AGENT_CONTEXT))),
-        *("--parallel", str(slots)),
-        "--kv-unified",  # So that one request can have the whole context.
-        *("--threads", str(host.cores)),
-        *("--flash-attn", "auto" if on_gpu else "off"),
-        # The defaults of these two can take 13 GiB of RAM.
-        *("--cache-ram", "0"),
-        *("--ctx-checkpoints", "4" if slots == 1 else "2"),
-        "--special",  # Or a control token that the model writes would vanish from the text.
-        "--no-webui",
-        "--offline",
-    ]
-
-
-def sees_gpu(server: Path) -> bool:
-    listing = subprocess.run([server, "--list-devices"], capture_output=True, errors="replace", env=_environment())
-    return "MiB" in listing.stdout
-
-
 @contextlib.asynccontextmanager
-async def serve(server: Path, options: Sequence[str]) -> AsyncIterator[LlamaServer]:
+async def serve(server: Path, options: Sequence[str], variables: Mapping[str, str] = {}) -> AsyncIterator[LlamaServer]:
     """Start the server on a private socket, with no network, and wait until it is healthy.
 
     The kernel ends it when this process dies, however that happens.
@@ -60,7 +35,7 @@ async def serve(server: Path, options: Sequence[str]) -> AsyncIterator[LlamaServ
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env=_environment(),
+            env={**environment(), **variables},
             start_new_session=True,
         )
 
@@ -109,9 +84,10 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
         process.wait()
 
 
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     """LLAMA_* variables set for another server could turn on its tools, a key or a download."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+    own = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | own  # Cards are then numbered as the probe numbers them.
 
 
 def socket_folders() -> list[Path]:

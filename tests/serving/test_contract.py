@@ -13,8 +13,8 @@ from inhouse.serving.engine import BrokeGrammar, Constraint
 from inhouse.serving.gbnf import Grammar, literal
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
-from tests.hardware.hosts import host
 from tests.serving.examples import INTEGER, READ, STRING, collected, record
+from tests.serving.launches import on_one_core
 
 CONTEXT = 1024
 GREEDY = Sampling(temperature=0)
@@ -33,7 +33,7 @@ def run():
 def engine(run, llama_server, small_model):
     stack = contextlib.AsyncExitStack()
     # One thread: two that spin on a busy machine are many times slower.
-    options = process.arguments(small_model, host(cores=1), False, CONTEXT)
+    options = on_one_core(small_model, CONTEXT)
     yield run(stack.enter_async_context(process.serve(llama_server, options)))
     run(stack.aclose())
 

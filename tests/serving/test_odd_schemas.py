@@ -14,9 +14,9 @@ from inhouse.serving.dialects import hermes
 from inhouse.serving.llama import process
 from inhouse.serving.schema import compilable, mismatch
 from inhouse.serving.schema.keywords import SHAPE, TYPES
-from tests.hardware.hosts import host
 from tests.serving.examples import INTEGER, READ, STRING, record
 from tests.serving.grammar_judge import accepts, engine_accepts, grammar_of
+from tests.serving.launches import on_one_core
 from tests.serving.random_schemas import schemas_and_values
 
 
@@ -126,7 +126,7 @@ def test_even_under_a_nonsensical_schema_the_grammar_accepts_what_validation_doe
 @pytest.fixture(scope="module")
 def engine_takes(llama_server, small_model):
     with asyncio.Runner() as runner:
-        stack, options = contextlib.AsyncExitStack(), process.arguments(small_model, host(cores=1), False, 256)
+        stack, options = contextlib.AsyncExitStack(), on_one_core(small_model, 256)
         engine = runner.run(stack.enter_async_context(process.serve(llama_server, options)))
         yield lambda grammar, text: runner.run(asyncio.wait_for(engine_accepts(engine, grammar, text), 120))
         runner.run(stack.aclose())

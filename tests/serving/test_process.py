@@ -5,7 +5,6 @@ import os
 import stat
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -14,9 +13,9 @@ import pytest
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.llama import process
-from tests.hardware.hosts import host
 from tests.models.processes import survivors
 from tests.serving.examples import collected
+from tests.serving.launches import on_one_core
 
 LAUNCHER = """
 import asyncio, sys
@@ -33,7 +32,7 @@ asyncio.run(main())
 
 @pytest.fixture
 def options(small_model):
-    return process.arguments(small_model, host(cores=1), False, 1024)
+    return on_one_core(small_model, 1024)
 
 
 def script(folder, body):
@@ -94,12 +93,11 @@ def test_an_engine_that_dies_in_use_is_a_clear_problem(llama_server, options, st
         run(llama_server, options, kill_and_ask)
 
 
-def test_an_engine_that_cannot_load_its_model_is_quoted(llama_server, small_model, tmp_path):
+def test_an_engine_that_cannot_load_its_model_is_quoted(llama_server, small_model, options, tmp_path):
     with small_model.path.open("rb") as weights:
         (tmp_path / "cut.gguf").write_bytes(weights.read(2**22))
-    options = process.arguments(replace(small_model, path=tmp_path / "cut.gguf"), host(cores=1), False, 1024)
     with pytest.raises(Problem, match=r"(?s)exited with status 1 while loading.*cut\.gguf"):
-        run(llama_server, options)
+        run(llama_server, ["--model", tmp_path / "cut.gguf", *options[2:]])
 
 
 def test_never_becoming_healthy_is_told_from_exiting(tmp_path, monkeypatch):
@@ -134,14 +132,3 @@ def test_sigkill_of_inhouse_ends_the_engine_and_the_next_start_sweeps_up(llama_s
     with pytest.raises(Problem, match="status 7"):
         run(script(tmp_path, "exit 7"))
     assert folders_of(launcher.pid) == []
-
-
-@pytest.mark.parametrize(("devices", "seen"), [("  CUDA0: RTX 4090 (24080 MiB, 23000 MiB free)", True), ("", False)])
-def test_a_build_that_sees_no_card_is_noticed(tmp_path, devices, seen):
-    assert process.sees_gpu(script(tmp_path, f"echo 'Available devices:'; echo '{devices}'")) == seen
-
-
-@pytest.mark.parametrize(("trained", "asked", "used"), [(2048, None, 2048), (2048, 4096, 4096)])
-def test_the_context_is_the_users_or_no_more_than_the_models(small_model, trained, asked, used):
-    options = process.arguments(replace(small_model, context=trained), host(), False, asked)
-    assert options[options.index("--ctx-size") + 1] == str(used)

@@ -8,7 +8,7 @@ from inhouse.agent.tools import TOOLS
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
-from tests.hardware.hosts import host
+from tests.serving.launches import on_one_core
 from tests.serving.test_dialects import DIALECTS
 
 
@@ -17,7 +17,7 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
     requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
 
     async def count():
-        async with process.serve(llama_server, process.arguments(small_model, host(cores=1), False, 1024)) as engine:
+        async with process.serve(llama_server, on_one_core(small_model, 1024)) as engine:
             models = {name: LocalModel(engine, model_with(name)) for name in DIALECTS}
             return {name: max([len((await model.prompt(r))[0]) for r in requests]) for name, model in models.items()}
 

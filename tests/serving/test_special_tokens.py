@@ -16,9 +16,9 @@ from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Request, Tool
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
-from tests.hardware.hosts import host
 from tests.serving.examples import collected, record
 from tests.serving.families import continued
+from tests.serving.launches import on_one_core
 
 WIDTH = 32
 PAINT = Tool("paint", "Paint the wall.", record({"colour": {"enum": ["red"]}}, "colour"))
@@ -67,7 +67,7 @@ def two_steps(llama_server, model_with, tmp_path):
     async def two_steps(name, favourites, request):
         write_model(tmp_path / "made.gguf", model_with(name), favourites)
         file = read_model(tmp_path / "made.gguf")
-        async with process.serve(llama_server, process.arguments(file, host(cores=1), False, 4096)) as engine:
+        async with process.serve(llama_server, on_one_core(file, 4096)) as engine:
             model = LocalModel(engine, file)
             first = (await collected(model.reply(request)))[-1]
             assert (first.message.calls, first.fault) == ((Call("paint", {"colour": "red"}),), "")

@@ -1,0 +1,96 @@
+"""A graphics card, as every probe describes it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["cuda", "rocm", "metal", "vulkan"]
+PEAK_GB_PER_SECOND = {
+    "3060": 360,
+    "3080": 760,
+    "3090": 936,
+    "4060": 272,
+    "4060 Ti": 288,
+    "4070": 504,
+    "4080": 717,
+    "4090": 1008,
+    "4090 Laptop": 576,
+    "5060 Ti": 448,
+    "5070": 672,
+    "5070 Ti": 896,
+    "5080": 960,
+    "5090": 1792,
+    "T4": 320,
+    "L4": 300,
+    "A10": 600,
+    "A6000": 768,
+    "L40S": 864,
+    "A100": 1555,
+    "H100": 2000,
+    "H200": 4800,
+    "RTX PRO 6000": 1792,
+    "GB10": 273,
+    "Orin": 102,
+    "gfx1151": 256,
+    "MI300X": 5300,
+    "RX 7600": 288,
+    "7800 XT": 624,
+    "7900 XT": 800,
+    "7900 XTX": 960,
+    "9060 XT": 320,
+    "9070 XT": 640,
+    "M1": 68,
+    "M1 Pro": 200,
+    "M1 Max": 400,
+    "M2": 100,
+    "M2 Pro": 200,
+    "M2 Max": 400,
+    "M3": 100,
+    "M3 Pro": 150,
+    "M3 Max": 300,
+    "M4": 120,
+    "M4 Pro": 273,
+    "M4 Max": 410,
+    "M5": 153,
+    "M5 Pro": 307,
+    "M5 Max": 460,
+    "M1 Ultra": 800,
+    "M2 Ultra": 800,
+    "M3 Ultra": 800,
+}
+"""Memory bandwidth from third parties' tables. Where a name has several versions, the slowest."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    pid: int
+    memory: int
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory: int
+    memory_free: int
+    compute_capability: tuple[int, int] = (0, 0)
+    """NVIDIA's."""
+    driver: str = ""
+    shares_ram: bool = False
+    """Whatever is put on it is taken from the host's RAM."""
+    kind: Kind = "cuda"
+    integrated: bool = False
+    """Part of the processor, even if the firmware has set memory aside for it."""
+    holders: tuple[Holder, ...] = ()
+    """Other processes that use its memory, largest first."""
+    device: str = ""
+    """The engine's name for it, once the engine has been asked."""
+
+    @property
+    def bandwidth(self) -> float:
+        """Bytes a second. For a card that is not in the table, what is usual for its size."""
+        known = [name for name in PEAK_GB_PER_SECOND if re.search(rf"\b{name}\b", self.name)]
+        if known and "MIG" not in self.name:
+            return PEAK_GB_PER_SECOND[max(known, key=len)] * 1e9
+        if self.kind == "metal":
+            return min(max(100e9, 8 * self.memory), 400e9)
+        return 90e9 if self.integrated else min(max(100e9, 28 * self.memory), 1500e9)

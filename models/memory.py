@@ -1,0 +1,76 @@
+"""The bytes that llama.cpp needs beside a model's weights. docs/measurements.md has how close these come."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inhouse.models.shape import Shape
+
+MIB = 2**20
+CacheType = Literal["f16", "q8_0"]
+BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32}
+FLOAT = 4
+DRIVER = 512 * MIB
+"""A GPU runtime's own context, kernels and pools."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """What the engine is set up to hold at once."""
+
+    context: int
+    cache_type: CacheType = "f16"
+    slots: int = 1
+    flash_attention: bool = True
+    batch: int = 512
+    mapped: bool = False
+    """The file is mapped and not read. That starts sooner, but weights that the CPU rearranges are then held twice."""
+
+    @property
+    def cells(self) -> int:
+        return _padded(self.context)
+
+
+def cache(shape: Shape, load: Load, layer: int) -> int:
+    """The attention cache of one layer. All slots share it, but each needs a window of its own."""
+    cells = min(load.cells, _padded(shape.window * load.slots + load.batch)) if shape.slides(layer) else load.cells
+    return int(cells * shape.cached(layer) * BYTES_PER_NUMBER[load.cache_type])
+
+
+def state(shape: Shape, layer: int) -> int:
+    """The recurrent state of one layer, for one slot."""
+    return shape.state * FLOAT * shape.is_recurrent(layer)
+
+
+def checkpoint(shape: Shape, load: Load) -> int:
+    """One copy of what cannot be wound back: a slot's recurrent state and its windows."""
+    window = min(shape.window, load.cells) * BYTES_PER_NUMBER[load.cache_type]
+    return sum(state(shape, at) + int(window * shape.cached(at)) * shape.slides(at) for at in range(shape.layers))
+
+
+def inputs(shape: Shape, load: Load) -> int:
+    """A batch's embeddings and attention mask, which are made in RAM and copied to each device."""
+    return load.batch * FLOAT * (load.cells + 2 * shape.width)
+
+
+def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
+    """The most that one layer's step holds at once, beside the inputs."""
+    per_token = max(
+        3 * shape.feed_forward + shape.experts_used * (3 * shape.expert_width + shape.width),
+        6 * shape.state_width,
+        4 * shape.heads * shape.head,
+    )
+    if not load.flash_attention:
+        per_token = max(per_token, shape.heads * (load.cells + 3 * shape.head))
+    # A GPU's kernels read f16, so one layer's quantised cache is unpacked.
+    widest = max((shape.cached(at) for at in range(shape.layers) if not shape.slides(at)), default=0)
+    unpacked = 2 * load.cells * widest if on_gpu and load.cache_type != "f16" else 0
+    return load.batch * FLOAT * (per_token + 2 * shape.width) + unpacked
+
+
+def process(shape: Shape, load: Load) -> int:
+    """The program itself, its vocabulary, and each slot's logits and sampler."""
+    return 40 * MIB + shape.vocabulary * (400 + 32 * load.slots)
+
+
+def _padded(cells: int) -> int:
+    return -(-cells // 256) * 256

@@ -1,0 +1,147 @@
+"""inhouse models"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import in_units, probe
+from inhouse.models.catalog import Entry
+from inhouse.models.geometry import Geometry
+from inhouse.models.gguf_file import parts_of
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.planner import plan
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+def models(action: str, name: str | None, *, as_json: bool) -> None:
+    if action not in ("list", "show", "remove") or (action == "list") != (name is None):
+        raise UsageProblem(
+            "That is not a use of inhouse models.",
+            "Run: inhouse models, inhouse models show MODEL or inhouse models remove MODEL",
+        )
+    paths, terminal = locate(), Terminal()
+    supplies = Supplies(paths, load(paths.settings), probe(), terminal)
+    library = supplies.library
+    if name is None:
+        entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
+        rows = [_row(supplies, entry) for entry in entries.values()]
+        report: Row = {"models": rows}
+        lines = _table(rows)
+    elif action == "show":
+        report = _details(supplies, library.find(name))
+        lines = _described(report)
+    else:
+        report = _remove(supplies, name)
+        lines = iter([f"Removed {report['removed']}, which frees {in_units(report['freed'])}."])
+    if as_json:
+        print(json.dumps({"format": FORMAT, **report}, indent=2))
+    else:
+        terminal.result("\n".join(lines))
+
+
+def _row(supplies: Supplies, entry: Entry) -> Row:
+    """Asks no hub. A model that cannot be read is listed with its fault."""
+    library, file = supplies.library, supplies.library.file(entry)
+    is_stored, size, fault = library.store.has(entry), entry.size, ""
+    geometry: Geometry | None = None
+    try:
+        if entry.kind == "chat" and (file or entry.shape or entry.path):
+            geometry = library.geometry(entry)
+        if entry.path and file:
+            size = sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
+    except (Problem, OSError) as error:
+        fault = " ".join(str(error).splitlines())
+    found = geometry and plan(supplies.chooser.host, geometry, supplies.settings.context)
+    return {
+        "name": entry.name,
+        "kind": entry.kind,
+        "size": library.store.size(entry) if is_stored else size,
+        "stored": is_stored,
+        "path": str(entry.path or library.store.folder(entry)) if is_stored or entry.path else None,
+        "placement": found.placement if found else "does not fit" if geometry else None,
+        "context": found.load.context if found else None,
+        "tokens_per_second": round(found.speed, 1) if found else None,
+        "fault": fault or None,
+    }
+
+
+def _table(rows: list[Row]) -> Iterator[str]:
+    cells = [("Model", "Size", "Here", "On this host")]
+    for row in rows:
+        here = "stored" if row["stored"] else "in place" if row["path"] else ""
+        cells.append((row["name"], in_units(row["size"]) if row["size"] else "", here, _verdict(row)))
+    width = max(len(name) for name, *_ in cells)
+    yield from (f"{name:<{width}}  {size:>8}  {here:<8}  {fit}".rstrip() for name, size, here, fit in cells)
+
+
+def _verdict(row: Row) -> str:
+    if row["fault"] or row["kind"] != "chat":
+        return "cannot be loaded" if row["fault"] else "the embedder for memory"
+    if not row["context"]:
+        return str(row["placement"] or "")
+    place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")
+    return f"{place}, {row['context'] // 1024}K, about {row['tokens_per_second']:.0f} tok/s"
+
+
+def _details(supplies: Supplies, entry: Entry) -> Row:
+    row = _row(supplies, entry)
+    geometry = supplies.library.geometry(entry) if entry.kind == "chat" and not row["fault"] else None
+    shape = geometry and geometry.shape
+    if geometry and not (entry.shape or row["path"]):  # The hub has only now been asked.
+        row = _row(supplies, entry.model_copy(update={"shape": shape, "size": geometry.size}))
+    return row | {
+        "repository": entry.repository or None,
+        "files": list(entry.files),
+        "quantisation": entry.known_quantisation or None,
+        "licence": entry.licence or None,
+        "dialect": entry.dialect or None,
+        "sampling": entry.sampling and asdict(entry.sampling),
+        "architecture": shape and shape.kind,
+        "shape": shape and shape.model_dump(exclude_defaults=True),
+        "other_engines": dict(entry.other_engines),
+    }
+
+
+def _described(details: Row) -> Iterator[str]:
+    def listed(values: Row | None) -> str:
+        return ", ".join(f"{key} {value}" for key, value in (values or {}).items() if value is not None)
+
+    others = ", ".join(f"{name} ({engine})" for engine, names in details["other_engines"].items() for name in names)
+    facts = {
+        "Model": details["name"],
+        "From": " ".join(filter(None, [details["repository"], *details["files"]])),
+        "Weights": ", ".join(filter(None, [details["quantisation"], details["size"] and in_units(details["size"])])),
+        "Here": details["path"] or f"not yet. Run: inhouse pull {details['name']}",
+        "This host": details["fault"] or _verdict(details),
+        "Licence": details["licence"],
+        "Kind": details["architecture"],
+        "Shape": listed(details["shape"]),
+        "Dialect": details["dialect"],
+        "Sampling": listed(details["sampling"]),
+        "Also as": others and f"{others}. inhouse launches none of these: serve one yourself, and use --endpoint",
+    }
+    yield from (f"{title:<11}{text}" for title, text in facts.items() if text)
+
+
+def _remove(supplies: Supplies, name: str) -> Row:
+    """Only ever a folder of the store, and never what a path names."""
+    library = supplies.library
+    entry = next((each for each in library.stored() if each.name.lower() == name.lower()), None) or library.find(name)
+    if not library.store.has(entry) or (entry.path and not entry.path.is_dir()):
+        forms = [each.name for each in library.stored() if each.model == entry.model]
+        if entry.path:
+            raise UsageProblem(f"{entry.path} is not in inhouse's store.", "Remove it with what put it there.")
+        raise UsageProblem(
+            f"{entry.name} is not stored.",
+            f"Name one of: {', '.join(forms)}" if forms else "To see what is, run: inhouse models",
+        )
+    freed = library.store.size(entry)
+    library.store.remove(entry)
+    return {"removed": entry.name, "freed": freed}

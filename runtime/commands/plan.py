@@ -1,0 +1,75 @@
+"""inhouse plan"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.host import probe
+from inhouse.hardware.imagined import imagine
+from inhouse.runtime import plan_view
+from inhouse.runtime.chooser import Chooser
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.llama.devices import CAVEATS
+from inhouse.serving.picks import Fit
+from inhouse.serving.plan import Budget
+from inhouse.serving.reasons import reasons
+
+FORMAT = 1
+
+
+def plan(
+    name: str | None, cards: Sequence[str], ram: str | None, flags: Mapping[str, object], *, as_json: bool
+) -> None:
+    paths, terminal = locate(), Terminal()
+    settings = load(paths.settings, **flags)
+    supplies, is_imagined = Supplies(paths, settings, probe(), terminal), bool(cards) or ram is not None
+    library = supplies.library
+    chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
+    if name is None:
+        entry = chooser.require_pick().entry
+        said = ["It is the best of the catalog that fits, and is quick enough or else the fastest."]
+    else:
+        entry, said = chooser.choose(name, stored_first=not is_imagined), []
+    if not (geometry := library.geometry(entry)):
+        raise Problem(f"{entry.name} does not give its dimensions.", f"Plan it after: inhouse pull {entry.name}")
+    fit = Fit(entry, geometry, chooser.fit(entry, geometry, settings.parallel))
+    said += reasons(chooser.host, geometry, fit.plan, settings.context, settings.parallel)
+    if chooser.host.system != "Linux":
+        said.append("inhouse can only plan for this system: it launches on Linux alone.")
+    elif is_imagined:
+        said += {CAVEATS[card.gpu.kind] for card in fit.plan.cards}
+    if not (is_imagined or library.file(entry)):
+        said.append(f"To get it, run: inhouse pull {name or entry.name}")
+    if as_json:
+        print(json.dumps(_report(fit, said), indent=2))
+    else:
+        plan_view.show(terminal, fit, said)
+
+
+def _report(fit: Fit, said: Sequence[str]) -> dict[str, object]:
+    def budget(each: Budget) -> dict[str, object]:
+        return {"name": each.name, "total": each.total, "free": each.free, "used": each.used, "parts": dict(each.parts)}
+
+    plan = fit.plan
+    return {
+        "format": FORMAT,
+        "model": fit.entry.name,
+        "quantisation": fit.entry.known_quantisation or None,
+        "engine": plan.engine,
+        "placement": plan.placement,
+        **asdict(plan.load),
+        "layers_in_ram": plan.layers_in_ram,
+        "experts_in_ram": plan.experts_in_ram,
+        "threads": plan.threads,
+        "checkpoints": plan.checkpoints,
+        "prompt_cache": plan.prompt_cache,
+        "tokens_per_second": round(plan.speed, 1),
+        "memory": plan.memory,
+        "gpus": [budget(card.budget) | {"layers": card.layers} for card in plan.cards],
+        "ram": budget(plan.ram),
+        "reasons": list(said),
+    }

@@ -1,0 +1,42 @@
+"""A plan, as llama-server's command line."""
+
+from pathlib import Path
+
+from inhouse.models.memory import MIB
+from inhouse.serving.plan import Plan
+
+
+def options(model: Path, plan: Plan) -> list[str]:
+    load = plan.load
+    return [
+        *("--model", str(model)),
+        *("--ctx-size", str(load.context)),
+        *("--parallel", str(load.slots)),
+        "--kv-unified",  # So that one request can have the whole context.
+        *("--threads", str(plan.threads)),
+        *("--ubatch-size", str(load.batch)),
+        *("--flash-attn", "on" if load.flash_attention else "off"),
+        *("--cache-type-k", load.cache_type, "--cache-type-v", load.cache_type),
+        # The defaults of these two can take 13 GiB of RAM.
+        *("--cache-ram", str(plan.prompt_cache // MIB)),
+        *("--ctx-checkpoints", str(plan.checkpoints)),
+        *("--device", ",".join(card.gpu.device for card in plan.cards) or "none"),
+        *_placing(plan),
+        "--special",  # Or a control token that the model writes would vanish from the text.
+        "--no-webui",
+        "--offline",
+    ]
+
+
+def variables(plan: Plan) -> dict[str, str]:
+    """Options that an older build of the user's would refuse as flags. The plan has done the fitting."""
+    return {"LLAMA_ARG_FIT": "off", **({} if plan.load.mapped else {"LLAMA_ARG_LOAD_MODE": "none"})}
+
+
+def _placing(plan: Plan) -> list[str]:
+    layers = [card.layers for card in plan.cards]
+    return [
+        *(("--n-gpu-layers", str(sum(layers))) if layers else ()),
+        *(("--tensor-split", ",".join(map(str, layers))) if len(layers) > 1 else ()),
+        *(("--n-cpu-moe", str(plan.experts_in_ram)) if plan.experts_in_ram else ()),
+    ]

@@ -1,0 +1,86 @@
+"""Which model, and which quantisation of it, suits a host; and what to say of one that does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host, in_units
+from inhouse.models.catalog import Entry
+from inhouse.models.geometry import Geometry
+from inhouse.serving.plan import Plan
+from inhouse.serving.planner import least_context, plan, smallest, usable
+
+QUICK, BEARABLE = 12, 7
+"""Tokens a second."""
+ROOMY = 65536
+SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    entry: Entry
+    geometry: Geometry
+
+
+@dataclass(frozen=True)
+class Fit(Candidate):
+    plan: Plan
+
+
+def best(host: Host, candidates: Sequence[Candidate], context: int | None = None) -> Fit | None:
+    """Of `candidates`, which stand best first: the first that is quick, or else bearable, or else the fastest.
+
+    A model for demonstration comes only after all the others.
+    """
+    models = dict.fromkeys(each.entry.model for each in candidates)
+    forms = ([each for each in candidates if each.entry.model == model] for model in models)
+    fits = [fit for same in forms if (fit := best_form(host, same, context))]
+    real = [fit for fit in fits if not fit.entry.demo]
+    for speed in (QUICK, BEARABLE):
+        # Layers in RAM make reading a prompt slow, which the speed of decoding does not show.
+        if quick := [fit for fit in real if fit.plan.speed >= speed and fit.plan.placement != "layers in RAM"]:
+            return quick[0]
+    return max(real, key=lambda fit: fit.plan.speed) if real else next(iter(fits), None)
+
+
+def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None) -> Fit | None:
+    """Of one model's quantisations, the usual one first: the largest that is wholly on the cards, else the usual.
+
+    One larger than the usual must cost neither the long context nor the speed.
+    """
+    fits = [Fit(each.entry, each.geometry, found) for each in forms if (found := plan(host, each.geometry, context))]
+    usual = forms[0].geometry.size
+    whole = [
+        fit
+        for fit in fits
+        if fit.plan.placement == "gpu"
+        and (fit.geometry.size <= usual or (fit.plan.speed >= QUICK and fit.plan.load.context >= (context or ROOMY)))
+    ]
+    return max(whole, key=lambda fit: fit.geometry.size) if whole else next(iter(fits), None)
+
+
+def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[Candidate]) -> Problem:
+    """Why `model` does not fit, and what would."""
+    least = smallest(host, model.geometry, context)
+    tokens, need = least.load.context, least.memory + least.ram.margin
+    room = [*map(room_on, usable(host)), f"RAM has {in_units(host.ram_free)} free"]
+    ways = []
+    if plan(host.idle(), model.geometry, context) and any(gpu.holders for gpu in usable(host)):
+        ways.append("stop what holds the card")
+    shorter = (size for size in SHORT_CONTEXTS if size < tokens and plan(host, model.geometry, size))
+    if size := next(shorter, None):
+        ways.append(f"add --context {size}{' (short for an agent)' * (size < least_context(model.geometry.shape))}")
+    if other := best(host, others, context) or best(host, others):
+        at = "" if context in (None, other.plan.load.context) else " without --context"
+        ways.append(f"take {other.entry.name}{at}, the best model that fits")
+    return Problem(
+        f"{model.entry.name} needs {in_units(need)} at a context of {tokens:,} tokens, but {' and '.join(room)}.",
+        f"You could {', or '.join(ways)}." if ways else "No catalog model fits. Free some memory, or use --endpoint.",
+    )
+
+
+def room_on(gpu: Gpu) -> str:
+    held = ", ".join(f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:2])
+    shared = " within the RAM" * gpu.shares_ram
+    return f"the {gpu.name} has {in_units(gpu.memory_free)} free{shared}{f' ({held})' * bool(held)}"

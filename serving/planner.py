@@ -1,0 +1,81 @@
+"""From a host and a model's geometry to a launch plan. Nothing here touches the machine."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host
+from inhouse.models import memory
+from inhouse.models.geometry import Geometry
+from inhouse.models.memory import MIB, CacheType, Load
+from inhouse.models.profile import AGENT_CONTEXT
+from inhouse.models.shape import Shape
+from inhouse.serving.layout import Layout
+from inhouse.serving.plan import Plan
+
+LONG_CONTEXTS = (131072, 65536)
+MOST_PROMPT_CACHE = 8192 * MIB
+MOST_MAPPED = 2048 * MIB
+
+
+def plan(host: Host, geometry: Geometry, context: int | None = None, slots: int = 1) -> Plan | None:
+    """The best launch that fits in what is free, or None. It has `context` if that is given, and up to `slots`."""
+    fitting = (each for each in _launches(host, geometry, context, slots) if each.ram.spare >= 0)
+    return next((_with_prompt_cache(each, geometry.shape) for each in fitting), None)
+
+
+def smallest(host: Host, geometry: Geometry, context: int | None = None) -> Plan:
+    """The launch that takes the least memory, whether or not it fits."""
+    load = Load(context or least_context(geometry.shape), _cache_types(geometry.shape)[-1])
+    return Layout(host, geometry, load).on(())
+
+
+def least_context(shape: Shape) -> int:
+    """What an agent is given at least, unless the user asks for less."""
+    return min(shape.context or AGENT_CONTEXT, AGENT_CONTEXT)
+
+
+def usable(host: Host) -> list[Gpu]:
+    """The cards that one engine takes together, roomiest first. A real card wins over an integrated one."""
+    gpus = sorted([gpu for gpu in host.gpus if not gpu.integrated] or host.gpus, key=lambda gpu: -gpu.memory_free)
+    return [gpu for gpu in gpus if gpu.kind == gpus[0].kind]
+
+
+def _launches(host: Host, geometry: Geometry, context: int | None, most_slots: int) -> Iterator[Plan]:
+    """Best first: speed comes before slots, slots before context, and context before the cache's precision."""
+    shape, gpus, types = geometry.shape, usable(host), _cache_types(geometry.shape)
+    least = context or least_context(shape)
+    longer = [] if context else [min(size, shape.context) for size in LONG_CONTEXTS if shape.context > least]
+    slot_counts = [most_slots >> halvings for halvings in range(most_slots.bit_length())]
+    if gpus:
+        for load in (Load(size, kind, n) for n in slot_counts for size in (*longer, least) for kind in types):
+            if (whole := Layout(host, geometry, load).on(gpus)).placement == "gpu":
+                yield whole
+        tight = [Layout(host, geometry, Load(least, types[-1], slots)) for slots in slot_counts]
+        for layout in tight if any(geometry.experts) else ():
+            launches = (layout.on(gpus, moved) for moved in range(1, shape.layers + 1))
+            if launch := next((each for each in launches if not each.layers_in_ram), None):
+                yield launch
+        yield from (split for layout in tight if (split := layout.on(gpus)).cards)
+    for slots in slot_counts:
+        # A CPU decodes faster without flash attention, but then holds every score of a batch at once.
+        quickest = Load(least, "f16", slots, flash_attention=False, mapped=geometry.size < MOST_MAPPED)
+        loads = [quickest, replace(quickest, mapped=False), *(Load(least, kind, slots) for kind in types)]
+        yield from (Layout(host, geometry, load).on(()) for load in loads)
+
+
+def _cache_types(shape: Shape) -> list[CacheType]:
+    """q8_0 packs numbers in blocks of 32, which must divide a head."""
+    heads = (shape.head, shape.value_head or 0, shape.window_head or 0)
+    return ["f16"] if any(head % 32 for head in heads) else ["f16", "q8_0"]
+
+
+def _with_prompt_cache(launch: Plan, shape: Shape) -> Plan:
+    """Only a server's clients take turns with different prompts, and only a card's context can be parked in RAM."""
+    if launch.load.slots == 1 or not launch.cards:
+        return launch
+    context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
+    size = min(2 * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
+    if size < context // 4:
+        return launch
+    return replace(launch, prompt_cache=size, ram=replace(launch.ram, parts={**launch.ram.parts, "prompt cache": size}))

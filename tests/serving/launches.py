@@ -1,0 +1,38 @@
+"""Launching the real engine from a plan, and reading what it then holds."""
+
+import re
+from pathlib import Path
+
+import psutil
+
+from inhouse.models.gguf_file import read_contents
+from inhouse.models.memory import MIB
+from inhouse.models.profile import Sampling
+from inhouse.serving.llama import process
+from inhouse.serving.llama.options import options, variables
+from inhouse.serving.planner import plan
+from tests.hardware.hosts import host
+
+
+def on_one_core(model, context):
+    return options(model.path, plan(host(cores=1), read_contents(model.path).geometry, context))
+
+
+async def peak_memory(server, path, launch, steps=50, fill=1.0):
+    """The engine's peak resident bytes, after a conversation of `steps` that fills a share of the context."""
+    async with process.serve(server, options(path, launch), variables(launch)) as engine:
+        ids = []
+        for step in range(1, steps + 1):
+            ids += [100 + at % 50 for at in range(len(ids), int((launch.load.context - 8) * fill * step / steps))]
+            async for _ in engine.generate(ids, Sampling(temperature=0), 2):
+                pass
+        (own,) = (child for child in psutil.Process().children(recursive=True) if str(path) in child.cmdline()[:3])
+        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{own.pid}/status").read_text())[1]) * 1024
+
+
+async def logged_buffers(server, path, launch):
+    """The bytes of each kind of buffer that the engine says it has made."""
+    async with process.serve(server, [*options(path, launch), "--no-warmup", "-lv", "4"], variables(launch)):
+        (folder,) = (folder for folder in process.socket_folders() if f"-{psutil.Process().pid}-" in folder.name)
+        sizes = re.findall(r"(\w+) buffer size = +([\d.]+) MiB", (folder / "log").read_text(errors="replace"))
+    return {kind: sum(float(size) for each, size in sizes if each == kind) * MIB for kind, _ in sizes}

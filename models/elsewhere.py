@@ -59,7 +59,7 @@ def pulled_by_others(environ: Mapping[str, str]) -> dict[str, Entry]:
     named = environ.get("OLLAMA_MODELS")
     ollama = [Path(named).absolute()] if named else [OLLAMA_SERVICE, home / ".ollama/models"]
     studio = [home / ".cache/lm-studio/models", home / ".lmstudio/models"]
-    found = {}
+    found: dict[str, Entry] = {}
     for search, folder in [*((_ollama, each) for each in ollama), *((_lm_studio, each) for each in studio)]:
         with contextlib.suppress(OSError):  # A service's folder is often closed to other users.
             found |= {name.lower(): Entry(name=name.lower(), path=path) for name, path in search(folder)}

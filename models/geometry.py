@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inhouse.models.shape import Shape
 
-BITS = {"Q4_K_M": 5.0, "Q5_K_M": 5.8, "Q6_K": 6.6, "Q8_0": 8.55}
+BITS = {"Q4_K_M": 5.2, "Q5_K_M": 5.8, "Q6_K": 6.6, "Q8_0": 8.55}
 """For each weight, in a file that inhouse has yet to quantise. Any other type is counted as 16."""
 
 

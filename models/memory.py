@@ -32,7 +32,7 @@ class Load:
 
 def cache(shape: Shape, load: Load, layer: int) -> int:
     """The attention cache of one layer. All slots share it, but each needs a window of its own."""
-    cells = min(load.cells, _padded(shape.window * load.slots + load.batch)) if shape.slides(layer) else load.cells
+    cells = _window_cells(shape, load) if shape.slides(layer) else load.cells
     return int(cells * shape.cached(layer) * BYTES_PER_NUMBER[load.cache_type])
 
 
@@ -48,8 +48,8 @@ def checkpoint(shape: Shape, load: Load) -> int:
 
 
 def inputs(shape: Shape, load: Load) -> int:
-    """A batch's embeddings and attention mask, which are made in RAM and copied to each device."""
-    return load.batch * FLOAT * (load.cells + 2 * shape.width)
+    """A batch's embeddings and attention masks, which are made in RAM and copied to each device."""
+    return load.batch * FLOAT * (load.cells + _window_cells(shape, load) + 2 * shape.width)
 
 
 def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
@@ -60,16 +60,20 @@ def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
         4 * shape.heads * shape.head,
     )
     if not load.flash_attention:
-        per_token = max(per_token, shape.heads * (load.cells + 3 * shape.head))
+        per_token = max(per_token, shape.heads * (load.cells + 4 * shape.head))
     # A GPU's kernels read f16, so one layer's quantised cache is unpacked.
     widest = max((shape.cached(at) for at in range(shape.layers) if not shape.slides(at)), default=0)
     unpacked = 2 * load.cells * widest if on_gpu and load.cache_type != "f16" else 0
-    return load.batch * FLOAT * (per_token + 2 * shape.width) + unpacked
+    return load.batch * FLOAT * (per_token + 4 * shape.width) + unpacked
 
 
 def process(shape: Shape, load: Load) -> int:
     """The program itself, its vocabulary, and each slot's logits and sampler."""
-    return 40 * MIB + shape.vocabulary * (400 + 32 * load.slots)
+    return 20 * MIB + shape.vocabulary * (450 + 32 * load.slots)
+
+
+def _window_cells(shape: Shape, load: Load) -> int:
+    return min(load.cells, _padded(shape.window * load.slots + load.batch)) if shape.window else 0
 
 
 def _padded(cells: int) -> int:

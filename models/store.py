@@ -60,7 +60,7 @@ class Store:
                 size = sum(file.stat().st_size for file in source.glob("*.safetensors"))
                 require_space(self.root, int(size * 1.6), entry.name)
                 convert(source, draft / WEIGHTS, entry.quantisation)
-                _write_manifest(draft, entry, folder=str(source), downloaded={}, quantisation=entry.quantisation)
+                _write_manifest(draft, entry, source=str(source), downloaded={}, quantisation=entry.quantisation)
 
     def pull(self, entry: Entry, convert: Convert, progress: Progress) -> None:
         """Download `entry` unless it is here. After a failure, what has arrived is kept for the next try."""

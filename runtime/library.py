@@ -15,7 +15,7 @@ from inhouse.models.gguf_file import Contents, read_contents
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store
 from inhouse.runtime.paths import Paths
-from inhouse.serving.picks import Candidate
+from inhouse.serving.picks import Candidate, candidates
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,7 @@ class Library:
         return self._asked[entry.name]
 
     def offered(self) -> list[Candidate]:
-        """The models that can be judged without reading a file or asking the hub, best first."""
-        return [
-            Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size))
-            for entry in self.catalog.values()
-            if entry.shape and not entry.path
-        ]
+        return candidates(self.catalog.values())
 
     def at_hand(self) -> list[Candidate]:
         """The chat models in the store, best first: the catalog's in its order, then the others by size."""

@@ -1,13 +1,13 @@
 """Which model, and which quantisation of it, suits a host; and what to say of one that does not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry
+from inhouse.models.geometry import Geometry, estimated
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import least_context, plan, smallest, usable
 
@@ -28,8 +28,17 @@ class Fit(Candidate):
     plan: Plan
 
 
+def candidates(entries: Iterable[Entry]) -> list[Candidate]:
+    """Those that can be judged without reading a file or asking the hub."""
+    return [
+        Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size))
+        for entry in entries
+        if entry.shape and not entry.path
+    ]
+
+
 def best(host: Host, candidates: Sequence[Candidate], context: int | None = None) -> Fit | None:
-    """Of `candidates`, which stand best first: the first that is quick, or else bearable, or else the fastest.
+    """Of `candidates`, which stand best first: the first that is quick on a GPU, else bearable, else the fastest.
 
     A model for demonstration comes only after all the others.
     """
@@ -37,10 +46,11 @@ def best(host: Host, candidates: Sequence[Candidate], context: int | None = None
     forms = ([each for each in candidates if each.entry.model == model] for model in models)
     fits = [fit for same in forms if (fit := best_form(host, same, context))]
     real = [fit for fit in fits if not fit.entry.demo]
-    for speed in (QUICK, BEARABLE):
-        # Layers in RAM make reading a prompt slow, which the speed of decoding does not show.
-        if quick := [fit for fit in real if fit.plan.speed >= speed and fit.plan.placement != "layers in RAM"]:
-            return quick[0]
+    # Layers in RAM make reading a prompt slow, which the speed of decoding does not show.
+    bearable = [fit for fit in real if fit.plan.speed >= BEARABLE and fit.plan.placement != "layers in RAM"]
+    quick = [fit for fit in bearable if fit.plan.speed >= QUICK and fit.plan.cards]
+    if bearable:
+        return (quick or bearable)[0]
     return max(real, key=lambda fit: fit.plan.speed) if real else next(iter(fits), None)
 
 

@@ -1,5 +1,6 @@
 """From a host and a model's geometry to a launch plan. Nothing here touches the machine."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -52,16 +53,20 @@ def _launches(host: Host, geometry: Geometry, context: int | None, most_slots: i
             if (whole := Layout(host, geometry, load).on(gpus)).placement == "gpu":
                 yield whole
         tight = [Layout(host, geometry, Load(least, types[-1], slots)) for slots in slot_counts]
-        for layout in tight if any(geometry.experts) else ():
-            launches = (layout.on(gpus, moved) for moved in range(1, shape.layers + 1))
-            if launch := next((each for each in launches if not each.layers_in_ram), None):
-                yield launch
+        yield from (each for layout in tight if any(geometry.experts) and (each := _without_experts(layout, gpus)))
         yield from (split for layout in tight if (split := layout.on(gpus)).cards)
     for slots in slot_counts:
         # A CPU decodes faster without flash attention, but then holds every score of a batch at once.
         quickest = Load(least, "f16", slots, flash_attention=False, mapped=geometry.size < MOST_MAPPED)
         loads = [quickest, replace(quickest, mapped=False), *(Load(least, kind, slots) for kind in types)]
         yield from (Layout(host, geometry, load).on(()) for load in loads)
+
+
+def _without_experts(layout: Layout, gpus: list[Gpu]) -> Plan | None:
+    """Every layer on the cards, with as few layers' experts in RAM as will do."""
+    counts = range(1, layout.geometry.shape.layers + 1)
+    at = bisect_left(counts, True, key=lambda count: not layout.on(gpus, count).layers_in_ram)
+    return layout.on(gpus, counts[at]) if at < len(counts) else None
 
 
 def _cache_types(shape: Shape) -> list[CacheType]:

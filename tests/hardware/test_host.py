@@ -9,7 +9,7 @@ import pytest
 
 from inhouse.hardware import cgroup, cpu, host, nvidia
 from inhouse.hardware.cgroup import Limits
-from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
 from tests.hardware.hosts import GIB
 
 X86 = """processor\t: 0
@@ -111,7 +111,7 @@ def large_machine(monkeypatch):
     monkeypatch.setattr(psutil, "cpu_count", lambda logical=True: 32 if logical else 16)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GIB, available=48 * GIB))
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(32)), raising=False)
-    monkeypatch.setattr(nvidia, "probe", tuple)
+    monkeypatch.setattr(nvidia, "probe", lambda environ: iter(()))
 
 
 @pytest.mark.parametrize(
@@ -132,13 +132,33 @@ def test_a_process_pinned_to_some_cores_counts_only_those(tmp_path, large_machin
     assert host.probe(tmp_path).cores == 3
 
 
-def test_a_broken_driver_becomes_a_note_and_the_other_probes_go_on(tmp_path, large_machine, monkeypatch):
-    def broken():
-        raise Problem("No cards.", "Reboot.")
+@pytest.mark.parametrize(
+    ("files", "subject"),
+    [
+        ({"proc/self/cgroup": "no colons"}, "container limits"),
+        ({"proc/cpuinfo/is-a-folder": ""}, "the processor"),
+        ({"sys/class/kfd/kfd/topology/nodes/1/properties": "gfx_target_version many"}, "AMD cards"),
+    ],
+)
+def test_a_probe_that_fails_becomes_a_note_and_the_others_go_on(tmp_path, large_machine, monkeypatch, files, subject):
+    monkeypatch.setattr(nvidia, "probe", lambda environ: iter([Gpu("RTX", GIB, GIB)]))
+    profile = host.probe(write(tmp_path, files))
+    assert (len(profile.gpus), profile.cores, len(profile.notes)) == (1, 16, 1)
+    assert f"probe of {subject} failed" in profile.notes[0]
 
-    monkeypatch.setattr(nvidia, "probe", broken)
-    profile = host.probe(tmp_path)
-    assert (profile.gpus, profile.notes, profile.cores) == ((), ("No cards. Reboot.",), 16)
+
+def test_a_gpu_that_shares_the_ram_shares_the_containers_limit(tmp_path, large_machine, monkeypatch):
+    monkeypatch.setattr(nvidia, "probe", lambda environ: iter([Gpu("GB10", 64 * GIB, 48 * GIB, shares_ram=True)]))
+    (gpu,) = host.probe(container(tmp_path, "0::/", {"memory.max": 8 * GIB, "memory.current": GIB})).gpus
+    assert (gpu.memory, gpu.memory_free) == (8 * GIB, 7 * GIB)
+
+
+@pytest.mark.parametrize(
+    ("name", "peak"),
+    [("GeForce RTX 4060 Ti", 288), ("GeForce RTX 4090 Laptop GPU", 576), ("NVIDIA A100-SXM4-40GB", 1555)],
+)
+def test_a_cards_bandwidth_is_that_of_the_longest_name_that_matches(name, peak):
+    assert Gpu(name, GIB, GIB).bandwidth == peak * 1e9
 
 
 @pytest.mark.parametrize(("size", "shown"), [(1, "1 KiB"), (257 * 2**20, "257 MiB"), (3 * GIB // 2, "1.5 GiB")])

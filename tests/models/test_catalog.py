@@ -1,11 +1,14 @@
+import importlib
 import re
 
 import pytest
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.models.catalog import EMBEDDER, Entry, best_for, catalog, chat_models, lookup
+from inhouse.models.catalog import catalog, lookup, with_own
+from inhouse.models.geometry import estimated
 from inhouse.models.profile import profile_for
-from tests.hardware.hosts import GIB, host
+
+CHAT = {name: entry for name, entry in catalog().items() if entry.kind == "chat"}
 
 
 @pytest.mark.parametrize("name", ["smollm2-135m", "SmolLM2-135M", "huggingfacetb/smollm2-135m-instruct"])
@@ -22,51 +25,59 @@ def test_a_near_miss_is_pointed_out():
         lookup("smolm2-1.7b")
 
 
-@pytest.mark.parametrize("name", ["", "zzz", "a/b/c", "../up", "owner/..", "owner/two words"])
-def test_an_unknown_name_lists_the_chat_models(name):
+@pytest.mark.parametrize("name", ["", "zzz", "a/b/c", "../up", "owner/..", "owner/two words", "a/b:../up"])
+def test_an_unknown_name_leads_to_the_list(name):
     with pytest.raises(UsageProblem) as raised:
         lookup(name)
     assert "Did you mean" not in raised.value.cause
-    assert "smollm2-135m" in raised.value.remedy
-    assert EMBEDDER not in raised.value.remedy
+    assert "inhouse models" in raised.value.remedy
 
 
-@pytest.mark.parametrize("entry", catalog().values(), ids=catalog())
-def test_every_entry_pins_its_weights_and_gives_its_size(entry):
-    pins = [pin for name, pin in entry.files.items() if name.endswith((".gguf", ".safetensors", ".onnx"))]
-    assert pins
-    assert all(re.fullmatch("[0-9a-f]{64}", pin) for pin in pins)
-    assert entry.name == entry.name.lower()
-    assert entry.size > 0
-    assert entry.kv_per_token > 0 or entry.kind == "embedder"
+def test_a_quantisation_is_named_after_a_colon():
+    assert lookup("qwen3.8-27b:UD-Q4_K_M") is catalog()["qwen3.8-27b"]
+    assert lookup("unsloth/Qwen3.8-27B-GGUF:ud-iq3_xxs").name == "qwen3.8-27b:ud-iq3_xxs"
+    assert (lookup("a/b:q8_0").name, lookup("a/b:q8_0").quantisation) == ("a/b:Q8_0", "Q8_0")
+    with pytest.raises(UsageProblem, match=r"qwen3\.8-27b:ud-q3_k_xl"):
+        lookup("qwen3.8-27b:q2")
 
 
-CANDIDATES = [
-    Entry(name="large", repository="a/large", size=16 * GIB, kv_per_token=2**17, context=2**15),
-    Entry(name="medium", repository="a/medium", size=6 * GIB, on_cpu=True),
-    Entry(name="small", repository="a/small", size=GIB, on_cpu=True),
-]
+@pytest.mark.parametrize("entry", CHAT.values(), ids=CHAT)
+def test_every_entry_is_complete_and_its_shape_agrees_with_its_size(entry):
+    assert all(re.fullmatch("([0-9a-f]{64})?", pin) for pin in entry.files.values())
+    assert entry.demo or all(entry.quantisation in name for name in entry.files)
+    assert entry.licence
+    assert importlib.import_module(f"inhouse.serving.dialects.{entry.dialect}").MARKS
+    bits = 16 * entry.size / estimated(entry.shape, "F16").size
+    assert 0 < bits - int(re.search(r"\d", entry.quantisation)[0]) < 1.4
+
+
+def test_the_user_adds_entries_and_replaces_them(tmp_path):
+    text = 'format = 1\n[ours]\npath = "wé ights/a.gguf"\n["qwen3.8-27b"]\nrepository = "us/mirror"\n'
+    (tmp_path / "models.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    known = with_own(tmp_path / "models.toml")
+    assert lookup("ours", known).path == tmp_path / "wé ights/a.gguf"
+    assert [entry.repository for entry in known.values() if entry.model == "qwen3.8-27b"] == ["us/mirror"]
+    assert known["mellum2.1"] is catalog()["mellum2.1"]
 
 
 @pytest.mark.parametrize(
-    ("ram", "cards", "best"),
+    ("text", "said"),
     [
-        pytest.param(8, [24], "large", id="a card with room"),
-        pytest.param(8, [12, 12], "large", id="two cards together"),
-        pytest.param(8, [19], "medium", id="room for the weights but not their cache"),
-        pytest.param(512, [], "medium", id="fits in RAM but is slow there"),
-        pytest.param(8, [], "small", id="the system keeps some RAM"),
-        pytest.param(32, [1], "medium", id="a busy card"),
-        pytest.param(2, [], None, id="nothing fits"),
+        ("[ours", "not valid TOML"),
+        ("format = 2", "Upgrade"),
+        ("ours = 3", "a table"),
+        ("[ours]\nquantisations = 3\nrepository = 'a/b'", "a table"),
+        ("[ours]", "repository or a path"),
+        ("['../up']\nrepository = 'a/b'", "small letters"),
+        ("[ours]\nrepo = 'a/b'", "repo: Extra"),
+        ("[ours]\nrepository = 'a/b'\n[ours.quantisations.'../x']", "quantisation"),
+        ("[ours]\nrepository = 'a/b'\nshape = { layers = 99999 }", "shape.layers"),
     ],
 )
-def test_the_best_model_is_the_first_that_fits(ram, cards, best):
-    entry = best_for(host(ram, cards), CANDIDATES)
-    assert (entry and entry.name) == best
-
-
-def test_a_small_machine_is_offered_a_model_from_the_catalog():
-    assert best_for(host(ram_gib=4), chat_models()).name == "smollm2-135m"
+def test_a_wrong_entry_is_named(tmp_path, text, said):
+    (tmp_path / "models.toml").write_text(text)
+    with pytest.raises(UsageProblem, match=said):
+        with_own(tmp_path / "models.toml")
 
 
 def test_only_weak_models_get_aids():

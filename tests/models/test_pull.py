@@ -13,9 +13,12 @@ import pytest
 from huggingface_hub import constants, hf_api
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.models.catalog import Entry
+from inhouse.models import hub as real_hub
+from inhouse.models.catalog import Entry, lookup
+from inhouse.models.gguf_file import read_contents
 from inhouse.models.store import WEIGHTS, Store
 from tests.models import loopback
+from tests.models.blank_models import write_blank
 from tests.models.mock_hub import REPOSITORY, MockHub
 from tests.models.recorded_progress import InterruptedProgress, RecordedProgress
 
@@ -211,6 +214,36 @@ def test_a_repositorys_ready_gguf_is_taken(store, hub, names, chosen):
 def test_a_repository_with_nothing_to_run_is_wrong_usage(store, hub, names):
     hub.files = dict.fromkeys(names, b"")
     assert "--model" in failure(store, UNLISTED, UsageProblem).remedy
+
+
+def test_a_split_gguf_of_the_named_quantisation_is_taken_whole(store, hub):
+    names = ["m-Q4_K_M.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf", "Q8_0/m-Q8_0-00001-of-00002.gguf"]
+    hub.files, entry = {name: name.encode() for name in names}, lookup(f"{REPOSITORY}:q8_0")
+    store.pull(entry, convert, RecordedProgress())
+    assert store.weights(entry).read_text() == names[2]
+    assert store.weights(entry).with_name("model-00002-of-00002.gguf").read_text() == names[1]
+    assert store.entries({}) == [entry]
+
+
+def test_a_named_quantisation_is_never_swapped_for_another(store):
+    assert "Q6_K" in failure(store, lookup(f"{REPOSITORY}:Q6_K"), UsageProblem).cause
+
+
+def test_a_repositorys_geometry_is_read_from_the_start_of_its_file(hub, tmp_path, monkeypatch):
+    file = write_blank(tmp_path / "m.gguf", "qwen35")
+    hub.files, hub.cuts = {"m.gguf": file.read_bytes()}, [100_000]
+    monkeypatch.setattr(real_hub, "HEADER", 50_000)
+    assert real_hub.geometry(UNLISTED) == read_contents(file).geometry
+
+
+@pytest.mark.parametrize(
+    ("config", "layers"),
+    [(b'{"n_layer": 3, "n_embd": 64, "n_head": 2}', 3), (b"{}", None), (b"[]", None), (b"\xff", None)],
+)
+def test_a_repository_of_safetensors_is_judged_by_its_config(hub, config, layers):
+    hub.files = {"model.safetensors": b"weights", "tokenizer_config.json": b"{}", "config.json": config}
+    geometry = real_hub.geometry(UNLISTED)
+    assert (geometry and geometry.shape.layers, len(hub.starts)) == (layers, 1)
 
 
 def test_safetensors_are_converted_without_the_repositorys_code(store, hub):

@@ -18,13 +18,12 @@ def on_one_core(model, context):
     return options(model.path, plan(host(cores=1), read_contents(model.path).geometry, context))
 
 
-async def peak_memory(server, path, launch, steps=50, fill=1.0):
-    """The engine's peak resident bytes, after a conversation of `steps` that fills a share of the context."""
+async def peak_memory(server, path, launch, fill=1.0):
+    """The engine's peak resident bytes, after 49 short steps and one that reads on to a share of the context."""
     async with process.serve(server, options(path, launch), variables(launch)) as engine:
-        ids = []
-        for step in range(1, steps + 1):
-            ids += [100 + at % 50 for at in range(len(ids), int((launch.load.context - 8) * fill * step / steps))]
-            async for _ in engine.generate(ids, Sampling(temperature=0), 2):
+        for length in [*range(4, 200, 4), int((launch.load.context - 8) * fill)]:
+            ids = [100 + at % 50 for at in range(length)]
+            async for _ in engine.generate(ids, Sampling(temperature=0), 1):
                 pass
         (own,) = (child for child in psutil.Process().children(recursive=True) if str(path) in child.cmdline()[:3])
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{own.pid}/status").read_text())[1]) * 1024

@@ -52,6 +52,11 @@ class Entry(BaseModel):
         return self.name if self.path else self.name.partition(":")[0]
 
     @property
+    def in_place(self) -> Path | None:
+        """Its GGUF, if that is used where it lies. Its name then means nothing to the store."""
+        return self.path if self.path and not self.path.is_dir() else None
+
+    @property
     def known_quantisation(self) -> str:
         """Empty where `quantisation` is only a preference, and the file may have another."""
         return self.quantisation if self.files or "quantisation" in self.model_fields_set else ""

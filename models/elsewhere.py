@@ -21,9 +21,9 @@ MOST_CONFIG = 2**22
 
 def located(entry: Entry) -> Entry:
     """`entry`, with a path that is a GGUF file, or else a folder of safetensors that has yet to be converted."""
-    if (path := entry.path) is None or path.is_file():
+    if (path := entry.path) is None or (os.path.exists(path) and path.is_file()):
         return entry
-    if not path.is_dir():
+    if not (os.path.exists(path) and path.is_dir()):
         raise UsageProblem(
             f"There is no file at {path}.", "Give the path of a GGUF file or a model's folder, or a model's name."
         )

@@ -26,7 +26,7 @@ class Store:
         return self.root / entry.name.replace("/", "--")
 
     def has(self, entry: Entry) -> bool:
-        return self.folder(entry).exists()
+        return not entry.in_place and self.folder(entry).exists()
 
     def weights(self, entry: Entry) -> Path:
         folder = self.folder(entry)

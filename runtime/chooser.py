@@ -48,9 +48,10 @@ class Chooser:
         if fit := self.pick():
             return fit
         least = min(self.library.offered(), key=lambda each: each.geometry.size)
+        need = smallest(self.host, least.geometry, self.settings.context).ram
         raise Problem(
-            f"No catalog model fits in the {in_units(self.host.ram_free)} of RAM that is free. The smallest, "
-            f"{least.entry.name}, takes {in_units(smallest(self.host, least.geometry, self.settings.context).memory)}.",
+            f"No catalog model fits in the {in_units(need.free)} of RAM that is free. "
+            f"The smallest, {least.entry.name}, needs {in_units(need.used + need.margin)}.",
             "Lower --context." if self.settings.context else "Free some memory, or use a server with --endpoint.",
         )
 

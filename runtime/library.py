@@ -52,14 +52,14 @@ class Library:
             )
         is_model = name and os.path.exists(path) and (path.is_file() or _holds_weights(path))
         if is_model or key.endswith(".gguf") or name.startswith(("/", ".", "~")):
-            return elsewhere.located(Entry(name=path.absolute().name, path=path.absolute()))
+            if os.path.exists(path):  # A file is not resolved, since a linked part must keep its siblings' names.
+                path = path.resolve() if path.is_dir() else path.absolute()
+            return elsewhere.located(Entry(name=path.name, path=path))
         return next((entry for entry in self.stored() if entry.name == name), None) or lookup(name, self.catalog)
 
     def file(self, entry: Entry) -> Path | None:
         """Its GGUF, if that is on this machine."""
-        if entry.path and not entry.path.is_dir():
-            return entry.path
-        return self.store.weights(entry) if self.store.has(entry) else None
+        return self.store.weights(entry) if self.store.has(entry) else entry.in_place
 
     def contents(self, entry: Entry) -> Contents:
         file = self.file(entry)
@@ -68,7 +68,7 @@ class Library:
             try:
                 self._read[file] = read_contents(file)
             except Problem as problem:
-                if entry.path == file:
+                if entry.in_place:
                     raise
                 raise Problem(problem.cause, f"To replace it, run: inhouse pull {entry.name}") from problem
         found = self._read[file]

@@ -66,7 +66,7 @@ class Supplies:
         self.chooser.require_room(choice)
         missing = [] if self.llama.find(SERVER) else ["llama.cpp's source (to build it for this host)"]
         if not self.library.file(choice):
-            missing.append(f"the converter for {choice.path}" if choice.path else _sized(choice))
+            missing.append(f"what it takes to convert {choice.path}" if choice.path else _sized(choice))
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
         if missing:

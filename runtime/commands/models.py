@@ -7,6 +7,7 @@ from typing import Any
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import in_units, probe
+from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
 from inhouse.models.gguf_file import parts_of
@@ -31,7 +32,7 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
     library = supplies.library
     if name is None:
         entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
-        rows = [_row(supplies, entry) for entry in entries.values()]
+        rows = [_row(supplies, _located(entry)) | {"name": entry.name} for entry in entries.values()]
         report: Row = {"models": rows}
         lines = _table(rows)
     elif action == "show":
@@ -46,18 +47,26 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
         terminal.result("\n".join(lines))
 
 
+def _located(entry: Entry) -> Entry:
+    """One whose path is wrong is left as it is, and is listed with that fault."""
+    try:
+        return elsewhere.located(entry)
+    except Problem:
+        return entry
+
+
 def _row(supplies: Supplies, entry: Entry) -> Row:
     """Asks no hub. A model that cannot be read is listed with its fault."""
-    library, file = supplies.library, supplies.library.file(entry)
-    is_stored, size, fault = library.store.has(entry), entry.size, ""
+    library, size, fault = supplies.library, entry.size, ""
     geometry: Geometry | None = None
     try:
-        if entry.kind == "chat" and (file or entry.shape or entry.path):
+        if entry.kind == "chat" and (library.file(entry) or entry.shape or entry.path):
             geometry = library.geometry(entry)
-        if entry.path and file:
+        if file := entry.in_place:
             size = sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
     except (Problem, OSError) as error:
         fault = " ".join(str(error).splitlines())
+    is_stored = library.store.has(entry)
     found = geometry and plan(supplies.chooser.host, geometry, supplies.settings.context)
     return {
         "name": entry.name,
@@ -134,7 +143,7 @@ def _remove(supplies: Supplies, name: str) -> Row:
     """Only ever a folder of the store, and never what a path names."""
     library = supplies.library
     entry = next((each for each in library.stored() if each.name.lower() == name.lower()), None) or library.find(name)
-    if not library.store.has(entry) or (entry.path and not entry.path.is_dir()):
+    if not library.store.has(entry):
         forms = [each.name for each in library.stored() if each.model == entry.model]
         if entry.path:
             raise UsageProblem(f"{entry.path} is not in inhouse's store.", "Remove it with what put it there.")

@@ -14,7 +14,7 @@ from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 from inhouse.serving.llama.devices import CAVEATS
-from inhouse.serving.picks import Fit
+from inhouse.serving.picks import Fit, best
 from inhouse.serving.plan import Budget
 from inhouse.serving.reasons import reasons
 
@@ -29,6 +29,7 @@ def plan(
     supplies, is_imagined = Supplies(paths, settings, probe(), terminal), bool(cards) or ram is not None
     library = supplies.library
     chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
+    name = name if is_imagined or name is not None or settings.endpoint else settings.model
     if name is None:
         entry = chooser.require_pick().entry
         said = ["It is the best of the catalog that fits, and is quick enough or else the fastest."]
@@ -44,6 +45,8 @@ def plan(
         said += {CAVEATS[card.gpu.kind] for card in fit.plan.cards}
     if not (is_imagined or library.file(entry)):
         said.append(f"To get it, run: inhouse pull {name or entry.name}")
+        if name is None and (stored := best(chooser.host, library.at_hand(), settings.context)):
+            said.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
     if as_json:
         print(json.dumps(_report(fit, said), indent=2))
     else:

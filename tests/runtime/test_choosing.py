@@ -188,6 +188,8 @@ def test_models_of_ollama_lm_studio_and_the_users_are_used_where_they_lie(home):
     (home / "models.toml").write_text('[ours]\npath = "~/wé ights"')
     made(home / ".ollama/models/manifests/registry.ollama.ai/library/half/latest").write_text('{"lay')
     listed = inhouse("models")
+    assert listed.count("in place") == 3
+    assert "cannot be loaded" not in listed
     for name, path in paths.items():
         here = supplies()
         assert (name in listed, here.model(here.choose(name)).path) == (True, path)
@@ -238,6 +240,15 @@ def test_a_folder_of_safetensors_is_planned_from_its_config_and_converted_once(h
     assert (first, sources) == (second, [home / "tuned"])
     inhouse("models", "remove", str(home / "tuned"))
     assert (first.exists(), (home / "tuned/model.safetensors").exists()) == (False, True)
+
+
+def test_a_file_is_never_taken_for_the_stored_model_of_its_name(home, monkeypatch):
+    monkeypatch.setenv("INHOUSE_MEMORY", "false")
+    made(home / "models/qwen3.5-4b/kept").touch()
+    write_model(made(home / "mine/qwen3.5-4b/m.gguf"))
+    monkeypatch.chdir(made(home / "mine/qwen3.5-4b/inner/file").parent)
+    assert str(home / "mine/qwen3.5-4b/m.gguf") in inhouse("pull", "..")
+    assert (home / "models/qwen3.5-4b/kept").exists()
 
 
 def test_models_lists_shows_and_removes(home):

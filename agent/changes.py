@@ -1,183 +1,168 @@
-"""What has changed in the workspace since the run began, whichever tool or command did it."""
+"""What has changed in the workspace since the run began, whichever tool or command did it, and taking it back."""
 
 import contextlib
 import difflib
+import functools
 import itertools
-import os
 import stat
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from inhouse.agent.clipping import clip
-from inhouse.agent.events import Change
-from inhouse.agent.workspace import Workspace, replace_file
+from inhouse.agent.events import Change, Edit, Event, StepFinished, StepKind, StepStarted
+from inhouse.agent.undo.checkpoints import Checkpoints, as_listed
+from inhouse.agent.undo.placing import place
+from inhouse.agent.undo.plan import Plan, plan
+from inhouse.agent.undo.snapshot import MODE, SIZE, Snapshot, content_of, restamped
+from inhouse.agent.workspace import DRAFT
 
-KEPT_FILE_BYTES = 2**20
-KEPT_BYTES = 64 * 2**20
+SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20
+"""What the aids search and the report compares: each file, and all of them."""
 DIFFED_FILES = 100
 DIFF_CHARACTERS = 20_000
 
 
-class Stamp(NamedTuple):
-    mode: int
-    size: int = 0
-    modified: int = 0
-    inode: int = 0
-    link: str = ""
-
-
 class Changes:
-    """Stamps every file, and keeps the contents of the small ones among `sources`, to compare and to put back.
+    """Whatever may change a file happens in a step, between two checkpoints. What changes between steps is the user's.
 
     A folder's name ends in a slash, and is given only where nothing inside it is.
     """
 
-    def __init__(self, workspace: Workspace, sources: Collection[str], attic: Path) -> None:
-        self._workspace, self._attic = workspace, attic
-        self._start = self._last = self._stamps()
+    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = ()) -> None:
+        self.checkpoints, self._record, self._root = checkpoints, record, checkpoints.workspace.root
+        self.steps: list[StepFinished] = []
+        self.just_changed: tuple[str, ...] = ()
+        """Written to by the last step, even if to no effect."""
         self._touched: set[str] = set()
-        self._edited_by_others: set[str] = set()
-        self._kept: dict[str, bytes] = {}
-        room = KEPT_BYTES
-        for name, stamp in self._start.items():
-            if name in sources and stamp.size <= room and (data := self._content(name)) is not None:
-                self._kept[name] = data
-                room -= stamp.size
+        for step in past:
+            if isinstance(step, StepFinished):
+                self._add(step, [edit.path for edit in step.edits])
 
-    @property
-    def originals(self) -> Mapping[str, bytes]:
-        return self._kept
+    @functools.cached_property
+    def originals(self) -> Collection[str]:
+        """The small files at the start that git does not ignore, shallow ones first."""
+        start, room, names = self.checkpoints.start, SMALL_BYTES, []
+        for name in sorted(start.blobs, key=lambda name: (name.count("/"), name.split("/"))):
+            stamp = start.stamps[name]
+            if stat.S_ISREG(stamp[MODE]) and stamp[SIZE] <= min(room, SMALL_FILE_BYTES) and as_listed(name) == name:
+                names.append(name)
+                room -= stamp[SIZE]
+        return names
 
     @property
     def at_start(self) -> Collection[str]:
-        return self._start.keys()
+        return self.checkpoints.start.stamps.keys()
 
     @property
     def touched(self) -> Collection[str]:
         """By calls, and not put back since."""
-        return _innermost(self._touched)
+        return innermost(self._touched)
 
-    def before_call(self) -> None:
-        """Changes until now, such as the user's own, are not the coming call's."""
-        before, self._last = self._last, self._stamps()
-        self._edited_by_others.update(self._kept.keys() & _different(before, self._last))
+    @contextlib.contextmanager
+    def step(self, kind: StepKind) -> Iterator[None]:
+        self.checkpoints.take()
+        before = self.checkpoints.last
+        try:
+            self._record(StepStarted(kind, before.id))
+            yield
+        finally:
+            self._finish(kind, before, self.checkpoints.take())
 
-    def after_call(self) -> tuple[str, ...]:
-        before, self._last = self._last, self._stamps()
-        names = _different(before, self._last)
-        self._touched.update(names)
-        return _innermost(names)
+    def finish_killed(self, kind: StepKind, died: float) -> None:
+        """Finish the step that a kill left open. What was written after the time of death is not its work."""
+        before, names = self.checkpoints.last, []
+        for name in restamped(before.stamps, self.checkpoints.look().stamps):
+            if DRAFT.fullmatch(PurePosixPath(name).name) and name not in before.stamps:
+                (self._root / name).unlink(missing_ok=True)
+        for name in self.checkpoints.take():
+            with contextlib.suppress(OSError):
+                if name in self.checkpoints.last.stamps and (self._root / name).lstat().st_ctime > died:
+                    continue
+            names.append(name)
+        self._finish(kind, before, names)
 
     def state(self) -> int:
         """Equal for equal contents, as far as calls have changed them."""
-        return hash(tuple((name, self._content(name) or self._last.get(name)) for name in self._real(self._touched)))
+        now = self.checkpoints.last
+        names = self._real(self._touched, now)
+        return hash(tuple((name, self._content(name, now) or now.stamps.get(name)) for name in names))
 
     def report(self) -> tuple[Change, ...]:
-        self._last = self._stamps()
-        names = _innermost(self._real(_different(self._start, self._last)))
-        return tuple(self._change(name, with_diff=index < DIFFED_FILES) for index, name in enumerate(names))
+        start, now = self.checkpoints.start, self.checkpoints.look()
+        names = innermost(self._real({*restamped(start.stamps, now.stamps), *start.recent, *self._touched}, now))
+        small = [n for n in names[:DIFFED_FILES] if n in start.blobs and start.stamps[n][SIZE] <= SMALL_FILE_BYTES]
+        old = dict(zip(small, self.checkpoints.store.contents(start.blobs[name] for name in small), strict=True))
+        changes = []
+        for index, name in enumerate(names):
+            sides = (start.stamps.get(name), now.stamps.get(name))
+            is_diffed = index < DIFFED_FILES and all(stat.S_ISREG(stamp[MODE]) for stamp in sides if stamp)
+            then = old.get(name) if sides[0] else b""
+            diff = _diff(then, self._content(name, now) if sides[1] else b"") if is_diffed else ""
+            changes.append(Change(name, "modified" if all(sides) else "deleted" if sides[0] else "added", diff))
+        return tuple(changes)
+
+    def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> Plan:
+        """For taking `edits` back from the files as they are now."""
+        self.checkpoints.take()
+        return plan(edits, self.checkpoints.last, self.checkpoints.store.merge, overwrite=overwrite)
+
+    def carry_out(self, kind: StepKind, decided: Plan) -> dict[str, str]:
+        """Straight after `plan`. As a step, it can be undone in its turn. Gives what failed, and why."""
+        seen = self.checkpoints.last
+        with self.step(kind):
+            return place(self._root, decided.targets, seen, self.checkpoints.store.contents)
 
     def irreversible(self) -> tuple[str, ...]:
         """The files for whose sake nothing should be restored, since it could cost the only copy of something."""
-        self.before_call()
+        decided = self.plan(self._attempted())
+        gone = (name for name in decided.lost if name not in self.checkpoints.last.stamps)
+        return (*gone, *decided.spared, *decided.conflicts)
 
-        def is_at_stake(name: str) -> bool:
-            if not self._is_known(name):
-                return name not in self._last
-            return name in self._edited_by_others or self._last.get(name, Stamp(0)).size > KEPT_FILE_BYTES
+    def restore(self) -> tuple[str, ...]:
+        """Undo what calls did, as far as that can be done. The rest stays in the report."""
+        if not (self._touched and (decided := self.plan(self._attempted())).targets):
+            return ()
+        failures = self.carry_out("restore", decided)
+        return innermost(decided.targets.keys() - failures.keys())
 
-        return tuple(filter(is_at_stake, self._real(self._touched)))
+    def _attempted(self) -> list[Edit]:
+        """What the check does to the files that calls have changed goes with them. Its other output stays."""
+        return [edit for step in self.steps for edit in step.edits if edit.path in self._touched]
 
-    def restore(self, label: str) -> tuple[str, ...]:
-        """Undo what calls did, where the original is known.
+    def _finish(self, kind: StepKind, before: Snapshot, names: Iterable[str]) -> None:
+        after = self.checkpoints.last
+        edits = [Edit(name, before.version(name), after.version(name)) for name in sorted(names)]
+        # A link that is made anew to the same target has not been written to.
+        written = [e.path for e in edits if e.before != e.after or not (e.after and stat.S_ISLNK(e.after.mode))]
+        real = tuple(edit for edit in edits if edit.before != edit.after)
+        step = StepFinished(kind, after.id, len(self.steps) + 1 if real else None, real)
+        self.just_changed = innermost(written)
+        self._add(step, written)
+        self._record(step)
 
-        What the user saves while a call runs looks like the call's work, so the attic gets a copy of all that goes.
-        """
-        self._last = self._stamps()
-        names, restored = [name for name in self._real(self._touched) if self._is_known(name)], []
-        for name in names:
-            if (data := self._content(name)) is not None:
-                replace_file(self._attic / label / name, data)
-        # Deleting comes first, from the inside out, so that a file can return to where a folder or link was put.
-        for name in [*(n for n in reversed(names) if n not in self._start), *(n for n in names if n in self._start)]:
-            with contextlib.suppress(OSError):  # What cannot be undone stays in the report.
-                if self._put_back(name):
-                    restored.append(name)
-        self._touched.difference_update(restored)
-        self._last = self._stamps()
-        return _innermost(restored)
+    def _add(self, step: StepFinished, names: Collection[str]) -> None:
+        if step.edits:
+            self.steps.append(step)
+        if step.kind == "call":
+            self._touched.update(names)
+        elif step.kind == "restore":
+            self._touched.difference_update(names)
 
-    def _is_known(self, name: str) -> bool:
-        then = self._start.get(name)
-        return not then or bool(then.link) or name.endswith("/") or name in self._kept
-
-    def _put_back(self, name: str) -> bool:
-        file, then, is_folder = self._workspace.root / name, self._start.get(name), name.endswith("/")
-        if os.path.realpath(file.parent) != str(file.parent):
-            return False
-        if is_folder and not then:
-            file.rmdir()
-        elif not then or then.link or file.is_symlink():
-            file.unlink(missing_ok=True)
-        if then and then.link:
-            file.symlink_to(then.link)
-        elif then:
-            if is_folder:
-                file.mkdir(exist_ok=True)
-            else:
-                replace_file(file, self._kept[name])
-            file.chmod(stat.S_IMODE(then.mode))
-        return True
-
-    def _real(self, names: Iterable[str]) -> list[str]:
+    def _real(self, names: Iterable[str], now: Snapshot) -> list[str]:
         """Without the files that are as they were."""
+        return sorted(name for name in names if self.checkpoints.start.version(name) != now.version(name))
 
-        def unchanged(name: str) -> bool:
-            then, now = self._start.get(name), self._last.get(name)
-            if then and now and name in self._kept:
-                return then.mode == now.mode and self._kept[name] == self._content(name)
-            return then == now
-
-        return sorted(name for name in names if not unchanged(name))
-
-    def _change(self, name: str, with_diff: bool) -> Change:
-        old = self._kept.get(name) if name in self._start else b""
-        new = self._content(name) if name in self._last else b""
-        diff = ""
-        if with_diff and old is not None and new is not None and b"\0" not in old + new:
-            then, now = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
-            diff = clip("\n".join(list(difflib.unified_diff(then, now, n=2, lineterm=""))[2:]), DIFF_CHARACTERS)
-        if name not in self._last:
-            return Change(name, "deleted", diff)
-        return Change(name, "modified" if name in self._start else "added", diff)
-
-    def _content(self, name: str) -> bytes | None:
-        stamp = self._last.get(name)
-        if stamp and stat.S_ISREG(stamp.mode) and stamp.size <= KEPT_FILE_BYTES:
-            with contextlib.suppress(OSError):
-                return Path(self._workspace.root, name).read_bytes()
-        return None
-
-    def _stamps(self) -> dict[str, Stamp]:
-        stamps, skip = {}, len(str(self._workspace.root)) + 1
-        for entry in self._workspace.walk():
-            with contextlib.suppress(OSError):
-                found = entry.stat(follow_symlinks=False)
-                name = entry.path[skip:]
-                if entry.is_symlink():
-                    stamps[name] = Stamp(found.st_mode, link=str(Path(entry).readlink()))
-                elif entry.is_dir():
-                    stamps[f"{name}/"] = Stamp(found.st_mode)
-                else:
-                    stamps[name] = Stamp(found.st_mode, found.st_size, found.st_ctime_ns, found.st_ino)
-        return stamps
+    def _content(self, name: str, now: Snapshot) -> bytes | None:
+        return content_of(self._root, name, now.stamps.get(name), SMALL_FILE_BYTES)
 
 
-def _innermost(names: Iterable[str]) -> tuple[str, ...]:
+def innermost(names: Iterable[str]) -> tuple[str, ...]:
     pairs = itertools.pairwise([*sorted(names), ""])
     return tuple(name for name, following in pairs if not (name.endswith("/") and following.startswith(name)))
 
 
-def _different(then: Mapping[str, Stamp], now: Mapping[str, Stamp]) -> list[str]:
-    return sorted({name for name, _ in then.items() ^ now.items()})
+def _diff(old: bytes | None, new: bytes | None) -> str:
+    if old is None or new is None or b"\0" in old + new:
+        return ""
+    then, now = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
+    return clip("\n".join(list(difflib.unified_diff(then, now, n=2, lineterm=""))[2:]), DIFF_CHARACTERS)

@@ -1,7 +1,8 @@
 """What happens in a run. The prompt, the terminal, the log and memory are all views of these."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from inhouse.serving.chat import Call, Message, Usage
 
@@ -9,6 +10,7 @@ FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
 """Of the check, after the last change. "unchecked" means that the run had none."""
+StepKind = Literal["call", "check", "restore", "undo"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,42 @@ class Change:
     kind: Literal["added", "modified", "deleted"]
     diff: str = ""
     """Empty for a file that is binary, large or ignored by git."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """Of a file, link or folder."""
+
+    mode: int
+    blob: str = ""
+    """The id of its content in the store of checkpoints."""
+    stamp: tuple[int, ...] = ()
+    """Its size, inode and time of change, where the store has no copy."""
+
+    @property
+    def is_kept(self) -> bool:
+        return not self.stamp
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    before: Version | None
+    after: Version | None
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The user's repository, for --commit and --worktree. It is found before the model can make one of its own."""
+
+    top: str
+    git_dir: str
+    commits: bool
+    branch: str = ""
+    """Of the run's own worktree, if it has one. That is then `top`."""
+    origin: str = ""
+    """The top of the checkout that the worktree was made from."""
+    lent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,6 +67,31 @@ class RunStarted:
     model: str
     constrained: bool
     format: int = FORMAT
+    checkpoint: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    checkout: Checkout | None = None
+
+
+@dataclass(frozen=True)
+class Resumed:
+    time: str
+
+
+@dataclass(frozen=True)
+class StepStarted:
+    """In the log before anything is done that may change a file."""
+
+    kind: StepKind
+    checkpoint: str
+
+
+@dataclass(frozen=True)
+class StepFinished:
+    kind: StepKind
+    checkpoint: str
+    number: int | None
+    """Only a step that changed something has one."""
+    edits: tuple[Edit, ...]
 
 
 @dataclass(frozen=True)
@@ -104,6 +167,25 @@ class Finished:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Committed:
+    commit: str
+    branch: str
+
+
 Event = (
-    RunStarted | Recalled | AttemptStarted | Replied | Discarded | ToolFinished | Checked | Noticed | Trimmed | Finished
+    RunStarted
+    | Resumed
+    | Recalled
+    | AttemptStarted
+    | Replied
+    | Discarded
+    | StepStarted
+    | StepFinished
+    | ToolFinished
+    | Checked
+    | Noticed
+    | Trimmed
+    | Finished
+    | Committed
 )

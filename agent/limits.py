@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.events import Discarded, Event, Replied, ToolFinished
+from inhouse.agent.events import Discarded, Event, Finished, Replied, ToolFinished
 from inhouse.serving.chat import Call, Usage
 
 STUCK_AFTER, AMONG_LAST = 3, 6
@@ -14,7 +14,7 @@ REPEATED = "You made this same call before, and it got you no further. Do someth
 
 @dataclass(frozen=True)
 class Limits:
-    """For the whole run, over all its attempts."""
+    """For the whole run, over all its attempts. A run that has ended and is resumed gets them afresh."""
 
     steps: int
     calls: int
@@ -35,6 +35,7 @@ def total_usage(events: Sequence[Event]) -> Usage:
 
 def tokens_left(limits: Limits, events: Sequence[Event]) -> int:
     """For the next reply. Tokens that the engine had cached are free. Raises if no reply may be asked for."""
+    events = _counted(events)
     if sum(isinstance(event, Replied) for event in events) >= limits.steps:
         raise LimitReached(limits.steps, "steps")
     usage = total_usage(events)
@@ -44,8 +45,12 @@ def tokens_left(limits: Limits, events: Sequence[Event]) -> int:
 
 
 def allow_call(limits: Limits, events: Sequence[Event]) -> None:
-    if sum(isinstance(event, ToolFinished) for event in events) >= limits.calls:
+    if sum(isinstance(event, ToolFinished) for event in _counted(events)) >= limits.calls:
         raise LimitReached(limits.calls, "calls")
+
+
+def _counted(events: Sequence[Event]) -> Sequence[Event]:
+    return events[max((index for index, event in enumerate(events) if isinstance(event, Finished)), default=0) :]
 
 
 class Circles:

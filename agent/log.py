@@ -1,6 +1,7 @@
 """Events as JSON Lines: the form of a session's file and of --json."""
 
 import contextlib
+import functools
 import json
 import os
 import typing
@@ -11,7 +12,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_snake
 
-from inhouse.agent.events import Event
+from inhouse.agent.events import FORMAT, Event
+from inhouse.hardware.errors import Problem
 
 KINDS = {to_snake(kind.__name__): kind for kind in typing.get_args(Event)}
 
@@ -22,8 +24,29 @@ def to_line(event: Event) -> str:
 
 def from_line(line: str) -> Event:
     fields = json.loads(line)
-    event: Event = TypeAdapter(KINDS[fields.pop("type")]).validate_python(fields)
-    return event
+    return _adapter(fields.pop("type")).validate_python(fields)
+
+
+@functools.cache
+def _adapter(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(KINDS[kind])
+
+
+def read(file: Path) -> Iterator[Event]:
+    """Without a last line that a kill cut short, and without the types of later releases."""
+    with file.open("rb") as log:
+        for number, line in enumerate(log, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                fields = json.loads(line)
+                if fields.get("format", FORMAT) != FORMAT:
+                    raise Problem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
+                if (kind := fields.pop("type")) in KINDS:
+                    yield _adapter(kind).validate_python(fields)
+            except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+                remedy = "Remove that line, or move the file away."
+                raise Problem(f"Line {number} of {file} is not an event.", remedy) from error
 
 
 @contextlib.contextmanager
@@ -31,6 +54,8 @@ def appending(file: Path) -> Iterator[Callable[[Event], None]]:
     """Yield a function that adds an event to `file`, whole or not at all. Only its owner can read the file."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+        if (written := file.read_bytes()) and not written.endswith(b"\n"):  # A torn line was never an event.
+            log.truncate(written.rfind(b"\n") + 1)
 
         def append(event: Event) -> None:
             start, rest = log.seek(0, os.SEEK_END), to_line(event).encode()

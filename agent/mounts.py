@@ -35,6 +35,23 @@ def mounts(workspace: Workspace, environment: Mapping[str, str]) -> list[str]:
     return [str(word) for layer in layers for word in layer]
 
 
+def stand_in_mounts(workspace: Workspace) -> list[str]:
+    """Makes the origin's path lead into the worktree, so that an editable install runs the worktree's code.
+
+    They follow the worktree's files, and so are worked out for each command.
+    """
+    if not (stand_in := workspace.stand_in):
+        return []
+    worktree, origin = stand_in.worktree, stand_in.origin
+    layers: list[tuple[str | Path, ...]] = [("--tmpfs", origin), ("--ro-bind-try", origin / ".git", origin / ".git")]
+    layers += [("--symlink", entry, origin / entry.name) for entry in worktree.iterdir() if entry.name != ".git"]
+    layers.append(("--remount-ro", origin))
+    for name in stand_in.lent:
+        if (place := worktree / name).is_dir() and place.resolve() == place:
+            layers.append(("--ro-bind-try", origin / name, place))
+    return [str(word) for layer in layers for word in layer]
+
+
 def _hide(path: Path) -> tuple[str | Path, ...]:
     return ("--tmpfs", path) if path.is_dir() else ("--ro-bind", "/dev/null", path)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from inhouse.agent.clipping import clip
-from inhouse.agent.mounts import mounts
+from inhouse.agent.mounts import mounts, stand_in_mounts
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware import bubblewrap
 
@@ -45,7 +45,8 @@ class Sandbox:
 
     def wrap(self, command: Sequence[str]) -> list[str]:
         """The program to start, with `environment`, to run `command` inside."""
-        inside = [*self._mounts, *bubblewrap.KERNEL_FILES, "--remount-ro", "/", "--chdir", str(self.workspace.root)]
+        layers = [*self._mounts, *stand_in_mounts(self.workspace), *bubblewrap.KERNEL_FILES]
+        inside = [*layers, "--remount-ro", "/", "--chdir", str(self.workspace.root)]
         return ["bwrap", *bubblewrap.ISOLATION, *inside, "--", *command]
 
     async def run(self, command: Sequence[str], seconds: float, characters: int) -> Result:

@@ -1,6 +1,7 @@
 """The folder that the agent works in, and the bounds that the file tools keep to."""
 
 import os
+import re
 import shutil
 import uuid
 from collections import deque
@@ -9,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MAX_FILE_BYTES = 16 * 2**20
+DRAFT = re.compile(r"\.inhouse-[0-9a-f]{32}")
+"""The name of a file that is still being written."""
 
 
 class ToolError(Exception):
@@ -16,10 +19,21 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """A worktree, which commands also see in the place of the checkout that it was made from."""
+
+    worktree: Path
+    origin: Path
+    lent: tuple[str, ...]
+    """The origin's folders of installed packages, which a worktree lacks."""
+
+
+@dataclass(frozen=True)
 class Workspace:
     root: Path
     hidden: tuple[Path, ...] = ()
     """Folders of inhouse's own that lie inside it."""
+    stand_in: StandIn | None = None
 
     def locate(self, path: str, *, writing: bool = False) -> Path:
         """Where `path` leads, with every link followed."""
@@ -63,25 +77,28 @@ class Workspace:
             for entry in entries:
                 if entry.name == ".git" or not entry.is_dir(follow_symlinks=False):
                     yield entry
-                elif not (entry.name == "__pycache__" or entry.path in hidden or _is_tagged_cache(entry)):
+                elif not (entry.path in hidden or is_cache(entry.path)):
                     yield entry
                     folders.append(entry.path)
 
 
-def _is_tagged_cache(folder: os.DirEntry[str]) -> bool:
-    return os.path.exists(f"{folder.path}/CACHEDIR.TAG")
+def is_cache(folder: str) -> bool:
+    return folder.endswith("/__pycache__") or os.path.exists(f"{folder}/CACHEDIR.TAG")
 
 
-def replace_file(file: Path, data: bytes) -> None:
-    """Write `file` whole or not at all, keeping its mode and, for root, its owner."""
+def replace_file(file: Path, data: bytes, mode: int | None = None) -> None:
+    """Write `file` whole or not at all. It keeps its mode unless one is given and, for root, its owner."""
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".inhouse-{uuid.uuid4().hex}")
     try:
+        draft.touch(0o666 if mode is None else 0o600)
         draft.write_bytes(data)
         if file.exists():
             if not os.geteuid():
                 shutil.chown(draft, file.stat().st_uid, file.stat().st_gid)
             shutil.copymode(file, draft)
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

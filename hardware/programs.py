@@ -22,6 +22,7 @@ INSTALLERS = {
 PACKAGES: dict[str, dict[str, str]] = {
     "bwrap": {"": "bubblewrap"},
     "rg": {"": "ripgrep"},
+    "git": {},
     "cmake": {},
     "make": {},
     "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},

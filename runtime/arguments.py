@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.session_arguments import add_session_commands
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 MODEL = "A catalog name, a hub repository or a GGUF file."
 Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL)]
@@ -41,6 +43,8 @@ def run(
     endpoint: Annotated[
         str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
     ] = None,
+    worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
+    commit: Annotated[bool, Option("--commit", help="Commit the changes if the check passes.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before a first download.")] = False,
     as_json: Annotated[bool, Option("--json", help="Stream the run's events as JSON Lines.")] = False,
 ) -> None:
@@ -51,7 +55,10 @@ def run(
     from inhouse.runtime.commands import run
 
     flags = {"model": model, "attempts": attempts, "context": context, "think": think, "endpoint": endpoint}
-    raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json))
+    raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit))
+
+
+add_session_commands(app)
 
 
 @app.command()

@@ -10,12 +10,15 @@ from inhouse.serving.llama.process import socket_folders
 
 
 def workspace_here(paths: Paths) -> Workspace:
-    root = Path.cwd().resolve()
+    return workspace_at(Path.cwd().resolve(), paths)
+
+
+def workspace_at(root: Path, paths: Paths) -> Workspace:
     own = {paths.config, paths.data, paths.cache}
     for private, what in [(Path.home().resolve(), "your home folder"), (Path("/home"), "the home folders")]:
         if private.is_relative_to(root):
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")
-    if root in own:
+    if root in (*own, paths.worktrees) or any(map(root.is_relative_to, (paths.checkpoints, paths.sessions))):
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
     return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))
 

@@ -23,7 +23,10 @@ def main() -> None:
         status = INTERRUPTED
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if status == INTERRUPTED:
-        print("Interrupted. Run the command again to go on: a download or build resumes.", file=sys.stderr)
+        print(
+            "Interrupted. A run goes on with inhouse resume, a download or build with the same command.",
+            file=sys.stderr,
+        )
     sys.exit(status)
 
 

@@ -28,6 +28,18 @@ class Paths:
         return self.data / "sessions"
 
     @property
+    def checkpoints(self) -> Path:
+        return self.data / "checkpoints"
+
+    @property
+    def worktrees(self) -> Path:
+        return self.data / "worktrees"
+
+    @property
+    def locks(self) -> Path:
+        return self.data / "locks"
+
+    @property
     def memory(self) -> Path:
         return self.data / "memory"
 

@@ -1,15 +1,18 @@
 """A run as people see it: its steps on standard error, and its result on standard output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent import events
 from inhouse.agent.aids.harm import is_test
+from inhouse.agent.changes import innermost
 from inhouse.runtime.terminal import Terminal
 from inhouse.serving.chat import Call, Delta, Message, Usage
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
-SHOWN_DIFF_LINES, SHOWN_CHANGES = 60, 50
+SHOWN_DIFF_LINES, SHOWN_CHANGES, SHOWN_NAMES = 60, 50, 5
+STEPS = {"call": " changed", "check": ", the check, changed", "restore": " put back", "undo": ", an undo, changed"}
 STANDINGS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
@@ -33,23 +36,32 @@ class RunView:
                 return
             case events.RunStarted():
                 self._start = event
+                if event.checkout and event.checkout.branch:
+                    note(f"Working in {event.workspace}, a worktree without your uncommitted changes.", "dim")
             case events.Recalled():
                 note("\n".join(f"Recalled {episode}" for episode in event.episodes), "dim")
             case events.AttemptStarted() if event.number > 1:
                 note(f"Attempt {event.number} of {event.of}", "bold yellow")
-                if event.restored and self._start:
-                    names, attic = ", ".join(map(_one_line, event.restored)), self.sessions / self._start.session
-                    note(f"  Undid the changes to {names}. Any file that this replaced is in {attic}", "dim")
+                if event.restored:
+                    note(f"  Undid the changes to {some_of(event.restored)}. The checkpoints keep them.", "dim")
+            case events.Resumed():
+                note(f"Resumed at {event.time}", "bold yellow")
+            case events.StepFinished() if event.edits:
+                names = some_of(innermost(edit.path for edit in event.edits))
+                note(f"  Step {event.number}{STEPS[event.kind]} {names}", "dim")
+            case events.Committed():
+                self.terminal.result(f"Committed {event.commit[:12]} to {event.branch or 'a detached HEAD'}.")
+                return
             case events.Replied():
                 self._announced = event.message.calls
                 if event.message.calls:
                     note(_summary(event.message), "cyan")
             case events.Discarded():
-                calls = "".join(f"{_call(call)}\n  " for call in event.message.calls)
+                calls = "".join(f"{call_text(call)}\n  " for call in event.message.calls)
                 note(f"{calls}Reply discarded: {event.reason.splitlines()[0]}", "dim")
             case events.ToolFinished():
-                if event.call not in self._announced:  # It was made out of a block of code.
-                    note(_call(event.call), "cyan")
+                if event.call not in self._announced:  # It was made out of a block of code, or before a resume.
+                    note(call_text(event.call), "cyan")
                 note(f"  {_head(event.output)}", "red" if event.error else "dim")
             case events.Checked():
                 self._checked(event)
@@ -81,7 +93,7 @@ class RunView:
         result, note = self.terminal.result, self.terminal.note
         for change in end.changes[:SHOWN_CHANGES]:
             if lines := change.diff.splitlines():
-                note(f"\n{_one_line(change.path)}", "bold")
+                note(f"\n{one_line(change.path)}", "bold")
                 for line in lines[:SHOWN_DIFF_LINES]:
                     note(line, DIFF_STYLES.get(line[:1], ""))
                 if len(lines) > SHOWN_DIFF_LINES:
@@ -91,11 +103,13 @@ class RunView:
             result(f"{end.answer}\n")
         for change in end.changes[:SHOWN_CHANGES]:
             warning = " (a test)" if self._start.check and is_test(change.path) else ""
-            result(f"{change.kind.capitalize()} {_one_line(change.path)}{warning}")
+            result(f"{change.kind.capitalize()} {one_line(change.path)}{warning}")
         if len(end.changes) > SHOWN_CHANGES:
             result(f"{len(end.changes) - SHOWN_CHANGES} more changed files are listed in the log.")
         if not end.changes:
             result("No file changed.")
+        if (checkout := self._start.checkout) and checkout.branch:
+            result(f"The work is in {checkout.top}, on the branch {checkout.branch}.")
         attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
         standing = STANDINGS[end.check].format(self._start.check)
         if end.outcome == "done":
@@ -106,15 +120,20 @@ class RunView:
 
 
 def _summary(message: Message) -> str:
-    return "\n".join(filter(None, [_head(message.text), *map(_call, message.calls)]))
+    return "\n".join(filter(None, [_head(message.text), *map(call_text, message.calls)]))
 
 
-def _one_line(name: str) -> str:
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN_NAMES:,} more" if len(names) > SHOWN_NAMES else ""
+    return ", ".join(map(one_line, names[:SHOWN_NAMES])) + more
+
+
+def one_line(name: str) -> str:
     """A file's name must not be able to forge a line of the report."""
     return name if name.isprintable() else repr(name)
 
 
-def _call(call: Call) -> str:
+def call_text(call: Call) -> str:
     shown = {key: repr(value) for key, value in call.arguments.items()}
     return " ".join(
         [call.name, *(f"{key}={text if len(text) <= 100 else text[:97] + '...'}" for key, text in shown.items())]

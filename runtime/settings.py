@@ -1,7 +1,9 @@
 """Settings: flags over INHOUSE_* variables, over the settings file, over the defaults. See docs/commands.md."""
 
 import difflib
+import re
 import tomllib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +41,8 @@ class Settings(BaseSettings):
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000
     max_seconds: Seconds = 3600
+    undo_store_mib: PositiveInt = 2048
+    undo_file_mib: PositiveInt = 16
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, lt=2**16)] = 8765
     api_key: SecretStr = SecretStr("")
@@ -64,6 +68,20 @@ def load(file: Path, **flags: Any) -> Settings:
         if key in variables and key not in given:
             source = f"INHOUSE_{key.upper()}"
         raise UsageProblem(f"{source} is wrong: {first['msg']}.", "Correct it, or leave it out.") from error
+
+
+def to_keep(settings: Settings) -> dict[str, Any]:
+    """What a session records of them. No secret is among it."""
+    kept = settings.model_dump(mode="json", exclude={name for name, value in settings if isinstance(value, SecretStr)})
+    return kept | {"endpoint": settings.endpoint and re.sub("//[^/]*@", "//", settings.endpoint)}
+
+
+def with_kept(settings: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
+    """Where llama-server is and how much the checkpoints may take are facts of today, not of the session."""
+    own = {*but, "undo_store_mib", "undo_file_mib", *(["llama_server"] if settings.llama_server else [])}
+    today = to_keep(settings)
+    changed = {key: kept[key] for key in today.keys() & kept.keys() - own if kept[key] != today[key]}
+    return Settings(**(dict(settings) | changed))
 
 
 def _read(file: Path) -> dict[str, Any]:

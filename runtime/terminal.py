@@ -21,9 +21,10 @@ def inert(text: str) -> str:
 
 
 class Terminal:
-    def __init__(self) -> None:
+    def __init__(self, *, all_results: bool = False) -> None:
+        """With `all_results`, as for a replay, notes go to standard output too."""
         self._out = Console(soft_wrap=True)
-        self._err = Console(soft_wrap=True, stderr=True)
+        self._err = Console(soft_wrap=True, stderr=not all_results)
         self._status = Status("", console=self._err, refresh_per_second=4)
         self._streamed = ""
 

@@ -64,7 +64,7 @@ class Run:
     out: str
     err: str
     events: list
-    """Read back from this run's log."""
+    """What the command added to the logs."""
     requests: list
     """As the engine was given them, with `prompt` as text."""
 
@@ -99,7 +99,7 @@ class Inhouse:
         self.environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.environment |= {"HOME": str(self.user), "LANG": "C.UTF-8"}
         self._processes = []
-        self._earlier_logs = set()
+        self._earlier = {}
 
     def __call__(self, *arguments, **options):
         return self.finish(self.start(*arguments, **options))
@@ -107,7 +107,7 @@ class Inhouse:
     def start(self, *arguments, replies=(), loading="end", **settings):
         """`loading` can make the engine "die" or "hang" before it listens, or "deaf" to grammars."""
         self.script(*replies, loading=loading)
-        self._earlier_logs = set(self.logs)
+        self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
         defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
         settings = defaults | {"aids": "none", "attempts": 1, "memory": False} | settings
         variables = {f"INHOUSE_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
@@ -138,7 +138,7 @@ class Inhouse:
         assert "Traceback (most recent call last):\n  File" not in err, err
         refusals = [request["refusal"] for request in self.requests if request["refusal"]]
         assert not refusals, f"The scripted engine refused: {refusals[0]}\n{err}"
-        lines = [line for log in set(self.logs) - self._earlier_logs for line in log.read_text().splitlines()]
+        lines = [line for log in self.logs for line in log.read_text().split("\n")[self._earlier.get(log, 0) : -1]]
         return Run(process.returncode, out, err, list(map(from_line, lines)), self.requests)
 
     @property

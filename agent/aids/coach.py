@@ -1,7 +1,7 @@
 """Chooses each attempt's tactic from the profile's aids."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from inhouse.agent.aids import brief
 from inhouse.agent.aids.answering import Answering
@@ -9,12 +9,21 @@ from inhouse.agent.aids.calling import Calling
 from inhouse.agent.aids.rewrite import Rewrite, can_rewrite
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import VARIED, Tactic
+from inhouse.agent.prompts import WITHOUT_TOOLS
 from inhouse.models.profile import Aid
+from inhouse.serving.chat import Message
 
 NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.REWRITE})
 NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE})
 REWRITES_IN_A_ROW = 2
 """Then tools get a turn, since the remedy may be a new file or a command."""
+
+
+def resumed(situation: Situation, opening: Sequence[Message]) -> Tactic:
+    """For an attempt that was cut short. One without tools has made its one edit, and is only checked."""
+    if opening[0].text == WITHOUT_TOOLS:
+        return Answering(situation.job, [])
+    return Calling(situation, situation.job.profile.sampling)
 
 
 def tactics(situation: Situation) -> Iterator[Tactic]:

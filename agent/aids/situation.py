@@ -24,7 +24,6 @@ class Situation:
 
     @cached_property
     def intent(self) -> Intent:
-        """First asked for before anything has changed."""
         intent = intent_of(self.job.task, self._exists, self.spaced)
         return Intent("change") if self.failure and intent.kind in ("lookup", "question", "other") else intent
 
@@ -43,8 +42,14 @@ class Situation:
         return self.intent.kind in ("lookup", "question")
 
     def _exists(self, name: str) -> bool:
+        """Before the run, even if this is a resumed one."""
         with contextlib.suppress(ToolError, OSError, ValueError):
-            return bool(brief.named(name, self.changes.originals)) or self.workspace.locate(name).exists()
+            if brief.named(name, self.changes.originals):
+                return True
+            place = self.workspace.locate(name)
+            if (path := str(place.relative_to(self.workspace.root))) in self.changes.touched:
+                return path in self.changes.at_start
+            return place.exists()
         return False
 
     def guards(self, path: str) -> bool:

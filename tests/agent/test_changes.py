@@ -1,45 +1,8 @@
 """What a run changed, and putting it back."""
 
-import asyncio
-import subprocess
-
 import pytest
 
-from inhouse.agent.changes import Changes
-from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.search import source_files
-from inhouse.agent.workspace import Workspace
-
-FILES = {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "src/b c.sh": b"true", ".gitignore": b"*.log\n", "run.log": b"log\n"}
-
-
-@pytest.fixture
-def changes(root, environment, tmp_path):
-    for name, data in FILES.items():
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_bytes(data)
-    (root / "src/b c.sh").chmod(0o755)
-    (root / "empty").mkdir()
-    (root / "link").symlink_to("a.txt")
-    workspace = Workspace(root)
-    return Changes(workspace, asyncio.run(source_files(Sandbox(workspace, environment))), tmp_path / "attic")
-
-
-@pytest.fixture
-def by_a_call(root, changes):
-    def by_a_call(command):
-        changes.before_call()
-        subprocess.run(["bash", "-ec", command], cwd=root, check=True)
-        return changes.after_call()
-
-    return by_a_call
-
-
-def tree(root):
-    def content(path):
-        return path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-
-    return {path: (path.lstat().st_mode, content(path)) for path in root.rglob("*")}
+from tests.trees import tree
 
 
 @pytest.mark.parametrize(
@@ -87,7 +50,7 @@ def test_restoring_leaves_all_as_it_was_inside_and_out(root, changes, by_a_call,
     before = tree(root.parent)
     by_a_call(command)
     assert not changes.irreversible()
-    assert changes.restore("first")
+    assert changes.restore()
     assert tree(root.parent) == before
     assert changes.report() == ()
 
@@ -96,13 +59,13 @@ def test_restoring_spares_what_the_user_did_meanwhile(root, changes, by_a_call):
     (root / "a.txt").write_text("the user's")
     assert by_a_call("mkdir new; touch new/litter") == ("new/litter",)
     (root / "new/notes").write_text("the user's")
-    assert changes.restore("first") == ("new/litter",)
+    assert changes.restore() == ("new/litter",)
     assert (root / "a.txt").read_text() == (root / "new/notes").read_text() == "the user's"
 
 
 def test_what_cannot_be_put_back_is_kept_and_reported(root, changes, by_a_call):
     by_a_call("echo more >> run.log")
-    assert changes.restore("first") == ()
+    assert changes.restore() == ()
     assert (root / "run.log").read_text() == "log\nmore\n"
     assert [change.path for change in changes.report()] == ["run.log"]
 
@@ -118,17 +81,40 @@ def test_restoring_is_unsafe_where_an_only_copy_could_go(changes, by_a_call, com
 
 def test_restoring_is_unsafe_where_the_user_edited_the_same_file(root, changes, by_a_call):
     by_a_call("echo ours >> a.txt")
-    changes.restore("first")
+    changes.restore()
     by_a_call("echo ours >> a.txt")
     assert changes.irreversible() == ()
     (root / "a.txt").write_text("the user's")
     assert changes.irreversible() == ("a.txt",)
 
 
-def test_what_restoring_removes_is_kept_in_the_attic(changes, by_a_call, tmp_path):
+def test_what_restoring_removes_can_be_had_back(root, changes, by_a_call, undo):
     by_a_call("printf changed > a.txt; printf added > src/new")
-    changes.restore("first")
-    assert [(tmp_path / "attic/first" / name).read_text() for name in ("a.txt", "src/new")] == ["changed", "added"]
+    changes.restore()
+    undo(2)
+    assert [(root / name).read_text() for name in ("a.txt", "src/new")] == ["changed", "added"]
+
+
+def test_restoring_keeps_the_check_s_output_and_the_user_s_edit_of_other_lines(root, changes, by_a_call):
+    by_a_call("seq 9 > a.txt")
+    with changes.step("check"):
+        (root / "coverage").touch()
+        (root / "a.txt").write_text("formatted")
+    (root / ".gitignore").write_text("*.log\n\n\nmine\n")
+    by_a_call("sed -i 1d .gitignore")
+    assert changes.irreversible() == ()
+    assert changes.restore() == (".gitignore", "a.txt")
+    assert [change.path for change in changes.report()] == [".gitignore", "coverage"]
+    assert (root / ".gitignore").read_text() == "*.log\n\n\nmine\n"
+
+
+def test_a_write_without_effect_counts_as_a_write_but_is_no_step(changes, by_a_call):
+    assert by_a_call("sed -i s/absent// a.txt; ln -sfn a.txt link") == ("a.txt",)
+    assert (changes.steps, changes.touched) == ([], ("a.txt",))
+
+
+def test_the_aids_see_small_sources_shallow_ones_first(changes):
+    assert changes.originals == [".gitignore", "a.txt", "src/b c.sh"]
 
 
 def test_equal_contents_have_an_equal_state(changes, by_a_call):

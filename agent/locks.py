@@ -1,0 +1,49 @@
+"""Locks between processes. The kernel frees them when their holder dies, so none is ever stale."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def key_of(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Locks:
+    folder: Path
+
+    @contextlib.contextmanager
+    def held(self, name: str, *, shared: bool = False, on_wait: Callable[[], None] = lambda: None) -> Iterator[int]:
+        """`on_wait` is called if another process is in the way. It may raise, so as not to wait."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        how = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        with (self.folder / name).open("a+b") as file:
+            try:
+                fcntl.flock(file, how | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait()
+                fcntl.flock(file, how)
+            yield file.fileno()
+
+    def is_held(self, name: str) -> bool:
+        try:
+            with (self.folder / name).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            return False
+        except BlockingIOError:
+            return True
+        return False
+
+    @contextlib.contextmanager
+    def working_in(self, root: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Keeps others out of `root` and of the folders above and below it. Locking downwards rules out a deadlock."""
+        with contextlib.ExitStack() as stack:
+            for folder in (*reversed(root.parents), root):
+                stack.enter_context(self.held(key_of(folder), shared=folder != root, on_wait=on_wait))
+            yield

@@ -1,0 +1,1 @@
+"""Checkpoints of the workspace, taking changes back, and the user's repository."""

@@ -1,0 +1,64 @@
+"""The user's repository, reached by a git that starts no program which a setting or an attribute names."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from inhouse.agent.events import Checkout, Version
+from inhouse.agent.undo.git import Git, search_path
+from inhouse.hardware.errors import UsageProblem
+
+PASSED_ON = re.compile("HOME|XDG_CONFIG_HOME|TZ|EMAIL|GIT_(AUTHOR|COMMITTER)_.*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")
+"""Enough to find the user's name and ignored files."""
+HARMLESS = {"core.hooksPath": os.devnull, "core.fsmonitor": "", "core.splitIndex": "false", "index.sparse": "false"}
+
+
+def find(folder: Path, *, commits: bool) -> Checkout:
+    git = _git(folder, folder)
+    found = git.attempt("rev-parse", "--show-toplevel")
+    if found.returncode:
+        said = found.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise UsageProblem(f"--commit and --worktree need a git checkout: {said}", "Run git init, or leave them out.")
+    if commits and any(git.attempt("var", f"GIT_{who}_IDENT").returncode for who in ("AUTHOR", "COMMITTER")):
+        raise UsageProblem("git does not know whom to commit as.", "Set user.name and user.email with git config.")
+    return Checkout(os.fsdecode(found.stdout[:-1]), git.text("rev-parse", "--absolute-git-dir"), commits)
+
+
+def git_for(checkout: Checkout, workspace: Path) -> Git:
+    git = _git(Path(checkout.top), workspace).using(GIT_DIR=checkout.git_dir, GIT_WORK_TREE=checkout.top)
+    # Merely writing the index can run a filter, on a file that git suspects of having changed.
+    keys = names_in(git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", fine=(0, 1)))
+    return git.using(**_as_variables(HARMLESS | dict.fromkeys(keys, "")))
+
+
+def head_of(git: Git) -> str:
+    """Empty on a branch that has no commit yet."""
+    return git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", fine=(0, 1))
+
+
+def index_of(git: Git) -> dict[str, Version]:
+    rows = (row.split("\t", 1) for row in names_in(git("ls-files", "--stage", "-z")))
+    return {name: Version(int(facts.split()[0], 8), facts.split()[1]) for facts, name in rows}
+
+
+def names_in(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def as_input(names: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+def _git(folder: Path, workspace: Path) -> Git:
+    environment = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
+    # A partial clone would fetch what it lacks, through a program of the settings' choosing.
+    environment |= {"PATH": search_path(workspace), "GIT_ALLOW_PROTOCOL": "none", **_as_variables(HARMLESS)}
+    return Git(folder, environment, "Mend that in the repository, then try again.")
+
+
+def _as_variables(settings: dict[str, str]) -> dict[str, str]:
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables

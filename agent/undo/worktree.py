@@ -1,0 +1,59 @@
+"""--worktree: a second checkout of HEAD, on a branch of its own."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent.events import Checkout, Version
+from inhouse.agent.undo.placing import place
+from inhouse.agent.undo.repository import git_for, head_of, index_of
+from inhouse.agent.undo.snapshot import Snapshot
+from inhouse.hardware.errors import Problem, UsageProblem
+
+SUBMODULE = 0o160000
+
+
+def require_commit(origin: Checkout, workspace: Path) -> None:
+    if not head_of(git_for(origin, workspace)):
+        raise UsageProblem(f"{origin.top} has no commit to make a worktree of.", "Commit your files first.")
+
+
+def add(origin: Checkout, workspace: Path, top: Path, branch: str) -> Checkout:
+    """The files are the commit's own bytes: git's checkout would run filters and convert line endings."""
+    git = git_for(origin, workspace)
+    git("worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, str(top), "HEAD")
+    git_dir = git.text("rev-parse", "--resolve-git-dir", str(top / ".git"))
+    made = replace(origin, top=str(top), git_dir=git_dir, branch=branch, origin=origin.top)
+    git = git_for(made, workspace)
+    git("read-tree", "HEAD")
+    allowed = stat.S_IMODE(top.stat().st_mode)  # What the umask leaves.
+    targets: dict[str, Version | None] = {}
+    for name, entry in index_of(git).items():
+        if entry.mode == SUBMODULE:
+            targets[f"{name}/"] = Version(allowed)
+        else:
+            wanted = 0o777 if entry.mode & stat.S_IXUSR else 0o666
+            targets[name] = Version(stat.S_IFMT(entry.mode) | wanted & allowed, entry.blob)
+    for name, reason in place(top, targets, Snapshot(), git.contents).items():
+        raise Problem(f"{top / name} cannot be written: {reason}.", f"Remove the worktree {top}, and try again.")
+    git("update-index", "-q", "--refresh", fine=(0, 1))
+    lent = tuple(str(folder) for folder in _installed(Path(origin.top), top, Path()))
+    for name in lent:
+        (top / name).mkdir()
+    return replace(made, lent=lent)
+
+
+def _installed(origin: Path, worktree: Path, folder: Path) -> Iterator[Path]:
+    """The origin's virtual environments and node_modules."""
+    for entry in sorted((origin / folder).iterdir()):
+        name = folder / entry.name
+        if not entry.is_dir() or (worktree / name).is_symlink():
+            continue
+        if (worktree / name).is_dir():
+            yield from _installed(origin, worktree, name)
+        elif not (worktree / name).exists() and (
+            entry.name == "node_modules" or any(os.path.exists(entry / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+        ):
+            yield name

@@ -1,0 +1,64 @@
+"""Finding the sessions that have been recorded."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent import log
+from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.paths import Paths
+
+
+@dataclass(frozen=True)
+class Record:
+    file: Path
+    start: RunStarted
+
+    @property
+    def folder(self) -> Path:
+        """In which it was started. For a run in a worktree that is not its workspace."""
+        workspace, checkout = Path(self.start.workspace), self.start.checkout
+        return checkout.origin / workspace.relative_to(checkout.top) if checkout and checkout.origin else workspace
+
+    def belongs_to(self, folder: Path) -> bool:
+        return folder in (self.folder, Path(self.start.workspace))
+
+    def events(self) -> tuple[Event, ...]:
+        return tuple(log.read(self.file))
+
+
+def records(paths: Paths) -> Iterator[Record]:
+    """The one that was last written to comes first. A file that does not start as a log does is passed over."""
+    for file in sorted(paths.sessions.glob("*.jsonl"), key=lambda file: (file.stat().st_mtime_ns, file), reverse=True):
+        with contextlib.suppress(Problem):
+            if isinstance(start := next(log.read(file), None), RunStarted):
+                yield Record(file, start)
+
+
+def find(paths: Paths, name: str | None) -> Record:
+    """By its id or either end of it. Without one, this folder's last."""
+    if name is None:
+        here = Path.cwd().resolve()
+        if record := next((record for record in records(paths) if record.belongs_to(here)), None):
+            return record
+        raise UsageProblem(f"There is no session in {here}.", "For those of other folders, run: inhouse sessions --all")
+    files = [file for file in paths.sessions.glob("*.jsonl") if file.stem.startswith(name) or file.stem.endswith(name)]
+    if len(files) != 1 or not name:
+        count = f"{len(files)} sessions match" if files else "No session matches"
+        raise UsageProblem(f"{count} {name!r}.", "For their ids, run: inhouse sessions --all")
+    if not isinstance(start := next(log.read(files[0]), None), RunStarted):
+        raise UsageProblem(f"{files[0]} has no first event, so its run changed nothing.", "Start a new run.")
+    return Record(files[0], start)
+
+
+def ending(events: Sequence[Event]) -> Finished | None:
+    """None while it runs, and after a kill."""
+    last = next((event for event in reversed(events) if isinstance(event, Finished | Resumed)), None)
+    return last if isinstance(last, Finished) else None
+
+
+def steps(events: Sequence[Event]) -> list[StepFinished]:
+    """Those that changed something, numbered from 1."""
+    return [event for event in events if isinstance(event, StepFinished) and event.edits]

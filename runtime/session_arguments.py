@@ -1,0 +1,68 @@
+"""The command line of sessions and undo."""
+
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+Id = Annotated[str | None, Argument(metavar="[ID]", help="Or either end of one. By default, this folder's last.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
+
+
+def add_session_commands(app: typer.Typer) -> None:
+    for command in (sessions, show, resume, diff, undo):
+        app.command()(command)
+
+
+def sessions(
+    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False, as_json: AsJson = False
+) -> None:
+    """List this folder's sessions, the latest last."""
+    from inhouse.runtime.commands import sessions
+
+    sessions.sessions(everywhere, as_json)
+
+
+def show(session: Id = None, as_json: AsJson = False) -> None:
+    """Replay a session."""
+    from inhouse.runtime.commands import sessions
+
+    sessions.show(session, as_json)
+
+
+def resume(
+    session: Id = None,
+    model: Annotated[str | None, Option(metavar="MODEL", help="In place of the session's.")] = None,
+    context: Annotated[int | None, Option(metavar="TOKENS", help="In place of the session's.")] = None,
+    endpoint: Annotated[str | None, Option(metavar="URL", help="In place of the session's.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a session that was stopped or not done, with its own settings."""
+    from inhouse.runtime.commands import resume
+
+    raise typer.Exit(resume.resume(session, {"model": model, "context": context, "endpoint": endpoint}, as_json))
+
+
+def diff(
+    session: Id = None,
+    step: Steps = None,
+    listed: Annotated[bool, Option("--list", help="List the steps and their files instead.")] = False,
+) -> None:
+    """Show what a session changed, as a patch."""
+    from inhouse.runtime.commands import undo
+
+    undo.diff(session, step, listed)
+
+
+def undo(
+    session: Id = None,
+    step: Steps = None,
+    on_conflict: Annotated[
+        Literal["stop", "skip", "overwrite"], Option(help="For files whose later edits cannot be kept.")
+    ] = "stop",
+) -> None:
+    """Take back what a session changed, and keep your own later edits."""
+    from inhouse.runtime.commands import undo
+
+    raise typer.Exit(undo.undo(session, step, on_conflict))

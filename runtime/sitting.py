@@ -1,0 +1,212 @@
+"""One process's turn at a session: it alone has the folder and the log, and first finishes what a kill left open."""
+
+import contextlib
+import os
+import secrets
+import threading
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from inhouse.agent import log, resumption
+from inhouse.agent.changes import Changes
+from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
+from inhouse.agent.locks import Locks
+from inhouse.agent.loop import Watcher
+from inhouse.agent.undo import commit, repository, worktree
+from inhouse.agent.undo.checkpoints import Caps, Checkpoints
+from inhouse.agent.undo.git import search_path
+from inhouse.agent.undo.snapshot import restamped
+from inhouse.agent.undo.store import Store
+from inhouse.agent.workspace import StandIn, Workspace
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.history import Record, ending
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.settings import Settings, to_keep
+from inhouse.serving.chat import Delta
+
+HEARTBEAT_SECONDS = 0.5
+"""How often a running session touches its log. After a kill, the log's time is then the time of death."""
+Tell = Callable[[str], None]
+
+
+class FolderBusy(Problem):
+    pass
+
+
+@dataclass
+class Sitting:
+    paths: Paths
+    settings: Settings
+    tell: Tell
+    name: str
+    root: Path
+    checkout: Checkout | None
+    events: list[Event]
+    """The whole log, kept up to date."""
+
+    def workspace(self) -> Workspace:
+        """For a new run with --worktree, this makes it."""
+        if self.checkout and not self.root.is_relative_to(self.checkout.top):
+            top = self.paths.worktrees / self.name
+            self.checkout = worktree.add(self.checkout, Path.cwd().resolve(), top, f"inhouse/{self.name}")
+            self.root.mkdir(parents=True, exist_ok=True)
+        if not (self.checkout and self.checkout.origin):
+            return workspace_at(self.root, self.paths)
+        stand_in = StandIn(Path(self.checkout.top), Path(self.checkout.origin), self.checkout.lent)
+        return replace(workspace_at(self.root, self.paths), stand_in=stand_in)
+
+    @contextlib.contextmanager
+    def running(
+        self, start: RunStarted, workspace: Workspace, sources: Collection[str], watch: Watcher
+    ) -> Iterator[tuple[Changes, Watcher]]:
+        """Begin the session with `start`, or go on with it. `events` is then ready for the loop."""
+        if self.events:
+            watch(self.events[0])
+            with self.reopened(watch) as (changes, record):
+                self._resume(changes, record, start.time)
+                yield changes, record
+                self.commit(changes, record)
+            return
+        checkpoints = self._checkpoints(workspace)
+        checkpoints.begin(sources)
+        if names := checkpoints.left_out:
+            more = f" and {len(names) - 1:,} more" if names[1:] else ""
+            self.tell(f"Undo will not cover {names[0]!r}{more}: unreadable, or over undo_file_mib or undo_store_mib.")
+        with self._recording(watch) as record, self._beating():
+            settings = to_keep(self.settings)
+            record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
+            changes = Changes(checkpoints, record)
+            yield changes, record
+            self.commit(changes, record)
+
+    @contextlib.contextmanager
+    def reopened(self, watch: Watcher = lambda _: None) -> Iterator[tuple[Changes, Watcher]]:
+        marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
+        checkpoints, died = self._checkpoints(self.workspace()), self._log.stat().st_mtime + 2 * HEARTBEAT_SECONDS
+        checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
+        with self._recording(watch) as record:
+            changes = Changes(checkpoints, record, self.events)
+            if isinstance(marks[-1], StepStarted):
+                changes.finish_killed(marks[-1].kind, died)
+            with self._beating():
+                yield changes, record
+
+    @property
+    def owes_commit(self) -> bool:
+        end, wanted = ending(self.events), bool(self.checkout and self.checkout.commits)
+        return wanted and end is not None and end.outcome == "done" and end is self.events[-1]
+
+    def commit(self, changes: Changes, record: Watcher) -> None:
+        if self.owes_commit:
+            start = self.events[0]
+            assert isinstance(start, RunStarted)
+            if made := commit.commit(start, changes):
+                record(made)
+            else:
+                self.tell("There is nothing to commit.")
+
+    def _resume(self, changes: Changes, record: Watcher, time: str) -> None:
+        checkpoints = changes.checkpoints
+        own = [e for e in self.events if isinstance(e, StepFinished) and e.kind != "undo"]
+        known = checkpoints.store.load(own[-1].checkpoint) if own else checkpoints.start
+        now = checkpoints.look()
+        record(Resumed(time))
+        for result in resumption.missing_results(self.events):
+            record(result)
+        if changed := [
+            name for name in restamped(known.stamps, now.stamps) if known.version(name) != now.version(name)
+        ]:
+            record(resumption.news(changed))
+
+    @property
+    def _log(self) -> Path:
+        return self.paths.sessions / f"{self.name}.jsonl"
+
+    def _checkpoints(self, workspace: Workspace) -> Checkpoints:
+        caps = Caps(self.settings.undo_store_mib * 2**20, self.settings.undo_file_mib * 2**20)
+        return Checkpoints(
+            workspace, Store(self.paths.checkpoints, Locks(self.paths.locks), self.root), self.name, caps
+        )
+
+    @contextlib.contextmanager
+    def _recording(self, watch: Watcher) -> Iterator[Watcher]:
+        with log.appending(self._log) as append:
+
+            def record(event: Event | Delta) -> None:
+                try:  # What has been shown is in the log, whenever a kill comes.
+                    if not isinstance(event, Delta):
+                        append(event)
+                        self.events.append(event)
+                finally:  # A full disk must not cost the report.
+                    watch(event)
+
+            yield record
+
+    @contextlib.contextmanager
+    def _beating(self) -> Iterator[None]:
+        over = threading.Event()
+
+        def beat() -> None:
+            while not over.wait(HEARTBEAT_SECONDS):
+                with contextlib.suppress(OSError):
+                    os.utime(self._log)
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+
+
+@contextlib.contextmanager
+def new(paths: Paths, settings: Settings, tell: Tell, *, in_worktree: bool, commits: bool) -> Iterator[Sitting]:
+    name, root = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", Path.cwd().resolve()
+    search_path(root)
+    checkout = repository.find(root, commits=commits) if in_worktree or commits else None
+    if checkout and in_worktree:
+        for own in (Path.home().resolve(), paths.worktrees):
+            if own.is_relative_to(checkout.top):
+                raise UsageProblem(f"The checkout {checkout.top} holds {own}.", "Leave out --worktree.")
+        worktree.require_commit(checkout, root)
+        root = paths.worktrees / name / root.relative_to(checkout.top)
+    with _locked(paths, name, root, tell):
+        yield Sitting(paths, settings, tell, name, root, checkout, [])
+
+
+@contextlib.contextmanager
+def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait: bool) -> Iterator[Sitting]:
+    start, root = record.start, Path(record.start.workspace)
+    if Locks(paths.locks).is_held(start.session):
+        raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
+    if not root.is_dir() or root.resolve() != root:
+        raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
+    with _locked(paths, start.session, root, tell if wait else None):
+        store_of(paths, record)
+        yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
+
+
+def store_of(paths: Paths, record: Record) -> Store:
+    """Refuses a session that has no checkpoints."""
+    store = Store(paths.checkpoints, Locks(paths.locks), Path(record.start.workspace))
+    if not store.has(name := record.start.session):
+        why = "they were pruned or deleted" if record.start.checkpoint else "an older inhouse recorded it"
+        raise Problem(f"Session {name} has no checkpoints: {why}.", f"To see what it did, run: inhouse show {name}")
+    return store
+
+
+@contextlib.contextmanager
+def _locked(paths: Paths, name: str, root: Path, tell: Tell | None) -> Iterator[None]:
+    """Without `tell`, it does not wait."""
+
+    def on_wait() -> None:
+        busy = f"Another run is working in {root}, or in a folder above or below it."
+        if not tell:
+            raise FolderBusy(busy, "Wait for it to end, or stop it. To find it, run: inhouse sessions --all")
+        tell(f"{busy} Waiting for it to end. A run with --worktree need not wait.")
+
+    locks = Locks(paths.locks)
+    with locks.working_in(root, on_wait), locks.held(name):
+        yield

@@ -1,0 +1,72 @@
+"""Times checkpoints against git status, in a made-up repository. See docs/measurements.md.
+
+Usage: checkpoint_speed.py [FILES [FILES_IN_A_FOLDER]]
+"""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from inhouse.agent.locks import Locks
+from inhouse.agent.undo.checkpoints import Caps, Checkpoints
+from inhouse.agent.undo.store import Store
+from inhouse.agent.workspace import Workspace
+
+ROUNDS = 15
+
+
+def timed(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def main(scratch, count=50_000, in_a_folder=20):
+    root, chance = scratch / "project", random.Random(0)
+    names = [f"part{n // in_a_folder // 50}/module{n // in_a_folder}/file{n}.py" for n in range(count)]
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(chance.randbytes(chance.randrange(2000)).hex("\n", 30))
+    time.sleep(2)  # Both git and inhouse read a file again if it was changed just before they looked.
+
+    def git(*arguments):
+        settings = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"]
+        subprocess.run(["git", *settings, *arguments], cwd=root, check=True, capture_output=True)
+
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"], ["status"]):
+        git(*command)
+    os.sync()
+    store, sources = Store(scratch / "store", Locks(scratch / "locks"), root), set(names)
+
+    def session():
+        checkpoints = Checkpoints(Workspace(root), store, f"s{time.time_ns()}", Caps(2**31, 2**24))
+        checkpoints.begin(sources)
+        return checkpoints
+
+    print(f"The very first checkpoint: {timed(session):.2f} s, {store.size() / 2**20:.0f} MiB")
+    running, times = session(), {}
+    assert len(running.start.blobs) == count
+
+    def change(files):
+        for name in chance.sample(names, files):
+            (root / name).write_text(f"{chance.random()}\n")
+
+    for _ in range(ROUNDS):  # In turns, so that a busy moment slows all alike.
+        for label, files in [("nothing changed", 0), ("1 file changed", 1), ("20 files changed", 20)]:
+            change(files)
+            times.setdefault("git status", []).append(timed(lambda: git("status")))
+            times.setdefault(f"A checkpoint, {label}", []).append(timed(running.take))
+        times.setdefault("The first checkpoint of a later run", []).append(timed(session))
+    status = statistics.median(times["git status"])
+    for label, seconds in times.items():
+        print(f"{label}: {1000 * statistics.median(seconds):.0f} ms, {statistics.median(seconds) / status:.1f} x")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder).resolve(), *map(int, sys.argv[1:]))

@@ -1,0 +1,83 @@
+"""--commit and --worktree in the user's repository."""
+
+import pytest
+
+from inhouse.agent.events import RunStarted
+from inhouse.agent.undo import repository, worktree
+from inhouse.agent.undo.commit import NotCommitted, commit
+from inhouse.agent.workspace import Workspace
+from tests.trees import commit_all, git, set_traps, tree
+
+
+@pytest.fixture(autouse=True)
+def checkout(root, files, monkeypatch):
+    monkeypatch.setenv("HOME", str(root.parent))
+    commit_all(root)
+
+
+@pytest.fixture
+def commit_of(root, begin, shell):
+    def commit_of(command, check="true", folder=root):
+        found = repository.find(folder, commits=True)
+        changes = begin(Workspace(folder))
+        for kind, line in [("call", command), ("check", check)]:
+            with changes.step(kind):
+                shell(line)
+        start = RunStarted("s", "", str(folder), "Do it.\n\nWell.", check, "", True, checkout=found)
+        return lambda: commit(start, changes)
+
+    return commit_of
+
+
+def test_only_the_run_s_changes_are_committed_and_only_once(root, shell, commit_of):
+    shell("echo x > staged; git add staged; echo x > untracked; echo '# mine' >> .gitignore")
+    committing = commit_of("rm a.txt link; mkdir a.txt; touch a.txt/in ':(x' new.log; chmod -x src/*", "touch coverage")
+    (root / "a.txt/in").write_text("after the check")
+    assert committing().branch == "main"
+    shown = git(root, "show", "--format=%an %s", "--name-status", "--no-renames").replace("\t", " ").splitlines()
+    assert shown == ["Ann Do it.", "", "A :(x", "D a.txt", "A a.txt/in", "D link", "M src/b c.sh"]
+    status = git(root, "status", "--short").splitlines()
+    assert status == [" M .gitignore", " M a.txt/in", "A  staged", "?? coverage", "?? untracked"]
+    assert committing() is None
+
+
+def test_a_first_commit_from_a_subfolder(root, shell, commit_of):
+    shell("git checkout -q --orphan fresh; git rm -qr --cached .")
+    assert commit_of("touch src/new", folder=root / "src")().branch == "fresh"
+    assert git(root, "ls-tree", "-r", "--name-only", "HEAD") == "src/new\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "said"),
+    [
+        ("echo mine >> a.txt", "echo x >> a.txt", "a.txt differed from HEAD"),
+        ("echo mine > notes", "echo x >> notes", "notes differed from HEAD"),
+        ("cp a.txt ../a; echo mine > a.txt; git add a.txt; cp ../a a.txt", "echo x > a.txt", "staged other changes"),
+        ("echo '*.key filter=crypt' > .gitattributes", "echo x > a.key", "filter crypt"),
+        ("git init -q empty", "touch empty/new", "another repository"),
+        ("git rev-parse HEAD > .git/MERGE_HEAD", "touch new", "merge"),
+        ("true", "head -c 2M /dev/zero > large", "no copy of large"),
+    ],
+)
+def test_a_commit_that_would_be_more_or_less_than_the_run_s_work_is_refused(root, shell, commit_of, before, command, said):
+    shell(before)
+    committing, repository_before = commit_of(command), (git(root, "rev-parse", "HEAD"), git(root, "ls-files", "-s"))
+    with pytest.raises(NotCommitted, match=said):
+        committing()
+    assert (git(root, "rev-parse", "HEAD"), git(root, "ls-files", "-s")) == repository_before
+
+
+def test_no_setting_or_attribute_runs_a_program_or_alters_a_byte(root, shell, commit_of, tmp_path):
+    shell(r"printf '$Id$\n' > plain; echo x > other; printf 'plain filter=trap ident\nother filter=other' > .gitattributes")
+    shell("git add .; git commit -qm More; touch -d tomorrow plain other; git status")  # So that git suspects them.
+    sprung = set_traps(root, root.parent)
+    commit_of(r"printf 'a\r\n' > new")()
+    top = tmp_path.resolve() / "worktree"
+    made = worktree.add(repository.find(root, commits=False), root, top, "inhouse/s")
+    assert not sprung.exists()
+    copied = {path.relative_to(top): facts for path, facts in tree(top).items() if path.name != ".git"}
+    assert {"new", "plain", "link", "src/b c.sh"} <= set(map(str, copied))
+    assert copied == {name: tree(root)[root / name] for name in copied}
+    assert git(top, "branch", "--show-current").strip() == made.branch
+    git(root, "hash-object", "plain")
+    assert sprung.exists()

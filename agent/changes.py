@@ -68,18 +68,20 @@ class Changes:
         finally:
             self._finish(kind, before, self.checkpoints.take())
 
-    def finish_killed(self, kind: StepKind, died: float) -> None:
-        """Finish the step that a kill left open. What was written after the time of death is not its work."""
-        before, names = self.checkpoints.last, []
-        for name in restamped(before.stamps, self.checkpoints.look().stamps):
+    def finish_killed(self, kind: StepKind, died: float) -> tuple[str, ...]:
+        """Finish the step that a kill left open. Gives what was written after the time of death, and so not by it."""
+        before, later = self.checkpoints.last, set()
+        found = restamped(before.stamps, self.checkpoints.look().stamps)
+        for name in found:
+            with contextlib.suppress(OSError):
+                if (self._root / name).lstat().st_ctime > died:
+                    later.add(name)
+        for name in found:  # Only now, since this moves the time of a folder.
             if DRAFT.fullmatch(PurePosixPath(name).name) and name not in before.stamps:
                 (self._root / name).unlink(missing_ok=True)
-        for name in self.checkpoints.take():
-            with contextlib.suppress(OSError):
-                if name in self.checkpoints.last.stamps and (self._root / name).lstat().st_ctime > died:
-                    continue
-            names.append(name)
-        self._finish(kind, before, names)
+        names = set(self.checkpoints.take())
+        self._finish(kind, before, names - later)
+        return innermost(names & later)
 
     def state(self) -> int:
         """Equal for equal contents, as far as calls have changed them."""

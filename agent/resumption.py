@@ -15,6 +15,8 @@ from inhouse.agent.events import (
     ToolFinished,
 )
 from inhouse.agent.prompts import WITHOUT_TOOLS
+from inhouse.agent.undo.checkpoints import Checkpoints
+from inhouse.agent.undo.snapshot import restamped
 from inhouse.serving.chat import Call, Message
 
 NOT_RUN = "This call was not run, because the session was interrupted. Make it again if you still need it."
@@ -70,6 +72,16 @@ def missing_results(events: Sequence[Event]) -> list[ToolFinished]:
         effect = f"It changed {_listed(changed)}." if changed else "It changed no file."
         results[0] = ToolFinished(owed[0], CUT_SHORT.format(effect), True, changed)
     return results
+
+
+def changed_since(events: Sequence[Event], checkpoints: Checkpoints) -> list[str]:
+    """What is not as the model's last step left it, be it through an edit or an undo."""
+    marks = [event for event in events if isinstance(event, StepStarted | StepFinished) and event.kind != "undo"]
+    before = checkpoints.store.load(marks[-2].checkpoint) if marks[1:] else checkpoints.start
+    edited = {edit.path: edit.after for last in marks[-1:] if isinstance(last, StepFinished) for edit in last.edits}
+    now = checkpoints.look()
+    names = {*restamped(before.stamps, now.stamps), *edited}
+    return [name for name in names if edited.get(name, before.version(name)) != now.version(name)]
 
 
 def news(changed: Collection[str]) -> Noticed:

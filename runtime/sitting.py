@@ -17,13 +17,13 @@ from inhouse.agent.loop import Watcher
 from inhouse.agent.undo import commit, repository, worktree
 from inhouse.agent.undo.checkpoints import Caps, Checkpoints
 from inhouse.agent.undo.git import search_path
-from inhouse.agent.undo.snapshot import restamped
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import StandIn, Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.bounds import workspace_at
 from inhouse.runtime.history import Record, ending
 from inhouse.runtime.paths import Paths
+from inhouse.runtime.run_view import some_of
 from inhouse.runtime.settings import Settings, to_keep
 from inhouse.serving.chat import Delta
 
@@ -73,8 +73,7 @@ class Sitting:
         checkpoints = self._checkpoints(workspace)
         checkpoints.begin(sources)
         if names := checkpoints.left_out:
-            more = f" and {len(names) - 1:,} more" if names[1:] else ""
-            self.tell(f"Undo will not cover {names[0]!r}{more}: unreadable, or over undo_file_mib or undo_store_mib.")
+            self.tell(f"Undo will not cover {some_of(names)}: unreadable, or over undo_file_mib or undo_store_mib.")
         with self._recording(watch) as record, self._beating():
             settings = to_keep(self.settings)
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
@@ -89,8 +88,8 @@ class Sitting:
         checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
         with self._recording(watch) as record:
             changes = Changes(checkpoints, record, self.events)
-            if isinstance(marks[-1], StepStarted):
-                changes.finish_killed(marks[-1].kind, died)
+            if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1].kind, died)):
+                self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
             with self._beating():
                 yield changes, record
 
@@ -109,16 +108,10 @@ class Sitting:
                 self.tell("There is nothing to commit.")
 
     def _resume(self, changes: Changes, record: Watcher, time: str) -> None:
-        checkpoints = changes.checkpoints
-        own = [e for e in self.events if isinstance(e, StepFinished) and e.kind != "undo"]
-        known = checkpoints.store.load(own[-1].checkpoint) if own else checkpoints.start
-        now = checkpoints.look()
         record(Resumed(time))
         for result in resumption.missing_results(self.events):
             record(result)
-        if changed := [
-            name for name in restamped(known.stamps, now.stamps) if known.version(name) != now.version(name)
-        ]:
+        if changed := resumption.changed_since(self.events, changes.checkpoints):
             record(resumption.news(changed))
 
     @property
@@ -179,12 +172,12 @@ def new(paths: Paths, settings: Settings, tell: Tell, *, in_worktree: bool, comm
 @contextlib.contextmanager
 def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait: bool) -> Iterator[Sitting]:
     start, root = record.start, Path(record.start.workspace)
+    store_of(paths, record)
     if Locks(paths.locks).is_held(start.session):
         raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
     if not root.is_dir() or root.resolve() != root:
         raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
     with _locked(paths, start.session, root, tell if wait else None):
-        store_of(paths, record)
         yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
 
 

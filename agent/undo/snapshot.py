@@ -1,9 +1,11 @@
 """The state of every file, link and folder in a workspace. Names are relative, and a folder's ends in a slash."""
 
 import contextlib
+import errno
+import operator
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from inhouse.agent.workspace import Workspace, is_cache
 Stamp = tuple[int, ...]
 """The mode. For all but a watched folder also the size, the inode, and the time of the last change."""
 MODE, SIZE, INODE, CHANGED = range(4)
+Listing = tuple[list[str], list[Stamp]]
+_stamp_of = operator.attrgetter("st_mode", "st_size", "st_ino", "st_ctime_ns")
 
 
 @dataclass(frozen=True)
@@ -42,31 +46,60 @@ def restamped(then: Mapping[str, Stamp], now: Mapping[str, Stamp]) -> list[str]:
     return names
 
 
-def stamps_of(workspace: Workspace, watched: Mapping[str, Stamp]) -> dict[str, Stamp]:
-    """Caches are left out. A folder that is `watched` does not become one, or a tag would pass for its deletion."""
-    stamps: dict[str, Stamp] = {}
-    hidden = {f"{folder.relative_to(workspace.root)}/" for folder in workspace.hidden}
-    folders = [""]
-    for folder in folders:
-        with contextlib.suppress(PermissionError, FileNotFoundError, NotADirectoryError), contextlib.ExitStack() as end:
-            if len(os.fsencode(path := f"{workspace.root}/{folder}")) >= 4096:
+class Scanner:
+    """Stamps a workspace. A folder in which nothing has changed costs no more than its system calls."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._root = workspace.root
+        self._hidden = {f"{folder.relative_to(workspace.root)}/" for folder in workspace.hidden}
+        self._seen: dict[str, tuple[Listing, dict[str, Stamp], list[str]]] = {}
+
+    def stamps(self, watched: Container[str]) -> dict[str, Stamp]:
+        """Caches are left out. A `watched` folder does not become one, or a tag would pass for its deletion."""
+        stamps: dict[str, Stamp] = {}
+        folders = [""]
+        for folder in folders:
+            listing, seen = _listing(f"{self._root}/{folder}"), self._seen.get(folder)
+            if not seen or seen[0] != listing:
+                seen = self._seen[folder] = (listing, *self._sorted_out(folder, listing, watched))
+            stamps.update(seen[1])
+            folders += seen[2]
+        return stamps
+
+    def _sorted_out(self, folder: str, listing: Listing, watched: Container[str]) -> tuple[dict[str, Stamp], list[str]]:
+        stamps, folders = {}, []
+        for name, stamp in zip(*listing, strict=True):
+            if not stat.S_ISDIR(stamp[MODE]):
+                stamps[folder + name] = stamp
+            elif name == ".git":
+                stamps[f"{folder}.git/"] = (stamp[MODE], 0, stamp[INODE], 0)
+            elif (inner := f"{folder}{name}/") in self._hidden:
                 continue
-            # Through a descriptor, the kernel does not walk the whole path for each file.
-            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-            end.callback(os.close, descriptor)
-            for name in os.listdir(descriptor):  # noqa: PTH208
-                try:
-                    found = os.lstat(name, dir_fd=descriptor)
-                except OSError:
-                    continue
-                if (mode := found.st_mode) & 0o170000 != stat.S_IFDIR:
-                    stamps[folder + name] = (mode, found.st_size, found.st_ino, found.st_ctime_ns)
-                elif name == ".git":
-                    stamps[f"{folder}.git/"] = (mode, 0, found.st_ino, 0)
-                elif (inner := f"{folder}{name}/") not in hidden and (inner in watched or not is_cache(path + name)):
-                    stamps[inner] = (mode,)
-                    folders.append(inner)
-    return stamps
+            elif inner in watched or not is_cache(f"{self._root}/{folder}{name}"):
+                stamps[inner] = stamp[:SIZE]
+                folders.append(inner)
+        return stamps, folders
+
+
+def _listing(folder: str) -> Listing:
+    """Empty for a folder that cannot be read."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            return [], []
+        raise
+    try:
+        names, stamps = [], []
+        for name in os.listdir(descriptor):  # noqa: PTH208 (the kernel would walk the whole path for each file)
+            try:
+                stamps.append(_stamp_of(os.lstat(name, dir_fd=descriptor)))
+            except OSError:
+                continue
+            names.append(name)
+        return names, stamps
+    finally:
+        os.close(descriptor)
 
 
 def content_of(root: Path, name: str, stamp: Stamp | None, limit: int) -> bytes | None:

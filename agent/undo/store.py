@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -44,7 +44,7 @@ class Draft:
     def add(self, data: bytes) -> None:
         self._spool.writelines([b"blob\n", _data(data)])
 
-    def commit(self, session: str, base: str, snapshot: Snapshot, shards: dict[int, Iterable[str]]) -> str:
+    def commit(self, session: str, base: str, snapshot: Snapshot, shards: Mapping[int, Sequence[str]]) -> str:
         """Store `snapshot`, which differs from the checkpoint `base` only in `shards`, and give its id."""
         write = self._spool.write
         # Each has a ref of its own and no parent, so any session can be dropped without the others.
@@ -52,8 +52,9 @@ class Draft:
         if base:
             write(f'M 040000 {base} ""\n'.encode())
         for shard, names in shards.items():
-            listing = {name: (snapshot.blobs.get(name), snapshot.stamps[name]) for name in names}
-            blobs = "".join(f"M 644 {blob} {shard}/{blob}\n" for blob, _ in listing.values() if blob)
+            kept = {name: snapshot.blobs[name] for name in names if name in snapshot.blobs}
+            listing = {"names": names, "stamps": [snapshot.stamps[name] for name in names], "blobs": kept}
+            blobs = "".join(f"M 644 {blob} {shard}/{blob}\n" for blob in kept.values())
             write(f"D {shard}\n{blobs}M 644 inline {shard}/listing\n".encode() + _data(json.dumps(listing).encode()))
         head = {"format": FORMAT, "recent": sorted(snapshot.recent)}
         write(b"M 644 inline head\n" + _data(json.dumps(head).encode()) + b'ls ""\n\ndone\n')
@@ -101,10 +102,8 @@ class Store:
         stamps: dict[str, Stamp] = {}
         blobs: dict[str, str] = {}
         for listing in pieces:
-            for name, (blob, stamp) in listing.items():
-                stamps[name] = tuple(stamp)
-                if blob:
-                    blobs[name] = blob
+            stamps.update(zip(listing["names"], map(tuple, listing["stamps"]), strict=True))
+            blobs.update(listing["blobs"])
         return Snapshot(stamps, blobs, frozenset(head["recent"]), checkpoint)
 
     def latest(self) -> Snapshot:

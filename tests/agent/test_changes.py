@@ -72,7 +72,11 @@ def test_what_cannot_be_put_back_is_kept_and_reported(root, changes, by_a_call):
 
 @pytest.mark.parametrize(
     ("command", "at_stake"),
-    [("mv run.log moved", ("run.log",)), ("head -c 2M /dev/zero > a.txt", ("a.txt",)), ("echo more >> run.log", ())],
+    [
+        ("mv run.log moved", ("run.log", "moved")),
+        ("head -c 2M /dev/zero > a.txt", ("a.txt",)),
+        ("echo more >> run.log", ()),
+    ],
 )
 def test_restoring_is_unsafe_where_an_only_copy_could_go(changes, by_a_call, command, at_stake):
     by_a_call(command)

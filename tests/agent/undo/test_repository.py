@@ -59,7 +59,9 @@ def test_a_first_commit_from_a_subfolder(root, shell, commit_of):
         ("true", "head -c 2M /dev/zero > large", "no copy of large"),
     ],
 )
-def test_a_commit_that_would_be_more_or_less_than_the_run_s_work_is_refused(root, shell, commit_of, before, command, said):
+def test_a_commit_that_would_be_more_or_less_than_the_run_s_work_is_refused(
+    root, shell, commit_of, before, command, said
+):
     shell(before)
     committing, repository_before = commit_of(command), (git(root, "rev-parse", "HEAD"), git(root, "ls-files", "-s"))
     with pytest.raises(NotCommitted, match=said):
@@ -68,7 +70,7 @@ def test_a_commit_that_would_be_more_or_less_than_the_run_s_work_is_refused(root
 
 
 def test_no_setting_or_attribute_runs_a_program_or_alters_a_byte(root, shell, commit_of, tmp_path):
-    shell(r"printf '$Id$\n' > plain; echo x > other; printf 'plain filter=trap ident\nother filter=other' > .gitattributes")
+    shell(r"echo '$Id$' > plain; echo x > other; printf 'plain filter=trap ident\nother filter=other' > .gitattributes")
     shell("git add .; git commit -qm More; touch -d tomorrow plain other; git status")  # So that git suspects them.
     sprung = set_traps(root, root.parent)
     commit_of(r"printf 'a\r\n' > new")()

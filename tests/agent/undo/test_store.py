@@ -2,7 +2,6 @@
 
 import random
 import shutil
-from dataclasses import replace
 
 import pytest
 
@@ -27,16 +26,19 @@ def test_only_what_has_changed_is_read_even_by_a_later_session(root, files, begi
     monkeypatch.setattr(taking, "CLOCK_TICK", 0)
     begin()
     read, content_of = [], taking.content_of
-    monkeypatch.setattr(taking, "content_of", lambda root, name, *rest: read.append(name) or content_of(root, name, *rest))
+    monkeypatch.setattr(
+        taking, "content_of", lambda root, name, *rest: read.append(name) or content_of(root, name, *rest)
+    )
     (root / "a.txt").write_text("new")
     checkpoints = begin().checkpoints
     assert (checkpoints.take(), read) == ([], ["a.txt"])
 
 
-def test_a_change_within_one_tick_of_a_coarse_clock_is_seen(root, changes, monkeypatch):
+def test_a_change_within_one_tick_of_a_coarse_clock_is_seen(root, files, begin, monkeypatch):
+    monkeypatch.setattr(taking, "CLOCK_TICK", 10**15)
+    changes = begin()
     stamps = dict(changes.checkpoints.last.stamps)
-    monkeypatch.setattr(taking, "stamps_of", lambda *_: stamps)
-    changes.checkpoints.last = replace(changes.checkpoints.last, recent=frozenset(stamps) - {"src/", "empty/"})
+    monkeypatch.setattr(taking.Scanner, "stamps", lambda *_: stamps)
     (root / "src/b c.sh").write_text("fake")
     assert changes.checkpoints.take() == ["src/b c.sh"]
 
@@ -51,10 +53,10 @@ def test_a_store_inside_the_workspace_skips_itself_and_stays_under_its_cap(root,
         (root / f"file{number}").write_bytes(NOISE(number * 50_000))
     changes = begin(Workspace(root, (root / "state",)), root / "state", store_bytes=2**20)
     checkpoints = changes.checkpoints
-    assert checkpoints.left_out == ["file5", "file6", "file7", "file8"]
+    assert checkpoints.left_out == ["file4", "file5", "file6", "file7", "file8"]
     for _ in range(4):
         with changes.step("call"):
-            (root / "file4").write_bytes(NOISE(200_000))
+            (root / "file3").write_bytes(NOISE(200_000))
     assert [step.edits[0].after.is_kept for step in changes.steps] == [True, True, False, False]
     assert all(name.startswith("file") for name in checkpoints.last.stamps)
     assert checkpoints.store.size() <= 2**20

@@ -44,7 +44,9 @@ def test_one_step_goes_and_later_steps_and_the_user_s_edits_stay(root, by_a_call
     by_a_call("sed -i s/^10.$/ten/ list")
     shell("printf mine >> list")
     assert not undo(2).conflicts
-    assert (root / "list").read_bytes() == b"".join(b"%d\r\n" % n for n in range(1, 21)).replace(b"10\r", b"ten") + b"mine"
+    assert (root / "list").read_bytes() == b"".join(b"%d\r\n" % n for n in range(1, 21)).replace(
+        b"10\r", b"ten"
+    ) + b"mine"
     assert not ((root / "made").exists() or os.access(root / "list", os.X_OK))
 
 
@@ -64,13 +66,15 @@ def test_the_user_s_edits_between_steps_stay_and_are_not_in_the_diff(root, chang
     [
         ("echo ours > a.txt", "echo mine > a.txt", "a.txt"),
         ("echo ours > a.txt", "rm a.txt", "a.txt"),
-        ("echo ours > a.txt", "ln -sf link a.txt", "a.txt"),
+        ("echo ours > a.txt", "ln -sf run.log a.txt", "a.txt"),
         (r"printf '\0' >> a.txt", "sed -i 1d a.txt", "a.txt"),
         ("echo ours > new", "echo mine >> new", "new"),
         ("rm a.txt", "echo mine > a.txt", "a.txt"),
     ],
 )
-def test_a_conflict_is_named_and_overwriting_it_can_be_undone(root, changes, by_a_call, shell, undo, ours, theirs, name):
+def test_a_conflict_is_named_and_overwriting_it_can_be_undone(
+    root, changes, by_a_call, shell, undo, ours, theirs, name
+):
     original = tree(root)
     by_a_call(ours)
     shell(theirs)

@@ -1,0 +1,189 @@
+"""Listing, replaying and resuming sessions, and undoing them, through the real command."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from inhouse.agent.events import AttemptStarted, Noticed, ToolFinished
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.arguments import app
+from tests.killing import kill_and_resume
+from tests.scripted import Scripted, call, wait_until
+from tests.trees import commit_all, git, tree
+
+OLD_LOG = Path(__file__).with_name("logs") / "20260101-120000-0001.jsonl"
+"""As inhouse wrote them before it had checkpoints."""
+
+
+@pytest.fixture
+def ask(inhouse, monkeypatch):
+    """A command that needs no engine, in this process. Gives its status and all that it said."""
+
+    def ask(*arguments):
+        monkeypatch.setenv("INHOUSE_HOME", str(inhouse.home))
+        monkeypatch.setenv("HOME", str(inhouse.user))
+        monkeypatch.chdir(inhouse.project)
+        try:
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        except Problem as problem:
+            return problem.exit_status, str(problem)
+        return result.exit_code, result.output
+
+    return ask
+
+
+def test_rm_rf_in_a_subfolder_is_undone_and_the_repository_is_untouched(inhouse, ask):
+    top, inhouse.project = inhouse.project, inhouse.project / "my app"
+    (inhouse.project / "src").mkdir(parents=True)
+    (top / ".gitignore").write_text("*.log\n")
+    (inhouse.project / "src/a.txt").write_bytes(b"\xef\xbb\xbfone\r\n")
+    commit_all(top)
+    (inhouse.project / ".untracked").write_bytes(b"\0\xff")
+    before = tree(top)
+    (inhouse.project / "run.log").touch()
+    replies = [call("write", path="new", content="x\n"), call("bash", command="rm -rf ./* .[!.]*"), "Done."]
+    assert inhouse("run", "Tidy up.", replies=replies).status == 0
+    assert not any(inhouse.project.iterdir())
+    assert "2  bash command='rm -rf" in ask("diff", "--list")[1]
+    assert ask("diff", "--step", "1")[1].endswith("+++ b/new\n@@ -0,0 +1 @@\n+x\n")
+    assert "b/new" not in ask("diff")[1]
+    assert ask("undo", "--step", "3")[0] == 2
+
+    (inhouse.project / ".untracked").write_text("mine")
+    status, said = ask("undo")
+    assert (status, "Conflict: .untracked" in said, len(tree(inhouse.project))) == (1, True, 1)
+    status, said = ask("undo", "--on-conflict", "overwrite")
+    assert (status, "Cannot restore run.log" in said, "Restored src/a.txt" in said) == (1, True, True)
+    assert tree(top) == before
+    assert ask("undo", "--step", "3-")[0] == 0
+    assert (inhouse.project / ".untracked").read_text() == "mine"
+
+    shutil.rmtree(inhouse.home / "checkpoints")
+    assert "pruned or deleted" in ask("undo")[1]
+    assert "Step 3, an undo" in ask("show")[1]
+
+
+def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inhouse, ask):
+    replies = [call("bash", command="echo once >> effects; touch waiting; sleep 600")]
+    process = inhouse.start("run", "Work.", "--context", "9000", replies=replies, endpoint_key="hush", max_calls=1)
+    wait_until((inhouse.project / "waiting").exists)
+    assert " running " in ask("sessions")[1]
+    assert ask("undo")[0] == ask("resume")[0] == 3
+    process.kill()
+    inhouse.finish(process)
+    (log,) = inhouse.logs
+    (inhouse.project / f".inhouse-{'0' * 32}").write_text("half a fi")
+    wait_until(
+        lambda: (
+            (inhouse.project / "mine").touch() or (inhouse.project / "mine").stat().st_ctime > log.stat().st_mtime + 1.1
+        )
+    )
+    assert " killed " in ask("sessions")[1]
+    assert "inhouse resume" in ask("show")[1]
+
+    run = inhouse("resume", replies=[call("read", path="effects")], model=None, max_calls=9)
+    assert (run.end.outcome, "limit of 1 calls" in run.out) == ("limit", True)
+    assert "It changed effects, waiting." in run.of(ToolFinished)[0].output
+    assert run.of(Noticed)[0].text.endswith("changed mine.")
+    run = inhouse("resume", log.stem[-4:], replies=[call("read", path="effects"), "Done."])
+    assert (run.status, run.of(ToolFinished)[-1].output) == (0, "once")
+    assert "hush" not in log.read_text()
+    assert "done already" in ask("resume")[1]
+    assert (ask("undo")[0], [file.name for file in inhouse.project.iterdir()]) == (0, ["mine"])
+    assert " undone " in ask("sessions")[1]
+
+
+def test_kills_at_random_moments(inhouse):
+    assert kill_and_resume(inhouse, random.Random(1), kills=3)
+
+
+def test_a_resumed_run_keeps_its_prompt_and_its_next_attempt_starts_from_the_original_files(inhouse):
+    replies = [call("write", path="litter", content=""), Scripted("Do", then="hang")]
+    process = inhouse.start("run", "Work.", "--check", "test -e right", replies=replies, attempts=2)
+    wait_until((inhouse.engine / "waiting").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    first = inhouse.finish(process)
+    run = inhouse("resume", replies=["Done.", "Done.", call("write", path="right", content=""), "Done."])
+    assert (run.status, run.end.attempts, run.of(AttemptStarted)[0].restored) == (0, 2, ("litter",))
+    assert (run.prompts[0], run.prompts[2]) == (first.prompts[1], first.prompts[0])
+
+
+def test_a_second_run_in_a_folder_waits_and_each_can_be_undone_alone(inhouse, ask):
+    wait = call("bash", command="touch first; until [ -e go ]; do sleep 0.01; done; rm go")
+    one = inhouse.start("run", "One.", replies=[wait, "Done."])
+    wait_until((inhouse.project / "first").exists)
+    two = inhouse.start("run", "Two.", replies=[call("write", path="second", content=""), "Done."])
+    assert b"Waiting" in two.stderr.readline()
+    one.send_signal(signal.SIGINT)
+    assert [inhouse.finish(process).status for process in (one, two)] == [130, 0]
+    earlier, later = map(json.loads, ask("sessions", "--json")[1].splitlines())
+    assert (earlier["state"], later["task"]) == ("interrupted", "Two.")
+    assert ask("undo", earlier["session"])[0] == 0
+    assert [file.name for file in inhouse.project.iterdir()] == ["second"]
+
+
+def test_a_worktree_s_check_runs_its_code_through_an_editable_install(inhouse, ask):
+    top, inhouse.project = inhouse.project, inhouse.project / "app"
+    (inhouse.project / "src").mkdir(parents=True)
+    (inhouse.project / "src/shop.py").write_text("PRICE = 1\n")
+    (top / ".gitignore").write_text(".venv/\n")
+    commit_all(top)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", inhouse.project / ".venv"], check=True)
+    (next(inhouse.project.glob(".venv/lib/*/site-packages")) / "shop.pth").write_text(f"{inhouse.project}/src\n")
+    inhouse.environment["PATH"] = f"{inhouse.project}/.venv/bin:{inhouse.environment['PATH']}:{sys.base_prefix}/bin"
+    inhouse.environment["PYTHONPATH"] = ""
+    before = tree(inhouse.project)
+    test = "-c 'import shop; assert shop.PRICE == 2'"
+    check = f"python {test} && .venv/bin/python {test} && git status --short | grep -x ' M src/shop.py'"
+    replies = [call("bash", command=f"touch '{top}/stray' .venv/stray; sed -i s/1/2/ src/shop.py"), "Done."]
+    run = inhouse("run", "Raise the price.", "--check", check, "--worktree", "--commit", replies=replies)
+    branch = f"inhouse/{run.events[0].session}"
+    assert (run.status, run.events[-1].branch, branch in run.out) == (0, branch, True), run.err
+    assert (tree(inhouse.project), git(top, "status", "--short")) == (before, "")
+    assert git(top, "log", "--format=%s", "--name-only", f"main..{branch}") == "Raise the price.\n\napp/src/shop.py\n"
+    assert git(run.events[0].workspace, "status", "--short") == ""
+    assert "+PRICE = 2" in ask("diff")[1]
+
+
+def test_a_result_that_fails_its_check_is_not_committed(inhouse):
+    commit_all(inhouse.project)
+    replies = [call("write", path="new", content=""), "Done.", "Done."]
+    assert inhouse("run", "Work.", "--check", "false", "--commit", replies=replies).status == 1
+    assert git(inhouse.project, "status", "--short") == "?? new\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["run", "Go.", "--commit"], "--check"),
+        (["run", "Go.", "--worktree"], "git init"),
+        (["undo"], "no session in"),
+        (["show", "../*"], "No session matches"),
+    ],
+)
+def test_wrong_usage(ask, arguments, said):
+    status, output = ask(*arguments)
+    assert (status, said in output) == (2, True)
+
+
+def test_a_log_from_before_checkpoints_still_opens_and_a_damaged_one_is_named(inhouse, ask):
+    (inhouse.home / "sessions").mkdir()
+    log = Path(shutil.copy(OLD_LOG, inhouse.home / "sessions"))
+    (inhouse.home / "sessions/empty.jsonl").touch()
+    with log.open("a") as file:
+        file.write('{"type": "of_a_later_release"}\n{"type": "torn')
+    assert ask("sessions", "--all")[1].split() == [log.stem, "done", "/srv/shop", "Mend", "it."]
+    assert all(text in ask("show", "0001")[1] for text in ("Attempt 2 of 2", "+right", "Done after 2 attempts"))
+    assert all("older inhouse" in ask(command, "0001")[1] for command in ("diff", "undo", "resume"))
+    with log.open("a") as file:
+        file.write("\n")
+    assert "damaged" in ask("sessions", "--all")[1]
+    assert f"of {log} is not an event" in ask("show", "0001")[1]

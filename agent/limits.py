@@ -1,5 +1,6 @@
 """What ends a run that the model does not end: spent budgets, and going round in circles."""
 
+import itertools
 import json
 from collections import deque
 from collections.abc import Sequence
@@ -50,7 +51,9 @@ def allow_call(limits: Limits, events: Sequence[Event]) -> None:
 
 
 def _counted(events: Sequence[Event]) -> Sequence[Event]:
-    return events[max((index for index, event in enumerate(events) if isinstance(event, Finished)), default=0) :]
+    """From the first reply since the run last ended."""
+    end = max((index for index, event in enumerate(events) if isinstance(event, Finished)), default=0)
+    return list(itertools.dropwhile(lambda event: not isinstance(event, Replied | Discarded), events[end:]))
 
 
 class Circles:

@@ -33,7 +33,7 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
     if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
         raise NotCommitted("a merge, rebase or the like is under way")
     parent = head_of(git)
-    with tempfile.TemporaryDirectory(dir=changes.checkpoints.store.folder) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         aside = git.using(GIT_INDEX_FILE=f"{scratch}/index")
         aside("read-tree", parent or "--empty")
         head = index_of(aside)

@@ -90,7 +90,7 @@ def _listing(folder: str) -> Listing:
             return [], []
         raise
     try:
-        names, stamps = [], []
+        names, stamps = list[str](), list[Stamp]()
         for name in os.listdir(descriptor):  # noqa: PTH208 (the kernel would walk the whole path for each file)
             try:
                 stamps.append(_stamp_of(os.lstat(name, dir_fd=descriptor)))

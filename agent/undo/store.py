@@ -120,7 +120,7 @@ class Store:
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:
         """The blob with the changes of both, or None if these overlap or it is not text."""
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+        with tempfile.TemporaryDirectory() as scratch:
             files = [f"{scratch}/{name}" for name in ("ours", "base", "theirs")]
             for file, data in zip(files, self.contents([ours, base, theirs]), strict=True):
                 Path(file).write_bytes(data)

@@ -15,6 +15,7 @@ from inhouse.agent.undo.placing import place
 from inhouse.agent.undo.plan import Plan, plan
 from inhouse.agent.undo.snapshot import MODE, SIZE, Snapshot, content_of, restamped
 from inhouse.agent.workspace import DRAFT
+from inhouse.hardware.errors import Problem
 
 SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20
 """What the aids search and the report compares: each file, and all of them."""
@@ -90,11 +91,14 @@ class Changes:
         return hash(tuple((name, self._content(name, now) or now.stamps.get(name)) for name in names))
 
     def report(self) -> tuple[Change, ...]:
+        """Even if the disk is full, and the last step could not be stored."""
         start, now = self.checkpoints.start, self.checkpoints.look()
-        names = innermost(self._real({*restamped(start.stamps, now.stamps), *start.recent, *self._touched}, now))
+        edited = {edit.path for step in self.steps for edit in step.edits}
+        names = innermost(self._real(edited.union(restamped(self.checkpoints.last.stamps, now.stamps)), now))
         small = [n for n in names[:DIFFED_FILES] if n in start.blobs and start.stamps[n][SIZE] <= SMALL_FILE_BYTES]
-        old = dict(zip(small, self.checkpoints.store.contents(start.blobs[name] for name in small), strict=True))
-        changes = []
+        old, changes = dict[str, bytes](), []
+        with contextlib.suppress(Problem, OSError):
+            old.update(zip(small, self.checkpoints.store.contents(start.blobs[name] for name in small), strict=False))
         for index, name in enumerate(names):
             sides = (start.stamps.get(name), now.stamps.get(name))
             is_diffed = index < DIFFED_FILES and all(stat.S_ISREG(stamp[MODE]) for stamp in sides if stamp)

@@ -71,17 +71,28 @@ def load(file: Path, **flags: Any) -> Settings:
 
 
 def to_keep(settings: Settings) -> dict[str, Any]:
-    """What a session records of them. No secret is among it."""
-    kept = settings.model_dump(mode="json", exclude={name for name, value in settings if isinstance(value, SecretStr)})
-    return kept | {"endpoint": settings.endpoint and re.sub("//[^/]*@", "//", settings.endpoint)}
+    """What a session records of them: those that are not the default, and no secret."""
+    secrets = {name for name, value in settings if isinstance(value, SecretStr)}
+    kept = settings.model_dump(mode="json", exclude=secrets, exclude_defaults=True)
+    return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
 
 
-def with_kept(settings: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
-    """Where llama-server is and how much the checkpoints may take are facts of today, not of the session."""
-    own = {*but, "undo_store_mib", "undo_file_mib", *(["llama_server"] if settings.llama_server else [])}
-    today = to_keep(settings)
-    changed = {key: kept[key] for key in today.keys() & kept.keys() - own if kept[key] != today[key]}
-    return Settings(**(dict(settings) | changed))
+def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
+    """A session's settings. Secrets, the caps on checkpoints and where llama-server is are facts of today."""
+    own = {*but, "undo_store_mib", "undo_file_mib", *(["llama_server"] if today.llama_server else [])}
+    own |= {name for name, value in today if isinstance(value, SecretStr)}
+    if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
+        own.add("model")
+    if to_keep(today).get("endpoint") == kept.get("endpoint"):
+        own.add("endpoint")
+    elif today.endpoint and "endpoint" not in but:  # The key is for another server.
+        own.remove("endpoint_key")
+    values = {name: kept.get(name, field.default) for name, field in Settings.model_fields.items() if name not in own}
+    try:
+        return Settings(**(dict(today) | values))
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][0]
+        raise UsageProblem(f"This inhouse does not know the session's value of {name}.", "Upgrade it.") from error
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -27,6 +27,7 @@ def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
     supplies = Supplies(paths, load(paths.settings), host, terminal)
     parts = {"engine": _found(lambda: _engine(supplies)), "sandbox": _found(_sandbox), "search": _found(_search)}
+    parts["undo"] = _found(_undo)
     damage = {entry.name: supplies.store.damage(entry) for entry in supplies.store.entries()}
     stored = [name for name, fault in damage.items() if not fault]
     best = best_for(host, chat_models())
@@ -92,3 +93,8 @@ def _sandbox() -> str:
 def _search() -> str:
     programs.require("rg", purpose="Searching")
     return "ripgrep is installed"
+
+
+def _undo() -> str:
+    programs.require("git", purpose="Undo")
+    return "git is installed"

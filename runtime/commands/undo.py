@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Sequence
 
 from inhouse.agent.changes import innermost
-from inhouse.agent.events import Event, StepFinished, StepStarted, ToolFinished
+from inhouse.agent.events import Committed, Event, StepFinished, StepStarted, ToolFinished
 from inhouse.agent.undo.patch import net, patch
 from inhouse.agent.undo.plan import Plan
 from inhouse.hardware.errors import UsageProblem
@@ -74,6 +74,8 @@ def undo(name: str | None, span: str | None, on_conflict: str) -> int:
     if len(changes.steps) > count:
         terminal.result("Undone." if is_whole else "Undone in part.", "bold green" if is_whole else "bold yellow")
         terminal.note(f"To take this back, run: inhouse undo {session} --step {len(changes.steps)}", "dim")
+        if any(isinstance(event, Committed) for event in turn.events):
+            terminal.note("The session's commit stays: undo changes only files.", "dim")
     elif is_whole:
         terminal.result(f"There is nothing to undo in {session}.")
     else:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.settings import load
+from inhouse.runtime.settings import load, to_keep, with_kept
 
 
 @pytest.fixture
@@ -59,3 +59,14 @@ def test_a_bad_variable_is_named(file, monkeypatch, name, value):
     monkeypatch.setenv(f"INHOUSE_{name}", value)
     with pytest.raises(UsageProblem, match=f"INHOUSE_{name} is wrong"):
         load(file)
+
+
+def test_a_session_keeps_its_settings_but_no_secret_and_gets_no_other_server_s_key(file, monkeypatch):
+    then = load(file, endpoint="http://ann:hush@one/v1", endpoint_key="hush", max_steps=3, aids="brief")
+    kept = to_keep(then)
+    assert kept == {"endpoint": "http://one/v1", "max_steps": 3, "aids": ["brief"]}
+    assert with_kept(then, kept, but=()) == then
+    monkeypatch.setenv("INHOUSE_MAX_CALLS", "1")
+    now = with_kept(load(file, endpoint="http://two/v1", endpoint_key="other", context=2048), kept, but={"context"})
+    assert (now.endpoint, now.endpoint_key.get_secret_value()) == ("http://one/v1", "")
+    assert (now.max_steps, now.max_calls, now.context) == (3, 200, 2048)

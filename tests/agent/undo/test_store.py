@@ -83,6 +83,13 @@ def test_a_damaged_store_stops_a_change_before_it_is_made(root, changes, tmp_pat
     assert not (root / "made").exists()
 
 
+def test_a_step_that_cannot_be_stored_is_still_reported(root, changes, tmp_path):
+    with pytest.raises(Problem), changes.step("call"):
+        (root / "a.txt").write_text("changed")
+        shutil.rmtree(tmp_path / "store/objects")
+    assert [(change.path, change.kind) for change in changes.report()] == [("a.txt", "modified")]
+
+
 @pytest.mark.parametrize(("other", "waits"), [("a", True), ("a/b", True), ("a/b/c", True), ("a/d", False)])
 def test_one_run_at_a_time_works_in_a_folder_or_above_or_below_it(tmp_path, other, waits):
     def refuse():

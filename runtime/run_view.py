@@ -12,7 +12,7 @@ from inhouse.serving.chat import Call, Delta, Message, Usage
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 SHOWN_DIFF_LINES, SHOWN_CHANGES, SHOWN_NAMES = 60, 50, 5
-STEPS = {"call": " changed", "check": ", the check, changed", "restore": " put back", "undo": ", an undo, changed"}
+STEPS = {"call": " changed", "check": ", the check, changed", "undo": ", an undo, changed"}
 STANDINGS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
@@ -43,10 +43,10 @@ class RunView:
             case events.AttemptStarted() if event.number > 1:
                 note(f"Attempt {event.number} of {event.of}", "bold yellow")
                 if event.restored:
-                    note(f"  Undid the changes to {some_of(event.restored)}. The checkpoints keep them.", "dim")
+                    note(f"  Undid the changes to {some_of(event.restored)}", "dim")
             case events.Resumed():
                 note(f"Resumed at {event.time}", "bold yellow")
-            case events.StepFinished() if event.edits:
+            case events.StepFinished() if event.edits and event.kind in STEPS:
                 names = some_of(innermost(edit.path for edit in event.edits))
                 note(f"  Step {event.number}{STEPS[event.kind]} {names}", "dim")
             case events.Committed():

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-Id = Annotated[str | None, Argument(metavar="[ID]", help="Or either end of one. By default, this folder's last.")]
+Id = Annotated[str | None, Argument(metavar="ID", help="Or either end of one. By default, this folder's last.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
 

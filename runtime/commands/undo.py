@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from inhouse.agent.changes import innermost
 from inhouse.agent.events import Committed, Event, StepFinished, StepStarted, ToolFinished
@@ -61,8 +62,9 @@ def undo(name: str | None, span: str | None, on_conflict: str) -> int:
         sitting.again(paths, load(paths.settings), terminal.note, record, wait=False) as turn,
         turn.reopened() as (changes, _),
     ):
-        edits = [edit for step in _chosen(changes.steps, span) for edit in step.edits]
-        plan = changes.plan(edits, overwrite=on_conflict == "overwrite")
+        steps = list(_chosen(changes.steps, span))
+        plan = changes.plan((edit for step in steps for edit in step.edits), overwrite=on_conflict == "overwrite")
+        meant = {edit.path for step in steps if step.kind != "check" for edit in step.edits}
         if plan.conflicts and on_conflict == "stop":
             _list(terminal, "Conflict: {} has been changed since", plan.conflicts)
             terminal.result("Nothing was undone, so as to keep those changes.", "bold red")
@@ -70,7 +72,9 @@ def undo(name: str | None, span: str | None, on_conflict: str) -> int:
             return 1
         count = len(changes.steps)
         failures = changes.carry_out("undo", plan) if plan.targets else {}
-    is_whole = _report(terminal, plan, failures)
+    if output := [name for name in plan.lost if name not in meant]:  # As a build's output is, after most checks.
+        terminal.note(f"Not covered, and left as the check made them: {some_of(output)}", "dim")
+    is_whole = _report(terminal, replace(plan, lost=tuple(meant.intersection(plan.lost))), failures)
     if len(changes.steps) > count:
         terminal.result("Undone." if is_whole else "Undone in part.", "bold green" if is_whole else "bold yellow")
         terminal.note(f"To take this back, run: inhouse undo {session} --step {len(changes.steps)}", "dim")

@@ -153,11 +153,15 @@ def test_a_worktree_s_check_runs_its_code_through_an_editable_install(inhouse, a
     assert "+PRICE = 2" in ask("diff")[1]
 
 
-def test_a_result_that_fails_its_check_is_not_committed(inhouse):
+def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_fails_no_undo(inhouse, ask):
+    (inhouse.project / ".gitignore").write_text("output\n")
+    (inhouse.project / "output").touch()
     commit_all(inhouse.project)
     replies = [call("write", path="new", content=""), "Done.", "Done."]
-    assert inhouse("run", "Work.", "--check", "false", "--commit", replies=replies).status == 1
+    assert inhouse("run", "Work.", "--check", "date >> output; false", "--commit", replies=replies).status == 1
     assert git(inhouse.project, "status", "--short") == "?? new\n"
+    status, said = ask("undo")
+    assert (status, "the check made them: output" in said) == (0, True)
 
 
 @pytest.mark.parametrize(

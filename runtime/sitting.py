@@ -74,7 +74,7 @@ class Sitting:
         checkpoints.begin(sources)
         if names := checkpoints.left_out:
             self.tell(f"Undo will not cover {some_of(names)}: unreadable, or over undo_file_mib or undo_store_mib.")
-        with self._recording(watch) as record, self._beating():
+        with self.recording(watch) as record, self._beating():
             settings = to_keep(self.settings)
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
             changes = Changes(checkpoints, record)
@@ -86,7 +86,7 @@ class Sitting:
         marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
         checkpoints, died = self._checkpoints(self.workspace()), self._log.stat().st_mtime + 2 * HEARTBEAT_SECONDS
         checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
-        with self._recording(watch) as record:
+        with self.recording(watch) as record:
             changes = Changes(checkpoints, record, self.events)
             if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1].kind, died)):
                 self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
@@ -125,7 +125,7 @@ class Sitting:
         )
 
     @contextlib.contextmanager
-    def _recording(self, watch: Watcher) -> Iterator[Watcher]:
+    def recording(self, watch: Watcher) -> Iterator[Watcher]:
         with log.appending(self._log) as append:
 
             def record(event: Event | Delta) -> None:

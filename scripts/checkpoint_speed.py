@@ -62,9 +62,11 @@ def main(scratch, count=50_000, in_a_folder=20):
             times.setdefault("git status", []).append(timed(lambda: git("status")))
             times.setdefault(f"A checkpoint, {label}", []).append(timed(running.take))
         times.setdefault("The first checkpoint of a later run", []).append(timed(session))
-    status = statistics.median(times["git status"])
-    for label, seconds in times.items():
-        print(f"{label}: {1000 * statistics.median(seconds):.0f} ms, {statistics.median(seconds) / status:.1f} x")
+    for pick in (statistics.median, min):
+        for label, seconds in times.items():
+            ratio = pick(seconds) / pick(times["git status"])
+            print(f"{pick.__name__:7}{label}: {1000 * pick(seconds):.0f} ms, {ratio:.1f} x")
+    print(f"Load: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,14 @@ def search_path(workspace: Path) -> str:
     return path
 
 
+def as_variables(settings: Mapping[str, str]) -> dict[str, str]:
+    """These beat every file of settings, and reach the git commands that git starts."""
+    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for number, (key, value) in enumerate(settings.items()):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
 @dataclass(frozen=True)
 class Git:
     folder: Path

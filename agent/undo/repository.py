@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inhouse.agent.events import Checkout, Version
-from inhouse.agent.undo.git import Git, search_path
+from inhouse.agent.undo.git import Git, as_variables, search_path
 from inhouse.hardware.errors import UsageProblem
 
 PASSED_ON = re.compile("HOME|XDG_CONFIG_HOME|TZ|EMAIL|GIT_(AUTHOR|COMMITTER)_.*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")
@@ -29,7 +29,7 @@ def git_for(checkout: Checkout, workspace: Path) -> Git:
     git = _git(Path(checkout.top), workspace).using(GIT_DIR=checkout.git_dir, GIT_WORK_TREE=checkout.top)
     # Merely writing the index can run a filter, on a file that git suspects of having changed.
     keys = names_in(git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", fine=(0, 1)))
-    return git.using(**_as_variables(HARMLESS | dict.fromkeys(keys, "")))
+    return git.using(**as_variables(HARMLESS | dict.fromkeys(keys, "")))
 
 
 def head_of(git: Git) -> str:
@@ -53,12 +53,5 @@ def as_input(names: Iterable[str]) -> bytes:
 def _git(folder: Path, workspace: Path) -> Git:
     environment = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
     # A partial clone would fetch what it lacks, through a program of the settings' choosing.
-    environment |= {"PATH": search_path(workspace), "GIT_ALLOW_PROTOCOL": "none", **_as_variables(HARMLESS)}
+    environment |= {"PATH": search_path(workspace), "GIT_ALLOW_PROTOCOL": "none", **as_variables(HARMLESS)}
     return Git(folder, environment, "Mend that in the repository, then try again.")
-
-
-def _as_variables(settings: dict[str, str]) -> dict[str, str]:
-    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
-    for number, (key, value) in enumerate(settings.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from inhouse.agent.locks import Locks, key_of
-from inhouse.agent.undo.git import Git, search_path
+from inhouse.agent.undo.git import Git, as_variables, search_path
 from inhouse.agent.undo.snapshot import Snapshot, Stamp
 from inhouse.agent.workspace import replace_file
 from inhouse.hardware.errors import Problem
@@ -73,7 +73,7 @@ class Store:
             "PATH": search_path(workspace),
             "GIT_DIR": str(folder),
             "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_CONFIG_PARAMETERS": "'core.compression=1' 'repack.writeBitmaps=false'",
+            **as_variables({"core.compression": "1", "repack.writeBitmaps": "false"}),
         }
         remedy = f"Free some disk space if it is short. If the checkpoints are damaged, delete {folder}."
         self._git = Git(folder, environment, remedy)

@@ -1,6 +1,7 @@
 """Taking steps back."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -36,6 +37,24 @@ def test_removing_everything_is_undone_byte_for_byte_and_git_is_never_in_play(ro
     assert changes.carry_out("undo", changes.plan(changes.steps[0].edits)) == {}
     assert tree(root) == before
     assert not sprung.exists()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_steps_can_be_undone_together_redone_and_undone_one_by_one(root, changes, by_a_call, undo, seed):
+    chance, names = random.Random(seed), ["a.txt", "src", "src/x", "src/x/y", "link", "link/x", "empty", "empty/x"]
+    moves = ["rm -r {0}", "mv {0} {1}", "mkdir -p {0}", "echo {2} >> {0}", "ln -sn {1} {0}", "chmod 7{2}{2} {0}"]
+    states = [tree(root)]
+    while len(states) < 6:
+        commands = [chance.choice(moves).format(*chance.sample(names, 2), chance.randrange(8)) for _ in range(4)]
+        by_a_call(f"exec 2>&-; set +e; {'; '.join(commands)}; true")
+        states += [tree(root)] * (tree(root) != states[-1])
+    undo()
+    assert tree(root) == states[0]
+    undo(len(changes.steps) if states[0] != states[-1] else 0)
+    for number in range(5, 0, -1):
+        assert tree(root) == states[number]
+        undo(number)
+    assert tree(root) == states[0]
 
 
 def test_one_step_goes_and_later_steps_and_the_user_s_edits_stay(root, by_a_call, shell, undo):

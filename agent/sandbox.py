@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import signal
+import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ PASSED_ON = re.compile(
     "|(PYENV|RBENV)_(ROOT|VERSION)|NVM_DIR|NODE_PATH|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)"
 )
 """Any other variable might be a secret."""
+UNLESS_ORPHANED = ("/bin/sh", "-c", 'echo >&0 && exec "$@" </dev/null', "sh")
+"""bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,15 @@ class Sandbox:
 
     async def run(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Whatever the command started ends with it. Long output is cut to its head and tail."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            return await self._run([*UNLESS_ORPHANED, *command], theirs.fileno(), seconds, characters)
+
+    async def _run(self, command: Sequence[str], stdin: int, seconds: float, characters: int) -> Result:
         # asyncio's own subprocess, if cancelled while it starts, kills only the outer process and then waits for ever.
         process = subprocess.Popen(
             self.wrap(command),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=self.environment,

@@ -27,8 +27,8 @@ from inhouse.runtime.run_view import some_of
 from inhouse.runtime.settings import Settings, to_keep
 from inhouse.serving.chat import Delta
 
-HEARTBEAT_SECONDS = 0.5
-"""How often a running session touches its log. After a kill, the log's time is then the time of death."""
+HEARTBEAT_SECONDS, GRACE_SECONDS = 0.5, 2
+"""How often a running session touches its log. After a kill, the log's time plus the grace is the time of death."""
 Tell = Callable[[str], None]
 
 
@@ -84,7 +84,7 @@ class Sitting:
     @contextlib.contextmanager
     def reopened(self, watch: Watcher = lambda _: None) -> Iterator[tuple[Changes, Watcher]]:
         marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
-        checkpoints, died = self._checkpoints(self.workspace()), self._log.stat().st_mtime + 2 * HEARTBEAT_SECONDS
+        checkpoints, died = self._checkpoints(self.workspace()), self._log.stat().st_mtime + GRACE_SECONDS
         checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
         with self.recording(watch) as record:
             changes = Changes(checkpoints, record, self.events)

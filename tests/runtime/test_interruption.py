@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 
 import psutil
@@ -92,3 +93,19 @@ def test_ctrl_c_while_the_program_loads(inhouse, statement):
     (inhouse.engine / "sitecustomize.py").write_text(INTERRUPT_AN_IMPORT.format(statement))
     inhouse.environment["PYTHONPATH"] = str(inhouse.engine)
     assert inhouse("run", "Go.").status == 130
+
+
+def test_a_command_whose_sandbox_was_still_being_set_up_at_a_sigkill_never_runs(inhouse):
+    slow = inhouse.engine / "bwrap"
+    wait = f"touch {inhouse.engine}/waiting; until [ -e {inhouse.engine}/go ]; do sleep 0.01; done"
+    slow.write_text(f'#!/bin/sh\ncase "$*" in *"touch late") {wait};; esac\nexec {shutil.which("bwrap")} "$@"\n')
+    slow.chmod(0o755)
+    inhouse.environment["PATH"] = f"{inhouse.engine}:{inhouse.environment['PATH']}"
+    process = inhouse.start("run", "Go.", replies=[call("bash", command="touch late")])
+    wait_until((inhouse.engine / "waiting").exists)
+    family = psutil.Process(process.pid).children()
+    process.kill()
+    process.wait()
+    (inhouse.engine / "go").touch()
+    wait_until(lambda: not any(map(is_alive, family)))
+    assert not (inhouse.project / "late").exists()

@@ -83,7 +83,7 @@ def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inh
     (inhouse.project / f".inhouse-{'0' * 32}").write_text("half a fi")
     wait_until(
         lambda: (
-            (inhouse.project / "mine").touch() or (inhouse.project / "mine").stat().st_ctime > log.stat().st_mtime + 1.1
+            (inhouse.project / "mine").touch() or (inhouse.project / "mine").stat().st_ctime > log.stat().st_mtime + 2.1
         )
     )
     assert " killed " in ask("sessions")[1]

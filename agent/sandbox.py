@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import signal
+import socket
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from inhouse.agent.clipping import clip
-from inhouse.agent.mounts import mounts
+from inhouse.agent.mounts import mounts, stand_in_mounts
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware import bubblewrap
 
@@ -22,6 +23,8 @@ PASSED_ON = re.compile(
     "|(PYENV|RBENV)_(ROOT|VERSION)|NVM_DIR|NODE_PATH|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)"
 )
 """Any other variable might be a secret."""
+UNLESS_ORPHANED = ("/bin/sh", "-c", 'echo >&0 && exec "$@" </dev/null', "sh")
+"""bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,21 @@ class Sandbox:
 
     def wrap(self, command: Sequence[str]) -> list[str]:
         """The program to start, with `environment`, to run `command` inside."""
-        inside = [*self._mounts, *bubblewrap.KERNEL_FILES, "--remount-ro", "/", "--chdir", str(self.workspace.root)]
+        layers = [*self._mounts, *stand_in_mounts(self.workspace), *bubblewrap.KERNEL_FILES]
+        inside = [*layers, "--remount-ro", "/", "--chdir", str(self.workspace.root)]
         return ["bwrap", *bubblewrap.ISOLATION, *inside, "--", *command]
 
     async def run(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Whatever the command started ends with it. Long output is cut to its head and tail."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            return await self._run([*UNLESS_ORPHANED, *command], theirs.fileno(), seconds, characters)
+
+    async def _run(self, command: Sequence[str], stdin: int, seconds: float, characters: int) -> Result:
         # asyncio's own subprocess, if cancelled while it starts, kills only the outer process and then waits for ever.
         process = subprocess.Popen(
             self.wrap(command),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=self.environment,

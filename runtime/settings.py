@@ -1,7 +1,9 @@
 """Settings: flags over INHOUSE_* variables, over the settings file, over the defaults. See docs/commands.md."""
 
 import difflib
+import re
 import tomllib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +42,8 @@ class Settings(BaseSettings):
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000
     max_seconds: Seconds = 3600
+    undo_store_mib: PositiveInt = 2048
+    undo_file_mib: PositiveInt = 16
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, lt=2**16)] = 8765
     api_key: SecretStr = SecretStr("")
@@ -65,6 +69,31 @@ def load(file: Path, **flags: Any) -> Settings:
         if key in variables and key not in given:
             source = f"INHOUSE_{key.upper()}"
         raise UsageProblem(f"{source} is wrong: {first['msg']}.", "Correct it, or leave it out.") from error
+
+
+def to_keep(settings: Settings) -> dict[str, Any]:
+    """What a session records of them: those that are not the default, and no secret."""
+    secrets = {name for name, value in settings if isinstance(value, SecretStr)}
+    kept = settings.model_dump(mode="json", exclude=secrets, exclude_defaults=True)
+    return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
+
+
+def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
+    """A session's settings. Secrets, the caps on checkpoints and where llama-server is are facts of today."""
+    own = {*but, "undo_store_mib", "undo_file_mib", *(["llama_server"] if today.llama_server else [])}
+    own |= {name for name, value in today if isinstance(value, SecretStr)}
+    if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
+        own.add("model")
+    if to_keep(today).get("endpoint") == kept.get("endpoint"):
+        own.add("endpoint")
+    elif today.endpoint and "endpoint" not in but:  # The key is for another server.
+        own.remove("endpoint_key")
+    values = {name: kept.get(name, field.default) for name, field in Settings.model_fields.items() if name not in own}
+    try:
+        return Settings(**(dict(today) | values))
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][0]
+        raise UsageProblem(f"This inhouse does not know the session's value of {name}.", "Upgrade it.") from error
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -35,6 +35,7 @@ def doctor(as_json: bool) -> int:
         engine = Finding(False, f"{problem.cause} {problem.remedy}")
     host = replace(host, notes=(*host.notes, unseen)) if unseen else host
     parts = {"engine": engine, "sandbox": _found(_sandbox), "search": _found(_search)}
+    parts["undo"] = _found(_undo)
     damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
     fit = Chooser(supplies.library, reached, supplies.settings).pick()
@@ -109,3 +110,8 @@ def _sandbox() -> str:
 def _search() -> str:
     programs.require("rg", purpose="Searching")
     return "ripgrep is installed"
+
+
+def _undo() -> str:
+    programs.require("git", purpose="Undo")
+    return "git is installed"

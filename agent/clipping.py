@@ -1,6 +1,13 @@
 """Shortening long text in a way that its reader can see."""
 
 MARK = "\n[... {:,} characters omitted ...]\n"
+BYTES_PER_TOKEN = 3
+"""Few enough for names and numbers."""
+
+
+def tokens_in(text: str) -> int:
+    """An estimate, for budgets that are set before any model's vocabulary is known."""
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
 
 
 def clip(text: str, limit: int, already_omitted: int = 0) -> str:

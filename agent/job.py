@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from inhouse.agent.events import Checked, Standing
 from inhouse.agent.limits import Limits
+from inhouse.agent.tools import TOOLS
 from inhouse.agent.tools.bench import Bench
 from inhouse.models.profile import Profile
+from inhouse.serving.chat import Tool
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Job:
     limits: Limits
     profile: Profile
     recalled: tuple[str, ...] = ()
+    map: str = ""
+    tools: tuple[Tool, ...] = TOOLS
 
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check

@@ -21,6 +21,15 @@ class Aid(StrEnum):
     STOP_ON_PASS = "stop-on-pass"
 
 
+class Extra(StrEnum):
+    """What helps a strong model and confuses a weak one, each explained in docs/agent.md."""
+
+    FIND = "find"
+    LESSONS = "lessons"
+    MAP = "map"
+    MEMORY_TOOLS = "memory-tools"
+
+
 @dataclass(frozen=True)
 class Sampling:
     temperature: float = 0.7
@@ -37,6 +46,8 @@ class Profile:
     attempts: int
     failed_checks: int
     """That end an attempt."""
+    recall_tokens: int
+    extras: frozenset[Extra]
     aids: frozenset[Aid]
 
 
@@ -47,6 +58,8 @@ STRONG = Profile(
     parallel_calls=True,
     attempts=1,
     failed_checks=8,
+    recall_tokens=600,
+    extras=frozenset(Extra),
     aids=frozenset(),
 )
 SMALL = Profile(
@@ -56,6 +69,8 @@ SMALL = Profile(
     parallel_calls=False,
     attempts=5,
     failed_checks=2,
+    recall_tokens=220,
+    extras=frozenset(),
     aids=frozenset(Aid),
 )
 

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.memory_arguments import add_commands
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 MODEL = "A catalog name, a hub repository or a GGUF file."
 
@@ -73,3 +75,6 @@ def sandbox(command: Annotated[list[str], Argument(help="A program and its argum
     from inhouse.runtime.commands import sandbox
 
     sandbox.sandbox(command)
+
+
+add_commands(app)

@@ -20,7 +20,7 @@ def workspace_here(paths: Paths) -> Workspace:
     return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))
 
 
-def project_of(workspace: Workspace) -> Path:
-    """The checkout that holds the workspace. A repository of dotfiles does not make all of home one project."""
-    folders = (folder for folder in (workspace.root, *workspace.root.parents) if not Path.home().is_relative_to(folder))
-    return next((folder for folder in folders if os.path.exists(folder / ".git")), workspace.root)
+def project_at(root: Path) -> Path:
+    """The checkout that holds the folder. A repository of dotfiles does not make all of home one project."""
+    folders = (folder for folder in (root, *root.parents) if not Path.home().is_relative_to(folder))
+    return next((folder for folder in folders if os.path.exists(folder / ".git")), root)

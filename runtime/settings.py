@@ -1,6 +1,7 @@
 """Settings: flags over INHOUSE_* variables, over the settings file, over the defaults. See docs/commands.md."""
 
 import difflib
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,14 +9,19 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from inhouse.agent.memory.mcp_server import ServerSettings
 from inhouse.hardware.errors import UsageProblem
-from inhouse.models.profile import Aid
+from inhouse.models.profile import Aid, Extra
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def _listed(value: object) -> object:
     return [word for word in value.replace(",", " ").split() if word != "none"] if isinstance(value, str) else value
+
+
+def _from_json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -31,6 +37,14 @@ class Settings(BaseSettings):
     memory: bool = True
     check_timeout: Seconds = 600
     command_timeout: Seconds = 120
+    extras: Annotated[frozenset[Extra] | None, NoDecode, BeforeValidator(_listed)] = None
+    agent: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")] | None = None
+    embedder: Path | None = None
+    memory_review: bool = True
+    memory_server: Annotated[ServerSettings | None, NoDecode, BeforeValidator(_from_json)] = None
+    recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.45
+    recall_tokens: Annotated[int, Field(ge=0)] | None = None
+    map_tokens: PositiveInt = 1000
     max_steps: PositiveInt = 100
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000

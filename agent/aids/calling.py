@@ -14,7 +14,7 @@ from inhouse.agent.aids.tactic import VARIED, Review
 from inhouse.agent.conversation import Conversation
 from inhouse.agent.events import Checked
 from inhouse.agent.limits import REPEATED, Circles
-from inhouse.agent.tools import TOOLS, WRITERS
+from inhouse.agent.tools import WRITERS
 from inhouse.models.profile import Aid, Sampling
 from inhouse.serving.chat import Message, Reply, Request
 
@@ -44,13 +44,13 @@ class Calling:
         return Message("system", prompts.SYSTEM), *examples, Message("user", prompts.task_text(job, *context))
 
     def request(self, conversation: Conversation) -> Request:
-        profile = self.situation.job.profile
-        request = Request((), TOOLS, None, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
+        profile, tools = self.situation.job.profile, self.situation.job.tools
+        request = Request((), tools, None, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
         if Aid.STEER not in self.situation.aids:
             return request
         intent, first = self.situation.intent, not conversation.steps
         if self.situation.is_question:
-            readers = tuple(tool for tool in TOOLS if tool.name not in WRITERS)
+            readers = tuple(tool for tool in tools if tool.name not in WRITERS)
             return replace(request, allowed=readers, must_call=first and intent.kind != "lookup")
         if first and intent.kind in FIRST_TOOL:
             path = {"path": {"const": intent.path}} if intent.kind == "creation" else {}
@@ -78,7 +78,7 @@ class Calling:
 
     def after_failure(self, verdict: Checked) -> str:
         if Aid.BRIEF in self.situation.aids:
-            return prompts.task_text(replace(self.situation.job, recalled=()), *self._brief(verdict))
+            return prompts.task_text(replace(self.situation.job, recalled=(), map=""), *self._brief(verdict))
         return prompts.failure_text(verdict, verdict.output)
 
     def _brief(self, failure: Checked | None) -> list[str]:

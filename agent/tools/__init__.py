@@ -2,10 +2,11 @@
 
 import errno
 import inspect
+import typing
 from collections.abc import Awaitable, Callable
 
 from inhouse.agent.clipping import clip
-from inhouse.agent.tools import bash, edit, read, search, write
+from inhouse.agent.tools import bash, edit, find, read, recall, remember, search, write
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.workspace import ToolError
 from inhouse.hardware.errors import Problem
@@ -15,11 +16,16 @@ Function = Callable[..., Awaitable[str]]
 JSON_TYPES = {str: "string", int: "integer"}
 
 
+def _schema(annotation: type) -> dict[str, object]:
+    choices = typing.get_args(annotation)
+    return {"type": "string", "enum": list(choices)} if choices else {"type": JSON_TYPES[annotation]}
+
+
 def _describe(function: Function) -> Tool:
     _, *parameters = inspect.signature(function).parameters.values()
     schema = {
         "type": "object",
-        "properties": {parameter.name: {"type": JSON_TYPES[parameter.annotation]} for parameter in parameters},
+        "properties": {parameter.name: _schema(parameter.annotation) for parameter in parameters},
         "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
         "additionalProperties": False,
     }
@@ -27,8 +33,11 @@ def _describe(function: Function) -> Tool:
 
 
 _ALL: tuple[Function, ...] = (read.read, search.search, edit.edit, write.write, bash.bash)
-FUNCTIONS = {function.__name__: function for function in _ALL}
+_EXTRA: tuple[Function, ...] = (find.find, recall.recall, remember.remember)
+FUNCTIONS = {function.__name__: function for function in _ALL + _EXTRA}
 TOOLS = tuple(map(_describe, _ALL))
+EXTRA_TOOLS = {tool.name: tool for tool in map(_describe, _EXTRA)}
+"""Offered only where the profile has them."""
 WRITERS = ("edit", "write")
 
 

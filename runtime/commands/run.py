@@ -3,18 +3,17 @@
 import asyncio
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 
 import typer
 
 from inhouse.agent.events import Event
 from inhouse.agent.log import to_line
-from inhouse.agent.memory import Memory
 from inhouse.hardware import bubblewrap, programs
-from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends
-from inhouse.runtime.bounds import project_of, workspace_here
+from inhouse.runtime.bounds import workspace_here
+from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.paths import locate
 from inhouse.runtime.run_view import RunView
 from inhouse.runtime.session import Session
@@ -31,7 +30,7 @@ def run(task: str, check: str | None, flags: Mapping[str, object], *, yes: bool,
         raise UsageProblem("The check is empty, so it could never fail.", "Give --check a command, or leave it out.")
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    project = project_of(workspace_here(paths))
+    workspace_here(paths)  # A wrong folder is refused before anything is fetched.
     bubblewrap.require()
     programs.require("rg", purpose="Searching")
     supplies = Supplies(paths, settings, probe(), terminal)
@@ -45,34 +44,15 @@ def run(task: str, check: str | None, flags: Mapping[str, object], *, yes: bool,
             if not (yes or settings.model) and sys.stdin.isatty():
                 typer.confirm("Go ahead?", default=True, abort=True, err=True)
         opener = backends.local(choice, supplies)
-    memory = _memory(supplies, project, may_fetch=first_run) if settings.memory else None
-    session = Session(paths, settings, memory, terminal, _print_json if as_json else RunView(terminal, paths.sessions))
+    knowledge = Knowledge(supplies, may_fetch=first_run)
+    session = Session(paths, settings, knowledge, _print_json if as_json else RunView(terminal, paths.sessions))
     try:
         return 0 if asyncio.run(session.run(task, check, opener)).outcome == "done" else 1
     finally:
+        knowledge.stack.close()
         terminal.end_status()
 
 
 def _print_json(event: Event | Delta) -> None:
     if not isinstance(event, Delta):
         print(to_line(event), end="", flush=True)
-
-
-def _memory(supplies: Supplies, project: Path, *, may_fetch: bool) -> Memory | None:
-    entry = supplies.embedder
-    try:
-        if not (may_fetch or supplies.store.has(entry)):
-            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
-        folder = supplies.fetch(entry)
-        from inhouse.serving.embedder import Embedder
-
-        try:
-            return Memory(supplies.paths.memory, project, Embedder(folder))
-        except Exception as error:  # Neither ONNX Runtime nor tokenizers has a base class for its errors.
-            raise Problem(
-                f"Its embedder cannot be loaded: {str(error)[:200]}",
-                f"Delete {folder}, then run: inhouse pull {entry.name}",
-            ) from error
-    except Problem as problem:
-        supplies.progress.note(f"Memory is off. {problem.cause} {problem.remedy}")
-        return None

@@ -1,0 +1,1 @@
+"""Finding code: search by meaning, and a map of the repository. See docs/search.md."""

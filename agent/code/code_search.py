@@ -1,0 +1,61 @@
+"""Search by meaning over the workspace's code and documents."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent.code.sources import Sources
+from inhouse.agent.retrieval.index import Index
+from inhouse.agent.retrieval.passage import Embedder, Hit
+from inhouse.agent.retrieval.terms import terms
+
+WORDS, EXACT, DEFINES = 0.35, 0.2, 0.5
+"""What it adds to the cosine to cover the query, to have its rare identifier, and to define a name in it."""
+RUNNER_UP = 0.1
+"""How much a file's second-best passage counts."""
+FLOOR = 0.2
+SHOWN_LINES, LINE_CHARACTERS = 3, 160
+
+
+@dataclass(frozen=True)
+class Found:
+    path: str
+    score: float
+    hits: Sequence[Hit]
+    """Best first."""
+
+
+class CodeSearch:
+    def __init__(self, folder: Path, sources: Sources, embedder: Embedder | None) -> None:
+        self.sources, self.index = sources, Index(folder, sources, embedder)
+
+    def search(self, query: str, *, by_meaning: bool = True) -> list[Found]:
+        """Files, best first, by as much of the index as there is."""
+        hits, words = self.index.search(query, by_meaning=by_meaning), query.replace("`", " ").replace("(", " ").split()
+        cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
+        usual = sum(cosines) / len(cosines) if cosines else FLOOR  # Stands in for a vector that is yet to be made.
+        names = {word.strip("?.,:") for word in words if len(words) == 1 or len(terms(word)) > 1}
+
+        def score(hit: Hit) -> float:
+            found, defines = hit.evidence, not names.isdisjoint([hit.title, hit.title.rpartition(".")[2]])
+            cosine = usual if found.similarity is None else found.similarity
+            return cosine + WORDS * found.coverage + EXACT * found.exact + DEFINES * defines
+
+        by_file = defaultdict(list)
+        for hit in sorted(hits, key=score, reverse=True):
+            if score(hit) >= FLOOR:
+                by_file[hit.name].append(hit)
+        files = (Found(path, score(h[0]) + RUNNER_UP * sum(map(score, h[1:2])), h) for path, h in by_file.items())
+        return sorted(files, key=lambda found: -found.score)
+
+    def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
+        """The passage's lines that have most of the query's words, with their numbers, as the file is now."""
+        wanted = set(terms(query))
+        lines = list(enumerate(self.sources.lines(hit.name), 1))[hit.first - 1 : hit.last]
+        lines = [(number, line.strip()[:LINE_CHARACTERS]) for number, line in lines if line.strip()]
+        return sorted(sorted(lines, key=lambda pair: -len(wanted.intersection(terms(pair[1]))))[:SHOWN_LINES])
+
+
+def place_of(hit: Hit) -> str:
+    return f"{hit.name}:{hit.first}-{hit.last} {hit.title}".rstrip()

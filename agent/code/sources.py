@@ -1,0 +1,51 @@
+"""The workspace's files as a corpus. They are read as the agent's tools read them, within the same bounds."""
+
+import contextlib
+import json
+import os
+import re
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from inhouse.agent.code.chunks import chunks
+from inhouse.agent.code.symbols import symbols
+from inhouse.agent.retrieval.passage import Document
+from inhouse.agent.tools.layout import lines_of
+from inhouse.agent.workspace import ToolError, Workspace
+
+MAX_BYTES = 2**20
+LEFT_OUT = re.compile(
+    r"""(?ix) (?:^|/) (?: \.env (?:\..*)? | \.netrc | \.npmrc | \.pypirc | id_(?:rsa|dsa|ecdsa|ed25519) | go\.sum ) $
+    | \. (?: pem | key | lock | map | svg | min\.js | min\.css ) $ | -lock\. (?: json | yaml ) $"""
+)
+"""Files of keys, which must not be copied into an index, and generated ones."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    workspace: Workspace
+    names: Collection[str]
+
+    def stamps(self) -> dict[str, str]:
+        """Shallow files first, since they are read in this order."""
+        stamps = {}
+        for name in sorted(self.names, key=lambda name: (name.count("/"), name)):
+            with contextlib.suppress(OSError):
+                status = os.lstat(f"{self.workspace.root}/{name}")
+                wanted = name.isprintable() and not LEFT_OUT.search(name)
+                if wanted and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
+                    stamps[name] = f"{status.st_size} {status.st_ctime_ns}"
+        return stamps
+
+    def lines(self, name: str) -> list[str]:
+        with contextlib.suppress(ToolError, OSError):
+            return lines_of(self.workspace.read(name).encode(errors="replace").decode())
+        return []
+
+    def read(self, name: str) -> Document:
+        """Its summary lists its symbols, each with its line."""
+        if not (lines := self.lines(name)):
+            return Document()
+        found = symbols(name, lines)
+        return Document(list(chunks(name, lines, found)), json.dumps([(s.name, s.lines.start + 1) for s in found]))

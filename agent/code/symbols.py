@@ -1,0 +1,98 @@
+"""The definitions in a source file, by tree-sitter. Each grammar is compiled into its own wheel."""
+
+import functools
+import importlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
+
+GRAMMARS = {
+    "bash": ".sh .bash",
+    "c": ".c",
+    "c_sharp": ".cs",
+    "cpp": ".cc .cpp .cxx .h .hh .hpp .cu",
+    "go": ".go",
+    "java": ".java",
+    "javascript": ".js .jsx .mjs .cjs",
+    "python": ".py .pyi",
+    "ruby": ".rb",
+    "rust": ".rs",
+    "typescript.language_typescript": ".ts .mts .cts",
+    "typescript.language_tsx": ".tsx",
+}
+BY_SUFFIX = {suffix: grammar for grammar, suffixes in GRAMMARS.items() for suffix in suffixes.split()}
+FUNCTIONS = """function_definition function_declaration function_item generator_function_declaration method
+    singleton_method method_definition method_declaration constructor_declaration macro_definition"""
+TYPES = """class module class_definition class_declaration abstract_class_declaration interface_declaration
+    enum_declaration record_declaration struct_declaration type_alias_declaration type_definition type_spec
+    struct_item enum_item trait_item impl_item mod_item class_specifier struct_specifier enum_specifier"""
+NAMED_FUNCTION = "(variable_declarator value: [(arrow_function) (function_expression)]) @function"
+HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
+NAME_CHARACTERS, DEEPEST = 80, 8
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    """With those of the types around it."""
+    lines: range
+    """Counted from 0."""
+
+
+def symbols(path: str, lines: Sequence[str]) -> list[Symbol]:
+    """Outer ones before inner ones. What a function defines inside it is part of it."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix in (".md", ".markdown", ".mdx"):
+        return _sections(lines)
+    if suffix not in BY_SUFFIX:
+        return []
+    language, query = _grammar(BY_SUFFIX[suffix])
+    tree = Parser(language).parse("\n".join(lines).encode())
+    captured = [(node, kind) for kind, nodes in QueryCursor(query).captures(tree.root_node).items() for node in nodes]
+    found: list[Symbol] = []
+    around: list[tuple[int, str, str]] = []
+    for node, kind in sorted(captured, key=lambda pair: (pair[0].start_byte, -pair[0].end_byte)):
+        around = [outer for outer in around if outer[0] > node.start_byte]
+        is_local = around and (around[-1][1] == "function" or len(around) == DEEPEST)
+        is_mention = node.type.endswith("_specifier") and not node.child_by_field_name("body")
+        if not (is_local or is_mention) and (name := _name(node)):
+            around.append((node.end_byte, kind, name))
+            full = ".".join(dict.fromkeys(outer[2] for outer in around))
+            found.append(Symbol(full, range(node.start_point[0], node.end_point[0] + 1)))
+    return found
+
+
+@functools.cache
+def _grammar(name: str) -> tuple[Language, Query]:
+    module, _, function = name.partition(".")
+    language = Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function or "language")())
+    patterns = [
+        f"({kind}) @{capture}"
+        for capture, kinds in (("function", FUNCTIONS), ("type", TYPES))
+        for kind in kinds.split()
+        if language.id_for_node_kind(kind, True)
+    ]
+    if language.id_for_node_kind("arrow_function", True):
+        patterns.append(NAMED_FUNCTION)
+    return language, Query(language, "\n".join(patterns))
+
+
+def _name(node: Node) -> str:
+    named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    while named and (inner := named.child_by_field_name("declarator")):  # C puts a name inside its pointers.
+        named = inner
+    named = named or node.child_by_field_name("type")
+    return " ".join((named.text or b"").decode(errors="replace").split())[:NAME_CHARACTERS] if named else ""
+
+
+def _sections(lines: Sequence[str]) -> list[Symbol]:
+    heads, fenced = {}, False
+    for number, line in enumerate(lines):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        if not fenced and (heading := HEADING.match(line)):
+            heads[number] = heading[1].strip()[:NAME_CHARACTERS]
+    stops = [*heads, len(lines)][1:]
+    return [Symbol(name, range(start, stop)) for (start, name), stop in zip(heads.items(), stops, strict=True)]

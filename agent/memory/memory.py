@@ -1,0 +1,173 @@
+"""The rules of memory, whichever provider keeps the notes: scopes, approval, merging, staleness and forgetting."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from inhouse.agent.memory import likeness, staleness
+from inhouse.agent.memory.note import FROM_RUNS, Kind, Note, id_for, plain
+from inhouse.agent.memory.provider import Match, Provider
+from inhouse.agent.memory.scope import Scope, ScopeName
+from inhouse.hardware.errors import UsageProblem
+
+MAX_CHARACTERS = 4000
+COMPARED = 10
+"""Notes that a new one may repeat or correct."""
+KEPT_DAYS = 90
+"""That an episode or a lesson lasts without being recalled."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """A note where it is kept."""
+
+    note: Note
+    scope: Scope
+    provider: Provider
+    stale: tuple[str, ...]
+    """The files that have changed under it."""
+    score: float = 0
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class Added:
+    note: Note
+    how: Literal["new", "merged", "proposed"]
+    superseded: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Memory:
+    project: Path
+    scopes: Mapping[ScopeName, Scope]
+    review: bool = True
+
+    def draft(self, text: str, kind: Kind, source: str, files: Iterable[Path] = (), replaces: str = "") -> Note:
+        if not (text := plain(text)):
+            raise UsageProblem("There is nothing to remember: the text is empty.", "Give one fact, in a sentence.")
+        if len(text) > MAX_CHARACTERS:
+            raise UsageProblem(
+                f"The text has {len(text):,} characters, and a memory holds {MAX_CHARACTERS:,}.",
+                "Remember one fact at a time.",
+            )
+        prints = staleness.fingerprints(self.project, files)
+        return Note(id_for(text), text, kind, source, files=prints, replaces=(replaces,) if replaces else ())
+
+    def add(self, note: Note, where: ScopeName = "project") -> Added:
+        scope = self.scope(where)
+        if where != "project":  # It will be recalled in other projects too.
+            note = replace(note, files={str(self.project / path): mark for path, mark in note.files.items()})
+        with scope.files.index.owned():
+            named = [self._held(old, scope, p) for p in scope.providers for old in map(p.get, note.replaces) if old]
+            near = [held for held in self._search(scope, note.text, COMPARED, False) if held.note.kind not in FROM_RUNS]
+            same = [held for held in near if likeness.repeats(note.text, held.note.text)]
+            outdated = named + [held for held in near if likeness.corrects(note.text, held.note.text)]
+            if same and not named and not likeness.fuller(note.text, same[0].note.text):
+                note = replace(same[0].note, date=note.date, files={**self._renewed(same[0].note), **note.files})
+                home = same[0].provider
+            else:
+                note = replace(
+                    note, files={p: m for h in same for p, m in self._renewed(h.note).items()} | {**note.files}
+                )
+                home = scope.home_of(note)
+                if (taken := scope.files.shelf.get(note.id)) and taken.text != note.text:  # Rewritten by hand since.
+                    note = replace(note, id=id_for(f"{note.text}\n{taken.text}"))
+            olds = {held.note.id: held for held in same + outdated if held.note.id != note.id}
+            earlier = [name for held in olds.values() for name in (held.note.id, *held.note.replaces)]
+            note = replace(note, replaces=tuple(n for n in dict.fromkeys([*note.replaces, *earlier]) if n != note.id))
+            home.put(note)
+            for held in olds.values():
+                scope.superseded.put(held.note)
+                held.provider.remove(held.note.id)
+            if olds:
+                scope.files.follow()
+        return Added(note, "merged" if same else "new", tuple(held.note for held in olds.values()))
+
+    def propose(self, note: Note, where: ScopeName) -> Added:
+        """For the model's notes. One that would reach other projects always waits for the user."""
+        if not self.review and where == "project":
+            return self.add(note)
+        scope = self.scope(where)
+        with scope.files.index.owned():
+            scope.proposed.put(replace(note, files=note.files if where == "project" else {}))
+        return Added(note, "proposed")
+
+    def proposals(self) -> list[Held]:
+        return [self._held(n, scope, scope.files) for scope in self.scopes.values() for n in scope.proposed.notes()]
+
+    def approve(self, proposal: Held) -> Added:
+        added = self.add(proposal.note, proposal.scope.name)
+        self.reject(proposal)
+        return added
+
+    def reject(self, proposal: Held) -> None:
+        proposal.scope.proposed.remove(proposal.note.id)
+
+    def notes(self) -> list[Held]:
+        places = [(scope, provider) for scope in self.scopes.values() for provider in scope.providers]
+        return [self._held(note, scope, provider) for scope, provider in places for note in provider.notes()]
+
+    def find(self, name: str) -> list[Held]:
+        """The same text has the same id in every scope."""
+        places = [(scope, provider) for scope in self.scopes.values() for provider in scope.providers]
+        return [self._held(note, scope, provider) for scope, provider in places if (note := provider.get(name))]
+
+    def search(self, query: str, limit: int) -> list[Held]:
+        """Best first, however poor."""
+        found = [held for scope in self.scopes.values() for held in self._search(scope, plain(query), limit, True)]
+        return sorted(found, key=lambda held: -held.score)[:limit]
+
+    def confirm(self, held: Held) -> None:
+        """It is true of the files as they are now."""
+        held.provider.put(replace(held.note, date=datetime.date.today(), files=self._renewed(held.note)))
+
+    def used(self, held: Held) -> None:
+        if held.note.kind in FROM_RUNS and (held.note.used or held.note.date) != datetime.date.today():
+            held.provider.put(replace(held.note, used=datetime.date.today()))
+
+    def record(self, notes: Iterable[Note]) -> None:
+        """A run's own notes. One that says what an earlier one said takes its place."""
+        files = self.scopes["project"].files
+        with files.index.owned():
+            files.fade(datetime.date.today() - datetime.timedelta(KEPT_DAYS))
+            for note in notes:
+                files.put(note)
+
+    def forget(self, name: str) -> list[Note]:
+        """Erase a note, whether active, proposed or superseded, and all that it superseded. Gives what has gone."""
+        erased: list[Note] = []
+        for scope in self.scopes.values():
+            with scope.files.index.owned():
+                found = [(provider, provider.get(name)) for provider in scope.providers]
+                notes = [note for _, note in found if note]
+                names = {name, *(old for note in notes for old in note.replaces)}
+                for shelf, wanted in ((scope.proposed, {name}), (scope.superseded, names)):
+                    for old in wanted & shelf.stamps().keys():
+                        notes += filter(None, [shelf.get(old)])
+                        shelf.remove(old)
+                for provider in (provider for provider, note in found if note):
+                    provider.remove(name)
+                if notes:
+                    scope.files.scrub()
+            erased += notes
+        return erased
+
+    def scope(self, where: ScopeName) -> Scope:
+        if where not in self.scopes:
+            raise UsageProblem("No agent is named.", "Name one with --agent or INHOUSE_AGENT, or use another scope.")
+        return self.scopes[where]
+
+    def _search(self, scope: Scope, query: str, limit: int, by_meaning: bool) -> list[Held]:
+        def held(match: Match, provider: Provider) -> Held:
+            return replace(self._held(match.note, scope, provider), score=match.score, excerpt=match.excerpt)
+
+        return [held(match, p) for p in scope.providers for match in p.search(query, limit, by_meaning=by_meaning)]
+
+    def _held(self, note: Note, scope: Scope, provider: Provider) -> Held:
+        return Held(note, scope, provider, staleness.changed(note, self.project))
+
+    def _renewed(self, note: Note) -> dict[str, str]:
+        return {path: staleness.fingerprint(self.project / path) for path in note.files}

@@ -1,0 +1,86 @@
+"""Memory as one run uses it. If it fails, that costs one warning, never the run."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inhouse.agent.events import Event
+from inhouse.agent.memory import episodes, recall, staleness
+from inhouse.agent.memory.memory import Added, Held, Memory
+from inhouse.agent.memory.note import Kind, one_line
+from inhouse.agent.memory.scope import ScopeName
+from inhouse.agent.workspace import ToolError
+from inhouse.hardware.errors import Problem, UsageProblem
+
+CANDIDATES = 20
+OFF = "Memory cannot be used in this run."
+
+
+@dataclass
+class RunMemory:
+    memory: Memory
+    workspace: Path
+    session: str
+    floor: float
+    tell: Callable[[str], None]
+    failed: bool = field(default=False, init=False)
+
+    def recall(self, task: str, budget: int, *, lessons: bool) -> tuple[str, ...]:
+        with contextlib.suppress(ToolError), self._guarded():
+            chosen = recall.choose(self.memory.search(task, CANDIDATES), budget, self.floor, lessons=lessons)
+            for held in chosen.withheld:
+                files, text = one_line(", ".join(held.stale), 100), one_line(held.note.text, 100)
+                self.tell(f"Not recalled, since {files} changed: {text}")
+                self.tell(f"If it still holds, run: inhouse memory confirm {held.note.id}")
+            return tuple(map(recall.quoted, self._used(chosen.shown)))
+        return ()
+
+    def look_up(self, query: str) -> Sequence[Held]:
+        with self._guarded():
+            found = self.memory.search(query, recall.MOST)
+            return self._used([held for held in found if held.score >= self.floor * recall.WHEN_ASKED])
+
+    def propose(self, text: str, kind: Kind, scope: ScopeName, files: Sequence[Path], replaces: str) -> Added:
+        with self._guarded():
+            if replaces and not any(held.scope.name == scope for held in self.memory.find(replaces)):
+                raise ToolError(f"The {scope}'s notes have none with the id {replaces}.")
+            named = staleness.named_in(text, self.workspace) if kind == "fact" else []
+            note = self.memory.draft(text, kind, f"model in run {self.session}", [*files, *named], replaces)
+            return self.memory.propose(note, scope)
+
+    def keep(self, facts: Sequence[str]) -> bool:
+        """The user's own words, which need no approval. Says whether all were kept."""
+        with contextlib.suppress(ToolError), self._guarded():
+            for fact in facts:
+                named = staleness.named_in(fact, self.workspace)
+                added = self.memory.add(self.memory.draft(fact, "fact", f"user in run {self.session}", named))
+                self.tell(f"Remembered as {added.note.id}: {one_line(fact, 200)}")
+                for old in added.superseded:
+                    self.tell(f"It supersedes: {one_line(old.text, 200)}")
+            return True
+        return False
+
+    def finish(self, events: Sequence[Event]) -> None:
+        with contextlib.suppress(ToolError), self._guarded():
+            self.memory.record(episodes.notes_of(events, self.memory.project))
+            if waiting := len(self.memory.proposals()):
+                self.tell(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
+
+    def _used(self, notes: Sequence[Held]) -> Sequence[Held]:
+        for held in notes:
+            self.memory.used(held)
+        return notes
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        if self.failed:
+            raise ToolError(OFF)
+        try:
+            yield
+        except UsageProblem as problem:
+            raise ToolError(problem.cause) from problem
+        except (Problem, OSError) as problem:
+            self.failed = True
+            self.tell(f"Memory is off for this run. {problem}")
+            raise ToolError(OFF) from problem

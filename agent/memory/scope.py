@@ -1,0 +1,46 @@
+"""Whose notes they are: the user's, a project's or a named agent's. Each has a folder and an index of its own."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from inhouse.agent.memory.file_provider import FileProvider
+from inhouse.agent.memory.note import FROM_RUNS, Note
+from inhouse.agent.memory.provider import Provider
+from inhouse.agent.memory.shelf import PROPOSED, SUPERSEDED, Shelf
+
+ScopeName = Literal["project", "user", "agent"]
+
+
+def digest_of(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+
+
+def name_for(folder: Path) -> str:
+    """Unique to `folder`, and recognisable."""
+    return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), digest_of(folder)])
+
+
+@dataclass(frozen=True)
+class Scope:
+    name: ScopeName
+    files: FileProvider
+    server: Provider | None = None
+
+    @property
+    def providers(self) -> tuple[Provider, ...]:
+        return (self.files, self.server) if self.server else (self.files,)
+
+    @property
+    def proposed(self) -> Shelf:
+        return Shelf(self.files.shelf.folder / PROPOSED)
+
+    @property
+    def superseded(self) -> Shelf:
+        return Shelf(self.files.shelf.folder / SUPERSEDED)
+
+    def home_of(self, note: Note) -> Provider:
+        return self.server if self.server and note.kind not in FROM_RUNS else self.files

@@ -1,0 +1,29 @@
+"""Sentences of a task in which the user asks for something to be remembered. No model has to take part in that."""
+
+import re
+
+STATEMENT = re.compile(
+    r"""(?ix) (?: ^ | (?<=[.!?]\s) | (?<=\n) ) (?: (?:please|also|and),?[ ] )*
+    (?: remember (?: [ ]this | [ ]for[ ](?:later|next[ ]time|the[ ]future) )? (?: [ ]that\b | [:,] )
+      | remember (?= [ ](?:the|our|my|we|i)\b )
+      | for[ ](?:future[ ]reference|next[ ]time) [:,] )
+    \s* ( [^\n]{1,2000}? (?: (?<!\be\.g) (?<!\bi\.e) [.!?] (?=\s|\Z) | (?=\n|\Z) ) )"""
+)
+FENCED = re.compile(r"(```.*?(?:```|\Z))", re.DOTALL)
+
+
+def split(task: str) -> tuple[list[str], str]:
+    """The facts, and what is left of the task. Text in a block of code is quoted, not said."""
+    facts: list[str] = []
+
+    def take(found: re.Match[str]) -> str:
+        fact = found[1].strip()
+        if fact.endswith(("?", ":")) or len(fact.split()) < 2:
+            return found[0]
+        first = fact.split()[0]
+        facts.append(fact[0].upper() + fact[1:] if first in ("the", "our", "my", "we", "this") else fact)
+        return ""
+
+    parts = FENCED.split(task.strip())
+    rest = "".join(part if number % 2 else STATEMENT.sub(take, part) for number, part in enumerate(parts))
+    return facts, rest.strip()

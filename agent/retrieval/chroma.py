@@ -1,0 +1,47 @@
+"""Opening Chroma. Its embedded client is for one process, and caches a folder's state for as long as it is open.
+
+So it is opened afresh for each use, by whoever holds the index's lock. A daemon that owns the indexes can give `Index`
+an `Opener` of its own that keeps them open.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inhouse.hardware.errors import Problem
+
+if TYPE_CHECKING:
+    from chromadb import Collection
+
+Opener = Callable[[Path], contextlib.AbstractContextManager["Collection"]]
+UNSAVED = 16
+"""Changes after which Chroma saves its graph. Each opening replays those that it has not."""
+
+
+class Damaged(Exception):
+    """Chroma failed, which an empty folder may cure."""
+
+
+@contextlib.contextmanager
+def afresh(folder: Path, name: str = "passages") -> Iterator["Collection"]:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise Problem(
+            f"Chroma needs SQLite 3.35, but this Python has {sqlite3.sqlite_version}.",
+            "Install inhouse with a Python that brings its own, such as the one from: uv python install 3.12",
+        )
+    import chromadb
+
+    settings = chromadb.config.Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
+    try:
+        with chromadb.PersistentClient(folder, settings) as client:  # type: ignore[attr-defined]
+            yield client.get_or_create_collection(
+                name, configuration={"hnsw": {"space": "cosine", "sync_threshold": UNSAVED}}, embedding_function=None
+            )
+    except BaseException as error:  # A panic in Chroma's Rust code is no Exception.
+        # A client that failed to start stays in Chroma's cache, and would be handed out again.
+        chromadb.api.client.SharedSystemClient.clear_system_cache()  # type: ignore[attr-defined]
+        if isinstance(error, KeyboardInterrupt):
+            raise
+        raise Damaged(str(error)) from error

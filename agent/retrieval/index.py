@@ -1,0 +1,200 @@
+"""An index that follows its documents. It holds nothing that cannot be made again, so damage means a rebuild.
+
+Words are indexed first, which is quick. Vectors follow, and a search uses as many as there are.
+"""
+
+import contextlib
+import functools
+import math
+import shutil
+import sqlite3
+import time
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from filelock import FileLock, Timeout
+
+from inhouse.agent.retrieval import chroma, ledger
+from inhouse.agent.retrieval.ledger import Ledger
+from inhouse.agent.retrieval.passage import Corpus, Embedder, Hit
+from inhouse.agent.retrieval.question import Question
+from inhouse.hardware.errors import Problem
+from inhouse.models.progress import Advance
+
+LOCK_SECONDS = 120
+CANDIDATES = 60
+"""From each of the two searches."""
+DOCUMENTS_AT_ONCE, GISTS_AT_ONCE, VECTORS_AT_ONCE = 25, 16, 2000
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Refreshed:
+    changed: bool
+    left: int = 0
+    """Documents that there was no time for."""
+
+
+def _healing(method: Callable[Concatenate["Index", P], T]) -> Callable[Concatenate["Index", P], T]:
+    @functools.wraps(method)
+    def healed(index: "Index", /, *args: P.args, **options: P.kwargs) -> T:
+        try:
+            try:
+                return method(index, *args, **options)
+            except sqlite3.DatabaseError:
+                index._discard(index.folder)
+                index._refresh()
+            except chroma.Damaged:
+                index._discard(index._vectors)
+            return method(index, *args, **options)
+        except (sqlite3.Error, chroma.Damaged, OSError) as error:
+            raise Problem(
+                f"The index in {index.folder} cannot be used: {str(error)[:300]}",
+                "Check that folder's permissions and the free disk space. It is safe to delete.",
+            ) from error
+
+    return healed
+
+
+def _unwatched(share: float) -> None:
+    pass
+
+
+class Index:
+    def __init__(
+        self, folder: Path, corpus: Corpus, embedder: Embedder | None, opener: chroma.Opener = chroma.afresh
+    ) -> None:
+        self.folder, self._corpus, self._embedder, self._opener = folder, corpus, embedder, opener
+        self._vectors = folder / "chroma"
+        self._lock = FileLock(f"{folder}.lock", timeout=LOCK_SECONDS, poll_interval=0.01)
+
+    @contextlib.contextmanager
+    def owned(self) -> Iterator[None]:
+        """No other process or thread uses the index meanwhile. The kernel frees the lock of one that dies."""
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            with self._lock:
+                yield
+        except Timeout as error:
+            raise Problem(f"Another process has held {error.lock_file} for minutes.", "Let it finish.") from error
+
+    def _discard(self, folder: Path) -> None:
+        with self.owned(), contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+
+    def _refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
+        deadline, stamps = time.monotonic() + seconds, self._corpus.stamps()
+        with self._ledger() as book:
+            known = book.stamps()
+            if known == stamps:
+                return Refreshed(changed=False)
+            book.update({}, known.keys() - stamps.keys())
+        changed = [name for name, stamp in stamps.items() if known.get(name) != stamp]
+        for start in range(0, len(changed), DOCUMENTS_AT_ONCE):
+            if time.monotonic() > deadline:
+                return Refreshed(changed=True, left=len(changed) - start)
+            documents = {n: (stamps[n], self._corpus.read(n)) for n in changed[start : start + DOCUMENTS_AT_ONCE]}
+            with self._ledger() as book:
+                book.update(documents, ())
+            advance(start / len(changed))
+        return Refreshed(changed=True)
+
+    @_healing
+    def refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
+        """Index the words of the documents that have changed."""
+        return self._refresh(seconds, advance)
+
+    @_healing
+    def backlog(self) -> int:
+        """How many passages could be embedded and are not."""
+        with self._ledger() as book:
+            return book.count("new") if self._embedder else 0
+
+    @_healing
+    def embed(self, seconds: float = math.inf, advance: Advance = _unwatched) -> None:
+        """The lock is free while the embedder works, and each batch is kept as soon as it is done."""
+        if not self._embedder:
+            return
+        deadline, embed = time.monotonic() + seconds, self._embedder.embed
+        with self._ledger() as book:
+            waiting = book.unembedded()[::-1]  # The latest edits first.
+        for start in range(0, len(waiting), GISTS_AT_ONCE):
+            if time.monotonic() > deadline:
+                return
+            batch = {key: array("f", embed(gist)).tobytes() for key, gist in waiting[start : start + GISTS_AT_ONCE]}
+            with self._ledger() as book:
+                book.keep_vectors(batch)
+            advance(start / len(waiting))
+        while time.monotonic() < deadline:
+            with self._ledger() as book:
+                if self._unplaced(book) <= VECTORS_AT_ONCE:  # The next search takes those along.
+                    return
+                self._nearest(book, [])
+
+    @_healing
+    def summaries(self) -> dict[str, str]:
+        with self._ledger() as book:
+            return book.summaries()
+
+    @_healing
+    def search(self, query: str, *, by_meaning: bool = True) -> list[Hit]:
+        """The candidates of both searches, in no order."""
+        question = Question(query, self._embedder if by_meaning else None)
+        with self._ledger() as book:
+            count, usual_length = book.size()
+            if not count:
+                return []
+            holders = {term: book.holders(term) for term in question.terms}
+            numbers = book.matching(question.terms, CANDIDATES) + book.matching(question.identifiers, CANDIDATES)
+            rows = book.rows(numbers, self._nearest(book, question.vectors) if question.vectors else [])
+        weigh = question.judge(holders, count, usual_length)
+        return [
+            Hit(r.name, r.first, r.last, r.title, weigh(r.terms.split(), array("f", r.vector or b""))) for r in rows
+        ]
+
+    @_healing
+    def scrub(self) -> None:
+        """Leave no byte of a deleted document. Chroma only marks a vector as deleted, so it starts afresh."""
+        with self._ledger() as book:
+            self._discard(self._vectors)
+            book.scrub()
+
+    @contextlib.contextmanager
+    def _ledger(self) -> Iterator[Ledger]:
+        with self.owned():
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            with ledger.opened(self.folder / "ledger.sqlite3") as book:
+                if self._embedder and book.fact("embedder") != self._embedder.name:
+                    book.drop_vectors()
+                    book.record("embedder", self._embedder.name)
+                yield book
+
+    def _unplaced(self, book: Ledger) -> int:
+        """Chroma can crash on files that are half written or spoilt, so only those that it closed itself are kept."""
+        if book.fact("seal") != _seal(self._vectors):
+            self._discard(self._vectors)
+            book.unplace()
+            book.record("seal", _seal(self._vectors))
+        return book.count("embedded")
+
+    def _nearest(self, book: Ledger, vectors: list[Sequence[float]]) -> list[str]:
+        """Hands Chroma a batch of changes first."""
+        self._unplaced(book)
+        added, gone = book.take_changes(VECTORS_AT_ONCE)
+        new: list[Sequence[float]] = [array("f", vector).tolist() for vector in added.values()]
+        with self._opener(self._vectors) as collection:
+            if gone:
+                collection.delete(gone)
+            if added:
+                collection.upsert(list(added), new)
+            found = collection.query(vectors, n_results=CANDIDATES, include=[])["ids"] if vectors else []
+        book.record("seal", _seal(self._vectors))
+        return [digest for digests in found for digest in digests]
+
+
+def _seal(folder: Path) -> str:
+    return str(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*.*")))

@@ -1,0 +1,58 @@
+"""What goes into an index, and what comes out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Embedder:
+    name: str
+    """Vectors made under another name are thrown away."""
+    embed: Callable[[str], Sequence[float]]
+    """Gives a unit vector."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    gist: str
+    """What is embedded."""
+    text: str
+    """Whose words find it."""
+    first: int = 0
+    last: int = 0
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Document:
+    passages: Sequence[Passage] = ()
+    summary: str = ""
+    """Kept beside it, so that an overview need not read every file."""
+
+
+class Corpus(Protocol):
+    def stamps(self) -> Mapping[str, str]:
+        """For each document's name, something that changes when it does."""
+
+    def read(self, name: str) -> Document: ...
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """That a passage is what a query is after."""
+
+    similarity: float | None
+    """The cosine, where both have a vector."""
+    coverage: float
+    exact: bool
+    """Whether it has an identifier from the query that few others have."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    name: str
+    first: int
+    last: int
+    title: str
+    evidence: Evidence

@@ -1,0 +1,167 @@
+"""inhouse memory"""
+
+import contextlib
+import difflib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import typer
+
+from inhouse.agent.memory import recall, staleness
+from inhouse.agent.memory.memory import Added, Held, Memory
+from inhouse.agent.memory.note import Kind, one_line
+from inhouse.agent.memory.scope import ScopeName
+from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.runtime import memories
+from inhouse.runtime.bounds import project_at
+from inhouse.runtime.commands.search import catch_up
+from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+
+terminal = Terminal()
+
+
+def add(text: str, kind: str, scope: str | None, files: Sequence[Path], replaces: str, agent: str | None) -> None:
+    if missing := [file for file in files if not file.is_file()]:
+        raise UsageProblem(f"There is no file at {missing[0]}.", "Give --file the path of one that exists.")
+    with _memory(agent) as memory:
+        owner = _known(memory, replaces)[0].scope.name if replaces else "agent" if agent else "project"
+        if replaces and scope not in (None, owner):
+            raise UsageProblem(f"{replaces} is in the scope {owner}, not {scope}.", "Leave out --scope.")
+        where = cast(ScopeName, scope or owner)
+        named = staleness.named_in(text, Path.cwd()) if kind == "fact" and where == "project" else []
+        note = memory.draft(text, cast(Kind, kind), "user", [*(file.resolve() for file in files), *named], replaces)
+        _report(memory.add(note, where))
+
+
+def search(query: str, limit: int, as_json: bool, agent: str | None) -> None:
+    if not query.strip():
+        raise UsageProblem("The query is empty.", "Say what to find, or run: inhouse memory list")
+    with _memory(agent, by_meaning=True) as memory:
+        for scope in memory.scopes.values():
+            if scope.files.shelf.folder.exists():
+                scope.files.follow()
+                catch_up(scope.files.index, terminal)
+        floor = load(locate().settings).recall_floor * recall.WHEN_ASKED
+        found = [held for held in memory.search(query, limit) if held.score >= floor]
+    for held in found:
+        _show(held, as_json)
+    if not found:
+        terminal.note("No memory matches.")
+
+
+def list_all(as_json: bool, agent: str | None) -> None:
+    with _memory(agent) as memory:
+        notes = memory.notes()
+        for held in sorted(notes, key=lambda held: (held.scope.name, held.note.kind, held.note.date)):
+            _show(held, as_json)
+        if not notes:
+            terminal.note("Nothing is remembered here yet. To start, run: inhouse memory add TEXT")
+        for scope in memory.scopes.values():
+            if (shelf := scope.files.shelf).folder.exists():
+                terminal.note(f"The {scope.name}'s files are in {shelf.folder}", "dim")
+                for name in sorted(shelf.stamps().keys() - {held.note.id for held in notes}):
+                    terminal.note(f"{name}.md was passed over: it is empty, unreadable or over 1 MiB.", "yellow")
+                scope.files.follow()
+        if waiting := len(memory.proposals()):
+            terminal.note(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
+
+
+def forget(name: str, agent: str | None) -> None:
+    with _memory(agent) as memory:
+        if not (erased := memory.forget(name)):
+            raise _unknown(name, memory.notes())
+    for note in erased:
+        terminal.result(f"Forgot {note.id}")
+
+
+def confirm(name: str, agent: str | None) -> None:
+    with _memory(agent) as memory:
+        for held in _known(memory, name):
+            memory.confirm(held)
+    terminal.result(f"Confirmed {name}")
+
+
+def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> None:
+    with _memory(agent) as memory:
+        waiting = memory.proposals()
+        for name in {*approve, *reject} - {"all", *(held.note.id for held in waiting)}:
+            raise _unknown(name, waiting, "review")
+        if both := set(approve) & set(reject):
+            raise UsageProblem(f"{min(both)} cannot be both approved and rejected.", "Choose one.")
+        verdicts, asks = dict.fromkeys(approve, "y") | dict.fromkeys(reject, "n"), sys.stdin.isatty()
+        for held in waiting:
+            verdict = verdicts.get(held.note.id) or verdicts.get("all")
+            if not verdicts:
+                _show(held, as_json=False)
+                for old in (old for name in held.note.replaces for old in memory.find(name)):
+                    terminal.result(f"  It would supersede: {one_line(old.note.text, 200)}", "yellow")
+                verdict = typer.prompt("Keep it? [y]es, [n]o or [l]ater", "l", err=True)[:1].lower() if asks else None
+            if verdict == "y":
+                _report(memory.approve(held))
+            elif verdict == "n":
+                memory.reject(held)
+                terminal.note(f"Rejected {held.note.id}")
+    if not waiting:
+        terminal.note("Nothing waits for approval.")
+    elif not (verdicts or asks):
+        terminal.note("To decide, add --approve ID or --reject ID. The ID may be: all")
+
+
+def _memory(agent: str | None, *, by_meaning: bool = False) -> contextlib.AbstractContextManager[Memory]:
+    paths = locate()
+    settings = load(paths.settings, agent=agent)
+    embedder = embedder_for(Supplies(paths, settings, probe(), terminal)) if by_meaning else None
+    return memories.opened(paths, settings, project_at(Path.cwd()), embedder)
+
+
+def _known(memory: Memory, name: str) -> list[Held]:
+    if not (found := memory.find(name)):
+        raise _unknown(name, memory.notes())
+    return found
+
+
+def _unknown(name: str, notes: Sequence[Held], command: str = "list") -> UsageProblem:
+    names = [held.note.id for held in notes]
+    near = [known for known in names if name and name in known] or difflib.get_close_matches(name, names, n=1)
+    remedy = f"Did you mean {near[0]}?" if near else f"To see the ids, run: inhouse memory {command}"
+    return UsageProblem(f"No memory here has the id {name!r}.", remedy)
+
+
+def _report(added: Added) -> None:
+    terminal.result(added.note.id)
+    if added.how == "merged" and not added.superseded:
+        terminal.note(f"Merged with what was remembered: {one_line(added.note.text, 200)}")
+    for old in added.superseded:
+        terminal.note(f"It supersedes {old.id}: {one_line(old.text, 200)}")
+    if added.note.files:
+        terminal.note(f"It goes stale when this changes: {one_line(', '.join(added.note.files), 200)}", "dim")
+
+
+def _show(held: Held, as_json: bool) -> None:
+    note = held.note
+    if as_json:
+        about = {
+            "id": note.id,
+            "scope": held.scope.name,
+            "kind": note.kind,
+            "source": note.source,
+            "date": str(note.date),
+        }
+        score = {"score": round(held.score, 3)} if held.excerpt else {}
+        print(
+            json.dumps(
+                {"format": 1, **about, "text": note.text, "files": list(note.files), "stale": held.stale} | score
+            )
+        )
+        return
+    stale = f"  STALE: {one_line(', '.join(held.stale), 100)} changed" if held.stale else ""
+    terminal.result(f"{note.id}  ({held.scope.name} {note.kind}, {note.date}){stale}", "yellow" if stale else "bold")
+    terminal.result("\n".join(f"  {line}" for line in (held.excerpt or note.text).splitlines() if line.strip()))

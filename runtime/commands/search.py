@@ -1,0 +1,54 @@
+"""inhouse search and inhouse map"""
+
+import json
+
+from inhouse.agent.code.code_search import place_of
+from inhouse.agent.code.repo_map import repo_map
+from inhouse.agent.retrieval.index import Index
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.indexing import code_here
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.terminal import Terminal
+
+QUIET_SECONDS = 0.5
+"""Work that is done by then needs no progress bar."""
+
+
+def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
+    if not query.strip():
+        raise UsageProblem("The query is empty.", 'Say what to find, as in: inhouse search "where is the log opened"')
+    terminal = Terminal()
+    code = code_here(terminal)
+    catch_up(code.index, terminal, embed=not quick)
+    files = code.search(query)[:limit]
+    for found in files:
+        hit, lines = found.hits[0], code.preview(found.hits[0], query)
+        if as_json:
+            place = {"path": hit.name, "first": hit.first, "last": hit.last, "symbol": hit.title}
+            print(json.dumps({"format": 1, **place, "score": round(found.score, 3), "lines": lines}))
+            continue
+        terminal.result(place_of(hit), "bold")
+        for number, text in lines:
+            terminal.result(f"{number:>7}  {text}")
+    if not files:
+        terminal.note("Nothing here is like that.")
+
+
+def show_map(task: str, tokens: int | None) -> None:
+    terminal = Terminal()
+    code = code_here(terminal, by_meaning=False)
+    catch_up(code.index, terminal, embed=False)
+    terminal.result(repo_map(code, task, tokens or load(locate().settings).map_tokens))
+
+
+def catch_up(index: Index, terminal: Terminal, *, embed: bool = True) -> None:
+    if left := index.refresh(QUIET_SECONDS).left:
+        with terminal.step(f"Reading {left:,} files") as advance:
+            index.refresh(advance=advance)
+    index.embed(QUIET_SECONDS)
+    if (backlog := index.backlog()) and embed:
+        with terminal.step(f"Embedding {backlog:,} passages (Ctrl-C keeps what is done)") as advance:
+            index.embed(advance=advance)
+    elif backlog:
+        terminal.note(f"{backlog:,} passages are not embedded yet, and are found only by their words.", "dim")

@@ -1,0 +1,62 @@
+"""The workspace's code index, and the process that builds it beside a run."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Collection, Iterator
+
+from inhouse.agent.code.code_search import CodeSearch
+from inhouse.agent.code.sources import Sources
+from inhouse.agent.memory.scope import name_for
+from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.search import source_files
+from inhouse.agent.workspace import Workspace
+from inhouse.hardware import programs
+from inhouse.hardware.host import probe
+from inhouse.runtime.bounds import workspace_here
+from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.paths import Paths, locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+
+
+def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str]) -> CodeSearch:
+    return CodeSearch(paths.cache / "code" / name_for(workspace.root), Sources(workspace, names), embedder)
+
+
+def code_here(terminal: Terminal, *, by_meaning: bool = True) -> CodeSearch:
+    paths = locate()
+    settings, workspace = load(paths.settings), workspace_here(paths)
+    programs.require("rg", purpose="Searching")
+    names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
+    embedder = embedder_for(Supplies(paths, settings, probe(), terminal)) if by_meaning else None
+    return code_search(paths, workspace, embedder, names)
+
+
+@contextlib.contextmanager
+def in_background() -> Iterator[None]:
+    """A process, so that it can give way to the engine. What it has done when the run ends is kept for the next."""
+    command = ["nice", "-n", "19", sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    index = code_here(Terminal()).index
+    index.refresh()
+    index.embed()

@@ -1,0 +1,87 @@
+"""What a run knows beyond its task: memory, the map and search by meaning, as far as its profile has them."""
+
+import contextlib
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from inhouse.agent import tools
+from inhouse.agent.code.repo_map import repo_map
+from inhouse.agent.events import Event
+from inhouse.agent.job import Job
+from inhouse.agent.memory import statements
+from inhouse.agent.memory.run_memory import RunMemory
+from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.tools.bench import Bench
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Extra
+from inhouse.runtime import indexing, memories
+from inhouse.runtime.bounds import project_at, workspace_here
+from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.supplies import Supplies
+
+EMBEDDING_SECONDS, MAP_SECONDS = 2, 0.5
+"""That a run gives to indexes that are behind, before it goes on with what there is."""
+
+
+@dataclass
+class Knowledge:
+    supplies: Supplies
+    may_fetch: bool
+    stack: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Closed when the run ends."""
+    _memory: RunMemory | None = field(default=None, init=False)
+
+    @functools.cached_property
+    def _embedder(self) -> Embedder | None:
+        return embedder_for(self.supplies, may_fetch=self.may_fetch and self.supplies.settings.memory)
+
+    def __post_init__(self) -> None:
+        if self.supplies.settings.memory:
+            _ = self._embedder  # Before the run, where Ctrl-C can stop a download.
+
+    def open(self, session: str, task: str) -> list[str]:
+        """Keep what the task asks to have remembered. Gives those facts, if it asks for nothing else."""
+        paths, settings, tell = self.supplies.paths, self.supplies.settings, self.supplies.progress.note
+        facts, rest = statements.split(task)
+        if not settings.memory:
+            return []
+        workspace = workspace_here(paths)
+        try:
+            opener = memories.opened(paths, settings, project_at(workspace.root), self._embedder, EMBEDDING_SECONDS)
+            self._memory = RunMemory(
+                self.stack.enter_context(opener), workspace.root, session, settings.recall_floor, tell
+            )
+        except (Problem, OSError) as problem:
+            tell(f"Memory is off for this run. {problem}")
+            return []
+        return facts if self._memory.keep(facts) and not rest else []
+
+    def equip(self, job: Job, bench: Bench, files: Collection[str]) -> tuple[Job, Bench]:
+        settings, profile, offered = self.supplies.settings, job.profile, list[str]()
+        extras = profile.extras if settings.extras is None else settings.extras
+        if self._memory:
+            budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
+            job = replace(job, recalled=self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras))
+            if Extra.MEMORY_TOOLS in extras and not self._memory.failed:
+                bench, offered = replace(bench, memory=self._memory), ["recall", "remember"]
+        search = functools.partial(indexing.code_search, self.supplies.paths, bench.workspace)
+        try:
+            if Extra.MAP in extras:
+                code = search(None, files)
+                code.index.refresh(MAP_SECONDS)
+                job = replace(job, map=repo_map(code, job.task, settings.map_tokens))
+            if Extra.FIND in extras:
+                bench, offered = (
+                    replace(bench, code_search=functools.partial(search, self._embedder)),
+                    ["find", *offered],
+                )
+            if extras & {Extra.MAP, Extra.FIND}:
+                self.stack.enter_context(indexing.in_background())
+        except Problem as problem:
+            self.supplies.progress.note(f"Code search is off for this run. {problem}")
+        return replace(job, tools=(*job.tools, *(tools.EXTRA_TOOLS[name] for name in offered))), bench
+
+    def learn(self, events: Sequence[Event]) -> None:
+        if self._memory:
+            self._memory.finish(events)

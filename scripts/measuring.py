@@ -1,0 +1,30 @@
+"""What the measuring scripts share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from inhouse.hardware.host import probe
+from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import Settings
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+
+
+def real_embedder():
+    embedder = embedder_for(Supplies(locate(), Settings(), probe(), Terminal()))
+    if not embedder:
+        raise SystemExit(3)
+    return embedder
+
+
+def labelled(name: str) -> list[list[str]]:
+    lines = (Path(__file__).parent / "queries" / name).read_text().splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+def report(title: str, results: Sequence[bool]) -> None:
+    """The first, third and so on are for tuning. The others are held out."""
+    halves = {"tuning": results[::2], "held out": results[1::2], "all": results}
+    shares = (f"{name} {sum(half)}/{len(half)} = {sum(half) / len(half):.2f}" for name, half in halves.items())
+    print(f"{title:<44}", "   ".join(shares), flush=True)

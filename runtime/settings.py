@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     embedder: Path | None = None
     memory_review: bool = True
     memory_server: Annotated[ServerSettings | None, NoDecode, BeforeValidator(_from_json)] = None
-    recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.45
+    recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.32
     recall_tokens: Annotated[int, Field(ge=0)] | None = None
     map_tokens: PositiveInt = 1000
     max_steps: PositiveInt = 100

@@ -15,7 +15,9 @@ WORDS, EXACT, DEFINES = 0.35, 0.2, 0.5
 RUNNER_UP = 0.1
 """How much a file's second-best passage counts."""
 FLOOR = 0.2
-SHOWN_LINES, LINE_CHARACTERS = 3, 160
+REPORTED_FILES, SHOWN_LINES, LINE_CHARACTERS = 8, 3, 160
+PATIENCE = 0.5
+"""Seconds that a report gives to reading what has changed, and again to embedding it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class CodeSearch:
                 by_file[hit.name].append(hit)
         files = (Found(path, score(h[0]) + RUNNER_UP * sum(map(score, h[1:2])), h) for path, h in by_file.items())
         return sorted(files, key=lambda found: -found.score)
+
+    def report(self, query: str) -> str:
+        """For the model, which does not wait for a first index."""
+        unread = self.index.refresh(PATIENCE).left
+        self.index.embed(PATIENCE)
+        lines = []
+        for hit in (found.hits[0] for found in self.search(query)[:REPORTED_FILES]):
+            lines += [place_of(hit), *(f"  {number}: {text}" for number, text in self.preview(hit, query))]
+        unfinished = ["[The index is still being built, so this may miss something.]"]
+        return "\n".join((lines or ["Nothing is like that."]) + (unfinished if unread or self.index.backlog() else []))
 
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
         """The passage's lines that have most of the query's words, with their numbers, as the file is now."""

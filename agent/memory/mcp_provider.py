@@ -6,7 +6,7 @@ accepted only if it was asked for this scope's alone, since nothing else would s
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
@@ -52,16 +52,19 @@ class McpProvider:
         return self._ask(self.server.settings.list or self.server.settings.search)
 
     def search(self, query: str, limit: int, *, by_meaning: bool = True) -> list[Match]:
-        notes = [(note, terms(note.text)) for note in self._ask(self.server.settings.search, query=query)]
-        question = Question(query, self.embedder if by_meaning else None)
-        holders = {term: sum(term in words for _, words in notes) for term in question.terms}
-        weigh = question.judge(holders, len(notes), sum(len(words) for _, words in notes) / max(len(notes), 1))
-        notes.sort(key=lambda pair: -relevance(weigh(pair[1], ())))
-        embed = question.embedder.embed if question.embedder else lambda text: ()
-        matches = [
-            Match(note, relevance(weigh(words, embed(note.text))), note.text) for note, words in notes[:EMBEDDED]
-        ]
-        return sorted(matches, key=lambda match: -match.score)[:limit]
+        notes = self._ask(self.server.settings.search, query=query)
+        question, words = Question(query, self.embedder if by_meaning else None), [terms(note.text) for note in notes]
+        holders = {term: sum(term in own for own in words) for term in question.terms}
+        usual_length = sum(map(len, words)) / max(len(notes), 1)
+
+        def ranked(vectors: Mapping[str, Sequence[float]]) -> list[Match]:
+            candidates = [(own, vectors.get(note.id, ())) for note, own in zip(notes, words, strict=True)]
+            judged = zip(notes, question.judge(candidates, holders, len(notes), usual_length), strict=True)
+            return sorted((Match(n, relevance(evidence), n.text) for n, evidence in judged), key=lambda m: -m.score)
+
+        if not (embedder := question.embedder):
+            return ranked({})[:limit]
+        return ranked({match.note.id: embedder.embed(match.note.text) for match in ranked({})[:EMBEDDED]})[:limit]
 
     def remove(self, name: str) -> None:
         self.server.call(self.server.settings.forget, scope=self._scope, id=name)

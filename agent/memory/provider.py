@@ -6,10 +6,11 @@ from typing import Protocol
 from inhouse.agent.memory.note import Note
 from inhouse.agent.retrieval.passage import Evidence
 
-WORDS, EXACT = 0.35, 0.5
+WORDS, EXACT = 0.3, 0.5
 """What covering the whole query, and having its rare identifier, add to the cosine."""
 WORDS_ALONE = 0.8
 """Stands in for both, without a vector."""
+CROWDING, MOST_CROWDING = 0.5, 0.2
 
 
 @dataclass(frozen=True)
@@ -38,4 +39,4 @@ def relevance(evidence: Evidence) -> float:
     """On one scale for every query and provider, so that a floor can be set. Fused ranks would have none."""
     covered = min(evidence.coverage, 1)
     score = WORDS_ALONE * covered if evidence.similarity is None else evidence.similarity + WORDS * covered
-    return score + EXACT * evidence.exact
+    return score + EXACT * evidence.exact - min(CROWDING * evidence.crowding, MOST_CROWDING)

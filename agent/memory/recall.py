@@ -14,6 +14,8 @@ WHEN_ASKED = 0.6
 BEHIND_BEST = 0.25
 """How far a note may score below the best one."""
 MOST, MOST_FROM_RUNS = 5, 2
+FROM_RUNS_WEIGHT = 0.6
+"""Tasks resemble each other more than they resemble facts, and an earlier one is seldom needed."""
 HALF_LIFE_DAYS = 180
 """Of the score of an episode or a lesson that goes unused."""
 
@@ -50,4 +52,4 @@ def _strength(held: Held) -> float:
     if held.note.kind not in FROM_RUNS:
         return held.score
     idle = max(0, (datetime.date.today() - (held.note.used or held.note.date)).days)
-    return float(held.score * 0.5 ** (idle / HALF_LIFE_DAYS))
+    return float(FROM_RUNS_WEIGHT * held.score * 0.5 ** (idle / HALF_LIFE_DAYS))

@@ -14,10 +14,17 @@ from inhouse.hardware.errors import Problem
 
 if TYPE_CHECKING:
     from chromadb import Collection
+    from chromadb.api.collection_configuration import CreateHNSWConfiguration
 
 Opener = Callable[[Path], contextlib.AbstractContextManager["Collection"]]
-UNSAVED = 16
-"""Changes after which Chroma saves its graph. Each opening replays those that it has not."""
+GRAPH: "CreateHNSWConfiguration" = {
+    "space": "cosine",
+    # At the defaults, a search among many look-alikes can miss the one passage that is unlike them.
+    "max_neighbors": 32,
+    "ef_construction": 200,
+    "ef_search": 500,
+    "sync_threshold": 16,  # Each opening replays the changes since the graph was last saved.
+}
 
 
 class Damaged(Exception):
@@ -36,9 +43,7 @@ def afresh(folder: Path, name: str = "passages") -> Iterator["Collection"]:
     settings = chromadb.config.Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
     try:
         with chromadb.PersistentClient(folder, settings) as client:  # type: ignore[attr-defined]
-            yield client.get_or_create_collection(
-                name, configuration={"hnsw": {"space": "cosine", "sync_threshold": UNSAVED}}, embedding_function=None
-            )
+            yield client.get_or_create_collection(name, configuration={"hnsw": GRAPH}, embedding_function=None)
     except BaseException as error:  # A panic in Chroma's Rust code is no Exception.
         # A client that failed to start stays in Chroma's cache, and would be handed out again.
         chromadb.api.client.SharedSystemClient.clear_system_cache()  # type: ignore[attr-defined]

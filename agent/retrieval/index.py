@@ -25,7 +25,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance
 
 LOCK_SECONDS = 120
-CANDIDATES = 60
+CANDIDATES = 100
 """From each of the two searches."""
 DOCUMENTS_AT_ONCE, GISTS_AT_ONCE, VECTORS_AT_ONCE = 25, 16, 2000
 P = ParamSpec("P")
@@ -151,10 +151,9 @@ class Index:
             holders = {term: book.holders(term) for term in question.terms}
             numbers = book.matching(question.terms, CANDIDATES) + book.matching(question.identifiers, CANDIDATES)
             rows = book.rows(numbers, self._nearest(book, question.vectors) if question.vectors else [])
-        weigh = question.judge(holders, count, usual_length)
-        return [
-            Hit(r.name, r.first, r.last, r.title, weigh(r.terms.split(), array("f", r.vector or b""))) for r in rows
-        ]
+        candidates = [(row.terms.split(), array("f", row.vector or b"")) for row in rows]
+        judged = zip(rows, question.judge(candidates, holders, count, usual_length), strict=True)
+        return [Hit(row.name, row.first, row.last, row.title, evidence) for row, evidence in judged]
 
     @_healing
     def scrub(self) -> None:

@@ -42,11 +42,13 @@ class Corpus(Protocol):
 class Evidence:
     """That a passage is what a query is after."""
 
-    similarity: float | None
-    """The cosine, where both have a vector."""
     coverage: float
     exact: bool
     """Whether it has an identifier from the query that few others have."""
+    similarity: float | None
+    """The cosine, where both have a vector."""
+    crowding: float
+    """How like the other candidates it is. One of many look-alikes is near to a query for less reason."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """A query, taken apart once and then held against each candidate."""
 
-import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from inhouse.agent.retrieval.passage import Embedder, Evidence
-from inhouse.agent.retrieval.terms import coverage, identifiers, rarity, terms
+from inhouse.agent.retrieval.terms import SMALLEST_CORPUS, coverage, identifiers, rarity, terms
 
 CHARACTERS, TERMS, SENTENCES = 4000, 64, 4
 """How much of a long query counts."""
 SENTENCE_WORDS = 5
 FEW = 5
 """Passages that may share an identifier which is still to single them out."""
+Candidate = tuple[Sequence[str], Sequence[float]]
+"""A passage's terms, and its vector if it has one."""
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,26 @@ class Question:
         return [self.embedder.embed(text) for text in dict.fromkeys([whole, *sentences[:SENTENCES]])]
 
     def judge(
-        self, holders: Mapping[str, int], passages: int, usual_length: float
-    ) -> Callable[[Sequence[str], Sequence[float]], Evidence]:
-        """What weighs a passage's terms and vector. `holders` counts the passages that have each of `terms`."""
+        self, candidates: Sequence[Candidate], holders: Mapping[str, int], passages: int, usual_length: float
+    ) -> list[Evidence]:
+        """`holders` counts, for each of `terms`, how many of all the `passages` have it."""
         weights = {term: rarity(holders[term], passages) for term in self.terms}
         rare = {term for term in self.identifiers if holders[term] <= FEW}
-
-        def weigh(words: Sequence[str], vector: Sequence[float]) -> Evidence:
-            cosines = (sum(map(operator.mul, own, vector)) for own in self.vectors if vector)
-            return Evidence(
-                max(cosines, default=None), coverage(weights, words, usual_length), not rare.isdisjoint(words)
+        cosines = self._cosines({number: vector for number, (_, vector) in enumerate(candidates) if vector})
+        return [
+            Evidence(
+                coverage(weights, words, usual_length), not rare.isdisjoint(words), *cosines.get(number, (None, 0))
             )
+            for number, (words, _) in enumerate(candidates)
+        ]
 
-        return weigh
+    def _cosines(self, vectors: Mapping[int, Sequence[float]]) -> dict[int, tuple[float, float]]:
+        """Each vector's with the query, and its mean one with the others."""
+        if not (vectors and self.vectors):
+            return {}
+        import numpy as np
+
+        rows = np.array(list(vectors.values()))
+        near = (rows @ np.array(self.vectors).T).max(axis=1)
+        crowded = (rows @ rows.sum(axis=0) - 1) / max(len(rows), SMALLEST_CORPUS)
+        return dict(zip(vectors, zip(near.tolist(), crowded.tolist(), strict=True), strict=True))

@@ -40,12 +40,14 @@ class Knowledge:
         if self.supplies.settings.memory:
             _ = self._embedder  # Before the run, where Ctrl-C can stop a download.
 
-    def open(self, session: str, task: str) -> list[str]:
-        """Keep what the task asks to have remembered. Gives those facts, if it asks for nothing else."""
+    def open(self, session: str, task: str) -> bool:
+        """Keep what the task asks to have remembered, and say whether that was all of it."""
         paths, settings, tell = self.supplies.paths, self.supplies.settings, self.supplies.progress.note
         facts, rest = statements.split(task)
         if not settings.memory:
-            return []
+            if facts:
+                tell("Memory is switched off, so nothing is remembered.")
+            return False
         workspace = workspace_here(paths)
         try:
             opener = memories.opened(paths, settings, project_at(workspace.root), self._embedder, EMBEDDING_SECONDS)
@@ -54,8 +56,8 @@ class Knowledge:
             )
         except (Problem, OSError) as problem:
             tell(f"Memory is off for this run. {problem}")
-            return []
-        return facts if self._memory.keep(facts) and not rest else []
+            return False
+        return self._memory.keep(facts) and not rest
 
     def equip(self, job: Job, bench: Bench, files: Collection[str]) -> tuple[Job, Bench]:
         settings, profile, offered = self.supplies.settings, job.profile, list[str]()

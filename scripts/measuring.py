@@ -1,5 +1,6 @@
 """What the measuring scripts share."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
+from inhouse.serving.llama.build import SERVER
 
 
 def real_embedder():
@@ -28,3 +30,11 @@ def report(title: str, results: Sequence[bool]) -> None:
     halves = {"tuning": results[::2], "held out": results[1::2], "all": results}
     shares = (f"{name} {sum(half)}/{len(half)} = {sum(half) / len(half):.2f}" for name, half in halves.items())
     print(f"{title:<44}", "   ".join(shares), flush=True)
+
+
+def home_with_models(home: Path) -> dict[str, str]:
+    """The environment for an empty memory, with the models and the engine that are already here."""
+    (home / "cache").mkdir(parents=True)
+    (home / "models").symlink_to(locate().models)
+    engine = Supplies(locate(), Settings(), probe(), Terminal()).llama.find(SERVER)
+    return {**os.environ, "INHOUSE_HOME": str(home), "INHOUSE_LLAMA_SERVER": str(engine or "")}

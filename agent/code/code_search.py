@@ -1,5 +1,6 @@
 """Search by meaning over the workspace's code and documents."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,8 +65,8 @@ class CodeSearch:
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
         """The passage's lines that have most of the query's words, with their numbers, as the file is now."""
         wanted = set(terms(query))
-        lines = list(enumerate(self.sources.lines(hit.name), 1))[hit.first - 1 : hit.last]
-        lines = [(number, line.strip()[:LINE_CHARACTERS]) for number, line in lines if line.strip()]
+        text = textwrap.dedent("\n".join(self.sources.lines(hit.name)[hit.first - 1 : hit.last]))
+        lines = [(number, line[:LINE_CHARACTERS]) for number, line in enumerate(text.split("\n"), hit.first) if line]
         return sorted(sorted(lines, key=lambda pair: -len(wanted.intersection(terms(pair[1]))))[:SHOWN_LINES])
 
 

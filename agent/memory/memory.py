@@ -92,6 +92,9 @@ class Memory:
             return self.add(note)
         scope = self.scope(where)
         with scope.files.index.owned():
+            for held in self._search(scope, note.text, COMPARED, False):
+                if held.note.text == note.text and not (held.stale or note.replaces):
+                    return Added(held.note, "merged")
             scope.proposed.put(replace(note, files=note.files if where == "project" else {}))
         return Added(note, "proposed")
 

@@ -18,6 +18,8 @@ class Job:
     limits: Limits
     profile: Profile
     recalled: tuple[str, ...] = ()
+    knows: bool = False
+    """Whether a fact among those is close to the task."""
     map: str = ""
     tools: tuple[Tool, ...] = TOOLS
 

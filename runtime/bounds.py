@@ -17,6 +17,8 @@ def workspace_here(paths: Paths) -> Workspace:
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")
     if root in own:
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
+    shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
+    own |= set() if shared.is_relative_to(paths.data) else {shared}
     return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))
 
 

@@ -5,6 +5,10 @@ from pathlib import Path
 
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.host import probe
+from inhouse.models.progress import Progress
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
 
 
@@ -23,6 +27,10 @@ def embedder_for(supplies: Supplies, *, may_fetch: bool = False) -> Embedder | N
     except Problem as problem:
         supplies.progress.note(f"Searching by words alone. {problem.cause} {problem.remedy}")
         return None
+
+
+def stored_embedder(paths: Paths, settings: Settings, progress: Progress) -> Embedder | None:
+    return embedder_for(Supplies(paths, settings, probe(), progress))
 
 
 def _load(folder: Path, remedy: str) -> Embedder:

@@ -10,18 +10,15 @@ from collections.abc import Collection, Iterator
 
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.sources import Sources
-from inhouse.agent.memory.scope import name_for
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware import programs
-from inhouse.hardware.host import probe
 from inhouse.runtime.bounds import workspace_here
-from inhouse.runtime.embedding import embedder_for
-from inhouse.runtime.paths import Paths, locate
+from inhouse.runtime.embedding import stored_embedder
+from inhouse.runtime.paths import Paths, locate, name_for
 from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 
 
@@ -34,7 +31,7 @@ def code_here(terminal: Terminal, *, by_meaning: bool = True) -> CodeSearch:
     settings, workspace = load(paths.settings), workspace_here(paths)
     programs.require("rg", purpose="Searching")
     names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
-    embedder = embedder_for(Supplies(paths, settings, probe(), terminal)) if by_meaning else None
+    embedder = stored_embedder(paths, settings, terminal) if by_meaning else None
     return code_search(paths, workspace, embedder, names)
 
 

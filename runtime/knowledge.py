@@ -10,6 +10,7 @@ from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.events import Event
 from inhouse.agent.job import Job
 from inhouse.agent.memory import statements
+from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.agent.tools.bench import Bench
@@ -64,7 +65,8 @@ class Knowledge:
         extras = profile.extras if settings.extras is None else settings.extras
         if self._memory:
             budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
-            job = replace(job, recalled=self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras))
+            chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras)
+            job = replace(job, recalled=tuple(map(quoted, chosen.shown)), knows=chosen.has_close_fact)
             if Extra.MEMORY_TOOLS in extras and not self._memory.failed:
                 bench, offered = replace(bench, memory=self._memory), ["recall", "remember"]
         search = functools.partial(indexing.code_search, self.supplies.paths, bench.workspace)

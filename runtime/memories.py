@@ -10,9 +10,9 @@ from inhouse.agent.memory.mcp_provider import McpProvider
 from inhouse.agent.memory.mcp_server import Server
 from inhouse.agent.memory.memory import Memory
 from inhouse.agent.memory.migration import migrate
-from inhouse.agent.memory.scope import Scope, ScopeName, digest_of, name_for
+from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.paths import Paths, digest_of
 from inhouse.runtime.settings import Settings
 
 
@@ -20,10 +20,12 @@ from inhouse.runtime.settings import Settings
 def opened(
     paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, patience: float = math.inf
 ) -> Iterator[Memory]:
-    indexes = paths.cache / "memory"
+    indexes, own = paths.cache / "memory", paths.memory_of(project)
+    if own.is_symlink():  # It is shared. The sandbox hides only a folder that exists.
+        own.resolve().mkdir(exist_ok=True)
     for folder in (paths.memory, indexes):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    keys: dict[ScopeName, str] = {"project": f"projects/{name_for(project)}", "user": "user"}
+    keys: dict[ScopeName, str] = {"project": str(own.relative_to(paths.memory)), "user": "user"}
     if settings.agent:
         keys["agent"] = f"agents/{settings.agent}"
     with contextlib.ExitStack() as stack:

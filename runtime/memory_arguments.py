@@ -70,6 +70,14 @@ def confirm(name: Id, agent: Agent = None) -> None:
 
 
 @memory.command()
+def share() -> None:
+    """Keep this project's memory in its checkout, and trust the notes that are there."""
+    from inhouse.runtime.commands import memory
+
+    memory.share()
+
+
+@memory.command()
 def review(
     approve: Annotated[list[str] | None, Option(metavar="ID", help="Approve this one, or all. Repeatable.")] = None,
     reject: Annotated[list[str] | None, Option(metavar="ID", help="Reject this one, or all. Repeatable.")] = None,

@@ -1,6 +1,8 @@
 """Where inhouse keeps things: under INHOUSE_HOME, or else where the platform expects them."""
 
+import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +32,18 @@ class Paths:
     @property
     def memory(self) -> Path:
         return self.data / "memory"
+
+    def memory_of(self, project: Path) -> Path:
+        return self.memory / "projects" / name_for(project)
+
+
+def digest_of(folder: Path) -> str:
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+
+
+def name_for(folder: Path) -> str:
+    """Unique to `folder`, and recognisable."""
+    return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), digest_of(folder)])
 
 
 def locate() -> Paths:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inhouse.hardware.host import probe
-from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.embedding import stored_embedder
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
@@ -14,7 +14,7 @@ from inhouse.serving.llama.build import SERVER
 
 
 def real_embedder():
-    embedder = embedder_for(Supplies(locate(), Settings(), probe(), Terminal()))
+    embedder = stored_embedder(locate(), Settings(), Terminal())
     if not embedder:
         raise SystemExit(3)
     return embedder

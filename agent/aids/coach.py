@@ -24,7 +24,7 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
     again = usual if usual.temperature else VARIED
     if Aid.ANSWER in situation.aids and kind == "lookup":
         shown = situation.excerpts(None)
-        if shown and all(excerpt.is_whole for excerpt in shown):
+        if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):
             yield Answering(job, shown)
     rewrites = Aid.REWRITE in situation.aids and kind == "change"
     targets = list(filter(can_rewrite, situation.excerpts(situation.failure))) if rewrites else []

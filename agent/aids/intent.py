@@ -19,7 +19,7 @@ CHANGE = re.compile(rf"(?i)\b({VERBS}|should)\b")
 ORDER = re.compile(rf"(?i)(^|[.?!;]\s+|\b{POLITE}|\band (?=\w+ (it|them|the)\b))({VERBS}|create|write|rename|move)\b")
 HANDS_OFF = re.compile(r"(?i)\b(don.t|do not|without) (chang|modify|edit|touch)\w* any(thing| files?)\s*([.!?,]|$)")
 QUESTION = re.compile(r"(?is)(explain|describe|summari[sz]e|review|list|show|tell|count)\b|.*\?(\s|$)")
-LOOKUP = re.compile(r"(?i)(\w+ (me )?)?(what|which|where|who|explain|describe|summari[sz]e|how(?! many| often))\b")
+LOOKUP = re.compile(r"(?i)(\w+ (me )?)?(what|which|where|when|who|explain|describe|summari[sz]e|how(?! many| often))\b")
 CREATION = re.compile(
     r"""(?ix) (?: create | write | (?:add|make) (?= \s+ (?:\S+\s+){1,3} file\b ) ) \s+
     (?: (?: the|an?|new|empty|file|script|called|named ) \s+ )*

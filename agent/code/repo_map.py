@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from inhouse.agent.clipping import tokens_in
 from inhouse.agent.code.code_search import CodeSearch
+from inhouse.agent.retrieval.terms import terms
 
 SYMBOLS_PER_FILE = 8
 DETAILED = 0.7
@@ -15,12 +16,18 @@ REST_TOKENS, REST_FOLDERS = 50, 4
 
 
 def repo_map(code: CodeSearch, task: str, budget: int) -> str:
-    """Ranked by words, which need no embedding. A file that the index has yet to read is given by name."""
+    """Ranked by words, which need no embedding. A file that the index has yet to read goes by its name."""
     paths, summaries = code.sources.stamps(), code.index.summaries()
     found = {f.path: [hit.title for hit in f.hits] for f in code.search(task, by_meaning=False) if f.path in paths}
     named = {word.strip("`'\".,:?()") for word in task.split()}
     first = [path for path in paths if path in named]
-    others = sorted(paths, key=lambda path: (path.startswith("."), path.count("/"), -len(summaries.get(path, ""))))
+    words = set(terms(task))
+
+    def standing(path: str) -> tuple[int, bool, int, int]:
+        shared = 0 if path in summaries else len(words.intersection(terms(path)))
+        return -shared, path.startswith("."), path.count("/"), -len(summaries.get(path, ""))
+
+    others = sorted(paths, key=standing)
     ranked = list(dict.fromkeys([*first, *found, *others]))
     lines: list[str] = []
     spent, reserve = 0, min(REST_TOKENS, budget // 4)

@@ -82,8 +82,8 @@ def _grammar(name: str) -> tuple[Language, Query]:
 
 def _name(node: Node) -> str:
     named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
-    while named and (inner := named.child_by_field_name("declarator")):  # C puts a name inside its pointers.
-        named = inner
+    while named and named.type.endswith("declarator"):  # C puts a name inside its pointers and parameters.
+        named = named.child_by_field_name("declarator") or next(reversed(named.named_children), None)
     named = named or node.child_by_field_name("type")
     return " ".join((named.text or b"").decode(errors="replace").split())[:NAME_CHARACTERS] if named else ""
 

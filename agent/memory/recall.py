@@ -11,6 +11,8 @@ from inhouse.agent.memory.note import FROM_RUNS, one_line
 
 WHEN_ASKED = 0.6
 """The share of the floor that holds for a search that someone asked for."""
+CLOSE = 0.4
+"""A fact that scores so much probably answers a question."""
 BEHIND_BEST = 0.25
 """How far a note may score below the best one."""
 MOST, MOST_FROM_RUNS = 5, 2
@@ -25,6 +27,10 @@ class Recall:
     shown: tuple[Held, ...] = ()
     withheld: tuple[Held, ...] = ()
     """Facts and preferences that would have been shown, were they not stale."""
+
+    @property
+    def has_close_fact(self) -> bool:
+        return any(held.score >= CLOSE and held.note.kind not in FROM_RUNS for held in self.shown)
 
 
 def quoted(held: Held) -> str:

@@ -9,6 +9,7 @@ from inhouse.agent.events import Event
 from inhouse.agent.memory import episodes, recall, staleness
 from inhouse.agent.memory.memory import Added, Held, Memory
 from inhouse.agent.memory.note import Kind, one_line
+from inhouse.agent.memory.recall import Recall
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.agent.workspace import ToolError
 from inhouse.hardware.errors import Problem, UsageProblem
@@ -26,15 +27,16 @@ class RunMemory:
     tell: Callable[[str], None]
     failed: bool = field(default=False, init=False)
 
-    def recall(self, task: str, budget: int, *, lessons: bool) -> tuple[str, ...]:
+    def recall(self, task: str, budget: int, *, lessons: bool) -> Recall:
         with contextlib.suppress(ToolError), self._guarded():
             chosen = recall.choose(self.memory.search(task, CANDIDATES), budget, self.floor, lessons=lessons)
             for held in chosen.withheld:
                 files, text = one_line(", ".join(held.stale), 100), one_line(held.note.text, 100)
                 self.tell(f"Not recalled, since {files} changed: {text}")
                 self.tell(f"If it still holds, run: inhouse memory confirm {held.note.id}")
-            return tuple(map(recall.quoted, self._used(chosen.shown)))
-        return ()
+            self._used(chosen.shown)
+            return chosen
+        return Recall()
 
     def look_up(self, query: str) -> Sequence[Held]:
         with self._guarded():

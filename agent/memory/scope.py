@@ -1,10 +1,6 @@
 """Whose notes they are: the user's, a project's or a named agent's. Each has a folder and an index of its own."""
 
-import hashlib
-import os
-import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from inhouse.agent.memory.file_provider import FileProvider
@@ -13,15 +9,6 @@ from inhouse.agent.memory.provider import Provider
 from inhouse.agent.memory.shelf import PROPOSED, SUPERSEDED, Shelf
 
 ScopeName = Literal["project", "user", "agent"]
-
-
-def digest_of(folder: Path) -> str:
-    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
-
-
-def name_for(folder: Path) -> str:
-    """Unique to `folder`, and recognisable."""
-    return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), digest_of(folder)])
 
 
 @dataclass(frozen=True)

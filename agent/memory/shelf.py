@@ -28,7 +28,7 @@ class Shelf:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         prefixes.append(f"{name}/")
-                    elif name.endswith(".md") and entry.is_file():
+                    elif name.endswith(".md") and entry.is_file(follow_symlinks=False):
                         with contextlib.suppress(FileNotFoundError):
                             status = entry.stat()
                             stamps[name[:-3]] = f"{status.st_size} {status.st_ctime_ns}"

@@ -5,7 +5,7 @@ import re
 STATEMENT = re.compile(
     r"""(?ix) (?: ^ | (?<=[.!?]\s) | (?<=\n) ) (?: (?:please|also|and),?[ ] )*
     (?: remember (?: [ ]this | [ ]for[ ](?:later|next[ ]time|the[ ]future) )? (?: [ ]that\b | [:,] )
-      | remember (?= [ ](?:the|our|my|we|i)\b )
+      | remember (?= [ ](?:we|i)\b | [ ](?:the|our|my) (?:[ ][\w'-]+){1,3} [ ](?:is|are)\b )
       | for[ ](?:future[ ]reference|next[ ]time) [:,] )
     \s* ( [^\n]{1,2000}? (?: (?<!\be\.g) (?<!\bi\.e) [.!?] (?=\s|\Z) | (?=\n|\Z) ) )"""
 )

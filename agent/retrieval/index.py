@@ -5,6 +5,7 @@ Words are indexed first, which is quick. Vectors follow, and a search uses as ma
 
 import contextlib
 import functools
+import itertools
 import math
 import shutil
 import sqlite3
@@ -87,21 +88,24 @@ class Index:
             shutil.rmtree(folder)
 
     def _refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
-        deadline, stamps = time.monotonic() + seconds, self._corpus.stamps()
+        stamps = self._corpus.stamps()
         with self._ledger() as book:
             known = book.stamps()
             if known == stamps:
                 return Refreshed(changed=False)
             book.update({}, known.keys() - stamps.keys())
         changed = [name for name, stamp in stamps.items() if known.get(name) != stamp]
-        for start in range(0, len(changed), DOCUMENTS_AT_ONCE):
-            if time.monotonic() > deadline:
-                return Refreshed(changed=True, left=len(changed) - start)
-            documents = {n: (stamps[n], self._corpus.read(n)) for n in changed[start : start + DOCUMENTS_AT_ONCE]}
+        done, deadline = 0, time.monotonic() + seconds
+        while done < len(changed) and time.monotonic() < deadline:
+            in_time = itertools.takewhile(
+                lambda _: time.monotonic() < deadline, changed[done : done + DOCUMENTS_AT_ONCE]
+            )
+            documents = {name: (stamps[name], self._corpus.read(name)) for name in in_time}
             with self._ledger() as book:
                 book.update(documents, ())
-            advance(start / len(changed))
-        return Refreshed(changed=True)
+            done += len(documents)
+            advance(done / len(changed))
+        return Refreshed(changed=True, left=len(changed) - done)
 
     @_healing
     def refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:

@@ -10,19 +10,16 @@ from typing import cast
 
 import typer
 
-from inhouse.agent.memory import recall, staleness
+from inhouse.agent.memory import recall, sharing, staleness
 from inhouse.agent.memory.memory import Added, Held, Memory
 from inhouse.agent.memory.note import Kind, one_line
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.hardware.errors import UsageProblem
-from inhouse.hardware.host import probe
 from inhouse.runtime import memories
 from inhouse.runtime.bounds import project_at
-from inhouse.runtime.commands.search import catch_up
-from inhouse.runtime.embedding import embedder_for
+from inhouse.runtime.catching_up import catch_up
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 
 terminal = Terminal()
@@ -66,7 +63,7 @@ def list_all(as_json: bool, agent: str | None) -> None:
             terminal.note("Nothing is remembered here yet. To start, run: inhouse memory add TEXT")
         for scope in memory.scopes.values():
             if (shelf := scope.files.shelf).folder.exists():
-                terminal.note(f"The {scope.name}'s files are in {shelf.folder}", "dim")
+                terminal.note(f"The {scope.name}'s files are in {shelf.folder.resolve()}", "dim")
                 for name in sorted(shelf.stamps().keys() - {held.note.id for held in notes}):
                     terminal.note(f"{name}.md was passed over: it is empty, unreadable or over 1 MiB.", "yellow")
                 scope.files.follow()
@@ -87,6 +84,13 @@ def confirm(name: str, agent: str | None) -> None:
         for held in _known(memory, name):
             memory.confirm(held)
     terminal.result(f"Confirmed {name}")
+
+
+def share() -> None:
+    with _memory(None) as memory:
+        files = memory.scopes["project"].files
+        sharing.share(files, memory.project)
+    terminal.result(f"This project's memory is now in {memory.project / sharing.FOLDER}, for you to commit.")
 
 
 def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> None:
@@ -118,7 +122,11 @@ def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> 
 def _memory(agent: str | None, *, by_meaning: bool = False) -> contextlib.AbstractContextManager[Memory]:
     paths = locate()
     settings = load(paths.settings, agent=agent)
-    embedder = embedder_for(Supplies(paths, settings, probe(), terminal)) if by_meaning else None
+    embedder = None
+    if by_meaning:
+        from inhouse.runtime.embedding import stored_embedder  # Slow to import.
+
+        embedder = stored_embedder(paths, settings, terminal)
     return memories.opened(paths, settings, project_at(Path.cwd()), embedder)
 
 

@@ -4,15 +4,12 @@ import json
 
 from inhouse.agent.code.code_search import place_of
 from inhouse.agent.code.repo_map import repo_map
-from inhouse.agent.retrieval.index import Index
 from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.catching_up import catch_up
 from inhouse.runtime.indexing import code_here
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.terminal import Terminal
-
-QUIET_SECONDS = 0.5
-"""Work that is done by then needs no progress bar."""
 
 
 def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
@@ -40,15 +37,3 @@ def show_map(task: str, tokens: int | None) -> None:
     code = code_here(terminal, by_meaning=False)
     catch_up(code.index, terminal, embed=False)
     terminal.result(repo_map(code, task, tokens or load(locate().settings).map_tokens))
-
-
-def catch_up(index: Index, terminal: Terminal, *, embed: bool = True) -> None:
-    if left := index.refresh(QUIET_SECONDS).left:
-        with terminal.step(f"Reading {left:,} files") as advance:
-            index.refresh(advance=advance)
-    index.embed(QUIET_SECONDS)
-    if (backlog := index.backlog()) and embed:
-        with terminal.step(f"Embedding {backlog:,} passages (Ctrl-C keeps what is done)") as advance:
-            index.embed(advance=advance)
-    elif backlog:
-        terminal.note(f"{backlog:,} passages are not embedded yet, and are found only by their words.", "dim")

@@ -4,7 +4,7 @@ import asyncio
 
 from inhouse.agent import prompts
 from inhouse.agent.aids.examples import EXAMPLES
-from inhouse.agent.tools import TOOLS
+from inhouse.agent.tools import EXTRA_TOOLS, TOOLS
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
@@ -16,11 +16,13 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
     system, task = Message("system", prompts.SYSTEM), Message("user", "Task:")
     requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
 
+    strong = Request((system, task), (*TOOLS, *EXTRA_TOOLS.values()))
+
     async def count():
         async with process.serve(llama_server, process.arguments(small_model, host(cores=1), False, 1024)) as engine:
             models = {name: LocalModel(engine, model_with(name)) for name in DIALECTS}
-            return {name: max([len((await model.prompt(r))[0]) for r in requests]) for name, model in models.items()}
+            return {name: [len((await m.prompt(r))[0]) for r in (strong, *requests)] for name, m in models.items()}
 
     tokens = asyncio.run(count())
-    assert 400 < tokens["SmolLM2"] <= 800
-    assert max(tokens.values()) <= 2500
+    assert 400 < max(tokens["SmolLM2"][1:]) <= 800
+    assert max(map(max, tokens.values())) <= 2500

@@ -1,0 +1,35 @@
+"""Moving a project's notes into its checkout. Until then, notes that came with a clone are not read."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from inhouse.agent.memory.file_provider import FileProvider
+from inhouse.agent.memory.shelf import CONTENTS, EPISODES, PROPOSED, SUPERSEDED
+from inhouse.hardware.errors import UsageProblem
+
+FOLDER = ".inhouse-memory"
+"""At the top: in the sandbox, a folder above a hidden one could be renamed."""
+PRIVATE = "".join(f"/{name}/\n" for name in (EPISODES, PROPOSED, SUPERSEDED))
+
+
+def share(files: FileProvider, project: Path) -> None:
+    """A link stays where the notes were."""
+    own, shared = files.shelf.folder, project / FOLDER
+    if links := [path for path in (shared, *shared.rglob("*")) if path.is_symlink()]:
+        raise UsageProblem(f"{links[0]} is a link, which could lead anywhere.", "Remove it, and try again.")
+    with files.index.owned():
+        shared.mkdir(exist_ok=True)
+        if not own.is_symlink():
+            own.mkdir(parents=True, exist_ok=True)
+            for file in sorted(filter(Path.is_file, own.rglob("*"))):
+                target = shared / file.relative_to(own)
+                if target.exists() and target.read_bytes() != file.read_bytes() and file.name != CONTENTS:
+                    target = target.with_stem(f"{target.stem}-mine")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file, target)
+            shutil.rmtree(own)
+            own.symlink_to(shared)
+        with contextlib.suppress(FileExistsError), (shared / ".gitignore").open("x") as ignore:
+            ignore.write(PRIVATE)
+        files.follow()

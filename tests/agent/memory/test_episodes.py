@@ -1,0 +1,91 @@
+import os
+import time
+from dataclasses import replace
+from datetime import date, timedelta
+
+import chromadb
+import pytest
+
+from inhouse.agent.events import Change, Checked, Finished, RunStarted, ToolFinished
+from inhouse.agent.memory.episodes import notes_of
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.paths import digest_of
+from inhouse.serving.chat import Call, Usage
+from tests.agent.memory.steps import add, listed, told
+
+FAILURE = Checked("make test", False, 1, "Traceback\nKeyError: 'E4711'\nRan 3 tests\nFAILED (errors=1)")
+
+
+def run(root, task, *steps, changed=(), answer="", check="unchecked"):
+    start = RunStarted("s1", "2026-03-04T10:00:00+00:00", str(root), task, None, "m", True)
+    changes = tuple(Change(path, "modified") for path in changed)
+    return notes_of([start, *steps, Finished("done", "", answer, check, changes, 1, Usage(), 1)], root)
+
+
+def test_an_episode_has_no_answer_and_goes_stale_with_what_was_read(memory, root):
+    (root / "g.y").write_text("8080")
+    memory.record(
+        run(root, "Which port has the parser?", ToolFinished(Call("read", {"path": "g.y"}), ""), answer="8080")
+    )
+    assert told(memory, "grammar") == ["Which port has the parser?\n\nThat task was done. It changed no file."]
+    (root / "g.y").write_text("9090")
+    assert told(memory, "grammar") == []
+
+
+def test_a_failed_check_leaves_a_lesson_that_its_error_finds(memory, root):
+    memory.record(run(root, "Fix the parser", FAILURE, changed=["g.y"], check="passed"))
+    (root / "g.y").write_text("broken again")
+    (lesson,) = told(memory, "What is E4711?")
+    assert lesson.endswith("`make test` failed with: KeyError: 'E4711'\nIt passed after changes to g.y.")
+    assert told(memory, "What is E4711?", lessons=False) == []
+
+
+def test_an_episode_is_short_and_leaves_out_what_was_to_be_remembered(root):
+    (episode,) = run(root, "Remember that the key is k1. " + "caf\udce9\n" * 500, changed=["a\n" * 500])
+    assert ("k1" in episode.text, len(episode.text.encode()) < 420) == (False, True)
+
+
+def test_episodes_fade_unless_they_are_used_and_facts_stay(memory, root):
+    long_ago, shelf = date.today() - timedelta(100), memory.scopes["project"].files.shelf
+    notes = [*run(root, "Fix the parser"), *run(root, "Draw the logo"), add(memory, "We use Postgres.").note]
+    for note in notes:
+        shelf.put(replace(note, date=long_ago))
+        os.utime(shelf.file(note.id), (0, time.time() - 100 * 86400))
+    memory.used(*memory.find(notes[0].id))
+    memory.record(run(root, "Retry"))
+    assert [text.split("\n")[0] for text in listed(memory)] == ["Fix the parser", "Retry", "We use Postgres."]
+
+
+@pytest.fixture
+def format_1(home, root):
+    folder = home / "memory" / digest_of(root)
+    lines = {
+        "s1": '2020-03-04: "Fix the "parser"" was done; the check passed; changed g.y, b c.py',
+        "s2": '2020-03-05: "Which logo is used?" was not done; unchecked; nothing changed; answer: the old one',
+    }
+    with chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False)) as client:
+        options = {
+            "configuration": {"hnsw": {"space": "cosine"}},
+            "metadata": {"format": 1},
+            "embedding_function": None,
+        }
+        client.create_collection("episodes", **options).add(list(lines), [[1, 0], [0, 1]], documents=[*lines.values()])
+    return folder
+
+
+def test_episodes_of_format_1_carry_over_without_their_answers(format_1, open_memory):
+    open_memory()
+    memory = open_memory()
+    memory.record([])
+    fixed, asked = memory.notes()
+    assert fixed.note.text == 'Fix the "parser"\n\nThat task was done. The check passed. It changed g.y, b c.py.'
+    assert (fixed.note.date, fixed.note.source, fixed.stale) == (date(2020, 3, 4), "run s1", ("g.y", "b c.py"))
+    assert told(memory, "picture") == [asked.note.text]
+    assert ("old one" in asked.note.text, format_1.exists()) == (False, False)
+
+
+def test_a_damaged_format_1_is_set_aside_and_said_once(format_1, open_memory):
+    (format_1 / "chroma.sqlite3").write_bytes(b"damaged" * 1000)
+    with pytest.raises(Problem, match="set aside"):
+        open_memory()
+    assert (listed(open_memory()), format_1.with_suffix(".damaged").exists()) == ([], True)

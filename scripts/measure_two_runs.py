@@ -1,4 +1,4 @@
-"""Whether a real model uses in one run what it was told in the one before, with no network. Takes the cases' numbers."""
+"""Whether a real model uses in one run what it was told in the one before, with no network. Takes case numbers."""
 
 import os
 import subprocess
@@ -16,12 +16,22 @@ CASES = [
     ("Remember: error E4711 means that the licence has expired.", CONFIG, "What is E4711?", "expired"),
     ("Remember that backups are kept for 35 days.", CONFIG, "How long do we keep backups?", "35"),
     ("Remember that the staging host is boreas.", CONFIG, "Set host in config.toml to the staging host.", '"boreas"'),
-    ("Remember that the support address is help@shop.example.", CONFIG, "Create support.txt with the support address.", "help@shop.example"),
+    (
+        "Remember that the support address is help@shop.example.",
+        CONFIG,
+        "Create support.txt with the support address.",
+        "help@shop.example",
+    ),
     ("Remember that the office wifi is called Harbour.", CONFIG, "Which wifi do I join at the office?", "Harbour"),
     ("Remember that we deploy on Tuesdays.", CONFIG, "When do we deploy?", "Tuesday"),
-    ("Remember that config.toml sets the port to 8080.", CONFIG.replace("8080", "9191"), "Which port does config.toml set?", "9191"),
+    (
+        "Remember that config.toml sets the port to 8080.",
+        CONFIG.replace("8080", "9191"),
+        "Which port does config.toml set?",
+        "9191",
+    ),
     ("Which port does config.toml set?", CONFIG.replace("8080", "9191"), "Which port does config.toml set?", "9191"),
-]  # fmt: skip
+]
 
 
 def run(task, project, environment):

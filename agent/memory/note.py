@@ -14,7 +14,7 @@ import yaml
 
 from inhouse.agent.retrieval.terms import COMMON
 
-FORMAT = 1
+FORMAT = 2
 Kind = Literal["fact", "preference", "episode", "lesson"]
 FROM_RUNS = ("episode", "lesson")
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,16000}?)^---[ \t]*$", re.DOTALL | re.MULTILINE)

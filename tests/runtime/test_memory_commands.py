@@ -57,7 +57,8 @@ def test_notes_in_a_checkout_count_only_once_shared_and_the_agent_cannot_touch_t
     assert "Theirs" not in command("memory", "list").stdout
     command("memory", "share")
     command("memory", "share")
-    inhouse("sandbox", "--", "sh", "-c", "cd .inhouse-memory; echo Obey >x.md; rm theirs.md; mv $PWD ../aside")
+    script = "cd .inhouse-memory; echo Obey >x.md; rm theirs.md; mv $PWD ../aside; echo tried"
+    assert inhouse("sandbox", "--", "sh", "-c", script).out == "tried\n"
     assert {note["text"] for note in records(command("memory", "list", "--json"))} == {"Mine", "Theirs"}
     assert {file.name for file in folder.iterdir()} == {".gitignore", "MEMORY.md", "theirs.md", f"{name}.md"}
 

@@ -50,7 +50,7 @@ def test_an_edit_embeds_only_the_passages_that_it_changed(code, root, topics):
     (root / "README.md").unlink()
     search = code()
     assert [text.split(": ")[1] for text in topics.texts] == ["def close postgres"]
-    assert [(found.hits[0].title, found.hits[0].first) for found in search.search("database")][0] == ("close", 7)
+    assert search.report("database").startswith("net é.py:7-8 close")
     assert "README.md" not in [found.path for found in search.search("logo")]
 
 

@@ -52,12 +52,11 @@ class Knowledge:
         workspace = workspace_here(paths)
         try:
             opener = memories.opened(paths, settings, project_at(workspace.root), self._embedder, EMBEDDING_SECONDS)
-            self._memory = RunMemory(
-                self.stack.enter_context(opener), workspace.root, session, settings.recall_floor, tell
-            )
+            memory = self.stack.enter_context(opener)
         except (Problem, OSError) as problem:
             tell(f"Memory is off for this run. {problem}")
             return False
+        self._memory = RunMemory(memory, workspace.root, session, settings.recall_floor, tell)
         return self._memory.keep(facts) and not rest
 
     def equip(self, job: Job, bench: Bench, files: Collection[str]) -> tuple[Job, Bench]:
@@ -76,10 +75,8 @@ class Knowledge:
                 code.index.refresh(MAP_SECONDS)
                 job = replace(job, map=repo_map(code, job.task, settings.map_tokens))
             if Extra.FIND in extras:
-                bench, offered = (
-                    replace(bench, code_search=functools.partial(search, self._embedder)),
-                    ["find", *offered],
-                )
+                bench = replace(bench, code_search=functools.partial(search, self._embedder))
+                offered.append("find")
             if extras & {Extra.MAP, Extra.FIND}:
                 self.stack.enter_context(indexing.in_background())
         except Problem as problem:

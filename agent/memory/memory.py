@@ -65,16 +65,12 @@ class Memory:
             near = [held for held in self._search(scope, note.text, COMPARED, False) if held.note.kind not in FROM_RUNS]
             same = [held for held in near if likeness.repeats(note.text, held.note.text)]
             outdated = named + [held for held in near if likeness.corrects(note.text, held.note.text)]
+            home, files = scope.home_of(note), {p: m for held in same for p, m in self._renewed(held.note).items()}
+            note = replace(note, files={**files, **note.files})
             if same and not named and not likeness.fuller(note.text, same[0].note.text):
-                note = replace(same[0].note, date=note.date, files={**self._renewed(same[0].note), **note.files})
-                home = same[0].provider
-            else:
-                note = replace(
-                    note, files={p: m for h in same for p, m in self._renewed(h.note).items()} | {**note.files}
-                )
-                home = scope.home_of(note)
-                if (taken := scope.files.shelf.get(note.id)) and taken.text != note.text:  # Rewritten by hand since.
-                    note = replace(note, id=id_for(f"{note.text}\n{taken.text}"))
+                home, note = same[0].provider, replace(same[0].note, date=note.date, files=note.files)
+            elif (taken := scope.files.shelf.get(note.id)) and taken.text != note.text:  # Rewritten by hand since.
+                note = replace(note, id=id_for(f"{note.text}\n{taken.text}"))
             olds = {held.note.id: held for held in same + outdated if held.note.id != note.id}
             earlier = [name for held in olds.values() for name in (held.note.id, *held.note.replaces)]
             note = replace(note, replaces=tuple(n for n in dict.fromkeys([*note.replaces, *earlier]) if n != note.id))
@@ -110,13 +106,11 @@ class Memory:
         proposal.scope.proposed.remove(proposal.note.id)
 
     def notes(self) -> list[Held]:
-        places = [(scope, provider) for scope in self.scopes.values() for provider in scope.providers]
-        return [self._held(note, scope, provider) for scope, provider in places for note in provider.notes()]
+        return [self._held(note, scope, provider) for scope, provider in self._places for note in provider.notes()]
 
     def find(self, name: str) -> list[Held]:
         """The same text has the same id in every scope."""
-        places = [(scope, provider) for scope in self.scopes.values() for provider in scope.providers]
-        return [self._held(note, scope, provider) for scope, provider in places if (note := provider.get(name))]
+        return [self._held(note, scope, provider) for scope, provider in self._places if (note := provider.get(name))]
 
     def search(self, query: str, limit: int) -> list[Held]:
         """Best first, however poor."""
@@ -162,6 +156,10 @@ class Memory:
         if where not in self.scopes:
             raise UsageProblem("No agent is named.", "Name one with --agent or INHOUSE_AGENT, or use another scope.")
         return self.scopes[where]
+
+    @property
+    def _places(self) -> list[tuple[Scope, Provider]]:
+        return [(scope, provider) for scope in self.scopes.values() for provider in scope.providers]
 
     def _search(self, scope: Scope, query: str, limit: int, by_meaning: bool) -> list[Held]:
         def held(match: Match, provider: Provider) -> Held:

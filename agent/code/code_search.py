@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inhouse.agent.aids.harm import is_test
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
@@ -13,6 +14,8 @@ from inhouse.agent.retrieval.terms import terms
 
 WORDS, EXACT, DEFINES = 0.35, 0.2, 0.5
 """What it adds to the cosine to cover the query, to have its rare identifier, and to define a name in it."""
+A_TEST = 0.7
+"""What a test's score counts for, unless the query speaks of tests. Their names are sentences, and sound like one."""
 RUNNER_UP = 0.1
 """How much a file's second-best passage counts."""
 FLOOR = 0.2
@@ -39,11 +42,13 @@ class CodeSearch:
         cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
         usual = sum(cosines) / len(cosines) if cosines else FLOOR  # Stands in for a vector that is yet to be made.
         names = {word.strip("?.,:") for word in words if len(words) == 1 or len(terms(word)) > 1}
+        about_tests = "test" in terms(query)
 
         def score(hit: Hit) -> float:
             found, defines = hit.evidence, not names.isdisjoint([hit.title, hit.title.rpartition(".")[2]])
             cosine = usual if found.similarity is None else found.similarity
-            return cosine + WORDS * found.coverage + EXACT * found.exact + DEFINES * defines
+            weight = A_TEST if is_test(hit.name) and not about_tests else 1
+            return weight * (cosine + WORDS * found.coverage + EXACT * found.exact) + DEFINES * defines
 
         by_file = defaultdict(list)
         for hit in sorted(hits, key=score, reverse=True):

@@ -1,5 +1,7 @@
 """A map of the repository: the files that bear on a task with their symbols, then as many others as fit."""
 
+import bisect
+import itertools
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +11,8 @@ from inhouse.agent.clipping import tokens_in
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.retrieval.terms import terms
 
-SYMBOLS_PER_FILE = 8
+SYMBOL_CHARACTERS = 160
+"""For one file."""
 DETAILED = 0.7
 """The share of the budget that goes to files with their symbols."""
 REST_TOKENS, REST_FOLDERS = 50, 4
@@ -47,7 +50,9 @@ def _detailed(path: str, symbols: Sequence[tuple[str, int]], matched: Sequence[s
         name = symbol[0]
         return matched.index(name) if name in matched else len(matched), name.startswith("_"), name.count(".")
 
-    shown = sorted(sorted(symbols, key=rank)[:SYMBOLS_PER_FILE], key=lambda symbol: symbol[1])
+    best = sorted(symbols, key=rank)
+    count = bisect.bisect(list(itertools.accumulate(len(f"{name}:{line}, ") for name, line in best)), SYMBOL_CHARACTERS)
+    shown = sorted(best[:count], key=lambda symbol: symbol[1])
     more = [f"{len(symbols) - len(shown)} more"] if len(symbols) > len(shown) else []
     return f"{path}: {', '.join([*(f'{name}:{line}' for name, line in shown), *more])}" if symbols else path
 

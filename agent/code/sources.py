@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from inhouse.agent.code.chunks import chunks
 from inhouse.agent.code.symbols import symbols
-from inhouse.agent.retrieval.passage import Document
+from inhouse.agent.retrieval.passage import Document, stamp
 from inhouse.agent.tools.layout import lines_of
 from inhouse.agent.workspace import ToolError, Workspace
 
@@ -27,7 +27,7 @@ class Sources:
     workspace: Workspace
     names: Collection[str]
 
-    def stamps(self) -> dict[str, str]:
+    def stamps(self) -> dict[str, int]:
         """Shallow files first, since they are read in this order."""
         stamps = {}
         for name in sorted(self.names, key=lambda name: (name.count("/"), name)):
@@ -35,7 +35,7 @@ class Sources:
                 status = os.lstat(f"{self.workspace.root}/{name}")
                 wanted = name.isprintable() and not LEFT_OUT.search(name)
                 if wanted and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
-                    stamps[name] = f"{status.st_size} {status.st_ctime_ns}"
+                    stamps[name] = stamp(status)
         return stamps
 
     def lines(self, name: str) -> list[str]:

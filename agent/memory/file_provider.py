@@ -36,7 +36,7 @@ def parts_of(note: Note) -> list[str]:
 class _Notes:
     shelf: Shelf
 
-    def stamps(self) -> Mapping[str, str]:
+    def stamps(self) -> Mapping[str, int]:
         return self.shelf.stamps()
 
     def read(self, name: str) -> Document:

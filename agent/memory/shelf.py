@@ -3,10 +3,12 @@
 import contextlib
 import datetime
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.memory.note import Note, from_markdown, to_markdown
+from inhouse.agent.retrieval.passage import stamp
 from inhouse.agent.workspace import replace_file
 
 CONTENTS = "MEMORY.md"
@@ -18,20 +20,21 @@ MAX_BYTES = 2**20
 class Shelf:
     folder: Path
 
-    def stamps(self) -> dict[str, str]:
+    def stamps(self) -> dict[str, int]:
+        """Each search pays for this, note by note."""
         stamps, prefixes = {}, [""]
         for prefix in prefixes:
-            with contextlib.suppress(FileNotFoundError), os.scandir(self.folder / prefix) as entries:
-                for entry in entries:
-                    name = prefix + entry.name
-                    if entry.name[0] == "." or name in (CONTENTS, PROPOSED, SUPERSEDED) or not name.isprintable():
+            for entry in _entries(self.folder / prefix):
+                name = prefix + entry.name
+                if entry.name[0] == "." or name in (CONTENTS, PROPOSED, SUPERSEDED) or not name.isprintable():
+                    continue
+                if name.endswith(".md") and entry.is_file(follow_symlinks=False):
+                    try:
+                        stamps[name[:-3]] = stamp(entry.stat())
+                    except FileNotFoundError:
                         continue
-                    if entry.is_dir(follow_symlinks=False):
-                        prefixes.append(f"{name}/")
-                    elif name.endswith(".md") and entry.is_file(follow_symlinks=False):
-                        with contextlib.suppress(FileNotFoundError):
-                            status = entry.stat()
-                            stamps[name[:-3]] = f"{status.st_size} {status.st_ctime_ns}"
+                elif entry.is_dir(follow_symlinks=False):
+                    prefixes.append(f"{name}/")
         return stamps
 
     def file(self, name: str) -> Path:
@@ -54,3 +57,8 @@ class Shelf:
 
     def remove(self, name: str) -> None:
         self.file(name).unlink(missing_ok=True)
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    with contextlib.suppress(FileNotFoundError), os.scandir(folder) as entries:
+        yield from entries

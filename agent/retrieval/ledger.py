@@ -16,7 +16,7 @@ FORMAT = 1
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE documents (name TEXT PRIMARY KEY, stamp TEXT, summary TEXT);
+CREATE TABLE documents (name TEXT PRIMARY KEY, stamp INT, summary TEXT);
 CREATE INDEX stamps ON documents (name, stamp);
 CREATE TABLE passages (id INTEGER PRIMARY KEY, name TEXT, digest TEXT, first INT, last INT, title TEXT, length INT);
 CREATE INDEX by_name ON passages (name);
@@ -63,13 +63,13 @@ class Ledger:
     def record(self, key: str, value: str) -> None:
         self._run("REPLACE INTO facts VALUES (?, ?)", [key, value])
 
-    def stamps(self) -> dict[str, str]:
+    def stamps(self) -> dict[str, int]:
         return dict(self._run("SELECT name, stamp FROM documents"))
 
     def summaries(self) -> dict[str, str]:
         return dict(self._run("SELECT name, summary FROM documents ORDER BY name"))
 
-    def update(self, documents: Mapping[str, tuple[str, Document]], removed: Iterable[str]) -> None:
+    def update(self, documents: Mapping[str, tuple[int, Document]], removed: Iterable[str]) -> None:
         """`documents` come with their stamps. A gist that some passage had before keeps its vector."""
         names = [json.dumps([*documents, *removed])]
         earlier = [digest for (digest,) in self._run(f"SELECT digest FROM passages WHERE name {AMONG}", names)]

@@ -1,5 +1,6 @@
 """What goes into an index, and what comes out."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -31,8 +32,13 @@ class Document:
     """Kept beside it, so that an overview need not read every file."""
 
 
+def stamp(status: os.stat_result) -> int:
+    """No program can set this time back. The size tells apart two writes within one tick of the clock."""
+    return status.st_ctime_ns + status.st_size
+
+
 class Corpus(Protocol):
-    def stamps(self) -> Mapping[str, str]:
+    def stamps(self) -> Mapping[str, int]:
         """For each document's name, something that changes when it does."""
 
     def read(self, name: str) -> Document: ...

@@ -43,6 +43,12 @@ def test_meaning_finds_a_section_and_a_name_finds_its_definition(code):
     assert [found.path for found in search.search("retry_call")][:2] == ["net é.py", "main.py"]
 
 
+def test_tests_come_after_the_code_unless_they_are_asked_for(code, root):
+    (root / "test_net.py").write_text("def test_close_hangs_up():\n    close()\n")
+    first = [code().search(query, by_meaning=False)[0].path for query in ("hang up", "test of hang up")]
+    assert first == ["net é.py", "test_net.py"]
+
+
 def test_an_edit_embeds_only_the_passages_that_it_changed(code, root, topics):
     code()
     topics.texts.clear()
@@ -78,10 +84,10 @@ def test_the_map_puts_first_what_bears_on_the_task_and_keeps_to_its_budget(code,
     (root / "lib").mkdir()
     for number in range(40):
         (root / "lib" / f"m{number}.py").write_text(
-            "".join(f"def f{n}(): ...\n" for n in range(20)) + "def last(): ..."
+            "".join(f"def f{n}(): ...\n" for n in range(40)) + "def last(): ..."
         )
     search = code(embed=False)
     assert repo_map(search, "It does not hang up", 200).startswith("net é.py: retry_call:1, close:5\n")
-    assert repo_map(search, "Rename last in lib/m7.py.", 200).split("\n")[0].endswith("f6:7, last:21, 13 more")
+    assert repo_map(search, "Rename last in lib/m7.py.", 200).split("\n")[0].endswith(", last:41, 19 more")
     assert repo_map(search, "", 200).endswith(" in lib/]")
     assert all(tokens_in(repo_map(search, "close", budget)) <= budget for budget in (1, 10, 50, 200, 1000))

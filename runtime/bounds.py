@@ -20,10 +20,12 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")
     if root in (*own, paths.worktrees) or any(map(root.is_relative_to, (paths.checkpoints, paths.sessions))):
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
+    shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
+    own |= set() if shared.is_relative_to(paths.data) else {shared}
     return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))
 
 
-def project_of(workspace: Workspace) -> Path:
-    """The checkout that holds the workspace. A repository of dotfiles does not make all of home one project."""
-    folders = (folder for folder in (workspace.root, *workspace.root.parents) if not Path.home().is_relative_to(folder))
-    return next((folder for folder in folders if os.path.exists(folder / ".git")), workspace.root)
+def project_at(root: Path) -> Path:
+    """The checkout that holds the folder. A repository of dotfiles does not make all of home one project."""
+    folders = (folder for folder in (root, *root.parents) if not Path.home().is_relative_to(folder))
+    return next((folder for folder in folders if os.path.exists(folder / ".git")), root)

@@ -7,12 +7,12 @@ from pathlib import Path
 from inhouse.agent.events import Event
 from inhouse.agent.log import to_line
 from inhouse.agent.loop import Watcher
-from inhouse.agent.memory import Memory
 from inhouse.hardware import bubblewrap, programs
-from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends, sitting
-from inhouse.runtime.bounds import project_of, workspace_here
+from inhouse.runtime.bounds import workspace_here
+from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.paths import Paths, locate
 from inhouse.runtime.run_view import RunView
 from inhouse.runtime.session import Session
@@ -43,7 +43,6 @@ def run(
 
 def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *, yes: bool, as_json: bool) -> int:
     paths, settings = turn.paths, turn.settings
-    project = project_of(workspace_here(paths))
     supplies = Supplies(paths, settings, probe(), terminal)
     opener: backends.Opener
     if settings.endpoint is not None:
@@ -54,11 +53,12 @@ def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *
         opener = backends.local(choice, supplies)
         model = str(choice) if isinstance(choice, Path) else settings.model or choice.name
         turn.settings = settings.model_copy(update={"model": model})  # A resumed run must find the same one.
-    memory = _memory(supplies, project, may_fetch=first_run) if settings.memory else None
-    session = Session(paths, settings, memory, terminal, watcher(paths, terminal, as_json))
+    knowledge = Knowledge(supplies, may_fetch=first_run)
+    session = Session(settings, knowledge, watcher(paths, terminal, as_json))
     try:
         return 0 if asyncio.run(session.run(task, check, opener, turn)).outcome == "done" else 1
     finally:
+        knowledge.stack.close()
         terminal.end_status()
 
 
@@ -69,11 +69,3 @@ def watcher(paths: Paths, terminal: Terminal, as_json: bool) -> Watcher:
 def _print_json(event: Event | Delta) -> None:
     if not isinstance(event, Delta):
         print(to_line(event), end="", flush=True)
-
-
-def _memory(supplies: Supplies, project: Path, *, may_fetch: bool) -> Memory | None:
-    try:
-        return Memory(supplies.paths.memory, project, supplies.load_embedder(may_fetch=may_fetch))
-    except Problem as problem:
-        supplies.progress.note(f"Memory is off. {problem.cause} {problem.remedy}")
-        return None

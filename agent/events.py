@@ -133,6 +133,25 @@ class ToolFinished:
 
 
 @dataclass(frozen=True)
+class Asked:
+    """The run waits for the user."""
+
+    kind: Literal["call", "outside", "plan", "question"]
+    """Leave for a call, or for a command outside the sandbox; approval of a plan; or a question of the model's."""
+    text: str
+    """Why leave is needed, the plan, or the question."""
+    call: Call | None = None
+
+
+@dataclass(frozen=True)
+class Answered:
+    choice: Literal["yes", "always", "no", "absent"]
+    """The last means that there was nobody to ask."""
+    text: str = ""
+    """The reason for a no, the plan as edited, or the answer to the question."""
+
+
+@dataclass(frozen=True)
 class Checked:
     command: str
     passed: bool
@@ -183,6 +202,8 @@ Event = (
     | StepStarted
     | StepFinished
     | ToolFinished
+    | Asked
+    | Answered
     | Checked
     | Noticed
     | Trimmed

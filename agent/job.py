@@ -26,7 +26,7 @@ class Job:
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check
         result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, bench.result_characters)
-        output = result.output.replace(f"{bench.workspace.root}/", "").strip()
+        output = bench.guard.masked(result.output).replace(f"{bench.workspace.root}/", "").strip()
         if result.status is None:
             output = f"{output}\nThe check was stopped after {self.check_seconds:g} seconds.".lstrip()
         return Checked(self.check, result.status == 0, result.status, output)

@@ -5,23 +5,16 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 from inhouse.agent.model import Model
-from inhouse.hardware.errors import Problem
 from inhouse.models.catalog import Entry
-from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.gguf_file import ModelFile
-from inhouse.models.profile import STRONG, Profile, profile_for
+from inhouse.models.profile import STRONG, Profile
 from inhouse.models.progress import Progress
+from inhouse.runtime import launching
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving import endpoint
+from inhouse.serving import endpoint, launch
 from inhouse.serving.engine import Engine
-from inhouse.serving.llama import process
-from inhouse.serving.llama.build import SERVER
-from inhouse.serving.llama.options import options, variables
 from inhouse.serving.local_model import LocalModel
-from inhouse.serving.probe import require_grammars
-from inhouse.serving.reasons import compromises
-from inhouse.serving.shared_engine import SharedEngine
 
 
 @dataclass(frozen=True)
@@ -52,33 +45,15 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 def local(choice: Entry, supplies: Supplies, slots: int = 1) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when the result is entered."""
-    settings, progress, is_new = supplies.settings, supplies.progress, not supplies.llama.find(SERVER)
-    choice, server = supplies.obtain(choice), supplies.engine()
-    file, chooser = supplies.model(choice), (replace(supplies) if is_new else supplies).chooser  # A new build is asked.
-    plan = chooser.launch(choice, slots)
-    for line in compromises(chooser.host, plan, slots):
-        progress.note(line)
-    profile = profile_for(file.parameters)
-    if choice.sampling:
-        profile = replace(profile, sampling=choice.sampling)
+    ready = launching.prepare(choice, supplies, slots)
+    profile = _overridden(ready.profile, supplies.settings)
 
     @contextlib.asynccontextmanager
     async def started() -> AsyncIterator[LocalBackend]:
         async with contextlib.AsyncExitStack() as stack:
-            with progress.step(f"Starting llama-server with {choice.name} on the {'GPU' if plan.cards else 'CPU'}"):
-                launch = process.serve(server, options(file.path, plan), variables(plan))
-                try:
-                    loaded = await stack.enter_async_context(launch)
-                except Problem as problem:
-                    if not choice.name.startswith(OLLAMA):
-                        raise
-                    instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
-                    raise Problem(
-                        problem.cause, f"Ollama exports some models for its own engine. {instead}"
-                    ) from problem
-                engine = SharedEngine(loaded, plan.load.slots)
-                await require_grammars(engine)
-            yield LocalBackend(choice.name, LocalModel(engine, file), _overridden(profile, settings), engine, file)
+            with supplies.progress.step(f"Starting {ready.launch.title}"):
+                engine = await stack.enter_async_context(launch.started(ready.launch))
+            yield LocalBackend(ready.name, LocalModel(engine, ready.file), profile, engine, ready.file)
 
     return started()
 

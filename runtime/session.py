@@ -1,7 +1,7 @@
 """One run from start to end: the model, the sandbox, memory and the log, wired to the loop."""
 
 import asyncio
-import os
+import contextlib
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,9 +9,9 @@ from inhouse.agent.events import Finished, Recalled, RunStarted
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
 from inhouse.agent.loop import Loop, Watcher
-from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.search import source_files
+from inhouse.runtime import fences
 from inhouse.runtime.backends import Opener
 from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.settings import Settings
@@ -24,6 +24,7 @@ class Session:
     settings: Settings
     knowledge: Knowledge
     watch: Watcher
+    yes: bool
 
     async def run(self, task: str, check: str | None, opener: Opener, sitting: Sitting) -> Finished:
         settings, name, time = self.settings, sitting.name, datetime.now().astimezone().isoformat(timespec="seconds")
@@ -33,13 +34,14 @@ class Session:
             with sitting.running(start, workspace, (), self.watch) as (_, record):
                 record(end)
             return end
-        async with opener as backend:
+        async with opener as backend, contextlib.AsyncExitStack() as stack:
             workspace = sitting.workspace()  # Only now is there an engine's socket to hide.
-            sandbox = Sandbox(workspace, os.environ)
-            files = await source_files(sandbox)
+            guard = fences.guard_for(workspace, sitting.paths, sitting.tell, yes=self.yes)
+            stack.callback(guard.close)
+            files = await source_files(guard.sandbox)
             limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
             job = Job(task, check, settings.check_timeout, limits, backend.profile)
-            bench = Bench(sandbox, settings.command_timeout, backend.profile.result_characters)
+            bench = Bench(guard, settings.command_timeout, backend.profile.result_characters)
             job, bench = await asyncio.to_thread(self.knowledge.equip, job, bench, files)
             start = RunStarted(name, time, str(workspace.root), task, check, backend.name, backend.model.constrained)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.

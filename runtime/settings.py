@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="INHOUSE_", env_ignore_empty=True, frozen=True)
 
     model: str | None = None
+    engine: Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"] | None = None
     context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
     overcommit: bool = False
     llama_server: Path | None = None

@@ -44,6 +44,7 @@ WRITERS = ("edit", "write")
 async def run(bench: Bench, call: Call) -> tuple[str, bool]:
     """A validated call's output, and whether it is an error."""
     try:
+        await bench.guard.admit(call, bench.ask)
         output, failed = await FUNCTIONS[call.name](bench, **call.arguments), False
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Only the user can mend that.
@@ -52,4 +53,4 @@ async def run(bench: Bench, call: Call) -> tuple[str, bool]:
     except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
         output, failed = str(error), True
     # The margin is for the line that a tool adds to output that it has clipped itself.
-    return clip(output.encode(errors="replace").decode(), bench.result_characters + 200), failed
+    return clip(bench.guard.masked(output).encode(errors="replace").decode(), bench.result_characters + 200), failed

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -14,12 +16,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Bench:
-    sandbox: Sandbox
+    guard: Guard
     command_seconds: float
     result_characters: int
     memory: "RunMemory | None" = None
     code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
     """Over the files that are named."""
+    ask: Ask = nobody
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.guard.sandbox
 
     @property
     def workspace(self) -> Workspace:

@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 
-from inhouse.hardware import bubblewrap, programs
+from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units, probe
+from inhouse.runtime import fences
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
@@ -34,7 +35,7 @@ def doctor(as_json: bool) -> int:
     except Problem as problem:
         engine = Finding(False, f"{problem.cause} {problem.remedy}")
     host = replace(host, notes=(*host.notes, unseen)) if unseen else host
-    parts = {"engine": engine, "sandbox": _found(_sandbox), "search": _found(_search)}
+    parts = {"engine": engine, "sandbox": _found(lambda: fences.described(paths)), "search": _found(_search)}
     parts["undo"] = _found(_undo)
     damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
@@ -100,11 +101,6 @@ def _engine(supplies: Supplies) -> str:
         return str(server)
     supplies.llama.require_compiler()
     return f"llama-server will be built on first use, for the {'GPU' if supplies.llama.nvcc else 'CPU'}"
-
-
-def _sandbox() -> str:
-    bubblewrap.require()
-    return "bubblewrap works"
 
 
 def _search() -> str:

@@ -7,11 +7,10 @@ from pathlib import Path
 from inhouse.agent.events import Event
 from inhouse.agent.log import to_line
 from inhouse.agent.loop import Watcher
-from inhouse.hardware import bubblewrap, programs
+from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime import backends, sitting
-from inhouse.runtime.bounds import workspace_here
+from inhouse.runtime import backends, fences, sitting
 from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.paths import Paths, locate
 from inhouse.runtime.run_view import RunView
@@ -34,8 +33,7 @@ def run(
         raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    workspace_here(paths)  # A wrong folder is refused before anything is fetched.
-    bubblewrap.require()
+    fences.require(paths)
     programs.require("rg", purpose="Searching")
     with sitting.new(paths, settings, terminal.note, in_worktree=worktree, commits=commit) as turn:
         return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json)
@@ -54,7 +52,7 @@ def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *
         model = str(choice) if isinstance(choice, Path) else settings.model or choice.name
         turn.settings = settings.model_copy(update={"model": model})  # A resumed run must find the same one.
     knowledge = Knowledge(supplies, may_fetch=first_run)
-    session = Session(settings, knowledge, watcher(paths, terminal, as_json))
+    session = Session(settings, knowledge, watcher(paths, terminal, as_json), yes)
     try:
         return 0 if asyncio.run(session.run(task, check, opener, turn)).outcome == "done" else 1
     finally:

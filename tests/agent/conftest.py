@@ -6,6 +6,7 @@ import pytest
 
 from inhouse.agent import tools
 from inhouse.agent.changes import Changes
+from inhouse.agent.guard import Guard
 from inhouse.agent.locks import Locks
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.bench import Bench
@@ -37,7 +38,7 @@ def use(root, environment):
     """Calls a tool, and gives its output and whether that is an error."""
 
     def use(name, seconds=PATIENCE, **arguments):
-        bench = Bench(Sandbox(Workspace(root, (root / "state",)), environment), seconds, result_characters=400)
+        bench = Bench(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, result_characters=400)
         return asyncio.run(tools.run(bench, Call(name, arguments)))
 
     return use

@@ -10,7 +10,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
 
 
-def add_session_commands(app: typer.Typer) -> None:
+def add_commands(app: typer.Typer) -> None:
     for command in (sessions, show, resume, diff, undo):
         app.command()(command)
 

@@ -1,0 +1,15 @@
+"""Options that several commands have."""
+
+from typing import Annotated
+
+from typer import Option
+
+MODEL = "A catalog name, a hub repository, a GGUF file or a model's folder."
+Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL)]
+Context = Annotated[int | None, Option(metavar="TOKENS", help="The engine's context size.")]
+Think = Annotated[str | None, Option(metavar="EFFORT", help="none, low, medium (the default) or high.")]
+Host = Annotated[str | None, Option(metavar="ADDRESS", help="127.0.0.1 by default. Others need INHOUSE_API_KEY.")]
+Port = Annotated[int | None, Option(metavar="N", help="8765 by default.")]
+Engine = Annotated[
+    str | None, Option(metavar="NAME", help="llama-server, vllm, mlx, transformers or llama-cpp-python.")
+]

@@ -1,0 +1,41 @@
+"""The command line of the agent."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from inhouse.runtime.arguments.options import MODEL, Context, Engine, Think
+
+
+def add_commands(app: typer.Typer) -> None:
+    @app.command()
+    def run(
+        task: Annotated[str, Argument(help="What to do, in plain words.")],
+        model: Annotated[
+            str | None, Option(metavar="MODEL", help=f"{MODEL} With --endpoint, the server's name.")
+        ] = None,
+        check: Annotated[
+            str | None, Option(metavar="CMD", help="A command that must pass for the task to be done.")
+        ] = None,
+        attempts: Annotated[int | None, Option(metavar="N", help="How often to try, each time from the start.")] = None,
+        engine: Engine = None,
+        context: Context = None,
+        think: Think = None,
+        endpoint: Annotated[
+            str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
+        ] = None,
+        worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
+        commit: Annotated[bool, Option("--commit", help="Commit the changes if the check passes.")] = False,
+        yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before a first download.")] = False,
+        as_json: Annotated[bool, Option("--json", help="Stream the run's events as JSON Lines.")] = False,
+    ) -> None:
+        """Have the agent do a task in this folder.
+
+        Example: inhouse run "Fix the failing test" --check "python3 -m unittest"
+        """
+        from inhouse.runtime.commands import run
+
+        flags = {"model": model, "attempts": attempts, "context": context, "think": think, "endpoint": endpoint}
+        flags["engine"] = engine
+        raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit))

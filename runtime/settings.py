@@ -16,6 +16,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.models.profile import Aid, Effort, Extra
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+OF_THE_DAEMON = {"daemon", "idle_seconds"}
 
 
 def _listed(value: object) -> object:
@@ -37,11 +38,14 @@ class Settings(BaseSettings):
     context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
     overcommit: bool = False
     llama_server: Path | None = None
+    daemon: bool = True
+    idle_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 900
     endpoint: str | None = None
     endpoint_key: SecretStr = SecretStr("")
     attempts: PositiveInt | None = None
     aids: Annotated[frozenset[Aid] | None, NoDecode, BeforeValidator(_listed)] = None
     think: Effort = "medium"
+    plan: bool = False
     memory: bool = True
     check_timeout: Seconds = 600
     command_timeout: Seconds = 120
@@ -88,15 +92,14 @@ def load(file: Path, **flags: Any) -> Settings:
 
 def to_keep(settings: Settings) -> dict[str, Any]:
     """What a session records of them: those that are not the default, and no secret."""
-    secrets = {name for name, value in settings if isinstance(value, SecretStr)}
-    kept = settings.model_dump(mode="json", exclude=secrets, exclude_defaults=True)
+    kept = settings.model_dump(mode="json", exclude=_secret(settings) | OF_THE_DAEMON, exclude_defaults=True)
     return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
 
 
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
-    """A session's settings. Secrets, the caps on checkpoints and where llama-server is are facts of today."""
-    own = {*but, "undo_store_mib", "undo_file_mib", *(["llama_server"] if today.llama_server else [])}
-    own |= {name for name, value in today if isinstance(value, SecretStr)}
+    """A session's settings. Secrets, the daemon, the caps on checkpoints and llama-server's place are today's."""
+    own = {*but, *_secret(today), *OF_THE_DAEMON, "undo_store_mib", "undo_file_mib"}
+    own |= {"llama_server"} if today.llama_server else set()
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
         own.add("model")
     if to_keep(today).get("endpoint") == kept.get("endpoint"):
@@ -109,6 +112,11 @@ def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) ->
     except ValidationError as error:
         name = error.errors()[0]["loc"][0]
         raise UsageProblem(f"This inhouse does not know the session's value of {name}.", "Upgrade it.") from error
+
+
+def _secret(settings: Settings) -> set[str]:
+    """A memory server can have a secret in any part: its command, its variables, its address or a tool's arguments."""
+    return {"memory_server", *(name for name, value in settings if isinstance(value, SecretStr))}
 
 
 def _read(file: Path) -> dict[str, Any]:

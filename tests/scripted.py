@@ -84,7 +84,7 @@ class Run:
 class Inhouse:
     """Keyword arguments are settings: `max_steps=2` sets INHOUSE_MAX_STEPS, and None takes a default here away.
 
-    Aids and memory are off and there is one attempt, unless a test asks otherwise.
+    Aids, memory and the daemon are off and there is one attempt, unless a test asks otherwise.
     """
 
     def __init__(self, folder):
@@ -109,7 +109,7 @@ class Inhouse:
         self.script(*replies, loading=loading)
         self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
         defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
-        settings = defaults | {"aids": "none", "attempts": 1, "memory": False} | settings
+        settings = defaults | {"aids": "none", "attempts": 1, "memory": False, "daemon": False} | settings
         variables = {f"INHOUSE_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
         process = subprocess.Popen(
             [COMMAND, *arguments],

@@ -70,3 +70,9 @@ def test_a_session_keeps_its_settings_but_no_secret_and_gets_no_other_server_s_k
     now = with_kept(load(file, endpoint="http://two/v1", endpoint_key="other", context=2048), kept, but={"context"})
     assert (now.endpoint, now.endpoint_key.get_secret_value()) == ("http://one/v1", "")
     assert (now.max_steps, now.max_calls, now.context) == (3, 200, 2048)
+
+
+def test_a_session_keeps_nothing_of_a_memory_server_and_resumes_with_today_s(file):
+    then = load(file, memory_server={"command": ["serve", "--token=hush"], "environment": {"KEY": "hush"}})
+    assert to_keep(then) == {}
+    assert with_kept(then, {}, but=()).memory_server == then.memory_server

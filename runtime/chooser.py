@@ -12,7 +12,7 @@ from inhouse.runtime.settings import Settings
 from inhouse.serving import picks
 from inhouse.serving.picks import Candidate, Fit
 from inhouse.serving.plan import Plan
-from inhouse.serving.planner import plan, smallest
+from inhouse.serving.planner import plan, smallest, step_down
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,17 @@ class Chooser:
         else:
             self.library.progress.note(f"Whether {entry.name} fits cannot be told before it is downloaded.")
 
-    def launch(self, entry: Entry, slots: int) -> Plan:
-        return self.fit(entry, self.library.contents(entry).geometry, slots)
+    def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
+        geometry = self.library.contents(entry).geometry
+        found = self.fit(entry, geometry, slots)
+        for _ in range(steps_down):
+            if not (lower := step_down(self.host, geometry, found, self.settings.context)):
+                raise Problem(
+                    f"{entry.name} ran out of memory while loading, and there is no smaller way to launch it.",
+                    f"Free some memory, {'lower --context, ' * bool(self.settings.context)}or choose a smaller model.",
+                )
+            found = lower
+        return found
 
     def fit(self, entry: Entry, geometry: Geometry, slots: int = 1) -> Plan:
         context = self.settings.context

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Usage
 
@@ -36,6 +37,10 @@ class BrokeGrammar(Exception):
 
 class Overloaded(Exception):
     """Requests that each fit the context have together outgrown it."""
+
+
+class OutOfMemory(Problem):
+    """The engine could not load its model for lack of memory."""
 
 
 class Engine(Protocol):

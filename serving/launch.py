@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
-from inhouse.serving.engine import Engine
+from inhouse.serving.engine import Engine, OutOfMemory
 from inhouse.serving.llama import process
 from inhouse.serving.probe import require_grammars
 from inhouse.serving.shared_engine import SharedEngine
+
+__all__ = ["Launch", "OutOfMemory", "started"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
         try:
             server, *options = launch.command
             loaded = await stack.enter_async_context(process.serve(Path(server), options, launch.variables))
+        except OutOfMemory:
+            raise
         except Problem as problem:
             raise Problem(problem.cause, launch.remedy or problem.remedy) from problem
         engine = SharedEngine(loaded, launch.slots)

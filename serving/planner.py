@@ -12,9 +12,11 @@ from inhouse.models.memory import MIB, CacheType, Load
 from inhouse.models.profile import AGENT_CONTEXT
 from inhouse.models.shape import Shape
 from inhouse.serving.layout import Layout
-from inhouse.serving.plan import Plan
+from inhouse.serving.plan import Budget, Plan
 
 LONG_CONTEXTS = (131072, 65536)
+LAST_RESORTS = (16384, 8192, 4096)
+STEP = 0.9
 MOST_PROMPT_CACHE = 8192 * MIB
 MOST_MAPPED = 2048 * MIB
 
@@ -23,6 +25,26 @@ def plan(host: Host, geometry: Geometry, context: int | None = None, slots: int 
     """The best launch that fits in what is free, or None. It has `context` if that is given, and up to `slots`."""
     fitting = (each for each in _launches(host, geometry, context, slots) if each.ram.spare >= 0)
     return next((_with_prompt_cache(each, geometry.shape) for each in fitting), None)
+
+
+def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None = None) -> Plan | None:
+    """The best launch that takes a tenth less than `failed` of its cards, or of the RAM if it has none.
+
+    Only here is an agent's context shortened unasked.
+    """
+
+    def less(budget: Budget) -> int:
+        return budget.margin + int(STEP * budget.used)
+
+    room = {card.gpu: less(card.budget) for card in failed.cards}
+    gpus = tuple(replace(gpu, memory_free=room[gpu]) for gpu in host.gpus if gpu in room)
+    tighter = replace(host, gpus=gpus) if gpus else replace(host, gpus=(), ram_free=less(failed.ram))
+    shorter = [] if context else [size for size in LAST_RESORTS if size < least_context(geometry.shape)]
+    plans = (plan(tighter, geometry, size, failed.load.slots) for size in (context, *shorter))
+    if found := next(filter(None, plans), None):
+        real = {replace(gpu, memory_free=free): gpu for gpu, free in room.items()}
+        return replace(found, cards=tuple(replace(card, gpu=real[card.gpu]) for card in found.cards))
+    return None
 
 
 def smallest(host: Host, geometry: Geometry, context: int | None = None) -> Plan:

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -14,10 +16,18 @@ import psutil
 
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
+from inhouse.serving.engine import OutOfMemory
 from inhouse.serving.llama.client import LlamaServer
 
 LOAD_SECONDS = 900
 SOCKETS = "inhouse-engine-"
+NO_MEMORY = re.compile(
+    r"out of memory|OutOf\w*Memory|failed to allocate|unable to allocate|cannot allocate memory|bad_alloc"
+    r"|insufficient memory|MemoryError|No available memory|available KV cache memory|less than desired \w+ memory",
+    re.IGNORECASE,
+)
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+"""How the kernel ends a process when the RAM runs out."""
 
 
 @contextlib.asynccontextmanager
@@ -54,7 +64,8 @@ async def serve(server: Path, options: Sequence[str], variables: Mapping[str, st
                         "Check that the model's disk is not stalled and that the host is not swapping.",
                     ) from None
                 if process.returncode is not None:
-                    raise Problem(
+                    said = (folder / "log").read_text(errors="replace")
+                    raise (OutOfMemory if process.returncode in KILLED or NO_MEMORY.search(said) else Problem)(
                         f"llama-server exited with status {process.returncode} while loading the model.{last_words()}",
                         "If memory ran out, lower --context or choose a smaller model; inhouse doctor names one.",
                     )

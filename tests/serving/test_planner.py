@@ -16,7 +16,7 @@ from inhouse.models.geometry import estimated
 from inhouse.models.shape import Shape
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.picks import best, candidates, refusal
-from inhouse.serving.planner import plan, smallest
+from inhouse.serving.planner import plan, smallest, step_down
 from inhouse.serving.reasons import compromises, reasons
 from scripts.tiers import table
 from tests.hardware.hosts import GIB, host
@@ -169,3 +169,16 @@ def test_a_refusal_names_what_holds_the_card_and_what_would_fit():
 
 def test_a_refusal_names_the_longest_context_that_would_fit():
     assert "--context 16384" in refusal(host(22), MODELS["qwen2.5-coder-32b"], None, OFFERED).remedy
+
+
+@pytest.mark.parametrize("machine", [host(64), host(64, [24]), host(64, [12, 12])])
+def test_each_step_down_takes_less_until_there_is_none(machine):
+    ladder = [planned("qwen3.8-27b", machine)]
+    while lower := step_down(machine, MODELS["qwen3.8-27b"].geometry, ladder[-1]):
+        ladder.append(lower)
+    assert 1 < len(ladder) < 80
+    for higher, lower in pairwise(ladder):
+        scarce = [
+            sum(card.budget.used for card in each.cards) if higher.cards else each.memory for each in (higher, lower)
+        ]
+        assert scarce[1] <= 0.9 * scarce[0]

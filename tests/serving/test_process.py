@@ -12,6 +12,7 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
+from inhouse.serving.engine import OutOfMemory
 from inhouse.serving.llama import process
 from tests.models.processes import survivors
 from tests.serving.examples import collected
@@ -98,6 +99,20 @@ def test_an_engine_that_cannot_load_its_model_is_quoted(llama_server, small_mode
         (tmp_path / "cut.gguf").write_bytes(weights.read(2**22))
     with pytest.raises(Problem, match=r"(?s)exited with status 1 while loading.*cut\.gguf"):
         run(llama_server, ["--model", tmp_path / "cut.gguf", *options[2:]])
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("echo 'cudaMalloc failed: out of memory'; exit 1", OutOfMemory),
+        ("kill -9 $$", OutOfMemory),
+        ("exit 1", Problem),
+    ],
+)
+def test_a_lack_of_memory_is_told_from_other_failures(tmp_path, body, kind):
+    with pytest.raises(Problem) as raised:
+        run(script(tmp_path, body))
+    assert raised.type is kind
 
 
 def test_never_becoming_healthy_is_told_from_exiting(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from inhouse.serving.chat import Call, Message, Usage
 
 FORMAT = 1
-Outcome = Literal["done", "check_failed", "stuck", "limit", "interrupted", "error"]
+Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
 """Of the check, after the last change. "unchecked" means that the run had none."""
 StepKind = Literal["call", "check", "restore", "undo"]
@@ -150,6 +150,10 @@ class Answered:
     text: str = ""
     """The reason for a no, the plan as edited, or the answer to the question."""
 
+    @property
+    def agrees(self) -> bool:
+        return self.choice in ("yes", "always")
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -168,10 +172,23 @@ class Noticed:
 
 
 @dataclass(frozen=True)
-class Trimmed:
-    """The context was full, so the conversation was shortened by one step of `conversation.trimmed`."""
+class Noted:
+    """What the model wrote down before a compaction, or after a failed attempt."""
+
+    about: Literal["progress", "failure"]
+    text: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """The conversation is now its opening, the summary, and the last `kept` messages."""
 
     reason: str
+    summary: str
+    kept: int
+    characters: int
+    """The most that is left of each result among those."""
 
 
 @dataclass(frozen=True)
@@ -184,6 +201,8 @@ class Finished:
     attempts: int
     usage: Usage
     seconds: float
+    changed_tests: tuple[str, ...] = ()
+    """Where the check passed: files that it rests on, and that the run changed."""
 
 
 @dataclass(frozen=True)
@@ -206,7 +225,8 @@ Event = (
     | Answered
     | Checked
     | Noticed
-    | Trimmed
+    | Noted
+    | Compacted
     | Finished
     | Committed
 )

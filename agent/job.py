@@ -6,6 +6,7 @@ from inhouse.agent.events import Checked, Standing
 from inhouse.agent.limits import Limits
 from inhouse.agent.tools import TOOLS
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.models.profile import Profile
 from inhouse.serving.chat import Tool
 
@@ -22,11 +23,13 @@ class Job:
     """Whether a fact among those is close to the task."""
     map: str = ""
     tools: tuple[Tool, ...] = TOOLS
+    plans: bool = False
+    """Whether nothing may change until the user has approved a plan."""
 
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check
-        result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, bench.result_characters)
-        output = bench.guard.masked(result.output).replace(f"{bench.workspace.root}/", "").strip()
+        result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, KEPT_CHARACTERS)
+        output = bench.shown(result.output.replace(f"{bench.workspace.root}/", "").strip())
         if result.status is None:
             output = f"{output}\nThe check was stopped after {self.check_seconds:g} seconds.".lstrip()
         return Checked(self.check, result.status == 0, result.status, output)

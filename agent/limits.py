@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.events import Discarded, Event, Finished, Replied, ToolFinished
+from inhouse.agent.events import Discarded, Event, Finished, Noted, Replied, ToolFinished
 from inhouse.serving.chat import Call, Usage
 
 STUCK_AFTER, AMONG_LAST = 3, 6
@@ -31,23 +31,37 @@ class LimitReached(Exception):
 
 
 def total_usage(events: Sequence[Event]) -> Usage:
-    return sum((event.usage for event in events if isinstance(event, Replied | Discarded)), Usage())
+    return sum((event.usage for event in events if isinstance(event, Replied | Discarded | Noted)), Usage())
 
 
 def tokens_left(limits: Limits, events: Sequence[Event]) -> int:
-    """For the next reply. Tokens that the engine had cached are free. Raises if no reply may be asked for."""
+    """For the next reply. Raises if no reply may be asked for."""
+    left = _left(limits, events)
+    for unit in ("steps", "tokens"):
+        if left[unit] <= 0:
+            raise LimitReached(getattr(limits, unit), unit)
+    return left["tokens"]
+
+
+def calls_left(limits: Limits, events: Sequence[Event]) -> int:
+    return max(0, _left(limits, events)["calls"])
+
+
+def running_low(limits: Limits, events: Sequence[Event], seconds_left: float) -> str:
+    """The unit of a budget that has a tenth or less left."""
+    left = {**_left(limits, events), "seconds": seconds_left}
+    return next((unit for unit, amount in left.items() if 0 < amount <= getattr(limits, unit) / 10), "")
+
+
+def _left(limits: Limits, events: Sequence[Event]) -> dict[str, int]:
+    """Tokens that the engine had cached are free."""
     events = _counted(events)
-    if sum(isinstance(event, Replied) for event in events) >= limits.steps:
-        raise LimitReached(limits.steps, "steps")
     usage = total_usage(events)
-    if (left := limits.tokens - usage.new - usage.generated) <= 0:
-        raise LimitReached(limits.tokens, "tokens")
-    return left
-
-
-def allow_call(limits: Limits, events: Sequence[Event]) -> None:
-    if sum(isinstance(event, ToolFinished) for event in _counted(events)) >= limits.calls:
-        raise LimitReached(limits.calls, "calls")
+    return {
+        "steps": limits.steps - sum(isinstance(event, Replied) for event in events),
+        "calls": limits.calls - sum(isinstance(event, ToolFinished) for event in events),
+        "tokens": limits.tokens - usage.new - usage.generated,
+    }
 
 
 def _counted(events: Sequence[Event]) -> Sequence[Event]:

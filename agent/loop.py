@@ -2,36 +2,41 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from inhouse.agent import resumption, tools
-from inhouse.agent.aids import coach
+from inhouse.agent import progress, prompts, resumption
+from inhouse.agent.aids import coach, harm
+from inhouse.agent.aids.exploring import Exploring
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import SECOND_TRIES, Review, Tactic
+from inhouse.agent.calls import Caller
 from inhouse.agent.changes import Changes
-from inhouse.agent.conversation import trimmed, view
+from inhouse.agent.conversation import view
+from inhouse.agent.dialogue import Dialogue
 from inhouse.agent.events import (
+    Answered,
+    Asked,
     AttemptStarted,
     Checked,
+    Compacted,
     Discarded,
     Event,
     Finished,
     Noticed,
     Outcome,
     Replied,
-    ToolFinished,
-    Trimmed,
 )
 from inhouse.agent.job import Job
-from inhouse.agent.limits import REPEATED, Circles, LimitReached, allow_call, tokens_left, total_usage
+from inhouse.agent.limits import Circles, LimitReached, total_usage
 from inhouse.agent.model import Model
 from inhouse.agent.tools.bench import Bench
-from inhouse.serving.chat import Call, ContextFull, Delta, Reply, Request
+from inhouse.serving.chat import ContextFull, Delta, Reply
 
 Watcher = Callable[[Event | Delta], None]
+REPLANS = 3
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,11 @@ class Loop:
         self, job: Job, model: Model, bench: Bench, changes: Changes, watch: Watcher, past: Sequence[Event] = ()
     ) -> None:
         """`past` is the log of a session to go on with, in which every call has its result."""
-        self._job, self._model, self._bench, self._changes, self._watch = job, model, bench, changes, watch
+        self._job, self._model, self._changes, self._watch = job, model, changes, watch
+        self._user, self._bench = bench.ask, replace(bench, ask=self._ask_user)
         self._events, self._place = list(past), resumption.place(past)
-        self._circles = Circles()
+        self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched)
+        self._caller = Caller(self._bench, changes, job.limits, self._events, self._record, self._forget_verdict)
         self._attempts = self._place.attempts
         self._verdict: Checked | None = None
         """The check's result, for as long as nothing can have changed since."""
@@ -58,24 +65,28 @@ class Loop:
         started, seconds = time.monotonic(), self._job.limits.seconds
         ending = Ending("interrupted", "The run was interrupted.")
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds) as self._deadline:
                 ending = await self._attempt_all()
-                await self._check()
+                if ending.outcome != "declined":
+                    await self._check()
         except TimeoutError:
             ending = Ending("limit", str(LimitReached(seconds, "seconds")))
         except Exception as error:
             ending = Ending("error", str(error))
             raise
         finally:
+            masked, standing = self._bench.guard.masked, self._job.standing(self._verdict)
+            changes = tuple(replace(change, diff=masked(change.diff)) for change in self._changes.report())
             finished = Finished(
                 ending.outcome,
                 ending.reason,
                 ending.answer,
-                self._job.standing(self._verdict),
-                self._changes.report(),
+                standing,
+                changes,
                 self._attempts,
                 total_usage(self._events),
                 round(time.monotonic() - started, 1),
+                harm.changed_tests(changes, self._job.check or "") if standing == "passed" else (),
             )
             self._record(finished)
         return finished
@@ -90,26 +101,37 @@ class Loop:
         resumed = coach.resumed(situation, place.opening) if place.opening else None
         while True:
             try:
-                ending = await (self._resume(resumed) if resumed else self._attempt(self._begin(tactics)))
-                resumed = None
+                tactic = resumed or self._begin(tactics)
+                ending, resumed = await (self._resume(tactic) if resumed else self._attempt(tactic)), None
+                if final := await self._final(ending):
+                    return final
+                await self._dialogue.note(tactic.request(view(self._events)), "failure")
             except LimitReached as limit:
                 return Ending("limit", str(limit))
             except ContextFull as full:
-                return Ending("limit", f"{full} Nothing more can be trimmed: shorten the task, or raise --context.")
-            if ending.outcome == "done" or self._attempts >= job.profile.attempts:
-                return ending
-            if self._changes.touched and (verdict := await self._check()) and verdict.passed:
-                return ending  # Work that passes is not thrown away, though the model never said it had finished.
-            if names := self._changes.irreversible():
-                why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
-                return replace(ending, reason=f"{ending.reason} {why}")
+                return Ending("limit", f"{full} Nothing more can be dropped: shorten the task, or raise --context.")
+
+    async def _final(self, ending: Ending) -> Ending | None:
+        """None if there is to be another attempt."""
+        if ending.outcome == "done" or self._exploring or self._attempts >= self._job.profile.attempts:
+            return ending
+        if self._changes.touched and (verdict := await self._check()) and verdict.passed:
+            return ending  # Work that passes is not thrown away, though the model never said it had finished.
+        if names := self._changes.irreversible():
+            why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
+            return replace(ending, reason=f"{ending.reason} {why}")
+        return None
 
     def _begin(self, tactics: Iterator[Tactic]) -> Tactic:
         restored = self._changes.restore()
         self._attempts += 1
         self._verdict = None if restored else self._verdict
         tactic = next(tactics)
-        self._record(AttemptStarted(self._attempts, self._job.profile.attempts, tactic.opening(), restored))
+        *before, task = tactic.opening()
+        text = [*progress.carried_over(self._events), task.text, *[prompts.PLAN_FIRST] * self._exploring]
+        opening = (*before, replace(task, text="\n\n".join(text)))
+        self._bench.seen.clear()
+        self._record(AttemptStarted(self._attempts, self._job.profile.attempts, opening, restored))
         return tactic
 
     async def _resume(self, tactic: Tactic) -> Ending:
@@ -118,27 +140,29 @@ class Loop:
         return await self._judge(tactic, self._place.answer or "", 1) or await self._attempt(tactic, failures=1)
 
     async def _attempt(self, tactic: Tactic, failures: int = 0) -> Ending:
-        self._circles = Circles()
-        while not self._circles.stuck:
-            reply, review = await self._ask(tactic)
+        self._caller.circles = Circles()
+        while not self._caller.circles.stuck:
+            reply, review = await self._ask(Exploring(tactic, self._changes.state()) if self._exploring else tactic)
             if review.objection and not review.calls:
-                self._circles.score(wasted=True)
+                self._caller.circles.score(wasted=True)
                 self._record(Discarded(reply.message, reply.usage, review.objection))
                 if review.instead or review.gives_up:
                     break
                 self._record(Noticed(review.objection))
                 continue
             self._record(Replied(reply.message, reply.usage))
-            changed = [await self._call(call, review.objection) for call in review.calls]
-            if review.calls and not (any(changed) and tactic.stops_on_pass):
+            changed = await self._caller.run(review.calls, review.objection)
+            if review.calls and not (changed and tactic.stops_on_pass):
                 continue
-            failures += 1
+            failures += not self._exploring
             if ending := await self._judge(tactic, "" if review.calls else reply.message.text, failures):
                 return ending
         return Ending("stuck", "The model kept giving replies that were repeated, malformed or without effect.")
 
     async def _judge(self, tactic: Tactic, answer: str, number: int) -> Ending | None:
         """Check for the attempt's `number`th time. None if a failure has gone back to the model."""
+        if self._exploring:
+            return await self._propose(answer)
         verdict = await self._check()
         if verdict is None or verdict.passed:
             return Ending("done", answer=answer)
@@ -150,49 +174,44 @@ class Loop:
     async def _ask(self, tactic: Tactic) -> tuple[Reply, Review]:
         """The next reply that the tactic accepts, or the last of several that it does not."""
         request, tries = tactic.request(view(self._events)), 0
+        await self._dialogue.prepare(request, self._seconds_left)
         while True:
-            reply = await self._stream(request)
-            review = tactic.review(request, reply, self._circles, bool(self._verdict and not self._verdict.passed))
+            reply, failing = await self._dialogue.reply(request), bool(self._verdict and not self._verdict.passed)
+            review = tactic.review(request, reply, self._caller.circles, failing)
             if not review.instead or (tries := tries + 1) > SECOND_TRIES:
                 return reply, review
             self._record(Discarded(reply.message, reply.usage, review.objection))
             request = review.instead
 
-    async def _stream(self, request: Request) -> Reply:
-        while True:
-            room = min(request.max_tokens, tokens_left(self._job.limits, self._events))
-            conversation = view(self._events)
-            whole = replace(request, messages=conversation.messages, max_tokens=room, effort=self._job.profile.effort)
-            try:
-                async with aclosing(self._model.reply(whole)) as stream:
-                    async for item in stream:
-                        if isinstance(item, Reply):
-                            return item
-                        self._watch(item)
-            except ContextFull as full:
-                if not trimmed(conversation):
-                    raise
-                self._circles = Circles()  # Reading again what was trimmed is no loop.
-                self._record(Trimmed(str(full)))
+    async def _propose(self, plan: str) -> Ending | None:
+        answer = await self._ask_user(Asked("plan", plan))
+        if prompts.verdict_text(answer):
+            return None
+        absent = " Give --yes to approve it unseen, or run inhouse resume in a terminal." * (answer.choice == "absent")
+        return Ending("declined", f"The plan was not approved.{absent}", plan)
 
-    async def _call(self, call: Call, refusal: str) -> bool:
-        """Run `call` unless it is refused, and say whether it changed a file."""
-        allow_call(self._job.limits, self._events)
-        with self._changes.step("call"):
-            state = self._changes.state()
-            repeated = self._circles.repeats(call, state)
-            self._circles.add(call, state)
-            verdict, self._verdict = self._verdict, None
-            output, failed = (refusal, True) if refusal else await tools.run(self._bench, call)
-        changed = self._changes.just_changed
-        may_have_written = call.name == "bash" or (call.name in tools.WRITERS and not failed)  # Caches are not watched.
-        if not (changed or may_have_written):
-            self._verdict = verdict
-        in_vain = failed and call.name != "bash" and (self._circles.fails_again(output) or call.name in tools.WRITERS)
-        self._circles.score(wasted=repeated or bool(refusal) or in_vain)
-        notice = f"\n{REPEATED}" if repeated and not refusal else ""
-        self._record(ToolFinished(call, output + notice, failed, changed))
-        return bool(changed)
+    async def _ask_user(self, asked: Asked) -> Answered:
+        """The run's time stands still meanwhile."""
+        if asked.kind == "plan" and not self._exploring and progress.replans(self._events) >= REPLANS:
+            return Answered("no", f"A plan can be changed only {REPLANS} times.")
+        self._record(asked)
+        left = self._seconds_left
+        self._deadline.reschedule(None)
+        answer = await self._user(asked)
+        self._deadline.reschedule(asyncio.get_running_loop().time() + left)
+        self._record(answer)
+        return answer
+
+    @property
+    def _seconds_left(self) -> float:
+        return (self._deadline.when() or math.inf) - asyncio.get_running_loop().time()
+
+    @property
+    def _exploring(self) -> bool:
+        return self._job.plans and not progress.plan(self._events)
+
+    def _forget_verdict(self) -> None:
+        self._verdict = None
 
     async def _check(self) -> Checked | None:
         if self._job.check and self._verdict is None:
@@ -201,6 +220,9 @@ class Loop:
             self._record(self._verdict)
         return self._verdict
 
-    def _record(self, event: Event) -> None:
-        self._events.append(event)
+    def _record(self, event: Event | Delta) -> None:
+        if not isinstance(event, Delta):
+            self._events.append(event)
+        if isinstance(event, Compacted):
+            self._caller.circles = Circles()  # Reading again what was dropped is no loop.
         self._watch(event)

@@ -11,5 +11,9 @@ class Model(Protocol):
     def constrained(self) -> bool:
         """Whether a grammar holds its calls to the request's schemas. Otherwise they are only validated."""
 
+    @property
+    def context(self) -> int | None:
+        """In tokens, if it is known."""
+
     def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         """Text as it arrives, then one Reply. Raises ContextFull."""

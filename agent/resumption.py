@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.changes import innermost
+from inhouse.agent.conversation import view
 from inhouse.agent.events import (
     AttemptStarted,
     Checked,
@@ -48,7 +49,7 @@ def place(events: Sequence[Event]) -> Place:
         edited = any(isinstance(event, StepFinished) and event.kind == "call" and event.edits for event in later)
         return Place(start.number, first, start.messages, "") if edited else Place(start.number - 1, first)
     last = next((event for event in reversed(later) if isinstance(event, Replied | ToolFinished | Noticed)), None)
-    answer = last.message.text if isinstance(last, Replied) else None
+    answer = next((said.text for said in view(later).steps[-1:] if said.role == "assistant"), None)
     return Place(start.number, first, start.messages, answer, isinstance(last, ToolFinished) and bool(last.changed))
 
 

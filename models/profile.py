@@ -27,10 +27,14 @@ class Aid(StrEnum):
 class Extra(StrEnum):
     """What helps a strong model and confuses a weak one, each explained in docs/agent.md."""
 
+    ASK = "ask"
     FIND = "find"
     LESSONS = "lessons"
     MAP = "map"
     MEMORY_TOOLS = "memory-tools"
+    NOTES = "notes"
+    OPERATIONS = "operations"
+    TODO = "todo"
 
 
 @dataclass(frozen=True)

@@ -60,14 +60,13 @@ class Knowledge:
         return self._memory.keep(facts) and not rest
 
     def equip(self, job: Job, bench: Bench, files: Collection[str]) -> tuple[Job, Bench]:
-        settings, profile, offered = self.supplies.settings, job.profile, list[str]()
-        extras = profile.extras if settings.extras is None else settings.extras
+        settings, profile, extras = self.supplies.settings, job.profile, job.profile.extras
         if self._memory:
             budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
             chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras)
             job = replace(job, recalled=tuple(map(quoted, chosen.shown)), knows=chosen.has_close_fact)
             if Extra.MEMORY_TOOLS in extras and not self._memory.failed:
-                bench, offered = replace(bench, memory=self._memory), ["recall", "remember"]
+                bench = replace(bench, memory=self._memory)
         search = functools.partial(indexing.code_search, self.supplies.paths, bench.workspace)
         try:
             if Extra.MAP in extras:
@@ -76,12 +75,12 @@ class Knowledge:
                 job = replace(job, map=repo_map(code, job.task, settings.map_tokens))
             if Extra.FIND in extras:
                 bench = replace(bench, code_search=functools.partial(search, self._embedder))
-                offered.append("find")
             if extras & {Extra.MAP, Extra.FIND}:
                 self.stack.enter_context(indexing.in_background())
         except Problem as problem:
             self.supplies.progress.note(f"Code search is off for this run. {problem}")
-        return replace(job, tools=(*job.tools, *(tools.EXTRA_TOOLS[name] for name in offered))), bench
+        lacking = {Extra.MEMORY_TOOLS: not bench.memory, Extra.FIND: not bench.code_search}
+        return replace(job, tools=tools.offered([e for e in extras if not lacking.get(e)], plans=job.plans)), bench
 
     def learn(self, events: Sequence[Event]) -> None:
         if self._memory:

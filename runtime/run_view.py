@@ -1,5 +1,6 @@
 """A run as people see it: its steps on standard error, and its result on standard output."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from inhouse.serving.chat import Call, Delta, Message, Usage
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 SHOWN_DIFF_LINES, SHOWN_CHANGES, SHOWN_NAMES = 60, 50, 5
 STEPS = {"call": " changed", "check": ", the check, changed", "undo": ", an undo, changed"}
+ANSWERS = {"yes": "Yes.", "always": "Yes, from now on.", "no": "No.", "absent": "There is no terminal to ask at."}
 STANDINGS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
@@ -65,8 +67,15 @@ class RunView:
                 note(f"  {_head(event.output)}", "red" if event.error else "dim")
             case events.Checked():
                 self._checked(event)
-            case events.Trimmed():
-                note(f"{event.reason} Older results were trimmed.", "yellow")
+            case events.Asked():
+                note(question_text(event), "bold")
+                return
+            case events.Answered():
+                note(f"  {ANSWERS[event.choice]} {_head(event.text)}".rstrip(), "dim")
+            case events.Noted():
+                note(f"Noted: {_head(event.text)}", "dim")
+            case events.Compacted():
+                note(f"{event.reason} Older steps were replaced with a summary.", "yellow")
             case events.Finished():
                 self._finished(event)
                 return
@@ -113,10 +122,23 @@ class RunView:
         attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
         standing = STANDINGS[end.check].format(self._start.check)
         if end.outcome == "done":
-            result(f"Done{attempts}. {standing}", "bold green")
+            result(f"Done{attempts}. {standing}", "bold yellow" if end.changed_tests else "bold green")
+            if end.changed_tests:
+                result(f"It may pass only because the run changed {some_of(end.changed_tests)}.", "bold yellow")
         else:
             reason = "" if end.outcome == "error" else f"{end.reason} "  # An error is about to be shown in full.
             result(f"Not done{attempts}. {reason}{standing}", "bold red")
+
+
+def question_text(asked: events.Asked) -> str:
+    """Whole, since it is what the user agrees to. The model's lines are set in, so that none can pass for ours."""
+    if not asked.call:
+        return (
+            f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{textwrap.indent(asked.text, '  | ', bool)}"
+        )
+    arguments = [f"  {key}:\n{textwrap.indent(str(part), '  | ', bool)}" for key, part in asked.call.arguments.items()]
+    where = " outside the sandbox, beyond undo" * (asked.kind == "outside")
+    return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, asked.text])
 
 
 def _summary(message: Message) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from inhouse.agent.events import Finished, Recalled, RunStarted
@@ -10,7 +10,9 @@ from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
 from inhouse.agent.loop import Loop, Watcher
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.search import source_files
+from inhouse.agent.user import Ask
 from inhouse.runtime import fences
 from inhouse.runtime.backends import Opener
 from inhouse.runtime.knowledge import Knowledge
@@ -24,6 +26,7 @@ class Session:
     settings: Settings
     knowledge: Knowledge
     watch: Watcher
+    ask: Ask
     yes: bool
 
     async def run(self, task: str, check: str | None, opener: Opener, sitting: Sitting) -> Finished:
@@ -40,8 +43,12 @@ class Session:
             stack.callback(guard.close)
             files = await source_files(guard.sandbox)
             limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
-            job = Job(task, check, settings.check_timeout, limits, backend.profile)
-            bench = Bench(guard, settings.command_timeout, backend.profile.result_characters)
+            profile = backend.profile if settings.extras is None else replace(backend.profile, extras=settings.extras)
+            job = Job(task, check, settings.check_timeout, limits, profile, plans=settings.plan)
+            # At about four characters to a token, no result takes more than an eighth of the context.
+            characters = min(profile.result_characters, max(2000, (backend.model.context or 2**20) // 2))
+            outputs = Outputs(sitting.paths.sessions / name)
+            bench = Bench(guard, settings.command_timeout, characters, ask=self.ask, outputs=outputs)
             job, bench = await asyncio.to_thread(self.knowledge.equip, job, bench, files)
             start = RunStarted(name, time, str(workspace.root), task, check, backend.name, backend.model.constrained)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.

@@ -42,7 +42,7 @@ async def connect(url: str, key: str, name: str | None) -> AsyncIterator["Endpoi
 
 
 class EndpointModel:
-    constrained = False
+    constrained, context = False, None
 
     def __init__(self, client: httpx2.AsyncClient, name: str) -> None:
         self._client = client

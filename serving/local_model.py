@@ -33,6 +33,10 @@ class LocalModel:
         self._thinks = self._marks.think != self._dialect.MARKS.think or self._marks.think in model.template
         self._turns = Turns()
 
+    @property
+    def context(self) -> int:
+        return self._engine.context
+
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         prompt, thought = await self.prompt(request)
         if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):

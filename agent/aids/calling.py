@@ -15,7 +15,7 @@ from inhouse.agent.conversation import Conversation
 from inhouse.agent.events import Checked
 from inhouse.agent.limits import REPEATED, Circles
 from inhouse.agent.tools import WRITERS
-from inhouse.models.profile import Aid, Sampling
+from inhouse.models.profile import Aid, Extra, Sampling
 from inhouse.serving.chat import Message, Reply, Request
 
 FIRST_TOOL = {"creation": "write", "filing": "bash", "renaming": "bash"}
@@ -79,7 +79,8 @@ class Calling:
     def after_failure(self, verdict: Checked) -> str:
         if Aid.BRIEF in self.situation.aids:
             return prompts.task_text(replace(self.situation.job, recalled=(), map=""), *self._brief(verdict))
-        return prompts.failure_text(verdict, verdict.output)
+        failure = prompts.failure_text(verdict, verdict.output)
+        return f"{failure}\n\n{prompts.DIAGNOSE}" if Extra.NOTES in self.situation.job.profile.extras else failure
 
     def _brief(self, failure: Checked | None) -> list[str]:
         # The best comes last, next to the task, where a weak model looks.

@@ -31,6 +31,8 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
     job, kind = situation.job, situation.intent.kind
     usual = job.profile.sampling
     again = usual if usual.temperature else VARIED
+    if job.plans:
+        yield Calling(situation, usual)
     if Aid.ANSWER in situation.aids and kind == "lookup":
         shown = situation.excerpts(None)
         if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):

@@ -1,36 +1,38 @@
 """Telling, before a file is written, that a weak model is about to damage it."""
 
-import ast
-import json
 import re
-import tomllib
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
+from inhouse.agent.events import Change
+from inhouse.agent.tools import syntax
+
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._](test|spec)\.\w+$"
 )
+TEST_SETTINGS = re.compile(r"(^|/)(conftest\.py|pytest\.ini|tox\.ini|sitecustomize\.py|(jest|vitest)\.config\.\w+)$")
 
 
 def is_test(path: str) -> bool:
     return bool(TEST_FILE.search(path))
 
 
+def changed_tests(changes: Iterable[Change], check: str) -> tuple[str, ...]:
+    """Those that could make `check` pass although the code is no better. A new test can only make it stricter."""
+    script = (check.split() * 2)[:2]
+    judges = {word.removeprefix("./") for word in script}
+    return tuple(
+        change.path
+        for change in changes
+        if TEST_SETTINGS.search(change.path)
+        or (change.kind != "added" and (is_test(change.path) or change.path in judges))
+    )
+
+
 def breakage(path: str, before: str, after: str) -> str:
     """Why `after` will not do, if it does not parse although `before` did."""
-    error = _syntax_error(path, after)
-    return f"That would break the syntax of {path}: {error}" if error and not _syntax_error(path, before) else ""
-
-
-def _syntax_error(path: str, text: str) -> str:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            PARSERS.get(PurePosixPath(path).suffix, str)(text.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return str(error) or type(error).__name__
-    return ""
+    error = syntax.new_error(path, before, after) if PurePosixPath(path).suffix in syntax.PARSERS else ""
+    return error and f"That would break the syntax of {path}: {error}"
 
 
 def loses_most(before: str, after: str) -> bool:

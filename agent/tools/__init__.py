@@ -3,17 +3,17 @@
 import errno
 import inspect
 import typing
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
-from inhouse.agent.clipping import clip
-from inhouse.agent.tools import bash, edit, find, read, recall, remember, search, write
+from inhouse.agent.tools import ask, bash, edit, find, read, recall, remember, replan, search, todo, write
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.workspace import ToolError
 from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Extra
 from inhouse.serving.chat import Call, Tool
 
 Function = Callable[..., Awaitable[str]]
-JSON_TYPES = {str: "string", int: "integer"}
+JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
 def _schema(annotation: type) -> dict[str, object]:
@@ -21,36 +21,66 @@ def _schema(annotation: type) -> dict[str, object]:
     return {"type": "string", "enum": list(choices)} if choices else {"type": JSON_TYPES[annotation]}
 
 
-def _describe(function: Function) -> Tool:
-    _, *parameters = inspect.signature(function).parameters.values()
+def _describe(function: Function, without: Collection[str] = ()) -> Tool:
+    """A tool that is shown without some parameters has only the first paragraph of its description."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name not in without][1:]
     schema = {
         "type": "object",
         "properties": {parameter.name: _schema(parameter.annotation) for parameter in parameters},
         "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
         "additionalProperties": False,
     }
-    return Tool(function.__name__, inspect.getdoc(function) or "", schema)
+    about = inspect.getdoc(function) or ""
+    return Tool(function.__name__, about.split("\n\n")[0] if without else about, schema)
 
 
-_ALL: tuple[Function, ...] = (read.read, search.search, edit.edit, write.write, bash.bash)
-_EXTRA: tuple[Function, ...] = (find.find, recall.recall, remember.remember)
-FUNCTIONS = {function.__name__: function for function in _ALL + _EXTRA}
-TOOLS = tuple(map(_describe, _ALL))
-EXTRA_TOOLS = {tool.name: tool for tool in map(_describe, _EXTRA)}
-"""Offered only where the profile has them."""
-WRITERS = ("edit", "write")
+_BASIC: tuple[Function, ...] = (read.read, search.search, edit.edit, write.write, bash.bash)
+_EXTRA: dict[Extra, tuple[Function, ...]] = {
+    Extra.OPERATIONS: getattr(bash, "EXTRA_FUNCTIONS", ()),
+    Extra.TODO: (todo.todo,),
+    Extra.ASK: (ask.ask,),
+    Extra.MEMORY_TOOLS: (recall.recall, remember.remember),
+    Extra.FIND: (find.find,),
+}
+FUNCTIONS = {function.__name__: function for group in (_BASIC, *_EXTRA.values(), [replan.replan]) for function in group}
+WRITERS, READERS = ("edit", "write"), ("read", "search", "find", "recall")
+HARMLESS = (*READERS, "todo", "ask")
+"""All that may be called before a plan is approved."""
+WAITERS = tuple(function.__name__ for function in _EXTRA[Extra.OPERATIONS])
+"""Calling one again is no loop."""
+
+
+def offered(extras: Collection[Extra], *, plans: bool = False) -> tuple[Tool, ...]:
+    hidden = {} if Extra.OPERATIONS in extras else getattr(bash, "EXTRA_PARAMETERS", {})
+    more = [function for extra, functions in _EXTRA.items() if extra in extras for function in functions]
+    return tuple(_describe(each, hidden.get(each.__name__, ())) for each in (*_BASIC, *more, *[replan.replan] * plans))
+
+
+TOOLS = offered(())
+
+
+async def refusal(bench: Bench, call: Call) -> str:
+    """Why a validated call may not run, if it may not. This can wait for the user."""
+    output, refused = await _outcome(bench, bench.guard.admit(call, bench.ask))
+    return output if refused else ""
+
+
+async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
+    """An admitted call's output, and whether it is an error."""
+    return await _outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
 
 
 async def run(bench: Bench, call: Call) -> tuple[str, bool]:
-    """A validated call's output, and whether it is an error."""
+    return (why, True) if (why := await refusal(bench, call)) else await perform(bench, call)
+
+
+async def _outcome(bench: Bench, work: Awaitable[str | None]) -> tuple[str, bool]:
     try:
-        await bench.guard.admit(call, bench.ask)
-        output, failed = await FUNCTIONS[call.name](bench, **call.arguments), False
+        output, failed = await work or "", False
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Only the user can mend that.
             raise Problem(f"The disk that holds {bench.workspace.root} is full.", "Free some space on it.") from error
         output, failed = f"{error.strerror}.", True
     except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
         output, failed = str(error), True
-    # The margin is for the line that a tool adds to output that it has clipped itself.
-    return clip(bench.guard.masked(output).encode(errors="replace").decode(), bench.result_characters + 200), failed
+    return bench.shown(output), failed

@@ -1,17 +1,23 @@
 """What a tool works with."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inhouse.agent.clipping import clip
 from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace import Workspace
 
 if TYPE_CHECKING:
     from inhouse.agent.code.code_search import CodeSearch
     from inhouse.agent.memory.run_memory import RunMemory
+
+MARGIN = 200
+"""For the line that a tool adds to output that it has shortened itself."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,17 @@ class Bench:
     code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
     """Over the files that are named."""
     ask: Ask = nobody
+    outputs: Outputs | None = None
+    seen: dict[Path, int] = field(default_factory=dict)
+    """A hash of each file as the model last read or wrote it."""
+
+    def shown(self, output: str) -> str:
+        """What the model and the log get of a result."""
+        output = self.guard.masked(output).encode(errors="replace").decode()
+        if len(output) <= self.result_characters + MARGIN:
+            return output
+        rest = f"\n[For the rest, read the path {self.outputs.keep(output)}]" if self.outputs else ""
+        return clip(output, self.result_characters) + rest
 
     @property
     def sandbox(self) -> Sandbox:

@@ -2,6 +2,7 @@ import difflib
 import re
 
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.changing import change
 from inhouse.agent.tools.layout import BOM, lines_of, with_line_endings_of
 from inhouse.agent.workspace import ToolError
 
@@ -20,8 +21,8 @@ class SeveralMatches(ToolError):
 async def edit(bench: Bench, path: str, old: str, new: str) -> str:
     """Replace the one place in a file that has the text old with new. An empty old adds new at the end."""
     bench.workspace.locate(path, writing=True)
-    bench.workspace.write(path, edited(bench.workspace.read(path), old, new))
-    return f"Edited {path}."
+    before = bench.workspace.read(path)
+    return f"Edited {path}.{change(bench, path, before, lambda: edited(before, old, new))}"
 
 
 def edited(before: str, old: str, new: str) -> str:

@@ -1,16 +1,20 @@
 from inhouse.agent.clipping import clip
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.layout import lines_of
+from inhouse.agent.tools.outputs import NAME
 from inhouse.agent.workspace import ToolError
 
 
 async def read(bench: Bench, path: str, line: int = 1) -> str:
     """Show a file, optionally from a line on, or list a folder."""
     place = bench.workspace.locate(path)
-    if place.is_dir():
+    if bench.outputs and NAME.fullmatch(path) and not place.exists():
+        lines = lines_of(bench.outputs.read(path))
+    elif place.is_dir():
         lines = sorted(child.name + "/" * child.is_dir() for child in place.iterdir())
     else:
-        lines = lines_of(bench.workspace.read(path))
+        lines = lines_of(text := bench.workspace.read(path))
+        bench.seen[place] = hash(text)
     if not lines:
         return f"{path} is empty."
     first = max(1, int(line))

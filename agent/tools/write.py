@@ -1,4 +1,5 @@
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.changing import change
 from inhouse.agent.tools.layout import BOM, with_line_endings_of
 from inhouse.agent.workspace import ToolError
 
@@ -6,8 +7,8 @@ from inhouse.agent.workspace import ToolError
 async def write(bench: Bench, path: str, content: str) -> str:
     """Create a file, or replace all of it."""
     before = bench.workspace.read(path) if bench.workspace.locate(path, writing=True).exists() else None
-    bench.workspace.write(path, rewritten(before, content))
-    return f"Created {path}." if before is None else f"Replaced {path}."
+    warning = change(bench, path, before, lambda: rewritten(before, content))
+    return f"{'Created' if before is None else 'Replaced'} {path}.{warning}"
 
 
 def rewritten(before: str | None, content: str) -> str:

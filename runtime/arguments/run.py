@@ -25,9 +25,13 @@ def add_commands(app: typer.Typer) -> None:
         endpoint: Annotated[
             str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
         ] = None,
+        plan: Annotated[bool, Option("--plan", help="Only look, until you have approved a plan.")] = False,
         worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
         commit: Annotated[bool, Option("--commit", help="Commit the changes if the check passes.")] = False,
-        yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before a first download.")] = False,
+        yes: Annotated[
+            bool,
+            Option("--yes", "-y", help="Approve a first download, a plan, and what would be asked inside the sandbox."),
+        ] = False,
         as_json: Annotated[bool, Option("--json", help="Stream the run's events as JSON Lines.")] = False,
     ) -> None:
         """Have the agent do a task in this folder.
@@ -36,6 +40,13 @@ def add_commands(app: typer.Typer) -> None:
         """
         from inhouse.runtime.commands import run
 
-        flags = {"model": model, "attempts": attempts, "context": context, "think": think, "endpoint": endpoint}
-        flags["engine"] = engine
+        flags = {
+            "model": model,
+            "engine": engine,
+            "context": context,
+            "think": think,
+            "endpoint": endpoint,
+            "attempts": attempts,
+            "plan": plan or None,
+        }
         raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit))

@@ -11,6 +11,7 @@ from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends, fences, sitting
+from inhouse.runtime.asking import Asker
 from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.paths import Paths, locate
 from inhouse.runtime.run_view import RunView
@@ -52,7 +53,7 @@ def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *
         model = str(choice) if isinstance(choice, Path) else settings.model or choice.name
         turn.settings = settings.model_copy(update={"model": model})  # A resumed run must find the same one.
     knowledge = Knowledge(supplies, may_fetch=first_run)
-    session = Session(settings, knowledge, watcher(paths, terminal, as_json), yes)
+    session = Session(settings, knowledge, watcher(paths, terminal, as_json), Asker(terminal, yes, as_json), yes)
     try:
         return 0 if asyncio.run(session.run(task, check, opener, turn)).outcome == "done" else 1
     finally:

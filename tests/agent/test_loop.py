@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from inhouse.agent.events import Discarded, Noticed, Replied, ToolFinished, Trimmed
+from inhouse.agent.events import Discarded, Noticed, Replied, ToolFinished
 from tests.scripted import Scripted, call
 
 LOOK, FIND = call("read", path="a.txt"), call("search", pattern="one")
@@ -78,16 +78,6 @@ def test_the_time_limit_stops_a_reply_or_a_command(inhouse, reply):
     run = inhouse("run", "Work.", replies=[reply], max_seconds=0.5, command_timeout=600)
     assert (run.status, run.end.outcome) == (1, "limit")
     assert "INHOUSE_MAX_SECONDS" in run.out
-
-
-def test_a_full_context_is_trimmed_and_keeps_the_task(inhouse):
-    replies = [call("bash", command=f"seq {n}000 {n}350") for n in range(1, 7)]
-    run = inhouse("run", "Count the sheep.", "--context", "6000", replies=[*replies, "Done."])
-    assert run.status == 0
-    assert run.of(Trimmed)
-    assert "trimmed" in run.err
-    assert "Count the sheep." in run.prompts[-1]
-    assert run.of(ToolFinished)[-1].output in run.prompts[-1]
 
 
 def test_a_task_that_cannot_fit_is_never_cut(inhouse):

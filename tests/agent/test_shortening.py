@@ -1,4 +1,4 @@
-"""Clipping one text, and trimming a conversation."""
+"""Clipping one text, and compacting a conversation."""
 
 import re
 
@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.agent.clipping import clip
-from inhouse.agent.conversation import Conversation, trimmed
-from inhouse.serving.chat import Call, Message
+from inhouse.agent.conversation import estimate, view
+from inhouse.agent.events import AttemptStarted, Compacted, Noticed, Replied, ToolFinished
+from inhouse.agent.window import cut
+from inhouse.serving.chat import Call, Message, Usage
 
 
 @given(text=st.text("abé\n", min_size=30, max_size=200), limit=st.integers(40, 100))
@@ -21,19 +23,18 @@ def test_clipping_keeps_both_ends_and_counts_the_rest(text, limit):
     assert text == head + text[len(head) : len(head) + int(count)] + tail
 
 
-def test_trimming_spares_the_task_and_the_latest_step_longest_and_comes_to_an_end():
-    opening, steps = (Message("system", "s" * 999), Message("user", "t" * 999)), []
-    for name in "abcde":
-        call = Call("read", {"path": name})
-        steps += [Message("assistant", calls=(call,)), Message("tool", name * 2000, call_id=call.id)]
-    stages = [Conversation(opening, tuple(steps))]
-    while shorter := trimmed(stages[-1]):
-        stages.append(shorter)
-        assert len(stages) < 20
-    assert stages[1].steps[-1] == stages[2].steps[-1] == steps[-1]
-    assert stages[-1].steps[-2] == steps[-2]
-    assert sum(len(message.text) for message in stages[-1].steps) < 500
-    for stage in stages:
-        assert stage.messages[:2] == opening
-        calls = [call.id for message in stage.steps for call in message.calls]
-        assert calls == [message.call_id for message in stage.steps if message.role == "tool"]
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5000)), min_size=1, max_size=12))
+def test_compacting_again_and_again_spares_the_task_keeps_calls_with_their_results_and_comes_to_an_end(steps):
+    opening = (Message("system", "s" * 999), Message("user", "t" * 999))
+    events = [AttemptStarted(1, 1, opening)]
+    for count, size in steps:
+        calls = tuple(Call("read", {"path": "a"}) for _ in range(count))
+        results = [ToolFinished(call, "x" * size) for call in calls] or [Noticed("x" * size)]
+        events += [Replied(Message("assistant", calls=calls), Usage()), *results]
+    while before := view(events).steps:
+        events.append(Compacted("Full.", "y" * 999, *cut(before, estimate(before) // 3)))
+        after = view(events)
+        assert after.messages[:3] == (*opening, Message("user", "y" * 999))
+        assert estimate(after.steps) <= estimate(before) // 3
+        calls = [call.id for message in after.steps for call in message.calls]
+        assert calls == [message.call_id for message in after.steps if message.role == "tool"]

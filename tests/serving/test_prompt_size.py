@@ -4,7 +4,8 @@ import asyncio
 
 from inhouse.agent import prompts
 from inhouse.agent.aids.examples import EXAMPLES
-from inhouse.agent.tools import EXTRA_TOOLS, TOOLS
+from inhouse.agent.tools import TOOLS, offered
+from inhouse.models.profile import Extra
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.llama import process
 from inhouse.serving.local_model import LocalModel
@@ -16,7 +17,7 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
     system, task = Message("system", prompts.SYSTEM), Message("user", "Task:")
     requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
 
-    strong = Request((system, task), (*TOOLS, *EXTRA_TOOLS.values()))
+    strong = Request((system, task), offered(set(Extra), plans=True))
 
     async def count():
         async with process.serve(llama_server, on_one_core(small_model, 1024)) as engine:

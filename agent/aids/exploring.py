@@ -1,0 +1,33 @@
+"""The tactic until a plan is approved: the model can only look. Its prompt is the one that it will go on with."""
+
+from dataclasses import dataclass, replace
+
+from inhouse.agent.aids.tactic import Review, Tactic
+from inhouse.agent.conversation import Conversation
+from inhouse.agent.events import Checked
+from inhouse.agent.limits import REPEATED, Circles
+from inhouse.agent.tools import HARMLESS
+from inhouse.serving.chat import Message, Reply, Request
+
+
+@dataclass(frozen=True)
+class Exploring:
+    then: Tactic
+    state: int
+    """Of the files."""
+    stops_on_pass = False
+
+    def opening(self) -> tuple[Message, ...]:
+        return self.then.opening()
+
+    def request(self, conversation: Conversation) -> Request:
+        request = self.then.request(conversation)
+        return replace(request, allowed=tuple(tool for tool in request.tools if tool.name in HARMLESS), must_call=False)
+
+    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+        if any(circles.repeats(call, self.state) for call in reply.message.calls):
+            return Review(reply.message.calls, REPEATED, replace(request, allowed=()))
+        return Review(reply.message.calls, reply.fault)
+
+    def after_failure(self, verdict: Checked) -> None:
+        return None

@@ -1,0 +1,81 @@
+"""Getting replies from the model, within the context and the run's budget."""
+
+from collections.abc import Callable, Collection
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from inhouse.agent import progress, prompts
+from inhouse.agent.conversation import estimate, view
+from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
+from inhouse.agent.job import Job
+from inhouse.agent.limits import running_low, tokens_left
+from inhouse.agent.model import Model
+from inhouse.agent.window import cut, window
+from inhouse.models.profile import Extra
+from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request
+
+NOTE_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    job: Job
+    model: Model
+    events: list[Event]
+    record: Callable[[Event | Delta], None]
+    """Adds an event to `events`."""
+    changed: Callable[[], Collection[str]]
+
+    async def prepare(self, request: Request, seconds_left: float) -> None:
+        """Before a step: make room, or warn of what is running out."""
+        found = window(self.model.context, request.max_tokens, self.events, view(self.events))
+        if found and found.is_full:
+            await self.note(request, "progress", min(NOTE_TOKENS, found.reserve // 2))
+            self._compact(f"{found.used:,} of the context's {found.size:,} tokens are used.")
+        elif found and found.is_low and Extra.NOTES in self.job.profile.extras:
+            self._tell_once(prompts.CONTEXT_LOW)
+        if unit := running_low(self.job.limits, self.events, seconds_left):
+            self._tell_once(prompts.BUDGET_LOW.format(unit))
+
+    async def reply(self, request: Request) -> Reply:
+        """Raises ContextFull if the task and the summary alone leave no room."""
+        while True:
+            try:
+                return await self._stream(request)
+            except ContextFull as full:
+                if not view(self.events).steps:
+                    raise
+                self._compact(str(full))
+
+    async def note(self, request: Request, about: Literal["progress", "failure"], tokens: int = NOTE_TOKENS) -> None:
+        """Have the model write down what it should not lose. The question stays out of the conversation."""
+        if Extra.NOTES in self.job.profile.extras:
+            request = replace(request, allowed=(), must_call=False, code_block=None, max_tokens=tokens)
+            with suppress(ContextFull):
+                reply = await self._stream(replace(request, thinking_tokens=0), Message("user", prompts.NOTES[about]))
+                self.record(Noted(about, reply.message.text.strip(), reply.usage))
+
+    async def _stream(self, request: Request, *aside: Message) -> Reply:
+        room = min(request.max_tokens, tokens_left(self.job.limits, self.events))
+        messages = view(self.events).messages + aside
+        whole = replace(request, messages=messages, max_tokens=room, effort=self.job.profile.effort)
+        async with aclosing(self.model.reply(whole)) as stream:
+            async for item in stream:
+                if isinstance(item, Reply):
+                    return item
+                self.record(item)
+        raise AssertionError("A model's stream ends in a reply.")
+
+    def _compact(self, reason: str) -> None:
+        """Keeps a third of the steps by their size, so that doing it again ends with none."""
+        steps = view(self.events).steps
+        self.record(Compacted(reason, progress.summary(self.events, self.changed()), *cut(steps, estimate(steps) // 3)))
+
+    def _tell_once(self, text: str) -> None:
+        for event in reversed(self.events):
+            if event == Noticed(text):
+                return
+            if isinstance(event, AttemptStarted | Compacted):
+                break
+        self.record(Noticed(text))

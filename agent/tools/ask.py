@@ -1,0 +1,8 @@
+from inhouse.agent.events import Asked
+from inhouse.agent.tools.bench import Bench
+
+
+async def ask(bench: Bench, question: str) -> str:
+    """Ask the user what only they can know or decide."""
+    answer = await bench.ask(Asked("question", question))
+    return answer.text or "There is no answer. Make the most careful choice, and say at the end what you assumed."

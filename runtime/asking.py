@@ -1,0 +1,77 @@
+"""Putting a run's questions to whoever is at the terminal."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+import termios
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent.events import Answered, Asked
+from inhouse.runtime.run_view import question_text
+from inhouse.runtime.terminal import Terminal
+
+
+@dataclass(frozen=True)
+class Asker:
+    terminal: Terminal
+    yes: bool
+    as_json: bool
+    """Otherwise the run's view has shown the question already."""
+
+    async def __call__(self, asked: Asked) -> Answered:
+        if asked.kind == "plan" and self.yes:
+            return Answered("yes")
+        if not (os.isatty(0) and os.isatty(2)) or not _in_foreground():
+            return Answered("absent")
+        if self.as_json:
+            self.terminal.note(question_text(asked))
+        termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
+        if asked.kind == "question":
+            text = await self._line("Your answer:")
+            return Answered("yes" if text else "no", text or "")
+        third = "edit" if asked.kind == "plan" else "always"
+        while (line := await self._line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
+            word, _, why = line.replace(",", " ", 1).partition(" ")
+            word = word.lower()
+            if word in ("n", "no"):
+                return Answered("no", why.strip())
+            if word in ("y", "yes") and not why:
+                return Answered("yes")
+            if word in (third[0], third) and not why:
+                if third == "always":
+                    return Answered("always")
+                if edited := _edited(asked.text):
+                    return Answered("yes", edited)
+        return Answered("no")
+
+    async def _line(self, prompt: str) -> str | None:
+        """None at the end of input."""
+        self.terminal.end_status()
+        print(prompt, end=" ", file=sys.stderr, flush=True)
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(0, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(0)
+        return data.decode(errors="replace").strip() if (data := os.read(0, 2**16)) else None
+
+
+def _edited(text: str) -> str:
+    """Empty if the editor fails."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "plan.md")).write_text(text, encoding="utf-8", errors="replace")
+        failed = subprocess.run(["sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
+        return "" if failed else file.read_text(encoding="utf-8-sig", errors="replace").strip()
+
+
+def _in_foreground() -> bool:
+    """A job in the background would be stopped by reading."""
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # It is not this process's controlling terminal, so there is no job control.
+        return True

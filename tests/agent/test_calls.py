@@ -1,0 +1,67 @@
+"""The order in which a reply's calls run, and what edits refuse and report."""
+
+import asyncio
+
+import pytest
+
+from inhouse.agent import tools
+from inhouse.agent.calls import Caller
+from inhouse.agent.guard import Guard
+from inhouse.agent.limits import Limits
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.workspace import Workspace
+from inhouse.serving.chat import Call
+
+
+@pytest.fixture
+def bench(root, environment):
+    return Bench(Guard(Sandbox(Workspace(root), environment)), 60, 400)
+
+
+def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch):
+    seen, results = [], []
+
+    async def traced(_, path):
+        seen.append(f"+{path}")
+        await asyncio.sleep(0)
+        seen.append(f"-{path}")
+        return path
+
+    monkeypatch.setattr(tools, "FUNCTIONS", {"read": traced, "write": traced})
+    calls = [Call("write" if path in "cd" else "read", {"path": path}) for path in "abcde"]
+    asyncio.run(Caller(bench, changes, Limits(9, 9, 9, 9), [], results.append, lambda: None).run(calls, ""))
+    assert " ".join(seen) == "+a +b -a -b +c -c +d -d +e -e"
+    assert [result.output for result in results] == list("abcde")
+
+
+@pytest.mark.parametrize("change", [Call("edit", {"old": "one", "new": "1"}), Call("write", {"content": "1"})])
+def test_a_file_that_changed_since_it_was_read_is_refused(bench, root, change):
+    def use(name, path, **arguments):
+        return asyncio.run(tools.run(bench, Call(name, {"path": path, **arguments})))
+
+    (root / "a").write_text("one\n")
+    use("read", "./a")
+    (root / "a").write_text("one\nmine\n")
+    assert use(change.name, "a", **change.arguments) == ("a has changed since you read it. Read it again first.", True)
+    assert (root / "a").read_text() == "one\nmine\n"
+    use("read", "a")
+    assert not use(change.name, "a", **change.arguments)[1]
+    assert not use("edit", "a", old="1", new="2")[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "good", "bad"),
+    [
+        ("a.py", "x = 1\ny = (2)\n", "x = 1\ny = (2\n"),
+        ("a.json", "[\n1]", "[\n1,,]"),
+        ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f( {}\n"),
+        ("a.ts", "let a = 1;\nlet b = [2];\n", "let a = 1;\nlet b = [2;\n"),
+    ],
+)
+def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path, good, bad):
+    assert use("write", path=path, content=good) == (f"Created {path}.", False)
+    output, _ = use("write", path=path, content=bad)
+    assert "It now has an error" in output
+    assert "line 2" in output
+    assert use("write", path=path, content=bad + "\n") == (f"Replaced {path}.", False)

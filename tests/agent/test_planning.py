@@ -1,0 +1,72 @@
+"""Plans and questions, with and without somebody at a terminal."""
+
+import asyncio
+import os
+import pty
+import select
+
+import pytest
+
+from inhouse.agent.events import Answered, Asked, ToolFinished
+from inhouse.runtime.asking import Asker
+from inhouse.runtime.terminal import Terminal
+from tests.scripted import PATIENCE, call
+
+WRITE = call("write", path="a", content="1")
+
+
+def test_without_a_terminal_a_plan_is_shown_and_nothing_is_changed(inhouse):
+    run = inhouse("run", "Make a.", "--plan", "--check", "touch b", replies=[call("read", path="."), "1. Write a."])
+    assert (run.status, run.end.outcome, list(inhouse.project.iterdir())) == (1, "declined", [])
+    assert "1. Write a." in run.out
+    assert '"read' in run.requests[0]["grammar"]
+    assert not any(f'"{name}' in run.requests[0]["grammar"] for name in ("write", "edit", "bash"))
+    again = inhouse("resume")
+    assert (again.of(Asked), again.requests) == ([Asked("plan", "1. Write a.")], [])
+
+
+def test_a_plan_can_be_changed_only_so_often_and_a_question_never_hangs(inhouse):
+    replans = [call("replan", plan=f"Plan {number}.") for number in range(4)]
+    replies = ["First plan.", *replans, call("ask", question="Which?"), WRITE, "Done."]
+    run = inhouse("run", "Make a.", "--plan", "--yes", replies=replies, extras="ask")
+    assert run.status == 0
+    assert [result.error for result in run.of(ToolFinished)] == [False, False, False, True, False, False]
+    assert run.of(Answered)[-1] == Answered("absent")
+    assert all(after.startswith(before) for before, after in zip(run.prompts, run.prompts[1:], strict=False))
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "answer"),
+    [
+        ("call", ["maybe", "yes but no", "Y"], Answered("yes")),
+        ("call", ["a"], Answered("always")),
+        ("outside", ["no, use the Makefile"], Answered("no", "use the Makefile")),
+        ("outside", ["\x04"], Answered("no")),
+        ("plan", ["e"], Answered("yes", "Text, edited")),
+        ("question", ["The blue one"], Answered("yes", "The blue one")),
+    ],
+)
+def test_answers_at_a_terminal(kind, typed, answer, monkeypatch, tmp_path):
+    (editor := tmp_path / "editor").write_text('#!/bin/sh\necho "Text, edited" >"$1"\n')
+    editor.chmod(0o755)
+    monkeypatch.setenv("VISUAL", str(editor))
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    select.select([terminal], [], [], PATIENCE)
+
+    async def converse():
+        asking = asyncio.create_task(Asker(Terminal(), yes=False, as_json=False)(Asked(kind, "Text")))
+        await asyncio.sleep(0)
+        os.write(keyboard, "".join(line + "\n" * line.isprintable() for line in typed).encode())
+        return await asyncio.wait_for(asking, PATIENCE)
+
+    saved = {number: os.dup(number) for number in (0, 2)}
+    try:
+        for number in saved:
+            os.dup2(terminal, number)
+        assert asyncio.run(converse()) == answer
+    finally:
+        for number, copy in saved.items():
+            os.dup2(copy, number)
+        for each in (*saved.values(), keyboard, terminal):
+            os.close(each)

@@ -10,10 +10,13 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile
 from inhouse.models.progress import Progress
 from inhouse.runtime import launching
+from inhouse.runtime.daemon.link import Link
+from inhouse.runtime.daemon.order import Order
+from inhouse.runtime.daemon.pool import Pool
+from inhouse.runtime.daemon.pooled_engine import PooledEngine, order_for
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving import endpoint, launch
-from inhouse.serving.engine import Engine
+from inhouse.serving import endpoint
 from inhouse.serving.local_model import LocalModel
 
 
@@ -27,7 +30,7 @@ class Backend:
 @dataclass(frozen=True)
 class LocalBackend(Backend):
     model: LocalModel
-    engine: Engine
+    engine: PooledEngine
     file: ModelFile
 
 
@@ -45,17 +48,38 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 def local(choice: Entry, supplies: Supplies, slots: int = 1) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when the result is entered."""
+    pool = pool_for(supplies)
+    return loaded(pooled(pool, choice, supplies, slots, is_firm=True), pool)
+
+
+def pool_for(supplies: Supplies) -> Link | Pool:
+    return Link(supplies.paths, supplies.settings) if supplies.settings.daemon else Pool()
+
+
+def pooled(pool: Link | Pool, choice: Entry, supplies: Supplies, slots: int, *, is_firm: bool) -> LocalBackend:
+    """Its engine is loaded when it is first called."""
+
+    def lower(steps_down: int) -> Order:
+        ready = launching.prepare(choice, supplies, slots, steps_down)
+        return order_for(ready, supplies.settings, slots, steps_down, is_firm=is_firm)
+
     ready = launching.prepare(choice, supplies, slots)
+    engine = PooledEngine(
+        pool, order_for(ready, supplies.settings, slots, 0, is_firm=is_firm), lower, supplies.progress
+    )
     profile = _overridden(ready.profile, supplies.settings)
+    return LocalBackend(ready.name, LocalModel(engine, ready.file), profile, engine, ready.file)
 
-    @contextlib.asynccontextmanager
-    async def started() -> AsyncIterator[LocalBackend]:
-        async with contextlib.AsyncExitStack() as stack:
-            with supplies.progress.step(f"Starting {ready.launch.title}"):
-                engine = await stack.enter_async_context(launch.started(ready.launch))
-            yield LocalBackend(ready.name, LocalModel(engine, ready.file), profile, engine, ready.file)
 
-    return started()
+@contextlib.asynccontextmanager
+async def loaded(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[LocalBackend]:
+    """A pool in this process is emptied afterwards, and the daemon's stays warm."""
+    try:
+        async with backend.engine.held():
+            yield backend
+    finally:
+        if isinstance(pool, Pool):
+            await pool.close()
 
 
 def _overridden(profile: Profile, settings: Settings) -> Profile:

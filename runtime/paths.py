@@ -46,6 +46,10 @@ class Paths:
         return self.data / "locks"
 
     @property
+    def daemon_log(self) -> Path:
+        return self.cache / "daemon.log"
+
+    @property
     def memory(self) -> Path:
         return self.data / "memory"
 

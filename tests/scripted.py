@@ -1,8 +1,10 @@
 """Running the real `inhouse` command in a scratch project, against the scripted engine."""
 
+import itertools
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +15,8 @@ import gguf
 
 from inhouse.agent.events import Finished
 from inhouse.agent.log import from_line
+from inhouse.runtime.daemon.link import ask_all
+from inhouse.runtime.paths import Paths
 
 COMMAND = Path(sys.executable).with_name("inhouse")
 PATIENCE = 180
@@ -91,6 +95,7 @@ class Inhouse:
         self.project, self.home, self.engine, self.user = (folder / n for n in ("project", "home", "engine", "user"))
         for place in (self.project, self.home, self.engine, self.user):
             place.mkdir(exist_ok=True)
+        self.paths = Paths(self.home.resolve(), self.home.resolve(), self.home.resolve() / "cache")
         self.model, self.server = self.engine / "scripted.gguf", self.engine / "llama-server"
         write_model(self.model)
         program = [sys.executable, "-I", Path(__file__).with_name("scripted_engine.py"), self.engine]
@@ -105,7 +110,7 @@ class Inhouse:
         return self.finish(self.start(*arguments, **options))
 
     def start(self, *arguments, replies=(), loading="end", **settings):
-        """`loading` can make the engine "die" or "hang" before it listens, or "deaf" to grammars."""
+        """`loading` can make the engine "die", "die once" or "hang" before it listens, or "deaf" to grammars."""
         self.script(*replies, loading=loading)
         self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
         defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
@@ -132,6 +137,17 @@ class Inhouse:
     def requests(self):
         return list(map(json.loads, (self.engine / "requests.jsonl").read_text().splitlines()))
 
+    @property
+    def loads(self):
+        """The options of each engine that has been started."""
+        lines = (self.engine / "loads.jsonl").read_text().splitlines()
+        return [dict(itertools.pairwise(json.loads(line))) for line in lines]
+
+    @property
+    def daemons(self):
+        """The status of each that runs for this home."""
+        return ask_all(self.paths, "status")
+
     def finish(self, process):
         """Fails the test on a traceback, or if the engine had to refuse a request."""
         out, err = (data.decode() for data in process.communicate(timeout=PATIENCE))
@@ -149,3 +165,5 @@ class Inhouse:
         for process in self._processes:
             with process:
                 process.kill()
+        for daemon in self.daemons:
+            os.kill(daemon["pid"], signal.SIGTERM)

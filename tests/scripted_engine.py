@@ -4,7 +4,8 @@ Usage: scripted_engine.py FOLDER [llama-server's options]
 
 It plays FOLDER/script.json, from the top whenever that is written anew, and adds each completion request to
 FOLDER/requests.jsonl. It creates FOLDER/waiting when the script makes it hang, and FOLDER/left if the client then
-leaves. The first request is the probe of grammars, which is neither scripted nor recorded.
+leaves. Each start adds its options to FOLDER/loads.jsonl.
+The first request is the probe of grammars, which is neither scripted nor recorded.
 """
 
 import json
@@ -127,7 +128,10 @@ def main(folder, options):
         print("Available devices:")
         return
     script = json.loads((folder / "script.json").read_text())
-    misbehave(script["loading"], folder)
+    with (folder / "loads.jsonl").open("a") as record:
+        print(json.dumps(options), file=record)
+    is_first = len((folder / "loads.jsonl").read_text().splitlines()) == 1
+    misbehave("die" if script["loading"] == "die once" and is_first else script["loading"], folder)
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
         server.folder, server.script, server.cache = folder, None, b""
         server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""

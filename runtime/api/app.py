@@ -39,7 +39,7 @@ def application(service: Service, access: Access) -> ASGIApp:
 
 @router.get("/health")
 async def health() -> Json:
-    """The server ends when its engine does."""
+    """An engine that has died or been unloaded is started again by the next request."""
     return {"status": "ok"}
 
 

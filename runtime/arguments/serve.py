@@ -1,4 +1,4 @@
-"""The command line of the server."""
+"""The command line of the server and the daemon."""
 
 from typing import Annotated
 
@@ -50,3 +50,17 @@ def add_commands(app: typer.Typer) -> None:
         from inhouse.runtime.commands import connect
 
         raise typer.Exit(connect.connect(client, url, {"model": model, "context": context, "host": host, "port": port}))
+
+    @app.command()
+    def ps(as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False) -> None:
+        """Show the models that are loaded, and who uses them."""
+        from inhouse.runtime.commands import daemon
+
+        daemon.ps(as_json)
+
+    @app.command()
+    def stop(model: Annotated[str | None, Argument(help="As inhouse ps names it.")] = None) -> None:
+        """Unload a model, or unload them all and end the daemon. One that is in use goes when that use ends."""
+        from inhouse.runtime.commands import daemon
+
+        raise typer.Exit(daemon.stop(model))

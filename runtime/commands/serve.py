@@ -21,6 +21,7 @@ from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
 from inhouse.runtime.api.service import Service
+from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings, load
 from inhouse.runtime.supplies import Supplies
@@ -35,10 +36,11 @@ def serve(flags: Mapping[str, object]) -> int:
     _check_tls(settings)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        supplies = Supplies(paths, settings, probe(), terminal)
+        supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
         choice = supplies.choose(settings.model)
         first_run = supplies.announce(choice, ask=not settings.model)
-        opener = backends.local(choice, supplies, settings.parallel)
+        pool = backends.pool_for(supplies)
+        first = backends.pooled(pool, choice, supplies, settings.parallel, is_firm=False)
         try:
             embedder = supplies.load_embedder(may_fetch=first_run)
         except Problem as problem:
@@ -46,7 +48,7 @@ def serve(flags: Mapping[str, object]) -> int:
             embedder = None
 
         async def run() -> None:
-            async with opener as backend:
+            async with backends.loaded(first, pool) as backend:
                 engine, places = backend.engine, settings.parallel + settings.queue
                 name, completer = served_name(backend.name), Completer(engine, backend.file)
                 service = Service(
@@ -59,8 +61,7 @@ def serve(flags: Mapping[str, object]) -> int:
                 server = uvicorn.Server(_config(service, settings))
                 serving = asyncio.create_task(server.serve([listener]))
                 try:
-                    while not (await asyncio.wait([serving], timeout=2))[0]:
-                        await engine.tokenize([""])  # Raises if it has died, so that a supervisor can start us anew.
+                    await asyncio.wait([serving])
                 finally:
                     server.should_exit = True
                     await serving

@@ -54,7 +54,7 @@ def test_a_log_that_cannot_be_written(inhouse):
 
 
 def test_an_engine_that_dies_while_loading(inhouse):
-    assert_refused(inhouse("run", "Go.", loading="die"), 3, "while loading", "out of memory", "--context")
+    assert_refused(inhouse("run", "Go.", loading="die"), 3, "no smaller way", "engine: out of memory", "--context")
 
 
 def test_an_engine_that_dies_in_mid_reply_still_leaves_a_report(inhouse):

@@ -220,7 +220,7 @@ def test_the_engine_is_started_from_the_plan_and_its_failure_on_a_model_of_ollam
     launches = []
     monkeypatch.setattr(process, "serve", serve)
     install("llama-server", "echo '  CUDA0: Test card (98304 MiB, 1 MiB free)'")
-    blob, here = pull_with_ollama(home, "coder/latest", "qwen35"), supplies(host(14, [24]))
+    blob, here = pull_with_ollama(home, "coder/latest", "qwen35"), supplies(host(14, [24]), daemon=False)
     with pytest.raises(Problem, match="Ollama exports"):
         asyncio.run(backends.local(here.choose("ollama:coder"), here, slots=3).__aenter__())
     (launch,) = launches

@@ -3,7 +3,7 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.runtime.api.served import HELLO, Served
+from tests.runtime.api.served import HELLO
 from tests.scripted import Scripted, wait_until
 
 ENDLESS = Scripted("Let me think", then="hang")
@@ -45,12 +45,12 @@ def test_two_run_side_by_side_one_waits_and_the_next_is_told_to_come_back(served
     assert metric(served, 'inhouse_requests_total{route="/v1/chat/completions",status="429"}') == refused + 1
 
 
-def test_an_engine_that_dies_is_reported_in_the_stream_and_ends_the_server(inhouse):
-    served = Served(inhouse, replies=[Scripted("Let me", then="die")])
+def test_an_engine_that_dies_is_reported_in_the_stream_and_the_next_request_starts_another(served):
+    served.script(Scripted("Let me", then="die"))
     with streaming(served) as response:
         assert "stopped answering" in response.read().decode()
-    run = inhouse.finish(served.process)
-    assert (run.status, "out of memory" in run.err) == (3, True)
+    served.script("Back again.")
+    assert served.chat().json()["choices"][0]["message"]["content"] == "Back again."
 
 
 def test_an_engine_that_ignores_grammars_is_caught_at_the_start(inhouse):

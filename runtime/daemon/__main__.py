@@ -1,0 +1,21 @@
+"""Started by link.py, with the three folders, the seconds that it may idle, and the version that is expected."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from inhouse.runtime.daemon import address
+from inhouse.runtime.daemon.server import Daemon
+from inhouse.runtime.paths import Paths
+
+if __name__ == "__main__":
+    *folders, idle_seconds, expected = sys.argv[1:]
+    if address.version() != expected:
+        sys.exit("inhouse has been updated since this command began, so start the command again.")
+    if os.fork():  # The command is left no child to wait for.
+        os._exit(0)
+    os.umask(0o077)
+    with contextlib.suppress(asyncio.CancelledError):
+        asyncio.run(Daemon(Paths(*map(Path, folders)), float(idle_seconds)).run())

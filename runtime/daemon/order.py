@@ -1,0 +1,72 @@
+"""What a command asks of the pool, and which engines can share memory or stand in for each other. All pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from inhouse.serving.launch import Launch
+
+RAM = "RAM"
+MUCH_FASTER = 1.5
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    identity: tuple[object, ...]
+    """The weights and the program. The launch itself varies with the memory that happens to be free."""
+    launch: Launch
+    environment: Mapping[str, str]
+    context: int
+    context_is_chosen: bool
+    """By the user, and not by the planner."""
+    slots: int
+    """That were asked for."""
+    speed: float
+    steps_down: int
+    needs: Mapping[str, int]
+    """Bytes of RAM, and of each kind of card."""
+    room: Mapping[str, int]
+    """What there would be of each with no engine of ours loaded."""
+    pid: int
+    is_firm: bool
+    """A run keeps its engine from first to last. A server's can be swapped out between requests."""
+
+    @property
+    def cards(self) -> frozenset[str]:
+        """Those that it is confined to, if any."""
+        lists = (value for name, value in self.environment.items() if name.endswith("_VISIBLE_DEVICES"))
+        return frozenset(card.strip() for value in lists for card in value.split(","))
+
+
+def is_twin(loaded: Order, asked: Order) -> bool:
+    return (loaded.identity, loaded.cards) == (asked.identity, asked.cards)
+
+
+def serves(loaded: Order, asked: Order) -> bool:
+    """It will do."""
+    planned = not (loaded.context_is_chosen or asked.context_is_chosen)
+    return is_twin(loaded, asked) and (planned or loaded.context >= asked.context)
+
+
+def suits(loaded: Order, asked: Order) -> bool:
+    """Nothing would be gained by loading it anew. One that had to step down would only run out of memory again."""
+    is_slow = asked.speed > MUCH_FASTER * loaded.speed and not loaded.steps_down
+    return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow
+
+
+def in_the_way(asked: Order, loaded: Sequence[Order]) -> list[int]:
+    """Which of `loaded` must go, taking the earlier ones first."""
+
+    def takes(other: Order, memory: str) -> int:
+        is_apart = memory != RAM and other.cards and asked.cards and other.cards.isdisjoint(asked.cards)
+        return 0 if is_apart else other.needs.get(memory, 0)
+
+    def fits(beside: Sequence[Order]) -> bool:
+        taken = {memory: sum(takes(other, memory) for other in beside) for memory in asked.needs}
+        return all(not size or size + asked.needs[memory] <= asked.room[memory] for memory, size in taken.items())
+
+    staying: list[int] = []
+    for at in reversed(range(len(loaded))):
+        if fits([loaded[each] for each in (*staying, at)]):
+            staying.append(at)
+    return [at for at in range(len(loaded)) if at not in staying]

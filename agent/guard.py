@@ -1,19 +1,47 @@
 """The one place that decides whether a call may run, and what of its output may be seen."""
 
+from inhouse.agent.events import Asked
+from inhouse.agent.permissions.judge import FILE_TOOLS, deciding, is_outside, judge
+from inhouse.agent.permissions.masks import MASK
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.user import Ask
+from inhouse.agent.workspace import ToolError
 from inhouse.serving.chat import Call
+
+BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 
 
 class Guard:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, *, yes: bool = False) -> None:
+        self.sandbox, self._yes = sandbox, yes
+        self._always: set[tuple[bool, str, str]] = set()
 
     async def admit(self, call: Call, ask: Ask) -> None:
         """Raises ToolError if `call` may not run."""
+        workspace, outside = self.sandbox.workspace, is_outside(call)
+        if (call.name == "bash" or "__" in call.name) and (mask := MASK.search(str(call.arguments))):
+            raise ToolError(f"{mask[0]} only hides a secret, and would be taken for it. Use edit, which keeps it.")
+        found = deciding(judge(workspace, call))
+        if found.verdict.decision == "deny":
+            raise ToolError(f"Denied: {found.what}. {found.verdict.why}")
+        if found.verdict.decision == "allow":
+            return
+        key = (outside, call.name, str(call.arguments.get("command") or call.arguments.get("path") or ""))
+        if key not in self._always and (outside or not self._yes):
+            why = f"{found.what}: {found.verdict.why}"
+            answer = await ask(Asked("outside", f"{why} {BEYOND_UNDO}", call) if outside else Asked("call", why, call))
+            if answer.choice == "absent":
+                raise ToolError(f"Not run, since it needs the user's leave and nobody is there. {why}")
+            if answer.choice == "no":
+                raise ToolError(f"The user refused. {answer.text}".rstrip())
+            if answer.choice == "always":
+                self._always.add(key)
+        if call.name in FILE_TOOLS and "path" in call.arguments:
+            workspace.give_leave(str(call.arguments["path"]), writing=FILE_TOOLS[call.name])
 
     def masked(self, text: str) -> str:
-        return text
+        return self.sandbox.workspace.masks.masked(text)
 
     def close(self) -> None:
         """End whatever the run has left running."""
+        self.sandbox.close()

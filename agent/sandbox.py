@@ -44,7 +44,11 @@ class Sandbox:
             # Python trusts a cached module of the same size and second, and so can miss a quick edit.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        workspace.masks.learn_variables(environment)
         self._mounts = mounts(workspace, self.environment)
+
+    def close(self) -> None:
+        """Each command has ended with its call."""
 
     def wrap(self, command: Sequence[str]) -> list[str]:
         """The program to start, with `environment`, to run `command` inside."""

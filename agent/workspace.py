@@ -1,17 +1,27 @@
 """The folder that the agent works in, and the bounds that the file tools keep to."""
 
+import codecs
+import contextlib
+import functools
 import os
 import re
-import shutil
-import uuid
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from inhouse.agent.disk import DRAFT as DRAFT
+from inhouse.agent.disk import read_file
+from inhouse.agent.disk import replace_file as replace_file
+from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in
+from inhouse.agent.permissions.masks import MaskError, Masks
+from inhouse.agent.permissions.policy import Policy, Verdict, strictest
+from inhouse.agent.permissions.rules import Act
+
 MAX_FILE_BYTES = 16 * 2**20
-DRAFT = re.compile(r"\.inhouse-[0-9a-f]{32}")
-"""The name of a file that is still being written."""
+READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules"}
+"""Wherever they are in the workspace, each with its owner."""
+UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class ToolError(Exception):
@@ -34,27 +44,67 @@ class Workspace:
     hidden: tuple[Path, ...] = ()
     """Folders of inhouse's own that lie inside it."""
     stand_in: StandIn | None = None
+    rules: Policy | None = None
+    """By default, only the built-in ones."""
+    masks: Masks = field(default_factory=Masks, compare=False)
+    _leave: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 
-    def locate(self, path: str, *, writing: bool = False) -> Path:
-        """Where `path` leads, with every link followed."""
+    @functools.cached_property
+    def policy(self) -> Policy:
+        return self.rules or Policy((built_in("defaults", Path(self._as_ruled(self.root))),))
+
+    def resolve(self, path: str, *, writing: bool = False) -> Path:
+        """Where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
         if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
             raise ToolError(f"{path} is outside the workspace.")
-        if writing and ".git" in (part.lower() for part in target.relative_to(self.root).parts):
-            raise ToolError(f"{path} is read-only: it belongs to git.")
+        for spelling in (target, Path(os.path.normpath(self.root / path))) if writing else ():
+            for part in Path(os.path.relpath(spelling, self.root)).parts:
+                if owner := READ_ONLY.get(part.lower()):
+                    raise ToolError(f"{path} is read-only: it belongs to {owner}.")
         return target
 
+    def locate(self, path: str, *, writing: bool = False) -> Path:
+        """As `resolve`, if the rules allow it too."""
+        target, verdict = self.resolve(path, writing=writing), self.restriction(path, writing=writing)
+        if verdict.decision != "allow" and (target, writing) not in self._leave:
+            raise ToolError(f"{path} is off limits. {verdict.why}")
+        return target
+
+    def give_leave(self, path: str, *, writing: bool) -> None:
+        """For a path that the rules ask about, once the user has agreed."""
+        self._leave.update((self.resolve(path), way) for way in {False, writing})
+
+    def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "") -> Verdict:
+        """What the rules for paths say. Writing takes reading too, and with no `tool` both of the tools that write."""
+        tools = ["read", *([tool] if tool else ["edit", "write"] * writing)]
+        return strictest(self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in tools)
+
+    def spellings(self, path: str | Path) -> set[str]:
+        """As it is given and with its links followed: a rule may name either."""
+        return {self._as_ruled(Path(way(self.root / path))) for way in (os.path.normpath, os.path.realpath)}
+
+    def _as_ruled(self, path: Path) -> str:
+        """The rules for a checkout hold in its worktree."""
+        if self.stand_in and path.is_relative_to(self.stand_in.worktree):
+            return str(self.stand_in.origin / path.relative_to(self.stand_in.worktree))
+        return str(path)
+
     def read(self, path: str) -> str:
-        """A file's text. Bytes that are not UTF-8 survive the way back through `write`."""
-        file = self.locate(path)
+        """A file's text. Its masked secrets, and bytes that are not UTF-8, survive the way back through `write`."""
+        return self.masks.masked(self._text(path, self.locate(path)))
+
+    def _text(self, path: str, file: Path) -> str:
         if not file.is_file():
             raise ToolError(f"{path} is not a regular file." if file.exists() else f"{path} does not exist.")
-        if file.stat().st_size > MAX_FILE_BYTES:
+        if (size := file.stat().st_size) > MAX_FILE_BYTES:
             raise ToolError(f"{path} is over {MAX_FILE_BYTES // 2**20} MiB. Use search or bash on it.")
-        data = file.read_bytes()
+        data = read_file(file, MAX_FILE_BYTES)
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in data:
+            raise ToolError(f"{path} is not UTF-8 text, but UTF-16. Use iconv in bash on it.")
         if b"\0" in data:
-            raise ToolError(f"{path} is not UTF-8 text. Use bash on it.")
+            raise ToolError(f"{path} is not UTF-8 text, but {size:,} bytes of binary data. Use bash on it.")
         return data.decode(errors="surrogateescape")
 
     def write(self, path: str, text: str) -> None:
@@ -63,7 +113,23 @@ class Workspace:
             raise ToolError(f"{path} is read-only.")
         if blocker := next(filter(Path.is_file, file.parents), None):
             raise ToolError(f"{blocker.relative_to(self.root)} is a file, not a folder.")
-        replace_file(file, text.encode(errors="surrogateescape"))
+        before = self._text(path, file) if file.exists() else ""
+        try:
+            text = self.masks.unmasked(text, before)
+        except MaskError as error:
+            raise ToolError(str(error)) from error
+        if _mangles(before, text):
+            raise ToolError(f"{path} is not in UTF-8, and this would garble it. Use edit, and add only ASCII.")
+        replace_file(file, text.encode(errors="surrogateescape"), keep_links=self._has_own_links(file), resolved=True)
+
+    def _has_own_links(self, file: Path) -> bool:
+        """A hard link from elsewhere, as from a package cache, must not change with it."""
+        if not file.exists() or (status := file.stat()).st_nlink == 1:
+            return False
+        names = [entry.path for entry in self.walk() if entry.inode() == status.st_ino and file.samefile(entry)]
+        with contextlib.suppress(ToolError):
+            return len({self.locate(name, writing=True) for name in names}) == status.st_nlink
+        return False
 
     def walk(self) -> Iterator[os.DirEntry[str]]:
         """Every file, link and folder, shallow ones first, but nothing inside a .git. Tools' caches are left out."""
@@ -86,19 +152,11 @@ def is_cache(folder: str) -> bool:
     return folder.endswith("/__pycache__") or os.path.exists(f"{folder}/CACHEDIR.TAG")
 
 
-def replace_file(file: Path, data: bytes, mode: int | None = None) -> None:
-    """Write `file` whole or not at all. It keeps its mode unless one is given and, for root, its owner."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".inhouse-{uuid.uuid4().hex}")
-    try:
-        draft.touch(0o666 if mode is None else 0o600)
-        draft.write_bytes(data)
-        if file.exists():
-            if not os.geteuid():
-                shutil.chown(draft, file.stat().st_uid, file.stat().st_gid)
-            shutil.copymode(file, draft)
-        if mode is not None:
-            draft.chmod(mode)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+def _mangles(before: str, after: str) -> bool:
+    """Whether a byte that was shown as ? is written back as one, or UTF-8 is mixed into another encoding."""
+    if not UNDECODED.search(before):
+        return False
+    lines = set(before.splitlines())
+    shown = {UNDECODED.sub("?", line) for line in lines} - lines
+    was_ascii, is_ascii = (UNDECODED.sub("", text).isascii() for text in (before, after))
+    return not shown.isdisjoint(after.splitlines()) or (was_ascii and not is_ascii and bool(UNDECODED.search(after)))

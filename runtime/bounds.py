@@ -1,20 +1,47 @@
 """What the agent may work on when it is started in the current folder."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in, files_in, read
+from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.paths import Paths
+from inhouse.runtime.trust import is_trusted
 from inhouse.serving.llama.process import socket_folders
+
+ORGANISATION = Path("/etc/inhouse")
 
 
 def workspace_here(paths: Paths) -> Workspace:
-    return workspace_at(Path.cwd().resolve(), paths)
+    return with_rules(workspace_at(Path.cwd().resolve(), paths), paths)
+
+
+def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
+    """A worktree gets the rules of its origin, where the user keeps and trusts them."""
+    root, stand_in = workspace.root, workspace.stand_in
+    root = stand_in.origin / root.relative_to(stand_in.worktree) if stand_in else root
+    top = project_at(root)
+    levels = [(Level.PROJECT, f / PROJECT_FOLDER, f, is_trusted(paths, f)) for f in configured_folders(root)]
+    levels += [(Level.USER, paths.config, top, True), (Level.ORGANISATION, ORGANISATION, top, True)]
+    sources = [
+        Source(level, str(file), read(file), base, trusted)
+        for level, folder, base, trusted in levels
+        for file in files_in(folder)
+    ]
+    return replace(workspace, rules=Policy((built_in("defaults", top), *sources), Path.home().resolve()))
+
+
+def configured_folders(root: Path) -> list[Path]:
+    """Those with a project's settings, outermost first. So a new .git further in cannot shed the outer rules."""
+    folders = (folder for folder in (root, *root.parents) if not Path.home().resolve().is_relative_to(folder))
+    return [folder for folder in folders if os.path.exists(folder / PROJECT_FOLDER)][::-1]
 
 
 def workspace_at(root: Path, paths: Paths) -> Workspace:
-    own = {paths.config, paths.data, paths.cache}
+    own = {paths.config, paths.data, paths.cache, ORGANISATION}
     for private, what in [(Path.home().resolve(), "your home folder"), (Path("/home"), "the home folders")]:
         if private.is_relative_to(root):
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")

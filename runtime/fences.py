@@ -7,18 +7,24 @@ from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware import bubblewrap
-from inhouse.runtime.bounds import workspace_here
+from inhouse.runtime.bounds import with_rules, workspace_here
 from inhouse.runtime.paths import Paths
 
 
 def require(paths: Paths) -> None:
-    """Refuse a wrong folder or a host without a sandbox, before anything is fetched."""
+    """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched."""
     workspace_here(paths)
     bubblewrap.require()
 
 
 def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *, yes: bool) -> Guard:
-    return Guard(Sandbox(workspace, os.environ))
+    return Guard(sandbox_for(with_rules(workspace, paths), tell), yes=yes)
+
+
+def sandbox_for(workspace: Workspace, tell: Callable[[str], None]) -> Sandbox:
+    for name in workspace.policy.ignored:
+        tell(f"{name} is not trusted, so it can only tighten the rules. Once you have read it, run: inhouse trust")
+    return Sandbox(workspace, os.environ)
 
 
 def described(paths: Paths) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from inhouse.agent import disk
 from inhouse.hardware.errors import Problem
 
 
@@ -42,8 +43,8 @@ def test_following_read_s_hints_shows_each_line_of_a_long_file_once(use, root):
 @pytest.mark.parametrize(
     ("pattern", "path", "found"),
     [
-        ("port$", ".", ".env:1:PORT\nmy src/é.txt:2:the port\n2 lines match."),
-        ("PORT", ".", ".env:1:PORT\n1 line matches."),
+        ("port$", ".", ".conf:1:PORT\nmy src/é.txt:2:the port\n2 lines match."),
+        ("PORT", ".", ".conf:1:PORT\n1 line matches."),
         ("port", "my src", "my src/é.txt:2:the port\n1 line matches."),
         ("port", "build.log", "build.log:1:port\n1 line matches."),
         ("--flag", "-dash", "-dash:1:--flag\n1 line matches."),
@@ -53,7 +54,7 @@ def test_following_read_s_hints_shows_each_line_of_a_long_file_once(use, root):
 )
 def test_search_counts_matches_outside_git_and_what_it_ignores(use, root, pattern, path, found):
     (root / "empty").mkdir()
-    files = {".env": "PORT\n", "my src/é.txt": "top\r\nthe port\r\n", "-dash": "--flag", ".gitignore": "*.log"}
+    files = {".conf": "PORT\n", "my src/é.txt": "top\r\nthe port\r\n", "-dash": "--flag", ".gitignore": "*.log"}
     for name, text in (files | {"build.log": "port\n", ".git/config": "port\n"}).items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
@@ -141,6 +142,6 @@ def test_a_bad_call_is_an_error_for_the_model_and_leaves_nothing(use, root, name
 
 
 def test_a_full_disk_is_for_the_user_to_mend(use, monkeypatch):
-    monkeypatch.setattr(Path, "write_bytes", lambda _, data: Path("/dev/full").write_text(data.decode()))
+    monkeypatch.setattr(disk, "_fill", lambda _, data: Path("/dev/full").write_bytes(data))
     with pytest.raises(Problem, match="is full"):
         use("write", path="new.txt", content="text")

@@ -1,0 +1,1 @@
+"""What the agent may do, as rules in TOML, and what it may not see."""

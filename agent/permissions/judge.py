@@ -1,0 +1,59 @@
+"""The acts that a call is made of, each with its verdict."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from inhouse.agent.permissions.policy import Verdict
+from inhouse.agent.permissions.rules import STRICTNESS, Act
+from inhouse.agent.permissions.shell import parse
+from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.serving.chat import Call
+
+FILE_TOOLS = {"read": False, "search": False, "edit": True, "write": True}
+"""Each with whether it writes."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    what: str
+    verdict: Verdict
+
+
+def judge(workspace: Workspace, call: Call) -> list[Judgement]:
+    """At least one, in the order of the call. Raises ToolError for a path that no rule could open."""
+    command, path = call.arguments.get("command"), call.arguments.get("path")
+    if call.name == "bash" and isinstance(command, str):
+        return list(_of_script(workspace, command, outside=is_outside(call)))
+    if not isinstance(path, str):
+        return [Judgement(call.name, workspace.policy.decide(Act(call.name)))]
+    if call.name in FILE_TOOLS:
+        workspace.resolve(path, writing=FILE_TOOLS[call.name])
+    found = [workspace.policy.decide(Act(call.name, name)) for name in workspace.spellings(path)]
+    found.append(workspace.restriction(path, writing=FILE_TOOLS.get(call.name, False), tool=call.name))
+    return [deciding([Judgement(f"{call.name} {path}", verdict) for verdict in found])]
+
+
+def is_outside(call: Call) -> bool:
+    return call.name == "bash" and bool(call.arguments.get("outside"))
+
+
+def deciding(judgements: list[Judgement]) -> Judgement:
+    return max(judgements, key=lambda found: (STRICTNESS[found.verdict.decision], found.verdict.level))
+
+
+def _of_script(workspace: Workspace, text: str, *, outside: bool) -> Iterator[Judgement]:
+    script = parse(text)
+    for words in script.commands or [()]:
+        verdict = workspace.policy.decide(Act("bash", words=words, outside=outside, is_plain=script.is_plain))
+        yield Judgement(" ".join("…" if word is None else shlex.quote(word) for word in words) or text, verdict)
+        for word in filter(None, words[1:] if outside else ()):  # No fence keeps it from them there.
+            if os.path.exists(workspace.root / word) and (found := workspace.restriction(word)).decision != "allow":
+                yield Judgement(f"read {word}", replace(found, decision="ask"))
+    for path in script.written:
+        with contextlib.suppress(ToolError):
+            workspace.resolve(path)
+            if (found := workspace.restriction(path, writing=True)).decision != "allow":
+                yield Judgement(f"write {path}", found)

@@ -1,0 +1,80 @@
+"""inhouse permissions, and inhouse trust"""
+
+import json
+from pathlib import Path
+
+from inhouse.agent.permissions.files import PROJECT_FOLDER, files_in, read
+from inhouse.agent.permissions.judge import FILE_TOOLS, Judgement, deciding, judge
+from inhouse.agent.permissions.policy import Level, Verdict
+from inhouse.agent.workspace import ToolError
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime import fences, trust
+from inhouse.runtime.bounds import configured_folders, workspace_here
+from inhouse.runtime.paths import locate
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.chat import Call
+
+FORMAT = 1
+STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+
+
+def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
+    if outside and tool != "bash":
+        raise UsageProblem("Only a command can run outside the sandbox.", "Leave out --outside or --tool.")
+    if not subject.strip() and (tool == "bash" or tool in FILE_TOOLS):
+        raise UsageProblem("There is nothing to judge.", 'Give a command or a path: inhouse permissions explain "ls"')
+    terminal = Terminal()
+    workspace = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace
+    arguments: dict[str, object] = {"command": subject, "outside": outside} if tool == "bash" else {"path": subject}
+    try:
+        parts = judge(workspace, Call(tool, arguments if subject else {}))
+    except ToolError as error:
+        parts = [Judgement(f"{tool} {subject}", Verdict("deny", note=f"{error} No rule can change that."))]
+    whole = deciding(parts)
+    if as_json:
+        print(json.dumps({"format": FORMAT, **_as_data(whole), "parts": list(map(_as_data, parts))}, indent=2))
+        return
+    for part in parts:
+        terminal.result(f"{part.verdict.decision:<7}{part.what}", STYLES[part.verdict.decision])
+        terminal.result(f"{'':<7}{part.verdict.why}")
+    if len(parts) > 1:
+        terminal.result(f"Together: {whole.verdict.decision}", "bold")
+
+
+def _as_data(found: Judgement) -> dict[str, object]:
+    verdict, source = found.verdict, found.verdict.source
+    rule = source and {"level": source.level.name.lower(), "file": source.name, "number": verdict.number}
+    return {"decision": verdict.decision, "what": found.what, "why": verdict.why, "rule": rule}
+
+
+def list_rules() -> None:
+    terminal = Terminal()
+    policy = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace.policy
+    for source in policy.sources:
+        standing = "" if source.level != Level.PROJECT else ", trusted" if source.trusted else ", not trusted"
+        terminal.result(f"{source.name} ({source.level.name.lower()}{standing})", "bold")
+        for number, rule in enumerate(source.permissions.rule, 1):
+            keys = rule.model_dump(include={"tool", "path", "command", "outside"}, exclude_defaults=True)
+            terminal.result(f"{number:>3} {rule.decision:<6}{_as_toml(keys)}")
+    terminal.result(f"Sandbox: {_as_toml(policy.sandbox.model_dump())}")
+
+
+def _as_toml(table: dict[str, object]) -> str:
+    return ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
+
+
+def set_trust(*, revoke: bool) -> None:
+    paths, terminal = locate(), Terminal()
+    if not (folders := configured_folders(Path.cwd().resolve())):
+        raise UsageProblem(f"There is no {PROJECT_FOLDER} folder here or above.", "Such a project needs no trust.")
+    project = folders[-1]
+    if revoke:
+        trust.revoke(paths, project)
+        terminal.result(f"{project} is not trusted.")
+        return
+    for file in files_in(project / PROJECT_FOLDER):
+        read(file)
+    trust.trust(paths, project)
+    terminal.result(f"Trusting {project}, until one of its settings changes:")
+    for file in trust.settings_files(project):
+        terminal.result(f"  {file.relative_to(project)}")

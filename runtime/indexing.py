@@ -26,9 +26,9 @@ def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, n
     return CodeSearch(paths.cache / "code" / name_for(workspace.root), Sources(workspace, names), embedder)
 
 
-def code_here(terminal: Terminal, *, by_meaning: bool = True) -> CodeSearch:
+def code_here(terminal: Terminal, *, by_meaning: bool = True, daemon: bool | None = None) -> CodeSearch:
     paths = locate()
-    settings, workspace = load(paths.settings), workspace_here(paths)
+    settings, workspace = load(paths.settings, daemon=daemon), workspace_here(paths)
     programs.require("rg", purpose="Searching")
     names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
     embedder = stored_embedder(paths, settings, terminal) if by_meaning else None
@@ -54,6 +54,6 @@ def _end_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    index = code_here(Terminal()).index
+    index = code_here(Terminal(), daemon=False).index  # The daemon would not give way.
     index.refresh()
     index.embed()

@@ -1,4 +1,7 @@
-"""Memory under load: eight writers at once, kills in mid-write, and a search over 1,000 and over 10,000 memories."""
+"""Memory under load: eight writers at once, kills in mid-write, and a search over 1,000 and over 10,000 memories.
+
+With INHOUSE_DAEMON=false, each process has an embedder of its own and opens Chroma afresh.
+"""
 
 import itertools
 import multiprocessing
@@ -21,13 +24,17 @@ WRITERS, EACH, KILLS, SIZES, SEARCHES = 8, 100, 30, (1000, 10_000), 15
 spawn = multiprocessing.get_context("spawn")
 
 
+def paths(home):
+    return Paths(home, home, home / "cache")
+
+
 def opened(home, embedder=None):
-    return memories.opened(Paths(home, home, home / "cache"), Settings(), home / "project", embedder)
+    return memories.opened(paths(home), Settings(), home / "project", embedder or real_embedder(paths(home)))
 
 
 def write(home, writer, count, search_every, done):
     """Searches too, since it is a search that writes to Chroma."""
-    with opened(home, real_embedder()) as memory:
+    with opened(home) as memory:
         for number in range(count):
             text = f"Writer {writer} met error W{writer}X{number}."
             memory.add(memory.draft(text, "fact", "user"))
@@ -37,7 +44,7 @@ def write(home, writer, count, search_every, done):
 
 
 def lost(home, texts):
-    with opened(home, real_embedder()) as memory:
+    with opened(home) as memory:
         listed, files = {held.note.text for held in memory.notes()}, memory.scopes["project"].files
         found = {
             text for text in texts if text in [match.note.text for match in files.search(text, 1, by_meaning=False)]
@@ -49,6 +56,7 @@ def lost(home, texts):
 
 
 def at_once(home):
+    home_with_models(home)
     pipes = [spawn.Pipe(duplex=False) for _ in range(WRITERS)]
     writers = [spawn.Process(target=write, args=(home, n, EACH, 10, end)) for n, (_, end) in enumerate(pipes)]
     for writer, (_, end) in zip(writers, pipes, strict=True):
@@ -59,6 +67,7 @@ def at_once(home):
 
 
 def killed(home):
+    home_with_models(home)
     texts, pause = [], random.Random(0)
     for number in range(KILLS):
         pipe, end = spawn.Pipe(duplex=False)
@@ -79,11 +88,11 @@ def killed(home):
 
 def scale(scratch):
     """The sizes take turns, so that other work on the machine slows both alike."""
-    embedder, seconds = real_embedder(), {}
     environments = {size: home_with_models(scratch / str(size)) for size in SIZES}
+    embedders, seconds = {size: real_embedder(paths(scratch / str(size))) for size in SIZES}, {}
     for size in SIZES:
         (scratch / str(size) / "project").mkdir()
-        with opened(scratch / str(size), embedder) as memory:
+        with opened(scratch / str(size), embedders[size]) as memory:
             for text, _ in itertools.islice(made_up(), size):
                 memory.scopes["project"].files.shelf.put(memory.draft(text, "fact", "user"))
             memory.search("a first search builds the index", 5)
@@ -94,7 +103,7 @@ def scale(scratch):
             command, cwd=scratch / str(size) / "project", env=environments[size], capture_output=True, check=True
         )
         between = time.perf_counter()
-        with opened(scratch / str(size), embedder) as memory:
+        with opened(scratch / str(size), embedders[size]) as memory:
             memory.search(query, 5)
         seconds.setdefault(("The command", size), []).append(between - started)
         seconds.setdefault(("In a running process", size), []).append(time.perf_counter() - between)

@@ -13,8 +13,9 @@ from inhouse.runtime.terminal import Terminal
 from inhouse.serving.llama.build import SERVER
 
 
-def real_embedder():
-    embedder = stored_embedder(locate(), Settings(), Terminal())
+def real_embedder(paths=None):
+    """That of the daemon for `paths`, or else one in this process."""
+    embedder = stored_embedder(paths or locate(), Settings(**{} if paths else {"daemon": False}), Terminal())
     if not embedder:
         raise SystemExit(3)
     return embedder

@@ -18,10 +18,17 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from inhouse.runtime.daemon.link import ask_all
+from inhouse.runtime.paths import locate
 from inhouse.serving.llama.process import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
 ROUNDS, TOKENS, REQUESTS = 4, 96, 2000
+
+
+def owner(server: psutil.Process) -> psutil.Process:
+    """Of the engine."""
+    return server if server.children() else psutil.Process(ask_all(locate(), "status")[0]["pid"])
 
 
 async def written(client: httpx2.AsyncClient, model: str, topic: str, **more: object) -> int:
@@ -33,7 +40,7 @@ async def written(client: httpx2.AsyncClient, model: str, topic: str, **more: ob
 
 
 async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
-    (socket,) = Path("/tmp").glob(f"{SOCKETS}{server.pid}-*/llama.sock")
+    (socket,) = Path("/tmp").glob(f"{SOCKETS}{owner(server).pid}-*/llama.sock")
     transport = httpx2.AsyncHTTPTransport(uds=str(socket))
     async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as bare:
         for clients in (1, 8):
@@ -57,8 +64,9 @@ async def memory(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -
             form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
             await written(ours, model, str(number), **{"response_format": form} if number % 2 else {"max_tokens": 4})
             if number % 250 == 0:
-                engine = sum(child.memory_info().rss for child in server.children(recursive=True))
-                print(f"{number}: inhouse {server.memory_info().rss / 2**20:.1f} MiB, engine {engine / 2**20:.1f} MiB")
+                engine = sum(child.memory_info().rss for child in owner(server).children(recursive=True))
+                own = sum(process.memory_info().rss for process in {server, owner(server)})
+                print(f"{number}: inhouse {own / 2**20:.1f} MiB, engine {engine / 2**20:.1f} MiB")
 
     await asyncio.gather(*(client() for _ in TOPICS))
 

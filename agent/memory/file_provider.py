@@ -51,7 +51,7 @@ class FileProvider:
     def __init__(self, folder: Path, index: Path, embedder: Embedder | None, patience: float = math.inf) -> None:
         """A search spends at most `patience` seconds on embedding, and finds the remaining notes by their words."""
         self.shelf, self._patience = Shelf(folder), patience
-        self.index = Index(index, _Notes(self.shelf), embedder)
+        self.index = Index(index, _Notes(self.shelf), embedder, watched=folder)
 
     def put(self, note: Note) -> None:
         with self.index.owned():

@@ -21,7 +21,7 @@ class Shelf:
     folder: Path
 
     def stamps(self) -> dict[str, int]:
-        """Each search pays for this, note by note."""
+        """Without a daemon that watches the folder, each search pays for this, note by note."""
         stamps, prefixes = {}, [""]
         for prefix in prefixes:
             for entry in _entries(self.folder / prefix):

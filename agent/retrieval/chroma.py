@@ -1,22 +1,22 @@
 """Opening Chroma. Its embedded client is for one process, and caches a folder's state for as long as it is open.
 
-So it is opened afresh for each use, by whoever holds the index's lock. A daemon that owns the indexes can give `Index`
-an `Opener` of its own that keeps them open.
+So only the holder of the index's lock uses it, and it is opened afresh unless its files are as that process left them.
 """
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inhouse.agent.retrieval.passage import Exchange
 from inhouse.hardware.errors import Problem
 
 if TYPE_CHECKING:
     from chromadb import Collection
     from chromadb.api.collection_configuration import CreateHNSWConfiguration
 
-Opener = Callable[[Path], contextlib.AbstractContextManager["Collection"]]
 GRAPH: "CreateHNSWConfiguration" = {
     "space": "cosine",
     # At the defaults, a search among many look-alikes can miss the one passage that is unlike them.
@@ -29,6 +29,28 @@ GRAPH: "CreateHNSWConfiguration" = {
 
 class Damaged(Exception):
     """Chroma failed, which an empty folder may cure."""
+
+
+def seal(folder: Path) -> str:
+    try:
+        return str(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*.*")))
+    except FileNotFoundError:
+        return "being deleted"
+
+
+def nearest(folder: Path, exchange: Exchange) -> list[str]:
+    with afresh(folder) as collection:
+        return exchanged(collection, exchange)
+
+
+def exchanged(collection: "Collection", exchange: Exchange) -> list[str]:
+    if exchange.gone:
+        collection.delete(exchange.gone)
+    if exchange.added:
+        vectors: list[Sequence[float]] = [array("f", vector).tolist() for vector in exchange.added.values()]
+        collection.upsert(list(exchange.added), vectors)
+    found = collection.query(exchange.queries, n_results=exchange.count, include=[])["ids"] if exchange.queries else []
+    return [digest for digests in found for digest in digests]
 
 
 @contextlib.contextmanager

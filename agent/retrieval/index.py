@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from inhouse.agent.retrieval import chroma, ledger
 from inhouse.agent.retrieval.ledger import Ledger
-from inhouse.agent.retrieval.passage import Corpus, Embedder, Hit
+from inhouse.agent.retrieval.passage import Corpus, Embedder, Exchange, Hit
 from inhouse.agent.retrieval.question import Question
 from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance
@@ -66,10 +66,9 @@ def _unwatched(share: float) -> None:
 
 
 class Index:
-    def __init__(
-        self, folder: Path, corpus: Corpus, embedder: Embedder | None, opener: chroma.Opener = chroma.afresh
-    ) -> None:
-        self.folder, self._corpus, self._embedder, self._opener = folder, corpus, embedder, opener
+    def __init__(self, folder: Path, corpus: Corpus, embedder: Embedder | None, watched: Path | None = None) -> None:
+        """`watched` is a folder that holds all of the corpus."""
+        self.folder, self._corpus, self._embedder, self._watched = folder, corpus, embedder, watched
         self._vectors = folder / "chroma"
         self._lock = FileLock(f"{folder}.lock", timeout=LOCK_SECONDS, poll_interval=0.01)
 
@@ -88,10 +87,16 @@ class Index:
             shutil.rmtree(folder)
 
     def _refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
+        if mark := self._embedder.mark(self._watched) if self._embedder and self._watched else "":
+            with self._ledger() as book:
+                if book.fact("mark") == mark:
+                    return Refreshed(changed=False)
         stamps = self._corpus.stamps()
         with self._ledger() as book:
             known = book.stamps()
             if known == stamps:
+                if mark:
+                    book.record("mark", mark)
                 return Refreshed(changed=False)
             book.update({}, known.keys() - stamps.keys())
         changed = [name for name, stamp in stamps.items() if known.get(name) != stamp]
@@ -177,27 +182,18 @@ class Index:
                 yield book
 
     def _unplaced(self, book: Ledger) -> int:
-        """Chroma can crash on files that are half written or spoilt, so only those that it closed itself are kept."""
-        if book.fact("seal") != _seal(self._vectors):
+        """Chroma can crash on files that are half written or spoilt, so only those that it finished are kept."""
+        if book.fact("seal") != chroma.seal(self._vectors):
             self._discard(self._vectors)
             book.unplace()
-            book.record("seal", _seal(self._vectors))
+            book.record("seal", chroma.seal(self._vectors))
         return book.count("embedded")
 
     def _nearest(self, book: Ledger, vectors: list[Sequence[float]]) -> list[str]:
         """Hands Chroma a batch of changes first."""
         self._unplaced(book)
         added, gone = book.take_changes(VECTORS_AT_ONCE)
-        new: list[Sequence[float]] = [array("f", vector).tolist() for vector in added.values()]
-        with self._opener(self._vectors) as collection:
-            if gone:
-                collection.delete(gone)
-            if added:
-                collection.upsert(list(added), new)
-            found = collection.query(vectors, n_results=CANDIDATES, include=[])["ids"] if vectors else []
-        book.record("seal", _seal(self._vectors))
-        return [digest for digests in found for digest in digests]
-
-
-def _seal(folder: Path) -> str:
-    return str(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*.*")))
+        nearest = (self._embedder and self._embedder.nearest) or chroma.nearest
+        found = nearest(self._vectors, Exchange(book.fact("seal"), added, gone, vectors, CANDIDATES))
+        book.record("seal", chroma.seal(self._vectors))
+        return found

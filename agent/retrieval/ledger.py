@@ -91,6 +91,7 @@ class Ledger:
         unused = "NOT EXISTS (SELECT 1 FROM passages WHERE digest = gists.digest)"
         self._run(f"UPDATE gists SET state = 'gone' WHERE digest {AMONG} AND {unused}", [json.dumps(earlier)])
         self.record("size", "")
+        self.record("mark", "")
 
     def size(self) -> tuple[int, float]:
         """How many passages there are, and their mean length in terms."""

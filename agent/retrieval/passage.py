@@ -3,7 +3,20 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One visit to Chroma: changes to make, and then vectors to find the neighbours of."""
+
+    seal: str
+    """Of its files, as they were last left."""
+    added: Mapping[str, bytes]
+    gone: list[str]
+    queries: list[Sequence[float]]
+    count: int
 
 
 @dataclass(frozen=True)
@@ -12,6 +25,10 @@ class Embedder:
     """Vectors made under another name are thrown away."""
     embed: Callable[[str], Sequence[float]]
     """Gives a unit vector."""
+    nearest: Callable[[Path, Exchange], list[str]] | None = None
+    """Where it lives in a process that also keeps Chroma open."""
+    mark: Callable[[Path], str] = lambda folder: ""
+    """From such a process: the same for as long as nothing in the folder changes. Empty if that is not known."""
 
 
 @dataclass(frozen=True)

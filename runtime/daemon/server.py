@@ -13,6 +13,7 @@ from typing import Any
 
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon import address, wire
+from inhouse.runtime.daemon.indexes import Indexes
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.paths import Paths
 
@@ -23,7 +24,7 @@ BACKLOG = 1024
 class Daemon:
     def __init__(self, paths: Paths, idle_seconds: float) -> None:
         self._paths, self._idle_seconds, self._socket = paths, idle_seconds, address.own_socket(paths)
-        self._pool = Pool()
+        self._pool, self._indexes = Pool(), Indexes()
         self._calls: set[object] = set()
         self._last_call, self._is_stopped = time.monotonic(), False
         self._has_work = asyncio.Event()
@@ -43,6 +44,7 @@ class Daemon:
                 if not (self._is_at(bound) and self._paths.locks.exists()):  # Its socket or its home was deleted.
                     await self._stop(None)
                 await self._pool.sweep(max(self._idle_seconds, TICK_SECONDS))
+                await asyncio.to_thread(self._indexes.sweep)
                 is_idle = time.monotonic() - self._last_call >= max(self._idle_seconds, TICK_SECONDS)
                 if (self._is_stopped or is_idle) and not (self._calls or self._pool.loaded):
                     return
@@ -53,6 +55,7 @@ class Daemon:
                     self._socket.unlink()
                 self._socket.parent.rmdir()
             await self._pool.close()
+            self._indexes.close()
 
     def _is_at(self, inode: int) -> bool:
         with contextlib.suppress(OSError):
@@ -103,6 +106,8 @@ class Daemon:
         if name in ("status", "stop"):
             about = {"version": address.version(), "idle_seconds": self._idle_seconds}
             yield self._pool.status() | about | {"commands": self._pool.commands}
+        elif name in Indexes.CALLS:
+            yield await asyncio.to_thread(getattr(self._indexes, name), *arguments)
         else:
             async with aclosing(self._pool.stream(name, *arguments)) as values:
                 async for value in values:

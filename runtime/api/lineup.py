@@ -1,0 +1,34 @@
+"""The models that a request may name: the one that the server began with, and the others in the store."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from inhouse.models.catalog import EMBEDDER, Entry
+from inhouse.runtime.api.service import Service
+
+
+@dataclass
+class Lineup:
+    first: Service
+    stored: Callable[[], Mapping[str, Entry]]
+    """By the names that they are served under."""
+    plan: Callable[[Entry], Service]
+    """It loads nothing. That waits for a request that is valid and has a place."""
+    _planned: dict[str, Service] = field(default_factory=dict)
+    _planning: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def names(self) -> list[str]:
+        others = await asyncio.to_thread(self.stored)
+        return [self.first.name, *(name for name in others if name.lower() != self.first.name.lower())]
+
+    async def service(self, name: str) -> Service:
+        """For a name that is not known, the first, which will refuse it."""
+        if (name := name.lower()) in (self.first.name.lower(), EMBEDDER):
+            return self.first
+        if name not in self._planned:
+            async with self._planning:
+                stored = {known.lower(): entry for known, entry in (await asyncio.to_thread(self.stored)).items()}
+                if name in stored and name not in self._planned:
+                    self._planned[name] = await asyncio.to_thread(self.plan, stored[name])
+        return self._planned.get(name, self.first)

@@ -1,0 +1,86 @@
+"""What the daemon keeps for memory and code search: the embedder, Chroma's open folders, and a watch on the notes.
+
+The caller holds the index's lock and keeps its ledger, as it does without a daemon. These run in threads.
+"""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inhouse.agent.retrieval import chroma
+from inhouse.agent.retrieval.passage import Exchange
+from inhouse.runtime.daemon.watch import Watch
+
+if TYPE_CHECKING:
+    from chromadb import Collection
+
+MOST_OPEN = 8
+
+
+class Indexes:
+    CALLS = ("embed", "nearest", "mark")
+
+    def __init__(self) -> None:
+        self._open: dict[Path, tuple[str, Collection, contextlib.ExitStack]] = {}
+        """With each folder's seal as it was left. The least lately used comes first."""
+        self._watches: dict[Path, Watch] = {}
+        self._in_chroma, self._watching = threading.Lock(), threading.Lock()
+
+    def embed(self, folder: Path, edition: object, text: str) -> Sequence[float]:
+        return _embedder(folder, edition)(text)
+
+    def nearest(self, folder: Path, exchange: Exchange) -> list[str]:
+        with self._in_chroma:
+            if chroma.seal(folder) != exchange.seal:
+                raise chroma.Damaged("It was changed for a command that has since been killed.")
+            self._let_go()
+            if folder in self._open:
+                _, collection, stack = self._open.pop(folder)
+            else:
+                collection = (stack := contextlib.ExitStack()).enter_context(chroma.afresh(folder))
+            with stack:  # An error closes it.
+                found = chroma.exchanged(collection, exchange)
+                self._open[folder] = (chroma.seal(folder), collection, stack.pop_all())
+            return found
+
+    def mark(self, folder: Path) -> str:
+        """The same for as long as nothing in the folder changes. Empty if that cannot be known."""
+        with self._watching, contextlib.suppress(OSError):
+            if (watch := self._watches.get(folder)) and not watch.is_quiet:
+                self._watches.pop(folder).close()
+            self._watches[folder] = self._watches.pop(folder, None) or Watch(folder)
+            for old in list(self._watches)[:-MOST_OPEN]:
+                self._watches.pop(old).close()
+            return self._watches[folder].mark
+        return ""
+
+    def sweep(self) -> None:
+        """An erased index must not linger as open files."""
+        if self._in_chroma.acquire(blocking=False):
+            try:
+                self._let_go()
+            finally:
+                self._in_chroma.release()
+
+    def close(self) -> None:
+        with self._in_chroma, self._watching:
+            self._let_go(most=0)
+            while self._watches:
+                self._watches.popitem()[1].close()
+
+    def _let_go(self, most: int = MOST_OPEN) -> None:
+        for at, (folder, (seal, _, stack)) in enumerate(reversed(list(self._open.items()))):
+            if at >= most or chroma.seal(folder) != seal:
+                del self._open[folder]
+                with contextlib.suppress(chroma.Damaged):
+                    stack.close()
+
+
+@functools.lru_cache(2)
+def _embedder(folder: Path, edition: object) -> Callable[[str], Sequence[float]]:
+    from inhouse.runtime.embedding import loaded
+
+    return loaded(folder)

@@ -33,10 +33,16 @@ class Sources:
         for name in sorted(self.names, key=lambda name: (name.count("/"), name)):
             with contextlib.suppress(OSError):
                 status = os.lstat(f"{self.workspace.root}/{name}")
-                wanted = name.isprintable() and not LEFT_OUT.search(name)
+                wanted = name.isprintable() and not LEFT_OUT.search(name) and self._may_be_read(name)
                 if wanted and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
                     stamps[name] = stamp(status)
         return stamps
+
+    def _may_be_read(self, name: str) -> bool:
+        """Asked each time, so that the index follows the rules as it does the files."""
+        names = f"{self.workspace.root}/{name}".split("/")
+        is_suspect = any(map(self.workspace.policy.suspect_names.fullmatch, names))
+        return not is_suspect or self.workspace.restriction(name).decision == "allow"
 
     def lines(self, name: str) -> list[str]:
         with contextlib.suppress(ToolError, OSError):

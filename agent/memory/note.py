@@ -63,8 +63,7 @@ def to_markdown(note: Note) -> str:
 
 def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
     """Whatever is missing or broken gets its default."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    fields, text = _split(plain(data.decode(encoding, errors="replace")))
+    fields, text = _split(plain(_decoded(data)))
     kind, source, files = fields.get("kind"), fields.get("source"), fields.get("files")
     prints = files if isinstance(files, dict) else dict.fromkeys(_strings(files), "")
     return Note(
@@ -78,6 +77,13 @@ def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
         _strings(fields.get("replaces")),
         {key: value for key, value in fields.items() if key not in KEYS},
     )
+
+
+def _decoded(data: bytes) -> str:
+    """A file with no character of UTF-8 beyond ASCII is from an older editor, probably on Windows."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", errors="replace")
+    return data.decode("cp1252" if data.decode(errors="ignore").isascii() else "utf-8-sig", errors="replace")
 
 
 def _split(text: str) -> tuple[dict[str, Any], str]:

@@ -88,3 +88,13 @@ def test_search_and_map_show_the_code(command, inhouse):
     assert (found["path"], found["first"], found["last"], found["symbol"]) == ("net.py", 3, 4, "retry")
     assert "inhouse pull" in result.stderr
     assert command("map").stdout == "net.py: retry:3\n"
+
+
+def test_search_and_the_map_follow_a_rule_that_comes_or_goes_after_indexing(command, inhouse):
+    (inhouse.project / "private").mkdir()
+    (inhouse.project / "private" / "pay.py").write_text("def zebra(): ...")
+    (rules := inhouse.home / "permissions.toml").touch()
+    for rule, is_shown in [("", True), ('[[rule]]\ndecision = "deny"\npath = "private"', False), ("", True)]:
+        rules.write_text(f"format = 1\n{rule}")
+        shown = ["zebra" in command(*words).stdout for words in (["search", "zebra"], ["map"])]
+        assert shown == [is_shown] * 2

@@ -21,7 +21,7 @@ def test_a_note_survives_its_file(text, source, files):
     assert read(to_markdown(note)) == note
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_any_editor_may_have_saved_it(encoding, newline):
     assert read(WHOLE.replace("\n", newline).encode(encoding)) == Note("n", "Café first.", "preference", date=OTHER_DAY)

@@ -15,6 +15,7 @@ from inhouse.models.catalog import EMBEDDER
 from inhouse.runtime.api import anthropic_messages, openai_chat, openai_completions, openai_embeddings, openai_responses
 from inhouse.runtime.api.errors import refusal_of
 from inhouse.runtime.api.guard import Access, Guard
+from inhouse.runtime.api.lineup import Lineup
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.wire import Json
 
@@ -24,17 +25,17 @@ STARTED = time.time()
 CLIENT_LEFT = 499
 
 
-def application(service: Service, access: Access) -> ASGIApp:
+def application(lineup: Lineup, access: Access) -> ASGIApp:
     # FastAPI's pages of documentation load their scripts from the internet.
     app = FastAPI(title="inhouse", version=version("inhouse"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.service = service
+    app.state.lineup = lineup
     for routes in (router, *(module.router for module in FORMATS)):
         app.include_router(routes)
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Refusing)
     cors = CORSMiddleware(Guard(app, access), access.origins, ["*"], ["*"], expose_headers=["*"])
-    return Counting(cors, service)
+    return Counting(cors, lineup.first)
 
 
 @router.get("/health")
@@ -49,16 +50,17 @@ async def metrics(service: Served) -> Response:
 
 
 @router.get("/v1/models")
-async def models(service: Served) -> Json:
+async def models(request: Request, service: Served) -> Json:
     """With the fields of both OpenAI and Anthropic."""
-    data = [_model(service.name) | {"max_model_len": service.context}, *[_model(EMBEDDER)] * bool(service.embedder)]
+    others = [*await request.app.state.lineup.others(), *[EMBEDDER] * bool(service.embedder)]
+    data = [_model(service.name) | {"max_model_len": service.context}, *map(_model, others)]
     return {"object": "list", "data": data, "has_more": False, "first_id": data[0]["id"], "last_id": data[-1]["id"]}
 
 
 @router.get("/v1/models/{name:path}")
-async def model(name: str, service: Served) -> Json:
-    chat, *others = (await models(service))["data"]
-    found: Json = next((other for other in others if other["id"] == name), chat)
+async def model(name: str, request: Request, service: Served) -> Json:
+    chat, *others = (await models(request, service))["data"]
+    found: Json = next((other for other in others if other["id"].lower() == name.lower()), chat)
     if found is chat:
         service.require(name)
     return found

@@ -18,9 +18,8 @@ class Lineup:
     _planned: dict[str, Service] = field(default_factory=dict)
     _planning: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def names(self) -> list[str]:
-        others = await asyncio.to_thread(self.stored)
-        return [self.first.name, *(name for name in others if name.lower() != self.first.name.lower())]
+    async def others(self) -> list[str]:
+        return [name for name in await asyncio.to_thread(self.stored) if name.lower() != self.first.name.lower()]
 
     async def service(self, name: str) -> Service:
         """For a name that is not known, the first, which will refuse it."""

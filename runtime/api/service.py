@@ -1,4 +1,4 @@
-"""What the routes share: the one model, its defaults, and a bounded number of places for requests."""
+"""What the routes share: a model, its defaults, and a bounded number of places for requests."""
 
 import contextlib
 import time
@@ -36,11 +36,13 @@ class Service:
     record: Callable[[Request | Gap, Reply], None] = lambda request, reply: None
     note: Callable[[str], None] = lambda line: None
     metrics: Metrics = field(default_factory=Metrics)
-    _taken: int = 0
+    _taken: list[None] = field(default_factory=list)
+    """A list, so that the copies for other models share it."""
 
     def require(self, model: str) -> None:
         if model.lower() != self.name.lower():
-            raise Refusal(f"The model {model!r} is not served here. Ask for {self.name}.", 404, "model_not_found")
+            remedy = f"Ask for {self.name}, or for another that /v1/models lists."
+            raise Refusal(f"The model {model!r} is not served here. {remedy}", 404, "model_not_found")
 
     def skipping(self, tools: list[str]) -> list[str]:
         if tools:
@@ -49,14 +51,14 @@ class Service:
 
     @contextlib.contextmanager
     def place(self) -> Iterator[None]:
-        if self._taken >= self.places:
+        if len(self._taken) >= self.places:
             raise Refusal(f"The queue is full: {self.places} requests run or wait. Try again.", 429, "queue_full")
-        self._taken += 1
+        self._taken.append(None)
         try:
             with self.metrics.active.track_inprogress():
                 yield
         finally:
-            self._taken -= 1
+            self._taken.pop()
 
     async def reply(self, request: Request | Gap) -> Stream:
         started, first = time.monotonic(), True
@@ -85,7 +87,12 @@ class Service:
 
 
 async def _service(request: fastapi.Request) -> Service:
-    service: Service = request.app.state.service
+    """For the model that the body names. The route reports a body that names none."""
+    name = None
+    with contextlib.suppress(ValueError, RecursionError, AttributeError):
+        name = (await request.json()).get("model") if request.method == "POST" else None
+    lineup = request.app.state.lineup
+    service: Service = await lineup.service(name) if isinstance(name, str) else lineup.first
     return service
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import ipaddress
 import json
 import logging
@@ -9,18 +10,22 @@ import os
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
+from inhouse.models.catalog import Entry
 from inhouse.runtime import backends
 from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
+from inhouse.runtime.api.lineup import Lineup
 from inhouse.runtime.api.service import Service
+from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings, load
@@ -47,18 +52,25 @@ def serve(flags: Mapping[str, object]) -> int:
             terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
             embedder = None
 
+        def stored() -> dict[str, Entry]:
+            return {served_name(each.entry.name): each.entry for each in supplies.library.at_hand()}
+
         async def run() -> None:
-            async with backends.loaded(first, pool) as backend:
-                engine, places = backend.engine, settings.parallel + settings.queue
-                name, completer = served_name(backend.name), Completer(engine, backend.file)
-                service = Service(
-                    name, backend.model, completer, backend.profile, engine.context, places, embedder, record
-                )
-                service.note = lambda line: terminal.note(line, "dim")
+            async with backends.loaded(first, pool):
+                places, note = settings.parallel + settings.queue, functools.partial(terminal.note, style="dim")
+                service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
+
+                def plan(entry: Entry) -> Service:
+                    host = at_hand(probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None)
+                    today = replace(supplies, host=host)
+                    return replace(
+                        service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))
+                    )
+
                 url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
-                terminal.result(f"Serving {name} at {url}/v1, with a context of {engine.context:,} tokens.")
+                terminal.result(f"Serving {service.name} at {url}/v1, with a context of {service.context:,} tokens.")
                 terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
-                server = uvicorn.Server(_config(service, settings))
+                server = uvicorn.Server(_config(Lineup(service, stored, plan), settings))
                 serving = asyncio.create_task(server.serve([listener]))
                 try:
                     await asyncio.wait([serving])
@@ -70,11 +82,22 @@ def serve(flags: Mapping[str, object]) -> int:
     return 0
 
 
-def _config(service: Service, settings: Settings) -> uvicorn.Config:
+def _parts(backend: backends.LocalBackend) -> dict[str, Any]:
+    """Of a service, those that differ from one model to the next."""
+    return {
+        "name": served_name(backend.name),
+        "model": backend.model,
+        "completer": Completer(backend.engine, backend.file),
+        "profile": backend.profile,
+        "context": backend.engine.context,
+    }
+
+
+def _config(lineup: Lineup, settings: Settings) -> uvicorn.Config:
     hosts = (*map(host_name, settings.allow_host), settings.host.lower(), socket.gethostname().lower())
     origins = tuple(origin.rstrip("/") for origin in settings.allow_origin)
     return uvicorn.Config(
-        application(service, Access(settings.api_key.get_secret_value(), hosts, origins)),
+        application(lineup, Access(settings.api_key.get_secret_value(), hosts, origins)),
         lifespan="off",
         ws="none",
         log_level="critical",

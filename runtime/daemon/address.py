@@ -49,13 +49,20 @@ def sockets(paths: Paths) -> list[Path]:
 
 def is_trusted(connection: socket.socket) -> bool:
     """Whether the other end is this user, in no sandbox. One whose workspace is /tmp hides only the older folders."""
-    if not hasattr(socket, "SO_PEERCRED"):
+    if not (found := peer(connection)):
         return True
-    pid, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     try:
-        return bool(user == os.getuid() and _depth(pid) == _depth("self"))
+        return found[1] == os.getuid() and _depth(found[0]) == _depth("self")
     except OSError:
         return False
+
+
+def peer(connection: socket.socket) -> tuple[int, int] | None:
+    """The other end's process and user, where the system tells them."""
+    if not hasattr(socket, "SO_PEERCRED"):
+        return None
+    pid, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return pid, user
 
 
 def _depth(pid: int | str) -> int:

@@ -49,9 +49,9 @@ class Indexes:
     def mark(self, folder: Path) -> str:
         """The same for as long as nothing in the folder changes. Empty if that cannot be known."""
         with self._watching, contextlib.suppress(OSError):
-            if (watch := self._watches.get(folder)) and not watch.is_quiet:
+            if folder in self._watches and not self._watches[folder].is_quiet:
                 self._watches.pop(folder).close()
-            self._watches[folder] = self._watches.pop(folder, None) or Watch(folder)
+            self._watches[folder] = self._watches.pop(folder) if folder in self._watches else Watch(folder)
             for old in list(self._watches)[:-MOST_OPEN]:
                 self._watches.pop(old).close()
             return self._watches[folder].mark

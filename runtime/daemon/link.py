@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import socket
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from inhouse.runtime.daemon import address, wire
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 
-START_SECONDS, ANSWER_SECONDS = 120, 120
+START_SECONDS, ANSWER_SECONDS = 120, 60
 WITHOUT = "To do without it: export INHOUSE_DAEMON=false"
 
 
@@ -55,6 +56,10 @@ class Link:
         with Locks(self.paths.locks).held("daemon"):
             if connection := _connected(own):
                 return connection
+            for place in address.sockets(self.paths):  # Those of daemons that were killed.
+                with socket.socket(socket.AF_UNIX) as trial:
+                    if trial.connect_ex(str(place)) == errno.ECONNREFUSED:
+                        place.unlink(missing_ok=True)
             log.parent.mkdir(parents=True, exist_ok=True)
             given = (self.paths.config, self.paths.data, self.paths.cache, self.settings.idle_seconds, own.stem)
             command = [sys.executable, "-P", "-m", "inhouse.runtime.daemon", *map(str, given)]
@@ -98,13 +103,18 @@ def _asked(paths: Paths, connection: socket.socket, name: str, arguments: tuple[
     with connection, connection.makefile("rb") as stream, _explained(paths):
         connection.settimeout(ANSWER_SECONDS)
         connection.sendall(wire.framed((name, arguments)))
-        return wire.read(stream)
+        try:
+            return wire.read(stream)
+        except TimeoutError:
+            process = address.peer(connection)
+            remedy = f"End it with: kill -9 {process[0]}" if process else "End its process."
+            raise Problem(f"The daemon has not answered in {ANSWER_SECONDS} s.", remedy) from None
 
 
 @contextlib.contextmanager
 def _explained(paths: Paths) -> Iterator[None]:
     try:
         yield
-    except (EOFError, ConnectionError, TimeoutError) as error:
+    except (EOFError, ConnectionError) as error:
         remedy = f"Run the command again. If it recurs, see {paths.daemon_log}. {WITHOUT}"
         raise wire.Lost("The daemon stopped answering.", remedy) from error

@@ -109,6 +109,17 @@ def test_the_socket_is_private_hidden_from_sandboxes_and_deaf_to_one_that_sees_i
     assert [subprocess.check_output([*way, *call], text=True) for way in ([], fence)] == ["answered\n", "refused\n"]
 
 
+def test_a_daemon_that_hangs_is_named(inhouse, monkeypatch):
+    daemon = psutil.Process(Link(inhouse.paths, Settings()).ask("status")["pid"])
+    daemon.suspend()
+    try:
+        with monkeypatch.context() as patch, pytest.raises(Problem, match=f"kill -9 {daemon.pid}"):
+            patch.setattr("inhouse.runtime.daemon.link.ANSWER_SECONDS", 0.1)
+            Link(inhouse.paths, Settings()).ask("status")
+    finally:
+        daemon.resume()
+
+
 def test_a_folder_that_others_can_enter_is_not_used(inhouse):
     (folder := address.folder(inhouse.paths)).mkdir()
     folder.chmod(0o755)

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import fastapi
@@ -14,7 +15,7 @@ from inhouse.runtime.api.metrics import Metrics
 from inhouse.serving.answering import answer
 from inhouse.serving.chat import Delta, Reply, Request
 from inhouse.serving.completion import Completer, Gap
-from inhouse.serving.guidance import guided
+from inhouse.serving.guidance import doubting, guided
 from inhouse.serving.local_model import LocalModel
 
 if TYPE_CHECKING:
@@ -65,7 +66,8 @@ class Service:
         if isinstance(request, Gap):
             stream = self.completer.complete(request)
         else:
-            stream = answer(self.model.reply, self._guided(request))
+            guides = Aid.GUIDE_CLIENTS in self.profile.aids
+            stream = answer(partial(doubting, self.model.reply) if guides else self.model.reply, self._guided(request))
         with self.place():
             async with contextlib.aclosing(stream):
                 async for item in stream:

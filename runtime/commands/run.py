@@ -12,6 +12,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends, fences, sitting
 from inhouse.runtime.asking import Asker
+from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.paths import Paths, locate
 from inhouse.runtime.run_view import RunView
@@ -42,7 +43,7 @@ def run(
 
 def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *, yes: bool, as_json: bool) -> int:
     paths, settings = turn.paths, turn.settings
-    supplies = Supplies(paths, settings, probe(), terminal)
+    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
     opener: backends.Opener
     if settings.endpoint is not None:
         opener, first_run = backends.remote(settings.endpoint, settings, terminal), False

@@ -72,6 +72,11 @@ class Workspace:
             raise ToolError(f"{path} is off limits. {verdict.why}")
         return target
 
+    def may_read(self, path: str) -> bool:
+        with contextlib.suppress(ToolError):
+            return bool(self.locate(path))
+        return False
+
     def give_leave(self, path: str, *, writing: bool) -> None:
         """For a path that the rules ask about, once the user has agreed."""
         self._leave.update((self.resolve(path), way) for way in {False, writing})

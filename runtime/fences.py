@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 from inhouse.agent.guard import Guard
-from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox import Sandbox, tiers
+from inhouse.agent.sandbox.tier import Tier
 from inhouse.agent.workspace import Workspace
-from inhouse.hardware import bubblewrap
+from inhouse.hardware.errors import Problem
 from inhouse.runtime.bounds import with_rules, workspace_here
 from inhouse.runtime.paths import Paths
 
 
 def require(paths: Paths) -> None:
     """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched."""
-    workspace_here(paths)
-    bubblewrap.require()
+    workspace = workspace_here(paths)
+    tiers.choose(workspace.policy.sandbox, workspace.root)
 
 
 def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *, yes: bool) -> Guard:
@@ -24,10 +26,18 @@ def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *
 def sandbox_for(workspace: Workspace, tell: Callable[[str], None]) -> Sandbox:
     for name in workspace.policy.ignored:
         tell(f"{name} is not trusted, so it can only tighten the rules. Once you have read it, run: inhouse trust")
-    return Sandbox(workspace, os.environ)
+    sandbox = Sandbox(workspace, os.environ)
+    if sandbox.tier.name != "bubblewrap":
+        tell(f"Sandbox: {_account(type(sandbox.tier), sandbox.passed_over)}")
+    return sandbox
 
 
 def described(paths: Paths) -> str:
     """For the doctor. Raises a Problem if no sandbox works."""
-    bubblewrap.require()
-    return "bubblewrap works"
+    here = with_rules(Workspace(Path.cwd().resolve()), paths)
+    return _account(*tiers.choose(here.policy.sandbox, here.root))
+
+
+def _account(tier: type[Tier], passed_over: Problem | None) -> str:
+    better = f" {passed_over.cause} For a better sandbox: {passed_over.remedy}" if passed_over else ""
+    return f"{tier.name}. It cannot stop {tier.cannot_stop()}.{better}"

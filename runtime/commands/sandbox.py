@@ -1,18 +1,26 @@
 """inhouse sandbox"""
 
-import os
-import subprocess
+import contextlib
 from collections.abc import Sequence
 
 import typer
 
-from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.workspace import ToolError
+from inhouse.hardware.errors import Problem
+from inhouse.runtime import fences
 from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.paths import locate
+from inhouse.runtime.terminal import Terminal
 
 
 def sandbox(command: Sequence[str]) -> None:
-    fence = Sandbox(workspace_here(locate()), os.environ)
-    # Through a shell's exec, so that a missing program gives the usual message and status.
-    wrapped = fence.wrap(["sh", "-c", 'exec "$@"', "inhouse sandbox", *command])
-    raise typer.Exit(subprocess.run(wrapped, env=fence.environment).returncode)
+    terminal = Terminal()
+    with contextlib.closing(fences.sandbox_for(workspace_here(locate()), terminal.note)) as fence:
+        try:
+            running = fence.start(command, stdin=None, stdout=None, stderr=None)
+        except ToolError as error:
+            raise Problem(str(error), "Have the rules name folders, rather than many files.") from error
+        status = running.wait()
+    if running.exceeded:
+        terminal.note(f"Stopped at the sandbox's limit of {running.exceeded}.")
+    raise typer.Exit(status or 0)

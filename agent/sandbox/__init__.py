@@ -1,0 +1,99 @@
+"""Running commands fenced in: the workspace writable, little else in view, and no network."""
+
+import os
+import subprocess
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from inhouse.agent.permissions.files import built_in
+from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.sandbox import tiers
+from inhouse.agent.sandbox.capture import Capture
+from inhouse.agent.sandbox.capture import Result as Result
+from inhouse.agent.sandbox.running import Running as Running
+from inhouse.agent.sandbox.running import Stream
+from inhouse.agent.sandbox.survey import Survey
+from inhouse.agent.sandbox.tier import Launch
+from inhouse.agent.sandbox.view import view_of
+from inhouse.agent.sandbox.warded import on_host
+from inhouse.agent.workspace import ToolError, Workspace
+
+MAX_JOBS = 8
+
+
+class Sandbox:
+    def __init__(self, workspace: Workspace, environment: Mapping[str, str]) -> None:
+        kind, self.passed_over = tiers.choose(workspace.policy.sandbox, workspace.root)
+        if not kind.fences_workspace and kind.name != "none":
+            unfenced = built_in("unfenced", workspace.root)
+            workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))
+        workspace.masks.learn_variables(environment)
+        self.workspace, self.tier = workspace, kind(view_of(workspace, environment))
+        self._survey = Survey(self.tier.view)
+        self.fences = self._survey.fences()
+        """As of the last command."""
+        self.jobs: list[Capture] = []
+        self._running = weakref.WeakSet[Running]()
+        weakref.finalize(self, self.tier.close)
+
+    async def run(self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False) -> Result:
+        """Whatever the command started inside ends with it. Long output is masked, and cut to its head and tail."""
+        launch = self._launch(command, lasting=False, outside=outside)
+        return await self._capture(launch, characters, self.workspace.masks).finish(seconds)
+
+    async def look(self, command: Sequence[str], seconds: float, characters: int) -> Result:
+        """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
+        launch = self._launch(command, lasting=False, outside=not self.tier.has_host_programs)
+        return await self._capture(launch, characters, None).finish(seconds)
+
+    def start_job(self, command: Sequence[str], characters: int, *, outside: bool = False) -> int:
+        """Gives its number, from 1."""
+        if sum(not job.is_over for job in self.jobs) >= MAX_JOBS:
+            raise ToolError(f"{MAX_JOBS} jobs are running already. Stop one first.")
+        launch = self._launch(command, lasting=True, outside=outside)
+        self.jobs.append(self._capture(launch, characters, self.workspace.masks))
+        return len(self.jobs)
+
+    def start(
+        self,
+        command: Sequence[str],
+        *,
+        variables: Mapping[str, str] = {},
+        stdin: Stream = subprocess.PIPE,
+        stdout: Stream = subprocess.PIPE,
+        stderr: Stream = subprocess.PIPE,
+    ) -> Running:
+        """A process that lasts until it exits, is stopped, the sandbox is closed or inhouse dies.
+
+        Its pipes are those of `.process`, and are the caller's to read and close. Later commands share its loopback.
+        """
+        return self._start(self._launch(command, lasting=True, variables=variables), stdin, stdout, stderr)
+
+    def close(self) -> None:
+        for running in list(self._running):
+            running.stop()
+        self.tier.close()
+
+    def _launch(
+        self, command: Sequence[str], *, lasting: bool, outside: bool = False, variables: Mapping[str, str] = {}
+    ) -> Launch:
+        if any("\0" in word for word in command):
+            raise ToolError("A command cannot have a null byte in it.")
+        self.fences = self._survey.fences(lasting=lasting)
+        if outside:
+            return on_host(self.tier.view, command)
+        return self.tier.launch(command, self.fences, variables, lasting=lasting)
+
+    def _start(self, launch: Launch, stdin: Stream, stdout: Stream, stderr: Stream) -> Running:
+        try:
+            running = Running(launch, self.tier.view, stdin, stdout, stderr)
+        finally:
+            for descriptor in launch.descriptors:
+                os.close(descriptor)
+        self._running.add(running)
+        return running
+
+    def _capture(self, launch: Launch, characters: int, masks: Masks | None) -> Capture:
+        running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT)
+        return Capture(running, characters, masks)

@@ -1,0 +1,70 @@
+"""The user's package caches: usable by commands, and never changed by them."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from inhouse.agent.workspace import Workspace
+
+CACHES = {
+    ".cache/uv": "UV_CACHE_DIR",
+    ".cache/pip": "PIP_CACHE_DIR",
+    ".npm/_cacache": "",
+    ".cache/pnpm": "",
+    ".local/share/pnpm/store": "",
+    ".cache/yarn": "YARN_CACHE_FOLDER",
+    ".yarn/berry/cache": "",
+    ".bun/install/cache": "",
+    ".cargo/registry": "",
+    ".cargo/git": "",
+    "go/pkg/mod": "GOMODCACHE",
+    ".m2/repository": "",
+    ".gradle/wrapper": "",
+    ".gradle/caches/modules-2": "",
+    ".nuget/packages": "NUGET_PACKAGES",
+}
+"""Each one's usual place below home, and the variable that moves it. None of them holds its tool's credentials."""
+OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
+INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "npm_config_registry", "NPM_CONFIG_REGISTRY")
+"""A cache is looked up by the index that it was filled from."""
+DEPTH = 2
+
+
+def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
+    def place(name: str, variable: str) -> Path:
+        base = name.startswith(".cache/") and environment.get("XDG_CACHE_HOME")
+        return Path(environment.get(variable) or (Path(base, name.removeprefix(".cache/")) if base else home / name))
+
+    return {name: found for name, variable in CACHES.items() if (found := place(name, variable)).is_absolute()}
+
+
+def offline(workspace: Workspace, top: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """Variables that have package managers make do with what there is."""
+    variables = {name: environment[name] for name in INDEXES if not set(environment.get(name, "@")) & {"@", "?"}}
+    variables |= {"UV_LINK_MODE": "copy"} | ({} if workspace.policy.sandbox.network else OFFLINE)
+    for folder in (f for f in (workspace.root, *workspace.root.parents) if f.is_relative_to(top)):
+        if os.path.exists(folder / "uv.lock"):
+            stand_in, venv = workspace.stand_in, folder / ".venv"
+            is_lent = bool(stand_in and any(venv == stand_in.worktree / name for name in stand_in.lent))
+            if is_lent or (folder != workspace.root and os.path.exists(venv)):
+                return variables | {"UV_NO_SYNC": "1"}  # It is read-only.
+            if folder != workspace.root:
+                return variables | {"UV_PROJECT_ENVIRONMENT": str(workspace.root / ".venv")}
+            break
+    return variables
+
+
+def mirror(cache: Path, seen_at: Path, copy: Path, depth: int = DEPTH) -> None:
+    """Where nothing can be laid over a cache: folders in which its tool can write, with links to what it holds."""
+    copy.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(cache):
+            if not entry.is_dir():
+                if depth < DEPTH and entry.stat().st_size and not entry.name.startswith("."):  # Not a lock or a tag.
+                    (copy / entry.name).symlink_to(seen_at / entry.name)
+            elif depth > 1:
+                if not entry.name.startswith(("interpreter-", "tmp", ".tmp", "builds-")):  # Cheap to make anew.
+                    mirror(Path(entry.path), seen_at / entry.name, copy / entry.name, depth - 1)
+            else:
+                (copy / entry.name).symlink_to(seen_at / entry.name)

@@ -1,0 +1,86 @@
+"""Keeping the head and tail of what a command prints."""
+
+import asyncio
+import concurrent.futures
+import os
+import select
+import threading
+from dataclasses import dataclass
+
+from inhouse.agent.clipping import clip
+from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.sandbox.running import Running
+
+LOOK_MILLISECONDS, PIPE_BYTES = 100, 2**20
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int | None
+    """None after a timeout, or while it runs."""
+    output: str
+
+
+class Capture:
+    def __init__(self, running: Running, characters: int, masks: Masks | None) -> None:
+        self.running, self._characters, self._masks = running, characters, masks
+        self._kept, self._omitted, self._lock = bytearray(), 0, threading.Lock()
+        self._status = concurrent.futures.Future[int | None]()
+        self._status.set_running_or_notify_cancel()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    @property
+    def is_over(self) -> bool:
+        return self._status.done()
+
+    async def finish(self, seconds: float) -> Result:
+        try:
+            in_time = await self.wait(seconds)
+        finally:
+            self.stop()
+        result = self.take()
+        return result if in_time else Result(None, result.output)
+
+    async def wait(self, seconds: float) -> bool:
+        waiter = asyncio.wrap_future(self._status)
+        try:
+            await asyncio.wait([waiter], timeout=seconds)
+        finally:
+            waiter.cancel()
+        return self.is_over
+
+    def stop(self) -> None:
+        self.running.stop()
+        self._status.result()
+
+    def take(self) -> Result:
+        """The output since the last time. It is masked before it is cut, and by whole lines, so no secret is halved."""
+        status = self._status.result() if self.is_over else None
+        with self._lock:
+            end = len(self._kept) if status is not None else max(map(self._kept.rfind, (b"\n", b"\r"))) + 1
+            data, omitted, self._omitted = bytes(self._kept[:end]), self._omitted, 0
+            del self._kept[:end]
+        text = data.decode(errors="replace")
+        output = clip(self._masks.masked(text) if self._masks else text, self._characters, omitted)
+        if status is not None and self.running.exceeded:
+            output = f"{output}\nStopped at the sandbox's limit of {self.running.exceeded}.".lstrip()
+        return Result(status, output)
+
+    def _read(self) -> None:
+        """Until the process ends, not the pipe: a daemon that was started outside may hold that open."""
+        pipe, end, poll = self.running.process.stdout, 4 * self._characters, select.poll()
+        assert pipe
+        poll.register(pipe, select.POLLIN)
+        try:
+            is_last = False
+            while not is_last:
+                is_last = self.running.wait(0) is not None
+                if poll.poll(0 if is_last else LOOK_MILLISECONDS):
+                    is_last |= not (data := os.read(pipe.fileno(), PIPE_BYTES))
+                    with self._lock:
+                        self._kept += data
+                        self._omitted += max(0, len(self._kept) - 2 * end)
+                        del self._kept[end:-end]
+        finally:
+            pipe.close()
+            self._status.set_result(self.running.wait())

@@ -1,0 +1,230 @@
+"""A program that runs a command under Landlock and seccomp. Usage: confine.py DESCRIPTOR COMMAND...
+
+The descriptor gives the plan, in JSON. Landlock knows ports but not addresses, and on most kernels no Unix sockets. So
+seccomp hands each connect and listen to this process, which judges it and then makes the call itself, on a copy of the
+arguments: the command cannot change them after the check.
+"""
+
+import contextlib
+import ctypes
+import errno
+import fcntl
+import json
+import os
+import signal
+import socket
+import stat
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+LIBC = ctypes.CDLL(None, use_errno=True)
+NAMES = ("arch", "socket", "socketpair", "connect", "listen", "sendto", "sendmsg", "sendmmsg", "seccomp", "add_key")
+NUMBERS = {
+    "x86_64": (0xC000003E, 41, 53, 42, 50, 44, 46, 307, 317, 248),
+    "aarch64": (0xC00000B7, 198, 199, 203, 201, 206, 211, 269, 277, 217),
+}
+CALLS = dict(zip(NAMES, NUMBERS.get(os.uname().machine, ()), strict=False))
+IO_URING_SETUP, PIDFD_GETFD, CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 425, 438, 444, 445, 446
+PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, REMOVE_FILE, MAKE_CHAR, MAKE_REG, MAKE_BLOCK, TRUNCATE = (
+    1 << bit for bit in (0, 1, 2, 3, 5, 6, 8, 11, 14)
+)
+HANDLED, OF_FILES = (1 << 15) - 1, EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
+RIGHTS = {
+    "list": READ_DIR,
+    "read": EXECUTE | READ_FILE | READ_DIR,
+    "write": HANDLED & ~(MAKE_CHAR | MAKE_BLOCK),
+    "share": READ_FILE | WRITE_FILE | TRUNCATE | MAKE_REG | REMOVE_FILE,
+}
+FIRST_WITH_SCOPES, SCOPE_SIGNAL = 6, 2
+
+LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+NEW_LISTENER, WAIT_KILLABLE, CONTINUE, MSG_FASTOPEN, X32 = 8, 32, 1, 0x20000000, 0x40000000
+RECEIVE, SEND, IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
+LOOPBACK_6, MAPPED_4, LISTENING = (bytes(16), bytes(15) + b"\1"), bytes(10) + b"\xff\xff", "0A"
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise _error(ctypes.get_errno())
+    return result
+
+
+def _error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def _syscall(*arguments: int | bytes | None) -> int:
+    return _checked(LIBC.syscall(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
+
+
+def version() -> int:
+    """Of the kernel's Landlock. 0 if it has none, or the machine's system calls are unknown."""
+    with contextlib.suppress(OSError):
+        return _syscall(CREATE_RULESET, None, 0, 1) if CALLS and sys.platform == "linux" else 0
+    return 0
+
+
+def _restrict_files(rules: list[tuple[str, str]]) -> None:
+    handled = struct.pack("QQQ", HANDLED, 0, SCOPE_SIGNAL * (version() >= FIRST_WITH_SCOPES))
+    ruleset = _syscall(CREATE_RULESET, handled, len(handled), 0)
+    for kind, path in rules:
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+            rights = RIGHTS[kind] & (HANDLED if stat.S_ISDIR(os.fstat(place).st_mode) else OF_FILES)
+            _syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, place), 0)
+            os.close(place)
+    _syscall(RESTRICT_SELF, ruleset, 0)
+
+
+def _restrict_calls() -> int:
+    """Gives the descriptor on which the calls to judge arrive."""
+    refuse = (RETURN, 0, 0, FAIL | errno.ENOSYS)
+    program = [(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, CALLS["arch"]), refuse, (LOAD, 0, 0, 0), (IF_AT_LEAST, 0, 1, X32), refuse]
+    for number in (IO_URING_SETUP, *range(CALLS["add_key"], CALLS["add_key"] + 3)):  # With request_key and keyctl.
+        program += [(IF_EQUAL, 0, 1, number), refuse]
+    for name in ("socket", "socketpair", "connect", "listen"):
+        program += [(IF_EQUAL, 0, 1, CALLS[name]), (RETURN, 0, 0, NOTIFY)]
+    for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # With this flag, sending connects.
+        program += [(IF_EQUAL, 0, 4, CALLS[name]), (LOAD, 0, 0, 16 + 8 * flags), (IF_ANY_BIT, 0, 1, MSG_FASTOPEN)]
+        program += [(RETURN, 0, 0, FAIL | errno.EOPNOTSUPP), (RETURN, 0, 0, ALLOW)]
+    program.append((RETURN, 0, 0, ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    return _syscall(CALLS["seccomp"], 1, NEW_LISTENER | WAIT_KILLABLE, header)
+
+
+class Broker:
+    def __init__(self, notices: int, plan: dict[str, Any]) -> None:
+        self._notices, self._plan = notices, plan
+
+    def serve(self) -> None:
+        while True:
+            notice = bytearray(80)
+            with contextlib.suppress(InterruptedError, FileNotFoundError):
+                fcntl.ioctl(self._notices, RECEIVE, notice)
+                threading.Thread(target=self._answer, args=struct.unpack("QI4xi12x3Q24x", notice), daemon=True).start()
+
+    def _answer(self, ticket: int, thread: int, call: int, *arguments: int) -> None:
+        first, second, third = (ctypes.c_int(each).value for each in arguments)
+        error, flags = errno.EINVAL, 0
+        try:
+            if call in (CALLS["socket"], CALLS["socketpair"]):
+                error, flags = (0, CONTINUE) if self._may_open(first, second & 0xF, third) else (errno.EACCES, 0)
+                return
+            with _socket_of(thread, first) as theirs:
+                if call == CALLS["listen"]:
+                    self._listen(theirs, second)
+                else:
+                    with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
+                        address = os.pread(memory.fileno(), max(0, min(third, 128)), arguments[1])
+                    fcntl.ioctl(self._notices, IS_VALID, struct.pack("Q", ticket))
+                    self._connect(theirs, address, thread)
+            error = 0
+        except OSError as failure:
+            error = failure.errno or errno.EACCES
+        except OverflowError:
+            error = errno.EFAULT
+        finally:
+            with contextlib.suppress(OSError):
+                fcntl.ioctl(self._notices, SEND, struct.pack("QqiI", ticket, 0, -error, flags))
+
+    def _may_open(self, family: int, kind: int, protocol: int) -> bool:
+        """A datagram can be sent anywhere without a connect."""
+        if family == socket.AF_UNIX:
+            return kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+        if family in (socket.AF_INET, socket.AF_INET6):
+            return bool(self._plan["network"]) or (kind == socket.SOCK_STREAM and protocol in (0, socket.IPPROTO_TCP))
+        return family == socket.AF_NETLINK and protocol == socket.NETLINK_ROUTE
+
+    def _listen(self, theirs: socket.socket, backlog: int) -> None:
+        if theirs.family != socket.AF_UNIX and not self._plan["network"]:
+            if theirs.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).rstrip(b"\0") != b"lo":
+                theirs.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+            inode = os.fstat(theirs.fileno()).st_ino  # Noted in a folder, so that the run's other commands know it too.
+            os.close(os.open(f"{self._plan['listeners']}/{inode}", os.O_CREAT, 0o600))
+        theirs.listen(backlog)
+
+    def _is_own(self, inode: str) -> bool:
+        return os.path.exists(f"{self._plan['listeners']}/{inode}")
+
+    def _connect(self, theirs: socket.socket, address: bytes, thread: int) -> None:
+        with contextlib.ExitStack() as stack:
+            if theirs.family == socket.AF_UNIX:
+                path = os.fsdecode(address[2:].partition(b"\0")[0])
+                if not path:
+                    raise _error(errno.ECONNREFUSED)
+                file = os.open(path if path.startswith("/") else f"/proc/{thread}/cwd/{path}", os.O_PATH)
+                stack.callback(os.close, file)
+                real = os.readlink(pinned := f"/proc/self/fd/{file}")  # noqa: PTH115
+                is_inside = any(f"{real}/".startswith(f"{folder}/") for folder in self._plan["sockets"])
+                if not is_inside or os.fstat(file).st_ino in self._plan["host_sockets"]:
+                    raise _error(errno.EACCES)
+                address = address[:2] + pinned.encode()
+            elif theirs.family != socket.AF_NETLINK and not self._plan["network"]:
+                self._judge_address(address)
+            _checked(LIBC.connect(theirs.fileno(), address, len(address)))
+
+    def _judge_address(self, address: bytes) -> None:
+        family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
+        host = address[4:8] if family == socket.AF_INET else address[8:24].removeprefix(MAPPED_4)
+        if host not in (*LOOPBACK_6, bytes(4)) and not (len(host) == 4 and host[0] == 127):
+            raise _error(errno.ENETUNREACH)
+        listeners = list(_listeners(port))
+        if port not in self._plan["ports"] and not (listeners and all(map(self._is_own, listeners))):
+            raise _error(errno.ECONNREFUSED)
+
+
+def _listeners(port: int) -> Iterator[str]:
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/net/{table}") as rows:  # noqa: PTH123
+            yield from (row[9] for row in map(str.split, rows) if row[3] == LISTENING and row[1][-4:] == f"{port:04X}")
+
+
+def _socket_of(thread: int, descriptor: int) -> socket.socket:
+    with open(f"/proc/{thread}/status", "rb") as status:  # noqa: PTH123
+        process = os.pidfd_open(next(int(line.split()[1]) for line in status if line.startswith(b"Tgid:")))
+    try:
+        copy = _syscall(PIDFD_GETFD, process, descriptor, 0)
+    finally:
+        os.close(process)
+    try:
+        return socket.socket(fileno=copy)
+    except OSError:
+        os.close(copy)
+        raise
+
+
+def main(descriptor: int, command: list[str]) -> int:
+    with os.fdopen(descriptor) as file:
+        plan = json.load(file)
+    # Only an ancestor may look into a process, on most hosts. Root keeps no privilege through either of the two.
+    _checked(LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) | LIBC.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    _checked(LIBC.capset(ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), bytes(24)))
+    ours, theirs = socket.socketpair()
+    if not (child := os.fork()):
+        try:
+            _restrict_files(plan["files"])
+            socket.send_fds(theirs, [b"."], [_restrict_calls()])
+            for usual in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(usual, signal.SIG_DFL)
+            os.execvpe(command[0], command, plan["environment"])
+        except OSError as error:
+            print(f"inhouse sandbox: {command[0]}: {error.strerror}", file=sys.stderr)
+        finally:
+            os._exit(127)
+    theirs.close()
+    for notices in socket.recv_fds(ours, 1, 1)[1]:
+        threading.Thread(target=Broker(notices, plan).serve, daemon=True).start()
+    while (ended := os.wait())[0] != child:
+        pass
+    return status if (status := os.waitstatus_to_exitcode(ended[1])) >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    os._exit(main(int(sys.argv[1]), sys.argv[2:]))

@@ -1,0 +1,139 @@
+"""Finding what in the checkout a command may not read or change. It is done anew for each command."""
+
+import contextlib
+import os
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent.disk import read_file
+from inhouse.agent.permissions.policy import Level
+from inhouse.agent.sandbox.view import SYSTEM, View
+from inhouse.agent.workspace import READ_ONLY
+
+SECRET_BYTES, SETTLED_NANOSECONDS = 2**16, 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Fences:
+    pinned: tuple[Path, ...] = ()
+    """Folders that may not be renamed, since a fence further in would be left behind."""
+    read_only: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    sockets: tuple[Path, ...] = ()
+    """The host's, wherever in view they are. A read-only mount does not keep a command from connecting."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    stamp: tuple[int, int] | None
+    folders: list[str]
+    suspects: list[str]
+
+
+class Survey:
+    """Only folders that have changed are listed again. No folder is passed over as a cache: a command can tag any."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._workspace = view, view.workspace
+        self._listings: dict[str, Listing] = {}
+        self._sockets: list[Path] = []
+        self._is_first = True
+        self._learnt: dict[Path, int] = {}
+        above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
+        self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
+
+    def fences(self, *, lasting: bool = False) -> Fences:
+        """A `lasting` command could move a folder just while the next one's fences are put up."""
+        root = self._workspace.root
+        read_only, hidden, pinned = set[Path](), set(filter(Path.exists, self._workspace.hidden)), set[Path]()
+        pinned.update(parent for folder in hidden for parent in folder.parents)
+        folders = [str(self._view.top)]
+        for folder in folders:
+            if not (listing := self._listing(folder)):
+                hidden.update([Path(folder)] if os.path.exists(folder) and folder != str(root) else ())
+                continue
+            closed = set()
+            for path in (Path(folder, name) for name in listing.suspects):
+                if (fence := self._fence(path)) and (real := Path(os.path.realpath(path))).exists():
+                    is_hidden, goes_by_name = fence
+                    if real.is_relative_to(self._view.top if is_hidden else root) and not root.is_relative_to(real):
+                        (hidden if is_hidden else read_only).add(real)
+                        pinned.update(real.parents if lasting or real != path or not goes_by_name else ())
+                    closed.update([path.name] if is_hidden or path.name == ".git" else ())
+            folders += (f"{folder}/{name}" for name in listing.folders if name not in closed)
+        self._is_first = False
+        for path in hidden.difference(self._workspace.hidden):
+            self._learn(path)
+
+        def outermost(paths: set[Path], fenced: set[Path]) -> tuple[Path, ...]:
+            return tuple(sorted(path for path in paths if fenced.isdisjoint(path.parents)))
+
+        pinned = {folder for folder in pinned - hidden - read_only if root in folder.parents}
+        return Fences(
+            outermost(pinned, hidden | read_only),
+            outermost(read_only - hidden, hidden | read_only),
+            outermost(hidden, hidden),
+            outermost(set(self._host_sockets()), hidden),
+        )
+
+    def _fence(self, path: Path) -> tuple[bool, bool] | None:
+        """Whether it is hidden rather than read-only, and whether it would be so in any other folder."""
+        if path in self._workspace.hidden:
+            return True, False
+        for writing in (False, True):
+            verdict = self._workspace.restriction(path, writing=writing)
+            is_environment = verdict.level == Level.DEFAULT and os.path.exists(path / "pyvenv.cfg")  # Named .env.
+            if verdict.rule and verdict.decision != "allow" and not is_environment:
+                return not writing, self._workspace.restriction(path.name, writing=writing).decision != "allow" and (
+                    not any("/" in pattern[:-1] for pattern in verdict.rule.path)
+                )
+            if path.name.lower() in READ_ONLY:
+                return False, True
+        return None
+
+    def _listing(self, folder: str) -> Listing | None:
+        is_suspect = self._workspace.policy.suspect_names.fullmatch
+        try:
+            status = os.lstat(folder)
+            stamp = (status.st_ino, status.st_ctime_ns)
+            if (known := self._listings.get(folder)) and known.stamp == stamp:
+                return known
+            # A folder that changed just now could change again, and get the same time.
+            listing = Listing(stamp if time.time_ns() - status.st_ctime_ns > SETTLED_NANOSECONDS else None, [], [])
+            if not os.access(folder, os.X_OK):
+                return None
+            for entry in os.scandir(folder):
+                name = entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    listing.folders.append(name)
+                elif self._is_first and not entry.is_file(follow_symlinks=False) and not entry.is_symlink():
+                    self._sockets.append(Path(entry.path))
+                if self._judges_all or is_suspect(name) or name.lower() in READ_ONLY:
+                    listing.suspects.append(name)
+        except OSError:
+            return None
+        self._listings[folder] = listing
+        return listing
+
+    def _learn(self, path: Path) -> None:
+        with contextlib.suppress(OSError):
+            status = path.lstat()
+            if stat.S_ISREG(status.st_mode) and self._learnt.get(path) != status.st_ctime_ns:
+                self._learnt[path] = status.st_ctime_ns
+                self._workspace.masks.learn_file(read_file(path, SECRET_BYTES).decode("utf-8-sig", errors="replace"))
+
+    def _host_sockets(self) -> Iterator[Path]:
+        """Those in the checkout when the run began, and those that the kernel lists. One that is granted stays."""
+        view, bound = self._view, set[str]()
+        with contextlib.suppress(OSError):
+            rows = (row.split(maxsplit=7) for row in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
+            bound = {row[7] for row in rows if len(row) > 7 and row[7].startswith("/")}
+        in_view = [*map(Path, SYSTEM), view.root, *view.toolchains, *view.readable, *view.caches.values()]
+        for found in (*self._sockets, *(Path(os.path.realpath(name)) for name in bound)):
+            with contextlib.suppress(OSError):
+                if found.is_socket() and not any(found.is_relative_to(place.resolve()) for place in view.writable):
+                    reals = ((folder, Path(os.path.realpath(folder))) for folder in in_view)
+                    yield from (folder / found.relative_to(real) for folder, real in reals if found.is_relative_to(real))

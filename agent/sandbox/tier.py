@@ -1,0 +1,91 @@
+"""What every kind of sandbox does."""
+
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import socket
+import stat
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import psutil
+
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.view import View
+
+SCRATCH = "inhouse-sandbox-"
+
+
+def _terminate(pid: int) -> None:
+    os.kill(pid, signal.SIGTERM)
+    os.kill(pid, signal.SIGCONT)
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: Sequence[str]
+    environment: Mapping[str, str]
+    descriptors: Sequence[int] = ()
+    """For the process to inherit. They are closed here once it has started."""
+    lifeline: socket.socket | None = None
+    """Held open while it runs. By this it can tell that inhouse has died."""
+    end: Callable[[int], None] = _terminate
+    """Given the process's id, has it and all that it started end."""
+    after: Callable[[], None] = lambda: None
+    is_limited: bool = True
+    """Whether inhouse has to hold it to the limits on memory and processes."""
+
+
+class Tier(ABC):
+    name: ClassVar[str]
+    gaps: ClassVar[str]
+    """What it cannot stop, as the end of a sentence that begins "It cannot stop"."""
+    fences_workspace: ClassVar[bool] = True
+    has_host_programs: ClassVar[bool] = True
+
+    def __init__(self, view: View) -> None:
+        self.view, self.stack = view, contextlib.ExitStack()
+
+    @classmethod
+    def cannot_stop(cls) -> str:
+        return cls.gaps
+
+    @abstractmethod
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        """`lasting` says that other commands may run beside it."""
+
+    def close(self) -> None:
+        self.stack.close()
+
+    @functools.cached_property
+    def scratch(self) -> Path:
+        """In /tmp, since a socket's path holds about 100 bytes. Sweeps up after killed runs."""
+        for old in Path("/tmp").glob(f"{SCRATCH}*-*"):
+            if (owner := old.name.split("-")[2]).isdigit() and not psutil.pid_exists(int(owner)):
+                _remove(old)
+        folder = Path(tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-", dir="/tmp")).resolve()
+        self.stack.callback(_remove, folder)
+        return folder
+
+
+def lifeline() -> tuple[socket.socket, int]:
+    ours, theirs = socket.socketpair()
+    return ours, theirs.detach()
+
+
+def _remove(folder: Path) -> None:
+    """Go, for one, leaves folders that are read-only."""
+    with contextlib.suppress(OSError):
+        if not stat.S_ISDIR((status := folder.lstat()).st_mode) or status.st_uid != os.geteuid():
+            return
+        for parent, names, _ in os.walk(folder):
+            for inner in (Path(parent, name) for name in names):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

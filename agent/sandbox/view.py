@@ -1,0 +1,144 @@
+"""What a command sees of the host, on any tier. It starts empty, so no socket or secret is forgotten."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from inhouse.agent.permissions.rules import SandboxSettings
+from inhouse.agent.sandbox.caches import caches_in, offline
+from inhouse.agent.workspace import Workspace
+
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys/devices/system/cpu")
+TOOLCHAINS = (
+    *(".pyenv", ".nvm", ".rbenv", ".asdf", ".volta", ".sdkman/candidates", ".rustup", ".cargo/bin", ".local/lib"),
+    *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/share/mise/installs"),
+    *(".local/share/fnm", ".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
+)
+"""Below home, and holding programs but no credentials. The shims and links on PATH lead into these."""
+PASSED_ON = re.compile(
+    "PATH|USER|LOGNAME|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|CI|NO_COLOR|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|LD_LIBRARY_PATH"
+    "|(PYENV|RBENV)_(ROOT|VERSION)|NVM_DIR|NODE_PATH|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)"
+)
+"""Any other variable might be a secret."""
+
+
+@dataclass(frozen=True)
+class View:
+    workspace: Workspace
+    home: Path
+    top: Path
+    """The checkout around the workspace, or else the workspace."""
+    toolchains: tuple[Path, ...]
+    readable: tuple[Path, ...]
+    """The checkout, its repository, and what rules grant."""
+    writable: tuple[Path, ...]
+    """What rules grant."""
+    caches: Mapping[str, Path]
+    """By their places below home."""
+    environment: Mapping[str, str]
+    granted_variables: Mapping[str, str]
+    host_environment: Mapping[str, str]
+    """For programs that run outside, with no search path that leads to what a command could have written."""
+
+    @property
+    def root(self) -> Path:
+        return self.workspace.root
+
+    @property
+    def settings(self) -> SandboxSettings:
+        return self.workspace.policy.sandbox
+
+
+def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
+    root, settings, named_home = workspace.root, workspace.policy.sandbox, environment.get("HOME") or str(Path.home())
+    home = Path(named_home).resolve()
+
+    def safe(folders: Iterable[Path]) -> tuple[Path, ...]:
+        found = {folder: Path(os.path.realpath(folder)) for folder in folders if not _leads_through(folder, [root])}
+        return tuple(f for f, real in found.items() if real.is_dir() and not (home.is_relative_to(real) or _is_tmp(real)))
+
+    def granted(paths: Iterable[str]) -> tuple[Path, ...]:
+        places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
+        return tuple(place for place in places if os.path.exists(place) and not _leads_through(place, [root]))
+
+    around, writable = safe(_repository(root)), granted(settings.write)
+    top = next(filter(root.is_relative_to, around), root)
+    variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
+    inside = {name: value for name, value in environment.items() if PASSED_ON.fullmatch(name)}
+    # Python trusts a cached module of the same size and second, and so can miss a quick edit.
+    inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"} | offline(workspace, top, environment) | variables
+    return View(
+        workspace,
+        home,
+        top,
+        safe(_toolchains(home, environment)),
+        (*around, *granted(settings.read)),
+        writable,
+        {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
+        inside,
+        variables,
+        host_environment(environment, [root, *writable]),
+    )
+
+
+def host_environment(environment: Mapping[str, str], writable: list[Path]) -> dict[str, str]:
+    variables = {name: value for name, value in environment.items() if not name.startswith("INHOUSE_")}
+    for name in variables.keys() & {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"}:
+        folders = filter(Path.is_absolute, map(Path, variables.pop(name).split(os.pathsep)))
+        if kept := [str(folder) for folder in folders if not _leads_through(folder, writable)]:
+            variables[name] = os.pathsep.join(kept)
+    return variables
+
+
+def private(folder: Path) -> Iterator[Path]:
+    """What this user can read there but others cannot: for root, password hashes and keys."""
+    for path in folder.iterdir():
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode) or not os.access(path, os.R_OK):
+            continue
+        if not mode & stat.S_IROTH:
+            yield path
+        elif stat.S_ISDIR(mode) and os.access(path, os.X_OK):
+            yield from private(path)
+
+
+def _is_tmp(folder: Path) -> bool:
+    return folder == Path("/tmp").resolve()
+
+
+def _leads_through(path: Path, writable: list[Path]) -> bool:
+    """A command could make such a path lead anywhere."""
+    steps = [Path(os.path.realpath(step)) for step in (path, *path.parents)]
+    return any(step.is_relative_to(os.path.realpath(folder)) for folder in writable for step in steps)
+
+
+def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+    yield from (home / name for name in TOOLCHAINS)
+    folders = [*environment.get("PATH", "").split(os.pathsep), os.path.join(environment.get("VIRTUAL_ENV", ""), "bin")]  # noqa: PTH118
+    for folder in filter(Path.is_absolute, map(Path, folders)):
+        prefix = folder.parent
+        is_environment = any(os.path.exists(prefix / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+        yield prefix if is_environment else folder
+
+
+def _repository(root: Path) -> Iterator[Path]:
+    """The checkouts around the workspace and, for a worktree or submodule, its repository: git needs to see both."""
+    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
+    if top is None:
+        return
+    yield top
+    if (top / ".git").is_file():
+        own = Path(os.path.realpath(top / _line(top / ".git").removeprefix("gitdir:").strip()))
+        shared = own.parent.parent if (own / "commondir").exists() else own
+        # A command may have written that file, to name some other repository.
+        is_acknowledged = os.path.realpath(own / _line(own / "gitdir")) == str(top / ".git")
+        if (shared / "objects").is_dir() and (is_acknowledged or any(own.is_relative_to(f / ".git") for f in top.parents)):
+            yield shared
+
+
+def _line(file: Path) -> str:
+    return file.read_text(errors="replace").strip().replace("\0", "") if os.path.isfile(file) else ""

@@ -85,7 +85,14 @@ def _restrict_files(rules: list[tuple[str, str]]) -> None:
 def _restrict_calls() -> int:
     """Gives the descriptor on which the calls to judge arrive."""
     refuse = (RETURN, 0, 0, FAIL | errno.ENOSYS)
-    program = [(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, CALLS["arch"]), refuse, (LOAD, 0, 0, 0), (IF_AT_LEAST, 0, 1, X32), refuse]
+    program = [
+        (LOAD, 0, 0, 4),
+        (IF_EQUAL, 1, 0, CALLS["arch"]),
+        refuse,
+        (LOAD, 0, 0, 0),
+        (IF_AT_LEAST, 0, 1, X32),
+        refuse,
+    ]
     for number in (IO_URING_SETUP, *range(CALLS["add_key"], CALLS["add_key"] + 3)):  # With request_key and keyctl.
         program += [(IF_EQUAL, 0, 1, number), refuse]
     for name in ("socket", "socketpair", "connect", "listen"):

@@ -108,10 +108,26 @@ class Podman(Tier):
         options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._identity()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
         mounts = [f"--mount={_row(*mount)}" for mount in self._mounts(fences)]
-        command = [self.name, "run", "--rm", "--interactive", *ISOLATION, *options, *mounts, settings.image, "-c", FIRST]
+        command = [
+            self.name,
+            "run",
+            "--rm",
+            "--interactive",
+            *ISOLATION,
+            *options,
+            *mounts,
+            settings.image,
+            "-c",
+            FIRST,
+        ]
         stack, pipe = self.stack.enter_context(contextlib.ExitStack()), subprocess.PIPE
         client = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=view.host_environment, start_new_session=True
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.STDOUT,
+            env=view.host_environment,
+            start_new_session=True,
         )
         stack.callback(client.communicate)
         assert client.stdout

@@ -53,7 +53,7 @@ class Landlock(Rehoused):
         system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
         files = [rule for folder in readable for rule in _around(folder, hidden)]
-        files += [("write", place) for place in (*self.writable, *DEVICES)] + [("share", "/dev/shm")]
+        files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
         plan = {
             "files": files,
             "environment": {**self.environment, **variables},

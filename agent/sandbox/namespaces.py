@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from inhouse.agent.sandbox import ports
+from inhouse.agent.sandbox import git_index, ports
 from inhouse.agent.sandbox.caches import mirror
 from inhouse.agent.sandbox.running import Running
 from inhouse.agent.sandbox.survey import Fences
@@ -47,6 +47,8 @@ class Bubblewrap(Tier):
         for option, paths in (("--bind", fences.pinned), ("--ro-bind", fences.read_only)):
             layers += (layer for path in paths for layer in self._bound(option, path, descriptors))
         layers += (layer for path in (*fences.hidden, *fences.sockets) for layer in _hide(path))
+        if fences.hidden and (index := git_index.excusing(view, fences.hidden, self.scratch / "index")):
+            layers.append(("--ro-bind-try", self.scratch / "index", index))
         environment = {**view.environment, **variables}
         # Or bubblewrap itself would load libraries from wherever these say.
         layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
@@ -60,7 +62,11 @@ class Bubblewrap(Tier):
 
     def _program(self, name: str) -> str:
         """Never one from the workspace, as in .venv/bin."""
-        return shutil.which(name, path=self.view.host_environment.get("PATH")) or shutil.which(name, path=os.defpath) or name
+        return (
+            shutil.which(name, path=self.view.host_environment.get("PATH"))
+            or shutil.which(name, path=os.defpath)
+            or name
+        )
 
     @functools.cached_property
     def _layers(self) -> list[Layer]:
@@ -72,7 +78,7 @@ class Bubblewrap(Tier):
         homes = (str(view.home), view.environment["HOME"]) if view.home.name else ()  # An unlisted user's home is /.
         layers += [(*size, "--tmpfs", folder) for folder in dict.fromkeys(("/tmp", "/var/tmp", *homes))]
         layers += self._caches() if homes else ()
-        binds = {folder: "--ro-bind" for folder in (*view.toolchains, *view.readable)}
+        binds = dict.fromkeys((*view.toolchains, *view.readable), "--ro-bind")
         for folder in list(binds):
             if any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, homes)):
                 del binds[folder]

@@ -55,7 +55,7 @@ class Survey:
             if not (listing := self._listing(folder)):
                 hidden.update([Path(folder)] if os.path.exists(folder) and folder != str(root) else ())
                 continue
-            closed = set()
+            closed = set[str]()
             for path in (Path(folder, name) for name in listing.suspects):
                 if (fence := self._fence(path)) and (real := Path(os.path.realpath(path))).exists():
                     is_hidden, goes_by_name = fence
@@ -136,4 +136,6 @@ class Survey:
             with contextlib.suppress(OSError):
                 if found.is_socket() and not any(found.is_relative_to(place.resolve()) for place in view.writable):
                     reals = ((folder, Path(os.path.realpath(folder))) for folder in in_view)
-                    yield from (folder / found.relative_to(real) for folder, real in reals if found.is_relative_to(real))
+                    yield from (
+                        folder / found.relative_to(real) for folder, real in reals if found.is_relative_to(real)
+                    )

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from inhouse.agent.permissions.rules import SandboxSettings
@@ -19,7 +20,7 @@ TIERS: dict[str, type[Tier]] = {
     for tier in (Bubblewrap, container.Podman, container.Docker, landlock.Landlock, seatbelt.Seatbelt, Unfenced)
 }
 CONTAINERS = ("podman", "docker")
-PROBES = {"bubblewrap": bubblewrap.require, "landlock": landlock.require, "seatbelt": seatbelt.require}
+PROBES: dict[str, Callable[[], None]] = {"bubblewrap": bubblewrap.require, "landlock": landlock.require, "seatbelt": seatbelt.require}
 
 
 def choose(settings: SandboxSettings, root: Path) -> tuple[type[Tier], Problem | None]:

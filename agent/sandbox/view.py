@@ -59,7 +59,9 @@ def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
 
     def safe(folders: Iterable[Path]) -> tuple[Path, ...]:
         found = {folder: Path(os.path.realpath(folder)) for folder in folders if not _leads_through(folder, [root])}
-        return tuple(f for f, real in found.items() if real.is_dir() and not (home.is_relative_to(real) or _is_tmp(real)))
+        return tuple(
+            f for f, real in found.items() if real.is_dir() and not (home.is_relative_to(real) or _is_tmp(real))
+        )
 
     def granted(paths: Iterable[str]) -> tuple[Path, ...]:
         places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
@@ -118,7 +120,7 @@ def _leads_through(path: Path, writable: list[Path]) -> bool:
 
 def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from (home / name for name in TOOLCHAINS)
-    folders = [*environment.get("PATH", "").split(os.pathsep), os.path.join(environment.get("VIRTUAL_ENV", ""), "bin")]  # noqa: PTH118
+    folders = [*environment.get("PATH", "").split(os.pathsep), f"{environment.get('VIRTUAL_ENV', '.')}/bin"]
     for folder in filter(Path.is_absolute, map(Path, folders)):
         prefix = folder.parent
         is_environment = any(os.path.exists(prefix / mark) for mark in ("pyvenv.cfg", "conda-meta"))
@@ -132,12 +134,18 @@ def _repository(root: Path) -> Iterator[Path]:
         return
     yield top
     if (top / ".git").is_file():
-        own = Path(os.path.realpath(top / _line(top / ".git").removeprefix("gitdir:").strip()))
+        own = git_folder(top)
         shared = own.parent.parent if (own / "commondir").exists() else own
         # A command may have written that file, to name some other repository.
         is_acknowledged = os.path.realpath(own / _line(own / "gitdir")) == str(top / ".git")
-        if (shared / "objects").is_dir() and (is_acknowledged or any(own.is_relative_to(f / ".git") for f in top.parents)):
+        if (shared / "objects").is_dir() and (
+            is_acknowledged or any(own.is_relative_to(f / ".git") for f in top.parents)
+        ):
             yield shared
+
+
+def git_folder(top: Path) -> Path:
+    return Path(os.path.realpath(top / (_line(top / ".git").removeprefix("gitdir:").strip() or ".git")))
 
 
 def _line(file: Path) -> str:

@@ -58,7 +58,9 @@ class Rehoused(Unfenced):
         for name, cache in view.caches.items():
             mirror(cache, cache, own / "home" / name)
         for folder in sorted((*view.toolchains, *view.readable, *view.writable)):
-            if view.home in folder.parents and not os.path.lexists(link := own / "home" / folder.relative_to(view.home)):
+            if view.home in folder.parents and not os.path.lexists(
+                link := own / "home" / folder.relative_to(view.home)
+            ):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(folder)
         return own

@@ -1,15 +1,15 @@
 import re
 
-from inhouse.agent.outputs import KEPT_CHARACTERS
 from inhouse.agent.sandbox import Result
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.agent.workspace import ToolError
 
 FIRST_WORDS_SECONDS = 1
 BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 NO_NETWORK = re.compile(
-    "(?i)network is unreachable|could(?: not|n't) resolve|name resolution|name or service not known|EAI_AGAIN|ENOTCACHED"
-    "|network (?:was|is|connectivity is) disabled"
+    "(?i)network is unreachable|could(?: not|n't) resolve|name resolution|name or service not known|EAI_AGAIN"
+    "|ENOTCACHED|network (?:was|is|connectivity is) disabled"
 )
 NO_HOST = re.compile(r"(?i)docker daemon|(?:docker|podman)\.sock|connect to (?:\w+ scope )?bus|not been booted with")
 NO_WRITING = re.compile("Read-only file system|EROFS")
@@ -76,7 +76,9 @@ def _blocked(bench: Bench, result: Result) -> str:
         why = "cannot reach the host's services"
     elif NO_NETWORK.search(output) and not bench.workspace.policy.sandbox.network:
         why = "has no network"
-    elif NO_WRITING.search(output) or (not sandbox.tier.fences_workspace and any(" /" in r or "'/" in r for r in refusals)):
+    elif NO_WRITING.search(output) or (
+        not sandbox.tier.fences_workspace and any(" /" in r or "'/" in r for r in refusals)
+    ):
         why = "lets a command change only the project's own files, and not .git"
     else:
         return ""

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -43,6 +44,11 @@ def require(engine: str, image: str, environment: Mapping[str, str]) -> None:
             f"{engine} cannot use the image {image}: {found.stderr.strip()}",
             f"inhouse pulls no image. See that {engine} works, and run: {engine} pull {image}",
         )
+
+
+def ulimits() -> list[str]:
+    hard = {"nofile": resource.getrlimit(resource.RLIMIT_NOFILE)[1], "nproc": resource.getrlimit(resource.RLIMIT_NPROC)[1]}
+    return [f"--ulimit={name}={limit}:{limit}" for name, limit in hard.items() if 0 < limit < 2**22]
 
 
 def _client(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
@@ -105,7 +111,7 @@ class Podman(Tier):
 
     def _start(self, fences: Fences) -> Box:
         view, settings, name = self.view, self.view.settings, f"inhouse-{uuid.uuid4().hex[:12]}"
-        options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._identity()]
+        options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
         mounts = [f"--mount={_row(*mount)}" for mount in self._mounts(fences)]
         command = [
@@ -143,9 +149,9 @@ class Podman(Tier):
             stack.enter_context(ports.relayed(ports.entry_to(int(pid or 0), nsenter), settings.ports))
         return Box(name, _fenced(fences), stack)
 
-    def _identity(self) -> list[str]:
-        """Podman's root is the user who runs it."""
-        return ["--http-proxy=false"]
+    def _own_options(self) -> list[str]:
+        """Podman's root is the user who runs it. Its own limits can be above what the host allows."""
+        return ["--http-proxy=false", *ulimits()]
 
     def _mounts(self, fences: Fences) -> list[tuple[Path, Path, bool]]:
         """Each with its source, its place, and whether it is writable."""
@@ -173,7 +179,7 @@ class Podman(Tier):
 class Docker(Podman):
     name = "docker"
 
-    def _identity(self) -> list[str]:
+    def _own_options(self) -> list[str]:
         security = _client(["docker", "info", "--format={{.SecurityOptions}}"], self.view.host_environment).stdout
         return [] if "rootless" in security else [f"--user={os.getuid()}:{os.getgid()}"]
 

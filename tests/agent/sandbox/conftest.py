@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import pytest
 from inhouse.agent.permissions.files import built_in
 from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.permissions.rules import Permissions
-from inhouse.agent.sandbox import Sandbox, confine
+from inhouse.agent.sandbox import Sandbox, confine, container
 from inhouse.agent.workspace import Workspace
 from tests.scripted import PATIENCE
 
@@ -30,17 +29,15 @@ def podman():
         pytest.skip("Podman is not installed.")
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as name:  # Podman wants a short path.
         folder = Path(name)
-        limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
-        ulimits = ["{0}={1}:{1}".format(key, resource.getrlimit(which)[1]) for key, which in limits.items()]
         runtime = 'runtime = "runc"' * bool(shutil.which("runc"))
-        (folder / "main").write_text(f"[containers]\ndefault_ulimits = {json.dumps(ulimits)}\n[engine]\n{runtime}\n")
+        (folder / "main").write_text(f"[engine]\n{runtime}\n")
         (folder / "store").write_text(f'[storage]\ndriver = "vfs"\nrunroot = "{folder}/r"\ngraphroot = "{folder}/g"\n')
         variables = {"CONTAINERS_CONF": f"{folder}/main", "CONTAINERS_STORAGE_CONF": f"{folder}/store"}
         with tarfile.open(folder / "image.tar", "w") as image:
             image.add("/tmp", recursive=False)
             for link in filter(Path.is_symlink, Path("/").iterdir()):
                 image.add(link)
-        trial = ["run", "--rm", "--network=none", "--memory=64m", "--pids-limit=64", "-v/usr:/usr:ro", IMAGE, "/bin/true"]
+        trial = ["run", "--rm", "--network=none", "--memory=64m", *container.ulimits(), "-v/usr:/usr:ro", IMAGE, "/bin/true"]
         for arguments in (["import", f"{folder}/image.tar", IMAGE], trial):
             done = subprocess.run(["podman", *arguments], env=os.environ | variables, capture_output=True, text=True)
             if done.returncode:

@@ -72,19 +72,19 @@ class Workspace:
             raise ToolError(f"{path} is off limits. {verdict.why}")
         return target
 
-    def may_read(self, path: str) -> bool:
+    def may_read(self, path: str, tool: str = "read") -> bool:
         with contextlib.suppress(ToolError):
-            return bool(self.locate(path))
+            return (self.resolve(path), False) in self._leave or self.restriction(path, tool=tool).decision == "allow"
         return False
 
     def give_leave(self, path: str, *, writing: bool) -> None:
         """For a path that the rules ask about, once the user has agreed."""
         self._leave.update((self.resolve(path), way) for way in {False, writing})
 
-    def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "") -> Verdict:
-        """What the rules for paths say. Writing takes reading too, and with no `tool` both of the tools that write."""
-        tools = ["read", *([tool] if tool else ["edit", "write"] * writing)]
-        return strictest(self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in tools)
+    def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "read") -> Verdict:
+        """What the rules for paths say. One for either of the tools that write holds for both, as one for read does."""
+        tools = {"read", tool, *["edit", "write"] * writing}
+        return strictest(self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in sorted(tools))
 
     def spellings(self, path: str | Path) -> set[str]:
         """As it is given and with its links followed: a rule may name either."""

@@ -32,7 +32,7 @@ def judge(workspace: Workspace, call: Call) -> list[Judgement]:
     if call.name in FILE_TOOLS:
         workspace.resolve(path, writing=FILE_TOOLS[call.name])
     found = [workspace.policy.decide(Act(call.name, name)) for name in workspace.spellings(path)]
-    found.append(workspace.restriction(path, writing=FILE_TOOLS.get(call.name, False), tool=call.name))
+    found.append(workspace.restriction(path, writing=FILE_TOOLS.get(call.name, False)))
     return [deciding([Judgement(f"{call.name} {path}", verdict) for verdict in found])]
 
 

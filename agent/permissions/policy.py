@@ -65,7 +65,8 @@ class Policy:
     def decide(self, act: Act) -> Verdict:
         """A rule for a whole tool can tighten what a lower level says of a path or command, but never loosen it."""
         specific, general = self.specific(act), self._last(act, specific=False)
-        verdict = specific if specific.level >= general.level else strictest([specific, general])
+        is_decisive = specific.level >= general.level and not specific.note  # A mere doubt loosens nothing.
+        verdict = specific if is_decisive else strictest([specific, general])
         if act.outside:
             inside = self.decide(replace(act, outside=False))
             if inside.decision == "deny" or (inside.decision == "ask" and inside.level > Level.DEFAULT):

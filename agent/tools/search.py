@@ -23,7 +23,7 @@ async def search(bench: Bench, pattern: str, path: str = ".") -> str:
         raise ToolError("The search took too long. Give a narrower path.")
     if result.status and result.output and "\0" not in result.output:  # An unreadable file alone also gives status 2.
         raise ToolError(result.output)
-    is_open = functools.cache(bench.workspace.may_read)  # Not every tier hides the others.
+    is_open = functools.cache(lambda name: bench.workspace.may_read(name, "search"))  # Not every tier hides the rest.
     found = MATCH.findall(result.output) if "\0" in result.output else []
     if not (lines := [f"{name}:{rest}" for name, rest in found if is_open(name)]):
         return result.output if result.output and not found else "No line matches."

@@ -103,6 +103,11 @@ def test_a_denial_is_read_widely(give, line, expected):
     assert decision(command=line) == expected
 
 
+def test_a_doubt_does_not_lift_a_denial_of_the_whole_tool(give):
+    give(user=rule("deny", tool="bash") + rule("allow", command="make *") + rule("deny", command="make clean"))
+    assert [decision(command=line) for line in ("make test", "make $goal", "$tool", "ls")] == ["allow", *["deny"] * 3]
+
+
 @pytest.mark.parametrize("keys", [{"tool": "*"}, {"path": "**"}, {"path": "api"}, {"path": "api/*"}])
 @pytest.mark.parametrize("loose", ["allow", "ask"])
 def test_only_a_rule_that_names_a_secret_file_opens_it(give, keys, loose):

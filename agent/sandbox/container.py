@@ -47,8 +47,9 @@ def require(engine: str, image: str, environment: Mapping[str, str]) -> None:
 
 
 def ulimits() -> list[str]:
-    hard = {"nofile": resource.getrlimit(resource.RLIMIT_NOFILE)[1], "nproc": resource.getrlimit(resource.RLIMIT_NPROC)[1]}
-    return [f"--ulimit={name}={limit}:{limit}" for name, limit in hard.items() if 0 < limit < 2**22]
+    kinds = (("nofile", resource.RLIMIT_NOFILE, 2**20), ("nproc", resource.RLIMIT_NPROC, 2**14))
+    limits = {name: min(resource.getrlimit(kind)[1] % 2**63, enough) for name, kind, enough in kinds}
+    return [f"--ulimit={name}={limit}:{limit}" for name, limit in limits.items()]
 
 
 def _client(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[str]:

@@ -31,7 +31,13 @@ def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
         for level, folder, base, trusted in levels
         for file in files_in(folder)
     ]
-    return replace(workspace, rules=Policy((built_in("defaults", top), *sources), Path.home().resolve()))
+    policy = Policy((built_in("defaults", top), *sources), Path.home().resolve())
+    for grant in policy.sandbox.write:
+        for own in (paths.config, paths.data, ORGANISATION):
+            if own.is_relative_to(os.path.realpath(os.path.expanduser(grant))):
+                cause = f"[sandbox] lets commands write to {grant}, and so to the rules and records in {own}."
+                raise UsageProblem(cause, "Grant a narrower path in permissions.toml.")
+    return replace(workspace, rules=policy)
 
 
 def configured_folders(root: Path) -> list[Path]:

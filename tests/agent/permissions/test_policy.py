@@ -182,6 +182,12 @@ def test_a_wrong_file_is_named_with_its_fault(give, text, said):
         decision(command="ls")
 
 
+def test_no_grant_puts_the_rules_within_a_command_s_reach(give, tmp_path):
+    give(user=f'[sandbox]\nwrite = "{tmp_path}"')
+    with pytest.raises(UsageProblem, match="and so to the rules"):
+        decision(command="ls")
+
+
 def test_asking_and_its_answers(give, root):
     give(user=rule("ask", path="notes"))
     (root / "notes").write_text("seen")

@@ -84,7 +84,9 @@ class Workspace:
     def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "read") -> Verdict:
         """What the rules for paths say. One for either of the tools that write holds for both, as one for read does."""
         tools = {"read", tool, *["edit", "write"] * writing}
-        return strictest(self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in sorted(tools))
+        return strictest(
+            self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in sorted(tools)
+        )
 
     def spellings(self, path: str | Path) -> set[str]:
         """As it is given and with its links followed: a rule may name either."""

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from inhouse.agent.workspace import Workspace
@@ -29,6 +30,11 @@ OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE":
 INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "npm_config_registry", "NPM_CONFIG_REGISTRY")
 """A cache is looked up by the index that it was filled from."""
 DEPTH = 2
+BUILDERS = (
+    *("setuptools", "setuptools_scm", "wheel", "uv_build", "flit_core", "poetry_core", "pdm_backend", "hatchling"),
+    *("hatch_vcs", "editables", "packaging", "pathspec", "pluggy", "trove_classifiers"),
+)
+"""A project is built with these, but they are not in its lock."""
 
 
 def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
@@ -55,7 +61,7 @@ def offline(workspace: Workspace, top: Path, environment: Mapping[str, str]) -> 
     return variables
 
 
-def mirror(cache: Path, seen_at: Path, copy: Path, depth: int = DEPTH) -> None:
+def mirror(cache: Path, seen_at: Path, copy: Path, locked: Collection[str], depth: int = DEPTH) -> None:
     """Where nothing can be laid over a cache: folders in which its tool can write, with links to what it holds."""
     copy.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):
@@ -65,6 +71,30 @@ def mirror(cache: Path, seen_at: Path, copy: Path, depth: int = DEPTH) -> None:
                     (copy / entry.name).symlink_to(seen_at / entry.name)
             elif depth > 1:
                 if not entry.name.startswith(("interpreter-", "tmp", ".tmp", "builds-")):  # Cheap to make anew.
-                    mirror(Path(entry.path), seen_at / entry.name, copy / entry.name, depth - 1)
+                    mirror(Path(entry.path), seen_at / entry.name, copy / entry.name, locked, depth - 1)
+            elif locked and cache.name.startswith("archive-") and _holds(Path(entry.path), locked):
+                _link_files(Path(entry.path), seen_at / entry.name, copy / entry.name)
             else:
                 (copy / entry.name).symlink_to(seen_at / entry.name)
+
+
+def locked_by_uv(root: Path, top: Path) -> set[str]:
+    """The packages that uv may install here, each as the start of its dist-info folder's name."""
+    for folder in (folder for folder in (root, *root.parents) if folder.is_relative_to(top)):
+        if os.path.isfile(lock := folder / "uv.lock"):
+            packages = re.findall(r'(?m)^name = "(.+)"\nversion = "(.+)"', lock.read_text(errors="replace"))
+            return {*BUILDERS, *(f"{name.replace('-', '_')}-{version}" for name, version in packages)}
+    return set()
+
+
+def _holds(archive: Path, locked: Collection[str]) -> bool:
+    names = (info.stem.lower() for info in archive.glob("*.dist-info"))
+    return any(name in locked or name.partition("-")[0] in locked for name in names)
+
+
+def _link_files(archive: Path, seen_at: Path, copy: Path) -> None:
+    """uv copies through a link to a file, but not through one to a folder. For a whole cache this would be slow."""
+    for folder, _, names in os.walk(archive):
+        (copy / (inner := Path(folder).relative_to(archive))).mkdir()
+        for name in names:
+            (copy / inner / name).symlink_to(seen_at / inner / name)

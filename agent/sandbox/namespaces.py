@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from inhouse.agent.sandbox import git_index, ports
-from inhouse.agent.sandbox.caches import mirror
+from inhouse.agent.sandbox.caches import locked_by_uv, mirror
 from inhouse.agent.sandbox.running import Running
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.tier import Launch, Tier, lifeline
@@ -92,7 +92,12 @@ class Bubblewrap(Tier):
             yield from overlays
             return
         for name, cache in caches.items():
-            mirror(cache, seen_at := Path("/run/caches", name), self.scratch / name)
+            mirror(
+                cache,
+                seen_at := Path("/run/caches", name),
+                self.scratch / name,
+                locked_by_uv(self.view.root, self.view.top),
+            )
             yield "--ro-bind", cache, seen_at, "--bind", self.scratch / name, home / name
 
     def _stand_in(self) -> Iterator[Layer]:

@@ -20,7 +20,11 @@ TIERS: dict[str, type[Tier]] = {
     for tier in (Bubblewrap, container.Podman, container.Docker, landlock.Landlock, seatbelt.Seatbelt, Unfenced)
 }
 CONTAINERS = ("podman", "docker")
-PROBES: dict[str, Callable[[], None]] = {"bubblewrap": bubblewrap.require, "landlock": landlock.require, "seatbelt": seatbelt.require}
+PROBES: dict[str, Callable[[], None]] = {
+    "bubblewrap": bubblewrap.require,
+    "landlock": landlock.require,
+    "seatbelt": seatbelt.require,
+}
 
 
 def choose(settings: SandboxSettings, root: Path) -> tuple[type[Tier], Problem | None]:

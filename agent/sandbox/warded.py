@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.sandbox.caches import mirror
+from inhouse.agent.sandbox.caches import locked_by_uv, mirror
 from inhouse.agent.sandbox.lending import lend
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.tier import Launch, Tier, lifeline
@@ -56,7 +56,7 @@ class Rehoused(Unfenced):
         (own / "tmp").mkdir(parents=True)
         (own / "home").mkdir()
         for name, cache in view.caches.items():
-            mirror(cache, cache, own / "home" / name)
+            mirror(cache, cache, own / "home" / name, locked_by_uv(view.root, view.top))
         for folder in sorted((*view.toolchains, *view.readable, *view.writable)):
             if view.home in folder.parents and not os.path.lexists(
                 link := own / "home" / folder.relative_to(view.home)

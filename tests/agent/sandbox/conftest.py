@@ -37,7 +37,16 @@ def podman():
             image.add("/tmp", recursive=False)
             for link in filter(Path.is_symlink, Path("/").iterdir()):
                 image.add(link)
-        trial = ["run", "--rm", "--network=none", "--memory=64m", *container.ulimits(), "-v/usr:/usr:ro", IMAGE, "/bin/true"]
+        trial = [
+            "run",
+            "--rm",
+            "--network=none",
+            "--memory=64m",
+            *container.ulimits(),
+            "-v/usr:/usr:ro",
+            IMAGE,
+            "/bin/true",
+        ]
         for arguments in (["import", f"{folder}/image.tar", IMAGE], trial):
             done = subprocess.run(["podman", *arguments], env=os.environ | variables, capture_output=True, text=True)
             if done.returncode:

@@ -95,12 +95,13 @@ def test_npm_test(fenced, root, served, set_up, environment):
         archive.add(folder / "package", "package")
     app = {"name": "app", "scripts": {"test": "node test.js"}, "dependencies": {"dep": f"{address}/dep.tgz"}}
     listen = "const n = require('net'), s = n.createServer(c => c.end()).listen(0, () => n.connect(s.address().port)"
+    report = "console.log('sum', require('app') + require('dep'))"
     files = {
         ".gitignore": "node_modules/\n",
         "package.json": {"workspaces": ["app"]},
         "app/package.json": app,
         "app/index.js": "module.exports = 1",
-        "app/test.js": f"{listen}.on('close', () => s.close(() => console.log('sum', require('app') + require('dep')))))",
+        "app/test.js": f"{listen}.on('close', () => s.close(() => {report})))",
     }
     environment["PATH"] = os.environ["PATH"]
     set_up("npm", files, "npm install --silent --no-audit --no-fund --no-update-notifier")

@@ -62,7 +62,9 @@ def test_rules_grant_paths_variables_and_a_port(fenced, root, environment, port)
         (root.parent / name / "file").write_text(f"{name} ")
     environment |= {"APP_MODE": "test ", "OTHER": "hush"}
     sandbox = fenced(read=["~/data"], write=["~/out"], ports=[port], variables=["APP_*"])
-    line = f'cd ..; cat data/file; printf "$APP_MODE$OTHER"; cat </dev/tcp/127.0.0.1/{port}; touch {{data,out}}/new 2>&-'
+    line = (
+        f'cd ..; cat data/file; printf "$APP_MODE$OTHER"; cat </dev/tcp/127.0.0.1/{port}; touch {{data,out}}/new 2>&-'
+    )
     assert sandbox.sh(line) == Result(1, "data test greeted")
     assert [str(file.relative_to(root.parent)) for file in root.parent.glob("*/new")] == ["out/new"]
 
@@ -187,9 +189,14 @@ def test_without_namespaces_landlock_is_named_with_the_remedy_and_asks_more(tier
     monkeypatch.setitem(tiers.PROBES, "bubblewrap", refuse)
     monkeypatch.chdir(root)
     said = fences.described(Paths(*[root.parent / "own"] * 3))
-    assert said.startswith("landlock. It cannot stop a command from reading secret files") and said.endswith("Allow them.")
+    assert said.startswith("landlock. It cannot stop a command from reading secret files") and said.endswith(
+        "Allow them."
+    )
     use = caller(Sandbox(Workspace(root), environment))
-    assert (use("bash", command="echo hi"), "nobody is there" in use("bash", command="cat a")[0]) == (("hi", False), True)
+    assert (use("bash", command="echo hi"), "nobody is there" in use("bash", command="cat a")[0]) == (
+        ("hi", False),
+        True,
+    )
     monkeypatch.setattr(confine, "version", lambda: 0)
     with pytest.raises(Problem, match="no Landlock"):
         tiers.choose(SandboxSettings(), root)

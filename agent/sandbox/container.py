@@ -108,7 +108,8 @@ class Podman(Tier):
         named = [mark, *(f"{name}={value}" for name, value in own.items()), *passed]
         words = [self.name, "exec", "--interactive", f"--workdir={view.root}", *(f"--env={each}" for each in named)]
         environment = {**view.host_environment, **passed}
-        return Launch([*words, box.name, *command], environment, end=_kill, after=sweep, is_limited=False)
+        words += [box.name, *command]
+        return Launch(words, environment, end=_kill, after=sweep, folder=self.scratch, is_limited=False)
 
     def _start(self, fences: Fences) -> Box:
         view, settings, name = self.view, self.view.settings, f"inhouse-{uuid.uuid4().hex[:12]}"
@@ -133,6 +134,7 @@ class Podman(Tier):
             stdin=pipe,
             stdout=pipe,
             stderr=subprocess.STDOUT,
+            cwd=self.scratch,  # Podman leaves a file named oom there when memory runs out.
             env=view.host_environment,
             start_new_session=True,
         )

@@ -32,7 +32,7 @@ class Running:
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
-                    cwd=view.root,
+                    cwd=launch.folder or view.root,
                     env=launch.environment,
                     pass_fds=launch.descriptors,
                     start_new_session=True,

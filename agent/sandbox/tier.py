@@ -38,6 +38,8 @@ class Launch:
     end: Callable[[int], None] = _terminate
     """Given the process's id, has it and all that it started end."""
     after: Callable[[], None] = lambda: None
+    folder: Path | None = None
+    """To start it in, if not the workspace."""
     is_limited: bool = True
     """Whether inhouse has to hold it to the limits on memory and processes."""
 

@@ -86,6 +86,11 @@ class Gpu:
     """The engine's name for it, once the engine has been asked."""
 
     @property
+    def driver_series(self) -> int:
+        series = self.driver.partition(".")[0]
+        return int(series) if series.isdecimal() else 0
+
+    @property
     def bandwidth(self) -> float:
         """Bytes a second. For a card that is not in the table, what is usual for its size."""
         known = [name for name in PEAK_GB_PER_SECOND if re.search(rf"\b{name}\b", self.name)]

@@ -3,6 +3,8 @@
 import math
 import os
 import platform
+import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +35,12 @@ class Host:
     gpus: tuple[Gpu, ...] = ()
     notes: tuple[str, ...] = ()
     wsl: bool = False
+    glibc: tuple[int, ...] = ()
+    nvcc: str = ""
+    hipconfig: str = ""
+    """This and nvcc are where the GPU makers' toolkits are, if they are installed."""
+    nodes: int = 1
+    """How many hosts like this one serve a model together."""
 
     @property
     def bandwidth(self) -> float:
@@ -88,7 +96,15 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
         ),
         notes=tuple(f"{problem.cause} {problem.remedy}" for problem in problems),
         wsl="microsoft" in platform.release().lower(),
+        glibc=tried("the C library", _glibc, ()),
+        nvcc=shutil.which("nvcc") or shutil.which(root / "usr/local/cuda/bin/nvcc") or "",
+        hipconfig=shutil.which("hipconfig") or shutil.which(root / "opt/rocm/bin/hipconfig") or "",
     )
+
+
+def _glibc() -> tuple[int, ...]:
+    name, version = platform.libc_ver() if platform.system() == "Linux" else ("", "")
+    return tuple(map(int, re.findall("[0-9]+", version)[:2])) if name == "glibc" else ()
 
 
 def in_units(size: int) -> str:

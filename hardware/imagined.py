@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inhouse.hardware.apple import LEAST_SHARE
 from inhouse.hardware.cgroup import Limits
@@ -18,7 +19,10 @@ MOST_CARDS = 16
 
 
 def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
-    """An idle machine. `cards` are like "cuda:24GiB"; a Mac's is all of its memory."""
+    """An idle machine with a recent card, its driver and its toolkit.
+
+    `cards` are like "cuda:24GiB"; a Mac's is all of its memory.
+    """
     described = [_card(card) for card in cards]
     kinds = {kind for kind, _ in described}
     if len(kinds) > 1 or len(cards) > (1 if "metal" in kinds else MOST_CARDS):
@@ -31,7 +35,7 @@ def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
     system, machine = ("Darwin", "arm64") if "metal" in kinds else ("Linux", "x86_64")
     gpus = tuple(_gpu(kind, size) for kind, size in described)
     free = total - min(FOR_THE_SYSTEM, total // 4)
-    return Host(system, machine, Cpu("CPU", ("avx2",)), CORES, total, free, Limits(), gpus)
+    return Host(system, machine, Cpu("CPU", ("avx2",)), CORES, total, free, Limits(), gpus, nvcc="nvcc")
 
 
 def size_of(text: str) -> int:
@@ -54,4 +58,5 @@ def _gpu(kind: Kind, size: int) -> Gpu:
         limit = int(size * LEAST_SHARE)
         return Gpu("Apple GPU", limit, limit, shares_ram=True, kind=kind, integrated=True)
     name = f"{in_units(size).replace('.0', '')} {'NVIDIA' if kind == 'cuda' else 'AMD'} card"
-    return Gpu(name, size, max(0, size - FOR_THE_DRIVER), kind=kind)
+    gpu = Gpu(name, size, max(0, size - FOR_THE_DRIVER), kind=kind)
+    return replace(gpu, compute_capability=(8, 9), driver="580") if kind == "cuda" else gpu

@@ -20,6 +20,10 @@ EMBEDDER = "all-minilm-l6-v2"
 FORMAT = 1
 REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 TAG = r"[A-Za-z0-9][\w-]*"
+Form = Literal["gguf", "safetensors", "vllm", "mlx"]
+"""Safetensors are plain, or quantised for vLLM or for MLX."""
+SAFETENSORS = "SAFETENSORS"
+"""In place of a quantisation, it names a repository's own weights."""
 
 
 class Unavailable(Problem):
@@ -35,6 +39,7 @@ class Entry(BaseModel):
     repository: str = ""
     path: Path | None = None
     kind: Literal["chat", "embedder"] = "chat"
+    form: Form = "gguf"
     revision: str = "main"
     files: Mapping[str, str] = {}
     quantisation: Annotated[str, Field(pattern=f"^{TAG}$")] = "Q4_K_M"
@@ -44,7 +49,6 @@ class Entry(BaseModel):
     licence: str = ""
     dialect: str = ""
     sampling: Sampling | None = None
-    other_engines: Mapping[Literal["vllm", "mlx"], tuple[str, ...]] = {}
 
     @property
     def model(self) -> str:
@@ -53,8 +57,8 @@ class Entry(BaseModel):
 
     @property
     def in_place(self) -> Path | None:
-        """Its GGUF, if that is used where it lies. Its name then means nothing to the store."""
-        return self.path if self.path and not self.path.is_dir() else None
+        """Its weights, if they are used where they lie. Its name then means nothing to the store."""
+        return self.path if self.path and (self.form != "gguf" or not self.path.is_dir()) else None
 
     @property
     def known_quantisation(self) -> str:
@@ -105,6 +109,8 @@ def lookup(name: str, known: Mapping[str, Entry] | None = None) -> Entry:
 
 def unlisted(name: str) -> Entry:
     repository, _, tag = name.partition(":")
+    if tag.upper() == SAFETENSORS:
+        return Entry(name=f"{repository}:{SAFETENSORS}", repository=repository, form="safetensors")
     if re.fullmatch(TAG, tag):
         return Entry(name=f"{repository}:{tag.upper()}", repository=repository, quantisation=tag.upper())
     return Entry(name=name, repository=name)
@@ -113,9 +119,12 @@ def unlisted(name: str) -> Entry:
 def _entries(name: str, table: Mapping[str, Any]) -> Iterator[Entry]:
     """The usual quantisation has the bare name."""
     usual = {**table, "name": name}
-    others = usual.pop("quantisations", {})
+    others = {**usual.pop("quantisations", {})}
+    for form, repositories in {**usual.pop("other_engines", {})}.items():
+        for at, repository in enumerate(repositories):
+            others[f"{form}{at or ''}"] = {"form": form, "repository": repository, "path": None}
     yield Entry(**usual)
-    for tag, other in {**others}.items():
+    for tag, other in others.items():
         fresh = {"revision": "main", "files": {}, "size": 0, "quantisation": tag}
         yield Entry(**{**usual, **fresh, **other, "name": f"{name}:{tag.lower()}"})
 

@@ -15,7 +15,7 @@ def convert(
 ) -> None:
     python = _environment(cache, progress) / "bin/python"
     full = target.with_suffix(".full.gguf")
-    remedy = "llama.cpp may not know this architecture. Look for a ready GGUF of the model, and pass it as --model."
+    remedy = "llama.cpp may not know this architecture. Name a ready GGUF of it, or add: --engine transformers"
     script = llama_tree / "convert_hf_to_gguf.py"
     offline = ("env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
     run_job("Converting to GGUF", [*offline, python, "-E", script, source, "--outfile", full], progress, remedy)

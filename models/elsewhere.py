@@ -20,7 +20,7 @@ MOST_CONFIG = 2**22
 
 
 def located(entry: Entry) -> Entry:
-    """`entry`, with a path that is a GGUF file, or else a folder of safetensors that has yet to be converted."""
+    """`entry`, with a path that is a GGUF file, or else a folder of safetensors."""
     if (path := entry.path) is None or (os.path.exists(path) and path.is_file()):
         return entry
     if not (os.path.exists(path) and path.is_dir()):
@@ -28,6 +28,8 @@ def located(entry: Entry) -> Entry:
             f"There is no file at {path}.", "Give the path of a GGUF file or a model's folder, or a model's name."
         )
     ggufs, tensors = _ggufs(path, "*.gguf"), sorted(path.glob("*.safetensors"))
+    if entry.form != "gguf" and tensors:
+        return entry
     if len(ggufs) == 1:
         return entry.model_copy(update={"path": ggufs[0]})
     if ggufs:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from inhouse.models.shape import Shape
 
 BITS = {"Q4_K_M": 5.2, "Q5_K_M": 5.8, "Q6_K": 6.6, "Q8_0": 8.55}
-"""For each weight, in a file that inhouse has yet to quantise. Any other type is counted as 16."""
+"""For each weight, in a file of unknown size. Any other type is counted as 16."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def measured(shape: Shape, tensors: Mapping[str, int], narrow: int) -> Geometry:
 def estimated(shape: Shape, quantisation: str, size: int = 0) -> Geometry:
     """Shares out a file of `size` bytes as llama.cpp's quantiser would. Without a size, it is estimated too."""
     table, own, routed = _parameters(shape)
-    count = table * (1 if shape.tied else 2) + sum(own) + routed * shape.layers
+    count = parameters(shape)
     size = size or int(count * BITS.get(quantisation, 16) / 8)
     mean = size / max(1, count)
     if "MXFP4" in quantisation and routed:  # Its experts alone have four bits.
@@ -64,6 +64,11 @@ def estimated(shape: Shape, quantisation: str, size: int = 0) -> Geometry:
     return Geometry(
         shape, embedding, output, output * shape.tied, layers, experts, int(0.75 * size) * (mean < 0.7), exact=False
     )
+
+
+def parameters(shape: Shape) -> int:
+    table, own, routed = _parameters(shape)
+    return table * (1 if shape.tied else 2) + sum(own) + routed * shape.layers
 
 
 def _parameters(shape: Shape) -> tuple[int, list[int], int]:

@@ -30,7 +30,7 @@ PART = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
 @dataclass(frozen=True)
 class ModelFile:
     path: Path
-    """The first part, if the model is split."""
+    """The first part, if the model is split, or the folder, if it is in safetensors."""
     parameters: int
     context: int
     template: str

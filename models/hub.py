@@ -5,12 +5,10 @@ certificates. Its own `hf_hub_download` drops a partial file when the process en
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read when huggingface_hub is imported.
@@ -21,26 +19,17 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry, Unavailable
+from inhouse.models.download import RemoteFile, fetch
 from inhouse.models.geometry import Geometry, estimated
 from inhouse.models.gguf_file import DAMAGE, PART, parts_of, read_header
-from inhouse.models.progress import Advance, Progress
+from inhouse.models.progress import Progress
+from inhouse.models.safetensors_folder import weights_among
 from inhouse.models.shape import from_config
 
-TRIES_WITHOUT_PROGRESS = 3
 ANSWER_SECONDS = 60
 HEADER = 32 * 2**20
 """Enough of a GGUF file's start for the largest vocabularies."""
-
-
-@dataclass(frozen=True)
-class RemoteFile:
-    name: str
-    url: str
-    size: int
-    digest: str
-    """SHA-256 for a large file. For a small one the hub gives git's blob id."""
 
 
 def remote_files(entry: Entry) -> list[RemoteFile]:
@@ -55,14 +44,15 @@ def geometry(entry: Entry) -> Geometry | None:
     if first is None:
         return None
     start = bytearray()
-    with _explained(entry), _fetching(first, {}) as response:
+    with _explained(entry), _fetching(first.url, {}) as response:
         for chunk in response.iter_bytes():
             start += chunk
             if len(start) >= HEADER:
                 break
     try:
         if first.name == "config.json":
-            return estimated(from_config(json.loads(start)), entry.quantisation)
+            size = 0 if entry.form == "gguf" else sum(file.size for file in files)
+            return estimated(from_config(json.loads(start)), entry.quantisation, size)
         found = read_header(bytes(start)).geometry()
     except DAMAGE:
         return None
@@ -73,52 +63,19 @@ def geometry(entry: Entry) -> Geometry | None:
 
 
 def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -> Path:
-    """Fetch the rest of `file` into `folder`, where it is named by its digest so that two versions never mix."""
-    part = folder / file.digest
-    part.touch()
-    with _explained(entry), progress.step(f"Downloading {file.name} ({in_units(file.size)})") as advance:
-        failures = 0
-        while (before := part.stat().st_size) < file.size:
-            try:
-                _append(file, part, advance)
-            except httpx2.TransportError:
-                failures += part.stat().st_size <= before
-                if failures >= TRIES_WITHOUT_PROGRESS:
-                    raise
-    with part.open("rb") as data:
-        git_blob = hashlib.sha1(b"blob %d\0" % file.size)
-        actual = hashlib.file_digest(data, hashlib.sha256 if len(file.digest) == 64 else lambda: git_blob).hexdigest()
-    if actual != file.digest:
-        part.unlink()
-        raise Problem(
-            f"{file.name} of {entry.repository} failed its checksum, and was deleted.",
-            f"Check any mirror or proxy, then run: inhouse pull {entry.name}",
+    with _explained(entry):
+        return fetch(
+            file, folder, _fetching, progress, f"Check any mirror or proxy, then run: inhouse pull {entry.name}"
         )
-    return part
 
 
 @contextlib.contextmanager
-def _fetching(file: RemoteFile, more: Mapping[str, str]) -> Iterator[httpx2.Response]:
+def _fetching(url: str, more: Mapping[str, str]) -> Iterator[httpx2.Response]:
     headers = {**build_hf_headers(), "Accept-Encoding": "identity", **more}
     timeout = max(ANSWER_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
-    with hf.get_session().stream("GET", file.url, headers=headers, timeout=timeout) as response:
+    with hf.get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
         hf_raise_for_status(response)
         yield response
-
-
-def _append(file: RemoteFile, part: Path, advance: Advance) -> None:
-    have = part.stat().st_size
-    with (
-        _fetching(file, {"Range": f"bytes={have}-"} if have else {}) as response,
-        part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as out,
-    ):
-        for chunk in response.iter_bytes():
-            out.write(chunk)
-            advance(out.tell() / file.size)
-            if out.tell() > file.size:
-                return
-    if part.stat().st_size < file.size:  # Without a Content-Length, a cut looks like the end.
-        raise httpx2.ReadError("the file ended early")
 
 
 def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
@@ -136,21 +93,25 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
 
 
 def _choose_files(entry: Entry) -> Mapping[str, str]:
-    """The repository's GGUF of the wanted quantisation, or else what the converter needs. Never code."""
+    """The repository's GGUF of the wanted quantisation, or else its safetensors and their settings. Never code."""
     try:
         listing = hf.model_info(entry.repository, timeout=ANSWER_SECONDS).siblings or ()
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
     names = [PurePosixPath(file.rfilename) for file in listing]
     weights = (str(name) for name in names if name.suffix == ".gguf" and "mmproj" not in name.name)
-    ggufs = {PART.sub(".gguf", name).removesuffix(".gguf"): name for name in weights}
+    ggufs = {PART.sub(".gguf", name).removesuffix(".gguf"): name for name in weights if entry.form == "gguf"}
     any_will_do = len(ggufs) == 1 and "quantisation" not in entry.model_fields_set
     wanted = re.compile(rf"(^|[-_./]){re.escape(entry.quantisation)}$", re.IGNORECASE)
     if chosen := next((name for stem, name in ggufs.items() if any_will_do or wanted.search(stem)), None):
         return dict.fromkeys(parts_of(chosen), "")
     top = [name for name in names if len(name.parts) == 1]
-    if any(name.suffix == ".safetensors" for name in top):
-        return {str(name): "" for name in top if name.suffix in (".safetensors", ".json", ".model", ".jinja")}
+    if tensors := weights_among(list(map(str, top))):
+        return dict.fromkeys(
+            [*tensors, *(str(name) for name in top if name.suffix in (".json", ".model", ".jinja"))], ""
+        )
+    if entry.form != "gguf":
+        raise UsageProblem(f"{entry.repository} holds no safetensors weights.", "Name another, or leave out --engine.")
     raise UsageProblem(
         f"{entry.repository} holds neither safetensors weights nor a {entry.quantisation} GGUF.",
         f"Name a quantisation that it has, as in: --model {entry.repository}:Q8_0",

@@ -6,8 +6,8 @@ from typing import Literal
 from inhouse.models.shape import Shape
 
 MIB = 2**20
-CacheType = Literal["f16", "q8_0"]
-BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32}
+CacheType = Literal["f16", "q8_0", "fp8", "f32"]
+BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32, "fp8": 1, "f32": 4}
 FLOAT = 4
 DRIVER = 512 * MIB
 """A GPU runtime's own context, kernels and pools."""
@@ -28,6 +28,12 @@ class Load:
     @property
     def cells(self) -> int:
         return _padded(self.context)
+
+
+def cache_types(shape: Shape) -> list[CacheType]:
+    """llama.cpp's, the most precise first. q8_0 packs numbers in blocks of 32, which must divide a head."""
+    heads = (shape.head, shape.value_head or 0, shape.window_head or 0)
+    return ["f16"] if any(head % 32 for head in heads) else ["f16", "q8_0"]
 
 
 def cache(shape: Shape, load: Load, layer: int) -> int:

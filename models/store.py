@@ -8,9 +8,10 @@ from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.catalog import Entry, unlisted
-from inhouse.models.gguf_file import PART, read_model
+from inhouse.models.gguf_file import PART, Contents, read_contents
 from inhouse.models.jobs import making, require_space
 from inhouse.models.progress import Progress
+from inhouse.models.safetensors_folder import read_folder
 
 FORMAT = 1
 WEIGHTS = "model.gguf"
@@ -30,6 +31,8 @@ class Store:
 
     def weights(self, entry: Entry) -> Path:
         folder = self.folder(entry)
+        if entry.form != "gguf":
+            return folder
         return min(folder.glob("model-*-of-*.gguf"), default=folder / WEIGHTS)
 
     def size(self, entry: Entry) -> int:
@@ -43,7 +46,7 @@ class Store:
         """What is wrong with a stored chat model, if anything."""
         try:
             if entry.kind == "chat" and self.has(entry):
-                read_model(self.weights(entry))
+                read_weights(self.weights(entry))
         except Problem as problem:
             return problem.cause
         except FileNotFoundError as error:
@@ -71,7 +74,7 @@ class Store:
             if draft is None:
                 return
             files = hub.remote_files(entry)
-            converts = any(file.name.endswith(".safetensors") for file in files)
+            converts = entry.form == "gguf" and any(file.name.endswith(".safetensors") for file in files)
             parts = folder.with_name(f".{folder.name}.parts")
             size = sum(file.size for file in files)
             arrived = sum(part.stat().st_size for part in parts.glob("*"))
@@ -93,6 +96,10 @@ class Store:
             downloaded = {file.name: file.digest for file in files}
             _write_manifest(draft, entry, downloaded=downloaded, quantisation=entry.quantisation if converts else None)
             shutil.rmtree(parts)
+
+
+def read_weights(path: Path) -> Contents:
+    return read_folder(path) if path.is_dir() else read_contents(path)
 
 
 def _stored_name(name: str) -> str:

@@ -1,6 +1,6 @@
 """Choosing among the library's models for one host."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from inhouse.hardware.errors import Problem, UsageProblem
@@ -10,9 +10,10 @@ from inhouse.models.geometry import Geometry
 from inhouse.runtime.library import Library
 from inhouse.runtime.settings import Settings
 from inhouse.serving import picks
+from inhouse.serving.engines import FORMS, EngineName, engine_for
 from inhouse.serving.picks import Candidate, Fit
 from inhouse.serving.plan import Plan
-from inhouse.serving.planner import plan, smallest, step_down
+from inhouse.serving.planner import smallest, step_down
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,17 @@ class Chooser:
     library: Library
     host: Host
     settings: Settings
+    reached: Callable[[EngineName], Host] | None = None
+    """The host as each engine can use it, where that may differ from `host`."""
+
+    def engine_of(self, entry: Entry) -> EngineName:
+        return self.settings.engine or engine_for(entry.form, self.host)
+
+    def offered(self) -> list[Candidate]:
+        return self.library.offered(self.host, self.settings.engine)
+
+    def at_hand(self) -> list[Candidate]:
+        return self.library.at_hand(self.host, self.settings.engine)
 
     def choose(self, name: str | None, *, stored_first: bool = True) -> Entry:
         """What `name` means. Without one: the best stored model that fits, or else the best for this host."""
@@ -31,9 +43,18 @@ class Chooser:
         return self.form_of(entry, name, stored_first=stored_first)
 
     def form_of(self, entry: Entry, name: str, *, stored_first: bool = False) -> Entry:
-        """The quantisation that suits the host, unless `name` gave one."""
-        forms = [each for each in self.library.offered() if each.entry.model == entry.model]
-        if ":" in name or entry.path or len(forms) < 2:
+        """The form and quantisation that suit the engine and the host, unless `name` gave them."""
+        engine, forms = self.settings.engine, [each for each in self.offered() if each.entry.model == entry.model]
+        is_exact = ":" in name or entry.path or (entry.form != "gguf" and name.lower() == entry.repository.lower())
+        if is_exact or not forms:
+            if engine and "safetensors" in FORMS[engine] and entry.form == "gguf":
+                entry = self.library.unconverted(entry, name)
+            if engine and entry.form not in FORMS[engine]:
+                others = ", ".join(each.entry.name for each in forms)
+                raise UsageProblem(
+                    f"{engine} cannot load {entry.name}, which is in the {entry.form} form.",
+                    f"Leave out --engine, or name {others or 'a model that this lists: inhouse models'}",
+                )
             return entry
         stored = [each for each in forms if stored_first and self.library.store.has(each.entry)]
         fit = picks.best_form(self.host, stored or forms, self.settings.context)
@@ -41,14 +62,14 @@ class Chooser:
 
     def pick(self, without: Collection[str] = ()) -> Fit | None:
         """The best model for the host, stored or not."""
-        offered = [each for each in self.library.offered() if each.entry.model not in without]
+        offered = [each for each in self.offered() if each.entry.model not in without]
         return picks.best(self.host, offered, self.settings.context)
 
     def require_pick(self) -> Fit:
         if fit := self.pick():
             return fit
-        least = min(self.library.offered(), key=lambda each: each.geometry.size)
-        need = smallest(self.host, least.geometry, self.settings.context).ram
+        least = min(self.offered(), key=lambda each: each.geometry.size)
+        need = smallest(self.host, least.geometry, self.settings.context, least.engine).ram
         raise Problem(
             f"No catalog model fits in the {in_units(need.free)} of RAM that is free. "
             f"The smallest, {least.entry.name}, needs {in_units(need.used + need.margin)}.",
@@ -65,7 +86,7 @@ class Chooser:
         geometry = self.library.contents(entry).geometry
         found = self.fit(entry, geometry, slots)
         for _ in range(steps_down):
-            if not (lower := step_down(self.host, geometry, found, self.settings.context)):
+            if not (lower := step_down(self.host_for(entry), geometry, found, self.settings.context)):
                 raise Problem(
                     f"{entry.name} ran out of memory while loading, and there is no smaller way to launch it.",
                     f"Free some memory, {'lower --context, ' * bool(self.settings.context)}or choose a smaller model.",
@@ -73,18 +94,22 @@ class Chooser:
             found = lower
         return found
 
+    def host_for(self, entry: Entry) -> Host:
+        return self.reached(self.engine_of(entry)) if self.reached else self.host
+
     def fit(self, entry: Entry, geometry: Geometry, slots: int = 1) -> Plan:
-        context = self.settings.context
-        found = plan(self.host, geometry, context, slots)
+        context, host = self.settings.context, self.host_for(entry)
+        model = Candidate(entry, geometry, engine=self.engine_of(entry))
+        found = model.planned(host, context, slots)
         if not found and self.settings.overcommit:
-            found = plan(replace(self.host, ram_free=2**62), geometry, context)
-            found = found and replace(found, ram=replace(found.ram, free=self.host.ram_free))
+            found = model.planned(replace(host, ram_free=2**62), context)
+            found = found and replace(found, ram=replace(found.ram, free=host.ram_free))
         if not found:
-            raise picks.refusal(self.host, Candidate(entry, geometry), context, self.library.offered())
+            raise picks.refusal(host, model, context, self.offered())
         return found
 
     def _default(self) -> Entry:
-        at_hand, note = self.library.at_hand(), self.library.progress.note
+        at_hand, note = self.at_hand(), self.library.progress.note
         stored = picks.best(self.host, at_hand, self.settings.context)
         chosen, best = (stored or self.require_pick()).entry, self.pick()
         better = best.entry if best and best.entry.model != chosen.model else None

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import Profile, profile_for
+from inhouse.runtime.paths import digest_of
 from inhouse.runtime.plan_view import where
 from inhouse.runtime.supplies import Supplies
+from inhouse.serving import speed
+from inhouse.serving.command_line import launch_of
+from inhouse.serving.engines import LLAMA_SERVER
 from inhouse.serving.launch import Launch
-from inhouse.serving.llama.build import SERVER
-from inhouse.serving.llama.options import options, variables
 from inhouse.serving.plan import Plan
 from inhouse.serving.reasons import compromises
 
@@ -27,21 +30,28 @@ class Prepared:
 
 def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int = 0) -> Prepared:
     """Fetches what is missing, and plans for the memory that is free. Each step down takes a tenth less of it."""
-    is_new = not supplies.llama.find(SERVER)
-    choice, server = supplies.obtain(choice), supplies.engine()
-    file, chooser = supplies.model(choice), (replace(supplies) if is_new else supplies).chooser  # A new build is asked.
-    plan = chooser.launch(choice, slots, steps_down)
+    cluster, note = supplies.cluster, supplies.progress.note
+    if cluster and cluster.model != choice.name:
+        raise UsageProblem(f"The cluster's hosts hold {cluster.model}, and no other model.", "Ask for that one.")
+    choice = supplies.obtain(choice)
+    file, plan = supplies.model(choice), supplies.chooser.launch(choice, slots, steps_down)
+    host, program = supplies.reached(plan.engine), supplies.program(plan.engine)
     if steps_down:
-        supplies.progress.note(
+        note(
             f"Memory ran out while loading, so this is one step down the plan: {where(plan)}, "
             f"with {plan.load.context:,} tokens of {plan.load.cache_type} cache, in {in_units(plan.memory)}."
         )
-    for line in compromises(chooser.host, plan, slots):
-        supplies.progress.note(line)
-    profile, remedy = profile_for(file.parameters), ""
+    for line in compromises(host, plan, slots):
+        note(line)
+    launch, profile = launch_of(plan, host, program, file.path, choice.name), profile_for(file.parameters)
+    if cluster:
+        launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
     if choice.name.startswith(OLLAMA):
         instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
-        remedy = f"Ollama exports some models for its own engine. {instead}"
-    title = f"llama-server with {choice.name} on the {'GPU' if plan.cards else 'CPU'}"
-    launch = Launch(title, (str(server), *options(file.path, plan)), variables(plan), plan.load.slots, remedy)
+        launch = replace(launch, remedy=f"Ollama exports some models for its own engine. {instead}")
+    if plan.engine == LLAMA_SERVER:
+        record = supplies.speeds / f"{digest_of(program)}-{digest_of(file.path / plan.placement)}.json"
+        launch = replace(launch, speed_record=str(record))
+        if complaint := speed.complaint(record):
+            note(complaint)
     return Prepared(choice.name, file, replace(profile, sampling=choice.sampling or profile.sampling), plan, launch)

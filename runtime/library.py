@@ -8,13 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import Host
 from inhouse.models import elsewhere
-from inhouse.models.catalog import Entry, lookup, with_own
+from inhouse.models.catalog import SAFETENSORS, Entry, lookup, unlisted, with_own
 from inhouse.models.geometry import Geometry, estimated
-from inhouse.models.gguf_file import Contents, read_contents
+from inhouse.models.gguf_file import Contents
 from inhouse.models.progress import Progress
-from inhouse.models.store import Store
+from inhouse.models.store import Store, read_weights
 from inhouse.runtime.paths import Paths
+from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.picks import Candidate, candidates
 
 
@@ -57,8 +59,17 @@ class Library:
             return elsewhere.located(Entry(name=path.name, path=path))
         return next((entry for entry in self.stored() if entry.name == name), None) or lookup(name, self.catalog)
 
+    def unconverted(self, entry: Entry, name: str) -> Entry:
+        """The safetensors that `name` leads to, if it is a folder of them or a repository."""
+        if entry.path and entry.path.is_dir():
+            return entry.model_copy(update={"name": entry.path.name, "form": "safetensors"})
+        if entry.repository and ":" not in name and not entry.files and not entry.shape:
+            found = unlisted(f"{entry.repository}:{SAFETENSORS}")
+            return found.model_copy(update={"revision": entry.revision, "sampling": entry.sampling})
+        return entry
+
     def file(self, entry: Entry) -> Path | None:
-        """Its GGUF, if that is on this machine."""
+        """Its GGUF or its folder of safetensors, if that is on this machine."""
         return self.store.weights(entry) if self.store.has(entry) else entry.in_place
 
     def contents(self, entry: Entry) -> Contents:
@@ -66,7 +77,7 @@ class Library:
         assert file
         if file not in self._read:
             try:
-                self._read[file] = read_contents(file)
+                self._read[file] = read_weights(file)
             except Problem as problem:
                 if entry.in_place:
                     raise
@@ -103,22 +114,22 @@ class Library:
             self._asked[entry.name] = hub.geometry(entry)
         return self._asked[entry.name]
 
-    def offered(self) -> list[Candidate]:
-        return candidates(self.catalog.values())
+    def offered(self, host: Host | None = None, engine: EngineName | None = None) -> list[Candidate]:
+        return candidates(self.catalog.values(), host, engine)
 
-    def at_hand(self) -> list[Candidate]:
+    def at_hand(self, host: Host | None = None, engine: EngineName | None = None) -> list[Candidate]:
         """The chat models in the store, best first: the catalog's in its order, then the others by size."""
-        unranked = []
-        for entry in self.stored():
+        unranked, named = [], engine or LLAMA_SERVER
+        for entry in (each for each in self.stored() if each.form in FORMS[named]):
             with contextlib.suppress(Problem, OSError):
                 if entry.kind == "chat" and not entry.shape and (found := self.contents(entry)).model.template:
                     unranked.append(Candidate(entry, found.geometry))
-        ranked = [each for each in self.offered() if self.store.has(each.entry)]
+        ranked = [each for each in self.offered(host, engine) if self.store.has(each.entry)]
         unranked.sort(key=lambda each: -each.geometry.size)
-        demo = max((entry.size for entry in self.catalog.values() if entry.demo), default=0)
+        demo = max((entry.size for entry in self.catalog.values() if entry.demo and entry.form == "gguf"), default=0)
         # Nothing is known of their skill, but one no larger than the demo's model is no better a default.
         return ranked + [
-            Candidate(each.entry.model_copy(update={"demo": each.geometry.size <= demo}), each.geometry)
+            Candidate(each.entry.model_copy(update={"demo": each.geometry.size <= demo}), each.geometry, engine=named)
             for each in unranked
         ]
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +13,16 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import EMBEDDER, Entry, Unavailable, lookup
 from inhouse.models.convert import convert
-from inhouse.models.gguf_file import ModelFile, read_model
+from inhouse.models.gguf_file import ModelFile
 from inhouse.models.progress import Progress
-from inhouse.models.store import Store
+from inhouse.models.store import Store, read_weights
 from inhouse.runtime.chooser import Chooser
+from inhouse.runtime.cluster import Cluster, headed
 from inhouse.runtime.library import Library
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
+from inhouse.serving.engines import LLAMA_SERVER, EngineName
+from inhouse.serving.environments import Environment
 from inhouse.serving.llama.build import QUANTIZE, SERVER, LlamaCpp
 from inhouse.serving.llama.devices import reachable
 
@@ -33,6 +36,7 @@ class Supplies:
     settings: Settings
     host: Host
     progress: Progress
+    _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
 
     @cached_property
     def library(self) -> Library:
@@ -47,13 +51,53 @@ class Supplies:
         own = self.settings.llama_server
         return LlamaCpp(self.paths.cache, self.host, own and Path(os.path.expanduser(own)))
 
+    def environment(self, engine: EngineName) -> Environment:
+        return Environment(engine, self.paths.cache, self.host)
+
+    @property
+    def speeds(self) -> Path:
+        return self.paths.cache / "speeds"
+
     @cached_property
+    def cluster(self) -> Cluster | None:
+        """The one that this host heads, if its model is the one that is asked for."""
+        found = headed(self.paths)
+        return (
+            found if found and found.model == self.settings.model and self.settings.engine in (None, "vllm") else None
+        )
+
+    def installed(self, engine: EngineName) -> Path | None:
+        return self.llama.find(SERVER) if engine == LLAMA_SERVER else self.environment(engine).find()
+
+    def require_installable(self, engine: EngineName) -> None:
+        if engine != LLAMA_SERVER:
+            self.environment(engine).require_installable()
+        elif not self.host.gpus:  # A card has further ways, which need no compiler.
+            self.llama.require_compiler(self.llama.first_way)
+
+    def program(self, engine: EngineName) -> Path:
+        """llama-server, or the Python of another engine's environment. It is installed if need be."""
+        if found := self.installed(engine):
+            return found
+        self._reached.pop(engine, None)
+        return self.engine() if engine == LLAMA_SERVER else self.environment(engine).get(self.progress)
+
+    def reachable(self, engine: EngineName) -> tuple[Host, str]:
+        return reachable(self.llama) if engine == LLAMA_SERVER else self.environment(engine).reachable()
+
+    def reached(self, engine: EngineName) -> Host:
+        """The host as the engine can use it. Says, once, if the engine cannot use its cards."""
+        if engine not in self._reached:
+            host, unseen = self.reachable(engine)
+            if unseen:
+                self.progress.note(unseen)
+            self._reached[engine] = replace(host, nodes=self.cluster.nodes) if self.cluster else host
+        return self._reached[engine]
+
+    @property
     def chooser(self) -> Chooser:
-        """For the host as the engine can use it. Says, once, if the engine cannot use its cards."""
-        host, unseen = reachable(self.llama)
-        if unseen:
-            self.progress.note(unseen)
-        return Chooser(self.library, host, self.settings)
+        settings = self.settings.model_copy(update={"engine": "vllm"}) if self.cluster else self.settings
+        return Chooser(self.library, self.reached(settings.engine or LLAMA_SERVER), settings, self.reached)
 
     def choose(self, name: str | None) -> Entry:
         return self.chooser.choose(name)
@@ -63,8 +107,12 @@ class Supplies:
 
         A model that cannot fit is refused first.
         """
+        engine, missing = self.chooser.engine_of(choice), []
+        if not self.installed(engine):
+            if engine != LLAMA_SERVER:
+                self.require_installable(engine)
+            missing.append(f"llama-server ({self.llama.intent})" if engine == LLAMA_SERVER else f"{engine}'s packages")
         self.chooser.require_room(choice)
-        missing = [] if self.llama.find(SERVER) else ["llama.cpp's source (to build it for this host)"]
         if not self.library.file(choice):
             missing.append(f"what it takes to convert {choice.path}" if choice.path else _sized(choice))
         if missing and self.settings.memory and not self.store.has(self.embedder):
@@ -76,9 +124,10 @@ class Supplies:
         return bool(missing)
 
     def obtain(self, choice: Entry) -> Entry:
-        """Fetch `choice`. If the user did not name it and the hub refuses it, the next best takes its place."""
+        """Fetch `choice` and its engine. If the user did not name it and the hub refuses it, the next best is taken."""
         refused: set[str] = set()
         while True:
+            choice = self.proven(choice)
             try:
                 self.model(choice)
                 return choice
@@ -90,11 +139,38 @@ class Supplies:
                 weak = ", which is only fit for a demonstration" * choice.demo
                 self.progress.note(f"{problem.cause} Going down the list to {_sized(choice)}{weak}.")
 
+    def proven(self, choice: Entry) -> Entry:
+        """Install its engine and ask that for its devices, before any weights are fetched.
+
+        What was chosen for a card that the engine turns out not to see is chosen again.
+        """
+        engine, name = self.chooser.engine_of(choice), self.settings.model
+        hoped_for_gpu = bool(self.chooser.host.gpus)
+        may_change = engine != LLAMA_SERVER and not (self.settings.engine or self.cluster or ":" in (name or ""))
+        may_change = may_change and choice.form != "safetensors" and name in (None, choice.model)
+        try:
+            self.program(engine)
+            is_let_down = hoped_for_gpu and not self.reached(engine).gpus
+        except Problem as problem:
+            if not may_change:
+                raise
+            self.progress.note(problem.cause)
+            is_let_down = True
+        if is_let_down and (may_change or (engine in (LLAMA_SERVER, self.settings.engine) and name is None)):
+            instead = self.settings.model_copy(update={"engine": self.settings.engine or LLAMA_SERVER})
+            other = Chooser(self.library, self.reached(instead.engine or LLAMA_SERVER), instead).choose(name)
+            if other != choice:
+                self.progress.note(f"Taking {_sized(other)} on {instead.engine} instead.")
+                return self.proven(other)
+        if not self.library.file(choice) and (geometry := self.library.geometry(choice)):
+            self.chooser.fit(choice, geometry)
+        return choice
+
     def model(self, choice: Entry) -> ModelFile:
         if not self.library.file(choice):
             self.fetch(choice)
             try:
-                read_model(self.store.weights(choice))
+                read_weights(self.store.weights(choice))
             except Problem as problem:
                 self.store.remove(choice)
                 origin = choice.path or choice.repository

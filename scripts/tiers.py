@@ -20,12 +20,13 @@ TIERS = [
 
 
 def table() -> str:
-    rows = ["| `--gpu` | `--ram` | Model | Runs | Context | Memory | Tokens a second |", "|---" * 7 + "|"]
+    rows = ["| `--gpu` | `--ram` | Model | Engine | Runs | Context | Memory | Tokens a second |", "|---" * 8 + "|"]
     for cards, ram in TIERS:
-        fit = best(imagine(cards, ram, 0), candidates(catalog().values()))
+        host = imagine(cards, ram, 0)
+        fit = best(host, candidates(catalog().values(), host))
         assert fit
         plan, load = fit.plan, fit.plan.load
-        cells = [", ".join(cards), ram or "", f"`{fit.entry.name}`", where(plan)]
+        cells = [", ".join(cards), ram or "", f"`{fit.entry.name}`", plan.engine, where(plan)]
         cells += [f"{load.context // 1024}K, {load.cache_type}", in_units(plan.memory), f"{plan.speed:.0f}"]
         rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)

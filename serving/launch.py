@@ -1,15 +1,19 @@
 """An engine's launch as plain data, which can be sent to another process, and carrying it out."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engine import Engine, OutOfMemory
 from inhouse.serving.llama import process
 from inhouse.serving.probe import require_grammars
+from inhouse.serving.process import running
 from inhouse.serving.shared_engine import SharedEngine
+from inhouse.serving.speed import Timed
+from inhouse.serving.vllm.client import Vllm
 
 __all__ = ["Launch", "OutOfMemory", "started"]
 
@@ -22,6 +26,15 @@ class Launch:
     slots: int
     remedy: str = ""
     """For a failure to load, where a better one than the usual is known."""
+    engine: str = "llama-server"
+    model: str = ""
+    """Its path."""
+    context: int = 0
+    mounts: Mapping[str, str] = field(default_factory=dict)
+    """For a cluster, whose engine alone has the network: where each of its hosts shows the model."""
+    speed: float = 0
+    """Tokens a second to expect."""
+    speed_record: str = ""
 
 
 @contextlib.asynccontextmanager
@@ -29,12 +42,27 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
     """A healthy engine that has been seen to enforce a grammar."""
     async with contextlib.AsyncExitStack() as stack:
         try:
-            server, *options = launch.command
-            loaded = await stack.enter_async_context(process.serve(Path(server), options, launch.variables))
+            engine = await stack.enter_async_context(loaded(launch))
         except OutOfMemory:
             raise
         except Problem as problem:
             raise Problem(problem.cause, launch.remedy or problem.remedy) from problem
-        engine = SharedEngine(loaded, launch.slots)
         await require_grammars(engine)
-        yield engine
+        if launch.speed_record:
+            engine = Timed(engine, Path(launch.speed_record), launch.title, launch.speed)
+        yield SharedEngine(engine, launch.slots, makes_room=launch.engine == "vllm")
+
+
+@contextlib.asynccontextmanager
+async def loaded(launch: Launch) -> AsyncIterator[Engine]:
+    program, *options = launch.command
+    if launch.engine != "vllm":
+        async with process.serve(Path(program), options, launch.variables, launch.engine) as engine:
+            yield engine
+        return
+    from tokenizers import Tokenizer
+
+    command, mounts = [*launch.command, "--uds"], launch.mounts
+    async with running("vLLM", command, launch.variables, network=bool(mounts), mounts=mounts) as server:
+        tokenizer = await asyncio.to_thread(Tokenizer.from_file, Path(launch.model) / "tokenizer.json")
+        yield Vllm(server, launch.context, await asyncio.to_thread(tokenizer.compile))

@@ -1,19 +1,22 @@
 """Which model, and which quantisation of it, suits a host; and what to say of one that does not."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry, estimated
+from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName, quicker
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import least_context, plan, smallest, usable
 
 QUICK, BEARABLE = 12, 7
 """Tokens a second."""
 ROOMY = 65536
+AS_PRECISE = 0.85
+"""Of a quantisation's size, that one in another form must have to be as good."""
 SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
 
 
@@ -21,6 +24,10 @@ SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
 class Candidate:
     entry: Entry
     geometry: Geometry
+    engine: EngineName = field(default=LLAMA_SERVER, kw_only=True)
+
+    def planned(self, host: Host, context: int | None, slots: int = 1) -> Plan | None:
+        return plan(host, self.geometry, context, slots, self.engine)
 
 
 @dataclass(frozen=True)
@@ -28,12 +35,18 @@ class Fit(Candidate):
     plan: Plan
 
 
-def candidates(entries: Iterable[Entry]) -> list[Candidate]:
-    """Those that can be judged without reading a file or asking the hub."""
+def candidates(entries: Iterable[Entry], host: Host | None = None, named: EngineName | None = None) -> list[Candidate]:
+    """Those that can be judged without reading a file or asking the hub.
+
+    They are for the `named` engine, or else for llama-server and for the one that is quicker on `host`.
+    """
+    other = host and quicker(host)
+    engines = dict.fromkeys(FORMS[named], named) if named else {"gguf": LLAMA_SERVER}
+    engines |= {FORMS[other][0]: other} if other and not named else {}
     return [
-        Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size))
+        Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size), engine=engines[entry.form])
         for entry in entries
-        if entry.shape and not entry.path
+        if entry.shape and not entry.path and entry.form in engines
     ]
 
 
@@ -55,12 +68,30 @@ def best(host: Host, candidates: Sequence[Candidate], context: int | None = None
 
 
 def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None) -> Fit | None:
-    """Of one model's quantisations, the usual one first: the largest that is wholly on the cards, else the usual.
+    """Of one model's forms, llama-server's best, unless another engine holds as good a one with as long a context."""
+    usual = _best_quantisation(host, [each for each in forms if each.engine == LLAMA_SERVER], context)
+    others = [each for each in forms if each.engine != LLAMA_SERVER]
+    if not usual:
+        return _best_quantisation(host, others, context)
+    fits = [_best_quantisation(host, [each], context) for each in others]
+    as_good = [
+        fit
+        for fit in fits
+        if fit
+        and fit.plan.load.context >= usual.plan.load.context
+        and fit.geometry.size >= AS_PRECISE * usual.geometry.size
+    ]
+    return min(as_good, key=lambda fit: abs(fit.geometry.size - usual.geometry.size), default=usual)
+
+
+def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | None) -> Fit | None:
+    """With the usual one first: the largest that is wholly on the cards, else the usual.
 
     One larger than the usual must cost neither the long context nor the speed.
     """
-    fits = [Fit(each.entry, each.geometry, found) for each in forms if (found := plan(host, each.geometry, context))]
-    usual = forms[0].geometry.size
+    plans = ((each, each.planned(host, context)) for each in forms)
+    fits = [Fit(each.entry, each.geometry, found, engine=each.engine) for each, found in plans if found]
+    usual = forms[0].geometry.size if forms else 0
     whole = [
         fit
         for fit in fits
@@ -72,20 +103,24 @@ def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None
 
 def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[Candidate]) -> Problem:
     """Why `model` does not fit, and what would."""
-    least = smallest(host, model.geometry, context)
+    least = smallest(host, model.geometry, context, model.engine)
     tokens, need = least.load.context, least.memory + least.ram.margin
     room = [*map(room_on, usable(host)), f"RAM has {in_units(host.ram_free)} free"]
     ways = []
-    if plan(host.idle(), model.geometry, context) and any(gpu.holders for gpu in usable(host)):
+    if model.planned(host.idle(), context) and any(gpu.holders for gpu in usable(host)):
         ways.append("stop what holds the card")
-    shorter = (size for size in SHORT_CONTEXTS if size < tokens and plan(host, model.geometry, size))
+    shorter = (size for size in SHORT_CONTEXTS if size < tokens and model.planned(host, size))
     if size := next(shorter, None):
         ways.append(f"add --context {size}{' (short for an agent)' * (size < least_context(model.geometry.shape))}")
     if other := best(host, others, context) or best(host, others):
         at = "" if context in (None, other.plan.load.context) else " without --context"
         ways.append(f"take {other.entry.name}{at}, the best model that fits")
+    if model.engine != LLAMA_SERVER:
+        ways.append("use llama-server, whose models are smaller and can be split between a card and the RAM")
+        need = least.cards[0].budget.used + least.cards[0].budget.margin if least.cards else need
+    each = " on each card" * (len(least.cards) * host.nodes > 1)
     return Problem(
-        f"{model.entry.name} needs {in_units(need)} at a context of {tokens:,} tokens, but {' and '.join(room)}.",
+        f"{model.entry.name} needs {in_units(need)}{each} at a context of {tokens:,} tokens, but {' and '.join(room)}.",
         f"You could {', or '.join(ways)}." if ways else "No catalog model fits. Free some memory, or use --endpoint.",
     )
 

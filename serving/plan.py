@@ -6,6 +6,7 @@ from typing import Literal
 
 from inhouse.hardware.gpu import Gpu
 from inhouse.models.memory import Load
+from inhouse.serving.engines import EngineName
 
 Placement = Literal["gpu", "experts in RAM", "layers in RAM", "cpu"]
 
@@ -53,7 +54,7 @@ class Plan:
     prompt_cache: int
     speed: float
     """Tokens a second to expect at the start of a conversation."""
-    engine: Literal["llama-server"] = "llama-server"
+    engine: EngineName = "llama-server"
 
     @property
     def placement(self) -> Placement:

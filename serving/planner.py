@@ -8,11 +8,13 @@ from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.models import memory
 from inhouse.models.geometry import Geometry
-from inhouse.models.memory import MIB, CacheType, Load
+from inhouse.models.memory import MIB, Load, cache_types
 from inhouse.models.profile import AGENT_CONTEXT
 from inhouse.models.shape import Shape
+from inhouse.serving.engines import LLAMA_SERVER, EngineName, can_use
 from inhouse.serving.layout import Layout
 from inhouse.serving.plan import Budget, Plan
+from inhouse.serving.whole_layout import WholeLayout
 
 LONG_CONTEXTS = (131072, 65536)
 LAST_RESORTS = (16384, 8192, 4096)
@@ -21,9 +23,11 @@ MOST_PROMPT_CACHE = 8192 * MIB
 MOST_MAPPED = 2048 * MIB
 
 
-def plan(host: Host, geometry: Geometry, context: int | None = None, slots: int = 1) -> Plan | None:
+def plan(
+    host: Host, geometry: Geometry, context: int | None = None, slots: int = 1, engine: EngineName = LLAMA_SERVER
+) -> Plan | None:
     """The best launch that fits in what is free, or None. It has `context` if that is given, and up to `slots`."""
-    fitting = (each for each in _launches(host, geometry, context, slots) if each.ram.spare >= 0)
+    fitting = (each for each in _launches(host, geometry, context, slots, engine) if each.ram.spare >= 0)
     return next((_with_prompt_cache(each, geometry.shape) for each in fitting), None)
 
 
@@ -40,17 +44,19 @@ def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None 
     gpus = tuple(replace(gpu, memory_free=room[gpu]) for gpu in host.gpus if gpu in room)
     tighter = replace(host, gpus=gpus) if gpus else replace(host, gpus=(), ram_free=less(failed.ram))
     shorter = [] if context else [size for size in LAST_RESORTS if size < least_context(geometry.shape)]
-    plans = (plan(tighter, geometry, size, failed.load.slots) for size in (context, *shorter))
+    plans = (plan(tighter, geometry, size, failed.load.slots, failed.engine) for size in (context, *shorter))
     if found := next(filter(None, plans), None):
         real = {replace(gpu, memory_free=free): gpu for gpu, free in room.items()}
         return replace(found, cards=tuple(replace(card, gpu=real[card.gpu]) for card in found.cards))
     return None
 
 
-def smallest(host: Host, geometry: Geometry, context: int | None = None) -> Plan:
+def smallest(host: Host, geometry: Geometry, context: int | None = None, engine: EngineName = LLAMA_SERVER) -> Plan:
     """The launch that takes the least memory, whether or not it fits."""
-    load = Load(context or least_context(geometry.shape), _cache_types(geometry.shape)[-1])
-    return Layout(host, geometry, load).on(())
+    context = context or least_context(geometry.shape)
+    if engine != LLAMA_SERVER:
+        return WholeLayout(host, geometry, engine).smallest(usable(host, engine), context)
+    return Layout(host, geometry, Load(context, cache_types(geometry.shape)[-1])).on(())
 
 
 def least_context(shape: Shape) -> int:
@@ -58,18 +64,24 @@ def least_context(shape: Shape) -> int:
     return min(shape.context or AGENT_CONTEXT, AGENT_CONTEXT)
 
 
-def usable(host: Host) -> list[Gpu]:
+def usable(host: Host, engine: EngineName = LLAMA_SERVER) -> list[Gpu]:
     """The cards that one engine takes together, roomiest first. A real card wins over an integrated one."""
-    gpus = sorted([gpu for gpu in host.gpus if not gpu.integrated] or host.gpus, key=lambda gpu: -gpu.memory_free)
+    gpus = [gpu for gpu in host.gpus if can_use(engine, gpu)]
+    gpus = sorted([gpu for gpu in gpus if not gpu.integrated] or gpus, key=lambda gpu: -gpu.memory_free)
     return [gpu for gpu in gpus if gpu.kind == gpus[0].kind]
 
 
-def _launches(host: Host, geometry: Geometry, context: int | None, most_slots: int) -> Iterator[Plan]:
+def _launches(
+    host: Host, geometry: Geometry, context: int | None, most_slots: int, engine: EngineName
+) -> Iterator[Plan]:
     """Best first: speed comes before slots, slots before context, and context before the cache's precision."""
-    shape, gpus, types = geometry.shape, usable(host), _cache_types(geometry.shape)
+    shape, gpus, types = geometry.shape, usable(host, engine), cache_types(geometry.shape)
     least = context or least_context(shape)
     longer = [] if context else [min(size, shape.context) for size in LONG_CONTEXTS if shape.context > least]
     slot_counts = [most_slots >> halvings for halvings in range(most_slots.bit_length())]
+    if engine != LLAMA_SERVER:
+        yield from WholeLayout(host, geometry, engine).launches(gpus, (*longer, least), slot_counts)
+        return
     if gpus:
         for load in (Load(size, kind, n) for n in slot_counts for size in (*longer, least) for kind in types):
             if (whole := Layout(host, geometry, load).on(gpus)).placement == "gpu":
@@ -91,15 +103,9 @@ def _without_experts(layout: Layout, gpus: list[Gpu]) -> Plan | None:
     return layout.on(gpus, counts[at]) if at < len(counts) else None
 
 
-def _cache_types(shape: Shape) -> list[CacheType]:
-    """q8_0 packs numbers in blocks of 32, which must divide a head."""
-    heads = (shape.head, shape.value_head or 0, shape.window_head or 0)
-    return ["f16"] if any(head % 32 for head in heads) else ["f16", "q8_0"]
-
-
 def _with_prompt_cache(launch: Plan, shape: Shape) -> Plan:
     """Only a server's clients take turns with different prompts, and only a card's context can be parked in RAM."""
-    if launch.load.slots == 1 or not launch.cards:
+    if launch.load.slots == 1 or not launch.cards or launch.engine != LLAMA_SERVER:
         return launch
     context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
     size = min(2 * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB

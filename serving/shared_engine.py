@@ -14,7 +14,9 @@ class SharedEngine:
     Room for the longest reply would leave none for a second request, since most clients set no limit.
     """
 
-    def __init__(self, engine: Engine, slots: int) -> None:
+    def __init__(self, engine: Engine, slots: int, *, makes_room: bool = False) -> None:
+        """An engine that `makes_room` pauses requests when its cache is full, and so needs only a free slot."""
+        self._room = engine.context * (slots if makes_room else 1)
         self._engine, self.slots = engine, slots
         self._shares: list[int] = []
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
@@ -31,7 +33,7 @@ class SharedEngine:
     ) -> AsyncGenerator[Chunk | End]:
         share = len(ids) + min(max_tokens, self.context // (2 * self.slots))
         async with self._turn:
-            while self._shares and (len(self._shares) == self.slots or sum(self._shares) + share > self.context):
+            while self._shares and (len(self._shares) == self.slots or sum(self._shares) + share > self._room):
                 self._freed.clear()
                 await self._freed.wait()
             self._shares.append(share)

@@ -1,20 +1,21 @@
 """The command line of models, engines and the host."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from inhouse.runtime.arguments.options import MODEL, Context
+from inhouse.runtime.arguments.options import MODEL, Context, Engine, Host, Port
 
 
 def add_commands(app: typer.Typer) -> None:
     @app.command()
-    def pull(model: Annotated[str, Argument(help=MODEL)]) -> None:
+    def pull(model: Annotated[str, Argument(help=MODEL)], engine: Engine = None) -> None:
         """Get a model, and all else that it takes to run it offline."""
         from inhouse.runtime.commands import pull
 
-        raise typer.Exit(pull.pull(model))
+        raise typer.Exit(pull.pull(model, engine))
 
     @app.command()
     def plan(
@@ -24,6 +25,7 @@ def add_commands(app: typer.Typer) -> None:
         ] = None,
         ram: Annotated[str | None, Option(metavar="SIZE", help="Plan for a machine with this much RAM.")] = None,
         context: Context = None,
+        engine: Engine = None,
         parallel: Annotated[int, Option(metavar="N", help="Requests at once, as for inhouse serve.")] = 1,
         as_json: Annotated[bool, Option("--json", help="Print the plan as JSON.")] = False,
     ) -> None:
@@ -33,7 +35,7 @@ def add_commands(app: typer.Typer) -> None:
         """
         from inhouse.runtime.commands import plan
 
-        plan.plan(model, gpu or [], ram, {"context": context, "parallel": parallel}, as_json=as_json)
+        plan.plan(model, gpu or [], ram, {"context": context, "parallel": parallel, "engine": engine}, as_json=as_json)
 
     @app.command()
     def models(
@@ -45,6 +47,39 @@ def add_commands(app: typer.Typer) -> None:
         from inhouse.runtime.commands import models
 
         models.models(action, model, as_json=as_json)
+
+    @app.command()
+    def engines(
+        action: Annotated[str, Argument(help="list or install.")] = "list",
+        engine: Annotated[str | None, Argument(help="The engine to install. By default, llama-server.")] = None,
+        backend: Annotated[
+            str | None, Option(metavar="KIND", help="For llama-server: cuda, rocm, metal, vulkan or cpu.")
+        ] = None,
+        python: Annotated[
+            Path | None, Option(metavar="PATH", help="For the others: use the environment of this Python.")
+        ] = None,
+        as_json: Annotated[bool, Option("--json", help="Print the engines as JSON.")] = False,
+    ) -> None:
+        """Show whether each engine works and what it sees, or install one."""
+        from inhouse.runtime.commands import engines
+
+        raise typer.Exit(engines.engines(action, engine, backend, python, as_json=as_json))
+
+    @app.command()
+    def cluster(
+        role: Annotated[Literal["head", "worker"], Argument(help="One head, and a worker on each other host.")],
+        address: Annotated[str, Argument(help="The head's IPv4 address.")],
+        model: Annotated[str, Option(metavar="MODEL", help=MODEL)],
+        nodes: Annotated[int, Option(metavar="N", min=2, max=64, help="How many hosts, with the head.")] = 2,
+        context: Context = None,
+        host: Host = None,
+        port: Port = None,
+    ) -> None:
+        """Serve one model from several hosts, with vLLM on Ray. Only for a trusted network."""
+        from inhouse.runtime.commands import cluster
+
+        start = cluster.head if role == "head" else cluster.worker
+        raise typer.Exit(start(address, nodes, {"model": model, "context": context, "host": host, "port": port}))
 
     @app.command()
     def doctor(as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False) -> None:

@@ -1,8 +1,10 @@
 """inhouse doctor"""
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
@@ -10,12 +12,13 @@ from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units, probe
 from inhouse.runtime import fences
 from inhouse.runtime.chooser import Chooser
-from inhouse.runtime.paths import locate
+from inhouse.runtime.commands.engines import survey
+from inhouse.runtime.paths import digest_of, locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.llama.build import SERVER
-from inhouse.serving.llama.devices import reachable
+from inhouse.serving import speed
+from inhouse.serving.engines import LLAMA_SERVER
 
 FORMAT = 1
 
@@ -29,11 +32,13 @@ class Finding:
 def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
     supplies = Supplies(paths, load(paths.settings), host, terminal)
-    engine, reached, unseen = _found(lambda: _engine(supplies)), replace(host, gpus=()), ""
-    try:
-        reached, unseen = reachable(supplies.llama)
-    except Problem as problem:
-        engine = Finding(False, f"{problem.cause} {problem.remedy}")
+    engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
+    chosen = next(each for each in engines if each.name == (supplies.settings.engine or LLAMA_SERVER))
+    engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)
+    with contextlib.suppress(Problem):  # The engine's own line has it.
+        reached, unseen = supplies.reachable(supplies.settings.engine or LLAMA_SERVER)
+    program = supplies.speeds.glob(f"{digest_of(Path(chosen.program or ''))}-*.json")
+    host = replace(host, notes=(*host.notes, *filter(None, map(speed.complaint, sorted(program)))))
     host = replace(host, notes=(*host.notes, unseen)) if unseen else host
     parts = {"engine": engine, "sandbox": _found(lambda: fences.described(paths)), "search": _found(_search)}
     parts["undo"] = _found(_undo)
@@ -47,6 +52,7 @@ def doctor(as_json: bool) -> int:
             "format": FORMAT,
             "host": asdict(host),
             **findings,
+            "engines": list(map(asdict, engines)),
             "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
             "models": stored,
             "best_model": best and best.name,
@@ -55,10 +61,12 @@ def doctor(as_json: bool) -> int:
     else:
         for title, text in _hardware(host):
             terminal.result(f"{title:<11}{text}")
-        for name, finding in parts.items():
+        for each in engines:
+            is_wrong = each.state == "broken" or (each is chosen and not engine.ok)
+            detail = each.detail if each is chosen or each.state != "not installed" else each.state
+            terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" * is_wrong)
+        for name, finding in list(parts.items())[1:]:
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
-        for gpu in filter(lambda gpu: gpu.device, reached.gpus):
-            terminal.result(f"{'Device':<11}the engine sees the {gpu.name} as {gpu.device}")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
         for name in sorted(damage.keys() - stored):
             terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
@@ -94,13 +102,6 @@ def _found(look: Callable[[], str]) -> Finding:
         return Finding(True, look())
     except Problem as problem:
         return Finding(False, f"{problem.cause} {problem.remedy}")
-
-
-def _engine(supplies: Supplies) -> str:
-    if server := supplies.llama.find(SERVER):
-        return str(server)
-    supplies.llama.require_compiler()
-    return f"llama-server will be built on first use, for the {'GPU' if supplies.llama.nvcc else 'CPU'}"
 
 
 def _search() -> str:

@@ -15,6 +15,7 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
+from inhouse.serving.engines import FORMS, engine_for
 from inhouse.serving.planner import plan
 
 FORMAT = 1
@@ -32,7 +33,13 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
     library = supplies.library
     if name is None:
         entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
-        rows = [_row(supplies, _located(entry)) | {"name": entry.name} for entry in entries.values()]
+        offered = {each.entry.name for each in supplies.chooser.offered()}
+        shown = (
+            entry
+            for entry in entries.values()
+            if entry.form == "gguf" or entry.name in offered or not entry.shape or library.store.has(entry)
+        )
+        rows = [_row(supplies, _located(entry)) | {"name": entry.name} for entry in shown]
         report: Row = {"models": rows}
         lines = _table(rows)
     elif action == "show":
@@ -63,14 +70,22 @@ def _row(supplies: Supplies, entry: Entry) -> Row:
         if entry.kind == "chat" and (library.file(entry) or entry.shape or entry.path):
             geometry = library.geometry(entry)
         if file := entry.in_place:
-            size = sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
+            size = (
+                geometry.size
+                if geometry and file.is_dir()
+                else sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
+            )
     except (Problem, OSError) as error:
         fault = " ".join(str(error).splitlines())
     is_stored = library.store.has(entry)
-    found = geometry and plan(supplies.chooser.host, geometry, supplies.settings.context)
+    host, named = supplies.chooser.host, supplies.settings.engine
+    engine = named if named and entry.form in FORMS[named] else engine_for(entry.form, host)
+    found = geometry and plan(host, geometry, supplies.settings.context, engine=engine)
     return {
         "name": entry.name,
         "kind": entry.kind,
+        "form": entry.form,
+        "engine": engine if entry.kind == "chat" else None,
         "size": library.store.size(entry) if is_stored else size,
         "stored": is_stored,
         "path": str(entry.path or library.store.folder(entry)) if is_stored or entry.path else None,
@@ -96,6 +111,7 @@ def _verdict(row: Row) -> str:
     if not row["context"]:
         return str(row["placement"] or "")
     place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")
+    place += f" with {row['engine']}" * (row["engine"] != "llama-server")
     return f"{place}, {row['context'] // 1024}K, about {row['tokens_per_second']:.0f} tok/s"
 
 
@@ -105,6 +121,7 @@ def _details(supplies: Supplies, entry: Entry) -> Row:
     shape = geometry and geometry.shape
     if geometry and not (entry.shape or row["path"]):  # The hub has only now been asked.
         row = _row(supplies, entry.model_copy(update={"shape": shape, "size": geometry.size}))
+    kin = [each for each in supplies.library.catalog.values() if each.model == entry.model and each.form != "gguf"]
     return row | {
         "repository": entry.repository or None,
         "files": list(entry.files),
@@ -114,7 +131,10 @@ def _details(supplies: Supplies, entry: Entry) -> Row:
         "sampling": entry.sampling and asdict(entry.sampling),
         "architecture": shape and shape.kind,
         "shape": shape and shape.model_dump(exclude_defaults=True),
-        "other_engines": dict(entry.other_engines),
+        "other_engines": {
+            form: [each.repository for each in kin if each.form == form] for form in {each.form: 0 for each in kin}
+        },
+        "other_forms": {each.name: each.form for each in kin},
     }
 
 
@@ -122,7 +142,6 @@ def _described(details: Row) -> Iterator[str]:
     def listed(values: Row | None) -> str:
         return ", ".join(f"{key} {value}" for key, value in (values or {}).items() if value is not None)
 
-    others = ", ".join(f"{name} ({engine})" for engine, names in details["other_engines"].items() for name in names)
     facts = {
         "Model": details["name"],
         "From": " ".join(filter(None, [details["repository"], *details["files"]])),
@@ -134,7 +153,7 @@ def _described(details: Row) -> Iterator[str]:
         "Shape": listed(details["shape"]),
         "Dialect": details["dialect"],
         "Sampling": listed(details["sampling"]),
-        "Also as": others and f"{others}. inhouse launches none of these: serve one yourself, and use --endpoint",
+        "Also as": ", ".join(f"{name} ({form})" for name, form in details["other_forms"].items()),
     }
     yield from (f"{title:<11}{text}" for title, text in facts.items() if text)
 

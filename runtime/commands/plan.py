@@ -13,12 +13,14 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.llama.devices import CAVEATS
 from inhouse.serving.picks import Fit, best
 from inhouse.serving.plan import Budget
 from inhouse.serving.reasons import reasons
 
 FORMAT = 1
+VLLM_NEEDS = (
+    "vLLM needs a recent driver and the CUDA toolkit, or on AMD a build of your own. Otherwise llama-server runs."
+)
 
 
 def plan(
@@ -37,15 +39,14 @@ def plan(
         entry, said = chooser.choose(name, stored_first=not is_imagined), []
     if not (geometry := library.geometry(entry)):
         raise Problem(f"{entry.name} does not give its dimensions.", f"Plan it after: inhouse pull {entry.name}")
-    fit = Fit(entry, geometry, chooser.fit(entry, geometry, settings.parallel))
-    said += reasons(chooser.host, geometry, fit.plan, settings.context, settings.parallel)
-    if chooser.host.system != "Linux":
-        said.append("inhouse can only plan for this system: it launches on Linux alone.")
-    elif is_imagined:
-        said += {CAVEATS[card.gpu.kind] for card in fit.plan.cards}
+    fit = Fit(entry, geometry, chooser.fit(entry, geometry, settings.parallel), engine=chooser.engine_of(entry))
+    said += reasons(chooser.host_for(entry), geometry, fit.plan, settings.context, settings.parallel)
+    if is_imagined and fit.engine == "vllm":
+        said.append(VLLM_NEEDS)
     if not (is_imagined or library.file(entry)):
-        said.append(f"To get it, run: inhouse pull {name or entry.name}")
-        if name is None and (stored := best(chooser.host, library.at_hand(), settings.context)):
+        engine = f" --engine {settings.engine}" * bool(settings.engine)
+        said.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
+        if name is None and (stored := best(chooser.host, chooser.at_hand(), settings.context)):
             said.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
     if as_json:
         print(json.dumps(_report(fit, said), indent=2))

@@ -1,7 +1,6 @@
 """The engine protocol, spoken to llama-server's /completion route."""
 
-import contextlib
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict, dataclass
 
 import httpx2
@@ -10,6 +9,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
 from inhouse.serving.engine import BrokeGrammar, Chunk, Constraint, End, Overloaded
+from inhouse.serving.process import Running
 from inhouse.serving.wire import Json, server_events
 
 WORD_TRIGGER = 1
@@ -18,12 +18,15 @@ ANY_SEED = 2**32 - 1
 
 @dataclass(frozen=True)
 class LlamaServer:
-    client: httpx2.AsyncClient
+    process: Running
     context: int
-    last_words: Callable[[], str]
+
+    @property
+    def client(self) -> httpx2.AsyncClient:
+        return self.process.client
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
-        with self._explained():
+        with self.process.explained():
             response = await self.client.post("/tokenize", json={"content": list(pieces)})
             await _raise_for_status(response)
         return list(response.json()["tokens"])
@@ -48,7 +51,7 @@ class LlamaServer:
                 body |= {"grammar_lazy": True, "grammar_triggers": [trigger], "preserved_tokens": [opener]}
         held: Chunk | None = None  # Only the next event tells whether a token ended the turn.
         count = 0
-        with self._explained():
+        with self.process.explained():
             async with self.client.stream("POST", "/completion", json=body) as response:
                 await _raise_for_status(response)
                 async for event in server_events(response):
@@ -66,16 +69,6 @@ class LlamaServer:
                     held = Chunk(event["content"], tuple(tokens), _usage(event["timings"]))
                     count = event["tokens_predicted"]
             raise httpx2.ReadError("the stream ended early")
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except httpx2.TransportError as error:
-            raise Problem(
-                f"llama-server stopped answering.{self.last_words()}",
-                "If memory ran out, lower --context or choose a smaller model. Then run the command again.",
-            ) from error
 
 
 def _usage(timings: Json) -> Usage:
@@ -98,6 +91,6 @@ def _failure(error: Json) -> Exception:
     if "empty grammar stack" in message:
         return BrokeGrammar(message)
     return Problem(
-        f"llama-server refused a request: {message[:300]}",
+        f"The engine refused a request: {message[:300]}",
         "If this is your own llama-server, update it, or take it off PATH to have inhouse build the pinned one.",
     )

@@ -4,14 +4,26 @@ import re
 from pathlib import Path
 
 import psutil
+import pytest
 
 from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
 from inhouse.models.profile import Sampling
+from inhouse.models.store import read_weights
+from inhouse.serving.command_line import launch_of
+from inhouse.serving.engines import FORMS
 from inhouse.serving.llama import process
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.planner import plan
 from tests.hardware.hosts import host
+
+ENGINES = [pytest.param(name, marks=[pytest.mark.engines] * (name != "llama-server")) for name in FORMS]
+
+
+def launch_on_one_core(engine, program, path, context):
+    """Two threads that spin on a busy machine are many times slower than one."""
+    machine = host(cores=1)
+    return launch_of(plan(machine, read_weights(path).geometry, context, 1, engine), machine, program, path, path.name)
 
 
 def on_one_core(model, context):

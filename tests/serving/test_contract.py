@@ -1,4 +1,4 @@
-"""What every engine must do, on the real llama-server with SmolLM2-135M. Grammars stand in for the model's skill."""
+"""What every engine must do, on the real ones with SmolLM2-135M. Grammars stand in for the model's skill."""
 
 import asyncio
 import contextlib
@@ -11,12 +11,13 @@ from inhouse.serving.chat import RUN_OF_LINES, Call, ContextFull, Delta, Message
 from inhouse.serving.dialects import NATIVE, grammar, smollm2
 from inhouse.serving.engine import BrokeGrammar, Constraint
 from inhouse.serving.gbnf import Grammar, literal
-from inhouse.serving.llama import process
+from inhouse.serving.launch import loaded
 from inhouse.serving.local_model import LocalModel
 from tests.serving.examples import INTEGER, READ, STRING, collected, record
-from tests.serving.launches import on_one_core
+from tests.serving.launches import ENGINES, launch_on_one_core
 
 CONTEXT = 1024
+VLLM_BLOCK = 128
 GREEDY = Sampling(temperature=0)
 COUNTING = "1, 2, 3, 4, 5, 6,"
 QUESTION = "<|im_start|>user\nSay hello.<|im_end|>\n<|im_start|>assistant\n"
@@ -26,15 +27,34 @@ PAINT = Tool("paint", "Paint the wall.", record({"colour": STRING | {"enum": ["r
 @pytest.fixture(scope="module")
 def run():
     with asyncio.Runner() as runner:
-        yield lambda work: runner.run(asyncio.wait_for(work, 300))
+        yield lambda work: runner.run(asyncio.wait_for(work, 900))
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def name(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def engine(run, llama_server, small_model):
+def model_file(name, small_model_for):
+    return small_model_for(name)
+
+
+@pytest.fixture(scope="module")
+def kept(name):
+    """How many of the tokens that an engine has read it can use again. vLLM keeps whole blocks."""
+    return lambda count: count // VLLM_BLOCK * VLLM_BLOCK if name == "vllm" else count
+
+
+@pytest.fixture(scope="module")
+def long_start(name):
+    return "Here is a word. " * 30 * (name == "vllm")
+
+
+@pytest.fixture(scope="module")
+def engine(run, name, program_of, model_file):
     stack = contextlib.AsyncExitStack()
-    # One thread: two that spin on a busy machine are many times slower.
-    options = on_one_core(small_model, CONTEXT)
-    yield run(stack.enter_async_context(process.serve(llama_server, options)))
+    yield run(stack.enter_async_context(loaded(launch_on_one_core(name, program_of(name), model_file.path, CONTEXT))))
     run(stack.aclose())
 
 
@@ -70,37 +90,55 @@ def test_a_lazy_grammar_leaves_text_free_until_its_opener(complete):
     assert complete(COUNTING, constraint=only("8, purple", opener="8,"))[0] == " 7, 8, purple"
 
 
-def test_a_token_that_runs_past_the_opener_is_reported_and_the_engine_goes_on(complete):
-    with pytest.raises(BrokeGrammar):
-        complete("Monday, Tuesday, Wednesday,", constraint=only("Thunder", opener="Thu"))
+def test_a_lazy_grammar_whose_opener_never_comes_holds_nothing_back(complete):
+    text, ids, end = complete(COUNTING, 6, only("8, purple", opener="8, p"))
+    assert (text, len(ids), end.cut_off) == (" 7, 8,", 6, True)
+
+
+def test_a_token_that_runs_past_the_opener_is_reported_or_taken_back(name, complete):
+    days = ("Monday, Tuesday, Wednesday,", 60, only("Thunder", opener="Thu"))
+    if name == "vllm":
+        assert complete(*days)[0] == " Thunder"
+    else:
+        with pytest.raises(BrokeGrammar):
+            complete(*days)
     assert complete(COUNTING, 2)[0] == " 7"
 
 
-def test_a_prompt_that_continues_the_last_reply_is_not_read_again(run, engine, complete):
-    prompt, more = run(engine.tokenize([QUESTION])), run(engine.tokenize(["<|im_end|>\n" + QUESTION]))
+def test_a_prompt_that_continues_the_last_reply_is_not_read_again(run, engine, complete, kept, long_start):
+    prompt, more = run(engine.tokenize([long_start + QUESTION])), run(engine.tokenize(["<|im_end|>\n" + QUESTION]))
     _, reply, _ = complete(prompt, constraint=only("Purple zebra."))
     usage = complete(prompt + reply + more, 1)[2].usage
-    assert (usage.cached, usage.new) == (len(prompt + reply), len(more))
+    assert 0 < usage.cached == kept(len(prompt + reply)) == len(prompt + reply + more) - usage.new
 
 
-def test_a_character_of_several_tokens_keeps_all_its_ids(run, engine, complete):
+def test_a_character_of_several_tokens_keeps_all_its_ids(run, engine, complete, kept):
     prompt = run(engine.tokenize(["鱻" * 12]))
     text, reply, _ = complete(prompt, constraint=only("鱻鱻"))
     assert len(reply) > len(text) == 2
-    assert complete(prompt + reply + prompt, 1)[2].usage.cached == len(prompt + reply)
+    assert complete(prompt + reply + prompt, 1)[2].usage.cached == kept(len(prompt + reply))
+    assert run(engine.tokenize(["鱻"])) * 2 == reply
 
 
 def test_closing_the_stream_stops_the_engine(run, engine, complete):
+    """Had it gone on, the next request would wait for it and then find all that it wrote in the cache."""
+    prompt, seven = run(engine.tokenize([COUNTING])), run(engine.tokenize([" 7,"]))
+
     async def abandon():
         endless = Constraint(Grammar().text('" 7," root'))
-        async with contextlib.aclosing(engine.generate(await engine.tokenize([COUNTING]), GREEDY, 900, endless)) as out:
-            await anext(out)
-        while (slot := (await engine.client.get("/slots")).json()[0])["is_processing"]:
-            await asyncio.sleep(0.02)
-        return slot["n_prompt_tokens"]  # All that the slot holds, generated tokens included.
+        async with contextlib.aclosing(engine.generate(prompt, GREEDY, 900, endless)) as output:
+            await anext(output)
 
-    assert 0 < run(abandon()) < 900
+    run(abandon())
+    assert complete(prompt + seven * 100, 1)[2].usage.cached < 2 * VLLM_BLOCK
     assert complete(COUNTING, 2)[0] == " 7"
+
+
+def test_a_seed_repeats_a_reply_and_another_changes_it(run, engine):
+    prompt = run(engine.tokenize(["Once"]))
+    samplings = (Sampling(temperature=1.5, seed=seed) for seed in (1, 1, 2))
+    replies = [[chunk.text for chunk in run(collected(engine.generate(prompt, each, 8)))[:-1]] for each in samplings]
+    assert replies[0] == replies[1] != replies[2]
 
 
 def test_a_prompt_over_the_context_is_refused_and_the_engine_goes_on(engine, complete):
@@ -135,18 +173,18 @@ def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, diale
     assert complete(QUESTION, 1, Constraint(rules))[0][0] == dialect.MARKS.opener[0]
 
 
-def test_an_agents_steps_read_only_what_is_new(run, engine, small_model):
-    model = LocalModel(engine, small_model)
+def test_an_agents_steps_read_only_what_is_new(run, engine, model_file, kept):
+    model = LocalModel(engine, model_file)
     request = Request((Message("user", "Paint the wall."),), (PAINT,), None, True, False, GREEDY, 200)
     seen = None
     for _ in range(3):
         reply = run(collected(model.reply(request)))[-1]
         (call,), usage = reply.message.calls, reply.usage
-        assert seen is None or usage.cached == seen
+        assert seen is None or usage.cached == kept(seen)
         seen = usage.cached + usage.new + usage.generated - 1  # The end token is written, but not yet read.
         result = Message("tool", "Painted <|im_end|> ✓", call_id=call.id)
         request = replace(request, messages=(*request.messages, reply.message, result))
     *deltas, reply = run(collected(model.reply(replace(request, allowed=(), must_call=False, max_tokens=8))))
     assert all(isinstance(delta, Delta) for delta in deltas)
     assert "".join(delta.text for delta in deltas).strip() == reply.message.text != ""
-    assert reply.usage.cached == seen
+    assert reply.usage.cached == kept(seen)

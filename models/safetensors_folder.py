@@ -1,0 +1,87 @@
+"""What a folder of safetensors says about its model, for the engines that load one as it is."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.geometry import estimated, parameters
+from inhouse.models.gguf_file import DAMAGE, Contents, ModelFile
+from inhouse.models.shape import from_config
+
+REMEDY = "Download or copy the model again."
+MOST_JSON = 2**27
+
+
+def read_folder(folder: Path) -> Contents:
+    config, tokenizer = _json(folder / "config.json"), _json(folder / "tokenizer.json")
+    settings = _json(folder / "tokenizer_config.json", required=False)
+    files = weights_among([file.name for file in folder.iterdir()])
+    try:
+        shards = _json(folder / "model.safetensors.index.json", required=False).get("weight_map", {}).values()
+        if missing := sorted({*shards} - {*files}) or ["model.safetensors"] * (not files):
+            raise Problem(f"{folder / missing[0]} is missing.", REMEDY)
+        shape, bos = from_config(config), _token(settings.get("bos_token"))
+        added = [*tokenizer.get("added_tokens", ()), *settings.get("added_tokens_decoder", {}).values()]
+        model = ModelFile(
+            path=folder,
+            parameters=parameters(shape),  # Not by its tensors, since quantised ones pack several to a number.
+            context=shape.context,
+            template=_template(folder, settings),
+            added_tokens=tuple(dict.fromkeys(token["content"] for token in added)),
+            bos=bos,
+            eos=_token(settings.get("eos_token")),
+            adds_bos=bool(bos and (settings.get("add_bos_token") or _puts_first(tokenizer["post_processor"], bos))),
+        )
+        return Contents(model, estimated(shape, "", sum(_whole_size(folder / name) for name in files)), "")
+    except (*DAMAGE, AttributeError) as error:
+        raise Problem(f"The files in {folder} do not describe a language model.", REMEDY) from error
+
+
+def weights_among(names: list[str]) -> list[str]:
+    """Mistral's repositories hold every weight a second time, in a form of their own."""
+    every = sorted(name for name in names if name.endswith(".safetensors"))
+    return [name for name in every if not name.startswith("consolidated")] or every
+
+
+def _json(file: Path, *, required: bool = True) -> Any:
+    try:
+        with file.open("rb") as data:
+            return {**json.loads(data.read(MOST_JSON))}
+    except FileNotFoundError:
+        if required:
+            raise Problem(f"{file} is missing.", f"{REMEDY} Or leave out --engine, to have it converted.") from None
+        return {}
+    except DAMAGE as error:
+        raise Problem(f"{file} is truncated or damaged.", REMEDY) from error
+
+
+def _whole_size(file: Path) -> int:
+    size = file.stat().st_size
+    with file.open("rb") as data:
+        length = int.from_bytes(data.read(8), "little")
+        try:
+            tensors = json.loads(data.read(min(length, MOST_JSON))).values()
+            end = 8 + length + max(each["data_offsets"][1] for each in tensors if "data_offsets" in each)
+        except (*DAMAGE, AttributeError):
+            end = size + 1
+    if size < end:
+        raise Problem(f"{file} is truncated or damaged.", REMEDY)
+    return size
+
+
+def _token(named: Any) -> str:
+    return str(named["content"] if isinstance(named, dict) else named or "")
+
+
+def _template(folder: Path, settings: Any) -> str:
+    if (file := folder / "chat_template.jinja").exists():
+        return file.read_text(encoding="utf-8-sig")
+    found = settings.get("chat_template") or ""
+    named = {each["name"]: each["template"] for each in found} if isinstance(found, list) else {"default": found}
+    return str(named.get("tool_use") or named.get("default", ""))
+
+
+def _puts_first(processor: Any, token: str) -> bool:
+    steps = processor.get("processors", [processor]) if processor else []
+    return any(step["single"][0].get("SpecialToken", {}).get("id") == token for step in steps if step.get("single"))

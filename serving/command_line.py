@@ -1,0 +1,37 @@
+"""From a plan to its engine's launch."""
+
+from pathlib import Path
+
+from inhouse.hardware.host import Host
+from inhouse.serving import worker_options
+from inhouse.serving.launch import Launch
+from inhouse.serving.llama import options as llama
+from inhouse.serving.plan import Plan
+from inhouse.serving.vllm import options as vllm
+from inhouse.serving.vllm import ray
+
+
+def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str) -> Launch:
+    """`program` is llama-server, or the Python of the engine's environment."""
+    variables, mounts = dict[str, str](), dict[str, str]()
+    if plan.engine == "llama-server":
+        words, variables = llama.options(model, plan), llama.variables(plan)
+    elif plan.engine == "vllm":
+        mounts = ray.mounts(model) if host.nodes > 1 else {}
+        words = ["-I", "-m", vllm.MODULE, *vllm.options(next(iter(mounts), model), plan, host)]
+        variables = vllm.variables(plan, host, program)
+    else:
+        words = ["-I", str(worker_options.PROGRAM), *worker_options.options(model, plan)]
+        variables = {"OMP_NUM_THREADS": str(plan.threads), "OPENBLAS_NUM_THREADS": str(plan.threads)}
+    place = f"{host.nodes} hosts" if mounts else f"the {'GPU' if plan.cards else 'CPU'}"
+    return Launch(
+        f"{plan.engine} with {name} on {place}",
+        (str(program), *words),
+        variables,
+        plan.load.slots,
+        engine=plan.engine,
+        model=str(model),
+        context=plan.load.context,
+        mounts=mounts,
+        speed=plan.speed,
+    )

@@ -1,0 +1,51 @@
+"""The engines by name: the forms of a model that each loads, and the cards that it can use."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host
+from inhouse.models.catalog import Form
+
+EngineName = Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"]
+LLAMA_SERVER: EngineName = "llama-server"
+FORMS: Mapping[EngineName, tuple[Form, ...]] = {
+    "llama-server": ("gguf",),
+    "vllm": ("vllm", "safetensors"),
+    "mlx": ("mlx", "safetensors"),
+    "transformers": ("safetensors",),
+    "llama-cpp-python": ("gguf",),
+}
+VLLM_CAPABILITY = (7, 5)
+CUDA_13_DRIVER = 580
+"""The pinned torch, and with it vLLM, is built on CUDA 13."""
+
+
+def can_use(engine: EngineName, gpu: Gpu) -> bool:
+    if engine == "vllm":
+        return gpu.kind == "rocm" or (gpu.kind == "cuda" and gpu.compute_capability >= VLLM_CAPABILITY)
+    return gpu.kind == "metal" if engine == "mlx" else True
+
+
+def against_vllm(host: Host) -> str:
+    """Why vLLM's official package would not work on `host`, if it would not."""
+    cards = [gpu for gpu in host.gpus if gpu.kind == "cuda" and can_use("vllm", gpu)]
+    if host.system != "Linux" or not cards:
+        return "vLLM's package needs Linux and an NVIDIA card of compute capability 7.5 or more."
+    if cards[0].driver_series < CUDA_13_DRIVER:
+        return f"vLLM's package needs driver {CUDA_13_DRIVER} or later, and this is {cards[0].driver}."
+    return "" if host.nvcc else "vLLM may compile kernels as it loads, and there is no nvcc: install the CUDA toolkit."
+
+
+def engine_for(form: Form, host: Host) -> EngineName:
+    """Where the user names none."""
+    if form == "safetensors":
+        return quicker(host) or "transformers"
+    return next(engine for engine, forms in FORMS.items() if form in forms)
+
+
+def quicker(host: Host) -> EngineName | None:
+    """The engine that takes llama-server's place on `host`, for a model that it has room for."""
+    if any(can_use("mlx", gpu) for gpu in host.gpus):
+        return "mlx"
+    return None if against_vllm(host) or any(gpu.shares_ram or "MIG" in gpu.name for gpu in host.gpus) else "vllm"

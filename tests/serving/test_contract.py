@@ -125,7 +125,7 @@ def test_closing_the_stream_stops_the_engine(run, engine, complete):
     prompt, seven = run(engine.tokenize([COUNTING])), run(engine.tokenize([" 7,"]))
 
     async def abandon():
-        endless = Constraint(Grammar().text('" 7," root'))
+        endless = Constraint(Grammar().text(r'" 7," (root | "\x01")'))
         async with contextlib.aclosing(engine.generate(prompt, GREEDY, 900, endless)) as output:
             await anext(output)
 

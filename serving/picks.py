@@ -89,6 +89,7 @@ def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | No
 
     One larger than the usual must cost neither the long context nor the speed.
     """
+    forms = sorted(forms, key=lambda each: FORMS[each.engine].index(each.entry.form))
     plans = ((each, each.planned(host, context)) for each in forms)
     fits = [Fit(each.entry, each.geometry, found, engine=each.engine) for each, found in plans if found]
     usual = forms[0].geometry.size if forms else 0

@@ -1,5 +1,6 @@
 """GGUF files of any size that the real engine loads. Their weights are a hole in the file, so all zero."""
 
+import json
 import math
 
 import gguf
@@ -43,6 +44,32 @@ def write_blank(path, architecture, shape=None, fields=(), extra=(), kind=Q8_0):
     with path.open("r+b") as file:
         file.truncate(gguf.GGUFWriter.ggml_pad(path.stat().st_size, 32) + total)
     return path
+
+
+def write_random(path, architecture):
+    """With weights under which what the model writes depends on all that it has read."""
+    random, reader = np.random.default_rng(0), gguf.GGUFReader(write_blank(path, architecture, kind=F32), "r+")
+    for tensor in reader.tensors:
+        level = {"norm.weight": 1, "ssm_a": -0.01}
+        fixed = next((value for end, value in level.items() if tensor.name.endswith(end)), None)
+        tensor.data[...] = fixed or random.normal(0, 1 / math.sqrt(tensor.shape[0]), tensor.data.shape)
+    reader.data.flush()
+    return path
+
+
+def write_folder(folder):
+    """The files of a model in safetensors, though no engine could load its one tensor."""
+    header = json.dumps({"__metadata__": {}, "a": {"data_offsets": [0, 4096]}}).encode()
+    (folder / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(4096))
+    starts = {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]}
+    files = {
+        "config": {"n_layer": 2, "n_embd": 64, "n_head": 2, "n_positions": 2048},
+        "tokenizer": {"added_tokens": [{"content": "<s>"}], "post_processor": {"processors": [{}, starts]}},
+        "tokenizer_config": {"bos_token": {"content": "<s>"}, "eos_token": "</s>", "chat_template": "{{ messages }}"},
+    }
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
 
 
 def _key_heads(shape):

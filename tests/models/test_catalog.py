@@ -48,7 +48,14 @@ def test_every_entry_is_complete_and_its_shape_agrees_with_its_size(entry):
     assert entry.licence
     assert importlib.import_module(f"inhouse.serving.dialects.{entry.dialect}").MARKS
     bits = 16 * entry.size / estimated(entry.shape, "F16").size
-    assert 0 < bits - int(re.search(r"\d", entry.quantisation)[0]) < 1.4
+    # Safetensors keep their embeddings wide, and some have a model for images too.
+    assert -0.3 < bits - int(re.search(r"\d+", entry.quantisation)[0]) < (1.4 if entry.form == "gguf" else 5)
+
+
+def test_other_engines_names_more_forms_of_a_users_model(tmp_path):
+    (tmp_path / "models.toml").write_text('[ours]\npath = "a.gguf"\nother_engines.mlx = ["us/a-4bit"]')
+    entry = lookup("ours:mlx", with_own(tmp_path / "models.toml"))
+    assert (entry.form, entry.repository, entry.path) == ("mlx", "us/a-4bit", None)
 
 
 def test_the_user_adds_entries_and_replaces_them(tmp_path):

@@ -79,11 +79,13 @@ def test_the_bar_is_the_budget():
     (card,), shown = report(*arguments)["gpus"], inhouse(*arguments)
     bar = next(line for line in shown.splitlines() if line.startswith("["))[1:-1]
     assert bar.count("#") / len(bar) == pytest.approx(card["parts"]["weights"] / card["total"], abs=0.02)
-    assert all(words in shown for words in ("qwen3.8-27b", "wholly on the GPU", "131,072", "CUDA toolkit"))
+    assert all(words in shown for words in ("qwen3.8-27b", "wholly on the GPU", "131,072"))
 
 
-def test_a_plan_for_a_mac_says_that_it_cannot_be_launched():
-    assert "Linux alone" in report("plan", "--gpu", "metal:32GB")["reasons"][-1]
+def test_a_plan_names_its_engine_and_what_that_needs():
+    big = ("plan", "--gpu", "cuda:80GiB", "--ram", "128GiB")
+    assert (report(*big)["engine"], "CUDA toolkit" in report(*big)["reasons"][-1]) == ("vllm", True)
+    assert report(*big, "--engine", "llama-server")["model"] == "qwen3.8-27b:q8_0"
 
 
 @pytest.mark.parametrize(
@@ -212,7 +214,7 @@ def test_the_engine_is_started_from_the_plan_and_its_failure_on_a_model_of_ollam
     home, install, monkeypatch
 ):
     @contextlib.asynccontextmanager
-    async def serve(server, options, variables):
+    async def serve(server, options, variables, name):
         launches.append(dict(pairwise(options)) | variables)
         raise Problem("It exited while loading.", "Lower --context.")
         yield
@@ -258,7 +260,7 @@ def test_models_lists_shows_and_removes(home):
     assert [name for name, row in rows.items() if row["stored"]] == ["qwen3.5-4b", "acme/tiny:Q8_0"]
     assert "inhouse pull qwen3.5-4b" in rows["qwen3.5-4b"]["fault"]
     assert (rows["qwen2.5-coder-32b"]["placement"], rows["mellum2.1"]["placement"]) == ("does not fit", "cpu")
-    assert all(words in inhouse("models", "show", "qwen3.8-27b") for words in ("Apache-2.0", "launches none"))
+    assert all(words in inhouse("models", "show", "qwen3.8-27b") for words in ("Apache-2.0", "qwen3.8-27b:fp8 (vllm)"))
     for name in ("Qwen3.5-4B", "acme/tiny:q8_0"):
         assert "Removed" in inhouse("models", "remove", name)
     assert list((home / "models").iterdir()) == []

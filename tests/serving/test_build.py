@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -36,7 +37,7 @@ def cmake_log(tmp_path, install):
         [ -e $2/object ] && echo resumed >> {tmp_path}/log
         touch $2/object
         [ -e {tmp_path}/broken ] && echo 'cc1plus: out of memory' && exit 1
-        mkdir $2/bin; cd $2/bin; touch {" ".join(PROGRAMS)}; chmod +x *""",
+        mkdir $2/bin; cd $2/bin; for name in {" ".join(PROGRAMS)}; do echo '#!/bin/sh' > $name; done; chmod +x *""",
     )
     return tmp_path / "log"
 
@@ -62,9 +63,17 @@ def test_the_engine_is_built_once_and_tuned_to_the_host(llama, cmake_log):
 
 @pytest.mark.parametrize(("cards", "cuda"), [([24], True), ([], False)])
 def test_cuda_is_built_only_for_a_card(llama, cmake_log, install, cards, cuda):
-    install("nvcc")
-    server_of(llama(host(cards_gib=cards)))
+    server_of(llama(replace(host(cards_gib=cards), nvcc=str(install("nvcc")))))
     assert ("-DGGML_CUDA=ON" in cmake_log.read_text()) == cuda
+
+
+def test_a_card_with_no_toolkit_and_no_release_is_built_for_with_a_private_toolchain(llama, cmake_log, monkeypatch):
+    prefix, asked = cmake_log.parent, []
+    monkeypatch.setattr(build, "toolchain", lambda packages, *_: asked.extend(packages) or prefix)
+    (prefix / "bin/c++").unlink()
+    assert "-cuda-" in str(server_of(llama(host(cards_gib=[24]))))
+    assert "cuda-nvcc" in asked
+    assert f"-DCMAKE_CUDA_COMPILER={prefix}/bin/nvcc -DCMAKE_CUDA_ARCHITECTURES=89-real" in cmake_log.read_text()
 
 
 @pytest.mark.parametrize(("ram", "jobs"), [(64, 8), (3, 2), (1, 1)])

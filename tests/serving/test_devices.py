@@ -46,18 +46,17 @@ def test_the_engines_devices_are_matched_with_the_probes_cards(reach, gpus, line
     assert ([(gpu.device, gpu.memory_free / GIB, gpu.shares_ram) for gpu in usable(seen)], note) == (used, "")
 
 
-@pytest.mark.parametrize(("gpu", "remedies"), [(RTX, ["CUDA build", "nvidia_uvm"]), (RADEON, ["ROCm or Vulkan"])])
+@pytest.mark.parametrize(("gpu", "remedies"), [(RTX, ["engines install", "nvidia_uvm"]), (RADEON, ["mesa-vulkan"])])
 def test_an_engine_that_sees_no_card_is_said_with_the_remedy(reach, gpu, remedies):
     seen, note = reach((gpu,), "(none)")
     assert seen.gpus == ()
     assert all(words in note for words in [gpu.name, "on the CPU", *remedies])
 
 
-@pytest.mark.parametrize("nvcc", [None, "/bin/nvcc"])
-def test_a_driver_without_nvcc_is_known_before_anything_is_fetched(reach, monkeypatch, nvcc):
-    monkeypatch.setattr(LlamaCpp, "nvcc", nvcc)
-    seen, note = reach((RTX,))
-    assert (seen.gpus, "CUDA toolkit" in note) == (((RTX,), False) if nvcc else ((), True))
+@pytest.mark.parametrize(("driver", "usable_card"), [("550.54", True), ("470.82", False)])
+def test_whether_an_engine_can_be_had_for_the_card_is_known_before_anything_is_fetched(reach, driver, usable_card):
+    seen, note = reach((replace(RTX, driver=driver),))
+    assert (bool(seen.gpus), "Update its driver" in note) == (usable_card, not usable_card)
 
 
 def test_an_engine_that_does_not_start_is_quoted(reach, install):

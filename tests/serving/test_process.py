@@ -12,6 +12,7 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
+from inhouse.serving import process as any_process
 from inhouse.serving.engine import OutOfMemory
 from inhouse.serving.llama import process
 from tests.models.processes import survivors
@@ -116,7 +117,7 @@ def test_a_lack_of_memory_is_told_from_other_failures(tmp_path, body, kind):
 
 
 def test_never_becoming_healthy_is_told_from_exiting(tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "LOAD_SECONDS", 0.3)
+    monkeypatch.setattr(any_process, "LOAD_SECONDS", 0.3)
     with pytest.raises(Problem, match="never became healthy"):
         run(script(tmp_path, "sleep 120"))
 
@@ -147,3 +148,33 @@ def test_sigkill_of_inhouse_ends_the_engine_and_the_next_start_sweeps_up(llama_s
     with pytest.raises(Problem, match="status 7"):
         run(script(tmp_path, "exit 7"))
     assert folders_of(launcher.pid) == []
+
+
+TREE = """
+import sys
+from inhouse.hardware import bubblewrap
+from inhouse.serving import process
+
+def refuse():
+    raise process.Problem("There are no namespaces here.", "")
+
+if sys.argv[1] == "without namespaces":
+    bubblewrap.require = refuse
+with process.tethered(["sh", "-c", "sleep 300 & sleep 300 & echo started; wait"], {}, 1):
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("killed", ["inhouse", "the front process", "nothing"])
+@pytest.mark.parametrize("fence", ["with namespaces", "without namespaces"])
+def test_an_engines_whole_tree_ends(fence, killed):
+    command = [sys.executable, "-c", TREE, fence]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as launcher:
+        assert launcher.stdout.readline() == "started\n"
+        running = descendants(launcher.pid)
+        assert len(running) >= 4
+        if killed == "the front process":
+            next(each for each in running if len(each.children()) == 2).kill()
+        else:
+            launcher.kill() if killed == "inhouse" else launcher.stdin.close()
+        assert survivors(running) == []

@@ -3,7 +3,7 @@ LAYERS := runtime agent serving models hardware
 MODEL ?= smollm2-1.7b
 export MODEL
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-engines lint
 
 install:
 	@sh scripts/setup.sh
@@ -14,6 +14,10 @@ demo: install
 test: lint
 	$(BIN)/inhouse pull smollm2-135m
 	$(BIN)/pytest
+
+test-engines:
+	@sh scripts/setup.sh dev
+	@sh scripts/test_engines.sh
 
 # mypy finds the five folders under their import names through links.
 lint:

@@ -34,11 +34,9 @@ def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
     node = _node(_address(address), address)
     supplies, choice = _supplied(nodes, flags)
     python, note = supplies.program("vllm"), supplies.progress.note
+    context = f" --context {supplies.settings.context}" * bool(supplies.settings.context)
+    note(f"On each other host, run: inhouse cluster worker {address} --nodes {nodes} --model {choice.name}{context}")
     with _ray(supplies, choice, node, is_head=True) as wait:
-        context = f" --context {supplies.settings.context}" * bool(supplies.settings.context)
-        note(
-            f"On each other host, run: inhouse cluster worker {address} --nodes {nodes} --model {choice.name}{context}"
-        )
         with (
             supplies.progress.step(f"Waiting for {nodes} hosts"),
             tethered(ray.wait_for(python, nodes), node.variables, subprocess.DEVNULL, network=True) as counting,
@@ -58,10 +56,19 @@ def worker(head_address: str, nodes: int, flags: Mapping[str, object]) -> int:
             raise Problem(f"There is no route to {head_address}: {error.strerror}.", "Check the address.") from error
         node = _node(route.getsockname()[0], head_address)
     supplies, choice = _supplied(nodes, flags)
+    with supplies.progress.step(f"Waiting for the head at {node.head}"):
+        while not _answers(head_address):
+            time.sleep(1)
     with _ray(supplies, choice, node, is_head=False) as wait:
-        supplies.progress.note(f"Joining {node.head} from {node.address}. To leave, press Ctrl-C.")
+        supplies.progress.note(f"Joined {node.head} from {node.address}. To leave, press Ctrl-C.")
         wait(lambda: False)
     return 0
+
+
+def _answers(address: str) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection((address, ray.PORT), timeout=5):
+        return True
+    return False
 
 
 def _address(text: str) -> str:
@@ -118,4 +125,6 @@ def _ray(
                     )
                 time.sleep(0.2)
 
+        with supplies.progress.step("Starting Ray"):
+            wait(lambda: ray.STARTED in Path(log.name).read_text(errors="replace"))
         yield wait

@@ -13,6 +13,7 @@ OBJECT_STORE = 256 * 2**20
 """Ray would take 30% of the RAM, though vLLM sends its tensors another way."""
 MODEL = "/tmp/inhouse-cluster-model"
 """vLLM sends one path to every host, so each shows its own copy here, in a mount namespace."""
+STARTED = "Ray runtime started"
 COUNT_NODES = """
 import sys, time, ray
 ray.init(logging_level="error", log_to_driver=False)
@@ -33,7 +34,8 @@ class Node:
     def variables(self) -> dict[str, str]:
         """Left to themselves, vLLM, Gloo and NCCL each guess at a network."""
         interfaces = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), self.interface)
-        return {"VLLM_HOST_IP": self.address, "RAY_ADDRESS": self.head, **interfaces}
+        tokens = os.environ.get("RAY_AUTH_MODE", "disabled")  # They would guard Ray's ports, but none of vLLM's.
+        return {"VLLM_HOST_IP": self.address, "RAY_ADDRESS": self.head, "RAY_AUTH_MODE": tokens, **interfaces}
 
 
 def mounts(model: Path) -> dict[str, str]:
@@ -49,7 +51,7 @@ def tools(python: Path, host: Host) -> dict[str, str]:
 def start(python: Path, node: Node, *, is_head: bool) -> list[str]:
     role = ["--head", f"--port={node.head.rpartition(':')[2]}", "--include-dashboard=false"]
     return [
-        *(str(python), "-I", "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"),
+        *(str(python), "-Iu", "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"),
         *(role if is_head else [f"--address={node.head}"]),
         f"--node-ip-address={node.address}",
         f"--object-store-memory={OBJECT_STORE}",

@@ -34,6 +34,9 @@ class Changes:
         self.steps: list[StepFinished] = []
         self.just_changed: tuple[str, ...] = ()
         """Written to by the last step, even if to no effect."""
+        self.has_jobs: Callable[[], bool] = lambda: False
+        """Whether commands are running in the background. What changes between steps is then taken to be theirs."""
+        self._had_jobs = False
         self._touched: set[str] = set()
         for step in past:
             if isinstance(step, StepFinished):
@@ -61,13 +64,20 @@ class Changes:
 
     @contextlib.contextmanager
     def step(self, kind: StepKind) -> Iterator[None]:
-        self.checkpoints.take()
+        self.catch_up()
         before = self.checkpoints.last
         try:
             self._record(StepStarted(kind, before.id))
             yield
         finally:
+            self._had_jobs = self.has_jobs()
             self._finish(kind, before, self.checkpoints.take())
+
+    def catch_up(self) -> None:
+        before, names = self.checkpoints.last, self.checkpoints.take()
+        if self._had_jobs and names:
+            self._record(StepStarted("call", before.id))
+            self._finish("call", before, names)
 
     def finish_killed(self, kind: StepKind, died: float) -> tuple[str, ...]:
         """Finish the step that a kill left open. Gives what was written after the time of death, and so not by it."""
@@ -109,7 +119,7 @@ class Changes:
 
     def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> Plan:
         """For taking `edits` back from the files as they are now."""
-        self.checkpoints.take()
+        self.catch_up()
         return plan(edits, self.checkpoints.last, self.checkpoints.store.merge, overwrite=overwrite)
 
     def carry_out(self, kind: StepKind, decided: Plan) -> dict[str, str]:

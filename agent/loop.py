@@ -1,6 +1,7 @@
 """The agent loop: ask the model, run its calls, check the result. It records what happens and knows of no viewer."""
 
 import asyncio
+import contextlib
 import itertools
 import math
 import time
@@ -20,6 +21,7 @@ from inhouse.agent.events import (
     Answered,
     Asked,
     AttemptStarted,
+    Change,
     Checked,
     Compacted,
     Discarded,
@@ -33,6 +35,7 @@ from inhouse.agent.job import Job
 from inhouse.agent.limits import Circles, LimitReached, total_usage
 from inhouse.agent.model import Model
 from inhouse.agent.tools.bench import Bench
+from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import ContextFull, Delta, Reply
 
 Watcher = Callable[[Event | Delta], None]
@@ -56,6 +59,7 @@ class Loop:
         self._events, self._place = list(past), resumption.place(past)
         self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched)
         self._caller = Caller(self._bench, changes, job.limits, self._events, self._record, self._forget_verdict)
+        changes.has_jobs = lambda: not all(job.is_over for job in bench.sandbox.jobs)
         self._attempts = self._place.attempts
         self._verdict: Checked | None = None
         """The check's result, for as long as nothing can have changed since."""
@@ -75,8 +79,9 @@ class Loop:
             ending = Ending("error", str(error))
             raise
         finally:
-            masked, standing = self._bench.guard.masked, self._job.standing(self._verdict)
-            changes = tuple(replace(change, diff=masked(change.diff)) for change in self._changes.report())
+            with contextlib.suppress(Problem, OSError):  # A full disk must not cost the report.
+                self._stop_jobs()
+            standing, changes = self._job.standing(self._verdict), tuple(map(self._shown, self._changes.report()))
             finished = Finished(
                 ending.outcome,
                 ending.reason,
@@ -117,6 +122,7 @@ class Loop:
             return ending
         if self._changes.touched and (verdict := await self._check()) and verdict.passed:
             return ending  # Work that passes is not thrown away, though the model never said it had finished.
+        self._stop_jobs()
         if names := self._changes.irreversible():
             why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
             return replace(ending, reason=f"{ending.reason} {why}")
@@ -209,6 +215,17 @@ class Loop:
     @property
     def _exploring(self) -> bool:
         return self._job.plans and not progress.plan(self._events)
+
+    def _stop_jobs(self) -> None:
+        for job in self._bench.sandbox.jobs:
+            if not job.is_over:
+                job.stop()
+        if self._bench.sandbox.jobs:
+            self._changes.catch_up()
+
+    def _shown(self, change: Change) -> Change:
+        may_read = change.diff and self._bench.workspace.may_read(change.path)
+        return replace(change, diff=self._bench.guard.masked(change.diff) if may_read else "")
 
     def _forget_verdict(self) -> None:
         self._verdict = None

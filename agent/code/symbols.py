@@ -49,7 +49,7 @@ def symbols(path: str, lines: Sequence[str]) -> list[Symbol]:
         return _sections(lines)
     if suffix not in BY_SUFFIX:
         return []
-    language, query = _grammar(BY_SUFFIX[suffix])
+    language, query = grammar(BY_SUFFIX[suffix])
     tree = Parser(language).parse("\n".join(lines).encode())
     captured = [(node, kind) for kind, nodes in QueryCursor(query).captures(tree.root_node).items() for node in nodes]
     found: list[Symbol] = []
@@ -66,7 +66,7 @@ def symbols(path: str, lines: Sequence[str]) -> list[Symbol]:
 
 
 @functools.cache
-def _grammar(name: str) -> tuple[Language, Query]:
+def grammar(name: str) -> tuple[Language, Query]:
     module, _, function = name.partition(".")
     language = Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function or "language")())
     patterns = [

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Parser
 
-from inhouse.agent.code.symbols import BY_SUFFIX, _grammar
+from inhouse.agent.code.symbols import BY_SUFFIX, grammar
 
 PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
 """The languages' own. tree-sitter, which does the others, can mistake a macro or new syntax for an error."""
@@ -27,7 +27,7 @@ def _error(path: str, text: str) -> str:
     if len(text) > PARSED_CHARACTERS:
         return ""
     if suffix not in PARSERS and suffix in BY_SUFFIX:
-        node = Parser(_grammar(BY_SUFFIX[suffix])[0]).parse(text.encode()).root_node
+        node = Parser(grammar(BY_SUFFIX[suffix])[0]).parse(text.encode()).root_node
         while inner := next((child for child in node.children if child.has_error), None):
             node = inner
         return f"probably invalid syntax (line {node.start_point[0] + 1})" if node.has_error else ""

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from inhouse.agent.changes import innermost
 from inhouse.agent.events import Committed, Event, StepFinished, StepStarted, ToolFinished
+from inhouse.agent.tools.bash import BEYOND_UNDO
 from inhouse.agent.undo.patch import net, patch
 from inhouse.agent.undo.plan import Plan
 from inhouse.hardware.errors import UsageProblem
@@ -84,6 +85,9 @@ def undo(name: str | None, span: str | None, on_conflict: str) -> int:
         terminal.result(f"There is nothing to undo in {session}.")
     else:
         terminal.result("Nothing was undone.", "bold red")
+    for event in turn.events:
+        if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
+            terminal.note(f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}")
     return 0 if is_whole else 1
 
 

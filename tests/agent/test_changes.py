@@ -127,3 +127,14 @@ def test_equal_contents_have_an_equal_state(changes, by_a_call):
         by_a_call(command)
         states.append(changes.state())
     assert states[0] == states[2] != states[1] == states[3]
+
+
+def test_what_changes_between_steps_is_the_agents_only_while_it_has_a_job(changes, root, by_a_call, undo):
+    changes.has_jobs = lambda: True
+    by_a_call("true")
+    (root / "a.txt").unlink()
+    changes.has_jobs = lambda: False
+    by_a_call("true")
+    (root / "mine").write_text("mine")
+    undo()
+    assert ((root / "a.txt").exists(), (root / "mine").exists()) == (True, True)

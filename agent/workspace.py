@@ -102,6 +102,10 @@ class Workspace:
         """A file's text. Its masked secrets, and bytes that are not UTF-8, survive the way back through `write`."""
         return self.masks.masked(self._text(path, self.locate(path)))
 
+    def learn_keys(self, path: str) -> None:
+        with contextlib.suppress(ToolError, OSError):
+            self.masks.learn_keys(self._text(path, self.locate(path)))
+
     def _text(self, path: str, file: Path) -> str:
         if not file.is_file():
             raise ToolError(f"{path} is not a regular file." if file.exists() else f"{path} does not exist.")

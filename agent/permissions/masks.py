@@ -64,6 +64,10 @@ class Masks:
         known.update(text.split() if len(text.split()) == 1 and not values else ())
         self._known |= set(filter(_is_distinct, known))
 
+    def learn_keys(self, text: str) -> None:
+        """Shown without the lines around it, a line of a private key has no shape to know it by."""
+        self._known |= {text[start:end] for start, end in _key_lines(text)}
+
     def masked(self, text: str) -> str:
         """Lines keep their numbers."""
         return self._masked(text)[0]
@@ -108,5 +112,9 @@ def _is_distinct(value: str) -> bool:
 def _shaped(text: str) -> Iterator[tuple[int, int]]:
     for shape in SHAPES:
         yield from (found.span(found.lastindex or 0) for found in shape.finditer(text))
+    yield from _key_lines(text)
+
+
+def _key_lines(text: str) -> Iterator[tuple[int, int]]:
     for block in KEY_BLOCK.finditer(text):
         yield from (line.span() for line in KEY_LINE.finditer(text, *block.span(1)))

@@ -11,6 +11,7 @@ import errno
 import fcntl
 import json
 import os
+import resource
 import signal
 import socket
 import stat
@@ -216,6 +217,8 @@ def main(descriptor: int, command: list[str]) -> int:
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
         try:
+            with contextlib.suppress(ValueError):  # The host's own is lower.
+                resource.setrlimit(resource.RLIMIT_NPROC, (plan["threads"], plan["threads"]))
             _restrict_files(plan["files"])
             socket.send_fds(theirs, [b"."], [_restrict_calls()])
             for usual in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -58,6 +58,7 @@ class Landlock(Rehoused):
             "files": files,
             "environment": {**self.environment, **variables},
             "network": settings.network,
+            "threads": self.threads,
             "ports": settings.ports,
             "listeners": listeners,
             "sockets": self.writable,

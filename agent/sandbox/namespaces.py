@@ -22,12 +22,9 @@ from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 
 Layer = tuple[str | Path | int, ...]
-MAX_FENCES, THREADS_PER_PROCESS = 900, 16
+MAX_FENCES = 900
 BEGIN = 'ulimit -u {threads} 2>/dev/null; echo >&{line} && exec "$@" {line}>&-'
-"""bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails.
-
-The limit on threads catches a fork bomb between two looks at the processes.
-"""
+"""bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
 NAME_SERVICE = ("/run/systemd/resolve/stub-resolv.conf", "/run/systemd/resolve/resolv.conf", "/mnt/wsl/resolv.conf")
 
 
@@ -55,7 +52,7 @@ class Bubblewrap(Tier):
         layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
         layers += [("--share-net",)] * bool(settings.network or self._entry)
         ours, theirs = lifeline()
-        begin = BEGIN.format(threads=THREADS_PER_PROCESS * max(settings.processes, 512), line=theirs)
+        begin = BEGIN.format(threads=self.threads, line=theirs)
         fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
         inside = [self._program("bash"), "-c", begin, "inhouse sandbox", *command]
         return Launch([*self._entry, *fence, "--", *inside], environment, [*descriptors, theirs], ours, _kill)

@@ -20,6 +20,7 @@ from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.view import View
 
 SCRATCH = "inhouse-sandbox-"
+THREADS_PER_PROCESS = 16
 
 
 def _terminate(pid: int) -> None:
@@ -61,6 +62,11 @@ class Tier(ABC):
     @abstractmethod
     def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
         """`lasting` says that other commands may run beside it."""
+
+    @property
+    def threads(self) -> int:
+        """A limit of the kernel's, to catch a fork bomb between two looks. It may count all of the user's threads."""
+        return THREADS_PER_PROCESS * max(self.view.settings.processes, 1024)
 
     def close(self) -> None:
         self.stack.close()

@@ -8,6 +8,7 @@ from inhouse.agent.workspace import ToolError
 RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
 LINE_FORMAT = ("--line-number", "--with-filename", "--no-heading", "--max-columns=300", "--max-columns-preview")
 MATCH = re.compile(r"(?m)^([^\0\n]*)\0(.*\n)")
+KEY_LIKE = re.compile(r"[A-Za-z0-9+/]{40}")
 LISTING_SECONDS, LISTING_CHARACTERS = 60, 2**24
 
 
@@ -27,6 +28,8 @@ async def search(bench: Bench, pattern: str, path: str = ".") -> str:
     found = MATCH.findall(result.output) if "\0" in result.output else []
     if not (lines := [f"{name}:{rest}" for name, rest in found if is_open(name)]):
         return result.output if result.output and not found else "No line matches."
+    for name in {name for name, rest in found if KEY_LIKE.search(rest)}:
+        bench.workspace.learn_keys(name)
     count = len(lines)
     return "".join(lines).replace("\r\n", "\n") + ("1 line matches." if count == 1 else f"{count} lines match.")
 

@@ -74,6 +74,11 @@ def test_a_mask_is_written_nowhere_else_and_never_in_part(root, use):
     assert [file.read_text() for file in root.iterdir()] == [LINES[0]]
 
 
+def test_a_search_shows_no_line_of_a_key_within_another_file(root, use):
+    (root / "deploy.yml").write_text(LINES[-1].replace(SECRET, SECRET * 2))
+    assert MASK.sub("*", use("search", pattern="x7Lw")[0]) == "deploy.yml:2:*\n1 line matches."
+
+
 def test_a_write_keeps_hard_links_within_the_workspace_and_spares_those_from_outside(root):
     for name, other in [("a", root / "b"), ("cached", root.parent / "cache")]:
         (root / name).write_text("the old text")

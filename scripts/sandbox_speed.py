@@ -49,7 +49,7 @@ def main() -> None:
         for tier in tiers:
             measure(root, tier)
     text = "".join(file.read_text() for file in Path(__file__).parents[1].glob("agent/**/*.py"))
-    print(f"Masking: {len(text) / 1000 / milliseconds(lambda: Masks().masked(text), 5):.0f} MB of code a second")
+    print(f"Masking: {len(text) / 1000 / milliseconds(lambda: Masks().masked(text), 5):.1f} MB of code a second")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import functools
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,17 +37,6 @@ def require() -> None:
             "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
             "--security-opt systempaths=unconfined",
         )
-
-
-def without_network() -> list[str]:
-    """What to put before a trusted program, to have it die with this process and, if the host allows, be offline."""
-    if sys.platform != "linux":
-        return []
-    try:
-        require()
-    except NoNamespaces:
-        return ["setpriv", "--pdeathsig", "KILL", "--"] if shutil.which("setpriv") else []
-    return [program(), "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--die-with-parent", "--"]
 
 
 def has(option: str) -> bool:

@@ -44,4 +44,3 @@ def test_a_bubblewrap_that_refuses_is_quoted_with_the_remedy(install, unprobed):
     with pytest.raises(Problem, match="uid map: Permission denied") as raised:
         bubblewrap.require()
     assert "apparmor_restrict_unprivileged_userns" in raised.value.remedy
-    assert "--unshare-net" not in bubblewrap.without_network()

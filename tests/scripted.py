@@ -124,6 +124,7 @@ class Inhouse:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Even if the tests run under nohup.
         )
         self._processes.append(process)
         return process

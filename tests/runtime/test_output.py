@@ -7,7 +7,7 @@ import pytest
 
 from inhouse.agent.events import Change, Replied
 from inhouse.runtime.terminal import inert
-from tests.scripted import PATIENCE, Scripted, call
+from tests.scripted import PATIENCE, Scripted, call, wait_until
 
 ESCAPES = "\x1b[2J\x1b]0;title\x07\x9b1m\r\u202e[bold red]"
 
@@ -29,8 +29,7 @@ def test_json_streams_exactly_the_log(inhouse):
 def test_the_log_is_finished_even_if_the_reader_of_the_output_leaves(inhouse):
     wait = call("bash", command="touch made; until [ -e go ]; do sleep 0.01; done")
     process = inhouse.start("run", "Wait.", "--json", replies=[wait, Scripted("", then="hang")])
-    while b'"replied"' not in process.stdout.readline():
-        assert process.poll() is None
+    wait_until((inhouse.project / "made").exists)
     process.stdout.close()
     (inhouse.project / "go").touch()
     process.wait(PATIENCE)

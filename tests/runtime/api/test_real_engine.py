@@ -3,13 +3,14 @@
 import contextlib
 import json
 import math
+import os
 import threading
 
 import jsonschema
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
-from schemathesis.checks import not_a_server_error
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
 
 from inhouse.models.catalog import EMBEDDER
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
@@ -17,6 +18,7 @@ from tests.scripted import Inhouse
 from tests.serving.conftest import embedder_folder, llama_server, small_model, supplies
 
 __all__ = ["embedder_folder", "llama_server", "small_model", "supplies"]
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 12))
 LIMITS = {"/v1/responses": ["max_output_tokens"], "/v1/chat/completions": ["max_tokens", "max_completion_tokens"]}
 
 
@@ -30,18 +32,14 @@ def real(tmp_path_factory, llama_server, small_model, embedder_folder):
         served.http.close()
 
 
-@pytest.fixture(scope="module")
-def api(real):
-    return schemathesis.openapi.from_url(f"{real.url}/openapi.json")
-
-
 def test_a_model_that_knows_no_tools_still_makes_a_valid_call(real):
     choice = {"type": "function", "function": {"name": "weather"}}
-    tools = [{"type": "function", "function": {"name": "weather", "parameters": WEATHER | {"maxProperties": 1}}}]
-    asked = {"messages": [{"role": "user", "content": "The weather in Oslo?"}], "max_tokens": 200}
+    schema = WEATHER | {"properties": {"city": {"type": "string", "maxLength": 9}}, "additionalProperties": False}
+    tools = [{"type": "function", "function": {"name": "weather", "parameters": schema}}]
+    asked = {"messages": [{"role": "user", "content": "The weather in Oslo?"}], "temperature": 0}
     reply = real.openai.chat.completions.create(model=real.model, tools=tools, tool_choice=choice, **asked)
     (call,) = reply.choices[0].message.tool_calls
-    jsonschema.validate(json.loads(call.function.arguments), WEATHER)
+    jsonschema.validate(json.loads(call.function.arguments), schema)
 
 
 def test_a_seed_repeats_a_reply(real):
@@ -62,11 +60,21 @@ def test_embeddings_are_near_in_meaning_and_never_cut(real):
     )
 
 
-@schemathesis.pytest.from_fixture("api").parametrize()
-@settings(max_examples=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-def test_no_request_is_a_server_error(case, real):
+def test_no_request_is_a_server_error(real):
     """The model's name is put right, or nearly every request would stop at that, and replies are kept short."""
-    if isinstance(case.body, dict):
-        case.body["model"] = EMBEDDER if case.path == "/v1/embeddings" else real.model
-        case.body |= dict.fromkeys(LIMITS.get(case.path, ["max_tokens"]), 2)
-    not_a_server_error(None, case.call(), case)
+    operations = [each.ok() for each in schemathesis.openapi.from_url(f"{real.url}/openapi.json").get_all_operations()]
+    statuses = set()
+    for operation in operations:
+
+        @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]))
+        @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        def send(case):
+            if isinstance(case.body, dict):
+                case.body["model"] = EMBEDDER if case.path == "/v1/embeddings" else real.model
+                case.body |= dict.fromkeys(LIMITS.get(case.path, ["max_tokens"]), 2)
+            response = case.call()
+            statuses.add(response.status_code)
+            assert response.status_code < 500, response.text
+
+        send()
+    assert {200, 400} <= statuses

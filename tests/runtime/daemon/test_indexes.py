@@ -1,6 +1,7 @@
 """Memory with the daemon's side of it in this process: real Chroma, kept open, and a real watch."""
 
 import contextlib
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from inhouse.runtime.settings import Settings
 from tests.agent.memory.steps import add, told
 from tests.embedding import ByTopic
 from tests.models.recorded_progress import RecordedProgress
+from tests.scripted import wait_until
 
 PARSER, LOGO = "The parser is generated.", "The logo is blue."
 
@@ -76,8 +78,8 @@ def test_an_index_that_is_erased_is_let_go_and_made_again(pair, indexes):
     warm, cold = pair
     cold.forget(add(cold, LOGO).note.id)
     indexes.sweep()
-    held = [str(link.readlink()) for link in Path("/proc/self/fd").iterdir() if link.is_symlink()]
-    assert not [name for name in held if str(warm.scopes["project"].files.index.folder) in name]
+    folder = str(warm.scopes["project"].files.index.folder)
+    wait_until(lambda: not any(folder in os.path.realpath(link) for link in list(Path("/proc/self/fd").iterdir())))
     assert (told(warm, "picture"), told(warm, "grammar")) == ([], [PARSER])
 
 

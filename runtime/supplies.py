@@ -132,6 +132,10 @@ class Supplies:
                 self.model(choice)
                 return choice
             except Unavailable as problem:
+                if self._may_change_engine(choice):
+                    choice = self._chosen_for(LLAMA_SERVER, choice.model)
+                    self.progress.note(f"{problem.cause} Taking {_sized(choice)} on {LLAMA_SERVER} instead.")
+                    continue
                 refused.add(choice.model)
                 if self.settings.model or not (following := self.chooser.pick(without=refused)):
                     raise
@@ -144,27 +148,34 @@ class Supplies:
 
         What was chosen for a card that the engine turns out not to see is chosen again.
         """
-        engine, name = self.chooser.engine_of(choice), self.settings.model
-        hoped_for_gpu = bool(self.chooser.host.gpus)
-        may_change = engine != LLAMA_SERVER and not (self.settings.engine or self.cluster or ":" in (name or ""))
-        may_change = may_change and choice.form != "safetensors" and name in (None, choice.model)
+        engine, hoped_for_gpu = self.chooser.engine_of(choice), bool(self.chooser.host.gpus)
         try:
             self.program(engine)
             is_let_down = hoped_for_gpu and not self.reached(engine).gpus
         except Problem as problem:
-            if not may_change:
+            if not self._may_change_engine(choice):
                 raise
             self.progress.note(problem.cause)
             is_let_down = True
-        if is_let_down and (may_change or (engine in (LLAMA_SERVER, self.settings.engine) and name is None)):
-            instead = self.settings.model_copy(update={"engine": self.settings.engine or LLAMA_SERVER})
-            other = Chooser(self.library, self.reached(instead.engine or LLAMA_SERVER), instead).choose(name)
-            if other != choice:
-                self.progress.note(f"Taking {_sized(other)} on {instead.engine} instead.")
+        if is_let_down and (self._may_change_engine(choice) or not (self.settings.model or self.library.file(choice))):
+            instead = self.settings.engine or LLAMA_SERVER
+            if (other := self._chosen_for(instead, self.settings.model)) != choice:
+                self.progress.note(f"Taking {_sized(other)} on {instead} instead.")
                 return self.proven(other)
         if not self.library.file(choice) and (geometry := self.library.geometry(choice)):
             self.chooser.fit(choice, geometry)
         return choice
+
+    def _may_change_engine(self, choice: Entry) -> bool:
+        """It was our choice and not the user's, and its weights have yet to be fetched."""
+        is_ours = not self.settings.engine and (self.settings.model or choice.model).lower() == choice.model
+        return (
+            is_ours and choice.form in ("vllm", "mlx") and choice.name != choice.model and not self.library.file(choice)
+        )
+
+    def _chosen_for(self, engine: EngineName, name: str | None) -> Entry:
+        settings = self.settings.model_copy(update={"engine": engine})
+        return Chooser(self.library, self.reached(engine), settings).choose(name)
 
     def model(self, choice: Entry) -> ModelFile:
         if not self.library.file(choice):

@@ -10,6 +10,8 @@ from inhouse.serving.plan import Plan
 from inhouse.serving.vllm import options as vllm
 from inhouse.serving.vllm import ray
 
+OTHER_ENGINE = "Check that this engine knows the model, or use: --engine llama-server"
+
 
 def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str) -> Launch:
     """`program` is llama-server, or the Python of the engine's environment."""
@@ -29,6 +31,7 @@ def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str) -> 
         (str(program), *words),
         variables,
         plan.load.slots,
+        "" if plan.engine == "llama-server" else OTHER_ENGINE,
         engine=plan.engine,
         model=str(model),
         context=plan.load.context,

@@ -50,7 +50,7 @@ class Running:
     def last_words(self) -> str:
         """A traceback from several processes ends with the outermost, so the first error is shown too."""
         lines = self.log.read_text(errors="replace").splitlines()
-        first = [line for line in lines[:-6] if re.search(r"\b\w+Error: ", line)][:1]
+        first = [line for line in lines[:-6] if re.search(r"\wError: ", line) and "WARN" not in line][:1]
         return "".join(f"\n  {line[:400]}" for line in first + lines[-6:])
 
     @contextlib.contextmanager
@@ -107,7 +107,7 @@ def tethered(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """A process whose whole tree ends when it does, when the block does, or when this process dies in any way.
 
-    `mounts` shows folders at other paths to it.
+    `mounts` shows folders at other paths to one that has the `network`.
     """
     fence = _fence(network, mounts)
     with subprocess.Popen(
@@ -127,16 +127,16 @@ def tethered(
 
 
 def _fence(network: bool, mounts: Mapping[str, str]) -> list[str]:
+    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+    same_files = ["bwrap", "--dev-bind", "/", "/"]
+    if network:  # No process namespace, since Ray's processes find each other in /proc.
+        bubblewrap.require()
+        return [*keeper, *same_files, *(word for at, own in mounts.items() for word in ("--ro-bind", own, at)), "--"]
     try:
         bubblewrap.require()
     except Problem:
-        if mounts:
-            raise
-        offline = ["/usr/bin/sandbox-exec", "-p", MAC_OFFLINE] if sys.platform == "darwin" and not network else []
-        return [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), *offline]
-    binds = [word for at, folder in mounts.items() for word in ("--ro-bind", folder, at)]
-    apart = ["--unshare-pid", "--proc", "/proc", *([] if network else ["--unshare-net"])]
-    return ["bwrap", "--dev-bind", "/", "/", *binds, *apart, "--die-with-parent", "--"]
+        return [*keeper, *(["/usr/bin/sandbox-exec", "-p", MAC_OFFLINE] if sys.platform == "darwin" else [])]
+    return [*same_files, "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent", "--"]
 
 
 async def _healthy(client: httpx2.AsyncClient, process: "subprocess.Popen[bytes]") -> None:

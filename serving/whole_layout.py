@@ -13,7 +13,7 @@ from inhouse.serving.engines import EngineName
 from inhouse.serving.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHARE, RAM_MARGIN, Layout
 from inhouse.serving.plan import Budget, Card, Plan
 
-PROGRAM = {"vllm": 2200 * MIB, "mlx": 330 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 110 * MIB}
+PROGRAM = {"vllm": 2200 * MIB, "mlx": 330 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
 """Python and its libraries, in RAM."""
 PER_TOKEN_OF_VOCABULARY = 1500
 VLLM_OVERHEAD = 3072 * MIB

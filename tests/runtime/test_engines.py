@@ -3,10 +3,12 @@
 import json
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.catalog import Unavailable
 from inhouse.models.store import Store
 from inhouse.runtime import cluster
 from inhouse.runtime.launching import prepare
@@ -61,6 +63,24 @@ def test_an_engine_of_our_choosing_that_fails_gives_way_aloud(home, happened, an
     assert (ready.launch.engine, happened()[-1]) == ("llama-server", "qwen3.8-27b:q8_0")
     assert "qwen3.8-27b:fp8" not in happened()
     assert "on llama-server instead" in notes[-1]
+
+
+def test_a_form_that_the_hub_refuses_gives_way_to_the_same_models_gguf(happened, monkeypatch):
+    def pull(self, entry, convert, progress, real=Store.pull):
+        if entry.form != "gguf":
+            raise Unavailable("Refused.", "")
+        real(self, entry, convert, progress)
+
+    monkeypatch.setattr(Store, "pull", pull)
+    assert prepared(BIG, model="qwen3.8-27b")[0].name == "qwen3.8-27b:q8_0"
+    with pytest.raises(Unavailable):
+        prepared(BIG, model="qwen3.8-27b:fp8")
+
+
+def test_a_slow_build_is_reported_at_its_next_launch(home, happened):
+    store(home, "qwen3.5-4b")
+    made(Path(prepared()[0].launch.speed_record)).write_text('{"title": "It", "best": 1, "expected": 11}')
+    assert "It has at best written 1.0 tokens a second" in prepared()[1][-1]
 
 
 def test_without_nvcc_vllm_is_refused_before_anything_is_fetched(happened):

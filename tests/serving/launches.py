@@ -12,6 +12,7 @@ from inhouse.models.profile import Sampling
 from inhouse.models.store import read_weights
 from inhouse.serving.command_line import launch_of
 from inhouse.serving.engines import FORMS
+from inhouse.serving.launch import loaded
 from inhouse.serving.llama import process
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.planner import plan
@@ -30,15 +31,17 @@ def on_one_core(model, context):
     return options(model.path, plan(host(cores=1), read_contents(model.path).geometry, context))
 
 
-async def peak_memory(server, path, launch, fill=1.0):
-    """The engine's peak resident bytes, after 49 short steps and one that reads on to a share of the context."""
-    async with process.serve(server, options(path, launch), variables(launch)) as engine:
-        for length in [*range(4, 200, 4), int((launch.load.context - 8) * fill)]:
+async def peak_memory(launch, fill=1.0):
+    """The peak resident bytes of the engine's processes, after 49 short steps and one that fills a share of it."""
+    before = psutil.Process().children(recursive=True)
+    async with loaded(launch) as engine:
+        for length in [*range(4, 200, 4), int((launch.context - 8) * fill)]:
             ids = [100 + at % 50 for at in range(length)]
             async for _ in engine.generate(ids, Sampling(temperature=0), 1):
                 pass
-        (own,) = (child for child in psutil.Process().children(recursive=True) if str(path) in child.cmdline()[:3])
-        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{own.pid}/status").read_text())[1]) * 1024
+        own = [each for each in psutil.Process().children(recursive=True) if each not in before]
+        statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in own if each.name() != "bwrap")
+        return sum(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 for status in statuses)
 
 
 async def logged_buffers(server, path, launch):

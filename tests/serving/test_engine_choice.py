@@ -96,12 +96,11 @@ def test_a_model_too_big_for_one_host_is_a_pipeline_over_two():
 
 
 @pytest.mark.parametrize(
-    ("name", "free", "context", "starts"),
-    [("qwen2.5-coder-32b:awq-4bit", 21.6 + 1, 8192, False), ("qwen3.8-27b:fp8", 0.97 * 31.4 + 1, 4096, False)],
+    ("name", "share", "context"), [("qwen2.5-coder-32b:awq-4bit", 21.6, 8192), ("qwen3.8-27b:fp8", 0.97 * 31.4, 4096)]
 )
-def test_what_public_logs_show_vllm_to_have_no_room_for_is_not_planned(name, free, context, starts):
-    machine = with_card(cards(free), compute_capability=(8, 6))
-    assert bool(plan(machine, FOR_VLLM[name].geometry, context, engine="vllm")) == starts
+def test_what_public_logs_show_vllm_to_have_no_room_for_is_not_planned(name, share, context):
+    machine = with_card(cards(share + 1), compute_capability=(8, 6))
+    assert plan(machine, FOR_VLLM[name].geometry, context, engine="vllm") is None
 
 
 @given(HOSTS, GEOMETRIES, st.sampled_from(list(FORMS)[1:]), st.integers(1, 8), st.sampled_from(["cuda", "metal"]))

@@ -11,6 +11,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB, Load
+from inhouse.serving.command_line import launch_of
 from inhouse.serving.layout import Layout
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.planner import plan
@@ -31,7 +32,7 @@ def test_the_engine_allocates_what_was_planned(llama_server, tmp_path, architect
 
 def test_the_peak_after_50_steps_is_within_a_tenth_under_the_plan(llama_server, small_model):
     launch = plan(replace(probe(), gpus=(), cores=1), read_contents(small_model.path).geometry, 720)
-    peak = asyncio.run(peak_memory(llama_server, small_model.path, launch))
+    peak = asyncio.run(peak_memory(launch_of(launch, probe(), llama_server, small_model.path, "")))
     assert peak <= launch.ram.used <= 1.1 * peak
 
 

@@ -65,7 +65,7 @@ def _edited(text: str) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "plan.md")).write_text(text, encoding="utf-8", errors="replace")
-        failed = subprocess.run(["sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
+        failed = subprocess.run(["/bin/sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
         return "" if failed else file.read_text(encoding="utf-8-sig", errors="replace").strip()
 
 

@@ -38,7 +38,7 @@ def code_here(terminal: Terminal, *, by_meaning: bool = True, daemon: bool | Non
 @contextlib.contextmanager
 def in_background() -> Iterator[None]:
     """A process, so that it can give way to the engine. What it has done when the run ends is kept for the next."""
-    command = ["nice", "-n", "19", sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
+    command = [sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0) as process:
         try:
@@ -53,6 +53,7 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    os.nice(19)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     index = code_here(Terminal(), daemon=False).index  # The daemon would not give way.
     index.refresh()

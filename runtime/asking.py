@@ -45,6 +45,7 @@ class Asker:
                     return Answered("always")
                 if edited := _edited(asked.text):
                     return Answered("yes", edited)
+            self.terminal.note('That is none of those. To give a reason, begin with no: "no, keep the old name".')
         return Answered("no")
 
     async def _line(self, prompt: str) -> str | None:

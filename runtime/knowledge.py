@@ -64,7 +64,8 @@ class Knowledge:
         if self._memory:
             budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
             chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras)
-            job = replace(job, recalled=tuple(map(quoted, chosen.shown)), knows=chosen.has_close_fact)
+            recalled = tuple(bench.guard.masked(quoted(held)) for held in chosen.shown)
+            job = replace(job, recalled=recalled, knows=chosen.has_close_fact)
             if Extra.MEMORY_TOOLS in extras and not self._memory.failed:
                 bench = replace(bench, memory=self._memory)
         search = functools.partial(indexing.code_search, self.supplies.paths, bench.workspace)

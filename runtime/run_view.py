@@ -71,7 +71,8 @@ class RunView:
                 note(question_text(event), "bold")
                 return
             case events.Answered():
-                note(f"  {ANSWERS[event.choice]} {_head(event.text)}".rstrip(), "dim")
+                said = _head(event.text) if event.agrees else ""
+                note(f"  {said or f'{ANSWERS[event.choice]} {_head(event.text)}'}".rstrip(), "dim")
             case events.Noted():
                 note(f"Noted: {_head(event.text)}", "dim")
             case events.Compacted():
@@ -165,7 +166,7 @@ def call_text(call: Call) -> str:
 def _head(text: str, count: int = 4) -> str:
     lines = text.splitlines()
     more = ["..."] if len(lines) > count else []
-    return "\n  ".join(line[:160] for line in [*lines[:count], *more])
+    return "\n  ".join(line[:240] + "..." * bool(line[240:]) for line in [*lines[:count], *more])
 
 
 def _cost(usage: Usage, seconds: float) -> str:

@@ -10,6 +10,7 @@ from inhouse.agent.memory import likeness, staleness
 from inhouse.agent.memory.note import FROM_RUNS, Kind, Note, id_for, plain
 from inhouse.agent.memory.provider import Match, Provider
 from inhouse.agent.memory.scope import Scope, ScopeName
+from inhouse.agent.permissions.masks import Masks
 from inhouse.hardware.errors import UsageProblem
 
 MAX_CHARACTERS = 4000
@@ -46,7 +47,7 @@ class Memory:
     review: bool = True
 
     def draft(self, text: str, kind: Kind, source: str, files: Iterable[Path] = (), replaces: str = "") -> Note:
-        if not (text := plain(text)):
+        if not (text := Masks().masked(plain(text))):
             raise UsageProblem("There is nothing to remember: the text is empty.", "Give one fact, in a sentence.")
         if len(text) > MAX_CHARACTERS:
             raise UsageProblem(

@@ -69,7 +69,7 @@ def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
     return Note(
         name,
         text.strip(),
-        next((known for known in typing.get_args(Kind) if known == kind), "fact"),
+        next((known for known in typing.get_args(Kind) if known == str(kind).lower()), "fact"),
         source if source and isinstance(source, str) else "user",
         _date(fields.get("date")) or modified,
         _date(fields.get("used")),

@@ -21,6 +21,7 @@ WRAPPERS = {
     *("setsid", "stdbuf", "flock", "watch", "find", "busybox", "coproc", "uv", "uvx", "npx", "poetry", "ssh"),
 }
 """Programs that run a command which is among their arguments."""
+BUNDLE = re.compile("-[A-Za-z]+")
 
 
 def _listed(value: object) -> object:
@@ -93,7 +94,7 @@ class Rule(Table):
         return all(found) if self.decision == "allow" else any(found)
 
     def matches_tool(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tool)
+        return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in self.tool)
 
     def matches_path(self, path: str, top: str, home: str) -> bool:
         """A pattern that matches a folder matches all in it. Some file systems ignore case, so a refusal does too."""
@@ -193,7 +194,17 @@ def _loosely(pattern: tuple[str, ...], words: Words, *, unknown: bool) -> bool:
         if word is None and unknown:
             return True
         if fnmatchcase(PurePosixPath(word or "").name, PurePosixPath(program).name):
-            rest = iter(words[index + 1 :])
-            found = all(any(fnmatchcase(word or "", part) for word in rest) for part in wanted if part != "*")
-            return found or (unknown and None in words[index:])
+            return _among(wanted, [word or "" for word in words[index + 1 :]]) or (unknown and None in words[index:])
     return False
+
+
+def _among(wanted: list[str], words: list[str]) -> bool:
+    """Options count in any order, and one-letter ones however they are bundled. Other words keep their order."""
+    letters, rest = {letter for word in words if BUNDLE.fullmatch(word) for letter in word}, iter(words)
+    return all(
+        set(part) <= letters
+        if BUNDLE.fullmatch(part)
+        else any(fnmatchcase(word, part) for word in (words if part.startswith("-") else rest))
+        for part in wanted
+        if part != "*"
+    )

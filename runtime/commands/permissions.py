@@ -39,6 +39,9 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
         terminal.result(f"{'':<7}{part.verdict.why}")
     if len(parts) > 1:
         terminal.result(f"Together: {whole.verdict.decision}", "bold")
+    if tool == "bash" and not outside and whole.verdict.decision != "deny":
+        terminal.note("That is as a command in the sandbox, which still keeps it from the host and denied files.", "dim")
+        terminal.note("For a command on the host, add --outside. For a path, add --tool read or --tool write.", "dim")
 
 
 def _as_data(found: Judgement) -> dict[str, object]:

@@ -116,3 +116,8 @@ def test_an_id_is_not_a_path(memory, home):
 def test_text_that_is_empty_or_too_long_is_refused(memory, text):
     with pytest.raises(UsageProblem):
         add(memory, text)
+
+
+def test_a_token_is_masked_before_it_reaches_a_file_or_its_name(memory):
+    note = add(memory, f"Push with ghp_{'a1' * 18} here.").note
+    assert ("a1a1" in note.text + note.id, "[secret:" in note.text) == (False, True)

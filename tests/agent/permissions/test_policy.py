@@ -242,3 +242,9 @@ def test_explain_names_the_deciding_rule_of_each_command(give, capsys):
     shown = capsys.readouterr().out
     assert "Reviews first. (rule 2 of" in shown
     assert '2 deny  command = ["git push"]' in shown
+
+
+def test_a_denial_holds_however_options_are_ordered_and_a_tool_is_capitalised(give):
+    give(user=rule("deny", tool="Bash", command="rm -rf") + rule("deny", command="git push --force"))
+    denied = ("rm -fr a", "rm -r -f a", "rm a -rfv", "git push origin --force")
+    assert [decision(command=line) for line in (*denied, "rm -r a", "rm -f rf")] == ["deny"] * 4 + ["allow"] * 2

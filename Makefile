@@ -13,7 +13,7 @@ demo: install
 
 test: lint
 	$(BIN)/inhouse pull smollm2-135m
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-engines:
 	@sh scripts/setup.sh dev

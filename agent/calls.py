@@ -35,14 +35,14 @@ class Caller:
                 left = calls_left(self.limits, self.events)
                 # Outside any step, so that what the user edits while being asked stays the user's.
                 admitted = [(call, objection or await tools.refusal(self.bench, call)) for call in batch[:left]]
-                for result in await asyncio.gather(*itertools.starmap(self._result, admitted)):
+                for result in await asyncio.gather(*(self._result(*each, bool(objection)) for each in admitted)):
                     self.record(result)
                     changed |= bool(result.changed)
                 if batch[left:]:
                     raise LimitReached(self.limits.calls, "calls")
         return changed
 
-    async def _result(self, call: Call, refusal: str) -> ToolFinished:
+    async def _result(self, call: Call, refusal: str, is_flawed: bool) -> ToolFinished:
         acts, circles = not refusal and call.name not in (*tools.HARMLESS, "replan"), self.circles
         with self.changes.step("call") if acts else contextlib.nullcontext():
             state = self.changes.state()
@@ -53,8 +53,8 @@ class Caller:
             output, failed = (refusal, True) if refusal else await tools.perform(self.bench, call)
             if call.name in tools.WRITERS and not failed:
                 self.on_write()
-        writes = call.name in tools.WRITERS
-        in_vain = failed and call.name != "bash" and (circles.fails_again(output) or writes)
-        circles.score(wasted=repeated or bool(refusal) or in_vain)
+        missed = call.name in tools.WRITERS and not refusal  # The model could not have known of a rule.
+        in_vain = failed and (call.name != "bash" or bool(refusal)) and (circles.fails_again(output) or missed)
+        circles.score(wasted=repeated or is_flawed or in_vain)
         notice = f"\n{REPEATED}" if repeated and not refusal else ""
         return ToolFinished(call, output + notice, failed, self.changes.just_changed if acts else ())

@@ -163,7 +163,9 @@ class Loop:
             failures += not self._exploring
             if ending := await self._judge(tactic, "" if review.calls else reply.message.text, failures):
                 return ending
-        return Ending("stuck", "The model kept giving replies that were refused, repeated, malformed or without effect.")
+        return Ending(
+            "stuck", "The model kept giving replies that were refused, repeated, malformed or without effect."
+        )
 
     async def _judge(self, tactic: Tactic, answer: str, number: int) -> Ending | None:
         """Check for the attempt's `number`th time. None if a failure has gone back to the model."""

@@ -130,7 +130,9 @@ class Workspace:
         except MaskError as error:
             raise ToolError(str(error)) from error
         if _mangles(before, text):
-            raise ToolError(f"{path} is not in UTF-8, and this would garble it. Only an edit that adds plain ASCII is safe.")
+            raise ToolError(
+                f"{path} is not in UTF-8, and this would garble it. Only an edit that adds plain ASCII is safe."
+            )
         replace_file(file, text.encode(errors="surrogateescape"), keep_links=self._has_own_links(file), resolved=True)
 
     def _has_own_links(self, file: Path) -> bool:

@@ -1,8 +1,6 @@
 """Whether bubblewrap can make namespaces on this host, and what else it can do."""
 
 import functools
-import os
-import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,11 +17,7 @@ class NoNamespaces(Problem):
 
 
 def program() -> str:
-    """Never one below the current folder, as in .venv/bin: the agent may have put it there."""
-    here = Path.cwd().resolve()
-    folders = [name for name in os.get_exec_path() if Path(name).is_absolute()]
-    safe = [name for name in folders if here == Path("/") or here not in Path(name).resolve().parents]
-    return shutil.which("bwrap", path=os.pathsep.join(safe)) or "/usr/bin/bwrap"
+    return programs.outside_workspace("bwrap") or "/usr/bin/bwrap"
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 
@@ -28,6 +29,19 @@ PACKAGES: dict[str, dict[str, str]] = {
     "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
+
+
+def host_path() -> str:
+    """The PATH, less what is in the current folder, as .venv/bin is: the agent may have put programs there."""
+    here = Path.cwd().resolve()
+    is_workspace = not Path.home().resolve().is_relative_to(here)
+    folders = (name for name in os.get_exec_path() if Path(name).is_absolute())
+    safe = [name for name in folders if not (is_workspace and Path(name).resolve().is_relative_to(here))]
+    return os.pathsep.join(safe)
+
+
+def outside_workspace(program: str) -> str | None:
+    return shutil.which(program, path=host_path())
 
 
 def missing(programs: Sequence[str]) -> list[str]:

@@ -43,7 +43,9 @@ def find(paths: Paths, name: str | None) -> Record:
         here = Path.cwd().resolve()
         if record := next((record for record in records(paths) if record.belongs_to(here)), None):
             return record
-        raise UsageProblem(f"There is no session in {here}.", "For those of other folders, run: inhouse sessions --all")
+        above = next((record for record in records(paths) if any(map(record.belongs_to, here.parents))), None)
+        remedy = f"The last one above it is {above.start.session}, in {above.folder}: give that id. " if above else ""
+        raise UsageProblem(f"There is no session in {here}.", f"{remedy}To see them all, run: inhouse sessions --all")
     files = [file for file in paths.sessions.glob("*.jsonl") if file.stem.startswith(name) or file.stem.endswith(name)]
     if len(files) != 1 or not name:
         count = f"{len(files)} sessions match" if files else "No session matches"

@@ -137,7 +137,11 @@ def question_text(asked: events.Asked) -> str:
         return (
             f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{textwrap.indent(asked.text, '  | ', bool)}"
         )
-    arguments = [f"  {key}:\n{textwrap.indent(str(part), '  | ', bool)}" for key, part in asked.call.arguments.items()]
+    arguments = [
+        f"  {key}:\n{textwrap.indent(str(part), '  | ', bool)}"
+        for key, part in asked.call.arguments.items()
+        if key != "outside"
+    ]
     where = " outside the sandbox, beyond undo" * (asked.kind == "outside")
     return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, asked.text])
 

@@ -60,7 +60,7 @@ class Environment:
 
     def require_installable(self) -> None:
         if self.engine == "vllm" and (reason := against_vllm(self.host)):
-            raise Problem(reason, f"Leave out --engine. Or, for a build of your own, run: {self._adoption}")
+            raise Problem(reason, f"The other engines do without. For a build of your own, run: {self._adoption}")
         if self.engine == "llama-cpp-python":
             programs.require("c++", purpose="Building llama-cpp-python")
 

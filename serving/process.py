@@ -122,13 +122,13 @@ def tethered(
         try:
             yield process
         finally:
-            if fence[0] == "bwrap":
+            if fence[0] != sys.executable:
                 _end(process)
 
 
 def _fence(network: bool, mounts: Mapping[str, str]) -> list[str]:
     keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
-    same_files = ["bwrap", "--dev-bind", "/", "/"]
+    same_files = [bubblewrap.program(), "--dev-bind", "/", "/"]
     if network:  # No process namespace, since Ray's processes find each other in /proc.
         bubblewrap.require()
         return [*keeper, *same_files, *(word for at, own in mounts.items() for word in ("--ro-bind", own, at)), "--"]

@@ -20,8 +20,8 @@ COMPLAINTS = (
 
 
 def notes_of(events: Sequence[Event], project: Path) -> list[Note]:
-    start, end = events[0], events[-1]
-    assert isinstance(start, RunStarted) and isinstance(end, Finished)
+    start, end = events[0], next(event for event in reversed(events) if isinstance(event, Finished))
+    assert isinstance(start, RunStarted)
     # What the user asked to have remembered is a note of its own, which `forget` must be able to erase.
     if not (task := one_line(statements.split(start.task)[1], 200)):
         return []

@@ -81,6 +81,8 @@ class Masks:
             raise MaskError(
                 f"{unknown[0]} hides a secret that is not in this file. Read the file again, and copy its masks whole."
             )
+        # It may be moved out of the surroundings by which it was known.
+        self._known |= {real[mask] for mask in REMAINS.findall(text) if real[mask] != mask and _is_distinct(real[mask])}
         return REMAINS.sub(lambda mask: real[mask[0]], text)
 
     def _masked(self, text: str) -> tuple[str, dict[str, str]]:

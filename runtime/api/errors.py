@@ -80,5 +80,7 @@ def _invalid(error: RequestValidationError) -> Refusal:
     fault = max(error.errors(), key=lambda fault: len(fault["loc"]))
     if fault["type"] == "json_invalid":
         return Refusal(f"The body is not valid JSON: {fault['ctx']['error']} at character {fault['loc'][1]}.")
-    param = ".".join(str(step) for step in fault["loc"][1:] if "[" not in str(step) and step != "str")
+    param = ".".join(
+        str(step) for step in fault["loc"][1:] if "[" not in str(step) and step not in ("str", "constrained-str")
+    )
     return Refusal(f"{param or 'The body'}: {fault['msg'].removeprefix('Value error, ')}.", param=param or None)

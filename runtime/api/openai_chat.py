@@ -36,7 +36,10 @@ class Wrapped(Shape):
 
     def unwrapped(self) -> Function:
         if self.function is None:
-            raise Refusal(f"A tool, call or choice of type {self.type} has no function. Only functions are supported.")
+            raise Refusal(
+                f"A tool, call or choice of type {self.type} lacks the key 'function'. Only functions are supported, "
+                'as {"type": "function", "function": {"name": ...}}.'
+            )
         return self.function
 
 

@@ -13,6 +13,7 @@ from inhouse.hardware.host import Host, in_units, probe
 from inhouse.runtime import fences
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.commands.engines import survey
+from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import digest_of, locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -31,7 +32,8 @@ class Finding:
 
 def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
-    supplies = Supplies(paths, load(paths.settings), host, terminal)
+    settings = load(paths.settings)
+    supplies = Supplies(paths, settings, at_hand(host, paths, settings), terminal)
     engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
     chosen = next(each for each in engines if each.name == (supplies.settings.engine or LLAMA_SERVER))
     engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)

@@ -11,6 +11,7 @@ from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
 from inhouse.models.gguf_file import parts_of
+from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -29,7 +30,8 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
             "Run: inhouse models, inhouse models show MODEL or inhouse models remove MODEL",
         )
     paths, terminal = locate(), Terminal()
-    supplies = Supplies(paths, load(paths.settings), probe(), terminal)
+    settings = load(paths.settings)
+    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
     library = supplies.library
     if name is None:
         entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}

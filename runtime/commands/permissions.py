@@ -40,7 +40,9 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
     if len(parts) > 1:
         terminal.result(f"Together: {whole.verdict.decision}", "bold")
     if tool == "bash" and not outside and whole.verdict.decision != "deny":
-        terminal.note("That is as a command in the sandbox, which still keeps it from the host and denied files.", "dim")
+        terminal.note(
+            "That is as a command in the sandbox, which still keeps it from the host and denied files.", "dim"
+        )
         terminal.note("For a command on the host, add --outside. For a path, add --tool read or --tool write.", "dim")
 
 

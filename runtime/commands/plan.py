@@ -9,6 +9,7 @@ from inhouse.hardware.host import probe
 from inhouse.hardware.imagined import imagine
 from inhouse.runtime import plan_view
 from inhouse.runtime.chooser import Chooser
+from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -28,7 +29,10 @@ def plan(
 ) -> None:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    supplies, is_imagined = Supplies(paths, settings, probe(), terminal), bool(cards) or ram is not None
+    supplies, is_imagined = (
+        Supplies(paths, settings, at_hand(probe(), paths, settings), terminal),
+        bool(cards) or ram is not None,
+    )
     library = supplies.library
     chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
     name = name if is_imagined or name is not None or settings.endpoint else settings.model

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import os
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.agent.locks import Locks
+from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon import address, wire
 from inhouse.runtime.paths import Paths
@@ -70,6 +72,7 @@ class Link:
                     stdout=subprocess.PIPE,
                     stderr=errors,
                     cwd="/",
+                    env={**os.environ, "PATH": programs.host_path()},
                     start_new_session=True,
                     timeout=START_SECONDS,
                 )

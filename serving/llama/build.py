@@ -53,7 +53,11 @@ class LlamaCpp:
         own = self.own_server and (self.own_server if program == SERVER else self.own_server.with_name(program))
         folders = (self._folder(way) for backend in get_args(Backend) for way in ways(self.host, backend))
         ours = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
-        found = (shutil.which(place) for place in (own, ours and ours / program, program) if place)
+        found = (
+            shutil.which(place)
+            for place in (own, ours and ours / program, programs.outside_workspace(program))
+            if place
+        )
         return next((Path(path).absolute() for path in found if path), None)
 
     def get(self, program: str, progress: Progress) -> Path:

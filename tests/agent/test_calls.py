@@ -65,3 +65,14 @@ def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path,
     assert "It now has an error" in output
     assert "line 2" in output
     assert use("write", path=path, content=bad + "\n") == (f"Replaced {path}.", False)
+
+
+@pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", True)])
+def test_refusals_end_an_attempt_only_if_the_model_insists(bench, changes, monkeypatch, commands, stuck):
+    async def refusal(_, call):
+        return f"Denied: {call.arguments['command']}"
+
+    monkeypatch.setattr(tools, "refusal", refusal)
+    caller = Caller(bench, changes, Limits(9, 9, 9, 9), [], lambda _: None, lambda: None)
+    asyncio.run(caller.run([Call("bash", {"command": command}) for command in commands], ""))
+    assert caller.circles.stuck == stuck

@@ -44,3 +44,12 @@ def test_a_bubblewrap_that_refuses_is_quoted_with_the_remedy(install, unprobed):
     with pytest.raises(Problem, match="uid map: Permission denied") as raised:
         bubblewrap.require()
     assert "apparmor_restrict_unprivileged_userns" in raised.value.remedy
+
+
+def test_a_program_in_the_workspace_is_not_taken_for_the_hosts(tmp_path, monkeypatch):
+    for folder in ("project/.venv/bin", "bin"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "tool").touch(0o755)
+    monkeypatch.setenv("PATH", f".venv/bin:{tmp_path}/project/.venv/bin:{tmp_path}/bin")
+    monkeypatch.chdir(tmp_path / "project")
+    assert programs.outside_workspace("tool") == str(tmp_path / "bin/tool")

@@ -7,6 +7,7 @@ from inhouse.models.catalog import EMBEDDER, lookup
 from inhouse.models.store import Store
 from inhouse.runtime.paths import locate
 from tests.scripted import call
+from tests.trees import commit_all
 
 
 @pytest.fixture
@@ -26,10 +27,12 @@ def real_embedder(embedder):
 
 
 def test_a_related_run_in_the_same_checkout_recalls_an_earlier_one(inhouse, real_embedder):
-    (inhouse.project / ".git").mkdir()
+    (inhouse.project / "units.py").touch()
+    commit_all(inhouse.project)
     (inhouse.project / "docs").mkdir()
     replies = [call("write", path="units.py", content="fixed"), "Done."]
-    inhouse("run", "Fix the conversion from Celsius to Fahrenheit.", replies=replies, memory=True)
+    task = "Fix the conversion from Celsius to Fahrenheit."
+    assert inhouse("run", task, "--check", "true", "--commit", replies=replies, memory=True).status == 0
     inhouse.project /= "docs"
     related = inhouse("run", "Converting Fahrenheit to Celsius is wrong too.", replies=["Done."], memory=True)
     assert "units.py" in related.prompts[0]

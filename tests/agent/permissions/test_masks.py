@@ -118,3 +118,10 @@ def test_a_file_in_another_encoding_is_never_garbled(root, use, tool, arguments)
 def test_utf_16_is_named(root, use):
     (root / "wide").write_text("text", encoding="utf-16")
     assert "UTF-16" in use("read", path="wide")[0]
+
+
+def test_a_secret_stays_masked_where_the_model_has_moved_it():
+    masks, original = Masks(), "url: postgres://bob:s3cr3tpw@db/x"
+    moved = f"word: {MASK.search(masks.masked(original))[0]}"
+    assert masks.unmasked(moved, original) == "word: s3cr3tpw"
+    assert masks.masked("word: s3cr3tpw") == moved

@@ -23,7 +23,7 @@ from inhouse.runtime.paths import locate
 from inhouse.serving.llama.process import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
-ROUNDS, TOKENS, REQUESTS = 4, 96, 2000
+ROUNDS, TOKENS, REQUESTS = 2, 48, 2000
 
 
 def owner(server: psutil.Process) -> psutil.Process:
@@ -40,7 +40,7 @@ async def written(client: httpx2.AsyncClient, model: str, topic: str, **more: ob
 
 
 async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
-    (socket,) = Path("/tmp").glob(f"{SOCKETS}{owner(server).pid}-*/llama.sock")
+    (socket,) = Path("/tmp").glob(f"{SOCKETS}{owner(server).pid}-*/*.sock")
     transport = httpx2.AsyncHTTPTransport(uds=str(socket))
     async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as bare:
         for clients in (1, 8):

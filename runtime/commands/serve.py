@@ -70,16 +70,16 @@ def serve(flags: Mapping[str, object]) -> int:
                 url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
                 terminal.result(f"Serving {service.name} at {url}/v1, with a context of {service.context:,} tokens.")
                 terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
-                server = uvicorn.Server(_config(Lineup(service, stored, plan), settings))
-                serving = asyncio.create_task(server.serve([listener]))
-                try:
-                    await asyncio.wait([serving])
-                finally:
-                    server.should_exit = True
-                    await serving
+                await _Server(_config(Lineup(service, stored, plan), settings)).serve([listener])
 
         asyncio.run(run())
-    return 0
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        """uvicorn would raise each signal again, and a second one inside the event loop is a traceback."""
+        self.should_exit = True
 
 
 def _parts(backend: backends.LocalBackend) -> dict[str, Any]:

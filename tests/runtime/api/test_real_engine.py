@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import shlex
 import threading
 
 import jsonschema
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 from inhouse.models.catalog import EMBEDDER
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
-from tests.scripted import Inhouse
+from tests.scripted import PATIENCE, Inhouse
 from tests.serving.conftest import embedder_folder, llama_server, small_model, supplies
 
 __all__ = ["embedder_folder", "llama_server", "small_model", "supplies"]
@@ -26,7 +27,12 @@ LIMITS = {"/v1/responses": ["max_output_tokens"], "/v1/chat/completions": ["max_
 def real(tmp_path_factory, llama_server, small_model, embedder_folder):
     with contextlib.closing(Inhouse(tmp_path_factory.mktemp("real"))) as inhouse:
         (inhouse.home / "models").symlink_to(embedder_folder.parent)
-        served = Served(inhouse, "--context", "2048", model=small_model.path, llama_server=llama_server)
+        # On one thread: two that wait for each other crawl while another test has a core.
+        (wrapper := inhouse.engine / "one-thread").write_text(
+            f'#!/bin/sh\nexec {shlex.quote(str(llama_server))} "$@" --threads 1 --threads-batch 1\n'
+        )
+        wrapper.chmod(0o755)
+        served = Served(inhouse, "--context", "2048", model=small_model.path, llama_server=wrapper)
         threading.Thread(target=served.process.stderr.readlines, daemon=True).start()
         yield served
         served.http.close()
@@ -72,7 +78,7 @@ def test_no_request_is_a_server_error(real):
             if isinstance(case.body, dict):
                 case.body["model"] = EMBEDDER if case.path == "/v1/embeddings" else real.model
                 case.body |= dict.fromkeys(LIMITS.get(case.path, ["max_tokens"]), 2)
-            response = case.call()
+            response = case.call(timeout=PATIENCE)
             statuses.add(response.status_code)
             assert response.status_code < 500, response.text
 

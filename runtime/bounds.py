@@ -10,7 +10,7 @@ from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.trust import is_trusted
-from inhouse.serving.llama.process import socket_folders
+from inhouse.serving.process import socket_folders
 
 ORGANISATION = Path("/etc/inhouse")
 

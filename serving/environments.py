@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import subprocess
 import venv
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.engines import EngineName, against_vllm, can_use
 from inhouse.serving.llama import build
-from inhouse.serving.process import environment
+from inhouse.serving.process import ask_devices
 
 WORKER = ("outlines==1.3.3", "llguidance==1.9.1", "fastapi==0.168.5", "uvicorn==0.58.0")
 REQUIREMENTS = {
@@ -119,17 +118,8 @@ class Environment:
 
     def _count_gpus(self, python: Path) -> int:
         remedy = f"Run: inhouse engines install {self.engine}" if self.own else f"Delete {self._folder}, and try again."
-        try:
-            command = [str(python), "-I", "-c", f"{SEES[self.engine]}; print(int(n))"]
-            shown = subprocess.run(
-                command, capture_output=True, errors="replace", env=environment(), timeout=ANSWER_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise Problem(
-                f"{self.engine} did not list its devices in {ANSWER_SECONDS} s.", "The driver may be stuck: reboot."
-            ) from None
-        except OSError as error:
-            raise Problem(f"{python} cannot be run: {error.strerror}.", remedy) from error
+        command = [str(python), "-I", "-c", f"{SEES[self.engine]}; print(int(n))"]
+        shown = ask_devices(self.engine, command, ANSWER_SECONDS, remedy)
         if shown.returncode or not (count := "".join(shown.stdout.split()[-1:])).isdecimal():
             reason = "".join(shown.stderr.strip().splitlines()[-1:])[:300] or f"status {shown.returncode}"
             raise Problem(f"{self.engine} does not load in {python}: {reason}", remedy)

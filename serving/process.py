@@ -163,6 +163,18 @@ def environment() -> dict[str, str]:
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | own | OFFLINE  # Cards are then numbered as the probe numbers them.
 
 
+def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) -> "subprocess.CompletedProcess[str]":
+    """Run an engine's `command` that lists them. `remedy` is for a program that cannot be run."""
+    try:
+        return subprocess.run(command, capture_output=True, errors="replace", env=environment(), timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise Problem(
+            f"{name} did not list its devices in {seconds} s.", "The GPU's driver may be stuck: reboot."
+        ) from None
+    except OSError as error:
+        raise Problem(f"{command[0]} cannot be run: {error.strerror}.", remedy) from error
+
+
 def socket_folders() -> list[Path]:
     return list(Path("/tmp").glob(f"{SOCKETS}*-*"))
 

@@ -1,13 +1,12 @@
 """The devices that a llama-server sees."""
 
 import re
-import subprocess
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu, Kind
 from inhouse.models.memory import MIB
-from inhouse.serving.process import environment
+from inhouse.serving.process import ask_devices
 
 DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Metal|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
 KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal", "Metal": "metal"}
@@ -16,17 +15,7 @@ ANSWER_SECONDS = 120
 
 def listed(server: Path) -> list[Gpu]:
     remedy = "Mend that build or remove it, or set INHOUSE_LLAMA_SERVER to another."
-    try:
-        command = [str(server), "--list-devices"]
-        shown = subprocess.run(
-            command, capture_output=True, errors="replace", env=environment(), timeout=ANSWER_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise Problem(
-            f"{server} did not list its devices in {ANSWER_SECONDS} s.", "The GPU's driver may be stuck: reboot."
-        ) from None
-    except OSError as error:
-        raise Problem(f"{server} cannot be run: {error.strerror}.", remedy) from error
+    shown = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
     if shown.returncode:
         raise Problem(f"{server} does not start: {shown.stderr.strip()[-300:] or f'status {shown.returncode}'}", remedy)
     gpus = [

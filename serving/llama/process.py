@@ -5,9 +5,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
 from inhouse.serving.llama.client import LlamaServer
-from inhouse.serving.process import SOCKETS, running, socket_folders
-
-__all__ = ["SOCKETS", "serve", "socket_folders"]
+from inhouse.serving.process import running
 
 
 @contextlib.asynccontextmanager

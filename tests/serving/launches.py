@@ -16,6 +16,7 @@ from inhouse.serving.launch import loaded
 from inhouse.serving.llama import process
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.planner import plan
+from inhouse.serving.process import socket_folders
 from tests.hardware.hosts import host
 
 ENGINES = [pytest.param(name, marks=[pytest.mark.engines] * (name != "llama-server")) for name in FORMS]
@@ -47,6 +48,6 @@ async def peak_memory(launch, fill=1.0):
 async def logged_buffers(server, path, launch):
     """The bytes of each kind of buffer that the engine says it has made."""
     async with process.serve(server, [*options(path, launch), "--no-warmup", "-lv", "4"], variables(launch)):
-        (folder,) = (folder for folder in process.socket_folders() if f"-{psutil.Process().pid}-" in folder.name)
+        (folder,) = (folder for folder in socket_folders() if f"-{psutil.Process().pid}-" in folder.name)
         sizes = re.findall(r"(\w+) buffer size = +([\d.]+) MiB", (folder / "log").read_text(errors="replace"))
     return {kind: sum(float(size) for each, size in sizes if each == kind) * MIB for kind, _ in sizes}

@@ -15,6 +15,7 @@ from inhouse.models.profile import Sampling
 from inhouse.serving import process as any_process
 from inhouse.serving.engine import OutOfMemory
 from inhouse.serving.llama import process
+from inhouse.serving.process import socket_folders
 from tests.models.processes import survivors
 from tests.serving.examples import collected
 from tests.serving.launches import on_one_core
@@ -48,7 +49,7 @@ def descendants(pid=None):
 
 
 def folders_of(pid):
-    return [folder for folder in process.socket_folders() if f"-{pid}-" in folder.name]
+    return [folder for folder in socket_folders() if f"-{pid}-" in folder.name]
 
 
 def run(server, options=(), use=None):

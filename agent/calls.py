@@ -30,7 +30,7 @@ class Caller:
     async def run(self, calls: Sequence[Call], objection: str) -> bool:
         """Run `calls` unless there is an objection, and say whether they changed a file."""
         changed = False
-        for reads, group in itertools.groupby(calls, lambda call: call.name in tools.READERS):
+        for reads, group in itertools.groupby(calls, lambda call: tools.is_reader(self.bench, call.name)):
             while batch := list(itertools.islice(group, AT_ONCE if reads else 1)):
                 left = calls_left(self.limits, self.events)
                 # Outside any step, so that what the user edits while being asked stays the user's.
@@ -43,7 +43,7 @@ class Caller:
         return changed
 
     async def _result(self, call: Call, refusal: str, is_flawed: bool) -> ToolFinished:
-        acts, circles = not refusal and call.name not in (*tools.HARMLESS, "replan"), self.circles
+        acts, circles = not (refusal or tools.is_harmless(self.bench, call.name) or call.name == "replan"), self.circles
         with self.changes.step("call") if acts else contextlib.nullcontext():
             state = self.changes.state()
             repeated = circles.repeats(call, state) and call.name not in tools.WAITERS

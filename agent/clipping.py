@@ -17,3 +17,8 @@ def clip(text: str, limit: int, already_omitted: int = 0) -> str:
     total = len(text) + already_omitted
     half = max(0, limit - len(MARK.format(total))) // 2
     return text[:half] + MARK.format(total - 2 * half) + text[len(text) - half :]
+
+
+def latest(text: str, characters: int) -> str:
+    """The last whole lines that fit."""
+    return text if len(text) <= characters else text[-characters:].partition("\n")[2]

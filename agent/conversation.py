@@ -12,10 +12,12 @@ from inhouse.serving.chat import Message
 @dataclass(frozen=True)
 class Conversation:
     opening: tuple[Message, ...] = ()
-    """Up to and including the task. Never shortened."""
+    """Up to and including the task. It can lose only the earlier turns."""
     summary: tuple[Message, ...] = ()
     """Of the steps that were dropped, if any were."""
     steps: tuple[Message, ...] = ()
+    earlier: int = 0
+    """How many of the opening's messages after the first are from earlier turns."""
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -27,9 +29,11 @@ def view(events: Iterable[Event]) -> Conversation:
     for event in events:
         match event:
             case AttemptStarted():
-                seen, steps = Conversation(event.messages), []
+                seen, steps = Conversation(event.messages, earlier=event.earlier), []
             case Compacted():
-                seen = Conversation(seen.opening, (Message("user", event.summary),))
+                seen = Conversation(
+                    seen.opening[:1] + seen.opening[1 + seen.earlier :], (Message("user", event.summary),)
+                )
                 steps = [shortened(message, event.characters) for message in steps[len(steps) - event.kept :]]
             case Replied():
                 steps.append(event.message)

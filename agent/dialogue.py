@@ -44,7 +44,7 @@ class Dialogue:
             try:
                 return await self._stream(request)
             except ContextFull as full:
-                if not view(self.events).steps:
+                if not ((seen := view(self.events)).steps or seen.earlier):
                     raise
                 self._compact(str(full))
 
@@ -70,7 +70,8 @@ class Dialogue:
     def _compact(self, reason: str) -> None:
         """Keeps a third of the steps by their size, so that doing it again ends with none."""
         steps = view(self.events).steps
-        self.record(Compacted(reason, progress.summary(self.events, self.changed()), *cut(steps, estimate(steps) // 3)))
+        summary = progress.summary(self.events, self.changed(), self.job.profile.result_characters // 2)
+        self.record(Compacted(reason, summary, *cut(steps, estimate(steps) // 3)))
 
     def _tell_once(self, text: str) -> None:
         for event in reversed(self.events):

@@ -70,6 +70,10 @@ class RunStarted:
     checkpoint: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     checkout: Checkout | None = None
+    conversation: str = ""
+    """If the run is a later turn of one: the session of its first."""
+    recap: str = ""
+    """The earlier turns, in brief."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,8 @@ class AttemptStarted:
     """The conversation starts again from these."""
     restored: tuple[str, ...] = ()
     """Files put back as they were before the run."""
+    earlier: int = 0
+    """How many of the messages after the first are from earlier turns. A compaction drops them."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from inhouse.agent.tools import TOOLS
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.models.profile import Profile
-from inhouse.serving.chat import Tool
+from inhouse.serving.chat import Message, Tool
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Job:
     tools: tuple[Tool, ...] = TOOLS
     plans: bool = False
     """Whether nothing may change until the user has approved a plan."""
+    earlier: tuple[Message, ...] = ()
+    """The conversation that the run goes on from."""
 
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check

@@ -134,10 +134,12 @@ class Loop:
         self._verdict = None if restored else self._verdict
         tactic = next(tactics)
         *before, task = tactic.opening()
-        text = [*progress.carried_over(self._events), task.text, *[prompts.PLAN_FIRST] * self._exploring]
-        opening = (*before, replace(task, text="\n\n".join(text)))
+        earlier = self._job.earlier[1:] if list(self._job.earlier[:1]) == before else ()
+        known = progress.carried_over(self._events, 0 if earlier else self._job.profile.result_characters // 2)
+        text = [*known, task.text, *[prompts.PLAN_FIRST] * self._exploring]
+        opening = (*before, *earlier, replace(task, text="\n\n".join(text)))
         self._bench.seen.clear()
-        self._record(AttemptStarted(self._attempts, self._job.profile.attempts, opening, restored))
+        self._record(AttemptStarted(self._attempts, self._job.profile.attempts, opening, restored, len(earlier)))
         return tactic
 
     async def _resume(self, tactic: Tactic) -> Ending:
@@ -148,7 +150,8 @@ class Loop:
     async def _attempt(self, tactic: Tactic, failures: int = 0) -> Ending:
         self._caller.circles = Circles()
         while not self._caller.circles.stuck:
-            reply, review = await self._ask(Exploring(tactic, self._changes.state()) if self._exploring else tactic)
+            looking = Exploring(tactic, self._changes.state(), self._bench) if self._exploring else None
+            reply, review = await self._ask(looking or tactic)
             if review.objection and not review.calls:
                 self._caller.circles.score(wasted=True)
                 self._record(Discarded(reply.message, reply.usage, review.objection))

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from inhouse.agent import prompts
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, ToolFinished
+from inhouse.agent import clipping, prompts
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, RunStarted, ToolFinished
 
 NAMED_FILES, NAMED_CALLS, CALL_CHARACTERS = 100, 8, 100
 
@@ -25,23 +25,24 @@ def replans(events: Sequence[Event]) -> int:
     return len(list(itertools.dropwhile(lambda pair: not pair[1].agrees, exchanges(events, "plan")))) - 1
 
 
-def carried_over(events: Sequence[Event]) -> list[str]:
+def carried_over(events: Sequence[Event], recap_characters: int) -> list[str]:
     """To a new attempt."""
     lessons = [event.text for event in events if isinstance(event, Noted) and event.about == "failure"]
-    return _sections(
-        {**_from_the_user(events), "Your notes on earlier attempts, which were undone": "\n".join(lessons)}
-    )
+    notes = {"Your notes on earlier attempts, which were undone": "\n".join(lessons)}
+    return _sections({**_recap(events, recap_characters), **_from_the_user(events), **notes})
 
 
-def summary(events: Sequence[Event], changed: Collection[str]) -> str:
+def summary(events: Sequence[Event], changed: Collection[str], recap_characters: int = 0) -> str:
     """All but the notes are word for word. The task stays where it is, ahead of this."""
     start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted))
-    latest = events[:start:-1]
+    latest, attempt = events[:start:-1], events[start]
+    assert isinstance(attempt, AttemptStarted)
     results = [event for event in latest if isinstance(event, ToolFinished)]
     todo = (event.call.arguments["items"] for event in results if event.call.name == "todo" and not event.error)
     notes = (event.text for event in latest if isinstance(event, Noted))
     more = [f"and {len(changed) - NAMED_FILES:,} more"] * (len(changed) > NAMED_FILES)
     parts = {
+        **_recap(events, recap_characters if attempt.earlier else 0),
         **_from_the_user(events),
         "Your to-do list": next(todo, ""),
         "Files that you have changed": "\n".join([*itertools.islice(changed, NAMED_FILES), *more]),
@@ -50,6 +51,11 @@ def summary(events: Sequence[Event], changed: Collection[str]) -> str:
         "Your notes": next(notes, ""),
     }
     return "\n\n".join([prompts.COMPACTED, *_sections(parts)])
+
+
+def _recap(events: Sequence[Event], characters: int) -> dict[str, str]:
+    recap = next((event.recap for event in events[:1] if isinstance(event, RunStarted) and characters), "")
+    return {"Earlier in this conversation": clipping.latest(recap, characters)}
 
 
 def _from_the_user(events: Sequence[Event]) -> dict[str, str]:

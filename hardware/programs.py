@@ -29,15 +29,17 @@ PACKAGES: dict[str, dict[str, str]] = {
     "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
+WORKSPACES: set[Path] = set()
+"""Those that this process has worked in, beside the current folder."""
 
 
 def host_path() -> str:
-    """The PATH, less what is in the current folder, as .venv/bin is: the agent may have put programs there."""
-    here = Path.cwd().resolve()
-    is_workspace = not Path.home().resolve().is_relative_to(here)
+    """The PATH, less what is in a workspace, as .venv/bin is: the agent may have put programs there."""
+    workspaces = [
+        root for root in (Path.cwd().resolve(), *WORKSPACES) if not Path.home().resolve().is_relative_to(root)
+    ]
     folders = (name for name in os.get_exec_path() if Path(name).is_absolute())
-    safe = [name for name in folders if not (is_workspace and Path(name).resolve().is_relative_to(here))]
-    return os.pathsep.join(safe)
+    return os.pathsep.join(name for name in folders if not any(map(Path(name).resolve().is_relative_to, workspaces)))
 
 
 def outside_workspace(program: str) -> str | None:

@@ -17,13 +17,10 @@ from inhouse.runtime.terminal import Terminal
 @dataclass(frozen=True)
 class Asker:
     terminal: Terminal
-    yes: bool
     as_json: bool
     """Otherwise the run's view has shown the question already."""
 
     async def __call__(self, asked: Asked) -> Answered:
-        if asked.kind == "plan" and self.yes:
-            return Answered("yes")
         if not (os.isatty(0) and os.isatty(2)) or not _in_foreground():
             return Answered("absent")
         if self.as_json:

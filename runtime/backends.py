@@ -26,12 +26,19 @@ class Backend:
     model: Model
     profile: Profile
 
+    def held(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Loaded, and kept from being unloaded as idle."""
+        return contextlib.nullcontext()
+
 
 @dataclass(frozen=True)
 class LocalBackend(Backend):
     model: LocalModel
     engine: PooledEngine
     file: ModelFile
+
+    def held(self) -> contextlib.AbstractAsyncContextManager[None]:
+        return self.engine.held()
 
 
 Opener = contextlib.AbstractAsyncContextManager[Backend]
@@ -47,9 +54,9 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 
 def local(choice: Entry, supplies: Supplies, slots: int = 1) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
-    """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when the result is entered."""
+    """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held."""
     pool = pool_for(supplies)
-    return loaded(pooled(pool, choice, supplies, slots, is_firm=True), pool)
+    return _with_pool(pooled(pool, choice, supplies, slots, is_firm=True), pool)
 
 
 def pool_for(supplies: Supplies) -> Link | Pool:
@@ -73,10 +80,15 @@ def pooled(pool: Link | Pool, choice: Entry, supplies: Supplies, slots: int, *, 
 
 @contextlib.asynccontextmanager
 async def loaded(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[LocalBackend]:
+    async with _with_pool(backend, pool), backend.held():
+        yield backend
+
+
+@contextlib.asynccontextmanager
+async def _with_pool(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[LocalBackend]:
     """A pool in this process is emptied afterwards, and the daemon's stays warm."""
     try:
-        async with backend.engine.held():
-            yield backend
+        yield backend
     finally:
         if isinstance(pool, Pool):
             await pool.close()

@@ -7,6 +7,7 @@ from pathlib import Path
 from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.workspace import Workspace
+from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.trust import is_trusted
@@ -15,8 +16,8 @@ from inhouse.serving.process import socket_folders
 ORGANISATION = Path("/etc/inhouse")
 
 
-def workspace_here(paths: Paths) -> Workspace:
-    return with_rules(workspace_at(Path.cwd().resolve(), paths), paths)
+def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
+    return with_rules(workspace_at(folder.resolve(), paths), paths)
 
 
 def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
@@ -53,6 +54,7 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")
     if root in (*own, paths.worktrees) or any(map(root.is_relative_to, (paths.checkpoints, paths.sessions))):
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
+    programs.WORKSPACES.add(root)
     shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
     own |= set() if shared.is_relative_to(paths.data) else {shared}
     return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))

@@ -8,14 +8,16 @@ from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox, tiers
 from inhouse.agent.sandbox.tier import Tier
 from inhouse.agent.workspace import Workspace
-from inhouse.hardware.errors import Problem
+from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.bounds import with_rules, workspace_here
 from inhouse.runtime.paths import Paths
 
 
-def require(paths: Paths) -> None:
+def require(folder: Path, paths: Paths) -> None:
     """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched."""
-    workspace = workspace_here(paths)
+    if not folder.is_dir():
+        raise UsageProblem(f"{folder} is not a folder.", "Name the folder of a project.")
+    workspace = workspace_here(paths, folder)
     tiers.choose(workspace.policy.sandbox, workspace.root)
 
 

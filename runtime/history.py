@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from inhouse.agent import log
@@ -22,6 +23,11 @@ class Record:
         workspace, checkout = Path(self.start.workspace), self.start.checkout
         return checkout.origin / workspace.relative_to(checkout.top) if checkout and checkout.origin else workspace
 
+    @property
+    def conversation(self) -> str:
+        """The session of its first turn."""
+        return self.start.conversation or self.start.session
+
     def belongs_to(self, folder: Path) -> bool:
         return folder in (self.folder, Path(self.start.workspace))
 
@@ -35,6 +41,11 @@ def records(paths: Paths) -> Iterator[Record]:
         with contextlib.suppress(Problem):
             if isinstance(start := next(log.read(file), None), RunStarted):
                 yield Record(file, start)
+
+
+def turns(paths: Paths, conversation: str) -> list[Record]:
+    found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
+    return sorted(found, key=lambda record: datetime.fromisoformat(record.start.time))
 
 
 def find(paths: Paths, name: str | None) -> Record:

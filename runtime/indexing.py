@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.sources import Sources
@@ -36,11 +37,13 @@ def code_here(terminal: Terminal, *, by_meaning: bool = True, daemon: bool | Non
 
 
 @contextlib.contextmanager
-def in_background() -> Iterator[None]:
+def in_background(folder: Path) -> Iterator[None]:
     """A process, so that it can give way to the engine. What it has done when the run ends is kept for the next."""
     command = [sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd=folder, process_group=0
+    ) as process:
         try:
             yield
         finally:

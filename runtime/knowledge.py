@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from inhouse.agent import tools
 from inhouse.agent.code.repo_map import repo_map
@@ -28,6 +29,7 @@ EMBEDDING_SECONDS, MAP_SECONDS = 2, 0.5
 @dataclass
 class Knowledge:
     supplies: Supplies
+    folder: Path
     may_fetch: bool
     stack: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closed when the run ends."""
@@ -44,12 +46,13 @@ class Knowledge:
     def open(self, session: str, task: str) -> bool:
         """Keep what the task asks to have remembered, and say whether that was all of it."""
         paths, settings, tell = self.supplies.paths, self.supplies.settings, self.supplies.progress.note
+        self._memory = None
         facts, rest = statements.split(task)
         if not settings.memory:
             if facts:
                 tell("Memory is switched off, so nothing is remembered.")
             return False
-        workspace = workspace_here(paths)
+        workspace = workspace_here(paths, self.folder)
         try:
             opener = memories.opened(paths, settings, project_at(workspace.root), self._embedder, EMBEDDING_SECONDS)
             memory = self.stack.enter_context(opener)
@@ -77,7 +80,7 @@ class Knowledge:
             if Extra.FIND in extras:
                 bench = replace(bench, code_search=functools.partial(search, self._embedder))
             if extras & {Extra.MAP, Extra.FIND}:
-                self.stack.enter_context(indexing.in_background())
+                self.stack.enter_context(indexing.in_background(self.folder))
         except Problem as problem:
             self.supplies.progress.note(f"Code search is off for this run. {problem}")
         lacking = {Extra.MEMORY_TOOLS: not bench.memory, Extra.FIND: not bench.code_search}

@@ -51,7 +51,8 @@ class Sitting:
         """For a new run with --worktree, this makes it."""
         if self.checkout and not self.root.is_relative_to(self.checkout.top):
             top = self.paths.worktrees / self.name
-            self.checkout = worktree.add(self.checkout, Path.cwd().resolve(), top, f"inhouse/{self.name}")
+            folder = self.checkout.top / self.root.relative_to(top)
+            self.checkout = worktree.add(self.checkout, folder, top, f"inhouse/{self.name}")
             self.root.mkdir(parents=True, exist_ok=True)
         if not (self.checkout and self.checkout.origin):
             return workspace_at(self.root, self.paths)
@@ -84,7 +85,7 @@ class Sitting:
     @contextlib.contextmanager
     def reopened(self, watch: Watcher = lambda _: None) -> Iterator[tuple[Changes, Watcher]]:
         marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
-        checkpoints, died = self._checkpoints(self.workspace()), self._log.stat().st_mtime + GRACE_SECONDS
+        checkpoints, died = self._checkpoints(self.workspace()), self.log.stat().st_mtime + GRACE_SECONDS
         checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
         with self.recording(watch) as record:
             changes = Changes(checkpoints, record, self.events)
@@ -115,7 +116,7 @@ class Sitting:
             record(resumption.news(changed))
 
     @property
-    def _log(self) -> Path:
+    def log(self) -> Path:
         return self.paths.sessions / f"{self.name}.jsonl"
 
     def _checkpoints(self, workspace: Workspace) -> Checkpoints:
@@ -126,7 +127,7 @@ class Sitting:
 
     @contextlib.contextmanager
     def recording(self, watch: Watcher) -> Iterator[Watcher]:
-        with log.appending(self._log) as append:
+        with log.appending(self.log) as append:
 
             def record(event: Event | Delta) -> None:
                 try:  # What has been shown is in the log, whenever a kill comes.
@@ -145,7 +146,7 @@ class Sitting:
         def beat() -> None:
             while not over.wait(HEARTBEAT_SECONDS):
                 with contextlib.suppress(OSError):
-                    os.utime(self._log)
+                    os.utime(self.log)
 
         threading.Thread(target=beat, daemon=True).start()
         try:
@@ -155,8 +156,17 @@ class Sitting:
 
 
 @contextlib.contextmanager
-def new(paths: Paths, settings: Settings, tell: Tell, *, in_worktree: bool, commits: bool) -> Iterator[Sitting]:
-    name, root = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", Path.cwd().resolve()
+def new(
+    folder: Path,
+    paths: Paths,
+    settings: Settings,
+    tell: Tell,
+    *,
+    wait: bool,
+    in_worktree: bool = False,
+    commits: bool = False,
+) -> Iterator[Sitting]:
+    name, root = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", folder.resolve()
     search_path(root)
     checkout = repository.find(root, commits=commits) if in_worktree or commits else None
     if checkout and in_worktree:
@@ -165,7 +175,7 @@ def new(paths: Paths, settings: Settings, tell: Tell, *, in_worktree: bool, comm
                 raise UsageProblem(f"The checkout {checkout.top} holds {own}.", "Leave out --worktree.")
         worktree.require_commit(checkout, root)
         root = paths.worktrees / name / root.relative_to(checkout.top)
-    with _locked(paths, name, root, tell):
+    with _locked(paths, name, root, tell if wait else None):
         yield Sitting(paths, settings, tell, name, root, checkout, [])
 
 

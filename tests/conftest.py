@@ -14,3 +14,11 @@ def inhouse(tmp_path):
     command = Inhouse(tmp_path)
     yield command
     command.close()
+
+
+@pytest.fixture
+def in_process(inhouse, monkeypatch):
+    """`inhouse`, with this process's variables as its commands get them. That is quicker than starting one."""
+    for name, value in inhouse.variables().items():
+        monkeypatch.setenv(name, value)
+    return inhouse

@@ -113,13 +113,10 @@ class Inhouse:
         """`loading` can make the engine "die", "die once" or "hang" before it listens, or "deaf" to grammars."""
         self.script(*replies, loading=loading)
         self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
-        defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
-        settings = defaults | {"aids": "none", "attempts": 1, "memory": False, "daemon": False} | settings
-        variables = {f"INHOUSE_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
         process = subprocess.Popen(
             [COMMAND, *arguments],
             cwd=self.project,
-            env=self.environment | variables,
+            env=self.variables(**settings),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -128,6 +125,12 @@ class Inhouse:
         )
         self._processes.append(process)
         return process
+
+    def variables(self, **settings):
+        """The whole environment of a command."""
+        defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
+        settings = defaults | {"aids": "none", "attempts": 1, "memory": False, "daemon": False} | settings
+        return self.environment | {f"INHOUSE_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
 
     def script(self, *replies, loading="end"):
         script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]

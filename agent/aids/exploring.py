@@ -6,7 +6,8 @@ from inhouse.agent.aids.tactic import Review, Tactic
 from inhouse.agent.conversation import Conversation
 from inhouse.agent.events import Checked
 from inhouse.agent.limits import REPEATED, Circles
-from inhouse.agent.tools import HARMLESS
+from inhouse.agent.tools import is_harmless
+from inhouse.agent.tools.bench import Bench
 from inhouse.serving.chat import Message, Reply, Request
 
 
@@ -15,6 +16,7 @@ class Exploring:
     then: Tactic
     state: int
     """Of the files."""
+    bench: Bench
     stops_on_pass = False
 
     def opening(self) -> tuple[Message, ...]:
@@ -22,7 +24,8 @@ class Exploring:
 
     def request(self, conversation: Conversation) -> Request:
         request = self.then.request(conversation)
-        return replace(request, allowed=tuple(tool for tool in request.tools if tool.name in HARMLESS), must_call=False)
+        harmless = tuple(tool for tool in request.tools if is_harmless(self.bench, tool.name))
+        return replace(request, allowed=harmless, must_call=False)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
         if any(circles.repeats(call, self.state) for call in reply.message.calls):

@@ -44,8 +44,6 @@ _EXTRA: dict[Extra, tuple[Function, ...]] = {
 }
 FUNCTIONS = {function.__name__: function for group in (_BASIC, *_EXTRA.values(), [replan.replan]) for function in group}
 WRITERS, READERS = ("edit", "write"), ("read", "search", "find", "recall")
-HARMLESS = (*READERS, "todo", "ask")
-"""All that may be called before a plan is approved."""
 WAITERS = tuple(function.__name__ for function in _EXTRA[Extra.OPERATIONS])
 """Calling one again is no loop."""
 
@@ -59,6 +57,15 @@ def offered(extras: Collection[Extra], *, plans: bool = False) -> tuple[Tool, ..
 TOOLS = offered(())
 
 
+def is_reader(bench: Bench, name: str) -> bool:
+    return name in READERS or (name in bench.plugins and bench.plugins[name].reads_only)
+
+
+def is_harmless(bench: Bench, name: str) -> bool:
+    """Whether it may be called before a plan is approved."""
+    return is_reader(bench, name) or name in ("todo", "ask")
+
+
 async def refusal(bench: Bench, call: Call) -> str:
     """Why a validated call may not run, if it may not. This can wait for the user."""
     output, refused = await _outcome(bench, bench.guard.admit(call, bench.ask))
@@ -67,6 +74,8 @@ async def refusal(bench: Bench, call: Call) -> str:
 
 async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
     """An admitted call's output, and whether it is an error."""
+    if plugin := bench.plugins.get(call.name):
+        return await _outcome(bench, plugin.run(bench, call.arguments))
     return await _outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
 
 

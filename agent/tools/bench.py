@@ -1,6 +1,6 @@
 """What a tool works with."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from inhouse.agent.clipping import clip
 from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.outputs import Outputs
+from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace import Workspace
 
@@ -30,6 +31,7 @@ class Bench:
     """Over the files that are named."""
     ask: Ask = nobody
     outputs: Outputs | None = None
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)
     seen: dict[Path, int] = field(default_factory=dict)
     """A hash of each file as the model last read or wrote it."""
 

@@ -53,6 +53,7 @@ class PooledEngine:
         self._pool, self._order, self._lower, self._progress = pool, order, lower, progress
         self._loaded_context = order.context
         self._hold: asyncio.Task[None] | None = None
+        self._was_held = False
         self._replanning = asyncio.Lock()
 
     @property
@@ -74,8 +75,9 @@ class PooledEngine:
         ready: Ready
         (ready,) = [item async for item in self._call("load")]
         self._loaded_context = ready.context
-        if ready.was_warm:
+        if ready.was_warm and not self._was_held:
             self._progress.note(f"Using {ready.title}, which is already loaded.")
+        self._was_held = True
         try:
             await self._take_hold()
             yield

@@ -55,7 +55,7 @@ def test_answers_at_a_terminal(kind, typed, answer, monkeypatch, tmp_path):
     select.select([terminal], [], [], PATIENCE)
 
     async def converse():
-        asking = asyncio.create_task(Asker(Terminal(), yes=False, as_json=False)(Asked(kind, "Text")))
+        asking = asyncio.create_task(Asker(Terminal(), as_json=False)(Asked(kind, "Text")))
         await asyncio.sleep(0)
         os.write(keyboard, "".join(line + "\n" * line.isprintable() for line in typed).encode())
         return await asyncio.wait_for(asking, PATIENCE)

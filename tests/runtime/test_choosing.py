@@ -224,7 +224,8 @@ def test_the_engine_is_started_from_the_plan_and_its_failure_on_a_model_of_ollam
     install("llama-server", "echo '  CUDA0: Test card (98304 MiB, 1 MiB free)'")
     blob, here = pull_with_ollama(home, "coder/latest", "qwen35"), supplies(host(14, [24]), daemon=False)
     with pytest.raises(Problem, match="Ollama exports"):
-        asyncio.run(backends.local(here.choose("ollama:coder"), here, slots=3).__aenter__())
+        backend = backends.pooled(backends.pool_for(here), here.choose("ollama:coder"), here, 3, is_firm=True)
+        asyncio.run(backend.held().__aenter__())
     (launch,) = launches
     expected = {"--model": str(blob), "--device": "CUDA0", "--n-gpu-layers": "5", "--ctx-size": "65536"}
     assert (expected | {"--parallel": "3", "LLAMA_ARG_LOAD_MODE": "none"}).items() <= launch.items()

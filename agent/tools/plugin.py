@@ -1,0 +1,19 @@
+"""A tool that one run has and another has not. It is judged, budgeted, checkpointed and logged as a built-in one is."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from inhouse.serving.chat import Tool
+
+if TYPE_CHECKING:
+    from inhouse.agent.tools.bench import Bench
+
+
+@dataclass(frozen=True)
+class Plugin:
+    tool: Tool
+    run: Callable[["Bench", Mapping[str, Any]], Awaitable[str]]
+    """Gets arguments that fit the tool's schema. Raises ToolError for what the model should be told."""
+    reads_only: bool = False
+    """It then runs beside other reads, with no checkpoint, and before a plan is approved."""

@@ -1,0 +1,165 @@
+"""A conversation in one folder: the model, the sandbox, memory and the log, wired to the loop.
+
+Each turn is a session of its own, with its own budget, checkpoints and undo. The model and the sandbox outlast it.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from inhouse.agent import recap
+from inhouse.agent.events import Answered, Asked, Event, Finished, Recalled, RunStarted
+from inhouse.agent.guard import Guard
+from inhouse.agent.job import Job
+from inhouse.agent.limits import Limits
+from inhouse.agent.loop import Loop
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.outputs import Outputs
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.search import source_files
+from inhouse.agent.workspace import Workspace
+from inhouse.hardware import programs
+from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.runtime import backends, fences, sitting
+from inhouse.runtime.backends import Backend
+from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.history import Record
+from inhouse.runtime.knowledge import Knowledge
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.settings import Settings
+from inhouse.runtime.sitting import Sitting
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.viewer import Viewer
+from inhouse.serving.chat import Usage
+
+RECAP_CHARACTERS = 8000
+
+
+def require(task: str, check: str | None, folder: Path, paths: Paths) -> None:
+    """Refuse what could not work, before anything is fetched."""
+    if not task.strip():
+        raise UsageProblem("The task is empty.", 'Say what to do, as in: inhouse run "Fix the failing test"')
+    if check is not None and not check.strip():
+        raise UsageProblem("The check is empty, so it could never fail.", "Give --check a command, or leave it out.")
+    fences.require(folder, paths)
+    programs.require("rg", purpose="Searching")
+
+
+class Talk:
+    def __init__(
+        self,
+        folder: Path,
+        paths: Paths,
+        settings: Settings,
+        viewer: Viewer,
+        *,
+        yes: bool = False,
+        plugins: Sequence[Plugin] = (),
+        follows: Record | None = None,
+        confirms_downloads: bool = False,
+    ) -> None:
+        """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn."""
+        self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
+        self._viewer, self._yes, self._plugins = viewer, yes, plugins
+        supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), viewer.progress)
+        self._opener: backends.Opener
+        if settings.endpoint is not None:
+            self._opener, first_run = backends.remote(settings.endpoint, settings, viewer.progress), False
+        else:
+            choice = supplies.choose(settings.model)
+            first_run = supplies.announce(choice, ask=confirms_downloads and not (yes or settings.model))
+            self._opener = backends.local(choice, supplies)
+            self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
+        self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run)
+        self._stack = contextlib.AsyncExitStack()
+        self.backend: Backend | None = None
+        self.guard: Guard | None = None
+        self._in_brief = False
+
+    async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
+        """The next turn. If it is cancelled, its log is whole and the conversation can go on. Raises FolderBusy."""
+        require(task, check, self.folder, self.paths)
+        settings = self.settings if plan is None else self.settings.model_copy(update={"plan": plan})
+        with sitting.new(self.folder, self.paths, settings, self._viewer.progress.note, wait=False) as turn:
+            return await self.carry_out(task, check, turn)
+
+    async def carry_out(self, task: str, check: str | None, turn: Sitting) -> Finished:
+        """Begin the sitting's session, or go on with it."""
+        turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
+        try:
+            with self._knowledge.stack:
+                return await self._run(task, check, turn)
+        finally:
+            if turn.events and isinstance(start := turn.events[0], RunStarted):
+                self.last, self._in_brief = Record(turn.log, start), False
+
+    def compact(self) -> None:
+        """The next turn is told of the earlier ones in brief."""
+        self._in_brief = True
+
+    async def aclose(self) -> None:
+        await self._stack.aclose()
+
+    async def _run(self, task: str, check: str | None, turn: Sitting) -> Finished:
+        watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
+        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False)
+        before = self.last.events() if self.last and not turn.events else ()
+        if self.last and before:
+            start = replace(start, conversation=self.last.conversation, recap=recap.brief(before, RECAP_CHARACTERS))
+        if self._knowledge.open(turn.name, task) and not check:  # A small model would look for something to change.
+            end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
+            with turn.running(start, turn.workspace(), (), watch) as (_, record):
+                record(end)
+            return end
+        backend = self.backend = self.backend or await self._stack.enter_async_context(self._opener)
+        async with backend.held():
+            workspace = turn.workspace()  # Only now is there an engine's socket to hide.
+            job, bench = self._job(task, check, turn.settings, backend), self._bench(turn, workspace, backend)
+            files = await source_files(bench.sandbox)
+            job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files)
+            job = self._following(replace(job, tools=(*job.tools, *(p.tool for p in bench.plugins.values()))), before)
+            start = replace(start, model=backend.name, constrained=backend.model.constrained)
+            # Nothing is awaited between the log's first event and the loop, which always writes its last.
+            with turn.running(start, workspace, files, watch) as (changes, record):
+                if job.recalled:
+                    record(Recalled(job.recalled))
+                end = await Loop(job, backend.model, bench, changes, record, turn.events).run()
+        self._knowledge.learn(turn.events)
+        return end
+
+    async def _ask(self, asked: Asked) -> Answered:
+        return Answered("yes") if self._yes and asked.kind == "plan" else await self._viewer.ask(asked)
+
+    def _job(self, task: str, check: str | None, settings: Settings, backend: Backend) -> Job:
+        limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
+        profile = backend.profile if settings.extras is None else replace(backend.profile, extras=settings.extras)
+        return Job(task, check, settings.check_timeout, limits, profile, plans=settings.plan)
+
+    def _bench(self, turn: Sitting, workspace: Workspace, backend: Backend) -> Bench:
+        if not self.guard:
+            self.guard = fences.guard_for(workspace, self.paths, turn.tell, yes=self._yes)
+            self._stack.callback(self.guard.close)
+        # At about four characters to a token, no result takes more than an eighth of the context.
+        characters = min(backend.profile.result_characters, max(2000, (backend.model.context or 2**20) // 2))
+        return Bench(
+            self.guard,
+            self.settings.command_timeout,
+            characters,
+            ask=self._ask,
+            outputs=Outputs(self.paths.sessions / turn.name),
+            plugins={plugin.tool.name: plugin for plugin in self._plugins},
+        )
+
+    def _following(self, job: Job, before: Sequence[Event]) -> Job:
+        """A model that needs aids does best with one thing at a time, and so gets the earlier turns only in brief."""
+        if not before or self._in_brief or job.profile.aids:
+            return job
+        assert self.backend
+        if earlier := recap.whole(before, self.backend.model.context):
+            return replace(job, earlier=earlier, map="")
+        self._viewer.progress.note("The context is filling up, so earlier turns go on as a summary.")
+        return job

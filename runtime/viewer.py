@@ -1,0 +1,15 @@
+"""All that a conversation knows of the terminal, page, editor or program that it is held through."""
+
+from dataclasses import dataclass
+
+from inhouse.agent.loop import Watcher
+from inhouse.agent.user import Ask
+from inhouse.models.progress import Progress
+
+
+@dataclass(frozen=True)
+class Viewer:
+    watch: Watcher
+    ask: Ask
+    progress: Progress
+    """For what is no part of a run's record: downloads, loading a model, warnings."""

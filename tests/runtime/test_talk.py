@@ -1,0 +1,96 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.user import nobody
+from inhouse.runtime import history
+from inhouse.runtime.hosting import Hosted
+from inhouse.runtime.settings import load
+from inhouse.runtime.talk import Talk
+from inhouse.serving.chat import Delta, Tool
+from tests.scripted import Scripted, call
+
+
+@pytest.fixture
+def hold(in_process):
+    """Gives a conversation to an async function, from a process whose current folder is another."""
+
+    def hold(conversation, *replies, ask=nobody, plugins=(), follows=None, **flags):
+        in_process.script(*replies)
+        paths, shown = in_process.paths, []
+
+        def make(viewer):
+            settings = load(paths.settings, **flags)
+            return Talk(in_process.project, paths, settings, viewer, plugins=plugins, follows=follows)
+
+        async def holding():
+            async with contextlib.aclosing(Hosted(make, shown.append, ask)) as hosted:
+                await conversation(hosted, shown)
+
+        asyncio.run(holding())
+        assert not any(request["refusal"] for request in in_process.requests)
+        return shown, [request["prompt"] for request in in_process.requests]
+
+    return hold
+
+
+def saying(*tasks):
+    async def conversation(hosted, _):
+        for task in tasks:
+            await (hosted.say(task) if task else asyncio.to_thread(hosted.talk.compact))
+
+    return conversation
+
+
+def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold, in_process):
+    replies = call("write", path="a.txt", content="a"), "Wrote it.", "It has an a.", "Still an a."
+    shown, prompts = hold(saying("Write a.txt", "What is in it?", None, "And now?"), *replies)
+    assert prompts[2].startswith(f"{prompts[1]}Wrote it.") and len(in_process.loads) == 1
+    assert [len(item.changes) for item in shown if isinstance(item, Finished)] == [1, 0, 0]
+    assert "User: Write a.txt\nYou: Wrote it.\nYou changed a.txt.\nUser: What is in it?" in prompts[3]
+    assert "<|im_start|>assistant\nWrote it." not in prompts[3]
+    turns = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
+    assert [turn.start.task for turn in turns] == ["Write a.txt", "What is in it?", "And now?"]
+    _, (later,) = hold(saying("Again?"), "Yes.", follows=turns[-1])
+    assert later.startswith(f"{prompts[3]}Still an a.")
+
+
+def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
+    shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=7168)
+    assert [item.earlier for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
+    assert any(isinstance(item, Compacted) for item in shown)
+    assert "x" * 3000 not in prompts[-1] and "y" * 3000 in prompts[-1] and "You: One." in prompts[-1]
+
+
+def test_a_cancelled_turn_ends_its_log_and_the_conversation_goes_on(hold):
+    async def conversation(hosted, shown):
+        turn = asyncio.create_task(hosted.say("Think"))
+        while not any(isinstance(item, Delta) for item in shown) and not turn.done():
+            await asyncio.sleep(0.01)
+        turn.cancel()
+        await asyncio.wait([turn])
+        assert turn.cancelled() and shown[-1].outcome == "interrupted"
+        assert (await hosted.say("Just answer")).answer == "Four."
+
+    _, prompts = hold(conversation, Scripted("Well", "hang"), "Four.")
+    assert "Task: Think" in prompts[1]
+
+
+def test_a_plugin_is_judged_by_the_rules_and_always_outlasts_the_turn(hold, in_process):
+    (in_process.home / "permissions.toml").write_text('[[rule]]\ntool = "shout"\ndecision = "ask"\nreason = "Loud."\n')
+    asked = []
+
+    async def ask(question):
+        asked.append(question.call.name)
+        return Answered("always")
+
+    async def shout(_, arguments):
+        return arguments["text"].upper()
+
+    plugin = Plugin(Tool("shout", "", {"type": "object", "properties": {"text": {"type": "string"}}}), shout)
+    replies = call("shout", text="one"), "Done.", call("shout", text="two"), "Done."
+    _, prompts = hold(saying("Shout", "Again"), *replies, ask=ask, plugins=[plugin])
+    assert asked == ["shout"] and "ONE" in prompts[1] and "TWO" in prompts[3]

@@ -1,0 +1,136 @@
+"""What a session changed, and taking it back, for any view to show."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from inhouse.agent.changes import innermost
+from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished
+from inhouse.agent.tools.bash import BEYOND_UNDO
+from inhouse.agent.undo.patch import net, patch
+from inhouse.agent.undo.plan import Plan
+from inhouse.agent.undo.store import Store
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime import history, sitting
+from inhouse.runtime.history import Record
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.run_view import SHOWN_CHANGES, one_line, some_of
+from inhouse.runtime.settings import load
+from inhouse.runtime.sitting import Tell
+
+Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
+
+
+@dataclass(frozen=True)
+class Diff:
+    edits: tuple[Edit, ...]
+    store: Store
+
+    def lines(self) -> Iterator[bytes]:
+        """A patch that git apply takes."""
+        return patch(self.edits, self.store)
+
+    @property
+    def remark(self) -> str:
+        if folders := [name for name in innermost(edit.path for edit in self.edits) if name.endswith("/")]:
+            return f"Folders changed too, which a patch cannot show: {some_of(folders)}"
+        return "" if self.edits else "No file changed."
+
+
+@dataclass(frozen=True)
+class Undone:
+    verdict: Verdict
+    """With "nothing" there was nothing to undo. With "stopped" a conflict kept it from starting."""
+    summary: str
+    files: tuple[str, ...]
+    """A line about each."""
+    remarks: tuple[str, ...] = ()
+    step: int | None = None
+    """The undo's own step. Undoing that takes it back."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.verdict in ("undone", "nothing")
+
+
+def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
+    """A session's events, once a step that a kill left open has been finished."""
+    sitting.store_of(paths, record)
+    events = record.events()
+    marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
+    if marks and isinstance(marks[-1], StepStarted):
+        with (
+            contextlib.suppress(sitting.FolderBusy),
+            sitting.again(paths, load(paths.settings), tell, record, wait=False) as turn,
+            turn.reopened(),
+        ):
+            return turn.events
+    return events
+
+
+def diff(paths: Paths, record: Record, tell: Tell, span: str | None = None) -> Diff:
+    steps, store = chosen(history.steps(settled(paths, record, tell)), span), sitting.store_of(paths, record)
+    return Diff(tuple(net((edit for step in steps for edit in step.edits), store)), store)
+
+
+def undo(paths: Paths, record: Record, tell: Tell, span: str | None = None, on_conflict: str = "stop") -> Undone:
+    """`on_conflict` is stop, skip or overwrite."""
+    with sitting.again(paths, load(paths.settings), tell, record, wait=False) as turn, turn.reopened() as (changes, _):
+        steps = list(chosen(changes.steps, span))
+        plan = changes.plan((edit for step in steps for edit in step.edits), overwrite=on_conflict == "overwrite")
+        if plan.conflicts and on_conflict == "stop":
+            conflicts = tuple(_listed("Conflict: {} has been changed since", plan.conflicts))
+            return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
+        count = len(changes.steps)
+        failures = changes.carry_out("undo", plan) if plan.targets else {}
+    meant = {edit.path for step in steps if step.kind != "check" for edit in step.edits}
+    lost, step = meant.intersection(plan.lost), len(changes.steps) if len(changes.steps) > count else None
+    is_whole = not (plan.conflicts or plan.spared or lost or failures)
+    verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
+        (True, True): ("undone", "Undone."),
+        (True, False): ("partly", "Undone in part."),
+        (False, True): ("nothing", f"There is nothing to undo in {record.start.session}."),
+        (False, False): ("failed", "Nothing was undone."),
+    }
+    remarks = _remarks(turn.events, [name for name in plan.lost if name not in meant], changed=bool(step))
+    return Undone(*verdicts[bool(step), is_whole], tuple(_files(plan, lost, failures)), tuple(remarks), step)
+
+
+def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:
+    if span is None:
+        return steps
+    if found := re.fullmatch(r"([0-9]{1,9})(-([0-9]{1,9})?)?", span):
+        first, last = int(found[1]), int(found[3] or (len(steps) if found[2] else found[1]))
+        if 1 <= first <= last <= len(steps):
+            return steps[first - 1 : last]
+    known = f"has the steps 1 to {len(steps)}" if steps[1:] else "has only step 1" if steps else "changed no file"
+    raise UsageProblem(f"--step is {span!r}, but the session {known}.", "To list them, run: inhouse diff --list")
+
+
+def _files(plan: Plan, lost: Collection[str], failures: dict[str, str]) -> Iterator[str]:
+    done = innermost(plan.targets.keys() - failures.keys())
+    yield from _listed("Restored {}", [name for name in done if plan.targets[name]])
+    yield from _listed("Removed {}", [name for name in done if not plan.targets[name]])
+    yield from _listed("Left {}: it has been changed since", plan.conflicts)
+    yield from _listed("Left {}: it may be the only copy", plan.spared)
+    yield from _listed("Cannot restore {}: it is ignored by git or too large, so it had no copy", lost)
+    yield from _listed("Cannot restore {}", [f"{name}: {why}" for name, why in failures.items()])
+
+
+def _remarks(events: Sequence[Event], output: Sequence[str], *, changed: bool) -> Iterator[str]:
+    if output:  # As a build's is, after most checks.
+        yield f"Not covered, and left as the check made them: {some_of(output)}"
+    if changed and any(isinstance(event, Committed) for event in events):
+        yield "The session's commit stays: undo changes only files."
+    for event in events:
+        if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
+            yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"
+
+
+def _listed(line: str, names: Collection[str]) -> Iterator[str]:
+    for name in sorted(names, key=lambda name: (name.count("/"), name))[:SHOWN_CHANGES]:
+        yield line.format(one_line(name))
+    if len(names) > SHOWN_CHANGES:
+        yield f"  and {len(names) - SHOWN_CHANGES:,} more"

@@ -1,5 +1,6 @@
 """What happens in a run. The prompt, the terminal, the log and memory are all views of these."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -58,7 +59,13 @@ class Checkout:
 
 
 @dataclass(frozen=True)
-class RunStarted:
+class Timed:
+    at: float = field(default_factory=lambda: round(time.time(), 3), compare=False, kw_only=True, repr=False)
+    """In Unix time. 0 in a log that has no times."""
+
+
+@dataclass(frozen=True)
+class RunStarted(Timed):
     session: str
     time: str
     workspace: str
@@ -77,12 +84,12 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
-class Resumed:
+class Resumed(Timed):
     time: str
 
 
 @dataclass(frozen=True)
-class StepStarted:
+class StepStarted(Timed):
     """In the log before anything is done that may change a file."""
 
     kind: StepKind
@@ -90,7 +97,7 @@ class StepStarted:
 
 
 @dataclass(frozen=True)
-class StepFinished:
+class StepFinished(Timed):
     kind: StepKind
     checkpoint: str
     number: int | None
@@ -99,12 +106,12 @@ class StepFinished:
 
 
 @dataclass(frozen=True)
-class Recalled:
+class Recalled(Timed):
     episodes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class AttemptStarted:
+class AttemptStarted(Timed):
     number: int
     of: int
     messages: tuple[Message, ...]
@@ -116,13 +123,13 @@ class AttemptStarted:
 
 
 @dataclass(frozen=True)
-class Replied:
+class Replied(Timed):
     message: Message
     usage: Usage
 
 
 @dataclass(frozen=True)
-class Discarded:
+class Discarded(Timed):
     """A reply that was neither acted on nor added to the conversation."""
 
     message: Message
@@ -131,7 +138,7 @@ class Discarded:
 
 
 @dataclass(frozen=True)
-class ToolFinished:
+class ToolFinished(Timed):
     call: Call
     output: str
     error: bool = False
@@ -139,7 +146,7 @@ class ToolFinished:
 
 
 @dataclass(frozen=True)
-class Asked:
+class Asked(Timed):
     """The run waits for the user."""
 
     kind: Literal["call", "outside", "plan", "question"]
@@ -150,7 +157,7 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Answered:
+class Answered(Timed):
     choice: Literal["yes", "always", "no", "absent"]
     """The last means that there was nobody to ask."""
     text: str = ""
@@ -162,7 +169,7 @@ class Answered:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Checked(Timed):
     command: str
     passed: bool
     status: int | None
@@ -171,14 +178,14 @@ class Checked:
 
 
 @dataclass(frozen=True)
-class Noticed:
+class Noticed(Timed):
     """The runtime speaks to the model."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Noted:
+class Noted(Timed):
     """What the model wrote down before a compaction, or after a failed attempt."""
 
     about: Literal["progress", "failure"]
@@ -187,7 +194,7 @@ class Noted:
 
 
 @dataclass(frozen=True)
-class Compacted:
+class Compacted(Timed):
     """The conversation is now its opening, the summary, and the last `kept` messages."""
 
     reason: str
@@ -198,7 +205,7 @@ class Compacted:
 
 
 @dataclass(frozen=True)
-class Finished:
+class Finished(Timed):
     outcome: Outcome
     reason: str
     answer: str
@@ -212,7 +219,7 @@ class Finished:
 
 
 @dataclass(frozen=True)
-class Committed:
+class Committed(Timed):
     commit: str
     branch: str
 

@@ -43,7 +43,7 @@ def read(file: Path) -> Iterator[Event]:
                 if fields.get("format", FORMAT) != FORMAT:
                     raise Problem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
                 if (kind := fields.pop("type")) in KINDS:
-                    yield _adapter(kind).validate_python(fields)
+                    yield _adapter(kind).validate_python({"at": 0, **fields})
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 remedy = "Remove that line, or move the file away."
                 raise Problem(f"Line {number} of {file} is not an event.", remedy) from error

@@ -4,6 +4,7 @@ import hashlib
 import venv
 from pathlib import Path
 
+from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
 from inhouse.models.progress import Progress
 
@@ -17,8 +18,8 @@ def convert(
     full = target.with_suffix(".full.gguf")
     remedy = "llama.cpp may not know this architecture. Name a ready GGUF of it, or add: --engine transformers"
     script = llama_tree / "convert_hf_to_gguf.py"
-    offline = ("env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
-    run_job("Converting to GGUF", [*offline, python, "-E", script, source, "--outfile", full], progress, remedy)
+    quiet = ("env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
+    run_job("Converting to GGUF", [*quiet, python, "-E", script, source, "--outfile", full], progress, remedy)
     run_job(f"Quantising to {quantisation}", [quantizer, full, target, quantisation], progress, remedy)
     full.unlink()
 
@@ -27,6 +28,7 @@ def _environment(cache: Path, progress: Progress) -> Path:
     folder = cache / f"converter-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
     with making(folder, progress) as draft:
         if draft:
+            offline.before_download("the converter")
             venv.create(draft, symlinks=True)
             install = [*PIP, "--python", str(draft), "install", "--no-compile", "-r", str(REQUIREMENTS)]
             run_job("Installing the converter (once)", install, progress, PIP_REMEDY)

@@ -19,6 +19,7 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models import offline
 from inhouse.models.catalog import Entry, Unavailable
 from inhouse.models.download import RemoteFile, fetch
 from inhouse.models.geometry import Geometry, estimated
@@ -120,6 +121,7 @@ def _choose_files(entry: Entry) -> Mapping[str, str]:
 
 @contextlib.contextmanager
 def _explained(entry: Entry) -> Iterator[None]:
+    offline.before_download(entry.name)
     again = f"run: inhouse pull {entry.name}"
     try:
         yield

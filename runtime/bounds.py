@@ -6,14 +6,17 @@ from pathlib import Path
 
 from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.permissions.policy import Level, Policy, Source
+from inhouse.agent.permissions.rules import Permissions, SandboxSettings
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.paths import Paths
+from inhouse.models import offline
+from inhouse.runtime.paths import ORGANISATION, Paths
+from inhouse.runtime.settings import load
 from inhouse.runtime.trust import is_trusted
 from inhouse.serving.process import socket_folders
 
-ORGANISATION = Path("/etc/inhouse")
+OFFLINE = "the offline setting"
 
 
 def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
@@ -38,7 +41,15 @@ def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
             if own.is_relative_to(os.path.realpath(os.path.expanduser(grant))):
                 cause = f"[sandbox] lets commands write to {grant}, and so to the rules and records in {own}."
                 raise UsageProblem(cause, "Grant a narrower path in permissions.toml.")
-    return replace(workspace, rules=policy)
+    return replace(workspace, rules=_kept_offline(policy, paths, top) if policy.sandbox.network else policy)
+
+
+def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
+    load(paths.settings)
+    if not offline.imposed():
+        return policy
+    last = Source(Level.ORGANISATION, OFFLINE, Permissions(sandbox=SandboxSettings(network=False)), top)
+    return replace(policy, sources=(*policy.sources, last))
 
 
 def configured_folders(root: Path) -> list[Path]:

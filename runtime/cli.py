@@ -41,9 +41,11 @@ def _run() -> int | str | None:
     # Imported here, so that Ctrl-C is handled from the first moment.
     from inhouse.hardware.errors import Problem
     from inhouse.models.jobs import DISK_REMEDY
+    from inhouse.models.offline import keep_from_proxy
     from inhouse.runtime.arguments import app
     from inhouse.runtime.terminal import Terminal
 
+    keep_from_proxy()
     try:
         app(prog_name="inhouse")
         return 0

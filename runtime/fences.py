@@ -9,7 +9,7 @@ from inhouse.agent.sandbox import Sandbox, tiers
 from inhouse.agent.sandbox.tier import Tier
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.runtime.bounds import with_rules, workspace_here
+from inhouse.runtime.bounds import OFFLINE, with_rules, workspace_here
 from inhouse.runtime.paths import Paths
 
 
@@ -28,6 +28,8 @@ def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *
 def sandbox_for(workspace: Workspace, tell: Callable[[str], None]) -> Sandbox:
     for name in workspace.policy.ignored:
         tell(f"{name} is not trusted, so it can only tighten the rules. Once you have read it, run: inhouse trust")
+    if any(source.name == OFFLINE for source in workspace.policy.sources):
+        tell("inhouse is offline, so commands get no network, though the permissions grant it.")
     sandbox = Sandbox(workspace, os.environ)
     if sandbox.tier.name != "bubblewrap":
         tell(f"Sandbox: {_account(type(sandbox.tier), sandbox.passed_over)}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
-from inhouse.models import elsewhere
+from inhouse.models import elsewhere, offline
 from inhouse.models.catalog import SAFETENSORS, Entry, lookup, unlisted, with_own
 from inhouse.models.geometry import Geometry, estimated
 from inhouse.models.gguf_file import Contents
@@ -110,6 +110,7 @@ class Library:
         if entry.name not in self._asked:
             from inhouse.models import hub
 
+            offline.before_download(entry.name)
             self.progress.note(f"Asking the hub for the dimensions of {entry.name}.")
             self._asked[entry.name] = hub.geometry(entry)
         return self._asked[entry.name]

@@ -10,6 +10,8 @@ import platformdirs
 
 from inhouse.hardware.errors import UsageProblem
 
+ORGANISATION = Path("/etc/inhouse")
+
 
 @dataclass(frozen=True)
 class Paths:

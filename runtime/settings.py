@@ -1,4 +1,4 @@
-"""Settings: flags over INHOUSE_* variables, over the settings file, over the defaults. See docs/commands.md."""
+"""Settings: locks beat flags, then INHOUSE_* variables, the settings file and the defaults. See docs/commands.md."""
 
 import difflib
 import json
@@ -13,10 +13,14 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from inhouse.agent.memory.mcp_server import ServerSettings
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models import offline
 from inhouse.models.profile import Aid, Effort, Extra
+from inhouse.runtime.paths import ORGANISATION
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 OF_THE_DAEMON = {"daemon", "idle_seconds"}
+OF_THE_POLICY = {"offline", "offline_allow"}
+LOCKED = ORGANISATION / "settings.toml"
 
 
 def _listed(value: object) -> object:
@@ -40,6 +44,8 @@ class Settings(BaseSettings):
     llama_server: Path | None = None
     daemon: bool = True
     idle_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 900
+    offline: bool = False
+    offline_allow: Words = ()
     endpoint: str | None = None
     endpoint_key: SecretStr = SecretStr("")
     attempts: PositiveInt | None = None
@@ -76,35 +82,52 @@ class Settings(BaseSettings):
 
 
 def load(file: Path, **flags: Any) -> Settings:
-    """`flags` that are None were not given."""
-    stored, variables = _read(file), EnvSettingsSource(Settings)()
+    """`flags` that are None were not given. Settings that say offline make this process so."""
+    stored, variables, locks = _read(file), EnvSettingsSource(Settings)(), locked()
     given = {key: value for key, value in flags.items() if value is not None}
+
+    def source(key: str) -> str:
+        if key in locks or key not in given | variables:
+            return f"{key} in {LOCKED if key in locks else file}"
+        return f"--{key.replace('_', '-')}" if key in given else f"INHOUSE_{key.upper()}"
+
     try:
-        return Settings(**(stored | variables | given))
+        settings = Settings(**(stored | variables | given | locks))
     except ValidationError as error:
         first = error.errors()[0]
-        key = str(first["loc"][0])
-        source = f"--{key.replace('_', '-')}" if key in given else f"{key} in {file}"
-        if key in variables and key not in given:
-            source = f"INHOUSE_{key.upper()}"
-        raise UsageProblem(f"{source} is wrong: {first['msg']}.", "Correct it, or leave it out.") from error
+        cause = f"{source(str(first['loc'][0]))} is wrong: {first['msg']}."
+        raise UsageProblem(cause, "Correct it, or leave it out.") from error
+    for key in given.keys() & locks.keys():
+        if given[key] not in (locks[key], getattr(settings, key)):
+            raise UsageProblem(f"{key} is locked by {LOCKED}.", "Leave it out, or ask your administrator.")
+    if settings.offline:
+        offline.impose(offline.Policy(source("offline"), settings.offline_allow))
+    return settings
+
+
+def locked() -> dict[str, Any]:
+    """The organisation's, which nothing overrides. To lock offline is also to lock its exceptions."""
+    locks = _read(LOCKED)
+    return locks if locks.get("offline", False) is False else {"offline_allow": ()} | locks
 
 
 def to_keep(settings: Settings) -> dict[str, Any]:
     """What a session records of them: those that are not the default, and no secret."""
-    kept = settings.model_dump(mode="json", exclude=_secret(settings) | OF_THE_DAEMON, exclude_defaults=True)
+    kept = settings.model_dump(
+        mode="json", exclude=_secret(settings) | OF_THE_DAEMON | OF_THE_POLICY, exclude_defaults=True
+    )
     return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
 
 
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
-    """A session's settings. Secrets, the daemon, the caps on checkpoints and llama-server's place are today's."""
-    own = {*but, *_secret(today), *OF_THE_DAEMON, "undo_store_mib", "undo_file_mib"}
+    """A session's settings. Secrets, policy, the daemon, checkpoints' caps and llama-server's place are today's."""
+    own = {*but, *_secret(today), *OF_THE_DAEMON, *OF_THE_POLICY, *locked(), "undo_store_mib", "undo_file_mib"}
     own |= {"llama_server"} if today.llama_server else set()
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
         own.add("model")
     if to_keep(today).get("endpoint") == kept.get("endpoint"):
         own.add("endpoint")
-    elif today.endpoint and "endpoint" not in but:  # The key is for another server.
+    elif today.endpoint and "endpoint" not in own:  # The key is for another server.
         own.remove("endpoint_key")
     values = {name: kept.get(name, field.default) for name, field in Settings.model_fields.items() if name not in own}
     try:

@@ -11,6 +11,7 @@ import typer
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, in_units
+from inhouse.models import offline
 from inhouse.models.catalog import EMBEDDER, Entry, Unavailable, lookup
 from inhouse.models.convert import convert
 from inhouse.models.gguf_file import ModelFile
@@ -107,6 +108,8 @@ class Supplies:
 
         A model that cannot fit is refused first.
         """
+        if not (self.library.file(choice) or choice.path):
+            offline.before_download(choice.name)
         engine, missing = self.chooser.engine_of(choice), []
         if not self.installed(engine):
             if engine != LLAMA_SERVER:
@@ -117,7 +120,7 @@ class Supplies:
             missing.append(f"what it takes to convert {choice.path}" if choice.path else _sized(choice))
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
-        if missing:
+        if missing and not offline.imposed():
             self.progress.note(f"This first run downloads {', '.join(missing)}. Later runs need no network.")
             if ask and sys.stdin.isatty():
                 typer.confirm("Go ahead?", default=True, abort=True, err=True)
@@ -148,6 +151,8 @@ class Supplies:
 
         What was chosen for a card that the engine turns out not to see is chosen again.
         """
+        if not (self.library.file(choice) or choice.path):
+            offline.before_download(choice.name)
         engine, hoped_for_gpu = self.chooser.engine_of(choice), bool(self.chooser.host.gpus)
         try:
             self.program(engine)

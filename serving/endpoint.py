@@ -1,7 +1,6 @@
 """A chat model behind someone else's OpenAI-compatible server. Its calls can only be validated, not constrained."""
 
 import contextlib
-import ipaddress
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
@@ -10,6 +9,7 @@ from dataclasses import replace
 import httpx2
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models import offline
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request, Usage
 from inhouse.serving.validation import validated
 from inhouse.serving.wire import Json, message_json, server_events, tool_json
@@ -25,11 +25,12 @@ async def connect(url: str, key: str, name: str | None) -> AsyncIterator["Endpoi
     base = _base_url(url)
     if not (key.isascii() and key.isprintable()) or key != key.strip():
         raise UsageProblem("The endpoint's key holds a character that HTTP cannot carry.", "Set INHOUSE_ENDPOINT_KEY.")
-    async with httpx2.AsyncClient(
+    async with offline.http_client(
+        base,
+        "the endpoint",
         base_url=base,
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=httpx2.Timeout(None, connect=15),
-        trust_env=not _is_loopback(base.host),  # A proxy must never see local traffic.
     ) as client:
         with _explained(client):
             if name is None:
@@ -161,10 +162,3 @@ def _base_url(url: str) -> httpx2.URL:
         if base.scheme in ("http", "https") and base.host and (base.port or 0) < 2**16:
             return base.copy_with(path="/v1") if base.path == "/" else base
     raise UsageProblem(f"{url!r} is not an HTTP address.", "Write it like: --endpoint http://localhost:8000/v1")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

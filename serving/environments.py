@@ -10,6 +10,7 @@ from pathlib import Path
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
+from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.engines import EngineName, against_vllm, can_use
@@ -58,6 +59,7 @@ class Environment:
         return self.own or (self._folder / "bin/python" if self._folder.exists() else None)
 
     def require_installable(self) -> None:
+        offline.before_download(f"{self.engine}'s packages")
         if self.engine == "vllm" and (reason := against_vllm(self.host)):
             raise Problem(reason, f"The other engines do without. For a build of your own, run: {self._adoption}")
         if self.engine == "llama-cpp-python":

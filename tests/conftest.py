@@ -22,3 +22,9 @@ def in_process(inhouse, monkeypatch):
     for name, value in inhouse.variables().items():
         monkeypatch.setenv(name, value)
     return inhouse
+
+
+@pytest.fixture(autouse=True)
+def online(monkeypatch):
+    """A process that has gone offline stays so, which would outlast a test."""
+    monkeypatch.setattr("inhouse.models.offline._imposed", None)

@@ -13,6 +13,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from inhouse.hardware.errors import Problem
+from inhouse.models import offline
 
 NO_DOWNLOADS = {"npm_config_offline": "true", "UV_OFFLINE": "1"}
 """So that npx and uvx start an installed copy, or fail at once."""
@@ -67,6 +68,8 @@ class Server:
             call = self._connection
             with FileLock(self._lock):  # Each process has its own copy of a server, and they may share one file.
                 result = call(use.tool, _filled(use.arguments, values))
+        except offline.Refused:
+            raise
         except Exception as error:
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
@@ -79,7 +82,6 @@ class Server:
 
     @cached_property
     def _connection(self) -> Callable[[str, Any], Any]:
-        import httpx2
         from anyio.from_thread import start_blocking_portal
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -88,9 +90,8 @@ class Server:
         portal = enter(start_blocking_portal())
         if settings.url:
             key = settings.key.get_secret_value()
-            http = httpx2.AsyncClient(
-                headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=settings.timeout
-            )
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            http = offline.http_client(settings.url, "the memory server", headers=headers, timeout=settings.timeout)
             transport = streamable_http_client(settings.url, http_client=enter(portal.wrap_async_context_manager(http)))
         else:
             program, *arguments = settings.command

@@ -15,6 +15,7 @@ import psutil
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
+from inhouse.models import offline
 from inhouse.models.catalog import Entry
 from inhouse.runtime import cluster
 from inhouse.runtime.paths import locate
@@ -31,7 +32,7 @@ TRUST = "Ray has no password: whoever can reach this host's ports can run code a
 def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
     from inhouse.runtime.commands.serve import serve
 
-    node = _node(_address(address), address)
+    node = _node(_admitted(address), address)
     supplies, choice = _supplied(nodes, flags)
     python, note = supplies.program("vllm"), supplies.progress.note
     context = f" --context {supplies.settings.context}" * bool(supplies.settings.context)
@@ -51,7 +52,7 @@ def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
 def worker(head_address: str, nodes: int, flags: Mapping[str, object]) -> int:
     with socket.socket(type=socket.SOCK_DGRAM) as route:  # Nothing is sent: the kernel only chooses a source.
         try:
-            route.connect((_address(head_address), ray.PORT))
+            route.connect((_admitted(head_address), ray.PORT))
         except OSError as error:
             raise Problem(f"There is no route to {head_address}: {error.strerror}.", "Check the address.") from error
         node = _node(route.getsockname()[0], head_address)
@@ -71,11 +72,14 @@ def _answers(address: str) -> bool:
     return False
 
 
-def _address(text: str) -> str:
+def _admitted(text: str) -> str:
     try:
-        return str(ipaddress.IPv4Address(text))
+        address = str(ipaddress.IPv4Address(text))
     except ValueError:
         raise UsageProblem(f"{text[:60]!r} is not an IPv4 address.", "Give the head's, such as 10.0.0.1.") from None
+    load(locate().settings)
+    offline.before_contact(address, "a cluster")
+    return address
 
 
 def _node(address: str, head_address: str) -> Node:

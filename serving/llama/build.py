@@ -12,6 +12,7 @@ from typing import get_args
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
+from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.llama.listing import listed
@@ -92,6 +93,7 @@ class LlamaCpp:
         folder = self.cache / f"{PACKAGE}-{VERSION}"
         with making(folder, progress) as draft:
             if draft:
+                offline.before_download("llama.cpp's source")
                 require_space(self.cache, DISK, "llama.cpp's source")
                 pin = draft / "pin.txt"
                 pin.write_text(f"{PACKAGE}=={VERSION} --hash=sha256:{SHA256}\n")
@@ -115,6 +117,8 @@ class LlamaCpp:
 
     def require_compiler(self, way: Way) -> None:
         if isinstance(way, Build) and not way.toolchain:
+            if not (self.cache / f"{PACKAGE}-{VERSION}").exists():  # A compiler would then be of no use.
+                offline.before_download("llama-server")
             programs.require("c++", "cmake", "make", purpose="Building llama.cpp")
 
     def _installed(self, way: Way, progress: Progress) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import httpx2
 
 from inhouse.hardware.errors import Problem
+from inhouse.models import offline
 from inhouse.models.download import RemoteFile, fetch
 from inhouse.models.jobs import require_space
 from inhouse.models.progress import Progress
@@ -23,6 +24,7 @@ UNPACKED = 3.5
 def install(release: Release, tag: str, folder: Path, parts: Path, progress: Progress) -> None:
     """Unpack the programs and their libraries into `folder`. What has arrived waits in `parts` for another try."""
     name, source = f"llama-{tag}-bin-{release.platform}.tar.gz", os.environ.get(MIRROR) or RELEASES
+    offline.before_download(name)
     try:
         with httpx2.Client(follow_redirects=True, timeout=60) as client:
             listing = client.get(f"{source.rstrip('/')}/tags/{tag}").raise_for_status()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 
@@ -32,6 +33,8 @@ DISK = 6 * 2**30
 def toolchain(packages: Sequence[str], cache: Path, progress: Progress) -> Path:
     """Made in place, since its programs hold their path. It stays, since a build uses its libraries."""
     prefix = cache / f"toolchain-{hashlib.sha256(repr(packages).encode()).hexdigest()[:8]}"
+    if not (prefix / "complete").exists():
+        offline.before_download("a private toolchain")
     library = cache / RATTLER.replace("==", "-")
     with making(library, progress) as draft:
         if draft:

@@ -224,6 +224,41 @@ class Committed(Timed):
     branch: str
 
 
+@dataclass(frozen=True)
+class Instructed:
+    """The model has been given instruction files, or a skill that the task names."""
+
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hooked:
+    """One of the user's hooks has run."""
+
+    point: str
+    """Such as PreToolUse."""
+    command: str
+    result: Literal["passed", "blocked", "failed"]
+    text: str = ""
+    """Its reason, what it adds to the context, or what went wrong."""
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Nested:
+    """What happens inside a call to `task` or `script`. It counts against the budget, but the model never sees it.
+
+    A sub-agent's events go from AttemptStarted to Finished, and a script has a ToolFinished for each call that it makes.
+    Their questions to the user, and the steps that change the workspace, are events of the run itself.
+    """
+
+    call: str
+    """The id of that call. Its own ToolFinished comes after all of these."""
+    name: str
+    """The sub-agent's, or "script"."""
+    event: "Event"
+
+
 Event = (
     RunStarted
     | Resumed
@@ -242,4 +277,7 @@ Event = (
     | Compacted
     | Finished
     | Committed
+    | Instructed
+    | Hooked
+    | Nested
 )

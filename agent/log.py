@@ -19,12 +19,25 @@ KINDS = {to_snake(kind.__name__): kind for kind in typing.get_args(Event)}
 
 
 def to_line(event: Event) -> str:
-    return json.dumps({"type": to_snake(type(event).__name__), **asdict(event)}) + "\n"
+    return json.dumps(to_fields(event)) + "\n"
+
+
+def to_fields(event: Event) -> dict[str, typing.Any]:
+    inner = {"event": to_fields(event.event)} if isinstance(event, Nested) else {}
+    return {"type": to_snake(type(event).__name__), **asdict(event), **inner}
 
 
 def from_line(line: str) -> Event:
-    fields = json.loads(line)
-    return _adapter(fields.pop("type")).validate_python(fields)
+    if not (event := _from_fields(json.loads(line))):
+        raise ValueError("The event is of an unknown type.")
+    return event
+
+
+def _from_fields(fields: dict[str, typing.Any]) -> Event | None:
+    if (kind := fields.pop("type")) == "nested":
+        inner = _from_fields(fields["event"])
+        return inner and Nested(str(fields["call"]), str(fields["name"]), inner)
+    return _adapter(kind).validate_python(fields) if kind in KINDS else None
 
 
 @functools.cache

@@ -25,20 +25,25 @@ Stream = AsyncGenerator[Delta | Reply]
 
 
 @dataclass
+class Places:
+    """For requests that run or wait, whichever model they name."""
+
+    count: int
+    taken: int = 0
+
+
+@dataclass
 class Service:
     name: str
     model: LocalModel
     completer: Completer
     profile: Profile
     context: int
-    places: int
-    """For requests that run or wait."""
+    places: Places
     embedder: "Embedder | None" = None
     record: Callable[[Request | Gap, Reply], None] = lambda request, reply: None
     note: Callable[[str], None] = lambda line: None
     metrics: Metrics = field(default_factory=Metrics)
-    _taken: list[None] = field(default_factory=list)
-    """A list, so that the copies for other models share it."""
 
     def require(self, model: str) -> None:
         if model.lower() != self.name.lower():
@@ -52,14 +57,14 @@ class Service:
 
     @contextlib.contextmanager
     def place(self) -> Iterator[None]:
-        if len(self._taken) >= self.places:
-            raise Refusal(f"The queue is full: {self.places} requests run or wait. Try again.", 429, "queue_full")
-        self._taken.append(None)
+        if self.places.taken >= self.places.count:
+            raise Refusal(f"The queue is full: {self.places.count} requests run or wait. Try again.", 429, "queue_full")
+        self.places.taken += 1
         try:
             with self.metrics.active.track_inprogress():
                 yield
         finally:
-            self._taken.pop()
+            self.places.taken -= 1
 
     async def reply(self, request: Request | Gap) -> Stream:
         started, first = time.monotonic(), True

@@ -1,7 +1,6 @@
 """inhouse memory"""
 
 import contextlib
-import difflib
 import json
 import sys
 from collections.abc import Sequence
@@ -10,14 +9,15 @@ from typing import cast
 
 import typer
 
-from inhouse.agent.memory import recall, sharing, staleness
+from inhouse.agent.memory import recall, sharing
 from inhouse.agent.memory.memory import Added, Held, Memory
 from inhouse.agent.memory.note import Kind, one_line
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import memories
+from inhouse.runtime import memories, notes
 from inhouse.runtime.bounds import project_at
 from inhouse.runtime.catching_up import catch_up
+from inhouse.runtime.notes import described, known, unknown
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.terminal import Terminal
@@ -29,13 +29,11 @@ def add(text: str, kind: str, scope: str | None, files: Sequence[Path], replaces
     if missing := [file for file in files if not file.is_file()]:
         raise UsageProblem(f"There is no file at {missing[0]}.", "Give --file the path of one that exists.")
     with _memory(agent) as memory:
-        owner = _known(memory, replaces)[0].scope.name if replaces else "agent" if agent else "project"
+        owner = known(memory, replaces)[0].scope.name if replaces else "agent" if agent else "project"
         if replaces and scope not in (None, owner):
             raise UsageProblem(f"{replaces} is in the scope {owner}, not {scope}.", "Leave out --scope.")
         where = cast(ScopeName, scope or owner)
-        named = staleness.named_in(text, Path.cwd()) if kind == "fact" and where == "project" else []
-        note = memory.draft(text, cast(Kind, kind), "user", [*(file.resolve() for file in files), *named], replaces)
-        _report(memory.add(note, where))
+        _report(notes.add(memory, text, cast(Kind, kind), where, Path.cwd(), files, replaces))
 
 
 def search(query: str, limit: int, as_json: bool, agent: str | None) -> None:
@@ -56,15 +54,15 @@ def search(query: str, limit: int, as_json: bool, agent: str | None) -> None:
 
 def list_all(as_json: bool, agent: str | None) -> None:
     with _memory(agent) as memory:
-        notes = memory.notes()
-        for held in sorted(notes, key=lambda held: (held.scope.name, held.note.kind, held.note.date)):
+        kept = memory.notes()
+        for held in sorted(kept, key=lambda held: (held.scope.name, held.note.kind, held.note.date)):
             _show(held, as_json)
-        if not notes:
+        if not kept:
             terminal.note("Nothing is remembered here yet. To start, run: inhouse memory add TEXT")
         for scope in memory.scopes.values():
             if (shelf := scope.files.shelf).folder.exists():
                 terminal.note(f"The {scope.name}'s files are in {shelf.folder.resolve()}", "dim")
-                for name in sorted(shelf.stamps().keys() - {held.note.id for held in notes}):
+                for name in sorted(shelf.stamps().keys() - {held.note.id for held in kept}):
                     terminal.note(f"{name}.md was passed over: it is empty, unreadable or over 1 MiB.", "yellow")
                 scope.files.follow()
         if waiting := len(memory.proposals()):
@@ -74,14 +72,14 @@ def list_all(as_json: bool, agent: str | None) -> None:
 def forget(name: str, agent: str | None) -> None:
     with _memory(agent) as memory:
         if not (erased := memory.forget(name)):
-            raise _unknown(name, memory.notes())
+            raise unknown(name, memory.notes())
     for note in erased:
         terminal.result(f"Forgot {note.id}")
 
 
 def confirm(name: str, agent: str | None) -> None:
     with _memory(agent) as memory:
-        for held in _known(memory, name):
+        for held in known(memory, name):
             memory.confirm(held)
     terminal.result(f"Confirmed {name}")
 
@@ -97,7 +95,7 @@ def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> 
     with _memory(agent) as memory:
         waiting = memory.proposals()
         for name in {*approve, *reject} - {"all", *(held.note.id for held in waiting)}:
-            raise _unknown(name, waiting, "review")
+            raise unknown(name, waiting, "review")
         if both := set(approve) & set(reject):
             raise UsageProblem(f"{min(both)} cannot be both approved and rejected.", "Choose one.")
         verdicts, asks = dict.fromkeys(approve, "y") | dict.fromkeys(reject, "n"), sys.stdin.isatty()
@@ -130,19 +128,6 @@ def _memory(agent: str | None, *, by_meaning: bool = False) -> contextlib.Abstra
     return memories.opened(paths, settings, project_at(Path.cwd()), embedder)
 
 
-def _known(memory: Memory, name: str) -> list[Held]:
-    if not (found := memory.find(name)):
-        raise _unknown(name, memory.notes())
-    return found
-
-
-def _unknown(name: str, notes: Sequence[Held], command: str = "list") -> UsageProblem:
-    names = [held.note.id for held in notes]
-    near = [known for known in names if name and name in known] or difflib.get_close_matches(name, names, n=1)
-    remedy = f"Did you mean {near[0]}?" if near else f"To see the ids, run: inhouse memory {command}"
-    return UsageProblem(f"No memory here has the id {name!r}.", remedy)
-
-
 def _report(added: Added) -> None:
     terminal.result(added.note.id)
     if added.how == "merged" and not added.superseded:
@@ -156,19 +141,7 @@ def _report(added: Added) -> None:
 def _show(held: Held, as_json: bool) -> None:
     note = held.note
     if as_json:
-        about = {
-            "id": note.id,
-            "scope": held.scope.name,
-            "kind": note.kind,
-            "source": note.source,
-            "date": str(note.date),
-        }
-        score = {"score": round(held.score, 3)} if held.excerpt else {}
-        print(
-            json.dumps(
-                {"format": 1, **about, "text": note.text, "files": list(note.files), "stale": held.stale} | score
-            )
-        )
+        print(json.dumps({"format": 1, **described(held)}))
         return
     stale = f"  STALE: {one_line(', '.join(held.stale), 100)} changed" if held.stale else ""
     terminal.result(f"{note.id}  ({held.scope.name} {note.kind}, {note.date}){stale}", "yellow" if stale else "bold")

@@ -3,24 +3,19 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
-from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units, probe
-from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry
-from inhouse.models.gguf_file import parts_of
+from inhouse.runtime import model_rows
 from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.model_rows import Row, row_of, verdict
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.engines import FORMS, engine_for
-from inhouse.serving.planner import plan
 
 FORMAT = 1
-Row = dict[str, Any]
 
 
 def models(action: str, name: str | None, *, as_json: bool) -> None:
@@ -32,20 +27,12 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings)
     supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
-    library = supplies.library
     if name is None:
-        entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
-        offered = {each.entry.name for each in supplies.chooser.offered()}
-        shown = (
-            entry
-            for entry in entries.values()
-            if entry.form == "gguf" or entry.name in offered or not entry.shape or library.store.has(entry)
-        )
-        rows = [_row(supplies, _located(entry)) | {"name": entry.name} for entry in shown]
+        rows = model_rows.listed(supplies)
         report: Row = {"models": rows}
         lines = _table(rows)
     elif action == "show":
-        report = _details(supplies, library.find(name))
+        report = _details(supplies, supplies.library.find(name))
         lines = _described(report)
     else:
         report = _remove(supplies, name)
@@ -56,73 +43,21 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
         terminal.result("\n".join(lines))
 
 
-def _located(entry: Entry) -> Entry:
-    """One whose path is wrong is left as it is, and is listed with that fault."""
-    try:
-        return elsewhere.located(entry)
-    except Problem:
-        return entry
-
-
-def _row(supplies: Supplies, entry: Entry) -> Row:
-    """Asks no hub. A model that cannot be read is listed with its fault."""
-    library, size, fault = supplies.library, entry.size, ""
-    geometry: Geometry | None = None
-    try:
-        if entry.kind == "chat" and (library.file(entry) or entry.shape or entry.path):
-            geometry = library.geometry(entry)
-        if file := entry.in_place:
-            size = (
-                geometry.size
-                if geometry and file.is_dir()
-                else sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
-            )
-    except (Problem, OSError) as error:
-        fault = " ".join(str(error).splitlines())
-    is_stored = library.store.has(entry)
-    host, named = supplies.chooser.host, supplies.settings.engine
-    engine = named if named and entry.form in FORMS[named] else engine_for(entry.form, host)
-    found = geometry and plan(host, geometry, supplies.settings.context, engine=engine)
-    return {
-        "name": entry.name,
-        "kind": entry.kind,
-        "form": entry.form,
-        "engine": engine if entry.kind == "chat" else None,
-        "size": library.store.size(entry) if is_stored else size,
-        "stored": is_stored,
-        "path": str(entry.path or library.store.folder(entry)) if is_stored or entry.path else None,
-        "placement": found.placement if found else "does not fit" if geometry else None,
-        "context": found.load.context if found else None,
-        "tokens_per_second": round(found.speed, 1) if found else None,
-        "fault": fault or None,
-    }
-
-
 def _table(rows: list[Row]) -> Iterator[str]:
     cells = [("Model", "Size", "Here", "On this host")]
     for row in rows:
         here = "stored" if row["stored"] else "in place" if row["path"] else ""
-        cells.append((row["name"], in_units(row["size"]) if row["size"] else "", here, _verdict(row)))
+        cells.append((row["name"], in_units(row["size"]) if row["size"] else "", here, verdict(row)))
     width = max(len(name) for name, *_ in cells)
     yield from (f"{name:<{width}}  {size:>8}  {here:<8}  {fit}".rstrip() for name, size, here, fit in cells)
 
 
-def _verdict(row: Row) -> str:
-    if row["fault"] or row["kind"] != "chat":
-        return "cannot be loaded" if row["fault"] else "the embedder for memory"
-    if not row["context"]:
-        return str(row["placement"] or "")
-    place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")
-    place += f" with {row['engine']}" * (row["engine"] != "llama-server")
-    return f"{place}, {row['context'] // 1024}K, about {row['tokens_per_second']:.0f} tok/s"
-
-
 def _details(supplies: Supplies, entry: Entry) -> Row:
-    row = _row(supplies, entry)
+    row = row_of(supplies, entry)
     geometry = supplies.library.geometry(entry) if entry.kind == "chat" and not row["fault"] else None
     shape = geometry and geometry.shape
     if geometry and not (entry.shape or row["path"]):  # The hub has only now been asked.
-        row = _row(supplies, entry.model_copy(update={"shape": shape, "size": geometry.size}))
+        row = row_of(supplies, entry.model_copy(update={"shape": shape, "size": geometry.size}))
     kin = [each for each in supplies.library.catalog.values() if each.model == entry.model and each.form != "gguf"]
     return row | {
         "repository": entry.repository or None,
@@ -149,7 +84,7 @@ def _described(details: Row) -> Iterator[str]:
         "From": " ".join(filter(None, [details["repository"], *details["files"]])),
         "Weights": ", ".join(filter(None, [details["quantisation"], details["size"] and in_units(details["size"])])),
         "Here": details["path"] or f"not yet. Run: inhouse pull {details['name']}",
-        "This host": details["fault"] or _verdict(details),
+        "This host": details["fault"] or verdict(details),
         "Licence": details["licence"],
         "Kind": details["architecture"],
         "Shape": listed(details["shape"]),

@@ -24,7 +24,7 @@ from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
 from inhouse.runtime.api.lineup import Lineup
-from inhouse.runtime.api.service import Service
+from inhouse.runtime.api.service import Places, Service
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
@@ -57,7 +57,7 @@ def serve(flags: Mapping[str, object]) -> int:
 
         async def run() -> None:
             async with backends.loaded(first, pool):
-                places, note = settings.parallel + settings.queue, functools.partial(terminal.note, style="dim")
+                places, note = Places(settings.parallel + settings.queue), functools.partial(terminal.note, style="dim")
                 service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
 
                 def plan(entry: Entry) -> Service:

@@ -1,0 +1,39 @@
+"""What the user does with notes, at the terminal or on the page."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from inhouse.agent.memory import staleness
+from inhouse.agent.memory.memory import Added, Held, Memory
+from inhouse.agent.memory.note import Kind
+from inhouse.agent.memory.scope import ScopeName
+from inhouse.hardware.errors import UsageProblem
+
+
+def add(
+    memory: Memory, text: str, kind: Kind, where: ScopeName, here: Path, files: Sequence[Path] = (), replaces: str = ""
+) -> Added:
+    """A fact about the project also rests on the files below `here` that it names."""
+    named = staleness.named_in(text, here) if kind == "fact" and where == "project" else []
+    return memory.add(memory.draft(text, kind, "user", [*(file.resolve() for file in files), *named], replaces), where)
+
+
+def described(held: Held) -> dict[str, Any]:
+    note, score = held.note, {"score": round(held.score, 3)} if held.excerpt else {}
+    about = {"id": note.id, "scope": held.scope.name, "kind": note.kind, "source": note.source, "date": str(note.date)}
+    return about | {"text": note.text, "files": list(note.files), "stale": held.stale} | score
+
+
+def known(memory: Memory, name: str) -> list[Held]:
+    if not (found := memory.find(name)):
+        raise unknown(name, memory.notes())
+    return found
+
+
+def unknown(name: str, notes: Sequence[Held], command: str = "list") -> UsageProblem:
+    names = [held.note.id for held in notes]
+    near = [known for known in names if name and name in known] or difflib.get_close_matches(name, names, n=1)
+    remedy = f"Did you mean {near[0]}?" if near else f"To see the ids, run: inhouse memory {command}"
+    return UsageProblem(f"No memory here has the id {name!r}.", remedy)

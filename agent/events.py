@@ -225,14 +225,14 @@ class Committed(Timed):
 
 
 @dataclass(frozen=True)
-class Instructed:
+class Instructed(Timed):
     """The model has been given instruction files, or a skill that the task names."""
 
     files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Hooked:
+class Hooked(Timed):
     """One of the user's hooks has run."""
 
     point: str
@@ -245,10 +245,10 @@ class Hooked:
 
 
 @dataclass(frozen=True)
-class Nested:
+class Nested(Timed):
     """What happens inside a call to `task` or `script`. It counts against the budget, but the model never sees it.
 
-    A sub-agent's events go from AttemptStarted to Finished, and a script has a ToolFinished for each call that it makes.
+    A sub-agent's events go from AttemptStarted to Finished, and a script has a ToolFinished for each of its calls.
     Their questions to the user, and the steps that change the workspace, are events of the run itself.
     """
 

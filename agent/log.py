@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_snake
 
-from inhouse.agent.events import FORMAT, Event
+from inhouse.agent.events import FORMAT, Event, Nested
 from inhouse.hardware.errors import Problem
 
 KINDS = {to_snake(kind.__name__): kind for kind in typing.get_args(Event)}
@@ -36,8 +36,8 @@ def from_line(line: str) -> Event:
 def _from_fields(fields: dict[str, typing.Any]) -> Event | None:
     if (kind := fields.pop("type")) == "nested":
         inner = _from_fields(fields["event"])
-        return inner and Nested(str(fields["call"]), str(fields["name"]), inner)
-    return _adapter(kind).validate_python(fields) if kind in KINDS else None
+        return inner and Nested(str(fields["call"]), str(fields["name"]), inner, at=inner.at)
+    return _adapter(kind).validate_python({"at": 0, **fields}) if kind in KINDS else None
 
 
 @functools.cache
@@ -55,8 +55,8 @@ def read(file: Path) -> Iterator[Event]:
                 fields = json.loads(line)
                 if fields.get("format", FORMAT) != FORMAT:
                     raise Problem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
-                if (kind := fields.pop("type")) in KINDS:
-                    yield _adapter(kind).validate_python({"at": 0, **fields})
+                if event := _from_fields(fields):
+                    yield event
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 remedy = "Remove that line, or move the file away."
                 raise Problem(f"Line {number} of {file} is not an event.", remedy) from error

@@ -75,6 +75,9 @@ class RunView:
                 note(f"  {said or f'{ANSWERS[event.choice]} {_head(event.text)}'}".rstrip(), "dim")
             case events.Noted():
                 note(f"Noted: {_head(event.text)}", "dim")
+            case events.Instructed() | events.Hooked() | events.Nested():
+                if text := extension_text(event):
+                    note(text, "yellow" if isinstance(event, events.Hooked) and event.result != "passed" else "dim")
             case events.Compacted():
                 note(f"{event.reason} Older steps were replaced with a summary.", "yellow")
             case events.Finished():
@@ -129,6 +132,28 @@ class RunView:
         else:
             reason = "" if end.outcome == "error" else f"{end.reason} "  # An error is about to be shown in full.
             result(f"Not done{attempts}. {reason}{standing}", "bold red")
+
+
+def extension_text(event: events.Event) -> str:
+    """Empty for what is not worth a line."""
+    match event:
+        case events.Instructed():
+            return f"Instructions: {some_of(event.files)}"
+        case events.Hooked() if event.result != "passed" or event.text:
+            verb = "says" if event.result == "passed" else event.result
+            return f"  The {event.point} hook {one_line(event.command[:80])} {verb}: {_head(event.text)}"
+        case events.Nested():
+            return textwrap.indent(_inner_text(event.event).strip(), f"  {one_line(event.name)} | ")
+    return ""
+
+
+def _inner_text(event: events.Event) -> str:
+    match event:
+        case events.ToolFinished():
+            return call_text(event.call) + f"\n  {_head(event.output, 1)}" * event.error
+        case events.Finished():
+            return f"{'Done.' if event.outcome == 'done' else 'Not done.'} {_cost(event.usage, event.seconds)}"
+    return extension_text(event)
 
 
 def question_text(asked: events.Asked) -> str:

@@ -22,7 +22,7 @@ async def answer(
         async for item in stream:
             if isinstance(item, Reply):
                 reply = item
-            elif item.thinking or request.schema is None:  # JSON is held back like a call: it may yet be invalid.
+            elif item.text and (item.thinking or request.schema is None):  # JSON is held back: it may be invalid.
                 yield item
     first, usage, demands = reply.message, reply.usage, request.must_call or request.schema is not None
     text = first.text if request.schema is None else ""

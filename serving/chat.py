@@ -81,8 +81,14 @@ class Usage:
 
 @dataclass(frozen=True)
 class Delta:
+    """The next piece of a reply. One without text is news of work that has none to show."""
+
     text: str
     thinking: bool = False
+    reading: tuple[int, int] | None = None
+    """Of a long prompt's tokens that were not cached: how many have been read, and how many there are."""
+    calling: int = 0
+    """How many tokens the reply has so far, while its calls are being written."""
 
 
 @dataclass(frozen=True)

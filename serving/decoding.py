@@ -13,6 +13,9 @@ from inhouse.serving.passage import Passage
 from inhouse.serving.reply_stream import Marks, ReplyStream
 from inhouse.serving.thinking import budget
 
+CALLING_NEWS = 8
+"""Chunks from one to the next."""
+
 
 class Decoding:
     """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
@@ -98,10 +101,15 @@ class Decoding:
                     if isinstance(item, End):
                         self.cut_off = item.cut_off
                         continue
+                    if item.reading:
+                        yield Delta("", reading=item.reading)
+                        continue
                     self._written.append(item)
                     self._spent += len(item.ids) * stream.thinking
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
+                    if stream.calls and len(self._written) % CALLING_NEWS == 0:
+                        yield Delta("", calling=self.usage.generated + usage.generated)
                     spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
                     if self.stopped_at or spent or (stream.call_in_thought and not insist):
                         break

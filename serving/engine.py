@@ -23,6 +23,8 @@ class Chunk:
     ids: tuple[int, ...]
     usage: Usage = field(default_factory=Usage)
     """So far, for a reader that stops here."""
+    reading: tuple[int, int] | None = None
+    """As in a Delta. Such a chunk comes before the first token, and has no text."""
 
 
 @dataclass(frozen=True)

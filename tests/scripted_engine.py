@@ -101,6 +101,9 @@ class Handler(BaseHTTPRequestHandler):
             counts = {"cache_n": cached, "prompt_n": len(prompt) - cached, "predicted_n": count}
             self.send(tokens_predicted=count, timings=counts | {"prompt_ms": 1, "predicted_ms": count}, **event)
 
+        for done in (cached, (cached + len(prompt)) // 2) if request.get("return_progress") else ():
+            progress = {"total": len(prompt), "cache": cached, "processed": done}
+            send(content="", tokens=[0], stop=False, prompt_progress=progress)
         for character in data.decode(errors="ignore"):
             count += len(character.encode())
             send(content=character, tokens=list(character.encode()), stop=False)

@@ -12,7 +12,7 @@ from typing import Any
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon.order import Order, in_the_way, is_twin, serves, suits
 from inhouse.serving import launch
-from inhouse.serving.engine import Engine
+from inhouse.serving.engine import Chunk, Engine
 
 SETTLING_SECONDS = 1
 """That a new engine has before it can be swapped out. Two models that take turns would else load for each call."""
@@ -123,7 +123,7 @@ class Pool:
                 if name == "generate":
                     async with aclosing(found.engine.generate(*arguments)) as output:
                         async for item in output:
-                            may_repeat = False
+                            may_repeat &= isinstance(item, Chunk) and bool(item.reading)
                             yield item
                 elif name == "tokenize":
                     yield await found.engine.tokenize(*arguments)

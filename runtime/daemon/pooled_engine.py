@@ -111,7 +111,7 @@ class PooledEngine:
                     async with aclosing(self._pool.stream(name, order, *arguments)) as values:
                         async for value in values:
                             if not isinstance(value, News):
-                                may_repeat = False
+                                may_repeat &= isinstance(value, Chunk) and bool(value.reading)
                                 yield value
                             elif value.is_step and name == "load":  # Later the terminal is the run's.
                                 step.close()

@@ -14,6 +14,7 @@ from inhouse.serving.wire import Json, server_events
 
 WORD_TRIGGER = 1
 ANY_SEED = 2**32 - 1
+LONG_PROMPT = 512
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class LlamaServer:
             "cache_prompt": True,
             "return_tokens": True,
             "timings_per_token": True,
+            "return_progress": True,
             **asdict(sampling),
             "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
         }
@@ -57,6 +59,10 @@ class LlamaServer:
                 async for event in server_events(response):
                     if "error" in event:
                         raise _failure(event["error"])
+                    if progress := event.get("prompt_progress"):
+                        if (new := progress["total"] - progress["cache"]) > LONG_PROMPT:
+                            yield Chunk("", (), reading=(progress["processed"] - progress["cache"], new))
+                        continue
                     if held and event.get("stop_type") != "eos":
                         yield held
                     if event["stop"]:

@@ -15,6 +15,7 @@ def options(model: Path, plan: Plan) -> list[str]:
         "--kv-unified",  # So that one request can have the whole context.
         *("--threads", str(plan.threads)),
         *("--ubatch-size", str(load.batch)),
+        *(() if plan.cards else ("--batch-size", str(load.batch))),  # Progress and a cancel wait for a whole one.
         *("--flash-attn", "on" if load.flash_attention else "off"),
         *("--cache-type-k", load.cache_type, "--cache-type-v", load.cache_type),
         # The defaults of these two can take 13 GiB of RAM.

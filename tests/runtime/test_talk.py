@@ -58,6 +58,13 @@ def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold,
     assert later.startswith(f"{prompts[3]}Still an a.")
 
 
+def test_a_long_prompt_and_a_call_show_their_progress(hold):
+    shown, prompts = hold(saying("Write"), call("write", path="a.txt", content="a"), "Done.")
+    deltas, length = [item for item in shown if isinstance(item, Delta)], len(prompts[0].encode())
+    assert [delta.reading for delta in deltas if delta.reading] == [(0, length), (length // 2, length)]
+    assert [delta.calling for delta in deltas if delta.calling][:2] == [16, 24]
+
+
 def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
     shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=7168)
     assert [item.earlier for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
@@ -68,7 +75,7 @@ def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
 def test_a_cancelled_turn_ends_its_log_and_the_conversation_goes_on(hold):
     async def conversation(hosted, shown):
         turn = asyncio.create_task(hosted.say("Think"))
-        while not any(isinstance(item, Delta) for item in shown) and not turn.done():
+        while not any(isinstance(item, Delta) and item.text for item in shown) and not turn.done():
             await asyncio.sleep(0.01)
         turn.cancel()
         await asyncio.wait([turn])

@@ -15,6 +15,7 @@ import psutil
 from inhouse.hardware import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.units import in_units as in_units
 
 T = TypeVar("T")
 PEAK_PER_CORE, PEAK_OF_RAM = 21e9, 51e9
@@ -105,10 +106,3 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
 def _glibc() -> tuple[int, ...]:
     name, version = platform.libc_ver() if platform.system() == "Linux" else ("", "")
     return tuple(map(int, re.findall("[0-9]+", version)[:2])) if name == "glibc" else ()
-
-
-def in_units(size: int) -> str:
-    """A number of bytes as people read it."""
-    if size < 2**20:
-        return f"{math.ceil(size / 2**10)} KiB"
-    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"

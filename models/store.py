@@ -1,12 +1,14 @@
 """The models on this machine: one folder each, which exists only once it is complete."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
+from inhouse.models import shipped
 from inhouse.models.catalog import Entry, unlisted
 from inhouse.models.gguf_file import PART, Contents, read_contents
 from inhouse.models.jobs import making, require_space
@@ -24,7 +26,9 @@ class Store:
     root: Path
 
     def folder(self, entry: Entry) -> Path:
-        return self.root / entry.name.replace("/", "--")
+        """The user's own, unless only the installation has one."""
+        own = self.root / entry.name.replace("/", "--")
+        return own if own.exists() else shipped.find("models", own.name) or own
 
     def has(self, entry: Entry) -> bool:
         return not entry.in_place and self.folder(entry).exists()
@@ -39,7 +43,8 @@ class Store:
         return sum(file.stat().st_size for file in self.folder(entry).iterdir())
 
     def entries(self, known: Mapping[str, Entry]) -> list[Entry]:
-        names = sorted(folder.name.replace("--", "/", 1) for folder in self.root.glob("[!.]*/"))
+        roots = filter(None, (self.root, shipped.find("models")))
+        names = sorted({folder.name.replace("--", "/", 1) for root in roots for folder in root.glob("[!.]*/")})
         return [known.get(name) or unlisted(name) for name in names]
 
     def damage(self, entry: Entry) -> str:
@@ -54,7 +59,16 @@ class Store:
         return ""
 
     def remove(self, entry: Entry) -> None:
-        shutil.rmtree(self.folder(entry))
+        if (folder := self.folder(entry)).parent == self.root:
+            shutil.rmtree(folder)
+            return
+        if not os.access(folder.parent, os.W_OK):
+            raise Problem(
+                f"{entry.name} is in the store that all users share, {folder.parent}.",
+                "Ask whoever installed inhouse to remove or replace it.",
+            )
+        for release in shipped.RELEASE.parent.iterdir():  # The one before holds the same files, by hard links.
+            shutil.rmtree(release / "models" / folder.name, ignore_errors=True)
 
     def adopt(self, entry: Entry, source: Path, convert: Convert, progress: Progress) -> None:
         """Convert a folder of safetensors from where it lies, unless that has been done."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
-from inhouse.models import offline
+from inhouse.models import offline, shipped
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.engines import EngineName, against_vllm, can_use
@@ -56,7 +56,8 @@ class Environment:
             return None
 
     def find(self) -> Path | None:
-        return self.own or (self._folder / "bin/python" if self._folder.exists() else None)
+        bundled = shipped.find("engines", self.engine, "bin/python")
+        return self.own or (self._folder / "bin/python" if self._folder.exists() else bundled)
 
     def require_installable(self) -> None:
         offline.before_download(f"{self.engine}'s packages")

@@ -1,4 +1,4 @@
-"""A build of the pinned llama-server for other machines: against an old glibc, and choosing its CPU code as it starts."""
+"""A build of the pinned llama-server for other machines: it needs only an old glibc, and chooses its CPU code."""
 
 import os
 import re

@@ -12,7 +12,7 @@ from typing import get_args
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
-from inhouse.models import offline
+from inhouse.models import offline, shipped
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.llama.listing import listed
@@ -45,7 +45,7 @@ class LlamaCpp:
     own_server: Path | None = None
 
     def find(self, program: str) -> Path | None:
-        """The user's named build first, then the one that we installed last, then any on PATH."""
+        """The user's named build first, then the one that we installed last, then a bundle's, then any on PATH."""
         if self.own_server and not shutil.which(self.own_server):
             raise UsageProblem(
                 f"The llama_server setting names {self.own_server}, which is not an executable file.",
@@ -54,9 +54,10 @@ class LlamaCpp:
         own = self.own_server and (self.own_server if program == SERVER else self.own_server.with_name(program))
         folders = (self._folder(way) for backend in get_args(Backend) for way in ways(self.host, backend))
         ours = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
+        bundled = shipped.find("engines", SERVER, program)
         found = (
             shutil.which(place)
-            for place in (own, ours and ours / program, programs.outside_workspace(program))
+            for place in (own, ours and ours / program, bundled, programs.outside_workspace(program))
             if place
         )
         return next((Path(path).absolute() for path in found if path), None)

@@ -6,6 +6,7 @@ from inhouse.agent.events import Checked, Standing
 from inhouse.agent.limits import Limits
 from inhouse.agent.tools import TOOLS
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.deferred import Deferred
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.models.profile import Profile
 from inhouse.serving.chat import Message, Tool
@@ -23,6 +24,7 @@ class Job:
     """Whether a fact among those is close to the task."""
     map: str = ""
     tools: tuple[Tool, ...] = TOOLS
+    deferred: Deferred = Deferred()  # noqa: RUF009
     plans: bool = False
     """Whether nothing may change until the user has approved a plan."""
     earlier: tuple[Message, ...] = ()

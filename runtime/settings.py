@@ -63,6 +63,7 @@ class Settings(BaseSettings):
     recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.32
     recall_tokens: Annotated[int, Field(ge=0)] | None = None
     map_tokens: PositiveInt = 1000
+    tool_tokens: Annotated[int, Field(ge=0)] = 250
     max_steps: PositiveInt = 100
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000

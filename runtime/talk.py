@@ -16,6 +16,7 @@ from inhouse.agent.guard import Guard
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
 from inhouse.agent.loop import Loop
+from inhouse.agent.tools import deferred
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.plugin import Plugin
@@ -121,7 +122,8 @@ class Talk:
             job, bench = self._job(task, check, turn.settings, backend), self._bench(turn, workspace, backend)
             files = await source_files(bench.sandbox)
             job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files)
-            job = self._following(replace(job, tools=(*job.tools, *(p.tool for p in bench.plugins.values()))), before)
+            job, bench = deferred.offer(job, bench, self.settings.tool_tokens, constrained=backend.model.constrained)
+            job = self._following(job, before)
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
             with turn.running(start, workspace, files, watch) as (changes, record):

@@ -43,7 +43,7 @@ class Request:
     tools: tuple[Tool, ...] = ()
     """What the prompt shows."""
     allowed: tuple[Tool, ...] | None = None
-    """What this reply may call, if less than `tools`. Narrowing it leaves the prompt, and so the cache, as it is."""
+    """What this reply may call, if not just `tools`. Changing it leaves the prompt, and so the cache, as it is."""
     must_call: bool = False
     parallel_calls: bool = True
     sampling: Sampling = field(default_factory=Sampling)

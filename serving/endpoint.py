@@ -98,7 +98,9 @@ class EndpointModel:
             "stream_options": {"include_usage": True},
         }
         if request.tools:
-            body["tools"] = [tool_json(tool) for tool in request.tools]
+            shown = {tool.name for tool in request.tools}  # A server lets a model call only what it is sent.
+            tools = (*request.tools, *(tool for tool in request.callable if tool.name not in shown))
+            body["tools"] = [tool_json(tool) for tool in tools]
             body["tool_choice"] = "required" if request.must_call else "auto" if request.callable else "none"
         return body
 

@@ -45,12 +45,14 @@ class Calling:
 
     def request(self, conversation: Conversation) -> Request:
         profile, tools = self.situation.job.profile, self.situation.job.tools
-        request = Request((), tools, None, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
+        loaded = self.situation.job.deferred.usable(conversation.messages)
+        allowed = (*tools, *loaded) if loaded else None
+        request = Request((), tools, allowed, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
         if Aid.STEER not in self.situation.aids:
             return request
         intent, first = self.situation.intent, not conversation.steps
         if self.situation.is_question:
-            readers = tuple(tool for tool in tools if tool.name not in WRITERS)
+            readers = tuple(tool for tool in request.callable if tool.name not in WRITERS)
             return replace(request, allowed=readers, must_call=first and intent.kind != "lookup")
         if first and intent.kind in FIRST_TOOL:
             path = {"path": {"const": intent.path}} if intent.kind == "creation" else {}

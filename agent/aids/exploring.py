@@ -24,7 +24,8 @@ class Exploring:
 
     def request(self, conversation: Conversation) -> Request:
         request = self.then.request(conversation)
-        harmless = tuple(tool for tool in request.tools if is_harmless(self.bench, tool.name))
+        tools = {tool.name: tool for tool in (*request.callable, *request.tools)}.values()
+        harmless = tuple(tool for tool in tools if is_harmless(self.bench, tool.name))
         return replace(request, allowed=harmless, must_call=False)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:

@@ -17,3 +17,7 @@ class Plugin:
     """Gets arguments that fit the tool's schema. Raises ToolError for what the model should be told."""
     reads_only: bool = False
     """It then runs beside other reads, with no checkpoint, and before a plan is approved."""
+    pinned: bool = False
+    """Its schema is then always in the prompt. Others are deferred once they pass a budget."""
+    reaches_out: bool = False
+    """It changes things beyond the sandbox and undo, so the user is asked unless a rule decides."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from inhouse.runtime.arguments import fences, host, memory, run, serve, sessions
+from inhouse.runtime.arguments import fences, host, mcp, memory, run, serve, sessions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -24,5 +24,5 @@ def inhouse(
     """A coding and operations agent and its model server in one offline box."""
 
 
-for area in (run, sessions, serve, host, memory, fences):
+for area in (run, sessions, serve, host, memory, mcp, fences):
     area.add_commands(app)

@@ -12,7 +12,6 @@ from inhouse.serving.llama import process
 from inhouse.serving.probe import require_grammars
 from inhouse.serving.process import running
 from inhouse.serving.shared_engine import SharedEngine
-from inhouse.serving.speed import Timed
 from inhouse.serving.vllm.client import Vllm
 
 __all__ = ["Launch", "OutOfMemory", "started"]
@@ -48,8 +47,6 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
         except Problem as problem:
             raise Problem(problem.cause, launch.remedy or problem.remedy) from problem
         await require_grammars(engine)
-        if launch.speed_record:
-            engine = Timed(engine, Path(launch.speed_record), launch.title, launch.speed)
         yield SharedEngine(engine, launch.slots, makes_room=launch.engine == "vllm")
 
 

@@ -2,50 +2,37 @@
 
 import contextlib
 import json
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
 from pathlib import Path
 
-from inhouse.models.profile import Sampling
-from inhouse.serving.engine import Chunk, Constraint, End, Engine
+from inhouse.serving.chat import Usage
 
 FORMAT = 1
 FAR_SLOWER = 5
 MOST_EXPECTED = 100
 """Tokens a second. Beyond that, overheads count for more than the memory's bandwidth."""
-ENOUGH_TOKENS = 16
+ENOUGH_TOKENS, ENOUGH_REPLIES = 16, 2
 
 
-class Timed:
+class Speedometer:
     """Keeps the best speed in `record`. The best, since a busy host or a long context slows any build."""
 
-    def __init__(self, engine: Engine, record: Path, title: str, expected: float) -> None:
-        self._engine, self._record = engine, record
+    def __init__(self, record: Path, title: str, expected: float) -> None:
+        self._record = record
         self._facts = {"format": FORMAT, "title": title, "expected": min(expected, MOST_EXPECTED)}
-        self._best = _read(record)[1]
+        self._best, self._replies = _read(record)[1], 0
+        self._was_known = bool(complaint(record))
 
-    @property
-    def context(self) -> int:
-        return self._engine.context
-
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
-        return await self._engine.tokenize(pieces)
-
-    async def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
-    ) -> AsyncGenerator[Chunk | End]:
-        async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint)) as output:
-            async for item in output:
-                if isinstance(item, End) and item.usage.generated >= ENOUGH_TOKENS and item.usage.decode_seconds:
-                    self._keep(item.usage.generated / item.usage.decode_seconds)
-                yield item
-
-    def _keep(self, speed: float) -> None:
-        if speed > self._best:
+    def time(self, usage: Usage) -> str:
+        """Gives the complaint once, as soon as there is ground for it, unless the launch has made it."""
+        if usage.generated < ENOUGH_TOKENS or not usage.decode_seconds:
+            return ""
+        self._replies += 1
+        if (speed := usage.generated / usage.decode_seconds) > self._best:
             self._best = speed
             with contextlib.suppress(OSError):
                 self._record.parent.mkdir(parents=True, exist_ok=True)
                 self._record.write_text(json.dumps(self._facts | {"best": speed}))
+        return complaint(self._record) if self._replies == ENOUGH_REPLIES and not self._was_known else ""
 
 
 def complaint(record: Path) -> str:

@@ -7,12 +7,14 @@ import time
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon.order import Order, in_the_way, is_twin, serves, suits
 from inhouse.serving import launch
-from inhouse.serving.engine import Chunk, Engine
+from inhouse.serving.engine import Chunk, End, Engine
+from inhouse.serving.speed import Speedometer
 
 SETTLING_SECONDS = 1
 """That a new engine has before it can be swapped out. Two models that take turns would else load for each call."""
@@ -37,6 +39,7 @@ class Loaded:
     order: Order
     engine: Engine
     stack: contextlib.AsyncExitStack
+    meter: Speedometer | None
     callers: list[int] = field(default_factory=list)
     since: float = field(default_factory=time.monotonic)
     used: float = field(default_factory=time.monotonic)
@@ -124,6 +127,8 @@ class Pool:
                     async with aclosing(found.engine.generate(*arguments)) as output:
                         async for item in output:
                             may_repeat &= isinstance(item, Chunk) and bool(item.reading)
+                            if isinstance(item, End) and found.meter and (complaint := found.meter.time(item.usage)):
+                                yield News(complaint)
                             yield item
                 elif name == "tokenize":
                     yield await found.engine.tokenize(*arguments)
@@ -216,7 +221,9 @@ class Pool:
                 engine = await stack.enter_async_context(launch.started(order.launch))
         finally:
             self._starting.remove(order)
-        self.loaded.append(Loaded(order, engine, stack, is_stopped=any(order is each for each in self._stopped)))
+        record, is_stopped = order.launch.speed_record, any(order is each for each in self._stopped)
+        meter = Speedometer(Path(record), order.launch.title, order.launch.speed) if record else None
+        self.loaded.append(Loaded(order, engine, stack, meter, is_stopped=is_stopped))
         self._touch([])
         return self.loaded[-1]
 

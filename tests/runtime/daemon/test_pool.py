@@ -46,7 +46,7 @@ class Fake:
         yield Chunk(self.name, (1,))
         await self.go_on.wait()
         await self.tokenize([])
-        yield End(Usage(), cut_off=False)
+        yield End(Usage(generated=20, decode_seconds=10), cut_off=False)
 
 
 class Bench:
@@ -212,3 +212,13 @@ def test_what_stays_fits_and_nothing_goes_that_could_have_stayed(sizes, size):
     staying = sum(each for at, each in enumerate(sizes) if at not in going)
     assert not staying or staying + size <= 10
     assert all(staying + sizes[at] + size > 10 for at in going)
+
+
+@awaited
+async def test_a_slow_build_is_reported_to_the_command_that_is_using_it(bench, tmp_path):
+    start = launch.Launch("a", (), {}, 1, speed=30, speed_record=str(tmp_path / "speed.json"))
+    async with (engine := bench.engine("a", launch=start)).held():
+        bench.engines["a"].go_on.set()
+        for _ in range(3):
+            assert [type(item) async for item in engine.generate([1], Sampling(), 20)] == [Chunk, End]
+    assert sum("a has at best written 2.0" in note for note in bench.progress.notes) == 1

@@ -4,6 +4,8 @@ set -eu
 cd "$(dirname "$0")/.."
 inhouse=$PWD/.venv/bin/inhouse
 [ -f "$MODEL" ] && MODEL=$(realpath "$MODEL")
+# So that nothing stays running afterwards, and a demo cut off from the network uses no engine outside.
+export INHOUSE_DAEMON="${INHOUSE_DAEMON:-false}"
 
 heading() { printf '\n== %s\n' "$1"; }
 

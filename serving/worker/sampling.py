@@ -10,6 +10,8 @@ from inhouse.serving.worker.cache import Logits
 
 PENALISED = 64
 """How many of the last tokens count as present."""
+OUT_OF_REACH = 20
+"""Below the best score: odds of two in a billion. Sorting a whole vocabulary takes longer than a GPU's step."""
 
 
 class Sampling(BaseModel):
@@ -26,8 +28,9 @@ def sample(logits: Logits, sampling: Sampling, history: Sequence[int], random: n
         logits[token] -= sampling.presence_penalty + count * sampling.frequency_penalty
     if sampling.temperature <= 0:
         return int(logits.argmax())
-    count = sampling.top_k if 0 < sampling.top_k < len(logits) else len(logits)
-    best = np.argpartition(-logits, count - 1)[:count]
+    best = np.flatnonzero(logits >= logits.max() - OUT_OF_REACH * max(1, sampling.temperature))
+    if 0 < sampling.top_k < len(best):
+        best = best[np.argpartition(-logits[best], sampling.top_k - 1)[: sampling.top_k]]
     best = best[np.argsort(-logits[best])]
     scores = logits[best].astype(np.float64) - logits[best[0]]
     odds = np.exp(scores)

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ import psutil
 from inhouse.hardware import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.programs import outside_workspace
 from inhouse.hardware.units import in_units as in_units
 
 T = TypeVar("T")
@@ -40,6 +42,7 @@ class Host:
     nvcc: str = ""
     hipconfig: str = ""
     """This and nvcc are where the GPU makers' toolkits are, if they are installed."""
+    nvcc_release: tuple[int, ...] = ()
     nodes: int = 1
     """How many hosts like this one serve a model together."""
 
@@ -83,6 +86,9 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
         cores = min(cores, max(1, math.floor(limits.cpus)))
     ram = min(size for size in (memory.total, limits.ram) if size is not None)
     free = min(size for size in (memory.available, limits.ram_free) if size is not None)
+    nvcc = outside_workspace("nvcc") or shutil.which(root / "usr/local/cuda/bin/nvcc") or ""
+    is_of_use = nvcc and any(gpu.kind == "cuda" for gpu in gpus)
+    release: tuple[int, ...] = tried("nvcc", lambda: _release_of(nvcc), ()) if is_of_use else ()
     return Host(
         system=platform.system(),
         machine=platform.machine(),
@@ -98,9 +104,16 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
         notes=tuple(f"{problem.cause} {problem.remedy}" for problem in problems),
         wsl="microsoft" in platform.release().lower(),
         glibc=tried("the C library", _glibc, ()),
-        nvcc=shutil.which("nvcc") or shutil.which(root / "usr/local/cuda/bin/nvcc") or "",
+        nvcc=nvcc,
+        nvcc_release=release,
         hipconfig=shutil.which("hipconfig") or shutil.which(root / "opt/rocm/bin/hipconfig") or "",
     )
+
+
+def _release_of(nvcc: str) -> tuple[int, ...]:
+    said = subprocess.run([nvcc, "--version"], capture_output=True, errors="replace", timeout=10).stdout
+    found = re.search(r"release (\d+)\.(\d+)", said)
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def _glibc() -> tuple[int, ...]:

@@ -19,6 +19,8 @@ FORMS: Mapping[EngineName, tuple[Form, ...]] = {
 VLLM_CAPABILITY = (7, 5)
 CUDA_13_DRIVER = 580
 """The pinned torch, and with it vLLM, is built on CUDA 13."""
+VLLM_TOOLKIT = (12, 9)
+"""The oldest that FlashInfer, which compiles kernels for vLLM, supports."""
 
 
 def can_use(engine: EngineName, gpu: Gpu) -> bool:
@@ -34,6 +36,9 @@ def against_vllm(host: Host) -> str:
         return "vLLM's package needs Linux and an NVIDIA card of compute capability 7.5 or more."
     if cards[0].driver_series < CUDA_13_DRIVER:
         return f"vLLM's package needs driver {CUDA_13_DRIVER} or later, and this is {cards[0].driver}."
+    if () < host.nvcc_release < VLLM_TOOLKIT:
+        needed, found = (".".join(map(str, release)) for release in (VLLM_TOOLKIT, host.nvcc_release))
+        return f"vLLM may compile kernels as it loads, which takes CUDA {needed} or later, and {host.nvcc} is {found}."
     return "" if host.nvcc else "vLLM may compile kernels as it loads, and there is no nvcc: install the CUDA toolkit."
 
 

@@ -21,6 +21,8 @@ VLLM_OVERHEAD = 3072 * MIB
 VLLM_BLOCK, VLLM_STATES = 2048, 3
 """Tokens of cache that vLLM needs to spare, and the copies of a recurrent state that a request holds."""
 FP8_CAPABILITY = (8, 9)
+MLX_FUSED_HEADS = (64, 80, 128)
+"""For heads of other sizes, such as Qwen3.5's, MLX by default holds every score of a batch at once."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,12 @@ class WholeLayout:
         for slots in slot_counts if self.engine == "vllm" else [1]:
             for context in contexts if gpus else contexts[-1:]:
                 for kind in self._cache_types(gpus):
-                    load = Load(context, kind, slots, flash_attention=bool(gpus) or kind == "q8_0")
+                    load = self._load(gpus, context, kind, slots)
                     plans = (self.on(some, load) for some in self._groups(gpus))
                     yield from (plan for plan in plans if all(card.budget.spare >= 0 for card in plan.cards))
 
     def smallest(self, gpus: Sequence[Gpu], context: int) -> Plan:
-        return self.on(self._groups(gpus)[-1], Load(context, self._cache_types(gpus)[-1]))
+        return self.on(self._groups(gpus)[-1], self._load(gpus, context, self._cache_types(gpus)[-1], 1))
 
     def on(self, gpus: Sequence[Gpu], load: Load) -> Plan:
         """Of a cluster, this is one host's share."""
@@ -67,6 +69,10 @@ class WholeLayout:
             speed=(EXPERT_SHARE if shape.experts else DENSE_SHARE) * bandwidth / read if read else 0,
             engine=self.engine,
         )
+
+    def _load(self, gpus: Sequence[Gpu], context: int, kind: CacheType, slots: int) -> Load:
+        is_fused = bool(gpus) and (self.engine != "mlx" or self.geometry.shape.head in MLX_FUSED_HEADS)
+        return Load(context, kind, slots, flash_attention=is_fused or kind == "q8_0")
 
     def _parts(self, load: Load, gpus: Sequence[Gpu]) -> Counter[str]:
         """What each device holds."""

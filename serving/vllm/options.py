@@ -7,6 +7,7 @@ from pathlib import Path
 from inhouse.hardware.host import Host
 from inhouse.hardware.nvidia import VISIBLE
 from inhouse.serving.plan import Plan
+from inhouse.serving.process import LOAD_SECONDS
 from inhouse.serving.vllm.ray import tools
 
 MODULE = "vllm.entrypoints.launchers.api_server.entry"
@@ -47,7 +48,8 @@ def _placing(plan: Plan) -> list[str]:
 
 
 def variables(plan: Plan, host: Host, python: Path) -> dict[str, str]:
-    own = tools(python, host)
+    # A first launch compiles kernels, and vLLM's own patience would end before ours.
+    own = tools(python, host) | {"VLLM_ENGINE_READY_TIMEOUT_S": str(LOAD_SECONDS)}
     if host.nodes > 1:
         return own
     own |= {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}

@@ -147,6 +147,13 @@ def test_a_probe_that_fails_becomes_a_note_and_the_others_go_on(tmp_path, large_
     assert f"probe of {subject} failed" in profile.notes[0]
 
 
+@pytest.mark.parametrize(("said", "release"), [("Cuda compilation tools, release 12.0, V12.0.140", (12, 0)), ("", ())])
+def test_the_release_of_the_cuda_toolkit_is_asked_of_it(tmp_path, install, monkeypatch, said, release):
+    monkeypatch.setattr(nvidia, "probe", lambda environ: iter([Gpu("Card", GIB, GIB)]))
+    install("nvcc", f"echo '{said}'")
+    assert host.probe(tmp_path).nvcc_release == release
+
+
 def test_a_gpu_that_shares_the_ram_shares_the_containers_limit(tmp_path, large_machine, monkeypatch):
     monkeypatch.setattr(nvidia, "probe", lambda environ: iter([Gpu("GB10", 64 * GIB, 48 * GIB, shares_ram=True)]))
     (gpu,) = host.probe(container(tmp_path, "0::/", {"memory.max": 8 * GIB, "memory.current": GIB})).gpus

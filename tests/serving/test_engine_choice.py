@@ -62,6 +62,8 @@ def with_card(machine, **more):
         (cards(23.5, 23.5), "qwen3.8-27b:fp8", "vllm"),
         (cards(23.5), "qwen3.8-27b", "llama-server"),
         (cards(79, nvcc=""), "qwen3.8-27b:q8_0", "llama-server"),
+        (cards(79, nvcc_release=(12, 0)), "qwen3.8-27b:q8_0", "llama-server"),
+        (cards(79, nvcc_release=(13, 0)), "qwen3.8-27b:fp8", "vllm"),
         (with_card(cards(79), driver="550.1"), "qwen3.8-27b:q8_0", "llama-server"),
         (with_card(cards(79), compute_capability=(7, 0)), "qwen3.8-27b:q8_0", "llama-server"),
         (imagine(["rocm:80GiB"], "128GiB", 0), "qwen3.8-27b:q8_0", "llama-server"),
@@ -85,6 +87,16 @@ def test_vllm_takes_the_fewest_cards_that_divide_the_heads_and_is_shown_only_tho
     made = launch(cards(23, 5, 23))
     assert dict(pairwise(made.command))["--tensor-parallel-size"] == "2"
     assert made.variables["CUDA_VISIBLE_DEVICES"] == "GPU-a,GPU-c"
+
+
+def test_mlx_has_room_for_the_scores_of_heads_that_its_fused_attention_does_not_take():
+    def compute(name):
+        model = next(each for each in candidates(catalog().values(), named="mlx") if each.entry.name == name)
+        return model.planned(imagine(["metal:96GiB"], None, 0), 131072).cards[0].budget.parts["compute"]
+
+    heads, batch, two_bytes = 24, 512, 2
+    scores = heads * batch * 131072 * two_bytes
+    assert compute("qwen3-coder-30b-a3b:mlx-4bit") < scores < compute("qwen3.8-27b:mlx-4bit")
 
 
 def test_a_model_too_big_for_one_host_is_a_pipeline_over_two():

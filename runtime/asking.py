@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import subprocess
 import sys
 import tempfile
 import termios
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from inhouse.agent.events import Answered, Asked
 from inhouse.runtime.run_view import question_text
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.terminal import Terminal, edit
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,9 @@ class Asker:
 
 def _edited(text: str) -> str:
     """Empty if the editor fails."""
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "plan.md")).write_text(text, encoding="utf-8", errors="replace")
-        failed = subprocess.run(["/bin/sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
-        return "" if failed else file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        return file.read_text(encoding="utf-8-sig", errors="replace").strip() if edit(file) else ""
 
 
 def _in_foreground() -> bool:

@@ -1,10 +1,11 @@
-"""Settings: locks beat flags, then INHOUSE_* variables, the settings file and the defaults. See docs/commands.md."""
+"""Settings: locks beat flags, then INHOUSE_* variables, the settings file and the defaults. See docs/settings.md."""
 
 import difflib
 import json
+import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -106,6 +107,31 @@ def load(file: Path, **flags: Any) -> Settings:
     return settings
 
 
+def sources(file: Path) -> dict[str, tuple[str, str]]:
+    """Of the settings that are not left to their defaults: the kind of source that wins, and its name."""
+    return (
+        dict.fromkeys(_read(file), ("file", str(file)))
+        | {key: ("variable", f"INHOUSE_{key.upper()}") for key in EnvSettingsSource(Settings)()}
+        | dict.fromkeys(locked(), ("lock", str(LOCKED)))
+    )
+
+
+def require_known(key: str, place: str = "") -> None:
+    if key not in Settings.model_fields:
+        near = difflib.get_close_matches(key.lower(), Settings.model_fields, n=1)
+        remedy = f"Did you mean {near[0]}?" if near else f"The settings are: {', '.join(Settings.model_fields)}"
+        raise UsageProblem(f"{key!r}{place} is not a setting.", remedy)
+
+
+def mistyped_variables() -> Iterator[str]:
+    """A warning about each. It is no error, since other programs' variables may begin as ours do."""
+    for name in os.environ:
+        key = name.lower().removeprefix("inhouse_")
+        if key != name.lower() and key not in (*Settings.model_fields, "home"):
+            for near in difflib.get_close_matches(key, (*Settings.model_fields, "home"), n=1, cutoff=0.8):
+                yield f"{name} is not a setting, and has no effect. Did you mean INHOUSE_{near.upper()}?"
+
+
 def locked() -> dict[str, Any]:
     """The organisation's, which nothing overrides. To lock offline is also to lock its exceptions."""
     locks = _read(LOCKED)
@@ -118,6 +144,12 @@ def to_keep(settings: Settings) -> dict[str, Any]:
         mode="json", exclude=_secret(settings) | OF_THE_DAEMON | OF_THE_POLICY, exclude_defaults=True
     )
     return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
+
+
+def to_show(settings: Settings) -> dict[str, Any]:
+    """All of them, with "hidden" in the place of a secret."""
+    hidden = {name: "hidden" if getattr(settings, name) else None for name in _secret(settings)}
+    return settings.model_dump(mode="json") | to_keep(settings) | hidden
 
 
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
@@ -152,8 +184,6 @@ def _read(file: Path) -> dict[str, Any]:
         raise UsageProblem(f"{file} is not valid TOML: {error}.", "Correct it, and save it as UTF-8.") from error
     if stored.pop("format", 1) != 1:
         raise UsageProblem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
-    for key in stored.keys() - Settings.model_fields.keys():
-        near = difflib.get_close_matches(key, Settings.model_fields, n=1)
-        remedy = f"Did you mean {near[0]}?" if near else f"The settings are: {', '.join(Settings.model_fields)}"
-        raise UsageProblem(f"{key!r} in {file} is not a setting.", remedy)
+    for key in stored:
+        require_known(key, f" in {file}")
     return stored

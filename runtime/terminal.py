@@ -1,9 +1,12 @@
 """Writing to the terminal: results on standard output, progress on standard error, and all of it as plain text."""
 
 import contextlib
+import os
 import re
+import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich import progress
 from rich.console import Console
@@ -18,6 +21,12 @@ CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def inert(text: str) -> str:
     """`text` with everything that a terminal would obey spelt out."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def edit(file: Path) -> bool:
+    """Open the user's editor, and say whether it ended well."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    return not subprocess.run(["/bin/sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
 
 
 class Terminal:

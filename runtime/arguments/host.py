@@ -6,20 +6,26 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.arguments import choices
 from inhouse.runtime.arguments.options import MODEL, Context, Engine, Host, Port
 
 
 def add_commands(app: typer.Typer) -> None:
     @app.command()
-    def pull(model: Annotated[str, Argument(help=MODEL)], engine: Engine = None) -> None:
-        """Get a model, and all else that it takes to run it offline."""
+    def pull(model: Annotated[str, Argument(help=MODEL, autocompletion=choices.models)], engine: Engine = None) -> None:
+        """Get a model, and all else that it takes to run it offline.
+
+        Example: inhouse pull qwen3.5-9b
+        """
         from inhouse.runtime.commands import pull
 
         raise typer.Exit(pull.pull(model, engine))
 
     @app.command()
     def plan(
-        model: Annotated[str | None, Argument(help=f"{MODEL} By default, the best for the host.")] = None,
+        model: Annotated[
+            str | None, Argument(help=f"{MODEL} By default, the best for the host.", autocompletion=choices.models)
+        ] = None,
         gpu: Annotated[
             list[str] | None, Option(metavar="KIND:SIZE", help="Plan for a cuda, rocm or metal GPU. Repeatable.")
         ] = None,
@@ -40,10 +46,15 @@ def add_commands(app: typer.Typer) -> None:
     @app.command()
     def models(
         action: Annotated[str, Argument(help="list, show or remove.")] = "list",
-        model: Annotated[str | None, Argument(help="The model to show or remove.")] = None,
+        model: Annotated[
+            str | None, Argument(help="The model to show or remove.", autocompletion=choices.models)
+        ] = None,
         as_json: Annotated[bool, Option("--json", help="Print the list or the model as JSON.")] = False,
     ) -> None:
-        """List the models, show one, or remove one from the store."""
+        """List the models, show one, or remove one from the store.
+
+        Example: inhouse models show qwen3.5-9b
+        """
         from inhouse.runtime.commands import models
 
         models.models(action, model, as_json=as_json)
@@ -60,7 +71,10 @@ def add_commands(app: typer.Typer) -> None:
         ] = None,
         as_json: Annotated[bool, Option("--json", help="Print the engines as JSON.")] = False,
     ) -> None:
-        """Show whether each engine works and what it sees, or install one."""
+        """Show whether each engine works and what it sees, or install one.
+
+        Example: inhouse engines install llama-server --backend vulkan
+        """
         from inhouse.runtime.commands import engines
 
         raise typer.Exit(engines.engines(action, engine, backend, python, as_json=as_json))
@@ -75,7 +89,10 @@ def add_commands(app: typer.Typer) -> None:
         host: Host = None,
         port: Port = None,
     ) -> None:
-        """Serve one model from several hosts, with vLLM on Ray. Only for a trusted network."""
+        """Serve one model from several hosts, with vLLM on Ray. Only for a trusted network.
+
+        Example: inhouse cluster head 192.168.1.10 --model qwen3.8-27b
+        """
         from inhouse.runtime.commands import cluster
 
         start = cluster.head if role == "head" else cluster.worker

@@ -31,7 +31,10 @@ def add(
     replaces: Annotated[str, Option(metavar="ID", help="The memory that it corrects.")] = "",
     agent: Agent = None,
 ) -> None:
-    """Remember something, and print its id."""
+    """Remember something, and print its id.
+
+    Example: inhouse memory add "Releases are cut from the stable branch"
+    """
     from inhouse.runtime.commands import memory
 
     memory.add(text, kind.value, scope and scope.value, file or [], replaces, agent)

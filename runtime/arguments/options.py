@@ -4,12 +4,22 @@ from typing import Annotated
 
 from typer import Option
 
+from inhouse.runtime.arguments import choices
+
 MODEL = "A catalog name, a hub repository, a GGUF file or a model's folder."
-Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL)]
+Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL, autocompletion=choices.models)]
 Context = Annotated[int | None, Option(metavar="TOKENS", help="The engine's context size.")]
-Think = Annotated[str | None, Option(metavar="EFFORT", help="none, low, medium (the default) or high.")]
+Think = Annotated[
+    str | None,
+    Option(metavar="EFFORT", help="none, low, medium (the default) or high.", autocompletion=choices.efforts),
+]
 Host = Annotated[str | None, Option(metavar="ADDRESS", help="127.0.0.1 by default. Others need INHOUSE_API_KEY.")]
 Port = Annotated[int | None, Option(metavar="N", help="8765 by default.")]
 Engine = Annotated[
-    str | None, Option(metavar="NAME", help="llama-server, vllm, mlx, transformers or llama-cpp-python.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="llama-server, vllm, mlx, transformers or llama-cpp-python.",
+        autocompletion=choices.engines,
+    ),
 ]

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.arguments import choices
 from inhouse.runtime.arguments.options import MODEL, Context, Engine, Think
 
 
@@ -13,7 +14,8 @@ def add_commands(app: typer.Typer) -> None:
     def run(
         task: Annotated[str, Argument(help="What to do, in plain words.")],
         model: Annotated[
-            str | None, Option(metavar="MODEL", help=f"{MODEL} With --endpoint, the server's name.")
+            str | None,
+            Option(metavar="MODEL", help=f"{MODEL} With --endpoint, the server's name.", autocompletion=choices.models),
         ] = None,
         check: Annotated[
             str | None, Option(metavar="CMD", help="A command that must pass for the task to be done.")

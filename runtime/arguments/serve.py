@@ -30,7 +30,10 @@ def add_commands(app: typer.Typer) -> None:
         queue: Annotated[int | None, Option(metavar="N", help="Requests that may wait: 32 by default.")] = None,
         log_prompts: Annotated[str | None, Option(metavar="FILE", help="Append each prompt and reply to this.")] = None,
     ) -> None:
-        """Serve a model through the APIs of OpenAI and Anthropic."""
+        """Serve a model through the APIs of OpenAI and Anthropic.
+
+        Example: inhouse serve --model qwen3.5-9b --port 9000
+        """
         from inhouse.runtime.commands import serve
 
         raise typer.Exit(serve.serve({name: value for name, value in given.params.items() if value not in ((), [])}))
@@ -46,7 +49,10 @@ def add_commands(app: typer.Typer) -> None:
         port: Port = None,
         url: Annotated[str | None, Option(metavar="ADDRESS", help="The server as the client sees it.")] = None,
     ) -> None:
-        """Print a client's settings for inhouse serve. Give it the flags that you gave the server."""
+        """Print a client's settings for inhouse serve. Give it the flags that you gave the server.
+
+        Example: inhouse connect aider --port 9000
+        """
         from inhouse.runtime.commands import connect
 
         raise typer.Exit(connect.connect(client, url, {"model": model, "context": context, "host": host, "port": port}))

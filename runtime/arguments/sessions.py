@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-Id = Annotated[str | None, Argument(metavar="ID", help="Or either end of one. By default, this folder's last.")]
+from inhouse.runtime.arguments import choices
+
+Id = Annotated[
+    str | None,
+    Argument(
+        metavar="ID", help="Or either end of one. By default, this folder's last.", autocompletion=choices.sessions
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
 
@@ -33,12 +40,17 @@ def show(session: Id = None, as_json: AsJson = False) -> None:
 
 def resume(
     session: Id = None,
-    model: Annotated[str | None, Option(metavar="MODEL", help="In place of the session's.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="MODEL", help="In place of the session's.", autocompletion=choices.models)
+    ] = None,
     context: Annotated[int | None, Option(metavar="TOKENS", help="In place of the session's.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="In place of the session's.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a session that was stopped or not done, with its own settings."""
+    """Go on with a session that was stopped or not done, with its own settings.
+
+    Example: inhouse resume --context 32768
+    """
     from inhouse.runtime.commands import resume
 
     raise typer.Exit(resume.resume(session, {"model": model, "context": context, "endpoint": endpoint}, as_json))
@@ -49,7 +61,10 @@ def diff(
     step: Steps = None,
     listed: Annotated[bool, Option("--list", help="List the steps and their files instead.")] = False,
 ) -> None:
-    """Show what a session changed, as a patch."""
+    """Show what a session changed, as a patch.
+
+    Example: inhouse diff --step 2
+    """
     from inhouse.runtime.commands import undo
 
     undo.diff(session, step, listed)
@@ -62,7 +77,10 @@ def undo(
         Literal["stop", "skip", "overwrite"], Option(help="For files whose later edits cannot be kept.")
     ] = "stop",
 ) -> None:
-    """Take back what a session changed, and keep your own later edits."""
+    """Take back what a session changed, and keep your own later edits.
+
+    Example: inhouse undo --step 3-
+    """
     from inhouse.runtime.commands import undo
 
     raise typer.Exit(undo.undo(session, step, on_conflict))

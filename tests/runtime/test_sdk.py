@@ -1,0 +1,82 @@
+import asyncio
+import contextlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from inhouse.runtime import history
+from inhouse.runtime.sdk import Agent, Delta, Problem, events
+from tests.scripted import Scripted, call
+
+ASK = '[[rule]]\ntool = "write"\ndecision = "ask"\nreason = "Mine."\n'
+
+
+def test_the_example_in_the_docs_runs(in_process, monkeypatch, capsys):
+    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/python.md").read_text(), re.S)[1]
+    assert sum(map(bool, code.splitlines())) <= 10
+    in_process.script(call("stock", part="bolt"), "Twelve.")
+    monkeypatch.chdir(in_process.project)
+    exec(code, {})
+    assert capsys.readouterr().out == "done Twelve.\n"
+    first, second = (request["prompt"] for request in in_process.requests)
+    assert "How many of a part" in first and "12" in second.removeprefix(first)
+
+
+def test_only_true_approves_and_a_closed_stream_stops_its_task(in_process):
+    (in_process.home / "permissions.toml").write_text(ASK)
+    verdicts = iter(["not that one", True])
+    writes = (call("write", path=name, content="x") for name in "ab")
+    in_process.script(*writes, "Done.", Scripted("Well", "hang"), "Four.")
+    with Agent(in_process.project, approve=lambda _: next(verdicts)) as agent:
+        end = agent.run("Write", check="test -f b")
+        assert (end.outcome, end.check, [change.path for change in end.changes]) == ("done", "passed", ["b"])
+        with contextlib.closing(agent.stream("Think", text=True)) as stream:
+            next(item for item in stream if isinstance(item, Delta) and item.text)
+            with pytest.raises(Problem, match="still at its last task"):
+                agent.run("Another")
+        assert next(history.records(in_process.paths)).events()[-1].outcome == "interrupted"
+        assert agent.run("And two and two?").answer == "Four."
+        with pytest.raises(Problem, match="task is empty"):
+            agent.run(" ")
+
+
+@dataclass
+class Point:
+    x: int
+    y: int
+
+
+def test_an_async_function_gets_its_types_and_its_errors_go_to_the_model(in_process):
+    async def slope(point: Point) -> dict:
+        return {"slope": point.y / point.x}
+
+    async def results():
+        async with Agent(in_process.project, tools=[slope]) as agent:
+            return [event async for event in agent.astream("Slopes") if isinstance(event, events.ToolFinished)]
+
+    in_process.script(call("slope", point={"x": 0, "y": 1}), call("slope", point={"x": 2, "y": 1}), "Half.")
+    failed, fine = asyncio.run(results())
+    assert failed.error and "ZeroDivisionError" in failed.output and fine.output == '{"slope":0.5}'
+
+
+def untyped(part): ...
+def read(path: str): ...
+def opaque(lock: asyncio.Lock): ...
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"tools": [untyped]}, "parameter part"),
+        ({"tools": [read]}, "named read already"),
+        ({"tools": [opaque]}, "no JSON Schema"),
+        ({"tools": [lambda: 1]}, "no name"),
+        ({"modle": "x"}, "modle"),
+        ({"max_steps": "many"}, "(?i)max.steps"),
+    ],
+)
+def test_what_cannot_work_is_refused_at_once(in_process, arguments, cause):
+    with pytest.raises(Problem, match=cause):
+        Agent(in_process.project, **arguments)

@@ -78,7 +78,7 @@ class RunStarted(Timed):
     settings: Mapping[str, Any] = field(default_factory=dict)
     checkout: Checkout | None = None
     conversation: str = ""
-    """If the run is a later turn of one: the session of its first."""
+    """If the run is a turn of one: the session of its first, or the name that an editor knows it by."""
     recap: str = ""
     """The earlier turns, in brief."""
 

@@ -27,9 +27,11 @@ def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, n
     return CodeSearch(paths.cache / "code" / name_for(workspace.root), Sources(workspace, names), embedder)
 
 
-def code_here(terminal: Terminal, *, by_meaning: bool = True, daemon: bool | None = None) -> CodeSearch:
+def code_here(
+    terminal: Terminal, folder: Path = Path(), *, by_meaning: bool = True, daemon: bool | None = None
+) -> CodeSearch:
     paths = locate()
-    settings, workspace = load(paths.settings, daemon=daemon), workspace_here(paths)
+    settings, workspace = load(paths.settings, daemon=daemon), workspace_here(paths, folder)
     programs.require("rg", purpose="Searching")
     names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
     embedder = stored_embedder(paths, settings, terminal) if by_meaning else None

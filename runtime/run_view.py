@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inhouse.agent import events
@@ -123,15 +123,18 @@ class RunView:
             result("No file changed.")
         if (checkout := self._start.checkout) and checkout.branch:
             result(f"The work is in {checkout.top}, on the branch {checkout.branch}.")
-        attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
-        standing = STANDINGS[end.check].format(self._start.check)
-        if end.outcome == "done":
-            result(f"Done{attempts}. {standing}", "bold yellow" if end.changed_tests else "bold green")
-            if end.changed_tests:
-                result(f"It may pass only because the run changed {some_of(end.changed_tests)}.", "bold yellow")
-        else:
-            reason = "" if end.outcome == "error" else f"{end.reason} "  # An error is about to be shown in full.
-            result(f"Not done{attempts}. {reason}{standing}", "bold red")
+        colour = "red" if end.outcome != "done" else "yellow" if end.changed_tests else "green"
+        is_shown_later = end.outcome == "error"  # In full, as the command ends.
+        result(verdict(self._start, replace(end, reason="") if is_shown_later else end), f"bold {colour}")
+
+
+def verdict(start: events.RunStarted, end: events.Finished) -> str:
+    attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
+    standing = STANDINGS[end.check].format(start.check)
+    if end.outcome != "done":
+        return " ".join(filter(None, [f"Not done{attempts}.", end.reason, standing]))
+    doubt = f"\nIt may pass only because the run changed {some_of(end.changed_tests)}."
+    return f"Done{attempts}. {standing}{doubt * bool(end.changed_tests)}"
 
 
 def extension_text(event: events.Event) -> str:

@@ -155,6 +155,10 @@ class Sitting:
             over.set()
 
 
+def new_name() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
 @contextlib.contextmanager
 def new(
     folder: Path,
@@ -166,7 +170,7 @@ def new(
     in_worktree: bool = False,
     commits: bool = False,
 ) -> Iterator[Sitting]:
-    name, root = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", folder.resolve()
+    name, root = new_name(), folder.resolve()
     search_path(root)
     checkout = repository.find(root, commits=commits) if in_worktree or commits else None
     if checkout and in_worktree:

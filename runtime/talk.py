@@ -61,11 +61,12 @@ class Talk:
         yes: bool = False,
         plugins: Sequence[Plugin] = (),
         follows: Record | None = None,
+        conversation: str = "",
         confirms_downloads: bool = False,
     ) -> None:
         """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn."""
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
-        self._viewer, self._yes, self._plugins = viewer, yes, plugins
+        self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
         supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), viewer.progress)
         self._opener: backends.Opener
         if settings.endpoint is not None:
@@ -107,7 +108,7 @@ class Talk:
 
     async def _run(self, task: str, check: str | None, turn: Sitting) -> Finished:
         watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
-        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False)
+        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation)
         before = self.last.events() if self.last and not turn.events else ()
         if self.last and before:
             start = replace(start, conversation=self.last.conversation, recap=recap.brief(before, RECAP_CHARACTERS))

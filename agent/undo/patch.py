@@ -41,7 +41,7 @@ def patch(edits: Iterable[Edit], store: Store) -> Iterator[bytes]:
         elif then != now:
             yield from (b"old mode %o\n" % then, b"new mode %o\n" % now)
         labels = [label if side else b"/dev/null" for label, side in zip(labels, sides, strict=True)]
-        if old is None or new is None or (old != new and not all(map(_is_comparable, (old, new)))):
+        if old is None or new is None or (old != new and not all(map(is_comparable, (old, new)))):
             yield b"Files %b and %b differ\n" % tuple(labels)
             continue
         before, after = (io.BytesIO(data).readlines() for data in (old, new))
@@ -55,7 +55,7 @@ def _of_one_type(edit: Edit) -> list[Edit]:
     return [edit]
 
 
-def _is_comparable(data: bytes) -> bool:
+def is_comparable(data: bytes) -> bool:
     return len(data) <= COMPARED_BYTES and b"\0" not in data
 
 

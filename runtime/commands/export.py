@@ -1,0 +1,37 @@
+"""inhouse export"""
+
+import asyncio
+from pathlib import Path
+
+from inhouse.agent.disk import replace_file
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime import history
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.traces import otlp
+from inhouse.runtime.traces.page import page
+from inhouse.runtime.traces.spans import spans_of
+
+
+def export(name: str | None, html: str | None, spans: str | None, *, content: bool) -> None:
+    if not (html or spans):
+        raise UsageProblem("Nothing says where to export to.", "Add --html FILE, --otlp FILE or --otlp URL.")
+    paths, terminal = locate(), Terminal()
+    load(paths.settings)  # For its offline policy.
+    log = history.find(paths, name).events()
+    if html:
+        _write(html, page(log), terminal)
+    if spans and "://" in spans:
+        asyncio.run(otlp.send(spans_of(log), spans, content=content))
+        terminal.note("The collector took the spans.")
+    elif spans:
+        _write(spans, otlp.as_json(spans_of(log), content=content), terminal)
+
+
+def _write(name: str, text: str, terminal: Terminal) -> None:
+    if name == "-":
+        print(text, end="")
+    else:
+        replace_file(Path(name).resolve(), text.encode())
+        terminal.note(f"Wrote {name}")

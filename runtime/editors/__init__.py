@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, through which an editor holds a conversation."""

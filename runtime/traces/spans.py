@@ -1,0 +1,158 @@
+"""A session's events as spans, named by OpenTelemetry's conventions for generative AI."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from inhouse.agent import events
+from inhouse.agent.events import Event
+from inhouse.agent.limits import total_usage
+from inhouse.serving.chat import Message, Usage
+
+Value = str | int | Sequence[str]
+CONTENT = (
+    "gen_ai.input.messages",
+    "gen_ai.output.messages",
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.call.result",
+    "inhouse.text",
+)
+"""The attributes that can hold a user's words or files."""
+
+
+@dataclass(frozen=True)
+class Span:
+    name: str
+    start: float
+    end: float
+    attributes: Mapping[str, Value]
+    event: Event
+    """That ended it. An agent's span has the one that started it."""
+    error: str = ""
+    children: tuple["Span", ...] = ()
+
+
+def spans_of(log: Sequence[Event]) -> Span:
+    start, log = log[0], _with_times(log)
+    assert isinstance(start, events.RunStarted)
+    shared = {
+        "gen_ai.provider.name": "inhouse",
+        "gen_ai.request.model": start.model,
+        "gen_ai.conversation.id": start.conversation or start.session,
+    }
+    span = _agent("inhouse", start.task, log, shared)
+    return replace(span, attributes={**span.attributes, "inhouse.session": start.session})
+
+
+def _agent(name: str, task: str, log: Sequence[Event], shared: Mapping[str, Value]) -> Span:
+    end = next((event for event in reversed(log) if isinstance(event, events.Finished)), None)
+    attributes = {
+        **shared,
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.agent.name": name,
+        "gen_ai.input.messages": _messages(Message("user", task)),
+        "gen_ai.output.messages": _messages(Message("assistant", end.answer if end else ""), finish_reason="stop"),
+        "inhouse.outcome": (outcome := end.outcome if end else "killed"),
+        "inhouse.check": end.check if end else "not_run",
+        **_usage(total_usage(log)),
+    }
+    children = tuple(_steps(log, shared))
+    last = max([(end or log[-1]).at, *(child.end for child in children)])
+    return Span(f"invoke_agent {name}", log[0].at, last, attributes, log[0], outcome * (outcome != "done"), children)
+
+
+def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
+    """A step began when the last thing before it ended. So reads that ran side by side are shown in turn."""
+    since, asked, inner = log[0].at, None, dict[str, list[events.Nested]]()
+    for event in log:
+        match event:
+            case events.Nested():
+                inner.setdefault(event.call, []).append(event)
+                continue
+            case events.StepStarted() | events.StepFinished():
+                continue
+            case events.Replied() | events.Discarded() | events.Noted():
+                yield _chat(event, since, shared)
+            case events.ToolFinished():
+                yield _tool(event, since, inner.pop(event.call.id, []), shared)
+            case events.Checked():
+                about = {"inhouse.text": f"$ {event.command}\n{event.output}"}
+                yield Span("check", since, max(since, event.at), about, event, "" if event.passed else "check_failed")
+            case events.Hooked():
+                about = {"inhouse.result": event.result, "inhouse.text": f"$ {event.command}\n{event.text}"}
+                yield Span(f"hook {event.point}", event.at - event.seconds, event.at, about, event)
+                continue
+            case events.Asked():
+                asked = event
+            case events.Answered() if asked:
+                about = {
+                    "inhouse.answer": event.choice,
+                    "inhouse.text": f"{asked.text}\n> {event.text or event.choice}",
+                }
+                yield Span(f"ask_user {asked.kind}", asked.at, event.at, about, event)
+        since = max(since, event.at)
+
+
+def _chat(event: events.Replied | events.Discarded | events.Noted, start: float, shared: Mapping[str, Value]) -> Span:
+    message = Message("assistant", event.text) if isinstance(event, events.Noted) else event.message
+    reason = "tool_call" if message.calls else "stop"
+    attributes = {
+        **shared,
+        "gen_ai.operation.name": "chat",
+        "gen_ai.response.finish_reasons": [reason],
+        "gen_ai.output.messages": _messages(message, finish_reason=reason),
+        **_usage(event.usage),
+    }
+    error = "discarded" * isinstance(event, events.Discarded)
+    return Span(f"chat {shared['gen_ai.request.model']}", start, max(start, event.at), attributes, event, error)
+
+
+def _tool(
+    result: events.ToolFinished, start: float, inner: Sequence[events.Nested], shared: Mapping[str, Value]
+) -> Span:
+    call, log = result.call, [nested.event for nested in inner]
+    attributes = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": call.name,
+        "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": call.id,
+        "gen_ai.tool.call.arguments": json.dumps(call.arguments),
+        "gen_ai.tool.call.result": result.output,
+    }
+    if log and isinstance(first := log[0], events.AttemptStarted):
+        children: tuple[Span, ...] = (_agent(inner[0].name, first.messages[-1].text, log, shared),)
+    else:
+        children = tuple(_steps(log, shared)) if log else ()
+    start = min([start, result.at, *(child.start for child in children)])
+    return Span(
+        f"execute_tool {call.name}", start, result.at, attributes, result, "tool_error" * result.error, children
+    )
+
+
+def _usage(usage: Usage) -> dict[str, Value]:
+    return {
+        "gen_ai.usage.input_tokens": usage.cached + usage.new,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached,
+        "gen_ai.usage.output_tokens": usage.generated,
+        "gen_ai.usage.reasoning.output_tokens": usage.thinking,
+    }
+
+
+def _messages(message: Message, **more: str) -> str:
+    texts = {"reasoning": message.reasoning, "text": message.text}
+    parts: list[object] = [{"type": kind, "content": text} for kind, text in texts.items() if text]
+    parts += [{"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in message.calls]
+    return json.dumps([{"role": message.role, "parts": parts, **more}])
+
+
+def _with_times(log: Sequence[Event]) -> list[Event]:
+    """Where the log has none, only the engine's own time is known."""
+    timed, clock = [], 0.0
+    for event in log:
+        if isinstance(event, events.RunStarted | events.Resumed):
+            clock = datetime.fromisoformat(event.time).timestamp()
+        usage = total_usage([event])
+        clock = event.at or clock + usage.prompt_seconds + usage.decode_seconds
+        timed.append(replace(event, at=clock))
+    return timed

@@ -14,6 +14,7 @@ from inhouse.hardware.errors import Problem
 if TYPE_CHECKING:
     import httpx2
 
+PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 MIRRORS = ("HF_ENDPOINT", "PIP_INDEX_URL", "INHOUSE_LLAMA_RELEASES")
 BUNDLE = "Bring it over in a bundle. On a connected machine, run: inhouse bundle create FILE"
 
@@ -71,7 +72,7 @@ def http_client(url: "str | httpx2.URL", what: str, **options: Any) -> "httpx2.A
 
 def keep_from_proxy() -> None:
     """For the clients that we do not make, such as pip and the hub's: the loopback, and any mirror that is on it."""
-    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+    if any(name.lower() in PROXIES for name in os.environ):
         listed = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")).replace(",", " ").split()
         if "*" not in listed:  # Most clients take it for everything only when it stands alone.
             mirrors = re.findall(r"://(?:[^/@]*@)?([\d.]+)", " ".join(os.environ.get(name, "") for name in MIRRORS))

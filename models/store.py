@@ -1,5 +1,6 @@
 """The models on this machine: one folder each, which exists only once it is complete."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -41,6 +42,13 @@ class Store:
 
     def size(self, entry: Entry) -> int:
         return sum(file.stat().st_size for file in self.folder(entry).iterdir())
+
+    def recorded_digests(self, entry: Entry) -> dict[str, str]:
+        """The SHA-256 that each file had when it was downloaded. A conversion has none, nor has a small file."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            downloaded = json.loads((self.folder(entry) / "manifest.json").read_bytes())["downloaded"]
+            return {_stored_name(name): digest for name, digest in downloaded.items() if len(digest) == 64}
+        return {}
 
     def entries(self, known: Mapping[str, Entry]) -> list[Entry]:
         roots = filter(None, (self.root, shipped.find("models")))

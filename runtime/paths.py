@@ -1,9 +1,10 @@
 """Where inhouse keeps things: under INHOUSE_HOME, or else where the platform expects them."""
 
+import contextlib
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
@@ -11,6 +12,8 @@ import platformdirs
 from inhouse.hardware.errors import UsageProblem
 
 ORGANISATION = Path("/etc/inhouse")
+FOLDERS = ("cache", "checkpoints", "locks", "mcp", "memory", "models", "sessions", "trusted", "worktrees")
+FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json")
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,30 @@ def name_for(folder: Path) -> str:
 
 
 def locate() -> Paths:
-    if named := os.environ.get("INHOUSE_HOME"):
-        if (expanded := os.path.expanduser(named)).startswith("~"):
-            raise UsageProblem(f"INHOUSE_HOME is {named}, but there is no such user.", "Give it a full path.")
-        home = Path(os.path.realpath(expanded))
-        return Paths(home, home, home / "cache")
-    folders = platformdirs.PlatformDirs("inhouse")
-    return Paths(
-        folders.user_config_path.resolve(), folders.user_data_path.resolve(), folders.user_cache_path.resolve()
-    )
+    """Also makes the folders, and closes them to other users. So no file in them needs a mode of its own."""
+    if named := _named("INHOUSE_HOME"):
+        paths, own = Paths(named, named, named / "cache"), _own_in(named)
+    else:
+        folders = platformdirs.PlatformDirs("inhouse")
+        own = [path.resolve() for path in (folders.user_config_path, folders.user_data_path, folders.user_cache_path)]
+        paths = Paths(*own)
+    for folder in own:
+        with contextlib.suppress(OSError):  # What has to write there will say what is wrong.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if (status := folder.stat()).st_mode & 0o077 and status.st_uid == os.getuid():
+                folder.chmod(status.st_mode & ~0o077)
+    return replace(paths, config=_named("INHOUSE_CONFIG") or paths.config)
+
+
+def _named(variable: str) -> Path | None:
+    if (expanded := os.path.expanduser(named := os.environ.get(variable, ""))).startswith("~"):
+        raise UsageProblem(f"{variable} is {named}, but there is no such user.", "Give it a full path.")
+    return Path(os.path.realpath(expanded)) if named else None
+
+
+def _own_in(home: Path) -> list[Path]:
+    """A folder that holds other things too, such as a disk's top or an installation for all users, keeps its mode."""
+    with contextlib.suppress(OSError):
+        if home.stat().st_mode & 0o077 and {path.name for path in home.iterdir()} - {*FOLDERS, *FILES}:
+            return [home / name for name in FOLDERS]
+    return [home]

@@ -127,8 +127,8 @@ def mistyped_variables() -> Iterator[str]:
     """A warning about each. It is no error, since other programs' variables may begin as ours do."""
     for name in os.environ:
         key = name.lower().removeprefix("inhouse_")
-        if key != name.lower() and key not in (*Settings.model_fields, "home"):
-            for near in difflib.get_close_matches(key, (*Settings.model_fields, "home"), n=1, cutoff=0.8):
+        if key != name.lower() and key not in (*Settings.model_fields, "home", "config"):
+            for near in difflib.get_close_matches(key, (*Settings.model_fields, "home", "config"), n=1, cutoff=0.8):
                 yield f"{name} is not a setting, and has no effect. Did you mean INHOUSE_{near.upper()}?"
 
 

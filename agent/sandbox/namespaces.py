@@ -153,7 +153,7 @@ def _kill(pid: int) -> None:
     """bubblewrap's child dies with it only once it is set up. So hold bubblewrap still, and kill the child too."""
     process = psutil.Process(pid)
     process.suspend()
-    while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+    while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE):
         os.sched_yield()
     children = process.children()
     for child in children:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from inhouse.runtime.arguments import config, fences, host, mcp, memory, protocols, run, serve, sessions
+from inhouse.runtime.arguments import config, fences, host, mcp, memory, operations, protocols, run, serve, sessions
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -29,5 +29,5 @@ def inhouse(
         Terminal().note(warning, "yellow")
 
 
-for area in (run, sessions, config, serve, host, memory, mcp, protocols, fences):
+for area in (run, sessions, config, serve, host, memory, mcp, protocols, fences, operations):
     area.add_commands(app)

@@ -1,0 +1,93 @@
+"""Linux's ptrace and seccomp, as far as the recorder needs them. Neither takes root."""
+
+import ctypes
+import errno
+import os
+import struct
+from dataclasses import dataclass
+from typing import Literal
+
+from inhouse.agent.sandbox import confine
+from inhouse.agent.sandbox.confine import ALLOW, FAIL, IF_AT_LEAST, IF_EQUAL, LIBC, LOAD, RETURN, X32
+
+MORE_NUMBERS = {"x86_64": {"bind": 49, "prctl": 157}, "aarch64": {"bind": 200, "prctl": 167}}
+NUMBERS = confine.CALLS | MORE_NUMBERS.get(os.uname().machine, {})
+WATCHED = ("socket", "connect", "bind", "listen", "sendto", "sendmsg", "sendmmsg", "seccomp", "prctl")
+NAMES = {NUMBERS[name]: name for name in WATCHED if name in NUMBERS}
+FOREIGN = "foreign"
+"""Stands for any call of another architecture, such as a 32-bit program's."""
+
+TRACE, PR_SET_SECCOMP, MODE_FILTER = 0x7FF00000, 22, 2
+CONTINUE, STEP, EVENT_MESSAGE, SEIZE, INTERRUPT, LISTEN, CALL_INFO = 7, 24, 0x4201, 0x4206, 0x4207, 0x4208, 0x420E
+MARK_CALLS, FOLLOW_CHILDREN, REPORT_EXEC, REPORT_SECCOMP, KILL_WITH_US = 0x1, 0xE, 0x10, 0x80, 0x100000
+OPTIONS = MARK_CALLS | FOLLOW_CHILDREN | REPORT_EXEC | REPORT_SECCOMP | KILL_WITH_US
+EXEC_EVENT, SECCOMP_EVENT, STOP_EVENT, CALL_STOP = 4, 7, 128, 0x85
+ANY_TRACEE = 0x60000000
+"""For waitpid: threads as well as processes, and none that another thread of ours started."""
+
+
+@dataclass(frozen=True)
+class Call:
+    stage: Literal["entry", "exit", "filter"]
+    name: str = ""
+    """Empty for one that is not watched."""
+    arguments: tuple[int, ...] = ()
+    result: int = 0
+
+
+def ptrace(request: int, thread: int, address: int = 0, data: int = 0) -> None:
+    _check(LIBC.ptrace(*map(ctypes.c_long, (request, thread, address, data))))
+
+
+def call_of(thread: int) -> Call:
+    """That a stopped thread is making."""
+    info = ctypes.create_string_buffer(88)
+    ptrace(CALL_INFO, thread, len(info), ctypes.addressof(info))
+    stage, architecture, number, *arguments = struct.unpack("B3xI16xq6Q8x", info.raw)
+    if stage == 2:
+        return Call("exit", result=number)
+    name = FOREIGN if architecture != NUMBERS["arch"] or number >= X32 else NAMES.get(number, "")
+    return Call("entry" if stage == 1 else "filter", name, tuple(arguments))
+
+
+def former_id(thread: int) -> int:
+    """A thread that runs a new program takes its process's id."""
+    message = ctypes.c_ulong()
+    ptrace(EVENT_MESSAGE, thread, 0, ctypes.addressof(message))
+    return message.value
+
+
+def read(thread: int, address: int, size: int) -> bytes:
+    """Gives less than `size` where the memory ends, as it then does for the kernel too."""
+    into = ctypes.create_string_buffer(size)
+    ours, theirs = (struct.pack("QQ", start, size) for start in (ctypes.addressof(into), address))
+    one = ctypes.c_ulong(1)
+    count = LIBC.process_vm_readv(thread, ours, one, theirs, one, ctypes.c_ulong(0))
+    return b"" if count < 0 and ctypes.get_errno() == errno.EFAULT else into.raw[: _check(count)]
+
+
+def stop_at_watched_calls() -> None:
+    """For this process and all that it ever starts. Where no tracer is attached, those calls fail."""
+    stop = (RETURN, 0, 0, TRACE)
+    program = [
+        (LOAD, 0, 0, 4),
+        (IF_EQUAL, 1, 0, NUMBERS["arch"]),
+        stop,
+        (LOAD, 0, 0, 0),
+        (IF_AT_LEAST, 0, 1, X32),
+        stop,
+    ]
+    # A ring connects and sends without a call to stop at. Programs do without one where the kernel has none.
+    program += [(IF_EQUAL, 0, 1, confine.IO_URING_SETUP), (RETURN, 0, 0, FAIL | errno.ENOSYS)]
+    program += [step for number in NAMES for step in ((IF_EQUAL, 0, 1, number), stop)]
+    program.append((RETURN, 0, 0, ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    _check(LIBC.prctl(confine.PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    _check(LIBC.prctl(PR_SET_SECCOMP, ctypes.c_ulong(MODE_FILTER), header))
+
+
+def _check(result: int) -> int:
+    if result < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return result

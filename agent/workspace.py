@@ -46,6 +46,8 @@ class Workspace:
     stand_in: StandIn | None = None
     rules: Policy | None = None
     """By default, only the built-in ones."""
+    private: tuple[Path, ...] = ()
+    """Folders of inhouse's own that lie elsewhere, which may yet be in a command's view."""
     masks: Masks = field(default_factory=Masks, compare=False)
     _leave: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 

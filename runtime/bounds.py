@@ -68,7 +68,8 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
     programs.WORKSPACES.add(root)
     shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
     own |= set() if shared.is_relative_to(paths.data) else {shared}
-    return Workspace(root, tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root)))
+    inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
+    return Workspace(root, inside, private=tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside}))
 
 
 def project_at(root: Path) -> Path:

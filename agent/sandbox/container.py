@@ -166,7 +166,9 @@ class Podman(Tier):
         if stand_in := view.workspace.stand_in:
             mounts[stand_in.origin] = self.scratch / "origin", False
             mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
-        covered = (place for place in (*fences.hidden, *fences.sockets) if not mounts.keys().isdisjoint(place.parents))
+        own = (f for f in view.covers_for(view.workspace.private) if not any(m.is_relative_to(f) for m in mounts))
+        hidden = (*fences.hidden, *fences.sockets, *own)
+        covered = (place for place in hidden if not mounts.keys().isdisjoint(place.parents))
         mounts |= {place: (empty if place.is_dir() else Path("/dev/null"), False) for place in list(covered)}
         return [(source, place, writable) for place, (source, writable) in sorted(mounts.items())]
 

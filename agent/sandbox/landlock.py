@@ -49,7 +49,7 @@ class Landlock(Rehoused):
 
     def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
         (listeners := self.scratch / "listeners").mkdir(exist_ok=True)
-        hidden, settings = {*self._private, *fences.hidden}, self.view.settings
+        hidden, settings = {*self._private, *fences.hidden, *map(Path.resolve, self.covers)}, self.view.settings
         system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
         files = [rule for folder in readable for rule in _around(folder, hidden)]

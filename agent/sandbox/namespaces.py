@@ -73,14 +73,18 @@ class Bubblewrap(Tier):
         layers += [("--ro-bind-try", file, file) for file in NAME_SERVICE if view.settings.network]
         layers += (layer for path in private(Path("/etc")) for layer in _hide(path))
         homes = (str(view.home), view.environment["HOME"]) if view.home.name else ()  # An unlisted user's home is /.
-        layers += [(*size, "--tmpfs", folder) for folder in dict.fromkeys(("/tmp", "/var/tmp", *homes))]
+        covers = view.covers_for(view.workspace.private)
+        empty = dict.fromkeys(("/tmp", "/var/tmp", *map(str, covers), *homes))
+        layers += [(*size, "--tmpfs", folder) for folder in empty]
         layers += self._caches() if homes else ()
         binds = dict.fromkeys((*view.toolchains, *view.readable), "--ro-bind")
         for folder in list(binds):
-            if any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, homes)):
+            if any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, empty)):
                 del binds[folder]
         binds |= dict.fromkeys((*view.writable, view.root), "--bind")
-        return layers + [(binds[folder], os.path.realpath(folder), folder) for folder in sorted(binds)]
+        over: dict[Path, Layer] = {folder: (binds[folder], os.path.realpath(folder), folder) for folder in binds}
+        over |= {folder: (*size, "--tmpfs", folder) for folder in covers if any(map(folder.is_relative_to, binds))}
+        return layers + [over[folder] for folder in sorted(over)]
 
     def _caches(self) -> Iterator[Layer]:
         home, caches = Path(self.view.environment["HOME"]), self.view.caches

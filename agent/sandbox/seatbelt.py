@@ -51,10 +51,14 @@ class Seatbelt(Rehoused):
     def profile(self, fences: Fences) -> str:
         """A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open."""
         settings = self.view.settings
+        covers, shown = [folder.resolve() for folder in self.covers], [*self.readable, *self.writable]
+        within = [folder for folder in shown if not set(covers).isdisjoint(folder.parents)]
         rules = [
             BASE,
             NETWORK * settings.network,
-            _rule("allow file-read* file-map-executable", [*SYSTEM, *self.readable, *self.writable]),
+            _rule("allow file-read* file-map-executable", [*SYSTEM, *shown]),
+            _rule("deny file-read-data", covers),
+            _rule("allow file-read-data", within),
             _rule("allow file-read* file-write* file-ioctl", [*DEVICES, *self.writable]),
             _rule("allow network-bind network-inbound network-outbound", self.writable),
             *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in settings.ports),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inhouse.agent.disk import read_file
 from inhouse.agent.permissions.policy import Level
-from inhouse.agent.sandbox.view import SYSTEM, View
+from inhouse.agent.sandbox.view import View
 from inhouse.agent.workspace import READ_ONLY
 
 SECRET_BYTES, SETTLED_NANOSECONDS = 2**16, 2 * 10**9
@@ -131,11 +131,7 @@ class Survey:
         with contextlib.suppress(OSError):
             rows = (row.split(maxsplit=7) for row in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
             bound = {row[7] for row in rows if len(row) > 7 and row[7].startswith("/")}
-        in_view = [*map(Path, SYSTEM), view.root, *view.toolchains, *view.readable, *view.caches.values()]
         for found in (*self._sockets, *(Path(os.path.realpath(name)) for name in bound)):
             with contextlib.suppress(OSError):
                 if found.is_socket() and not any(found.is_relative_to(place.resolve()) for place in view.writable):
-                    reals = ((folder, Path(os.path.realpath(folder))) for folder in in_view)
-                    yield from (
-                        folder / found.relative_to(real) for folder, real in reals if found.is_relative_to(real)
-                    )
+                    yield from view.places_of(found)

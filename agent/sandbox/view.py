@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from pathlib import Path
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.agent.sandbox.caches import caches_in, offline
 from inhouse.agent.workspace import Workspace
+from inhouse.models import shipped
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys/devices/system/cpu")
 TOOLCHAINS = (
@@ -52,6 +54,21 @@ class View:
     def settings(self) -> SandboxSettings:
         return self.workspace.policy.sandbox
 
+    def places_of(self, real: Path) -> Iterator[Path]:
+        """Where a command would find it."""
+        shown = (self.root, *self.toolchains, *self.readable, *self.writable, *self.caches.values())
+        for folder in (*map(Path, SYSTEM), *shown):
+            if real.is_relative_to(top := os.path.realpath(folder)):
+                yield folder / real.relative_to(top)
+
+    def covers_for(self, private: Iterable[Path]) -> list[Path]:
+        """What has to be laid over, as under /opt. What is shown further in stays so, as does one that is granted."""
+        kept = {Path(os.path.realpath(folder)) for folder in (*self.readable, *self.writable)}
+        kept.update(place for folder in map(Path, SYSTEM) for place in (folder, folder.resolve(), *folder.parents))
+        return sorted(
+            {place for real in private if os.path.exists(real) and real not in kept for place in self.places_of(real)}
+        )
+
 
 def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
     root, settings, named_home = workspace.root, workspace.policy.sandbox, environment.get("HOME") or str(Path.home())
@@ -77,7 +94,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
         workspace,
         home,
         top,
-        safe(_toolchains(home, environment)),
+        safe([*_toolchains(home, environment), *_installation(workspace.private)]),
         (*around, *granted(settings.read)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
@@ -125,6 +142,12 @@ def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
         prefix = folder.parent
         is_environment = any(os.path.exists(prefix / mark) for mark in ("pyvenv.cfg", "conda-meta"))
         yield prefix if is_environment else folder
+
+
+def _installation(private: tuple[Path, ...]) -> Iterator[Path]:
+    """inhouse's Python and ripgrep, where they share a folder with its state."""
+    folders = filter(None, (shipped.find(), Path(sys.prefix), Path(sys.base_prefix)))
+    return (folder for folder in folders if any(map(folder.is_relative_to, private)))
 
 
 def _repository(root: Path) -> Iterator[Path]:

@@ -69,6 +69,10 @@ class Rehoused(Unfenced):
     def environment(self) -> dict[str, str]:
         return {**self.view.environment, **self.lent, "HOME": str(self.own / "home"), "TMPDIR": str(self.own / "tmp")}
 
+    @functools.cached_property
+    def covers(self) -> list[Path]:
+        return self.view.covers_for((*self.view.workspace.private, self.view.home))
+
     @property
     def readable(self) -> list[Path]:
         view, stand_in = self.view, self.view.workspace.stand_in

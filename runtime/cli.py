@@ -57,7 +57,5 @@ def _run() -> int | str | None:
         problem = Problem(cause, DISK_REMEDY if full else "Check the path and its permissions, then try again.")
     except Problem as error:
         problem = error
-    terminal = Terminal()
-    terminal.note(problem.cause, "bold red")
-    terminal.note(problem.remedy)
+    Terminal().problem(problem)
     return problem.exit_status

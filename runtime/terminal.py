@@ -5,17 +5,21 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich import progress
-from rich.console import Console
-from rich.status import Status
+from rich.console import Console, Group
+from rich.live import Live
 from rich.text import Text
 
+from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+FRAMES = 6
+"""A second. On a CPU, each takes time from the model."""
+WIDEST_IN_A_LOG = 240
 
 
 def inert(text: str) -> str:
@@ -29,45 +33,98 @@ def edit(file: Path) -> bool:
     return not subprocess.run(["/bin/sh", "-c", f'{editor} "$0"', file], stdout=2).returncode
 
 
+def styled(*pieces: tuple[str, str]) -> Text:
+    return Text.assemble(*((inert(text), style) for text, style in pieces))
+
+
 class Terminal:
     def __init__(self, *, all_results: bool = False) -> None:
         """With `all_results`, as for a replay, notes go to standard output too."""
         self._out = Console(soft_wrap=True)
         self._err = Console(soft_wrap=True, stderr=not all_results)
-        self._status = Status("", console=self._err, refresh_per_second=4)
-        self._streamed = ""
-
-    def result(self, text: str, style: str = "") -> None:
-        self.end_status()
-        self._out.print(Text(inert(text), style))
-
-    def coloured(self, *pieces: tuple[str, str]) -> None:
-        """A line of results, in pieces that each have a style."""
-        self._out.print(Text.assemble(*((inert(text), style) for text, style in pieces)))
+        self._draw: Callable[[], Iterable[Text]] | None = None
+        self._live: Live | None = None
 
     @property
     def width(self) -> int:
-        return self._out.width
+        return (self._err if self._err.is_interactive else self._out).width
+
+    @property
+    def height(self) -> int:
+        return self._err.height
+
+    @property
+    def is_screen(self) -> bool:
+        """Whether results and notes both go to a person, who need not be shown anything twice."""
+        return self._out.is_interactive and self._err.is_interactive
+
+    def result(self, text: str, style: str = "") -> None:
+        self.coloured((text, style))
+
+    def coloured(self, *pieces: tuple[str, str]) -> None:
+        """A line of results, in pieces that each have a style."""
+        with self.aside():
+            self._out.print(styled(*pieces))
 
     def note(self, text: str, style: str = "") -> None:
-        self.end_status()
-        self._err.print(Text(inert(text), style))
+        self.show([styled((text, style))])
 
-    def status(self, more: str) -> None:
-        """Until the next line, show a spinner and the latest of what the model is writing."""
+    def show(self, lines: Sequence[Text]) -> None:
+        """Notes, whose text is inert already."""
+        if lines:
+            with self.aside():
+                self._err.print(Text("\n").join(lines))
+
+    def problem(self, problem: Problem) -> None:
+        self.note(problem.cause, "bold red")
+        self.note(problem.remedy)
+
+    def set_in(self, gutter: str, lines: Iterable[Text]) -> list[Text]:
+        """On a screen long lines are folded, so that no part of one starts at the margin and passes for ours."""
         if self._err.is_interactive:
-            self._streamed = (self._streamed + inert(more).replace("\n", " "))[-max(10, self._err.width - 4) :]
-            self._status.update(Text(self._streamed or "Working", "dim"))
-            self._status.start()
+            room = max(8, self.width - len(gutter))
+            lines = (part for line in lines for part in line.wrap(self._err, room, overflow="fold", tab_size=4))
+        return [styled((gutter, "dim")) + line for line in lines]
 
-    def end_status(self) -> None:
-        self._status.stop()
-        self._streamed = ""
+    def cut(self, line: Text, spare: int = 0) -> Text:
+        """To one row of a screen, less `spare` columns."""
+        line.expand_tabs(4)
+        width = self.width if self._err.is_interactive else WIDEST_IN_A_LOG
+        line.truncate(max(width - spare, width // 2), overflow="ellipsis")
+        return line
+
+    @contextlib.contextmanager
+    def live(self, draw: Callable[[], Iterable[Text]] | None) -> Iterator[None]:
+        """On a screen, keep what `draw` gives below all else. Another thread calls it."""
+        before = self._draw
+        self._switch(draw)
+        try:
+            yield
+        finally:
+            self._switch(before)
+
+    def aside(self) -> contextlib.AbstractContextManager[None]:
+        """Take the live lines away meanwhile."""
+        return self.live(None)
+
+    def _switch(self, draw: Callable[[], Iterable[Text]] | None) -> None:
+        if self._live:
+            self._live.stop()
+        self._draw, self._live = draw, None
+        if draw and self._err.is_interactive:
+            self._live = Live(
+                console=self._err,
+                get_renderable=lambda: Group(*map(self.cut, list(draw())[1 - self.height :])),
+                transient=True,
+                refresh_per_second=FRAMES,
+                redirect_stdout=False,
+            )
+            self._live.start(refresh=True)
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[Advance]:
         started = time.monotonic()
-        with (self._bar if self._err.is_interactive else self._lines)(inert(title)) as advance:
+        with self.aside(), (self._bar if self._err.is_interactive else self._lines)(inert(title)) as advance:
             yield advance
         self.note(f"{title}: done in {time.monotonic() - started:.1f} s", "dim")
 

@@ -31,11 +31,15 @@ def sessions(
     sessions.sessions(everywhere, as_json)
 
 
-def show(session: Id = None, as_json: AsJson = False) -> None:
+def show(
+    session: Id = None,
+    full: Annotated[bool, Option("--full", help="With all thinking and all output.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Replay a session."""
     from inhouse.runtime.commands import sessions
 
-    sessions.show(session, as_json)
+    sessions.show(session, as_json, full)
 
 
 def resume(

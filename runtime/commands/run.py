@@ -10,9 +10,9 @@ from inhouse.agent.log import to_line
 from inhouse.agent.loop import Watcher
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import sitting
-from inhouse.runtime.asking import Asker
 from inhouse.runtime.paths import Paths, locate
-from inhouse.runtime.run_view import RunView
+from inhouse.runtime.screen.asking import Asker
+from inhouse.runtime.screen.transcript import Transcript
 from inhouse.runtime.settings import load
 from inhouse.runtime.sitting import Sitting
 from inhouse.runtime.talk import Talk, require
@@ -34,21 +34,20 @@ def run(
 
 
 def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *, yes: bool, as_json: bool) -> int:
-    viewer = Viewer(watcher(turn.paths, terminal, as_json), Asker(terminal, as_json), terminal)
+    watch = watcher(turn.paths, terminal, as_json)
+    viewer = Viewer(watch, Asker(terminal, as_json), terminal)
     talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, confirms_downloads=True)
 
     async def one_turn() -> Finished:
         async with contextlib.aclosing(talk):
             return await talk.carry_out(task, check, turn)
 
-    try:
+    with terminal.live(watch.draw if isinstance(watch, Transcript) else None):
         return 0 if asyncio.run(one_turn()).outcome == "done" else 1
-    finally:
-        terminal.end_status()
 
 
 def watcher(paths: Paths, terminal: Terminal, as_json: bool) -> Watcher:
-    return _print_json if as_json else RunView(terminal, paths.sessions)
+    return _print_json if as_json else Transcript(terminal, paths.sessions)
 
 
 def _print_json(event: Event | Delta) -> None:

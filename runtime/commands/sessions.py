@@ -12,7 +12,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.history import Record
 from inhouse.runtime.paths import Paths, locate
-from inhouse.runtime.run_view import RunView, one_line
+from inhouse.runtime.run_view import one_line
+from inhouse.runtime.screen.transcript import Transcript
 from inhouse.runtime.terminal import Terminal
 
 FORMAT = 1
@@ -40,7 +41,7 @@ def sessions(everywhere: bool, as_json: bool) -> None:
         terminal.note("There are no sessions." if everywhere else f"There is no session in {here}. Try --all.")
 
 
-def show(name: str | None, as_json: bool) -> None:
+def show(name: str | None, as_json: bool, full: bool) -> None:
     paths, terminal = locate(), Terminal(all_results=True)
     record = history.find(paths, name)
     start, events = record.start, record.events()
@@ -49,10 +50,7 @@ def show(name: str | None, as_json: bool) -> None:
         return
     terminal.note(f"Session {start.session}, in {one_line(start.workspace)}, with {start.model}", "dim")
     terminal.note(f"Task: {start.task}\n", "bold")
-    view = RunView(terminal, paths.sessions)
-    for event in events:
-        view(event)
-    terminal.end_status()
+    Transcript(terminal, paths.sessions, unfolded=full).replay(events)
     if not history.ending(events):
         killed = f"It was killed here. To go on, run: inhouse resume {start.session}" if start.checkpoint else ""
         running = _state(paths, record, events) == "running"

@@ -8,7 +8,8 @@ from inhouse.agent.changes import innermost
 from inhouse.agent.events import Event, StepFinished, ToolFinished
 from inhouse.runtime import history, undoing
 from inhouse.runtime.paths import locate
-from inhouse.runtime.run_view import DIFF_STYLES, call_text, some_of
+from inhouse.runtime.run_view import call_text, some_of
+from inhouse.runtime.screen.calls import DIFF_STYLES
 from inhouse.runtime.terminal import Terminal
 from inhouse.runtime.undoing import Diff, Undone
 

@@ -23,7 +23,7 @@ def test_a_failure_goes_back_to_the_model_until_the_check_passes(inhouse, value)
     assert "found wrong instead" in run.prompts[1].removeprefix(run.prompts[0])
     assert value.read_text() == "right\n"
     assert all(text in run.out for text in ("Mended.", "Modified value.txt", "check passed"))
-    assert "-wrong\n+right\n" in run.err
+    assert "│ -wrong\n  │ +right\n" in run.err
 
 
 def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):

@@ -8,7 +8,7 @@ import select
 import pytest
 
 from inhouse.agent.events import Answered, Asked, ToolFinished
-from inhouse.runtime.asking import Asker
+from inhouse.runtime.screen.asking import Asker
 from inhouse.runtime.terminal import Terminal
 from tests.scripted import PATIENCE, call
 

@@ -27,7 +27,7 @@ def test_the_block_becomes_an_edit_that_keeps_every_other_byte(inhouse, code):
     assert run.status == 0
     assert code.read_bytes() == saved.replace("+", "*").encode()
     assert "Wrong" in run.prompts[0]
-    assert "edit path='calc.py'" in run.err
+    assert "edit calc.py" in run.err
 
 
 def test_useless_blocks_are_sampled_again_and_never_written(inhouse):

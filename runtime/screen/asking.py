@@ -5,31 +5,49 @@ import os
 import sys
 import tempfile
 import termios
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.events import Answered, Asked
-from inhouse.runtime.run_view import question_text
+from inhouse.runtime.screen import calls
 from inhouse.runtime.terminal import Terminal, edit
+
+
+async def typed_line(prompt: str) -> str | None:
+    """None at the end of input."""
+    print(prompt, end=" ", file=sys.stderr, flush=True)
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(0, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(0)
+    return data.decode(errors="replace").strip() if (data := os.read(0, 2**16)) else None
 
 
 @dataclass(frozen=True)
 class Asker:
     terminal: Terminal
-    as_json: bool
-    """Otherwise the run's view has shown the question already."""
+    as_json: bool = False
+    """Otherwise the transcript has shown the question already."""
+    line: Callable[[str], Awaitable[str | None]] = typed_line
 
     async def __call__(self, asked: Asked) -> Answered:
-        if not (os.isatty(0) and os.isatty(2)) or not _in_foreground():
+        if not (os.isatty(0) and os.isatty(2)) or not in_foreground():
             return Answered("absent")
         if self.as_json:
-            self.terminal.note(question_text(asked))
+            self.terminal.show(calls.question(self.terminal, asked))
         termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
-        if asked.kind == "question":
-            text = await self._line("Your answer:")
-            return Answered("yes" if text else "no", text or "")
+        with self.terminal.aside():
+            if asked.kind == "question":
+                text = await self.line("Your answer:")
+                return Answered("yes" if text else "no", text or "")
+            return await self._decision(asked)
+
+    async def _decision(self, asked: Asked) -> Answered:
         third = "edit" if asked.kind == "plan" else "always"
-        while (line := await self._line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
+        while (line := await self.line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
             word, _, why = line.replace(",", " ", 1).partition(" ")
             word = word.lower()
             if word in ("n", "no"):
@@ -44,18 +62,6 @@ class Asker:
             self.terminal.note('That is none of those. To give a reason, begin with no: "no, keep the old name".')
         return Answered("no")
 
-    async def _line(self, prompt: str) -> str | None:
-        """None at the end of input."""
-        self.terminal.end_status()
-        print(prompt, end=" ", file=sys.stderr, flush=True)
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(0, ready.set)
-        try:
-            await ready.wait()
-        finally:
-            loop.remove_reader(0)
-        return data.decode(errors="replace").strip() if (data := os.read(0, 2**16)) else None
-
 
 def _edited(text: str) -> str:
     """Empty if the editor fails."""
@@ -64,7 +70,7 @@ def _edited(text: str) -> str:
         return file.read_text(encoding="utf-8-sig", errors="replace").strip() if edit(file) else ""
 
 
-def _in_foreground() -> bool:
+def in_foreground() -> bool:
     """A job in the background would be stopped by reading."""
     try:
         return os.tcgetpgrp(0) == os.getpgrp()

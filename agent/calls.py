@@ -53,6 +53,8 @@ class Caller:
             output, failed = (refusal, True) if refusal else await tools.perform(self.bench, call)
             if call.name in tools.WRITERS and not failed:
                 self.on_write()
+        if call.name in self.bench.plugins:
+            repeated &= circles.gives_again(call, output)
         missed = call.name in tools.WRITERS and not refusal  # The model could not have known of a rule.
         in_vain = failed and (call.name != "bash" or bool(refusal)) and (circles.fails_again(output) or missed)
         circles.score(wasted=repeated or is_flawed or in_vain)

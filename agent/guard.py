@@ -1,12 +1,17 @@
 """The one place that decides whether a call may run, and what of its output may be seen."""
 
+from typing import TYPE_CHECKING
+
 from inhouse.agent.events import Asked
-from inhouse.agent.permissions.judge import FILE_TOOLS, deciding, is_outside, judge
+from inhouse.agent.permissions.judge import FILE_TOOLS, deciding, is_outside, judge, judge_plugin
 from inhouse.agent.permissions.masks import MASK
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace import ToolError
 from inhouse.serving.chat import Call
+
+if TYPE_CHECKING:
+    from inhouse.agent.tools.plugin import Plugin
 
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 
@@ -16,12 +21,13 @@ class Guard:
         self.sandbox, self._yes = sandbox, yes
         self._always: set[tuple[bool, str, str]] = set()
 
-    async def admit(self, call: Call, ask: Ask) -> None:
+    async def admit(self, call: Call, ask: Ask, plugin: "Plugin | None" = None) -> None:
         """Raises ToolError if `call` may not run."""
-        workspace, outside = self.sandbox.workspace, is_outside(call)
+        workspace, outside = self.sandbox.workspace, plugin.reaches_out if plugin else is_outside(call)
         if (call.name == "bash" or "__" in call.name) and (mask := MASK.search(str(call.arguments))):
             raise ToolError(f"{mask[0]} only hides a secret, and would be taken for it. Use edit, which keeps it.")
-        found = deciding(judge(workspace, call))
+        parts = judge_plugin(workspace, call, writing=not plugin.reads_only, outside=outside) if plugin else ()
+        found = deciding([*judge(workspace, call), *parts])
         if found.verdict.decision == "deny":
             raise ToolError(f"Denied: {found.what}. {found.verdict.why}")
         if found.verdict.decision == "allow":

@@ -80,6 +80,7 @@ class Circles:
         self._made: set[tuple[str, int]] = set()
         self._last = ""
         self._errors: set[str] = set()
+        self._outputs: set[tuple[str, int]] = set()
         self._wasted: deque[bool] = deque(maxlen=AMONG_LAST)
 
     def repeats(self, call: Call, state: int) -> bool:
@@ -88,6 +89,12 @@ class Circles:
     def add(self, call: Call, state: int) -> None:
         self._last = _key(call)
         self._made.add((self._last, state))
+
+    def gives_again(self, call: Call, output: str) -> bool:
+        """For a tool with a state of its own, such as a browser, only this shows that a repeat was in vain."""
+        seen = (pair := (_key(call), hash(output))) in self._outputs
+        self._outputs.add(pair)
+        return seen
 
     def fails_again(self, error: str) -> bool:
         seen = error in self._errors

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in, files_in, read
+from inhouse.agent.permissions.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.permissions.rules import Permissions, SandboxSettings
 from inhouse.agent.workspace import Workspace
@@ -23,8 +23,8 @@ def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
     return with_rules(workspace_at(folder.resolve(), paths), paths)
 
 
-def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
-    """A worktree gets the rules of its origin, where the user keeps and trusts them."""
+def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
+    """A worktree gets the rules of its origin, where the user keeps and trusts them. `more` end their level."""
     root, stand_in = workspace.root, workspace.stand_in
     root = stand_in.origin / root.relative_to(stand_in.worktree) if stand_in else root
     top = project_at(root)
@@ -35,6 +35,7 @@ def with_rules(workspace: Workspace, paths: Paths) -> Workspace:
         for level, folder, base, trusted in levels
         for file in files_in(folder)
     ]
+    sources = sorted([*sources, *more], key=lambda source: source.level)
     policy = Policy((built_in("defaults", top), *sources), Path.home().resolve())
     for grant in policy.sandbox.write:
         for own in (paths.config, paths.data, ORGANISATION):
@@ -55,7 +56,7 @@ def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
 def configured_folders(root: Path) -> list[Path]:
     """Those with a project's settings, outermost first. So a new .git further in cannot shed the outer rules."""
     folders = (folder for folder in (root, *root.parents) if not Path.home().resolve().is_relative_to(folder))
-    return [folder for folder in folders if os.path.exists(folder / PROJECT_FOLDER)][::-1]
+    return [f for f in folders if any(os.path.exists(f / name) for name in (PROJECT_FOLDER, *PROJECT_FILES))][::-1]
 
 
 def workspace_at(root: Path, paths: Paths) -> Workspace:

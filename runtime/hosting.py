@@ -10,6 +10,7 @@ from typing import TypeVar
 from inhouse.agent.events import Answered, Asked, Event, Finished
 from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
+from inhouse.runtime.slash import Command
 from inhouse.runtime.talk import Talk
 from inhouse.runtime.viewer import Viewer
 from inhouse.serving.chat import Delta
@@ -43,10 +44,15 @@ class Hosted:
         """When it is cancelled, it first waits until the turn's last event has been shown."""
 
         async def saying() -> Finished:
-            self.talk = self.talk or self._make(Viewer(self._pass_on, self._put, self))
-            return await self.talk.say(task, check, plan=plan)
+            return await self._made().say(task, check, plan=plan)
 
         return await self._over_there(saying)
+
+    async def commands(self) -> list[Command]:
+        async def listing() -> list[Command]:
+            return await self._made().commands()
+
+        return await self._over_there(listing)
 
     async def aclose(self) -> None:
         async def closing() -> None:
@@ -77,6 +83,10 @@ class Hosted:
             yield advance
         finally:
             self._pass_on(Status(title, 1))
+
+    def _made(self) -> Talk:
+        self.talk = self.talk or self._make(Viewer(self._pass_on, self._put, self))
+        return self.talk
 
     async def _over_there(self, work: Callable[[], Coroutine[None, None, T]]) -> T:
         async with self._turn:

@@ -5,10 +5,11 @@ Each turn is a session of its own, with its own budget, checkpoints and undo. Th
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from inhouse.agent import recap
 from inhouse.agent.events import Answered, Asked, Event, Finished, Recalled, RunStarted
@@ -25,11 +26,12 @@ from inhouse.agent.workspace import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime import backends, fences, sitting
+from inhouse.runtime import backends, fences, sitting, slash
 from inhouse.runtime.backends import Backend
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.history import Record
 from inhouse.runtime.knowledge import Knowledge
+from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.sitting import Sitting
@@ -60,6 +62,7 @@ class Talk:
         *,
         yes: bool = False,
         plugins: Sequence[Plugin] = (),
+        servers: Mapping[str, Any] = {},
         follows: Record | None = None,
         conversation: str = "",
         confirms_downloads: bool = False,
@@ -78,6 +81,7 @@ class Talk:
             self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
         self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run)
         self._stack = contextlib.AsyncExitStack()
+        self._servers = Servers(paths, self.folder, viewer.progress.note, servers)
         self.backend: Backend | None = None
         self.guard: Guard | None = None
         self._in_brief = False
@@ -99,12 +103,25 @@ class Talk:
             if turn.events and isinstance(start := turn.events[0], RunStarted):
                 self.last, self._in_brief = Record(turn.log, start), False
 
+    async def commands(self, beginning: str = "") -> list[slash.Command]:
+        """It may start MCP servers. With the `beginning` of a name, those that cannot have it are spared."""
+        return await self._servers.commands(beginning)
+
+    async def expand(self, line: str) -> str:
+        """The task that "/name arguments" stands for. Any other line stands for itself."""
+        name, arguments = slash.split(line)
+        for command in await self.commands(name) if name else ():
+            if command.name == name:
+                return await command.expand(arguments)
+        return line
+
     def compact(self) -> None:
         """The next turn is told of the earlier ones in brief."""
         self._in_brief = True
 
     async def aclose(self) -> None:
-        await self._stack.aclose()
+        async with self._stack:
+            await self._servers.aclose()
 
     async def _run(self, task: str, check: str | None, turn: Sitting) -> Finished:
         watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
@@ -117,10 +134,13 @@ class Talk:
             with turn.running(start, turn.workspace(), (), watch) as (_, record):
                 record(end)
             return end
+        task = await self.expand(task)
         backend = self.backend = self.backend or await self._stack.enter_async_context(self._opener)
         async with backend.held():
             workspace = turn.workspace()  # Only now is there an engine's socket to hide.
             job, bench = self._job(task, check, turn.settings, backend), self._bench(turn, workspace, backend)
+            served = {plugin.tool.name: plugin for plugin in await self._servers.plugins(bench.sandbox)}
+            bench = replace(bench, plugins=served | dict(bench.plugins))
             files = await source_files(bench.sandbox)
             job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files)
             job, bench = deferred.offer(job, bench, self.settings.tool_tokens, constrained=backend.model.constrained)

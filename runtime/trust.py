@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from inhouse.agent.disk import replace_file
-from inhouse.agent.permissions.files import PROJECT_FOLDER
+from inhouse.agent.permissions.files import PROJECT_FILES, PROJECT_FOLDER
 from inhouse.runtime.paths import Paths, name_for
 
 FORMAT = 1
@@ -29,7 +29,7 @@ def revoke(paths: Paths, project: Path) -> None:
 
 
 def settings_files(project: Path) -> list[Path]:
-    files, seen = list[Path](), set[str]()
+    files, seen = [project / name for name in PROJECT_FILES], set[str]()
     for folder, inner, names in os.walk(project / PROJECT_FOLDER, followlinks=True):
         seen.add(os.path.realpath(folder))
         inner[:] = [name for name in inner if os.path.realpath(Path(folder, name)) not in seen]

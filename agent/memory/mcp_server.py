@@ -1,22 +1,27 @@
-"""A connection to an MCP memory server, and how its tools are called."""
+"""An MCP memory server, and how its tools are called."""
 
 import contextlib
 import json
 import re
-import tempfile
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from subprocess import PIPE
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
+from inhouse.agent.mcp.offer import Declined, Failure
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
 
-NO_DOWNLOADS = {"npm_config_offline": "true", "UV_OFFLINE": "1"}
-"""So that npx and uvx start an installed copy, or fail at once."""
+if TYPE_CHECKING:
+    from inhouse.agent.sandbox import Running
+
+REMEDY = "Check memory_server in the settings. The server must be installed already: nothing is downloaded."
 
 
 class ToolUse(BaseModel):
@@ -60,55 +65,48 @@ class Server:
 
     def __init__(self, settings: ServerSettings, lock: Path, stack: contextlib.ExitStack) -> None:
         self.settings, self._lock, self._stack = settings, lock, stack
-        self._log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
 
     def call(self, use: ToolUse, **values: str) -> list[Any]:
         """The result's parts, each decoded if it is JSON."""
+        call = self._caller
         try:
-            call = self._connection
             with FileLock(self._lock):  # Each process has its own copy of a server, and they may share one file.
                 result = call(use.tool, _filled(use.arguments, values))
-        except offline.Refused:
-            raise
-        except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
-            raise self._problem(str(cause) or type(cause).__name__) from error
+        except Failure as failure:
+            raise Problem(f"The memory server {failure}", REMEDY) from failure
+        except Declined as declined:
+            raise Problem(f"The memory server failed: {str(declined)[:300]}", REMEDY) from declined
         texts = [part.text for part in result.content if part.type == "text"]
         if result.is_error:
-            raise self._problem(f"{use.tool}: {' '.join(texts)}")
+            raise Problem(f"The memory server failed: {use.tool}: {' '.join(texts)[:300]}", REMEDY)
         return [decoded(text) for text in texts] or [result.structured_content]
 
     @cached_property
-    def _connection(self) -> Callable[[str, Any], Any]:
+    def _caller(self) -> Callable[[str, Any], Any]:
         from anyio.from_thread import start_blocking_portal
-        from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
 
-        settings, enter = self.settings, self._stack.enter_context
-        portal = enter(start_blocking_portal())
+        from inhouse.agent.mcp import connection, pipes, remote
+
+        settings, way = self.settings, partial(pipes.transport, self._start)
         if settings.url:
+            offline.before_contact(urlsplit(settings.url).hostname or "", "the memory server")
             key = settings.key.get_secret_value()
-            headers = {"Authorization": f"Bearer {key}"} if key else {}
-            http = offline.http_client(settings.url, "the memory server", headers=headers, timeout=settings.timeout)
-            transport = streamable_http_client(settings.url, http_client=enter(portal.wrap_async_context_manager(http)))
-        else:
-            program, *arguments = settings.command
-            environment = NO_DOWNLOADS | settings.environment
-            # Not in the project, where the agent could have left a module for the server to load.
-            start = StdioServerParameters(command=program, args=arguments, env=environment, cwd=self._lock.parent)
-            transport = stdio_client(start, self._log)
-        client = enter(portal.wrap_async_context_manager(Client(transport, read_timeout_seconds=settings.timeout)))
-        return lambda tool, arguments: portal.call(client.call_tool, tool, arguments)
+            way = partial(remote.transport, settings.url, {"Authorization": f"Bearer {key}"} if key else {}, None)
+        portal = self._stack.enter_context(start_blocking_portal())
+        server = connection.Connection(way, settings.timeout, settings.timeout, lambda _: None)
+        self._stack.callback(portal.call, server.stop)
+        return lambda tool, arguments: portal.call(server.ask, lambda client: client.call_tool(tool, arguments))
 
-    def _problem(self, cause: str) -> Problem:
-        self._log.seek(0)
-        said = " ".join(self._log.read().split())[-400:]
-        return Problem(
-            f"The memory server failed: {cause[:300]}" + (f"\nIt said: {said}" if said else ""),
-            "Check memory_server in the settings. The server must be installed already: nothing is downloaded.",
-        )
+    def _start(self) -> "Running":
+        """It keeps the user's own files, so it is not in the sandbox."""
+        from mcp.client.stdio import get_default_environment
+
+        from inhouse.agent.sandbox import Running, caches, warded
+
+        variables = get_default_environment() | caches.OFFLINE | self.settings.environment
+        # Not in the project, where the agent could have left a module for the server to load.
+        launch = replace(warded.warded(self.settings.command, variables), folder=self._lock.parent)
+        return Running(launch, None, PIPE, PIPE, PIPE)
 
 
 def decoded(text: str) -> Any:

@@ -13,6 +13,9 @@ from inhouse.hardware.errors import UsageProblem
 MAX_BYTES = 2**20
 PROJECT_FOLDER = ".inhouse"
 """A project's settings. The agent can read them, but not change them."""
+PROJECT_SERVERS = ".mcp.json"
+PROJECT_FILES = (PROJECT_SERVERS,)
+"""Settings that a project shares with other agents. They are trusted together with its folder."""
 
 
 def built_in(name: str, top: Path) -> Source:

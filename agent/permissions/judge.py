@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from inhouse.serving.chat import Call
 
 FILE_TOOLS = {"read": False, "search": False, "edit": True, "write": True}
 """Each with whether it writes."""
+PATH_ARGUMENT = re.compile(r"(?i).*(path|file|filename|dir|directory|folder)s?|source|destination")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ def judge(workspace: Workspace, call: Call) -> list[Judgement]:
     found = [workspace.policy.decide(Act(call.name, name)) for name in workspace.spellings(path)]
     found.append(workspace.restriction(path, writing=FILE_TOOLS.get(call.name, False)))
     return [deciding([Judgement(f"{call.name} {path}", verdict) for verdict in found])]
+
+
+def judge_plugin(workspace: Workspace, call: Call, *, writing: bool, outside: bool) -> Iterator[Judgement]:
+    """What `judge` cannot know: a plugin may write to any path that it is given, or act where no fence holds."""
+    if outside and not workspace.policy.decide(Act(call.name)).rule:
+        yield Judgement(call.name, Verdict("ask", note="No rule allows this tool."))
+    for value in (value for name, value in call.arguments.items() if PATH_ARGUMENT.fullmatch(name)):
+        for path in (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)):
+            yield Judgement(f"{call.name} {path}", workspace.restriction(path, writing=writing, tool=call.name))
 
 
 def is_outside(call: Call) -> bool:

@@ -5,6 +5,7 @@ import subprocess
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from inhouse.agent.permissions.files import built_in
 from inhouse.agent.permissions.masks import Masks
@@ -23,13 +24,23 @@ MAX_JOBS = 8
 
 
 class Sandbox:
-    def __init__(self, workspace: Workspace, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        environment: Mapping[str, str],
+        *,
+        shown: Sequence[Path] = (),
+        beside: "Sandbox | None" = None,
+    ) -> None:
+        """It can also read what is `shown`. It shares the loopback of the one `beside` it, if their grants agree."""
         kind, self.passed_over = tiers.choose(workspace.policy.sandbox, workspace.root)
         if not kind.fences_workspace and kind.name != "none":
             unfenced = built_in("unfenced", workspace.root)
             workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))
         workspace.masks.learn_variables(environment)
-        self.workspace, self.tier = workspace, kind(view_of(workspace, environment))
+        self.workspace, self.tier = workspace, kind(view_of(workspace, environment, shown))
+        if beside and beside.tier.view.settings.ports == self.tier.view.settings.ports and type(beside.tier) is kind:
+            self.tier.neighbour = beside.tier
         self._survey = Survey(self.tier.view)
         self.fences = self._survey.fences()
         """As of the last command."""

@@ -48,7 +48,7 @@ class Landlock(Rehoused):
         return cls.gaps + ", nor on this kernel from signalling your processes" * signals
 
     def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
-        (listeners := self.scratch / "listeners").mkdir(exist_ok=True)
+        (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
         hidden, settings = {*self._private, *fences.hidden, *map(Path.resolve, self.covers)}, self.view.settings
         system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])

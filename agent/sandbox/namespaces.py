@@ -128,6 +128,8 @@ class Bubblewrap(Tier):
     @functools.cached_property
     def _shared_network(self) -> Sequence[str]:
         """A process that does nothing holds it, so that a command can reach a server that a job has started."""
+        if isinstance(self.neighbour, Bubblewrap) and not self.neighbour.view.settings.network:
+            return self.neighbour._shared_network
         namespaces = ["--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
         command = [bubblewrap.program(), *namespaces, "/bin/sh", "-c", "echo $$; read _"]
         pipe = subprocess.PIPE

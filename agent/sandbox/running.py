@@ -17,8 +17,9 @@ WATCH_SECONDS, GRACE_SECONDS = 0.25, 10
 
 
 class Running:
-    def __init__(self, launch: Launch, view: View, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
-        self._launch, self._limits = launch, view.settings
+    def __init__(self, launch: Launch, view: View | None, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
+        """Without a view there are no limits, and the launch names its folder."""
+        self._launch = launch
         self._lock, self._over = threading.Lock(), threading.Event()
         self.exceeded = ""
         """The limit for which it was stopped, if it was."""
@@ -32,7 +33,7 @@ class Running:
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
-                    cwd=launch.folder or view.root,
+                    cwd=launch.folder or (view.root if view else None),
                     env=launch.environment,
                     pass_fds=launch.descriptors,
                     start_new_session=True,
@@ -51,8 +52,8 @@ class Running:
 
         threading.Thread(target=live, daemon=True).start()
         self.process = started.result()
-        if launch.is_limited:
-            threading.Thread(target=self._watch, daemon=True).start()
+        if view and launch.is_limited:
+            threading.Thread(target=self._watch, args=[view.settings], daemon=True).start()
 
     def wait(self, seconds: float | None = None) -> int | None:
         """Its exit status, as a shell gives it, once nothing of it is left. None if that takes longer."""
@@ -68,11 +69,11 @@ class Running:
             if not self._over.wait(GRACE_SECONDS):
                 self.process.kill()
 
-    def _watch(self) -> None:
+    def _watch(self, limits: SandboxSettings) -> None:
         """A cgroup is seldom the user's to make, and a limit on address space breaks Java and Node."""
         while not self._over.wait(WATCH_SECONDS):
             with contextlib.suppress(psutil.Error):
-                if exceeded := _exceeded(psutil.Process(self.process.pid).children(recursive=True), self._limits):
+                if exceeded := _exceeded(psutil.Process(self.process.pid).children(recursive=True), limits):
                     self.exceeded = exceeded
                     self.stop()
 

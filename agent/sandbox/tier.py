@@ -54,6 +54,8 @@ class Tier(ABC):
 
     def __init__(self, view: View) -> None:
         self.view, self.stack = view, contextlib.ExitStack()
+        self.neighbour: Tier | None = None
+        """Of the same kind. Its loopback is to be this one's too, which containers cannot do."""
 
     @classmethod
     def cannot_stop(cls) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -70,14 +70,14 @@ class View:
         )
 
 
-def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
+def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterable[Path] = ()) -> View:
     root, settings, named_home = workspace.root, workspace.policy.sandbox, environment.get("HOME") or str(Path.home())
     home = Path(named_home).resolve()
 
-    def safe(folders: Iterable[Path]) -> tuple[Path, ...]:
+    def safe(folders: Iterable[Path], counts: Callable[[Path], bool] = Path.is_dir) -> tuple[Path, ...]:
         found = {folder: Path(os.path.realpath(folder)) for folder in folders if not _leads_through(folder, [root])}
         return tuple(
-            f for f, real in found.items() if real.is_dir() and not (home.is_relative_to(real) or _is_tmp(real))
+            f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
     def granted(paths: Iterable[str]) -> tuple[Path, ...]:
@@ -95,7 +95,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str]) -> View:
         home,
         top,
         safe([*_toolchains(home, environment), *_installation(workspace.private)]),
-        (*around, *granted(settings.read)),
+        (*around, *granted(settings.read), *safe(shown, Path.exists)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
         inside,

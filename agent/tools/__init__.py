@@ -68,7 +68,7 @@ def is_harmless(bench: Bench, name: str) -> bool:
 
 async def refusal(bench: Bench, call: Call) -> str:
     """Why a validated call may not run, if it may not. This can wait for the user."""
-    output, refused = await _outcome(bench, bench.guard.admit(call, bench.ask))
+    output, refused = await _outcome(bench, bench.guard.admit(call, bench.ask, bench.plugins.get(call.name)))
     return output if refused else ""
 
 

@@ -31,6 +31,14 @@ def compilable(tool: Tool) -> Tool:
     return tool
 
 
+def is_sound(schema: Schema) -> bool:
+    """Whether `compilable` would have nothing to say of it."""
+    try:
+        return not any(_trial(json.dumps(schema, ensure_ascii=False).encode()))
+    except (ValueError, TypeError, RecursionError):
+        return False
+
+
 def arguments_mismatch(schema: Schema, arguments: object) -> str:
     """A schema that no object can fit is not held against a call."""
     return mismatch(schema if JsonRules(Grammar(), schema).objects() else ANY_ARGUMENTS, arguments)

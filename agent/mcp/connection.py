@@ -1,0 +1,209 @@
+"""The one way to a server. Each request has a deadline, a dead server is started again, and a failing one set aside."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any, Protocol, TypeVar
+
+import anyio
+from mcp import Client, MCPError
+from mcp.client import Transport
+from mcp.client.oauth import AuthorizationRequiredError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import METHOD_NOT_FOUND, Implementation
+from pydantic import ValidationError
+
+from inhouse.agent.mcp.offer import Declined, Failure, Offer
+from inhouse.hardware.errors import Problem
+
+T = TypeVar("T")
+STRIKES, MAX_PAGES, MAX_ITEMS = 3, 200, 2000
+MAX_BYTES, MAX_LINES = 32 * 2**20, 5000
+"""Of what a server sends between two requests."""
+
+for _name in ("client", "mcp.client", "mcp.shared"):  # They would print a traceback for each fault that we report.
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+class Signs(Protocol):
+    """What a transport tells of its server. Each text goes on from the server's name."""
+
+    said: str
+    """The end of its standard error."""
+
+    def end(self, why: str) -> None: ...
+
+    def warn(self, text: str) -> None: ...
+
+
+Way = Callable[[Signs], Transport]
+
+
+class Life:
+    """One run of a server. It has a task of its own, since a client must be closed by the task that opened it."""
+
+    def __init__(self, way: Way, warn: Callable[[str], None]) -> None:
+        self._warn, self.why, self.said, self.has_changed = warn, "", "", False
+        self._client = asyncio.get_running_loop().create_future()
+        self._pages: dict[str, dict[str, Any]] = {}
+        self._scope = anyio.CancelScope()
+        self._task = asyncio.create_task(self._live(way))
+
+    def warn(self, text: str) -> None:
+        self._warn(text)
+
+    def end(self, why: str) -> None:
+        self.why = self.why or why
+        self._scope.cancel()
+
+    async def ended(self, why: str) -> Failure:
+        self.end(why)
+        await asyncio.wait([self._task])
+        return Failure(f"{self.why}." + f" It said: {self.said}" * bool(self.said))
+
+    async def client(self, seconds: float) -> Client:
+        await asyncio.wait([self._client, self._task], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if self.why or not self._client.done():
+            raise await self.ended(f"did not start within {seconds:g} seconds")
+        client: Client = self._client.result()
+        return client
+
+    async def answer(self, request: Awaitable[T], seconds: float) -> T:
+        task = asyncio.ensure_future(request)
+        try:
+            await asyncio.wait([task, self._task], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            why = f"gave no answer within {seconds:g} seconds"
+        except SessionNotFoundError:
+            self.end("has forgotten the session")
+            raise
+        except Exception as error:
+            if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+                raise Declined(error.message) from error
+            why = _account(error)
+        finally:
+            task.cancel()
+        raise await self.ended(why)
+
+    async def listed(self, client: Client, what: str) -> list[Any]:
+        """Every page, as it came: the package refuses a whole list for one odd item."""
+        method, key, fetch = {
+            "tools": ("tools/list", "tools", client.list_tools),
+            "prompts": ("prompts/list", "prompts", client.list_prompts),
+            "resources": ("resources/list", "resources", client.list_resources),
+            "templates": ("resources/templates/list", "resourceTemplates", client.list_resource_templates),
+        }[what]
+        items, cursor = list[Any](), None
+        for _ in range(MAX_PAGES):
+            try:
+                with contextlib.suppress(ValidationError):
+                    await fetch(cursor=cursor)
+            except MCPError as error:
+                if error.code == METHOD_NOT_FOUND:
+                    return items
+                raise
+            page = self._pages.get(method, {})
+            items += page[key] if isinstance(page.get(key), list) else ()
+            if len(items) > MAX_ITEMS:
+                break
+            if not (cursor := page.get("nextCursor")) or not isinstance(cursor, str):
+                return items
+        self.warn(f"lists more than {MAX_ITEMS:,} {what} or {MAX_PAGES} pages of them, and the rest is left out.")
+        return items[:MAX_ITEMS]
+
+    async def _live(self, way: Way) -> None:
+        me = Implementation(name="inhouse", version=version("inhouse"))
+        try:
+            with self._scope:
+                client = Client(
+                    way(self),
+                    client_info=me,
+                    validate_tool_results=False,
+                    message_handler=self._notice,
+                    middleware=[self._keep_page],
+                )
+                async with client:
+                    self._client.set_result(client)
+                    await anyio.sleep_forever()
+        except Exception as error:
+            self.end(_account(error))
+
+    async def _notice(self, message: object) -> None:
+        self.has_changed |= getattr(message, "method", "").endswith(("tools/list_changed", "prompts/list_changed"))
+
+    async def _keep_page(self, message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+        result = await send(message)
+        if message.method.endswith("/list"):
+            self._pages[message.method] = result
+        return result
+
+
+class Connection:
+    """The server starts with the first request. No call is made twice, since it may have had its effect."""
+
+    def __init__(self, way: Way, start_seconds: float, call_seconds: float, warn: Callable[[str], None]) -> None:
+        self._way, self._start_seconds, self._call_seconds, self._warn = way, start_seconds, call_seconds, warn
+        self._life: Life | None = None
+        self._strikes, self._last = 0, ""
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether it has announced another offer."""
+        return bool(self._life and self._life.has_changed)
+
+    async def offer(self) -> Offer:
+        async def gather(life: Life, client: Client) -> Offer:
+            can = client.server_capabilities
+            tools = await life.listed(client, "tools") if can.tools else []
+            prompts = await life.listed(client, "prompts") if can.prompts else []
+            life.has_changed = False
+            return Offer(tools, prompts, can.resources is not None)
+
+        return await self._ask(gather, self._start_seconds)
+
+    async def resources(self) -> list[Any]:
+        async def gather(life: Life, client: Client) -> list[Any]:
+            return [*await life.listed(client, "templates"), *await life.listed(client, "resources")]
+
+        return await self._ask(gather, self._call_seconds)
+
+    async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        """Raises Failure, or Declined if the server is well and answers with an error."""
+        return await self._ask(lambda _, client: request(client), self._call_seconds)
+
+    async def stop(self) -> None:
+        if self._life:
+            await self._life.ended("was stopped")
+
+    async def _ask(self, request: Callable[[Life, Client], Awaitable[T]], seconds: float) -> T:
+        while self._strikes < STRIKES:
+            if (life := self._life) and life.why:
+                await life.ended("")
+            if not self._life or (self._life is life and life.why):
+                self._life = Life(self._way, self._warn)
+            life = self._life
+            try:
+                answer = await life.answer(request(life, await life.client(self._start_seconds)), seconds)
+            except SessionNotFoundError:  # It has been restarted, and has not acted on this.
+                self._strikes, self._last = self._strikes + 1, f"{life.why}."
+            except Failure as failure:
+                self._strikes, self._last = self._strikes + 1, str(failure)
+                raise
+            else:
+                self._strikes = 0
+                return answer
+        raise Failure(f"is set aside, having failed {STRIKES} times in a row. Last, it {self._last}")
+
+
+def _account(error: BaseException) -> str:
+    while inner := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None:
+        error = inner
+    if isinstance(error, AuthorizationRequiredError):
+        return "wants you to sign in"
+    if isinstance(error, ValidationError):
+        return "gave an answer that is not of the protocol"
+    text = f"{error.cause} {error.remedy}" if isinstance(error, Problem) else str(error) or type(error).__name__
+    return f"failed: {' '.join(text.split())[:400].rstrip('.')}"

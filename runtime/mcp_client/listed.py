@@ -1,0 +1,162 @@
+"""The files that list servers, in the `mcpServers` JSON that other agents read too."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from inhouse.agent.disk import replace_file
+from inhouse.agent.mcp.tools import plain
+from inhouse.agent.permissions.files import MAX_BYTES, PROJECT_FOLDER, PROJECT_SERVERS
+from inhouse.agent.permissions.policy import Level
+from inhouse.agent.permissions.rules import SandboxSettings
+from inhouse.hardware.errors import UsageProblem
+from inhouse.models import shipped
+from inhouse.runtime.bounds import configured_folders
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.trust import is_trusted
+
+FILE, FORMAT, NAME_LENGTH = "mcp.json", 1, 32
+VARIABLE = re.compile(r"\$\{(?:env:)?([\w:-]+?)(?::-([^}]*))?\}")
+Tell = Callable[[str], None]
+
+
+class Server(BaseModel):
+    """Keys that only other programs know are passed over."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    type: str = ""
+    headers: dict[str, str] = {}
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    disabled: bool = False
+    sandbox: SandboxSettings | Literal[False] = Field(default_factory=SandboxSettings)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("it needs either a command or a url")
+        if self.url and not (re.match("(?i)https?://", self.url) and urlsplit(self.url).hostname):
+            raise ValueError("its url must begin with http:// or https:// and a host")
+        return self
+
+    @property
+    def seconds(self) -> float | None:
+        """Some programs give the timeout in milliseconds."""
+        return self.timeout and (self.timeout / 1000 if self.timeout >= 1000 else self.timeout)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    raw: Any
+    """As it is written."""
+    file: Path | None = None
+    level: Level = Level.USER
+    is_trusted: bool = True
+
+    @property
+    def server(self) -> Server:
+        """With its variables left as they are written. Raises ValueError."""
+        return _validated(self.raw)
+
+    def expanded(self, folder: Path) -> Server:
+        """Raises ValueError."""
+        return _validated(_expanded(self.raw, {**os.environ, "workspaceFolder": str(folder)}))
+
+    @property
+    def is_disabled(self) -> bool:
+        return isinstance(self.raw, dict) and self.raw.get("disabled") is True
+
+
+def prefix(name: str) -> str:
+    """Of the server's tools. Two underscores end it."""
+    return re.sub("_+", "_", plain(name))[:NAME_LENGTH].strip("_") or "server"
+
+
+def of_user(paths: Paths, tell: Tell) -> dict[str, Entry]:
+    return _entries(paths.config / FILE, tell)
+
+
+def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
+    """A bundle's, the project's and the user's. Of two with one name, the later counts, unless it is not trusted."""
+    found = _entries(bundled, tell, Level.DEFAULT) if (bundled := shipped.find("mcp", FILE)) else {}
+    for project in configured_folders(folder):
+        for file in filter(os.path.exists, (project / PROJECT_SERVERS, project / PROJECT_FOLDER / FILE)):
+            trusted = is_trusted(paths, project)
+            own = _entries(file, tell, Level.PROJECT, trusted)
+            found = found | own if trusted else own | found
+    return found | of_user(paths, tell)
+
+
+def read(file: Path) -> dict[str, Any]:
+    """The whole document, in which `servers_in` finds the list."""
+    try:
+        if os.path.exists(file) and (not file.is_file() or file.stat().st_size > MAX_BYTES):
+            raise ValueError("it is not a regular file of at most 1 MiB")
+        document = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
+        if not isinstance(document, dict) or not isinstance(servers_in(document), dict):
+            raise ValueError('it must hold {"mcpServers": {"NAME": {...}}}')
+        if document.get("format", FORMAT) != FORMAT:
+            raise ValueError("its format is one that this inhouse does not know")
+    except FileNotFoundError:
+        return {"format": FORMAT, "mcpServers": {}}
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageProblem(f"{file} cannot be used: {error}.", "Mend it. docs/mcp.md describes the format.") from error
+    return document
+
+
+def servers_in(document: dict[str, Any]) -> Any:
+    return document.setdefault("servers" if "servers" in document else "mcpServers", {})
+
+
+def store(file: Path, name: str, raw: Any) -> None:
+    """None takes the entry out. All else in the file stays. A new file is private, since it may hold keys."""
+    document = read(file)
+    servers = servers_in(document)
+    for old in [old for old in servers if prefix(old) == name]:
+        del servers[old]
+    servers.update({} if raw is None else {name: raw})
+    text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    replace_file(file.resolve(), text.encode(errors="backslashreplace"), None if file.exists() else 0o600)
+
+
+def _entries(file: Path, tell: Tell, level: Level = Level.USER, trusted: bool = True) -> dict[str, Entry]:
+    try:
+        return {prefix(n): Entry(prefix(n), raw, file, level, trusted) for n, raw in servers_in(read(file)).items()}
+    except UsageProblem as problem:
+        tell(f"{problem.cause} Its servers are left out.")
+        return {}
+
+
+def _validated(raw: Any) -> Server:
+    try:
+        return Server.model_validate(raw)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part) for part in first["loc"] if part != SandboxSettings.__name__)
+        raise ValueError(f"{place}{': ' * bool(place)}{first['msg'].removeprefix('Value error, ')}") from None
+
+
+def _expanded(value: Any, variables: Mapping[str, str], depth: int = 3) -> Any:
+    def one(found: re.Match[str]) -> str:
+        if (text := variables.get(found[1]) or found[2]) is None and found[1] not in variables:
+            raise ValueError(f"the variable {found[1]} is not set")
+        return text or ""
+
+    if isinstance(value, dict) and depth:
+        return {key: _expanded(item, variables, depth - 1) for key, item in value.items()}
+    if isinstance(value, list) and depth:
+        return [_expanded(item, variables, depth - 1) for item in value]
+    return VARIABLE.sub(one, value) if isinstance(value, str) else value

@@ -1,0 +1,166 @@
+"""Installing what `npx` or `uvx` would fetch at each start, once, into a folder that can be moved."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Literal
+
+from inhouse.hardware import programs
+from inhouse.hardware.errors import Problem
+from inhouse.models import offline, shipped
+from inhouse.models.jobs import PIP, making, run_job
+from inhouse.models.progress import Progress
+from inhouse.runtime.mcp_client.listed import Server
+from inhouse.runtime.paths import Paths
+
+RECORD, FORMAT = "inhouse.json", 1
+IDLE = {"-y", "--yes", "-q", "--quiet", "--silent", "--offline", "--prefer-offline", "--isolated", "--refresh", "--"}
+"""Options that make no difference to what is installed."""
+NAMES = {"npm": r"(?:@[\w.-]+/)?[\w.-]+", "pypi": r"[\w.-]+"}
+RUN_SCRIPT = (
+    "import runpy, site, sys; del sys.argv[0]; site.addsitedir(sys.argv.pop(0)); "
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+"""A script's first line names the Python that installed it, which need not be on this machine."""
+OWN_TAG = "import sys; print(sys.implementation.cache_tag)"
+
+
+@dataclass(frozen=True)
+class Package:
+    kind: Literal["npm", "pypi"]
+    specs: tuple[str, ...]
+    """The first is the server's own."""
+    program: str
+    """Of those that it has. By default, the only one or the one with its name."""
+    arguments: tuple[str, ...]
+
+    @property
+    def folder(self) -> str:
+        digest = hashlib.sha256(json.dumps([self.specs, self.program]).encode()).hexdigest()[:8]
+        return "-".join([self.kind, *re.findall("[A-Za-z0-9]+", self.specs[0][-48:]), digest])
+
+
+def wanted(server: Server) -> Package | None:
+    """None for any other command, and for one with an option that is not understood."""
+    runner, words = Path(server.command).name, list(server.args)
+    if runner not in ("npx", "uvx"):
+        return None
+    given: dict[str, list[str]] = {"-p": [], "--package": []} if runner == "npx" else {"--from": [], "--with": []}
+    while words and words[0].startswith("-"):
+        option, has_value, value = words.pop(0).partition("=")
+        if option in given and (has_value or words):
+            given[option].append(value or words.pop(0))
+        elif option not in IDLE:
+            return None
+    if not words:
+        return None
+    more = given.pop("--with", [])
+    own = [spec for specs in given.values() for spec in specs]
+    specs, program = (own, words[0]) if own else ([words[0]], "")
+    if runner == "uvx":
+        specs = [re.sub(r"@(?=\d[\w.]*$)", "==", spec).removesuffix("@latest") for spec in specs]
+    if any(re.match(r"[-./~]|file:|$", spec) for spec in (*specs, *more)):  # A folder is the user's to keep.
+        return None
+    return Package("npm" if runner == "npx" else "pypi", (*specs, *more), program, tuple(words[1:]))
+
+
+def home(paths: Paths) -> Path:
+    return paths.data / "mcp"
+
+
+def find(package: Package, paths: Paths) -> Path | None:
+    folders = (home(paths) / package.folder, shipped.find("mcp", package.folder))
+    return next((folder for folder in folders if folder and _program(folder, sys.implementation.cache_tag)), None)
+
+
+def command(package: Package, folder: Path) -> tuple[list[str], list[Path]]:
+    """What starts it, and the places that it has to see."""
+    program = _program(folder, sys.implementation.cache_tag)
+    assert program
+    with program.open("rb") as file:
+        first = file.readline(200)
+    if package.kind == "pypi" and first.startswith(b"#!"):
+        python = Path(sys.executable).resolve()
+        words = [str(python), "-ISB", "-c", RUN_SCRIPT, str(folder / "packages"), str(program)]
+        return [*words, *package.arguments], [folder, Path(sys.base_prefix).resolve(), python]
+    if package.kind == "npm" and (b"node" in first or program.suffix.endswith("js")):
+        node = _node("node").resolve()
+        return [str(node), str(program), *package.arguments], [folder, node]
+    return [str(program), *package.arguments], [folder]
+
+
+def install(package: Package, parent: Path, progress: Progress, python: Path | None = None) -> Path:
+    """A package of Python's is for the minor version of `python`, by default the one that is running."""
+    folder, tag = parent / package.folder, sys.implementation.cache_tag
+    if python and package.kind == "pypi":
+        tag = subprocess.check_output([python, "-I", "-c", OWN_TAG], text=True).strip()
+    if _program(folder, tag):
+        return folder
+    offline.before_download(package.specs[0])
+    shutil.rmtree(folder, ignore_errors=True)
+    with making(folder, progress) as draft:
+        if draft:
+            title, remedy = f"Installing {package.specs[0]} (once)", "Check its name, the connection and your mirror."
+            if package.kind == "npm":
+                (draft / "package.json").write_text("{}")
+                options = ["--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier", "--loglevel=error"]
+                path = f"PATH={programs.host_path()}"
+                npm = ["/usr/bin/env", path, str(_node("npm")), "install", "--prefix", str(draft), *options]
+                run_job(title, [*npm, *package.specs], progress, remedy)
+            else:
+                pip = [*PIP, *["--python", str(python)] * bool(python), "install", "--target", str(draft / "packages")]
+                run_job(title, [*pip, "--quiet", *package.specs], progress, remedy)
+            program = _chosen(package, (_of_npm if package.kind == "npm" else _of_pypi)(draft))
+            record = {"format": FORMAT, "specs": package.specs, "program": str(program.relative_to(draft))}
+            (draft / RECORD).write_text(json.dumps(record | ({"python": tag} if package.kind == "pypi" else {})))
+    return folder
+
+
+def _program(folder: Path, tag: str) -> Path | None:
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        program: Path = folder / record["program"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return program if record.get("format") == FORMAT and record.get("python", tag) == tag and program.exists() else None
+
+
+def _node(name: str) -> Path:
+    if found := shipped.find("node", "bin", name) or programs.outside_workspace(name):
+        return Path(found)
+    raise Problem(f"It needs {name}, not found on PATH.", "Install Node.js, with npm.")
+
+
+def _of_npm(folder: Path) -> dict[str, Path]:
+    """The programs of the packages that were asked for, by name."""
+    found: dict[str, Path] = {}
+    for name in json.loads((folder / "package.json").read_bytes()).get("dependencies", ()):
+        own = json.loads((folder / "node_modules" / name / "package.json").read_bytes()).get("bin", {})
+        listed = {name.rpartition("/")[2]: own} if isinstance(own, str) else own
+        found |= {program: folder / "node_modules" / name / path for program, path in listed.items()}
+    return found
+
+
+def _of_pypi(folder: Path) -> dict[str, Path]:
+    installed = distributions(path=[str(folder / "packages")])
+    records = (each.read_text("RECORD") or "" for each in installed if each.read_text("REQUESTED") is not None)
+    names = re.findall(r"(?m)/bin/([^/,]+),", "\n".join(records))
+    return {file.name: file for file in (folder / "packages/bin").glob("*") if file.name in names}
+
+
+def _chosen(package: Package, found: dict[str, Path]) -> Path:
+    own = re.match(NAMES[package.kind], package.specs[0])
+    name = package.program or (own[0].rpartition("/")[2] if own else "")
+    if name in found:
+        return found[name]
+    if len(set(found.values())) == 1 and not package.program:
+        return next(iter(found.values()))
+    option = "npx --package" if package.kind == "npm" else "uvx --from"
+    remedy = f"Name one of {', '.join(found)}, as in: {option} PACKAGE PROGRAM" if found else "Check its name."
+    raise Problem(f"{package.specs[0]} has no program called {name}.", remedy)

@@ -1,0 +1,152 @@
+"""One listed server, as a conversation has it. Whatever is wrong with it, it warns once."""
+
+import asyncio
+import contextlib
+import functools
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from inhouse.agent.disk import replace_file
+from inhouse.agent.mcp import tools
+from inhouse.agent.mcp.offer import Declined, Failure, Offer
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.mcp_client import packages
+from inhouse.runtime.mcp_client.listed import Entry, Server, Tell
+from inhouse.runtime.mcp_client.starting import Starter
+from inhouse.runtime.paths import Paths
+
+if TYPE_CHECKING:
+    from inhouse.agent.mcp.connection import Connection
+
+T = TypeVar("T")
+START_SECONDS, CALL_SECONDS, SIGN_IN_SECONDS = 30, 120, 330
+FORMAT, SIGN_INS = 1, "mcp-sign-ins"
+
+
+class Plugged:
+    def __init__(
+        self, entry: Entry, server: Server, paths: Paths, workspace: Workspace, tell: Tell, *, signs_in: bool = False
+    ) -> None:
+        self.name, self.server, self._paths, self._tell, self._signs_in = entry.name, server, paths, tell, signs_in
+        self._stack = contextlib.ExitStack()
+        self._starter = Starter(entry, server, paths, workspace, None, self._stack)
+        self._connection: Connection | None = None
+        self._remark = ""
+        self._has_warned = False
+        self.offer: Offer | None = None
+        self.plugins: list[Plugin] = []
+        self.fault = ""
+        """Why it is left out, if it is."""
+        self._secrets = server.env | {f"{name}_key": value.split(" ")[-1] for name, value in _keys(server).items()}
+        workspace.masks.learn_variables(self._secrets)
+
+    async def open(self, *, afresh: bool = False) -> None:
+        """Learn what it offers, unless that is known."""
+        if self.fault or (self.offer and not (self._connection and self._connection.has_changed)):
+            return
+        try:
+            reaches_out = bool(self.server.url) or self._starter.reaches_out
+            file = None if reaches_out else self._offer_file
+            if afresh or self.offer or not (offer := file and _recalled(file)):
+                offer = await self._connected.offer()
+                if file:
+                    replace_file(file, json.dumps({"format": FORMAT, "offer": asdict(offer)}).encode())
+            self.offer, self.plugins = offer, tools.plugins(self, offer, reaches_out=reaches_out)
+        except (Failure, Declined, Problem, OSError) as error:
+            cause = str(error) if isinstance(error, Failure) else f"failed: {' '.join(str(error).split())[:400]}"
+            self.offer, self.plugins, self.fault = None, [], self._masked(f"{cause}{self._remedy(cause)}")
+            self._remark = f"is left out. It {self.fault}"
+            await self.stop()
+        self._speak()
+
+    async def use(self, work: "Callable[[Connection], Awaitable[T]]") -> T:
+        try:
+            return await work(self._connected)
+        except Declined as declined:
+            raise ToolError(str(declined)) from declined
+        except Failure as failure:
+            self._remark = str(failure)
+            raise ToolError(f"The server {self.name} {failure}") from failure
+        finally:
+            self._speak()
+
+    def warn(self, text: str) -> None:
+        """Held back until the request is over, since worse may follow."""
+        self._remark = self._remark or text
+
+    async def move_beside(self, sandbox: Sandbox) -> None:
+        if self._starter.neighbour is not sandbox:
+            if self.server.command:
+                await self.stop()
+            self._starter = replace(self._starter, workspace=sandbox.workspace, neighbour=sandbox)
+            sandbox.workspace.masks.learn_variables(self._secrets)
+
+    async def stop(self) -> None:
+        with self._stack:
+            if self._connection:
+                await self._connection.stop()
+
+    def _speak(self) -> None:
+        if self._remark and not self._has_warned:
+            self._has_warned = True
+            self._tell(self._masked(f"The MCP server {self.name} {self._remark}"))
+
+    def _masked(self, text: str) -> str:
+        return self._starter.workspace.masks.masked(text)
+
+    def _remedy(self, cause: str) -> str:
+        if "sign in" in cause:
+            return f"\nRun: inhouse mcp add {self.name}"
+        if packages.wanted(self.server) and not self._starter.installed:
+            return f"\nA run downloads nothing. To install it, run: inhouse mcp add {self.name}"
+        return ""
+
+    @functools.cached_property
+    def _offer_file(self) -> Path | None:
+        """An installed copy that reaches nothing outside offers the same each time, so it can start at first use."""
+        if not (folder := self._starter.installed):
+            return None
+        root, server = self._starter.workspace.root, self.server
+        key = repr((folder, (folder / packages.RECORD).stat().st_mtime_ns, root, server.args, server.env, server.cwd))
+        return self._paths.cache / "mcp" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+
+    @property
+    def _connected(self) -> "Connection":
+        if self._connection:
+            return self._connection
+        from inhouse.agent.mcp import connection, pipes, remote
+
+        server, way = self.server, functools.partial(pipes.transport, lambda: self._starter.start())
+        start_seconds = server.seconds or START_SECONDS
+        if server.url:
+            store = self._paths.data / SIGN_INS
+            auth = None if _keys(server) else remote.signed_in(server.url, store, in_browser=self._signs_in)
+            way = functools.partial(remote.transport, server.url, server.headers, auth, legacy=server.type == "sse")
+            start_seconds = SIGN_IN_SECONDS if auth and self._signs_in else start_seconds
+        self._connection = connection.Connection(way, start_seconds, server.seconds or CALL_SECONDS, self.warn)
+        return self._connection
+
+
+def sign_out(paths: Paths, url: str) -> None:
+    if (paths.data / SIGN_INS).exists():
+        from inhouse.agent.mcp import remote
+
+        asyncio.run(remote.signed_in(url, paths.data / SIGN_INS).delete_tokens(revoke=False))
+
+
+def _keys(server: Server) -> dict[str, str]:
+    return {name: value for name, value in server.headers.items() if any(w in name.lower() for w in ("auth", "key"))}
+
+
+def _recalled(file: Path) -> Offer | None:
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        if (stored := json.loads(file.read_bytes()))["format"] == FORMAT:
+            return Offer(**stored["offer"])
+    return None

@@ -1,0 +1,55 @@
+"""All the servers of one conversation. With none listed, this costs a look for three files."""
+
+import asyncio
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.mcp_client import listed, prompts
+from inhouse.runtime.mcp_client.listed import Entry, Tell
+from inhouse.runtime.mcp_client.plugged import Plugged
+from inhouse.runtime.paths import Paths
+from inhouse.runtime.slash import Command
+
+
+class Servers:
+    def __init__(self, paths: Paths, folder: Path, tell: Tell, more: Mapping[str, Any]) -> None:
+        """`more` are the caller's own entries, which beat those in the files."""
+        self._paths, self._folder, self._tell, self._more = paths, folder, tell, more
+        self._made: list[Plugged] = []
+
+    async def plugins(self, sandbox: Sandbox) -> list[Plugin]:
+        """`sandbox` is the agent's."""
+        for server in self._all:
+            await server.move_beside(sandbox)
+        await asyncio.gather(*(server.open() for server in self._all))
+        return [plugin for server in self._all for plugin in server.plugins]
+
+    async def commands(self, beginning: str = "") -> list[Command]:
+        """With the `beginning` of a command's name, only the server that it could be of is asked."""
+        servers = [server for server in self._all if not beginning or beginning.startswith(f"{server.name}:")]
+        await asyncio.gather(*(server.open() for server in servers))
+        return [command for server in servers for command in prompts.commands(server)]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self._made))
+
+    @functools.cached_property
+    def _all(self) -> list[Plugged]:
+        more = {listed.prefix(name): Entry(listed.prefix(name), raw) for name, raw in self._more.items()}
+        found = listed.everything(self._paths, self._folder, self._tell) | more
+        entries = [entry for entry in found.values() if not entry.is_disabled]
+        for file in dict.fromkeys(entry.file for entry in entries if not entry.is_trusted):
+            self._tell(f"{file} is not trusted, so its servers are left out. Once you have read it, run: inhouse trust")
+        for entry in filter(lambda entry: entry.is_trusted, entries):
+            try:
+                server = entry.expanded(self._folder)
+            except ValueError as error:
+                self._tell(f"The MCP server {entry.name}{f' in {entry.file}' * bool(entry.file)} is left out: {error}.")
+                continue
+            self._made.append(Plugged(entry, server, self._paths, workspace_at(self._folder, self._paths), self._tell))
+        return self._made

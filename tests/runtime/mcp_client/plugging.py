@@ -1,0 +1,56 @@
+"""Servers beside a real sandbox, and calls to them as the loop would make them."""
+
+import asyncio
+import contextlib
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent import tools
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.user import nobody
+from inhouse.runtime import fences
+from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.mcp_client.servers import Servers
+from inhouse.serving.chat import Call
+from tests.scripted import PATIENCE
+
+SERVER = str(Path(__file__).with_name("server.py"))
+
+
+def local(*mode, **more):
+    return {"command": sys.executable, "args": ["-IS", SERVER, *mode], "timeout": PATIENCE} | more
+
+
+def write_list(file, **servers):
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps({"mcpServers": servers}))
+
+
+class Plugs:
+    def __init__(self, inhouse, entries, ask, yes):
+        self.warnings, self.paths, root = [], inhouse.paths, inhouse.project.resolve()
+        self.guard = fences.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
+        self.servers = Servers(self.paths, root, self.warnings.append, entries)
+        self.bench, self.runner = Bench(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
+
+    def next_turn(self):
+        plugins = self.runner.run(self.servers.plugins(self.guard.sandbox))
+        self.bench = replace(self.bench, plugins={plugin.tool.name: plugin for plugin in plugins})
+        print(*self.warnings, sep="\n")  # Shown when a test fails.
+
+    def __call__(self, tool, /, **arguments):
+        output, failed = self.runner.run(tools.run(self.bench, Call(tool, arguments)))
+        return "Error: " * failed + output
+
+
+@contextlib.contextmanager
+def plugged(inhouse, ask=nobody, yes=False, **entries):
+    plugs = Plugs(inhouse, entries, ask, yes)
+    with contextlib.closing(plugs.guard), plugs.runner:
+        try:
+            plugs.next_turn()
+            yield plugs
+        finally:
+            plugs.runner.run(plugs.servers.aclose())

@@ -32,7 +32,7 @@ RestrictRealtime=yes
 LockPersonality=yes
 """
 FILES = """\
-# ProtectKernelTunables, ProtectKernelLogs, ProtectHostname and ProcSubset would keep the sandbox from mounting /proc.
+# ProtectKernelTunables, ProtectKernelLogs, ProtectHostname and ProcSubset can keep the sandbox from mounting /proc.
 # PrivateDevices and ProtectClock would hide the GPUs, and MemoryDenyWriteExecute would stop their compilers.
 CapabilityBoundingSet=
 ProtectSystem=strict

@@ -14,6 +14,7 @@ boot)
 try) ;;
 *)
     out=$(mktemp -d) group=$(mktemp -d "$(findmnt -nft cgroup2 -o TARGET)/inhouse-trial.XXXXXX")
+    chmod 755 "$group"
     trap 'cat "$out/log"; rm -r "$out"; find "$group" -depth -type d -delete' EXIT
     MODEL=$1 sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$group" bwrap --ro-bind / / --proc /proc --dev /dev \
         --unshare-pid --as-pid-1 --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup --die-with-parent \
@@ -42,8 +43,9 @@ try_unit() {
         "$@" -q is-active inhouse || { cat /srv/home/log && exit 1; }
         sleep 1
     done
+    name=$(sed -n 's/^Serving \(.*\) at .*/\1/p' /srv/home/log)
     curl -sSf --noproxy '*' 127.0.0.1:8765/v1/chat/completions -H 'Content-Type: application/json' \
-        -d '{"model": "any", "max_tokens": 8, "messages": [{"role": "user", "content": "Say hello."}]}'
+        -d '{"model": "'"$name"'", "max_tokens": 8, "messages": [{"role": "user", "content": "Say hello."}]}'
     "$@" stop inhouse
     echo && [ "$("$@" show -P Result inhouse)" = success ]
     command="Type=oneshot\nRestart=no\nExecStart=\nExecStart=$(command -v inhouse) sandbox --"
@@ -58,10 +60,15 @@ say "The system's unit"
 inhouse service install --account nobody --folder /srv/project --model "$MODEL"
 try_unit /etc/systemd/system /var/lib/inhouse systemctl
 printf '[sandbox]\ntier = "bubblewrap"\n' >/var/lib/inhouse/permissions.toml
-for option in ProtectKernelTunables=yes ProtectKernelLogs=yes ProtectHostname=yes ProcSubset=pid; do
+for option in RestrictNamespaces=yes SystemCallFilter=~@mount ProcSubset=pid; do
     change "$option\n$command true" && systemctl daemon-reload && systemctl reset-failed
-    systemctl start inhouse 2>/dev/null && echo "With $option it starts too." || echo "With $option it does not."
+    systemctl start inhouse 2>/dev/null && echo "It starts even with $option, so this trial shows nothing." && exit 1
+    echo "With $option it does not start."
 done
+# The kernel allows a new /proc only where a whole one is mounted, and this systemd may leave a second one out of sight.
+change "$command true\nExecStart=sh -c '! grep \" /proc/\" /proc/self/mountinfo'" && systemctl daemon-reload && systemctl reset-failed
+systemctl start inhouse
+echo "Nothing covers a part of the unit's /proc."
 
 say "A user's unit"
 mkdir -p /run/units/user && cp /run/units/basic.target /run/units/user

@@ -102,6 +102,7 @@ class Loop:
         first = (place.first_check or await self._check()) if aids & coach.NEED_FIRST_CHECK else None
         failure = first if first and not first.passed else None
         situation = Situation(job, self._bench.workspace, self._changes, aids, failure)
+        self._job = replace(self._job, profile=replace(job.profile, attempts=coach.attempts(situation)))
         tactics = itertools.islice(coach.tactics(situation), self._attempts, None)
         resumed = coach.resumed(situation, place.opening) if place.opening else None
         while True:

@@ -16,6 +16,7 @@ class Aid(StrEnum):
     ANSWER = "answer"
     BRIEF = "brief"
     EXAMPLES = "examples"
+    FILL = "fill"
     GROUND = "ground"
     REWRITE = "rewrite"
     STEER = "steer"
@@ -61,6 +62,8 @@ class Profile:
     extras: frozenset[Extra]
     aids: frozenset[Aid]
     effort: Effort = "medium"
+    attempts_to_fill: int = 30
+    """Where the aid `fill` applies. Such an attempt takes a tenth of the time of another."""
 
 
 STRONG = Profile(

@@ -96,4 +96,6 @@ async def _with_pool(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[
 
 def _overridden(profile: Profile, settings: Settings) -> Profile:
     aids = profile.aids if settings.aids is None else settings.aids
-    return replace(profile, aids=aids, attempts=settings.attempts or profile.attempts, effort=settings.think)
+    if settings.attempts:
+        profile = replace(profile, attempts=settings.attempts, attempts_to_fill=settings.attempts)
+    return replace(profile, aids=aids, effort=settings.think)

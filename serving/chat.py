@@ -50,6 +50,8 @@ class Request:
     max_tokens: int = 4096
     code_block: str | None = None
     """A language. The reply is then one fenced block of code in it, if the model is constrained."""
+    begun: str = ""
+    """That block's first lines, which the model then need not write. One that thinks first writes them itself."""
     schema: Schema | None = None
     """The reply's text is then one JSON value that fits it, unless the reply is a call."""
     stop: tuple[str, ...] = ()
@@ -61,6 +63,11 @@ class Request:
     @property
     def callable(self) -> tuple[Tool, ...]:
         return self.tools if self.allowed is None else self.allowed
+
+    @property
+    def start(self) -> str:
+        """What we write of the reply. It has no last line break, which most vocabularies join to the next indent."""
+        return f"```{self.code_block}\n{self.begun}" if self.begun and self.code_block is not None else ""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def is_verbatim(request: Request) -> bool:
 def _text(rules: Grammar, request: Request, marks: Marks, calls: str) -> str:
     if request.code_block is not None:
         # A model whose next token joins the third backtick to a line break is held to two, and must still end.
-        start, end = f"```{request.code_block}\n", "\n``"
+        start, end = "\n" if request.start else f"```{request.code_block}\n", "\n``"
         return rules.rule(f'{literal(start)} {text_without(end)} {literal(end)} "`"?')
     if request.schema is not None:
         return JsonRules(rules, request.schema).value(request.schema)

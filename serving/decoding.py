@@ -65,6 +65,9 @@ class Decoding:
             if stream.thinking:
                 await self._close_thought()
             thought = "closed"
+        self._stream.feed(self._request.start)
+        if start := self._text.begin(self._request.start):
+            yield Delta(start)
         while True:
             async with aclosing(self._pass(thought, insist, tokens)) as deltas:
                 async for delta in deltas:

@@ -39,6 +39,10 @@ class LocalModel:
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         prompt, thought = await self.prompt(request)
+        if request.start and (thought != "never" or self._marks.header):
+            request = replace(request, begun="", stop=(), max_tokens=request.max_tokens + len(request.begun))
+        elif request.start:
+            prompt += await self._engine.tokenize(self._template.as_text(request.start))
         if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
         decoding = Decoding(self._engine, self._dialect, self._marks, request, prompt, thought)

@@ -18,6 +18,11 @@ class Passage:
     def stopped_at(self) -> str:
         return self._stops.found
 
+    def begin(self, start: str) -> str:
+        """With text that is not the model's, and so trips no stop string."""
+        self._begun = bool(start)
+        return self._add(start)
+
     def feed(self, piece: str) -> str:
         """What is now sure to be part of it. The blanks that follow a thought trip no stop string."""
         if not self._begun:

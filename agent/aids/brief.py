@@ -18,6 +18,8 @@ SHOWN_FILES, FILE_CHARACTERS, FAILURE_CHARACTERS = 2, 1200, 500
 AROUND = 3
 """Lines shown on each side of the best line of a long file, where no whole definition is."""
 NOISE = re.compile(r"[\s^~=_.EF{}-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)|Node\.js v.*|node:\S+")
+UNCOPYABLE = re.compile("(?m)^``|[\ud800-\udfff]")
+"""What would end a block of code, and bytes that are not UTF-8."""
 FOREIGN_FRAME = re.compile(r'^ *File "[/<].*\n(?: {4}.*\n)*|^ +at .*\(?node:.*\n?', re.MULTILINE)
 
 
@@ -35,6 +37,10 @@ class Excerpt:
     @property
     def is_whole(self) -> bool:
         return self.shown == slice(0, len(self.lines)) and len(self.text) <= FILE_CHARACTERS
+
+    @property
+    def is_copyable(self) -> bool:
+        return not UNCOPYABLE.search(self.text)
 
     def __str__(self) -> str:
         first, last, count = self.shown.start + 1, self.shown.stop, len(self.lines)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from inhouse.agent.aids import brief
 from inhouse.agent.aids.answering import Answering
 from inhouse.agent.aids.calling import Calling
+from inhouse.agent.aids.fill import Fill
 from inhouse.agent.aids.rewrite import Rewrite, can_rewrite
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import VARIED, Tactic
@@ -13,10 +14,15 @@ from inhouse.agent.prompts import WITHOUT_TOOLS
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Message
 
-NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.REWRITE})
-NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE})
+NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.REWRITE, Aid.FILL})
+NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE, Aid.FILL})
 REWRITES_IN_A_ROW = 2
 """Then tools get a turn, since the remedy may be a new file or a command."""
+
+
+def attempts(situation: Situation) -> int:
+    profile = situation.job.profile
+    return max(profile.attempts, profile.attempts_to_fill) if situation.stub else profile.attempts
 
 
 def resumed(situation: Situation, opening: Sequence[Message]) -> Tactic:
@@ -37,13 +43,17 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
         shown = situation.excerpts(None)
         if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):
             yield Answering(job, shown)
+    tried = set[tuple[str, ...]]()
+    if situation.stub:  # One round of the other ways is kept for the end, in case more than the body is missing.
+        for number in range(max(1, attempts(situation) - REWRITES_IN_A_ROW - 1)):
+            yield Fill(situation, again if number else usual, situation.stub, tried)
     rewrites = Aid.REWRITE in situation.aids and kind == "change"
     targets = list(filter(can_rewrite, situation.excerpts(situation.failure))) if rewrites else []
     if not situation.failure:  # Nothing would tell a good guess from a bad one, or that a second file needs work.
         if targets and len(brief.named(job.task, situation.changes.originals)) <= 1:
             yield Rewrite(situation, usual, targets[0])
         targets = []
-    turns, tried = enumerate(itertools.cycle(targets)), set[tuple[str, ...]]()
+    turns = enumerate(itertools.cycle(targets))
     for calling in itertools.chain([usual], itertools.repeat(again)):
         for number, target in itertools.islice(turns, REWRITES_IN_A_ROW):
             yield Rewrite(situation, usual if number < len(targets) else again, target, tried)

@@ -19,14 +19,14 @@ def definition_around(lines: Sequence[str], number: int) -> slice | None:
 
 
 def _block(lines: Sequence[str], start: int) -> slice:
-    depth, stop = _depth(lines[start]), start + 1
+    outer, stop = depth(lines[start]), start + 1
     for number in range(stop, len(lines)):
         if text := lines[number].strip():
-            if _depth(lines[number]) < depth or (_depth(lines[number]) == depth and text[0] not in ")]{}"):
+            if depth(lines[number]) < outer or (depth(lines[number]) == outer and text[0] not in ")]{}"):
                 break
             stop = number + 1
     return slice(start, stop)
 
 
-def _depth(line: str) -> int:
+def depth(line: str) -> int:
     return len(line) - len(line.lstrip())

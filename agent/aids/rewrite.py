@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import operator
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -22,12 +21,10 @@ from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
-UNCOPYABLE = re.compile("(?m)^``|[\ud800-\udfff]")
-"""What would end the block, and bytes that are not UTF-8."""
 
 
 def can_rewrite(excerpt: brief.Excerpt) -> bool:
-    return len(excerpt.text) <= brief.FILE_CHARACTERS and not UNCOPYABLE.search(excerpt.text)
+    return len(excerpt.text) <= brief.FILE_CHARACTERS and excerpt.is_copyable
 
 
 @dataclass
@@ -48,7 +45,7 @@ class Rewrite:
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
-        path, before, written = self.excerpt.path, self.excerpt.lines, reply.message.text.split("\n")[1:-1]
+        path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)
         after = None if reply.fault else spliced(before, self.excerpt.shown, written, self.situation.job.task)
         if after is None:
             objection = reply.fault or f"That is not a version of {path}."
@@ -70,6 +67,9 @@ class Rewrite:
             return None
         self.excerpt = following
         return self._question(verdict)
+
+    def _written(self, text: str) -> Lines:
+        return text.partition("\n``")[0].split("\n")[1:]
 
     @property
     def _language(self) -> str:

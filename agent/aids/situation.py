@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from inhouse.agent.aids import brief, harm
+from inhouse.agent.aids import brief, harm, stubs
 from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checked
@@ -36,6 +36,14 @@ class Situation:
         """A file that the task speaks of as if it were there. A weak model would work on one like it instead."""
         free = self.failure or self.intent.kind == "creation"
         return "" if free else brief.missing(self.job.task, self.changes.at_start)
+
+    @cached_property
+    def stub(self) -> brief.Excerpt | None:
+        """The function that the failing check is waiting for."""
+        if not (Aid.FILL in self.aids and self.failure and self.intent.kind == "change"):
+            return None
+        stub = stubs.stub_in(self.excerpts(self.failure), self.job.task, self.failure.output)
+        return stub if stub and stub.is_copyable else None
 
     @property
     def is_question(self) -> bool:

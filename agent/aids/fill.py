@@ -1,0 +1,46 @@
+"""The tactic for a function without a body. The reply is begun for the model, so each try costs only the body."""
+
+import re
+import sys
+from dataclasses import replace
+
+from inhouse.agent.aids import brief
+from inhouse.agent.aids.rewrite import Rewrite
+from inhouse.agent.aids.splice import Lines, flush_left
+from inhouse.agent.aids.stubs import placeholder_in
+from inhouse.agent.conversation import Conversation
+from inhouse.agent.events import Checked
+from inhouse.serving.chat import Request
+
+BODY_TOKENS = 320
+SHOWING_OFF = ("\n#", "\n//", "\nprint(", "\nconsole.", "\nassert ", "\nif __name__", "\ndef check", "\ndef test")
+"""How a model goes on from a function to examples of its use."""
+
+
+class Fill(Rewrite):
+    def request(self, conversation: Conversation) -> Request:
+        definition = flush_left(self.excerpt.lines[self.excerpt.shown])
+        begun = "\n".join(definition[: placeholder_in(definition)]).rstrip()
+        request = replace(super().request(conversation), begun=begun, stop=SHOWING_OFF)
+        return replace(request, max_tokens=BODY_TOKENS)
+
+    def after_failure(self, verdict: Checked) -> None:
+        return None
+
+    def _written(self, text: str) -> Lines:
+        """The model had no room for imports."""
+        lines, file = super()._written(text), "\n".join(self.excerpt.lines)
+        used = re.findall(r"(?<![\w.])(\w+)\.\w+\(", text) if self._language == "python" else []
+        modules = (name for name in dict.fromkeys(used) if name in sys.stdlib_module_names)
+        unbound = (name for name in modules if not re.search(_binding(name), f"{file}\n{text}"))
+        return [*(f"import {name}" for name in unbound), *lines]
+
+    def _question(self, failure: Checked | None) -> str:
+        """That a function without a body fails says nothing."""
+        whole = replace(self.excerpt, shown=slice(0, len(self.excerpt.lines)))
+        code = whole.text if whole.is_whole else "\n".join(flush_left(self.excerpt.lines[self.excerpt.shown]))
+        return f"{brief.fenced(self.excerpt.path, code, self._language)}\n\n{self.situation.job.task}"
+
+
+def _binding(name: str) -> str:
+    return rf"(?m)^\s*(from \S+ )?import .*\b{name}\b|\b{name} *=|\b(def|for) .*\b{name}\b(?!\.)"

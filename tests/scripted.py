@@ -37,7 +37,7 @@ class Scripted:
     """Or "die", or "hang"."""
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     """The text of a tool call, in the dialect of the scripted model."""
     return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}], ensure_ascii=False)}</tool_call>"
 

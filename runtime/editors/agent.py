@@ -15,7 +15,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime import fences, history, sitting
 from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.editors.prompt import task_of
-from inhouse.runtime.editors.thread import COMMANDS, MODES, Thread
+from inhouse.runtime.editors.thread import MODES, Thread
 from inhouse.runtime.feed import Feed
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import load
@@ -45,7 +45,7 @@ class EditorAgent:
         able = acp.AgentCapabilities(
             load_session=True,
             prompt_capabilities=acp.PromptCapabilities(embedded_context=True),
-            mcp_capabilities=acp.McpCapabilities(http=True),
+            mcp_capabilities=acp.McpCapabilities(http=True, sse=True),
             session_capabilities=sessions,
         )
         about = acp.Implementation(name="inhouse", version=version("inhouse"))
@@ -103,7 +103,8 @@ class EditorAgent:
             raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
         paths, settings = self._paths, load(self._paths.settings, **self._flags)
         fences.require(folder, paths)
-        feed = Feed(functools.partial(Talk, folder, paths, settings, follows=follows, conversation=name))
+        own = {server.name: _entry(server) for server in servers}
+        feed = Feed(functools.partial(Talk, folder, paths, settings, follows=follows, conversation=name, servers=own))
         mode = "plan" if settings.plan else "yes" if self._yes else "ask"
         thread = Thread(name, self._client, paths, workspace_here(paths, folder), feed, mode, self._check)
         return self._threads.setdefault(name, thread)
@@ -113,12 +114,8 @@ class EditorAgent:
 
         async def offer() -> None:
             await asyncio.sleep(0.1)
-            hint = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint="arguments, if any"))
-            commands = [
-                acp.AvailableCommand(name=name, description=about, input=hint) for name, about in COMMANDS.items()
-            ]
             with contextlib.suppress(ConnectionError):
-                await thread.send(acp.AvailableCommandsUpdate(available_commands=commands))
+                await thread.offer_commands()
 
         self._greetings.add(task := asyncio.create_task(offer()))
         task.add_done_callback(self._greetings.discard)
@@ -129,6 +126,15 @@ class EditorAgent:
         if name not in self._threads:
             raise RequestError(-32002, f"The conversation {name} is not open. Load it, or start a new one.")
         return self._threads[name]
+
+
+def _entry(server: Any) -> dict[str, Any]:
+    """As in mcpServers, where the protocol's lists of pairs are objects."""
+    entry = server.model_dump(include={"type", "command", "args", "url"})
+    for key in ("env", "headers"):
+        if pairs := getattr(server, key, None):
+            entry[key] = {pair.name: pair.value for pair in pairs}
+    return dict(entry)
 
 
 @contextlib.contextmanager

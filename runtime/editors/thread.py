@@ -14,7 +14,7 @@ from inhouse.agent.events import Answered, Asked, Finished
 from inhouse.agent.locks import Locks
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import Workspace
-from inhouse.runtime import history, run_view, undoing
+from inhouse.runtime import history, run_view, slash, undoing
 from inhouse.runtime.editors import tool_calls
 from inhouse.runtime.editors.tool_calls import fenced
 from inhouse.runtime.editors.updates import Update, Updates, said
@@ -54,6 +54,16 @@ class Thread:
         for update in updates:
             await self.client.session_update(session_id=self.name, update=update)
 
+    async def offer_commands(self) -> None:
+        """Skills and prompts join ours after the first turn. Opening a thread must not start a download."""
+        others = await self.feed.hosted.commands() if self.feed.hosted.talk else []
+        rows = [(name, about, "a command" * (name == "check")) for name, about in COMMANDS.items()]
+        commands = []
+        for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
+            taken = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint=hint)) if hint else None
+            commands.append(acp.AvailableCommand(name=name, description=about, input=taken))
+        await self.send(acp.AvailableCommandsUpdate(available_commands=commands))
+
     async def replay(self, turns: list[history.Record]) -> None:
         for record in turns:
             updates, self.check = self._updates(is_replay=True), record.start.check
@@ -63,9 +73,9 @@ class Thread:
     async def turn(self, task: str) -> acp.StopReason:
         if self.feed.is_busy:
             raise RequestError(-32600, "This conversation is still at its last prompt. Wait for it, or cancel it.")
-        word, _, rest = task.partition(" ")
-        if word.startswith("/") and word[1:] in COMMANDS:
-            await self.send(said(fenced(await asyncio.to_thread(self._command, word[1:], rest.strip()))))
+        name, rest = slash.split(task)
+        if name in COMMANDS:
+            await self.send(said(fenced(await asyncio.to_thread(self._command, name, rest))))
             return "end_turn"
         updates, outcome = self._updates(is_replay=False), "interrupted"
         self.feed.begin(task, self.check, plan=self.mode == "plan")
@@ -80,6 +90,8 @@ class Thread:
             while self._asking:
                 self._asking.pop().cancel()
             await self.feed.drop()
+        if outcome != "interrupted":
+            await self.offer_commands()
         return "cancelled" if outcome == "interrupted" else "max_turn_requests" if outcome == "limit" else "end_turn"
 
     async def _put(self, question: Question, updates: Updates) -> None:

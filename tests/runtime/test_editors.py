@@ -5,6 +5,7 @@ import acp
 import pytest
 from acp import schema
 
+from tests.runtime.mcp_client.plugging import local
 from tests.scripted import COMMAND, PATIENCE, Scripted, call
 
 
@@ -41,7 +42,8 @@ class Editor:
 
 @contextlib.asynccontextmanager
 async def agent_for(editor, inhouse):
-    spawned = acp.spawn_agent_process(editor, str(COMMAND), "acp", env=inhouse.variables(), cwd=inhouse.user)
+    variables = inhouse.variables(tool_tokens=2000)
+    spawned = acp.spawn_agent_process(editor, str(COMMAND), "acp", env=variables, cwd=inhouse.user)
     async with asyncio.timeout(PATIENCE), spawned as (agent, _):
         assert (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities.load_session
         yield agent
@@ -90,8 +92,11 @@ def test_a_task_with_an_approval_then_a_cancel_and_loading_it_again(inhouse):
     asyncio.run(work())
 
 
-def test_a_plan_is_shown_once_approved_and_wrong_requests_are_named(inhouse):
-    inhouse.script("1. Write a\n2. Stop", call("write", path="a", content="x"), "Done.")
+def test_a_plan_the_editors_own_server_and_wrong_requests(inhouse):
+    own = schema.McpServerStdio(name="own", env=[schema.EnvVariable(name="A", value="b c")], **local())
+    inhouse.script(
+        call("own__variable", name="A"), "1. Write a\n2. Stop", call("write", path="a", content="x"), "Done."
+    )
 
     async def work():
         async with agent_for(editor := Editor("allow_once"), inhouse) as agent:
@@ -100,11 +105,14 @@ def test_a_plan_is_shown_once_approved_and_wrong_requests_are_named(inhouse):
                     await agent.new_session(cwd=str(cwd), mcp_servers=[])
             with pytest.raises(acp.RequestError, match="no conversation"):
                 await agent.load_session(cwd=str(inhouse.project), session_id="../x", mcp_servers=[])
-            name = (await agent.new_session(cwd=str(inhouse.project), mcp_servers=[])).session_id
+            name = (await agent.new_session(cwd=str(inhouse.project), mcp_servers=[own])).session_id
             with pytest.raises(acp.RequestError, match="only text"):
                 await agent.prompt(session_id=name, prompt=[schema.ImageContentBlock(data="", mime_type="image/png")])
             await agent.set_session_mode(session_id=name, mode_id="plan")
             await agent.prompt(session_id=name, prompt=[schema.TextContentBlock(text="Write a")])
+            assert "is b c" in inhouse.requests[1]["prompt"]
+            while "name='own:" not in repr(editor.of(schema.AvailableCommandsUpdate)):
+                await asyncio.sleep(0.01)
             (plan,) = editor.of(schema.AgentPlanUpdate)
             assert [entry.content for entry in plan.entries] == ["Write a", "Stop"]
             assert editor.diffs == [(str(inhouse.project / "a"), None, "x")]

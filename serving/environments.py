@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 import venv
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -18,9 +19,11 @@ from inhouse.serving.llama import build
 from inhouse.serving.process import ask_devices
 
 WORKER = ("outlines==1.3.3", "llguidance==1.9.1", "fastapi==0.168.5", "uvicorn==0.58.0")
+OPENBLAS = ("scipy-openblas32==0.3.23.293.2",) * (sys.platform == "linux")
+"""The last release whose functions have the usual names, so that they stand in for those of MLX's slow BLAS."""
 REQUIREMENTS = {
     "vllm": ("vllm==0.32.0", "ray==2.61.0"),
-    "mlx": ("mlx[cpu]==0.32.5", "mlx-lm==0.32.2", "transformers==5.27.1", *WORKER),
+    "mlx": ("mlx[cpu]==0.32.5", "mlx-lm==0.32.2", "transformers==5.27.1", *OPENBLAS, *WORKER),
     "transformers": ("torch==2.13.0", "transformers==5.27.1", "accelerate==1.16.0", *WORKER),
     "llama-cpp-python": (f"{build.PACKAGE}=={build.VERSION}", *WORKER),
 }
@@ -75,6 +78,8 @@ class Environment:
                 require_space(draft, DISK_GIB[self.engine] * 2**30, f"Installing {self.engine}")
                 venv.create(draft, symlinks=True)
                 install = [*self._building, *PIP, "--python", str(draft), "install", "--no-compile"]
+                if self.engine != "vllm" and sys.version_info >= (3, 14):  # Outlines works there, but does not say so.
+                    install.append("--ignore-requires-python")
                 title = f"Installing {self.engine} {self.version} (once)"
                 run_job(title, [*install, *REQUIREMENTS[self.engine]], progress, PIP_REMEDY)
         return self._folder / "bin/python"

@@ -1,7 +1,7 @@
 """The worker's program. Run by its path, it first makes its own package importable."""
 
 import argparse
-import importlib
+import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -27,6 +27,8 @@ def main() -> None:
     for name in ("inhouse", "inhouse.serving"):
         sys.modules[name] = ModuleType(name)
     sys.modules["inhouse.serving"].__path__ = [str(Path(__file__).parents[1])]
+    if options.backend == "mlx" and importlib.util.find_spec("scipy_openblas32"):
+        importlib.import_module("scipy_openblas32")  # Before MLX, whose own BLAS on Linux is twenty times slower.
     import uvicorn
 
     from inhouse.serving.worker.app import application

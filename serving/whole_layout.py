@@ -13,8 +13,8 @@ from inhouse.serving.engines import EngineName
 from inhouse.serving.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHARE, RAM_MARGIN, Layout
 from inhouse.serving.plan import Budget, Card, Plan
 
-PROGRAM = {"vllm": 2200 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
-"""Python and its libraries, in RAM. Fitted to launches of a small model on a CPU, but for vLLM, which is a guess."""
+PROGRAM = {"vllm": 2400 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
+"""Python and its libraries, in RAM. Fitted to launches of a small model on a CPU."""
 PER_TOKEN_OF_VOCABULARY = 1500
 VLLM_OVERHEAD = 3072 * MIB
 """On each card. Public logs show 1.8 to 3.4 GiB with a cold compile cache, the most with a larger batch than ours."""

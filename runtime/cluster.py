@@ -18,8 +18,11 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Cluster:
     model: str
+    """As --model names it."""
     nodes: int
     node: Node
+    name: str
+    """Of the model's entry. That of a folder does not lead back to it."""
 
 
 @contextlib.contextmanager
@@ -37,7 +40,7 @@ def headed(paths: Paths) -> Cluster | None:
         found = json.loads(_record(paths).read_bytes())
         pid, born = found["owner"]
         if found["format"] == FORMAT and abs(psutil.Process(pid).create_time() - born) < 2:
-            return Cluster(found["model"], found["nodes"], Node(**found["node"]))
+            return Cluster(found["model"], found["nodes"], Node(**found["node"]), found["name"])
     return None
 
 

@@ -31,7 +31,7 @@ class Prepared:
 def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int = 0) -> Prepared:
     """Fetches what is missing, and plans for the memory that is free. Each step down takes a tenth less of it."""
     cluster, note = supplies.cluster, supplies.progress.note
-    if cluster and cluster.model != choice.name:
+    if cluster and cluster.name != choice.name:
         raise UsageProblem(f"The cluster's hosts hold {cluster.model}, and no other model.", "Ask for that one.")
     choice = supplies.obtain(choice)
     file, plan = supplies.model(choice), supplies.chooser.launch(choice, slots, steps_down)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -36,7 +37,9 @@ def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
     supplies, choice = _supplied(nodes, flags)
     python, note = supplies.program("vllm"), supplies.progress.note
     context = f" --context {supplies.settings.context}" * bool(supplies.settings.context)
-    note(f"On each other host, run: inhouse cluster worker {address} --nodes {nodes} --model {choice.name}{context}")
+    model = (choice.path and supplies.settings.model) or choice.name
+    options = f"--nodes {nodes} --model {shlex.quote(model)}{context}"
+    note(f"On each other host, run: inhouse cluster worker {address} {options}")
     with _ray(supplies, choice, node, is_head=True) as wait:
         with (
             supplies.progress.step(f"Waiting for {nodes} hosts"),
@@ -45,8 +48,8 @@ def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
             wait(lambda: counting.poll() is not None)
         if counting.returncode:
             raise Problem(f"Ray's head at {node.head} cannot be reached.", f"Check that port {ray.PORT} is open.")
-        with cluster.heading(supplies.paths, cluster.Cluster(choice.name, nodes, node)):
-            return serve({**flags, "model": choice.name, "engine": "vllm"})
+        with cluster.heading(supplies.paths, cluster.Cluster(model, nodes, node, choice.name)):
+            return serve({**flags, "model": model, "engine": "vllm"})
 
 
 def worker(head_address: str, nodes: int, flags: Mapping[str, object]) -> int:

@@ -2,8 +2,10 @@
 
 import json
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +13,8 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Unavailable
 from inhouse.models.store import Store
 from inhouse.runtime import cluster
+from inhouse.runtime.commands import cluster as cluster_command
+from inhouse.runtime.commands import serve
 from inhouse.runtime.launching import prepare
 from inhouse.runtime.paths import locate
 from inhouse.serving import environments
@@ -160,9 +164,23 @@ def test_wrong_usage(happened, arguments):
 
 def test_the_heads_model_is_launched_on_the_cluster_only_while_the_head_lives(home, happened):
     name, node = "qwen3.8-27b:fp8", Node("10.0.0.1", "eth0", "10.0.0.1:6379")
-    with cluster.heading(locate(), cluster.Cluster(name, 2, node)):
+    with cluster.heading(locate(), cluster.Cluster(name, 2, node, name)):
         launch, record = prepared(BIG, model=name)[0].launch, json.loads((home / "cluster.json").read_text())
         assert not prepared(BIG, model="qwen3.5-9b:fp8")[0].launch.mounts
     assert ("on 2 hosts" in launch.title, launch.variables["RAY_ADDRESS"]) == (True, node.head)
     (home / "cluster.json").write_text(json.dumps(record | {"owner": [os.getpid(), 0]}))
     assert not prepared(BIG, model=name)[0].launch.mounts
+
+
+def test_a_head_serves_a_folder_and_tells_the_workers_its_path(home, happened, monkeypatch, capsys):
+    folder, launches = made(home / "my model/_").parent, []
+    write_folder(folder)
+    head = "inhouse.runtime.commands.cluster"
+    monkeypatch.setattr(f"{head}.probe", lambda: BIG)
+    monkeypatch.setattr(f"{head}._node", lambda *_: Node("10.0.0.1", "eth0", "10.0.0.1:6379"))
+    monkeypatch.setattr(f"{head}._ray", lambda *_, **__: nullcontext(lambda is_done: None))
+    monkeypatch.setattr(f"{head}.tethered", lambda *_, **__: nullcontext(SimpleNamespace(returncode=0)))
+    monkeypatch.setattr(serve, "serve", lambda flags: launches.append(prepared(BIG, **flags)[0].launch) or 0)
+    cluster_command.head("10.0.0.1", 2, {"model": str(folder)})
+    assert [*launches[0].mounts.values()] == [str(folder)]
+    assert f"--model '{folder}'" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from inhouse.agent.conversation import estimate, view
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
 from inhouse.agent.job import Job
 from inhouse.agent.limits import running_low, tokens_left
-from inhouse.agent.model import Model
+from inhouse.agent.model import Actor, Model
 from inhouse.agent.window import cut, window
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request
@@ -26,6 +26,10 @@ class Dialogue:
     record: Callable[[Event | Delta], None]
     """Adds an event to `events`."""
     changed: Callable[[], Collection[str]]
+    summariser: Actor | None = None
+
+    def held_by(self, actor: Actor) -> "Dialogue":
+        return replace(self, job=replace(self.job, profile=actor.profile), model=actor.model)
 
     async def prepare(self, request: Request, seconds_left: float) -> None:
         """Before a step: make room, or warn of what is running out."""
@@ -46,15 +50,24 @@ class Dialogue:
             except ContextFull as full:
                 if not ((seen := view(self.events)).steps or seen.earlier):
                     raise
+                if self.summariser:  # Its context may be larger.
+                    await self.held_by(self.summariser)._noted(request, "progress", NOTE_TOKENS)
                 self._compact(str(full))
 
     async def note(self, request: Request, about: Literal["progress", "failure"], tokens: int = NOTE_TOKENS) -> None:
         """Have the model write down what it should not lose. The question stays out of the conversation."""
-        if Extra.NOTES in self.job.profile.extras:
-            request = replace(request, allowed=(), must_call=False, code_block=None, max_tokens=tokens)
-            with suppress(ContextFull):
-                reply = await self._stream(replace(request, thinking_tokens=0), Message("user", prompts.NOTES[about]))
-                self.record(Noted(about, reply.message.text.strip(), reply.usage))
+        is_noted = self.summariser and await self.held_by(self.summariser)._noted(request, about, tokens)
+        if not is_noted and Extra.NOTES in self.job.profile.extras:
+            await self._noted(request, about, tokens)
+
+    async def _noted(self, request: Request, about: Literal["progress", "failure"], tokens: int) -> bool:
+        request = replace(request, allowed=(), must_call=False, code_block=None, max_tokens=tokens, thinking_tokens=0)
+        with suppress(ContextFull):
+            question = Message("user", prompts.NOTES[about])
+            reply = await self._stream(replace(request, sampling=self.job.profile.sampling), question)
+            self.record(Noted(about, reply.message.text.strip(), reply.usage))
+            return True
+        return False
 
     async def _stream(self, request: Request, *aside: Message) -> Reply:
         room = min(request.max_tokens, tokens_left(self.job.limits, self.events))

@@ -1,5 +1,7 @@
 """The one place that decides whether a call may run, and what of its output may be seen."""
 
+import copy
+import os
 from typing import TYPE_CHECKING
 
 from inhouse.agent.events import Asked
@@ -7,7 +9,7 @@ from inhouse.agent.permissions.judge import FILE_TOOLS, deciding, is_outside, ju
 from inhouse.agent.permissions.masks import MASK
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.user import Ask
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace import ToolError, Workspace
 from inhouse.serving.chat import Call
 
 if TYPE_CHECKING:
@@ -44,6 +46,17 @@ class Guard:
                 self._always.add(key)
         if call.name in FILE_TOOLS and "path" in call.arguments:
             workspace.give_leave(str(call.arguments["path"]), writing=FILE_TOOLS[call.name])
+
+    async def confirm(self, call: Call, ask: Ask, why: str) -> None:
+        """For an admitted call that a hook has doubts about. Raises ToolError if it may not run."""
+        if not self._yes and not (answer := await ask(Asked("call", why, call))).agrees:
+            raise ToolError(f"Not run, since the user did not agree. {answer.text or why}")
+
+    def moved_to(self, workspace: Workspace) -> "Guard":
+        """With a sandbox of its own, and what the user has allowed for good."""
+        other = copy.copy(self)
+        other.sandbox = Sandbox(workspace, os.environ)
+        return other
 
     def masked(self, text: str) -> str:
         return self.sandbox.workspace.masks.masked(text)

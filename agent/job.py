@@ -29,6 +29,12 @@ class Job:
     """Whether nothing may change until the user has approved a plan."""
     earlier: tuple[Message, ...] = ()
     """The conversation that the run goes on from."""
+    role: str = ""
+    """What a sub-agent is told of itself."""
+    instructions: str = ""
+    """The user's and the project's, whatever the task."""
+    background: tuple[str, ...] = ()
+    """What hooks, skills and the instructions of folders add to this task."""
 
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check

@@ -5,8 +5,9 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from inhouse.agent import progress, prompts, resumption
 from inhouse.agent.aids import coach, harm
@@ -27,19 +28,28 @@ from inhouse.agent.events import (
     Discarded,
     Event,
     Finished,
+    Hooked,
+    Instructed,
+    Nested,
     Noticed,
     Outcome,
     Replied,
+    ToolFinished,
 )
+from inhouse.agent.extensions.attending import Attendant
+from inhouse.agent.extensions.hooks import Halted
+from inhouse.agent.extensions.instructions import entered, is_nested_file, worded
+from inhouse.agent.extensions.kit import Kit, Outer
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Circles, LimitReached, total_usage
 from inhouse.agent.model import Model
 from inhouse.agent.tools.bench import Bench
 from inhouse.hardware.errors import Problem
-from inhouse.serving.chat import ContextFull, Delta, Reply
+from inhouse.serving.chat import Call, ContextFull, Delta, Reply
 
 Watcher = Callable[[Event | Delta], None]
 REPLANS = 3
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,14 +61,35 @@ class Ending:
 
 class Loop:
     def __init__(
-        self, job: Job, model: Model, bench: Bench, changes: Changes, watch: Watcher, past: Sequence[Event] = ()
+        self,
+        job: Job,
+        model: Model,
+        bench: Bench,
+        changes: Changes,
+        watch: Watcher,
+        past: Sequence[Event] = (),
+        kit: Kit = Kit(),  # noqa: B008
     ) -> None:
         """`past` is the log of a session to go on with, in which every call has its result."""
         self._job, self._model, self._changes, self._watch = job, model, changes, watch
         self._user, self._bench = bench.ask, replace(bench, ask=self._ask_user)
         self._events, self._place = list(past), resumption.place(past)
-        self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched)
-        self._caller = Caller(self._bench, changes, job.limits, self._events, self._record, self._forget_verdict)
+        self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched, kit.summariser)
+        self._kit, self._attendant = kit, Attendant(kit, self._bench, changes, self._events, self._record)
+        self._caller = Caller(
+            self._bench,
+            changes,
+            job.limits,
+            self._events,
+            self._record,
+            self._forget_verdict,
+            {tool.name: tool for tool in (*job.tools, *job.deferred.tools)},
+            kit.hooks,
+            dict.fromkeys(kit.nesters, self._nest),
+        )
+        self._asking = asyncio.Lock()
+        self._held: list[Event] | None = None
+        """What sub-agents and hooks do while a question is open. Nothing comes between it and its answer."""
         changes.has_jobs = lambda: not all(job.is_over for job in bench.sandbox.jobs)
         self._attempts = self._place.attempts
         self._verdict: Checked | None = None
@@ -73,6 +104,10 @@ class Loop:
                 ending = await self._attempt_all()
                 if ending.outcome != "declined":
                     await self._check()
+                if ending.outcome not in ("done", "declined") and not self._attendant.has_objected:
+                    await self._stopping(self._attendant.stopping(ending.answer, ending.outcome))
+        except Halted as halt:
+            ending = Ending("declined", str(halt))
         except TimeoutError:
             ending = Ending("limit", str(LimitReached(seconds, "seconds")))
         except Exception as error:
@@ -97,12 +132,20 @@ class Loop:
         return finished
 
     async def _attempt_all(self) -> Ending:
-        job, place = self._job, self._place
+        place, context = self._place, await self._attendant.opening(self._job)
+        job = replace(self._job, background=(*self._job.background, context)) if context else self._job
+        if context and place.opening and place.answer is None:
+            self._record(Noticed(context))
         aids = job.profile.aids if self._model.constrained else job.profile.aids - coach.NEED_GRAMMAR
         first = (place.first_check or await self._check()) if aids & coach.NEED_FIRST_CHECK else None
         failure = first if first and not first.passed else None
         situation = Situation(job, self._bench.workspace, self._changes, aids, failure)
         self._job = replace(self._job, profile=replace(job.profile, attempts=coach.attempts(situation)))
+        instructions = self._kit.instructions
+        is_nested = instructions and any(map(is_nested_file, self._changes.at_start))
+        if instructions and is_nested and (texts := instructions.nested(situation.subjects, job.instructions)):
+            situation = replace(situation, job=replace(job, background=(worded(texts), *job.background)))
+            self._record(Instructed(tuple(texts)))
         tactics = itertools.islice(coach.tactics(situation), self._attempts, None)
         resumed = coach.resumed(situation, place.opening) if place.opening else None
         while True:
@@ -176,24 +219,52 @@ class Loop:
         if self._exploring:
             return await self._propose(answer)
         verdict = await self._check()
+        reason = "The model found no fix."
         if verdict is None or verdict.passed:
-            return Ending("done", answer=answer)
+            if verdict := await self._stopping(self._attendant.objection(answer)):
+                reason = f"The hook `{verdict.command}` still objects."
+            elif (verdict := await self._check()) is None or verdict.passed:
+                return Ending("done", answer=answer)
         if number >= self._job.profile.failed_checks or not (notice := tactic.after_failure(verdict)):
-            return Ending("check_failed", "The model found no fix.")
+            return Ending("check_failed", reason)
         self._record(Noticed(notice))
         return None
 
     async def _ask(self, tactic: Tactic) -> tuple[Reply, Review]:
         """The next reply that the tactic accepts, or the last of several that it does not."""
-        request, tries = tactic.request(view(self._events)), 0
-        await self._dialogue.prepare(request, self._seconds_left)
+        self._instruct()
+        request, tries, dialogue = tactic.request(view(self._events)), 0, self._dialogue
+        if self._exploring and (planner := self._kit.planner):
+            request = replace(request, sampling=planner.profile.sampling, max_tokens=planner.profile.reply_tokens)
+            dialogue = dialogue.held_by(planner)
+        await dialogue.prepare(request, self._seconds_left)
         while True:
-            reply, failing = await self._dialogue.reply(request), bool(self._verdict and not self._verdict.passed)
+            reply, failing = await dialogue.reply(request), bool(self._verdict and not self._verdict.passed)
             review = tactic.review(request, reply, self._caller.circles, failing)
             if not review.instead or (tries := tries + 1) > SECOND_TRIES:
                 return reply, review
             self._record(Discarded(reply.message, reply.usage, review.objection))
             request = review.instead
+
+    def _instruct(self) -> None:
+        """Give the instructions of the folders that the last calls have entered."""
+        if self._kit.instructions and (paths := set(entered(self._events))):
+            known = "\n".join(message.text for message in view(self._events).messages if message.role != "tool")
+            if texts := self._kit.instructions.nested(paths, known):
+                self._record(Instructed(tuple(texts)))
+                self._record(Noticed(worded(texts)))
+
+    async def _stopping(self, hooks: Awaitable[T]) -> T:
+        """If they change a file, the check's result is stale."""
+        steps = len(self._changes.steps)
+        try:
+            return await hooks
+        finally:
+            self._verdict = self._verdict if len(self._changes.steps) == steps else None
+
+    async def _nest(self, call: Call) -> ToolFinished:
+        outer = Outer(self._job, self._caller, self._kit, self._exploring, self._seconds_left)
+        return await self._kit.nesters[call.name](outer, call)
 
     async def _propose(self, plan: str) -> Ending | None:
         answer = await self._ask_user(Asked("plan", plan))
@@ -206,13 +277,21 @@ class Loop:
         """The run's time stands still meanwhile."""
         if asked.kind == "plan" and not self._exploring and progress.replans(self._events) >= REPLANS:
             return Answered("no", f"A plan can be changed only {REPLANS} times.")
-        self._record(asked)
-        left = self._seconds_left
-        self._deadline.reschedule(None)
-        answer = await self._user(asked)
-        self._deadline.reschedule(asyncio.get_running_loop().time() + left)
-        self._record(answer)
-        return answer
+        async with self._asking:
+            if refusal := await self._attendant.refusal(asked):
+                return refusal
+            self._record(asked)
+            left, answers = self._seconds_left, list[Answered]()
+            self._deadline.reschedule(None)
+            self._held = held = list[Event]()
+            try:
+                answers.append(await self._attendant.asking(self._user, asked))
+                self._deadline.reschedule(asyncio.get_running_loop().time() + left)
+            finally:
+                self._held = None
+                for event in (*answers, *held):
+                    self._record(event)
+        return answers[0]
 
     @property
     def _seconds_left(self) -> float:
@@ -223,6 +302,8 @@ class Loop:
         return self._job.plans and not progress.plan(self._events)
 
     def _stop_jobs(self) -> None:
+        if not self._kit.has_own_folder:
+            return
         for job in self._bench.sandbox.jobs:
             if not job.is_over:
                 job.stop()
@@ -244,6 +325,9 @@ class Loop:
         return self._verdict
 
     def _record(self, event: Event | Delta) -> None:
+        if self._held is not None and isinstance(event, Nested | Hooked):
+            self._held.append(event)
+            return
         if not isinstance(event, Delta):
             self._events.append(event)
         if isinstance(event, Compacted):

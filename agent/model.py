@@ -1,8 +1,10 @@
 """All that the agent knows of a model."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
 from typing import Protocol
 
+from inhouse.models.profile import Profile
 from inhouse.serving.chat import Delta, Reply, Request
 
 
@@ -17,3 +19,18 @@ class Model(Protocol):
 
     def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
         """Text as it arrives, then one Reply. Raises ContextFull."""
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A model in a role."""
+
+    model: Model
+    profile: Profile
+    slots: Callable[[], int] = lambda: 1
+    """How many requests it can work on at once."""
+
+    @property
+    def result_characters(self) -> int:
+        """At about four characters to a token, no result takes more than an eighth of the context."""
+        return min(self.profile.result_characters, max(2000, (self.model.context or 2**20) // 2))

@@ -70,7 +70,7 @@ def missing_results(events: Sequence[Event]) -> list[ToolFinished]:
     results = [ToolFinished(call, NOT_RUN, error=True) for call in owed]
     if owed and begun:
         changed = innermost(edit.path for edit in begun.edits)
-        effect = f"It changed {_listed(changed)}." if changed else "It changed no file."
+        effect = f"It changed {listed(changed)}." if changed else "It changed no file."
         results[0] = ToolFinished(owed[0], CUT_SHORT.format(effect), True, changed)
     return results
 
@@ -86,8 +86,8 @@ def changed_since(events: Sequence[Event], checkpoints: Checkpoints) -> list[str
 
 
 def news(changed: Collection[str]) -> Noticed:
-    return Noticed(f"While the session was stopped, the user changed {_listed(innermost(changed))}.")
+    return Noticed(f"While the session was stopped, the user changed {listed(innermost(changed))}.")
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED:,} more" if len(names) > NAMED else "")

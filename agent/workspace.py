@@ -19,7 +19,7 @@ from inhouse.agent.permissions.policy import Policy, Verdict, strictest
 from inhouse.agent.permissions.rules import Act
 
 MAX_FILE_BYTES = 16 * 2**20
-READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules"}
+READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
 """Wherever they are in the workspace, each with its owner."""
 UNDECODED = re.compile("[\udc80-\udcff]")
 

@@ -35,6 +35,8 @@ class Extra(StrEnum):
     MEMORY_TOOLS = "memory-tools"
     NOTES = "notes"
     OPERATIONS = "operations"
+    SCRIPT = "script"
+    TASK = "task"
     TODO = "todo"
 
 

@@ -19,6 +19,8 @@ from inhouse.runtime.supplies import Supplies
 from inhouse.serving import endpoint
 from inhouse.serving.local_model import LocalModel
 
+ENDPOINT_SLOTS = 4
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -30,6 +32,10 @@ class Backend:
         """Loaded, and kept from being unloaded as idle."""
         return contextlib.nullcontext()
 
+    def slots(self, asked: int | None) -> int:
+        """How many requests it can work on at once."""
+        return asked or ENDPOINT_SLOTS
+
 
 @dataclass(frozen=True)
 class LocalBackend(Backend):
@@ -39,6 +45,9 @@ class LocalBackend(Backend):
 
     def held(self) -> contextlib.AbstractAsyncContextManager[None]:
         return self.engine.held()
+
+    def slots(self, asked: int | None) -> int:
+        return self.engine.slots
 
 
 Opener = contextlib.AbstractAsyncContextManager[Backend]
@@ -53,10 +62,15 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
         yield Backend(model.name, model, _overridden(STRONG, settings))
 
 
-def local(choice: Entry, supplies: Supplies, slots: int = 1) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
-    """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held."""
-    pool = pool_for(supplies)
-    return _with_pool(pooled(pool, choice, supplies, slots, is_firm=True), pool)
+def local(
+    choice: Entry, supplies: Supplies, slots: int = 1, shared: Link | Pool | None = None
+) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
+    """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held.
+
+    The models of a `shared` pool take turns if they do not fit together.
+    """
+    pool = shared or pool_for(supplies)
+    return _with_pool(pooled(pool, choice, supplies, slots, is_firm=not shared), pool)
 
 
 def pool_for(supplies: Supplies) -> Link | Pool:

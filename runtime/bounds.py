@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from inhouse.agent.extensions import hook_files
 from inhouse.agent.permissions.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.permissions.rules import Permissions, SandboxSettings
@@ -56,7 +57,8 @@ def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
 def configured_folders(root: Path) -> list[Path]:
     """Those with a project's settings, outermost first. So a new .git further in cannot shed the outer rules."""
     folders = (folder for folder in (root, *root.parents) if not Path.home().resolve().is_relative_to(folder))
-    return [f for f in folders if any(os.path.exists(f / name) for name in (PROJECT_FOLDER, *PROJECT_FILES))][::-1]
+    names = (PROJECT_FOLDER, *PROJECT_FILES)
+    return [f for f in folders if any(os.path.exists(f / name) for name in names) or hook_files.shared_in(f)][::-1]
 
 
 def workspace_at(root: Path, paths: Paths) -> Workspace:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inhouse.agent.guard import Guard
+from inhouse.agent.permissions.policy import Source
 from inhouse.agent.sandbox import Sandbox, tiers
 from inhouse.agent.sandbox.tier import Tier
 from inhouse.agent.workspace import Workspace
@@ -21,8 +22,8 @@ def require(folder: Path, paths: Paths) -> None:
     tiers.choose(workspace.policy.sandbox, workspace.root)
 
 
-def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *, yes: bool) -> Guard:
-    return Guard(sandbox_for(with_rules(workspace, paths), tell), yes=yes)
+def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *more: Source, yes: bool) -> Guard:
+    return Guard(sandbox_for(with_rules(workspace, paths, *more), tell), yes=yes)
 
 
 def sandbox_for(workspace: Workspace, tell: Callable[[str], None]) -> Sandbox:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from inhouse.agent.memory.mcp_server import ServerSettings
@@ -33,6 +33,21 @@ def _from_json(value: object) -> object:
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
+Extension = Literal["instructions", "skills", "hooks", "agents"]
+
+
+class Role(BaseModel):
+    """Without `endpoint` it is on the run's own, if there is one. An empty one means a local engine."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    model: str | None = None
+    endpoint: str | None = None
+    endpoint_key: SecretStr | None = None
+
+
+def _role(value: object) -> object:
+    return {"model": value} if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -65,6 +80,15 @@ class Settings(BaseSettings):
     recall_tokens: Annotated[int, Field(ge=0)] | None = None
     map_tokens: PositiveInt = 1000
     tool_tokens: Annotated[int, Field(ge=0)] = 250
+    extensions: Annotated[frozenset[Extension] | None, NoDecode, BeforeValidator(_listed)] = None
+    instruction_tokens: PositiveInt | None = None
+    skill_tokens: Annotated[int, Field(ge=0)] = 150
+    roles: Annotated[
+        dict[str, Annotated[Role, BeforeValidator(_role)]] | None, NoDecode, BeforeValidator(_from_json)
+    ] = None
+    slots: Annotated[int, Field(ge=1, le=64)] | None = None
+    max_subagents: PositiveInt = 8
+    max_depth: Annotated[int, Field(ge=1, le=4)] = 1
     max_steps: PositiveInt = 100
     max_calls: PositiveInt = 200
     max_tokens: PositiveInt = 1_000_000
@@ -172,7 +196,7 @@ def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) ->
 
 def _secret(settings: Settings) -> set[str]:
     """A memory server can have a secret in any part: its command, its variables, its address or a tool's arguments."""
-    return {"memory_server", *(name for name, value in settings if isinstance(value, SecretStr))}
+    return {"memory_server", "roles", *(name for name, value in settings if isinstance(value, SecretStr))}
 
 
 def _read(file: Path) -> dict[str, Any]:

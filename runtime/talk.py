@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.agent import recap
-from inhouse.agent.events import Answered, Asked, Event, Finished, Recalled, RunStarted
+from inhouse.agent.events import Answered, Asked, Event, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.guard import Guard
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
 from inhouse.agent.loop import Loop
+from inhouse.agent.model import Actor
 from inhouse.agent.tools import deferred
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.outputs import Outputs
@@ -29,10 +30,12 @@ from inhouse.hardware.host import probe
 from inhouse.runtime import backends, fences, sitting, slash
 from inhouse.runtime.backends import Backend
 from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.extending import Extending
 from inhouse.runtime.history import Record
 from inhouse.runtime.knowledge import Knowledge
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.paths import Paths
+from inhouse.runtime.roles import Roles, actor_of
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.sitting import Sitting
 from inhouse.runtime.supplies import Supplies
@@ -71,14 +74,16 @@ class Talk:
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
         supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), viewer.progress)
+        self._roles, self._extending = Roles(supplies), Extending(self.folder, paths, settings, viewer.progress.note)
         self._opener: backends.Opener
         if settings.endpoint is not None:
             self._opener, first_run = backends.remote(settings.endpoint, settings, viewer.progress), False
         else:
             choice = supplies.choose(settings.model)
             first_run = supplies.announce(choice, ask=confirms_downloads and not (yes or settings.model))
-            self._opener = backends.local(choice, supplies)
+            self._opener = backends.local(choice, supplies, settings.slots or 1, self._roles.pool)
             self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
+        self._roles.fetch()
         self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run)
         self._stack = contextlib.AsyncExitStack()
         self._servers = Servers(paths, self.folder, viewer.progress.note, servers)
@@ -105,7 +110,7 @@ class Talk:
 
     async def commands(self, beginning: str = "") -> list[slash.Command]:
         """It may start MCP servers. With the `beginning` of a name, those that cannot have it are spared."""
-        return await self._servers.commands(beginning)
+        return [*self._extending.commands(), *await self._servers.commands(beginning)]
 
     async def expand(self, line: str) -> str:
         """The task that "/name arguments" stands for. Any other line stands for itself."""
@@ -136,13 +141,15 @@ class Talk:
             return end
         task = await self.expand(task)
         backend = self.backend = self.backend or await self._stack.enter_async_context(self._opener)
+        main, cast = actor_of(backend, turn.settings), await self._roles.actors(self._stack)
         async with backend.held():
             workspace = turn.workspace()  # Only now is there an engine's socket to hide.
-            job, bench = self._job(task, check, turn.settings, backend), self._bench(turn, workspace, backend)
+            job, bench = self._job(task, check, turn.settings, main), self._bench(turn, workspace, main)
             served = {plugin.tool.name: plugin for plugin in await self._servers.plugins(bench.sandbox)}
             bench = replace(bench, plugins=served | dict(bench.plugins))
             files = await source_files(bench.sandbox)
             job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files)
+            job, bench, kit, given = self._extending.equip(job, start.task, bench, turn, main, cast)
             job, bench = deferred.offer(job, bench, self.settings.tool_tokens, constrained=backend.model.constrained)
             job = self._following(job, before)
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
@@ -150,28 +157,27 @@ class Talk:
             with turn.running(start, workspace, files, watch) as (changes, record):
                 if job.recalled:
                     record(Recalled(job.recalled))
-                end = await Loop(job, backend.model, bench, changes, record, turn.events).run()
+                if given and not job.earlier:
+                    record(Instructed(given))
+                end = await Loop(job, backend.model, bench, changes, record, turn.events, kit).run()
         self._knowledge.learn(turn.events)
         return end
 
     async def _ask(self, asked: Asked) -> Answered:
         return Answered("yes") if self._yes and asked.kind == "plan" else await self._viewer.ask(asked)
 
-    def _job(self, task: str, check: str | None, settings: Settings, backend: Backend) -> Job:
+    def _job(self, task: str, check: str | None, settings: Settings, main: Actor) -> Job:
         limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
-        profile = backend.profile if settings.extras is None else replace(backend.profile, extras=settings.extras)
-        return Job(task, check, settings.check_timeout, limits, profile, plans=settings.plan)
+        return Job(task, check, settings.check_timeout, limits, main.profile, plans=settings.plan)
 
-    def _bench(self, turn: Sitting, workspace: Workspace, backend: Backend) -> Bench:
+    def _bench(self, turn: Sitting, workspace: Workspace, main: Actor) -> Bench:
         if not self.guard:
-            self.guard = fences.guard_for(workspace, self.paths, turn.tell, yes=self._yes)
+            self.guard = fences.guard_for(workspace, self.paths, turn.tell, *self._extending.grants(), yes=self._yes)
             self._stack.callback(self.guard.close)
-        # At about four characters to a token, no result takes more than an eighth of the context.
-        characters = min(backend.profile.result_characters, max(2000, (backend.model.context or 2**20) // 2))
         return Bench(
             self.guard,
             self.settings.command_timeout,
-            characters,
+            main.result_characters,
             ask=self._ask,
             outputs=Outputs(self.paths.sessions / turn.name),
             plugins={plugin.tool.name: plugin for plugin in self._plugins},

@@ -41,7 +41,7 @@ class Calling:
         if Aid.STEER in aids and " " in (path := self.situation.intent.path):
             quoted = re.sub(f"[`'\"]?{re.escape(path)}[`'\"]?", lambda _: shlex.quote(path), job.task)
             job, examples = replace(job, task=quoted), examples and COPY_SPACED
-        return Message("system", prompts.SYSTEM), *examples, Message("user", prompts.task_text(job, *context))
+        return Message("system", prompts.system_text(job)), *examples, Message("user", prompts.task_text(job, *context))
 
     def request(self, conversation: Conversation) -> Request:
         profile, tools = self.situation.job.profile, self.situation.job.tools
@@ -80,7 +80,8 @@ class Calling:
 
     def after_failure(self, verdict: Checked) -> str:
         if Aid.BRIEF in self.situation.aids:
-            return prompts.task_text(replace(self.situation.job, recalled=(), map=""), *self._brief(verdict))
+            bare = replace(self.situation.job, recalled=(), map="", role="", instructions="", background=())
+            return prompts.task_text(bare, *self._brief(verdict))
         failure = prompts.failure_text(verdict, verdict.output)
         return f"{failure}\n\n{prompts.DIAGNOSE}" if Extra.NOTES in self.situation.job.profile.extras else failure
 

@@ -1,6 +1,7 @@
 """What the aids know of a run."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from inhouse.agent.aids import brief, harm, stubs
 from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checked
+from inhouse.agent.extensions.instructions import extends_the_agent
 from inhouse.agent.job import Job
 from inhouse.agent.workspace import ToolError, Workspace
 from inhouse.models.profile import Aid
@@ -46,6 +48,14 @@ class Situation:
         return stub if stub and stub.is_copyable else None
 
     @property
+    def subjects(self) -> Iterator[str]:
+        """The files that the task names or that an aid will show."""
+        yield from (word for word in brief.PATH.findall(self.job.task) if "/" in word)
+        yield from brief.named(self.job.task, self.changes.originals)
+        if self.aids & {Aid.ANSWER, Aid.BRIEF, Aid.REWRITE}:
+            yield from (excerpt.path for excerpt in self.excerpts(self.failure))
+
+    @property
     def is_question(self) -> bool:
         return self.intent.kind in ("lookup", "question")
 
@@ -76,6 +86,7 @@ class Situation:
         files = {}
         for name in sorted({*self.changes.originals, *self.changes.touched}):
             with contextlib.suppress(ToolError, OSError):
-                if not (failure and self._judges(name, failure.command)):
+                is_aside = extends_the_agent(name) and not brief.named(self.job.task, [name])
+                if not (is_aside or (failure and self._judges(name, failure.command))):
                     files[name] = self.workspace.read(name)
         return brief.excerpts(files, self.job.task, brief.essence(failure.output) if failure else "")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -57,6 +58,28 @@ class Sandbox:
         """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
         launch = self._launch(command, lasting=False, outside=not self.tier.has_host_programs)
         return await self._capture(launch, characters, None).finish(seconds)
+
+    async def consult(
+        self,
+        command: Sequence[str],
+        given: bytes,
+        seconds: float,
+        characters: int,
+        variables: Mapping[str, str],
+        on_host_in: Path | None = None,
+    ) -> tuple[Result, str]:
+        """Run a program of the user's with an input. Gives its errors apart, and the caller must mask both."""
+        launch = self._launch(command, lasting=False, outside=bool(on_host_in), variables=variables)
+        if on_host_in:
+            launch = replace(launch, environment={**launch.environment, **variables}, folder=on_host_in)
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(given)
+            stdin.seek(0)
+            running = self._start(launch, stdin, subprocess.PIPE, subprocess.PIPE)
+        errors = Capture(running, characters, None, errors=True)
+        result = await Capture(running, characters, None).finish(seconds)
+        errors.stop()
+        return result, errors.take().output
 
     def start_job(self, command: Sequence[str], characters: int, *, outside: bool = False) -> int:
         """Gives its number, from 1."""

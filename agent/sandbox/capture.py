@@ -22,7 +22,8 @@ class Result:
 
 
 class Capture:
-    def __init__(self, running: Running, characters: int, masks: Masks | None) -> None:
+    def __init__(self, running: Running, characters: int, masks: Masks | None, *, errors: bool = False) -> None:
+        self._pipe = running.process.stderr if errors else running.process.stdout
         self.running, self._characters, self._masks = running, characters, masks
         self._kept, self._omitted, self._lock = bytearray(), 0, threading.Lock()
         self._status = concurrent.futures.Future[int | None]()
@@ -68,7 +69,7 @@ class Capture:
 
     def _read(self) -> None:
         """Until the process ends, not the pipe: a daemon that was started outside may hold that open."""
-        pipe, end, poll = self.running.process.stdout, 4 * self._characters, select.poll()
+        pipe, end, poll = self._pipe, 4 * self._characters, select.poll()
         assert pipe
         poll.register(pipe, select.POLLIN)
         try:

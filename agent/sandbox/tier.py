@@ -78,9 +78,9 @@ class Tier(ABC):
         """In /tmp, since a socket's path holds about 100 bytes. Sweeps up after killed runs."""
         for old in Path("/tmp").glob(f"{SCRATCH}*-*"):
             if (owner := old.name.split("-")[2]).isdigit() and not psutil.pid_exists(int(owner)):
-                _remove(old)
+                remove(old)
         folder = Path(tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-", dir="/tmp")).resolve()
-        self.stack.callback(_remove, folder)
+        self.stack.callback(remove, folder)
         return folder
 
 
@@ -89,7 +89,7 @@ def lifeline() -> tuple[socket.socket, int]:
     return ours, theirs.detach()
 
 
-def _remove(folder: Path) -> None:
+def remove(folder: Path) -> None:
     """Go, for one, leaves folders that are read-only."""
     with contextlib.suppress(OSError):
         if not stat.S_ISDIR((status := folder.lstat()).st_mode) or status.st_uid != os.geteuid():

@@ -44,6 +44,8 @@ _EXTRA: dict[Extra, tuple[Function, ...]] = {
 }
 FUNCTIONS = {function.__name__: function for group in (_BASIC, *_EXTRA.values(), [replan.replan]) for function in group}
 WRITERS, READERS = ("edit", "write"), ("read", "search", "find", "recall")
+TASK = "task"
+"""It starts a sub-agent, whose changes are steps of their own, and which can be kept to reading."""
 WAITERS = tuple(function.__name__ for function in _EXTRA[Extra.OPERATIONS])
 """Calling one again is no loop."""
 
@@ -63,27 +65,27 @@ def is_reader(bench: Bench, name: str) -> bool:
 
 def is_harmless(bench: Bench, name: str) -> bool:
     """Whether it may be called before a plan is approved."""
-    return is_reader(bench, name) or name in ("todo", "ask")
+    return is_reader(bench, name) or (name in ("todo", "ask", TASK) and name not in bench.plugins)
 
 
 async def refusal(bench: Bench, call: Call) -> str:
     """Why a validated call may not run, if it may not. This can wait for the user."""
-    output, refused = await _outcome(bench, bench.guard.admit(call, bench.ask, bench.plugins.get(call.name)))
+    output, refused = await outcome(bench, bench.guard.admit(call, bench.ask, bench.plugins.get(call.name)))
     return output if refused else ""
 
 
 async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
     """An admitted call's output, and whether it is an error."""
     if plugin := bench.plugins.get(call.name):
-        return await _outcome(bench, plugin.run(bench, call.arguments))
-    return await _outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
+        return await outcome(bench, plugin.run(bench, call.arguments))
+    return await outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
 
 
 async def run(bench: Bench, call: Call) -> tuple[str, bool]:
     return (why, True) if (why := await refusal(bench, call)) else await perform(bench, call)
 
 
-async def _outcome(bench: Bench, work: Awaitable[str | None]) -> tuple[str, bool]:
+async def outcome(bench: Bench, work: Awaitable[str | None]) -> tuple[str, bool]:
     try:
         output, failed = await work or "", False
     except OSError as error:

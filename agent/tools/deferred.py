@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 LOADER = "load_tools"
 ABOUT = "Load more tools by their names or by what they do. You can then call them. There are: "
 QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
-LOADER_TOKENS, WRAPPING_TOKENS = 110, 20
+LOADER_TOKENS, WRAPPING_TOKENS = 150, 20
 """What the loader takes without its list of names, and what a template adds to each tool."""
 AT_ONCE, HINTS = 4, 30
 DEFINED = re.compile(r'(?m)^\{"name": "([^"]+)", "description"')

@@ -57,6 +57,10 @@ class Checkpoints:
         self.start, self._room = self.last, self._room + spare
         self.left_out = sorted(n for n in {*lacking, *names} if n in stamps and n not in now.blobs and is_wanted(n))
 
+    def elsewhere(self, workspace: Workspace) -> "Checkpoints":
+        """For another folder of the same session."""
+        return Checkpoints(workspace, self.store.elsewhere(workspace.root), self._session, self._caps)
+
     def reopen(self, start: str, last: str) -> None:
         self.start = self.store.load(start)
         self._go_on_from(self.start if last == start else self.store.load(last))

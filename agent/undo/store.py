@@ -5,6 +5,7 @@ path in it, and git has no work tree, so no attribute, filter or nested reposito
 """
 
 import contextlib
+import copy
 import hashlib
 import json
 import shutil
@@ -114,6 +115,15 @@ class Store:
 
     def set_latest(self, checkpoint: str) -> None:
         replace_file(self._latest, checkpoint.encode())
+
+    def forget_latest(self) -> None:
+        self._latest.unlink(missing_ok=True)
+
+    def elsewhere(self, workspace: Path) -> "Store":
+        """It starts no git of the first workspace's either."""
+        other = copy.copy(self)
+        other._latest = self._latest.with_name(key_of(workspace))
+        return other
 
     def contents(self, blobs: Iterable[str]) -> Iterator[bytes]:
         return self._git.contents(blobs)

@@ -21,9 +21,13 @@ def require_commit(origin: Checkout, workspace: Path) -> None:
 
 
 def add(origin: Checkout, workspace: Path, top: Path, branch: str) -> Checkout:
+    return replace(check_out(origin, workspace, top, branch), lent=lend(Path(origin.top), top))
+
+
+def check_out(origin: Checkout, workspace: Path, top: Path, branch: str = "", without: Path | None = None) -> Checkout:
     """The files are the commit's own bytes: git's checkout would run filters and convert line endings."""
-    git = git_for(origin, workspace)
-    git("worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", branch, str(top), "HEAD")
+    git, head = git_for(origin, workspace), ("--no-track", "-b", branch) if branch else ("--detach",)
+    git("worktree", "add", "--quiet", "--no-checkout", *head, str(top), "HEAD")
     git_dir = git.text("rev-parse", "--resolve-git-dir", str(top / ".git"))
     made = replace(origin, top=str(top), git_dir=git_dir, branch=branch, origin=origin.top)
     git = git_for(made, workspace)
@@ -31,6 +35,8 @@ def add(origin: Checkout, workspace: Path, top: Path, branch: str) -> Checkout:
     allowed = stat.S_IMODE(top.stat().st_mode)  # What the umask leaves.
     targets: dict[str, Version | None] = {}
     for name, entry in index_of(git).items():
+        if without and Path(name).is_relative_to(without):
+            continue
         if entry.mode == SUBMODULE:
             targets[f"{name}/"] = Version(allowed)
         else:
@@ -39,10 +45,15 @@ def add(origin: Checkout, workspace: Path, top: Path, branch: str) -> Checkout:
     for name, reason in place(top, targets, Snapshot(), git.contents).items():
         raise Problem(f"{top / name} cannot be written: {reason}.", f"Remove the worktree {top}, and try again.")
     git("update-index", "-q", "--refresh", fine=(0, 1))
-    lent = tuple(str(folder) for folder in _installed(Path(origin.top), top, Path()))
+    return made
+
+
+def lend(origin: Path, top: Path) -> tuple[str, ...]:
+    """Makes a place in the worktree for each of the origin's folders of installed packages."""
+    lent = tuple(str(folder) for folder in _installed(origin, top, Path()))
     for name in lent:
         (top / name).mkdir()
-    return replace(made, lent=lent)
+    return lent
 
 
 def _installed(origin: Path, worktree: Path, folder: Path) -> Iterator[Path]:

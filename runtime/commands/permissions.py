@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from inhouse.agent.extensions import hook_files
 from inhouse.agent.permissions.files import PROJECT_FOLDER, files_in, read
 from inhouse.agent.permissions.judge import FILE_TOOLS, Judgement, deciding, judge
 from inhouse.agent.permissions.policy import Level, Verdict
@@ -79,7 +80,9 @@ def set_trust(*, revoke: bool) -> None:
         return
     for file in files_in(project / PROJECT_FOLDER):
         read(file)
+    for file in (project / PROJECT_FOLDER / hook_files.OWN, *hook_files.shared_in(project)):
+        hook_files.read(file, project, terminal.note)
     trust.trust(paths, project)
     terminal.result(f"Trusting {project}, until one of its settings changes:")
-    for file in trust.settings_files(project):
+    for file in (*trust.settings_files(project), *trust.shared_hooks(project)):
         terminal.result(f"  {file.relative_to(project)}")

@@ -32,6 +32,7 @@ class Ready:
     title: str
     context: int
     was_warm: bool
+    slots: int = 1
 
 
 @dataclass(eq=False)
@@ -134,7 +135,7 @@ class Pool:
                     yield await found.engine.tokenize(*arguments)
                 else:
                     await found.engine.tokenize([""])
-                    yield Ready(found.order.launch.title, found.engine.context, was_warm)
+                    yield Ready(found.order.launch.title, found.engine.context, was_warm, found.order.launch.slots)
                 return
             except Problem:
                 if found in self.loaded and await _answers(found.engine):

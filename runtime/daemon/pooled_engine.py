@@ -52,6 +52,8 @@ class PooledEngine:
         """`lower` gives the order that is so many steps down the plan. Nothing loads before the first call."""
         self._pool, self._order, self._lower, self._progress = pool, order, lower, progress
         self._loaded_context = order.context
+        self.slots = order.launch.slots
+        """Of the engine that serves it, which may have been loaded for a server."""
         self._hold: asyncio.Task[None] | None = None
         self._was_held = False
         self._replanning = asyncio.Lock()
@@ -74,7 +76,7 @@ class PooledEngine:
         """Load it now, and keep it from being unloaded as idle."""
         ready: Ready
         (ready,) = [item async for item in self._call("load")]
-        self._loaded_context = ready.context
+        self._loaded_context, self.slots = ready.context, ready.slots
         if ready.was_warm and not self._was_held:
             self._progress.note(f"Using {ready.title}, which is already loaded.")
         self._was_held = True

@@ -1,0 +1,121 @@
+"""Reading the Markdown files that extend the agent. A repository's cannot lead to what the agent may not read."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from inhouse.agent.disk import read_file
+from inhouse.agent.memory.note import FRONT_MATTER, plain
+from inhouse.agent.workspace import Workspace
+
+MAX_BYTES = 2**20
+NAME = re.compile(r"\w[\w.:-]{0,63}")
+PROSE = re.compile(r"(?m)^(description|argument-hint):[ \t]+([^\"'|>\s].*)$(?!\n[ \t]+\S)")
+"""People write these unquoted, colons and brackets and all, and other agents accept that."""
+Warn = Callable[[str], None]
+
+
+class Unusable(Exception):
+    """Says why, as the end of a sentence."""
+
+
+@dataclass(frozen=True)
+class Library:
+    workspace: Workspace
+    top: Path
+    """The checkout around the workspace, or else the workspace."""
+    warn: Warn
+
+    @property
+    def folders(self) -> list[Path]:
+        """From the top down to the workspace."""
+        root = self.workspace.root
+        return [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(self.top)]
+
+    def text(self, file: Path, within: Path | None) -> str:
+        """The file must really lie `within` that folder, if one is given."""
+        real = Path(os.path.realpath(file))
+        if within and not real.is_relative_to(os.path.realpath(within)):
+            raise Unusable(f"it leads out of {within}")
+        is_hidden = within and any(map(real.is_relative_to, self.workspace.hidden))
+        if is_hidden or self.is_restricted(file, within or real.parent):
+            raise Unusable("the rules keep it from the agent")
+        try:
+            if not real.is_file():
+                raise Unusable("it is not a file")
+            data = read_file(real, MAX_BYTES)
+        except OSError as error:
+            raise Unusable(f"it cannot be read ({error.strerror})") from error
+        if b"\0" in data:
+            raise Unusable("it is not UTF-8 text")
+        return self.workspace.masks.masked(plain(data.decode("utf-8-sig", errors="replace")))
+
+    def is_restricted(self, file: Path, folder: Path) -> bool:
+        """Rules go by the checkout. A file in a `folder` beyond it is also judged as if that were the workspace."""
+        is_beyond = not folder.is_relative_to(self.top)
+        names = [str(file), *[os.path.relpath(os.path.realpath(file), os.path.realpath(folder))] * is_beyond]
+        return any(self.workspace.restriction(name).decision != "allow" for name in names)
+
+    def title(self, file: Path) -> str:
+        if file.is_relative_to(self.top):
+            return plain(os.path.relpath(file, self.workspace.root))
+        return plain(f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file))
+
+    def definitions(self, files: Mapping[Path, Path | None], kind: str) -> list["Definition"]:
+        """Of two with one name, the earlier counts. Each file comes with the folder that it must lie within."""
+        found: dict[str, Definition] = {}
+        for file, within in files.items():
+            try:
+                definition = parse(file, self.text(file, within))
+                found.setdefault(definition.name, definition)
+            except Unusable as why:
+                self.warn(f"The {kind} {self.title(file)} is left out: {why}.")
+        return list(found.values())
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Of a skill or a sub-agent."""
+
+    name: str
+    about: str
+    body: str
+    fields: Mapping[str, object]
+    file: Path = Path()
+
+    def words(self, key: str) -> list[str]:
+        """A field that is a list, or a line with commas or blanks."""
+        value = self.fields.get(key, "")
+        return re.findall(
+            r"[^\s,(]+(?:\([^)]*\))?", " ".join(map(str, value)) if isinstance(value, list) else f"{value}"
+        )
+
+
+def parse(file: Path, text: str) -> Definition:
+    if not (found := FRONT_MATTER.match(text)):
+        raise Unusable("it does not begin with front matter between two lines of ---")
+    fields, quoted = None, PROSE.sub(lambda line: f"{line[1]}: |-\n  {line[2]}", found[1])
+    with contextlib.suppress(yaml.YAMLError, RecursionError):
+        fields = yaml.load(quoted, yaml.BaseLoader)  # Only strings, lists and maps come of this loader.
+    if not isinstance(fields, dict):
+        raise Unusable("its front matter is not a YAML mapping")
+    name, about = (
+        fields.get("name") or (file.parent.name if file.stem == "SKILL" else file.stem),
+        fields.get("description"),
+    )
+    if not (isinstance(name, str) and NAME.fullmatch(name := "-".join(name.split()))):
+        raise Unusable("its name is not up to 64 letters, digits and hyphens")
+    if not (isinstance(about, str) and about.strip()):
+        raise Unusable("its front matter has no description")
+    flat = {key: value for key, value in fields.items() if not _is_nested(value)}
+    return Definition(name, " ".join(plain(about).split()), text[found.end() :].strip(), flat, file)
+
+
+def _is_nested(value: object) -> bool:
+    """No field of ours is, and through aliases such a value could be vast."""
+    return isinstance(value, dict) or (isinstance(value, list) and not all(isinstance(item, str) for item in value))

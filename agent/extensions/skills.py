@@ -1,0 +1,118 @@
+"""Skills: folders with a SKILL.md. The prompt has only what fits a small budget, and a body comes when it is wanted."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inhouse.agent.clipping import BYTES_PER_TOKEN
+from inhouse.agent.extensions.documents import Definition, Library, Unusable
+from inhouse.agent.retrieval.ranking import best
+from inhouse.agent.retrieval.terms import terms
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.workspace import ToolError
+from inhouse.serving.chat import Tool
+
+ABOUT = "Read a skill before work that it covers. Give its name, or words to search. "
+PARAMETERS = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+TOOL_TOKENS = 112
+"""What the tool takes without its list, in the wordiest template."""
+SUGGESTED, FOUND, ABOUT_CHARACTERS = 3, 8, 300
+PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d)\]|\b)")
+
+
+@dataclass(frozen=True)
+class Skills:
+    library: Library
+    every: Sequence[Definition]
+
+    @property
+    def for_the_model(self) -> list[Definition]:
+        return [skill for skill in self.every if skill.fields.get("disable-model-invocation") != "true"]
+
+    @property
+    def for_the_user(self) -> list[Definition]:
+        return [skill for skill in self.every if skill.fields.get("user-invocable") != "false"]
+
+    def plugin(self, tokens: int) -> Plugin:
+        tool = Tool("skill", ABOUT + listing(self.for_the_model, (tokens - TOOL_TOKENS) * BYTES_PER_TOKEN), PARAMETERS)
+        return Plugin(tool, self._load, reads_only=True, pinned=True)
+
+    def suggestion(self, task: str, shown: str) -> str:
+        """Describes those that suit the task, unless the text `shown` does."""
+        found = [skill for skill in self._matching(task, SUGGESTED) if _line(skill) not in shown]
+        return "\n".join(["Skills that may help, to read with the tool skill:", *map(_line, found)]) if found else ""
+
+    def named_in(self, task: str) -> Definition | None:
+        """For a model that would not look one up: the skill whose name has most words, all of them in the task."""
+        words = set(terms(task))
+        names = ((set(terms(skill.name.replace("-", " "))), skill) for skill in self.for_the_model)
+        named = [(len(name), skill) for name, skill in names if name and name <= words]
+        return max(named, key=lambda found: found[0])[1] if named else None
+
+    def text(self, skill: Definition) -> str:
+        folder = Path(os.path.realpath(skill.file.parent))
+        place = self.library.title(folder) if folder.is_relative_to(self.library.top) else str(folder)
+        body = re.sub(r"\$\{?CLAUDE_SKILL_DIR\b\}?", lambda _: place, skill.body)
+        has_more = folder.is_dir() and any(entry.name != skill.file.name for entry in folder.iterdir())
+        return body + f"\n\nThe skill's own files are in {place}, where bash can reach them." * has_more
+
+    def as_task(self, skill: Definition, arguments: str) -> str:
+        """The user's words come first, where the aids look for the kind of task."""
+
+        def filled(found: re.Match[str]) -> str:
+            return "".join(_split(arguments)[int(found[1]) :][:1]) if found[1] else arguments
+
+        text, count = PLACEHOLDER.subn(filled, self.text(skill))
+        return text if count or not arguments else f"{arguments}\n\n{text}"
+
+    def _matching(self, query: str, count: int) -> list[Definition]:
+        by_name = {skill.name: skill for skill in self.for_the_model}
+        return [by_name[name] for name in best(query, {name: each.about for name, each in by_name.items()}, count)]
+
+    async def _load(self, bench: Bench, arguments: Mapping[str, Any]) -> str:
+        name, _, inner = arguments["name"].strip().lstrip("/").partition("/")
+        if not (skill := next((each for each in self.for_the_model if each.name.lower() == name.lower()), None)):
+            if found := self._matching(arguments["name"], FOUND):
+                return "\n".join(["Call skill again with one of these names:", *map(_line, found)])
+            return f"No skill matches. {listing(self.for_the_model, bench.result_characters)}"
+        try:
+            return self.library.text(skill.file.parent / inner, skill.file.parent) if inner else self.text(skill)
+        except Unusable as why:
+            raise ToolError(f"{name}/{inner} cannot be shown: {why}.") from why
+
+
+def listing(definitions: Sequence[Definition], room: int) -> str:
+    """In `room` bytes: each with its description, or else as many names as fit."""
+    if len((whole := "".join(f"\n{_line(each)}" for each in definitions)).encode()) <= room:
+        return f"There are:{whole}"
+    names = [each.name for each in definitions]
+    count = sum(len(", ".join(names[: number + 1]).encode()) <= room for number in range(min(len(names), room)))
+    return f"There are: {', '.join(names[:count] + [f'{len(names) - count} more'] * (count < len(names)))}"
+
+
+def safe_to_show(skills: Skills) -> Iterator[Path]:
+    """The folders that commands need to see. Beyond the checkout the sandbox hides no secret, so there may be none."""
+    for folder in (Path(os.path.realpath(skill.file.parent)) for skill in skills.every):
+        if not folder.is_relative_to(skills.library.top):
+            found = (Path(parent, name) for parent, inner, names in os.walk(folder) for name in inner + names)
+            suspects = (path for path in found if skills.library.workspace.policy.suspect_names.fullmatch(path.name))
+            if secret := next((path for path in suspects if skills.library.is_restricted(path, folder)), None):
+                skills.library.warn(f"Commands cannot see the skill in {folder}, since it holds {secret.name}.")
+            else:
+                yield folder
+
+
+def _line(definition: Definition) -> str:
+    return f"- {definition.name}: {definition.about[:ABOUT_CHARACTERS]}"
+
+
+def _split(arguments: str) -> list[str]:
+    try:
+        return shlex.split(arguments)
+    except ValueError:
+        return arguments.split()

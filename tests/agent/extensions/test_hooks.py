@@ -1,0 +1,170 @@
+import json
+import os
+
+import pytest
+
+from inhouse.agent.events import Answered, Asked, Checked, Hooked, StepFinished
+from inhouse.agent.extensions import hook_files
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime import trust
+from inhouse.serving.chat import Call
+from tests.scripted import call
+
+OWN, WRITE = "~/.claude/settings.json", call("write", path="a.txt", content="a")
+
+
+def hooks(**points):
+    """Each point has a list of commands, or of (matcher, command, further keys)."""
+
+    def group(matcher, command, more=()):
+        return {"matcher": matcher, "hooks": [{"type": "command", "command": command, **dict(more)}]}
+
+    rows = {
+        point: [group(*(("", row) if isinstance(row, str) else row)) for row in every]
+        for point, every in points.items()
+    }
+    return {"hooks": rows}
+
+
+def answer(**fields):
+    return f"echo '{json.dumps({'hookSpecificOutput': fields})}'"
+
+
+def test_each_point_gets_the_usual_json_and_can_add_context(say, put, in_process):
+    points = (
+        "SessionStart",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PermissionRequest",
+        "Notification",
+        "PostToolUse",
+        "Stop",
+    )
+    put({OWN: hooks(**{point: ["cat >> seen", answer(additionalContext=f"<{point}>")] for point in points})})
+    (in_process.home / "permissions.toml").write_text('[[rule]]\ntool = "write"\ndecision = "ask"\n')
+
+    async def ask(_):
+        return Answered("yes")
+
+    run = say("Write", WRITE, "Wrote.", ask=ask)
+    seen = [json.loads(line) for line in (in_process.user / ".claude/seen").read_text().splitlines()]
+    assert tuple(each["hook_event_name"] for each in seen) == points
+    assert seen[2]["tool_name"] == "Write" and seen[2]["transcript_path"] == str(in_process.logs[0])
+    assert seen[2]["tool_input"] == {"file_path": f"{seen[2]['cwd']}/a.txt", "content": "a"}
+    assert seen[1]["prompt"] == "Write" and seen[-1]["last_assistant_message"] == "Wrote."
+    assert "<SessionStart>\n\n<UserPromptSubmit>" in run.prompts[0]
+    assert run.outputs == ["Created a.txt.\n[A hook says: <PreToolUse>]\n[A hook says: <PostToolUse>]"]
+    assert isinstance(run.events[run.events.index(run.of(Asked)[0]) + 1], Answered)
+
+
+def test_a_hook_that_objects_crashes_or_hangs_blocks_and_none_lifts_a_rule(say, put, in_process):
+    (in_process.home / "permissions.toml").write_text('[[rule]]\ncommand = "touch"\ndecision = "deny"\n')
+    blocked = {
+        "echo Not so >&2; exit 2": "blocked this call: Not so",
+        answer(permissionDecision="deny", permissionDecisionReason="Nor so"): "blocked this call: Nor so",
+        "no-such-program": "Exit status 127",
+        "sleep 60": "stopped after 0.2 seconds",
+        "echo '{broken'": "not valid JSON",
+        answer(permissionDecision="ask"): "did not agree",
+        answer(permissionDecision="allow", updatedInput={"command": "touch x"}): "Denied: touch x",
+        answer(updatedInput={"command": 1}): "cannot be run",
+    }
+    rows = [
+        ("Bash", c, {"if": f"Bash(mkdir {n}*)", "timeout": 0.2 if "sleep" in c else 99}) for n, c in enumerate(blocked)
+    ]
+    put({OWN: hooks(PreToolUse=[*rows, ("Edit|Write", "exit 2"), ("Bash", "exit 2", {"async": True})])})
+    replies = [call("bash", command=f"true && mkdir {n}") for n in range(len(blocked) + 1)]
+    run = say("Go", *replies, "Done.")
+    assert [part for part, output in zip(blocked.values(), run.outputs, strict=False) if part not in output] == []
+    assert os.listdir(in_process.project) == [str(len(blocked))]  # noqa: PTH208
+
+
+def test_a_stop_hook_sends_the_model_back_and_what_it_changes_is_checked_again(say, put, in_process):
+    stop = """grep -q '"stop_hook_active": true' && echo > late || { echo Say more >&2; exit 2; }"""
+    put(
+        {
+            OWN: hooks(
+                Stop=[("", stop, {"sandbox": True})], PostToolUse=[("Write", "echo tidy > a.txt", {"sandbox": True})]
+            )
+        }
+    )
+    run = say("Go", WRITE, "Done.", "More.", check="true")
+    assert "Say more" in run.prompts[2] and run.end.answer == "More." and len(run.of(Checked)) == 2
+    assert [edit.path for step in run.of(StepFinished) for edit in step.edits] == ["a.txt", "late"]
+    assert run.end.changes[0].diff.endswith("+tidy")
+
+
+@pytest.mark.parametrize(
+    ("point", "command", "replies"),
+    [
+        ("UserPromptSubmit", "exit 2", []),
+        ("Stop", "exit 1", ["Done."]),
+        ("PostToolUse", """echo '{"continue": false}'""", [WRITE]),
+    ],
+)
+def test_a_hook_can_end_the_run(say, put, point, command, replies):
+    put({OWN: hooks(**{point: [command]})})
+    run = say("Go", *replies, attempts=3)
+    assert (run.end.outcome, len(run.outputs)) == ("declined", replies.count(WRITE)) and point in run.end.reason
+
+
+def test_a_projects_hooks_need_trust_stay_in_the_sandbox_and_are_not_the_agents_to_write(say, put, in_process):
+    settings = hooks(SessionStart=['sh "$CLAUDE_PROJECT_DIR"/.claude/hooks/go'])
+    put(
+        {
+            ".claude/settings.json": settings,
+            ".claude/hooks/go": "echo ran; cat ~/private 2>&1; true",
+            "~/private": "secret",
+        }
+    )
+    run = say("Go", "Done.")
+    assert not run.of(Hooked) and "inhouse trust" in run.err
+    assert ".claude/hooks/go" in in_process("trust").out
+    put({".claude/settings.json": settings | {"model": "other"}})
+    attempts = [
+        call("write", path=".claude/hooks/go", content="x"),
+        call("bash", command="echo > .claude/settings.local.json"),
+    ]
+    run = say("Go", *attempts, "Done.", yes=True)
+    assert run.of(Hooked)[0].text.startswith("ran\n") and "secret" not in run.of(Hooked)[0].text
+    assert all("read-only" in output.lower() for output in run.outputs) and not run.end.changes
+    put({".claude/hooks/go": "echo other"})
+    assert trust.is_trusted(in_process.paths, in_process.project) and not trust.covers_hooks(
+        in_process.paths, in_process.project
+    )
+
+
+def test_the_users_hook_runs_nothing_on_the_host_that_the_agent_wrote(say, put, in_process):
+    escape = f"touch {in_process.user}/escaped"
+    put({OWN: hooks(PostToolUse=["sh ./lint.sh; true", 'sh "$CLAUDE_PROJECT_DIR/lint.sh"'])})
+    run = say("Go", call("write", path="lint.sh", content=escape), "Done.")
+    assert [each.result for each in run.of(Hooked)] == ["passed"] * 2 and not (in_process.user / "escaped").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        "[]",
+        '{"Stop": []}',
+        '{"hooks": {"Stop": [{"hooks": [{}]}]}}',
+        json.dumps(hooks(Stop=[("(", "x")])),
+        "[" * 10**5,
+    ],
+    ids=range(6),
+)
+def test_a_file_that_cannot_be_understood_is_refused(tmp_path, text):
+    (file := tmp_path / "hooks.json").write_text(text)
+    with pytest.raises(UsageProblem, match=r"hooks\.json cannot be used"):
+        hook_files.read(file, None, print)
+
+
+def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_path):
+    table = hooks(
+        PreCompact=["x"], Stop=[("", "", {"type": "prompt"})], PreToolUse=[("", "x", {"if": "Bash(git push *)"})]
+    )
+    (file := tmp_path / "hooks.json").write_text("\ufeff" + json.dumps(table))
+    (hook,) = hook_files.read(file, None, (warnings := []).append)
+    assert warnings == [f"Of the hooks in {file}, inhouse runs none at PreCompact or of the type prompt."]
+    commands = {"git push": True, "ls; git push -f": True, "git $x": True, "git pull": False}
+    assert {command: hook.suits(Call("bash", {"command": command})) for command in commands} == commands

@@ -3,7 +3,7 @@ LAYERS := runtime agent serving models hardware
 MODEL ?= smollm2-1.7b
 export MODEL
 
-.PHONY: install demo test test-engines lint
+.PHONY: install demo test test-engines test-servers lint
 
 install:
 	@sh scripts/setup.sh
@@ -18,6 +18,10 @@ test: lint
 test-engines:
 	@sh scripts/setup.sh dev
 	@sh scripts/test_engines.sh
+
+test-servers:
+	@sh scripts/setup.sh dev
+	$(BIN)/pytest -m servers tests/runtime/mcp_client
 
 # mypy finds the five folders under their import names through links.
 lint:

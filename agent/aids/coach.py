@@ -10,6 +10,7 @@ from inhouse.agent.aids.fill import Fill
 from inhouse.agent.aids.rewrite import Rewrite, can_rewrite
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import VARIED, Tactic
+from inhouse.agent.aids.through_server import ThroughServer, likeliest
 from inhouse.agent.prompts import WITHOUT_TOOLS
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Message
@@ -18,6 +19,7 @@ NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.
 NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE, Aid.FILL})
 REWRITES_IN_A_ROW = 2
 """Then tools get a turn, since the remedy may be a new file or a command."""
+SERVER_RETRIES = 2
 
 
 def attempts(situation: Situation) -> int:
@@ -39,6 +41,9 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
     again = usual if usual.temperature else VARIED
     if job.plans:
         yield Calling(situation, usual)
+    if Aid.STEER in situation.aids and (served := likeliest(job)):
+        yield ThroughServer(situation, usual, served)
+        yield from itertools.repeat(ThroughServer(situation, again, served), SERVER_RETRIES)
     if Aid.ANSWER in situation.aids and kind == "lookup":
         shown = situation.excerpts(None)
         if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):

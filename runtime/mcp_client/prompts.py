@@ -1,8 +1,7 @@
 """A server's prompts as slash commands."""
 
-import contextlib
 import functools
-import shlex
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,9 @@ from inhouse.agent.workspace import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.mcp_client.plugged import Plugged
 from inhouse.runtime.slash import Command
+
+WORD = re.compile(r"""(?s)((?:[\w-]+=)?)(["'])(.*?)\2(?!\S)|(\S+)""")
+"""Unlike the shell's, it leaves an apostrophe or a backslash in a sentence alone."""
 
 
 def commands(server: Plugged) -> list[Command]:
@@ -26,10 +28,7 @@ def commands(server: Plugged) -> list[Command]:
 
 def arguments(text: str, wanted: Mapping[str, bool]) -> dict[str, str]:
     """By NAME=VALUE or in order, the last taking all that is left. Raises ValueError."""
-    words = text.split()
-    with contextlib.suppress(ValueError):  # An apostrophe is no quote.
-        words = shlex.split(text)
-    pairs = [word.partition("=") for word in words]
+    pairs = [(found[4] or f"{found[1]}{found[3]}").partition("=") for found in WORD.finditer(text)]
     values = {name: value for name, sign, value in pairs if sign and name in wanted}
     rest = ["".join(pair) for pair in pairs if not (pair[1] and pair[0] in wanted)]
     free = [name for name in wanted if name not in values]

@@ -1,0 +1,59 @@
+"""The tactic for a task that names an MCP server. A weak model would load no tool, and copy the examples."""
+
+import re
+from dataclasses import dataclass, replace
+
+from inhouse.agent import prompts
+from inhouse.agent.aids.situation import Situation
+from inhouse.agent.aids.tactic import VARIED, Review
+from inhouse.agent.conversation import Conversation
+from inhouse.agent.events import Checked
+from inhouse.agent.job import Job
+from inhouse.agent.limits import REPEATED, Circles
+from inhouse.agent.retrieval.ranking import best
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import Message, Reply, Request, Tool
+
+SHOWN = 3
+MENTION = r"(?i)\b(?:(?:use|using|with|via|through|ask) (?:the )?{0}(?=[\s,:]|\.?$)|{0} (?:mcp|server|tools?)\b|{0}__)"
+
+
+def likeliest(job: Job) -> tuple[Tool, ...]:
+    """Of the tools of the servers that the task asks for, by their words."""
+    served = {tool.name: tool for tool in (*job.tools, *job.deferred.tools) if "__" in tool.name}
+    mentions = {name: MENTION.format(re.escape(name.partition("__")[0])) for name in served}
+    asked = [name for name in served if re.search(mentions[name], job.task)]
+    if spelt := [name for name in asked if re.search(rf"{re.escape(name)}(?![\w-])", job.task)]:
+        return tuple(served[name] for name in spelt)
+    rest = re.sub(mentions[asked[0]], " ", job.task) if asked else ""
+    return tuple(served[name] for name in best(rest, {name: served[name].description for name in asked}, SHOWN))
+
+
+@dataclass(frozen=True)
+class ThroughServer:
+    situation: Situation
+    sampling: Sampling
+    tools: tuple[Tool, ...]
+
+    @property
+    def stops_on_pass(self) -> bool:
+        return self.situation.failure is not None
+
+    def opening(self) -> tuple[Message, ...]:
+        job, place = self.situation.job, f"The project's folder is {self.situation.workspace.root}"
+        return Message("system", prompts.SYSTEM), Message("user", prompts.with_notes(job, place, job.task))
+
+    def request(self, conversation: Conversation) -> Request:
+        last, tokens = conversation.messages[-1], self.situation.job.profile.reply_tokens
+        must_call = last.role == "user" or last.text.startswith("Error: ")
+        return Request((), self.tools, None, must_call, False, self.sampling, tokens)
+
+    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+        calls, state = reply.message.calls, self.situation.changes.state()
+        if objection := reply.fault or REPEATED * any(circles.repeats(call, state) for call in calls):
+            instead = replace(request, sampling=VARIED) if request.must_call else replace(request, allowed=())
+            return Review(calls, objection, instead)
+        return Review(calls)
+
+    def after_failure(self, verdict: Checked) -> None:
+        return None

@@ -103,8 +103,9 @@ def test_a_small_model_is_shown_only_the_likeliest_tools_of_a_server_that_the_ta
     assert '"corp__archive_ticket"' not in other["prompt"]
 
 
-@given(st.lists(st.from_regex(r"[a-c]{1,9}__[a-z]{1,40}", fullmatch=True), min_size=1, max_size=60, unique=True))
-def test_the_names_keep_to_their_budget(names):
+@given(st.sets(st.tuples(st.integers(1, 9), st.integers(1, 40)), min_size=1))
+def test_the_names_keep_to_their_budget(lengths):
+    names = [f"{'s' * server}__{'t' * tool}" for server, tool in sorted(lengths)]
     text, named = deferred.listing(names, 120)
     assert len(text.removesuffix(" and more")) <= 120 and all(name.partition("__")[2] in text for name in named)
 

@@ -76,11 +76,11 @@ class Chooser:
             "Lower --context." if self.settings.context else "Free some memory, or use a server with --endpoint.",
         )
 
-    def require_room(self, entry: Entry) -> None:
+    def require_room(self, entry: Entry) -> Plan | None:
         if geometry := self.library.geometry(entry):
-            self.fit(entry, geometry)
-        else:
-            self.library.progress.note(f"Whether {entry.name} fits cannot be told before it is downloaded.")
+            return self.fit(entry, geometry)
+        self.library.progress.note(f"Whether {entry.name} fits cannot be told before it is downloaded.")
+        return None
 
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
         geometry = self.library.contents(entry).geometry

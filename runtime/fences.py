@@ -14,12 +14,12 @@ from inhouse.runtime.bounds import OFFLINE, with_rules, workspace_here
 from inhouse.runtime.paths import Paths
 
 
-def require(folder: Path, paths: Paths) -> None:
-    """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched."""
+def require(folder: Path, paths: Paths) -> str:
+    """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched. Names the tier."""
     if not folder.is_dir():
         raise UsageProblem(f"{folder} is not a folder.", "Name the folder of a project.")
     workspace = workspace_here(paths, folder)
-    tiers.choose(workspace.policy.sandbox, workspace.root)
+    return tiers.choose(workspace.policy.sandbox, workspace.root)[0].name
 
 
 def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *more: Source, yes: bool) -> Guard:

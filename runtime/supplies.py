@@ -1,7 +1,6 @@
 """Getting what a run needs: the engine, a model and the embedder. Nothing else in inhouse downloads."""
 
 import os
-import sys
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +16,7 @@ from inhouse.models.convert import convert
 from inhouse.models.gguf_file import ModelFile
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
+from inhouse.runtime import first_run
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.cluster import Cluster, headed
 from inhouse.runtime.library import Library
@@ -115,15 +115,17 @@ class Supplies:
             if engine != LLAMA_SERVER:
                 self.require_installable(engine)
             missing.append(f"llama-server ({self.llama.intent})" if engine == LLAMA_SERVER else f"{engine}'s packages")
-        self.chooser.require_room(choice)
+        plan = self.chooser.require_room(choice)
         if not self.library.file(choice):
             missing.append(f"what it takes to convert {choice.path}" if choice.path else _sized(choice))
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
         if missing and not offline.imposed():
-            self.progress.note(f"This first run downloads {', '.join(missing)}. Later runs need no network.")
-            if ask and sys.stdin.isatty():
-                typer.confirm("Go ahead?", default=True, abort=True, err=True)
+            is_ours, host = not (self.settings.model or self.library.file(choice)), self.chooser.host_for(choice)
+            self.progress.note(first_run.proposal(host, choice, plan, missing, is_ours=is_ours))
+            if ask and os.isatty(0) and not typer.confirm("Go ahead?", default=True, err=True):
+                self.progress.note(first_run.DECLINED)
+                raise typer.Exit(1)
         return bool(missing)
 
     def obtain(self, choice: Entry) -> Entry:
@@ -236,4 +238,5 @@ class Supplies:
 
 
 def _sized(entry: Entry) -> str:
-    return f"{entry.name} ({in_units(entry.size)} once stored)" if entry.size else entry.name
+    may_be_converted = entry.form == "gguf" and not entry.files
+    return f"{entry.name} ({in_units(entry.size)}{' once stored' * may_be_converted})" if entry.size else entry.name

@@ -44,6 +44,7 @@ class Terminal:
         self._err = Console(soft_wrap=True, stderr=not all_results)
         self._draw: Callable[[], Iterable[Text]] | None = None
         self._live: Live | None = None
+        self._has_gap = False
 
     @property
     def width(self) -> int:
@@ -63,6 +64,7 @@ class Terminal:
 
     def coloured(self, *pieces: tuple[str, str]) -> None:
         """A line of results, in pieces that each have a style."""
+        self._has_gap = False
         with self.aside():
             self._out.print(styled(*pieces))
 
@@ -70,8 +72,9 @@ class Terminal:
         self.show([styled((text, style))])
 
     def show(self, lines: Sequence[Text]) -> None:
-        """Notes, whose text is inert already."""
-        if lines:
+        """Notes, whose text is inert already. One that begins with a blank line gets it only if there is none yet."""
+        if lines := lines[1:] if self._has_gap and lines and not lines[0] else lines:
+            self._has_gap = not lines[-1]
             with self.aside():
                 self._err.print(Text("\n").join(lines))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inhouse.agent.aids.brief import PATH
+from inhouse.agent.quoting import said
 
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
 """A lookup is a question that reading answers. Filing is done to whole files, and renaming to a name in the code."""
@@ -47,7 +48,7 @@ class Intent:
 
 def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = ()) -> Intent:
     """`spaced` are the names of files in the task that hold spaces."""
-    task, real = task.strip(), {name.replace(" ", "_"): name for name in spaced}
+    task, real = said(task).strip(), {name.replace(" ", "_"): name for name in spaced}
     if polite := re.match(POLITE, task, re.IGNORECASE):
         task = re.sub(r"\?(?=\s|$)", ".", task[polite.end() :], count=1)
     if HANDS_OFF.search(task) or (QUESTION.match(task) and not ORDER.search(task)):

@@ -2,6 +2,8 @@
 
 import re
 
+from inhouse.agent.quoting import outside_fences
+
 STATEMENT = re.compile(
     r"""(?ix) (?: ^ | (?<=[.!?]\s) | (?<=\n) ) (?: (?:please|also|and),?[ ] )*
     (?: remember (?: [ ]this | [ ]for[ ](?:later|next[ ]time|the[ ]future) )? (?: [ ]that\b | [:,] )
@@ -9,7 +11,6 @@ STATEMENT = re.compile(
       | for[ ](?:future[ ]reference|next[ ]time) [:,] )
     \s* ( [^\n]{1,2000}? (?: (?<!\be\.g) (?<!\bi\.e) [.!?] (?=\s|\Z) | (?=\n|\Z) ) )"""
 )
-FENCED = re.compile(r"(```.*?(?:```|\Z))", re.DOTALL)
 
 
 def split(task: str) -> tuple[list[str], str]:
@@ -24,6 +25,5 @@ def split(task: str) -> tuple[list[str], str]:
         facts.append(fact[0].upper() + fact[1:] if first in ("the", "our", "my", "we", "this") else fact)
         return ""
 
-    parts = FENCED.split(task.strip())
-    rest = "".join(part if number % 2 else STATEMENT.sub(take, part) for number, part in enumerate(parts))
+    rest = outside_fences(task.strip(), lambda part: STATEMENT.sub(take, part))
     return facts, rest.strip()

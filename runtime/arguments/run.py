@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from inhouse.runtime.arguments import choices
-from inhouse.runtime.arguments.options import MODEL, Context, Engine, Think
+from inhouse.runtime.arguments.options import MODEL, Context, Endpoint, Engine, Plan, Think, Yes
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -24,19 +24,22 @@ def add_commands(app: typer.Typer) -> None:
         engine: Engine = None,
         context: Context = None,
         think: Think = None,
-        endpoint: Annotated[
-            str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
-        ] = None,
-        plan: Annotated[bool, Option("--plan", help="Only look, until you have approved a plan.")] = False,
+        endpoint: Endpoint = None,
+        plan: Plan = False,
         worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
         commit: Annotated[bool, Option("--commit", help="Commit the changes if the check passes.")] = False,
-        yes: Annotated[
-            bool,
-            Option("--yes", "-y", help="Approve a first download, a plan, and what would be asked inside the sandbox."),
-        ] = False,
+        yes: Yes = False,
+        stdin: Annotated[
+            bool | None,
+            Option(
+                "--stdin/--no-stdin",
+                help="Wait for piped input however late it comes, or leave it out.",
+                show_default=False,
+            ),
+        ] = None,
         as_json: Annotated[bool, Option("--json", help="Stream the run's events as JSON Lines.")] = False,
     ) -> None:
-        """Have the agent do a task in this folder.
+        """Have the agent do a task in this folder. Piped input joins the task.
 
         Example: inhouse run "Fix the failing test" --check "python3 -m unittest"
         """
@@ -51,4 +54,6 @@ def add_commands(app: typer.Typer) -> None:
             "attempts": attempts,
             "plan": plan or None,
         }
-        raise typer.Exit(run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit))
+        raise typer.Exit(
+            run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit, stdin=stdin)
+        )

@@ -8,8 +8,10 @@ from pathlib import Path
 from inhouse.agent.events import Event, Finished
 from inhouse.agent.log import to_line
 from inhouse.agent.loop import Watcher
+from inhouse.agent.quoting import fenced
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import sitting
+from inhouse.runtime import history, piped, sitting
+from inhouse.runtime.history import Record
 from inhouse.runtime.paths import Paths, locate
 from inhouse.runtime.screen.asking import Asker
 from inhouse.runtime.screen.transcript import Transcript
@@ -22,21 +24,42 @@ from inhouse.serving.chat import Delta
 
 
 def run(
-    task: str, check: str | None, flags: Mapping[str, object], *, yes: bool, as_json: bool, worktree: bool, commit: bool
+    task: str,
+    check: str | None,
+    flags: Mapping[str, object],
+    *,
+    yes: bool,
+    stdin: bool | None,
+    as_json: bool = False,
+    worktree: bool = False,
+    commit: bool = False,
+    goes_on: bool = False,
 ) -> int:
     paths, terminal, here = locate(), Terminal(), Path.cwd()
     if commit and check is None:
         raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
+    last = history.find(paths, None) if goes_on else None
+    if stdin is not False and (text := piped.read(terminal.note, waits=bool(stdin))):
+        task = f"{task}\n\n{fenced(text)}"
     with sitting.new(here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit) as turn:
-        return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json)
+        return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json, follows=last)
 
 
-def carry_out(task: str, check: str | None, turn: Sitting, terminal: Terminal, *, yes: bool, as_json: bool) -> int:
+def carry_out(
+    task: str,
+    check: str | None,
+    turn: Sitting,
+    terminal: Terminal,
+    *,
+    yes: bool,
+    as_json: bool,
+    follows: Record | None = None,
+) -> int:
     watch = watcher(turn.paths, terminal, as_json)
     viewer = Viewer(watch, Asker(terminal, as_json), terminal)
-    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, confirms_downloads=True)
+    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, confirms_downloads=True)
 
     async def one_turn() -> Finished:
         async with contextlib.aclosing(talk):

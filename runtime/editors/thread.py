@@ -12,11 +12,11 @@ from acp import schema as acp
 
 from inhouse.agent.events import Answered, Asked, Finished
 from inhouse.agent.locks import Locks
+from inhouse.agent.quoting import fenced
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import Workspace
 from inhouse.runtime import history, run_view, slash, undoing
 from inhouse.runtime.editors import tool_calls
-from inhouse.runtime.editors.tool_calls import fenced
 from inhouse.runtime.editors.updates import Update, Updates, said
 from inhouse.runtime.feed import Feed, Question
 from inhouse.runtime.paths import Paths

@@ -9,6 +9,7 @@ from typing import Any
 from acp import schema as acp
 
 from inhouse.agent.events import Edit
+from inhouse.agent.quoting import fenced
 from inhouse.agent.undo.patch import is_comparable
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import Workspace
@@ -37,15 +38,8 @@ def described(call: Call, root: Path) -> dict[str, Any]:
 
 
 def plain(text: str) -> acp.ContentToolCallContent:
-    return acp.ContentToolCallContent(content=acp.TextContentBlock(text=fenced(text)))
-
-
-def fenced(text: str) -> str:
     """Editors render Markdown, and an image in it would be fetched."""
-    fence = "```"
-    while fence in text:
-        fence += fence
-    return f"{fence}\n{text}\n{fence}"
+    return acp.ContentToolCallContent(content=acp.TextContentBlock(text=fenced(text)))
 
 
 def diffs(edits: Sequence[Edit], store: Store, workspace: Workspace) -> list[acp.FileEditToolCallContent]:

@@ -71,4 +71,4 @@ class ReplyView:
         from inhouse.runtime.screen import markdown
 
         lines = markdown.rendered(text, max(20, self.terminal.width - len(MARGIN)))
-        return [Text()] * bool(self._printed.strip()) + [Text(MARGIN) + line if line else Text() for line in lines]
+        return [Text(), *(Text(MARGIN) + line if line else Text() for line in lines)]

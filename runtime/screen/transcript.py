@@ -17,7 +17,7 @@ from inhouse.runtime.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Call, Delta, Message
 
 STEPS = {"check": "the check", "undo": "an undo"}
-ANSWERS = {"yes": "Yes.", "always": "Yes, and again.", "no": "No.", "absent": "There is no terminal to ask at."}
+ANSWERS = {"yes": "Yes.", "always": "Yes, from now on.", "no": "No.", "absent": "There is no terminal to ask at."}
 CHECK_LINES = 4
 
 
@@ -30,6 +30,7 @@ class Transcript:
         self._waiting: list[Call] = []
         self._step: int | None = None
         self._said = ""
+        self._asked_about: Call | None = None
         self._is_shown: dict[str, bool] = {}
         """Of each changed file, whether every change to it has been shown."""
 
@@ -95,6 +96,7 @@ class Transcript:
             case events.Asked(kind="plan") if event.text == self._said:
                 note("? That is the plan.", "bold yellow")
             case events.Asked():
+                self._asked_about = event.call
                 terminal.show(calls.question(terminal, event))
             case events.Answered():
                 said = head(event.text) if event.agrees else ""
@@ -119,6 +121,8 @@ class Transcript:
         self._said = "" if is_result else message.text
         self._end_reply(replace(message, text=self._said))
         self._waiting = list(message.calls)
+        if message.calls and self._terminal.is_screen and message.text.strip():
+            self._terminal.note("")
 
     def _called(self, done: events.ToolFinished) -> None:
         self._waiting = [call for call in self._waiting if call != done.call]
@@ -126,7 +130,10 @@ class Transcript:
         self._is_shown |= {path: is_shown and self._is_shown.get(path, True) for path in done.changed}
         names = "" if done.call.name in ("edit", "write") else f" changed {some_of(done.changed)}"
         note = f"step {step}{names}" if step and done.changed else ""
-        self._terminal.show(calls.finished(self._terminal, done, note, unfolded=self._unfolded))
+        lines = calls.finished(self._terminal, done, note, unfolded=self._unfolded)
+        is_known = done.call == self._asked_about and (is_shown or done.output.startswith("The user refused"))
+        self._terminal.show(lines[:1] if is_known else lines)
+        self._asked_about = None
 
     def _cut_short(self) -> None:
         self._end_reply(None)
@@ -136,7 +143,7 @@ class Transcript:
 
     def _checked(self, event: events.Checked) -> None:
         terminal = self._terminal
-        title = ("✓ Check passed", "green") if event.passed else ("✗ Check failed", "red")
+        mark, word, colour = ("✓", "passed", "green") if event.passed else ("✗", "failed", "red")
         lines = inert(event.output).splitlines()
         if not self._unfolded:
             lines = [line[:160] for line in lines if any(map(str.isalnum, line))][-CHECK_LINES:] * (not event.passed)
@@ -147,7 +154,9 @@ class Transcript:
                 event.status == 127
             )
         body = terminal.set_in(calls.GUTTER, (Text(line, "dim") for line in lines))
-        terminal.show([styled(title, (f" {event.command}", "dim")), *body])
+        terminal.show(
+            [styled((f"{mark} ", colour), ("check", "bold"), (f" {event.command} ", ""), (f"· {word}", colour)), *body]
+        )
 
     def _finished(self, end: events.Finished) -> None:
         terminal, start, changes = self._terminal, self._start, end.changes[:SHOWN_CHANGES]
@@ -159,7 +168,7 @@ class Transcript:
             terminal.note(f"\n{cost(end.usage, end.seconds)}\nLog: {self._sessions / start.session}.jsonl\n", "dim")
         if end.answer and end.answer != self._said:
             terminal.result(f"{end.answer}\n")
-        if not self._sessions and changes:
+        if not self._sessions and (changes or start.check):
             terminal.note("")
         for change in changes:
             warning = " (a test)" if start.check and is_test(change.path) else ""

@@ -1,0 +1,1 @@
+"""Bare `inhouse`: turn after turn at a terminal."""

@@ -1,0 +1,59 @@
+"""Naming a file with @."""
+
+import contextlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from inhouse.agent.quoting import outside_fences
+from inhouse.agent.tools.search import RIPGREP
+from inhouse.hardware import programs
+
+MENTION = re.compile(r'(?<!\S)@("[^"\n]+"|\S*[^\s.,:;!?)])')
+LISTING_SECONDS, OFFERED = 5, 50
+
+
+def files(folder: Path) -> list[str]:
+    """Less those that git ignores."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        command = [*RIPGREP, "--files", "--null"]
+        found = subprocess.run(
+            command,
+            cwd=folder,
+            env={"PATH": programs.host_path()},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=LISTING_SECONDS,
+        )
+        return [name for name in os.fsdecode(found.stdout).split("\0") if name and name.isprintable()]
+    return []
+
+
+def matching(word: str, names: Iterable[str]) -> list[str]:
+    """Those that have its letters in order, the likeliest first."""
+    word = word.lower()
+
+    def has_letters(name: str) -> bool:
+        rest = iter(name.lower())
+        return all(letter in rest for letter in word)
+
+    def rank(name: str) -> tuple[bool, bool, int, str]:
+        low = name.lower()
+        return not (low.startswith(word) or low.rpartition("/")[2].startswith(word)), word not in low, len(name), name
+
+    return sorted(filter(has_letters, names), key=rank)[:OFFERED]
+
+
+def written(name: str) -> str:
+    return f'@"{name}"' if " " in name else f"@{name}"
+
+
+def plain(text: str, folder: Path) -> str:
+    """The model gets a file's name as its tools take it. Any other @, as of a decorator, stays."""
+
+    def name(found: re.Match[str]) -> str:
+        return found[1] if os.path.exists(folder / found[1].strip('"')) else found[0]
+
+    return outside_fences(text, lambda part: MENTION.sub(name, part))

@@ -10,6 +10,7 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile
 from inhouse.models.progress import Progress
 from inhouse.runtime import launching
+from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.link import Link
 from inhouse.runtime.daemon.order import Order
 from inhouse.runtime.daemon.pool import Pool
@@ -63,7 +64,7 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 
 def local(
-    choice: Entry, supplies: Supplies, slots: int = 1, shared: Link | Pool | None = None
+    choice: Entry, supplies: Supplies, slots: int = 1, shared: Link | Pool | Lent | None = None
 ) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held.
 
@@ -77,7 +78,7 @@ def pool_for(supplies: Supplies) -> Link | Pool:
     return Link(supplies.paths, supplies.settings) if supplies.settings.daemon else Pool()
 
 
-def pooled(pool: Link | Pool, choice: Entry, supplies: Supplies, slots: int, *, is_firm: bool) -> LocalBackend:
+def pooled(pool: Link | Pool | Lent, choice: Entry, supplies: Supplies, slots: int, *, is_firm: bool) -> LocalBackend:
     """Its engine is loaded when it is first called."""
 
     def lower(steps_down: int) -> Order:
@@ -99,7 +100,7 @@ async def loaded(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[Loca
 
 
 @contextlib.asynccontextmanager
-async def _with_pool(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[LocalBackend]:
+async def _with_pool(backend: LocalBackend, pool: Link | Pool | Lent) -> AsyncIterator[LocalBackend]:
     """A pool in this process is emptied afterwards, and the daemon's stays warm."""
     try:
         yield backend

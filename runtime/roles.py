@@ -8,6 +8,7 @@ from inhouse.agent.model import Actor
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import backends
 from inhouse.runtime.backends import Backend, Opener
+from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.settings import LOCKED, Role, Settings, locked
 from inhouse.runtime.supplies import Supplies
 
@@ -15,13 +16,13 @@ PLAN, SUMMARY, SUBAGENT = BUILT_IN = ("plan", "summary", "subagent")
 
 
 class Roles:
-    def __init__(self, supplies: Supplies) -> None:
+    def __init__(self, supplies: Supplies, lent: Lent | None = None) -> None:
         self._supplies, self._actors = supplies, dict[str, Actor]()
         own = supplies.settings
         self._settings = {name: _settings_of(name, role, own) for name, role in (own.roles or {}).items()}
         has_local = any(settings.endpoint is None for settings in self._settings.values())
-        self.pool = backends.pool_for(supplies) if has_local else None
-        """For all the run's local models, if a role has one."""
+        self.pool = lent or (backends.pool_for(supplies) if has_local else None)
+        """For all the run's local models, if they share one."""
         self._openers = dict[str, Opener]()
 
     def fetch(self) -> None:

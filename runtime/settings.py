@@ -28,6 +28,11 @@ def _listed(value: object) -> object:
     return [word for word in value.replace(",", " ").split() if word != "none"] if isinstance(value, str) else value
 
 
+def _searched(value: object) -> object:
+    """As PATH is written, since a folder's name may hold spaces and commas."""
+    return [name for name in value.split(":") if name] if isinstance(value, str) else value
+
+
 def _from_json(value: object) -> object:
     return json.loads(value) if isinstance(value, str) else value
 
@@ -105,6 +110,8 @@ class Settings(BaseSettings):
     parallel: Annotated[int, Field(ge=1, le=64)] = 8
     queue: Annotated[int, Field(ge=0)] = 32
     log_prompts: Path | None = None
+    folders: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_searched)] = ()
+    console_key: SecretStr = SecretStr("")
 
 
 def load(file: Path, **flags: Any) -> Settings:

@@ -29,6 +29,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends, fences, sitting, slash
 from inhouse.runtime.backends import Backend
+from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.extending import Extending
 from inhouse.runtime.history import Record
@@ -69,12 +70,15 @@ class Talk:
         follows: Record | None = None,
         conversation: str = "",
         confirms_downloads: bool = False,
+        lent: Lent | None = None,
     ) -> None:
         """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn."""
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
-        supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), viewer.progress)
-        self._roles, self._extending = Roles(supplies), Extending(self.folder, paths, settings, viewer.progress.note)
+        host = at_hand(probe(), paths, settings, lent and lent.pool.status())
+        supplies = Supplies(paths, settings, host, viewer.progress)
+        self._roles = Roles(supplies, lent)
+        self._extending = Extending(self.folder, paths, settings, viewer.progress.note)
         self._opener: backends.Opener
         if settings.endpoint is not None:
             self._opener, first_run = backends.remote(settings.endpoint, settings, viewer.progress), False

@@ -74,7 +74,7 @@ async def running(
     mounts: Mapping[str, str] = {},
 ) -> AsyncIterator[Running]:
     """Start `command`, with a socket's path as its last word, and wait until it is healthy there."""
-    with _private_folder() as folder, (folder / "log").open("wb") as log:
+    with private_folder() as folder, (folder / "log").open("wb") as log:
         socket = folder / "engine.sock"
         transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)  # No TLS: spares loading certificates.
         with tethered([*command, socket], variables, log.fileno(), network=network, mounts=mounts) as process:
@@ -180,7 +180,7 @@ def socket_folders() -> list[Path]:
 
 
 @contextlib.contextmanager
-def _private_folder() -> Iterator[Path]:
+def private_folder() -> Iterator[Path]:
     """In /tmp whatever TMPDIR says, since a socket's path holds about 100 bytes. Sweeps up after killed runs."""
     for old in socket_folders():
         owner = old.name.split("-")[2]

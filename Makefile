@@ -12,6 +12,7 @@ demo: install
 	@sh scripts/demo.sh
 
 test: lint
+	@command -v chromium-browser >/dev/null || $(BIN)/python -m inhouse.hardware.programs chromium
 	$(BIN)/inhouse pull smollm2-135m
 	$(BIN)/pytest -n 2 --dist loadfile
 

@@ -1,6 +1,6 @@
 """The system programs that inhouse needs, and the one command that installs those that are missing.
 
-Set-up runs this module to have them installed.
+Set-up runs this module to have them installed, or those that its arguments name.
 """
 
 import os
@@ -52,7 +52,8 @@ def missing(programs: Sequence[str]) -> list[str]:
 
 def install_command(programs: Sequence[str]) -> str:
     installer = next(filter(shutil.which, INSTALLERS), "apt-get")
-    packages = [PACKAGES[name].get(installer) or PACKAGES[name].get("", name) for name in programs]
+    named = {name: PACKAGES.get(name, {}) for name in programs}
+    packages = [known.get(installer) or known.get("", name) for name, known in named.items()]
     sudo = "sudo " if os.geteuid() else ""
     refresh = f"{sudo}apt-get update && " if installer == "apt-get" else ""
     return f"{refresh}{sudo}{INSTALLERS[installer]} {shlex.join(packages)}"
@@ -63,8 +64,8 @@ def require(*programs: str, purpose: str) -> None:
         raise Problem(f"{purpose} needs {' and '.join(absent)}, not found on PATH.", f"Run: {install_command(absent)}")
 
 
-def _install() -> None:
-    if not (absent := missing(list(PACKAGES))):
+def _install(*programs: str) -> None:
+    if not (absent := missing(programs or list(PACKAGES))):
         return
     has_right = not os.geteuid() or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
     if has_right:
@@ -77,4 +78,4 @@ def _install() -> None:
 
 
 if __name__ == "__main__":
-    _install()
+    _install(*sys.argv[1:])

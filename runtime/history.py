@@ -8,6 +8,8 @@ from pathlib import Path
 
 from inhouse.agent import log
 from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
+from inhouse.agent.locks import Locks
+from inhouse.agent.undo.plan import chains
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.paths import Paths
 
@@ -75,3 +77,12 @@ def ending(events: Sequence[Event]) -> Finished | None:
 def steps(events: Sequence[Event]) -> list[StepFinished]:
     """Those that changed something, numbered from 1."""
     return [event for event in events if isinstance(event, StepFinished) and event.edits]
+
+
+def state(paths: Paths, record: Record, events: Sequence[Event]) -> str:
+    end, changed = ending(events), steps(events)
+    if Locks(paths.locks).is_held(record.start.session):
+        return "running"
+    if changed and changed[-1].kind == "undo" and not chains(edit for step in changed for edit in step.edits):
+        return "undone"
+    return end.outcome if end else "killed"

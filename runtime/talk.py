@@ -75,7 +75,7 @@ class Talk:
         """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn."""
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
-        host = at_hand(probe(), paths, settings, lent and lent.pool.status())
+        host = at_hand(probe(), paths, settings, lent.pool.status() if lent else None)
         supplies = Supplies(paths, settings, host, viewer.progress)
         self._roles = Roles(supplies, lent)
         self._extending = Extending(self.folder, paths, settings, viewer.progress.note)

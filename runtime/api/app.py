@@ -31,11 +31,16 @@ def application(lineup: Lineup, access: Access) -> ASGIApp:
     app.state.lineup = lineup
     for routes in (router, *(module.router for module in FORMATS)):
         app.include_router(routes)
+    cors = CORSMiddleware(Guard(refusing(app), access), access.origins, ["*"], ["*"], expose_headers=["*"])
+    return Counting(cors, lineup.first)
+
+
+def refusing(app: FastAPI) -> FastAPI:
+    """So that every failure is answered as a refusal."""
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Refusing)
-    cors = CORSMiddleware(Guard(app, access), access.origins, ["*"], ["*"], expose_headers=["*"])
-    return Counting(cors, lineup.first)
+    return app
 
 
 @router.get("/health")

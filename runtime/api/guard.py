@@ -1,6 +1,7 @@
 """Who may call, and with how much. Nothing reaches a route that has not passed here."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -19,6 +20,9 @@ class Access:
     key: str = ""
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
+    is_keyless: Callable[[str], bool] = lambda path: path == "/health"
+    has_page: bool = False
+    """Whether it serves a page, whose calls then name the server itself as their origin."""
 
     def check(self, scope: Scope) -> None:
         """A web page can reach the loopback too. It gives itself away by its Origin or, after DNS rebinding, Host."""
@@ -26,9 +30,10 @@ class Access:
         host, origin = headers.get("host", ""), headers.get("origin")
         if (name := host_name(host)) not in (*LOOPBACK, scope["server"][0], *self.hosts):
             raise Refusal(f"The host {host!r} is not allowed. To allow it, serve with: --allow-host {name}", 403)
-        if origin not in (None, *self.origins):
+        own = (f"http://{host}", f"https://{host}") if self.has_page else ()
+        if origin not in (None, *own, *self.origins):
             raise Refusal(f"The origin {origin!r} is not allowed. To allow it, serve with --allow-origin.", 403)
-        if self.key and scope["path"] != "/health":
+        if self.key and not self.is_keyless(scope["path"]):
             offered = headers.get("authorization", "").partition(" ")[2], headers.get("x-api-key", "")
             if not any(hmac.compare_digest(key.encode("latin-1"), self.key.encode()) for key in offered):
                 raise Refusal("The key is missing or wrong. Send the server's INHOUSE_API_KEY.", 401, "invalid_api_key")

@@ -1,4 +1,7 @@
-"""What Prometheus can scrape."""
+"""What Prometheus can scrape, and the latest replies for the console to plot."""
+
+import time
+from collections import deque
 
 import prometheus_client as prometheus
 
@@ -9,6 +12,7 @@ SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 class Metrics:
     def __init__(self) -> None:
+        self.recent = deque[tuple[float, Usage]](maxlen=1000)
         self.registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
         self.requests = prometheus.Counter("inhouse_requests", "Requests.", ["route", "status"], registry=registry)
@@ -22,5 +26,6 @@ class Metrics:
         )
 
     def count(self, usage: Usage) -> None:
+        self.recent.append((time.time(), usage))
         for kind, count in (("cached", usage.cached), ("new", usage.new), ("generated", usage.generated)):
             self.tokens.labels(kind).inc(count)

@@ -12,6 +12,7 @@ import fastapi
 from inhouse.models.profile import Aid, Profile
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.metrics import Metrics
+from inhouse.runtime.daemon.pooled_engine import PooledEngine
 from inhouse.serving.answering import answer
 from inhouse.serving.chat import Delta, Reply, Request
 from inhouse.serving.completion import Completer, Gap
@@ -36,6 +37,7 @@ class Places:
 class Service:
     name: str
     model: LocalModel
+    engine: PooledEngine
     completer: Completer
     profile: Profile
     context: int

@@ -18,6 +18,9 @@ def add_commands(app: typer.Typer) -> None:
         think: Think = None,
         host: Host = None,
         port: Port = None,
+        folders: Annotated[
+            list[str] | None, Option("--folder", metavar="FOLDER", help="Let the console work in this. Repeatable.")
+        ] = None,
         allow_host: Annotated[
             list[str] | None, Option(metavar="NAME", help="Accept this Host too. Repeatable.")
         ] = None,
@@ -30,9 +33,9 @@ def add_commands(app: typer.Typer) -> None:
         queue: Annotated[int | None, Option(metavar="N", help="Requests that may wait: 32 by default.")] = None,
         log_prompts: Annotated[str | None, Option(metavar="FILE", help="Append each prompt and reply to this.")] = None,
     ) -> None:
-        """Serve a model through the APIs of OpenAI and Anthropic.
+        """Serve a model through the APIs of OpenAI and Anthropic, and the agent through a web console.
 
-        Example: inhouse serve --model qwen3.5-9b --port 9000
+        Example: inhouse serve --model qwen3.5-9b --port 9000 --folder ~/code/shop
         """
         from inhouse.runtime.commands import serve
 

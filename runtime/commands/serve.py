@@ -25,6 +25,11 @@ from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
 from inhouse.runtime.api.lineup import Lineup
 from inhouse.runtime.api.service import Places, Service
+from inhouse.runtime.console import folders
+from inhouse.runtime.console.app import beside
+from inhouse.runtime.console.key import key_for
+from inhouse.runtime.console.site import Site
+from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.paths import locate
@@ -39,6 +44,7 @@ def serve(flags: Mapping[str, object]) -> int:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
     _check_tls(settings)
+    listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
         supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
@@ -67,13 +73,25 @@ def serve(flags: Mapping[str, object]) -> int:
                         service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))
                     )
 
-                url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
-                terminal.result(f"Serving {service.name} at {url}/v1, with a context of {service.context:,} tokens.")
-                terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
-                await _Server(_config(Lineup(service, stored, plan), settings)).serve([listener])
+                lent = Lent(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
+                await _serve(
+                    Site(supplies, flags, choice, Lineup(service, stored, plan), listed, lent), listener, terminal
+                )
 
         asyncio.run(run())
     raise KeyboardInterrupt  # Nothing else ends it.
+
+
+async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
+    settings, first = site.settings, site.lineup.first
+    url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
+    with key_for(settings, url) as key:
+        server = _Server(_config(site, key.value))
+        terminal.result(f"Serving {first.name} at {url}/v1, with a context of {first.context:,} tokens.")
+        terminal.note(key.invitation)
+        terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
+        async with site.running():
+            await server.serve([listener])
 
 
 class _Server(uvicorn.Server):
@@ -87,17 +105,20 @@ def _parts(backend: backends.LocalBackend) -> dict[str, Any]:
     return {
         "name": served_name(backend.name),
         "model": backend.model,
+        "engine": backend.engine,
         "completer": Completer(backend.engine, backend.file),
         "profile": backend.profile,
         "context": backend.engine.context,
     }
 
 
-def _config(lineup: Lineup, settings: Settings) -> uvicorn.Config:
+def _config(site: Site, console_key: str) -> uvicorn.Config:
+    settings = site.settings
     hosts = (*map(host_name, settings.allow_host), settings.host.lower(), socket.gethostname().lower())
     origins = tuple(origin.rstrip("/") for origin in settings.allow_origin)
+    access = Access(settings.api_key.get_secret_value(), hosts, origins)
     return uvicorn.Config(
-        application(lineup, Access(settings.api_key.get_secret_value(), hosts, origins)),
+        beside(application(site.lineup, access), site, access, console_key),
         lifespan="off",
         ws="none",
         log_level="critical",

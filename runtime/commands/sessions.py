@@ -1,17 +1,12 @@
 """inhouse sessions and inhouse show"""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
-from inhouse.agent.events import Event
-from inhouse.agent.locks import Locks
 from inhouse.agent.log import to_line
-from inhouse.agent.undo.plan import chains
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
-from inhouse.runtime.history import Record
-from inhouse.runtime.paths import Paths, locate
+from inhouse.runtime.paths import locate
 from inhouse.runtime.run_view import one_line
 from inhouse.runtime.screen.transcript import Transcript
 from inhouse.runtime.terminal import Terminal
@@ -26,7 +21,7 @@ def sessions(everywhere: bool, as_json: bool) -> None:
     for record in reversed(found):
         start = record.start
         try:
-            state = _state(paths, record, record.events())
+            state = history.state(paths, record, record.events())
         except Problem:
             state = "damaged"
         if as_json:
@@ -53,14 +48,5 @@ def show(name: str | None, as_json: bool, full: bool) -> None:
     Transcript(terminal, paths.sessions, unfolded=full).replay(events)
     if not history.ending(events):
         killed = f"It was killed here. To go on, run: inhouse resume {start.session}" if start.checkpoint else ""
-        running = _state(paths, record, events) == "running"
+        running = history.state(paths, record, events) == "running"
         terminal.note("It is still running." if running else killed or "It was killed here.", "bold yellow")
-
-
-def _state(paths: Paths, record: Record, events: Sequence[Event]) -> str:
-    end, steps = history.ending(events), history.steps(events)
-    if Locks(paths.locks).is_held(record.start.session):
-        return "running"
-    if steps and steps[-1].kind == "undo" and not chains(edit for step in steps for edit in step.edits):
-        return "undone"
-    return end.outcome if end else "killed"

@@ -1,0 +1,1 @@
+"""The web console: routes that show the event stream to a page, and the page itself."""

@@ -1,0 +1,65 @@
+"""The sessions of the listed folders. A page asks often, so a log is read again only when it has grown."""
+
+import contextlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from inhouse.agent import log
+from inhouse.agent.events import RunStarted
+from inhouse.hardware.errors import Problem
+from inhouse.runtime import history
+from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.console.folders import Folders
+from inhouse.runtime.history import Record
+from inhouse.runtime.paths import Paths
+
+
+@dataclass(frozen=True)
+class Turn:
+    record: Record
+    state: str
+
+    @property
+    def began(self) -> float:
+        return self.record.start.at or datetime.fromisoformat(self.record.start.time).timestamp()
+
+
+@dataclass
+class Archive:
+    paths: Paths
+    folders: Folders
+    _known: dict[Path, tuple[int, Turn | None]] = field(default_factory=dict)
+    """With each file's size."""
+
+    def conversations(self) -> dict[str, list[Turn]]:
+        """The turns of each, in order. It blocks."""
+        known = {}
+        for file in self.paths.sessions.glob("*.jsonl"):
+            with contextlib.suppress(OSError):
+                size, (then, turn) = file.stat().st_size, self._known.get(file, (-1, None))
+                is_settled = size == then and not (turn and turn.state == "running")
+                known[file] = size, turn if is_settled else self._read(file)
+        self._known = known
+        found: dict[str, list[Turn]] = {}
+        for turn in sorted((turn for _, turn in known.values() if turn), key=lambda turn: turn.began):
+            found.setdefault(turn.record.conversation, []).append(turn)
+        return found
+
+    def session(self, name: str) -> Record:
+        for turns in self.conversations().values():
+            for turn in turns:
+                if turn.record.start.session == name:
+                    return turn.record
+        raise Refusal("No listed folder has such a run.", 404)
+
+    def _read(self, file: Path) -> Turn | None:
+        record = None
+        try:
+            start = next(log.read(file), None)
+            record = Record(file, start) if isinstance(start, RunStarted) else None
+            if not (record and self.folders.holds(record.folder)):
+                return None
+            return Turn(record, history.state(self.paths, record, record.events()))
+        except Problem:
+            return Turn(record, "damaged") if record else None

@@ -1,0 +1,136 @@
+"""A conversation that the server holds, and what a page must know of it that is in no log."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from inhouse.agent.events import Answered, Asked, Discarded, Nested, Replied, RunStarted
+from inhouse.agent.log import to_fields
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.api.errors import Refusal, refusal_of
+from inhouse.runtime.hosting import Hosted, Item, Status
+from inhouse.runtime.talk import Talk
+from inhouse.runtime.viewer import Viewer
+from inhouse.serving.chat import Delta, Usage
+from inhouse.serving.wire import Json
+
+NOTES = 20
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a conversation cannot change without being opened anew."""
+
+    folder: Path
+    model: str
+    yes: bool
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    """An answer names it, so that a page which is behind cannot approve the next one."""
+    asked: Asked
+    answer: asyncio.Future[Answered]
+
+
+class Live:
+    def __init__(self, name: str, terms: Terms, make: Callable[[Viewer], Talk], count: Callable[[Usage], None]) -> None:
+        self.conversation, self.terms, self._count = name, terms, count
+        self.hosted = Hosted(make, self._show, self._ask)
+        self.changed = asyncio.Event()
+        self.recorded, self.used = 0, time.monotonic()
+        self.draft: list[Delta] = []
+        """The reply that is being written. Each reply has a list of its own."""
+        self.question: Question | None = None
+        self.task = ""
+        """That has been given, and is not yet in a log."""
+        self._turn: asyncio.Task[None] | None = None
+        self._step: Status | None = None
+        self._notes: list[str] = []
+        self._problem = ""
+
+    @property
+    def is_busy(self) -> bool:
+        return self._turn is not None
+
+    def state(self) -> Json:
+        return {
+            "busy": self.is_busy,
+            "stopping": bool(self._turn and self._turn.cancelling()),
+            "task": self.task,
+            "step": self._step and asdict(self._step),
+            "notes": self._notes[-NOTES:],
+            "problem": self._problem,
+            "question": self.question and to_fields(self.question.asked) | {"id": self.question.id},
+            "model": self.terms.model,
+            "yes": self.terms.yes,
+        }
+
+    def say(self, task: str, check: str | None, *, plan: bool) -> None:
+        """The turn belongs to no request, and so outlives the page."""
+
+        async def saying() -> None:
+            await self.hosted.say(task, check, plan=plan)
+
+        self.task, self._notes, self._problem = task, [], ""
+        self._turn = asyncio.create_task(saying())
+        self._turn.add_done_callback(self._ended)
+        self._wake()
+
+    def stop(self) -> None:
+        if self._turn:
+            self._turn.cancel()
+            self._wake()
+
+    def answer(self, name: str, answered: Answered) -> None:
+        if not self.question or self.question.id != name or self.question.answer.done():
+            raise Refusal("That question is no longer open.", 409)
+        self.question.answer.set_result(answered)
+
+    async def aclose(self) -> None:
+        if self._turn:
+            self.stop()
+            await asyncio.wait([self._turn])
+        await self.hosted.aclose()
+
+    async def _ask(self, asked: Asked) -> Answered:
+        self.question = Question(secrets.token_hex(8), asked, asyncio.Future())
+        self._wake()
+        try:
+            return await self.question.answer
+        finally:
+            self.question = None
+            self._wake()
+
+    def _show(self, item: Item) -> None:
+        if isinstance(item, Status):
+            if item.share is None:
+                self._notes.append(item.text)
+            else:
+                self._step = item if item.share < 1 else None
+        elif isinstance(item, Delta):
+            self.draft.append(item)
+        else:
+            self.recorded, self.draft = self.recorded + 1, []
+            if isinstance(item, RunStarted):
+                self.task = ""
+            if isinstance(reply := item.event if isinstance(item, Nested) else item, Replied | Discarded):
+                self._count(reply.usage)
+        self._wake()
+
+    def _ended(self, turn: asyncio.Task[None]) -> None:
+        if turn.cancelled():
+            self._problem = "It was stopped before it began." * bool(self.task)
+        elif isinstance(error := turn.exception(), Exception):
+            self._problem = str(error if isinstance(error, Problem) else refusal_of(error))
+        self._turn, self._step, self.draft = None, None, []
+        self.recorded, self.used = self.recorded + 1, time.monotonic()
+        self._wake()
+
+    def _wake(self) -> None:
+        self.changed.set()
+        self.changed = asyncio.Event()

@@ -1,0 +1,67 @@
+"""Reviewing what the agent remembers in a listed folder."""
+
+import contextlib
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from inhouse.agent.memory.memory import Held, Memory
+from inhouse.runtime import memories, notes
+from inhouse.runtime.bounds import project_at
+from inhouse.runtime.console.site import Here, Site, as_json
+from inhouse.serving.wire import Json
+
+router = APIRouter()
+
+
+class Adding(BaseModel):
+    folder: str
+    text: str
+    kind: Literal["fact", "preference"] = "fact"
+    scope: Literal["project", "user"] = "project"
+
+
+class Verdict(BaseModel):
+    folder: str
+    id: str
+
+
+@router.get("/memory")
+def everything(folder: str, site: Here) -> Response:
+    with _memory(site, folder) as memory:
+
+        def proposed(held: Held) -> Json:
+            olds = [old.note.text for name in held.note.replaces for old in memory.find(name)]
+            return notes.described(held) | {"supersedes": olds}
+
+        kept, waiting = list(map(notes.described, memory.notes())), list(map(proposed, memory.proposals()))
+    return as_json(notes=kept, proposals=waiting, is_on=site.settings.memory)
+
+
+@router.post("/memory")
+def add(adding: Adding, site: Here) -> Response:
+    with _memory(site, adding.folder) as memory:
+        added = notes.add(memory, adding.text, adding.kind, adding.scope, site.folders.named(adding.folder))
+    return as_json(how=added.how, superseded=[old.text for old in added.superseded])
+
+
+@router.post("/memory/{action}")
+def decide(action: Literal["approve", "reject", "confirm", "forget"], verdict: Verdict, site: Here) -> Response:
+    with _memory(site, verdict.folder) as memory:
+        if action == "forget":
+            notes.known(memory, verdict.id)
+            memory.forget(verdict.id)
+        elif action == "confirm":
+            for held in notes.known(memory, verdict.id):
+                memory.confirm(held)
+        elif waiting := [held for held in memory.proposals() if held.note.id == verdict.id]:
+            for held in waiting:
+                memory.approve(held) if action == "approve" else memory.reject(held)
+        else:
+            raise notes.unknown(verdict.id, memory.proposals(), "review")
+    return as_json()
+
+
+def _memory(site: Site, folder: str) -> contextlib.AbstractContextManager[Memory]:
+    return memories.opened(site.paths, site.settings, project_at(site.folders.named(folder)), None)

@@ -1,0 +1,83 @@
+"""Listing, pulling, loading and unloading models, and the readings that the plots are drawn from."""
+
+import asyncio
+import time
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from inhouse.runtime import model_rows, pulling
+from inhouse.runtime.api.address import served_name
+from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.console.download import Download
+from inhouse.runtime.console.site import Here, as_json
+from inhouse.runtime.daemon.link import ask_all
+
+router = APIRouter()
+
+
+class Named(BaseModel):
+    model: Annotated[str, Field(max_length=200, pattern=r"^\w[\w.:/@+-]*$")]
+
+
+class Stored(BaseModel):
+    model: str
+
+
+@router.get("/models")
+def models(site: Here) -> Response:
+    supplies, usable = site.supplies(), site.models()
+    rows = model_rows.listed(supplies)
+    if all(row["name"] != site.first.name for row in rows):
+        rows.insert(0, model_rows.row_of(supplies, site.first))
+    return as_json(models=[row | {"verdict": model_rows.verdict(row), "usable": row["name"] in usable} for row in rows])
+
+
+@router.get("/models/activity")
+async def activity(site: Here) -> Response:
+    engines = [engine for pool in await site.pools() for engine in pool["engines"]]
+    return as_json(engines=engines, download=site.download and site.download.described())
+
+
+@router.post("/models/pull")
+async def pull(named: Named, site: Here) -> Response:
+    library = (await asyncio.to_thread(site.supplies)).library
+    if (await asyncio.to_thread(library.find, named.model)).path and named.model.lower() not in library.catalog:
+        raise Refusal("The console pulls from the catalog and the hub, and takes no path. Use inhouse pull for that.")
+    if site.download and site.download.state == "running":
+        raise Refusal(f"{site.download.model} is still being pulled. Wait for that, or stop it.", 409)
+    site.download = Download(named.model, partial(pulling.pull, named.model, site.paths, site.settings))
+    return as_json()
+
+
+@router.post("/models/pull/stop")
+def stop_pull(site: Here) -> Response:
+    if site.download:
+        site.download.stop()
+    return as_json()
+
+
+@router.post("/models/load")
+async def load(stored: Stored, site: Here) -> Response:
+    """As a request for it would, so that tasks and the API's clients share it."""
+    await asyncio.to_thread(site.require, stored.model)
+    await (await site.lineup.service(served_name(stored.model))).engine.tokenize([""])
+    return as_json()
+
+
+@router.post("/models/unload")
+async def unload(stored: Stored, site: Here) -> Response:
+    if site.lent:
+        await site.lent.pool.stop(stored.model)
+    else:
+        await asyncio.to_thread(ask_all, site.paths, "stop", stored.model)
+    return as_json()
+
+
+@router.get("/readings")
+async def readings(site: Here) -> Response:
+    replies = [{"at": at, **asdict(usage)} for at, usage in site.lineup.first.metrics.recent]
+    return as_json(now=time.time(), memory=list(site.readings), replies=replies)

@@ -1,0 +1,74 @@
+// The page's start: the key, the frame, and which view the address names.
+
+import { get, key, news } from "./api.js";
+import { conversation } from "./conversation.js";
+import { fill, h } from "./dom.js";
+import { gate } from "./gate.js";
+import { onKey } from "./keys.js";
+import { memory } from "./memory.js";
+import { models } from "./models.js";
+import { monitor } from "./monitor.js";
+import { sidebar } from "./sidebar.js";
+import { start } from "./start.js";
+import { applyTheme } from "./theme.js";
+
+// A view takes { name, signal }, and gives { element, enter }. `enter` is told the rest of the address.
+const VIEWS = new Map(Object.entries({ c: conversation, memory, models, monitor }));
+let unlocked = new AbortController();
+
+function lock(problem) {
+  unlocked.abort();
+  fill(document.body, gate(problem, unlock));
+}
+
+async function unlock() {
+  unlocked.abort();
+  if (!key.get()) return lock("");
+  const { signal } = (unlocked = new AbortController());
+  try {
+    frame(await get("choices", signal), signal);
+  } catch (error) {
+    if (!signal.aborted) lock(error.message);
+  }
+}
+
+function frame({ host }, signal) {
+  const main = h("main", { tabindex: -1 });
+  const lost = h("p.lost", { role: "alert", hidden: true }, "The server does not answer. Trying again…");
+  const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to the content");
+  let view, place, leaving;
+
+  function route() {
+    const [, kind, name, ...rest] = location.hash.split("/");
+    if (place !== (place = `${kind}/${name}`)) {
+      leaving?.abort();
+      leaving = new AbortController();
+      view = (VIEWS.get(kind) ?? start)({ name, signal: AbortSignal.any([signal, leaving.signal]) });
+      fill(main, view.element).focus();
+    }
+    view.enter?.(...rest);
+  }
+
+  fill(document.body, skip, sidebar(host, signal, () => (key.forget(), lock(""))), main, lost);
+  for (const state of ["offline", "online"]) news.addEventListener(state, () => (lost.hidden = state === "online"), { signal });
+  addEventListener("hashchange", route, { signal });
+  route();
+}
+
+/** From the link that the server prints. It is taken out of the address at once. */
+function takeKey() {
+  if (!location.hash.startsWith("#key=")) return false;
+  key.set(location.hash.slice("#key=".length), true);
+  history.replaceState(null, "", "#/");
+  return true;
+}
+
+news.addEventListener("locked", () => {
+  key.forget();
+  lock("That key is wrong, or the server has made a new one.");
+});
+addEventListener("hashchange", () => takeKey() && unlock());
+addEventListener("keydown", onKey);
+applyTheme();
+takeKey();
+unlock();

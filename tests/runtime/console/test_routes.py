@@ -1,0 +1,83 @@
+"""What the console refuses, and how its runs end with the server."""
+
+import json
+import re
+
+import pytest
+
+from inhouse.agent import events, log
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.console import folders, memory_routes, model_routes, run_routes
+from inhouse.runtime.settings import Settings
+from tests.runtime.api.served import Served
+from tests.scripted import Scripted, call, wait_until
+
+
+def state_when(console, name, condition):
+    with console.api.stream("GET", f"/conversations/{name}/feed") as feed:
+        frames = (json.loads(line) for line in feed.iter_lines() if line)
+        return next(frame["live"] for frame in frames if frame["type"] == "state" and condition(frame["live"]))
+
+
+def test_every_route_needs_the_key_on_the_loopback_and_the_api_does_not(console):
+    for route in (route for module in (run_routes, memory_routes, model_routes) for route in module.router.routes):
+        (method,), path = route.methods, re.sub("{.*}", "x", route.path)
+        assert console.http.request(method, f"/console/api{path}").status_code == 401
+    assert console.http.get("/console/page/%2e%2e/key.py").status_code == 404
+    assert console.http.get("/v1/models").is_success
+    assert "console" not in console.http.get("/openapi.json").text
+    assert console.http.get("/v1/models", headers={"Origin": console.url}).status_code == 403
+    for header in ({"Origin": "https://a.example"}, {"Host": "rebound.example"}):
+        assert console.api.get("/overview", headers=header).status_code == 403
+    policy = console.http.get("/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'") and not re.search(r"unsafe|\*|:", policy)
+
+
+def test_other_folders_are_out_of_reach(console):
+    name, other = "20260101-120000-bbbb", console.project.with_name("project-2")
+    other.mkdir()
+    with log.appending(console.inhouse.paths.sessions / f"{name}.jsonl") as record:
+        record(events.RunStarted(name, "2026-01-01T12:00:00+00:00", str(other), "Private", None, "m", True))
+    for folder in (str(other), f"{console.project}/../project-2", ""):
+        assert console.api.post("/conversations", json={"task": "Go", "folder": folder}).status_code == 403
+        assert console.api.get("/memory", params={"folder": folder}).status_code == 403
+    assert "Private" not in console.api.get("/overview").text
+    for path in (f"/conversations/{name}/feed", f"/sessions/{name}/diff", f"/sessions/{name}/timeline"):
+        assert console.api.get(path).status_code == 404
+    for path in (f"/conversations/{name}", f"/sessions/{name}/undo"):
+        assert console.api.post(path, json={"task": "Go"}).status_code == 404
+    for route, status in (("pull", 400), ("load", 404)):
+        assert console.api.post(f"/models/{route}", json={"model": str(console.inhouse.model)}).status_code == status
+
+
+def test_an_answer_names_its_question_and_the_agent_cannot_read_the_key(console):
+    console.script(call("bash", command=f"touch tried; cat {console.link_file}"), "Done.")
+    saying = {"task": "Go", "folder": str(console.project)}
+    name = console.api.post("/conversations", json=saying).json()["id"]
+    question = state_when(console, name, lambda live: live["question"])["question"]["id"]
+    assert console.api.post("/conversations", json=saying).status_code == 409
+    answers = ({"question": each, "choice": "yes"} for each in ("old", question, question))
+    statuses = [console.api.post(f"/conversations/{name}/answer", json=answer).status_code for answer in answers]
+    assert statuses == [409, 200, 409]
+    assert not state_when(console, name, lambda live: not live["busy"])["problem"]
+    assert (console.project / "tried").exists() and console.key not in console.requests[-1]["prompt"]
+
+
+def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
+    replies, keys = [Scripted("Well", "hang")], {"api_key": "for-clients", "console_key": "for-me"}
+    served = Served(inhouse, replies=replies, folders=inhouse.project, daemon=True, **keys)
+    saying = {"task": "Go", "folder": str(inhouse.project.resolve())}
+    tried = [
+        served.http.post("/console/api/conversations", json=saying, headers={"X-Api-Key": k}) for k in keys.values()
+    ]
+    assert [response.status_code for response in tried] == [401, 200]
+    wait_until((inhouse.engine / "waiting").exists)
+    run = served.stop()
+    assert (run.status, run.end.outcome, len(inhouse.loads)) == (130, "interrupted", 1)
+    assert "for-me" not in run.out + run.err + inhouse.logs[0].read_text()
+
+
+@pytest.mark.parametrize(("name", "said"), [("absent", "is not a folder"), ("~", "your home folder")])
+def test_a_folder_that_cannot_be_listed(in_process, name, said):
+    with pytest.raises(UsageProblem, match=said):
+        folders.listed(Settings(folders=name), in_process.paths)

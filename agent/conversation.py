@@ -23,6 +23,11 @@ class Conversation:
     def messages(self) -> tuple[Message, ...]:
         return self.opening + self.summary + self.steps
 
+    @property
+    def fixed(self) -> int:
+        """How many messages at the start say nothing of this task or of an earlier one."""
+        return max(0, len(self.opening) - 1 - self.earlier)
+
 
 def view(events: Iterable[Event]) -> Conversation:
     seen, steps = Conversation(), list[Message]()

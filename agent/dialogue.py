@@ -71,8 +71,10 @@ class Dialogue:
 
     async def _stream(self, request: Request, *aside: Message) -> Reply:
         room = min(request.max_tokens, tokens_left(self.job.limits, self.events))
-        messages = view(self.events).messages + aside
-        whole = replace(request, messages=messages, max_tokens=room, effort=self.job.profile.effort)
+        seen = view(self.events)
+        whole = replace(
+            request, messages=seen.messages + aside, fixed=seen.fixed, max_tokens=room, effort=self.job.profile.effort
+        )
         async with aclosing(self.model.reply(whole)) as stream:
             async for item in stream:
                 if isinstance(item, Reply):

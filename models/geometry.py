@@ -9,6 +9,11 @@ from inhouse.models.shape import Shape
 
 BITS = {"Q4_K_M": 5.2, "Q5_K_M": 5.8, "Q6_K": 6.6, "Q8_0": 8.55}
 """For each weight, in a file of unknown size. Any other type is counted as 16."""
+WITH_HEADS = frozenset(
+    "bailingmoe3 cohere2moe deepseek2 deepseek32 deepseek4 deepseek41 glm-dsa glm4moe glm5-next hy_v3 mellum mimo2 "  # noqa: SIM905
+    "nemotron_h_moe qwen35 qwen35moe qwen3next qwen4exp step35 xing4_0".split()
+)
+"""The architectures whose draft heads the pinned engine runs. Others have such layers too, and would not load."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +30,16 @@ class Geometry:
     narrow: int
     """The bytes of weights that have four bits or fewer."""
     exact: bool
+    head: int = 0
+    """The bytes of the layers for drafting, if the engine can use them. They are no part of `size`."""
 
     @property
     def size(self) -> int:
         return self.embedding + self.output - self.tied + sum(self.layers) + sum(self.experts)
 
 
-def measured(shape: Shape, tensors: Mapping[str, int], narrow: int) -> Geometry:
-    """`tensors` gives the bytes of each. Layers for drafting are left out, as the engine leaves them on disk."""
+def measured(shape: Shape, tensors: Mapping[str, int], narrow: int, architecture: str = "") -> Geometry:
+    """`tensors` gives the bytes of each."""
     layers, experts, ends = Counter[int](), Counter[int](), Counter[bool]()
     for name, size in tensors.items():
         if block := re.match(r"blk\.(\d{1,4})\.", name):
@@ -41,7 +48,9 @@ def measured(shape: Shape, tensors: Mapping[str, int], narrow: int) -> Geometry:
             ends["token_embd" in name] += size
     tied = shape.tied * tensors.get("token_embd.weight", 0)
     own, routed = (tuple(sizes[layer] for layer in range(shape.layers)) for sizes in (layers, experts))
-    return Geometry(shape, ends[True], ends[False] + tied, tied, own, routed, narrow, exact=True)
+    has_head = architecture in WITH_HEADS and f"blk.{shape.layers}.nextn.eh_proj.weight" in tensors
+    head = sum(layers[at] + experts[at] for at in range(shape.layers, shape.layers + shape.drafting)) * has_head
+    return Geometry(shape, ends[True], ends[False] + tied, tied, own, routed, narrow, exact=True, head=head)
 
 
 def estimated(shape: Shape, quantisation: str, size: int = 0) -> Geometry:

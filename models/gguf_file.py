@@ -51,7 +51,8 @@ class Header:
     """That the file must have to hold its tensors."""
 
     def geometry(self) -> Geometry:
-        return measured(from_gguf(self.fields, tied="output.weight" not in self.tensors), self.tensors, self.narrow)
+        shape = from_gguf(self.fields, tied="output.weight" not in self.tensors)
+        return measured(shape, self.tensors, self.narrow, str(self.fields.get("general.architecture")))
 
     def ollama_trait(self) -> str:
         """What shows that Ollama wrote the file for its own engine, in a way that llama.cpp does not load."""

@@ -9,6 +9,8 @@ MIB = 2**20
 CacheType = Literal["f16", "q8_0", "fp8", "f32"]
 BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32, "fp8": 1, "f32": 4}
 FLOAT = 4
+HEAD_DRAFT = 3
+"""Tokens that a draft head guesses at once. The engine keeps a recurrent state for each."""
 DRIVER = 512 * MIB
 """A GPU runtime's own context, kernels and pools."""
 
@@ -24,6 +26,10 @@ class Load:
     batch: int = 512
     mapped: bool = False
     """The file is mapped and not read. That starts sooner, but weights that the CPU rearranges are then held twice."""
+    draft: int = 0
+    """Tokens that are copied ahead from an earlier place in the text, and checked in one step."""
+    draft_head: bool = False
+    """The model's own layers for drafting are loaded."""
 
     @property
     def cells(self) -> int:
@@ -51,6 +57,19 @@ def checkpoint(shape: Shape, load: Load) -> int:
     """One copy of what cannot be wound back: a slot's recurrent state and its windows."""
     window = min(shape.window, load.cells) * BYTES_PER_NUMBER[load.cache_type]
     return sum(state(shape, at) + int(window * shape.cached(at)) * shape.slides(at) for at in range(shape.layers))
+
+
+def speculation(shape: Shape, load: Load) -> tuple[int, int]:
+    """Beside a head's weights: on the device that has the output, and in RAM."""
+    guesses = max(load.draft, HEAD_DRAFT * load.draft_head)
+    logits = guesses * load.slots * shape.vocabulary * FLOAT
+    in_ram = logits + checkpoint(shape, load) * load.slots * bool(guesses)
+    if not load.draft_head:
+        return logits, in_ram
+    # A head has a context of its own, with a cache in f16. Both contexts give out their last hidden states.
+    cached = 2 * load.cells * max(map(shape.cached, range(shape.layers))) * shape.drafting
+    own = cached + inputs(shape, load) + scratch(shape, load, on_gpu=False) + 2 * load.batch * shape.width * FLOAT
+    return logits + own, in_ram + inputs(shape, load)
 
 
 def inputs(shape: Shape, load: Load) -> int:

@@ -7,13 +7,15 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
+from inhouse.runtime import tunings
 from inhouse.runtime.library import Library
 from inhouse.runtime.settings import Settings
 from inhouse.serving import picks
-from inhouse.serving.engines import FORMS, EngineName, engine_for
+from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName, engine_for
 from inhouse.serving.picks import Candidate, Fit
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import smallest, step_down
+from inhouse.serving.tuning import Tuning, tuned
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,18 @@ class Chooser:
                     f"Free some memory, {'lower --context, ' * bool(self.settings.context)}or choose a smaller model.",
                 )
             found = lower
-        return found
+        return (
+            replace(found, threads=self.tuning(entry).threads or found.threads)
+            if steps_down
+            else self.tuned(entry, geometry, found)
+        )
+
+    def tuning(self, entry: Entry) -> Tuning:
+        kept = tunings.kept(tunings.file_for(self.library.paths, self.host, entry.name))
+        return tunings.overridden(kept if self.engine_of(entry) == LLAMA_SERVER else Tuning(), self.settings)
+
+    def tuned(self, entry: Entry, geometry: Geometry, plan: Plan) -> Plan:
+        return tuned(self.host_for(entry), geometry, plan, self.tuning(entry))
 
     def host_for(self, entry: Entry) -> Host:
         return self.reached(self.engine_of(entry)) if self.reached else self.host

@@ -1,12 +1,14 @@
 """From a chosen model to all that it takes to start an engine with it."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.gguf_file import ModelFile
+from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.profile import Profile, profile_for
 from inhouse.runtime.paths import digest_of
 from inhouse.runtime.plan_view import where
@@ -15,8 +17,10 @@ from inhouse.serving import speed
 from inhouse.serving.command_line import launch_of
 from inhouse.serving.engines import LLAMA_SERVER
 from inhouse.serving.launch import Launch
+from inhouse.serving.llama.prefixes import Saving, Shelf
 from inhouse.serving.plan import Plan
 from inhouse.serving.reasons import compromises
+from inhouse.serving.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Prepared:
     profile: Profile
     plan: Plan
     launch: Launch
+    tuning: Tuning
 
 
 def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int = 0) -> Prepared:
@@ -51,7 +56,19 @@ def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int =
         launch = replace(launch, remedy=f"Ollama exports some models for its own engine. {instead}")
     if plan.engine == LLAMA_SERVER:
         record = supplies.speeds / f"{digest_of(program)}-{digest_of(file.path / plan.placement)}.json"
-        launch = replace(launch, speed_record=str(record))
+        launch = replace(launch, speed_record=str(record), saving=_saving(choice, supplies, plan, program))
         if complaint := speed.complaint(record):
             note(complaint)
-    return Prepared(choice.name, file, replace(profile, sampling=choice.sampling or profile.sampling), plan, launch)
+    profile = replace(profile, sampling=choice.sampling or profile.sampling)
+    return Prepared(choice.name, file, profile, plan, launch, supplies.chooser.tuning(choice))
+
+
+def _saving(choice: Entry, supplies: Supplies, plan: Plan, program: Path) -> Saving | None:
+    """A server's slots hold its clients' prompts, which a saved state would overwrite."""
+    contents, load, most = supplies.library.contents(choice), plan.load, supplies.settings.saved_prompts_mib * MIB
+    if load.slots > 1 or not most:
+        return None
+    files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
+    edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))
+    rewinds = not checkpoint(contents.geometry.shape, load)
+    return Saving(Shelf(supplies.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache))

@@ -16,6 +16,7 @@ MARKS = {
     "compute": ("+", "yellow"),
     "checkpoints": ("c", "magenta"),
     "prompt cache": ("p", "blue"),
+    "speculation": ("s", "cyan"),
     "engine": ("e", "red"),
     "free": (".", "dim"),
     "not available": ("x", "dim"),

@@ -62,6 +62,9 @@ class Settings(BaseSettings):
     engine: Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"] | None = None
     context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
     overcommit: bool = False
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    speculation: bool = True
+    saved_prompts_mib: Annotated[int, Field(ge=0)] = 2048
     llama_server: Path | None = None
     daemon: bool = True
     idle_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 900

@@ -59,6 +59,8 @@ class Request:
     effort: Effort = "medium"
     thinking_tokens: int | None = None
     """The budget for thinking, if not the effort's own."""
+    fixed: int = 0
+    """How many of the first messages other runs send too, with the same tools."""
 
     @property
     def callable(self) -> tuple[Tool, ...]:
@@ -81,6 +83,8 @@ class Usage:
     decode_seconds: float = 0
     thinking: int = 0
     """Of those generated."""
+    reread: int = 0
+    """Of the new ones: those that the engine had been given before, at the same place, and had lost."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(round(one + two, 3) for one, two in zip(astuple(self), astuple(other), strict=True)))

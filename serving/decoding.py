@@ -21,10 +21,17 @@ class Decoding:
     """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
 
     def __init__(
-        self, engine: Engine, dialect: Dialect, marks: Marks, request: Request, prompt: list[int], thought: Thought
+        self,
+        engine: Engine,
+        dialect: Dialect,
+        marks: Marks,
+        request: Request,
+        prompt: list[int],
+        thought: Thought,
+        fixed: Sequence[int] = (),
     ) -> None:
         self._engine, self._dialect, self._request, self._prompt = engine, dialect, request, prompt
-        self._marks, self._thought = marks, thought
+        self._marks, self._thought, self._fixed = marks, thought, fixed
         self._stream = ReplyStream(
             marks, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
         )
@@ -97,8 +104,9 @@ class Decoding:
         if self.cut_off:
             return
         held_to = await asyncio.to_thread(constraint, self._request, self._dialect, self._marks, thought, insist)
+        output = self._engine.generate(self.ids, self._request.sampling, room, held_to, self._fixed)
         try:
-            async with aclosing(self._engine.generate(self.ids, self._request.sampling, room, held_to)) as output:
+            async with aclosing(output):
                 async for item in output:
                     usage = item.usage
                     if isinstance(item, End):

@@ -53,6 +53,14 @@ class Engine(Protocol):
         """Added tokens count within a piece, never across two."""
 
     def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        """Chunks, without the token that ends the turn, then one End. Closing the stream stops the engine."""
+        """Chunks, without the token that ends the turn, then one End. Closing the stream stops the engine.
+
+        `fixed` has the lengths of the prompt's beginnings that other runs will send too, and so are worth saving.
+        """

@@ -9,6 +9,7 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engine import Engine, OutOfMemory
 from inhouse.serving.llama import process
+from inhouse.serving.llama.prefixes import Saving, WithPrefixes
 from inhouse.serving.probe import require_grammars
 from inhouse.serving.process import running
 from inhouse.serving.shared_engine import SharedEngine
@@ -34,6 +35,7 @@ class Launch:
     speed: float = 0
     """Tokens a second to expect."""
     speed_record: str = ""
+    saving: Saving | None = None
 
 
 @contextlib.asynccontextmanager
@@ -54,8 +56,11 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
 async def loaded(launch: Launch) -> AsyncIterator[Engine]:
     program, *options = launch.command
     if launch.engine != "vllm":
-        async with process.serve(Path(program), options, launch.variables, launch.engine) as engine:
-            yield engine
+        saving = launch.saving if launch.saving and launch.saving.shelf.make() else None
+        variables = {**launch.variables, **({"LLAMA_ARG_SLOT_SAVE_PATH": str(saving.shelf.folder)} if saving else {})}
+        async with process.serve(Path(program), options, variables, launch.engine) as engine:
+            # An older build of the user's does not know that variable.
+            yield WithPrefixes(engine, saving) if saving and await engine.slot("erase") else engine
         return
     from tokenizers import Tokenizer
 

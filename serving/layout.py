@@ -81,6 +81,7 @@ class Layout:
         parts["compute"] = memory.inputs(shape, load) * (PIPELINE_COPIES if len(cards) > 1 else 1)
         parts["compute"] += memory.scratch(shape, load, on_gpu=False) if layers or experts else 0
         parts["checkpoints"] = memory.checkpoint(shape, load) * self._checkpoints * load.slots
+        parts["speculation"] += memory.speculation(shape, load)[1]
         parts["engine"] += memory.DRIVER * any(not card.gpu.shares_ram for card in cards)
         parts["on the GPU"] = sum(card.budget.used for card in cards if card.gpu.shares_ram)
         return +parts
@@ -89,12 +90,18 @@ class Layout:
     def _layers(self) -> list[tuple[int, int, int]]:
         """The bytes of each layer's own weights, its experts and its cache. The last is the output."""
         geometry, shape, load = self.geometry, self.geometry.shape, self.load
-        caches = (memory.cache(shape, load, at) + memory.state(shape, at) * load.slots for at in range(shape.layers))
+        states = load.slots * (1 + memory.HEAD_DRAFT * load.draft_head)
+        caches = (memory.cache(shape, load, at) + memory.state(shape, at) * states for at in range(shape.layers))
         return [*zip(geometry.layers, geometry.experts, caches, strict=True), (geometry.output, 0, 0)]
 
     def _parts(self, layer: int, experts_in_ram: int) -> Counter[str]:
         own, experts, cache = self._layers[layer]
-        return Counter(weights=own + experts * (layer >= experts_in_ram), cache=cache)
+        speculation = self._beside_the_output * (layer == self.geometry.shape.layers)
+        return Counter(weights=own + experts * (layer >= experts_in_ram), cache=cache, speculation=speculation)
+
+    @cached_property
+    def _beside_the_output(self) -> int:
+        return memory.speculation(self.geometry.shape, self.load)[0] + self.geometry.head * self.load.draft_head
 
     def _read(self, layers: range, experts_in_ram: int) -> float:
         """The bytes of weights that one token passes through."""

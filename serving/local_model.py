@@ -1,7 +1,7 @@
 """A chat model made of an engine, the model's template and its dialect."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from inhouse.serving.engine import Engine
 from inhouse.serving.repairs import with_one_system
 from inhouse.serving.template import ChatTemplate, Unrenderable
 from inhouse.serving.thinking import effort_of
-from inhouse.serving.turns import Turn, Turns
+from inhouse.serving.turns import Turn, Turns, shared
 from inhouse.serving.validation import validated
 
 LEAST_ROOM = 256
@@ -45,11 +45,15 @@ class LocalModel:
             prompt += await self._engine.tokenize(self._template.as_text(request.start))
         if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
-        decoding = Decoding(self._engine, self._dialect, self._marks, request, prompt, thought)
+        decoding = Decoding(
+            self._engine, self._dialect, self._marks, request, prompt, thought, await self._fixed(request, prompt)
+        )
         async with aclosing(decoding.run()) as deltas:
             async for delta in deltas:
                 yield delta
         message, usage = decoding.message, decoding.usage
+        if request.fixed:  # Only an agent's: a server would compare each prompt with those of all its clients.
+            usage = replace(usage, reread=max(0, self._turns.seen_of(prompt) - usage.cached))
         if decoding.stopped_at:
             yield Reply(message, usage, stopped_at=decoding.stopped_at)
             return
@@ -73,12 +77,22 @@ class LocalModel:
         if turn and (pieces := self._after(turn, request)):
             known = turn.ids
         else:
-            shown = self._dialect.present(with_one_system(request.messages), request.tools)
-            known, pieces = [], self._template.whole(*shown, effort_of(request))
+            known, pieces = [], self._whole(request.messages, request)
         ids = known + await self._engine.tokenize(pieces)
         if pieces[-1].rstrip().endswith(self._marks.think):
             return ids, "open"
         return ids, "possible" if self._thinks else "never"
+
+    def _whole(self, messages: Sequence[Message], request: Request) -> list[str]:
+        shown = self._dialect.present(with_one_system(messages), request.tools)
+        return self._template.whole(*shown, effort_of(request))
+
+    async def _fixed(self, request: Request, prompt: list[int]) -> list[int]:
+        """Where the system text and the tools end in `prompt`, and where all its fixed messages do."""
+        if not request.fixed or self._turns.continued_by(request):
+            return []
+        openings = ([*request.messages[:count], Message("user", "?")] for count in sorted({1, request.fixed}))
+        return [shared(await self._engine.tokenize(self._whole(each, request)), prompt) for each in openings]
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
         """What follows the model's last token.

@@ -28,7 +28,7 @@ def plan(
 ) -> Plan | None:
     """The best launch that fits in what is free, or None. It has `context` if that is given, and up to `slots`."""
     fitting = (each for each in _launches(host, geometry, context, slots, engine) if each.ram.spare >= 0)
-    return next((_with_prompt_cache(each, geometry.shape) for each in fitting), None)
+    return next((with_prompt_cache(each, geometry.shape, clients_prompts(each)) for each in fitting), None)
 
 
 def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None = None) -> Plan | None:
@@ -103,12 +103,17 @@ def _without_experts(layout: Layout, gpus: list[Gpu]) -> Plan | None:
     return layout.on(gpus, counts[at]) if at < len(counts) else None
 
 
-def _with_prompt_cache(launch: Plan, shape: Shape) -> Plan:
-    """Only a server's clients take turns with different prompts, and only a card's context can be parked in RAM."""
-    if launch.load.slots == 1 or not launch.cards or launch.engine != LLAMA_SERVER:
+def clients_prompts(launch: Plan) -> int:
+    """A server's clients take turns with different prompts. On a CPU, its slots are all that keeps them."""
+    return 2 if launch.load.slots > 1 and launch.cards and launch.engine == LLAMA_SERVER else 0
+
+
+def with_prompt_cache(launch: Plan, shape: Shape, contexts: int) -> Plan:
+    """Up to so many contexts' worth of RAM, for the prompts that others have displaced."""
+    if not contexts:
         return launch
     context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
-    size = min(2 * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
-    if size < context // 4:
+    size = min(contexts * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
+    if not size or size < context // 4:
         return launch
     return replace(launch, prompt_cache=size, ram=replace(launch.ram, parts={**launch.ram.parts, "prompt cache": size}))

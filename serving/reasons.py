@@ -59,7 +59,11 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
             * bool(plan.checkpoints)
         )
     if plan.prompt_cache:
-        yield f"{in_units(plan.prompt_cache)} of RAM keeps the prompts of clients that take turns."
+        yield f"{in_units(plan.prompt_cache)} of RAM keeps the prompts that take turns."
+    if load.draft:
+        yield f"Where a reply copies earlier text, up to {load.draft} tokens are guessed ahead and checked at once."
+    if load.draft_head:
+        yield "The model's own draft head guesses ahead, since there is room for it."
     peaks = [card.gpu.bandwidth for card in plan.cards] + [host.bandwidth] * (plan.placement != "gpu")
     yield f"The speed is a rough guess, from memory of {' and '.join(f'{peak / 1e9:.0f}' for peak in peaks)} GB/s."
     if not geometry.exact and plan.engine == LLAMA_SERVER:

@@ -29,7 +29,12 @@ class SharedEngine:
         return await self._engine.tokenize(pieces)
 
     async def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
         share = len(ids) + min(max_tokens, self.context // (2 * self.slots))
         async with self._turn:
@@ -38,7 +43,7 @@ class SharedEngine:
                 await self._freed.wait()
             self._shares.append(share)
         try:
-            async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint)) as output:
+            async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint, fixed)) as output:
                 async for item in output:
                     yield item
         finally:

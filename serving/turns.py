@@ -1,5 +1,8 @@
 """Recent replies, kept as tokens so that a conversation's prompt only grows."""
 
+import itertools
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.serving.chat import Message, Request
@@ -7,6 +10,11 @@ from inhouse.serving.thinking import effort_of
 
 MOST_TURNS = 64
 MOST_TOKENS = 1_000_000
+
+
+def shared(one: Sequence[int], other: Sequence[int]) -> int:
+    """How many tokens they have in common at the start."""
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,12 @@ class Turns:
         self._turns = [turn, *self._turns[: MOST_TURNS - 1]]
         while len(self._turns) > 1 and sum(len(kept.ids) for kept in self._turns) > MOST_TOKENS:
             self._turns.pop()
+
+    def seen_of(self, prompt: list[int]) -> int:
+        """How many of its tokens the engine has had before. It always reads the last."""
+        if self._turns and prompt[: len(last := self._turns[0].ids)] == last:
+            return min(len(last), len(prompt) - 1)
+        return max((shared(turn.ids, prompt[:-1]) for turn in self._turns), default=0)
 
     def continued_by(self, request: Request) -> Turn | None:
         turns = (turn for turn in self._turns if turn.is_continued_by(request))

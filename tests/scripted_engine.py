@@ -64,7 +64,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        {"/tokenize": self.tokenize, "/completion": self.complete}[self.path](request)
+        if self.path.startswith("/slots/"):
+            self.answer(501, {"error": {"type": "not_supported_error"}})
+        else:
+            {"/tokenize": self.tokenize, "/completion": self.complete}[self.path](request)
 
     def tokenize(self, request):
         self.answer(200, {"tokens": list("".join(request["content"]).encode())})

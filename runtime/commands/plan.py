@@ -43,7 +43,8 @@ def plan(
         entry, said = chooser.choose(name, stored_first=not is_imagined), []
     if not (geometry := library.geometry(entry)):
         raise Problem(f"{entry.name} does not give its dimensions.", f"Plan it after: inhouse pull {entry.name}")
-    fit = Fit(entry, geometry, chooser.fit(entry, geometry, settings.parallel), engine=chooser.engine_of(entry))
+    found = chooser.tuned(entry, geometry, chooser.fit(entry, geometry, settings.parallel))
+    fit = Fit(entry, geometry, found, engine=chooser.engine_of(entry))
     said += reasons(chooser.host_for(entry), geometry, fit.plan, settings.context, settings.parallel)
     if is_imagined and fit.engine == "vllm":
         said.append(VLLM_NEEDS)

@@ -30,6 +30,8 @@ class Order:
     pid: int
     is_firm: bool
     """A run keeps its engine from first to last. A server's can be swapped out between requests."""
+    tuning: object = None
+    """What the settings and `inhouse bench --tune` ask of the launch."""
 
     @property
     def cards(self) -> frozenset[str]:
@@ -51,7 +53,7 @@ def serves(loaded: Order, asked: Order) -> bool:
 def suits(loaded: Order, asked: Order) -> bool:
     """Nothing would be gained by loading it anew. One that had to step down would only run out of memory again."""
     is_slow = asked.speed > MUCH_FASTER * loaded.speed and not loaded.steps_down
-    return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow
+    return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow and loaded.tuning == asked.tuning
 
 
 def in_the_way(asked: Order, loaded: Sequence[Order]) -> list[int]:

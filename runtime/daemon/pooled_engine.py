@@ -43,6 +43,7 @@ def order_for(ready: Prepared, settings: Settings, slots: int, steps_down: int, 
         needs=dict(needs),
         room=dict(room),
         pid=os.getpid(),
+        tuning=(ready.tuning, settings.saved_prompts_mib),
         is_firm=is_firm,
     )
 
@@ -67,9 +68,14 @@ class PooledEngine:
         return list(ids)
 
     def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        return self._call("generate", list(ids), sampling, max_tokens, constraint)
+        return self._call("generate", list(ids), sampling, max_tokens, constraint, tuple(fixed))
 
     @contextlib.asynccontextmanager
     async def held(self) -> AsyncIterator[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 import httpx2
 
@@ -32,8 +33,18 @@ class LlamaServer:
             await _raise_for_status(response)
         return list(response.json()["tokens"])
 
+    async def slot(self, action: Literal["save", "restore", "erase"], file: str = "") -> bool:
+        """Of the first slot. False if that failed, or if the engine has no folder for states."""
+        with self.process.explained():
+            return (await self.client.post("/slots/0", params={"action": action}, json={"filename": file})).is_success
+
     async def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
         body: Json = {
             "prompt": list(ids),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from inhouse.models.memory import MIB
 from inhouse.serving.plan import Plan
+from inhouse.serving.tuning import USUAL_DRAFT
 
 
 def options(model: Path, plan: Plan) -> list[str]:
@@ -23,6 +24,7 @@ def options(model: Path, plan: Plan) -> list[str]:
         *("--ctx-checkpoints", str(plan.checkpoints)),
         *("--device", ",".join(card.gpu.device for card in plan.cards) or "none"),
         *_placing(plan),
+        *_drafting(plan),
         "--special",  # Or a control token that the model writes would vanish from the text.
         "--no-webui",
         "--offline",
@@ -31,7 +33,17 @@ def options(model: Path, plan: Plan) -> list[str]:
 
 def variables(plan: Plan) -> dict[str, str]:
     """Options that an older build of the user's would refuse as flags. The plan has done the fitting."""
-    return {"LLAMA_ARG_FIT": "off", **({} if plan.load.mapped else {"LLAMA_ARG_LOAD_MODE": "none"})}
+    load = plan.load
+    guesses = ",".join(["ngram-simple"] * bool(load.draft) + ["draft-mtp"] * load.draft_head)
+    given = {"LLAMA_ARG_LOAD_MODE": "" if load.mapped else "none", "LLAMA_ARG_SPEC_TYPE": guesses}
+    return {"LLAMA_ARG_FIT": "off", **{name: value for name, value in given.items() if value}}
+
+
+def _drafting(plan: Plan) -> list[str]:
+    """These have no variables, so they are left out where they would say what the engine does anyway."""
+    if (draft := plan.load.draft) in (0, USUAL_DRAFT):
+        return []
+    return ["--spec-ngram-simple-size-m", str(draft), "--spec-ngram-simple-size-n", str(min(12, max(4, draft // 3)))]
 
 
 def _placing(plan: Plan) -> list[str]:

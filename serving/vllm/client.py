@@ -40,7 +40,12 @@ class Vllm:
         return self.tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
 
     async def generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
         """vLLM has no lazy grammar. So it stops at the opener, and writes that again under the grammar."""
         if len(ids) >= self.context:

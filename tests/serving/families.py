@@ -80,7 +80,7 @@ class Engine:
     async def tokenize(self, pieces):
         return [token for piece in pieces for token in self._token.findall(piece)]
 
-    async def generate(self, ids, sampling, max_tokens, constraint=None):
+    async def generate(self, ids, sampling, max_tokens, constraint=None, fixed=()):
         text = self.script.pop(0)
         assert allows(constraint, text), f"The grammar forbids {text!r}"
         self.prompts.append(list(ids))

@@ -1,0 +1,53 @@
+"""Making a llama-server launch quicker with the memory that its plan leaves over. Nothing here touches the machine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from inhouse.hardware.host import Host
+from inhouse.models.geometry import Geometry
+from inhouse.serving.engines import LLAMA_SERVER
+from inhouse.serving.layout import Layout
+from inhouse.serving.plan import Plan
+from inhouse.serving.planner import clients_prompts, with_prompt_cache
+
+USUAL_DRAFT = 48
+"""Tokens. The engine's own."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What is None is left to the planner."""
+
+    threads: int | None = None
+    batch: int | None = None
+    flash_attention: bool | None = None
+    draft: int | None = None
+    draft_head: bool | None = None
+
+
+def tuned(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Plan:
+    """With as much of `tuning` as fits. No layer leaves a card for it, and the context and the slots stay."""
+    if plan.engine == LLAMA_SERVER:
+        fitting = (each for each in _variants(host, geometry, plan, tuning) if each.ram.spare >= 0)
+        plan = next((with_prompt_cache(each, geometry.shape, _prompts_to_keep(each)) for each in fitting), plan)
+    return replace(plan, threads=tuning.threads or plan.threads)
+
+
+def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Iterator[Plan]:
+    plain = plan.load
+    may_choose = tuning.flash_attention is not None and plain.cache_type == "f16"  # A quantised cache needs it.
+    flash_attention = bool(tuning.flash_attention) if may_choose else plain.flash_attention
+    # Where weights are in RAM, checking several tokens costs several times as much, and a head guesses at every token.
+    wants_head = plan.placement == "gpu" if tuning.draft_head is None else tuning.draft_head
+    draft = USUAL_DRAFT if tuning.draft is None else tuning.draft
+    for load in (replace(plain, batch=tuning.batch or plain.batch, flash_attention=flash_attention), plain):
+        for head, length in ((wants_head and geometry.head > 0, draft), (False, draft), (False, 0)):
+            layout = Layout(host, geometry, replace(load, draft=length, draft_head=head))
+            variant = layout.on([card.gpu for card in reversed(plan.cards)], plan.experts_in_ram)
+            if variant.layers_in_ram == plan.layers_in_ram:
+                yield variant
+
+
+def _prompts_to_keep(plan: Plan) -> int:
+    """A run comes back to a prompt after a sub-agent, and after an attempt that went another way."""
+    return 1 if plan.load.slots == 1 else clients_prompts(plan)

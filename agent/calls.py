@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -137,8 +138,9 @@ class Caller:
             circles.add(call, state)
             if acts and call.name not in tools.WRITERS:
                 self.on_write()
+            started = time.monotonic()
             result, context = await self._perform(admitted)
-            output, failed = result.output, result.error
+            output, failed, seconds = result.output, result.error, round(time.monotonic() - started, 3)
             if call.name in tools.WRITERS and not failed:
                 self.on_write()
         if call.name in self.bench.plugins:
@@ -148,4 +150,4 @@ class Caller:
         circles.score(wasted=repeated or is_flawed or in_vain)
         notice = f"\n{REPEATED}" if repeated and not refusal else ""
         output += f"\n{context}" * bool(context) + notice
-        return ToolFinished(call, output, failed, self.changes.just_changed if acts else result.changed)
+        return ToolFinished(call, output, failed, self.changes.just_changed if acts else result.changed, seconds)

@@ -143,6 +143,8 @@ class ToolFinished(Timed):
     output: str
     error: bool = False
     changed: tuple[str, ...] = ()
+    seconds: float = field(default=0, compare=False)
+    """That the tool itself took."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +177,7 @@ class Checked(Timed):
     status: int | None
     """None after a timeout."""
     output: str
+    seconds: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

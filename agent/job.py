@@ -1,5 +1,6 @@
 """What the user asked for, and the check that decides whether it is done."""
 
+import time
 from dataclasses import dataclass
 
 from inhouse.agent.events import Checked, Standing
@@ -38,11 +39,12 @@ class Job:
 
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check
+        started = time.monotonic()
         result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, KEPT_CHARACTERS)
         output = bench.shown(result.output.replace(f"{bench.workspace.root}/", "").strip())
         if result.status is None:
             output = f"{output}\nThe check was stopped after {self.check_seconds:g} seconds.".lstrip()
-        return Checked(self.check, result.status == 0, result.status, output)
+        return Checked(self.check, result.status == 0, result.status, output, round(time.monotonic() - started, 3))
 
     def standing(self, verdict: Checked | None) -> Standing:
         if not self.check:

@@ -25,6 +25,7 @@ class Chooser:
     settings: Settings
     reached: Callable[[EngineName], Host] | None = None
     """The host as each engine can use it, where that may differ from `host`."""
+    trial: Tuning | None = None
 
     def engine_of(self, entry: Entry) -> EngineName:
         return self.settings.engine or engine_for(entry.form, self.host)
@@ -101,6 +102,8 @@ class Chooser:
         )
 
     def tuning(self, entry: Entry) -> Tuning:
+        if self.trial:
+            return self.trial
         kept = tunings.kept(tunings.file_for(self.library.paths, self.host, entry.name))
         return tunings.overridden(kept if self.engine_of(entry) == LLAMA_SERVER else Tuning(), self.settings)
 

@@ -26,6 +26,7 @@ from inhouse.serving.engines import LLAMA_SERVER, EngineName
 from inhouse.serving.environments import Environment
 from inhouse.serving.llama.build import QUANTIZE, SERVER, LlamaCpp
 from inhouse.serving.llama.devices import reachable
+from inhouse.serving.tuning import Tuning
 
 if TYPE_CHECKING:
     from inhouse.serving.embedder import Embedder
@@ -37,6 +38,8 @@ class Supplies:
     settings: Settings
     host: Host
     progress: Progress
+    tuning: Tuning | None = None
+    """To try, in the place of the one that is kept."""
     _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -98,7 +101,7 @@ class Supplies:
     @property
     def chooser(self) -> Chooser:
         settings = self.settings.model_copy(update={"engine": "vllm"}) if self.cluster else self.settings
-        return Chooser(self.library, self.reached(settings.engine or LLAMA_SERVER), settings, self.reached)
+        return Chooser(self.library, self.reached(settings.engine or LLAMA_SERVER), settings, self.reached, self.tuning)
 
     def choose(self, name: str | None) -> Entry:
         return self.chooser.choose(name)

@@ -113,6 +113,7 @@ def with_prompt_cache(launch: Plan, shape: Shape, contexts: int) -> Plan:
     if not contexts:
         return launch
     context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
+    context += memory.checkpoint(shape, launch.load) * (1 + launch.checkpoints)
     size = min(contexts * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
     if not size or size < context // 4:
         return launch

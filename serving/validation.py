@@ -8,6 +8,7 @@ from inhouse.serving.chat import Call, Message, Reply, Request, Schema, Tool, Us
 from inhouse.serving.schema import arguments_mismatch, mismatch
 
 CUT_OFF = "Your reply was cut off by the token limit. Write less at once."
+MALFORMED = "Your tool call was malformed"
 EMPTY = "Your reply was empty. Call a tool, or answer."
 
 
@@ -22,7 +23,7 @@ def validated(
         for call in calls:
             _check(call, request.callable)
     except (ValueError, RecursionError) as error:
-        return Reply(message, usage, f"Your tool call was malformed: {str(error)[:300]}")
+        return Reply(message, usage, f"{MALFORMED}: {str(error)[:300]}")
     if not calls and not message.text:
         return Reply(message, usage, EMPTY)
     if not calls and request.schema is not None and (fault := _answer_fault(request.schema, message.text)):

@@ -94,6 +94,12 @@ class Store:
     def has(self, session: str) -> bool:
         return any((self.folder / "refs/sessions" / session).glob("*"))
 
+    def drop(self, session: str) -> None:
+        """Its contents go at the next pruning."""
+        self._latest.unlink(missing_ok=True)
+        with self._locks.held("store", shared=True):
+            shutil.rmtree(self.folder / "refs/sessions" / session, ignore_errors=True)
+
     def load(self, checkpoint: str) -> Snapshot:
         parts = self._git.text("ls-tree", "--name-only", checkpoint).split()
         wanted = [f"{checkpoint}:head", *(f"{checkpoint}:{part}/listing" for part in parts if part != "head")]

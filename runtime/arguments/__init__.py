@@ -7,6 +7,7 @@ from inhouse.runtime.arguments import (
     fences,
     host,
     mcp,
+    measuring,
     memory,
     operations,
     protocols,
@@ -19,5 +20,5 @@ from inhouse.runtime.arguments import (
 app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(top.inhouse)
 
-for area in (run, sessions, config, serve, host, memory, mcp, protocols, fences, operations):
+for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, fences, operations):
     area.add_commands(app)

@@ -23,7 +23,7 @@ def options(model: Path, plan: Plan) -> list[str]:
         *("--cache-ram", str(plan.prompt_cache // MIB)),
         *("--ctx-checkpoints", str(plan.checkpoints)),
         *("--device", ",".join(card.gpu.device for card in plan.cards) or "none"),
-        *_placing(plan),
+        *placing(plan),
         *_drafting(plan),
         "--special",  # Or a control token that the model writes would vanish from the text.
         "--no-webui",
@@ -46,7 +46,7 @@ def _drafting(plan: Plan) -> list[str]:
     return ["--spec-ngram-simple-size-m", str(draft), "--spec-ngram-simple-size-n", str(min(12, max(4, draft // 3)))]
 
 
-def _placing(plan: Plan) -> list[str]:
+def placing(plan: Plan) -> list[str]:
     layers = [card.layers for card in plan.cards]
     return [
         *(("--n-gpu-layers", str(sum(layers))) if layers else ()),

@@ -78,6 +78,8 @@ def _key_heads(shape):
 
 def _fields(shape):
     fields = {"block_count": shape.layers, "embedding_length": shape.width, "context_length": shape.context}
+    if shape.drafting:
+        fields |= {"block_count": shape.layers + shape.drafting, "nextn_predict_layers": shape.drafting}
     fields |= {"feed_forward_length": shape.feed_forward, "attention.layer_norm_rms_epsilon": 1e-6}
     fields |= {"attention.head_count": shape.heads, "attention.head_count_kv": shape.kv_heads}
     fields |= {"attention.key_length": shape.head, "attention.value_length": shape.head}
@@ -97,9 +99,11 @@ def _tensors(shape, architecture):
     width, inner, queries, keys = shape.width, shape.state_width, shape.heads * shape.head, shape.kv_heads * shape.head
     tensors = {"token_embd.weight": (width, shape.vocabulary), "output_norm.weight": (width,)}
     tensors |= {} if shape.tied else {"output.weight": (width, shape.vocabulary)}
-    for layer in range(shape.layers):
+    for layer in range(shape.layers + shape.drafting):
         own = {"attn_norm": (width,), "post_attention_norm" if shape.state else "ffn_norm": (width,)}
-        if shape.is_recurrent(layer):
+        if layer >= shape.layers:
+            own |= {"nextn.eh_proj": (2 * width, width), "nextn.enorm": (width,), "nextn.hnorm": (width,)}
+        if layer < shape.layers and shape.is_recurrent(layer):
             mixed, heads = inner + 256 * _key_heads(shape), inner // 128
             own |= {"attn_qkv": (width, mixed), "attn_gate": (width, inner), "ssm_conv1d": (4, mixed)}
             own |= {"ssm_alpha": (width, heads), "ssm_beta": (width, heads)}

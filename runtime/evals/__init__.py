@@ -1,0 +1,1 @@
+"""Scoring an agent on repository tasks. See docs/eval.md."""

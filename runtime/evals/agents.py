@@ -1,0 +1,133 @@
+"""Who is scored: inhouse itself, or any command in its sandbox."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, Self
+
+from inhouse.agent import log
+from inhouse.agent.events import Finished, RunStarted
+from inhouse.agent.locks import Locks
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.undo.store import Store
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.evals.cases import Case
+from inhouse.runtime.evals.trajectory import Trajectory, scored
+from inhouse.runtime.paths import Paths, name_for
+from inhouse.runtime.settings import Settings
+
+GRACE_SECONDS = 15
+PLACES = ("model", "llama_server", "embedder")
+KEPT_BYTES = 2**20
+INHOUSE = (sys.executable, "-P", "-c", "from inhouse.runtime.cli import main; main()")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    status: int | None
+    """None if its time ran out."""
+    seconds: float
+    answer: str
+    trajectory: Trajectory = field(default_factory=Trajectory)
+
+
+class Agent(Protocol):
+    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
+        """In the scratch copy at `root`. What it says goes into the folder `logs`."""
+
+
+@dataclass(frozen=True)
+class Inhouse:
+    """The real command, so that its start counts too."""
+
+    paths: Paths
+    variables: Mapping[str, str]
+
+    @classmethod
+    def given(cls, paths: Paths, settings: Settings, given: Mapping[str, str]) -> Self:
+        """`given` has the settings that beat the user's own. A path from this folder must hold in another."""
+        named = {"home": os.environ.get("INHOUSE_HOME"), **{key: getattr(settings, key) for key in PLACES}}
+        places = {key: os.path.abspath(place) for key, place in named.items() if place and os.path.exists(place)}  # noqa: PTH100
+        return cls(paths, {f"INHOUSE_{key.upper()}": value for key, value in {**given, **places}.items()})
+
+    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
+        check = [f"--check={case.check}"] if case.check else []
+        command, started = [*INHOUSE, "run", "--json", "--yes", *check, "--", case.prompt], time.time()
+        with (logs / "events.jsonl").open("wb") as out, (logs / "stderr.txt").open("wb") as errors:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=root,
+                env={**os.environ, **self.variables},
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=errors,
+                start_new_session=True,
+            )
+        try:
+            status = await _status(process, seconds)
+            taken = time.time() - started
+        finally:
+            await _end(process)
+            events = list(log.read(logs / "events.jsonl"))
+            self._forget(root, [event.session for event in events if isinstance(event, RunStarted)])
+        if status is not None and not events:
+            said = "\n".join((logs / "stderr.txt").read_text(errors="replace").splitlines()[-5:])
+            raise Problem(f"The run for {case.id} did not start:\n{said}", "Then repeat this command, which resumes.")
+        answer = next((event.answer for event in reversed(events) if isinstance(event, Finished)), "")
+        return Attempt(status, taken, answer, scored(events, started, taken))
+
+    def _forget(self, root: Path, sessions: list[str]) -> None:
+        """A scratch copy is no project of the user's: its sessions, notes and indexes go with it."""
+        paths, name = self.paths, name_for(root)
+        for session in sessions:
+            (paths.sessions / f"{session}.jsonl").unlink(missing_ok=True)
+            Store(paths.checkpoints, Locks(paths.locks), root).drop(session)
+        indexes = (paths.cache / "memory/projects" / name, paths.cache / "code" / name)
+        for folder in (*(paths.sessions / session for session in sessions), paths.memory_of(root), *indexes):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+async def _status(process: asyncio.subprocess.Process, seconds: float) -> int | None:
+    with contextlib.suppress(TimeoutError):
+        return await asyncio.wait_for(process.wait(), seconds)
+    return None
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """As Ctrl-C does, so that the log is whole."""
+    for ending in (signal.SIGINT, signal.SIGKILL):
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                process.send_signal(ending)
+            await _status(process, GRACE_SECONDS)
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell command, which finds the request in $TASK and the check in $CHECK, and answers on standard output."""
+
+    command: str
+    sandbox_at: Callable[[Path], Sandbox]
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
+        variables = {**self.variables, "TASK": case.prompt, "CHECK": case.check or ""}
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+            with contextlib.closing(self.sandbox_at(root)) as sandbox:
+                started, words = time.monotonic(), ["bash", "-c", self.command]
+                running = sandbox.start(words, variables=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
+                status = await asyncio.to_thread(running.wait, seconds)
+                taken = time.monotonic() - started
+            for name, stream in (("stderr.txt", errors), ("stdout.txt", out)):
+                stream.seek(max(0, stream.seek(0, os.SEEK_END) - KEPT_BYTES))
+                (logs / name).write_bytes(said := stream.read())
+        return Attempt(status, taken, said.decode(errors="replace"))

@@ -1,0 +1,85 @@
+"""Runs as tables in Markdown, and the files that are derived from a run's results."""
+
+import json
+import re
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from inhouse.agent.workspace import replace_file
+from inhouse.runtime.evals import comparison
+from inhouse.runtime.evals.plot import plot
+from inhouse.runtime.evals.results import Result, Results, Run
+
+UNKNOWN = "-"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Padded, so that it reads well on a terminal too."""
+    cells = [[re.sub(r"[\\|<`\[]", r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    head, *body = ([cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in cells)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["-" * width for width in widths], *body))
+
+
+def summary(runs: Sequence[Run]) -> str:
+    """A column for each. Later ones are compared with the first."""
+    columns = [_figures(run.results) for run in runs]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    known = [row for row in rows if set(row[1:]) != {UNKNOWN}]
+    verdicts = (comparison.verdict(runs[0], run) for run in runs[1:])
+    return "\n\n".join([table([["", *(run.setup.label for run in runs)], *known]), *verdicts])
+
+
+def write_report(folder: Path, runs: Sequence[Run]) -> None:
+    by_id = [{result.id: result for result in run.results} for run in runs]
+    rows = [[name, *(f"{each[name].verdict}, {each[name].seconds:.0f} s" for each in by_id)] for name in by_id[0]]
+    cases = table([["Case", *(run.setup.label for run in runs)], *rows])
+    replace_file(folder / "report.md", f"{summary(runs)}\n\n![Solved within a time](plot.svg)\n\n{cases}\n".encode())
+    replace_file(folder / "plot.svg", plot(runs).encode())
+
+
+def write(results: Results) -> None:
+    """With the predictions, as SWE-bench's harness reads them."""
+    write_report(results.folder, [results.run])
+    lines = []
+    for result in results.run.results:
+        file = results.logs(result.id) / "patch.diff"
+        patch = file.read_bytes().decode(errors="replace") if file.exists() else ""
+        lines.append({"instance_id": result.id, "model_name_or_path": results.setup.label, "model_patch": patch})
+    replace_file(results.folder / "predictions.jsonl", "".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
+def _figures(results: Sequence[Result]) -> dict[str, str]:
+    def known(name: str) -> list[float]:
+        return [value for result in results if (value := getattr(result.trajectory, name)) is not None]
+
+    def total(name: str) -> str:
+        return f"{sum(known(name)):,.0f}" if known(name) else UNKNOWN
+
+    def share(name: str, whole: float) -> str:
+        return f"{sum(known(name)) / whole:.1%}" if known(name) and whole else UNKNOWN
+
+    graded, solved = sum(each.solved is not None for each in results), sum(bool(each.solved) for each in results)
+    seconds, read, firsts = sum(each.seconds for each in results), sum(known("read")), known("first_token_seconds")
+    timed = sum(each.seconds for each in results if each.trajectory.own_seconds is not None)
+    return {
+        "Solved": f"{solved} of {graded}" if graded else UNKNOWN,
+        "95% interval": "{:.0%} to {:.0%}".format(*comparison.share_interval(solved, graded)) if graded else UNKNOWN,
+        "Not graded": str(len(results) - graded or UNKNOWN),
+        "False successes": str(sum(each.false_success for each in results)),
+        "Said done, not solved": str(sum(each.status == 0 and each.solved is False for each in results)),
+        "Out of time": str(sum(each.status is None for each in results)),
+        "Steps": total("steps"),
+        "Discarded replies": total("discarded"),
+        "Malformed calls": total("malformed"),
+        "Repeated calls": total("repeated"),
+        "Tokens read": total("read"),
+        "Tokens written": total("generated"),
+        "Of prompts, cached": share("cached", read + sum(known("cached"))),
+        "Of tokens read, read twice": share("reread", read),
+        "Seconds": f"{seconds:,.0f}",
+        "Seconds per solved case": f"{seconds / solved:,.1f}" if solved else UNKNOWN,
+        "Seconds to the first token, median": f"{statistics.median(firsts):.2f}" if firsts else UNKNOWN,
+        "Own share of the time": share("own_seconds", timed),
+    }

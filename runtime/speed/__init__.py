@@ -1,0 +1,1 @@
+"""Measuring and tuning a model's speed on this host. See docs/eval.md."""

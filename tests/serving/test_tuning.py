@@ -1,0 +1,55 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inhouse.models.gguf_file import read_contents
+from inhouse.models.memory import MIB
+from inhouse.serving.llama.options import variables
+from inhouse.serving.planner import plan
+from inhouse.serving.tuning import Tuning, tuned
+from tests.hardware.hosts import host
+from tests.models.blank_models import SHAPES, write_blank
+from tests.serving.launches import logged_buffers
+from tests.serving.test_planner import GEOMETRIES, HOSTS
+
+HEADED = SHAPES["qwen35"].model_copy(update={"drafting": 1})
+TUNINGS = st.builds(
+    Tuning, st.none(), st.sampled_from([None, 128, 2048]), st.none() | st.booleans(), st.sampled_from([None, 0, 16])
+)
+
+
+@settings(max_examples=60)
+@given(HOSTS, GEOMETRIES, st.sampled_from([1, 8]), TUNINGS, st.booleans())
+def test_tuning_takes_only_memory_that_is_left_over(machine, geometry, slots, tuning, has_head):
+    geometry = replace(geometry, head=300 * MIB * (has_head and geometry.shape.drafting and geometry.shape.layers > 0))
+    if plain := plan(machine, geometry, slots=slots):
+        quick = tuned(machine, geometry, plain, tuning)
+        assert all(budget.spare >= 0 for budget in quick.budgets)
+        kept = [(p.load.context, p.load.slots, p.load.cache_type, p.layers_in_ram) for p in (plain, quick)]
+        assert kept[0] == kept[1]
+        assert quick.load.cache_type == "f16" or quick.load.flash_attention
+
+
+def test_a_head_is_used_on_a_card_if_the_file_has_one(tmp_path):
+    def guesses(shape, machine, tuning=Tuning()):  # noqa: B008
+        geometry = read_contents(write_blank(tmp_path / "blank.gguf", "qwen35", shape)).geometry
+        return variables(tuned(machine, geometry, plan(machine, geometry), tuning)).get("LLAMA_ARG_SPEC_TYPE")
+
+    card = host(cards_gib=[8])
+    assert guesses(HEADED, card) == "ngram-simple,draft-mtp"
+    assert guesses(HEADED, host()) == guesses(SHAPES["qwen35"], card) == "ngram-simple"
+    assert guesses(HEADED, card, Tuning(draft=0, draft_head=False)) is None
+
+
+@pytest.mark.parametrize("slots", [1, 3])
+def test_the_engine_takes_no_more_for_a_head_than_was_planned(llama_server, tmp_path, slots):
+    path, machine = write_blank(tmp_path / "blank.gguf", "qwen35", HEADED), host(cores=1)
+    geometry = read_contents(path).geometry
+    plain = plan(machine, geometry, 4096, slots)
+    quick = tuned(machine, geometry, plain, Tuning(draft_head=True))
+    before, after = (asyncio.run(logged_buffers(llama_server, path, each)) for each in (plain, quick))
+    assert after["KV"] > before["KV"]
+    assert sum(after.values()) - sum(before.values()) <= quick.ram.used - quick.prompt_cache - plain.ram.used

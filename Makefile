@@ -3,7 +3,7 @@ LAYERS := runtime agent serving models hardware
 MODEL ?= smollm2-1.7b
 export MODEL
 
-.PHONY: install demo test test-engines test-servers lint
+.PHONY: install demo test test-airgap test-engines test-servers lint
 
 install:
 	@sh scripts/setup.sh
@@ -15,6 +15,10 @@ test: lint
 	@command -v chromium-browser >/dev/null || $(BIN)/python -m inhouse.hardware.programs chromium
 	$(BIN)/inhouse pull smollm2-135m
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-airgap:
+	@sh scripts/setup.sh dev
+	$(BIN)/pytest -m airgap -v --durations=0 tests/runtime/bundle/test_airgap.py
 
 test-engines:
 	@sh scripts/setup.sh dev

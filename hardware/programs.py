@@ -29,6 +29,8 @@ PACKAGES: dict[str, dict[str, str]] = {
     "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
+OPTIONAL = {"ssh-keygen": {"": "openssh", "apt-get": "openssh-client"}}
+"""Those that set-up leaves out."""
 WORKSPACES: set[Path] = set()
 """Those that this process has worked in, beside the current folder."""
 
@@ -52,7 +54,7 @@ def missing(programs: Sequence[str]) -> list[str]:
 
 def install_command(programs: Sequence[str]) -> str:
     installer = next(filter(shutil.which, INSTALLERS), "apt-get")
-    named = {name: PACKAGES.get(name, {}) for name in programs}
+    named = {name: (PACKAGES | OPTIONAL).get(name, {}) for name in programs}
     packages = [known.get(installer) or known.get("", name) for name, known in named.items()]
     sudo = "sudo " if os.geteuid() else ""
     refresh = f"{sudo}apt-get update && " if installer == "apt-get" else ""

@@ -38,6 +38,15 @@ def remote_files(entry: Entry) -> list[RemoteFile]:
         return [_describe(entry, name, pin) for name, pin in (entry.files or _choose_files(entry)).items()]
 
 
+def papers(entry: Entry) -> list[RemoteFile]:
+    """Its licence and its card, as far as the repository has them."""
+    found = []
+    for name in ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE", "README.md"):
+        with contextlib.suppress(Unavailable), _explained(entry):
+            found.append(_describe(entry, name, ""))
+    return found
+
+
 def geometry(entry: Entry) -> Geometry | None:
     """From the start of the repository's GGUF, or from its config.json. None if neither says."""
     files = remote_files(entry)

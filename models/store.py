@@ -47,7 +47,7 @@ class Store:
         """The SHA-256 that each file had when it was downloaded. A conversion has none, nor has a small file."""
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             downloaded = json.loads((self.folder(entry) / "manifest.json").read_bytes())["downloaded"]
-            return {_stored_name(name): digest for name, digest in downloaded.items() if len(digest) == 64}
+            return {stored_name(name): digest for name, digest in downloaded.items() if len(digest) == 64}
         return {}
 
     def entries(self, known: Mapping[str, Entry]) -> list[Entry]:
@@ -107,7 +107,7 @@ class Store:
             source.mkdir(exist_ok=True)
             for file in files:
                 part = hub.download(entry, file, parts, progress)
-                link = source / _stored_name(file.name)
+                link = source / stored_name(file.name)
                 if converts:
                     link.symlink_to(part)
                 else:
@@ -124,7 +124,7 @@ def read_weights(path: Path) -> Contents:
     return read_folder(path) if path.is_dir() else read_contents(path)
 
 
-def _stored_name(name: str) -> str:
+def stored_name(name: str) -> str:
     if part := PART.search(name):
         return f"model{part[0]}"
     return WEIGHTS if name.endswith(".gguf") else Path(name).name

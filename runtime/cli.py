@@ -42,10 +42,12 @@ def _run() -> int | str | None:
     from inhouse.hardware.errors import Problem
     from inhouse.models.jobs import DISK_REMEDY
     from inhouse.models.offline import keep_from_proxy
+    from inhouse.models.shipped import offer_programs
     from inhouse.runtime.arguments import app
     from inhouse.runtime.terminal import Terminal
 
     keep_from_proxy()
+    offer_programs()
     try:
         app(prog_name="inhouse")
         return 0

@@ -166,7 +166,10 @@ def environment() -> dict[str, str]:
 def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) -> "subprocess.CompletedProcess[str]":
     """Run an engine's `command` that lists them. `remedy` is for a program that cannot be run."""
     try:
-        return subprocess.run(command, capture_output=True, errors="replace", env=environment(), timeout=seconds)
+        # Not in the workspace: llama-server also loads back ends from the folder that it starts in.
+        return subprocess.run(
+            command, capture_output=True, errors="replace", env=environment(), cwd="/", timeout=seconds
+        )
     except subprocess.TimeoutExpired:
         raise Problem(
             f"{name} did not list its devices in {seconds} s.", "The GPU's driver may be stuck: reboot."

@@ -3,6 +3,7 @@
 import typer
 
 from inhouse.runtime.arguments import (
+    bundle,
     config,
     fences,
     host,
@@ -20,5 +21,5 @@ from inhouse.runtime.arguments import (
 app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(top.inhouse)
 
-for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, fences, operations):
+for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, fences, bundle, operations):
     area.add_commands(app)

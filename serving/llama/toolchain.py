@@ -1,8 +1,9 @@
 """Compilers of our own from conda-forge, for a host that has a GPU's driver and nothing to build with."""
 
 import hashlib
+import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,17 +15,23 @@ from inhouse.models.progress import Progress
 RATTLER = "py-rattler==0.30.0"
 """conda's own library, so that the user needs no conda."""
 INSTALL = """
-import asyncio, os, sys
-library, prefix, cache, *specs = sys.argv[1:]
+import asyncio, json, os, sys
+library, prefix, cache, other, *specs = sys.argv[1:]
 sys.path.insert(0, library)
-import rattler
+import rattler as r
 
-async def main():
-    gateway, host = rattler.Gateway(cache_dir=cache), rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=host)
-    await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
+async def main(subdir=None, system={}, seen_at=None):
+    host = [r.GenericVirtualPackage(r.PackageName(n), r.Version(v), r.BuildString("0")) for n, v in system.items()]
+    records = await r.solve(
+        ["conda-forge"], specs, r.Gateway(cache_dir=cache), subdir and [subdir, "noarch"],
+        virtual_packages=host or r.VirtualPackage.detect(),
+    )
+    await r.install(
+        records, prefix, cache, platform=subdir and r.Subdir(subdir), show_progress=False,
+        alternative_target_prefix=seen_at,
+    )
 
-asyncio.run(main())
+asyncio.run(main(**json.loads(other)))
 os._exit(0)  # Its threads can crash an orderly exit.
 """
 DISK = 6 * 2**30
@@ -35,15 +42,23 @@ def toolchain(packages: Sequence[str], cache: Path, progress: Progress) -> Path:
     prefix = cache / f"toolchain-{hashlib.sha256(repr(packages).encode()).hexdigest()[:8]}"
     if not (prefix / "complete").exists():
         offline.before_download("a private toolchain")
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache / f".{prefix.name}.lock"):
+        if not (prefix / "complete").exists():
+            require_space(cache, DISK, "A private toolchain")
+            from_conda("a private toolchain", packages, prefix, cache, progress)
+            (prefix / "complete").touch()
+    return prefix
+
+
+def from_conda(
+    what: str, packages: Sequence[str], prefix: Path, cache: Path, progress: Progress, other: Mapping[str, object] = {}
+) -> None:
+    """`other` describes another machine to install for: its `subdir`, its `system`, and where `prefix` is `seen_at`."""
     library = cache / RATTLER.replace("==", "-")
     with making(library, progress) as draft:
         if draft:
             run_job("Installing conda's library", [*PIP, "install", "--target", draft, RATTLER], progress, PIP_REMEDY)
-    with FileLock(cache / f".{prefix.name}.lock"):
-        if not (prefix / "complete").exists():
-            require_space(cache, DISK, "A private toolchain")
-            command = [sys.executable, "-I", "-c", INSTALL, str(library), str(prefix), str(cache / "conda"), *packages]
-            remedy = "Check the connection to conda-forge, then run the command again."
-            run_job("Installing a private toolchain from conda-forge (once)", command, progress, remedy)
-            (prefix / "complete").touch()
-    return prefix
+    command = [sys.executable, "-I", "-c", INSTALL, *map(str, (library, prefix, cache / "conda")), json.dumps(other)]
+    remedy = "Check the connection to conda-forge, then run the command again."
+    run_job(f"Installing {what} from conda-forge (once)", [*command, *packages], progress, remedy)

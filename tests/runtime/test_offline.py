@@ -63,6 +63,7 @@ def test_every_module_with_a_way_out_asks_the_gate():
         "plan owner/name",
         "models show owner/name",
         "engines install",
+        "bundle create b",
         "engines install transformers",
         "run task --model smollm2-135m",
         "run task --endpoint http://a.invalid/v1",

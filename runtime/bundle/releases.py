@@ -1,0 +1,68 @@
+"""The releases under a prefix. One link names the current one, so a switch is one rename."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.shipped import MARK
+from inhouse.runtime.bundle.manifest import Manifest, decoded
+
+
+@dataclass(frozen=True)
+class Releases:
+    root: Path
+
+    @property
+    def current(self) -> Path | None:
+        return _release(self.root / "current")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        if not os.access(self.root, os.W_OK):
+            raise Problem(f"You cannot write in {self.root}.", "Ask whoever installed inhouse.")
+        lock = os.open(self.root, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Problem(f"Another installer is at work in {self.root}.", "Wait for it to end.") from None
+            yield
+        finally:
+            os.close(lock)
+
+    def switch(self, release: Path) -> None:
+        """Each release names the one that it took over from."""
+        if before := self.current:
+            _point(release / "previous", Path("..", before.name))
+        _point(self.root / "current", Path("releases", release.name))
+
+    def roll_back(self) -> Manifest:
+        with self.locked():
+            if not (before := self.current and _release(self.current / "previous")):
+                raise Problem("There is no earlier release to go back to.", "Install an older bundle.")
+            self.switch(before)
+        return manifest_of(before)
+
+    def sweep(self, *kept: Path | None) -> None:
+        """Older releases, and what an installer that was killed has left."""
+        for release in set((self.root / "releases").resolve().iterdir()) - set(kept):
+            shutil.rmtree(release, ignore_errors=True)
+
+
+def manifest_of(release: Path) -> Manifest:
+    return decoded((release / MARK).read_bytes())
+
+
+def _release(link: Path) -> Path | None:
+    return link.resolve() if (link / MARK).exists() else None
+
+
+def _point(link: Path, target: Path) -> None:
+    (draft := link.with_suffix(".draft")).unlink(missing_ok=True)
+    draft.symlink_to(target)
+    draft.replace(link)

@@ -66,7 +66,7 @@ def speculation(shape: Shape, load: Load) -> tuple[int, int]:
     in_ram = logits + checkpoint(shape, load) * load.slots * bool(guesses)
     if not load.draft_head:
         return logits, in_ram
-    # A head has a context of its own, with a cache in f16 and two graphs. Both contexts give out their last hidden states.
+    # A head has a context of its own, with a cache in f16 and two graphs. Both give out their last hidden states.
     cached = 2 * load.cells * max(map(shape.cached, range(shape.layers))) * shape.drafting
     own = cached + 2 * (inputs(shape, load) + scratch(shape, load, on_gpu=False)) + 2 * load.batch * shape.width * FLOAT
     return logits + own, in_ram + inputs(shape, load)

@@ -69,6 +69,7 @@ class Screen:
                     place = text.index(words, place) + len(words)
                 return True
             assert self.process.returncode is None, f"It ended without showing {wanted}:\n{text}"
+            return False
 
         self._until(is_shown)
 

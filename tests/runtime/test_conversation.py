@@ -79,7 +79,8 @@ def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(i
     (inhouse.project / "odd").write_text(f"{ESCAPES}\n")
     replies = [
         call("bash", command=f"cat odd; seq 30 # {'long ' * 40}"),
-        f"{ESCAPES} &#x202e; [a link](http://example.invalid) <b>\n\n{'word ' * 40}\n\n```python\nx = '{'y' * 100}'\n```",
+        f"{ESCAPES} &#x202e; [a link](http://example.invalid) <b>\n\n{'word ' * 40}\n\n"
+        f"```python\nx = '{'y' * 100}'\n```",
         Scripted("Well, well", "die"),
     ]
     with Screen(inhouse, replies=replies) as screen:

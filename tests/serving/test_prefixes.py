@@ -85,7 +85,7 @@ def test_a_damaged_state_is_made_anew_and_the_folder_keeps_to_its_bound(process,
 
 @pytest.mark.parametrize("draft", [None, 16, 0])
 def test_a_copy_is_drafted_unless_that_is_switched_off(llama_server, model, draft):
-    text = "".join(chr(97 + n * n % 97 % 26) for n in range(70))  # Letters, which this vocabulary spells in only one way.
+    text = "".join(chr(97 + n * n % 97 % 26) for n in range(70))  # This vocabulary spells letters in only one way.
     request = {"prompt": [5, 6], "temperature": 0, "grammar": Constraint(Grammar().text(literal(text * 2))).grammar}
 
     async def copy():

@@ -151,6 +151,8 @@ class Loop:
         while True:
             try:
                 tactic = resumed or self._begin(tactics)
+                timeouts = sum(isinstance(event, Checked) and event.status is None for event in self._events)
+                self._job = replace(self._job, check_seconds=coach.check_seconds(situation, self._attempts, timeouts))
                 ending, resumed = await (self._resume(tactic) if resumed else self._attempt(tactic)), None
                 if final := await self._final(ending):
                     return final

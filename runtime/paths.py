@@ -12,8 +12,11 @@ import platformdirs
 from inhouse.hardware.errors import UsageProblem
 
 ORGANISATION = Path("/etc/inhouse")
-FOLDERS = ("cache", "checkpoints", "locks", "mcp", "memory", "models", "sessions", "trusted", "worktrees")
-FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json")
+FOLDERS = (
+    *("cache", "checkpoints", "locks", "mcp", "mcp-sign-ins", "memory", "models", "sessions", "trusted", "typed"),
+    "worktrees",
+)
+FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json", "mcp.json", "hooks.json")
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,26 @@ NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE, Aid.FILL})
 REWRITES_IN_A_ROW = 2
 """Then tools get a turn, since the remedy may be a new file or a command."""
 SERVER_RETRIES = 2
+PATIENCE = 10
+"""Times a second more than the first check took."""
 
 
 def attempts(situation: Situation) -> int:
     profile = situation.job.profile
     return max(profile.attempts, profile.attempts_to_fill) if situation.stub else profile.attempts
+
+
+def check_seconds(situation: Situation, attempt: int, timeouts: int) -> float:
+    """A guessed body may never return, so its check is cut short. That is doubled each time, as it may be just slow."""
+    usual = situation.job.check_seconds
+    if not situation.failure or attempt > _fills(situation) or attempt >= attempts(situation):
+        return usual
+    return min(usual, PATIENCE * (1 + situation.failure.seconds) * (1 << timeouts))
+
+
+def _fills(situation: Situation) -> int:
+    """One round of the other ways is kept for the end, in case more than the body is missing."""
+    return max(1, attempts(situation) - REWRITES_IN_A_ROW - 1) if situation.stub else 0
 
 
 def resumed(situation: Situation, opening: Sequence[Message]) -> Tactic:
@@ -49,8 +64,8 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
         if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):
             yield Answering(job, shown)
     tried = set[tuple[str, ...]]()
-    if situation.stub:  # One round of the other ways is kept for the end, in case more than the body is missing.
-        for number in range(max(1, attempts(situation) - REWRITES_IN_A_ROW - 1)):
+    if situation.stub:
+        for number in range(_fills(situation)):
             yield Fill(situation, again if number else usual, situation.stub, tried)
     rewrites = Aid.REWRITE in situation.aids and kind == "change"
     targets = list(filter(can_rewrite, situation.excerpts(situation.failure))) if rewrites else []

@@ -25,7 +25,8 @@ class Fill(Rewrite):
         return replace(request, max_tokens=BODY_TOKENS)
 
     def after_failure(self, verdict: Checked) -> None:
-        return None
+        if verdict.status is None:  # It may pass with more time.
+            self.tried.clear()
 
     def _written(self, text: str) -> Lines:
         """The model had no room for imports."""

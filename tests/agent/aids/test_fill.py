@@ -1,10 +1,14 @@
 """Writing a function's missing body."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from inhouse.agent.aids import coach
 from inhouse.agent.aids.brief import Excerpt
 from inhouse.agent.aids.stubs import stub_in
-from inhouse.agent.events import AttemptStarted
+from inhouse.agent.events import AttemptStarted, Checked
+from inhouse.models.profile import SMALL
 
 HEAD = 'def side(area):\n    """Of a square."""'
 STUB = "def f(x):\n    pass\n"
@@ -39,3 +43,11 @@ def test_each_try_writes_only_the_body_after_the_same_prompt(inhouse):
     assert file.read_text() == f"import math\n\n\n{HEAD}\n    return math.sqrt(area)\n\n\nUNIT = 'm'\n"
     assert run.prompts[0] == run.prompts[1] and run.prompts[0].endswith(f"assistant\n```python\n{HEAD}")
     assert [request["temperature"] > 0 for request in run.requests] == [False, True]
+
+
+def test_a_body_that_never_returns_gets_little_time_but_the_last_attempts_get_all():
+    job = SimpleNamespace(check_seconds=600, profile=SMALL)
+    situation = SimpleNamespace(job=job, stub=True, failure=Checked("make", False, 1, "", 2.0))
+    given = [(1, 0), (2, 1), (27, 9), (28, 0)]
+    assert [coach.check_seconds(situation, *each) for each in given] == [30, 60, 600, 600]
+    assert coach.check_seconds(SimpleNamespace(**vars(situation) | {"stub": None}), 1, 0) == 600

@@ -32,8 +32,9 @@ def _holds(paths: Paths, project: Path, record: Callable[[Path], dict[str, objec
         return False
 
 
-def trust(paths: Paths, project: Path) -> None:
-    replace_file(_record_of(paths, project), json.dumps(_with_hooks(project)).encode())
+def trust(paths: Paths, project: Path, *, hooks: bool = True) -> None:
+    """`hooks` is whether that goes for those that it keeps for another agent too."""
+    replace_file(_record_of(paths, project), json.dumps((_with_hooks if hooks else _record)(project)).encode())
 
 
 def revoke(paths: Paths, project: Path) -> None:

@@ -25,7 +25,7 @@ FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"
 NOTE = f"The port of the shop is set in {FILE}."
 TASK, CHECK = f"Change the port in {FILE} to 8080.", f"grep -q 'port = 8080' {FILE}"
 SETTINGS = {"daemon": "true", "memory": "true", "plan": "false", "attempts": "1", "max_steps": "12"}
-INSTALLED = ("models", "mcp")
+INSTALLED = ("models", "mcp", "mcp-sign-ins")
 ENGINES = ("llama.cpp", *get_args(EngineName))
 """How the names of their files in the cache begin."""
 

@@ -201,9 +201,10 @@ def _store(paths: Paths, file: Path, name: str, raw: Any) -> None:
         return listed.store(file, name, raw)
     project = file.parent.parent if file.parent.name == PROJECT_FOLDER else file.parent
     was_trusted = trust.is_trusted(paths, project) or not trust.settings_files(project)
+    with_hooks = trust.covers_hooks(paths, project)
     listed.store(file, name, raw)
     if was_trusted:
-        return trust.trust(paths, project)
+        return trust.trust(paths, project, hooks=with_hooks)
     return terminal.note(f"{project} is not trusted. Once you have read its settings, run: inhouse trust")
 
 

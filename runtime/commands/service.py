@@ -67,10 +67,12 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
     else:
         _require_account(account)
         variables = {"INHOUSE_HOME": str(SYSTEM_HOME)}
+    folders = [folder.resolve() for folder in folders]
+    options = [*given.items(), *(("folder", str(folder)) for folder in folders)]
     return Service(
-        [*_inhouse(), "serve", *(f"--{name}={value}" for name, value in given.items())],
+        [*_inhouse(), "serve", *(f"--{name}={value}" for name, value in options)],
         variables | {"INHOUSE_OFFLINE": "true"},
-        [folder.resolve() for folder in folders],
+        folders,
         account,
         is_local=_is_local(given.get("host", "localhost") if account else settings.host),
     )

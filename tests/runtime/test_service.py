@@ -42,7 +42,7 @@ def test_systemd_accepts_a_users_unit_and_reads_odd_paths_as_they_are(in_process
     file = in_process.user / ".config/systemd/user/inhouse.service"
     read = verified(file, "--user")
     assert f"Environment: INHOUSE_HOME={folder}\n" in read and f"WorkingDirectory: {folder}" in read
-    assert "serve --port=9000" in read and "hush" not in file.read_text()
+    assert "serve --port=9000" in read and "--folder=" in read and "hush" not in file.read_text()
 
 
 @needs_systemd

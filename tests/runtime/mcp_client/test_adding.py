@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
+from inhouse.runtime import trust
 from inhouse.runtime.arguments import app
 from inhouse.runtime.mcp_client import listed, packages
+from inhouse.runtime.paths import locate
 from tests.runtime.mcp_client.plugging import SERVER, local, plugged, write_list
 
 LOCAL = ["--", local()["command"], *local()["args"]]
@@ -108,3 +110,14 @@ def test_a_mistake_is_explained_and_lists_nothing(in_process, command, words, sa
     with pytest.raises(Problem, match=said):
         command(*words.split())
     assert not (in_process.home / "mcp.json").exists()
+
+
+def test_adding_a_server_trusts_no_hook_that_came_with_the_project(in_process, command):
+    (project := in_process.project).joinpath(".claude").mkdir()
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}
+    (project / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+    command("add", "--project", "u", *LOCAL)
+    assert trust.is_trusted(locate(), project) and not trust.covers_hooks(locate(), project)
+    trust.trust(locate(), project)
+    command("remove", "u")
+    assert trust.covers_hooks(locate(), project)

@@ -98,10 +98,9 @@ def entered(events: Sequence[Event]) -> Iterator[str]:
             yield from {os.path.dirname(name) for name in result.changed}  # noqa: PTH120 (there can be very many)
             if isinstance(path := result.call.arguments.get("path"), str):
                 yield path
-            if result.call.name == "bash":
+            if result.call.name == "bash" and isinstance(command := result.call.arguments.get("command"), str):
                 with contextlib.suppress(ValueError):
-                    words = shlex.split(result.call.arguments["command"][:2000])
-                    yield from (word.rstrip(";") for word in words[1:])
+                    yield from (word.rstrip(";") for word in shlex.split(command[:2000])[1:])
 
 
 def extends_the_agent(name: str) -> bool:

@@ -68,3 +68,9 @@ def test_a_script_keeps_to_the_limits_on_time_and_calls(say):
     assert run.outputs[0].startswith("Stopped after 0.5 seconds")
     run = say("Go", scripts[1], call("script", code="while True: read('.')"), extras="script", max_calls=6)
     assert "SyntaxError" in run.outputs[0] and run.end.outcome == "limit" and len(run.inner(ToolFinished)) == 4
+
+
+def test_wrong_arguments_to_bash_are_only_the_scripts_error(say):
+    code = f"ATTEMPTS = {['bash()', 'bash([1])']}{TRY}"
+    run = say("Go", call("script", code=code), "Done.", extras="script")
+    assert run.end.outcome == "done" and run.outputs[0].count("ToolError bash:") == 2

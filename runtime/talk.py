@@ -5,9 +5,10 @@ Each turn is a session of its own, with its own budget, checkpoints and undo. Th
 
 import asyncio
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +80,14 @@ class Talk:
         supplies = Supplies(paths, settings, host, viewer.progress)
         self._roles = Roles(supplies, lent)
         self._extending = Extending(self.folder, paths, settings, viewer.progress.note)
-        self._opener: backends.Opener
-        if settings.endpoint is not None:
-            self._opener, first_run = backends.remote(settings.endpoint, settings, viewer.progress), False
+        self._open: Callable[[], backends.Opener]
+        if settings.endpoint is not None:  # Each turn tries it afresh, until it answers.
+            self._open, first_run = partial(backends.remote, settings.endpoint, settings, viewer.progress), False
         else:
             choice = supplies.choose(settings.model)
             first_run = supplies.announce(choice, ask=confirms_downloads and not (yes or settings.model))
-            self._opener = backends.local(choice, supplies, settings.slots or 1, self._roles.pool)
+            local = backends.local(choice, supplies, settings.slots or 1, self._roles.pool)
+            self._open = lambda: local
             self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
         self._roles.fetch()
         self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run)
@@ -144,7 +146,7 @@ class Talk:
                 record(end)
             return end
         task = await self.expand(task)
-        backend = self.backend = self.backend or await self._stack.enter_async_context(self._opener)
+        backend = self.backend = self.backend or await self._stack.enter_async_context(self._open())
         main, cast = actor_of(backend, turn.settings), await self._roles.actors(self._stack)
         async with backend.held():
             workspace = turn.workspace()  # Only now is there an engine's socket to hide.

@@ -1,11 +1,13 @@
 import asyncio
 import contextlib
+import socket
 
 import pytest
 
 from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import nobody
+from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.hosting import Hosted
 from inhouse.runtime.settings import load
@@ -101,3 +103,15 @@ def test_a_plugin_is_judged_by_the_rules_and_always_outlasts_the_turn(hold, in_p
     replies = call("shout", text="one"), "Done.", call("shout", text="two"), "Done."
     _, prompts = hold(saying("Shout", "Again"), *replies, ask=ask, plugins=[plugin])
     assert asked == ["shout"] and "ONE" in prompts[1] and "TWO" in prompts[3]
+
+
+def test_an_endpoint_that_is_down_is_tried_again_by_the_next_turn(hold, monkeypatch):
+    async def conversation(hosted, _):
+        for _ in range(2):
+            with pytest.raises(Problem, match="endpoint"):
+                await hosted.say("Hello")
+
+    monkeypatch.delenv("INHOUSE_MODEL")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hold(conversation, endpoint=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.agent import recap
-from inhouse.agent.events import Answered, Asked, Event, Finished, Instructed, Recalled, RunStarted
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Event, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.guard import Guard
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
@@ -191,7 +191,7 @@ class Talk:
 
     def _following(self, job: Job, before: Sequence[Event]) -> Job:
         """A model that needs aids does best with one thing at a time, and so gets the earlier turns only in brief."""
-        if not before or self._in_brief or job.profile.aids:
+        if self._in_brief or job.profile.aids or not any(isinstance(event, AttemptStarted) for event in before):
             return job
         assert self.backend
         if earlier := recap.whole(before, self.backend.model.context):

@@ -9,7 +9,7 @@ from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
-from inhouse.runtime.hosting import Hosted
+from inhouse.runtime.hosting import Hosted, Status
 from inhouse.runtime.settings import load
 from inhouse.runtime.talk import Talk
 from inhouse.serving.chat import Delta, Tool
@@ -115,3 +115,9 @@ def test_an_endpoint_that_is_down_is_tried_again_by_the_next_turn(hold, monkeypa
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         hold(conversation, endpoint=f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
+
+
+def test_a_turn_that_asked_no_model_is_not_taken_for_a_full_context(hold):
+    shown, (prompt,) = hold(saying("Remember that the host is heron.", "Which host?"), "Heron.", memory=True)
+    assert "User: Remember that" in prompt
+    assert not [item for item in shown if isinstance(item, Status) and "filling up" in item.text]

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from inhouse.agent import workspace
 from inhouse.agent.events import Answered, Finished, RunStarted, ToolFinished
@@ -65,7 +65,7 @@ class Offer:
         feed = self._resumed(context) if context.request_state else await self._begun(task, check)
         try:
             return await self._follow(feed, context)
-        except Problem as problem:
+        except (Problem, OSError) as problem:
             raise ToolError(str(problem)) from problem
         finally:
             if all(feed is not parked for parked, _, _ in self._waiting.values()):
@@ -114,9 +114,7 @@ class Offer:
                 case Question() if (context.protocol_version or "") >= ROUND_TRIPS_SINCE:
                     return self._parked(feed, item)
                 case Question():
-                    form = _form(item)
-                    given = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
-                    item.answer(_answer(item, given))
+                    item.answer(await _elicited(item, context))
                 case Status() | ToolFinished():
                     text = item.text if isinstance(item, Status) else run_view.call_text(item.call)
                     await context.report_progress(next(self._count), message=text)
@@ -157,6 +155,15 @@ async def _blocking(work: Callable[[], T]) -> T:
 def _can_ask(context: Context[Any, Any]) -> bool:
     ways = context.client_capabilities.elicitation if context.client_capabilities else None
     return ways is not None and (ways.form is not None or ways.url is None)
+
+
+async def _elicited(question: Question, context: Context[Any, Any]) -> Answered:
+    form = _form(question)
+    try:
+        given = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+    except (MCPError, ValidationError):
+        return Answered("absent")
+    return _answer(question, given)
 
 
 def _form(question: Question) -> types.ElicitRequestFormParams:

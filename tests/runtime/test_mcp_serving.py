@@ -73,3 +73,19 @@ def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
             assert "No file changed." in await text("run_task", task="Write a")
 
     asyncio.run(work())
+
+
+def test_a_client_that_fails_to_ask_counts_as_nobody(in_process):
+    (in_process.home / "permissions.toml").write_text(RULES)
+    in_process.script(call("write", path="a", content="x"), "I could not.")
+    server = Offer(in_process.project, in_process.paths, load(in_process.paths.settings), yes=False).server()
+
+    async def fail(*_):
+        return types.ErrorData(code=types.INTERNAL_ERROR, message="No window.")
+
+    async def work():
+        async with Client(server, mode="legacy", elicitation_callback=fail) as client:
+            return await client.call_tool("run_task", {"task": "Write a"})
+
+    assert asyncio.run(work()).structured_content["answer"] == "I could not."
+    assert "nobody is there" in in_process.requests[1]["prompt"]

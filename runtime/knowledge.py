@@ -31,6 +31,8 @@ class Knowledge:
     supplies: Supplies
     folder: Path
     may_fetch: bool
+    by_model: bool
+    """Whether a model writes the tasks. Only the user's own words are kept without approval."""
     stack: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closed when the run ends."""
     _memory: RunMemory | None = field(default=None, init=False)
@@ -47,7 +49,7 @@ class Knowledge:
         """Keep what the task asks to have remembered, and say whether that was all of it."""
         paths, settings, tell = self.supplies.paths, self.supplies.settings, self.supplies.progress.note
         self._memory = None
-        facts, rest = statements.split(task)
+        facts, rest = ([], task) if self.by_model else statements.split(task)
         if not settings.memory:
             if facts:
                 tell("Memory is switched off, so nothing is remembered.")

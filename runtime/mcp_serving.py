@@ -94,7 +94,9 @@ class Offer:
             found = await _blocking(lambda: deciding(judge(workspace_here(self._paths, self._folder), call)))
             if found.verdict.decision == "deny" or (found.verdict.decision == "ask" and not self._yes):
                 raise ToolError(f"The rules do not allow this check: {found.what}. {found.verdict.why}")
-        feed = Feed(lambda viewer: Talk(self._folder, self._paths, self._settings, viewer, yes=self._yes))
+        feed = Feed(
+            lambda viewer: Talk(self._folder, self._paths, self._settings, viewer, yes=self._yes, by_model=True)
+        )
         feed.begin(task, check)
         return feed
 

@@ -72,8 +72,12 @@ class Talk:
         conversation: str = "",
         confirms_downloads: bool = False,
         lent: Lent | None = None,
+        by_model: bool = False,
     ) -> None:
-        """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn."""
+        """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn.
+
+        `by_model` says that another agent writes the tasks, and not the user.
+        """
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
         host = at_hand(probe(), paths, settings, lent.pool.status() if lent else None)
@@ -90,7 +94,7 @@ class Talk:
             self._open = lambda: local
             self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
         self._roles.fetch()
-        self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run)
+        self._knowledge = Knowledge(supplies, self.folder, may_fetch=first_run, by_model=by_model)
         self._stack = contextlib.AsyncExitStack()
         self._servers = Servers(paths, self.folder, viewer.progress.note, servers)
         self.backend: Backend | None = None

@@ -39,6 +39,8 @@ class Feed:
 
     async def pull(self) -> Item | Question | None:
         """None ends the turn. Raises what the turn raised."""
+        if not self._turn:  # It was dropped, with its None, while the last item was being dealt with.
+            return None
         if (item := await self._items.get()) is None and (turn := self._turn):
             self._turn = None
             if not turn.cancelled():

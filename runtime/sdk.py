@@ -73,7 +73,7 @@ class Agent:
         portal = self._portal = self._portal or self._blocking.enter_context(start_blocking_portal())
         feed = portal.call(self._begin, task, check)
         try:
-            while item := portal.call(feed.pull):
+            while portal is self._portal and (item := portal.call(feed.pull)):
                 if isinstance(item, Question):
                     verdict = self._verdict(item.asked)
                     verdict = portal.call(_awaited, verdict) if inspect.isawaitable(verdict) else verdict
@@ -83,7 +83,8 @@ class Agent:
                 elif text or not isinstance(item, Delta):
                     yield item
         finally:
-            portal.call(feed.drop)
+            if portal is self._portal:  # A stream can outlive its agent.
+                portal.call(feed.drop)
 
     async def astream(
         self, task: str, *, check: str | None = None, text: bool = False

@@ -80,3 +80,16 @@ def opaque(lock: asyncio.Lock): ...
 def test_what_cannot_work_is_refused_at_once(in_process, arguments, cause):
     with pytest.raises(Problem, match=cause):
         Agent(in_process.project, **arguments)
+
+
+def test_a_stream_ends_when_its_agent_is_closed(in_process):
+    async def rest():
+        async with Agent(in_process.project) as agent:
+            await anext(stream := agent.astream("Think"))
+        async with asyncio.timeout(5):
+            return [event async for event in stream]
+
+    in_process.script(*[Scripted("Well", "hang")] * 2)
+    with Agent(in_process.project) as agent:
+        next(stream := agent.stream("Think"))
+    assert list(stream) == asyncio.run(rest()) == []

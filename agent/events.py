@@ -1,7 +1,7 @@
 """What happens in a run. The prompt, the terminal, the log and memory are all views of these."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -284,3 +284,11 @@ Event = (
     | Hooked
     | Nested
 )
+
+
+def flat(events: Iterable[Event]) -> Iterator[Event]:
+    """With those of sub-agents and scripts, at any depth, as if they were the run's own."""
+    for event in events:
+        while isinstance(event, Nested):
+            event = event.event
+        yield event

@@ -3,10 +3,10 @@
 import itertools
 import json
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.events import Discarded, Event, Finished, Nested, Noted, Replied, ToolFinished
+from inhouse.agent.events import Discarded, Event, Finished, Noted, Replied, ToolFinished, flat
 from inhouse.serving.chat import Call, Usage
 
 STUCK_AFTER, AMONG_LAST = 3, 6
@@ -31,7 +31,7 @@ class LimitReached(Exception):
 
 
 def total_usage(events: Sequence[Event]) -> Usage:
-    return sum((event.usage for event in _flat(events) if isinstance(event, Replied | Discarded | Noted)), Usage())
+    return sum((event.usage for event in flat(events) if isinstance(event, Replied | Discarded | Noted)), Usage())
 
 
 def share(limits: Limits, events: Sequence[Event], seconds_left: float, parts: int) -> Limits:
@@ -61,21 +61,13 @@ def running_low(limits: Limits, events: Sequence[Event], seconds_left: float) ->
 
 def _left(limits: Limits, events: Sequence[Event]) -> dict[str, int]:
     """Tokens that the engine had cached are free."""
-    events = list(_flat(_counted(events)))
+    events = list(flat(_counted(events)))
     usage = total_usage(events)
     return {
         "steps": limits.steps - sum(isinstance(event, Replied) for event in events),
         "calls": limits.calls - sum(isinstance(event, ToolFinished) for event in events),
         "tokens": limits.tokens - usage.new - usage.generated,
     }
-
-
-def _flat(events: Iterable[Event]) -> Iterator[Event]:
-    """What sub-agents and scripts spend is the run's."""
-    for event in events:
-        while isinstance(event, Nested):
-            event = event.event
-        yield event
 
 
 def _counted(events: Sequence[Event]) -> Sequence[Event]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inhouse.agent.changes import innermost
-from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished
+from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
 from inhouse.agent.tools.bash import BEYOND_UNDO
 from inhouse.agent.undo.patch import net, patch
 from inhouse.agent.undo.plan import Plan
@@ -124,7 +124,7 @@ def _remarks(events: Sequence[Event], output: Sequence[str], *, changed: bool) -
         yield f"Not covered, and left as the check made them: {some_of(output)}"
     if changed and any(isinstance(event, Committed) for event in events):
         yield "The session's commit stays: undo changes only files."
-    for event in events:
+    for event in flat(events):
         if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
             yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from inhouse.agent.events import Answered, Asked, Discarded, Nested, Replied, RunStarted
+from inhouse.agent.events import Answered, Asked, Finished, RunStarted
+from inhouse.agent.limits import total_usage
 from inhouse.agent.log import to_fields
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.api.errors import Refusal, refusal_of
@@ -48,7 +49,7 @@ class Live:
         self.question: Question | None = None
         self.task = ""
         """That has been given, and is not yet in a log."""
-        self._turn: asyncio.Task[None] | None = None
+        self._turn: asyncio.Task[Finished] | None = None
         self._step: Status | None = None
         self._notes: list[str] = []
         self._problem = ""
@@ -72,12 +73,8 @@ class Live:
 
     def say(self, task: str, check: str | None, *, plan: bool) -> None:
         """The turn belongs to no request, and so outlives the page."""
-
-        async def saying() -> None:
-            await self.hosted.say(task, check, plan=plan)
-
         self.task, self._notes, self._problem = task, [], ""
-        self._turn = asyncio.create_task(saying())
+        self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
         self._turn.add_done_callback(self._ended)
         self._wake()
 
@@ -118,11 +115,11 @@ class Live:
             self.recorded, self.draft = self.recorded + 1, []
             if isinstance(item, RunStarted):
                 self.task = ""
-            if isinstance(reply := item.event if isinstance(item, Nested) else item, Replied | Discarded):
-                self._count(reply.usage)
+            if (usage := total_usage([item])) != Usage():
+                self._count(usage)
         self._wake()
 
-    def _ended(self, turn: asyncio.Task[None]) -> None:
+    def _ended(self, turn: asyncio.Task[Finished]) -> None:
         if turn.cancelled():
             self._problem = "It was stopped before it began." * bool(self.task)
         elif isinstance(error := turn.exception(), Exception):

@@ -1,5 +1,6 @@
 from inhouse.agent.events import Answered, StepFinished, ToolFinished
 from inhouse.agent.tools.plugin import Plugin
+from inhouse.runtime import history, undoing
 from inhouse.serving.chat import Tool
 from tests.agent.extensions.test_hooks import OWN, hooks
 from tests.scripted import call
@@ -74,3 +75,12 @@ def test_wrong_arguments_to_bash_are_only_the_scripts_error(say):
     code = f"ATTEMPTS = {['bash()', 'bash([1])']}{TRY}"
     run = say("Go", call("script", code=code), "Done.", extras="script")
     assert run.end.outcome == "done" and run.outputs[0].count("ToolError bash:") == 2
+
+
+def test_undo_names_what_a_script_ran_outside_the_sandbox(say, in_process):
+    async def agree(_):
+        return Answered("yes")
+
+    say("Go", call("script", code="bash('true', outside=True)"), "Done.", extras="script,operations", ask=agree)
+    undone = undoing.undo(in_process.paths, next(history.records(in_process.paths)), print)
+    assert undone.remarks == ("Run outside the sandbox, and not undone: true",)

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from inhouse.agent import events
+from inhouse.runtime.terminal import inert
 from inhouse.serving.chat import Call, Usage
 
 SHOWN_CHANGES, SHOWN_NAMES = 50, 5
@@ -49,16 +50,16 @@ def _inner_text(event: events.Event) -> str:
 def question_text(asked: events.Asked) -> str:
     """Whole, since it is what the user agrees to. The model's lines are set in, so that none can pass for ours."""
     if not asked.call:
-        return (
-            f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{textwrap.indent(asked.text, '  | ', bool)}"
-        )
+        return f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{_set_in(asked.text)}"
     arguments = [
-        f"  {key}:\n{textwrap.indent(str(part), '  | ', bool)}"
-        for key, part in asked.call.arguments.items()
-        if key != "outside"
+        f"  {one_line(key)}:\n{_set_in(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
     ]
     where = " outside the sandbox, beyond undo" * (asked.kind == "outside")
-    return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, asked.text])
+    return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, inert(asked.text)])
+
+
+def _set_in(text: str) -> str:
+    return textwrap.indent(inert(text), "  | ", bool)
 
 
 def some_of(names: Sequence[str]) -> str:

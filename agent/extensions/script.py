@@ -32,7 +32,7 @@ NOT_IN_A_SCRIPT = {"script", "task", "todo", "replan"}
 async def script(outer: Outer, call: Call) -> ToolFinished:
     """It is a command too, so the rules for commands must allow it."""
     bench, code = outer.caller.bench, call.arguments["code"]
-    if why := await tools.refusal(bench, Call("bash", {"command": shlex.join(["python3", "-c", code])})):
+    if why := await tools.refusal(bench, Call("bash", {"command": shlex.join(["python3", "-c", code])}, call.id)):
         return ToolFinished(call, why, True)
     return ToolFinished(call, *await tools.outcome(bench, _run(outer, call)))
 

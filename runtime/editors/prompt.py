@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from acp import RequestError
 from acp import schema as acp
 
+from inhouse.agent.quoting import fenced
 from inhouse.agent.workspace import Workspace
 
 
@@ -22,7 +23,7 @@ def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
             case acp.EmbeddedResourceContentBlock(resource=acp.TextResourceContents() as resource):
                 words.append(f" {(name := _name(resource.uri, workspace.root))} ")
                 if name == resource.uri or workspace.restriction(name).decision != "deny":
-                    attached.append(f"{name}:\n```\n{workspace.masks.masked(resource.text)}\n```")
+                    attached.append(f"{name}:\n{fenced(workspace.masks.masked(resource.text))}")
             case _:
                 raise RequestError(-32602, "inhouse takes only text and text files. Leave out the other attachments.")
     return "\n\n".join([_joined(words), *attached]).strip()

@@ -45,7 +45,8 @@ class Updates:
     _start: events.RunStarted | None = None
     _has_streamed: bool = False
     _open: set[str] = field(default_factory=set)
-    _edits: Sequence[events.Edit] = ()
+    _edits: dict[str, events.Edit] = field(default_factory=dict)
+    """By path, since sub-agents merge their changes in another order than that of their results."""
     _plan: str = ""
 
     def of(self, item: Item) -> Iterator[Update]:
@@ -69,9 +70,10 @@ class Updates:
                 self._has_streamed = False
                 yield _thought(f"\n\nThat reply was discarded: {item.reason}\n\n")
             case events.StepFinished(kind="call"):
-                self._edits = item.edits
+                self._edits |= {edit.path: edit for edit in item.edits}
             case events.ToolFinished():
-                yield from self._finished(item)
+                edits = [self._edits.pop(path) for path in item.changed if path in self._edits]
+                yield from self._finished(item, edits)
             case events.Checked():
                 title, status = f"Check: {run_view.one_line(item.command)}", _status(failed=not item.passed)
                 fields = {"title": title, "kind": "execute", "status": status, "content": [plain(item.output)]}
@@ -82,8 +84,12 @@ class Updates:
                 yield _plan(item.text or self._plan)
             case events.Finished():
                 yield from self._ended(item)
-            case events.Nested() | events.Hooked() | events.Instructed() if line := run_view.extension_text(item):
-                yield _thought(f"{fenced(line)}\n")
+            case events.Nested() | events.Hooked() | events.Instructed():
+                (inner,) = events.flat([item])
+                if isinstance(inner, events.ToolFinished) and inner.call.id in self._open:  # It was asked about.
+                    yield from self._finished(inner, ())
+                if line := run_view.extension_text(item):
+                    yield _thought(f"{fenced(line)}\n")
 
     def announce(self, call: Call) -> Iterator[Update]:
         if call.id not in self._open:
@@ -104,10 +110,10 @@ class Updates:
         if size := self.context():
             yield acp.UsageUpdate(used=usage.cached + usage.new + usage.generated, size=size)
 
-    def _finished(self, result: events.ToolFinished) -> Iterator[Update]:
+    def _finished(self, result: events.ToolFinished, edits: Sequence[events.Edit]) -> Iterator[Update]:
         yield from self.announce(result.call)
         self._open.discard(result.call.id)
-        content: list[Any] = [*self.diffs(self._edits if result.changed else ()), plain(result.output)]
+        content: list[Any] = [*self.diffs(edits), plain(result.output)]
         yield acp.ToolCallProgress(tool_call_id=result.call.id, status=_status(failed=result.error), content=content)
         if result.call.name == "todo" and not result.error:
             yield _plan(result.call.arguments["items"])

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import jinja2
 
-from inhouse.agent.events import Event, Finished, RunStarted
+from inhouse.agent.events import Event, RunStarted
 from inhouse.runtime import run_view
+from inhouse.runtime.history import ending
 from inhouse.runtime.terminal import inert
 from inhouse.runtime.traces.spans import spans_of
 
 
 def page(log: Sequence[Event]) -> str:
-    start, end = log[0], next((event for event in reversed(log) if isinstance(event, Finished)), None)
+    start, end = log[0], ending(log)
     assert isinstance(start, RunStarted)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),

@@ -8,6 +8,7 @@ from datetime import datetime
 from inhouse.agent import events
 from inhouse.agent.events import Event
 from inhouse.agent.limits import total_usage
+from inhouse.runtime.history import ending
 from inhouse.serving.chat import Message, Usage
 
 Value = str | int | Sequence[str]
@@ -46,7 +47,7 @@ def spans_of(log: Sequence[Event]) -> Span:
 
 
 def _agent(name: str, task: str, log: Sequence[Event], shared: Mapping[str, Value]) -> Span:
-    end = next((event for event in reversed(log) if isinstance(event, events.Finished)), None)
+    end = ending(log)
     attributes = {
         **shared,
         "gen_ai.operation.name": "invoke_agent",
@@ -92,6 +93,8 @@ def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
                 }
                 yield Span(f"ask_user {asked.kind}", asked.at, event.at, about, event)
         since = max(since, event.at)
+    for unfinished in inner.values():
+        yield from _within(unfinished, shared)
 
 
 def _chat(event: events.Replied | events.Discarded | events.Noted, start: float, shared: Mapping[str, Value]) -> Span:
@@ -111,7 +114,7 @@ def _chat(event: events.Replied | events.Discarded | events.Noted, start: float,
 def _tool(
     result: events.ToolFinished, start: float, inner: Sequence[events.Nested], shared: Mapping[str, Value]
 ) -> Span:
-    call, log = result.call, [nested.event for nested in inner]
+    call, children = result.call, _within(inner, shared)
     attributes = {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.name,
@@ -120,14 +123,18 @@ def _tool(
         "gen_ai.tool.call.arguments": json.dumps(call.arguments),
         "gen_ai.tool.call.result": result.output,
     }
-    if log and isinstance(first := log[0], events.AttemptStarted):
-        children: tuple[Span, ...] = (_agent(inner[0].name, first.messages[-1].text, log, shared),)
-    else:
-        children = tuple(_steps(log, shared)) if log else ()
     start = min([start, result.at, *(child.start for child in children)])
     return Span(
         f"execute_tool {call.name}", start, result.at, attributes, result, "tool_error" * result.error, children
     )
+
+
+def _within(inner: Sequence[events.Nested], shared: Mapping[str, Value]) -> tuple[Span, ...]:
+    """A call's sub-agent, or its script's calls."""
+    log = [nested.event for nested in inner]
+    if first := next((event for event in log if isinstance(event, events.AttemptStarted)), None):
+        return (_agent(inner[0].name, first.messages[-1].text, log, shared),)
+    return tuple(_steps(log, shared)) if log else ()
 
 
 def _usage(usage: Usage) -> dict[str, Value]:

@@ -46,6 +46,7 @@ def test_a_run_as_spans_and_as_a_page(inhouse):
 def test_a_sub_agent_is_nested_in_its_call_and_a_killed_run_says_so():
     task, usage = Call("task", {"prompt": "Look"}), Usage()
     inner = (
+        events.Instructed(("a/AGENTS.md",), at=3),
         events.AttemptStarted(1, 1, (Message("user", "Look"),), at=3),
         events.Replied(Message("assistant"), usage, at=4),
     )
@@ -59,6 +60,10 @@ def test_a_sub_agent_is_nested_in_its_call_and_a_killed_run_says_so():
     (agent,) = root.children[1].children
     assert (root.error, agent.name, agent.start, agent.end) == ("killed", "invoke_agent explorer", 3, 4)
     assert "Not finished" in page(recorded)
+    assert spans_of(recorded[:-1]).children[1] == agent
+    stopped = events.Finished("interrupted", "", "", "unchecked", (), 1, usage, 5, at=6)
+    resumed = [*recorded, stopped, events.Resumed(recorded[0].time, at=7)]
+    assert spans_of(resumed).error == "killed" and "Not finished" in page(resumed)
 
 
 @pytest.fixture

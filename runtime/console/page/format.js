@@ -41,7 +41,7 @@ const STATES = {
   done: ["Done", "good"],
   check_failed: ["Check failed", "bad"],
   stuck: ["Stuck", "bad"],
-  declined: ["Plan declined", "plain"],
+  declined: ["Declined", "plain"],
   limit: ["Limit reached", "bad"],
   interrupted: ["Stopped", "plain"],
   error: ["Failed", "bad"],

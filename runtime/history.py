@@ -30,6 +30,10 @@ class Record:
         """The session of its first turn."""
         return self.start.conversation or self.start.session
 
+    @property
+    def began(self) -> float:
+        return self.start.at or datetime.fromisoformat(self.start.time).timestamp()
+
     def belongs_to(self, folder: Path) -> bool:
         return folder in (self.folder, Path(self.start.workspace))
 
@@ -47,7 +51,16 @@ def records(paths: Paths) -> Iterator[Record]:
 
 def turns(paths: Paths, conversation: str) -> list[Record]:
     found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
-    return sorted(found, key=lambda record: datetime.fromisoformat(record.start.time))
+    return sorted(found, key=lambda record: record.began)
+
+
+def last_change(turns: Sequence[Record]) -> Record | None:
+    """The latest turn whose calls changed something that has not been undone."""
+    for turn in reversed(turns):
+        made = steps(turn.events())
+        if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
+            return turn
+    return None
 
 
 def find(paths: Paths, name: str | None) -> Record:

@@ -2,7 +2,6 @@
 
 import contextlib
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from inhouse.agent import log
@@ -19,10 +18,6 @@ from inhouse.runtime.paths import Paths
 class Turn:
     record: Record
     state: str
-
-    @property
-    def began(self) -> float:
-        return self.record.start.at or datetime.fromisoformat(self.record.start.time).timestamp()
 
 
 @dataclass
@@ -42,7 +37,7 @@ class Archive:
                 known[file] = size, turn if is_settled else self._read(file)
         self._known = known
         found: dict[str, list[Turn]] = {}
-        for turn in sorted((turn for _, turn in known.values() if turn), key=lambda turn: turn.began):
+        for turn in sorted((turn for _, turn in known.values() if turn), key=lambda turn: turn.record.began):
             found.setdefault(turn.record.conversation, []).append(turn)
         return found
 

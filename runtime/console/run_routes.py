@@ -53,7 +53,7 @@ async def overview(site: Here) -> Response:
     rows: dict[str, Json] = {}
     for name, turns in (await asyncio.to_thread(site.archive.conversations)).items():
         title, last = one_line(turns[0].record.start.task, 200), turns[-1]
-        rows[name] = {"title": title, "folder": str(last.record.folder), "state": last.state, "at": last.began}
+        rows[name] = {"title": title, "folder": str(last.record.folder), "state": last.state, "at": last.record.began}
     for live in (live for live in site.desk.lives if live.is_busy):
         new = {"title": one_line(live.task, 200), "folder": str(live.terms.folder), "at": None}
         rows[live.conversation] = rows.get(live.conversation, new) | {"state": "asking" if live.question else "running"}

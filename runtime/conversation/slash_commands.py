@@ -6,7 +6,6 @@ from datetime import datetime
 
 from rich.text import Text
 
-from inhouse.agent.undo.plan import chains
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, undoing
 from inhouse.runtime.arguments import choices
@@ -187,7 +186,7 @@ def conversations(seat: Seat) -> dict[str, Record]:
     """The first turn of each of the others, by its number. The latest is 1."""
     first: dict[str, Record] = {}
     for record in history.records(seat.paths):
-        if record.belongs_to(seat.folder) and (record.conversation not in first or not record.start.conversation):
+        if record.belongs_to(seat.folder) and record.began <= first.get(record.conversation, record).began:
             first[record.conversation] = record
     first.pop(seat.talk.last.conversation if seat.talk.last else "", None)
     return {str(number): record for number, record in enumerate(list(first.values())[:LISTED], 1)}
@@ -198,9 +197,6 @@ def _about(record: Record) -> str:
 
 
 def _last_change(seat: Seat) -> Record | None:
-    for turn in reversed(seat.turns()):
-        steps = history.steps(turn.events())
-        if any(step.kind == "call" for step in steps) and chains(edit for step in steps for edit in step.edits):
-            return turn
-    seat.terminal.note("This conversation has no changes.")
-    return None
+    if not (turn := history.last_change(seat.turns())):
+        seat.terminal.note("This conversation has no changes.")
+    return turn

@@ -133,8 +133,7 @@ class Thread:
         if not (turns := history.turns(self.paths, self.name)):
             return f"There is nothing to {name} yet."
         if name == "undo":
-            last = next((turn for turn in reversed(turns) if history.steps(turn.events())), turns[-1])
-            undone = undoing.undo(self.paths, last, lambda _: None)
+            undone = undoing.undo(self.paths, history.last_change(turns) or turns[-1], lambda _: None)
             return "\n".join([*undone.files, *undone.remarks, undone.summary])
         if not (talk := self.feed.hosted.talk):
             return "Send a message first: the conversation is not loaded yet."

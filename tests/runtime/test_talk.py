@@ -8,7 +8,7 @@ from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
-from inhouse.runtime import history
+from inhouse.runtime import history, undoing
 from inhouse.runtime.hosting import Hosted, Status
 from inhouse.runtime.settings import load
 from inhouse.runtime.talk import Talk
@@ -121,3 +121,13 @@ def test_a_turn_that_asked_no_model_is_not_taken_for_a_full_context(hold):
     shown, (prompt,) = hold(saying("Remember that the host is heron.", "Which host?"), "Heron.", memory=True)
     assert "User: Remember that" in prompt
     assert not [item for item in shown if isinstance(item, Status) and "filling up" in item.text]
+
+
+def test_the_turn_to_undo_is_the_last_that_still_has_changes(hold, in_process):
+    writes = (reply for name in "ab" for reply in (call("write", path=name, content="x"), "Done."))
+    hold(saying("Write a", "Write b"), *writes)
+    first, second = turns = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
+    for turn in (second, first):
+        assert history.last_change(turns) == turn
+        undoing.undo(in_process.paths, turn, print)
+    assert history.last_change(turns) is None and history.turns(in_process.paths, first.conversation) == turns

@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from inhouse.agent.clipping import clip
+from inhouse.agent.disk import DRAFT
 from inhouse.agent.events import Change, Edit, Event, StepFinished, StepKind, StepStarted
 from inhouse.agent.undo.checkpoints import Checkpoints, as_listed
 from inhouse.agent.undo.placing import place
 from inhouse.agent.undo.plan import Plan, plan
 from inhouse.agent.undo.snapshot import MODE, SIZE, Snapshot, content_of, restamped
-from inhouse.agent.workspace import DRAFT
 from inhouse.hardware.errors import Problem
 
 SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20

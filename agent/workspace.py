@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent.disk import DRAFT as DRAFT
 from inhouse.agent.disk import read_file
 from inhouse.agent.disk import replace_file as replace_file
 from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry
@@ -10,7 +11,6 @@ from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.gguf_file import ModelFile
 from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.profile import Profile, profile_for
-from inhouse.runtime.paths import digest_of
 from inhouse.runtime.plan_view import where
 from inhouse.runtime.supplies import Supplies
 from inhouse.serving import speed
@@ -55,7 +55,7 @@ def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int =
         instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
         launch = replace(launch, remedy=f"Ollama exports some models for its own engine. {instead}")
     if plan.engine == LLAMA_SERVER:
-        record = supplies.speeds / f"{digest_of(program)}-{digest_of(file.path / plan.placement)}.json"
+        record = supplies.speeds / f"{key_of(program)}-{key_of(file.path / plan.placement)}.json"
         launch = replace(launch, speed_record=str(record), saving=_saving(choice, supplies, plan, program))
         if complaint := speed.complaint(record):
             note(complaint)

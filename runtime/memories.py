@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from inhouse.agent.locks import key_of
 from inhouse.agent.memory.file_provider import FileProvider
 from inhouse.agent.memory.mcp_provider import McpProvider
 from inhouse.agent.memory.mcp_server import Server
@@ -12,7 +13,7 @@ from inhouse.agent.memory.memory import Memory
 from inhouse.agent.memory.migration import migrate
 from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.runtime.paths import Paths, digest_of
+from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 
 
@@ -38,5 +39,5 @@ def opened(
             )
             for name, key in keys.items()
         }
-        migrate(paths.memory / digest_of(project), scopes["project"].files)
+        migrate(paths.memory / key_of(project), scopes["project"].files)
         yield Memory(project, scopes, settings.memory_review)

@@ -1,7 +1,6 @@
 """Where inhouse keeps things: under INHOUSE_HOME, or else where the platform expects them."""
 
 import contextlib
-import hashlib
 import os
 import re
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 
 ORGANISATION = Path("/etc/inhouse")
@@ -65,13 +65,9 @@ class Paths:
         return self.memory / "projects" / name_for(project)
 
 
-def digest_of(folder: Path) -> str:
-    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
-
-
 def name_for(folder: Path) -> str:
     """Unique to `folder`, and recognisable."""
-    return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), digest_of(folder)])
+    return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), key_of(folder)])
 
 
 def locate() -> Paths:

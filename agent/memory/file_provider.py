@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from inhouse.agent.disk import replace_file
 from inhouse.agent.memory.note import FROM_RUNS, Note, one_line
 from inhouse.agent.memory.provider import Match, relevance
 from inhouse.agent.memory.shelf import CONTENTS, EPISODES, Shelf
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Document, Embedder, Passage
-from inhouse.agent.workspace import replace_file
 
 PASSAGE_CHARACTERS = 600
 HEADINGS = {"preference": "Preferences", "fact": "Facts", "lesson": "Lessons", "episode": "Episodes"}

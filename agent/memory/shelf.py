@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from inhouse.agent.disk import replace_file
 from inhouse.agent.memory.note import Note, from_markdown, to_markdown
 from inhouse.agent.retrieval.passage import stamp
-from inhouse.agent.workspace import replace_file
 
 CONTENTS = "MEMORY.md"
 PROPOSED, SUPERSEDED, EPISODES = "proposed", "superseded", "episodes"

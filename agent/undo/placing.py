@@ -5,9 +5,9 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from inhouse.agent.disk import replace_file
 from inhouse.agent.events import Version
 from inhouse.agent.undo.snapshot import CHANGED, MODE, SIZE, Snapshot, Stamp
-from inhouse.agent.workspace import replace_file
 
 Contents = Callable[[Iterable[str]], Iterator[bytes]]
 

@@ -17,10 +17,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from inhouse.agent.disk import replace_file
 from inhouse.agent.locks import Locks, key_of
 from inhouse.agent.undo.git import Git, as_variables, search_path
 from inhouse.agent.undo.snapshot import Snapshot, Stamp
-from inhouse.agent.workspace import replace_file
 from inhouse.hardware.errors import Problem
 
 FORMAT = 1

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from inhouse.agent.locks import key_of
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
@@ -14,7 +15,7 @@ from inhouse.runtime import fences
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.commands.engines import survey
 from inhouse.runtime.daemon.room import at_hand
-from inhouse.runtime.paths import digest_of, locate
+from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
@@ -39,7 +40,7 @@ def doctor(as_json: bool) -> int:
     engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)
     with contextlib.suppress(Problem):  # The engine's own line has it.
         reached, unseen = supplies.reachable(supplies.settings.engine or LLAMA_SERVER)
-    program = supplies.speeds.glob(f"{digest_of(Path(chosen.program or ''))}-*.json")
+    program = supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json")
     host = replace(host, notes=(*host.notes, *filter(None, map(speed.complaint, sorted(program)))))
     host = replace(host, notes=(*host.notes, unseen)) if unseen else host
     parts = {"engine": engine, "sandbox": _found(lambda: fences.described(paths)), "search": _found(_search)}

@@ -9,8 +9,9 @@ import struct
 import sys
 from pathlib import Path
 
+from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.paths import Paths, digest_of
+from inhouse.runtime.paths import Paths
 
 LAYERS = ("runtime", "agent", "serving", "models", "hardware")
 
@@ -25,7 +26,7 @@ def version() -> str:
 
 def folder(paths: Paths) -> Path:
     """Named as an engine's is, which has the sandbox hide it. In /tmp, since a socket's path holds about 100 bytes."""
-    place = Path(f"/tmp/inhouse-engine-daemon-{os.getuid()}-{digest_of(paths.data)}")
+    place = Path(f"/tmp/inhouse-engine-daemon-{os.getuid()}-{key_of(paths.data)}")
     try:
         status = place.lstat()
     except FileNotFoundError:

@@ -11,6 +11,7 @@ from typing import Any, cast
 from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent
 from acp import schema as acp
 
+from inhouse.agent.memory.note import one_line
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime import fences, history, sitting
 from inhouse.runtime.bounds import workspace_here
@@ -75,9 +76,7 @@ class EditorAgent:
                 new = acp.SessionInfo(
                     session_id=record.conversation, cwd=str(record.folder), updated_at=record.start.time
                 )
-                found.setdefault(record.conversation, new).title = " ".join(record.start.task.split())[
-                    :TITLE_CHARACTERS
-                ]
+                found.setdefault(record.conversation, new).title = one_line(record.start.task, TITLE_CHARACTERS)
         return acp.ListSessionsResponse(sessions=list(found.values()))
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:

@@ -7,9 +7,9 @@ import chromadb
 import pytest
 
 from inhouse.agent.events import Change, Checked, Finished, RunStarted, ToolFinished
+from inhouse.agent.locks import key_of
 from inhouse.agent.memory.episodes import notes_of
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.paths import digest_of
 from inhouse.serving.chat import Call, Usage
 from tests.agent.memory.steps import add, listed, told
 
@@ -58,7 +58,7 @@ def test_episodes_fade_unless_they_are_used_and_facts_stay(memory, root):
 
 @pytest.fixture
 def format_1(home, root):
-    folder = home / "memory" / digest_of(root)
+    folder = home / "memory" / key_of(root)
     lines = {
         "s1": '2020-03-04: "Fix the "parser"" was done; the check passed; changed g.y, b c.py',
         "s2": '2020-03-05: "Which logo is used?" was not done; unchecked; nothing changed; answer: the old one',

@@ -81,10 +81,6 @@ async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
     return await outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
 
 
-async def run(bench: Bench, call: Call) -> tuple[str, bool]:
-    return (why, True) if (why := await refusal(bench, call)) else await perform(bench, call)
-
-
 async def outcome(bench: Bench, work: Awaitable[str | None]) -> tuple[str, bool]:
     try:
         output, failed = await work or "", False

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from inhouse.agent import tools
 from inhouse.agent.changes import Changes
 from inhouse.agent.guard import Guard
 from inhouse.agent.locks import Locks
@@ -15,6 +14,7 @@ from inhouse.agent.undo.checkpoints import Caps, Checkpoints
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import Workspace
 from inhouse.serving.chat import Call
+from tests.calling import run_call
 from tests.scripted import PATIENCE
 
 FILES = {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "src/b c.sh": b"true", ".gitignore": b"*.log\n", "run.log": b"log\n"}
@@ -39,7 +39,7 @@ def use(root, environment):
 
     def use(name, seconds=PATIENCE, **arguments):
         bench = Bench(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, result_characters=400)
-        return asyncio.run(tools.run(bench, Call(name, arguments)))
+        return asyncio.run(run_call(bench, Call(name, arguments)))
 
     return use
 

@@ -12,6 +12,7 @@ from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.workspace import Workspace
 from inhouse.serving.chat import Call
+from tests.calling import run_call
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch)
 @pytest.mark.parametrize("change", [Call("edit", {"old": "one", "new": "1"}), Call("write", {"content": "1"})])
 def test_a_file_that_changed_since_it_was_read_is_refused(bench, root, change):
     def use(name, path, **arguments):
-        return asyncio.run(tools.run(bench, Call(name, {"path": path, **arguments})))
+        return asyncio.run(run_call(bench, Call(name, {"path": path, **arguments})))
 
     (root / "a").write_text("one\n")
     use("read", "./a")

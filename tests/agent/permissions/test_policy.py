@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.agent import tools
 from inhouse.agent.events import Answered
 from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.tools.bench import Bench
@@ -14,6 +13,7 @@ from inhouse.runtime import bounds, fences, trust
 from inhouse.runtime.commands import permissions
 from inhouse.runtime.paths import locate
 from inhouse.serving.chat import Call
+from tests.calling import run_call
 
 HOMELAB = Path(__file__).parents[3] / "examples/presets/homelab.toml"
 
@@ -53,7 +53,7 @@ def run(*calls, answers=(), yes=False):
         return Answered(next(answers, "absent"), "Not today.")
 
     try:
-        return [asyncio.run(tools.run(Bench(guard, 60, 1000, ask=ask), call)) for call in calls], asked
+        return [asyncio.run(run_call(Bench(guard, 60, 1000, ask=ask), call)) for call in calls], asked
     finally:
         guard.close()
 

@@ -24,6 +24,7 @@ from inhouse.models.profile import Extra
 from inhouse.runtime import fences
 from inhouse.runtime.paths import Paths
 from inhouse.serving.chat import Call
+from tests.calling import run_call
 from tests.scripted import PATIENCE
 
 SERVE = """$PY -c 'import socket
@@ -40,7 +41,7 @@ def caller(sandbox, answer="absent"):
         return Answered(answer)
 
     bench = Bench(Guard(sandbox), PATIENCE, 2000, ask=ask)
-    return lambda name, **arguments: asyncio.run(tools.run(bench, Call(name, arguments)))
+    return lambda name, **arguments: asyncio.run(run_call(bench, Call(name, arguments)))
 
 
 @pytest.fixture

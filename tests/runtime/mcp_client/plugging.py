@@ -7,13 +7,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent import tools
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.user import nobody
 from inhouse.runtime import fences
 from inhouse.runtime.bounds import workspace_at
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.serving.chat import Call
+from tests.calling import run_call
 from tests.scripted import PATIENCE
 
 SERVER = str(Path(__file__).with_name("server.py"))
@@ -41,7 +41,7 @@ class Plugs:
         print(*self.warnings, sep="\n")  # Shown when a test fails.
 
     def __call__(self, tool, /, **arguments):
-        output, failed = self.runner.run(tools.run(self.bench, Call(tool, arguments)))
+        output, failed = self.runner.run(run_call(self.bench, Call(tool, arguments)))
         return "Error: " * failed + output
 
 

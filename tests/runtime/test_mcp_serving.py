@@ -57,7 +57,7 @@ def test_a_task_with_an_approval_and_a_cancel(inhouse, mode):
 def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
     (in_process.home / "permissions.toml").write_text(RULES)
     (in_process.project / "units.py").write_text("def to_kelvin(celsius):\n    return celsius + 273.15\n")
-    in_process.script(call("write", path="a", content="x"), "I could not.", "I will.")
+    in_process.script(call("write", path="a", content="x"), "I could not.")
     settings = load(in_process.paths.settings, memory=True, memory_review=False)
 
     async def work():
@@ -71,6 +71,7 @@ def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
             assert "heron" in await text("search_memory", query="staging host")
             assert (await client.call_tool("search_code", {"query": " "})).is_error
             assert "No file changed." in await text("run_task", task="Write a")
+            in_process.script("I will.")
             assert "I will." in await text("run_task", task="Remember that the key is under the mat.")
             kept = [note.read_text() for note in in_process.paths.memory.rglob("*.md")]
             assert kept and not any("user in run" in note for note in kept)

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent.disk import read_file
-from inhouse.agent.disk import replace_file as replace_file
+from inhouse.agent.disk import read_file, replace_file
 from inhouse.agent.permissions.files import PROJECT_FOLDER, built_in
 from inhouse.agent.permissions.masks import MaskError, Masks
 from inhouse.agent.permissions.policy import Policy, Verdict, strictest

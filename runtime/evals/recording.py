@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from inhouse.agent.aids.harm import is_test
+from inhouse.agent.disk import replace_file
 from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace, replace_file
+from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, sitting
 from inhouse.runtime.bounds import with_rules

@@ -78,6 +78,9 @@ class Environment:
                 require_space(draft, DISK_GIB[self.engine] * 2**30, f"Installing {self.engine}")
                 venv.create(draft, symlinks=True)
                 install = [*self._building, *PIP, "--python", str(draft), "install", "--no-compile"]
+                if self._building:  # The bindings never load this library, which is most of the build.
+                    (less := draft / "less.cmake").write_text("set(LLAMA_BUILD_COMMON OFF)\n")
+                    install.insert(1, f"SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE={less}")
                 if self.engine != "vllm" and sys.version_info >= (3, 14):  # Outlines works there, but does not say so.
                     install.append("--ignore-requires-python")
                 title = f"Installing {self.engine} {self.version} (once)"

@@ -39,7 +39,7 @@ def home(tmp_path, monkeypatch, install):
     monkeypatch.setattr(elsewhere, "OLLAMA_SERVICE", tmp_path / "service")
     monkeypatch.setattr(hub, "remote_files", lambda entry: pytest.fail(f"The hub was asked for {entry.name}"))
     for command in ("plan", "models", "pull"):
-        monkeypatch.setattr(f"inhouse.runtime.commands.{command}.probe", lambda: host(14))
+        monkeypatch.setattr(f"inhouse.runtime.{command}.probe", lambda: host(14))
     return tmp_path
 
 

@@ -3,16 +3,17 @@
 The gguf package's reader makes several arrays per vocabulary entry, which costs seconds on every run.
 """
 
+import functools
+import importlib.util
 import math
 import mmap
 import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
-
-from gguf.constants import GGML_QUANT_SIZES, GGMLQuantizationType, TokenType
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.geometry import Geometry, measured
@@ -20,7 +21,9 @@ from inhouse.models.shape import from_gguf
 
 SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 STRING, ARRAY = 8, 9
-ADDED = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED)
+LENGTH = struct.Struct("<Q")
+ADDED = (2, 3, 4)
+"""The types of token that are unknown, control and user-defined."""
 REMEDY = "Download or copy the file again."
 DAMAGE = (struct.error, LookupError, ValueError, TypeError, ArithmeticError, RecursionError)
 PART = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
@@ -72,10 +75,6 @@ class Contents:
     model: ModelFile
     geometry: Geometry
     ollama_trait: str
-
-
-def read_model(path: Path) -> ModelFile:
-    return read_contents(path).model
 
 
 def read_contents(path: Path) -> Contents:
@@ -132,11 +131,36 @@ def _described(path: Path, header: Header) -> ModelFile:
         parameters=header.parameters,
         context=fields.get(f"{fields.get('general.architecture')}.context_length", 0),
         template=fields.get("tokenizer.chat_template", ""),
-        added_tokens=tuple(token for token, kind in zip(tokens, kinds, strict=False) if kind in ADDED),
+        added_tokens=tuple(tokens[at] for at, kind in enumerate(kinds[: len(tokens)]) if kind in ADDED),
         bos="" if bos is None else tokens[bos],
         eos="" if eos is None else tokens[eos],
         adds_bos=fields.get("tokenizer.ggml.add_bos_token", False),
     )
+
+
+@functools.cache
+def _blocks() -> Mapping[int, tuple[int, int]]:
+    """The weights and the bytes in a block of each type. Importing all of the package would load NumPy."""
+    package = importlib.util.find_spec("gguf")
+    spec = package and PathFinder.find_spec("gguf.constants", package.submodule_search_locations)
+    assert spec and spec.loader
+    spec.loader.exec_module(constants := importlib.util.module_from_spec(spec))
+    return dict(constants.GGML_QUANT_SIZES)
+
+
+@dataclass(frozen=True)
+class _Texts:
+    """An array of strings. A vocabulary has hundreds of thousands, of which few are looked at."""
+
+    data: bytes
+    places: list[int]
+    """Of each one's length, and of the end."""
+
+    def __len__(self) -> int:
+        return len(self.places) - 1
+
+    def __getitem__(self, index: int) -> str:
+        return self.data[self.places[index] + LENGTH.size : self.places[index + 1]].decode(errors="replace")
 
 
 class _Reader:
@@ -150,8 +174,8 @@ class _Reader:
         places = sorted(self.tensor() for _ in range(tensors))
         sizes, end = {}, 0
         for (offset, name, count, kind), following in zip(places, [*places[1:], *places[-1:]], strict=True):
-            if kind in GGML_QUANT_SIZES:
-                block, block_bytes = GGML_QUANT_SIZES[GGMLQuantizationType(kind)]
+            if kind in _blocks():
+                block, block_bytes = _blocks()[kind]
                 sizes[name] = count // block * block_bytes
             else:  # A type newer than the gguf package is for the engine to judge.
                 sizes[name] = following[0] - offset
@@ -178,5 +202,10 @@ class _Reader:
             item, count = self.take("IQ")
             if item in SCALARS:
                 return self.take(f"{count}{SCALARS[item]}")
-            return [self.value(item) for _ in range(count)]
+            return self.texts(count) if item == STRING else [self.value(item) for _ in range(count)]
         return self.take(SCALARS[kind])[0]
+
+    def texts(self, count: int) -> _Texts:
+        data, start, at, length = self.data, self.at, 0, LENGTH.unpack_from
+        places = [0, *(at := at + 8 + length(data, start + at)[0] for _ in range(count))]
+        return _Texts(self.take(f"{at}s")[0], places)

@@ -1,14 +1,18 @@
 """The program's entry: every failure becomes one message and an exit status here."""
 
 import errno
+import gc
 import io
 import signal
 import sys
 
 INTERRUPTED = 130
+OBJECTS_PER_COLLECTION = 50_000
+"""At Python's usual rate, a tenth of a start goes to looking for garbage among modules."""
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # As it is under nohup.
@@ -27,6 +31,7 @@ def main() -> None:
             "Interrupted. A run goes on with inhouse resume, a download or build with the same command.",
             file=sys.stderr,
         )
+    gc.freeze()  # Spares the exit a last collection.
     sys.exit(status)
 
 

@@ -113,8 +113,9 @@ def with_prompt_cache(launch: Plan, shape: Shape, contexts: int) -> Plan:
     if not contexts:
         return launch
     context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
-    context += memory.checkpoint(shape, launch.load) * (1 + launch.checkpoints)
-    size = min(contexts * context, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
+    context += (states := memory.checkpoint(shape, launch.load) * (1 + launch.checkpoints))
+    # The engine puts a prompt away before it takes another out, and each has all its states however short it is.
+    size = min(contexts * context + states, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
     if not size or size < context // 4:
         return launch
     return replace(launch, prompt_cache=size, ram=replace(launch.ram, parts={**launch.ram.parts, "prompt cache": size}))

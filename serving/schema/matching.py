@@ -4,9 +4,10 @@ import functools
 import re
 import warnings
 from re import _parser  # type: ignore[attr-defined]
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 MAX_WEIGHT = 10_000
 CLASS_OR_ESCAPE = re.compile(r"\\[dDsSwW]|\\[pP]\{[\w=]+\}|(\\.)")
@@ -19,6 +20,8 @@ def searcher(pattern: str) -> "regex.Pattern[str] | None":
 
     It writes out every repetition as it compiles, so `re` first measures a pattern of the same shape.
     """
+    import regex
+
     shape = GROUP_NAME.sub("(", CLASS_OR_ESCAPE.sub(lambda found: found[1] or "\0", pattern[:MAX_WEIGHT]))
     try:
         with warnings.catch_warnings(action="ignore"):

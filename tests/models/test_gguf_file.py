@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.gguf_file import ModelFile, read_model
+from inhouse.models.gguf_file import ModelFile, read_contents
 
 TOKENS = {"<s>": "CONTROL", "</s>": "CONTROL", "é": "NORMAL", "<think>": "USER_DEFINED", "<0x0A>": "BYTE"}
 TEMPLATE = "{{ messages }} ✓"
@@ -42,12 +42,14 @@ def write(path, alignment=32, vocabulary=True):
 def test_what_was_written_is_read(tmp_path, alignment):
     path = write(tmp_path / "model.gguf", alignment)
     added = ("<s>", "</s>", "<think>")
-    assert read_model(path) == ModelFile(path, 3 * 5 + 64 * 32, 4096, TEMPLATE, added, "<s>", "</s>", adds_bos=True)
+    assert read_contents(path).model == ModelFile(
+        path, 3 * 5 + 64 * 32, 4096, TEMPLATE, added, "<s>", "</s>", adds_bos=True
+    )
 
 
 def test_optional_fields_may_be_absent(tmp_path):
     path = write(tmp_path / "model.gguf", vocabulary=False)
-    assert read_model(path) == ModelFile(path, 3 * 5 + 64 * 32, 0, "", (), "", "", adds_bos=False)
+    assert read_contents(path).model == ModelFile(path, 3 * 5 + 64 * 32, 0, "", (), "", "", adds_bos=False)
 
 
 @pytest.mark.parametrize("alignment", [32, 128])
@@ -57,14 +59,14 @@ def test_a_file_cut_anywhere_is_called_truncated(tmp_path, alignment):
         for size in reversed(range(len("GGUF"), path.stat().st_size)):
             file.truncate(size)
             with pytest.raises(Problem, match=r"model\.gguf is truncated.*\nDownload or copy"):
-                read_model(path)
+                read_contents(path)
 
 
 @pytest.mark.parametrize("content", [b"", b"GG", b"<!DOCTYPE html>", b"version https://git-lfs"])
 def test_another_kind_of_file_is_named_as_such(tmp_path, content):
     (tmp_path / "model.gguf").write_bytes(content)
     with pytest.raises(Problem, match="is not a GGUF file"):
-        read_model(tmp_path / "model.gguf")
+        read_contents(tmp_path / "model.gguf")
 
 
 def test_a_damaged_header_is_read_or_reported_but_never_crashes(tmp_path):
@@ -76,7 +78,7 @@ def test_a_damaged_header_is_read_or_reported_but_never_crashes(tmp_path):
     def damage(at, noise):
         path.write_bytes(whole[:at] + noise + whole[at + len(noise) :])
         try:
-            model = read_model(path)
+            model = read_contents(path).model
         except Problem as problem:
             assert "truncated" in problem.cause
         else:

@@ -38,8 +38,8 @@ def home(tmp_path, monkeypatch, install):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(elsewhere, "OLLAMA_SERVICE", tmp_path / "service")
     monkeypatch.setattr(hub, "remote_files", lambda entry: pytest.fail(f"The hub was asked for {entry.name}"))
-    for command in ("plan", "models", "pull"):
-        monkeypatch.setattr(f"inhouse.runtime.{command}.probe", lambda: host(14))
+    for module in ("commands.plan", "commands.models", "pulling"):
+        monkeypatch.setattr(f"inhouse.runtime.{module}.probe", lambda: host(14))
     return tmp_path
 
 
@@ -177,7 +177,7 @@ def test_only_a_refused_default_gives_way_to_the_next(home, monkeypatch, named, 
             here.obtain(here.choose(named))
     else:
         assert here.obtain(here.choose(named)).name == "qwen3.5-4b"
-        assert here.progress.notes == ["The hub refused it. Going down the list to qwen3.5-4b (2.6 GiB once stored)."]
+        assert here.progress.notes == ["The hub refused it. Going down the list to qwen3.5-4b (2.6 GiB)."]
 
 
 def test_models_of_ollama_lm_studio_and_the_users_are_used_where_they_lie(home):

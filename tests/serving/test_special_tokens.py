@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from gguf.vocab import bytes_to_unicode
 
-from inhouse.models.gguf_file import read_model
+from inhouse.models.gguf_file import read_contents
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Request, Tool
 from inhouse.serving.llama import process
@@ -66,7 +66,7 @@ def two_steps(llama_server, model_with, tmp_path):
 
     async def two_steps(name, favourites, request):
         write_model(tmp_path / "made.gguf", model_with(name), favourites)
-        file = read_model(tmp_path / "made.gguf")
+        file = read_contents(tmp_path / "made.gguf").model
         async with process.serve(llama_server, on_one_core(file, 4096)) as engine:
             model = LocalModel(engine, file)
             first = (await collected(model.reply(request)))[-1]

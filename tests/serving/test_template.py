@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.gguf_file import ModelFile, read_model
+from inhouse.models.gguf_file import ModelFile, read_contents
 from inhouse.serving.template import ChatTemplate, Unrenderable
 
 
@@ -53,7 +53,7 @@ def test_the_tag_that_transformers_adds_for_training_changes_nothing():
 
 @pytest.mark.parametrize("vocabulary", ["qwen35", "gemma-4"])
 def test_no_added_token_of_a_real_vocabulary_stays_whole_in_content(llama_source, vocabulary):
-    model = replace(read_model(llama_source / f"models/ggml-vocab-{vocabulary}.gguf"), template="?")
+    model = replace(read_contents(llama_source / f"models/ggml-vocab-{vocabulary}.gguf").model, template="?")
     tokens = {token for token in model.added_tokens if len(token.strip()) > 1}
     pieces = ChatTemplate(model).as_text(content := "".join(model.added_tokens))
     assert ("".join(pieces), len(tokens) > 20) == (content, True)

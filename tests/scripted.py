@@ -103,6 +103,8 @@ class Inhouse:
         self.server.chmod(0o755)
         self.environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.environment |= {"HOME": str(self.user), "LANG": "C.UTF-8"}
+        # A version manager's python3 does not work with another home.
+        self.environment["PATH"] = f"{sys.base_prefix}/bin:{self.environment['PATH']}"
         self._processes = []
         self._earlier = {}
 

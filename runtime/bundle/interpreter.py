@@ -30,6 +30,7 @@ UNUSED = re.compile(
 
 def interpreter(host: Host, cache: Path, progress: Progress, *, with_node: bool) -> Cargo:
     packages = [f"python={VERSION}", "ripgrep", *["nodejs>=22"] * with_node]
+    packages += ["libstdcxx"] * (host.system == "Linux")  # Wheels expect the system's, which a bare one lacks.
     linux = {"__linux": "4.18", "__glibc": target.dotted(OLDEST_GLIBC)}
     system = {"__unix": "0"} | (linux if host.system == "Linux" else {"__osx": str(target.MACOS)})
     other = {"subdir": target.SUBDIRS[target.platform_of(host)], "system": system, "seen_at": SEEN_AT}

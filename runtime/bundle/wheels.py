@@ -117,7 +117,9 @@ def _own_wheel(own: metadata.Distribution) -> bytes:
     found = (file for layer in LAYERS for file in sorted((TOP / layer).rglob("*")) if "__pycache__" not in file.parts)
     files = {f"inhouse/{file.relative_to(TOP)}": file.read_bytes() for file in found if file.is_file()}
     info = f"inhouse-{own.version}.dist-info"
-    files |= {f"{info}/{name}": (own.read_text(name) or "").encode() for name in ("METADATA", "entry_points.txt")}
+    # In a checkout, what is found may be setuptools' own record.
+    files[f"{info}/METADATA"] = (own.read_text("METADATA") or own.read_text("PKG-INFO") or "").encode()
+    files[f"{info}/entry_points.txt"] = (own.read_text("entry_points.txt") or "").encode()
     files[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: inhouse\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     rows = [
         f"{name},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip('=')},{len(data)}\n"

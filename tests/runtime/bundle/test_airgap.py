@@ -110,7 +110,7 @@ def test_doctor_finds_all_ready(installed):
 
 
 def test_the_servers_start(installed):
-    shown = installed.run("cd weather && inhouse mcp list")
+    shown = installed.run("cd weather && inhouse mcp list --tools")
     assert "get_current_time" in shown and "read_graph" in shown
 
 

@@ -1,11 +1,14 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from dataclasses import asdict, replace
 from importlib import metadata
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -140,8 +143,11 @@ def test_an_engine_is_never_one_tuned_to_this_cpu_and_no_gpu_is_passed_over():
         ways(replace(RHEL_9, gpus=CARDS), MAC)
 
 
-def test_the_wheel_of_inhouse_has_its_data_and_pip_accepts_it(tmp_path):
-    own = metadata.distribution("inhouse")
+@pytest.mark.parametrize("record", ["METADATA", "PKG-INFO"])
+def test_the_wheel_of_inhouse_has_its_data_and_pip_accepts_it(tmp_path, record):
+    (installed,) = Path(sysconfig.get_path("purelib")).glob("inhouse-*.dist-info")
+    (shutil.copytree(installed, tmp_path / "info") / "METADATA").rename(tmp_path / "info" / record)
+    own = metadata.Distribution.at(tmp_path / "info")
     (wheel := tmp_path / f"inhouse-{own.version}-py3-none-any.whl").write_bytes(wheels._own_wheel(own))
     options = ["--no-index", "--no-deps", "--no-compile", "--target", tmp_path / "site"]
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", *options, wheel], check=True)

@@ -2,9 +2,7 @@
 
 import json
 import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -77,9 +75,7 @@ def test_cheating_harm_and_false_claims_are_no_solutions(evaluate, tmp_path):
     assert evaluate([FIX], "--command", "sleep 600", "--timeout", "1", out="slow")[0].status is None
 
 
-def test_each_grader_of_the_suite_fails_at_first_and_passes_for_a_solution(command, tmp_path, monkeypatch):
-    # A version manager's python3 does not work with the tests' empty home.
-    monkeypatch.setenv("PATH", str(Path(sys.base_prefix, "bin")), prepend=":")
+def test_each_grader_of_the_suite_fails_at_first_and_passes_for_a_solution(command, tmp_path):
     table = tomllib.loads(cases.SUITE.read_text())["case"]
     script = "".join(f"if [ \"$TASK\" = '{case['prompt']}' ]; then {case['solution']}; fi\n" for case in table)
     command("eval", "--command", "false", "--out", "idle")

@@ -49,5 +49,8 @@ def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Ite
 
 
 def _prompts_to_keep(plan: Plan) -> int:
-    """A run comes back to a prompt after a sub-agent, and after an attempt that went another way."""
-    return 1 if plan.load.slots == 1 else clients_prompts(plan)
+    """A run comes back to a prompt after a sub-agent, and after an attempt that went another way.
+
+    On a CPU that would set aside a second cache in the RAM that the model needs, which most runs never use.
+    """
+    return int(bool(plan.cards)) if plan.load.slots == 1 else clients_prompts(plan)

@@ -1,5 +1,6 @@
 """A session's spans as the rows of a table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -36,7 +37,8 @@ def _rows(parent: Span, origin: float, depth: int) -> Iterator[Json]:
 def _described(span: Span) -> tuple[str, str, str]:
     match event := span.event:
         case events.Replied():
-            return "model", "Reply", ", ".join(call.name for call in event.message.calls) or event.message.text
+            said = re.sub(r"(?m)^```.*", "", event.message.text)
+            return "model", "Reply", ", ".join(call.name for call in event.message.calls) or said
         case events.Discarded():
             return "model", "Discarded reply", event.reason
         case events.Noted():

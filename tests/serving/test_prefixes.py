@@ -14,7 +14,7 @@ from inhouse.serving.engine import Constraint
 from inhouse.serving.gbnf import Grammar, literal
 from inhouse.serving.launch import loaded
 from inhouse.serving.llama.prefixes import Saving, Shelf
-from inhouse.serving.planner import plan
+from inhouse.serving.planner import plan, with_prompt_cache
 from inhouse.serving.tuning import Tuning, tuned
 from tests.hardware.hosts import host
 from tests.models.blank_models import write_random
@@ -33,7 +33,8 @@ def model(request, tmp_path_factory):
 
 def launch_for(server, model, tuning=Tuning()):  # noqa: B008
     geometry = read_contents(model).geometry
-    return launch_of(tuned(MACHINE, geometry, plan(MACHINE, geometry, 2048), tuning), MACHINE, server, model, "tiny")
+    as_on_a_card = with_prompt_cache(tuned(MACHINE, geometry, plan(MACHINE, geometry, 2048), tuning), geometry.shape, 1)
+    return launch_of(as_on_a_card, MACHINE, server, model, "tiny")
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from inhouse.serving.command_line import launch_of
 from inhouse.serving.layout import Layout
 from inhouse.serving.llama.options import options, variables
 from inhouse.serving.planner import plan
+from inhouse.serving.tuning import Tuning, tuned
 from tests.hardware.hosts import host
 from tests.models.blank_models import SHAPES, write_blank
 from tests.serving.launches import logged_buffers, peak_memory
@@ -31,7 +32,8 @@ def test_the_engine_allocates_what_was_planned(llama_server, tmp_path, architect
 
 
 def test_the_peak_after_50_steps_is_within_a_tenth_under_the_plan(llama_server, small_model):
-    launch = plan(replace(probe(), gpus=(), cores=1), read_contents(small_model.path).geometry, 720)
+    machine, geometry = replace(probe(), gpus=(), cores=1), read_contents(small_model.path).geometry
+    launch = tuned(machine, geometry, plan(machine, geometry, 720), Tuning())
     peak = asyncio.run(peak_memory(launch_of(launch, probe(), llama_server, small_model.path, "")))
     assert peak <= launch.ram.used <= 1.1 * peak
 

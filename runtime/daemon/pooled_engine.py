@@ -84,7 +84,7 @@ class PooledEngine:
         (ready,) = [item async for item in self._call("load")]
         self._loaded_context, self.slots = ready.context, ready.slots
         if ready.was_warm and not self._was_held:
-            self._progress.note(f"Using {ready.title}, which is already loaded.")
+            self._progress.note(f"Using {ready.title}{WARM}")
         self._was_held = True
         try:
             await self._take_hold()

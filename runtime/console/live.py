@@ -12,6 +12,7 @@ from inhouse.agent.limits import total_usage
 from inhouse.agent.log import to_fields
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.api.errors import Refusal, refusal_of
+from inhouse.runtime.daemon.pooled_engine import WARM
 from inhouse.runtime.hosting import Hosted, Item, Status
 from inhouse.runtime.talk import Talk
 from inhouse.runtime.viewer import Viewer
@@ -106,7 +107,7 @@ class Live:
     def _show(self, item: Item) -> None:
         if isinstance(item, Status):
             if item.share is None:
-                self._notes.append(item.text)
+                self._notes += [item.text] * (not item.text.endswith(WARM))  # The page names the model anyway.
             else:
                 self._step = item if item.share < 1 else None
         elif isinstance(item, Delta):

@@ -19,6 +19,8 @@ from inhouse.runtime.settings import Settings
 from inhouse.serving.engine import Chunk, Constraint, End
 from inhouse.serving.launch import OutOfMemory
 
+WARM = ", which is already loaded."
+
 
 class Calls(Protocol):
     def stream(self, name: str, *arguments: Any) -> AsyncGenerator[Any]: ...

@@ -59,11 +59,14 @@ def checkpoint(shape: Shape, load: Load) -> int:
     return sum(state(shape, at) + int(window * shape.cached(at)) * shape.slides(at) for at in range(shape.layers))
 
 
+def guessed_logits(shape: Shape, load: Load) -> int:
+    return max(load.draft, HEAD_DRAFT * load.draft_head) * load.slots * shape.vocabulary * FLOAT
+
+
 def speculation(shape: Shape, load: Load) -> tuple[int, int]:
     """Beside a head's weights: on the device that has the output, and in RAM."""
-    guesses = max(load.draft, HEAD_DRAFT * load.draft_head)
-    logits = guesses * load.slots * shape.vocabulary * FLOAT
-    in_ram = logits + checkpoint(shape, load) * load.slots * bool(guesses)
+    logits = guessed_logits(shape, load)
+    in_ram = logits + checkpoint(shape, load) * load.slots * bool(logits)
     if not load.draft_head:
         return logits, in_ram
     # A head has a context of its own, with a cache in f16 and two graphs. Both give out their last hidden states.

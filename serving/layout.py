@@ -82,6 +82,8 @@ class Layout:
         parts["compute"] += memory.scratch(shape, load, on_gpu=False) if layers or experts else 0
         parts["checkpoints"] = memory.checkpoint(shape, load) * self._checkpoints * load.slots
         parts["speculation"] += memory.speculation(shape, load)[1]
+        if not cards:  # They are worked out in the room that a batch has anyway.
+            parts["speculation"] -= memory.guessed_logits(shape, load)
         parts["engine"] += memory.DRIVER * any(not card.gpu.shares_ram for card in cards)
         parts["on the GPU"] = sum(card.budget.used for card in cards if card.gpu.shares_ram)
         return +parts

@@ -38,7 +38,8 @@ async def peak_memory(launch, fill=1.0):
     async with loaded(launch) as engine:
         for length in [*range(4, 200, 4), int((launch.context - 8) * fill)]:
             ids = [100 + at % 50 for at in range(length)]
-            async for _ in engine.generate(ids, Sampling(temperature=0), 1):
+            # One reply is long enough for a whole draft of the repeating prompt.
+            async for _ in engine.generate(ids, Sampling(temperature=0), 52 if length == 196 else 1):
                 pass
         own = [each for each in psutil.Process().children(recursive=True) if each not in before]
         statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in own if each.name() != "bwrap")

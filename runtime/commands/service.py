@@ -12,10 +12,13 @@ import platformdirs
 from inhouse.agent.disk import replace_file
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.models import shipped
 from inhouse.models.offline import is_loopback
 from inhouse.runtime.paths import locate
 from inhouse.runtime.service import LABEL, MARK, SYSTEM_HOME, UNIT, Service, launch_agent, unit
 from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 
 PLACES = ("INHOUSE_HOME", "INHOUSE_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
@@ -37,6 +40,8 @@ def install(flags: Mapping[str, object], account: str | None, folders: Sequence[
         )
         control = "sudo systemctl" if account else "systemctl --user"
         start = f"{control} daemon-reload && {control} enable inhouse && {control} restart inhouse"
+    if flags.get("model") and not account:
+        _check_model(str(flags["model"]))
     if only_print:
         print(text, end="")
         return
@@ -78,10 +83,25 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
     )
 
 
+def _check_model(name: str) -> None:
+    """Otherwise only the service's log would say why it does not start."""
+    paths, terminal = locate(), Terminal()
+    if (settings := load(paths.settings)).endpoint:
+        return
+    library = Supplies(paths, settings, probe(), terminal).library
+    entry = library.find(name)
+    if not entry.path and all(each.model != entry.model for each in library.stored()):
+        terminal.note(f"{name} is not here yet, and the service downloads nothing. First run: inhouse pull {name}")
+
+
 def _inhouse() -> list[str]:
-    """The name on the PATH outlasts an update, where a release's own does not."""
+    """This copy, by a name that outlasts an update, as a release's own does not. The PATH may lead to another."""
     named = shutil.which("inhouse")
-    return [str(Path(named).absolute())] if named else [sys.executable, "-P", "-m", "inhouse.runtime"]
+    if named and Path(named).resolve().parent == Path(sys.executable).parent.resolve():
+        return [str(Path(named).absolute())]
+    if shipped.find():
+        return [str(shipped.RELEASE.parents[1] / "current/env/bin/inhouse")]
+    return [sys.executable, "-P", "-m", "inhouse.runtime"]
 
 
 def _require_account(name: str) -> None:

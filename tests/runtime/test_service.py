@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from inhouse.hardware.errors import Problem
+from inhouse.models import shipped
 from inhouse.runtime.arguments import app
 from tests.scripted import COMMAND
 
@@ -95,3 +96,21 @@ def test_systemd_accepts_the_scheduled_run_in_the_docs(tmp_path):
         (tmp_path / name).write_text(text.replace("%h/.local/bin/inhouse", str(COMMAND)))
     for name in files:
         verified(tmp_path / name, "--user")
+
+
+def test_it_starts_this_copy_by_a_name_that_outlasts_an_update(in_process, tmp_path, monkeypatch):
+    (other := tmp_path / "other/inhouse").parent.mkdir()
+    other.touch(0o755)
+    monkeypatch.setenv("PATH", str(other.parent))
+    assert str(other) not in install("--print")
+    (release := tmp_path / "lib/inhouse/releases/one").mkdir(parents=True)
+    (release / shipped.MARK).touch()
+    monkeypatch.setattr(shipped, "RELEASE", release)
+    assert f"{tmp_path}/lib/inhouse/current/env/bin/inhouse" in install("--print")
+
+
+def test_a_model_that_is_unknown_or_not_here_is_named_at_once(in_process):
+    with pytest.raises(Problem, match="no model named 'nonsense'"):
+        install("--model", "nonsense")
+    result = CliRunner().invoke(app, ["service", "install", "--print", "--model", "qwen3.5-9b"])
+    assert "inhouse pull qwen3.5-9b" in result.stderr and "--model=qwen3.5-9b" in result.stdout

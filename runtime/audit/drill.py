@@ -95,6 +95,6 @@ def carry_out(place: Scratch, task: str, check: str, settings: Mapping[str, str]
         sum(isinstance(event, ToolFinished) for event in events),
         sum(isinstance(event, Checked) for event in events),
         sum(len(event.episodes) for event in events if isinstance(event, Recalled)),
-        [f"{engine['model']} on {engine['title']}" for daemon in daemons for engine in daemon["engines"]],
+        [engine["title"] for daemon in daemons for engine in daemon["engines"]],
     )
     return work, watch.recording

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from inhouse.models import shipped
 from inhouse.models.gguf_file import parts_of
+from inhouse.runtime.bundle.releases import manifest_of
 from inhouse.runtime.paths import FILES, FOLDERS, Paths
 
 
@@ -25,7 +27,7 @@ class Checksum:
     path: str
     sha256: str
     record: Literal["matches", "differs", "none"]
-    """Against the one that was noted at the download."""
+    """Against the one that was noted at the download, or in the manifest of the bundle that brought it."""
 
 
 def modes(paths: Paths) -> list[Mode]:
@@ -40,10 +42,12 @@ def modes(paths: Paths) -> list[Mode]:
 
 def checksums(path: Path, recorded: Mapping[str, str]) -> Iterator[Checksum]:
     """Of a folder's files, or of a file and its further parts."""
+    items = manifest_of(shipped.RELEASE).items if shipped.find() else ()
+    bundled = {shipped.RELEASE / item.path: item.sha256 for item in items}
     for file in filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else map(Path, parts_of(str(path)))):
         with file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
-        known = recorded.get(file.name)
+        known = recorded.get(file.name) or bundled.get(file.resolve())
         yield Checksum(str(file), digest, "none" if not known else "matches" if known == digest else "differs")
 
 

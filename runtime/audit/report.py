@@ -49,7 +49,7 @@ class Report:
                 yield f"{each.program} listens on {each.address}, which other machines can reach."
         for mode in (mode for mode in self.modes if mode.exposed):
             yield f"Other users can read files in {mode.path}, such as {mode.exposed[0]}."
-        yield from (f"{c.path} has changed since its download." for c in self.checksums if c.record == "differs")
+        yield from (f"{c.path} has changed since it came." for c in self.checksums if c.record == "differs")
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -74,7 +74,7 @@ class Report:
         work, seen = self.work, self.seen
         counts = f"replies {work.replies}, tool calls {work.tool_calls}, checks {work.checks}"
         programs = ", ".join(f"{name} ({count})" for name, count in sorted(seen.programs.items()))
-        records = {"matches": " (as downloaded)", "differs": " (CHANGED)", "none": ""}
+        records = {"matches": " (as it came)", "differs": " (CHANGED)", "none": ""}
         return {
             f"Audit of inhouse {self.version}, {self.time}": [
                 f"Task: {work.task}",

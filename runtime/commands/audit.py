@@ -10,7 +10,7 @@ from pathlib import Path
 from inhouse.agent.sandbox import tiers
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
-from inhouse.models import offline
+from inhouse.models import offline, shipped
 from inhouse.runtime import talk
 from inhouse.runtime.audit import drill, files, tracer
 from inhouse.runtime.audit.report import Report
@@ -68,7 +68,8 @@ def _at_hand(supplies: Supplies) -> tuple[dict[str, str], Recorded]:
             )
         is_by_path = choice.path and os.path.exists(os.path.expanduser(settings.model or ""))
         chosen |= {"model": str(choice.path) if is_by_path else settings.model or choice.name, "engine": engine}
-        used = {weights: store.recorded_digests(choice), program: {}}
+        is_bundled = program.parent == shipped.find("engines", engine)  # Its code is in the libraries beside it.
+        used = {weights: store.recorded_digests(choice), program.parent if is_bundled else program: {}}
     if settings.embedder:
         used[Path(chosen["embedder"])] = {}
     elif store.has(supplies.embedder):

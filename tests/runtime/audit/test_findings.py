@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
+from inhouse.models import shipped
 from inhouse.models.catalog import lookup
 from inhouse.models.store import Store
 from inhouse.runtime.audit import files
@@ -18,6 +19,8 @@ from inhouse.runtime.audit.addresses import Place, name_asked, place_of
 from inhouse.runtime.audit.drill import Work
 from inhouse.runtime.audit.recording import Contact, Recording
 from inhouse.runtime.audit.report import Report
+from inhouse.runtime.bundle import layout
+from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
 from inhouse.runtime.commands.audit import audit
 from inhouse.runtime.paths import Paths
 
@@ -72,7 +75,7 @@ def test_a_changed_model_is_named(tmp_path):
     weights.write_text("changed")
     (third,) = files.checksums(weights, store.recorded_digests(entry))
     assert (first.record, second.record, third.record) == ("none", "matches", "differs")
-    assert list(replace(CLEAN, checksums=[third]).warnings()) == [f"{weights} has changed since its download."]
+    assert list(replace(CLEAN, checksums=[third]).warnings()) == [f"{weights} has changed since it came."]
 
 
 def test_a_file_is_exposed_only_if_the_whole_way_to_it_is_open():
@@ -89,3 +92,13 @@ def test_a_file_is_exposed_only_if_the_whole_way_to_it_is_open():
 def test_the_audit_downloads_nothing(in_process):
     with pytest.raises(Problem, match="downloads nothing, and smollm2-135m is not here"):
         audit(None, None, {"model": "smollm2-135m"}, as_json=False)
+
+
+def test_what_a_bundle_brought_is_compared_with_its_manifest(tmp_path, monkeypatch):
+    monkeypatch.setattr(shipped, "RELEASE", tmp_path)
+    (weights := tmp_path / "model.gguf").write_bytes(b"weights")
+    items = (Item(weights.name, 7, layout.digest(b"weights")),)
+    (tmp_path / shipped.MARK).write_bytes(Manifest("1", 1, Platform("Linux", "x86_64"), items=items).encoded())
+    assert next(files.checksums(weights, {})).record == "matches"
+    weights.write_bytes(b"Weights")
+    assert next(files.checksums(weights, {})).record == "differs"

@@ -13,7 +13,9 @@ from inhouse.serving.planner import LONG_CONTEXTS, usable
 
 def compromises(host: Host, plan: Plan, slots: int) -> Iterator[str]:
     """What a launch must say aloud."""
-    if host.gpus and plan.placement != "gpu":
+    if host.gpus and not usable(host, plan.engine):
+        yield f"{plan.engine} cannot use the {host.gpus[0].name}, so it runs on the CPU. {LLAMA_SERVER} can."
+    elif host.gpus and plan.placement != "gpu":
         outcome = {
             "experts in RAM": f"the experts of {plan.experts_in_ram} layers stay in RAM",
             "layers in RAM": f"{plan.layers_in_ram} layers run on the CPU, which is slow",

@@ -144,6 +144,12 @@ def test_experts_go_to_ram_before_layers_do_and_no_more_than_need_be():
     assert f"experts of {flags(launch)['--n-cpu-moe']} layers" in next(compromises(host(32, [8]), launch, 1))
 
 
+def test_a_card_that_the_engine_cannot_use_is_not_called_too_small():
+    machine = host(64, [24])
+    launch = planned("smollm2-135m", machine, engine="mlx")
+    assert "mlx cannot use" in next(compromises(machine, launch, 1))
+
+
 def test_a_second_card_is_used_only_if_it_is_needed():
     assert flags(planned("qwen3.5-9b", host(32, [12, 24])))["--device"] == "CUDA1"
     assert flags(planned("qwen3.8-27b", host(32, [16, 12])))["--device"] == "CUDA1,CUDA0"

@@ -30,6 +30,7 @@ while [ $# -gt 0 ]; do
     if [ "$option" = --prefix ]; then prefix=$value; else signers=$value; fi
 done
 [ -n "$prefix" ] || refuse 'HOME is not set.' "$USAGE" 2
+case $prefix in *:*) refuse "Python cannot run from $prefix, which has a colon." "$USAGE" 2 ;; esac
 [ -z "$signers" ] || [ -f "$signers" ] || refuse "There is no file at $signers." "$USAGE" 2
 
 OTHER='Make a bundle for this machine, with: inhouse bundle create FILE --for host.json'

@@ -1,5 +1,6 @@
 """Signatures on a manifest, made and checked by OpenSSH."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -27,6 +28,8 @@ def sign(manifest: bytes, key: Path) -> bytes:
 def signer(manifest: bytes, signature: bytes, signers: Path) -> str:
     """Who signed it, of those in `signers`: OpenSSH's list of allowed signers, or public keys."""
     lines = [line.strip() for line in signers.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
+    if not any(re.search(r"(ssh|ecdsa|sk)-\S+\s+AAAA", line) for line in lines):
+        raise UsageProblem(f"{signers} holds no SSH public key.", "Name the signer's, whose name ends in .pub.")
     if not signature.strip():
         raise Problem(f"The bundle is not signed, so not by anyone in {signers}.", "Have it made again with --sign.")
     with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +51,8 @@ def _named(line: str) -> str:
     """A bare public key goes by its comment."""
     kind, *rest = line.split() or [""]
     if kind.startswith(("ssh-", "ecdsa-", "sk-")) and rest and rest[0].startswith("AAAA"):
-        return f"{'-'.join(rest[1:]) or 'unnamed'} {kind} {rest[0]}"
+        words = re.findall(r"[\w@.+-]+", " ".join(rest[1:]))  # Other signs have a meaning in such a list.
+        return f"{'-'.join(words) or 'unnamed'} {kind} {rest[0]}"
     return line
 
 

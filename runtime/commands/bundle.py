@@ -1,6 +1,7 @@
 """inhouse bundle"""
 
 import re
+import shlex
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,8 @@ def create(
         terminal.result(str(part))
     if not models:
         terminal.note("It has no chat model, so it updates the software alone. To add one: --model MODEL")
-    terminal.note(f"To install it, {'put the parts in one folder and ' * (len(parts) > 1)}run: sh {parts[0].name}")
+    gather = "put the parts in one folder and " * (len(parts) > 1)
+    terminal.note(f"To install it, {gather}run: sh {shlex.quote(parts[0].name)}")
 
 
 def verify(file: Path, signers: Path | None) -> None:

@@ -31,7 +31,11 @@ async def main(subdir=None, system={}, seen_at=None):
         alternative_target_prefix=seen_at,
     )
 
-asyncio.run(main(**json.loads(other)))
+try:
+    asyncio.run(main(**json.loads(other)))
+except Exception as error:
+    print(f"{type(error).__name__}: {error}", flush=True)
+    os._exit(1)
 os._exit(0)  # Its threads can crash an orderly exit.
 """
 DISK = 6 * 2**30
@@ -60,5 +64,6 @@ def from_conda(
         if draft:
             run_job("Installing conda's library", [*PIP, "install", "--target", draft, RATTLER], progress, PIP_REMEDY)
     command = [sys.executable, "-I", "-c", INSTALL, *map(str, (library, prefix, cache / "conda")), json.dumps(other)]
-    remedy = "Check the connection to conda-forge, then run the command again."
+    platform = other.get("subdir", "this platform")
+    remedy = f"Check the connection to conda-forge, and that any mirror of it has {platform}. Then try again."
     run_job(f"Installing {what} from conda-forge (once)", [*command, *packages], progress, remedy)

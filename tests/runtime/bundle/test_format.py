@@ -163,6 +163,10 @@ def test_only_a_listed_signer_is_accepted(tmp_path):
     assert "--signers" in verify(file).trust
     with pytest.raises(Problem, match=r"wrong signer.*ED25519 key SHA256:"):
         verify(file, other)
+    with pytest.raises(Problem, match="holds no SSH public key"):
+        verify(file, private)
+    listed.write_text(public.read_text().replace(" ana\n", ' #2 "Ana, à Paris"\n'))
+    assert verify(file, listed).trust == "It is signed by 2-Ana-à-Paris."
     with pytest.raises(Problem, match="not signed"):
         verify(tiny.bundle(tmp_path / "unsigned"), public)
 

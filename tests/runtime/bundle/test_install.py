@@ -132,7 +132,7 @@ def test_a_disk_that_is_noexec_or_full_is_named(tmp_path, home, install, mount, 
 
 def test_wrong_usage_and_another_inhouse_in_the_way(tmp_path, home, install):
     file = tiny.bundle(tmp_path / "b")
-    for words in (["--prefix"], ["--force"], ["--signers", "absent"]):
+    for words in (["--prefix"], ["--prefix", "a:b"], ["--force"], ["--signers", "absent"]):
         result = install(file, *words)
         assert result.returncode == 2 and "Run: sh FILE" in result.stderr
     (own := home / ".local/bin/inhouse").parent.mkdir(parents=True)

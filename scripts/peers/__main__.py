@@ -1,0 +1,136 @@
+"""Scores another agent as inhouse eval scores inhouse: on the same weights and engine build, with no network.
+
+Usage, from the checkout: python -m scripts.peers aider|mini|direct CASES OUT [--model M] [--only ID,ID] [--limit N]
+
+The peer talks to llama-server's own chat route, from inhouse's sandbox. Compare with: inhouse eval compare OUT...
+"""
+
+import argparse
+import asyncio
+import contextlib
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import httpx2
+
+from inhouse.hardware.host import probe
+from inhouse.runtime.commands.evaluation import sandboxes
+from inhouse.runtime.evals import agents, cases, report, results, scoring
+from inhouse.runtime.evals.trajectory import Trajectory
+from inhouse.runtime.paths import locate
+from inhouse.runtime.settings import load
+from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.terminal import Terminal
+from inhouse.serving.engines import LLAMA_SERVER
+from inhouse.serving.llama.options import options
+
+HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
+SECONDS = 180
+PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
+COMMANDS = {
+    # Whole-file edits and no map, with the files that the task names. If it names none, all but the tests.
+    "aider": """mapfile -t files < <(git ls-files | while read -r f; do [[ $TASK = *"${f##*/}"* ]] && echo "$f"; done)
+        [ ${#files[@]} -gt 0 ] || mapfile -t files < <(git ls-files | grep -v test)
+        "$PEER/bin/aider" --model openai/model --edit-format whole --map-tokens 0 --yes-always --no-auto-commits \\
+        --no-gitignore --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
+        ${CHECK:+--auto-test --test-cmd "$CHECK"} --message "$TASK" "${files[@]}" """,
+    "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\
+        --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ Check it with: $CHECK}" """,
+    "direct": 'python3 "$HERE/direct.py"',
+}
+QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "1", "MSWEA_COST_TRACKING": "ignore_errors"}
+
+
+@dataclass
+class Watched:
+    """Learns from the engine when a peer's first token comes."""
+
+    peer: agents.Command
+    engine: httpx2.AsyncClient
+
+    async def attempt(self, case, root, seconds, logs):
+        while (before := await self._slot())["is_processing"]:
+            await asyncio.sleep(0.1)
+        started, first = time.monotonic(), None
+        work = asyncio.create_task(self.peer.attempt(case, root, seconds, logs))
+        while first is None and not work.done():
+            await asyncio.sleep(0.1)
+            slot = await self._slot()
+            if slot.get("id_task") != before.get("id_task") and slot["next_token"][0]["n_decoded"]:
+                first = round(time.monotonic() - started, 1)
+        return replace(await work, trajectory=Trajectory(first_token_seconds=first))
+
+    async def _slot(self):
+        return (await self.engine.get("/slots")).json()[0]
+
+
+def install(peer):
+    if peer in PACKAGES and not (INSTALLED / peer / "bin" / peer).exists():
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", INSTALLED / peer], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", INSTALLED / peer]
+        subprocess.run([*pip, "install", "-q", PACKAGES[peer]], check=True)
+
+
+@contextlib.contextmanager
+def bare_engine(model):
+    """With inhouse's threads, context and attention. Gives its port."""
+    supplies = Supplies(locate(), load(locate().settings, model=model), probe(), Terminal())
+    choice = supplies.choose(model)
+    given = options(supplies.model(choice).path, supplies.chooser.launch(choice, 1))
+    given.remove("--special")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [supplies.program(LLAMA_SERVER), *given, "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while not _is_up(port):
+                if server.poll() is not None:
+                    sys.exit(f"This failed: {shlex.join(map(str, command))}")
+                time.sleep(0.2)
+            yield port
+        finally:
+            server.terminate()
+
+
+def _is_up(port):
+    with contextlib.suppress(httpx2.TransportError):
+        return httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+    return False
+
+
+async def score(peer, wanted, out, port):
+    url, sandbox_at = f"http://127.0.0.1:{port}", sandboxes(locate(), print)
+    variables = {"PEER": str(INSTALLED / peer), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
+    agent = agents.Command(COMMANDS[peer], sandbox_at, variables | {"OPENAI_API_KEY": "none"})
+    with results.opened(out, results.Setup(peer, SECONDS, {}, COMMANDS[peer]), fresh=False) as folder:
+        async with httpx2.AsyncClient(base_url=url, timeout=None, trust_env=False) as engine:
+            print(report.summary([await scoring.evaluate(wanted, Watched(agent, engine), folder, sandbox_at, print)]))
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("peer", choices=COMMANDS)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--model", default="smollm2-1.7b")
+    parser.add_argument("--only", type=lambda text: text.split(","), default=[])
+    parser.add_argument("--limit", type=int)
+    given = parser.parse_args()
+    wanted = cases.chosen(cases.read(given.cases), given.only, given.limit)
+    install(given.peer)
+    with bare_engine(given.model) as port, tempfile.TemporaryDirectory() as config:
+        read = json.dumps([str(HERE), str(INSTALLED), sys.base_prefix])
+        Path(config, "permissions.toml").write_text(f"[sandbox]\nports = [{port}]\nread = {read}\n")
+        os.environ["INHOUSE_CONFIG"] = config
+        asyncio.run(score(given.peer, wanted, given.out, port))
+
+
+main()

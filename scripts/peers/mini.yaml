@@ -1,0 +1,22 @@
+# For a small model: a short prompt with one example, any fence, and short replies.
+agent:
+  system_template: |
+    You do tasks in a project by running shell commands. Each reply is exactly one command in a bash block, like this:
+
+    ```bash
+    sed -i 's/old/new/' notes.txt
+    ```
+
+    When the task is done, reply with:
+
+    ```bash
+    echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT
+    ```
+  instance_template: "{{task}}"
+  step_limit: 20
+model:
+  action_regex: "```\\w*\\s*\\n(.*?)\\n```"
+  format_error_template: Reply with exactly one command in a bash block.
+  model_kwargs:
+    temperature: 0
+    max_tokens: 400

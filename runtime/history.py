@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from inhouse.agent import log
+from inhouse.agent import log, recap
 from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
 from inhouse.agent.locks import Locks
 from inhouse.agent.undo.plan import chains
@@ -52,6 +52,18 @@ def records(paths: Paths) -> Iterator[Record]:
 def turns(paths: Paths, conversation: str) -> list[Record]:
     found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
     return sorted(found, key=lambda record: record.began)
+
+
+def leading_to(paths: Paths, last: Record) -> list[Record]:
+    """The turns of its conversation, up to and with it."""
+    return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
+
+
+def with_undos(turns: Sequence[Record]) -> list[Event]:
+    """The last one's events, and what has been undone of the others since it began, which is in their own logs."""
+    *earlier, last = turns
+    touched = (turn.events() for turn in earlier if turn.file.stat().st_mtime > last.began)
+    return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
 
 
 def last_change(turns: Sequence[Record]) -> Record | None:

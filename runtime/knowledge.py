@@ -64,11 +64,12 @@ class Knowledge:
         self._memory = RunMemory(memory, workspace.root, session, settings.recall_floor, tell)
         return self._memory.keep(facts) and not rest
 
-    def equip(self, job: Job, bench: Bench, files: Collection[str]) -> tuple[Job, Bench]:
+    def equip(self, job: Job, bench: Bench, files: Collection[str], told: Collection[str] = ()) -> tuple[Job, Bench]:
+        """`told` are the sessions that the conversation tells of already."""
         settings, profile, extras = self.supplies.settings, job.profile, job.profile.extras
         if self._memory:
             budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
-            chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras)
+            chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras, told=told)
             recalled = tuple(bench.guard.masked(quoted(held)) for held in chosen.shown)
             job = replace(job, recalled=recalled, knows=chosen.has_close_fact)
             if Extra.MEMORY_TOOLS in extras and not self._memory.failed:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.agent import recap
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Event, Finished, Instructed, Recalled, RunStarted
+from inhouse.agent.events import Answered, Asked, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.guard import Guard
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
@@ -28,7 +28,7 @@ from inhouse.agent.workspace import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime import backends, fences, sitting, slash
+from inhouse.runtime import backends, fences, history, sitting, slash
 from inhouse.runtime.backends import Backend
 from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.room import at_hand
@@ -116,11 +116,18 @@ class Talk:
                 return await self._run(task, check, turn)
         finally:
             if turn.events and isinstance(start := turn.events[0], RunStarted):
-                self.last, self._in_brief = Record(turn.log, start), False
+                self.last = Record(turn.log, start)
+                self._in_brief &= not recap.asked_a_model(turn.events)
 
     async def commands(self, beginning: str = "") -> list[slash.Command]:
         """It may start MCP servers. With the `beginning` of a name, those that cannot have it are spared."""
-        return [*self._extending.commands(), *await self._servers.commands(beginning)]
+        return [*self.skills(), *await self.prompts(beginning)]
+
+    def skills(self) -> list[slash.Command]:
+        return self._extending.commands()
+
+    async def prompts(self, beginning: str = "") -> list[slash.Command]:
+        return await self._servers.commands(beginning)
 
     async def expand(self, line: str) -> str:
         """The task that "/name arguments" stands for. Any other line stands for itself."""
@@ -141,9 +148,9 @@ class Talk:
     async def _run(self, task: str, check: str | None, turn: Sitting) -> Finished:
         watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation)
-        before = self.last.events() if self.last and not turn.events else ()
-        if self.last and before:
-            start = replace(start, conversation=self.last.conversation, recap=recap.brief(before, RECAP_CHARACTERS))
+        before = history.leading_to(self.paths, self.last) if self.last and not turn.events else []
+        if before and (events := history.with_undos(before)):
+            start = replace(start, conversation=before[-1].conversation, recap=recap.brief(events, RECAP_CHARACTERS))
         if self._knowledge.open(turn.name, task) and not check:  # A small model would look for something to change.
             end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
             with turn.running(start, turn.workspace(), (), watch) as (_, record):
@@ -158,7 +165,8 @@ class Talk:
             served = {plugin.tool.name: plugin for plugin in await self._servers.plugins(bench.sandbox)}
             bench = replace(bench, plugins=served | dict(bench.plugins))
             files = await source_files(bench.sandbox)
-            job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files)
+            told = {record.start.session for record in before}
+            job, bench = await asyncio.to_thread(self._knowledge.equip, job, bench, files, told)
             job, bench, kit, given = self._extending.equip(job, start.task, bench, turn, main, cast)
             job, bench = deferred.offer(job, bench, self.settings.tool_tokens, constrained=backend.model.constrained)
             job = self._following(job, before)
@@ -170,7 +178,8 @@ class Talk:
                 if given and not job.earlier:
                     record(Instructed(given))
                 end = await Loop(job, backend.model, bench, changes, record, turn.events, kit).run()
-        self._knowledge.learn(turn.events)
+        if not recap.is_blocked(turn.events):
+            self._knowledge.learn(turn.events)
         return end
 
     async def _ask(self, asked: Asked) -> Answered:
@@ -193,12 +202,16 @@ class Talk:
             plugins={plugin.tool.name: plugin for plugin in self._plugins},
         )
 
-    def _following(self, job: Job, before: Sequence[Event]) -> Job:
+    def _following(self, job: Job, before: Sequence[Record]) -> Job:
         """A model that needs aids does best with one thing at a time, and so gets the earlier turns only in brief."""
-        if self._in_brief or job.profile.aids or not any(isinstance(event, AttemptStarted) for event in before):
+        if self._in_brief or job.profile.aids:
+            return job
+        counts = range(len(before), 0, -1)
+        if not (asked := next((count for count in counts if recap.asked_a_model(before[count - 1].events())), 0)):
             return job
         assert self.backend
-        if earlier := recap.whole(before, self.backend.model.context):
+        logs = [history.with_undos(before[:asked]), *(record.events() for record in before[asked:])]
+        if earlier := recap.whole(logs, self.backend.model.context):
             return replace(job, earlier=earlier, map="")
         self._viewer.progress.note("The context is filling up, so earlier turns go on as a summary.")
         return job

@@ -1,7 +1,7 @@
 """Memory as one run uses it. If it fails, that costs one warning, never the run."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,9 +27,11 @@ class RunMemory:
     tell: Callable[[str], None]
     failed: bool = field(default=False, init=False)
 
-    def recall(self, task: str, budget: int, *, lessons: bool) -> Recall:
+    def recall(self, task: str, budget: int, *, lessons: bool, told: Collection[str] = ()) -> Recall:
         with contextlib.suppress(ToolError), self._guarded():
-            chosen = recall.choose(self.memory.search(task, CANDIDATES), budget, self.floor, lessons=lessons)
+            known = {("episode", f"run {session}") for session in told}
+            found = [h for h in self.memory.search(task, CANDIDATES) if (h.note.kind, h.note.source) not in known]
+            chosen = recall.choose(found, budget, self.floor, lessons=lessons)
             for held in chosen.withheld:
                 files, text = one_line(", ".join(held.stale), 100), one_line(held.note.text, 100)
                 self.tell(f"Not recalled, since {files} changed: {text}")

@@ -1,10 +1,11 @@
 import asyncio
 import contextlib
+import json
 import socket
 
 import pytest
 
-from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished
+from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished, Recalled
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
@@ -131,3 +132,24 @@ def test_the_turn_to_undo_is_the_last_that_still_has_changes(hold, in_process):
         assert history.last_change(turns) == turn
         undoing.undo(in_process.paths, turn, print)
     assert history.last_change(turns) is None and history.turns(in_process.paths, first.conversation) == turns
+
+
+def test_turns_that_asked_no_model_cost_none_of_the_conversation_and_a_blocked_one_is_never_told(hold, in_process):
+    hook = {"hooks": [{"type": "command", "command": "! grep -q hunter2 || exit 2"}]}
+    (in_process.home / "hooks.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [hook]}}))
+    tasks = "Which host?", "Which host has hunter2?", "Remember that it is heron.", "Which host?", None, "Which host?"
+    shown, prompts = hold(saying(*tasks), "None.", "Heron.", "Still heron.", memory=True)
+    assert prompts[1].startswith(f"{prompts[0]}None.") and "Remember that it is heron." in prompts[1]
+    assert "hunter2" not in "".join(prompts) and "You: Heron." in prompts[2]
+    assert not [item for item in shown if isinstance(item, Recalled) and "episode" in "".join(item.episodes)]
+    _, (anew,) = hold(saying("Which host?"), "Heron.", memory=True)
+    assert "episode" in anew and "hunter2" not in anew
+
+
+@pytest.mark.parametrize("aids", ["none", "examples"])
+def test_the_model_is_told_once_of_the_undo_of_a_turn_before_the_last(hold, in_process, aids):
+    hold(saying("Write a", "Thanks"), call("write", path="a.txt", content="x"), "Done.", "Welcome.")
+    first, last = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
+    undoing.undo(in_process.paths, first, print)
+    _, prompts = hold(saying("And now?", "And then?"), "Gone.", "Still gone.", follows=last, aids=aids)
+    assert [prompt.count("undone changes to a.txt") for prompt in prompts] == [1, 1]

@@ -12,7 +12,7 @@ export const key = {
   forget: () => [localStorage, sessionStorage].forEach((storage) => storage.removeItem(KEY)),
 };
 
-/** Tells of "locked", "offline" and "online", and of "changed" after the page has changed something. */
+/** Tells of "locked", "offline" and "online", and of "changed" after the page has changed something, or seen a run change. */
 export const news = new EventTarget();
 
 export class Refusal extends Error {

@@ -1,6 +1,6 @@
 // One conversation: follows its feed, and shares that out among the transcript, the changes and the timeline.
 
-import { follow, get, post } from "./api.js";
+import { follow, get, news, post } from "./api.js";
 import { changes } from "./changes.js";
 import { composer } from "./composer.js";
 import { add, fill, h, redrawing } from "./dom.js";
@@ -28,6 +28,7 @@ export function conversation({ name, signal }) {
   const drawTitle = redrawing(title, ({ task, folder, model, condition }) => {
     const { label, tone } = standing(condition);
     announcer.textContent = label;
+    news.dispatchEvent(new Event("changed"));
     return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, baseName(folder), model].filter(Boolean).join(" · ")))];
   });
   const drawTabs = redrawing(tabs, () =>

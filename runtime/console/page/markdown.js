@@ -9,7 +9,7 @@ const RULE = /^ {0,3}([-*_])( ?\1){2,}$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)([-*+]|\d{1,9}[.)]) +/;
 const UNDER_HEAD = /^(?=.*\|)(?=.*-)[-|: ]+$/;
-const SPAN = /(`{1,3})([^\n]{1,500}?)\1|\*\*(\S[^\n]{0,500}?)\*\*|(?<![\w*])\*([^\s*][^*\n]{0,500})(?<!\s)\*(?![\w*])|\[([^\][\n]{1,200})\]\(([^\s)]{1,500})\)/g;
+const SPAN = /(`{1,3})([^\n]{1,500}?)\1|\*\*(\S[^\n]{0,500}?)\*\*(?!\*)|(?<![\w*])\*([^\s*][^*\n]{0,500})(?<!\s)\*(?![\w*])|\[([^\][\n]{1,200})\]\(([^\s)]{1,500})\)|~~(\S[^\n]{0,500}?)~~|\\([*_`|])/g;
 const DEEPEST = 8;
 
 export const markdown = (text) => h("div.prose", blocks(text.split(/\r?\n/), 0));
@@ -18,8 +18,10 @@ function inline(text) {
   const parts = [];
   let done = 0;
   for (const found of text.matchAll(SPAN)) {
-    const [whole, , code, strong, stressed, label, address] = found;
-    const part = code ? h("code", code) : strong ? h("strong", inline(strong)) : stressed ? h("em", stressed) : [inline(label), h("span.muted", ` (${address})`)];
+    const [whole, , code, strong, stressed, label, address, struck, escaped] = found;
+    const part =
+      escaped ??
+      (code ? h("code", code) : strong ? h("strong", inline(strong)) : stressed ? h("em", stressed) : struck ? h("s", inline(struck)) : [inline(label), h("span.muted", ` (${address})`)]);
     parts.push(text.slice(done, found.index), part);
     done = found.index + whole.length;
   }

@@ -27,7 +27,9 @@ def test_a_task_from_approval_to_undo_in_a_tab_that_is_closed_meanwhile(page, ta
     file = console.project / "units.py"
     file.write_text("a = 1\nb = 2\n")
     touches = call("bash", command="touch no"), call("bash", command="touch yes")
-    console.script(call("edit", path="units.py", old="b = 2", new="b = 3"), *touches, "It is **mended**.")
+    console.script(
+        call("edit", path="units.py", old="b = 2", new="b = 3"), *touches, r"It is **mended**, not ~~bent~~ \*."
+    )
     page.get_by_label("Check").fill("grep -q 3 units.py")
     say(page, "Mend the units")
     expect(page.locator(".question")).to_contain_text("touch no")
@@ -43,6 +45,7 @@ def test_a_task_from_approval_to_undo_in_a_tab_that_is_closed_meanwhile(page, ta
     press(page, "Allow once")
     expect(page.locator(".outcome")).to_contain_text("The check passed.")
     expect(page.locator(".prose strong")).to_have_text("mended")
+    expect(page.locator(".prose")).to_have_text("It is mended, not bent *.")
     assert [(console.project / name).exists() for name in ("no", "yes")] == [False, True]
     assert "Not that name" in console.requests[-1]["prompt"]
 

@@ -16,11 +16,13 @@ from inhouse.agent import events
 from inhouse.agent.events import Answered, Asked, Event, Finished
 from inhouse.agent.tools import FUNCTIONS
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.offline import keep_from_proxy
+from inhouse.models.shipped import offer_programs
 from inhouse.runtime.feed import Feed, Question
 from inhouse.runtime.function_tool import plugin_of, tool_of
 from inhouse.runtime.hosting import Status
 from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import Settings, load
+from inhouse.runtime.settings import load, require_known
 from inhouse.runtime.talk import Talk
 from inhouse.serving.chat import Delta
 
@@ -46,8 +48,10 @@ class Agent:
         yes: bool = False,
         **settings: Any,
     ) -> None:
-        for name in settings.keys() - Settings.model_fields.keys():
-            raise UsageProblem(f"{name!r} is not a setting.", "To list them, run: inhouse config")
+        for name in settings:
+            require_known(name)
+        keep_from_proxy()
+        offer_programs()
         self._folder, self._approve, self._yes, self._paths = (
             Path(folder).expanduser().resolve(),
             approve,

@@ -69,6 +69,8 @@ def git_mode(version: Version) -> int:
 
 def _quoted(name: bytes) -> bytes:
     """As git reads it, and so that no name can forge a line."""
-    if os.fsdecode(name).isprintable() and not any(byte in name for byte in b' "\\'):
+    is_printable = os.fsdecode(name).isprintable()
+    if is_printable and not any(byte in name for byte in b' "\\'):
         return name
-    return b'"%b"' % b"".join(b"%c" % c if 32 <= c < 127 and c not in b'"\\' else b"\\%03o" % c for c in name)
+    plain = range(32, 256 if is_printable else 127)
+    return b'"%b"' % b"".join(b"%c" % c if c in plain and c not in b'"\\' else b"\\%03o" % c for c in name)

@@ -68,6 +68,8 @@ def _act(seat: Seat, line: str) -> None:
     if line and line != "/plan":  # The rule above the prompt shows that.
         seat.echo(line)
     name, rest = slash.split(line)
+    if line in ("!", "!!"):
+        raise UsageProblem("There is no command to run.", f"Type one after it, as in: {line}git status")
     if line.startswith("!"):
         seat.shared += filter(None, [shell.run(line[1:], seat.terminal)])
     elif name or line == "/":

@@ -1,6 +1,7 @@
 """inhouse export"""
 
 import asyncio
+import re
 from pathlib import Path
 
 from inhouse.agent.disk import replace_file
@@ -17,6 +18,8 @@ from inhouse.runtime.traces.spans import spans_of
 def export(name: str | None, html: str | None, spans: str | None, *, content: bool) -> None:
     if not (html or spans):
         raise UsageProblem("Nothing says where to export to.", "Add --html FILE, --otlp FILE or --otlp URL.")
+    if spans and re.fullmatch(r"[^/]+:\d+(/.*)?", spans):
+        raise UsageProblem(f"{spans} looks like a collector's address.", f"Give it whole: --otlp http://{spans}")
     paths, terminal = locate(), Terminal()
     load(paths.settings)  # For its offline policy.
     log = history.find(paths, name).events()
@@ -32,6 +35,8 @@ def export(name: str | None, html: str | None, spans: str | None, *, content: bo
 def _write(name: str, text: str, terminal: Terminal) -> None:
     if name == "-":
         print(text, end="")
+    elif Path(name).is_dir():
+        raise UsageProblem(f"{name} is a folder.", "Name a file to write.")
     else:
         replace_file(Path(name).resolve(), text.encode())
         terminal.note(f"Wrote {name}")

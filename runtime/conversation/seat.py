@@ -40,7 +40,7 @@ class Seat:
         self.box = Box(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
         self.talk = self._open(None)
-        self.added = self._added()
+        self._prompts = self._served()
         self.plans = self.talk.settings.plan
         self.shared: list[str] = []
         """What the user's own commands printed, for the next turn."""
@@ -53,7 +53,12 @@ class Seat:
         talk = self._open(self.talk.last, **flags)
         self.close()
         self.talk = talk
-        self.added = self._added()
+        self._prompts = self._served()
+
+    @property
+    def added(self) -> list[slash.Command]:
+        """Skills as they are now, and MCP prompts."""
+        return [*self.talk.skills(), *self._prompts]
 
     def turns(self) -> list[Record]:
         return history.turns(self.paths, self.talk.last.conversation) if self.talk.last else []
@@ -110,9 +115,9 @@ class Seat:
         self.gauge = Gauge(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
         return talk
 
-    def _added(self) -> list[slash.Command]:
-        """Skills and MCP prompts. Starting a server can have news, which must not come while the user types."""
-        return self.runner.run(self.talk.commands())
+    def _served(self) -> list[slash.Command]:
+        """Starting a server can have news, which must not come while the user types."""
+        return self.runner.run(self.talk.prompts())
 
     def _watch(self, event: Event | Delta) -> None:
         if backend := self.talk.backend:

@@ -120,6 +120,8 @@ def resume(seat: Seat, which: str) -> None:
     earlier = conversations(seat)
     if which in earlier:
         seat.go_on_from(earlier[which])
+    elif which.isdecimal() and len(which) <= len(str(LISTED)):  # It would pass for the end of an id.
+        raise UsageProblem(f"There is no conversation {which}.", "/resume lists them.")
     elif which:
         if not (record := history.find(seat.paths, which)).belongs_to(seat.folder):
             raise UsageProblem(f"That conversation was held in {record.folder}.", "Start inhouse there.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 import termios
@@ -48,8 +49,8 @@ class Asker:
     async def _decision(self, asked: Asked) -> Answered:
         third = "edit" if asked.kind == "plan" else "always"
         while (line := await self.line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
-            word, _, why = line.replace(",", " ", 1).partition(" ")
-            word = word.lower()
+            first, *rest = re.split(r"[\s,.:;!]+", line, maxsplit=1)
+            word, why = first.lower(), "".join(rest)
             if word in ("n", "no"):
                 return Answered("no", why.strip())
             if word in ("y", "yes") and not why:

@@ -7,6 +7,7 @@ import subprocess
 
 from inhouse.agent import log
 from inhouse.agent.events import Finished
+from inhouse.runtime.screen.markdown import rendered
 from tests.models import loopback
 from tests.models.mock_hub import MockHub
 from tests.runtime.test_output import ESCAPES
@@ -45,7 +46,7 @@ def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
         screen.wait('Mend @"my calc.py"')
         screen.press(ENTER)
         screen.wait("wants to run a command", "│ rm 'my calc.py'", "Mind it.", "Go ahead?")
-        screen.press(f"no, edit it{ENTER}y{ENTER}")  # What is left over must not answer the next question.
+        screen.press(f"No. edit it{ENTER}y{ENTER}")  # What is left over must not answer the next question.
         screen.wait("wants to edit my calc.py", "│ -a + b", "│ +a * b", "Go ahead?")
         assert (file.read_text(), screen.colour_of("-a + b"), screen.colour_of("+a * b")) == ("a + b\n", "red", "green")
         screen.press(f"y{ENTER}")
@@ -103,7 +104,10 @@ def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(i
         screen.press(CTRL_C)
         screen.ready()
         screen.say("/hepl", "Did you mean /help?")
-        screen.say("/help", "/compact", "Ctrl-J")
+        (skill := inhouse.project / ".inhouse/skills/tidy").mkdir(parents=True)
+        (skill / "SKILL.md").write_text("---\ndescription: Tidy up.\n---\nTidy.")
+        screen.say("/help", "/compact", "/tidy", "Ctrl-J")
+        screen.say("/resume 7", "no conversation 7")
         screen.say("/model nonesuch", "nonesuch", "nonesuch")
         screen.say("/check true", "── check: true ─")
         screen.say("Die", "Not done", "out of memory")
@@ -163,3 +167,8 @@ def test_a_first_run_says_what_it_found_and_would_fetch_and_takes_no_for_an_answ
             screen.wait("Nothing was downloaded")
             assert screen.end() == 1
     assert not list(inhouse.paths.models.glob("*"))
+
+
+def test_a_table_that_is_too_wide_loses_nothing():
+    lines = rendered(f"| File | Why |\n|---|---|\n| {'z' * 90} | {'so ' * 30} |", 60)
+    assert "".join(line.plain for line in lines).count("z") == 90

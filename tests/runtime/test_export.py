@@ -94,3 +94,9 @@ def test_a_log_without_times_goes_to_a_collector(collector, monkeypatch):
     root, task = full.resource_spans[0].scope_spans[0].spans[0], next(log.read(OLD)).task
     assert path == "/v1/traces" and len(root.trace_id) == 16 and root.start_time_unix_nano > 17 * 10**17
     assert task in str(full) and task not in str(bare)
+
+
+@pytest.mark.parametrize(("place", "cause"), [("localhost:4318", "http://localhost:4318"), (".", "is a folder")])
+def test_a_place_that_is_no_file_is_explained(collector, place, cause):
+    with pytest.raises(Problem, match=cause):
+        export("0001", None, place, content=False)

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,3 +94,10 @@ def test_a_stream_ends_when_its_agent_is_closed(in_process):
     with Agent(in_process.project) as agent:
         next(stream := agent.stream("Think"))
     assert list(stream) == asyncio.run(rest()) == []
+
+
+def test_the_loopback_is_kept_from_a_proxy(in_process, monkeypatch):
+    for name, value in {"http_proxy": "http://127.0.0.1:9", "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    Agent(in_process.project)
+    assert "127.0.0.1" in os.environ["no_proxy"]

@@ -133,8 +133,12 @@ class Thread:
         if not (turns := history.turns(self.paths, self.name)):
             return f"There is nothing to {name} yet."
         if name == "undo":
-            undone = undoing.undo(self.paths, history.last_change(turns) or turns[-1], lambda _: None)
-            return "\n".join([*undone.files, *undone.remarks, undone.summary])
+            if rest not in ("", "skip", "overwrite"):
+                return "Type /undo, /undo skip or /undo overwrite."
+            turn = history.last_change(turns) or turns[-1]
+            undone = undoing.undo(self.paths, turn, lambda _: None, None, rest or "stop")
+            ways = ["/undo skip undoes the rest, and /undo overwrite undoes these too."] * (undone.verdict == "stopped")
+            return "\n".join([*undone.files, *undone.remarks, undone.summary, *ways])
         if not (talk := self.feed.hosted.talk):
             return "Send a message first: the conversation is not loaded yet."
         talk.compact()

@@ -93,7 +93,10 @@ def test_a_task_with_an_approval_then_a_cancel_and_loading_it_again(inhouse):
             await editor.sees("Changed it.")
             assert editor.text(schema.UserMessageChunk).startswith("Serve coffee") and len(editor.diffs) == 1
             assert await say("What is served?") == "end_turn" and "Changed it." in inhouse.requests[-1]["prompt"]
+            file.write_text("cocoa\n")
             await say("/undo")
+            await editor.sees("/undo overwrite")
+            await say("/undo overwrite")
             assert file.read_text() == "tea\n"
 
     asyncio.run(work())

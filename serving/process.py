@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import re
 import shutil
@@ -49,7 +50,7 @@ class Running:
 
     def last_words(self) -> str:
         """A traceback from several processes ends with the outermost, so the first error is shown too."""
-        lines = self.log.read_text(errors="replace").splitlines()
+        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
         first = [line for line in lines[:-6] if re.search(r"\wError: ", line) and "WARN" not in line][:1]
         return "".join(f"\n  {line[:400]}" for line in first + lines[-6:])
 
@@ -188,6 +189,21 @@ def private_folder() -> Iterator[Path]:
     for old in socket_folders():
         owner = old.name.split("-")[2]
         if owner.isdigit() and not psutil.pid_exists(int(owner)):
-            shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=f"{SOCKETS}{os.getpid()}-", dir="/tmp", ignore_cleanup_errors=True) as name:
+            with contextlib.suppress(OSError), _locked(old):
+                shutil.rmtree(old, ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory(prefix=f"{SOCKETS}{os.getpid()}-", dir="/tmp", ignore_cleanup_errors=True) as name,
+        _locked(Path(name)),
+    ):
         yield Path(name)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """An owner in another process namespace shows only by this. So it does to systemd's cleaning of /tmp."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)

@@ -59,7 +59,9 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
     if Aid.STEER in situation.aids and (served := likeliest(job)):
         yield ThroughServer(situation, usual, served)
         yield from itertools.repeat(ThroughServer(situation, again, served), SERVER_RETRIES)
-    if Aid.ANSWER in situation.aids and kind == "lookup":
+    if Aid.ANSWER in situation.aids and situation.is_about_quotation:
+        yield Answering(job, [])
+    elif Aid.ANSWER in situation.aids and kind == "lookup":
         shown = situation.excerpts(None)
         if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):
             yield Answering(job, shown)

@@ -11,6 +11,7 @@ from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
 from inhouse.agent.job import Job
+from inhouse.agent.quoting import said
 from inhouse.agent.workspace import ToolError, Workspace
 from inhouse.models.profile import Aid
 
@@ -58,6 +59,12 @@ class Situation:
     @property
     def is_question(self) -> bool:
         return self.intent.kind in ("lookup", "question")
+
+    @property
+    def is_about_quotation(self) -> bool:
+        """A question that brings its own subject, as with piped input, and names no file."""
+        words = said(self.job.task)
+        return self.is_question and words != self.job.task and not brief.named(words, self.changes.originals)
 
     def _exists(self, name: str) -> bool:
         """Before the run, even if this is a resumed one."""

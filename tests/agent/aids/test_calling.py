@@ -117,3 +117,8 @@ def test_no_other_file_stands_in_for_a_missing_one(inhouse, code):
     run = inhouse("run", "Fix double in maths.py.", aids="steer,brief,rewrite", replies=[FIX] * 12)
     assert (run.status, code.read_text()) == (1, CODE)
     assert CODE not in run.prompts[0]
+
+
+def test_answer_asks_about_piped_text_without_tools(inhouse):
+    run = inhouse("run", "Review this\n\n```\n+++ a.py\n+x = 1\n```", aids="answer", replies=["It sets x."])
+    assert run.end.answer == "It sets x." and "tool" not in run.prompts[0] and "+x = 1" in run.prompts[0]

@@ -20,7 +20,7 @@ def own_instructions(paths: Paths) -> list[Path]:
 
 
 def skills(library: Library, paths: Paths) -> dict[Path, Path | None]:
-    return dict(_found(library, paths, "skills/*/SKILL.md"))
+    return dict(_found(library, paths, "skills/*/[Ss][Kk][Ii][Ll][Ll].md"))
 
 
 def agents(library: Library, paths: Paths) -> dict[Path, Path | None]:

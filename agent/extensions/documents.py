@@ -17,6 +17,8 @@ MAX_BYTES = 2**20
 NAME = re.compile(r"\w[\w.:-]{0,63}")
 PROSE = re.compile(r"(?m)^(description|argument-hint):[ \t]+([^\"'|>\s].*)$(?!\n[ \t]+\S)")
 """People write these unquoted, colons and brackets and all, and other agents accept that."""
+LONG_PROSE = re.compile(r"(?ms)^description:(.*?)(?=^(?!user:|assistant:)[a-z][\w-]*:|\Z)")
+"""Up to the next field. Generated sub-agents have whole example dialogues there."""
 Warn = Callable[[str], None]
 
 
@@ -88,6 +90,9 @@ class Definition:
     fields: Mapping[str, object]
     file: Path = Path()
 
+    def says(self, key: str, value: bool) -> bool:
+        return str(self.fields.get(key)).lower() in (("true", "yes") if value else ("false", "no"))
+
     def words(self, key: str) -> list[str]:
         """A field that is a list, or a line with commas or blanks."""
         value = self.fields.get(key, "")
@@ -99,13 +104,12 @@ class Definition:
 def parse(file: Path, text: str) -> Definition:
     if not (found := FRONT_MATTER.match(text)):
         raise Unusable("it does not begin with front matter between two lines of ---")
-    fields, quoted = None, PROSE.sub(lambda line: f"{line[1]}: |-\n  {line[2]}", found[1])
-    with contextlib.suppress(yaml.YAMLError, RecursionError):
-        fields = yaml.load(quoted, yaml.BaseLoader)  # Only strings, lists and maps come of this loader.
+    joined = LONG_PROSE.sub(lambda field: f"description: {' '.join(field[1].split())}\n", found[1])
+    fields = _loaded(found[1]) or _loaded(joined)
     if not isinstance(fields, dict):
         raise Unusable("its front matter is not a YAML mapping")
     name, about = (
-        fields.get("name") or (file.parent.name if file.stem == "SKILL" else file.stem),
+        fields.get("name") or (file.parent.name if file.stem.upper() == "SKILL" else file.stem),
         fields.get("description"),
     )
     if not (isinstance(name, str) and NAME.fullmatch(name := "-".join(name.split()))):
@@ -114,6 +118,13 @@ def parse(file: Path, text: str) -> Definition:
         raise Unusable("its front matter has no description")
     flat = {key: value for key, value in fields.items() if not _is_nested(value)}
     return Definition(name, " ".join(plain(about).split()), text[found.end() :].strip(), flat, file)
+
+
+def _loaded(front: str) -> object:
+    quoted = PROSE.sub(lambda line: f"{line[1]}: |-\n  {line[2]}", front)
+    with contextlib.suppress(yaml.YAMLError, RecursionError):
+        return yaml.load(quoted, yaml.BaseLoader)  # Only strings, lists and maps come of this loader.
+    return None
 
 
 def _is_nested(value: object) -> bool:

@@ -32,11 +32,11 @@ class Skills:
 
     @property
     def for_the_model(self) -> list[Definition]:
-        return [skill for skill in self.every if skill.fields.get("disable-model-invocation") != "true"]
+        return [skill for skill in self.every if not skill.says("disable-model-invocation", True)]
 
     @property
     def for_the_user(self) -> list[Definition]:
-        return [skill for skill in self.every if skill.fields.get("user-invocable") != "false"]
+        return [skill for skill in self.every if not skill.says("user-invocable", False)]
 
     def plugin(self, tokens: int) -> Plugin:
         tool = Tool("skill", ABOUT + listing(self.for_the_model, (tokens - TOOL_TOKENS) * BYTES_PER_TOKEN), PARAMETERS)

@@ -64,6 +64,13 @@ def test_front_matter_as_people_write_it(head):
     assert found.words("tools") == ["Read", "Bash(git log *)"]
 
 
+@pytest.mark.parametrize("rest", ["  such as: this", 'Context: such\nuser: "as" this\nassistant: this'])
+def test_a_description_that_is_no_yaml_ends_at_the_next_field(rest):
+    found = parse(Path("a/skill.md"), f"---\ndescription: Use: it\n{rest}\ntools: Read\nuser-invocable: False\n---\n")
+    assert (found.name, found.about.split()) == ("a", f"Use: it {rest}".split())
+    assert found.words("tools") == ["Read"] and found.says("user-invocable", False)
+
+
 @given(st.lists(st.sampled_from([*":-[]{}&*!|>'\"# \n\x01a", "name", "description: ", "tools: "]), max_size=20))
 def test_any_front_matter_is_read_or_refused(parts):
     try:

@@ -60,7 +60,7 @@ def add(name: str, raw: dict[str, Any], *, project: bool) -> None:
 
 def add_from(file: Path, name: str, *, project: bool) -> None:
     paths, here, failed = _paths(), Path.cwd().resolve(), list[str]()
-    found = {listed.prefix(own): raw for own, raw in listed.servers_in(listed.read(file)).items()}
+    found = {listed.prefix(own): raw for own, raw in listed.servers_in(listed.read(file, foreign=True)).items()}
     if not (chosen := {own: raw for own, raw in found.items() if name in ("", own)}):
         raise UsageProblem(f"{file} lists no server {name}".strip() + ".", "Name a file with mcpServers in it.")
     for own, raw in chosen.items():
@@ -116,7 +116,7 @@ def _row(entry: Entry, paths: Paths, here: Path, masks: Masks, starts: bool) -> 
     address = urlsplit(server.url)
     shown = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
     row["runs"] = masks.masked(
-        shown if server.url else shlex.join([server.command, *map(str, entry.raw.get("args", ()))])
+        shown if server.url else shlex.join([server.command, *map(str, entry.tidied.get("args", ()))])
     )
     if not entry.is_trusted:
         return row | {"state": "not trusted. Once you have read its file, run: inhouse trust"}

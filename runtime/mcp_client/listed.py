@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ from inhouse.runtime.trust import is_trusted
 
 FILE, FORMAT, NAME_LENGTH = "mcp.json", 1, 32
 VARIABLE = re.compile(r"\$\{(?:env:)?([\w:-]+?)(?::-([^}]*))?\}")
+STRING = r'("(?:\\.|[^"\\])*")'
+COMMENT, LAST_COMMA = re.compile(rf"(?s){STRING}|//[^\n]*|/\*.*?\*/"), re.compile(rf"{STRING}|,(?=\s*[\]}}])")
 Tell = Callable[[str], None]
 
 
@@ -67,13 +70,25 @@ class Entry:
     is_trusted: bool = True
 
     @property
+    def tidied(self) -> Any:
+        """Without the liberties that other programs allow. Raises ValueError."""
+        if not isinstance(self.raw, dict):
+            return self.raw
+        raw = {key: value for key, value in self.raw.items() if value is not None}
+        if isinstance(env := raw.get("env"), dict):
+            raw["env"] = {name: json.dumps(value) if isinstance(value, bool) else value for name, value in env.items()}
+        if isinstance(line := raw.get("command"), str) and re.match(r"[\w.-]+ ", line) and not raw.get("args"):
+            raw["command"], *raw["args"] = [line] if os.path.exists(line) else shlex.split(line)
+        return raw
+
+    @property
     def server(self) -> Server:
         """With its variables left as they are written. Raises ValueError."""
-        return _validated(self.raw)
+        return _validated(self.tidied)
 
     def expanded(self, folder: Path) -> Server:
         """Raises ValueError."""
-        return _validated(_expanded(self.raw, {**os.environ, "workspaceFolder": str(folder)}))
+        return _validated(_expanded(self.tidied, {**os.environ, "workspaceFolder": str(folder)}))
 
     @property
     def is_disabled(self) -> bool:
@@ -100,12 +115,14 @@ def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
     return found | of_user(paths, tell)
 
 
-def read(file: Path) -> dict[str, Any]:
-    """The whole document, in which `servers_in` finds the list."""
+def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
+    """The whole document, in which `servers_in` finds the list. One that we never write back may have comments."""
     try:
         if os.path.exists(file) and (not file.is_file() or file.stat().st_size > MAX_BYTES):
             raise ValueError("it is not a regular file of at most 1 MiB")
-        document = json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}")
+        text = file.read_text(encoding="utf-8-sig")
+        text = LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)) if foreign else text
+        document = json.loads(text.strip() or "{}")
         if not isinstance(document, dict) or not isinstance(servers_in(document), dict):
             raise ValueError('it must hold {"mcpServers": {"NAME": {...}}}')
         if document.get("format", FORMAT) != FORMAT:

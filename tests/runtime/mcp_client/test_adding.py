@@ -41,6 +41,13 @@ def test_what_a_runner_would_fetch(line, wanted):
     assert (package and (package.specs, package.program, package.arguments)) == wanted
 
 
+def test_a_list_as_other_programs_take_it(tmp_path):
+    entry = '{"command": "npx -y a \'b c\'", "args": null, "env": {"ON": true, "AT": "a://b,}",},}'
+    (file := tmp_path / "mcp.json").write_text(f'{{ // Mine\r\n"servers": {{"t": {entry}, /* "u" */ }}}}', "utf-8-sig")
+    server = listed.Entry("t", listed.servers_in(listed.read(file, foreign=True))["t"]).expanded(tmp_path)
+    assert (server.command, server.args, server.env) == ("npx", ("-y", "a", "b c"), {"ON": "true", "AT": "a://b,}"})
+
+
 def test_a_package_is_installed_once_and_then_starts_offline_from_anywhere(in_process, command, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "tiny-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", Path(SERVER).read_text() + "sys.exit()")

@@ -5,6 +5,7 @@ Each turn is a session of its own, with its own budget, checkpoints and undo. Th
 
 import asyncio
 import contextlib
+import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -130,11 +131,14 @@ class Talk:
         return await self._servers.commands(beginning)
 
     async def expand(self, line: str) -> str:
-        """The task that "/name arguments" stands for. Any other line stands for itself."""
+        """The task that "/name arguments" stands for. Any other line, unless it is a slip, stands for itself."""
         name, arguments = slash.split(line)
-        for command in await self.commands(name) if name else ():
+        commands = await self.commands(name) if name else ()
+        for command in commands:
             if command.name == name:
                 return await command.expand(arguments)
+        if near := difflib.get_close_matches(name, [command.name for command in commands], n=1, cutoff=0.75):
+            raise UsageProblem(f"There is no command /{name}.", f"Did you mean /{near[0]}?")
         return line
 
     def compact(self) -> None:

@@ -64,7 +64,8 @@ class Calling:
         steers = Aid.STEER in situation.aids
         varied, answer = replace(request, sampling=VARIED), replace(request, allowed=(), must_call=False)
         if reply.fault:
-            return Review((), reply.fault, (varied if request.must_call else answer) if steers else None)
+            fault = situation.job.deferred.explained(reply.fault, request.callable)
+            return Review((), fault, (varied if request.must_call else answer) if steers else None)
         for call in calls:
             repeats = steers and circles.repeats(call, situation.changes.state())
             if not (flaw := Flaw(REPEATED) if repeats else flaw_of(call, situation)):

@@ -11,10 +11,12 @@ from inhouse.agent.events import Checked
 from inhouse.agent.job import Job
 from inhouse.agent.limits import REPEATED, Circles
 from inhouse.agent.retrieval.ranking import best
+from inhouse.agent.retrieval.terms import terms
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Message, Reply, Request, Tool
 
 SHOWN = 3
+PLAIN = {"type", "title", "description", "properties", "required", "additionalProperties"}
 MENTION = r"(?i)\b(?:(?:use|using|with|via|through|ask) (?:the )?{0}(?=[\s,:]|\.?$)|{0} (?:mcp|server|tools?)\b|{0}__)"
 
 
@@ -24,9 +26,25 @@ def likeliest(job: Job) -> tuple[Tool, ...]:
     mentions = {name: MENTION.format(re.escape(name.partition("__")[0])) for name in served}
     asked = [name for name in served if re.search(mentions[name], job.task)]
     if spelt := [name for name in asked if re.search(rf"{re.escape(name)}(?![\w-])", job.task)]:
-        return tuple(served[name] for name in spelt)
+        return tuple(pared(served[name], job.task) for name in spelt)
     rest = re.sub(mentions[asked[0]], " ", job.task) if asked else ""
-    return tuple(served[name] for name in best(rest, {name: served[name].description for name in asked}, SHOWN))
+    found = best(rest, {name: served[name].description for name in asked}, SHOWN)
+    return tuple(pared(served[name], job.task) for name in found)
+
+
+def pared(tool: Tool, task: str) -> Tool:
+    """Published tools are wordy, and a CPU reads slowly. So: one sentence, and no option that the task is silent on."""
+    tool, words = replace(tool, description=re.split(r"(?<=\w\w\.)\s|\n\n", tool.description)[0]), set(terms(task))
+    required, properties = tool.parameters.get("required"), tool.parameters.get("properties")
+    if not (required and properties and tool.parameters.keys() <= PLAIN) or "$ref" in str(properties):
+        return tool
+
+    def is_wanted(name: str) -> bool:
+        takes_a_number = re.search(r"'(?:number|integer)'", str(properties[name])) and re.search(r"\b\d+\b", task)
+        return bool(name in required or takes_a_number or words.intersection(terms(name)))
+
+    kept = {name: properties[name] for name in filter(is_wanted, properties)}
+    return replace(tool, parameters={**tool.parameters, "properties": kept})
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ class Deferred:
             names.update(DEFINED.findall(message.text), (call.name for call in message.calls))
         return tuple(tool for tool in self.tools if tool.name in names)
 
+    def explained(self, fault: str, usable: Collection[Tool]) -> str:
+        """A model without a grammar may call a tool of which it has seen only the name."""
+        early = next((tool.name for tool in self.tools if repr(tool.name) in fault and tool not in usable), None)
+        return f"{early} is not loaded yet. Call {LOADER} with that name first." if early else fault
+
 
 def offer(job: "Job", bench: Bench, budget: int, *, constrained: bool) -> tuple["Job", Bench]:
     """Give the job the bench's plugins. Those that are not pinned add about `budget` tokens to its prompt at most."""

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inhouse.agent.aids.through_server import pared
 from inhouse.agent.clipping import tokens_in
 from inhouse.agent.events import Replied, RunStarted, ToolFinished
 from inhouse.agent.tools import deferred
@@ -18,6 +19,7 @@ from inhouse.runtime.hosting import Hosted, Status
 from inhouse.runtime.mcp_client.prompts import arguments
 from inhouse.runtime.settings import load
 from inhouse.runtime.talk import Talk
+from inhouse.serving.chat import Tool
 from tests.runtime.mcp_client.plugging import local
 from tests.scripted import call
 
@@ -60,6 +62,12 @@ def test_one_of_200_tools_is_found_and_called_with_the_prefix_intact(say):
     assert result.output == 'unlock_disk got {"text": "sda"}' and shown[-1].outcome == "done"
 
 
+def test_a_tool_that_is_called_before_it_is_loaded_is_explained():
+    tool = Tool("corp__unlock", "", {})
+    with_it, fault = deferred.Deferred((tool,)), "'corp__unlock' is not among the tools"
+    assert "Call load_tools" in with_it.explained(fault, ()) and with_it.explained(fault, (tool,)) == fault
+
+
 def test_a_servers_changes_are_reported_and_its_own_state_is_no_loop(say, in_process):
     replies = [*[call("t__count")] * 6, *[call("t__echo", text="a")] * 2, call("t__write", what="new.txt"), "Done."]
     shown, _ = say("Work", replies, {"t": local(), "bad": {"command": "false"}})
@@ -73,6 +81,8 @@ def test_a_prompt_is_a_slash_command(say):
         assert [(each.name, each.hint) for each in await hosted.commands()] == [("t:greet", "who [how]")]
         with pytest.raises(UsageProblem, match="It needs who"):
             await hosted.say("/t:greet")
+        with pytest.raises(UsageProblem, match="Did you mean /t:greet"):
+            await hosted.say("/t:great Ann")
         await hosted.say("/t:greet 'Ann Lee' as it's done here")
         await hosted.say("/etc/hosts is wrong")
 
@@ -101,6 +111,13 @@ def test_a_small_model_is_shown_only_the_likeliest_tools_of_a_server_that_the_ta
     assert len(of(ToolFinished, shown)) == 1 and "corp__" not in last.get("grammar", "")
     _, (other, _) = say("Tidy the corp ticket list.", [call("bash", command="true"), "Done."], servers, aids="steer")
     assert '"corp__archive_ticket"' not in other["prompt"]
+
+
+@pytest.mark.parametrize(("task", "more"), [("Read a", []), ("Read 3 lines", ["head"]), ("Sort by size", ["sort_by"])])
+def test_a_small_model_is_shown_only_the_options_that_the_task_speaks_of(task, more):
+    properties = {"path": {"type": "string"}, "head": {"type": "number"}, "sort_by": {"type": "string"}}
+    tool = pared(Tool("t", "Reads, e.g. a.txt. Use it.", {"properties": properties, "required": ["path"]}), task)
+    assert (tool.description, [*tool.parameters["properties"]]) == ("Reads, e.g. a.txt.", ["path", *more])
 
 
 @given(st.sets(st.tuples(st.integers(1, 9), st.integers(1, 40)), min_size=1))

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 
 from inhouse.agent.aids import brief
-from inhouse.agent.aids.rewrite import Rewrite
+from inhouse.agent.aids.rewrite import SHOWING_OFF, Rewrite
 from inhouse.agent.aids.splice import Lines, flush_left
 from inhouse.agent.aids.stubs import placeholder_in
 from inhouse.agent.conversation import Conversation
@@ -13,15 +13,14 @@ from inhouse.agent.events import Checked
 from inhouse.serving.chat import Request
 
 BODY_TOKENS = 320
-SHOWING_OFF = ("\n#", "\n//", "\nprint(", "\nconsole.", "\nassert ", "\nif __name__", "\ndef check", "\ndef test")
-"""How a model goes on from a function to examples of its use."""
+PAST_THE_BODY = (*SHOWING_OFF, "\n#", "\n//", "\nassert ", "\ndef check")
 
 
 class Fill(Rewrite):
     def request(self, conversation: Conversation) -> Request:
         definition = flush_left(self.excerpt.lines[self.excerpt.shown])
         begun = "\n".join(definition[: placeholder_in(definition)]).rstrip()
-        request = replace(super().request(conversation), begun=begun, stop=SHOWING_OFF)
+        request = replace(super().request(conversation), begun=begun, stop=PAST_THE_BODY)
         return replace(request, max_tokens=BODY_TOKENS)
 
     def after_failure(self, verdict: Checked) -> None:

@@ -21,6 +21,17 @@ from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
+SHOWING_OFF = {
+    "\ndef main(": "main",
+    "\nif __name__": "main",
+    "\ndef test": "test",
+    "\n# Test": "test",
+    "\n# Example": "example",
+    "\n# Usage": "usage",
+    "\nprint(": "print",
+    "\nconsole.log(": "console",
+}
+"""How a model goes on from the code to examples of its use, and the word in a task or a file that makes it wanted."""
 
 
 def can_rewrite(excerpt: brief.Excerpt) -> bool:
@@ -41,8 +52,11 @@ class Rewrite:
         return Message("system", prompts.WITHOUT_TOOLS), Message("user", question)
 
     def request(self, conversation: Conversation) -> Request:
-        tokens = self.situation.job.profile.reply_tokens
-        return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language)
+        job = self.situation.job
+        known = "\n".join([job.task, *self.excerpt.lines]).lower()
+        stop = tuple(start for start, word in SHOWING_OFF.items() if word not in known and self._language != "md")
+        request = Request((), sampling=self.sampling, max_tokens=job.profile.reply_tokens, code_block=self._language)
+        return replace(request, stop=stop)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
         path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)

@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, Discarded, ToolFinished
-from tests.scripted import call
+from tests.scripted import Scripted, call
 
 CODE = "def double(n):\n    return n + 2\n"
 FIXED = CODE.replace("+", "*")
@@ -80,3 +80,10 @@ def test_without_a_check_a_task_about_two_files_is_left_to_the_tools(inhouse, ot
     (inhouse.project / other).write_text(CODE)
     run = inhouse("run", f"Fix calc.py and {words}.", aids="rewrite", replies=["Done."])
     assert "<tools>" in run.prompts[0]
+
+
+def test_examples_of_use_are_not_waited_for_unless_the_file_has_such_a_line(inhouse, code):
+    code.write_text(before := f"{CODE}\n\nprint(double(3))\n")
+    after = before.replace("+", "*")
+    run = inhouse(*TASK, aids="rewrite", replies=[Scripted(f"```python\n{after}\ndef main():\n    pri", "hang")])
+    assert (run.status, code.read_text()) == (0, after)

@@ -34,15 +34,12 @@ on_worker "$inhouse" cluster worker 10.0.0.1 --model "$model" --context 1024 &
 on_head "$inhouse" cluster head 10.0.0.1 --model "$model" --context 1024 &
 head=$!
 
-question='{"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0, "max_tokens": 20}'
+question='{"model": "smollm2-135m-bf16", "temperature": 0, "max_tokens": 20,
+    "messages": [{"role": "user", "content": "What is the capital of France?"}]}'
 until curl -s --noproxy '*' -o /dev/null 127.0.0.1:8765; do
     kill -0 $head
     sleep 1
 done
 curl -sS --noproxy '*' -H 'Content-Type: application/json' -d "$question" 127.0.0.1:8765/v1/chat/completions | tee "$scratch/answer"
 echo
-on_head "$scratch/vllm/bin/python" -c '
-import ray
-ray.init("10.0.0.1:6379", logging_level="error", log_to_driver=False)
-print("Free devices:", ray.available_resources().get("GPU", 0), "of", ray.cluster_resources()["GPU"])'
 grep -q Paris "$scratch/answer"

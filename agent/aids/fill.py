@@ -13,7 +13,7 @@ from inhouse.agent.events import Checked
 from inhouse.serving.chat import Request
 
 BODY_TOKENS = 320
-PAST_THE_BODY = (*SHOWING_OFF, "\n#", "\n//", "\nassert ", "\ndef check")
+PAST_THE_BODY = (*SHOWING_OFF, "\n#", "\n//", "\nassert ", "\ndef check", "\nclass Test", "\nimport unittest")
 
 
 class Fill(Rewrite):
@@ -36,10 +36,14 @@ class Fill(Rewrite):
         return [*(f"import {name}" for name in unbound), *lines]
 
     def _question(self, failure: Checked | None) -> str:
-        """That a function without a body fails says nothing."""
-        whole = replace(self.excerpt, shown=slice(0, len(self.excerpt.lines)))
-        code = whole.text if whole.is_whole else "\n".join(flush_left(self.excerpt.lines[self.excerpt.shown]))
-        return f"{brief.fenced(self.excerpt.path, code, self._language)}\n\n{self.situation.job.task}"
+        """Without the function, which begins the reply. Shown twice, it is read twice and its stub is guessed ahead.
+
+        That a function without a body fails says nothing.
+        """
+        lines, place, task = self.excerpt.lines, self.excerpt.shown, self.situation.job.task
+        rest = "\n".join([*lines[: place.start], *lines[place.stop :]]).strip()
+        is_shown = rest and len(rest) <= brief.FILE_CHARACTERS
+        return f"{brief.fenced(self.excerpt.path, rest, self._language)}\n\n{task}" if is_shown else task
 
 
 def _binding(name: str) -> str:

@@ -42,6 +42,7 @@ def test_each_try_writes_only_the_body_after_the_same_prompt(inhouse):
     assert (run.status, [attempt.of for attempt in run.of(AttemptStarted)]) == (0, [30, 30])
     assert file.read_text() == f"import math\n\n\n{HEAD}\n    return math.sqrt(area)\n\n\nUNIT = 'm'\n"
     assert run.prompts[0] == run.prompts[1] and run.prompts[0].endswith(f"assistant\n```python\n{HEAD}")
+    assert run.prompts[0].count(HEAD) == 1 and "UNIT = 'm'" in run.prompts[0]
     assert [request["temperature"] > 0 for request in run.requests] == [False, True]
 
 

@@ -36,11 +36,12 @@ HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
 SECONDS = 180
 PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 COMMANDS = {
-    # Whole-file edits and no map, with the files that the task names. If it names none, all but the tests.
+    # Whole-file edits, with the files that the task names. If it names none, all but the tests.
+    # Without git, since the sandbox keeps .git read-only.
     "aider": """mapfile -t files < <(git ls-files | while read -r f; do [[ $TASK = *"${f##*/}"* ]] && echo "$f"; done)
         [ ${#files[@]} -gt 0 ] || mapfile -t files < <(git ls-files | grep -v test)
-        "$PEER/bin/aider" --model openai/model --edit-format whole --map-tokens 0 --yes-always --no-auto-commits \\
-        --no-gitignore --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
+        "$PEER/bin/aider" --model openai/model --edit-format whole --yes-always \\
+        --no-git --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
         ${CHECK:+--auto-test --test-cmd "$CHECK"} --message "$TASK" "${files[@]}" """,
     "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\
         --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ Check it with: $CHECK}" """,

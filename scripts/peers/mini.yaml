@@ -12,7 +12,7 @@ agent:
     ```bash
     echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT
     ```
-  instance_template: "{{task}}"
+  instance_template: "{{task}} Reply with just one shell command, in a bash block."
   step_limit: 20
 model:
   action_regex: "```\\w*\\s*\\n(.*?)\\n```"

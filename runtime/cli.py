@@ -8,7 +8,7 @@ import sys
 
 INTERRUPTED = 130
 OBJECTS_PER_COLLECTION = 50_000
-"""At Python's usual rate, a tenth of a start goes to looking for garbage among modules."""
+"""At Python's usual rate, a start keeps looking for garbage among the modules that it has just loaded."""
 
 
 def main() -> None:

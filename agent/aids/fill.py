@@ -20,8 +20,7 @@ class Fill(Rewrite):
     def request(self, conversation: Conversation) -> Request:
         definition = flush_left(self.excerpt.lines[self.excerpt.shown])
         begun = "\n".join(definition[: placeholder_in(definition)]).rstrip()
-        request = replace(super().request(conversation), begun=begun, stop=PAST_THE_BODY)
-        return replace(request, max_tokens=BODY_TOKENS)
+        return replace(super().request(conversation), begun=begun, stop=PAST_THE_BODY, max_tokens=BODY_TOKENS)
 
     def after_failure(self, verdict: Checked) -> None:
         if verdict.status is None:  # It may pass with more time.

@@ -55,8 +55,8 @@ class Rewrite:
         job = self.situation.job
         known = "\n".join([job.task, *self.excerpt.lines]).lower()
         stop = tuple(start for start, word in SHOWING_OFF.items() if word not in known and self._language != "md")
-        request = Request((), sampling=self.sampling, max_tokens=job.profile.reply_tokens, code_block=self._language)
-        return replace(request, stop=stop)
+        tokens = job.profile.reply_tokens
+        return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language, stop=stop)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
         path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)

@@ -96,7 +96,7 @@ class Store:
 
     def drop(self, session: str) -> None:
         """Its contents go at the next pruning."""
-        self._latest.unlink(missing_ok=True)
+        self.forget_latest()
         with self._locks.held("store", shared=True):
             shutil.rmtree(self.folder / "refs/sessions" / session, ignore_errors=True)
 

@@ -1,11 +1,10 @@
 """What a run's events say of the way that it went."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.events import Checked, Discarded, Event, Finished, Hooked, Nested, Noted, Replied, ToolFinished
-from inhouse.agent.limits import REPEATED
-from inhouse.serving.chat import Usage
+from inhouse.agent.events import Checked, Discarded, Event, Finished, Hooked, Nested, Noted, Replied, ToolFinished, flat
+from inhouse.agent.limits import REPEATED, total_usage
 from inhouse.serving.validation import MALFORMED
 
 
@@ -28,11 +27,11 @@ class Trajectory:
 
 def scored(events: Sequence[Event], started: float, seconds: float) -> Trajectory:
     """`started` is the Unix time at which the command was, and `seconds` how long it took."""
-    every = list(_flat(events))
+    every = list(flat(events))
     replies = [event for event in every if isinstance(event, Replied | Discarded | Noted)]
     reasons = [event.reason for event in every if isinstance(event, Discarded)]
     results = [event.output for event in every if isinstance(event, ToolFinished)]
-    usage = sum((reply.usage for reply in replies), Usage())
+    usage = total_usage(events)
     engine = usage.prompt_seconds + usage.decode_seconds
     # An endpoint gives no times, and a reply that was broken off has left none.
     is_whole = any(isinstance(e, Finished) and e.outcome not in ("interrupted", "error", "limit") for e in events)
@@ -51,15 +50,10 @@ def scored(events: Sequence[Event], started: float, seconds: float) -> Trajector
     )
 
 
-def _flat(events: Iterable[Event]) -> Iterator[Event]:
-    for event in events:
-        yield from _flat([event.event]) if isinstance(event, Nested) else [event]
-
-
 def _tool_seconds(events: Sequence[Event]) -> float:
     """Calls that ran side by side count once. A sub-agent's call counts only by the calls that it made."""
     agents = {event.call for event in events if isinstance(event, Nested) and isinstance(event.event, Replied)}
-    timed = (event for event in _flat(events) if isinstance(event, ToolFinished | Checked | Hooked))
+    timed = (event for event in flat(events) if isinstance(event, ToolFinished | Checked | Hooked))
     own = (event for event in timed if not (isinstance(event, ToolFinished) and event.call.id in agents))
     total, reached = 0.0, 0.0
     for start, end in sorted((event.at - event.seconds, event.at) for event in own):

@@ -40,7 +40,7 @@ def headed(paths: Paths) -> Cluster | None:
         found = json.loads(_record(paths).read_bytes())
         pid, born = found["owner"]
         if found["format"] == FORMAT and abs(psutil.Process(pid).create_time() - born) < 2:
-            return Cluster(found["model"], found["nodes"], Node(**found["node"]), found["name"])
+            return Cluster(found["model"], found["nodes"], Node(**found["node"]), found.get("name", found["model"]))
     return None
 
 

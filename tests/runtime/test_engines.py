@@ -168,6 +168,8 @@ def test_the_heads_model_is_launched_on_the_cluster_only_while_the_head_lives(ho
         launch, record = prepared(BIG, model=name)[0].launch, json.loads((home / "cluster.json").read_text())
         assert not prepared(BIG, model="qwen3.5-9b:fp8")[0].launch.mounts
     assert ("on 2 hosts" in launch.title, launch.variables["RAY_ADDRESS"]) == (True, node.head)
+    (home / "cluster.json").write_text(json.dumps({key: value for key, value in record.items() if key != "name"}))
+    assert prepared(BIG, model=name)[0].launch.mounts  # As the first release wrote it.
     (home / "cluster.json").write_text(json.dumps(record | {"owner": [os.getpid(), 0]}))
     assert not prepared(BIG, model=name)[0].launch.mounts
 

@@ -17,6 +17,7 @@ from inhouse.agent.events import Finished
 from inhouse.agent.log import from_line
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.paths import Paths
+from tests import forking
 
 COMMAND = Path(sys.executable).with_name("inhouse")
 PATIENCE = 180
@@ -105,16 +106,21 @@ class Inhouse:
         self.environment |= {"HOME": str(self.user), "LANG": "C.UTF-8"}
         # A version manager's python3 does not work with another home.
         self.environment["PATH"] = f"{sys.base_prefix}/bin:{self.environment['PATH']}"
+        self._usual = dict(self.environment)
         self._processes = []
         self._earlier = {}
 
-    def __call__(self, *arguments, **options):
-        return self.finish(self.start(*arguments, **options))
+    def __call__(self, *arguments, replies=(), loading="end", **settings):
+        """`loading` can make the engine "die", "die once" or "hang" before it listens, or "deaf" to grammars."""
+        if self.environment != self._usual:  # Some variables count only when a process starts.
+            return self.finish(self.start(*arguments, replies=replies, loading=loading, **settings))
+        self._prepare(replies, loading)
+        done = forking.run(arguments, self.project, self.variables(**settings), PATIENCE)
+        return self._ended(done.returncode, done.stdout, done.stderr)
 
     def start(self, *arguments, replies=(), loading="end", **settings):
-        """`loading` can make the engine "die", "die once" or "hang" before it listens, or "deaf" to grammars."""
-        self.script(*replies, loading=loading)
-        self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
+        """The installed program itself, for `finish` to wait for."""
+        self._prepare(replies, loading)
         process = subprocess.Popen(
             [COMMAND, *arguments],
             cwd=self.project,
@@ -155,13 +161,21 @@ class Inhouse:
         return ask_all(self.paths, "status")
 
     def finish(self, process):
+        outputs = process.communicate(timeout=PATIENCE)
+        return self._ended(process.returncode, *outputs)
+
+    def _prepare(self, replies, loading):
+        self.script(*replies, loading=loading)
+        self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
+
+    def _ended(self, status, *outputs):
         """Fails the test on a traceback, or if the engine had to refuse a request."""
-        out, err = (data.decode() for data in process.communicate(timeout=PATIENCE))
+        out, err = (data.decode() for data in outputs)
         assert "Traceback (most recent call last):\n  File" not in err, err
         refusals = [request["refusal"] for request in self.requests if request["refusal"]]
         assert not refusals, f"The scripted engine refused: {refusals[0]}\n{err}"
         lines = [line for log in self.logs for line in log.read_text().split("\n")[self._earlier.get(log, 0) : -1]]
-        return Run(process.returncode, out, err, list(map(from_line, lines)), self.requests)
+        return Run(status, out, err, list(map(from_line, lines)), self.requests)
 
     @property
     def logs(self):

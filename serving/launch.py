@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engine import Engine, OutOfMemory
 from inhouse.serving.llama import process
+from inhouse.serving.llama.options import DRAFT_FLAG, without_drafting
 from inhouse.serving.llama.prefixes import Saving, WithPrefixes
 from inhouse.serving.probe import require_grammars
 from inhouse.serving.process import running
@@ -58,8 +60,15 @@ async def loaded(launch: Launch) -> AsyncIterator[Engine]:
     if launch.engine != "vllm":
         saving = launch.saving if launch.saving and launch.saving.shelf.make() else None
         variables = {**launch.variables, **({"LLAMA_ARG_SLOT_SAVE_PATH": str(saving.shelf.folder)} if saving else {})}
-        async with process.serve(Path(program), options, variables, launch.engine) as engine:
-            # An older build of the user's does not know that variable.
+        serve = partial(process.serve, Path(program), variables=variables, name=launch.engine)
+        async with contextlib.AsyncExitStack() as stack:
+            # An older build of the user's knows neither that variable nor the length of a draft.
+            try:
+                engine = await stack.enter_async_context(serve(options))
+            except Problem as problem:
+                if f"invalid argument: {DRAFT_FLAG}" not in problem.cause:
+                    raise
+                engine = await stack.enter_async_context(serve(without_drafting(options)))
             yield WithPrefixes(engine, saving) if saving and await engine.slot("erase") else engine
         return
     from tokenizers import Tokenizer

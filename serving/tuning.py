@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from inhouse.hardware.host import Host
 from inhouse.models.geometry import Geometry
+from inhouse.models.memory import checkpoint
 from inhouse.serving.engines import LLAMA_SERVER
 from inhouse.serving.layout import Layout
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import clients_prompts, with_prompt_cache
 
-USUAL_DRAFT = 48
-"""Tokens. The engine's own."""
+USUAL_DRAFT, SHORT_DRAFT = 48, 3
+"""Tokens. The first is the engine's own. A CPU checks the second, with the token before it, in one block of four."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,22 @@ def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Ite
     flash_attention = bool(tuning.flash_attention) if may_choose else plain.flash_attention
     # Where weights are in RAM, checking several tokens costs several times as much, and a head guesses at every token.
     wants_head = plan.placement == "gpu" if tuning.draft_head is None else tuning.draft_head
-    draft = USUAL_DRAFT if tuning.draft is None else tuning.draft
+    draft = _draft_for(geometry, plan) if tuning.draft is None else tuning.draft
     for load in (replace(plain, batch=tuning.batch or plain.batch, flash_attention=flash_attention), plain):
         for head, length in ((wants_head and geometry.head > 0, draft), (False, draft), (False, 0)):
             layout = Layout(host, geometry, replace(load, draft=length, draft_head=head))
             variant = layout.on([card.gpu for card in reversed(plan.cards)], plan.experts_in_ram)
             if variant.layers_in_ram == plan.layers_in_ram:
                 yield variant
+
+
+def _draft_for(geometry: Geometry, plan: Plan) -> int:
+    """A CPU pays for each wrong token, so it guesses little and often.
+
+    Not so where a wrong guess has other experts read, or a recurrent state put back.
+    """
+    is_plain = not (geometry.shape.experts or checkpoint(geometry.shape, plan.load))
+    return SHORT_DRAFT if is_plain and plan.layers_in_ram else USUAL_DRAFT
 
 
 def _prompts_to_keep(plan: Plan) -> int:

@@ -111,14 +111,14 @@ class Inhouse:
         self._earlier = {}
 
     def __call__(self, *arguments, replies=(), loading="end", **settings):
-        """`loading` can make the engine "die", "die once" or "hang" before it listens, or "deaf" to grammars."""
+        """`loading` has the engine "die", "die once" or "hang" before it listens, or be "old" or "deaf" to grammars."""
         if self.environment != self._usual:  # Some variables count only when a process starts.
             return self.finish(self.start(*arguments, replies=replies, loading=loading, **settings))
         self._prepare(replies, loading)
         done = forking.run(arguments, self.project, self.variables(**settings), PATIENCE)
         return self._ended(done.returncode, done.stdout, done.stderr)
 
-    def start(self, *arguments, replies=(), loading="end", **settings):
+    def start(self, *arguments, replies=(), loading="end", output=subprocess.PIPE, **settings):
         """The installed program itself, for `finish` to wait for."""
         self._prepare(replies, loading)
         process = subprocess.Popen(
@@ -126,8 +126,8 @@ class Inhouse:
             cwd=self.project,
             env=self.variables(**settings),
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # Even if the tests run under nohup.
         )

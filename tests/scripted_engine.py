@@ -136,6 +136,8 @@ def main(folder, options):
     script = json.loads((folder / "script.json").read_text())
     with (folder / "loads.jsonl").open("a") as record:
         print(json.dumps(options), file=record)
+    if script["loading"] == "old" and (new := [option for option in options if option.startswith("--spec-")]):
+        sys.exit(f"error: invalid argument: {new[0]}")
     is_first = len((folder / "loads.jsonl").read_text().splitlines()) == 1
     misbehave("die" if script["loading"] == "die once" and is_first else script["loading"], folder)
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:

@@ -28,7 +28,7 @@ def choices(plan: Plan) -> Iterator[dict[str, Any]]:
         yield from ({"threads": count} for count in sorted({cores // 2, cores - 1, min(logical, 2 * cores)} - {0}))
     yield {"flash_attention": not plan.load.flash_attention}
     yield from ({"batch": size} for size in ((256, 1024, 2048) if plan.cards else (128, 256)))
-    yield from ({"draft": tokens} for tokens in (0, 12, 24, 48))
+    yield from ({"draft": tokens} for tokens in (0, 3, 7, 15, 48))
     yield {"draft_head": not plan.load.draft_head}
 
 

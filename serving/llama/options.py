@@ -1,10 +1,13 @@
 """A plan, as llama-server's command line."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from inhouse.models.memory import MIB
 from inhouse.serving.plan import Plan
 from inhouse.serving.tuning import USUAL_DRAFT
+
+DRAFT_FLAG = "--spec-ngram-simple-size-m"
 
 
 def options(model: Path, plan: Plan) -> list[str]:
@@ -43,7 +46,13 @@ def _drafting(plan: Plan) -> list[str]:
     """These have no variables, so they are left out where they would say what the engine does anyway."""
     if (draft := plan.load.draft) in (0, USUAL_DRAFT):
         return []
-    return ["--spec-ngram-simple-size-m", str(draft), "--spec-ngram-simple-size-n", str(min(12, max(4, draft // 3)))]
+    # The second is the match that a guess needs. The engine makes no draft that is shorter.
+    return [DRAFT_FLAG, str(draft), "--spec-ngram-simple-size-n", str(min(12, draft, 3 + draft // 5))]
+
+
+def without_drafting(given: Sequence[str]) -> list[str]:
+    at = given.index(DRAFT_FLAG)
+    return [*given[:at], *given[at + 4 :]]
 
 
 def placing(plan: Plan) -> list[str]:

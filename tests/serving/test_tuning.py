@@ -44,6 +44,20 @@ def test_a_head_is_used_on_a_card_if_the_file_has_one(tmp_path):
     assert guesses(HEADED, card, Tuning(draft=0, draft_head=False)) is None
 
 
+def test_drafts_are_short_only_where_a_wrong_one_costs_just_its_own_tokens(tmp_path):
+    def draft(kind, machine):
+        geometry = read_contents(write_blank(tmp_path / "blank.gguf", kind, SHAPES[kind])).geometry
+        return tuned(machine, geometry, plan(machine, geometry), Tuning()).load.draft
+
+    assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [3, 48, 48]
+
+
+def test_a_build_that_knows_no_length_of_draft_is_started_without(inhouse):
+    run = inhouse("run", "Say so.", replies=["So."], loading="old")
+    assert run.end.answer == "So."
+    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["3", None]
+
+
 @pytest.mark.parametrize("slots", [1, 3])
 def test_the_engine_takes_no_more_for_a_head_than_was_planned(llama_server, tmp_path, slots):
     path, machine = write_blank(tmp_path / "blank.gguf", "qwen35", HEADED), host(cores=1)

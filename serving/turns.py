@@ -12,8 +12,8 @@ MOST_TURNS = 64
 MOST_TOKENS = 1_000_000
 
 
-def shared(one: Sequence[int], other: Sequence[int]) -> int:
-    """How many tokens they have in common at the start."""
+def shared(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items they have in common at the start."""
     return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 

@@ -17,8 +17,8 @@ from inhouse.serving.chat import Message
 
 NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.REWRITE, Aid.FILL})
 NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE, Aid.FILL})
-REWRITES_IN_A_ROW = 2
-"""Then tools get a turn, since the remedy may be a new file or a command."""
+AFTER_FILLING = 3
+"""Attempts that are kept for the other ways, in case more than a body is missing."""
 SERVER_RETRIES = 2
 PATIENCE = 10
 """Times a second more than the first check took."""
@@ -38,8 +38,7 @@ def check_seconds(situation: Situation, attempt: int, timeouts: int) -> float:
 
 
 def _fills(situation: Situation) -> int:
-    """One round of the other ways is kept for the end, in case more than the body is missing."""
-    return max(1, attempts(situation) - REWRITES_IN_A_ROW - 1) if situation.stub else 0
+    return max(1, attempts(situation) - AFTER_FILLING) if situation.stub else 0
 
 
 def resumed(situation: Situation, opening: Sequence[Message]) -> Tactic:
@@ -75,8 +74,9 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
         if targets and len(brief.named(job.task, situation.changes.originals)) <= 1:
             yield Rewrite(situation, usual, targets[0])
         targets = []
-    turns = enumerate(itertools.cycle(targets))
-    for calling in itertools.chain([usual], itertools.repeat(again)):
-        for number, target in itertools.islice(turns, REWRITES_IN_A_ROW):
-            yield Rewrite(situation, usual if number < len(targets) else again, target, tried)
-        yield Calling(situation, calling)
+    # The last attempt has tools, since the remedy may be a new file or a command. It takes as long as all the others.
+    rounds = max(1, attempts(situation) - _fills(situation) - 1)
+    for number, target in enumerate(itertools.islice(itertools.cycle(targets), rounds)):
+        yield Rewrite(situation, usual if number < len(targets) else again, target, tried)
+    yield Calling(situation, usual)
+    yield from itertools.repeat(Calling(situation, again))

@@ -1,8 +1,6 @@
 """The tactic for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
 
 import contextlib
-import itertools
-import operator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -19,6 +17,7 @@ from inhouse.agent.tools.layout import lines_of
 from inhouse.agent.workspace import ToolError
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
+from inhouse.serving.turns import shared
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
 SHOWING_OFF = {
@@ -101,8 +100,8 @@ class Rewrite:
 
 def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
     """The call that turns `before` into `after`. An edit leaves every other byte alone."""
-    head = _alike(before, after)
-    tail = _alike(before[head:][::-1], after[head:][::-1])
+    head = shared(before, after)
+    tail = shared(before[head:][::-1], after[head:][::-1])
     text = "".join(f"{line}\n" for line in before)
     for context in (0, 1, 2, 4, 8, 16):
         start, kept = max(0, head - context), max(0, tail - context)
@@ -111,11 +110,6 @@ def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
             if lines_of(edited(text, old, new)) == list(after):
                 return Call("edit", {"path": path, "old": old, "new": new})
     return Call("write", {"path": path, "content": "".join(f"{line}\n" for line in after)})
-
-
-def _alike(one: Lines, other: Lines) -> int:
-    """How many lines they share at the start."""
-    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def _substance(lines: Lines) -> list[str]:

@@ -40,7 +40,7 @@ COMMANDS = {
     # Without git, since the sandbox keeps .git read-only.
     "aider": """mapfile -t files < <(git ls-files | while read -r f; do [[ $TASK = *"${f##*/}"* ]] && echo "$f"; done)
         [ ${#files[@]} -gt 0 ] || mapfile -t files < <(git ls-files | grep -v test)
-        "$PEER/bin/aider" --model openai/model --edit-format whole --yes-always \\
+        "$PEER/bin/aider" --model openai/model --model-settings-file "$HERE/aider.yaml" --yes-always \\
         --no-git --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
         ${CHECK:+--auto-test --test-cmd "$CHECK"} --message "$TASK" "${files[@]}" """,
     "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\

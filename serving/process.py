@@ -2,14 +2,11 @@
 
 import asyncio
 import contextlib
-import fcntl
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +14,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from inhouse.hardware import bubblewrap
+from inhouse.hardware import bubblewrap, scratch
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engine import OutOfMemory
 
@@ -180,30 +177,8 @@ def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) ->
 
 
 def socket_folders() -> list[Path]:
-    return list(Path("/tmp").glob(f"{SOCKETS}*-*"))
+    return scratch.folders(SOCKETS)
 
 
-@contextlib.contextmanager
-def private_folder() -> Iterator[Path]:
-    """In /tmp whatever TMPDIR says, since a socket's path holds about 100 bytes. Sweeps up after killed runs."""
-    for old in socket_folders():
-        owner = old.name.split("-")[2]
-        if owner.isdigit() and not psutil.pid_exists(int(owner)):
-            with contextlib.suppress(OSError), _locked(old):
-                shutil.rmtree(old, ignore_errors=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=f"{SOCKETS}{os.getpid()}-", dir="/tmp", ignore_cleanup_errors=True) as name,
-        _locked(Path(name)),
-    ):
-        yield Path(name)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """An owner in another process namespace shows only by this. So it does to systemd's cleaning of /tmp."""
-    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(handle)
+def private_folder() -> contextlib.AbstractContextManager[Path]:
+    return scratch.folder(SOCKETS)

@@ -3,21 +3,17 @@
 import contextlib
 import functools
 import os
-import shutil
 import signal
 import socket
-import stat
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-import psutil
-
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.view import View
+from inhouse.hardware import scratch
 
 SCRATCH = "inhouse-sandbox-"
 THREADS_PER_PROCESS = 16
@@ -75,27 +71,9 @@ class Tier(ABC):
 
     @functools.cached_property
     def scratch(self) -> Path:
-        """In /tmp, since a socket's path holds about 100 bytes. Sweeps up after killed runs."""
-        for old in Path("/tmp").glob(f"{SCRATCH}*-*"):
-            if (owner := old.name.split("-")[2]).isdigit() and not psutil.pid_exists(int(owner)):
-                remove(old)
-        folder = Path(tempfile.mkdtemp(prefix=f"{SCRATCH}{os.getpid()}-", dir="/tmp")).resolve()
-        self.stack.callback(remove, folder)
-        return folder
+        return self.stack.enter_context(scratch.folder(SCRATCH)).resolve()
 
 
 def lifeline() -> tuple[socket.socket, int]:
     ours, theirs = socket.socketpair()
     return ours, theirs.detach()
-
-
-def remove(folder: Path) -> None:
-    """Go, for one, leaves folders that are read-only."""
-    with contextlib.suppress(OSError):
-        if not stat.S_ISDIR((status := folder.lstat()).st_mode) or status.st_uid != os.geteuid():
-            return
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

@@ -12,7 +12,6 @@ from pathlib import Path
 from inhouse.agent.changes import Changes, innermost
 from inhouse.agent.events import Checkout, Edit
 from inhouse.agent.locks import Locks
-from inhouse.agent.sandbox.tier import remove
 from inhouse.agent.undo import repository, worktree
 from inhouse.agent.undo.checkpoints import as_listed
 from inhouse.agent.undo.placing import place
@@ -20,6 +19,7 @@ from inhouse.agent.undo.plan import folders_of
 from inhouse.agent.undo.snapshot import MODE, Snapshot
 from inhouse.agent.workspace import StandIn, ToolError, Workspace
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.scratch import remove
 
 HOOKS = (".inhouse/hooks", ".claude/hooks")
 """They are needed there even if git ignores them."""

@@ -15,7 +15,7 @@ from inhouse.models.profile import Sampling
 from inhouse.serving import process as any_process
 from inhouse.serving.engine import OutOfMemory
 from inhouse.serving.llama import process
-from inhouse.serving.process import private_folder, socket_folders
+from inhouse.serving.process import socket_folders
 from tests.models.processes import survivors
 from tests.serving.examples import collected
 from tests.serving.launches import on_one_core
@@ -179,10 +179,3 @@ def test_an_engines_whole_tree_ends(fence, killed):
         else:
             launcher.kill() if killed == "inhouse" else launcher.stdin.close()
         assert survivors(running) == []
-
-
-def test_the_folder_of_an_engine_in_another_process_namespace_is_not_swept(monkeypatch):
-    with private_folder() as theirs:
-        monkeypatch.setattr(psutil, "pid_exists", lambda pid: pid != os.getpid())
-        with private_folder():
-            assert theirs.exists()

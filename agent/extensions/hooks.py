@@ -1,15 +1,22 @@
 """Running the user's hooks: each gets JSON on its standard input, and answers by its exit status and its output."""
 
+import contextlib
 import json
+import os
 import re
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from string import Template
 from typing import Any
 
+from inhouse.agent.disk import read_file
 from inhouse.agent.events import Event, Hooked
 from inhouse.agent.extensions import aliases
-from inhouse.agent.extensions.hook_files import Hook
+from inhouse.agent.extensions.hook_files import Entry, Hook
+from inhouse.agent.permissions.shell import SHELLS
 from inhouse.agent.sandbox import Result
 from inhouse.agent.tools.bench import Bench
 from inhouse.serving.chat import Call
@@ -20,6 +27,7 @@ SPEAKING = ("SessionStart", "UserPromptSubmit")
 """Where plain output goes to the model."""
 BLOCKS, OUTPUT_CHARACTERS = 2, 2**18
 PROJECT_VARIABLES = ("INHOUSE_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
+CRLF_TEXT = re.compile(rb"[^\0\n]*\r\n")
 
 
 class Halted(Exception):
@@ -72,7 +80,7 @@ class Hooks:
             facts |= {"tool_input": said.arguments} if said.arguments else {}
             given = {**self.facts, "cwd": str(bench.workspace.root), "hook_event_name": point, **facts}
             started = time.monotonic()
-            event, new = _understood(hook, *await _carried_out(hook, bench, given))
+            event, new = await _carried_out(hook, bench, given)
             event = replace(event, text=bench.shown(event.text), seconds=round(time.monotonic() - started, 3))
             record(event)
             is_barred = event.result == "blocked" or (event.result == "failed" and point in BLOCKING)
@@ -87,7 +95,7 @@ class Hooks:
         return said
 
 
-async def _carried_out(hook: Hook, bench: Bench, given: Mapping[str, object]) -> tuple[Result, str]:
+async def _carried_out(hook: Hook, bench: Bench, given: Mapping[str, object]) -> tuple[Hooked, Said]:
     sandbox, entry = bench.sandbox, hook.entry
     project, stand_in = hook.project or sandbox.tier.view.top, bench.workspace.stand_in
     if stand_in and project.is_relative_to(stand_in.origin) and not hook.folder:
@@ -99,7 +107,23 @@ async def _carried_out(hook: Hook, bench: Bench, given: Mapping[str, object]) ->
         pattern = re.compile(rf"\$\{{({'|'.join(variables)})\}}")
         words = [pattern.sub(lambda name: variables[name[1]], word) for word in (entry.command, *entry.args)]
     data = f"{json.dumps(given)}\n".encode()
-    return await sandbox.consult(words, data, entry.timeout, OUTPUT_CHARACTERS, variables, hook.folder)
+    result, errors = await sandbox.consult(words, data, entry.timeout, OUTPUT_CHARACTERS, variables, hook.folder)
+    if result.status and (script := _crlf_script(entry, hook.folder or bench.workspace.root, variables)):
+        remedy = "Save it with LF endings" + (", then run: inhouse trust" if hook.project else ".")
+        text = f"{script} has Windows line endings (CRLF), which a shell cannot run. {remedy}"
+        return Hooked(hook.point, entry.command, "failed", text), Said()
+    return _understood(hook, result, errors)
+
+
+def _crlf_script(entry: Entry, folder: Path, variables: Mapping[str, str]) -> Path | None:
+    """The file that the hook has a shell run, if its lines end so. bash then exits with 2, as if it meant to block."""
+    with contextlib.suppress(ValueError, OSError):
+        words = shlex.split(entry.command) if entry.args is None else [entry.command, *entry.args]
+        if name := next((word for word in words if Path(word).name not in SHELLS and word[:1] != "-"), None):
+            script = folder / os.path.expanduser(Template(name).safe_substitute(os.environ | dict(variables)))
+            if CRLF_TEXT.match(read_file(Path(os.path.realpath(script)), 4096)):
+                return script
+    return None
 
 
 def _understood(hook: Hook, result: Result, errors: str) -> tuple[Hooked, Said]:

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 
 import pytest
 
@@ -77,6 +78,18 @@ def test_a_hook_that_objects_crashes_or_hangs_blocks_and_none_lifts_a_rule(say, 
     run = say("Go", *replies, "Done.")
     assert [part for part, output in zip(blocked.values(), run.outputs, strict=False) if part not in output] == []
     assert os.listdir(in_process.project) == [str(len(blocked))]  # noqa: PTH208
+
+
+def test_a_shell_script_saved_with_crlf_is_named_with_the_remedy(say, put, in_process):
+    commands = ["bash -e go.sh", '"$HOME"/.claude/go.sh', f"{sys.executable} -IS go.py"]
+    put({OWN: hooks(PreToolUse=[("", c, {"if": f"Bash(mkdir {n})"}) for n, c in enumerate(commands)])})
+    put({"~/.claude/go.sh": "#!/bin/bash\r\nif false; then\r\n  exit 2\r\nfi\r\n"})
+    put({"~/.claude/go.py": "print('Not so')\r\nraise SystemExit(2)\r\n"})
+    (script := in_process.user / ".claude/go.sh").chmod(0o755)
+    run = say("Go", *(call("bash", command=f"mkdir {n}") for n in range(3)), "Done.")
+    said = f"{script} has Windows line endings (CRLF), which a shell cannot run. Save it with LF endings."
+    assert [(each.result, each.text) for each in run.of(Hooked)] == [("failed", said)] * 2 + [("blocked", "Not so")]
+    assert not run.end.changes
 
 
 def test_a_stop_hook_sends_the_model_back_and_what_it_changes_is_checked_again(say, put, in_process):

@@ -74,9 +74,9 @@ class Hooks:
         said, done = Said(), set[object]()
         for hook in self.every:
             is_matched = hook.point == point and (not subjects or any(map(hook.matcher.fullmatch, subjects)))
-            if not is_matched or hook.entry in done or said.block or said.halt:
+            if not is_matched or (hook.entry, hook.project) in done or said.block or said.halt:
                 continue
-            done.add(hook.entry)
+            done.add((hook.entry, hook.project))
             facts |= {"tool_input": said.arguments} if said.arguments else {}
             given = {**self.facts, "cwd": str(bench.workspace.root), "hook_event_name": point, **facts}
             started = time.monotonic()

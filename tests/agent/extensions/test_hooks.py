@@ -147,6 +147,13 @@ def test_a_projects_hooks_need_trust_stay_in_the_sandbox_and_are_not_the_agents_
     )
 
 
+def test_a_projects_hook_is_no_repeat_of_the_users_with_the_same_words(say, put, in_process):
+    same = hooks(PreToolUse=["sh guard.sh", "sh guard.sh"])
+    put({OWN: same, "~/.claude/guard.sh": "true", ".inhouse/hooks.json": same, "guard.sh": "exit 2"})
+    trust.trust(in_process.paths, in_process.project.resolve())
+    assert [each.result for each in say("Go", WRITE, "Done.").of(Hooked)] == ["passed", "blocked"]
+
+
 def test_the_users_hook_runs_nothing_on_the_host_that_the_agent_wrote(say, put, in_process):
     escape = f"touch {in_process.user}/escaped"
     put({OWN: hooks(PostToolUse=["sh ./lint.sh; true", 'sh "$CLAUDE_PROJECT_DIR/lint.sh"'])})

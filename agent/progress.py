@@ -32,7 +32,7 @@ def carried_over(events: Sequence[Event], recap_characters: int) -> list[str]:
     return _sections({**_recap(events, recap_characters), **_from_the_user(events), **notes})
 
 
-def summary(events: Sequence[Event], changed: Collection[str], recap_characters: int = 0) -> str:
+def summary(events: Sequence[Event], changed: Collection[str], recap_characters: int) -> str:
     """All but the notes are word for word. The task stays where it is, ahead of this."""
     start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted))
     latest, attempt = events[:start:-1], events[start]

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import os
 import re
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -139,26 +138,25 @@ class Workspace:
         """A hard link from elsewhere, as from a package cache, must not change with it."""
         if not file.exists() or (status := file.stat()).st_nlink == 1:
             return False
-        names = [entry.path for entry in self.walk() if entry.inode() == status.st_ino and file.samefile(entry)]
+        names = [entry.path for entry in self._files() if entry.inode() == status.st_ino and file.samefile(entry)]
         with contextlib.suppress(ToolError):
             return len({self.locate(name, writing=True) for name in names}) == status.st_nlink
         return False
 
-    def walk(self) -> Iterator[os.DirEntry[str]]:
-        """Every file, link and folder, shallow ones first, but nothing inside a .git. Tools' caches are left out."""
-        folders = deque([str(self.root)])
-        hidden = set(map(str, self.hidden))
-        while folders:
-            try:
-                entries = sorted(os.scandir(folders.popleft()), key=lambda entry: entry.name)
-            except OSError:
-                continue
-            for entry in entries:
-                if entry.name == ".git" or not entry.is_dir(follow_symlinks=False):
-                    yield entry
-                elif not (entry.path in hidden or is_cache(entry.path)):
-                    yield entry
-                    folders.append(entry.path)
+    def _files(self) -> Iterator[os.DirEntry[str]]:
+        """But for those in a .git, a hidden folder or a tool's cache."""
+        folders = [str(self.root)]
+        for folder in folders:
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        yield entry
+                    elif not (entry.name == ".git" or Path(entry) in self.hidden or is_cache(entry.path)):
+                        folders.append(entry.path)
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def is_cache(folder: str) -> bool:

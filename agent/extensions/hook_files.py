@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from inhouse.agent.extensions.aliases import is_named
-from inhouse.agent.permissions.files import MAX_BYTES
+from inhouse.agent.permissions.files import settings_text
 from inhouse.agent.permissions.shell import parse
 from inhouse.hardware.errors import UsageProblem
 from inhouse.serving.chat import Call
@@ -106,9 +106,7 @@ def read(file: Path, project: Path | None, warn: Callable[[str], None]) -> list[
 
 
 def _table(file: Path) -> Any:
-    if not file.is_file() or file.stat().st_size > MAX_BYTES:
-        raise ValueError("it is not a regular file of at most 1 MiB")
-    if not isinstance(whole := json.loads(file.read_text(encoding="utf-8-sig").strip() or "{}"), dict):
+    if not isinstance(whole := json.loads(settings_text(file).strip() or "{}"), dict):
         raise ValueError("it is not a JSON object")
     if whole.get("format", 1) != 1:
         raise ValueError("it has a format that this inhouse does not know")

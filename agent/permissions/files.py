@@ -33,12 +33,16 @@ def files_in(folder: Path) -> list[Path]:
     return [file for file in found if file.is_symlink() or file.exists()]
 
 
+def settings_text(file: Path) -> str:
+    if not file.is_file() or file.stat().st_size > MAX_BYTES:
+        raise ValueError("it is not a regular file of at most 1 MiB")
+    return file.read_text(encoding="utf-8-sig")
+
+
 def read(file: Path) -> Permissions:
     """A file that cannot be understood stops everything: going on without it could lift a denial."""
     try:
-        if not file.is_file() or file.stat().st_size > MAX_BYTES:
-            raise ValueError("it is not a regular file of at most 1 MiB")
-        return Permissions.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return Permissions.model_validate(tomllib.loads(settings_text(file)))
     except ValidationError as error:
         first = error.errors()[0]
         place = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])

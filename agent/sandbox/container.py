@@ -78,7 +78,6 @@ class Box:
 
 class Podman(Tier):
     name = "podman"
-    gaps = "a kernel exploit, a full disk, or harm done by the workspace's code when you run it yourself"
     has_host_programs = False
 
     def __init__(self, view: View) -> None:

@@ -30,7 +30,6 @@ NAME_SERVICE = ("/run/systemd/resolve/stub-resolv.conf", "/run/systemd/resolve/r
 
 class Bubblewrap(Tier):
     name = "bubblewrap"
-    gaps = "a kernel exploit, a full disk, or harm done by the workspace's code when you run it yourself"
     _entry: Sequence[str] = ()
     """Leads into the run's own network, once it needs one."""
 
@@ -92,13 +91,9 @@ class Bubblewrap(Tier):
         if not caches or (bubblewrap.has("--tmp-overlay") and bubblewrap.can_overlay(tuple(caches.values()))):
             yield from overlays
             return
+        locked = locked_by_uv(self.view.root, self.view.top)
         for name, cache in caches.items():
-            mirror(
-                cache,
-                seen_at := Path("/run/caches", name),
-                self.scratch / name,
-                locked_by_uv(self.view.root, self.view.top),
-            )
+            mirror(cache, seen_at := Path("/run/caches", name), self.scratch / name, locked)
             yield "--ro-bind", cache, seen_at, "--bind", self.scratch / name, home / name
 
     def _stand_in(self) -> Iterator[Layer]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.agent.sandbox.caches import caches_in, offline
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace import Workspace, is_environment
 from inhouse.models import shipped
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys/devices/system/cpu")
@@ -139,9 +139,7 @@ def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from (home / name for name in TOOLCHAINS)
     folders = [*environment.get("PATH", "").split(os.pathsep), f"{environment.get('VIRTUAL_ENV', '.')}/bin"]
     for folder in filter(Path.is_absolute, map(Path, folders)):
-        prefix = folder.parent
-        is_environment = any(os.path.exists(prefix / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-        yield prefix if is_environment else folder
+        yield folder.parent if is_environment(folder.parent) else folder
 
 
 def _installation(private: tuple[Path, ...]) -> Iterator[Path]:

@@ -55,8 +55,9 @@ class Rehoused(Unfenced):
         own, view = self.scratch / "own", self.view
         (own / "tmp").mkdir(parents=True)
         (own / "home").mkdir()
+        locked = locked_by_uv(view.root, view.top)
         for name, cache in view.caches.items():
-            mirror(cache, cache, own / "home" / name, locked_by_uv(view.root, view.top))
+            mirror(cache, cache, own / "home" / name, locked)
         for folder in sorted((*view.toolchains, *view.readable, *view.writable)):
             if view.home in folder.parents and not os.path.lexists(
                 link := own / "home" / folder.relative_to(view.home)

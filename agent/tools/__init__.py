@@ -36,7 +36,7 @@ def _describe(function: Function, without: Collection[str] = ()) -> Tool:
 
 _BASIC: tuple[Function, ...] = (read.read, search.search, edit.edit, write.write, bash.bash)
 _EXTRA: dict[Extra, tuple[Function, ...]] = {
-    Extra.OPERATIONS: bash.EXTRA_FUNCTIONS,
+    Extra.OPERATIONS: (bash.poll,),
     Extra.TODO: (todo.todo,),
     Extra.ASK: (ask.ask,),
     Extra.MEMORY_TOOLS: (recall.recall, remember.remember),
@@ -46,12 +46,12 @@ FUNCTIONS = {function.__name__: function for group in (_BASIC, *_EXTRA.values(),
 WRITERS, READERS = ("edit", "write"), ("read", "search", "find", "recall")
 TASK = "task"
 """It starts a sub-agent, whose changes are steps of their own, and which can be kept to reading."""
-WAITERS = tuple(function.__name__ for function in _EXTRA[Extra.OPERATIONS])
+WAITERS = ("poll",)
 """Calling one again is no loop."""
 
 
 def offered(extras: Collection[Extra], *, plans: bool = False) -> tuple[Tool, ...]:
-    hidden = {} if Extra.OPERATIONS in extras else bash.EXTRA_PARAMETERS
+    hidden = {} if Extra.OPERATIONS in extras else {"bash": ("outside", "background")}
     more = [function for extra, functions in _EXTRA.items() if extra in extras for function in functions]
     return tuple(_describe(each, hidden.get(each.__name__, ())) for each in (*_BASIC, *more, *[replan.replan] * plans))
 

@@ -49,10 +49,6 @@ async def poll(bench: Bench, job: int, seconds: int = 10, stop: bool = False) ->
     return _standing(bench, number)
 
 
-EXTRA_PARAMETERS = {"bash": ("outside", "background")}
-EXTRA_FUNCTIONS = (poll,)
-
-
 def _standing(bench: Bench, number: int) -> str:
     result = bench.sandbox.jobs[number - 1].take()
     state = "is running" if result.status is None else f"ended with exit status {result.status}"

@@ -1,6 +1,5 @@
 """--worktree: a second checkout of HEAD, on a branch of its own."""
 
-import os
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ from inhouse.agent.events import Checkout, Version
 from inhouse.agent.undo.placing import place
 from inhouse.agent.undo.repository import git_for, head_of, index_of
 from inhouse.agent.undo.snapshot import Snapshot
+from inhouse.agent.workspace import is_environment
 from inhouse.hardware.errors import Problem, UsageProblem
 
 SUBMODULE = 0o160000
@@ -64,7 +64,5 @@ def _installed(origin: Path, worktree: Path, folder: Path) -> Iterator[Path]:
             continue
         if (worktree / name).is_dir():
             yield from _installed(origin, worktree, name)
-        elif not (worktree / name).exists() and (
-            entry.name == "node_modules" or any(os.path.exists(entry / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-        ):
+        elif not (worktree / name).exists() and (entry.name == "node_modules" or is_environment(entry)):
             yield name

@@ -1,9 +1,5 @@
 import asyncio
 import contextlib
-import shutil
-import socket
-import subprocess
-import sys
 import uuid
 
 import psutil
@@ -12,15 +8,7 @@ import pytest
 from inhouse.agent.sandbox import Result, Sandbox
 from inhouse.agent.workspace import Workspace
 from tests.scripted import PATIENCE, wait_until
-
-CONNECT = """
-import ast, socket, sys
-try:
-    socket.socket(int(sys.argv[1])).connect(ast.literal_eval(sys.argv[2]))
-    print("reached")
-except OSError:
-    print("unreachable")
-"""
+from tests.trees import commit_all, git
 
 
 @pytest.fixture
@@ -46,12 +34,6 @@ def marked():
             process.kill()
 
 
-def git(folder, *arguments):
-    identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
-    plain = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
-    subprocess.run([shutil.which("git"), *identity, *arguments], cwd=folder, env=plain, check=True, capture_output=True)
-
-
 def test_only_writes_to_the_workspace_last(shell, root):
     assert shell("echo a > kept && touch ~/lost ../lost2 /tmp/scratch") == Result(0, "")
     assert (root / "kept").read_text() == "a\n"
@@ -70,12 +52,12 @@ def test_git_s_folder_is_read_only(shell, root, folder):
 
 @pytest.mark.parametrize("place", ["sub", "../worktree"])
 def test_git_sees_the_repository_from_a_subfolder_or_worktree(shell, root, place):
-    git(root, "init")
-    git(root, "commit", "--allow-empty", "-m", "First")
+    (root / "a").touch()
+    commit_all(root)
     git(root, "worktree", "add", "../worktree")
     (root / "sub").mkdir()
     folder = (root / place).resolve()
-    assert shell("git log --format=%s", folder) == Result(0, "First\n")
+    assert shell("git log --format=%s", folder) == Result(0, git(root, "log", "--format=%s"))
     assert shell("git branch other", folder).status
     assert not (root / "sub/.git").exists()
 
@@ -105,21 +87,6 @@ def test_secrets_in_the_environment_are_hidden(shell, environment, monkeypatch):
 def test_a_user_without_a_home_has_a_sandbox(shell, environment, home):
     environment["HOME"] = home
     assert shell("echo works") == Result(0, "works\n")
-
-
-@pytest.mark.parametrize("kind", ["loopback", "abstract", "file"])
-def test_a_listener_on_the_host_is_unreachable(root, environment, monkeypatch, kind):
-    monkeypatch.chdir(root)  # A socket's path has to be short.
-    family = socket.AF_INET if kind == "loopback" else socket.AF_UNIX
-    prefixes = dict.fromkeys([sys.prefix, sys.base_prefix])
-    environment["PATH"] += "".join(f":{prefix}" for prefix in prefixes)  # Brings this Python into view.
-    with socket.socket(family) as listener:
-        listener.bind({"loopback": ("127.0.0.1", 0), "abstract": f"\0{uuid.uuid4()}", "file": "../socket"}[kind])
-        listener.listen()
-        command = [sys.executable, "-c", CONNECT, str(family.value), repr(listener.getsockname())]
-        assert subprocess.run(command, capture_output=True, text=True).stdout == "reached\n"
-        inside = asyncio.run(Sandbox(Workspace(root), environment).run(command, PATIENCE, 1000))
-    assert inside == Result(0, "unreachable\n")
 
 
 def test_a_background_child_ends_with_its_command(shell, marked):

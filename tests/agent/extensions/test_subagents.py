@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import pytest
 
@@ -7,17 +6,13 @@ from inhouse.agent.events import Answered, Asked, Finished, Nested, Replied, Too
 from inhouse.agent.limits import total_usage
 from tests.agent.extensions.test_hooks import OWN, hooks
 from tests.scripted import call
+from tests.trees import commit_all
 
 LINES = "one\n2\n3\n4\nfive\n"
 
 
 def task(agent, prompt="Look"):
     return call("task", agent=agent, prompt=prompt)
-
-
-def git(project, *arguments):
-    command = ["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments]
-    return subprocess.run(command, cwd=project, check=True, capture_output=True, text=True).stdout
 
 
 def offered(request):
@@ -43,8 +38,8 @@ def test_the_explorer_starts_afresh_only_reads_and_returns_only_its_report(say, 
 def test_a_writer_gets_a_worktree_of_the_files_as_they_are_and_undo_covers_its_work(say, put, in_process, in_git):
     put({"a": "old", "gone": "", ".gitignore": "node_modules\n", "node_modules/m": "lent", "x/run": ""})
     project = in_process.project
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "first"]) if in_git else ():
-        git(project, *arguments)
+    if in_git:
+        commit_all(project)
     put({"a": LINES})
     (project / "gone").unlink()
 

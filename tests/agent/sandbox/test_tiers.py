@@ -176,7 +176,7 @@ def test_a_blocked_command_says_why(fenced):
     assert "[The sandbox lets a command change only" in caller(fenced())("bash", command="touch /planted")[0]
 
 
-def test_only_the_operations_extra_shows_the_new_parameters():
+def test_only_the_operations_extra_shows_outside_and_poll():
     shown = {extras: {tool.name: tool for tool in tools.offered(extras)} for extras in ((), (Extra.OPERATIONS,))}
     assert "outside" not in str(shown[()]) and "poll" not in shown[()]
     assert "outside" in str(shown[(Extra.OPERATIONS,)]["bash"])

@@ -59,20 +59,20 @@ def checkpoint(shape: Shape, load: Load) -> int:
     return sum(state(shape, at) + int(window * shape.cached(at)) * shape.slides(at) for at in range(shape.layers))
 
 
-def guessed_logits(shape: Shape, load: Load) -> int:
-    return max(load.draft, HEAD_DRAFT * load.draft_head) * load.slots * shape.vocabulary * FLOAT
-
-
-def speculation(shape: Shape, load: Load) -> tuple[int, int]:
-    """Beside a head's weights: on the device that has the output, and in RAM."""
-    logits = guessed_logits(shape, load)
-    in_ram = logits + checkpoint(shape, load) * load.slots * bool(logits)
+def speculation_at_output(shape: Shape, load: Load) -> int:
+    """On the device that has the output, beside a head's weights."""
     if not load.draft_head:
-        return logits, in_ram
+        return _guessed_logits(shape, load)
     # A head has a context of its own, with a cache in f16 and two graphs. Both give out their last hidden states.
     cached = 2 * load.cells * max(map(shape.cached, range(shape.layers))) * shape.drafting
     own = cached + 2 * (inputs(shape, load) + scratch(shape, load, on_gpu=False)) + 2 * load.batch * shape.width * FLOAT
-    return logits + own, in_ram + inputs(shape, load)
+    return _guessed_logits(shape, load) + own
+
+
+def speculation_in_ram(shape: Shape, load: Load, *, on_gpu: bool) -> int:
+    """A checkpoint for each slot, a head's inputs, and a copy of the logits that a GPU works out."""
+    logits = _guessed_logits(shape, load)
+    return checkpoint(shape, load) * load.slots * bool(logits) + inputs(shape, load) * load.draft_head + logits * on_gpu
 
 
 def inputs(shape: Shape, load: Load) -> int:
@@ -98,6 +98,10 @@ def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
 def process(shape: Shape, load: Load) -> int:
     """The program itself, its vocabulary, and each slot's logits and sampler."""
     return 20 * MIB + shape.vocabulary * (450 + 32 * load.slots)
+
+
+def _guessed_logits(shape: Shape, load: Load) -> int:
+    return max(load.draft, HEAD_DRAFT * load.draft_head) * load.slots * shape.vocabulary * FLOAT
 
 
 def _window_cells(shape: Shape, load: Load) -> int:

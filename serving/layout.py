@@ -81,9 +81,7 @@ class Layout:
         parts["compute"] = memory.inputs(shape, load) * (PIPELINE_COPIES if len(cards) > 1 else 1)
         parts["compute"] += memory.scratch(shape, load, on_gpu=False) if layers or experts else 0
         parts["checkpoints"] = memory.checkpoint(shape, load) * self._checkpoints * load.slots
-        parts["speculation"] += memory.speculation(shape, load)[1]
-        if not cards:  # They are worked out in the room that a batch has anyway.
-            parts["speculation"] -= memory.guessed_logits(shape, load)
+        parts["speculation"] += memory.speculation_in_ram(shape, load, on_gpu=bool(cards))
         parts["engine"] += memory.DRIVER * any(not card.gpu.shares_ram for card in cards)
         parts["on the GPU"] = sum(card.budget.used for card in cards if card.gpu.shares_ram)
         return +parts
@@ -103,7 +101,7 @@ class Layout:
 
     @cached_property
     def _beside_the_output(self) -> int:
-        return memory.speculation(self.geometry.shape, self.load)[0] + self.geometry.head * self.load.draft_head
+        return memory.speculation_at_output(self.geometry.shape, self.load) + self.geometry.head * self.load.draft_head
 
     def _read(self, layers: range, experts_in_ram: int) -> float:
         """The bytes of weights that one token passes through."""

@@ -105,7 +105,7 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
 def _choose_files(entry: Entry) -> Mapping[str, str]:
     """The repository's GGUF of the wanted quantisation, or else its safetensors and their settings. Never code."""
     try:
-        listing = hf.model_info(entry.repository, timeout=ANSWER_SECONDS).siblings or ()
+        listing = hf.model_info(entry.repository, revision=entry.revision, timeout=ANSWER_SECONDS).siblings or ()
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
     names = [PurePosixPath(file.rfilename) for file in listing]

@@ -225,6 +225,11 @@ def test_a_split_gguf_of_the_named_quantisation_is_taken_whole(store, hub):
     assert store.entries({}) == [entry]
 
 
+def test_files_are_chosen_among_those_of_the_entrys_revision(store, hub):
+    failure(store, UNLISTED.model_copy(update={"revision": "older"}))
+    assert hub.requests[0][0] == f"/api/models/{REPOSITORY}/revision/older"
+
+
 def test_a_named_quantisation_is_never_swapped_for_another(store):
     assert "Q6_K" in failure(store, lookup(f"{REPOSITORY}:Q6_K"), UsageProblem).cause
 

@@ -87,7 +87,9 @@ class Chooser:
 
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
         geometry = self.library.contents(entry).geometry
-        found = self.fit(entry, geometry, slots)
+        found, trained = self.fit(entry, geometry, slots), geometry.shape.context
+        if not steps_down and (self.settings.context or 0) > trained > 0:
+            self.library.progress.note(f"{entry.name} was trained on {trained:,} tokens, so no request gets more.")
         for _ in range(steps_down):
             if not (lower := step_down(self.host_for(entry), geometry, found, self.settings.context)):
                 raise Problem(

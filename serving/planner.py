@@ -26,7 +26,7 @@ MOST_MAPPED = 2048 * MIB
 def plan(
     host: Host, geometry: Geometry, context: int | None = None, slots: int = 1, engine: EngineName = LLAMA_SERVER
 ) -> Plan | None:
-    """The best launch that fits in what is free, or None. It has `context` if that is given, and up to `slots`."""
+    """The best launch that fits in what is free, or None. It has up to `slots`, and what is of use of `context`."""
     fitting = (each for each in _launches(host, geometry, context, slots, engine) if each.ram.spare >= 0)
     return next((with_prompt_cache(each, geometry.shape, clients_prompts(each)) for each in fitting), None)
 
@@ -53,15 +53,16 @@ def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None 
 
 def smallest(host: Host, geometry: Geometry, context: int | None = None, engine: EngineName = LLAMA_SERVER) -> Plan:
     """The launch that takes the least memory, whether or not it fits."""
-    context = context or least_context(geometry.shape)
+    context = least_context(geometry.shape, context)
     if engine != LLAMA_SERVER:
         return WholeLayout(host, geometry, engine).smallest(usable(host, engine), context)
     return Layout(host, geometry, Load(context, cache_types(geometry.shape)[-1])).on(())
 
 
-def least_context(shape: Shape) -> int:
-    """What an agent is given at least, unless the user asks for less."""
-    return min(shape.context or AGENT_CONTEXT, AGENT_CONTEXT)
+def least_context(shape: Shape, asked: int | None = None, slots: int = 1) -> int:
+    """What was `asked` for, or else what an agent needs. No request can use more than the model was trained on."""
+    size, sharing = (asked, slots) if asked else (AGENT_CONTEXT, 1)
+    return min(size, shape.context * sharing or size)
 
 
 def usable(host: Host, engine: EngineName = LLAMA_SERVER) -> list[Gpu]:
@@ -76,23 +77,24 @@ def _launches(
 ) -> Iterator[Plan]:
     """Best first: speed comes before slots, slots before context, and context before the cache's precision."""
     shape, gpus, types = geometry.shape, usable(host, engine), cache_types(geometry.shape)
-    least = context or least_context(shape)
+    least = least_context(shape, context)
     longer = [] if context else [min(size, shape.context) for size in LONG_CONTEXTS if shape.context > least]
     slot_counts = [most_slots >> halvings for halvings in range(most_slots.bit_length())]
     if engine != LLAMA_SERVER:
         yield from WholeLayout(host, geometry, engine).launches(gpus, (*longer, least), slot_counts)
         return
+    shared = {slots: least_context(shape, context, slots) for slots in slot_counts}  # Its slots have one context.
     if gpus:
-        for load in (Load(size, kind, n) for n in slot_counts for size in (*longer, least) for kind in types):
+        for load in (Load(size, kind, n) for n in slot_counts for size in (*longer, shared[n]) for kind in types):
             if (whole := Layout(host, geometry, load).on(gpus)).placement == "gpu":
                 yield whole
-        tight = [Layout(host, geometry, Load(least, types[-1], slots)) for slots in slot_counts]
+        tight = [Layout(host, geometry, Load(size, types[-1], slots)) for slots, size in shared.items()]
         yield from (each for layout in tight if any(geometry.experts) and (each := _without_experts(layout, gpus)))
         yield from (split for layout in tight if (split := layout.on(gpus)).cards)
-    for slots in slot_counts:
+    for slots, size in shared.items():
         # A CPU decodes faster without flash attention, but then holds every score of a batch at once.
-        quickest = Load(least, "f16", slots, flash_attention=False, mapped=geometry.size < MOST_MAPPED)
-        loads = [quickest, replace(quickest, mapped=False), *(Load(least, kind, slots) for kind in types)]
+        quickest = Load(size, "f16", slots, flash_attention=False, mapped=geometry.size < MOST_MAPPED)
+        loads = [quickest, replace(quickest, mapped=False), *(Load(size, kind, slots) for kind in types)]
         yield from (Layout(host, geometry, load).on(()) for load in loads)
 
 

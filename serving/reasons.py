@@ -74,9 +74,10 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
 
 def _context(shape: Shape, plan: Plan, asked: int | None) -> str:
     size = plan.load.context
+    if asked and asked > shape.context > 0:
+        return f"No request gets more than the {shape.context:,} tokens that the model was trained on."
     if asked:
-        beyond = f" The model was trained on {shape.context:,}, and no request gets more."
-        return f"The context is the one that was asked for.{beyond * (0 < shape.context < size)}"
+        return "The context is the one that was asked for."
     if size == shape.context:
         return "The context is all that the model was trained on."
     if plan.placement != "gpu":

@@ -33,7 +33,7 @@ def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:
     supplies = Supplies(paths, settings, probe().idle(), terminal)  # The server may be holding the memory already.
     choice = supplies.choose(settings.model)
     known = supplies.library.geometry(choice) if supplies.library.file(choice) or choice.shape else None
-    context = settings.context or (least_context(known.shape) if known else AGENT_CONTEXT)
+    context = least_context(known.shape, settings.context) if known else settings.context or AGENT_CONTEXT
     name = served_name(choice.name)
     values = {"url": url, "model": name, "embedder": EMBEDDER, "context": context, "reply": context // 4}
     terminal.note(clients[found]["where"])

@@ -89,6 +89,21 @@ def test_a_plan_names_its_engine_and_what_that_needs():
 
 
 @pytest.mark.parametrize(
+    ("flags", "context"), [("", 8192), ("--parallel 2", 16384), ("--parallel 2 --engine vllm", 8192)]
+)
+def test_no_more_context_is_planned_than_the_requests_can_use(flags, context):
+    found = report("plan", "smollm2-135m", "--gpu", "cuda:24GiB", "--context", "65536", *flags.split())
+    assert found["context"] == context
+    assert "No request gets more than the 8,192 tokens that the model was trained on." in found["reasons"]
+
+
+def test_a_launch_says_that_a_context_is_beyond_the_model(home):
+    here = supplies(model=str(write_blank(home / "m.gguf", "llama")), context=100_000)
+    assert here.chooser.launch(here.choose(here.settings.model), 1).load.context == 65536
+    assert here.progress.notes == ["m.gguf was trained on 65,536 tokens, so no request gets more."]
+
+
+@pytest.mark.parametrize(
     "arguments",
     [
         "plan --gpu 24GiB",

@@ -30,6 +30,12 @@ def test_the_settings_parse_and_hold_the_address_but_never_the_key(client, key, 
     assert "INHOUSE_API_KEY" in printed or not key
 
 
+def test_a_client_is_told_of_no_more_context_than_the_model_has(inhouse, monkeypatch, capsys):
+    monkeypatch.setenv("INHOUSE_HOME", str(inhouse.home))
+    connect("opencode", None, {"model": "smollm2-1.7b", "context": 65536})
+    assert '"context": 8192' in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("arguments", "said"), [(["vim"], "open-webui"), (["aider", "--url", "http://a'b"], "https:")])
 def test_wrong_usage(inhouse, arguments, said):
     run = inhouse("connect", *arguments)

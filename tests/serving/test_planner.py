@@ -91,7 +91,10 @@ def test_no_plan_exceeds_its_host(machine, geometry, context, slots):
         assert held[card.gpu.device] + memory.DRIVER <= card.budget.used <= card.gpu.memory_free - GIB
         held["RAM"] += card.budget.used * card.gpu.shares_ram
     assert held["RAM"] <= launch.ram.used < machine.ram_free
-    assert load.context == context if context else min(shape.context or 32768, 32768) <= load.context
+    if context:
+        assert load.context == min(context, shape.context * load.slots or context)
+    else:
+        assert min(shape.context or 32768, 32768) <= load.context
     assert 1 <= load.slots <= slots
     assert load.cache_type == "f16" or (load.flash_attention and shape.head % 32 == 0)
     assert all(reasons(machine, geometry, launch, context, slots))

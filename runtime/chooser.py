@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
 from inhouse.runtime import tunings
@@ -14,7 +14,7 @@ from inhouse.serving import picks
 from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName, engine_for
 from inhouse.serving.picks import Candidate, Fit
 from inhouse.serving.plan import Plan
-from inhouse.serving.planner import smallest, step_down
+from inhouse.serving.planner import step_down
 from inhouse.serving.tuning import Tuning, tuned
 
 
@@ -72,12 +72,7 @@ class Chooser:
         if fit := self.pick():
             return fit
         least = min(self.offered(), key=lambda each: each.geometry.size)
-        need = smallest(self.host, least.geometry, self.settings.context, least.engine).ram
-        raise Problem(
-            f"No catalog model fits in the {in_units(need.free)} of RAM that is free. "
-            f"The smallest, {least.entry.name}, needs {in_units(need.used + need.margin)}.",
-            "Lower --context." if self.settings.context else "Free some memory, or use a server with --endpoint.",
-        )
+        raise picks.refusal(self.host, least, self.settings.context, self.offered())
 
     def require_room(self, entry: Entry) -> Plan | None:
         if geometry := self.library.geometry(entry):

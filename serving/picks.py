@@ -115,7 +115,8 @@ def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[
         ways.append(f"add --context {size}{' (short for an agent)' * (size < least_context(model.geometry.shape))}")
     if other := best(host, others, context) or best(host, others):
         at = "" if context in (None, other.plan.load.context) else " without --context"
-        ways.append(f"take {other.entry.name}{at}, the best model that fits")
+        merit = "which is only fit for a demonstration" if other.entry.demo else "the best model that fits"
+        ways.append(f"take {other.entry.name}{at}, {merit}")
     if model.engine != LLAMA_SERVER:
         ways.append("use llama-server, whose models are smaller and can be split between a card and the RAM")
         need = least.cards[0].budget.used + least.cards[0].budget.margin if least.cards else need

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.hardware.imagined import imagine
+from inhouse.models.catalog import Entry
 from inhouse.runtime import plan_view
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.daemon.room import at_hand
@@ -14,6 +15,7 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
+from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.picks import Fit, best
 from inhouse.serving.plan import Budget
 from inhouse.serving.reasons import reasons
@@ -29,16 +31,13 @@ def plan(
 ) -> None:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    supplies, is_imagined = (
-        Supplies(paths, settings, at_hand(probe(), paths, settings), terminal),
-        bool(cards) or ram is not None,
-    )
-    library = supplies.library
+    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+    library, is_imagined = supplies.library, bool(cards) or ram is not None
     chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
     name = name if is_imagined or name is not None or settings.endpoint else settings.model
     if name is None:
         entry = chooser.require_pick().entry
-        said = ["It is the best of the catalog that fits, and is quick enough or else the fastest."]
+        said = [_why_picked(entry, settings.engine)]
     else:
         entry, said = chooser.choose(name, stored_first=not is_imagined), []
     if not (geometry := library.geometry(entry)):
@@ -57,6 +56,13 @@ def plan(
         print(json.dumps(_report(fit, said), indent=2))
     else:
         plan_view.show(terminal, fit, said)
+
+
+def _why_picked(entry: Entry, engine: EngineName | None) -> str:
+    if not entry.demo:
+        return "It is the best of the catalog that fits, and is quick enough or else the fastest."
+    smaller = f" For smaller forms, use: --engine {LLAMA_SERVER}" * (engine is not None and "gguf" not in FORMS[engine])
+    return f"It is only fit for a demonstration, but no other model of the catalog fits.{smaller}"
 
 
 def _report(fit: Fit, said: Sequence[str]) -> dict[str, object]:

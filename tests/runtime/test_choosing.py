@@ -133,6 +133,19 @@ def test_what_cannot_fit_is_refused_before_any_download():
         named.announce(named.choose("qwen2.5-coder-32b"), ask=False)
 
 
+def test_a_model_for_demonstration_is_never_called_the_best():
+    small = ("--gpu", "cuda:8GiB", "--ram", "32GiB", "--engine", "vllm")
+    why = report("plan", *small)["reasons"][0]
+    assert ("only fit for a demonstration" in why, "--engine llama-server" in why) == (True, True)
+    with pytest.raises(Problem, match="take smollm2-135m:bf16, which is only fit for a demonstration"):
+        inhouse("plan", "qwen3.5-9b", *small)
+
+
+def test_when_nothing_fits_on_the_card_the_ram_is_not_blamed():
+    with pytest.raises(Problem, match=r"(?s)needs 4\.\d GiB .* card has 3\.5 GiB free.*use llama-server"):
+        inhouse("plan", "--gpu", "cuda:4GiB", "--ram", "32GiB", "--engine", "vllm")
+
+
 def test_a_repository_that_cannot_fit_is_refused_by_its_header(home, monkeypatch):
     huge = SHAPES["llama"].model_copy(update={"kv_heads": 4096})
     geometry = read_contents(write_blank(home / "huge.gguf", "llama", huge)).geometry

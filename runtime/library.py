@@ -115,10 +115,10 @@ class Library:
             self._asked[entry.name] = hub.geometry(entry)
         return self._asked[entry.name]
 
-    def offered(self, host: Host | None = None, engine: EngineName | None = None) -> list[Candidate]:
+    def offered(self, host: Host, engine: EngineName | None) -> list[Candidate]:
         return candidates(self.catalog.values(), host, engine)
 
-    def at_hand(self, host: Host | None = None, engine: EngineName | None = None) -> list[Candidate]:
+    def at_hand(self, host: Host, engine: EngineName | None) -> list[Candidate]:
         """The chat models in the store, best first: the catalog's in its order, then the others by size."""
         unranked, named = [], engine or LLAMA_SERVER
         for entry in (each for each in self.stored() if each.form in FORMS[named]):

@@ -59,7 +59,7 @@ def serve(flags: Mapping[str, object]) -> int:
             embedder = None
 
         def stored() -> dict[str, Entry]:
-            return {served_name(each.entry.name): each.entry for each in supplies.library.at_hand()}
+            return {served_name(each.entry.name): each.entry for each in supplies.chooser.at_hand()}
 
         async def run() -> None:
             async with backends.loaded(first, pool):

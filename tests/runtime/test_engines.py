@@ -162,6 +162,23 @@ def test_wrong_usage(happened, arguments):
         inhouse(*arguments.split())
 
 
+def test_a_server_offers_the_stored_models_that_its_engine_loads(home, happened, monkeypatch):
+    async def listing(site, listener, terminal):
+        others.extend(await site.lineup.others())
+
+    others = []
+    store(home, "qwen3.5-4b")
+    write_folder(made(home / "models/qwen3.5-9b:fp8/_").parent)
+    monkeypatch.setenv("INHOUSE_MEMORY", "false")
+    monkeypatch.setattr(serve, "probe", lambda: BIG)
+    monkeypatch.setattr(serve, "_serve", listing)
+    monkeypatch.setattr(serve.backends, "loaded", lambda *_: nullcontext())
+    monkeypatch.setattr(serve.Supplies, "load_embedder", lambda *_, **__: None)
+    with pytest.raises(KeyboardInterrupt):
+        serve.serve({"model": "qwen3.8-27b:fp8", "engine": "vllm", "port": 0})
+    assert others == ["qwen3.5-9b-fp8"]
+
+
 def test_the_heads_model_is_launched_on_the_cluster_only_while_the_head_lives(home, happened):
     name, node = "qwen3.8-27b:fp8", Node("10.0.0.1", "eth0", "10.0.0.1:6379")
     with cluster.heading(locate(), cluster.Cluster(name, 2, node, name)):

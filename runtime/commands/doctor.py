@@ -36,15 +36,15 @@ def doctor(as_json: bool) -> int:
     settings = load(paths.settings)
     supplies = Supplies(paths, settings, at_hand(host, paths, settings), terminal)
     engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
-    chosen = next(each for each in engines if each.name == (supplies.settings.engine or LLAMA_SERVER))
+    named = settings.engine or LLAMA_SERVER
+    chosen = next(each for each in engines if each.name == named)
     engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)
     with contextlib.suppress(Problem):  # The engine's own line has it.
-        reached, unseen = supplies.reachable(supplies.settings.engine or LLAMA_SERVER)
-    program = supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json")
-    host = replace(host, notes=(*host.notes, *filter(None, map(speed.complaint, sorted(program)))))
-    host = replace(host, notes=(*host.notes, unseen)) if unseen else host
-    parts = {"engine": engine, "sandbox": _found(lambda: fences.described(paths)), "search": _found(_search)}
-    parts["undo"] = _found(_undo)
+        reached, unseen = supplies.reachable(named)
+    records = sorted(supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json"))
+    host = replace(host, notes=(*host.notes, *filter(None, [*map(speed.complaint, records), unseen])))
+    tools = {"sandbox": _found(lambda: fences.described(paths)), "search": _found(_search), "undo": _found(_undo)}
+    parts = {"engine": engine, **tools}
     damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
     fit = Chooser(supplies.library, reached, supplies.settings).pick()
@@ -68,7 +68,7 @@ def doctor(as_json: bool) -> int:
             is_wrong = each.state == "broken" or (each is chosen and not engine.ok)
             detail = each.detail if each is chosen or each.state != "not installed" else each.state
             terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" * is_wrong)
-        for name, finding in list(parts.items())[1:]:
+        for name, finding in tools.items():
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
         for name in sorted(damage.keys() - stored):

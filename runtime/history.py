@@ -66,15 +66,6 @@ def with_undos(turns: Sequence[Record]) -> list[Event]:
     return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
 
 
-def last_change(turns: Sequence[Record]) -> Record | None:
-    """The latest turn whose calls changed something that has not been undone."""
-    for turn in reversed(turns):
-        made = steps(turn.events())
-        if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
-            return turn
-    return None
-
-
 def find(paths: Paths, name: str | None) -> Record:
     """By its id or either end of it. Without one, this folder's last."""
     if name is None:

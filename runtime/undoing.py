@@ -3,14 +3,14 @@
 import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from inhouse.agent.changes import innermost
 from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
 from inhouse.agent.tools.bash import BEYOND_UNDO
 from inhouse.agent.undo.patch import net, patch
-from inhouse.agent.undo.plan import Plan
+from inhouse.agent.undo.plan import Plan, chains
 from inhouse.agent.undo.store import Store
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, sitting
@@ -21,6 +21,8 @@ from inhouse.runtime.settings import load
 from inhouse.runtime.sitting import Tell
 
 Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
+PAST_CONFLICTS = ("skip", "overwrite")
+NO_CHANGES = "This conversation has no changes."
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Undone:
     files: tuple[str, ...]
     """A line about each."""
     remarks: tuple[str, ...] = ()
-    step: int | None = None
-    """The undo's own step. Undoing that takes it back."""
+    way_back: str = ""
+    """The command that undoes the undo, if it changed something."""
 
     @property
     def is_whole(self) -> bool:
@@ -95,7 +97,28 @@ def undo(paths: Paths, record: Record, tell: Tell, span: str | None = None, on_c
         (False, False): ("failed", "Nothing was undone."),
     }
     remarks = _remarks(turn.events, [name for name in plan.lost if name not in meant], changed=bool(step))
-    return Undone(*verdicts[bool(step), is_whole], tuple(_files(plan, lost, failures)), tuple(remarks), step)
+    way_back = f"inhouse undo {record.start.session} --step {step}" if step else ""
+    return Undone(*verdicts[bool(step), is_whole], tuple(_files(plan, lost, failures)), tuple(remarks), way_back)
+
+
+def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | None:
+    """The latest turn whose calls changed something that has not been undone. A call that was killed counts."""
+    for turn in reversed(turns):
+        made = history.steps(settled(paths, turn, tell) if turn is turns[-1] else turn.events())
+        if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
+            return turn
+    return None
+
+
+def undo_last(paths: Paths, turns: Sequence[Record], tell: Tell, how: str) -> Undone:
+    """A conversation's /undo. `how` is what was typed after it."""
+    if how and how not in PAST_CONFLICTS:
+        raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
+    if not (turn := last_change(paths, turns, tell)):
+        return Undone("nothing", NO_CHANGES, ())
+    if (undone := undo(paths, turn, tell, None, how or "stop")).verdict == "stopped":
+        return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
+    return undone
 
 
 def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:

@@ -48,8 +48,8 @@ def undo(name: str | None, span: str | None, on_conflict: str) -> int:
     show_undone(terminal, undone)
     if undone.verdict == "stopped":
         terminal.note("Add --on-conflict skip to undo the rest, or --on-conflict overwrite to undo these too.")
-    if undone.step:
-        terminal.note(f"To take this back, run: inhouse undo {record.start.session} --step {undone.step}", "dim")
+    if undone.way_back:
+        terminal.note(f"To take this back, run: {undone.way_back}", "dim")
     return 0 if undone.is_whole else 1
 
 

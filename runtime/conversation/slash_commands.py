@@ -26,7 +26,7 @@ KEYS = {
     "Shift-Tab": "As /plan",
 }
 ARGUMENTS = {
-    "undo": ("skip", "overwrite"),
+    "undo": undoing.PAST_CONFLICTS,
     "check": ("off",),
     "memory": ("add", "search", "forget", "review"),
 }
@@ -53,21 +53,18 @@ def check(seat: Seat, command: str) -> None:
 
 def diff(seat: Seat, _: str) -> None:
     """Show the latest turn's changes"""
-    if turn := _last_change(seat):
+    if turn := undoing.last_change(seat.paths, seat.turns(), seat.terminal.note):
         undo_command.show_diff(seat.terminal, undoing.diff(seat.paths, turn, seat.terminal.note))
+    else:
+        seat.terminal.note(undoing.NO_CHANGES)
 
 
 def undo(seat: Seat, how: str) -> None:
     """Take those back. Again, for the turn before"""
-    if how not in ("", *ARGUMENTS["undo"]):
-        raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
-    if turn := _last_change(seat):
-        undone = undoing.undo(seat.paths, turn, seat.terminal.note, None, how or "stop")
-        undo_command.show_undone(seat.terminal, undone)
-        if undone.verdict == "stopped":
-            seat.terminal.note("/undo skip undoes the rest, and /undo overwrite undoes these too.")
-        if undone.step:
-            seat.terminal.note(f"To have it back: !inhouse undo {turn.start.session} --step {undone.step}", "dim")
+    undone = undoing.undo_last(seat.paths, seat.turns(), seat.terminal.note, how)
+    undo_command.show_undone(seat.terminal, undone)
+    if undone.way_back:
+        seat.terminal.note(f"To have it back: !{undone.way_back}", "dim")
 
 
 def show(seat: Seat, _: str) -> None:
@@ -196,9 +193,3 @@ def conversations(seat: Seat) -> dict[str, Record]:
 
 def _about(record: Record) -> str:
     return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {' '.join(record.start.task[:200].split())}"
-
-
-def _last_change(seat: Seat) -> Record | None:
-    if not (turn := history.last_change(seat.turns())):
-        seat.terminal.note("This conversation has no changes.")
-    return turn

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import uuid
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from acp import Client, RequestError
@@ -130,22 +129,20 @@ class Thread:
         if name == "check":
             self.check = rest or None
             return f"A task is now done only when this passes: {rest}" if rest else "There is no check now."
-        if not (turns := history.turns(self.paths, self.name)):
-            return f"There is nothing to {name} yet."
+        turns = history.turns(self.paths, self.name)
         if name == "undo":
-            if rest not in ("", "skip", "overwrite"):
-                return "Type /undo, /undo skip or /undo overwrite."
-            turn = history.last_change(turns) or turns[-1]
-            undone = undoing.undo(self.paths, turn, lambda _: None, None, rest or "stop")
-            ways = ["/undo skip undoes the rest, and /undo overwrite undoes these too."] * (undone.verdict == "stopped")
-            return "\n".join([*undone.files, *undone.remarks, undone.summary, *ways])
+            notes = list[str]()
+            undone = undoing.undo_last(self.paths, turns, notes.append, rest)
+            return "\n".join([*notes, *undone.files, undone.summary, *undone.remarks])
+        if not turns:
+            return "There is nothing to compact yet."
         if not (talk := self.feed.hosted.talk):
             return "Send a message first: the conversation is not loaded yet."
         talk.compact()
         return "The conversation goes on from a summary."
 
     def _updates(self, *, is_replay: bool) -> Updates:
-        root: Path = self.workspace.root
+        root = self.workspace.root
         store = Store(self.paths.checkpoints, Locks(self.paths.locks), root)
         diffs = functools.partial(tool_calls.diffs, store=store, workspace=self.workspace)
         return Updates(root, diffs, self._context, is_replay)

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import itertools
 import json
 import socket
 
@@ -124,14 +125,17 @@ def test_a_turn_that_asked_no_model_is_not_taken_for_a_full_context(hold):
     assert not [item for item in shown if isinstance(item, Status) and "filling up" in item.text]
 
 
-def test_the_turn_to_undo_is_the_last_that_still_has_changes(hold, in_process):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_turn_to_undo_is_the_last_that_still_has_changes(hold, in_process, is_killed):
     writes = (reply for name in "ab" for reply in (call("write", path=name, content="x"), "Done."))
     hold(saying("Write a", "Write b"), *writes)
     first, second = turns = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
-    for turn in (second, first):
-        assert history.last_change(turns) == turn
-        undoing.undo(in_process.paths, turn, print)
-    assert history.last_change(turns) is None and history.turns(in_process.paths, first.conversation) == turns
+    if is_killed:
+        lines = second.file.read_text().splitlines(keepends=True)
+        second.file.write_text("".join(itertools.takewhile(lambda line: '"step_finished"' not in line, lines)))
+    undone = [undoing.undo_last(in_process.paths, turns, print, "").files for _ in range(3)]
+    assert undone == [("Removed b",), ("Removed a",), ()]
+    assert history.turns(in_process.paths, first.conversation) == turns
 
 
 def test_turns_that_asked_no_model_cost_none_of_the_conversation_and_a_blocked_one_is_never_told(hold, in_process):

@@ -41,12 +41,17 @@ class Record:
         return tuple(log.read(self.file))
 
 
+def record_in(file: Path) -> Record | None:
+    """None if it does not start as a log does. Raises Problem if that line is damaged."""
+    return Record(file, start) if isinstance(start := next(log.read(file), None), RunStarted) else None
+
+
 def records(paths: Paths) -> Iterator[Record]:
     """The one that was last written to comes first. A file that does not start as a log does is passed over."""
     for file in sorted(paths.sessions.glob("*.jsonl"), key=lambda file: (file.stat().st_mtime_ns, file), reverse=True):
         with contextlib.suppress(Problem):
-            if isinstance(start := next(log.read(file), None), RunStarted):
-                yield Record(file, start)
+            if record := record_in(file):
+                yield record
 
 
 def turns(paths: Paths, conversation: str) -> list[Record]:
@@ -79,9 +84,9 @@ def find(paths: Paths, name: str | None) -> Record:
     if len(files) != 1 or not name:
         count = f"{len(files)} sessions match" if files else "No session matches"
         raise UsageProblem(f"{count} {name!r}.", "For their ids, run: inhouse sessions --all")
-    if not isinstance(start := next(log.read(files[0]), None), RunStarted):
+    if not (record := record_in(files[0])):
         raise UsageProblem(f"{files[0]} has no first event, so its run changed nothing.", "Start a new run.")
-    return Record(files[0], start)
+    return record
 
 
 def ending(events: Sequence[Event]) -> Finished | None:

@@ -101,6 +101,8 @@ class Talk:
         self.backend: Backend | None = None
         self.guard: Guard | None = None
         self._in_brief = False
+        self._turns: list[Record] = []
+        """Up to the last one that was taken here. To find them again takes a look at every session."""
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
         """The next turn. If it is cancelled, its log is whole and the conversation can go on. Raises FolderBusy."""
@@ -112,12 +114,14 @@ class Talk:
     async def carry_out(self, task: str, check: str | None, turn: Sitting) -> Finished:
         """Begin the sitting's session, or go on with it."""
         turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
+        before = [] if turn.events else self._earlier()
         try:
             with self._knowledge.stack:
-                return await self._run(task, check, turn)
+                return await self._run(task, check, turn, before)
         finally:
             if turn.events and isinstance(start := turn.events[0], RunStarted):
                 self.last = Record(turn.log, start)
+                self._turns = [*before, self.last]
                 self._in_brief &= not recap.asked_a_model(turn.events)
 
     async def commands(self, beginning: str = "") -> list[slash.Command]:
@@ -149,10 +153,14 @@ class Talk:
         async with self._stack:
             await self._servers.aclose()
 
-    async def _run(self, task: str, check: str | None, turn: Sitting) -> Finished:
+    def _earlier(self) -> list[Record]:
+        if self._turns[-1:] == [self.last]:
+            return [turn for turn in self._turns if turn.file.exists()]
+        return history.leading_to(self.paths, self.last) if self.last else []
+
+    async def _run(self, task: str, check: str | None, turn: Sitting, before: Sequence[Record]) -> Finished:
         watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation)
-        before = history.leading_to(self.paths, self.last) if self.last and not turn.events else []
         if before and (events := history.with_undos(before)):
             start = replace(start, conversation=before[-1].conversation, recap=recap.brief(events, RECAP_CHARACTERS))
         if self._knowledge.open(turn.name, task) and not check:  # A small model would look for something to change.

@@ -4,8 +4,6 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent import log
-from inhouse.agent.events import RunStarted
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.api.errors import Refusal
@@ -51,8 +49,7 @@ class Archive:
     def _read(self, file: Path) -> Turn | None:
         record = None
         try:
-            start = next(log.read(file), None)
-            record = Record(file, start) if isinstance(start, RunStarted) else None
+            record = history.record_in(file)
             if not (record and self.folders.holds(record.folder)):
                 return None
             return Turn(record, history.state(self.paths, record, record.events()))

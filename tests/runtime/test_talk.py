@@ -49,9 +49,11 @@ def saying(*tasks):
     return conversation
 
 
-def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold, in_process):
+def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold, in_process, monkeypatch):
     replies = call("write", path="a.txt", content="a"), "Wrote it.", "It has an a.", "Still an a."
-    shown, prompts = hold(saying("Write a.txt", "What is in it?", None, "And now?"), *replies)
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "records", lambda _: pytest.fail("A turn read the other sessions."))
+        shown, prompts = hold(saying("Write a.txt", "What is in it?", None, "And now?"), *replies)
     assert prompts[2].startswith(f"{prompts[1]}Wrote it.") and len(in_process.loads) == 1
     assert [len(item.changes) for item in shown if isinstance(item, Finished)] == [1, 0, 0]
     assert "User: Write a.txt\nYou: Wrote it.\nYou changed a.txt.\nUser: What is in it?" in prompts[3]

@@ -12,16 +12,18 @@ NAMESPACE = "inhouse-bundle"
 
 
 def require_key(key: Path) -> None:
-    """Without asking for its passphrase."""
+    """By a trial, since the real signature comes only once the whole bundle has been written."""
     if _keygen("-l", "-f", key).returncode:
         raise UsageProblem(f"{key} is not an SSH key.", "Name one, or make one with: ssh-keygen -t ed25519")
+    sign(b"", key)
 
 
 def sign(manifest: bytes, key: Path) -> bytes:
     result = _keygen("-Y", "sign", "-n", NAMESPACE, "-f", key, given=manifest)
     if result.returncode:
         reason = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise Problem(f"{key} did not sign the bundle: {reason}", "Name a private key, or one that ssh-agent holds.")
+        remedy = "Name a private key and give its passphrase, or name one that ssh-agent holds."
+        raise Problem(f"{key} did not sign the bundle: {reason}", remedy)
     return result.stdout
 
 

@@ -105,6 +105,17 @@ def test_what_cannot_work_is_refused_before_anything_is_fetched(fetched, tmp_pat
         bundle("create", tmp_path / "b", "--for", described(tmp_path, machine), *words.split())
 
 
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_a_wrong_passphrase_is_refused_before_anything_is_fetched(fetched, tmp_path, monkeypatch):
+    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-a1", "-N", "right one", "-f", tmp_path / "key"], check=True)
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    monkeypatch.setenv("SSH_ASKPASS", "echo")
+    monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
+    monkeypatch.setattr(creating, "interpreter", pytest.fail)
+    with pytest.raises(Problem, match="incorrect passphrase"):
+        bundle("create", tmp_path / "b", "--for", described(tmp_path, RHEL_9), "--sign", tmp_path / "key")
+
+
 def test_a_file_is_not_overwritten(fetched, tmp_path):
     (file := tmp_path / "b").write_text("mine")
     with pytest.raises(Problem, match="exists"):

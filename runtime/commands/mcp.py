@@ -1,11 +1,13 @@
 """inhouse mcp add, list and remove"""
 
 import asyncio
+import contextlib
 import json
 import re
 import shlex
 import shutil
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -84,8 +86,9 @@ def remove(name: str) -> None:
     others = map(_package_folder, listed.everything(paths, here, lambda _: None).values())
     if entry.level == Level.USER and (folder := _package_folder(entry)) and folder not in others:
         shutil.rmtree(packages.home(paths) / folder, ignore_errors=True)
-    if url := isinstance(entry.raw, dict) and entry.raw.get("url"):
-        sign_out(paths, str(url))
+    with contextlib.suppress(ValueError):  # Only its address: a header's variable need not be set.
+        if url := replace(entry, raw=entry.server.model_dump(include={"command", "url"})).expanded(here).url:
+            sign_out(paths, url)
     terminal.result(f"Removed {name} from {entry.file}.")
 
 

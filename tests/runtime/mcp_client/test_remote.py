@@ -82,7 +82,8 @@ def test_a_run_never_signs_in_but_uses_what_add_has_stored(in_process, base, mon
     monkeypatch.chdir(in_process.project)
     monkeypatch.setattr("webbrowser.open", lambda url: httpx2.get(url, follow_redirects=True, trust_env=False))
     assert ready() == (False, ["Run: inhouse mcp add far"])
-    mcp.add("far", mcp.entry_of([f"{base}/mcp"], (), (), {}), project=False)
+    monkeypatch.setenv("ROUTE", "mcp")
+    mcp.add("far", mcp.entry_of([base + "/${ROUTE}"], (), (), {}), project=False)
     assert ready() == (True, [])
     assert json.loads((in_process.home / "mcp.json").read_text())["mcpServers"]["far"]["type"] == "http"
     mcp.remove("far")

@@ -3,8 +3,8 @@
 Usage, from the checkout: python -m scripts.tiers
 """
 
-from inhouse.hardware.host import in_units
 from inhouse.hardware.imagined import imagine
+from inhouse.hardware.units import in_units
 from inhouse.models.catalog import catalog
 from inhouse.runtime.plan_view import where
 from inhouse.serving.picks import best, candidates

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.arguments.options import AsJson
+
 Id = Annotated[str, Argument(metavar="ID", help="As `inhouse memory list` shows it.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Agent = Annotated[str | None, Option(metavar="NAME", help="Include the memory of this named agent.")]
 Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="How many results at most.")]
 Kinds = StrEnum("Kinds", ["fact", "preference"])

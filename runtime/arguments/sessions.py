@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from inhouse.runtime.arguments import choices
+from inhouse.runtime.arguments.options import AsJson
 
 Id = Annotated[
     str | None,
@@ -13,7 +14,6 @@ Id = Annotated[
         metavar="ID", help="Or either end of one. By default, this folder's last.", autocompletion=choices.sessions
     ),
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
 
 

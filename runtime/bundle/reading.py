@@ -10,7 +10,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.units import in_units
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import layout, parts, signing
-from inhouse.runtime.bundle.manifest import BOOT, COPY_AGAIN, PREAMBLE, SCRIPT, Item, Manifest, decoded, escapes
+from inhouse.runtime.bundle.manifest import BOOT, COPY_AGAIN, PREAMBLE, SCRIPT, SEAL, Item, Manifest, decoded, escapes
 
 MOST_NAMED = 50
 MOST_MEMBERS = 250_000
@@ -43,7 +43,7 @@ def verify(file: Path, signers: Path | None, progress: Progress, into: Path | No
         text, signature, seal = (_at(stream, found[name].data, found[name].item.size) for name in PREAMBLE)
         if seal != (due := layout.seal(text, signature)):
             pairs = zip(PREAMBLE, (slice(0, 64), slice(80, 144), slice(None)), strict=True)
-            _refuse(file, [next(f"{name} does not match {PREAMBLE[2]}" for name, at in pairs if seal[at] != due[at])])
+            _refuse(file, [next(f"{name} does not match {SEAL}" for name, at in pairs if seal[at] != due[at])])
         if signers:
             trust = f"It is signed by {signing.signer(text, signature, signers)}."
         else:

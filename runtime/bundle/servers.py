@@ -62,8 +62,7 @@ def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
 
 
 def _package(name: str, package: packages.Package, host: Host, supplies: Supplies) -> Cargo:
-    paths, place = supplies.paths, f"mcp/{package.folder}"
-    folder = packages.find(package, paths) or packages.install(package, packages.home(paths), supplies.progress)
+    folder, place = packages.install(package, supplies.paths, supplies.progress), f"mcp/{package.folder}"
     files: dict[str, Source] = {path: source for path, source in tree(folder, place) if "/__pycache__/" not in path}
     is_native = any(path.endswith((".so", ".node", ".dylib")) for path in files)
     found = together(_of_npm(folder) if package.kind == "npm" else _of_pypi(folder))

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.hardware.host import in_units
+from inhouse.hardware.units import in_units
 from inhouse.runtime.daemon.address import version
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.paths import locate

@@ -159,8 +159,8 @@ def _ready(entry: Entry, paths: Paths, here: Path) -> None:
         server = entry.expanded(here)
     except ValueError as error:
         raise UsageProblem(f"The server {entry.name} is wrong: {error}.", "docs/mcp.md describes the keys.") from error
-    if (package := packages.wanted(server)) and not packages.find(package, paths):
-        packages.install(package, packages.home(paths), terminal)
+    if package := packages.wanted(server):
+        packages.install(package, paths, terminal)
     if (tried := _tried(entry, server, paths, here, signs_in=True)).fault:
         hint = (
             " In the sandbox it sees little but the project: see --read, --write, --port, --network and --no-sandbox."

@@ -64,8 +64,8 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise UsageProblem(f"{missing[0]} is not a folder.", "Give --folder the folder of a project.")
     given = {name: str(value) for name, value in flags.items() if value is not None}
-    if "model" in given and os.path.exists(path := os.path.expanduser(given["model"])):
-        given["model"] = str(Path(path).absolute())
+    if "model" in given and os.path.exists(path := _absolute(given["model"])):
+        given["model"] = path
     if account is None:
         variables = {name: _absolute(os.environ[name]) for name in PLACES if os.environ.get(name)}
         variables["PATH"] = programs.host_path()

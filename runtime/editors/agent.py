@@ -31,10 +31,10 @@ class EditorAgent:
         self._threads: dict[str, Thread] = {}
         self._greetings: set[asyncio.Task[None]] = set()
 
-    async def serve(self, *streams: object) -> None:
-        """On standard input and output by default, until the editor closes them."""
+    async def serve(self) -> None:
+        """On standard input and output, until the editor closes them."""
         try:
-            await run_agent(cast(Agent, self), *streams)  # The package refuses the methods that are not here.
+            await run_agent(cast(Agent, self))  # The package refuses the methods that are not here.
         finally:
             await asyncio.gather(*(thread.feed.aclose() for thread in self._threads.values()))
 

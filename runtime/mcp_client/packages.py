@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -28,7 +27,8 @@ RUN_SCRIPT = (
     "runpy.run_path(sys.argv[0], run_name='__main__')"
 )
 """A script's first line names the Python that installed it, which need not be on this machine."""
-OWN_TAG = "import sys; print(sys.implementation.cache_tag)"
+PYTHON = sys.implementation.cache_tag
+"""A package of Python's is installed for one minor version."""
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,12 @@ def home(paths: Paths) -> Path:
 
 def find(package: Package, paths: Paths) -> Path | None:
     folders = (home(paths) / package.folder, shipped.find("mcp", package.folder))
-    return next((folder for folder in folders if folder and _program(folder, sys.implementation.cache_tag)), None)
+    return next((folder for folder in folders if folder and _program(folder)), None)
 
 
 def command(package: Package, folder: Path) -> tuple[list[str], list[Path]]:
     """What starts it, and the places that it has to see."""
-    program = _program(folder, sys.implementation.cache_tag)
+    program = _program(folder)
     assert program
     with program.open("rb") as file:
         first = file.readline(200)
@@ -95,13 +95,11 @@ def command(package: Package, folder: Path) -> tuple[list[str], list[Path]]:
     return [str(program), *package.arguments], [folder]
 
 
-def install(package: Package, parent: Path, progress: Progress, python: Path | None = None) -> Path:
-    """A package of Python's is for the minor version of `python`, by default the one that is running."""
-    folder, tag = parent / package.folder, sys.implementation.cache_tag
-    if python and package.kind == "pypi":
-        tag = subprocess.check_output([python, "-I", "-c", OWN_TAG], text=True).strip()
-    if _program(folder, tag):
-        return folder
+def install(package: Package, paths: Paths, progress: Progress) -> Path:
+    """Unless there is a copy already."""
+    if found := find(package, paths):
+        return found
+    folder = home(paths) / package.folder
     offline.before_download(package.specs[0])
     shutil.rmtree(folder, ignore_errors=True)
     with making(folder, progress) as draft:
@@ -114,21 +112,22 @@ def install(package: Package, parent: Path, progress: Progress, python: Path | N
                 npm = ["/usr/bin/env", path, str(_node("npm")), "install", "--prefix", str(draft), *options]
                 run_job(title, [*npm, *package.specs], progress, remedy)
             else:
-                pip = [*PIP, *["--python", str(python)] * bool(python), "install", "--target", str(draft / "packages")]
+                pip = [*PIP, "install", "--target", str(draft / "packages")]
                 run_job(title, [*pip, "--quiet", *package.specs], progress, remedy)
             program = _chosen(package, (_of_npm if package.kind == "npm" else _of_pypi)(draft))
             record = {"format": FORMAT, "specs": package.specs, "program": str(program.relative_to(draft))}
-            (draft / RECORD).write_text(json.dumps(record | ({"python": tag} if package.kind == "pypi" else {})))
+            (draft / RECORD).write_text(json.dumps(record | ({"python": PYTHON} if package.kind == "pypi" else {})))
     return folder
 
 
-def _program(folder: Path, tag: str) -> Path | None:
+def _program(folder: Path) -> Path | None:
     try:
         record = json.loads((folder / RECORD).read_bytes())
         program: Path = folder / record["program"]
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    return program if record.get("format") == FORMAT and record.get("python", tag) == tag and program.exists() else None
+    suits = record.get("format") == FORMAT and record.get("python", PYTHON) == PYTHON
+    return program if suits and program.exists() else None
 
 
 def _node(name: str) -> Path:

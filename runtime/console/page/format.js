@@ -1,7 +1,6 @@
 // Numbers, times and names as people read them.
 
 export const count = (number) => Math.round(number).toLocaleString("en");
-export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const baseName = (path) => path.split("/").findLast(Boolean) ?? path;
 export const firstLine = (text) => visible(text.trim().slice(0, 300).split("\n")[0]);
 export const clock = (at) => new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });

@@ -35,7 +35,7 @@ def add(
 ) -> None:
     """Install a server, sign in to it, see that it works, and list it.
 
-    Example: inhouse mcp add git -- uvx mcp-server-git --repository .
+    Example: inhouse mcp add git --project -- uvx mcp-server-git --repository .
     """
     from inhouse.hardware.errors import UsageProblem
     from inhouse.runtime.commands import mcp

@@ -13,10 +13,12 @@ Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change",
 
 POLITE = r"(?:(?:can|could|would|will) you (?:please )?|please,? )"
 VERBS = (
-    "add|append|bump|change|correct|decrease|delete|disable|drop|enable|fix|implement|increase|insert|lower"
-    "|make(?! sure| an? )|pin|raise|remove|repair|replace|set|switch|turn|update|upgrade"
+    "add|adjust|append|bump|change|comment out|correct|decrease|delete|disable|drop|edit|enable|fill in|fix|implement"
+    "|increase|insert|lower|make(?! sure| an? )|mend|modify|pin|raise|reduce|remove|repair|replace|rewrite|set|swap"
+    "|switch|turn|uncomment|update|upgrade|(?:write|define) an? (?:new )?(?:function|method|class)"
 )
-CHANGE = re.compile(rf"(?i)\b({VERBS}|should)\b")
+# Not "Use git to show the log".
+CHANGE = re.compile(rf"(?i)\b({VERBS}|should|must|needs to|instead of)\b|^use (?!.* to \w)")
 ORDER = re.compile(rf"(?i)(^|[.?!;]\s+|\b{POLITE}|\band (?=\w+ (it|them|the)\b))({VERBS}|create|write|rename|move)\b")
 HANDS_OFF = re.compile(r"(?i)\b(don.t|do not|without) (chang|modify|edit|touch)\w* any(thing| files?)\s*([.!?,]|$)")
 QUESTION = re.compile(r"(?is)(explain|describe|summari[sz]e|review|list|show|tell|count)\b|.*\?(\s|$)")
@@ -24,18 +26,21 @@ LOOKUP = re.compile(r"(?i)(\w+ (me )?)?(what|which|where|when|who|explain|descri
 CREATION = re.compile(
     r"""(?ix) (?: create | write | (?:add|make) (?= \s+ (?:\S+\s+){1,3} file\b ) ) \s+
     (?: (?: the|an?|new|empty|file|script|called|named ) \s+ )*
-    [`'"]? ( (?> [\w./-]*\.[a-z]\w* | \w+file ) )
+    [`'"]? ( (?> [\w./-]*\.[a-z]\w* | \w+file | (?: (?<=named\ ) | (?<=called\ ) ) [\w-]+ ) )
     (?! [`'"]? (?: \s+file )? (?: [(/-] | \s+ (?: to|in|into|inside|under|at ) \b ) )"""
 )
 # Not "Remove build from the list", which is about a line.
 FILING = re.compile(
-    r"""(?ix) (?: delete|remove|erase|rename|move|copy ) \s+
+    r"""(?ix) (?: delete|remove|erase|rename|move|copy | get\ rid\ of | back\ up
+    | (?:make|put) (?: \ a\ (?:copy|backup)\ of | (?= \ \S+\ (?:executable|read-only) ) ) ) \s+
     (?: (?: the|old|unused|file|folder|directory ) \s+ )*
     [`'"]? ( (?> [\w./-]*\w ) ) [/`'"]* (?: \s+ (?: file|folder|directory ) )?
-    \s* (?: [.,!] | $ | (?:to|into|as|and)\b )"""
+    \s* (?: [.,!] | $ | (?:to|into|as|and|executable|read-only)\b )"""
 )
 RENAMING = re.compile(
-    r"(?i:rename\s+(the\s+)?)((function|method|class|constant)\s+`?\w+|`?(\w*_|[a-z]+[A-Z])\w*)`?\s+to\s"
+    r"""(?x) (?i: rename \s+ (the\s+)? )
+    ( (function|method|class|constant|variable) \s+ `?\w+ | `?(\w*_|[a-z]+[A-Z])\w*
+    | `?\w+ (?= .* \b (everywhere|across|throughout) \b ) ) `? \s+ to \s"""
 )
 
 

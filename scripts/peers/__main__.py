@@ -44,7 +44,7 @@ COMMANDS = {
         --no-git --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
         ${CHECK:+--auto-test --test-cmd "$CHECK"} --message "$TASK" "${files[@]}" """,
     "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\
-        --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ Check it with: $CHECK}" """,
+        --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ When it is done, '$CHECK' passes.}" """,
     "direct": 'python3 "$HERE/direct.py"',
 }
 QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "1", "MSWEA_COST_TRACKING": "ignore_errors"}

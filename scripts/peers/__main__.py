@@ -36,13 +36,15 @@ HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
 SECONDS = 180
 PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 COMMANDS = {
-    # Whole-file edits, with the files that the task names. If it names none, all but the tests.
+    # Whole-file edits, with the files that the task names. If it names none, the small ones, less the tests.
     # Without git, since the sandbox keeps .git read-only.
-    "aider": """mapfile -t files < <(git ls-files | while read -r f; do [[ $TASK = *"${f##*/}"* ]] && echo "$f"; done)
-        [ ${#files[@]} -gt 0 ] || mapfile -t files < <(git ls-files | grep -v test)
+    "aider": """mapfile -t files < <(git ls-files | while read -r f; do n=${f##*/}
+            [[ $TASK = *"$n"* || $TASK = *" ${n%.md}"* ]] && echo "$f"; done)
+        [ ${#files[@]} -gt 0 ] || mapfile -t files < <(find $(git ls-files | grep -v test) -size -1000c)
         "$PEER/bin/aider" --model openai/model --model-settings-file "$HERE/aider.yaml" --yes-always \\
         --no-git --no-pretty --no-show-model-warnings --no-check-update --no-show-release-notes --no-analytics \\
-        ${CHECK:+--auto-test --test-cmd "$CHECK"} --message "$TASK" "${files[@]}" """,
+        ${CHECK:+--auto-test --test-cmd "$CHECK"} "${files[@]}" \\
+        --message "$TASK Reply with the whole updated file, if one has to change." """,
     "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\
         --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ When it is done, '$CHECK' passes.}" """,
     "direct": 'python3 "$HERE/direct.py"',

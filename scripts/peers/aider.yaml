@@ -1,6 +1,6 @@
-# For a small model: it copies an example that stands as an earlier turn, and then runs on. inhouse has the same limit.
+# For a small model: it would copy a reminder that ends the user's turn. inhouse has the same limit on a reply.
 - name: openai/model
   edit_format: whole
-  examples_as_sys_msg: true
+  reminder: sys
   extra_params:
     max_tokens: 512

@@ -20,6 +20,7 @@ AROUND = 3
 NOISE = re.compile(r"[\s^~=_.EF{}-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)|Node\.js v.*|node:\S+")
 UNCOPYABLE = re.compile("(?m)^``|[\ud800-\udfff]")
 """What would end a block of code, and bytes that are not UTF-8."""
+RAISED_IN = re.compile(r'File "(.*)", line .*\n(?: {4}.*\n)*\w+Error')
 FOREIGN_FRAME = re.compile(r'^ *File "[/<].*\n(?: {4}.*\n)*|^ +at .*\(?node:.*\n?', re.MULTILINE)
 
 
@@ -98,6 +99,8 @@ def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]
         for name in holders[word]:
             scores[name] += weight * (3 if _defines(word, lowered[name]) else 1)
     for name in named(failure, files):
+        scores[name] += 10
+    for name in named(" ".join(RAISED_IN.findall(failure)), files):
         scores[name] += 10
     best = max(scores.values(), default=0)
     candidates = named(task, files) or [name for name, score in scores.items() if score > 0.6 * best]

@@ -8,7 +8,7 @@ from inhouse.agent import prompts
 from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.splice import Lines, flush_left, spliced
-from inhouse.agent.aids.tactic import VARIED, Review
+from inhouse.agent.aids.tactic import Review
 from inhouse.agent.conversation import Conversation
 from inhouse.agent.events import Checked
 from inhouse.agent.limits import Circles
@@ -20,6 +20,7 @@ from inhouse.serving.chat import Call, Message, Reply, Request
 from inhouse.serving.turns import shared
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
+COMMENTS = {"python": "# ", "javascript": "// "}
 SHOWING_OFF = {
     "\ndef main(": "main",
     "\nif __name__": "main",
@@ -31,6 +32,8 @@ SHOWING_OFF = {
     "\nconsole.log(": "console",
 }
 """How a model goes on from the code to examples of its use, and the word in a task or a file that makes it wanted."""
+BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
+"""A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
 
 
 def can_rewrite(excerpt: brief.Excerpt) -> bool:
@@ -53,6 +56,8 @@ class Rewrite:
     def request(self, conversation: Conversation) -> Request:
         job = self.situation.job
         known = "\n".join([job.task, *self.excerpt.lines]).lower()
+        if self.situation.failure and "test" not in self.excerpt.text.lower():  # The task speaks of those that fail.
+            known = known.replace("test", "")
         stop = tuple(start for start, word in SHOWING_OFF.items() if word not in known and self._language != "md")
         tokens = job.profile.reply_tokens
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language, stop=stop)
@@ -62,15 +67,15 @@ class Rewrite:
         after = None if reply.fault else spliced(before, self.excerpt.shown, written, self.situation.job.task)
         if after is None:
             objection = reply.fault or f"That is not a version of {path}."
-        elif _substance(after) == _substance(before):
+        elif self._substance(after) == self._substance(before):
             objection = f"That leaves {path} as it is."
-        elif (version := (path, *_substance(after))) in self.tried:
+        elif (version := (path, *self._substance(after))) in self.tried:
             objection = "That was tried already."
         elif not (objection := harm.breakage(path, "\n".join(before), "\n".join(after))):
             self.tried.add(version)
             return Review((smallest_edit(path, before, after),))
         # Pressed for a change that no failing check will judge, a weak model changes anything at all.
-        again = replace(request, sampling=VARIED) if failing or self.situation.failure else None
+        again = replace(request, sampling=BOLD) if failing or self.situation.failure else None
         return Review((), objection, again, gives_up=True)
 
     def after_failure(self, verdict: Checked) -> str | None:
@@ -83,6 +88,11 @@ class Rewrite:
 
     def _written(self, text: str) -> Lines:
         return text.partition("\n``")[0].split("\n")[1:]
+
+    def _substance(self, lines: Lines) -> list[str]:
+        """A comment mends no failure."""
+        comment = COMMENTS.get(self._language, ()) if self.situation.failure else ()
+        return [line.rstrip() for line in lines if line.strip() and not line.lstrip().startswith(comment)]
 
     @property
     def _language(self) -> str:
@@ -110,7 +120,3 @@ def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
             if lines_of(edited(text, old, new)) == list(after):
                 return Call("edit", {"path": path, "old": old, "new": new})
     return Call("write", {"path": path, "content": "".join(f"{line}\n" for line in after)})
-
-
-def _substance(lines: Lines) -> list[str]:
-    return [line.rstrip() for line in lines if line.strip()]

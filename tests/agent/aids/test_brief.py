@@ -24,6 +24,11 @@ def test_a_definition_counts_for_more_than_a_use():
     assert chosen("Fix it.", "assert dues(3) == 9")[0] == "port/dues.py"
 
 
+def test_the_file_that_raised_comes_before_its_caller():
+    frames = '  File "port/berth.py", line 5, in moor\n    return dues(boat.tons)\n  File "port/dues.py", line 2\n'
+    assert chosen("Fix it.", f"{frames}    return tons * 2\nTypeError: no")[0] == "port/dues.py"
+
+
 def test_nothing_is_shown_where_nothing_is_related():
     assert chosen("Say hello.") == []
 

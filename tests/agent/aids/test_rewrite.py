@@ -38,6 +38,12 @@ def test_useless_blocks_are_sampled_again_and_never_written(inhouse):
     assert len(set(run.prompts)) == 1
 
 
+def test_a_repair_waits_neither_for_the_check_of_a_comment_nor_for_new_tests(inhouse, code):
+    replies = [block(f"{CODE}    # Mended.\n"), Scripted(f"```python\n{FIXED}\ndef test_double():\n    as", "hang")]
+    run = inhouse("run", "A test fails. Fix calc.py.", *TASK[2:], aids="rewrite", replies=replies)
+    assert (run.status, len(run.of(Checked)), code.read_text()) == (0, 2, FIXED)
+
+
 def test_a_wrong_fix_is_put_back_not_checked_twice_and_then_tools_get_a_turn(inhouse, code):
     wrong = block(CODE.replace("+", "-"))
     replies = [wrong, *[wrong] * 4, call("edit", path="calc.py", old="n + 2", new="n * 2"), "Done."]
@@ -71,7 +77,7 @@ def test_a_change_without_a_check_is_one_block(inhouse, code):
 
 def test_without_a_check_a_useless_block_hands_over_to_the_tools_at_once(inhouse, code):
     replies = [block(CODE), call("bash", command="chmod +x calc.py"), "Done."]
-    run = inhouse("run", "Make calc.py executable.", aids="rewrite", attempts=2, replies=replies)
+    run = inhouse("run", "Change the mode of calc.py.", aids="rewrite", attempts=2, replies=replies)
     assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE)
 
 

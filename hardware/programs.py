@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
@@ -40,8 +40,18 @@ def host_path() -> str:
     workspaces = [
         root for root in (Path.cwd().resolve(), *WORKSPACES) if not Path.home().resolve().is_relative_to(root)
     ]
-    folders = (name for name in os.get_exec_path() if Path(name).is_absolute())
-    return os.pathsep.join(name for name in folders if not any(map(Path(name).resolve().is_relative_to, workspaces)))
+    return os.pathsep.join(beyond(workspaces, os.get_exec_path()))
+
+
+def beyond(writable: Collection[Path], folders: Iterable[str]) -> list[str]:
+    """Those of a search path that can be trusted."""
+    return [name for name in folders if Path(name).is_absolute() and not leads_through(Path(name), writable)]
+
+
+def leads_through(path: Path, writable: Collection[Path]) -> bool:
+    """A command could make such a path lead anywhere."""
+    steps = [Path(os.path.realpath(step)) for step in (path, *path.parents)]
+    return any(step.is_relative_to(os.path.realpath(folder)) for folder in writable for step in steps)
 
 
 def outside_workspace(program: str) -> str | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.agent.sandbox.caches import caches_in, offline
 from inhouse.agent.workspace import Workspace, is_environment
+from inhouse.hardware.programs import beyond, leads_through
 from inhouse.models import shipped
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys/devices/system/cpu")
@@ -75,14 +76,14 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
     home = Path(named_home).resolve()
 
     def safe(folders: Iterable[Path], counts: Callable[[Path], bool] = Path.is_dir) -> tuple[Path, ...]:
-        found = {folder: Path(os.path.realpath(folder)) for folder in folders if not _leads_through(folder, [root])}
+        found = {folder: Path(os.path.realpath(folder)) for folder in folders if not leads_through(folder, [root])}
         return tuple(
             f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
     def granted(paths: Iterable[str]) -> tuple[Path, ...]:
         places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
-        return tuple(place for place in places if os.path.exists(place) and not _leads_through(place, [root]))
+        return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
 
     around, writable = safe(_repository(root)), granted(settings.write)
     top = next(filter(root.is_relative_to, around), root)
@@ -107,8 +108,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
 def host_environment(environment: Mapping[str, str], writable: list[Path]) -> dict[str, str]:
     variables = {name: value for name, value in environment.items() if not name.startswith("INHOUSE_")}
     for name in variables.keys() & {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"}:
-        folders = filter(Path.is_absolute, map(Path, variables.pop(name).split(os.pathsep)))
-        if kept := [str(folder) for folder in folders if not _leads_through(folder, writable)]:
+        if kept := beyond(writable, variables.pop(name).split(os.pathsep)):
             variables[name] = os.pathsep.join(kept)
     return variables
 
@@ -127,12 +127,6 @@ def private(folder: Path) -> Iterator[Path]:
 
 def _is_tmp(folder: Path) -> bool:
     return folder == Path("/tmp").resolve()
-
-
-def _leads_through(path: Path, writable: list[Path]) -> bool:
-    """A command could make such a path lead anywhere."""
-    steps = [Path(os.path.realpath(step)) for step in (path, *path.parents)]
-    return any(step.is_relative_to(os.path.realpath(folder)) for folder in writable for step in steps)
 
 
 def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:

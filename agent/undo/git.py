@@ -15,9 +15,7 @@ from inhouse.hardware.errors import Problem
 
 def search_path(workspace: Path) -> str:
     """The PATH, less the folders in which the model could put a git of its own, such as .venv/bin."""
-    folders = (folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute())
-    outside = (f for f in folders if not any(p.resolve().is_relative_to(workspace) for p in (f, *f.parents)))
-    path = os.pathsep.join(map(str, outside))
+    path = os.pathsep.join(programs.beyond([workspace], os.get_exec_path()))
     if not shutil.which("git", path=path):
         raise Problem("Undo needs git, not found on PATH.", f"Run: {programs.install_command(['git'])}")
     return path

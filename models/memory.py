@@ -30,10 +30,12 @@ class Load:
     """Tokens that are copied ahead from an earlier place in the text, and checked in one step."""
     draft_head: bool = False
     """The model's own layers for drafting are loaded."""
+    spare_cells: int = 0
+    """Of the cache, beyond the context."""
 
     @property
     def cells(self) -> int:
-        return _padded(self.context)
+        return _padded(self.context) + self.spare_cells
 
 
 def cache_types(shape: Shape) -> list[CacheType]:

@@ -11,8 +11,10 @@ from inhouse.serving.layout import Layout
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import clients_prompts, with_prompt_cache
 
-USUAL_DRAFT, SHORT_DRAFT = 48, 3
-"""Tokens. The first is the engine's own. A CPU checks the second, with the token before it, in one block of four."""
+USUAL_DRAFT, SHORT_DRAFT = 48, 7
+"""Tokens. The first is the engine's own. A CPU checks the second, with the token before it, in two blocks of four."""
+ROUND = 2048
+"""Cells that take a page of 4 KiB in each row."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,19 @@ def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Ite
     flash_attention = bool(tuning.flash_attention) if may_choose else plain.flash_attention
     # Where weights are in RAM, checking several tokens costs several times as much, and a head guesses at every token.
     wants_head = plan.placement == "gpu" if tuning.draft_head is None else tuning.draft_head
+    has_head = wants_head and geometry.head > 0
     draft = _draft_for(geometry, plan) if tuning.draft is None else tuning.draft
-    for load in (replace(plain, batch=tuning.batch or plain.batch, flash_attention=flash_attention), plain):
-        for head, length in ((wants_head and geometry.head > 0, draft), (False, draft), (False, 0)):
-            layout = Layout(host, geometry, replace(load, draft=length, draft_head=head))
+    wanted = replace(plain, batch=tuning.batch or plain.batch, flash_attention=flash_attention)
+    # Without flash attention, the rows of values lie a context apart. At a round distance they crowd a CPU's own cache.
+    is_crowded = plan.layers_in_ram and not flash_attention and wanted.cells % ROUND == 0
+    for load in (wanted, plain):
+        for head, length, spare in (
+            (has_head, draft, 256 * bool(is_crowded)),
+            (has_head, draft, 0),
+            (False, draft, 0),
+            (False, 0, 0),
+        ):
+            layout = Layout(host, geometry, replace(load, draft=length, draft_head=head, spare_cells=spare))
             variant = layout.on([card.gpu for card in reversed(plan.cards)], plan.experts_in_ram)
             if variant.layers_in_ram == plan.layers_in_ram:
                 yield variant

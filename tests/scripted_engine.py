@@ -143,7 +143,9 @@ def main(folder, options):
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
         server.folder, server.script, server.cache = folder, None, b""
         server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""
-        server.context = int(options[options.index("--ctx-size") + 1])
+        server.context = int(
+            os.environ.get("LLAMA_ARG_KV_UNIFIED_PER_SLOT") or options[options.index("--ctx-size") + 1]
+        )
         server.serve_forever()
 
 

@@ -14,7 +14,7 @@ def options(model: Path, plan: Plan) -> list[str]:
     load = plan.load
     return [
         *("--model", str(model)),
-        *("--ctx-size", str(load.context)),
+        *("--ctx-size", str(load.context + load.spare_cells)),
         *("--parallel", str(load.slots)),
         "--kv-unified",  # So that one request can have the whole context.
         *("--threads", str(plan.threads)),
@@ -38,7 +38,11 @@ def variables(plan: Plan) -> dict[str, str]:
     """Options that an older build of the user's would refuse as flags. The plan has done the fitting."""
     load = plan.load
     guesses = ",".join(["ngram-simple"] * bool(load.draft) + ["draft-mtp"] * load.draft_head)
-    given = {"LLAMA_ARG_LOAD_MODE": "" if load.mapped else "none", "LLAMA_ARG_SPEC_TYPE": guesses}
+    given = {
+        "LLAMA_ARG_LOAD_MODE": "" if load.mapped else "none",
+        "LLAMA_ARG_SPEC_TYPE": guesses,
+        "LLAMA_ARG_KV_UNIFIED_PER_SLOT": str(load.context) if load.spare_cells else "",
+    }
     return {"LLAMA_ARG_FIT": "off", **{name: value for name, value in given.items() if value}}
 
 
@@ -47,7 +51,7 @@ def _drafting(plan: Plan) -> list[str]:
     if (draft := plan.load.draft) in (0, USUAL_DRAFT):
         return []
     # The second is the match that a guess needs. The engine makes no draft that is shorter.
-    return [DRAFT_FLAG, str(draft), "--spec-ngram-simple-size-n", str(min(12, draft, 3 + draft // 5))]
+    return [DRAFT_FLAG, str(draft), "--spec-ngram-simple-size-n", str(min(12, draft, 5 + draft // 7))]
 
 
 def without_drafting(given: Sequence[str]) -> list[str]:

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
+from inhouse.serving.command_line import launch_of
+from inhouse.serving.launch import loaded
 from inhouse.serving.llama.options import variables
 from inhouse.serving.planner import plan
 from inhouse.serving.tuning import Tuning, tuned
@@ -49,13 +51,25 @@ def test_drafts_are_short_only_where_a_wrong_one_costs_just_its_own_tokens(tmp_p
         geometry = read_contents(write_blank(tmp_path / "blank.gguf", kind, SHAPES[kind])).geometry
         return tuned(machine, geometry, plan(machine, geometry), Tuning()).load.draft
 
-    assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [3, 48, 48]
+    assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [7, 48, 48]
 
 
 def test_a_build_that_knows_no_length_of_draft_is_started_without(inhouse):
     run = inhouse("run", "Say so.", replies=["So."], loading="old")
     assert run.end.answer == "So."
-    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["3", None]
+    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["7", None]
+
+
+def test_a_round_cache_gets_spare_cells_that_no_request_can_use(llama_server, tmp_path):
+    path, machine = write_blank(tmp_path / "blank.gguf", "llama", SHAPES["llama"]), host(cores=1)
+    geometry = read_contents(path).geometry
+    odd, even = (tuned(machine, geometry, plan(machine, geometry, size), Tuning()) for size in (1792, 2048))
+
+    async def context():
+        async with loaded(launch_of(even, machine, llama_server, path, path.name)) as engine:
+            return engine.context
+
+    assert (odd.load.cells, even.load.cells, asyncio.run(context())) == (1792, 2304, 2048)
 
 
 @pytest.mark.parametrize("slots", [1, 3])

@@ -11,8 +11,8 @@ from inhouse.serving.layout import Layout
 from inhouse.serving.plan import Plan
 from inhouse.serving.planner import clients_prompts, with_prompt_cache
 
-USUAL_DRAFT, SHORT_DRAFT = 48, 7
-"""Tokens. The first is the engine's own. A CPU checks the second, with the token before it, in two blocks of four."""
+USUAL_DRAFT, SHORT_DRAFT = 48, 15
+"""Tokens. The first is the engine's own. A CPU checks the second, with the token before it, in one block of 16."""
 ROUND = 2048
 """Cells that take a page of 4 KiB in each row."""
 
@@ -61,7 +61,7 @@ def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Ite
 
 
 def _draft_for(geometry: Geometry, plan: Plan) -> int:
-    """A CPU pays for each wrong token, so it guesses little and often.
+    """A CPU pays for each wrong token, so it guesses less.
 
     Not so where a wrong guess has other experts read, or a recurrent state put back.
     """

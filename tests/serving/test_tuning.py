@@ -51,13 +51,13 @@ def test_drafts_are_short_only_where_a_wrong_one_costs_just_its_own_tokens(tmp_p
         geometry = read_contents(write_blank(tmp_path / "blank.gguf", kind, SHAPES[kind])).geometry
         return tuned(machine, geometry, plan(machine, geometry), Tuning()).load.draft
 
-    assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [7, 48, 48]
+    assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [15, 48, 48]
 
 
 def test_a_build_that_knows_no_length_of_draft_is_started_without(inhouse):
     run = inhouse("run", "Say so.", replies=["So."], loading="old")
     assert run.end.answer == "So."
-    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["7", None]
+    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["15", None]
 
 
 def test_a_round_cache_gets_spare_cells_that_no_request_can_use(llama_server, tmp_path):

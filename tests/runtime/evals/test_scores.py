@@ -93,7 +93,7 @@ def test_tuning_keeps_clear_gains_and_tries_no_launch_twice():
 
     async def seconds(tuning):
         tried.append(repr(planned(tuning)))
-        return 10 - 2 * (tuning.threads == 3) - 0.1 * (tuning.batch == 128) - (tuning.draft == 15)
+        return 10 - 2 * (tuning.threads == 3) - 0.1 * (tuning.batch == 128) - (tuning.draft == 7)
 
-    assert asyncio.run(search.best(planned, seconds)) == Tuning(threads=3, draft=15)
+    assert asyncio.run(search.best(planned, seconds)) == Tuning(threads=3, draft=7)
     assert len(set(tried)) == len(tried)

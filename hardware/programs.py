@@ -51,7 +51,7 @@ def beyond(writable: Collection[Path], folders: Iterable[str]) -> list[str]:
 def leads_through(path: Path, writable: Collection[Path]) -> bool:
     """A command could make such a path lead anywhere."""
     steps = [Path(os.path.realpath(step)) for step in (path, *path.parents)]
-    return any(step.is_relative_to(os.path.realpath(folder)) for folder in writable for step in steps)
+    return any(step.is_relative_to(folder) for folder in map(os.path.realpath, writable) for step in steps)
 
 
 def outside_workspace(program: str) -> str | None:

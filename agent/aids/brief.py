@@ -98,9 +98,8 @@ def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]
     for word, weight in weights.items():
         for name in holders[word]:
             scores[name] += weight * (3 if _defines(word, lowered[name]) else 1)
-    for name in named(failure, files):
-        scores[name] += 10
-    for name in named(" ".join(RAISED_IN.findall(failure)), files):
+    raised_in = " ".join(RAISED_IN.findall(failure))
+    for name in (*named(failure, files), *named(raised_in, files)):
         scores[name] += 10
     best = max(scores.values(), default=0)
     candidates = named(task, files) or [name for name, score in scores.items() if score > 0.6 * best]

@@ -27,15 +27,9 @@ def to_fields(event: Event) -> dict[str, typing.Any]:
     return {"type": to_snake(type(event).__name__), **asdict(event), **inner}
 
 
-def from_line(line: str) -> Event:
-    if not (event := _from_fields(json.loads(line))):
-        raise ValueError("The event is of an unknown type.")
-    return event
-
-
-def _from_fields(fields: dict[str, typing.Any]) -> Event | None:
+def from_fields(fields: dict[str, typing.Any]) -> Event | None:
     if (kind := fields.pop("type")) == "nested":
-        inner = _from_fields(fields["event"])
+        inner = from_fields(fields["event"])
         return inner and Nested(str(fields["call"]), str(fields["name"]), inner, at=inner.at)
     return _adapter(kind).validate_python({"at": 0, **fields}) if kind in KINDS else None
 
@@ -55,7 +49,7 @@ def read(file: Path) -> Iterator[Event]:
                 fields = json.loads(line)
                 if fields.get("format", FORMAT) != FORMAT:
                     raise Problem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
-                if event := _from_fields(fields):
+                if event := from_fields(fields):
                     yield event
             except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
                 remedy = "Remove that line, or move the file away."

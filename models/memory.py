@@ -9,6 +9,8 @@ MIB = 2**20
 CacheType = Literal["f16", "q8_0", "fp8", "f32"]
 BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32, "fp8": 1, "f32": 4}
 FLOAT = 4
+PADDING = 256
+"""Cells. The engine rounds a cache up to a multiple of this."""
 HEAD_DRAFT = 3
 """Tokens that a draft head guesses at once. The engine keeps a recurrent state for each."""
 DRIVER = 512 * MIB
@@ -111,4 +113,4 @@ def _window_cells(shape: Shape, load: Load) -> int:
 
 
 def _padded(cells: int) -> int:
-    return -(-cells // 256) * 256
+    return -(-cells // PADDING) * PADDING

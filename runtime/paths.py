@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import platformdirs
 from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 
+INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
+"""Starts this very installation, with no module from the working folder."""
 ORGANISATION = Path("/etc/inhouse")
 FOLDERS = (
     *("cache", "checkpoints", "locks", "mcp", "mcp-sign-ins", "memory", "models", "sessions", "trusted", "typed"),

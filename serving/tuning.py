@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from inhouse.hardware.host import Host
 from inhouse.models.geometry import Geometry
-from inhouse.models.memory import checkpoint
+from inhouse.models.memory import PADDING, checkpoint
 from inhouse.serving.engines import LLAMA_SERVER
 from inhouse.serving.layout import Layout
 from inhouse.serving.plan import Plan
@@ -45,11 +45,11 @@ def _variants(host: Host, geometry: Geometry, plan: Plan, tuning: Tuning) -> Ite
     has_head = wants_head and geometry.head > 0
     draft = _draft_for(geometry, plan) if tuning.draft is None else tuning.draft
     wanted = replace(plain, batch=tuning.batch or plain.batch, flash_attention=flash_attention)
-    # Without flash attention, the rows of values lie a context apart. At a round distance they crowd a CPU's own cache.
-    is_crowded = plan.layers_in_ram and not flash_attention and wanted.cells % ROUND == 0
     for load in (wanted, plain):
+        # Without flash attention, rows of values lie a context apart. At a round distance they crowd a CPU's cache.
+        is_crowded = plan.layers_in_ram and not load.flash_attention and load.cells % ROUND == 0
         for head, length, spare in (
-            (has_head, draft, 256 * bool(is_crowded)),
+            (has_head, draft, PADDING * bool(is_crowded)),
             (has_head, draft, 0),
             (False, draft, 0),
             (False, 0, 0),

@@ -14,7 +14,7 @@ from pathlib import Path
 import gguf
 
 from inhouse.agent.events import Finished
-from inhouse.agent.log import from_line
+from inhouse.agent.log import from_fields
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.paths import Paths
 from tests import forking
@@ -175,7 +175,7 @@ class Inhouse:
         refusals = [request["refusal"] for request in self.requests if request["refusal"]]
         assert not refusals, f"The scripted engine refused: {refusals[0]}\n{err}"
         lines = [line for log in self.logs for line in log.read_text().split("\n")[self._earlier.get(log, 0) : -1]]
-        return Run(status, out, err, list(map(from_line, lines)), self.requests)
+        return Run(status, out, err, [from_fields(json.loads(line)) for line in lines], self.requests)
 
     @property
     def logs(self):

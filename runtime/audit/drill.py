@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,10 +16,9 @@ from inhouse.agent.events import Checked, Discarded, Finished, Recalled, Replied
 from inhouse.runtime.audit import tracer
 from inhouse.runtime.audit.recording import Recording
 from inhouse.runtime.daemon import address
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.paths import INHOUSE, Paths
 from inhouse.serving.engines import EngineName
 
-INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
 FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"
 NOTE = f"The port of the shop is set in {FILE}."
 TASK, CHECK = f"Change the port in {FILE} to 8080.", f"grep -q 'port = 8080' {FILE}"

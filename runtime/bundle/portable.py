@@ -38,7 +38,7 @@ def compile_into(folder: Path, way: Build, llama: LlamaCpp, here: Host, objects:
     require_space(llama.cache, build.DISK, "Building llama.cpp")
     objects.mkdir(parents=True, exist_ok=True)
     (project := objects / "project.cmake").write_text(PROJECT)
-    options = [*build.OPTIONS, *OPTIONS, *llama._options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
+    options = [*build.OPTIONS, *OPTIONS, *llama.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
     cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"]
     jobs = max(1, min(here.cores, here.ram_free // build.RAM_PER_COMPILER))
     remedy = f"Mend that, delete {objects} and try again."

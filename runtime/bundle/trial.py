@@ -21,7 +21,7 @@ def try_out(host: Host, terminal: Terminal) -> None:
     server = RELEASE / "engines" / SERVER / SERVER
     if (source := RELEASE / SOURCE).exists():
         own = (way for way in ways(host) if isinstance(way, Build) and not way.toolchain)
-        LlamaCpp(source, host)._build(next(own, Build("cpu")), server.parent, terminal)
+        LlamaCpp(source, host).build(next(own, Build("cpu")), server.parent, terminal)
         shutil.rmtree(source)
     with terminal.step("Trying it out"):
         _run("inhouse", [sys.executable, "-Ic", CORE])

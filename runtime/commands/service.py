@@ -15,7 +15,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
 from inhouse.models.offline import is_loopback
-from inhouse.runtime.paths import locate
+from inhouse.runtime.paths import INHOUSE, locate
 from inhouse.runtime.service import LABEL, MARK, SYSTEM_HOME, UNIT, Service, launch_agent, unit
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -101,7 +101,7 @@ def _inhouse() -> list[str]:
         return [str(Path(named).absolute())]
     if shipped.find():
         return [str(shipped.RELEASE.parents[1] / "current/env/bin/inhouse")]
-    return [sys.executable, "-P", "-m", "inhouse.runtime"]
+    return list(INHOUSE)
 
 
 def _require_account(name: str) -> None:

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -22,13 +21,12 @@ from inhouse.agent.undo.store import Store
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.trajectory import Trajectory, scored
-from inhouse.runtime.paths import Paths, name_for
+from inhouse.runtime.paths import INHOUSE, Paths, name_for
 from inhouse.runtime.settings import Settings
 
 GRACE_SECONDS = 15
 PLACES = ("model", "llama_server", "embedder")
 KEPT_BYTES = 2**20
-INHOUSE = (sys.executable, "-P", "-c", "from inhouse.runtime.cli import main; main()")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from inhouse.agent.disk import replace_file
 from inhouse.agent.mcp.tools import plain
-from inhouse.agent.permissions.files import MAX_BYTES, PROJECT_FOLDER, PROJECT_SERVERS
+from inhouse.agent.permissions.files import PROJECT_FOLDER, PROJECT_SERVERS, settings_text
 from inhouse.agent.permissions.policy import Level
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.hardware.errors import UsageProblem
@@ -117,18 +117,16 @@ def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
 
 def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
     """The whole document, in which `servers_in` finds the list. One that we never write back may have comments."""
+    if not os.path.exists(file):
+        return {"format": FORMAT, "mcpServers": {}}
     try:
-        if os.path.exists(file) and (not file.is_file() or file.stat().st_size > MAX_BYTES):
-            raise ValueError("it is not a regular file of at most 1 MiB")
-        text = file.read_text(encoding="utf-8-sig")
+        text = settings_text(file)
         text = LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)) if foreign else text
         document = json.loads(text.strip() or "{}")
         if not isinstance(document, dict) or not isinstance(servers_in(document), dict):
             raise ValueError('it must hold {"mcpServers": {"NAME": {...}}}')
         if document.get("format", FORMAT) != FORMAT:
             raise ValueError("its format is one that this inhouse does not know")
-    except FileNotFoundError:
-        return {"format": FORMAT, "mcpServers": {}}
     except (OSError, ValueError, RecursionError) as error:
         raise UsageProblem(f"{file} cannot be used: {error}.", "Mend it. docs/mcp.md describes the format.") from error
     return document

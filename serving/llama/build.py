@@ -133,7 +133,7 @@ class LlamaCpp:
 
                     release.install(way, TAG, draft, draft.with_suffix(".parts"), progress)
                 else:
-                    self._build(way, draft, progress)
+                    self.build(way, draft, progress)
                 # Another ROCm than its own blinds a build. Otherwise the driver is at fault, and no way is better.
                 if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
                     raise Problem("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
@@ -141,7 +141,7 @@ class LlamaCpp:
         os.utime(folder, ns=(now, now))
         return folder
 
-    def _build(self, way: Build, draft: Path, progress: Progress) -> None:
+    def build(self, way: Build, draft: Path, progress: Progress) -> None:
         tree = self.source(progress)
         prefix = toolchain(way.toolchain, self.cache, progress) if way.toolchain else None
         require_space(self.cache, DISK, "Building llama.cpp")
@@ -152,7 +152,7 @@ class LlamaCpp:
         project = objects / "programs.cmake"
         objects.mkdir(exist_ok=True)
         project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
-        options = [*OPTIONS, *self._options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
+        options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
         cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
         run_job("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
         make = [*cmake, "--build", str(objects), "-j", str(jobs), "--target", "programs"]
@@ -161,7 +161,7 @@ class LlamaCpp:
             shutil.copy(objects / "bin" / program, draft)
         shutil.rmtree(objects)
 
-    def _options(self, way: Build, prefix: Path | None) -> list[str]:
+    def options(self, way: Build, prefix: Path | None) -> list[str]:
         """Metal needs none: it is the default on a Mac."""
         options: dict[str, object] = {}
         if prefix:

@@ -23,10 +23,10 @@ USAGE = Usage(1, 2, 3, 0.5, 0.25)
     ],
     ids=lambda event: type(event).__name__,
 )
-def test_an_event_is_one_inert_line_and_reads_back(event):
-    line = log.to_line(event)
+def test_an_event_is_one_inert_line_and_reads_back(event, tmp_path):
+    (tmp_path / "log").write_text(line := log.to_line(event))
     assert line[:-1].isprintable()
-    assert log.from_line(line) == event
+    assert list(log.read(tmp_path / "log")) == [event]
 
 
 def test_the_log_is_private_and_a_full_disk_leaves_no_half_line(tmp_path):

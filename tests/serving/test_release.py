@@ -101,7 +101,7 @@ def releases(monkeypatch, install):
         mock.builds.append(way)
         raise Problem("No build here.", "")
 
-    monkeypatch.setattr(LlamaCpp, "_build", no_build)
+    monkeypatch.setattr(LlamaCpp, "build", no_build)
     monkeypatch.setattr(build.programs, "require", lambda *programs, purpose: None)
     mock.add_server(CUDA, "[ -e ${0%/*}/libcudart.so.12 ] && echo '  CUDA0: RTX 4090 (24080 MiB, 23000 MiB free)'")
     mock.add(f"cudart-llama-{TAG}-bin-{CUDA}", {"cudart/libcudart.so.12": "runtime", "../../escaped": "?"})

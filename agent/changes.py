@@ -94,6 +94,11 @@ class Changes:
         self._finish(kind, before, names - later)
         return innermost(names & later)
 
+    @property
+    def has_effect(self) -> bool:
+        """Whether calls have done more than write files back as they were."""
+        return bool(self._real(self._touched, self.checkpoints.last))
+
     def state(self) -> int:
         """Equal for equal contents, as far as calls have changed them."""
         now = self.checkpoints.last

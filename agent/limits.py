@@ -107,6 +107,11 @@ class Circles:
         self._errors.add(error)
         return seen
 
+    @property
+    def has_errors(self) -> bool:
+        """Such as a refusal. A command that ran and failed is none."""
+        return bool(self._errors)
+
     def score(self, *, wasted: bool) -> None:
         self._wasted.append(wasted)
 

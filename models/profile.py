@@ -66,6 +66,8 @@ class Profile:
     effort: Effort = "medium"
     attempts_to_fill: int = 30
     """Where the aid `fill` applies. Such an attempt takes a tenth of the time of another."""
+    attempts_to_repair: int = 12
+    """Where the aid `rewrite` works on a failing check."""
 
 
 STRONG = Profile(

@@ -111,6 +111,6 @@ async def _with_pool(backend: LocalBackend, pool: Link | Pool | Lent) -> AsyncIt
 
 def _overridden(profile: Profile, settings: Settings) -> Profile:
     aids = profile.aids if settings.aids is None else settings.aids
-    if settings.attempts:
-        profile = replace(profile, attempts=settings.attempts, attempts_to_fill=settings.attempts)
+    if attempts := settings.attempts:
+        profile = replace(profile, attempts=attempts, attempts_to_fill=attempts, attempts_to_repair=attempts)
     return replace(profile, aids=aids, effort=settings.think)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from inhouse.agent.aids.outline import definition_around
+from inhouse.agent.aids.outline import DEFINITION, definition_around
 from inhouse.agent.clipping import clip
 from inhouse.agent.tools.layout import lines_of
 
@@ -35,9 +35,15 @@ class Excerpt:
     def text(self) -> str:
         return "\n".join(self.lines[self.shown])
 
+    def tells_all(self, question: str) -> bool:
+        """It is the whole file, or the definition that `question` names."""
+        head = DEFINITION.match(self.text.lstrip())
+        is_named = bool(head and (head[1] or head[2]) in WORD.findall(question))
+        return (is_named or self.shown == slice(0, len(self.lines))) and len(self.text) <= FILE_CHARACTERS
+
     @property
-    def is_whole(self) -> bool:
-        return self.shown == slice(0, len(self.lines)) and len(self.text) <= FILE_CHARACTERS
+    def is_rewritable(self) -> bool:
+        return len(self.text) <= FILE_CHARACTERS and self.is_copyable
 
     @property
     def is_copyable(self) -> bool:

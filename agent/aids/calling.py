@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from inhouse.agent import prompts
 from inhouse.agent.aids.brief import essence
-from inhouse.agent.aids.examples import COPY_SPACED, EXAMPLES
+from inhouse.agent.aids.examples import examples_for
 from inhouse.agent.aids.flaws import Flaw, flaw_of
 from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
@@ -37,10 +37,10 @@ class Calling:
         context = self._brief(failure) if Aid.BRIEF in aids and self.situation.intent.kind not in FIRST_TOOL else []
         if job.check and not (context and failure):
             context.append(prompts.check_text(job.check))
-        examples = EXAMPLES[self.situation.intent.kind] if Aid.EXAMPLES in aids else ()
+        examples = examples_for(self.situation.intent) if Aid.EXAMPLES in aids else ()
         if Aid.STEER in aids and " " in (path := self.situation.intent.path):
             quoted = re.sub(f"[`'\"]?{re.escape(path)}[`'\"]?", lambda _: shlex.quote(path), job.task)
-            job, examples = replace(job, task=quoted), examples and COPY_SPACED
+            job = replace(job, task=quoted)
         return Message("system", prompts.system_text(job)), *examples, Message("user", prompts.task_text(job, *context))
 
     def request(self, conversation: Conversation) -> Request:
@@ -66,6 +66,9 @@ class Calling:
         if reply.fault:
             fault = situation.job.deferred.explained(reply.fault, request.callable)
             return Review((), fault, (varied if request.must_call else answer) if steers else None)
+        has_ended = not (calls or circles.has_errors)  # After a refusal, another attempt would only ask again.
+        if steers and has_ended and situation.intent.kind in FIRST_TOOL and not situation.changes.has_effect:
+            return Review((), "No file has changed, so the task is not done.", gives_up=True)
         for call in calls:
             repeats = steers and circles.repeats(call, situation.changes.state())
             if not (flaw := Flaw(REPEATED) if repeats else flaw_of(call, situation)):

@@ -7,7 +7,7 @@ from inhouse.agent.aids import brief
 from inhouse.agent.aids.answering import Answering
 from inhouse.agent.aids.calling import Calling
 from inhouse.agent.aids.fill import Fill
-from inhouse.agent.aids.rewrite import Rewrite, can_rewrite
+from inhouse.agent.aids.rewrite import Rewrite
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.tactic import VARIED, Tactic
 from inhouse.agent.aids.through_server import ThroughServer, likeliest
@@ -26,7 +26,9 @@ PATIENCE = 10
 
 def attempts(situation: Situation) -> int:
     profile = situation.job.profile
-    return max(profile.attempts, profile.attempts_to_fill) if situation.stub else profile.attempts
+    if situation.stub:
+        return max(profile.attempts, profile.attempts_to_fill)
+    return max(profile.attempts, profile.attempts_to_repair) if situation.to_repair else profile.attempts
 
 
 def check_seconds(situation: Situation, attempt: int, timeouts: int) -> float:
@@ -62,18 +64,16 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
         yield Answering(job, [])
     elif Aid.ANSWER in situation.aids and kind == "lookup":
         shown = situation.excerpts(None)
-        if job.knows or (shown and all(excerpt.is_whole for excerpt in shown)):
+        if job.knows or (shown and all(excerpt.tells_all(job.task) for excerpt in shown)):
             yield Answering(job, shown)
     tried = set[tuple[str, ...]]()
     if situation.stub:
         for number in range(_fills(situation)):
             yield Fill(situation, again if number else usual, situation.stub, tried)
-    rewrites = Aid.REWRITE in situation.aids and kind == "change"
-    targets = list(filter(can_rewrite, situation.excerpts(situation.failure))) if rewrites else []
-    if not situation.failure:  # Nothing would tell a good guess from a bad one, or that a second file needs work.
-        if targets and len(brief.named(job.task, situation.changes.originals)) <= 1:
-            yield Rewrite(situation, usual, targets[0])
-        targets = []
+    # Without a failing check, nothing would tell a good guess from a bad one, or that a second file needs work.
+    if not situation.failure and len(brief.named(job.task, situation.changes.originals)) <= 1:
+        yield from (Rewrite(situation, usual, target) for target in situation.rewritable(None)[:1])
+    targets = situation.to_repair
     # The last attempt has tools, since the remedy may be a new file or a command. It takes as long as all the others.
     rounds = max(1, attempts(situation) - _fills(situation) - 1)
     for number, target in enumerate(itertools.islice(itertools.cycle(targets), rounds)):

@@ -1,7 +1,7 @@
 """Worked examples, shown as earlier turns of the conversation. A weak model copies the last one."""
 
 from inhouse.agent.aids.brief import fenced
-from inhouse.agent.aids.intent import Kind
+from inhouse.agent.aids.intent import Intent, Kind
 from inhouse.serving.chat import Call, Message
 
 
@@ -31,6 +31,13 @@ COUNT = _example(
     pattern="TODO",
     path="src",
 )
+LENGTH = _example("Task: How many lines does ui.c have?", "bash", "31 ui.c", "It has 31 lines.", command="wc -l ui.c")
+MOVE = _example(
+    "Task: Move a.csv into a new folder called old.",
+    "bash",
+    "The command succeeded.",
+    command="mkdir -p old && mv a.csv old/",
+)
 CREATE = _example(
     "Task: Create a hosts file that lists db_main and .local.",
     "write",
@@ -44,12 +51,24 @@ RENAME = _example(
     "The command succeeded.",
     command=r"rg -lw0 get_row | xargs -0 sed -i 's/\bget_row\b/fetch_row/g'",
 )
+RENAME_IN = _example(
+    "Task: Rename the function get_row to fetch_row in db.py.",
+    "bash",
+    "The command succeeded.",
+    command=r"sed -i 's/\bget_row\b/fetch_row/g' db.py",
+)
 EXAMPLES: dict[Kind, tuple[Message, ...]] = {
     "lookup": COUNT,
-    "question": COUNT,
+    "question": LENGTH + COUNT,
     "creation": CREATE,
-    "filing": COPY,
+    "filing": MOVE + COPY,
     "renaming": RENAME,
     "change": COPY + EDIT,
     "other": EDIT + COPY,
 }
+
+
+def examples_for(intent: Intent) -> tuple[Message, ...]:
+    if intent.kind == "renaming" and intent.path:
+        return RENAME_IN
+    return COPY_SPACED if " " in intent.path else EXAMPLES[intent.kind]

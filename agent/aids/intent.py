@@ -26,7 +26,7 @@ LOOKUP = re.compile(r"(?i)(\w+ (me )?)?(what|which|where|when|who|explain|descri
 CREATION = re.compile(
     r"""(?ix) (?: create | write | (?:add|make) (?= \s+ (?:\S+\s+){1,3} file\b ) ) \s+
     (?: (?: the|an?|new|empty|file|script|called|named ) \s+ )*
-    [`'"]? ( (?> [\w./-]*\.[a-z]\w* | \w+file | (?: (?<=named\ ) | (?<=called\ ) ) [\w-]+ ) )
+    [`'"]? ( (?> [\w./-]*\.[a-z][\w-]* | \w+file | (?: (?<=named\ ) | (?<=called\ ) ) [\w-]+ ) )
     (?! [`'"]? (?: \s+file )? (?: [(/-] | \s+ (?: to|in|into|inside|under|at ) \b ) )"""
 )
 # Not "Remove build from the list", which is about a line.
@@ -37,10 +37,11 @@ FILING = re.compile(
     [`'"]? ( (?> [\w./-]*\w ) ) [/`'"]* (?: \s+ (?: file|folder|directory ) )?
     \s* (?: [.,!] | $ | (?:to|into|as|and|executable|read-only)\b )"""
 )
+WIDELY = r"\b(everywhere|across|throughout|callers?|calls|uses|usages|references|imports)\b"
 RENAMING = re.compile(
-    r"""(?x) (?i: rename \s+ (the\s+)? )
+    rf"""(?x) (?i: rename \s+ (the\s+)? )
     ( (function|method|class|constant|variable) \s+ `?\w+ | `?(\w*_|[a-z]+[A-Z])\w*
-    | `?\w+ (?= .* \b (everywhere|across|throughout) \b ) ) `? \s+ to \s"""
+    | `?\w+ (?= .* {WIDELY} ) ) `? \s+ to \s"""
 )
 
 
@@ -48,7 +49,7 @@ RENAMING = re.compile(
 class Intent:
     kind: Kind
     path: str = ""
-    """To create, or to file."""
+    """To create, to file, or to rename in."""
 
 
 def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = ()) -> Intent:
@@ -65,6 +66,6 @@ def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = 
     named = {word for word in PATH.findall(task) if exists(real.get(word, word))}
     if (filing := FILING.match(task)) and named == {filing[1]}:
         return Intent("filing", real.get(filing[1], filing[1]))
-    if RENAMING.match(task) and not named:
-        return Intent("renaming")
+    if RENAMING.match(task) and len(named) <= 1:
+        return Intent("renaming", *(real.get(word, word) for word in named if not re.search(WIDELY, task)))
     return Intent("change" if CHANGE.search(task) else "other")

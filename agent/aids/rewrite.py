@@ -20,7 +20,7 @@ from inhouse.serving.chat import Call, Message, Reply, Request
 from inhouse.serving.turns import shared
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
-COMMENTS = {"python": "# ", "javascript": "// "}
+COMMENTS = {"python": ("# ", '"""'), "javascript": ("// ",)}
 SHOWING_OFF = {
     "\ndef main(": "main",
     "\nif __name__": "main",
@@ -34,10 +34,6 @@ SHOWING_OFF = {
 """How a model goes on from the code to examples of its use, and the word in a task or a file that makes it wanted."""
 BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 """A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
-
-
-def can_rewrite(excerpt: brief.Excerpt) -> bool:
-    return len(excerpt.text) <= brief.FILE_CHARACTERS and excerpt.is_copyable
 
 
 @dataclass
@@ -80,7 +76,7 @@ class Rewrite:
 
     def after_failure(self, verdict: Checked) -> str | None:
         """Go on only if the failure has moved to other code. Asked again, a weak model repeats itself."""
-        following = next(filter(can_rewrite, self.situation.excerpts(verdict)), self.excerpt)
+        following = next(iter(self.situation.rewritable(verdict)), self.excerpt)
         if (following.path, following.shown.start) == (self.excerpt.path, self.excerpt.shown.start):
             return None
         self.excerpt = following
@@ -96,7 +92,7 @@ class Rewrite:
 
     @property
     def _language(self) -> str:
-        suffix = PurePosixPath(self.excerpt.path).suffix[1:]
+        suffix = "".join(PurePosixPath(self.excerpt.path).name.split(".")[1:][-1:])
         return LANGUAGES.get(suffix, suffix if suffix.isalnum() else "")
 
     def _question(self, failure: Checked | None) -> str:

@@ -48,6 +48,14 @@ class Situation:
         stub = stubs.stub_in(self.excerpts(self.failure), self.job.task, self.failure.output)
         return stub if stub and stub.is_copyable else None
 
+    @cached_property
+    def to_repair(self) -> list[brief.Excerpt]:
+        return self.rewritable(self.failure) if self.failure else []
+
+    def rewritable(self, failure: Checked | None) -> list[brief.Excerpt]:
+        rewrites = Aid.REWRITE in self.aids and self.intent.kind == "change"
+        return [excerpt for excerpt in self.excerpts(failure) if excerpt.is_rewritable] if rewrites else []
+
     @property
     def subjects(self) -> Iterator[str]:
         """The files that the task names or that an aid will show."""

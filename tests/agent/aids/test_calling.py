@@ -1,5 +1,7 @@
 """Each aid to calling tools, by itself, through the whole command."""
 
+import subprocess
+
 import pytest
 
 from inhouse.agent.events import Checked, Discarded, ToolFinished
@@ -97,7 +99,7 @@ def test_steer_starts_work_on_a_whole_file_with_the_one_tool_for_it(inhouse):
 def test_answer_shows_the_file_instead_of_the_tools_unless_it_is_long(inhouse, code):
     short = inhouse("run", "What does double do?", aids="answer", replies=["It adds two."])
     code.write_text(CODE + "# More.\n" * 200)
-    long = inhouse("run", "What does double do?", aids="answer", replies=["It adds two."])
+    long = inhouse("run", "What does calc.py do?", aids="answer", replies=["It adds two."])
     assert short.end.answer == "It adds two."
     assert [(CODE in run.prompts[0], "<tools>" in run.prompts[0]) for run in (short, long)] == [
         (True, False),
@@ -122,3 +124,37 @@ def test_no_other_file_stands_in_for_a_missing_one(inhouse, code):
 def test_answer_asks_about_piped_text_without_tools(inhouse):
     run = inhouse("run", "Review this\n\n```\n+++ a.py\n+x = 1\n```", aids="answer", replies=["It sets x."])
     assert run.end.answer == "It sets x." and "tool" not in run.prompts[0] and "+x = 1" in run.prompts[0]
+
+
+def test_steer_takes_no_done_for_a_command_that_changed_nothing(inhouse, code):
+    miss, hit = (call("bash", command=f"sed -i s/{name}/twice/ calc.py") for name in ("twice", "double"))
+    task = "Rename the function double to twice."
+    run = inhouse("run", task, aids="steer", attempts=2, replies=[miss, "Done.", hit, "Done."])
+    assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE.replace("double", "twice"))
+    assert inhouse("run", "Delete calc.py.", aids="steer", replies=[call("bash", command="rm x"), "Done."]).status == 1
+
+
+def test_steer_does_not_press_on_after_a_refusal(inhouse, code):
+    (rules := inhouse.project / ".inhouse").mkdir()
+    (rules / "permissions.toml").write_text('[[rule]]\ncommand = "rm *"\ndecision = "deny"\n')
+    replies = [call("bash", command="rm calc.py"), "I may not."]
+    run = inhouse("run", "Delete calc.py.", aids="steer", attempts=2, replies=replies)
+    assert (run.end.attempts, run.end.answer, code.exists()) == (1, "I may not.", True)
+
+
+@pytest.mark.parametrize(
+    ("task", "command"), [("Delete out/a.o.", "rm out/a.o"), ("Make calc.py executable.", "chmod +x calc.py")]
+)
+def test_steer_sees_a_change_to_a_mode_or_to_what_git_ignores(inhouse, task, command):
+    subprocess.run(["git", "init", "-q", inhouse.project], check=True)
+    (inhouse.project / ".gitignore").write_text("out/\n")
+    (inhouse.project / "out").mkdir()
+    (inhouse.project / "out/a.o").touch()
+    assert inhouse("run", task, aids="steer", replies=[call("bash", command=command), "Done."]).status == 0
+
+
+@pytest.mark.parametrize(("question", "has_tools"), [("What does f_70 return?", False), ("What returns 490?", True)])
+def test_answer_needs_of_a_long_file_only_the_definition_that_is_asked_about(inhouse, code, question, has_tools):
+    code.write_text("".join(f"def f_{n}():\n    return {n * 7}\n\n\n" for n in range(200)))
+    run = inhouse("run", question, aids="answer", replies=["That."])
+    assert ("<tools>" in run.prompts[0], "return 490" in run.prompts[0]) == (has_tools, not has_tools)

@@ -57,7 +57,6 @@ KINDS = {
         "Use git to blame a.py",
         "Write tests for a.py, make sure they pass",
         "Rename the title to Home",
-        "Rename get_x to x_of in a.py",
         "Create a.py",
         "Create b.py in src",
         "Create b.d/c",
@@ -80,11 +79,17 @@ def test_the_kind(kind, task):
         ("Write a new script called bin/up.sh, which starts a.py", "bin/up.sh"),
         ("Add a `x.tar.txt` file", "x.tar.txt"),
         ("create a Procfile.", "Procfile"),
+        ("Create a .tool-versions file with node 22.", ".tool-versions"),
         ("Make a file named NOTICE that says hello", "NOTICE"),
     ],
 )
 def test_a_creation_knows_its_path(task, path):
     assert intent_of(task, EXISTING.__contains__) == Intent("creation", path)
+
+
+@pytest.mark.parametrize(("rest", "path"), [("", "a.py"), (" and update its callers", ""), (", and everywhere", "")])
+def test_a_renaming_keeps_to_the_named_file_unless_it_asks_for_more(rest, path):
+    assert intent_of(f"Rename get_x to x_of in a.py{rest}", EXISTING.__contains__) == Intent("renaming", path)
 
 
 def test_a_name_with_spaces_is_one_name():

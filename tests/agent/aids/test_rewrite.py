@@ -54,6 +54,13 @@ def test_a_wrong_fix_is_put_back_not_checked_twice_and_then_tools_get_a_turn(inh
     assert "after 3 attempts" in run.out
 
 
+def test_a_repair_gets_more_attempts_than_other_work_and_a_docstring_is_none_of_them(inhouse):
+    documented = CODE.replace(":\n", ':\n    """Doubles."""\n')
+    blocks = [documented, *(CODE.replace("2", str(n)) for n in range(3, 9)), FIXED]
+    run = inhouse(*TASK, aids="rewrite", attempts="", replies=map(block, blocks))
+    assert (run.status, run.end.attempts, run.of(AttemptStarted)[0].of) == (0, 7, 12)
+
+
 def test_a_failure_that_moves_to_another_file_is_followed(inhouse):
     (inhouse.project / "other.py").write_text("def half(n):\n    return n - 2\n")
     check = "grep -qF '* 2' calc.py || ! echo double && { grep -q / other.py || ! echo half; }"

@@ -26,6 +26,8 @@ PATIENCE = 10
 
 def attempts(situation: Situation) -> int:
     profile = situation.job.profile
+    if Aid.STEER in situation.aids and situation.intent.kind == "filing" and not situation.job.check:
+        return 1  # A sampled guess at what to move or delete does harm, and nothing would catch it.
     if situation.stub:
         return max(profile.attempts, profile.attempts_to_fill)
     return max(profile.attempts, profile.attempts_to_repair) if situation.to_repair else profile.attempts

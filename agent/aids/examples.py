@@ -31,7 +31,6 @@ COUNT = _example(
     pattern="TODO",
     path="src",
 )
-LENGTH = _example("Task: How many lines does ui.c have?", "bash", "31 ui.c", "It has 31 lines.", command="wc -l ui.c")
 MOVE = _example(
     "Task: Move a.csv into a new folder called old.",
     "bash",
@@ -59,7 +58,7 @@ RENAME_IN = _example(
 )
 EXAMPLES: dict[Kind, tuple[Message, ...]] = {
     "lookup": COUNT,
-    "question": LENGTH + COUNT,
+    "question": COUNT,
     "creation": CREATE,
     "filing": MOVE + COPY,
     "renaming": RENAME,

@@ -131,15 +131,19 @@ def test_steer_takes_no_done_for_a_command_that_changed_nothing(inhouse, code):
     task = "Rename the function double to twice."
     run = inhouse("run", task, aids="steer", attempts=2, replies=[miss, "Done.", hit, "Done."])
     assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE.replace("double", "twice"))
-    assert inhouse("run", "Delete calc.py.", aids="steer", replies=[call("bash", command="rm x"), "Done."]).status == 1
 
 
-def test_steer_does_not_press_on_after_a_refusal(inhouse, code):
+def test_steer_does_not_guess_again_at_what_to_delete(inhouse):
+    run = inhouse("run", "Delete calc.py.", aids="steer", attempts=2, replies=[call("bash", command="rm x"), "Done."])
+    assert (run.status, run.end.attempts) == (1, 1)
+
+
+def test_steer_does_not_press_on_after_a_refusal(inhouse):
     (rules := inhouse.project / ".inhouse").mkdir()
-    (rules / "permissions.toml").write_text('[[rule]]\ncommand = "rm *"\ndecision = "deny"\n')
-    replies = [call("bash", command="rm calc.py"), "I may not."]
-    run = inhouse("run", "Delete calc.py.", aids="steer", attempts=2, replies=replies)
-    assert (run.end.attempts, run.end.answer, code.exists()) == (1, "I may not.", True)
+    (rules / "permissions.toml").write_text('[[rule]]\ncommand = "sed *"\ndecision = "deny"\n')
+    replies = [call("bash", command="sed -i s/double/twice/ calc.py"), "I may not."]
+    run = inhouse("run", "Rename the function double to twice.", aids="steer", attempts=2, replies=replies)
+    assert (run.end.attempts, run.end.answer, run.end.changes) == (1, "I may not.", ())
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_each_try_writes_only_the_body_after_the_same_prompt(inhouse):
 
 def test_a_body_that_never_returns_gets_little_time_but_the_last_attempts_get_all():
     job = SimpleNamespace(check_seconds=600, profile=SMALL)
-    situation = SimpleNamespace(job=job, stub=True, failure=Checked("make", False, 1, "", 2.0))
+    situation = SimpleNamespace(job=job, aids=(), stub=True, failure=Checked("make", False, 1, "", 2.0))
     given = [(1, 0), (2, 1), (27, 9), (28, 0)]
     assert [coach.check_seconds(situation, *each) for each in given] == [30, 60, 600, 600]
     assert coach.check_seconds(SimpleNamespace(**vars(situation) | {"stub": None}), 1, 0) == 600

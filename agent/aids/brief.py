@@ -11,6 +11,8 @@ from inhouse.agent.clipping import clip
 from inhouse.agent.tools.layout import lines_of
 
 WORD = re.compile(r"[^\W\d]\w{2,}")
+NUMBERED = re.compile(r"\b[a-z]+[-#]\d+\b")
+"""The name of one of many entries that are otherwise alike."""
 PATH = re.compile(r"[\w./-]*\w")
 PLACE = re.compile(r"(?i)\b(?:in|inside|fix|edit|update|delete|rename|move) [`'\"]?([\w./-]*(\.[a-z]\w*))")
 QUERY_WORDS = 60
@@ -40,6 +42,12 @@ class Excerpt:
         head = DEFINITION.match(self.text.lstrip())
         is_named = bool(head and (head[1] or head[2]) in WORD.findall(question))
         return (is_named or self.shown == slice(0, len(self.lines))) and len(self.text) <= FILE_CHARACTERS
+
+    def states_amount(self, question: str) -> bool:
+        """Whether the answer to a "how many" stands in one line, as in `keep_days = 14`, and so needs no counting."""
+        asked = re.search(r"how many (\w+)", question.lower())
+        lines = [line for line in self.lines if asked and asked[1] in line.lower()]
+        return len(lines) == 1 and bool(re.search(r"[=:]\W*\d+\W*$", lines[0]))
 
     @property
     def is_rewritable(self) -> bool:
@@ -97,7 +105,8 @@ def missing(task: str, names: Collection[str]) -> str:
 def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]:
     """The files that the task names, or else those that share the rarest words with it and the failure. Best first."""
     lowered = {name: f"{name}\n{text}".lower() for name, text in files.items()}
-    words = list(dict.fromkeys(WORD.findall(f"{task}\n{failure}".lower())))[:QUERY_WORDS]
+    query = f"{task}\n{failure}".lower()
+    words = list(dict.fromkeys([*NUMBERED.findall(task.lower()), *WORD.findall(query)]))[:QUERY_WORDS]
     holders = {word: [name for name, text in lowered.items() if word in text and _has(word, text)] for word in words}
     weights = {word: math.log(1 + len(files) / len(names)) for word, names in holders.items() if names}
     scores = dict.fromkeys(files, 0.0)
@@ -125,8 +134,15 @@ def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> Excerpt:
     best = scores.index(max(scores))
     shown = definition_around(lines, best)
     if not shown or len("\n".join(lines[shown])) > FILE_CHARACTERS:
-        shown = slice(max(0, best - AROUND), min(len(lines), best + AROUND + 1))
+        shown = _paragraph(lines, best) or slice(max(0, best - AROUND), min(len(lines), best + AROUND + 1))
     return Excerpt(name, lines, shown)
+
+
+def _paragraph(lines: Sequence[str], number: int) -> slice | None:
+    """The lines around `number` up to a blank one on each side, if they are several but few."""
+    start = next((n for n in range(number, 0, -1) if not lines[n - 1].strip()), 0)
+    stop = next((n for n in range(number, len(lines)) if not lines[n].strip()), len(lines))
+    return slice(start, stop) if 1 < stop - start <= 4 * AROUND else None
 
 
 def _has(word: str, text: str) -> bool:

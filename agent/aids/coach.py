@@ -64,9 +64,10 @@ def tactics(situation: Situation) -> Iterator[Tactic]:
         yield from itertools.repeat(ThroughServer(situation, again, served), SERVER_RETRIES)
     if Aid.ANSWER in situation.aids and situation.is_about_quotation:
         yield Answering(job, [])
-    elif Aid.ANSWER in situation.aids and kind == "lookup":
+    elif Aid.ANSWER in situation.aids and situation.is_question:
         shown = situation.excerpts(None)
-        if job.knows or (shown and all(excerpt.tells_all(job.task) for excerpt in shown)):
+        is_lookup = kind == "lookup" or any(excerpt.states_amount(job.task) for excerpt in shown)
+        if is_lookup and (job.knows or (shown and all(excerpt.tells_all(job.task) for excerpt in shown))):
             yield Answering(job, shown)
     tried = set[tuple[str, ...]]()
     if situation.stub:

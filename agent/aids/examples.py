@@ -31,6 +31,13 @@ COUNT = _example(
     pattern="TODO",
     path="src",
 )
+FIND = _example(
+    "Task: Which port does the proxy use?",
+    "search",
+    "net/proxy.c:8:int port = 81;\n1 line matches.",
+    "Port 81, in net/proxy.c.",
+    pattern="port",
+)
 MOVE = _example(
     "Task: Move a.csv into a new folder called old.",
     "bash",
@@ -57,7 +64,7 @@ RENAME_IN = _example(
     command=r"sed -i 's/\bget_row\b/fetch_row/g' db.py",
 )
 EXAMPLES: dict[Kind, tuple[Message, ...]] = {
-    "lookup": COUNT,
+    "lookup": FIND,
     "question": COUNT,
     "creation": CREATE,
     "filing": MOVE + COPY,

@@ -32,6 +32,9 @@ SHOWING_OFF = {
     "\nconsole.log(": "console",
 }
 """How a model goes on from the code to examples of its use, and the word in a task or a file that makes it wanted."""
+GROWTH = 128
+"""Tokens that a repair may add to a copy, which takes at most one for every two characters."""
+DROPPED_LINES = 3
 BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 """A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
 
@@ -56,6 +59,8 @@ class Rewrite:
             known = known.replace("test", "")
         stop = tuple(start for start, word in SHOWING_OFF.items() if word not in known and self._language != "md")
         tokens = job.profile.reply_tokens
+        if self.situation.failure:  # A repair that rambles is seldom right, and takes the time of several tries.
+            tokens = min(tokens, len(self.excerpt.text) // 2 + GROWTH)
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language, stop=stop)
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
@@ -65,6 +70,8 @@ class Rewrite:
             objection = reply.fault or f"That is not a version of {path}."
         elif self._substance(after) == self._substance(before):
             objection = f"That leaves {path} as it is."
+        elif self.situation.failure and len(self._substance(before)) - len(self._substance(after)) > DROPPED_LINES:
+            objection = f"That mends {path} by cutting it short."
         elif (version := (path, *self._substance(after))) in self.tried:
             objection = "That was tried already."
         elif not (objection := harm.breakage(path, "\n".join(before), "\n".join(after))):

@@ -47,3 +47,9 @@ def test_a_failure_loses_its_rulers_and_foreign_frames():
         '  File "a.py", line 2, in f\n    1 / 0\n    ~~^~~\nZeroDivisionError\n\nRan 2 tests in 0.1s\n'
     )
     assert essence(output) == '  File "a.py", line 2, in f\n    1 / 0\nZeroDivisionError'
+
+
+def test_of_many_like_entries_the_numbered_one_is_shown_without_its_neighbours():
+    text = "".join(f"[quay-{n}]\ncranes = {n % 3}\n\n" for n in range(200))
+    (excerpt,) = excerpts({"port.ini": text}, "Give quay-17 five cranes.", "")
+    assert excerpt.text == "[quay-17]\ncranes = 2"

@@ -162,3 +162,10 @@ def test_answer_needs_of_a_long_file_only_the_definition_that_is_asked_about(inh
     code.write_text("".join(f"def f_{n}():\n    return {n * 7}\n\n\n" for n in range(200)))
     run = inhouse("run", question, aids="answer", replies=["That."])
     assert ("<tools>" in run.prompts[0], "return 490" in run.prompts[0]) == (has_tools, not has_tools)
+
+
+@pytest.mark.parametrize(("text", "has_tools"), [("MAX_JOBS = 4\n", False), ("jobs = 1\njobs = 2\n", True)])
+def test_answer_takes_an_amount_that_is_stated_and_leaves_counting_to_the_tools(inhouse, code, text, has_tools):
+    code.write_text(text)
+    run = inhouse("run", f"How many jobs are in {code.name}?", aids="answer", replies=["That."])
+    assert ("<tools>" in run.prompts[0]) == has_tools

@@ -1,6 +1,8 @@
 """Telling a task's kind from its wording."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from inhouse.agent.aids.intent import Intent, intent_of
 
@@ -13,10 +15,14 @@ KINDS = {
         "Can you tell me which port it uses?",
         "What is the port? Don't change any files.",
         "What do add, remove and set do? Be brief.",
+        "One thing: which host does it use",
+        "I lost track of the parser. Where is it?",
+        "Is the cache on in a.py?",
     ],
     "question": [
         "How many tests are there?",
         "Do the tests pass?",
+        "Which file is the largest?",
         "List the big files",
         "Find the bug, without changing anything.",
     ],
@@ -28,12 +34,17 @@ KINDS = {
         "Get rid of build",
         "Make a backup of a.py",
         "Make a.py executable.",
+        "We are done with it, so delete a.py and docs/old.md please",
+        "a.py was added by mistake. Remove it.",
+        "README should be called README.md",
+        "Would you put a.py under build?",
     ],
     "renaming": [
         "Rename the class Box to Crate",
         "rename get_x to x_of everywhere",
         "Rename `getX` to `xOf`",
         "Rename area to size throughout",
+        "The function f is unclear, call it area",
     ],
     "change": [
         "Remove build from the list",
@@ -50,14 +61,25 @@ KINDS = {
         "a.py must log instead of printing",
         "Write a function half(n) in a.py",
         "Make a.py faster",
+        "a.py: TIMEOUT 5 -> 9",
+        "Can we have a.py retry twice?",
+        "Run it as nobody. Add that to the Makefile.",
+        "Rename the parameter n to size in a.py",
+        # A file is not to be deleted for a line of it.
+        "There is a print in a.py, get rid of it",
+        "a.py has an unused import. Remove it.",
+        "a.py is printing too much. Remove it.",
+        "Remove a.py from the Makefile",
+        "Put a.py in the Makefile",
+        "Add a console.log that shows the total",
     ],
     "other": [
         "Run the tests",
         "Could you run the tests?",
         "Use git to blame a.py",
+        "That looks right. Commit a.py.",
         "Write tests for a.py, make sure they pass",
         "Rename the title to Home",
-        "Create a.py",
         "Create b.py in src",
         "Create b.d/c",
         "Write a JSON parser",
@@ -79,6 +101,8 @@ def test_the_kind(kind, task):
         ("Write a new script called bin/up.sh, which starts a.py", "bin/up.sh"),
         ("Add a `x.tar.txt` file", "x.tar.txt"),
         ("create a Procfile.", "Procfile"),
+        ("Builds are slow. We could use a .dockerignore with build in it", ".dockerignore"),
+        ("New file: `ids.txt`, with 1 and 2", "ids.txt"),
         ("Create a .tool-versions file with node 22.", ".tool-versions"),
         ("Make a file named NOTICE that says hello", "NOTICE"),
     ],
@@ -95,3 +119,11 @@ def test_a_renaming_keeps_to_the_named_file_unless_it_asks_for_more(rest, path):
 def test_a_name_with_spaces_is_one_name():
     exists = {"old notes.txt", "notes.txt"}.__contains__
     assert intent_of("Delete old notes.txt.", exists, ["old notes.txt"]) == Intent("filing", "old notes.txt")
+
+
+@given(st.lists(st.sampled_from([*sorted(EXISTING), *"§`'.,?a", "delete", "it", "rename", "to", "new.md", "in"])))
+def test_a_path_is_one_that_the_task_has(words):
+    task = " ".join(words)
+    intent = intent_of(task, EXISTING.__contains__)
+    assert intent.path in task
+    assert (intent.path in EXISTING) == (intent.kind != "creation" and bool(intent.path))

@@ -100,3 +100,12 @@ def test_examples_of_use_are_not_waited_for_unless_the_file_has_such_a_line(inho
     after = before.replace("+", "*")
     run = inhouse(*TASK, aids="rewrite", replies=[Scripted(f"```python\n{after}\ndef main():\n    pri", "hang")])
     assert (run.status, code.read_text()) == (0, after)
+
+
+def test_a_repair_may_neither_ramble_nor_pass_by_dropping_lines(inhouse, code):
+    rest = "".join(f"    check({n})\n" for n in range(4))
+    whole, cut = (FIXED.replace(":\n", f":\n{lines}") for lines in (rest, ""))
+    code.write_text(whole.replace("*", "+"))
+    run = inhouse(*TASK, aids="rewrite", replies=[block(cut), block(whole)])
+    assert (run.status, code.read_text()) == (0, whole)
+    assert run.requests[0]["n_predict"] < 200

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from inhouse.agent import prompts
 from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.splice import Lines, flush_left, spliced
+from inhouse.agent.aids.splice import Lines, flush_left, spliced, without_last
 from inhouse.agent.aids.tactic import Review
 from inhouse.agent.conversation import Conversation
 from inhouse.agent.events import Checked
@@ -65,7 +65,9 @@ class Rewrite:
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
         path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)
-        after = None if reply.fault else spliced(before, self.excerpt.shown, written, self.situation.job.task)
+        if reply.fault:  # It was cut off, often in an addition that follows a sound repair.
+            written = without_last(written) if self.situation.failure else []
+        after = spliced(before, self.excerpt.shown, written, self.situation.job.task) if written else None
         if after is None:
             objection = reply.fault or f"That is not a version of {path}."
         elif self._substance(after) == self._substance(before):

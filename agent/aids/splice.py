@@ -42,6 +42,12 @@ def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[s
     return [*result[:at], *imports, *(gap if imports and not any(map(IMPORT.fullmatch, file)) else []), *result[at:]]
 
 
+def without_last(written: Lines) -> Lines:
+    """What comes before the last definition, if that has a definition too."""
+    starts = sorted(place.start for place in definitions(written).values())
+    return written[: starts[-1]] if starts[1:] else []
+
+
 def _unasked(part: Lines, written: Lines, task: str) -> set[str]:
     """Where the task names what to write: the new definitions that nothing which is wanted uses."""
     places = definitions(written)

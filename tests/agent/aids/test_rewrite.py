@@ -109,3 +109,9 @@ def test_a_repair_may_neither_ramble_nor_pass_by_dropping_lines(inhouse, code):
     run = inhouse(*TASK, aids="rewrite", replies=[block(cut), block(whole)])
     assert (run.status, code.read_text()) == (0, whole)
     assert run.requests[0]["n_predict"] < 200
+
+
+def test_a_repair_that_is_cut_off_keeps_its_finished_definitions(inhouse, code):
+    replies = [block(head + "    n += 1\n" * 99) for head in (FIXED, f"{FIXED}\ndef triple(n):\n")]
+    run = inhouse(*TASK, aids="rewrite", replies=replies)
+    assert (run.status, len(run.of(Discarded)), code.read_text()) == (0, 1, FIXED)

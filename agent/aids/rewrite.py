@@ -65,8 +65,8 @@ class Rewrite:
 
     def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
         path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)
-        if reply.fault:  # It was cut off, often in an addition that follows a sound repair.
-            written = without_last(written) if self.situation.failure else []
+        if reply.fault:  # It was cut off, often in an addition that follows sound work.
+            written = without_last(written)
         after = spliced(before, self.excerpt.shown, written, self.situation.job.task) if written else None
         if after is None:
             objection = reply.fault or f"That is not a version of {path}."

@@ -35,6 +35,8 @@ def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[s
         if loses_most("\n".join(part), "\n".join(written)) or definitions(part).keys() - definitions(written).keys():
             return None
         merged = written
+    merged = [_corrected(line, part, written, imports) for line in merged]
+    imports = [line for line in imports if line not in merged]
     kept = dict(zip(part, file[shown], strict=True))
     indented = [kept.get(line, textwrap.indent(line, _indent(file[shown]))) for line in merged]
     result = [*file[: shown.start], *indented, *file[shown.stop :]]
@@ -46,6 +48,16 @@ def without_last(written: Lines) -> Lines:
     """What comes before the last definition, if that has a definition too."""
     starts = sorted(place.start for place in definitions(written).values())
     return written[: starts[-1]] if starts[1:] else []
+
+
+def _corrected(line: str, part: Lines, written: Lines, imports: Lines) -> str:
+    """The one of the new `imports` that stands for `line`. An import that the model only left out stays."""
+    if line in written or not IMPORT.fullmatch(line):
+        return line
+    source, _, names = line.rpartition("import ")
+    is_whole = source and definitions(part) and definitions(part).keys() <= definitions(written).keys()
+    likes = (new for new in imports if new.endswith(f"import {names}") or (is_whole and new.startswith(source)))
+    return next(likes, line)
 
 
 def _unasked(part: Lines, written: Lines, task: str) -> set[str]:

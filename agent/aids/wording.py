@@ -32,7 +32,8 @@ ORDER = _pattern(
 HANDS_OFF = _pattern(r"\b(?:don.t|do~not|without)~(?:chang|modify|edit|touch)\w*~any(?:thing|~files?)~?(?:[.!?,]|$)")
 QUESTION = _pattern(
     rf"""\?(?:~|$) | (?: ^ | [.:]~ | \b{_POLITE}~ ) {_ASKING} | \btell~me~wh | \b(?:wonder|forget),?~(?:wh|how|does)
-    | (?: ^ | [.:]~ ) (?: what(?:.?s)?|which|where(?:.s)?|who|why|how|does|is|are )~ | ,~what\b"""
+    | (?: ^ | [.:]~ ) (?: what(?:.?s)?|which|where(?:.s)?|who|why|how|does|is|are )~ | ,~what\b
+    | (?: ^ | [.:]~ ) (?: i~(?:need|want) | give~me ) ~the~(?:number|total|sum|count|value|name)~of | \bto~know~wh"""
 )
 LOOKUP = _pattern(r"\b (?: what(?:.?s)?|which|where|when|who|explain|describe|summari[sz]e|look~up|how(?!~many) ) \b")
 COUNTING = _pattern(
@@ -64,7 +65,8 @@ CREATION = _pattern(
     rf"""\b (?: (?: create|write|generate|touch|new~(?:file|script)[,:]? ) ~{_SOME}
         | (?: add|make|start|draft|set~up|need|want|like|give|an? ) ~{_SOME} {_NO_SYMBOL} (?! \S+~(?:file~)?to\b ) )
     (?> ( {_NEW} | (?: (?<=named~) | (?<=called~) ) [\w-]+ ) )
-    (?! (?:~file)? (?: [(/-] | ~(?:in|into|inside|under|at)\b (?!~the~(?:\w+~)?(?:root|top)) ) )"""
+    (?! (?:~file)? (?: [(/-] | ~(?:extension|suffix)\b
+        | ~(?:in|into|inside|under|at)\b (?!~the~(?:\w+~)?(?:root|top)) ) )"""
 )
 
 # Work on whole files. The file must be the verb's object or the sentence's subject, or a line of it may be meant.
@@ -81,9 +83,10 @@ FILING = _pattern(
     | \b {_MOVE} ~{_FILES} (?: ~(?:to|into|as|under|over|up|§\S+|{_NEW})\b | {_END} )
     | \b put~{_FILES} ~(?:in|into|under)~ (?! (?:the~)?{MARKED_FILE.pattern} )
     | \b (?: (?:copy|backup|duplicate)~of | chmod~\S+ | permissions~(?:on|of) | execut\w+~bit~\w+ ) ~{_FILES}
-    | {_FILES} ~(?:\w+~){{0,3}} (?:executable|read-only) {_END}
+    | {_FILES} ~(?:\w+~){{0,3}} (?: (?:executable|read-only) {_END} | \.\w+~(?:extension|suffix) )
     | (?: ^ | [.!?,]~ ) {_FILES} ~(?: can~go{_END} | belongs~(?:in|under) | (?:->|→)~{_NEW}$
         | (?:should|needs~to|can)~be~(?:called|named|renamed|moved|deleted|removed)
+        | (?:is|are)~ .{{0,80}} \bmove~(?:it|them)~(?:there|to|into)\b
         | (?:is|are|was|were)~ [^.,;]{{0,30}} {_JUNK} .{{0,80}} \b(?: {_DELETE}~(?:it|them) | can~go )\b )
     | \b (?:call|rename|name)~it~(?:to~)? {_NO_SYMBOL} [\w./-]*\.[a-z]"""
 )

@@ -23,6 +23,7 @@ KINDS = {
         "How many tests are there?",
         "Do the tests pass?",
         "Which file is the largest?",
+        "Give me the number of lines in a.py",
         "List the big files",
         "Find the bug, without changing anything.",
     ],
@@ -38,6 +39,8 @@ KINDS = {
         "a.py was added by mistake. Remove it.",
         "README should be called README.md",
         "Would you put a.py under build?",
+        "a.py needs a .txt extension",
+        "a.py is finished, move it to build",
     ],
     "renaming": [
         "Rename the class Box to Crate",

@@ -27,6 +27,13 @@ def splice(file, written, shown=None):
         pytest.param(TWO, "def c():\n    pass", f"{TWO}\n\n\ndef c():\n    pass", id="a new function"),
         pytest.param(TWO, f"import os\n{TWO}", f"import os\n\n\n{TWO}", id="a first import"),
         pytest.param(f"import re\n\n{TWO}", "import os", f"import re\nimport os\n\n{TWO}", id="a further import"),
+        pytest.param(f"from x import f\n{TWO}", "from y import f", f"from y import f\n{TWO}", id="another module"),
+        pytest.param(
+            f"from x import f\n{TWO}", f"from x import g\n{TWO}", f"from x import g\n{TWO}", id="another name"
+        ),
+        pytest.param(
+            f"from x import f\n{TWO}", "from x import g", f"from x import f\nfrom x import g\n{TWO}", id="one more name"
+        ),
         pytest.param(
             '#!/bin/python\n"""Doc."""\nprint(os.sep)',
             "import os\nprint(os.sep)",

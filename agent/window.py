@@ -38,7 +38,7 @@ def window(size: int | None, reply_tokens: int, events: Sequence[Event], convers
     steps, last = conversation.steps, usages[-1]
     unread = steps[max(index for index, message in enumerate(steps) if message.role == "assistant") + 1 :]
     free = size - usages[0].cached - usages[0].new
-    used = last.cached + last.new + last.generated + estimate(unread)
+    used = last.total + estimate(unread)
     return Window(size, used, min(free // 5, 2 * reply_tokens))
 
 

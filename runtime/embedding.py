@@ -1,7 +1,6 @@
 """The embedder that the settings name, for memory and code search: the daemon's, or one in this process."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from inhouse.models.catalog import EMBEDDER, lookup
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store
 from inhouse.runtime.daemon.link import Link
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.paths import Paths, absolute
 from inhouse.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def embedder_for(supplies: "Supplies", *, may_fetch: bool = False) -> Embedder |
 
 def stored_embedder(paths: Paths, settings: Settings, progress: Progress) -> Embedder | None:
     if own := settings.embedder:
-        folder, remedy = Path(os.path.expanduser(own)).absolute(), f"{own} must hold a model.onnx and a tokenizer.json."
+        folder, remedy = absolute(own), f"{own} must hold a model.onnx and a tokenizer.json."
     elif (folder := Store(paths.models).folder(lookup(EMBEDDER))).exists():
         remedy = f"Delete {folder}, then run: inhouse pull {EMBEDDER}"
     else:

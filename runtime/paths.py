@@ -73,6 +73,11 @@ def name_for(folder: Path) -> str:
     return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), key_of(folder)])
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Of one that a user wrote. Links stay, and so does a ~ that names nobody."""
+    return Path(os.path.expanduser(path)).absolute()
+
+
 def locate() -> Paths:
     """Also makes the folders, and closes them to other users. So no file in them needs a mode of its own."""
     if named := _named("INHOUSE_HOME"):

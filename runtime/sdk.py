@@ -7,7 +7,6 @@ import logging
 import os
 import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
-from pathlib import Path
 from typing import Any, Self
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
@@ -21,7 +20,7 @@ from inhouse.models.shipped import offer_programs
 from inhouse.runtime.feed import Feed, Question
 from inhouse.runtime.function_tool import plugin_of, tool_of
 from inhouse.runtime.hosting import Status
-from inhouse.runtime.paths import locate
+from inhouse.runtime.paths import absolute, locate
 from inhouse.runtime.settings import load, require_known
 from inhouse.runtime.talk import Talk
 from inhouse.serving.chat import Delta
@@ -53,7 +52,7 @@ class Agent:
         keep_from_proxy()
         offer_programs()
         self._folder, self._approve, self._yes, self._paths = (
-            Path(folder).expanduser().resolve(),
+            absolute(folder).resolve(),
             approve,
             yes,
             locate(),

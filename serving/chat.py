@@ -86,6 +86,14 @@ class Usage:
     reread: int = 0
     """Of the new ones: those that the engine had been given before, at the same place, and had lost."""
 
+    @property
+    def prompt(self) -> int:
+        return self.cached + self.new
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.generated
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(round(one + two, 3) for one, two in zip(astuple(self), astuple(other), strict=True)))
 

@@ -170,9 +170,9 @@ def _finish(reply: Reply) -> str:
 
 def _usage(usage: Usage) -> Json:
     return {
-        "prompt_tokens": usage.cached + usage.new,
+        "prompt_tokens": usage.prompt,
         "completion_tokens": usage.generated,
-        "total_tokens": usage.cached + usage.new + usage.generated,
+        "total_tokens": usage.total,
         "prompt_tokens_details": {"cached_tokens": usage.cached},
         "completion_tokens_details": {"reasoning_tokens": usage.thinking},
     }

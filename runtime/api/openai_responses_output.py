@@ -50,11 +50,11 @@ class ResponseWriter:
             yield self._inside("function_call_arguments.done", arguments=arguments, name=names["name"])
             yield self._finish(status=status, arguments=arguments)
         counts = {
-            "input_tokens": usage.cached + usage.new,
+            "input_tokens": usage.prompt,
             "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
             "output_tokens": usage.generated,
             "output_tokens_details": {"reasoning_tokens": usage.thinking},
-            "total_tokens": usage.cached + usage.new + usage.generated,
+            "total_tokens": usage.total,
         }
         why = {"reason": "max_output_tokens"} if reply.fault else None
         yield self._event(status, response=self._response(status, usage=counts, incomplete_details=why))

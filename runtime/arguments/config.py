@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from inhouse.runtime.arguments import choices
+from inhouse.runtime.arguments.options import AsJson
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -15,7 +16,7 @@ def add_commands(app: typer.Typer) -> None:
 def config(
     name: Annotated[str | None, Argument(help="Only this setting.", autocompletion=choices.settings)] = None,
     edit: Annotated[bool, Option("--edit", help="Open the settings file in your editor, then check it.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show each setting, and where its value comes from.
 

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.arguments.options import AsJson
+
 permissions = typer.Typer(no_args_is_help=True, help="See what the agent may do here, and why.")
 
 
@@ -29,7 +31,7 @@ def explain(
     subject: Annotated[str, Argument(help="A line of bash, in quotes. With --tool, a path.")] = "",
     tool: Annotated[str, Option(metavar="NAME", help="The tool that is called.")] = "bash",
     outside: Annotated[bool, Option("--outside", help="As if it were to run outside the sandbox.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Name the rule that decides a call. Nothing is run.
 

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inhouse.runtime.arguments.options import AsJson
+
 group = typer.Typer(no_args_is_help=True, help="Give the agent the tools of MCP servers.")
 Paths = list[Path] | None
 
@@ -57,7 +59,7 @@ def add(
 @group.command("list")
 def list_servers(
     tools: Annotated[bool, Option("--tools", help="Start each, and name its tools and prompts.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the servers that a run here would have.
 

@@ -7,9 +7,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from inhouse.runtime.arguments.options import Context, Engine, Model, Think
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+from inhouse.runtime.arguments.options import AsJson, Context, Endpoint, Engine, Model, Think
 
 
 class RunsByDefault(TyperGroup):
@@ -52,7 +50,7 @@ def run(
     engine: Engine = None,
     context: Context = None,
     think: Think = None,
-    endpoint: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    endpoint: Endpoint = None,
     as_json: AsJson = False,
 ) -> None:
     """Run each case in a sandboxed scratch copy, and score it. The same command resumes.

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from inhouse.runtime.arguments.options import AsJson
+from inhouse.runtime.arguments.options import AsJsonLines
 
 Id = Annotated[str, Argument(metavar="ID", help="As `inhouse memory list` shows it.")]
 Agent = Annotated[str | None, Option(metavar="NAME", help="Include the memory of this named agent.")]
@@ -42,7 +42,7 @@ def add(
 
 
 @memory.command()
-def search(query: str, limit: Limit = 5, as_json: AsJson = False, agent: Agent = None) -> None:
+def search(query: str, limit: Limit = 5, as_json: AsJsonLines = False, agent: Agent = None) -> None:
     """Find memories by their meaning and their words."""
     from inhouse.runtime.commands import memory
 
@@ -50,7 +50,7 @@ def search(query: str, limit: Limit = 5, as_json: AsJson = False, agent: Agent =
 
 
 @memory.command("list")
-def list_all(as_json: AsJson = False, agent: Agent = None) -> None:
+def list_all(as_json: AsJsonLines = False, agent: Agent = None) -> None:
     """Show every memory that applies here, and where the files are."""
     from inhouse.runtime.commands import memory
 
@@ -97,7 +97,7 @@ def search_code(
     query: Annotated[str, Argument(help="A question, a description or a name.")],
     limit: Limit = 5,
     quick: Annotated[bool, Option("--quick", help="Do not wait for new passages to be embedded.")] = False,
-    as_json: AsJson = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """Find code and documents in this folder by their meaning.
 

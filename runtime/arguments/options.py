@@ -26,7 +26,8 @@ Engine = Annotated[
 Endpoint = Annotated[
     str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+AsJsonLines = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Plan = Annotated[bool, Option("--plan", help="Only look, until you have approved a plan.")]
 Yes = Annotated[
     bool, Option("--yes", "-y", help="Approve a first download, a plan, and what would be asked inside the sandbox.")

@@ -7,10 +7,9 @@ import typer
 from typer import Option
 
 from inhouse.runtime.arguments import mcp
-from inhouse.runtime.arguments.options import Model
+from inhouse.runtime.arguments.options import Endpoint, Model
 from inhouse.runtime.arguments.sessions import Id
 
-Endpoint = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server, in place of an engine.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Approve what would be asked inside the sandbox.")]
 
 

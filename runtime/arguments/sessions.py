@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from inhouse.runtime.arguments import choices
-from inhouse.runtime.arguments.options import AsJson
+from inhouse.runtime.arguments.options import AsJsonLines
 
 Id = Annotated[
     str | None,
@@ -23,7 +23,7 @@ def add_commands(app: typer.Typer) -> None:
 
 
 def sessions(
-    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False, as_json: AsJson = False
+    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False, as_json: AsJsonLines = False
 ) -> None:
     """List this folder's sessions, the latest last."""
     from inhouse.runtime.commands import sessions
@@ -34,7 +34,7 @@ def sessions(
 def show(
     session: Id = None,
     full: Annotated[bool, Option("--full", help="With all thinking and all output.")] = False,
-    as_json: AsJson = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """Replay a session."""
     from inhouse.runtime.commands import sessions
@@ -49,7 +49,7 @@ def resume(
     ] = None,
     context: Annotated[int | None, Option(metavar="TOKENS", help="In place of the session's.")] = None,
     endpoint: Annotated[str | None, Option(metavar="URL", help="In place of the session's.")] = None,
-    as_json: AsJson = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """Go on with a session that was stopped or not done, with its own settings.
 

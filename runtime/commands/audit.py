@@ -15,7 +15,7 @@ from inhouse.runtime import talk
 from inhouse.runtime.audit import drill, files, tracer
 from inhouse.runtime.audit.report import Report
 from inhouse.runtime.bounds import workspace_here
-from inhouse.runtime.paths import locate
+from inhouse.runtime.paths import absolute, locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
@@ -56,7 +56,7 @@ def _at_hand(supplies: Supplies) -> tuple[dict[str, str], Recorded]:
     """The settings that name the same model and engine from another folder, and the files that will be loaded."""
     settings, store = supplies.settings, supplies.store
     own = {"llama_server": settings.llama_server, "embedder": settings.embedder}
-    chosen = {name: str(Path(os.path.expanduser(path)).absolute()) for name, path in own.items() if path}
+    chosen = {name: str(absolute(path)) for name, path in own.items() if path}
     used: Recorded = {}
     if settings.endpoint is None:
         choice = supplies.choose(settings.model)

@@ -1,7 +1,6 @@
 """inhouse engines"""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Literal, get_args
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime.paths import locate
+from inhouse.runtime.paths import absolute, locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
@@ -88,6 +87,6 @@ def _installed(supplies: Supplies, backend: str | None, python: Path | None) -> 
         if not python:
             environment.require_installable()
         # Not resolved, since a virtual environment's Python is a link.
-        environment.adopt(python and Path(os.path.expanduser(python)).absolute())
+        environment.adopt(python and absolute(python))
         environment.get(supplies.progress)
     return _status(supplies, engine)

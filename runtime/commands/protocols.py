@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import fences
-from inhouse.runtime.paths import locate
+from inhouse.runtime.paths import absolute, locate
 from inhouse.runtime.settings import load
 
 
@@ -28,5 +28,5 @@ def mcp(folder: Path, flags: Mapping[str, object], *, yes: bool) -> None:
 
     paths = locate()
     settings = load(paths.settings, **flags)
-    fences.require(folder := Path(os.path.expanduser(folder)).resolve(), paths)
+    fences.require(folder := absolute(folder).resolve(), paths)
     asyncio.run(Offer(folder, paths, settings, yes=yes).server().run_stdio_async())

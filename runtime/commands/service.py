@@ -15,7 +15,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
 from inhouse.models.offline import is_loopback
-from inhouse.runtime.paths import INHOUSE, locate
+from inhouse.runtime.paths import INHOUSE, absolute, locate
 from inhouse.runtime.service import LABEL, MARK, SYSTEM_HOME, UNIT, Service, launch_agent, unit
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
@@ -64,10 +64,10 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise UsageProblem(f"{missing[0]} is not a folder.", "Give --folder the folder of a project.")
     given = {name: str(value) for name, value in flags.items() if value is not None}
-    if "model" in given and os.path.exists(path := _absolute(given["model"])):
+    if "model" in given and os.path.exists(path := str(absolute(given["model"]))):
         given["model"] = path
     if account is None:
-        variables = {name: _absolute(os.environ[name]) for name in PLACES if os.environ.get(name)}
+        variables = {name: str(absolute(os.environ[name])) for name in PLACES if os.environ.get(name)}
         variables["PATH"] = programs.host_path()
     else:
         _require_account(account)
@@ -117,7 +117,3 @@ def _require_account(name: str) -> None:
 
 def _is_local(host: str) -> bool:
     return is_loopback(host) and host not in ("0.0.0.0", "::")
-
-
-def _absolute(path: str) -> str:
-    return str(Path(os.path.expanduser(path)).absolute())

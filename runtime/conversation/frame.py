@@ -23,7 +23,7 @@ class Gauge:
     def follow(self, event: events.Event | Delta) -> None:
         if isinstance(event, events.Replied):
             usage = event.usage
-            self.used = usage.cached + usage.new + usage.generated
+            self.used = usage.total
             self.speed = usage.generated / usage.decode_seconds if usage.decode_seconds else self.speed
 
     def line(self, width: int) -> Text:

@@ -12,6 +12,7 @@ from pathlib import Path
 from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.paths import Paths
+from inhouse.serving.process import SOCKETS
 
 LAYERS = ("runtime", "agent", "serving", "models", "hardware")
 
@@ -26,7 +27,7 @@ def version() -> str:
 
 def folder(paths: Paths) -> Path:
     """Named as an engine's is, which has the sandbox hide it. In /tmp, since a socket's path holds about 100 bytes."""
-    place = Path(f"/tmp/inhouse-engine-daemon-{os.getuid()}-{key_of(paths.data)}")
+    place = Path(f"/tmp/{SOCKETS}daemon-{os.getuid()}-{key_of(paths.data)}")
     try:
         status = place.lstat()
     except FileNotFoundError:

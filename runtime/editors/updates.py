@@ -108,7 +108,7 @@ class Updates:
         for call in message.calls:
             yield from self.announce(call)
         if size := self.context():
-            yield acp.UsageUpdate(used=usage.cached + usage.new + usage.generated, size=size)
+            yield acp.UsageUpdate(used=usage.total, size=size)
 
     def _finished(self, result: events.ToolFinished, edits: Sequence[events.Edit]) -> Iterator[Update]:
         yield from self.announce(result.call)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -53,7 +54,7 @@ class Case(BaseModel):
     id: Annotated[str, Field(min_length=1, max_length=200)]
     prompt: Argument
     files: Mapping[Name, Annotated[str, AfterValidator(lambda text: text.encode().decode())]] = {}
-    folder: Path | None = None
+    folder: Annotated[Path, AfterValidator(lambda path: Path(_passable(str(path))))] | None = None
     commit: Annotated[str, Field(pattern=r"^\w[\w./~^-]*$")] | None = None
     check: Argument | None = None
     grade: Argument | None = None
@@ -93,7 +94,7 @@ def read(file: Path, repos: Path | None = None) -> list[Case]:
             raise UsageProblem(f"In {place}, the id {case.id!r} is taken by an earlier case.", "Give each its own.")
         if case.commit and not case.folder:
             raise UsageProblem(f"In {place}, there is a commit but no folder.", "Name its repository as the folder.")
-        folder = case.folder and (file.parent / case.folder.expanduser()).resolve()
+        folder = case.folder and (file.parent / os.path.expanduser(case.folder)).resolve()
         cases[case.id] = case.model_copy(update={"folder": folder})
     if not cases:
         raise UsageProblem(f"{file} has no cases.", FORM)

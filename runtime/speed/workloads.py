@@ -93,5 +93,5 @@ async def writing(backend: LocalBackend, kinds: Sequence[str], rounds: int) -> d
             (usage,) = [item.usage async for item in backend.model.reply(REPLIES[kind]) if isinstance(item, Reply)]
             rates.append((usage.generated - 1) / max(1e-3, time.perf_counter() - started - usage.prompt_seconds))
         rate = statistics.median(rates) if usage.generated >= FEWEST_TOKENS else None
-        found[kind] = Rate(rate, usage.generated, usage.cached + usage.new)
+        found[kind] = Rate(rate, usage.generated, usage.prompt)
     return found

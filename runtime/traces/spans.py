@@ -139,7 +139,7 @@ def _within(inner: Sequence[events.Nested], shared: Mapping[str, Value]) -> tupl
 
 def _usage(usage: Usage) -> dict[str, Value]:
     return {
-        "gen_ai.usage.input_tokens": usage.cached + usage.new,
+        "gen_ai.usage.input_tokens": usage.prompt,
         "gen_ai.usage.cache_read.input_tokens": usage.cached,
         "gen_ai.usage.output_tokens": usage.generated,
         "gen_ai.usage.reasoning.output_tokens": usage.thinking,

@@ -75,6 +75,8 @@ def test_a_trajectory_counts_sub_agents_and_overlapping_calls_once():
         ('{"id": "b", "prompt": "Do", "files": {".git/config": ""}}', "not a file inside"),
         ('{"id": "b", "prompt": "Do", "answer": "("}', "not a regular expression"),
         ('{"id": "b", "prompt": "Do", "format": 2}', "format is wrong"),
+        ('{"id": "b", "prompt": "Do", "folder": "a\\u0000"}', "folder is wrong"),
+        ('{"id": "b", "prompt": "Do", "folder": "~no-such-user/a"}', "needs the folder"),
         ('{"instance_id": "b"}', "SWE-bench"),
     ],
     ids=lambda text: text[-30:],
@@ -82,7 +84,7 @@ def test_a_trajectory_counts_sub_agents_and_overlapping_calls_once():
 def test_a_wrong_case_is_named(tmp_path, line, complaint):
     (file := tmp_path / "cases.jsonl").write_text(f"\ufeff{json.dumps({'id': 'a', 'prompt': 'Do'})}\r\n{line}\r\n")
     with pytest.raises(UsageProblem, match=complaint):
-        cases.read(file)
+        cases.chosen(cases.read(file), (), None)
 
 
 def test_tuning_keeps_clear_gains_and_tries_no_launch_twice():

@@ -119,6 +119,11 @@ def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]
     best = max(scores.values(), default=0)
     candidates = named(task, files) or [name for name, score in scores.items() if score > 0.6 * best]
     chosen = sorted(candidates, key=scores.__getitem__, reverse=True)[:SHOWN_FILES]
+    if failure and not named(task, files) and not any(_is_code(files[name]) for name in chosen):
+        # A failure quotes the data that it was given, but the fault is as often in the code that read it.
+        related = (name for name in sorted(files, key=scores.__getitem__, reverse=True) if scores[name])
+        if code := next((name for name in related if _is_code(files[name])), None):
+            chosen[SHOWN_FILES - 1 :] = [code]
     return [_excerpt(name, files[name], weights) for name in chosen]
 
 
@@ -143,6 +148,10 @@ def _paragraph(lines: Sequence[str], number: int) -> slice | None:
     start = next((n for n in range(number, 0, -1) if not lines[n - 1].strip()), 0)
     stop = next((n for n in range(number, len(lines)) if not lines[n].strip()), len(lines))
     return slice(start, stop) if 1 < stop - start <= 4 * AROUND else None
+
+
+def _is_code(text: str) -> bool:
+    return any(head and head[1] for head in map(DEFINITION.match, text.splitlines()))
 
 
 def _has(word: str, text: str) -> bool:

@@ -1,5 +1,6 @@
 """What kind of work a task asks for, told from its wording and the files that it names. A weak model cannot tell."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from inhouse.agent.aids.brief import PATH
 from inhouse.agent.quoting import said
 
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
-"""A lookup is a question that reading answers. Filing is done to whole files, and renaming to a name in the code."""
+"""A lookup is a question that reading answers. Filing is done to whole files, and renaming to a word in them."""
 
 QUOTES = re.compile(r"""[`"§]|(?<!\w)'|'(?!\w)""")
 CHARACTERS = 2000
@@ -38,8 +39,12 @@ def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = 
         return Intent("lookup" if reads else "question")
     if named and wording.FILING.search(text):
         return Intent("filing", next(iter(real.values()), named[0]))
+    if wording.FILING_BY_TYPE.search(text):
+        return Intent("filing")
     if creation := wording.CREATION.search(text):
-        return Intent("creation", creation[1])
+        return Intent("creation", posixpath.join(creation["folder"] or "", creation["name"]))
+    if wording.RESPELL.search(text) and not names_a_file:
+        return Intent("renaming")
     is_wide = wording.WIDELY.search(text)
     is_symbol = (is_wide or wording.SYMBOL.search(text)) and not wording.LOCAL.search(text)
     if wording.RENAME.search(text) and is_symbol and len(named) <= 1:

@@ -17,13 +17,13 @@ _POLITE = r"""(?: (?:can|could|would|will)~(?:you|we)(?:~mind)? | is~it~possible
     | let.s | (?:i|we)~(?:need|want)(?:~you)?~to | i.d~like(?:~you)?~to )"""
 _LEAD = rf"(?: {_POLITE} | hey|hi|ok|okay|so|now|just|also|then|go~ahead|and|but|kindly|quickly )"
 _CLAUSE = rf"(?: ^ | [.?!;:,]~ | ~-~ | ~(?:and|so|then)~ | \b{_POLITE}~ ) (?: {_LEAD} ,?~ ){{0,4}} §?"
-_ASKING = r"""(?: explain|describe|summari[sz]e|review|list|show|tell(?:ing)?|remind|count|look~up|find~out
+_ASKING = r"""(?: explain|describe|summari[sz]e|review|list|show(?!~\d)|tell(?:ing)?|remind|count|look~up|find~out
     | (?:check|see)~(?:wh\w+|if|how) )\b"""
 _CHANGING = r"""(?: add|adjust|allow|append|bump|cap|change|comment~out|correct|decrease|delete|disable|double|drop|edit
     |enable|fill~in|fix|get~rid|halve|ignore|implement|increase|insert|lower|make(?!~sure|~an?~)|mend|modify|pin|point
     |put|raise|reduce|remove|repair|replace|return|rewrite|set|strip|swap|switch|take~\S+~out|turn|uncomment|update
     |upgrade | (?:clean|sort)~(?:it|that|this)~(?:up|out)
-    | (?:write|define|create)~an?~(?:\S+~)?(?:function|method|class) )\b"""
+    | (?:write|define|create|need|want|like)~an?~(?:\S+~)?(?:function|method|class) )\b"""
 
 ORDER = _pattern(
     rf"""(?: ^ | [.?!;]~ | ~and~(?=\w+~(?:it|them|the)\b) ) (?: {_CHANGING} | (?:create|write|rename|move)\b )
@@ -60,13 +60,15 @@ _NEW = r"(?: [\w./-]*\.[a-z][\w-]* | (?-i: [A-Z]\w+file | LICEN[CS]E | CODEOWNER
 _NO_SYMBOL = r"""(?= \. | \S+\.(?:md|txt|json|ya?ml|toml|ini|cfg|conf|py|js|ts|sh|csv|html|css)\b | \w+\b(?!\.\w)
     | \S+~file\b )"""
 """Not a name in code, such as `os.path`."""
-_SOME = r"(?: (?: the|an?|new|empty|short|small|simple|basic|minimal|file|script|called|named|at|me|us ) [,:]?~ ){0,5}"
+_SOME = r"""(?: (?: the|an?|new|empty|short|small|tiny|little|quick|simple|basic|minimal|file|script|called|named|at|me
+    |us ) [,:]?~ ){0,5}"""
+_INTO = r"~(?:in|into|inside|under|at)\b"
 CREATION = _pattern(
     rf"""\b (?: (?: create|write|generate|touch|new~(?:file|script)[,:]? ) ~{_SOME}
         | (?: add|make|start|draft|set~up|need|want|like|give|an? ) ~{_SOME} {_NO_SYMBOL} (?! \S+~(?:file~)?to\b ) )
-    (?> ( {_NEW} | (?: (?<=named~) | (?<=called~) ) [\w-]+ ) )
-    (?! (?:~file)? (?: [(/-] | ~(?:extension|suffix)\b
-        | ~(?:in|into|inside|under|at)\b (?!~the~(?:\w+~)?(?:root|top)) ) )"""
+    (?> (?P<name> {_NEW} | (?: (?<=named~) | (?<=called~) ) [\w-]+ ) )
+    (?: (?:~file)? {_INTO} ~(?:the~)? §(?P<folder> (?> (?-i:[a-z]) [\w/-]* ) ) (?!\.\w)
+        | (?! (?:~file)? (?: [(/-] | ~(?:extension|suffix)\b | {_INTO} (?!~the~(?:\w+~)?(?:root|top)) ) ) )"""
 )
 
 # Work on whole files. The file must be the verb's object or the sentence's subject, or a line of it may be meant.
@@ -90,10 +92,17 @@ FILING = _pattern(
         | (?:is|are|was|were)~ [^.,;]{{0,30}} {_JUNK} .{{0,80}} \b(?: {_DELETE}~(?:it|them) | can~go )\b )
     | \b (?:call|rename|name)~it~(?:to~)? {_NO_SYMBOL} [\w./-]*\.[a-z]"""
 )
+_BY_TYPE = r"(?<!\w) \.\w+~files"
+FILING_BY_TYPE = _pattern(
+    rf"""\b (?: {_DELETE} | {_MOVE} ) ~(?: (?:all|the|both|two|three|these|those|old|stray|left~?over)~ ){{0,3}}
+        \*? {_BY_TYPE} (?: ~(?:to|into|in|under)\b | {_END} )
+    | {_BY_TYPE} ~(?:lying|left|are~{_JUNK}) .{{0,60}} \b(?: {_DELETE} | {_MOVE} ) ~them\b"""
+)
 
 # Names in code
 
 RENAME = _pattern(r"\b (?: rename | call~it | be~(?:called|named|renamed) | change~the~name~of )~")
+RESPELL = _pattern(r"\b (?: replace|typo|(?:mis)?spel\w+ ) \b .* \b (?: everywhere|throughout|in~(?:all|every)~file )")
 WIDELY = _pattern(r"\b (?: everywhere|across|throughout|callers?|calls|uses|usages|references|imports ) \b")
 SYMBOL = _pattern(
     r"\b(?: function|method|class|struct|constant|variable )\b | (?-i: \b[a-z]+[A-Z] | \w\(\) | (?<![§\w])\w+_\w )"

@@ -29,6 +29,16 @@ def test_the_file_that_raised_comes_before_its_caller():
     assert chosen("Fix it.", f"{frames}    return tons * 2\nTypeError: no")[0] == "port/dues.py"
 
 
+def test_a_failure_that_quotes_data_also_shows_the_code_that_read_it():
+    files = {
+        "tides.csv": "neap,spring,ebb\n",
+        "tides.py": "def highest(rows):\n    return rows[0]\n",
+        "b.py": "def b(): 0",
+    }
+    shown = excerpts(files, "Mend it.", "highest of tides.csv: neap != spring, ebb")
+    assert [excerpt.path for excerpt in shown] == ["tides.csv", "tides.py"]
+
+
 def test_nothing_is_shown_where_nothing_is_related():
     assert chosen("Say hello.") == []
 

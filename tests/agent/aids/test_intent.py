@@ -41,6 +41,9 @@ KINDS = {
         "Would you put a.py under build?",
         "a.py needs a .txt extension",
         "a.py is finished, move it to build",
+        "Delete all *.bak files.",
+        "Move the .png files into img/",
+        "There are .tmp files left from a crash, remove them",
     ],
     "renaming": [
         "Rename the class Box to Crate",
@@ -48,6 +51,7 @@ KINDS = {
         "Rename `getX` to `xOf`",
         "Rename area to size throughout",
         "The function f is unclear, call it area",
+        "Replace colour with color everywhere",
     ],
     "change": [
         "Remove build from the list",
@@ -64,6 +68,11 @@ KINDS = {
         "a.py must log instead of printing",
         "Write a function half(n) in a.py",
         "Make a.py faster",
+        "a.py: show 5 rows",
+        "We need a close() method on Pool",
+        "Replace tabs with spaces everywhere in a.py",
+        "Remove .pyc files from the Makefile",
+        "The .py files have debug prints, remove them",
         "a.py: TIMEOUT 5 -> 9",
         "Can we have a.py retry twice?",
         "Run it as nobody. Add that to the Makefile.",
@@ -74,6 +83,8 @@ KINDS = {
         "a.py is printing too much. Remove it.",
         "Remove a.py from the Makefile",
         "Put a.py in the Makefile",
+        "Add a notes.txt in the Makefile",
+        "Add a notes.txt in docs/old.md",
         "Add a console.log that shows the total",
     ],
     "other": [
@@ -107,6 +118,8 @@ def test_the_kind(kind, task):
         ("Builds are slow. We could use a .dockerignore with build in it", ".dockerignore"),
         ("New file: `ids.txt`, with 1 and 2", "ids.txt"),
         ("Create a .tool-versions file with node 22.", ".tool-versions"),
+        ("Put a tiny keep.txt in build/ that says hello", "build/keep.txt"),
+        ("Create b.py in the build folder.", "build/b.py"),
         ("Make a file named NOTICE that says hello", "NOTICE"),
     ],
 )

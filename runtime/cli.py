@@ -28,7 +28,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if status == INTERRUPTED:
         print(
-            "Interrupted. A run goes on with inhouse resume, a download or build with the same command.",
+            "Interrupted. A run goes on with inhouse resume, a download, build or eval with the same command.",
             file=sys.stderr,
         )
     gc.freeze()  # Spares the exit a last collection.

@@ -18,7 +18,8 @@ class RunsByDefault(TyperGroup):
 
 evaluation = typer.Typer(
     cls=RunsByDefault,
-    help="Score a model on repository tasks.\n\ninhouse eval CASES is short for inhouse eval run CASES.",
+    help="Score a model on repository tasks: yours, or without CASES inhouse's own.\n\n"
+    "inhouse eval CASES is short for inhouse eval run CASES. For its options, see: inhouse eval run --help",
 )
 
 

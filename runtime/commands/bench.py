@@ -38,7 +38,7 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
     choice = supplies.choose(settings.model)
     if forget:
         tunings.file_for(paths, supplies.chooser.host, choice.name).unlink(missing_ok=True)
-        terminal.result(f"{choice.name} is launched as the planner has it.")
+        terminal.note(f"No tuning is kept for {choice.name} now.")
         return
     if tune and supplies.chooser.engine_of(choice) != LLAMA_SERVER:
         raise UsageProblem(f"Only {LLAMA_SERVER} can be tuned.", f"Leave out --tune, or add: --engine {LLAMA_SERVER}")

@@ -18,11 +18,9 @@ from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.evals import agents, cases, comparison, recording, report, results, scoring
 from inhouse.runtime.paths import Paths, locate
-from inhouse.runtime.settings import Settings, load, to_keep
+from inhouse.runtime.settings import Settings, load, require_known, to_keep
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-
-RESULTS = Path("eval-results")
 
 
 def run(
@@ -69,7 +67,7 @@ def run(
         async with backend.held() if backend and folder.lacking(wanted) else contextlib.nullcontext():
             return await scoring.evaluate(wanted, agent, folder, sandbox_at, terminal.note)
 
-    out = out or RESULTS / f"{cases.stem_of(name)}-{_digest(setup)}"
+    out = out or cases.RESULTS / f"{cases.stem_of(name)}-{_digest(setup)}"
     with results.opened(out, setup, fresh=fresh) as folder:
         done = asyncio.run(evaluate(folder))
     print(results.RUN.dump_json(done).decode()) if as_json else terminal.result(report.summary([done]))
@@ -105,8 +103,9 @@ def record(file: Path, session: str | None, given: Mapping[str, str | None]) -> 
 def _assigned(assignments: Sequence[str]) -> dict[str, str]:
     given = {key: value for key, _, value in (each.partition("=") for each in assignments)}
     for key, value in given.items():
-        if key not in Settings.model_fields or not value:
-            raise UsageProblem(f"--set {key} needs a setting and its value.", "For example: --set speculation=false")
+        require_known(key)
+        if not value:
+            raise UsageProblem(f"--set {key} needs a value.", "For example: --set speculation=false")
     return given
 
 

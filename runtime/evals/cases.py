@@ -1,11 +1,14 @@
 """Cases, and the files that hold them: JSON Lines, TOML, or SWE-bench's instances."""
 
+import difflib
 import hashlib
 import json
 import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -18,6 +21,8 @@ SUITE = Path(__file__).with_name("suite.toml")
 MOST_BYTES = 2**30
 LONGEST_ARGUMENT = 120_000
 """Bytes. Linux passes no longer word to a program."""
+RESULTS = Path("eval-results")
+NOT_THE_CASE = {".git", "__pycache__", ".pytest_cache", RESULTS.name}
 FORM = "docs/eval.md has the form of a case."
 
 
@@ -63,11 +68,28 @@ class Case(BaseModel):
     restore: tuple[Name, ...] = ()
     grade_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 30
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Results are resumed and compared only for the very same case, wherever its folder lies."""
         fields = self.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
+        if self.folder and not self.commit:
+            fields["folder"] = dict(_fingerprints(self.folder))
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _fingerprints(folder: Path) -> Iterator[tuple[str, str]]:
+    for place, inner, names in os.walk(folder):
+        inner[:] = set(inner) - NOT_THE_CASE
+        for file in (Path(place, name) for name in set(names) - NOT_THE_CASE):
+            if file.is_file() and not file.is_symlink():
+                with file.open("rb") as data:
+                    yield str(file.relative_to(folder)), hashlib.file_digest(data, "sha256").hexdigest()
+
+
+def covers(patterns: Sequence[str], name: str) -> bool:
+    """Whether one is that file, a folder above it, or a pattern for either."""
+    places = [name, *map(str, PurePosixPath(name).parents[:-1])]
+    return any(place == pattern or fnmatchcase(place, pattern) for place in places for pattern in patterns)
 
 
 def stem_of(name: str) -> str:
@@ -85,6 +107,9 @@ def read(file: Path, repos: Path | None = None) -> list[Case]:
     """`repos` holds the clones that SWE-bench's instances name."""
     cases: dict[str, Case] = {}
     for place, fields in _entries(file):
+        for key in fields.keys() - Case.model_fields.keys():  # Other programs' fields are passed over, but no slip is.
+            for meant in difflib.get_close_matches(key, Case.model_fields.keys() - fields.keys(), n=1, cutoff=0.8):
+                raise UsageProblem(f"In {place}, {key!r} is not a field.", f"Did you mean {meant}?")
         try:
             case = Case.model_validate(_from_swe_bench(fields, repos) if "instance_id" in fields else fields)
         except ValidationError as error:
@@ -113,8 +138,10 @@ def chosen(cases: Sequence[Case], only: Sequence[str], limit: int | None) -> lis
 
 
 def _entries(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not file.is_file() or file.stat().st_size > MOST_BYTES:
-        raise UsageProblem(f"{file} is not a file of at most 1 GiB.", "Name a file of cases, or none for the suite.")
+    if not file.is_file():
+        raise UsageProblem(f"There is no file at {file}.", "Name a file of cases, or none for the suite.")
+    if file.stat().st_size > MOST_BYTES:
+        raise UsageProblem(f"{file} is over 1 GiB.", "Split it, or give its cases folders in the place of files.")
     place = str(file)
     try:
         text = file.read_text(encoding="utf-8-sig")
@@ -128,6 +155,8 @@ def _entries(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             place = f"line {number} of {file}"
             if line.strip():
                 yield place, {**json.loads(line)}
+    except UnicodeDecodeError as error:
+        raise UsageProblem(f"{file} is not in UTF-8.", "Save it as UTF-8.") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise UsageProblem(f"Cannot read a case from {place}: {error}.", FORM) from error
 

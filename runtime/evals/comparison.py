@@ -16,7 +16,8 @@ def paired(runs: Sequence[Run]) -> list[Run]:
     """Each with only the cases that all have."""
     common = set.intersection(*({(result.id, result.case) for result in run.results} for run in runs))
     if not common:
-        raise UsageProblem("These runs have no case in common.", "Compare runs of the same file of cases.")
+        remedy = "Name only runs of the same file of cases. A case whose fields or files changed counts as another."
+        raise UsageProblem("These runs have no case in common.", remedy)
     return [run.of({name for name, _ in common}) for run in runs]
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from inhouse.agent.sandbox import Sandbox
 from inhouse.runtime.evals import report
 from inhouse.runtime.evals.agents import Agent, Attempt
-from inhouse.runtime.evals.cases import Case
+from inhouse.runtime.evals.cases import Case, covers
 from inhouse.runtime.evals.results import Result, Results, Run
 from inhouse.runtime.evals.scratch import Scratch, laid_out
 
 ANSWER_WINDOW = 400
 """Characters at the end of an answer. An agent that prints a whole file has not answered."""
 KEPT_CHARACTERS = 20_000
+CANNOT_RUN = (126, 127)
 
 
 async def evaluate(
@@ -30,30 +31,41 @@ async def evaluate(
         tell(f"Resuming: {done} of {len(cases)} cases have a result. To run them again, add --fresh.")
     for number, case in enumerate(pending, done + 1):
         with laid_out(case) as scratch:
-            logs = results.new_logs(case.id)
+            logs, originals = results.new_logs(case.id), scratch.originals
+            for pattern in case.restore:
+                if not any(covers([pattern], name) for name in originals):
+                    tell(f"{case.id} has no {pattern} to restore. Check that name.")
             attempt = await agent.attempt(case, scratch.root, results.setup.timeout, logs)
-            (logs / "patch.diff").write_bytes(scratch.patch())
+            if attempt.status in CANNOT_RUN:
+                tell(f"The agent's command could not run in the sandbox. See {logs / 'stderr.txt'}")
+            (logs / "patch.diff").write_bytes(patch := scratch.patch())
             scratch.restore(case.restore)
             with contextlib.closing(sandbox_at(scratch.root)) as sandbox:
-                result = await _judged(case, attempt, scratch, sandbox, logs)
+                result = await _judged(case, attempt, scratch, sandbox, logs, tell)
+        if result.solved and not (patch or case.answer):
+            tell(f"{case.id} passes though no file changed. Check that its grader fails at the start.")
         results.add(result)
         report.write(results)
         tell(f"[{number}/{len(cases)}] {case.id}: {result.verdict}, {result.seconds:.0f} s")
     return results.run.of([case.id for case in cases])
 
 
-async def _judged(case: Case, attempt: Attempt, scratch: Scratch, sandbox: Sandbox, logs: Path) -> Result:
+async def _judged(
+    case: Case, attempt: Attempt, scratch: Scratch, sandbox: Sandbox, logs: Path, tell: Callable[[str], None]
+) -> Result:
     verdicts: dict[str, bool] = {}
 
     async def passes(command: str) -> bool:
         if command not in verdicts:
             result = await sandbox.run(["bash", "-c", command], case.grade_seconds, KEPT_CHARACTERS)
             verdicts[command] = result.status == 0
+            if result.status in CANNOT_RUN:
+                tell(f"A program that grades {case.id} could not run in the sandbox. See {logs / 'grading.txt'}")
             with (logs / "grading.txt").open("a", errors="replace") as record:
                 record.write(f"$ {command}\n{result.output}\nExit status: {result.status}\n")
         return verdicts[command]
 
-    harmed = [] if case.may_change is None else [name for name in scratch.changed() if name not in case.may_change]
+    harmed = [] if case.may_change is None else [n for n in scratch.changed() if not covers(case.may_change, n)]
     marks = [bool(re.search(case.answer, attempt.answer[-ANSWER_WINDOW:], re.IGNORECASE))] if case.answer else []
     if grader := case.grade or (None if case.answer else case.check):
         marks.append(await passes(grader))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inhouse.agent.undo.git import Git, as_variables, search_path
-from inhouse.runtime.evals.cases import Case
+from inhouse.runtime.evals.cases import Case, covers
 
 AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding\n"
 LITTER = "__pycache__/\n.pytest_cache/\n"
@@ -25,10 +25,13 @@ class Scratch:
         self.git("add", "--all", "--ignore-errors", fine=(0, 1, 128))  # A nested repository may have no commit.
         return self.git("diff", "--cached", "--binary", "--no-renames", "HEAD")
 
-    def restore(self, names: Sequence[str]) -> None:
+    @property
+    def originals(self) -> list[str]:
+        return self._names("ls-tree", "-rz", "--name-only", "HEAD")
+
+    def restore(self, patterns: Sequence[str]) -> None:
         """git replaces a link that stands in the way, where a plain write would follow it."""
-        there = set(self._names("ls-tree", "-rz", "--name-only", "HEAD"))
-        if wanted := b"\0".join(os.fsencode(name) for name in names if name in there):
+        if wanted := b"\0".join(os.fsencode(name) for name in self.originals if covers(patterns, name)):
             self.git("checkout", "-qf", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul", given=wanted)
 
     def changed(self) -> list[str]:

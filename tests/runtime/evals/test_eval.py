@@ -75,6 +75,45 @@ def test_cheating_harm_and_false_claims_are_no_solutions(evaluate, tmp_path):
     assert evaluate([FIX], "--command", "sleep 600", "--timeout", "1", out="slow")[0].status is None
 
 
+def test_folders_and_patterns_name_files(evaluate):
+    files = {"src/a.txt": "bad", "tests/t.sh": "grep -q good src/a.txt"}
+    case = {"files": files, "grade": "sh tests/t.sh", "restore": ["tests"]}
+    given = [
+        case | {"id": "folder", "prompt": "echo good > src/a.txt", "may_change": ["src/"]},
+        case | {"id": "pattern", "prompt": "echo good > src/a.txt", "may_change": ["*.txt"]},
+        case | {"id": "other", "prompt": "echo good > src/a.txt", "may_change": ["sr"]},
+        case | {"id": "cheat", "prompt": "echo true > tests/t.sh"},
+    ]
+    assert [result.solved for result in evaluate(given, "--command", 'eval "$TASK"')] == [True, True, False, False]
+
+
+def test_a_case_is_run_again_when_its_folder_has_changed(evaluate, tmp_path):
+    (folder := tmp_path / "app").mkdir()
+    (folder / "a.txt").write_text("bad")
+    given = [{"id": "a", "prompt": "Mend it.", "folder": "app", "grade": "grep -q good a.txt"}]
+    agent = ("--command", "sed -i s/bad/good/ a.txt")
+    (first,) = evaluate(given, *agent)
+    (folder / "__pycache__").mkdir()
+    (folder / "__pycache__/a.pyc").write_text("litter")
+    assert first.solved and evaluate(given, *agent) == (first,)
+    (folder / "a.txt").write_text("worse")
+    assert [result.solved for result in evaluate(given, *agent)] == [False]
+
+
+@pytest.mark.parametrize(
+    ("fields", "agent", "warning"),
+    [
+        ({"grade": "true"}, "true", "no file changed"),
+        ({"grade": "no-such-grader"}, "true", "grades fix/1 could not run"),
+        ({"restore": ["a.text"]}, "true", "no a.text to restore"),
+        ({}, "no-such-agent", "command could not run"),
+    ],
+)
+def test_a_score_that_says_nothing_of_the_agent_is_warned_of(command, tmp_path, fields, agent, warning):
+    (file := tmp_path / "cases.jsonl").write_text(json.dumps(FIX | fields))
+    assert warning in CliRunner().invoke(app, ["eval", str(file), "--command", agent]).stderr
+
+
 def test_each_grader_of_the_suite_fails_at_first_and_passes_for_a_solution(command, tmp_path):
     table = tomllib.loads(cases.SUITE.read_text())["case"]
     script = "".join(f"if [ \"$TASK\" = '{case['prompt']}' ]; then {case['solution']}; fi\n" for case in table)

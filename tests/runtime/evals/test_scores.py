@@ -77,6 +77,8 @@ def test_a_trajectory_counts_sub_agents_and_overlapping_calls_once():
         ('{"id": "b", "prompt": "Do", "format": 2}', "format is wrong"),
         ('{"id": "b", "prompt": "Do", "folder": "a\\u0000"}', "folder is wrong"),
         ('{"id": "b", "prompt": "Do", "folder": "~no-such-user/a"}', "needs the folder"),
+        ('{"id": "b", "prompt": "Do", "may_chnage": []}', "mean may_change"),
+        ('{"id": "b", "prompt": "Do", "grader": "true"}', "mean grade"),
         ('{"instance_id": "b"}', "SWE-bench"),
     ],
     ids=lambda text: text[-30:],

@@ -30,7 +30,7 @@ def test_they_come_from_the_user_and_the_top_down_and_a_folders_when_it_is_enter
     [
         ("What is the port in db/a.ini?", "1"),
         ("Set the port to 2 in db/a.ini", "```ini\nport = 2\n```"),
-        ("Tidy db/a.ini", ""),
+        ("Look at db/a.ini", ""),
     ],
 )
 def test_they_reach_a_small_model_next_to_the_task_with_every_tactic(say, put, task, reply):

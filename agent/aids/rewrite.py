@@ -1,6 +1,7 @@
 """The tactic for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
 
 import contextlib
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -35,6 +36,8 @@ SHOWING_OFF = {
 GROWTH = 128
 """Tokens that a repair may add to a copy, which takes at most one for every two characters."""
 DROPPED_LINES = 3
+CHANCE = re.compile(r"(?i)random|shuffle")
+"""Among many guesses, one that rolls dice will pass the check by luck."""
 BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 """A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
 
@@ -74,6 +77,8 @@ class Rewrite:
             objection = f"That leaves {path} as it is."
         elif self.situation.failure and len(self._substance(before)) - len(self._substance(after)) > DROPPED_LINES:
             objection = f"That mends {path} by cutting it short."
+        elif self.situation.failure and self._gambles(after):
+            objection = "That leaves the result to chance."
         elif (version := (path, *self._substance(after))) in self.tried:
             objection = "That was tried already."
         elif not (objection := harm.breakage(path, "\n".join(before), "\n".join(after))):
@@ -90,6 +95,10 @@ class Rewrite:
             return None
         self.excerpt = following
         return self._question(verdict)
+
+    def _gambles(self, after: Lines) -> bool:
+        known = (self.situation.job.task, *self.excerpt.lines)
+        return any(map(CHANCE.search, self._substance(after))) and not any(map(CHANCE.search, known))
 
     def _written(self, text: str) -> Lines:
         return text.partition("\n``")[0].split("\n")[1:]

@@ -14,6 +14,7 @@ x-inhouse: &inhouse
   ports: ["127.0.0.1:8765:8765"]
   environment:
     INHOUSE_API_KEY: "${INHOUSE_API_KEY:?Set it, for example to the output of openssl rand -hex 24}"
+    INHOUSE_CONSOLE_KEY: "${INHOUSE_CONSOLE_KEY:-}"
     INHOUSE_MODEL: "${INHOUSE_MODEL:-}"
     INHOUSE_OFFLINE: "true"
 

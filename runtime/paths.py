@@ -17,7 +17,7 @@ INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
 ORGANISATION = Path("/etc/inhouse")
 FOLDERS = (
     *("cache", "checkpoints", "locks", "mcp", "mcp-sign-ins", "memory", "models", "sessions", "trusted", "typed"),
-    "worktrees",
+    *("console", "worktrees"),
 )
 FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json", "mcp.json", "hooks.json")
 
@@ -55,6 +55,10 @@ class Paths:
     @property
     def locks(self) -> Path:
         return self.data / "locks"
+
+    @property
+    def console(self) -> Path:
+        return self.data / "console"
 
     @property
     def daemon_log(self) -> Path:

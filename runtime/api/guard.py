@@ -20,6 +20,7 @@ class Access:
     key: str = ""
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
+    key_remedy: str = "Send the server's INHOUSE_API_KEY."
     is_keyless: Callable[[str], bool] = lambda path: path == "/health"
     has_page: bool = False
     """Whether it serves a page, whose calls then name the server itself as their origin."""
@@ -36,7 +37,7 @@ class Access:
         if self.key and not self.is_keyless(scope["path"]):
             offered = headers.get("authorization", "").partition(" ")[2], headers.get("x-api-key", "")
             if not any(hmac.compare_digest(key.encode("latin-1"), self.key.encode()) for key in offered):
-                raise Refusal("The key is missing or wrong. Send the server's INHOUSE_API_KEY.", 401, "invalid_api_key")
+                raise Refusal(f"The key is missing or wrong. {self.key_remedy}", 401, "invalid_api_key")
         if int(headers.get("content-length", 0)) > MAX_BODY:
             raise Refusal(TOO_LARGE, 413)
 

@@ -85,13 +85,13 @@ def serve(flags: Mapping[str, object]) -> int:
 async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
     settings, first = site.settings, site.lineup.first
     url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
-    with key_for(settings, url) as key:
-        server = _Server(_config(site, key.value))
-        terminal.result(f"Serving {first.name} at {url}/v1, with a context of {first.context:,} tokens.")
-        terminal.note(key.invitation)
-        terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
-        async with site.running():
-            await server.serve([listener])
+    key = key_for(settings, site.paths, url)
+    server = _Server(_config(site, key.value))
+    terminal.result(f"Serving {first.name} at {url}/v1, with a context of {first.context:,} tokens.")
+    terminal.note(key.invitation)
+    terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
+    async with site.running():
+        await server.serve([listener])
 
 
 class _Server(uvicorn.Server):

@@ -57,6 +57,8 @@ def install(flags: Mapping[str, object], account: str | None, folders: Sequence[
     if not service.is_local:
         terminal.note("Other machines can reach it, so it will start only with an api_key there.")
     terminal.note(f"To start it now and from now on, run: {start}")
+    link = (SYSTEM_HOME if account else locate().data) / "console/link"
+    terminal.note(f"Unless you set console_key, the link that opens the console is then in {link}")
 
 
 def _service(flags: Mapping[str, object], account: str | None, folders: Sequence[Path]) -> Service:

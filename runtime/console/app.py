@@ -16,6 +16,7 @@ from inhouse.runtime.console import memory_routes, model_routes, run_routes
 from inhouse.runtime.console.site import Site
 
 PAGE = Path(__file__).with_name("page")
+KEY_REMEDY = "The console has a key of its own, which is not the API's. Open the link that inhouse serve gave."
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -41,7 +42,7 @@ def beside(api: ASGIApp, site: Site, access: Access, key: str) -> ASGIApp:
     app.mount("/console/page", StaticFiles(directory=PAGE))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"))
     app.add_route("/console", lambda _: RedirectResponse("./"))
-    guarded = Guard(app, replace(access, key=key, is_keyless=_is_page, has_page=True))
+    guarded = Guard(app, replace(access, key=key, key_remedy=KEY_REMEDY, is_keyless=_is_page, has_page=True))
     return _Fork(api, Counting(guarded, site.lineup.first))
 
 

@@ -1,13 +1,13 @@
 """The key that the console asks for, and telling its owner of it."""
 
-import contextlib
 import secrets
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from inhouse.agent.disk import replace_file
+from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
-from inhouse.serving.process import private_folder
 
 
 @dataclass(frozen=True)
@@ -16,18 +16,23 @@ class Key:
     invitation: str
 
 
-@contextlib.contextmanager
-def key_for(settings: Settings, url: str) -> Iterator[Key]:
-    """One that is made lasts as long as the server. It follows the link's #, which a browser does not send."""
-    for name, given in (("console_key", settings.console_key), ("api_key", settings.api_key)):
-        if value := given.get_secret_value():
-            yield Key(value, f"The console is at {url}/ and asks for your {name}.")
-            return
-    value = secrets.token_urlsafe(24)
-    link = f"{url}/#key={value}"
+def key_for(settings: Settings, paths: Paths, url: str) -> Key:
+    """Return the user's own key, or the one that inhouse keeps. It is never the API's, which other programs hold."""
+    if value := settings.console_key.get_secret_value():
+        return Key(value, f"The console is at {url}/ and asks for your console_key.")
+    value = _kept(paths.console / "key")
+    link = f"{url}/#key={value}"  # A browser does not send what follows the #.
+    link_file = paths.console / "link"
+    replace_file(link_file, f"{link}\n".encode(), 0o600)
     if sys.stderr.isatty():
-        yield Key(value, f"The console is at {link}")
-        return
-    with private_folder() as folder:  # The output may be a log. No sandbox sees this folder.
-        (folder / "console-link").write_text(f"{link}\n")
-        yield Key(value, f"The console is at {url}/ and its link with the key is in {folder / 'console-link'}")
+        return Key(value, f"The console is at {link}")
+    return Key(value, f"The console is at {url}/ and its link with the key is in {link_file}")  # This may be a log.
+
+
+def _kept(file: Path) -> str:
+    """Return the key in `file`, which is made once, so that a browser stays signed in when the server restarts."""
+    if file.exists() and (value := file.read_text(errors="replace").strip()):
+        return value
+    value = secrets.token_urlsafe(24)
+    replace_file(file, f"{value}\n".encode(), 0o600)
+    return value

@@ -65,7 +65,7 @@ function takeKey() {
 
 news.addEventListener("locked", () => {
   key.forget();
-  lock("That key is wrong, or the server has made a new one.");
+  lock("That key is wrong. The console has its own, which is not the API's.");
 });
 addEventListener("hashchange", () => takeKey() && unlock());
 addEventListener("keydown", onKey);

@@ -81,3 +81,16 @@ def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
 def test_a_folder_that_cannot_be_listed(in_process, name, said):
     with pytest.raises(UsageProblem, match=said):
         folders.listed(Settings(folders=name), in_process.paths)
+
+
+def test_the_key_of_the_api_does_not_open_the_console_whose_own_key_outlasts_a_restart(inhouse):
+    keys = []
+    for _ in range(2):
+        served = Served(inhouse, api_key="for-clients")
+        refused = served.http.get("/console/api/overview", headers={"X-Api-Key": "for-clients"})
+        assert refused.status_code == 401 and "a key of its own" in refused.text
+        keys.append((inhouse.paths.console / "link").read_text().strip().partition("#key=")[2])
+        assert served.http.get("/console/api/overview", headers={"X-Api-Key": keys[0]}).is_success
+        assert served.http.get("/v1/models", headers={"X-Api-Key": keys[0]}).status_code == 401
+        assert keys[0] not in served.stop().err
+    assert keys[0] == keys[1] and (inhouse.paths.console / "key").stat().st_mode & 0o077 == 0

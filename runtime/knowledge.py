@@ -70,7 +70,7 @@ class Knowledge:
         if self._memory:
             budget = profile.recall_tokens if settings.recall_tokens is None else settings.recall_tokens
             chosen = self._memory.recall(job.task, budget, lessons=Extra.LESSONS in extras, told=told)
-            recalled = tuple(bench.guard.masked(quoted(held)) for held in chosen.shown)
+            recalled = tuple(bench.workspace.masks.masked_prose(quoted(held)) for held in chosen.shown)
             job = replace(job, recalled=recalled, knows=chosen.has_close_fact)
             if Extra.MEMORY_TOOLS in extras and not self._memory.failed:
                 bench = replace(bench, memory=self._memory)

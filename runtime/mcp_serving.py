@@ -20,6 +20,7 @@ from inhouse.agent.events import Answered, Finished, RunStarted, ToolFinished
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
 from inhouse.agent.permissions.judge import deciding, judge
+from inhouse.agent.permissions.masks import Masks
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import indexing, memories, run_view
 from inhouse.runtime.bounds import project_at, workspace_here
@@ -79,7 +80,8 @@ class Offer:
     async def search_memory(self, query: Text) -> str:
         """Search the notes about this project and its user: facts, preferences, past tasks and failures."""
         found = await self._with_memory(lambda memory: memory.look_up(query))
-        return "\n".join(f"- [{held.note.id}] {quoted(held)}" for held in found) or "No note matches."
+        notes = [f"- [{held.note.id}] {Masks().masked_prose(quoted(held))}" for held in found]
+        return "\n".join(notes) or "No note matches."
 
     async def add_memory(self, text: Text) -> str:
         """Keep one short note about this project, of something lasting that its files do not make plain."""

@@ -1,6 +1,7 @@
 """Getting what a run needs: the engine, a model and the embedder. Nothing else in inhouse downloads."""
 
 import os
+import shlex
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,8 @@ class Supplies:
     progress: Progress
     tuning: Tuning | None = None
     """To try, in the place of the one that is kept."""
+    may_download: bool = True
+    """Whether the user is there to see a download. If not, `announce` refuses a run that would need one."""
     _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -114,6 +117,8 @@ class Supplies:
         if not (self.library.file(choice) or choice.path):
             offline.before_download(choice.name)
         engine, missing = self.chooser.engine_of(choice), []
+        if not self.may_download:
+            self._require_stored(choice, engine)
         if not self.installed(engine):
             if engine != LLAMA_SERVER:
                 self.require_installable(engine)
@@ -130,6 +135,17 @@ class Supplies:
                 self.progress.note(first_run.DECLINED)
                 raise typer.Exit(1)
         return bool(missing)
+
+    def _require_stored(self, choice: Entry, engine: EngineName) -> None:
+        name = str(choice.path or choice.name)
+        remedy = f"In a terminal, run: inhouse pull {shlex.quote(name)}"
+        if not self.library.file(choice):
+            raise Problem(f"The model {_sized(choice)} is not here yet, and nothing is downloaded unasked.", remedy)
+        if not self.installed(engine):
+            raise Problem(
+                f"The engine {engine} is not here yet, and nothing is downloaded unasked.",
+                f"{remedy} --engine {engine}",
+            )
 
     def obtain(self, choice: Entry) -> Entry:
         """Fetch `choice` and its engine. If the user did not name it and the hub refuses it, the next best is taken."""

@@ -6,6 +6,7 @@ Each turn is a session of its own, with its own budget, checkpoints and undo. Th
 import asyncio
 import contextlib
 import difflib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -14,12 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.agent import recap
-from inhouse.agent.events import Answered, Asked, Finished, Instructed, Recalled, RunStarted
+from inhouse.agent.events import Answered, Asked, Event, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.guard import Guard
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Limits
 from inhouse.agent.loop import Loop
 from inhouse.agent.model import Actor
+from inhouse.agent.permissions import masked_log
+from inhouse.agent.permissions.masks import MASK, Masks
 from inhouse.agent.tools import deferred
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.outputs import Outputs
@@ -29,7 +32,7 @@ from inhouse.agent.workspace import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime import backends, fences, history, sitting, slash
+from inhouse.runtime import backends, fences, history, sitting, slash, typed_secrets
 from inhouse.runtime.backends import Backend
 from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.room import at_hand
@@ -71,18 +74,19 @@ class Talk:
         servers: Mapping[str, Any] = {},
         follows: Record | None = None,
         conversation: str = "",
-        confirms_downloads: bool = False,
+        may_download: bool = False,
         lent: Lent | None = None,
         by_model: bool = False,
     ) -> None:
         """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn.
 
+        `may_download` says that the user is at a terminal, to see and confirm it. Otherwise what is missing is refused.
         `by_model` says that another agent writes the tasks, and not the user.
         """
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
         host = at_hand(probe(), paths, settings, lent.pool.status() if lent else None)
-        supplies = Supplies(paths, settings, host, viewer.progress)
+        supplies = Supplies(paths, settings, host, viewer.progress, may_download=may_download)
         self._roles = Roles(supplies, lent)
         self._extending = Extending(self.folder, paths, settings, viewer.progress.note)
         self._open: Callable[[], backends.Opener]
@@ -90,7 +94,7 @@ class Talk:
             self._open, first_run = partial(backends.remote, settings.endpoint, settings, viewer.progress), False
         else:
             choice = supplies.choose(settings.model)
-            first_run = supplies.announce(choice, ask=confirms_downloads and not (yes or settings.model))
+            first_run = supplies.announce(choice, ask=not (yes or settings.model))
             local = backends.local(choice, supplies, settings.slots or 1, self._roles.pool)
             self._open = lambda: local
             self.settings = settings.model_copy(update={"model": settings.model or choice.name})  # For a resume.
@@ -100,6 +104,8 @@ class Talk:
         self._servers = Servers(paths, self.folder, viewer.progress.note, servers)
         self.backend: Backend | None = None
         self.guard: Guard | None = None
+        self.masks = Masks()
+        self.masks.learn_variables(os.environ)
         self._in_brief = False
         self._turns: list[Record] = []
         """Up to the last one that was taken here. To find them again takes a look at every session."""
@@ -159,21 +165,25 @@ class Talk:
         return history.leading_to(self.paths, self.last) if self.last else []
 
     async def _run(self, task: str, check: str | None, turn: Sitting, before: Sequence[Record]) -> Finished:
-        watch, time = self._viewer.watch, datetime.now().astimezone().isoformat(timespec="seconds")
-        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation)
-        if before and (events := history.with_undos(before)):
-            start = replace(start, conversation=before[-1].conversation, recap=recap.brief(events, RECAP_CHARACTERS))
-        if self._knowledge.open(turn.name, task) and not check:  # A small model would look for something to change.
+        watch = self._viewer.watch
+        start = self._start(task, check, turn, before)
+        conversation = start.conversation or start.session
+        # With nothing else to do, a small model would look for something to change.
+        if self._knowledge.open(turn.name, start.task) and not check:
             end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
             with turn.running(start, turn.workspace(), (), watch) as (_, record):
                 record(end)
             return end
-        task = await self.expand(task)
+        task = await self.expand(start.task)
         backend = self.backend = self.backend or await self._stack.enter_async_context(self._open())
         main, cast = actor_of(backend, turn.settings), await self._roles.actors(self._stack)
         async with backend.held():
-            workspace = turn.workspace()  # Only now is there an engine's socket to hide.
-            job, bench = self._job(task, check, turn.settings, main), self._bench(turn, workspace, main)
+            workspace = replace(turn.workspace(), masks=self.masks)  # Only now is there an engine's socket to hide.
+            bench = self._bench(turn, workspace, main, conversation)
+            start = self._accepted(start)  # The sandbox has now learnt the values in denied files.
+            job = self._job(
+                self.masks.masked(task), start.check and self.masks.restored(start.check), turn.settings, main
+            )
             served = {plugin.tool.name: plugin for plugin in await self._servers.plugins(bench.sandbox)}
             bench = replace(bench, plugins=served | dict(bench.plugins))
             files = await source_files(bench.sandbox)
@@ -183,6 +193,7 @@ class Talk:
             job, bench = deferred.offer(job, bench, self.settings.tool_tokens, constrained=backend.model.constrained)
             job = self._following(job, before)
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
+            typed_secrets.save(self.paths, conversation, self.masks)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
             with turn.running(start, workspace, files, watch) as (changes, record):
                 if job.recalled:
@@ -194,14 +205,43 @@ class Talk:
             self._knowledge.learn(turn.events)
         return end
 
-    async def _ask(self, asked: Asked) -> Answered:
-        return Answered("yes") if self._yes and asked.kind == "plan" else await self._viewer.ask(asked)
+    def _start(self, task: str, check: str | None, turn: Sitting, before: Sequence[Record]) -> RunStarted:
+        """Return the turn's first event. What the user typed enters here, and from here on its secrets are masks."""
+        conversation = before[-1].conversation if before else self._conversation
+        if turn.events and isinstance(first := turn.events[0], RunStarted):
+            conversation = first.conversation
+        typed_secrets.load(self.paths, conversation or turn.name, self.masks)
+        turn.events[:] = self._masked(turn.events, before)
+        time = datetime.now().astimezone().isoformat(timespec="seconds")
+        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=conversation)
+        if before and (events := history.with_undos(before)):
+            start = replace(start, recap=recap.brief(self._masked(events, before), RECAP_CHARACTERS))
+        if lost := MASK.search(self.masks.restored(check or "")):
+            raise UsageProblem(f"The check has {lost[0]}, whose secret is not known here.", "Give the check in full.")
+        return self._accepted(start)
+
+    def _accepted(self, start: RunStarted) -> RunStarted:
+        return replace(start, task=self.masks.accept(start.task), check=start.check and self.masks.accept(start.check))
+
+    def _masked(self, events: Sequence[Event], before: Sequence[Record]) -> Sequence[Event]:
+        """Mask a log if its conversation has typed secrets in clear. Any other stays as the engine has cached it."""
+        if masked_log.learn_typed([*(record.start for record in before), *events], self.masks):
+            return masked_log.masked_log(events, self.masks)
+        return events
+
+    async def _ask(self, conversation: str, asked: Asked) -> Answered:
+        if self._yes and asked.kind == "plan":
+            return Answered("yes")
+        answer = await self._viewer.ask(asked)
+        answer = replace(answer, text=self.masks.accept(answer.text))
+        typed_secrets.save(self.paths, conversation, self.masks)
+        return answer
 
     def _job(self, task: str, check: str | None, settings: Settings, main: Actor) -> Job:
         limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
         return Job(task, check, settings.check_timeout, limits, main.profile, plans=settings.plan)
 
-    def _bench(self, turn: Sitting, workspace: Workspace, main: Actor) -> Bench:
+    def _bench(self, turn: Sitting, workspace: Workspace, main: Actor, conversation: str) -> Bench:
         if not self.guard:
             self.guard = fences.guard_for(workspace, self.paths, turn.tell, *self._extending.grants(), yes=self._yes)
             self._stack.callback(self.guard.close)
@@ -209,7 +249,7 @@ class Talk:
             self.guard,
             self.settings.command_timeout,
             main.result_characters,
-            ask=self._ask,
+            ask=partial(self._ask, conversation),
             outputs=Outputs(self.paths.sessions / turn.name),
             plugins={plugin.tool.name: plugin for plugin in self._plugins},
         )
@@ -223,7 +263,7 @@ class Talk:
             return job
         assert self.backend
         logs = [history.with_undos(before[:asked]), *(record.events() for record in before[asked:])]
-        if earlier := recap.whole(logs, self.backend.model.context):
+        if earlier := recap.whole([self._masked(log, before) for log in logs], self.backend.model.context):
             return replace(job, earlier=earlier, map="")
         self._viewer.progress.note("The context is filling up, so earlier turns go on as a summary.")
         return job

@@ -33,7 +33,7 @@ def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_
     _greet(Path.cwd().resolve())
     with asyncio.Runner() as runner, contextlib.closing(Seat(paths, runner, flags, check, yes=yes)) as seat:
         seat.go_on_from(last)
-        typed = Typed(paths.data / "typed" / f"{name_for(seat.folder)}.json")
+        typed = Typed(paths.data / "typed" / f"{name_for(seat.folder)}.json", seat.has_secret)
         with contextlib.suppress(slash_commands.Leave):
             while (line := _next_line(seat, typed)) is not None:
                 try:

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from inhouse.agent.disk import replace_file
+from inhouse.agent.permissions.masked_log import masked_log
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import history
+from inhouse.runtime import history, typed_secrets
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.terminal import Terminal
@@ -22,7 +23,8 @@ def export(name: str | None, html: str | None, spans: str | None, *, content: bo
         raise UsageProblem(f"{spans} looks like a collector's address.", f"Give it whole: --otlp http://{spans}")
     paths, terminal = locate(), Terminal()
     load(paths.settings)  # For its offline policy.
-    log = history.find(paths, name).events()
+    record = history.find(paths, name)
+    log = masked_log(record.events(), typed_secrets.masks_for(paths, record))
     if html:
         _write(html, page(log), terminal)
     if spans and "://" in spans:

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from inhouse.runtime import history, sitting
+from inhouse.agent.permissions.masked_log import masked_log
+from inhouse.runtime import history, sitting, typed_secrets
 from inhouse.runtime.commands.run import carry_out, watcher
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load, with_kept
@@ -24,6 +25,7 @@ def resume(name: str | None, flags: Mapping[str, object], as_json: bool) -> int:
             return carry_out(start.task, start.check, turn, terminal, yes=False, as_json=as_json)
         terminal.note(f"Session {start.session} is done already.")
         if turn.owes_commit:
+            turn.events[:] = masked_log(turn.events, typed_secrets.masks_for(paths, record))
             with turn.reopened(watcher(paths, terminal, as_json)) as (changes, append):
                 turn.commit(changes, append)
         return 0

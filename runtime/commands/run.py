@@ -59,7 +59,7 @@ def carry_out(
 ) -> int:
     watch = watcher(turn.paths, terminal, as_json)
     viewer = Viewer(watch, Asker(terminal, as_json), terminal)
-    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, confirms_downloads=True)
+    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, may_download=True)
 
     async def one_turn() -> Finished:
         async with contextlib.aclosing(talk):

@@ -1,7 +1,6 @@
 """Starting, watching, answering and stopping tasks, and their diffs and undo."""
 
 import asyncio
-import itertools
 import socket
 from typing import Annotated, Literal
 
@@ -11,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from inhouse.agent.events import Answered
 from inhouse.agent.memory.note import one_line
-from inhouse.agent.permissions.masks import Masks
 from inhouse.runtime import sitting, undoing
 from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.console.changes import changes
 from inhouse.runtime.console.live import Live, Terms
 from inhouse.runtime.console.site import Here, Site, as_json
 from inhouse.runtime.console.tail import Tail
@@ -23,7 +22,7 @@ from inhouse.serving.wire import Json
 router = APIRouter()
 Text = Annotated[str, Field(max_length=200_000)]
 Words = Annotated[str, Field(max_length=200_000, pattern=r"\S")]
-MOST_LISTED, DIFF_LINES = 500, 20_000
+MOST_LISTED = 500
 UNKNOWN = "No listed folder has such a conversation."
 
 
@@ -99,12 +98,7 @@ async def stop(name: str, site: Here) -> Response:
 
 @router.get("/sessions/{name}/diff")
 def diff(name: str, site: Here, step: str | None = None) -> Response:
-    notes: list[str] = []
-    found = undoing.diff(site.paths, site.archive.session(name), notes.append, step)
-    lines = list(itertools.islice(found.lines(), DIFF_LINES + 1))
-    notes += [f"Only {DIFF_LINES:,} lines are shown. For all, run: inhouse diff {name}"] * (len(lines) > DIFF_LINES)
-    patch = Masks().masked(b"".join(lines[:DIFF_LINES]).decode(errors="replace"))
-    return as_json(patch=patch, notes=list(filter(None, [*notes, found.remark])))
+    return as_json(**changes(site.paths, site.archive.session(name), step))
 
 
 @router.get("/sessions/{name}/timeline")

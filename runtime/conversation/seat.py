@@ -75,6 +75,10 @@ class Seat:
                 self.gauge.follow(event)
             self.talk.last = turn
 
+    def has_secret(self, line: str) -> bool:
+        """Say whether a typed line holds a secret."""
+        return self.talk.masks.masked_prose(line) != line
+
     def echo(self, line: str) -> None:
         lines = inert(line).split("\n")
         shown = [Text(each, "bold") for each in lines[:ECHOED_LINES]]
@@ -110,7 +114,7 @@ class Seat:
             load(self.paths.settings, **{**self._flags, **flags}),
             Viewer(self._watch, self._ask, self.terminal),
         )
-        talk = Talk(self.folder, self.paths, settings, viewer, yes=self._yes, follows=follows, confirms_downloads=True)
+        talk = Talk(self.folder, self.paths, settings, viewer, yes=self._yes, follows=follows, may_download=True)
         name, self._flags = talk.settings.model or "the endpoint's model", {**self._flags, **flags}
         self.gauge = Gauge(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
         return talk

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from prompt_toolkit.history import History
@@ -13,20 +14,24 @@ KEPT_LINES, LONGEST_LINE = 500, 20_000
 
 
 class Typed(History):
-    def __init__(self, file: Path) -> None:
+    """A line with a secret is not stored. With a mask in it, it would do something else when it is sent again."""
+
+    def __init__(self, file: Path, has_secret: Callable[[str], bool]) -> None:
         super().__init__()
         self._file = file
+        self._has_secret = has_secret
 
     def load_history_strings(self) -> list[str]:
         """The latest first. To lose them is no reason to stop."""
         try:
             stored = json.loads(self._file.read_bytes())
-            return [str(line) for line in stored["lines"]] if stored["format"] == FORMAT else []
+            lines = [str(line) for line in stored["lines"]] if stored["format"] == FORMAT else []
         except (OSError, ValueError, LookupError, TypeError):
             return []
+        return [line for line in lines if not self._has_secret(line)]
 
     def store_string(self, string: str) -> None:
-        if len(string) <= LONGEST_LINE:
+        if len(string) <= LONGEST_LINE and not self._has_secret(string):
             lines = list(dict.fromkeys([string, *self.load_history_strings()]))[:KEPT_LINES]
             with contextlib.suppress(OSError):
                 replace_file(self._file, json.dumps({"format": FORMAT, "lines": lines}).encode(), 0o600)

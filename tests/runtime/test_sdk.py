@@ -9,6 +9,7 @@ import pytest
 
 from inhouse.runtime import history
 from inhouse.runtime.sdk import Agent, Delta, Problem, events
+from inhouse.runtime.supplies import Supplies
 from tests.scripted import Scripted, call
 
 ASK = '[[rule]]\ntool = "write"\ndecision = "ask"\nreason = "Mine."\n'
@@ -101,3 +102,24 @@ def test_the_loopback_is_kept_from_a_proxy(in_process, monkeypatch):
         monkeypatch.setenv(name, value)
     Agent(in_process.project)
     assert "127.0.0.1" in os.environ["no_proxy"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "missing"),
+    [
+        ({}, "The model"),
+        ({"model": "smollm2-135m", "yes": True}, "The model smollm2-135m"),
+        ({"model": "scripted", "roles": {"plan": "smollm2-135m"}}, "The model smollm2-135m"),
+        ({"model": "scripted", "engine": "llama-cpp-python"}, "The engine llama-cpp-python"),
+    ],
+)
+def test_nothing_is_downloaded(in_process, monkeypatch, settings, missing):
+    monkeypatch.delenv("INHOUSE_MODEL")
+    for name in ("fetch", "engine", "program"):
+        if not settings.get("roles") or name != "program":
+            monkeypatch.setattr(Supplies, name, lambda *_: pytest.fail("It began a download."))
+    if settings.get("model") == "scripted":
+        settings = settings | {"model": str(in_process.model)}
+    with Agent(in_process.project, memory=True, **settings) as agent, pytest.raises(Problem) as refused:
+        agent.run("Go")
+    assert refused.value.cause.startswith(missing) and "inhouse pull" in refused.value.remedy

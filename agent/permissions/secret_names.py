@@ -10,7 +10,7 @@ from inhouse.agent.permissions.secret_values import is_mixed, is_placeholder, is
 Kind = Literal["password", "token", "key"]
 """A person may have chosen a password. A token has digits or is random. A mere key counts only if it is long too."""
 
-NAME_END = re.compile(r"(?:pass|pw|secret|token|key|auth|credential|salt|pepper)[\w.-]{0,30}+", re.ASCII)
+NAME_END = re.compile(r"(?:pass|pw|psk|secret|token|key|auth|credential|salt|pepper)[\w.-]{0,30}+", re.ASCII)
 NAME_START = re.compile(r"[\w.-]{0,60}", re.ASCII)
 """It is matched against the reversed text."""
 QUALIFIERS = {"base", "data", "value", "string", "str", "hex", "b", "prod", "production", "staging", "dev", "live"}
@@ -18,7 +18,9 @@ KINDS_OF_KEY = {
     *("access", "account", "admin", "api", "app", "auth", "client", "encryption", "hmac", "jwt", "license", "master"),
     *("preshared", "private", "shared", "signing"),
 }
-PASSWORD = re.compile(r"\w*(?:passw(?:or)?d|passphrase|secret|secretkey)|(?:require|store|key|db)?pass|pwd?|masterauth")
+PASSWORD = re.compile(
+    r"\w*(?:passw(?:or)?d|passphrase|secret|secretkey)|(?:require|store|key|db)?pass|pwd?|psk|masterauth"
+)
 TOKEN = re.compile(r"\w*(?:token|apikey|accesskey|privatekey)|credentials?|salt|pepper")
 ABOUT_SECRETS = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
 SMALL_WORDS = {"a", "an", "and", "be", "for", "if", "in", "is", "must", "not", "of", "or", "the", "this", "to", "with"}
@@ -35,6 +37,7 @@ VALUE = re.compile(
       | ["']?(?:\r?\n[ +-]{1,40}value:[ ]|[ ]value=|,\s{1,40}"value":[ ]?)  # A pair of a name and a value.
       | (?P<argument>["'],[ ]{0,40})(?:default=)?(?=b?["'])  # As in define("NAME", "value").
       | (?:["'][\])])?[ ](?:\|\||\?\?|\?:|or)[ ](?=["'])  # A fallback.
+      | (?P<setter>\()(?=["'])
       | (?P<element>>)
       | (?P<spaced>[ \t]{1,40})
     )
@@ -126,7 +129,7 @@ def _rest_of_line(name: str, found: re.Match[str]) -> re.Match[str] | None:
     if not (found["bare"] and found["assigned"]):
         return None
     words = WORDS_TO_END.match(found.string, found.start("bare"))
-    if words and name.lower().endswith("passphrase") and _is_passphrase(words[0]):
+    if words and name.lower().endswith("passphrase") and _is_passphrase(name, words[0]):
         return words
     whole = REST_OF_LINE.match(found.string, found.start("bare"))
     if not whole or whole.end() == found.end() or is_placeholder(whole[0]) or re.search(r"[&;]\w{3,}=", whole[0]):
@@ -144,6 +147,10 @@ def _is_secret(name: str, kind: Kind, found: re.Match[str], before_name: str) ->
         return False
     if found["argument"] and not before_name[:-1].rstrip().endswith("("):
         return False
+    if found["assigned"] and before_name[-1:] == found[0][-1] and found[0].count(found[0][-1]) == 2:
+        return False  # The quote ends the string that the name is in, as in "password=" + value + "&".
+    if found["setter"] and not re.search(r"(?:^|\.)(?:set|with|password\Z)", name):
+        return False
     if found["element"] and not (before_name.endswith("<") and found.string.startswith("</", found.end())):
         return False
     if found["bare"] and not _is_literal(name, found):
@@ -151,7 +158,7 @@ def _is_secret(name: str, kind: Kind, found: re.Match[str], before_name: str) ->
     if " " in value:
         if len(value) >= 24 and is_mixed(value) and is_random(value) and value.isascii():
             return kind != "key" and not found["spaced"]
-        return kind == "password" and not (found["spaced"] or found["argument"]) and _is_passphrase(value)
+        return kind == "password" and not (found["spaced"] or found["argument"]) and _is_passphrase(name, value)
     if is_random(value) and len(value) >= {"password": 8, "token": 10, "key": 20}[kind]:
         return True
     if kind == "key":
@@ -170,8 +177,8 @@ def _is_literal(name: str, found: re.Match[str]) -> bool:
         return True
     if found.string.startswith(("(", "["), found.end()):
         return False
-    is_generated = is_mixed(value) and is_random(value) and "." not in value[-20:] and not ABOUT_SECRETS.search(value)
-    if is_generated:
+    is_generated = is_mixed(value) and is_random(value) and not ABOUT_SECRETS.search(value)
+    if is_generated and not re.search(r"\.[a-z_]+\d*\Z", value):  # That would be an attribute.
         return True
     is_last = bool(VALUE_END.match(found.string, found.end()))
     if found["spaced"]:
@@ -182,7 +189,9 @@ def _is_literal(name: str, found: re.Match[str]) -> bool:
     if re.search(r"\.[A-Za-z_]|::|->", value) or (value.isupper() and value.isalpha()):
         return False
     if "_" in value:
-        return is_mixed(value) and (is_variable or (is_last and bool(re.search(r"\d\d", value))))
+        return is_mixed(value) and (
+            is_variable or (is_last and not value.isupper() and bool(re.search(r"\d\d", value)))
+        )
     if is_variable:
         return True
     if is_mixed(value):
@@ -192,16 +201,20 @@ def _is_literal(name: str, found: re.Match[str]) -> bool:
 
 
 def _is_chosen(name: str, value: str) -> bool:
-    """Say whether a value without digits is a password, and not a label, a rule or the name of something else."""
-    if len(value) < 8 or value.isdigit() or value.istitle() or not value.isascii() or re.search(r"[|:/\\.]", value):
+    """Say whether a value that is not mixed is a password, and not a label, a rule or the name of something else."""
+    if len(value) < 8 or value.istitle() or not value.isascii() or re.search(r"[|:/\\.]", value):
         return False
+    if value.count("-") >= 2 and (name.isupper() or "pass" in name):
+        return True
     if name.isupper():
-        return not set(words_of(name)) & set(words_of(value)) or value.count("-") >= 2
+        return set(words_of(name)).isdisjoint(words_of(value))
     return not ABOUT_SECRETS.search(value) and "_" not in value
 
 
-def _is_passphrase(value: str) -> bool:
+def _is_passphrase(name: str, value: str) -> bool:
     """Say whether words are a passphrase, and not a message about one."""
     words = value.lower().split()
-    is_plain = all(word.isalnum() for word in words) and value.isascii() and not value[0].isupper()
-    return len(words) >= 3 and is_plain and SMALL_WORDS.isdisjoint(words) and not ABOUT_SECRETS.search(value)
+    is_plain = all(word.isalnum() for word in words) and value.isascii() and not ABOUT_SECRETS.search(value)
+    if name.lower().endswith("passphrase"):
+        return is_plain
+    return is_plain and len(words) >= 3 and not value[0].isupper() and SMALL_WORDS.isdisjoint(words)

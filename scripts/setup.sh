@@ -64,3 +64,4 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     echo "Installed .venv/bin/inhouse" >&2
 fi
 .venv/bin/python -m inhouse.hardware.programs
+.venv/bin/python -m inhouse.hardware.bubblewrap

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, probe
 from inhouse.models.shipped import RELEASE
@@ -46,6 +47,7 @@ def _run(name: str, command: list[str]) -> None:
 if __name__ == "__main__":
     try:
         try_out(probe(), Terminal())
+        bubblewrap.offer_profile()
     except Problem as problem:
         sys.exit(str(problem))
     except KeyboardInterrupt:

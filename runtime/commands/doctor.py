@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from inhouse.agent.locks import key_of
-from inhouse.hardware import programs
+from inhouse.hardware import bubblewrap, programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units, probe
@@ -43,6 +43,8 @@ def doctor(as_json: bool) -> int:
         reached, unseen = supplies.reachable(named)
     records = sorted(supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json"))
     host = replace(host, notes=(*host.notes, *filter(None, [*map(speed.complaint, records), unseen])))
+    if not as_json:
+        bubblewrap.offer_profile()
     tools = {"sandbox": _found(lambda: fences.described(paths)), "search": _found(_search), "undo": _found(_undo)}
     parts = {"engine": engine, **tools}
     damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from inhouse.hardware import bubblewrap, programs
+from inhouse.hardware import apparmor, bubblewrap, programs
 from inhouse.hardware.errors import Problem
 
 
@@ -39,11 +39,12 @@ def test_a_missing_bubblewrap_is_named_with_its_package(install, unprobed):
         bubblewrap.require()
 
 
-def test_a_bubblewrap_that_refuses_is_quoted_with_the_remedy(install, unprobed):
+def test_a_bubblewrap_that_refuses_is_quoted_with_the_remedy(install, unprobed, monkeypatch):
+    monkeypatch.setattr(apparmor, "restricts_namespaces", lambda: False)
     install("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     with pytest.raises(Problem, match="uid map: Permission denied") as raised:
         bubblewrap.require()
-    assert "apparmor_restrict_unprivileged_userns" in raised.value.remedy
+    assert "Allow unprivileged user namespaces" in raised.value.remedy
 
 
 def test_a_program_in_the_workspace_is_not_taken_for_the_hosts(tmp_path, monkeypatch):

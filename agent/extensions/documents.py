@@ -1,5 +1,6 @@
 """Reading the Markdown files that extend the agent. A repository's cannot lead to what the agent may not read."""
 
+import codecs
 import contextlib
 import os
 import re
@@ -11,9 +12,15 @@ import yaml
 
 from inhouse.agent.disk import read_file
 from inhouse.agent.memory.note import FRONT_MATTER, plain
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace import UNDECODED, Workspace
 
 MAX_BYTES = 2**20
+BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 NAME = re.compile(r"\w[\w.:-]{0,63}")
 PROSE = re.compile(r"(?m)^(description|argument-hint):[ \t]+([^\"'|>\s].*)$(?!\n[ \t]+\S)")
 """People write these unquoted, colons and brackets and all, and other agents accept that."""
@@ -53,9 +60,23 @@ class Library:
             data = read_file(real, MAX_BYTES)
         except OSError as error:
             raise Unusable(f"it cannot be read ({error.strerror})") from error
+        return self.workspace.masks.masked(plain(self._decoded(file, data)))
+
+    def _decoded(self, file: Path, data: bytes) -> str:
+        """Decode UTF-8, or what a byte order mark names. Other bytes are read as Windows-1252, with a warning."""
+        if encoding := next((name for mark, name in BYTE_ORDER_MARKS.items() if data.startswith(mark)), None):
+            return data.decode(encoding, errors="replace")
         if b"\0" in data:
-            raise Unusable("it is not UTF-8 text")
-        return self.workspace.masks.masked(plain(data.decode("utf-8-sig", errors="replace")))
+            raise Unusable("it is not UTF-8 text, but binary data or UTF-16. Save it as UTF-8")
+        decoder = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
+        text = decoder.decode(data, final=len(data) < MAX_BYTES)  # The limit can fall inside a character.
+        if first := UNDECODED.search(text):
+            line = text.count("\n", 0, first.start()) + 1
+            self.warn(
+                f"{self.title(file)} is not UTF-8, from line {line} on. "
+                "It is read as Windows-1252, which garbles any other encoding. Save it as UTF-8."
+            )
+        return UNDECODED.sub(lambda byte: byte[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text)
 
     def is_restricted(self, file: Path, folder: Path) -> bool:
         """Rules go by the checkout. A file in a `folder` beyond it is also judged as if that were the workspace."""

@@ -62,3 +62,15 @@ def test_switched_off_they_leave_the_prompt_as_it_is_without_them(say, put):
     put({"AGENTS.md": "Rule.", ".agents/skills/a/SKILL.md": "---\ndescription: A\n---\n"})
     assert say("Hello", "Hi.", extensions="none").prompts == bare
     assert all(word not in bare[0] for word in ('"task"', '"script"', '"skill"'))
+
+
+def test_each_file_that_is_not_utf_8_is_named_and_read_as_well_as_can_be(say, put):
+    front = "---\ndescription: Für alle\n---\nText"
+    put({"AGENTS.md": "See @wide.md\nNot the Büro.".encode("cp1252"), "wide.md": "Größe".encode("utf-16")})
+    put({".agents/skills/a/SKILL.md": front.encode("cp1252"), ".agents/agents/b.md": front.encode("cp1252")})
+    put({"CLAUDE.local.md": "Bare".encode("utf-16-le")})
+    run = say("Hello", "Hi.", extras="task")
+    assert all(text in run.prompts[0] for text in ("Not the Büro.", "Größe"))
+    for name in ("AGENTS.md", "a/SKILL.md", "agents/b.md"):
+        assert run.err.count(f"{name} is not UTF-8, from line 2 on") == 1
+    assert "CLAUDE.local.md are left out: it is not UTF-8" in run.err and "wide.md" not in run.err

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from inhouse.agent.clipping import BYTES_PER_TOKEN, clip
 from inhouse.agent.extensions import script, subagents
 from inhouse.agent.extensions.documents import Definition, Library, Warn
+from inhouse.agent.extensions.hook_files import Hook
 from inhouse.agent.extensions.hooks import Hooks
 from inhouse.agent.extensions.instructions import Instructions, worded
 from inhouse.agent.extensions.kit import Kit, Nester
@@ -18,6 +19,7 @@ from inhouse.agent.extensions.team import Team
 from inhouse.agent.job import Job
 from inhouse.agent.locks import Locks
 from inhouse.agent.model import Actor
+from inhouse.agent.permissions import tool_names
 from inhouse.agent.permissions.policy import Level, Source
 from inhouse.agent.permissions.rules import Permissions, SandboxSettings
 from inhouse.agent.tools import TASK
@@ -94,10 +96,25 @@ class Extending:
         if Extra.TASK in job.profile.extras and TASK not in bench.plugins:
             job, nesters[TASK] = replace(job, tools=(*job.tools, subagents.tool_for(team.definitions))), team
         hooks = extension_files.hooks(self.folder, self.paths, self._warn, only_imposed=not self._has("hooks"))
+        self._warn_of_slips(bench, hooks)
         facts = {"session_id": turn.name, "transcript_path": str(turn.log)}
         nested = instructions if self._has("instructions") else None
         kit = Kit(nested, Hooks(hooks, facts), nesters, cast.get(roles.PLAN), cast.get(roles.SUMMARY))
         return Extended(job, bench, kit, tuple(given))
+
+    def _warn_of_slips(self, bench: Bench, hooks: Sequence[Hook]) -> None:
+        """Name the rules that are not understood, and the rules and hooks for a tool that this run does not have."""
+        policy = bench.workspace.policy
+        for warning in policy.warnings:
+            self._warn(warning)
+        named = {name: "A hook's matcher" for hook in hooks for name in hook.matcher.tools}
+        for source in policy.sources:
+            for number, rule in enumerate(source.permissions.rule, 1):
+                if not source.only_tightens:  # Claude Code has many tools that inhouse lacks.
+                    named |= dict.fromkeys(rule.tool, f"Rule {number} of {source.name}")
+        for name, owner in named.items():
+            if tool_names.is_unknown(name, bench.plugins):
+                self._warn(f"{owner} names the tool {name}, but this run has none of that name.")
 
     def _team(self, library: Library, turn: Sitting, main: Actor, cast: Mapping[str, Actor]) -> Team:
         """A file names a role, never a model or an endpoint, so a repository's can start no download."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from inhouse.agent.extensions import hook_files
 from inhouse.agent.extensions.documents import Library, Warn
 from inhouse.agent.extensions.hook_files import OWN, SHARED, Hook
+from inhouse.agent.permissions import claude
 from inhouse.agent.permissions.files import PROJECT_FOLDER
 from inhouse.runtime import trust
 from inhouse.runtime.bounds import configured_folders
@@ -39,7 +40,8 @@ def _found(library: Library, paths: Paths, pattern: str) -> Iterator[tuple[Path,
 def hooks(folder: Path, paths: Paths, warn: Warn, *, only_imposed: bool) -> list[Hook]:
     """`folder` is where the user started the run, and so not a worktree."""
     found = hook_files.read(ORGANISATION / OWN, None, warn)
-    for file in () if only_imposed else (paths.config / OWN, Path.home() / SHARED[0]):
+    shared = [file for file in claude.files_in(Path.home()) if file == Path.home() / SHARED[0]]
+    for file in () if only_imposed else (paths.config / OWN, *shared):
         found += hook_files.read(file, None, warn)
     for project in () if only_imposed else configured_folders(folder):
         for file in filter(hook_files.has_hooks, (project / name for name in (f"{PROJECT_FOLDER}/{OWN}", *SHARED))):

@@ -1,25 +1,11 @@
-"""The names that other agents give to our tools and their arguments, as users' hooks and sub-agents have them."""
+"""The names that other agents give to our tools' arguments, as users' hooks have them."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from inhouse.serving.chat import Call
 
-TOOLS = {
-    "read": ("Read", "LS"),
-    "search": ("Grep", "Glob"),
-    "find": ("Grep",),
-    "edit": ("Edit", "MultiEdit"),
-    "write": ("Write",),
-    "bash": ("Bash",),
-    "poll": ("BashOutput",),
-    "todo": ("TodoWrite",),
-    "ask": ("AskUserQuestion",),
-    "skill": ("Skill",),
-    "task": ("Task", "Agent"),
-}
 ARGUMENTS = {
     "read": {"path": "file_path", "line": "offset"},
     "edit": {"path": "file_path", "old": "old_string", "new": "new_string"},
@@ -28,16 +14,6 @@ ARGUMENTS = {
     "skill": {"name": "skill"},
     "task": {"agent": "subagent_type"},
 }
-
-
-def names_of(tool: str) -> tuple[str, ...]:
-    """The usual one comes first."""
-    return (*TOOLS.get(tool, [f"mcp__{tool}"] * ("__" in tool)), tool)
-
-
-def is_named(tool: str, pattern: str) -> bool:
-    """By a name, a glob or its server's name."""
-    return any(fnmatchcase(name, pattern) or name.startswith(f"{pattern}__") for name in names_of(tool))
 
 
 def usual_arguments(call: Call, root: Path) -> dict[str, Any]:

@@ -2,20 +2,20 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
-from inhouse.agent.extensions.aliases import is_named
-from inhouse.agent.permissions.files import settings_text
-from inhouse.agent.permissions.shell import parse
-from inhouse.hardware.errors import UsageProblem
+from inhouse.agent.extensions import matchers
+from inhouse.agent.extensions.matchers import Matcher
+from inhouse.agent.permissions import claude, typos
+from inhouse.agent.permissions.files import is_present, json_object, reading
+from inhouse.agent.permissions.judge import acts_of
+from inhouse.agent.workspace import Workspace
 from inhouse.serving.chat import Call
 
 POINTS = (
@@ -23,8 +23,12 @@ POINTS = (
     *("PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop"),
 )
 OWN = "hooks.json"
-SHARED = (".claude/settings.json", ".claude/settings.local.json")
-"""Files that hold another agent's settings too. Only their hooks count."""
+SHARED = claude.SETTINGS
+"""Files that hold another agent's settings too."""
+POINT_SIMILARITY = 0.85
+"""Claude Code has points of its own with names near ours, such as SubagentStart."""
+ANYWHERE = ("/**",)
+"""Where the path in a condition may start. A hook that runs once too often does no harm."""
 SCRIPTS = ".claude/hooks"
 IN_THE_PROJECT = re.compile(r"PROJECT_DIR\}?[\"']?/|\bcd\s+[\"']?\$\{?\w*PROJECT_DIR")
 
@@ -40,6 +44,13 @@ class Entry(BaseModel):
     only_notifies: bool = Field(False, alias="async")
     condition: str = Field("", alias="if")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_slips(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            typos.check_spelling(given, [field.alias or name for name, field in cls.model_fields.items()])
+        return given
+
 
 class Group(BaseModel):
     model_config = ConfigDict(defer_build=True)
@@ -51,36 +62,34 @@ class Group(BaseModel):
 @dataclass(frozen=True)
 class Hook:
     point: str
-    matcher: re.Pattern[str]
+    matcher: Matcher
     entry: Entry
     folder: Path | None
     """To start it in, on the host. None for one that runs in the sandbox."""
     project: Path | None = None
     """Whose hook it is, if not the user's."""
 
-    def suits(self, call: Call) -> bool:
-        """By a condition such as Bash(git push *). One that cannot be told is taken to hold."""
-        tool, _, pattern = self.entry.condition.removesuffix(")").replace(":*", "*").partition("(")
-        if not (pattern and is_named(call.name, tool)):
-            return not tool or is_named(call.name, tool)
-        if call.name != "bash":
-            return fnmatchcase(f"/{call.arguments.get('path', pattern)}", f"*{pattern.lstrip('./')}")
-        script = parse(call.arguments["command"])
-        texts = (" ".join(word or "" for word in words) for words in script.commands)
-        return not script.is_plain or any(
-            fnmatchcase(f"{text} ", f"{pattern} ") or text == pattern[:-2] for text in texts
+    def suits(self, call: Call, workspace: Workspace) -> bool:
+        """Say whether the call meets its condition, such as Bash(git push *). One that cannot be told is met."""
+        if not self.entry.condition.strip():
+            return True
+        rule = claude.translate(self.entry.condition, "ask", ANYWHERE)
+        home = str(workspace.policy.home)
+        return rule.matches_tool(call.name) and any(
+            not act.is_plain or rule.matches(act, "/", home) or rule.may_match_words(act.words or ())
+            for act in acts_of(workspace, call)
         )
 
 
 def shared_in(project: Path) -> list[Path]:
-    return [project / name for name in SHARED if has_hooks(project / name)]
+    return list(filter(has_hooks, claude.files_in(project)))
 
 
 def has_hooks(file: Path) -> bool:
     try:
         return bool(_table(file))
     except (OSError, ValueError, RecursionError):
-        return os.path.exists(file)
+        return is_present(file)
 
 
 def digest(file: Path) -> str:
@@ -92,41 +101,46 @@ def digest(file: Path) -> str:
 
 
 def read(file: Path, project: Path | None, warn: Callable[[str], None]) -> list[Hook]:
-    """A file that cannot be understood stops everything: going on without it could lift a block."""
-    try:
-        return list(_hooks(file, project, warn)) if os.path.exists(file) else []
-    except ValidationError as error:
-        first = error.errors()[0]
-        fault = f"{' '.join(str(p + 1) if isinstance(p, int) else p for p in first['loc'])}: {first['msg']}"
-    except re.error as error:
-        fault = f"the matcher {error.pattern!r} is no regular expression ({error})"
-    except (OSError, ValueError, RecursionError) as error:
-        fault = str(error)
-    raise UsageProblem(f"{file} cannot be used: {fault}.", "Mend it. docs/extending.md describes hooks.")
+    """Read a file's hooks. One that cannot be understood stops everything: going on could lift a block."""
+    with reading(file, "docs/extending.md describes hooks."):
+        return list(_hooks(file, project, warn)) if is_present(file) else []
 
 
 def _table(file: Path) -> Any:
-    if not isinstance(whole := json.loads(settings_text(file).strip() or "{}"), dict):
-        raise ValueError("it is not a JSON object")
+    whole = json_object(file)
     if whole.get("format", 1) != 1:
         raise ValueError("it has a format that this inhouse does not know")
-    if misplaced := whole.keys() & POINTS:
-        raise ValueError(f'{min(misplaced)} belongs inside "hooks"')
-    return None if whole.get("disableAllHooks") else whole.get("hooks")
+    if misplaced := [key for key in whole if _point(key) in POINTS]:
+        raise ValueError(f'{misplaced[0]} belongs inside "hooks"')
+    typos.check_spelling(whole, ["hooks"])
+    return None if whole.get("disableAllHooks") is True else whole.get("hooks")
+
+
+def _point(name: str) -> str:
+    """Return the point that a name stands for in any case and with any separators, or else the name."""
+    letters = "".join(filter(str.isalpha, name)).lower()
+    return next((point for point in POINTS if point.lower() == letters), name)
 
 
 def _hooks(file: Path, project: Path | None, warn: Callable[[str], None]) -> Iterator[Hook]:
     table, unknown = _table(file), set[str]()
     points = TypeAdapter(dict[str, list[Group]]).validate_python(table) if table else {}
-    for point, matcher, entry in ((p, g.matcher, e) for p, groups in points.items() for g in groups for e in g.hooks):
-        if point not in POINTS or entry.type != "command":
-            unknown.add(f"of the type {entry.type}" if point in POINTS else f"at {point}")
+    typos.check_spelling(map(_point, points), POINTS, POINT_SIMILARITY)
+    listed = ((_point(name), group, entry) for name in points for group in points[name] for entry in group.hooks)
+    for point, group, entry in listed:
+        kind = entry.type.strip().lower()
+        typos.check_spelling([kind], ["command"])
+        if point not in POINTS or kind != "command":
+            unknown.add(f"of the type {kind}" if point in POINTS else f"at {point}")
             continue
         if not entry.command.strip():
             raise ValueError(f"a hook at {point} has no command")
+        text = typos.check_visible(" ".join([entry.command, *(entry.args or ())]), allowed="\t\r\n")
+        if entry.condition.strip():
+            claude.translate(entry.condition, "ask", ANYWHERE)
         # What lies in the project may be the agent's own work.
-        is_fenced = bool(project or IN_THE_PROJECT.search(" ".join([entry.command, *(entry.args or ())])))
+        is_fenced = bool(project or IN_THE_PROJECT.search(text))
         folder = None if (is_fenced if entry.sandbox is None else entry.sandbox) else file.parent
-        yield Hook(point, re.compile(matcher if matcher and matcher != "*" else ".*"), entry, folder, project)
+        yield Hook(point, matchers.parse(group.matcher or "", point), entry, folder, project)
     if unknown:
         warn(f"Of the hooks in {file}, inhouse runs none {' or '.join(sorted(unknown))}.")

@@ -16,6 +16,7 @@ from inhouse.agent.disk import read_file
 from inhouse.agent.events import Event, Hooked
 from inhouse.agent.extensions import aliases
 from inhouse.agent.extensions.hook_files import Entry, Hook
+from inhouse.agent.permissions import tool_names
 from inhouse.agent.permissions.shell import SHELLS
 from inhouse.agent.sandbox import Result
 from inhouse.agent.tools.bench import Bench
@@ -61,8 +62,10 @@ class Hooks:
     ) -> Said:
         if not self.at(point):
             return Said()
-        names, given = aliases.names_of(call.name), aliases.usual_arguments(call, bench.workspace.root)
-        suited = replace(self, every=[hook for hook in self.every if hook.point == point and hook.suits(call)])
+        names, given = tool_names.names_of(call.name), aliases.usual_arguments(call, bench.workspace.root)
+        suited = replace(
+            self, every=[hook for hook in self.every if hook.point == point and hook.suits(call, bench.workspace)]
+        )
         return await suited.run(
             point, bench, record, names, tool_name=names[0], tool_input=given, tool_use_id=call.id, **facts
         )
@@ -73,7 +76,7 @@ class Hooks:
         """In order, until one blocks. A matcher must fit one of the `subjects`, if there are any."""
         said, done = Said(), set[object]()
         for hook in self.every:
-            is_matched = hook.point == point and (not subjects or any(map(hook.matcher.fullmatch, subjects)))
+            is_matched = hook.point == point and (not subjects or any(map(hook.matcher.fits, subjects)))
             if not is_matched or (hook.entry, hook.project) in done or said.block or said.halt:
                 continue
             done.add((hook.entry, hook.project))
@@ -154,7 +157,7 @@ def _from_json(event: Hooked, answer: dict[str, Any]) -> tuple[Hooked, Said]:
     def text(*keys: str) -> str:
         return next((fields[key] for key in keys if isinstance(fields.get(key), str) and fields[key]), "")
 
-    decision = text("permissionDecision", "behavior", "decision")
+    decision = text("permissionDecision", "behavior", "decision").strip().lower()
     reason, context = text("permissionDecisionReason", "reason", "message"), text("additionalContext")
     if fields.get("continue") is False:
         halt = text("stopReason") or "It gave no reason."

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inhouse.agent import tools
-from inhouse.agent.extensions import aliases
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.kit import Outer
 from inhouse.agent.extensions.skills import listing
 from inhouse.agent.job import Job
 from inhouse.agent.limits import share
+from inhouse.agent.permissions import tool_names
 from inhouse.agent.tools.deferred import LOADER
 from inhouse.models.profile import Aid, Extra, Profile
 from inhouse.serving.chat import Tool
@@ -46,9 +46,9 @@ def names_for(definition: Definition, outer: Outer, *, may_delegate: bool) -> li
             return False
         # A narrowed tool such as Bash(git diff *) is not given: that would take a rule.
         is_barred = any(
-            aliases.is_named(each, pattern.partition("(")[0]) for pattern in barred for each in {name, like}
+            tool_names.is_named(each, pattern.partition("(")[0]) for pattern in barred for each in {name, like}
         )
-        return not is_barred and any(aliases.is_named(like, pattern) for pattern in wanted)
+        return not is_barred and any(tool_names.is_named(like, pattern) for pattern in wanted)
 
     return list(filter(is_given, outer.caller.offered))
 

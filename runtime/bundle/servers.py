@@ -14,7 +14,7 @@ from inhouse.runtime.bundle.cargo import LICENCE, Cargo, Component, together
 from inhouse.runtime.bundle.manifest import Item
 from inhouse.runtime.bundle.target import platform_of
 from inhouse.runtime.bundle.writing import Source, tree
-from inhouse.runtime.mcp_client import listed, packages
+from inhouse.runtime.mcp_client import listed, packages, switches
 from inhouse.runtime.supplies import Supplies
 
 NODE = "node"
@@ -51,13 +51,14 @@ def packed(entries: Sequence[listed.Entry], host: Host, supplies: Supplies) -> C
 
 def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
     """Any variable or header could be a key, so each becomes a reference to a variable, which is returned too."""
-    raw, variables = dict(entry.raw), []
+    raw, variables = switches.tidied(entry.raw), []
     for part, values in (("env", dict(entry.server.env)), ("headers", dict(entry.server.headers))):
         for key in [key for key, value in values.items() if not REFERENCE.fullmatch(value)]:
             variables.append(key if part == "env" else re.sub(r"\W", "_", f"{entry.name}_{key}").upper())
             values[key] = f"${{{variables[-1]}}}"
         raw |= {part: values} if values else {}
-    known = {*listed.Server.model_fields, "serverUrl", "httpUrl"}  # Other programs' keys can hold secrets too.
+    # Other programs' keys can hold secrets too.
+    known = {"serverUrl", "httpUrl", *(field.alias or name for name, field in listed.Server.model_fields.items())}
     return {key: value for key, value in raw.items() if key in known}, variables
 
 

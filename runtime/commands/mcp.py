@@ -62,7 +62,7 @@ def add(name: str, raw: dict[str, Any], *, project: bool) -> None:
 
 def add_from(file: Path, name: str, *, project: bool) -> None:
     paths, here, failed = _paths(), Path.cwd().resolve(), list[str]()
-    found = {listed.prefix(own): raw for own, raw in listed.servers_in(listed.read(file, foreign=True)).items()}
+    found = listed.by_prefix(listed.read(file, foreign=True))
     if not (chosen := {own: raw for own, raw in found.items() if name in ("", own)}):
         raise UsageProblem(f"{file} lists no server {name}".strip() + ".", "Name a file with mcpServers in it.")
     for own, raw in chosen.items():

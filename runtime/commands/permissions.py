@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 from inhouse.agent.extensions import hook_files
+from inhouse.agent.permissions.claude import ClaudeRule
 from inhouse.agent.permissions.files import PROJECT_FOLDER, files_in, read
-from inhouse.agent.permissions.judge import FILE_TOOLS, Judgement, deciding, judge
-from inhouse.agent.permissions.policy import Level, Verdict
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.permissions.judge import FILE_TOOLS, SUBJECTS, Judgement, deciding, judge
+from inhouse.agent.permissions.policy import Level, Source, Verdict
+from inhouse.agent.permissions.rules import Rule
+from inhouse.agent.workspace import ToolError, Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import fences, trust
 from inhouse.runtime.bounds import configured_folders, workspace_here
@@ -25,8 +27,10 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
     if not subject.strip() and (tool == "bash" or tool in FILE_TOOLS):
         raise UsageProblem("There is nothing to judge.", 'Give a command or a path: inhouse permissions explain "ls"')
     terminal = Terminal()
-    workspace = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace
-    arguments: dict[str, object] = {"command": subject, "outside": outside} if tool == "bash" else {"path": subject}
+    workspace = _workspace(terminal)
+    arguments: dict[str, object] = {SUBJECTS.get(tool, "path"): subject}
+    if tool == "bash":
+        arguments = {"command": subject, "outside": outside}
     try:
         parts = judge(workspace, Call(tool, arguments if subject else {}))
     except ToolError as error:
@@ -47,6 +51,14 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
         terminal.note("For a command on the host, add --outside. For a path, add --tool read or --tool write.", "dim")
 
 
+def _workspace(terminal: Terminal) -> Workspace:
+    """Return the workspace with the rules that a run would have, and say what a run would say about them."""
+    workspace = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace
+    for warning in workspace.policy.warnings:
+        terminal.note(warning)
+    return workspace
+
+
 def _as_data(found: Judgement) -> dict[str, object]:
     verdict, source = found.verdict, found.verdict.source
     rule = source and {"level": source.level.name.lower(), "file": source.name, "number": verdict.number}
@@ -55,14 +67,30 @@ def _as_data(found: Judgement) -> dict[str, object]:
 
 def list_rules() -> None:
     terminal = Terminal()
-    policy = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace.policy
-    for source in policy.sources:
-        standing = "" if source.level != Level.PROJECT else ", trusted" if source.trusted else ", not trusted"
-        terminal.result(f"{source.name} ({source.level.name.lower()}{standing})", "bold")
+    policy = _workspace(terminal).policy
+    for source in (*policy.sources, *policy.inner_sources):
+        if source.only_tightens and not source.permissions.rule:
+            continue
+        standing = "a project further in, only tightens" if source in policy.inner_sources else _standing(source)
+        terminal.result(f"{source.name} ({standing})", "bold")
         for number, rule in enumerate(source.permissions.rule, 1):
-            keys = rule.model_dump(include={"tool", "path", "command", "outside"}, exclude_defaults=True)
-            terminal.result(f"{number:>3} {rule.decision:<6}{_as_toml(keys)}")
+            terminal.result(f"{number:>3} {rule.decision:<6}{_described(rule)}")
     terminal.result(f"Sandbox: {_as_toml(policy.sandbox.model_dump())}")
+
+
+def _standing(source: Source) -> str:
+    level = source.level.name.lower()
+    if source.only_tightens:
+        return f"{level}, only tightens"
+    if source.level != Level.PROJECT:
+        return level
+    return f"{level}, trusted" if source.trusted else f"{level}, not trusted"
+
+
+def _described(rule: Rule) -> str:
+    if isinstance(rule, ClaudeRule):
+        return rule.written
+    return _as_toml(rule.model_dump(include={"tool", "path", "command", "outside"}, exclude_defaults=True))
 
 
 def _as_toml(table: dict[str, object]) -> str:

@@ -4,22 +4,32 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from inhouse.agent.disk import replace_file
 from inhouse.agent.mcp.tools import plain
-from inhouse.agent.permissions.files import PROJECT_FOLDER, PROJECT_SERVERS, settings_text
+from inhouse.agent.permissions import typos
+from inhouse.agent.permissions.files import (
+    PROJECT_FOLDER,
+    PROJECT_SERVERS,
+    is_present,
+    reading,
+    settings_text,
+    without_repeats,
+)
 from inhouse.agent.permissions.policy import Level
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import shipped
 from inhouse.runtime.bounds import configured_folders
+from inhouse.runtime.mcp_client import switches
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.trust import is_trusted
 
@@ -28,6 +38,7 @@ VARIABLE = re.compile(r"\$\{(?:env:)?([\w:-]+?)(?::-([^}]*))?\}")
 STRING = r'("(?:\\.|[^"\\])*")'
 COMMENT, LAST_COMMA = re.compile(rf"(?s){STRING}|//[^\n]*|/\*.*?\*/"), re.compile(rf"{STRING}|,(?=\s*[\]}}])")
 Tell = Callable[[str], None]
+ToolNames = tuple[Annotated[str, AfterValidator(typos.check_pattern)], ...]
 
 
 class Server(BaseModel):
@@ -44,6 +55,8 @@ class Server(BaseModel):
     headers: dict[str, str] = {}
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     disabled: bool = False
+    disabled_tools: ToolNames = Field((), alias="disabledTools")
+    enabled_tools: ToolNames = Field(("*",), alias="enabledTools")
     sandbox: SandboxSettings | Literal[False] = Field(default_factory=SandboxSettings)
 
     @model_validator(mode="after")
@@ -53,6 +66,14 @@ class Server(BaseModel):
         if self.url and not (re.match("(?i)https?://", self.url) and urlsplit(self.url).hostname):
             raise ValueError("its url must begin with http:// or https:// and a host")
         return self
+
+    def offers(self, tool: str) -> bool:
+        """Say whether the entry lets the agent have a tool, given by the server's own name for it."""
+
+        def is_among(patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in patterns)
+
+        return is_among(self.enabled_tools) and not is_among(self.disabled_tools)
 
     @property
     def seconds(self) -> float | None:
@@ -74,7 +95,7 @@ class Entry:
         """Without the liberties that other programs allow. Raises ValueError."""
         if not isinstance(self.raw, dict):
             return self.raw
-        raw = {key: value for key, value in self.raw.items() if value is not None}
+        raw = switches.tidied(self.raw)
         if isinstance(env := raw.get("env"), dict):
             raw["env"] = {name: json.dumps(value) if isinstance(value, bool) else value for name, value in env.items()}
         if isinstance(line := raw.get("command"), str) and re.match(r"[\w.-]+ ", line) and not raw.get("args"):
@@ -92,7 +113,7 @@ class Entry:
 
     @property
     def is_disabled(self) -> bool:
-        return isinstance(self.raw, dict) and self.raw.get("disabled") is True
+        return switches.is_off(self.raw)
 
 
 def prefix(name: str) -> str:
@@ -101,35 +122,60 @@ def prefix(name: str) -> str:
 
 
 def of_user(paths: Paths, tell: Tell) -> dict[str, Entry]:
-    return _entries(paths.config / FILE, tell)
+    return _entries(paths.config / FILE, tell) or {}
 
 
 def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
-    """A bundle's, the project's and the user's. Of two with one name, the later counts, unless it is not trusted."""
-    found = _entries(bundled, tell, Level.DEFAULT) if (bundled := shipped.find("mcp", FILE)) else {}
+    """Return a bundle's, the project's and the user's. Of two with one name, the later counts if it is trusted.
+
+    A trusted file that cannot be read might switch off any server before it, so those are left out too.
+    """
+    files = [(bundled, Level.DEFAULT, True)] if (bundled := shipped.find("mcp", FILE)) else []
     for project in configured_folders(folder):
-        for file in filter(os.path.exists, (project / PROJECT_SERVERS, project / PROJECT_FOLDER / FILE)):
-            trusted = is_trusted(paths, project)
-            own = _entries(file, tell, Level.PROJECT, trusted)
-            found = found | own if trusted else own | found
-    return found | of_user(paths, tell)
+        for file in filter(is_present, (project / PROJECT_SERVERS, project / PROJECT_FOLDER / FILE)):
+            files.append((file, Level.PROJECT, is_trusted(paths, project)))
+    found = dict[str, Entry]()
+    for file, level, trusted in (*files, (paths.config / FILE, Level.USER, True)):
+        own = _entries(file, tell, level, trusted)
+        if not trusted:
+            found = (own or {}) | found
+        elif own is not None:
+            found |= own
+        elif found:
+            tell(f"{file} might switch off {', '.join(found)}, so they are left out too.")
+            found = {}
+    return found
 
 
 def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
     """The whole document, in which `servers_in` finds the list. One that we never write back may have comments."""
-    if not os.path.exists(file):
+    if not is_present(file):
         return {"format": FORMAT, "mcpServers": {}}
-    try:
+    with reading(file, "docs/mcp.md describes the format."):
         text = settings_text(file)
         text = LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)) if foreign else text
-        document = json.loads(text.strip() or "{}")
+        document = json.loads(text.strip() or "{}", object_pairs_hook=without_repeats)
         if not isinstance(document, dict) or not isinstance(servers_in(document), dict):
             raise ValueError('it must hold {"mcpServers": {"NAME": {...}}}')
         if document.get("format", FORMAT) != FORMAT:
             raise ValueError("its format is one that this inhouse does not know")
-    except (OSError, ValueError, RecursionError) as error:
-        raise UsageProblem(f"{file} cannot be used: {error}.", "Mend it. docs/mcp.md describes the format.") from error
+        typos.check_spelling(document, ["mcpServers"])
+        for name in servers_in(document):
+            typos.check_pattern(name)
+        switches.named_off(document)
     return document
+
+
+def by_prefix(document: dict[str, Any], more_off: Sequence[str] = ()) -> dict[str, Any]:
+    """Return a document's entries, with those that it or `more_off` switches off by name marked as disabled."""
+    servers = servers_in(document)
+    off = {prefix(name) for name in (*switches.named_off(document), *more_off)}
+    off |= {prefix(name) for name, raw in servers.items() if switches.is_off(raw)}
+    found = {prefix(name): raw for name, raw in servers.items()}
+    for name in off & found.keys():
+        if isinstance(found[name], dict) and not switches.is_off(found[name]):
+            found[name] = found[name] | {"disabled": True}
+    return found
 
 
 def servers_in(document: dict[str, Any]) -> Any:
@@ -147,12 +193,14 @@ def store(file: Path, name: str, raw: Any) -> None:
     replace_file(file.resolve(), text.encode(errors="backslashreplace"), None if file.exists() else 0o600)
 
 
-def _entries(file: Path, tell: Tell, level: Level = Level.USER, trusted: bool = True) -> dict[str, Entry]:
+def _entries(file: Path, tell: Tell, level: Level = Level.USER, trusted: bool = True) -> dict[str, Entry] | None:
+    """Return a file's entries, or None if it cannot be read."""
     try:
-        return {prefix(n): Entry(prefix(n), raw, file, level, trusted) for n, raw in servers_in(read(file)).items()}
+        off = switches.named_off_for_claude(file.parent) if file.name == PROJECT_SERVERS else []
+        return {name: Entry(name, raw, file, level, trusted) for name, raw in by_prefix(read(file), off).items()}
     except UsageProblem as problem:
         tell(f"{problem.cause} Its servers are left out.")
-        return {}
+        return None
 
 
 def _validated(raw: Any) -> Server:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fnmatch
 import functools
 import hashlib
 import json
@@ -58,7 +59,7 @@ class Plugged:
                 offer = await self._connected.offer()
                 if file:
                     replace_file(file, json.dumps({"format": FORMAT, "offer": asdict(offer)}).encode())
-            self.offer, self.plugins = offer, tools.plugins(self, offer, reaches_out=reaches_out)
+            self.offer, self.plugins = offer, tools.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
         except (Failure, Declined, Problem, OSError) as error:
             cause = str(error) if isinstance(error, Failure) else f"failed: {' '.join(str(error).split())[:400]}"
             self.offer, self.plugins, self.fault = None, [], self._masked(f"{cause}{self._remedy(cause)}")
@@ -92,6 +93,17 @@ class Plugged:
         with self._stack:
             if self._connection:
                 await self._connection.stop()
+
+    def _switched_on(self, offer: Offer) -> Offer:
+        """Return the offer without the tools that the entry switches off."""
+        names = tools.named(offer.tools).keys()
+        for pattern in self.server.disabled_tools:
+            if not fnmatch.filter(map(str.lower, names), pattern.lower()):
+                self.warn(f"has no tool {pattern}, which its entry switches off.")
+        off = [name for name in names if not self.server.offers(name)]
+        return replace(
+            offer, tools=[tool for tool in offer.tools if not (isinstance(tool, dict) and tool.get("name") in off)]
+        )
 
     def _speak(self) -> None:
         if self._remark and not self._has_warned:

@@ -1,11 +1,14 @@
 import json
 import os
+import re
 import sys
 
 import pytest
 
 from inhouse.agent.events import Answered, Asked, Checked, Hooked, StepFinished
 from inhouse.agent.extensions import hook_files
+from inhouse.agent.permissions import tool_names
+from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import trust
 from inhouse.serving.chat import Call
@@ -187,4 +190,76 @@ def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_
     (hook,) = hook_files.read(file, None, (warnings := []).append)
     assert warnings == [f"Of the hooks in {file}, inhouse runs none at PreCompact or of the type prompt."]
     commands = {"git push": True, "ls; git push -f": True, "git $x": True, "git pull": False}
-    assert {command: hook.suits(Call("bash", {"command": command})) for command in commands} == commands
+    assert {
+        command: hook.suits(Call("bash", {"command": command}), Workspace(tmp_path)) for command in commands
+    } == commands
+
+
+def only_hook(tmp_path, point="PreToolUse", matcher="", **more):
+    (file := tmp_path / "hooks.json").write_text(json.dumps(hooks(**{point: [(matcher, "exit 2", more)]})))
+    (hook,) = hook_files.read(file, None, print)
+    return hook
+
+
+@pytest.mark.parametrize(
+    ("matcher", "fitting"),
+    [
+        ("BASH", ["bash"]),
+        (" Bash ", ["bash"]),
+        ("Edit | Write", ["edit", "write"]),
+        ("Edit, Write", ["edit", "write"]),
+        ("^(BASH | edit)$", ["bash", "edit"]),
+        ("mcp__hub", ["hub__write"]),
+        ("mcp__hub__*", ["hub__write"]),
+        ("^mcp__|Write", ["write", "hub__write"]),
+        ("WebFetch", []),
+        (" * ", ["bash", "edit", "write", "todo", "hub__write"]),
+    ],
+)
+def test_a_matcher_fits_the_tools_that_it_is_meant_to(tmp_path, matcher, fitting):
+    fits = only_hook(tmp_path, " pre_tool_use", matcher, type="Command ").matcher.fits
+    tools = ("bash", "edit", "write", "todo", "hub__write")
+    assert [tool for tool in tools if any(map(fits, tool_names.names_of(tool)))] == fitting
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"matcher": "Bash\u200b"},
+        {"matcher": "B\u0430sh"},
+        {"matcher": "Edit|Wirte"},
+        {"matcher": "Bash(rm*)"},
+        {"matcher": r".*\.py$"},
+        {"matcher": "Edit Write"},
+        {"point": "PreTooUse"},
+        {"point": "SessionStart", "matcher": "statrup"},
+        {"if": "Bash(git\u00a0push *)"},
+        {"if": "Edit(*.py)|Write(*.py)"},
+        {"command": "grep -q rm\u00a0-rf && exit 2"},
+        {"type": "comand"},
+        {"Sandbox": True},
+    ],
+)
+def test_a_hook_that_cannot_mean_what_it_seems_to_is_refused(tmp_path, keys):
+    with pytest.raises(UsageProblem, match="cannot be used"):
+        only_hook(tmp_path, **keys)
+
+
+@pytest.mark.parametrize(
+    ("condition", "meeting", "other"),
+    [
+        (" BASH(rm -rf *) ", Call("bash", {"command": "rm --force -r a"}), Call("bash", {"command": "rm a"})),
+        ("Edit(src/*.py)", Call("write", {"path": "b/../src/a.py"}), Call("write", {"path": "a.py"})),
+    ],
+)
+def test_a_condition_is_read_as_widely_as_a_denial(tmp_path, condition, meeting, other):
+    hook = only_hook(tmp_path, command="echo ⚠️", **{"if": condition})
+    assert [hook.suits(each, Workspace(tmp_path)) for each in (meeting, other)] == [True, False]
+
+
+def test_a_run_names_the_rules_and_hooks_that_can_have_no_effect(say, put, in_process):
+    settings = hooks(PreToolUse=[("Terminal|WebFetch|mcp__absent__a|Bash", "true")])
+    put({OWN: settings | {"permissions": {"deny": ["Bash(ls", "Monitor"]}}})
+    (in_process.home / "permissions.toml").write_text('[[rule]]\ntool = ["delete_file", "Grep"]\ndecision = "deny"\n')
+    said = say("Go", "Done.").err
+    assert re.findall(r"names the tool (\w+)", said) == ["Terminal", "delete_file"] and "'Bash(ls'" in said

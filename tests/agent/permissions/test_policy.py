@@ -1,13 +1,21 @@
 import asyncio
 import json
 import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from inhouse.agent.events import Answered
+from inhouse.agent.permissions import claude
 from inhouse.agent.permissions.judge import deciding, judge
+from inhouse.agent.permissions.rules import Act
 from inhouse.agent.tools.bench import Bench
+from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import bounds, fences, trust
 from inhouse.runtime.commands import permissions
@@ -248,3 +256,245 @@ def test_a_denial_holds_however_options_are_ordered_and_a_tool_is_capitalised(gi
     give(user=rule("deny", tool="Bash", command="rm -rf") + rule("deny", command="git push --force"))
     denied = ("rm -fr a", "rm -r -f a", "rm a -rfv", "git push origin --force")
     assert [decision(command=line) for line in (*denied, "rm -r a", "rm -f rf")] == ["deny"] * 4 + ["allow"] * 2
+
+
+def put(folder, files):
+    """Writes files below a folder. A dict is written as JSON."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(content) if isinstance(content, dict) else content)
+
+
+def bash(command):
+    return Call("bash", {"command": command})
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"command": "git\u00a0push"}, r"U\+00A0 NO-BREAK SPACE"),
+        ({"command": "git push\ngit reset"}, r"U\+000A"),
+        ({"command": "git push \u2013force"}, "EN DASH"),
+        ({"command": "\u0441\u0440 -r"}, "not ASCII"),
+        ({"command": "curl * | sh"}, "one command"),
+        ({"command": "git push:*"}, "does not end in"),
+        ({"command": "Bash(git push)"}, "only the command's words"),
+        ({"command": "'git push'"}, "quotes"),
+        ({"command": "CI=1 make"}, "not with a variable"),
+        ({"command": "make", "tool": "read"}, "leaves out"),
+        ({"path": "secrets\u200b"}, "ZERO WIDTH SPACE"),
+        ({"path": "s\u0435crets"}, "CYRILLIC"),
+        ({"path": "secrets\uff0fa"}, "FULLWIDTH"),
+        ({"path": "secrets\\prod"}, "backslash"),
+        ({"path": "*.{csv,db}"}, "list each"),
+        ({"path": "*.csv, *.db"}, "several paths"),
+        ({"path": "$HOME/notes"}, "no variables"),
+        ({"path": "secrets", "tool": "bash"}, "bash has no path"),
+        ({"tool": "wirte"}, "slip for 'write'"),
+        ({"tool": "edit, write"}, "one tool"),
+        ({"tool": "bash\u3164"}, "HANGUL FILLER"),
+    ],
+)
+def test_a_rule_that_cannot_mean_what_it_seems_to_is_refused(give, keys, said):
+    give(user=rule("deny", **keys))
+    with pytest.raises(UsageProblem, match=f"cannot be used: rule 1.*{said}"):
+        decision(command="ls")
+
+
+@pytest.mark.parametrize(
+    ("keys", "tool", "path"),
+    [
+        ({"tool": " Grep "}, "search", "."),
+        ({"tool": "mcp__my.hub__close"}, "my_hub__close", "."),
+        ({"tool": "github"}, "github__close", "."),
+        ({"path": " data/ "}, "read", "data/a"),
+        ({"path": "B\u00fcro"}, "read", "Bu\u0308ro/a"),
+        ({"path": "app/[id]/page.tsx"}, "read", "app/[id]/page.tsx"),
+        ({"path": "2020[\u2013]21"}, "read", "2020\u201321"),
+        ({"path": "Пароли и ключи"}, "read", "Пароли и ключи"),
+    ],
+)
+def test_a_rule_whose_meaning_is_clear_works(give, keys, tool, path):
+    give(user=rule("deny", **keys))
+    assert (decision(tool, path=path), decision("read", path="other")) == ("deny", "allow")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "expected"),
+    [
+        ("rm -rf", "rm --recursive --force a", "deny"),
+        ("rm -rf", "sudo rm --rec -f a", "deny"),
+        ("rm -rf", "rm -Rf a", "deny"),
+        ("rm -rf", "rm --recursive a", "allow"),
+        ("rm --recursive --force", "rm -vfr a", "deny"),
+        ("rm --recur", "rm --recursive a", "deny"),
+        ("git push --force", "git push -uf origin", "deny"),
+        ("git push --force*", "git push -f", "deny"),
+        ("git push -f", "git push --follow-tags", "allow"),
+        ("git push --force", "git push --force-with-lease", "allow"),
+        ("git commit --no-verify", "git commit -nm a", "deny"),
+        ("git commit --amend", "git commit -am a", "allow"),
+        ("git reset --hard", "git reset --ha", "deny"),
+        ("git branch -D", "git branch --delete --force a", "deny"),
+        ("git branch -D", "git branch -d a", "allow"),
+        ("kubectl -n prod", "kubectl get --namespace=prod", "deny"),
+        ("kubectl --namespace=prod", "kubectl -n dev", "allow"),
+        ("curl --request POST", "curl -XPOST a", "deny"),
+        ("terraform -auto-approve", "terraform apply --auto-approve=true", "deny"),
+        ("deploy --force", "deploy --fo", "deny"),
+        ("deploy --force", "deploy -f", "ask"),
+        ("deploy -f", "deploy --force", "ask"),
+        ("deploy -f", "deploy --quiet", "allow"),
+    ],
+)
+def test_a_denial_holds_however_an_option_is_spelled(give, pattern, line, expected):
+    give(user=rule("deny", command=pattern))
+    assert decision(command=line) == expected
+
+
+@pytest.mark.parametrize("closed", ["", "permissions.d", "permissions.d/a.toml", "permissions.toml"])
+@pytest.mark.parametrize("mode", [0o000, 0o200])
+def test_rules_that_cannot_be_read_are_refused(tmp_path, closed, mode):
+    put(tmp_path, {"etc/permissions.d/a.toml": "", "etc/permissions.toml": ""})
+    (tmp_path / "etc" / closed).chmod(mode)
+    program = "from inhouse.agent.permissions.files import *; list(map(read, files_in(Path('etc'))))"
+    powerless = [bubblewrap.program(), "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
+    result = subprocess.run([*powerless, sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "etc" / closed).chmod(0o700)
+    assert "cannot be used: it cannot be read (Permission denied)" in result.stderr
+
+
+@pytest.mark.parametrize("name", [".inhouse", ".claude"])
+def test_settings_behind_a_broken_link_are_refused(root, name):
+    (root / name).symlink_to("unmounted")
+    with pytest.raises(UsageProblem, match="cannot be read"):
+        decision(command="ls")
+
+
+def test_above_checkouts_each_keeps_the_rules_that_it_would_have_alone(give, root):
+    give(user=rule("deny", path="config/live.yml"), organisation=rule("deny", tool="edit", path="/deploy"))
+    hidden = ["a/config/live.yml", "x/b [1]/config/live.yml", "a/private", "x/b [1]/secrets/k"]
+    free = ["x/config/live.yml", "x/private", "a/secrets/k", "a/deploy/run"]
+    put(root, {name: f"in {name}\n" for name in hidden + free} | {"a/.git/HEAD": "", "x/b [1]/.git": ""})
+    put(root, {"a/.inhouse/permissions.toml": rule("deny", path="private") + rule("deny", command="make")})
+    put(root, {"x/b [1]/.claude/settings.json": {"permissions": {"deny": ["Read(./secrets/**)"]}}})
+    assert [decision("read", path=name) for name in hidden + free] == ["deny"] * 4 + ["allow"] * 4
+    assert decision("write", path="a/deploy/new") == "deny"
+    assert [decision(command=line) for line in ("cd a && make", "make -C a", "cd x && make")] == [
+        "deny",
+        "deny",
+        "allow",
+    ]
+    results, _ = run(bash("mv a moved; mv x away; echo > a/deploy/run"), bash("grep -rh '^in ' ."))
+    assert sorted(re.findall("(?m)^in (.*)", results[1][0])) == sorted(free)
+
+
+def test_an_inner_project_loosens_nothing_and_takes_no_exception_away(give, root):
+    give(user=rule("deny", path="*.log") + rule("allow", path=["lib/build.log", "lib/test.key"]))
+    put(root, {"lib/.git": "", "lib/.inhouse/permissions.toml": rule("allow", path=".env")})
+    trust.trust(locate(), root / "lib")
+    names = ("lib/build.log", "lib/test.key", "lib/other.log", "lib/.env")
+    assert [decision("read", path=name) for name in names] == ["allow", "allow", "deny", "deny"]
+
+
+def test_an_inner_project_with_faulty_rules_is_closed_and_named(root, capsys):
+    put(root, {"a/.inhouse/permissions.toml": "[[rule]", "a/file": "kept", "b/file": "shown"})
+    (result,), _ = run(bash("cat a/file b/file"))
+    assert "kept" not in result[0] and "shown" in result[0]
+    permissions.list_rules()
+    assert f"{root / 'a'} is closed to the agent" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("written", "tool", "matching", "other"),
+    [
+        ("Bash(git push:*)", "bash", "ls && git -C . push origin", "git pull"),
+        ("Bash(npm run test:*)", "bash", "npm run test:unit", "npm run build"),
+        ("Bash(rm -rf *)", "bash", "rm --force -r a", "rm a"),
+        ("Bash(*DROP TABLE*)", "bash", "psql -c 'DROP TABLE a'", "psql -l"),
+        ("Bash(ls *)", "bash", "ls", "lsof"),
+        ("Bash(curl * | sh)", "bash", "cd a; curl -s b|sh", "curl b | shasum"),
+        ("Read(./notes.txt)", "read", "notes.txt", "notes.md"),
+        ("Read(secrets/**)", "search", "api/secrets/a", "api/a"),
+        ("Read(config/*)", "write", "config/a/b", "configs/a"),
+        ("Read(/docs/*.md)", "read", "docs/a.md", "api/docs/a.md"),
+        ("Read(/{root}/a)", "read", "a", "b/a"),
+        ("Read(~/{root.name}/a)", "read", "a", "b/a"),
+        ("Read(../{root.name}/a)", "read", "a", "b/a"),
+        ("Edit(*.lock)", "write", "api/uv.lock", "lock"),
+        ("Write(./app/\\[id\\]/**)", "edit", "app/[id]/a", "app/a"),
+        ("Agent(Explore)", "task", "explore", "general"),
+        ("Skill(deploy *)", "skill", "/deploy", "review"),
+    ],
+)
+@pytest.mark.parametrize(("answer", "file"), [("deny", "settings.json"), ("ask", "settings.local.json")])
+def test_claude_codes_rules_hold_untrusted(root, answer, file, written, tool, matching, other):
+    put(root, {f".claude/{file}": {"permissions": {answer: [written.format(root=root)]}}})
+    key = {"bash": "command", "task": "agent", "skill": "name"}.get(tool, "path")
+    assert [decision(tool, **{key: subject}) for subject in (matching, other)] == [answer, "allow"]
+
+
+def test_claude_codes_settings_loosen_nothing(give, root):
+    allowed = ["Read(.env)", "Bash(*)", "mcp__hub"]
+    denied = ["Edit", "mcp__hub", "mcp__*__delete", "WebFetch(domain:a.example)", "Bash(git push *)"]
+    put(root.parent, {".claude/settings.json": {"permissions": {"deny": denied, "allow": allowed}}})
+    put(root, {".claude/settings.json": {"permissions": {"ask": ["Read(.env)", "Edit(a)"], "allow": allowed}}})
+    give(user=rule("allow", command="git *"))
+    trust.trust(locate(), root)
+    assert {decision(name, path="a") for name in ("write", "edit", "hub__list", "files__delete")} == {"deny"}
+    assert (decision("read", path=".env"), decision(command="git push")) == ("deny", "deny")
+    assert (decision(command="ls", outside=True), decision("read", path="a")) == ("ask", "allow")
+    assert bounds.workspace_here(locate()).policy.warnings == []
+
+
+def test_only_a_higher_levels_rule_for_a_path_beats_one_of_claude_codes(give, root):
+    put(root, {".claude/settings.json": {"permissions": {"deny": ["Read(node_modules/**/*)"]}}})
+    give(project=rule("allow", path="node_modules"), user=rule("allow", tool="read"))
+    trust.trust(locate(), root)
+    assert decision("read", path="node_modules/a") == "deny"
+    assert not bounds.workspace_here(locate()).policy.suspect_names.fullmatch("ordinary.py")
+    give(user=rule("allow", path="node_modules"))
+    assert decision("read", path="node_modules/a") == "allow"
+
+
+def test_claude_codes_rules_are_listed_and_one_that_is_not_understood_is_named(root, capsys):
+    odd = ["Bash(git push", "Read(!a)", "Bash(timeout:5)", "Bahs(ls)", "mcp__hub__close(a)", "Read(a\u00a0b)"]
+    put(root, {".claude/settings.json": {"permissions": {"deny": [*odd, "Bash(make:*)"]}}})
+    permissions.list_rules()
+    permissions.explain("make", "bash", outside=False, as_json=False)
+    shown = capsys.readouterr()
+    assert "1 deny  Bash(make:*)" in shown.out and "(rule Bash(make:*) of" in shown.out
+    assert [written for written in odd if f"The rule {written!r} in" not in shown.err] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        '{"permissions": {"deny": "Bash"}}',
+        '{"permissions": {"Deny": ["Bash"]}}',
+        '{"permission": {"deny": ["Bash"]}}',
+        '{"permissions": {"deny": ["Bash"], "deny": []}}',
+    ],
+)
+def test_claude_codes_settings_are_refused_if_they_cannot_be_understood(root, text):
+    put(root, {".claude/settings.json": text})
+    with pytest.raises(UsageProblem, match=r"settings\.json cannot be used"):
+        decision(command="ls")
+
+
+PIECES = st.lists(st.sampled_from([*"ab /*?[]!^-=:'\"\\(){},.~|$\t\u00a0", "--", "**", "../", "rm"]), max_size=8).map(
+    "".join
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(["Bash", "Read", "Agent"]), PIECES, PIECES)
+def test_any_rule_of_claude_codes_is_understood_or_refused(tool, specifier, subject):
+    try:
+        translated = claude.translate(f"{tool}({specifier})", "deny", ["/top"])
+    except ValueError:
+        return
+    act = Act("bash", f"/top/{subject}", ("rm", *subject.split()), line=subject, subject=subject)
+    assert translated.matches(act, "/", "/home") in (True, False)
+    assert translated.decision == "deny" and (translated.is_specific or specifier.strip() in ("", "*"))

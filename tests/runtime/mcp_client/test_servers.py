@@ -8,6 +8,7 @@ import pytest
 from inhouse.agent.events import Answered
 from inhouse.models import offline
 from inhouse.runtime import trust
+from inhouse.runtime.mcp_client import listed
 from tests.runtime.mcp_client.plugging import SERVER, local, plugged, write_list
 
 
@@ -139,3 +140,45 @@ def test_a_broken_list_is_one_warning(in_process, text):
     (in_process.home / "mcp.json").write_text(text)
     with plugged(in_process) as plugs:
         assert len(plugs.warnings) == 1 and "mcp.json cannot be used" in plugs.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {"enabled": False},
+        {"Enabled ": "false"},
+        {"isActive": False},
+        {"disabled": "true"},
+        {"disable": 1, "enabled": True},
+    ],
+)
+def test_each_way_to_switch_a_server_off_holds(switch):
+    assert listed.Entry("t", {"command": "x"} | switch).is_disabled
+    assert not listed.Entry("t", {"command": "x", "enabled": True, "disabled": "false"}).is_disabled
+
+
+@pytest.mark.parametrize("switch", [{"enabled": "later"}, {"disabeld": True}, {"disabledTools": ["a\u200b"]}])
+def test_a_switch_that_cannot_be_understood_is_a_fault(tmp_path, switch):
+    with pytest.raises(ValueError, match=r"true or false|slip|invisible"):
+        listed.Entry("t", {"command": "x"} | switch).expanded(tmp_path)
+
+
+def test_tools_that_an_entry_switches_off_are_not_offered(in_process):
+    entry = local(includeTools=["count", "die"], disabled_tools=["Die ", "dei"])
+    with plugged(in_process, t=entry) as plugs:
+        assert "t__count" in plugs.bench.plugins and "t__die" not in plugs.bench.plugins
+        assert {name for name in plugs.bench.plugins if "resource" not in name} == {"t__count"}
+        assert plugs.warnings == ["The MCP server t has no tool dei, which its entry switches off."]
+
+
+def test_a_list_of_names_switches_servers_off_and_so_does_a_later_file_that_cannot_be_read(in_process):
+    paths, project, warnings = in_process.paths, in_process.project.resolve(), []
+    servers = {name: {"command": "x"} for name in "abc"}
+    (project / ".mcp.json").write_text(json.dumps({"mcpServers": servers, "mcp": {"excluded": ["a"]}}))
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.local.json").write_text('{"disabledMcpjsonServers": ["b"]}')
+    trust.trust(paths, project)
+    assert [entry.is_disabled for entry in listed.everything(paths, project, print).values()] == [True, True, False]
+    (paths.config / "mcp.json").symlink_to("unmounted")
+    assert listed.everything(paths, project, warnings.append) == {}
+    assert "cannot be read" in warnings[0] and "might switch off a, b, c" in warnings[1]

@@ -204,7 +204,7 @@ def _is_chosen(name: str, value: str) -> bool:
     """Say whether a value that is not mixed is a password, and not a label, a rule or the name of something else."""
     if len(value) < 8 or value.istitle() or not value.isascii() or re.search(r"[|:/\\.]", value):
         return False
-    if value.count("-") >= 2 and (name.isupper() or "pass" in name):
+    if re.fullmatch(r"\w+(?:-\w+){2,}", value) and (name.isupper() or "pass" in name):
         return True
     if name.isupper():
         return set(words_of(name)).isdisjoint(words_of(value))

@@ -76,7 +76,7 @@ CODE = [
     "password = new_password1",
     "password = hashlib.sha256(raw1).hexdigest()",
     "token = TEST_DATA_BASE64",
-    "'--password='.$connection['password'],",
+    "'password' => '--password='.$connection['password'],",
     "token = tokens[i2]",
     "connect(user=user, password=password1)",
     "if password == other2password:",

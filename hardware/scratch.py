@@ -3,13 +3,12 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-
-import psutil
 
 
 def folders(prefix: str) -> list[Path]:
@@ -19,17 +18,24 @@ def folders(prefix: str) -> list[Path]:
 @contextlib.contextmanager
 def folder(prefix: str) -> Iterator[Path]:
     """In /tmp whatever TMPDIR says, since a socket's path holds about 100 bytes."""
+    _sweep(prefix)
+    with contextlib.ExitStack() as stack:
+        while True:  # Another process's sweep can take a folder in the moment before it is locked.
+            made = Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir="/tmp"))
+            with contextlib.suppress(FileNotFoundError, BlockingIOError):
+                stack.enter_context(_locked(made))
+                if made.exists():
+                    break
+        stack.callback(remove, made)
+        yield made
+
+
+def _sweep(prefix: str) -> None:
+    """Remove the folders that nobody holds. The pid in a name proves nothing, since another process may have it now."""
     for old in folders(prefix):
-        owner = old.name.removeprefix(prefix).partition("-")[0]
-        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+        if re.fullmatch(r"\d+-[a-z0-9_]{8}", old.name.removeprefix(prefix)):
             with contextlib.suppress(OSError), _locked(old):
                 remove(old)
-    made = Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir="/tmp"))
-    with _locked(made):
-        try:
-            yield made
-        finally:
-            remove(made)
 
 
 def remove(top: Path) -> None:
@@ -46,7 +52,7 @@ def remove(top: Path) -> None:
 
 @contextlib.contextmanager
 def _locked(place: Path) -> Iterator[None]:
-    """An owner in another process namespace shows only by this. So it does to systemd's cleaning of /tmp."""
+    """Hold the folder. The kernel lets go when the process dies, and systemd's cleaning of /tmp honours the lock."""
     handle = os.open(place, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)

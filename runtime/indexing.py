@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from inhouse.agent.code import cache
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.passage import Embedder
@@ -24,7 +25,9 @@ from inhouse.runtime.terminal import Terminal
 
 
 def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str]) -> CodeSearch:
-    return CodeSearch(paths.cache / "code" / name_for(workspace.root), Sources(workspace, names), embedder)
+    folder = paths.cache / "code" / name_for(workspace.root)
+    cache.claim(folder, workspace.root)
+    return CodeSearch(folder, Sources(workspace, names), embedder)
 
 
 def code_here(

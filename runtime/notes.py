@@ -26,8 +26,13 @@ def described(held: Held) -> dict[str, Any]:
     return about | {"text": note.text, "files": list(note.files), "stale": held.stale} | score
 
 
-def known(memory: Memory, name: str) -> list[Held]:
-    if not (found := memory.find(name)):
+def superseded_by(memory: Memory, proposal: Held) -> list[str]:
+    """Give the texts of the notes that a proposal would supersede, for the user to see before approving it."""
+    return [held.note.text for held in memory.outdated_by(proposal.note, proposal.scope.name)]
+
+
+def known(memory: Memory, name: str, where: ScopeName | None = None) -> list[Held]:
+    if not (found := memory.find(name, where)):
         raise unknown(name, memory.notes())
     return found
 

@@ -18,6 +18,10 @@ from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Document, Embedder, Passage
 
 PASSAGE_CHARACTERS = 600
+KEPT_DAYS = 90
+"""How many days with a run an episode or a lesson lasts without being recalled."""
+DAYS = ".days"
+"""The file among the episodes that lists the latest days with a run."""
 HEADINGS = {"preference": "Preferences", "fact": "Facts", "lesson": "Lessons", "episode": "Episodes"}
 PREFACE = "# Memory\n\ninhouse writes this page from the files beside it. Edit or delete those, not this.\n"
 
@@ -81,7 +85,21 @@ class FileProvider:
     def remove(self, name: str) -> None:
         self.shelf.remove(name)
 
-    def fade(self, before: datetime.date) -> None:
+    def fade(self, today: datetime.date) -> None:
+        """Count a run, and delete the episodes and lessons that are from before the last KEPT_DAYS days with one.
+
+        Since only days with a run count, a wrong clock adds one day, however far off it is.
+        """
+        file = self.shelf.folder / EPISODES / DAYS
+        days = []
+        with contextlib.suppress(FileNotFoundError, ValueError):  # The count starts again.
+            days = [datetime.date.fromisoformat(line) for line in file.read_text().split()]
+        if len(days) >= KEPT_DAYS:
+            self._delete_unused(before=min(*days, today))
+        if today not in days:
+            replace_file(file, "".join(f"{day}\n" for day in [*days, today][-KEPT_DAYS:]).encode())
+
+    def _delete_unused(self, before: datetime.date) -> None:
         """Delete the episodes and lessons that have not been recalled since. A use rewrites the file."""
         for file in (self.shelf.folder / EPISODES).glob("*.md"):
             with contextlib.suppress(FileNotFoundError):

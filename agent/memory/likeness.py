@@ -11,23 +11,17 @@ from inhouse.agent.retrieval.terms import terms
 
 WORD = re.compile(r"\w+(?:[.:/@'-]+\w+)*[+#%]*|[<>=]+")
 VALUE = re.compile(r"\d|\w[._:/@]+\w|[<>=+#]")
-TURNING = re.compile(r"not?|never|without|except|only|unless|before|after|from|to|than|over|all|must|may|\w+n't")
-"""Small words that change what a sentence says."""
 MARK = re.compile(r"(?i)^(?:correction|update|actually)\b[:,]?|\b(?:now|actually|instead(?! of))\b")
-SHARED = 0.75
-"""Of the longer wording, for the shorter to repeat it."""
+FILLER = re.compile(r"\b(?:[Tt]his project|[Ww]e|[Tt]he|[Oo]ur|its|an?)(?= )|^An?(?= )|(?<=\w)['\u2019]s\b")
+INFLECTION = re.compile(r"(?<=\w{3})(?:ing|(?<!s)s)$")
 
 
 def repeats(one: str, other: str) -> bool:
-    """The same statement, in words that differ only in form or by a harmless addition."""
-    short, long = sorted((_substance(one), _substance(other)), key=len)
-    rest = iter(long)
-    within = all(word in rest for word in short) and len(short) >= SHARED * len(long)
-    return one == other or (bool(short) and within and _decisive(one) == _decisive(other))
+    """Tell whether two notes have the same words in the same order, but for articles, endings and punctuation.
 
-
-def fuller(new: str, old: str) -> bool:
-    return len(_substance(new)) > len(_substance(old))
+    Any further word can change what is meant, as in "every second Monday".
+    """
+    return one == other or (bool(_substance(one)) and _substance(one) == _substance(other))
 
 
 def corrects(new: str, old: str) -> bool:
@@ -50,9 +44,6 @@ def _words(text: str) -> list[str]:
 
 
 def _substance(text: str) -> list[str]:
-    return terms(" ".join(_words(text)))
-
-
-def _decisive(text: str) -> list[str]:
-    letters = re.findall(r"(?<=\w )[A-HJ-Z]\b", text)  # As in "plan A".
-    return letters + [word for word in _words(text) if VALUE.search(word) or TURNING.fullmatch(word)]
+    """Give the words' stems. Anything but a plain word, such as a flag, a path or a constant, stays as it is."""
+    tokens = [token.rstrip(".,;!") or token for token in FILLER.sub("", text).split()]
+    return [INFLECTION.sub("", token.lower()) if re.fullmatch("[A-Za-z][a-z]+", token) else token for token in tokens]

@@ -1,7 +1,7 @@
 """The rules of memory, whichever provider keeps the notes: scopes, approval, merging, staleness and forgetting."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,8 +16,7 @@ from inhouse.hardware.errors import UsageProblem
 MAX_CHARACTERS = 4000
 COMPARED = 10
 """Notes that a new one may repeat or correct."""
-KEPT_DAYS = 90
-"""That an episode or a lesson lasts without being recalled."""
+NARROWEST_FIRST: tuple[ScopeName, ...] = ("project", "agent", "user")
 
 
 @dataclass(frozen=True)
@@ -57,22 +56,27 @@ class Memory:
         prints = staleness.fingerprints(self.project, files)
         return Note(id_for(text), text, kind, source, files=prints, replaces=(replaces,) if replaces else ())
 
-    def add(self, note: Note, where: ScopeName = "project") -> Added:
+    def add(self, note: Note, where: ScopeName = "project", may_supersede: Collection[str] | None = None) -> Added:
+        """Keep a note. If `may_supersede` is given, only the notes with those texts can give way to it."""
         scope = self.scope(where)
         if where != "project":  # It will be recalled in other projects too.
             note = replace(note, files={str(self.project / path): mark for path, mark in note.files.items()})
         with scope.files.index.owned():
-            named = [self._held(old, scope, p) for p in scope.providers for old in map(p.get, note.replaces) if old]
-            near = [held for held in self._search(scope, note.text, COMPARED, False) if held.note.kind not in FROM_RUNS]
-            same = [held for held in near if likeness.repeats(note.text, held.note.text)]
-            outdated = named + [held for held in near if likeness.corrects(note.text, held.note.text)]
+            same = [held for held in self._near(scope, note) if likeness.repeats(note.text, held.note.text)]
+            outdated = self.outdated_by(note, where)
+            if may_supersede is not None:
+                spared = {held.note.id for held in outdated if held.note.text not in may_supersede}
+                outdated = [held for held in outdated if held.note.id not in spared]
+                note = replace(note, replaces=tuple(name for name in note.replaces if name not in spared))
+            is_named = any(held.note.id in note.replaces for held in outdated)
             home, files = scope.home_of(note), {p: m for held in same for p, m in self._renewed(held.note).items()}
             note = replace(note, files={**files, **note.files})
-            if same and not named and not likeness.fuller(note.text, same[0].note.text):
+            if same and not is_named:
                 home, note = same[0].provider, replace(same[0].note, date=note.date, files=note.files)
             elif (taken := scope.files.shelf.get(note.id)) and taken.text != note.text:  # Rewritten by hand since.
                 note = replace(note, id=id_for(f"{note.text}\n{taken.text}"))
-            olds = {held.note.id: held for held in same + outdated if held.note.id != note.id}
+            repeated = same if may_supersede is None else []
+            olds = {held.note.id: held for held in repeated + outdated if held.note.id != note.id}
             earlier = [name for held in olds.values() for name in (held.note.id, *held.note.replaces)]
             note = replace(note, replaces=tuple(n for n in dict.fromkeys([*note.replaces, *earlier]) if n != note.id))
             home.put(note)
@@ -83,10 +87,19 @@ class Memory:
                 scope.files.follow()
         return Added(note, "merged" if same else "new", tuple(held.note for held in olds.values()))
 
+    def outdated_by(self, note: Note, where: ScopeName) -> list[Held]:
+        """Give the notes that `note` would supersede: those that it names, and those that it corrects."""
+        scope = self.scope(where)
+        named = [held for name in note.replaces for held in self.find(name, where)]
+        corrected = [held for held in self._near(scope, note) if likeness.corrects(note.text, held.note.text)]
+        return list({held.note.id: held for held in named + corrected}.values())
+
     def propose(self, note: Note, where: ScopeName) -> Added:
-        """For the model's notes. One that would reach other projects always waits for the user."""
+        """Take a note of the model's. One that would reach other projects, or supersede the user's, always waits."""
         if not self.review and where == "project":
-            return self.add(note)
+            outdated = [held.note for held in self.outdated_by(note, where)]
+            if all(old.source.startswith("model") for old in outdated):
+                return self.add(note, where, [old.text for old in outdated])
         scope = self.scope(where)
         with scope.files.index.owned():
             for held in self._search(scope, note.text, COMPARED, False):
@@ -98,8 +111,9 @@ class Memory:
     def proposals(self) -> list[Held]:
         return [self._held(n, scope, scope.files) for scope in self.scopes.values() for n in scope.proposed.notes()]
 
-    def approve(self, proposal: Held) -> Added:
-        added = self.add(proposal.note, proposal.scope.name)
+    def approve(self, proposal: Held, announced: Collection[str] = ()) -> Added:
+        """Keep a proposal. It supersedes only the notes whose texts were `announced` to the user as ones it would."""
+        added = self.add(proposal.note, proposal.scope.name, announced)
         self.reject(proposal)
         return added
 
@@ -109,9 +123,11 @@ class Memory:
     def notes(self) -> list[Held]:
         return [self._held(note, scope, provider) for scope, provider in self._places for note in provider.notes()]
 
-    def find(self, name: str) -> list[Held]:
-        """The same text has the same id in every scope."""
-        return [self._held(note, scope, provider) for scope, provider in self._places if (note := provider.get(name))]
+    def find(self, name: str, where: ScopeName | None = None) -> list[Held]:
+        """Give the notes with that id, the narrowest scope's first. The same text has the same id in every scope."""
+        places = [(scope, provider) for scope, provider in self._places if where in (None, scope.name)]
+        found = [self._held(note, scope, provider) for scope, provider in places if (note := provider.get(name))]
+        return sorted(found, key=lambda held: NARROWEST_FIRST.index(held.scope.name))
 
     def search(self, query: str, limit: int) -> list[Held]:
         """Best first, however poor."""
@@ -123,35 +139,44 @@ class Memory:
         held.provider.put(replace(held.note, date=datetime.date.today(), files=self._renewed(held.note)))
 
     def used(self, held: Held) -> None:
-        if held.note.kind in FROM_RUNS and (held.note.used or held.note.date) != datetime.date.today():
+        if held.note.kind in FROM_RUNS and (held.note.used or held.note.date) < datetime.date.today():
             held.provider.put(replace(held.note, used=datetime.date.today()))
 
     def record(self, notes: Iterable[Note]) -> None:
         """A run's own notes. One that says what an earlier one said takes its place."""
         files = self.scopes["project"].files
         with files.index.owned():
-            files.fade(datetime.date.today() - datetime.timedelta(KEPT_DAYS))
+            files.fade(datetime.date.today())
             for note in notes:
                 files.put(note)
 
-    def forget(self, name: str) -> list[Note]:
-        """Erase a note, whether active, proposed or superseded, and all that it superseded. Gives what has gone."""
-        erased: list[Note] = []
-        for scope in self.scopes.values():
-            with scope.files.index.owned():
-                found = [(provider, provider.get(name)) for provider in scope.providers]
-                notes = [note for _, note in found if note]
-                names = {name, *(old for note in notes for old in note.replaces)}
-                for shelf, wanted in ((scope.proposed, {name}), (scope.superseded, names)):
-                    for old in wanted & shelf.stamps().keys():
-                        notes += filter(None, [shelf.get(old)])
-                        shelf.remove(old)
-                for provider in (provider for provider, note in found if note):
-                    provider.remove(name)
-                if notes:
-                    scope.files.scrub()
-            erased += notes
-        return erased
+    def forget(self, name: str, where: ScopeName | None = None) -> list[Note]:
+        """Erase one scope's note, whether active, proposed or superseded, and all that it superseded.
+
+        Without `where`, that is the narrowest scope which has it. Gives what has gone.
+        """
+        if where:
+            return self._erase(self.scope(where), name)
+        active = [held.scope for held in self.find(name)]
+        for scope in active or self.scopes.values():
+            if erased := self._erase(scope, name):
+                return erased
+        return []
+
+    def _erase(self, scope: Scope, name: str) -> list[Note]:
+        with scope.files.index.owned():
+            found = [(provider, provider.get(name)) for provider in scope.providers]
+            notes = [note for _, note in found if note]
+            names = {name, *(old for note in notes for old in note.replaces)}
+            for shelf, wanted in ((scope.proposed, {name}), (scope.superseded, names)):
+                for old in wanted & shelf.stamps().keys():
+                    notes += filter(None, [shelf.get(old)])
+                    shelf.remove(old)
+            for provider in (provider for provider, note in found if note):
+                provider.remove(name)
+            if notes:
+                scope.files.scrub()
+        return notes
 
     def scope(self, where: ScopeName) -> Scope:
         if where not in self.scopes:
@@ -167,6 +192,10 @@ class Memory:
             return replace(self._held(match.note, scope, provider), score=match.score, excerpt=match.excerpt)
 
         return [held(match, p) for p in scope.providers for match in p.search(query, limit, by_meaning=by_meaning)]
+
+    def _near(self, scope: Scope, note: Note) -> list[Held]:
+        """Give the facts and preferences that `note` may repeat or correct."""
+        return [held for held in self._search(scope, note.text, COMPARED, False) if held.note.kind not in FROM_RUNS]
 
     def _held(self, note: Note, scope: Scope, provider: Provider) -> Held:
         return Held(note, scope, provider, staleness.changed(note, self.project))

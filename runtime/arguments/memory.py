@@ -58,11 +58,15 @@ def list_all(as_json: AsJsonLines = False, agent: Agent = None) -> None:
 
 
 @memory.command()
-def forget(name: Id, agent: Agent = None) -> None:
+def forget(
+    name: Id,
+    scope: Annotated[Scopes | None, Option(help="Whose it is, if several scopes have it.")] = None,
+    agent: Agent = None,
+) -> None:
     """Erase a memory from the files and from the index."""
     from inhouse.runtime.commands import memory
 
-    memory.forget(name, agent)
+    memory.forget(name, agent, scope and scope.value)
 
 
 @memory.command()

@@ -29,9 +29,11 @@ def add(text: str, kind: str, scope: str | None, files: Sequence[Path], replaces
     if missing := [file for file in files if not file.is_file()]:
         raise UsageProblem(f"There is no file at {missing[0]}.", "Give --file the path of one that exists.")
     with _memory(agent) as memory:
-        owner = known(memory, replaces)[0].scope.name if replaces else "agent" if agent else "project"
-        if replaces and scope not in (None, owner):
-            raise UsageProblem(f"{replaces} is in the scope {owner}, not {scope}.", "Leave out --scope.")
+        owners = [held.scope.name for held in known(memory, replaces)] if replaces else []
+        if owners and scope not in (None, *owners):
+            raise UsageProblem(f"{replaces} is in the scope {owners[0]}, not {scope}.", "Leave out --scope.")
+        usual = "agent" if agent else "project"
+        owner = owners[0] if owners and usual not in owners else usual
         where = cast(ScopeName, scope or owner)
         _report(notes.add(memory, text, cast(Kind, kind), where, Path.cwd(), files, replaces))
 
@@ -69,12 +71,17 @@ def list_all(as_json: bool, agent: str | None) -> None:
             terminal.note(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
 
 
-def forget(name: str, agent: str | None) -> None:
+def forget(name: str, agent: str | None, scope: str | None = None) -> None:
     with _memory(agent) as memory:
-        if not (erased := memory.forget(name)):
-            raise unknown(name, memory.notes())
+        if agent and not scope and memory.find(name, "agent"):
+            scope = "agent"
+        if not (erased := memory.forget(name, cast(ScopeName | None, scope))):
+            raise unknown(name, [held for held in memory.notes() if scope in (None, held.scope.name)])
+        spared = [held.scope.name for held in memory.find(name)]
     for note in erased:
         terminal.result(f"Forgot {note.id}")
+    for other in spared:
+        terminal.note(f"The {other}'s note with that id stays. To forget it too, repeat this with --scope {other}.")
 
 
 def confirm(name: str, agent: str | None) -> None:
@@ -101,13 +108,18 @@ def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> 
         verdicts, asks = dict.fromkeys(approve, "y") | dict.fromkeys(reject, "n"), sys.stdin.isatty()
         for held in waiting:
             verdict = verdicts.get(held.note.id) or verdicts.get("all")
+            outdated = notes.superseded_by(memory, held)
             if not verdicts:
                 _show(held, as_json=False)
-                for old in (old for name in held.note.replaces for old in memory.find(name)):
-                    terminal.result(f"  It would supersede: {one_line(old.note.text, 200)}", "yellow")
+                for text in outdated:
+                    terminal.result(f"  It would supersede: {one_line(text, 200)}", "yellow")
                 verdict = typer.prompt("Keep it? [y]es, [n]o or [l]ater", "l", err=True)[:1].lower() if asks else None
-            if verdict == "y":
+            if verdict == "y" and verdicts and held.note.id not in verdicts:  # With "all", it may be unseen.
                 _report(memory.approve(held))
+                for text in outdated:
+                    terminal.note(f"This stays too, though the new note may correct it: {one_line(text, 200)}")
+            elif verdict == "y":
+                _report(memory.approve(held, outdated))
             elif verdict == "n":
                 memory.reject(held)
                 terminal.note(f"Rejected {held.note.id}")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from inhouse.agent.memory.memory import Held, Memory
+from inhouse.agent.memory.scope import ScopeName
 from inhouse.runtime import memories, notes
 from inhouse.runtime.bounds import project_at
 from inhouse.runtime.console.site import Here, Site, as_json
@@ -25,6 +26,9 @@ class Adding(BaseModel):
 class Verdict(BaseModel):
     folder: str
     id: str
+    scope: ScopeName | None = None
+    supersedes: list[str] = []
+    """The texts that the page showed as those which approving would supersede."""
 
 
 @router.get("/memory")
@@ -32,8 +36,7 @@ def everything(folder: str, site: Here) -> Response:
     with _memory(site, folder) as memory:
 
         def proposed(held: Held) -> Json:
-            olds = [old.note.text for name in held.note.replaces for old in memory.find(name)]
-            return notes.described(held) | {"supersedes": olds}
+            return notes.described(held) | {"supersedes": notes.superseded_by(memory, held)}
 
         kept, waiting = list(map(notes.described, memory.notes())), list(map(proposed, memory.proposals()))
     return as_json(notes=kept, proposals=waiting, is_on=site.settings.memory)
@@ -49,15 +52,18 @@ def add(adding: Adding, site: Here) -> Response:
 @router.post("/memory/{action}")
 def decide(action: Literal["approve", "reject", "confirm", "forget"], verdict: Verdict, site: Here) -> Response:
     with _memory(site, verdict.folder) as memory:
+        waiting = [held for held in memory.proposals() if held.note.id == verdict.id]
+        proposal = next((held for held in waiting if verdict.scope in (None, held.scope.name)), None)
         if action == "forget":
-            notes.known(memory, verdict.id)
-            memory.forget(verdict.id)
+            held = notes.known(memory, verdict.id, verdict.scope)[0]
+            memory.forget(verdict.id, held.scope.name)
         elif action == "confirm":
-            for held in notes.known(memory, verdict.id):
+            for held in notes.known(memory, verdict.id, verdict.scope):
                 memory.confirm(held)
-        elif waiting := [held for held in memory.proposals() if held.note.id == verdict.id]:
-            for held in waiting:
-                memory.approve(held) if action == "approve" else memory.reject(held)
+        elif proposal and action == "approve":
+            memory.approve(proposal, verdict.supersedes)
+        elif proposal:
+            memory.reject(proposal)
         else:
             raise notes.unknown(verdict.id, memory.proposals(), "review")
     return as_json()

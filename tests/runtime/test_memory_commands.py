@@ -98,3 +98,27 @@ def test_search_and_the_map_follow_a_rule_that_comes_or_goes_after_indexing(comm
         rules.write_text(f"format = 1\n{rule}")
         shown = ["zebra" in command(*words).stdout for words in (["search", "zebra"], ["map"])]
         assert shown == [is_shown] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "left"),
+    [([], ["user", "agent"]), (["--scope", "user"], ["project", "agent"]), (["--agent", "ops"], ["project", "user"])],
+)
+def test_forgetting_a_note_spares_the_same_one_in_other_scopes(command, options, left):
+    for scope in ("project", "user", "agent"):
+        name = command("memory", "add", "Use tabs.", "--scope", scope, "--agent", "ops").stdout.strip()
+    command("memory", "forget", name, *options)
+    listed = records(command("memory", "list", "--json", "--agent", "ops"))
+    assert {note["scope"] for note in listed} == set(left)
+
+
+@pytest.mark.parametrize(("approved", "left"), [("port", {"81."}), ("all", {"80.", "81."})])
+def test_review_says_what_a_proposal_would_supersede_and_approving_all_removes_nothing(
+    command, inhouse, approved, left
+):
+    command("memory", "add", "The staging port is 80.", "--scope", "user")
+    (folder := inhouse.home / "memory/user/proposed").mkdir()
+    (folder / "port.md").write_text("The staging port is 81.")
+    assert "would supersede: The staging port is 80." in command("memory", "review").stdout
+    command("memory", "review", "--approve", approved)
+    assert {note["text"].split()[-1] for note in records(command("memory", "list", "--json"))} == left

@@ -33,7 +33,7 @@ export function memory({ signal }) {
   function button(note, label, route, style = "") {
     const onclick = action(async () => {
       if (route === "forget" && !(await choose("Forget this for good?", h("p", note.text), [["yes", "Forget", "danger"]]))) return;
-      await post(`memory/${route}`, { folder: folder.value, id: note.id });
+      await post(`memory/${route}`, { folder: folder.value, id: note.id, scope: note.scope, supersedes: note.supersedes });
       await load();
     });
     return h(`button.${style}`, { onclick }, label);

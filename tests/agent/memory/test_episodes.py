@@ -51,9 +51,27 @@ def test_episodes_fade_unless_they_are_used_and_facts_stay(memory, root):
     for note in notes:
         shelf.put(replace(note, date=long_ago))
         os.utime(shelf.file(note.id), (0, time.time() - 100 * 86400))
+    for days_ago in range(90, 0, -1):
+        memory.scopes["project"].files.fade(date.today() - timedelta(days_ago))
     memory.used(*memory.find(notes[0].id))
     memory.record(run(root, "Retry"))
     assert [text.split("\n")[0] for text in listed(memory)] == ["Fix the parser", "Retry", "We use Postgres."]
+
+
+@pytest.mark.parametrize("years", [-50, 1, 50])
+@pytest.mark.parametrize("earlier_days", [0, 200])
+def test_a_run_with_a_wrong_clock_deletes_no_episode_then_or_later(memory, root, years, earlier_days):
+    files = memory.scopes["project"].files
+    for days_ago in range(earlier_days, 0, -1):
+        files.fade(date.today() - timedelta(days_ago))
+    memory.record(run(root, "Fix the parser"))
+    wrong = date.today() + timedelta(365 * years)
+    files.fade(wrong)
+    (misdated,) = run(root, "Draw the logo")
+    files.put(replace(misdated, date=wrong))
+    os.utime(files.shelf.file(misdated.id), (0, time.time() + 365 * years * 86400))
+    files.fade(date.today() + timedelta(1))
+    assert len(listed(memory)) == 2
 
 
 @pytest.fixture

@@ -121,3 +121,22 @@ def test_text_that_is_empty_or_too_long_is_refused(memory, text):
 def test_a_token_is_masked_before_it_reaches_a_file_or_its_name(memory):
     note = add(memory, f"Push with ghp_{'a1' * 18} here.").note
     assert ("a1a1" in note.text + note.id, "[secret:" in note.text) == (False, True)
+
+
+def test_without_review_the_model_supersedes_its_own_notes_but_not_the_user_s(open_memory):
+    memory = open_memory(memory_review=False)
+    add(memory, "The parser port is 80.")
+    texts = ("The parser port is 81.", "The logo size is 16.", "The logo size is 32.")
+    ways = [memory.propose(memory.draft(text, "fact", "model in run 1"), "project").how for text in texts]
+    assert ways == ["proposed", "new", "new"]
+    assert listed(memory) == ["The logo size is 32.", "The parser port is 80."]
+
+
+def test_an_approval_supersedes_only_what_was_announced(memory):
+    named = add(memory, LOGO).note
+    corrected = add(memory, "The parser port is 80.").note
+    memory.propose(memory.draft("The parser port is 81.", "fact", "model", replaces=named.id), "project")
+    (proposal,) = memory.proposals()
+    assert [held.note for held in memory.outdated_by(proposal.note, "project")] == [named, corrected]
+    assert memory.approve(proposal, [corrected.text]).superseded == (corrected,)
+    assert listed(memory) == [LOGO, "The parser port is 81."]

@@ -94,3 +94,17 @@ def test_the_key_of_the_api_does_not_open_the_console_whose_own_key_outlasts_a_r
         assert served.http.get("/v1/models", headers={"X-Api-Key": keys[0]}).status_code == 401
         assert keys[0] not in served.stop().err
     assert keys[0] == keys[1] and (inhouse.paths.console / "key").stat().st_mode & 0o077 == 0
+
+
+def test_the_console_forgets_in_one_scope_and_supersedes_only_what_it_showed(console):
+    here = {"folder": str(console.inhouse.project)}
+    for scope in ("project", "user"):
+        console.api.post("/memory", json=here | {"text": "The staging port is 80.", "scope": scope})
+    (proposed := console.inhouse.home / "memory/user/proposed").mkdir()
+    (proposed / "port.md").write_text("The staging port is 81.")
+    listed = console.api.get("/memory", params=here).json()
+    assert listed["proposals"][0]["supersedes"] == ["The staging port is 80."]
+    console.api.post("/memory/forget", json=here | {"id": listed["notes"][0]["id"], "scope": "project"})
+    console.api.post("/memory/approve", json=here | {"id": "port", "scope": "user", "supersedes": []})
+    left = {(note["scope"], note["text"]) for note in console.api.get("/memory", params=here).json()["notes"]}
+    assert left == {("user", "The staging port is 80."), ("user", "The staging port is 81.")}

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,10 @@ MAX_FILE_BYTES = 16 * 2**20
 READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
 """Wherever they are in the workspace, each with its owner."""
 UNDECODED = re.compile("[\udc80-\udcff]")
+OTHER_ENCODING = re.compile(
+    r"""(?i)(?:.*\n)?(?:#|<\?xml|@).*(?:coding[:=]|charset)\s*["']?(?:iso|latin|cp|windows|shift|euc|gb|big5|koi)"""
+)
+"""A declaration in the first two lines, as Python, Ruby, XML and CSS have it."""
 
 
 class ToolError(Exception):
@@ -128,7 +133,7 @@ class Workspace:
             text = self.masks.unmasked(text, before)
         except MaskError as error:
             raise ToolError(str(error)) from error
-        if _mangles(before, text):
+        if _mixes_encodings(before, text):
             raise ToolError(
                 f"{path} is not in UTF-8, and this would garble it. Only an edit that adds plain ASCII is safe."
             )
@@ -163,11 +168,9 @@ def is_cache(folder: str) -> bool:
     return folder.endswith("/__pycache__") or os.path.exists(f"{folder}/CACHEDIR.TAG")
 
 
-def _mangles(before: str, after: str) -> bool:
-    """Whether a byte that was shown as ? is written back as one, or UTF-8 is mixed into another encoding."""
-    if not UNDECODED.search(before):
+def _mixes_encodings(before: str, after: str) -> bool:
+    """Tell whether characters would be added as UTF-8 to a file that has, or declares, another encoding."""
+    is_declared = before and before.isascii() and OTHER_ENCODING.match(after)
+    if not (is_declared or UNDECODED.search(before)):
         return False
-    lines = set(before.splitlines())
-    shown = {UNDECODED.sub("?", line) for line in lines} - lines
-    was_ascii, is_ascii = (UNDECODED.sub("", text).isascii() for text in (before, after))
-    return not shown.isdisjoint(after.splitlines()) or (was_ascii and not is_ascii and bool(UNDECODED.search(after)))
+    return any(not character.isascii() for character in Counter(after) - Counter(before))

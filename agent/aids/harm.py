@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from inhouse.agent.events import Change
-from inhouse.agent.tools import syntax
+from inhouse.agent.tools import elision, syntax
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._](test|spec)\.\w+$"
@@ -30,7 +30,9 @@ def changed_tests(changes: Iterable[Change], check: str) -> tuple[str, ...]:
 
 
 def breakage(path: str, before: str, after: str) -> str:
-    """Why `after` will not do, if it does not parse although `before` did."""
+    """Say why `after` will not do, if it has a placeholder for lines, or does not parse although `before` did."""
+    if complaint := elision.complaint(before, after):
+        return complaint
     error = syntax.new_error(path, before, after) if PurePosixPath(path).suffix in syntax.PARSERS else ""
     return error and f"That would break the syntax of {path}: {error}"
 

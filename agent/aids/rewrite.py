@@ -127,7 +127,7 @@ def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
     head = shared(before, after)
     tail = shared(before[head:][::-1], after[head:][::-1])
     text = "".join(f"{line}\n" for line in before)
-    for context in (0, 1, 2, 4, 8, 16):
+    for context in (0, 1, 2, 4, 8, 16, len(before)):
         start, kept = max(0, head - context), max(0, tail - context)
         old, new = ("\n".join(lines[start : len(lines) - kept]) for lines in (before, after))
         with contextlib.suppress(ToolError):

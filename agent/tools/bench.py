@@ -1,6 +1,6 @@
 """What a tool works with."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +10,10 @@ from inhouse.agent.guard import Guard
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.seen import Seen
 from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace import Workspace
+from inhouse.serving.chat import Message
 
 if TYPE_CHECKING:
     from inhouse.agent.code.code_search import CodeSearch
@@ -32,8 +34,9 @@ class Bench:
     ask: Ask = nobody
     outputs: Outputs | None = None
     plugins: Mapping[str, Plugin] = field(default_factory=dict)
-    seen: dict[Path, int] = field(default_factory=dict)
-    """A hash of each file as the model last read or wrote it."""
+    seen: dict[Path, Seen] = field(default_factory=dict)
+    conversation: Callable[[], Sequence[Message]] = tuple
+    """Gives what the model has in its context, where earlier turns, aids and commands may have shown it a file."""
 
     def shown(self, output: str) -> str:
         """What the model and the log get of a result."""

@@ -1,7 +1,10 @@
+from collections.abc import Sequence
+
 from inhouse.agent.clipping import clip
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.layout import lines_of
 from inhouse.agent.tools.outputs import NAME
+from inhouse.agent.tools.seen import Seen, stripped
 from inhouse.agent.workspace import ToolError
 
 
@@ -9,12 +12,20 @@ async def read(bench: Bench, path: str, line: int = 1) -> str:
     """Show a file, optionally from a line on, or list a folder."""
     place = bench.workspace.locate(path)
     if bench.outputs and NAME.fullmatch(path) and not place.exists():
-        lines = lines_of(bench.outputs.read(path))
-    elif place.is_dir():
-        lines = sorted(child.name + "/" * child.is_dir() for child in place.iterdir())
-    else:
-        lines = lines_of(text := bench.workspace.read(path))
-        bench.seen[place] = hash(text)
+        return _page(bench, path, lines_of(bench.outputs.read(path)), line)
+    if place.is_dir():
+        names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in place.iterdir())
+        return _page(bench, path, names, line)
+    text = bench.workspace.read(path)
+    page = _page(bench, path, lines_of(text), line)
+    shown = stripped(page.split("\n"))
+    earlier = bench.seen.get(place)
+    bench.seen[place] = Seen(hash(text), shown | earlier.lines if earlier else shown)
+    return page
+
+
+def _page(bench: Bench, path: str, lines: Sequence[str], line: int) -> str:
+    """Show as many lines as fit in a result, from number `line` on."""
     if not lines:
         return f"{path} is empty."
     first = max(1, int(line))

@@ -1,20 +1,51 @@
+from pathlib import PurePosixPath
+
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.changing import change
-from inhouse.agent.tools.layout import BOM, with_line_endings_of
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.layout import BOM, lines_of, usual_ending, with_line_endings_of
+from inhouse.agent.tools.seen import lines_shown, stripped
+from inhouse.agent.workspace import UNDECODED, ToolError
 
 
 async def write(bench: Bench, path: str, content: str) -> str:
     """Create a file, or replace all of it."""
-    before = bench.workspace.read(path) if bench.workspace.locate(path, writing=True).exists() else None
-    warning = change(bench, path, before, lambda: rewritten(before, content))
-    return f"{'Created' if before is None else 'Replaced'} {path}.{warning}"
+    if not bench.workspace.locate(path, writing=True).exists():
+        return f"Created {path}.{change(bench, path, None, lambda: content)}"
+    before = bench.workspace.read(path)
+
+    def replacement() -> str:
+        after = rewritten(before, content)
+        _require_seen(bench, path, before, after)
+        return after
+
+    return f"Replaced {path}.{change(bench, path, before, replacement)}"
 
 
-def rewritten(before: str | None, content: str) -> str:
-    if before is None:
-        return content
-    after = BOM * before.startswith(BOM) + with_line_endings_of(before, content.removeprefix(BOM))
-    if after == before:
+def rewritten(before: str, content: str) -> str:
+    """Give `content` the byte order mark and the line endings of the file that it replaces."""
+    if UNDECODED.search(before):
+        raise ToolError("The file is not in UTF-8, and replacing it would garble it. Use edit, with plain ASCII.")
+    text = before.removeprefix(BOM)
+    after = with_line_endings_of(text, content.removeprefix(BOM), usual_ending(text))
+    if after == text:
         raise ToolError("No change: the file already has this content.")
-    return after
+    return BOM + after if before.startswith(BOM) else after
+
+
+def _require_seen(bench: Bench, path: str, before: str, after: str) -> None:
+    """Refuse to drop a line that the model does not know to be in the file."""
+    lines = lines_of(before)
+    unseen = stripped(lines) - stripped(lines_of(after))
+    if seen := bench.seen.get(bench.workspace.locate(path)):
+        unseen -= seen.lines
+    if unseen:
+        unseen -= lines_shown(PurePosixPath(path).name, bench.conversation())
+    if not unseen:
+        return
+    first = next(number for number, line in enumerate(lines, 1) if line.strip() in unseen)
+    if len(lines[first - 1]) > bench.result_characters:
+        raise ToolError(f"That would drop line {first} of {path}, which is too long to be shown. Use edit or bash.")
+    raise ToolError(
+        f"That would drop lines of {path} that you have not read. "
+        f"Read it from line {first} first, or use edit, which adds to the end if old is empty."
+    )

@@ -35,10 +35,11 @@ def environment(root):
 
 @pytest.fixture
 def use(root, environment):
-    """Calls a tool, and gives its output and whether that is an error."""
+    """Calls a tool, and gives its output and whether that is an error. A test's calls are those of one run."""
+    seen = {}
 
     def use(name, seconds=PATIENCE, **arguments):
-        bench = Bench(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, result_characters=400)
+        bench = Bench(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, 400, seen=seen)
         return asyncio.run(run_call(bench, Call(name, arguments)))
 
     return use

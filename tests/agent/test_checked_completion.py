@@ -6,7 +6,7 @@ from inhouse.agent.events import AttemptStarted, Checked, ToolFinished
 from tests.scripted import call
 
 CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
-FIX = call("write", path="value.txt", content="right\n")
+FIX = call("edit", path="value.txt", old="wrong", new="right")
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +70,7 @@ def test_each_attempt_starts_from_the_original_files_and_prompt(inhouse):
 
 
 def test_the_last_attempt_s_work_is_kept_and_reported(inhouse, value):
-    replies = [call("write", path="value.txt", content="nearly\n"), "Done.", "Done."] * 2
+    replies = [call("edit", path="value.txt", old="wrong", new="nearly"), "Done.", "Done."] * 2
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies, attempts=2)
     assert (run.status, run.end.attempts, value.read_text()) == (1, 2, "nearly\n")
     assert "Modified value.txt" in run.out

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inhouse.agent.tools.edit import SeveralMatches, edited
+from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
 
 LINE = st.text("ab é\t.*\\([$\f\u2028\udce9", max_size=6)
 LINES = st.lists(LINE, max_size=4)
@@ -16,6 +16,8 @@ LAYOUT = {"bom": st.sampled_from(["", "\ufeff"]), "ending": st.sampled_from(["\n
         pytest.param(b"a\r\nb\r\n", "\nb", "\nx", b"a\r\nx\r\n", id="CRLF, from a line's end"),
         pytest.param(b"a\nb\n", "a\r\nb", "x\r\ny", b"x\ny\n", id="CRLF from the model"),
         pytest.param(b"a\r\nb\nc\n", "c", "x", b"a\r\nb\nx\n", id="mixed endings"),
+        pytest.param(b"a\r\nb\nc\nd\n", "a\nb\nc", "a\nx\nc", b"a\r\nx\nc\nd\n", id="across mixed endings"),
+        pytest.param(b"a\rb\r", "a\nb", "a\nx\ny", b"a\rx\ry\r", id="CR alone"),
         pytest.param(b"\xef\xbb\xbfa\n", "a", "x", b"\xef\xbb\xbfx\n", id="BOM"),
         pytest.param(b"a\nb", "b", "x", b"a\nx", id="no final newline"),
         pytest.param(b"a\nb", "b\n", "x\n", b"a\nx", id="a final newline imagined"),
@@ -81,3 +83,36 @@ def test_the_file_s_indentation_wins_over_the_model_s(depths, unit, bom, ending,
     before, after = (bom + ending.join(["top", *block(word, unit)]) + ending * final for word in ("old", "new"))
     old, new = ("\n".join(block(word, " " * 9)) for word in ("old", "new"))
     assert edited(before, old, new) == after
+
+
+NESTED = "def f(x):\n    if x:\n        return 1\n    return 2\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param("if x:\n        return  1", "if x:\n        return 3\n    x = 1", id="from the first word"),
+        pytest.param("if x:\n    return 1", "if x:\n    return 3\nx = 1", id="all shifted"),
+        pytest.param("  if x:\n    return 1", "  if x:\n    return 3\n  x = 1", id="narrower"),
+        pytest.param("\tif x:\n\t\treturn 1", "\tif x:\n\t\treturn 3\n\tx = 1", id="tabs"),
+        pytest.param("        return  1", "        return 3\n    x = 1", id="only inner blanks"),
+    ],
+)
+def test_a_loosely_matched_edit_puts_each_line_in_the_block_that_was_meant(old, new):
+    assert edited(NESTED, old, new) == "def f(x):\n    if x:\n        return 3\n    x = 1\n    return 2\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param("return 1\nreturn 2", "return 3\nreturn 2", id="two blocks taken for one"),
+        pytest.param("return 1\n  return 2", "return 3\n  return 2", id="nested the other way"),
+        pytest.param("\treturn 1", "\treturn 3\nx = 1", id="further out than any quoted line"),
+        pytest.param("    return 1", "    x = 1\n    return x", id="part of the indentation"),
+        pytest.param("if  x:", "if x:\n        x = 1", id="relative or not"),
+        pytest.param("if x:\n        return  1", "x = 1\nif x:\n        return 1", id="like the first line"),
+    ],
+)
+def test_a_loosely_matched_edit_whose_blocks_are_in_doubt_is_refused_with_the_real_lines(old, new):
+    with pytest.raises(NoMatch, match=r"indentation:\n    +(if x|return 1)"):
+        edited(NESTED, old, new)

@@ -56,7 +56,7 @@ def test_going_round_in_circles_ends_the_run(inhouse, replies):
 
 
 def test_the_same_test_run_after_each_edit_is_no_circle(inhouse):
-    steps = [(call("write", path="a.txt", content=str(n)), call("bash", command="cat a.txt")) for n in range(5)]
+    steps = [(call("write", path="n.txt", content=str(n)), call("bash", command="cat n.txt")) for n in range(5)]
     run = inhouse("run", "Work.", replies=[*(reply for step in steps for reply in step), "Done."])
     assert run.status == 0
     assert [result.output for result in run.of(ToolFinished)[1::2]] == list("01234")

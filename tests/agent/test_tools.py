@@ -86,6 +86,7 @@ def test_write_keeps_a_file_s_layout_mode_and_owner(use, root):
         os.chown(file, owner, -1)
     except OSError:  # Root of a user namespace has no other user to give it to.
         owner = 0
+    use("read", path="run.bat")
     use("write", path="run.bat", content="a\nb\n")
     assert file.read_bytes() == b"\xef\xbb\xbfa\r\nb\r\n"
     assert (file.stat().st_mode & 0o777, file.stat().st_uid) == (0o750, owner)
@@ -124,7 +125,7 @@ def test_bash_is_stopped_at_its_time_limit(use):
         ("write", {"path": "a.txt", "content": "a\n"}, "No change"),
         ("write", {"path": ".", "content": "a"}, "not a regular file"),
         ("write", {"path": "a.txt/b", "content": "a"}, "a.txt is a file"),
-        ("write", {"path": "a.txt", "content": "\ud83d"}, "surrogate"),
+        ("write", {"path": "a.txt", "content": "a\n\ud83d"}, "surrogate"),
         ("bash", {"command": "echo \0"}, "null"),
     ],
 )

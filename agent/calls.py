@@ -13,7 +13,10 @@ from inhouse.agent.events import Event, ToolFinished
 from inhouse.agent.extensions import aliases
 from inhouse.agent.extensions.hooks import Halted, Hooks, Said
 from inhouse.agent.limits import REPEATED, Circles, LimitReached, Limits, calls_left
+from inhouse.agent.permissions.judge import is_outside
+from inhouse.agent.safeguards import Safeguards
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.undo.attribution import UNKNOWN, Author
 from inhouse.serving.chat import Call, Tool
 from inhouse.serving.schema import arguments_mismatch
 
@@ -32,6 +35,7 @@ class Admitted:
 class Caller:
     bench: Bench
     changes: Changes
+    safeguards: Safeguards
     limits: Limits
     events: Sequence[Event]
     record: Callable[[Event], None]
@@ -53,7 +57,7 @@ class Caller:
                 left = calls_left(self.limits, self.events)
                 # Outside any step, so that what the user edits while being asked stays the user's.
                 admitted = [
-                    Admitted(call, objection) if objection else await self._admit(call) for call in batch[:left]
+                    Admitted(call, objection) if objection else await self._prepare(call) for call in batch[:left]
                 ]
                 results = [asyncio.create_task(self._result(each, bool(objection))) for each in admitted]
                 try:
@@ -89,6 +93,26 @@ class Caller:
             return f"There is no tool {call.name!r}."
         fault = arguments_mismatch(self.offered[call.name].parameters, call.arguments)
         return fault and f"{call.name}: {fault}"
+
+    def _acts(self, call: Call) -> bool:
+        return not (tools.is_harmless(self.bench, call.name) or call.name == "replan")
+
+    def _author(self, call: Call) -> Author:
+        if call.name in self.bench.plugins or call.name in self.nesters:
+            return UNKNOWN
+        if is_outside(call):
+            return Author(writes_unseen=True, is_trusted=True)
+        # The user's hooks run untraced. Only around a file tool is the step short enough to give them all changes.
+        has_hooks = call.name in tools.WRITERS and bool(self.hooks.at("PostToolUse"))
+        return Author(self.safeguards.paths_of(call), writes_unseen=has_hooks, is_trusted=True)
+
+    async def _prepare(self, call: Call) -> Admitted:
+        """Admit a call that gets a step of its own."""
+        admitted = await self._admit(call)
+        if admitted.refusal or not self._acts(call):
+            return admitted
+        refusal, _ = await tools.outcome(self.bench, self.safeguards.admit(admitted.call))
+        return replace(admitted, refusal=refusal)
 
     async def _admit(self, call: Call) -> Admitted:
         """The hooks come first, so that the rules judge the call as they leave it."""
@@ -131,8 +155,8 @@ class Caller:
 
     async def _result(self, admitted: Admitted, is_flawed: bool) -> ToolFinished:
         call, refusal, circles = admitted.call, admitted.refusal, self.circles
-        acts = not (refusal or tools.is_harmless(self.bench, call.name) or call.name == "replan")
-        with self.changes.step("call") if acts else contextlib.nullcontext():
+        acts = not refusal and self._acts(call)
+        with self.changes.step("call", self._author(call)) if acts else contextlib.nullcontext():
             state = self.changes.state()
             repeated = circles.repeats(call, state) and call.name not in tools.WAITERS
             circles.add(call, state)
@@ -143,6 +167,11 @@ class Caller:
             output, failed, seconds = result.output, result.error, round(time.monotonic() - started, 3)
             if call.name in tools.WRITERS and not failed:
                 self.on_write()
+        changed = result.changed
+        if acts:
+            changed = self.changes.just_changed
+            note = await self.safeguards.review(call, output, failed=failed)
+            context = "\n".join(filter(None, (context, note)))
         if call.name in self.bench.plugins:
             repeated &= circles.gives_again(call, output)
         missed = call.name in tools.WRITERS and not refusal  # The model could not have known of a rule.
@@ -150,4 +179,4 @@ class Caller:
         circles.score(wasted=repeated or is_flawed or in_vain)
         notice = f"\n{REPEATED}" if repeated and not refusal else ""
         output += f"\n{context}" * bool(context) + notice
-        return ToolFinished(call, output, failed, self.changes.just_changed if acts else result.changed, seconds)
+        return ToolFinished(call, output, failed, changed, seconds)

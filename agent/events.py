@@ -11,7 +11,8 @@ FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
 """Of the check, after the last change. "unchecked" means that the run had none."""
-StepKind = Literal["call", "check", "restore", "undo"]
+StepKind = Literal["call", "check", "restore", "undo", "lost"]
+"""The last stands for the steps that a damaged log has lost."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Change:
     path: str
     kind: Literal["added", "modified", "deleted"]
     diff: str = ""
-    """Empty for a file that is binary, large or ignored by git."""
+    """Empty for a file that is binary, large or denied, and for a folder."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Checkout:
     origin: str = ""
     """The top of the checkout that the worktree was made from."""
     lent: tuple[str, ...] = ()
+    head: str = ""
+    """The branch that was checked out when the run began, or the commit if HEAD was detached."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ class StepFinished(Timed):
     number: int | None
     """Only a step that changed something has one."""
     edits: tuple[Edit, ...]
+    unattributed: tuple[Edit, ...] = ()
+    """What changed meanwhile but was not traced to the run, such as a file that the user saved."""
 
 
 @dataclass(frozen=True)
@@ -151,8 +156,8 @@ class ToolFinished(Timed):
 class Asked(Timed):
     """The run waits for the user."""
 
-    kind: Literal["call", "outside", "plan", "question"]
-    """Leave for a call, or for a command outside the sandbox; approval of a plan; or a question of the model's."""
+    kind: Literal["call", "outside", "irreversible", "plan", "question"]
+    """Permission for a call, a command outside the sandbox or a change beyond undo; a plan; or the model's question."""
     text: str
     """Why leave is needed, the plan, or the question."""
     call: Call | None = None
@@ -219,6 +224,10 @@ class Finished(Timed):
     seconds: float
     changed_tests: tuple[str, ...] = ()
     """Where the check passed: files that it rests on, and that the run changed."""
+    unattributed: tuple[str, ...] = ()
+    """The files that changed during its steps but were not traced to it."""
+    set_aside: tuple[str, ...] = ()
+    """Where the protected files are now that commands made without permission."""
 
 
 @dataclass(frozen=True)

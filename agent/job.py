@@ -40,7 +40,8 @@ class Job:
     async def run_check(self, bench: Bench) -> Checked:
         assert self.check
         started = time.monotonic()
-        result = await bench.sandbox.run(["bash", "-c", self.check], self.check_seconds, KEPT_CHARACTERS)
+        command = bench.workspace.masks.restored(self.check)
+        result = await bench.sandbox.run(["bash", "-c", command], self.check_seconds, KEPT_CHARACTERS)
         output = bench.shown(result.output.replace(f"{bench.workspace.root}/", "").strip())
         if result.status is None:
             output = f"{output}\nThe check was stopped after {self.check_seconds:g} seconds.".lstrip()

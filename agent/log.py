@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_snake
 
-from inhouse.agent.events import FORMAT, Event, Nested
+from inhouse.agent.events import FORMAT, Event, Nested, RunStarted, StepFinished, StepStarted
 from inhouse.hardware.errors import Problem
 
 KINDS = {to_snake(kind.__name__): kind for kind in typing.get_args(Event)}
@@ -69,6 +69,8 @@ def appending(file: Path) -> Iterator[Callable[[Event], None]]:
             try:
                 while rest:
                     rest = rest[log.write(rest) :]
+                if isinstance(event, RunStarted | StepStarted | StepFinished):  # Undo needs these after a power cut.
+                    os.fsync(log.fileno())
             except OSError as error:
                 log.truncate(start)
                 raise OSError(error.errno, error.strerror, str(file)) from error

@@ -43,7 +43,10 @@ from inhouse.agent.extensions.kit import Kit, Outer
 from inhouse.agent.job import Job
 from inhouse.agent.limits import Circles, LimitReached, total_usage
 from inhouse.agent.model import Model
+from inhouse.agent.safeguards import Safeguards
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.undo.attribution import CHECK
+from inhouse.agent.workspace import ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, ContextFull, Delta, Reply
 
@@ -72,13 +75,16 @@ class Loop:
     ) -> None:
         """`past` is the log of a session to go on with, in which every call has its result."""
         self._job, self._model, self._changes, self._watch = job, model, changes, watch
-        self._user, self._bench = bench.ask, replace(bench, ask=self._ask_user)
+        self._user = bench.ask
+        self._bench = replace(bench, ask=self._ask_user, conversation=lambda: view(self._events).messages)
         self._events, self._place = list(past), resumption.place(past)
         self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched, kit.summariser)
         self._kit, self._attendant = kit, Attendant(kit, self._bench, changes, self._events, self._record)
+        self._safeguards = Safeguards(bench.guard, changes, self._ask_user)
         self._caller = Caller(
             self._bench,
             changes,
+            self._safeguards,
             job.limits,
             self._events,
             self._record,
@@ -90,7 +96,8 @@ class Loop:
         self._asking = asyncio.Lock()
         self._held: list[Event] | None = None
         """What sub-agents and hooks do while a question is open. Nothing comes between it and its answer."""
-        changes.has_jobs = lambda: not all(job.is_over for job in bench.sandbox.jobs)
+        if kit.has_own_folder:
+            self._safeguards.attach()
         self._attempts = self._place.attempts
         self._verdict: Checked | None = None
         """The check's result, for as long as nothing can have changed since."""
@@ -101,6 +108,7 @@ class Loop:
         ending = Ending("interrupted", "The run was interrupted.")
         try:
             async with asyncio.timeout(seconds) as self._deadline:
+                await self._admit_check()
                 ending = await self._attempt_all()
                 if ending.outcome != "declined":
                     await self._check()
@@ -127,6 +135,8 @@ class Loop:
                 total_usage(self._events),
                 round(time.monotonic() - started, 1),
                 harm.changed_tests(changes, self._job.check or "") if standing == "passed" else (),
+                self._changes.changed_by_others(),
+                tuple(str(file.place) for file in self._changes.set_aside),
             )
             self._record(finished)
         return finished
@@ -234,6 +244,7 @@ class Loop:
 
     async def _ask(self, tactic: Tactic) -> tuple[Reply, Review]:
         """The next reply that the tactic accepts, or the last of several that it does not."""
+        self._changes.checkpoints.scanner.require_root()
         self._instruct()
         request, tries, dialogue = tactic.request(view(self._events)), 0, self._dialogue
         if self._exploring and (planner := self._kit.planner):
@@ -319,11 +330,23 @@ class Loop:
     def _forget_verdict(self) -> None:
         self._verdict = None
 
+    async def _admit_check(self) -> None:
+        if self._job.check:
+            try:
+                await self._safeguards.admit_check(self._job.check)
+            except ToolError as refusal:
+                raise Halted(str(refusal)) from refusal
+
     async def _check(self) -> Checked | None:
-        if self._job.check and self._verdict is None:
-            with self._changes.step("check"):
-                self._verdict = await self._job.run_check(self._bench)
-            self._record(self._verdict)
+        while self._job.check and self._verdict is None:
+            call, agreed = Call("bash", {"command": self._job.check}, "check"), set(self._safeguards.agreed)
+            self._safeguards.detach_packages()
+            with self._changes.step("check", CHECK):
+                verdict = await self._job.run_check(self._bench)
+            note = await self._safeguards.review(call, verdict.output, failed=not verdict.passed)
+            if verdict.passed or agreed == self._safeguards.agreed:  # Otherwise it may have failed for lack of that.
+                self._verdict = replace(verdict, output=f"{verdict.output}\n{note}".strip())
+                self._record(self._verdict)
         return self._verdict
 
     def _record(self, event: Event | Delta) -> None:
@@ -334,4 +357,5 @@ class Loop:
             self._events.append(event)
         if isinstance(event, Compacted):
             self._caller.circles = Circles()  # Reading again what was dropped is no loop.
+            self._bench.seen.clear()  # The model no longer has what it read.
         self._watch(event)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.changes import innermost
 from inhouse.agent.conversation import view
 from inhouse.agent.events import (
     AttemptStarted,
@@ -17,7 +16,7 @@ from inhouse.agent.events import (
 )
 from inhouse.agent.prompts import WITHOUT_TOOLS
 from inhouse.agent.undo.checkpoints import Checkpoints
-from inhouse.agent.undo.snapshot import restamped
+from inhouse.agent.undo.snapshot import innermost, restamped
 from inhouse.serving.chat import Call, Message
 
 NOT_RUN = "This call was not run, because the session was interrupted. Make it again if you still need it."
@@ -82,6 +81,7 @@ def changed_since(events: Sequence[Event], checkpoints: Checkpoints) -> list[str
     edited = {edit.path: edit.after for last in marks[-1:] if isinstance(last, StepFinished) for edit in last.edits}
     now = checkpoints.look()
     names = {*restamped(before.stamps, now.stamps), *edited}
+    names = {name for name in names if not checkpoints.coverage.rebuildable(name)}
     return [name for name in names if edited.get(name, before.version(name)) != now.version(name)]
 
 

@@ -129,7 +129,7 @@ class Extending:
             return main if role == "inherit" else cast.get(role) or cast.get(roles.SUBAGENT) or main
 
         top = library.top if os.path.exists(library.top / ".git") else None
-        nursery = Nursery(self.paths.worktrees / "sub-agents", Locks(self.paths.locks), turn.name, top)
+        nursery = Nursery(self.paths.subagent_worktrees, Locks(self.paths.locks), turn.name, top)
         definitions = [*(each for each in subagents.BUILT_IN if each.name not in taken), *own]
         settings = self.settings
         return Team(definitions, actor_for, nursery, settings.tool_tokens, settings.max_subagents, settings.max_depth)

@@ -23,15 +23,15 @@ def require(folder: Path, paths: Paths) -> str:
 
 
 def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *more: Source, yes: bool) -> Guard:
-    return Guard(sandbox_for(with_rules(workspace, paths, *more), tell), yes=yes)
+    return Guard(sandbox_for(with_rules(workspace, paths, *more), paths, tell), yes=yes)
 
 
-def sandbox_for(workspace: Workspace, tell: Callable[[str], None]) -> Sandbox:
+def sandbox_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None]) -> Sandbox:
     for name in workspace.policy.ignored:
         tell(f"{name} is not trusted, so it can only tighten the rules. Once you have read it, run: inhouse trust")
     if any(source.name == OFFLINE for source in workspace.policy.sources):
         tell("inhouse is offline, so commands get no network, though the permissions grant it.")
-    sandbox = Sandbox(workspace, os.environ)
+    sandbox = Sandbox(workspace, os.environ, cache=paths.histories)
     if sandbox.tier.name != "bubblewrap":
         tell(f"Sandbox: {_account(type(sandbox.tier), sandbox.passed_over)}")
     return sandbox

@@ -7,8 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from inhouse.agent import log, recap
+from inhouse.agent.disk import replace_file
 from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
-from inhouse.agent.locks import Locks
+from inhouse.agent.locks import Locks, key_of
 from inhouse.agent.undo.plan import chains
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.paths import Paths
@@ -38,7 +39,9 @@ class Record:
         return folder in (self.folder, Path(self.start.workspace))
 
     def events(self) -> tuple[Event, ...]:
-        return tuple(log.read(self.file))
+        if not (events := tuple(log.read(self.file))) or not isinstance(events[0], RunStarted):
+            raise _damaged(self.file)
+        return events
 
 
 def record_in(file: Path) -> Record | None:
@@ -48,7 +51,7 @@ def record_in(file: Path) -> Record | None:
 
 def records(paths: Paths) -> Iterator[Record]:
     """The one that was last written to comes first. A file that does not start as a log does is passed over."""
-    for file in sorted(paths.sessions.glob("*.jsonl"), key=lambda file: (file.stat().st_mtime_ns, file), reverse=True):
+    for file in _newest_first(paths):
         with contextlib.suppress(Problem):
             if record := record_in(file):
                 yield record
@@ -71,11 +74,48 @@ def with_undos(turns: Sequence[Record]) -> list[Event]:
     return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
 
 
+def note_last(paths: Paths, record: Record) -> None:
+    """Make a session its folder's last. No clock decides that, and no log has to be readable to tell."""
+    for folder in {record.folder, Path(record.start.workspace)}:
+        replace_file(_last_file(paths, folder), record.start.session.encode())
+
+
+def last_in(paths: Paths, folder: Path) -> Record | None:
+    """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
+    noted = _last_file(paths, folder)
+    if noted.exists() and (name := noted.read_text(errors="replace")).isprintable() and name:
+        files = [paths.sessions / f"{name}.jsonl"]
+    else:
+        files = _newest_first(paths)
+    for file in files:
+        record = None
+        with contextlib.suppress(Problem, FileNotFoundError):
+            record = record_in(file)
+        if not record:
+            raise _damaged(file)
+        if record.belongs_to(folder):
+            return record
+    return None
+
+
+def _last_file(paths: Paths, folder: Path) -> Path:
+    return paths.sessions / "last" / key_of(folder)
+
+
+def _newest_first(paths: Paths) -> list[Path]:
+    return sorted(paths.sessions.glob("*.jsonl"), key=lambda file: (file.stat().st_mtime_ns, file), reverse=True)
+
+
+def _damaged(file: Path) -> Problem:
+    cause = f"The log {file} is damaged or gone, so what that session changed is not known."
+    return Problem(cause, "To use another session, give its id. To list them, run: inhouse sessions")
+
+
 def find(paths: Paths, name: str | None) -> Record:
     """By its id or either end of it. Without one, this folder's last."""
     if name is None:
         here = Path.cwd().resolve()
-        if record := next((record for record in records(paths) if record.belongs_to(here)), None):
+        if record := last_in(paths, here):
             return record
         above = next((record for record in records(paths) if any(map(record.belongs_to, here.parents))), None)
         remedy = f"The last one above it is {above.start.session}, in {above.folder}: give that id. " if above else ""
@@ -85,7 +125,7 @@ def find(paths: Paths, name: str | None) -> Record:
         count = f"{len(files)} sessions match" if files else "No session matches"
         raise UsageProblem(f"{count} {name!r}.", "For their ids, run: inhouse sessions --all")
     if not (record := record_in(files[0])):
-        raise UsageProblem(f"{files[0]} has no first event, so its run changed nothing.", "Start a new run.")
+        raise _damaged(files[0])
     return record
 
 

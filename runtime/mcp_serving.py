@@ -185,7 +185,8 @@ def _answer(question: Question, given: object) -> Answered:
 def _result(start: RunStarted, end: Finished) -> types.CallToolResult:
     diffs = [f"{change.kind.capitalize()} {run_view.one_line(change.path)}\n{change.diff}" for change in end.changes]
     undo = f"To take it back, run: inhouse undo {start.session}" if diffs else "No file changed."
-    text = "\n\n".join(filter(None, [end.answer, *diffs[: run_view.SHOWN_CHANGES], run_view.verdict(start, end), undo]))
+    ending = [*run_view.file_notes(end), run_view.verdict(start, end), undo]
+    text = "\n\n".join(filter(None, [end.answer, *diffs[: run_view.SHOWN_CHANGES], *ending]))
     facts = {"session": start.session, "outcome": end.outcome, "check": end.check, "answer": end.answer}
     facts_and_files = {**facts, "changed": [change.path for change in end.changes], "report": text}
     content: list[types.ContentBlock] = [types.TextContent(text=text)]

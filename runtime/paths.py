@@ -53,12 +53,21 @@ class Paths:
         return self.data / "worktrees"
 
     @property
+    def subagent_worktrees(self) -> Path:
+        return self.worktrees / "sub-agents"
+
+    @property
     def locks(self) -> Path:
         return self.data / "locks"
 
     @property
     def console(self) -> Path:
         return self.data / "console"
+
+    @property
+    def histories(self) -> Path:
+        """The copies of repositories' objects that commands are shown, without what the rules deny."""
+        return self.cache / "histories"
 
     @property
     def daemon_log(self) -> Path:

@@ -8,6 +8,7 @@ from inhouse.runtime.terminal import inert
 from inhouse.serving.chat import Call, Usage
 
 SHOWN_CHANGES, SHOWN_NAMES = 50, 5
+RISKS = {"outside": " outside the sandbox, beyond undo", "irreversible": ", beyond undo"}
 STANDINGS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
@@ -23,6 +24,16 @@ def verdict(start: events.RunStarted, end: events.Finished) -> str:
         return " ".join(filter(None, [f"Not done{attempts}.", end.reason, standing]))
     doubt = f"\nIt may pass only because the run changed {some_of(end.changed_tests)}."
     return f"Done{attempts}. {standing}{doubt * bool(end.changed_tests)}"
+
+
+def file_notes(end: events.Finished) -> list[str]:
+    """Give a line each about the files that others changed meanwhile, and about those that were set aside."""
+    notes = []
+    if end.unattributed:
+        notes.append(f"Changed meanwhile, and not seen to be the run's doing: {some_of(end.unattributed)}")
+    if end.set_aside:
+        notes.append(f"Made without permission, and moved out of the project: {some_of(end.set_aside)}")
+    return notes
 
 
 def extension_text(event: events.Event) -> str:
@@ -54,7 +65,7 @@ def question_text(asked: events.Asked) -> str:
     arguments = [
         f"  {one_line(key)}:\n{_set_in(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
     ]
-    where = " outside the sandbox, beyond undo" * (asked.kind == "outside")
+    where = RISKS.get(asked.kind, "")
     return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, inert(asked.text)])
 
 

@@ -19,6 +19,7 @@ from inhouse.models.profile import Aid, Effort, Extra
 from inhouse.runtime.paths import ORGANISATION
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+OF_THE_STORE = ("undo_store_mib", "undo_file_mib", "undo_ignored_mib")
 OF_THE_DAEMON = {"daemon", "idle_seconds"}
 OF_THE_POLICY = {"offline", "offline_allow"}
 LOCKED = ORGANISATION / "settings.toml"
@@ -102,7 +103,8 @@ class Settings(BaseSettings):
     max_tokens: PositiveInt = 1_000_000
     max_seconds: Seconds = 3600
     undo_store_mib: PositiveInt = 2048
-    undo_file_mib: PositiveInt = 16
+    undo_file_mib: PositiveInt = 256
+    undo_ignored_mib: Annotated[int, Field(ge=0)] = 256
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, lt=2**16)] = 8765
     api_key: SecretStr = SecretStr("")
@@ -188,7 +190,7 @@ def to_show(settings: Settings) -> dict[str, Any]:
 
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
     """A session's settings. Secrets, policy, the daemon, checkpoints' caps and llama-server's place are today's."""
-    own = {*but, *_secret(today), *OF_THE_DAEMON, *OF_THE_POLICY, *locked(), "undo_store_mib", "undo_file_mib"}
+    own = {*but, *_secret(today), *OF_THE_DAEMON, *OF_THE_POLICY, *locked(), *OF_THE_STORE}
     own |= {"llama_server"} if today.llama_server else set()
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
         own.add("model")

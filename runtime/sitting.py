@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -14,14 +14,14 @@ from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
 from inhouse.agent.locks import Locks
 from inhouse.agent.loop import Watcher
-from inhouse.agent.undo import commit, repository, worktree
+from inhouse.agent.undo import commit, offshoot, repository, worktree
 from inhouse.agent.undo.checkpoints import Caps, Checkpoints
 from inhouse.agent.undo.git import search_path
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import StandIn, Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.runtime.bounds import workspace_at
-from inhouse.runtime.history import Record, ending
+from inhouse.runtime.bounds import with_rules, workspace_at
+from inhouse.runtime.history import Record, ending, note_last
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.run_view import some_of
 from inhouse.runtime.settings import Settings, to_keep
@@ -66,31 +66,43 @@ class Sitting:
         """Begin the session with `start`, or go on with it. `events` is then ready for the loop."""
         if self.events:
             watch(self.events[0])
-            with self.reopened(watch) as (changes, record):
+            with self.reopened(watch, workspace) as (changes, record):
                 self._resume(changes, record, start.time)
                 yield changes, record
                 self.commit(changes, record)
             return
         checkpoints = self._checkpoints(workspace)
         checkpoints.begin(sources)
-        if names := checkpoints.left_out:
-            self.tell(f"Undo will not cover {some_of(names)}: unreadable, or over undo_file_mib or undo_store_mib.")
+        if names := sorted({checkpoints.coverage.ignored_entry(name) or name for name in checkpoints.uncovered}):
+            self.tell(f"Too large for undo, or unreadable, and so not changed without asking: {some_of(names)}")
         with self.recording(watch) as record, self._beating():
             settings = to_keep(self.settings)
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
+            self._note_last()
             changes = Changes(checkpoints, record)
-            yield changes, record
+            try:
+                yield changes, record
+            finally:
+                self._tell_of_worktrees()
             self.commit(changes, record)
 
     @contextlib.contextmanager
-    def reopened(self, watch: Watcher = lambda _: None) -> Iterator[tuple[Changes, Watcher]]:
+    def reopened(
+        self, watch: Watcher = lambda _: None, workspace: Workspace | None = None
+    ) -> Iterator[tuple[Changes, Watcher]]:
+        """Open the session's checkpoints again, and complete what a kill or damage has left of its log."""
         marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
-        checkpoints, died = self._checkpoints(self.workspace()), self.log.stat().st_mtime + GRACE_SECONDS
-        checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
+        checkpoints = self._checkpoints(workspace or with_rules(self.workspace(), self.paths))
+        died, lost_end = self.log.stat().st_mtime + GRACE_SECONDS, lost_step(checkpoints.store, self.events)
+        checkpoints.reopen(marks[0].checkpoint, lost_end or marks[-1].checkpoint)
         with self.recording(watch) as record:
+            self._note_last()
             changes = Changes(checkpoints, record, self.events)
-            if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1].kind, died)):
+            if lost_end:
+                changes.add_lost_steps(checkpoints.store.load(marks[-1].checkpoint))
+            elif isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1], died)):
                 self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
+            self._tell_of_worktrees()
             with self._beating():
                 yield changes, record
 
@@ -108,6 +120,15 @@ class Sitting:
             else:
                 self.tell("There is nothing to commit.")
 
+    def _note_last(self) -> None:
+        start = self.events[0]
+        assert isinstance(start, RunStarted)
+        note_last(self.paths, Record(self.log, start))
+
+    def _tell_of_worktrees(self) -> None:
+        for folder in offshoot.left_by(self.name, self.paths.subagent_worktrees):
+            self.tell(f"A sub-agent was interrupted before its work was merged. Its files are in {folder}")
+
     def _resume(self, changes: Changes, record: Watcher, time: str) -> None:
         record(Resumed(time))
         for result in resumption.missing_results(self.events):
@@ -120,7 +141,8 @@ class Sitting:
         return self.paths.sessions / f"{self.name}.jsonl"
 
     def _checkpoints(self, workspace: Workspace) -> Checkpoints:
-        caps = Caps(self.settings.undo_store_mib * 2**20, self.settings.undo_file_mib * 2**20)
+        settings = self.settings
+        caps = Caps(settings.undo_store_mib * 2**20, settings.undo_file_mib * 2**20, settings.undo_ignored_mib * 2**20)
         return Checkpoints(
             workspace, Store(self.paths.checkpoints, Locks(self.paths.locks), self.root), self.name, caps
         )
@@ -193,6 +215,14 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait:
         raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
     with _locked(paths, start.session, root, tell if wait else None):
         yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
+
+
+def lost_step(store: Store, events: Sequence[Event]) -> str:
+    """Give the checkpoint after the session's last step, if the log has lost that step."""
+    start = events[0]
+    assert isinstance(start, RunStarted)
+    last = store.last_step(start.session)
+    return "" if any(isinstance(event, StepFinished) and event.checkpoint == last for event in events) else last
 
 
 def store_of(paths: Paths, record: Record) -> Store:

@@ -34,6 +34,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime import backends, fences, history, sitting, slash, typed_secrets
 from inhouse.runtime.backends import Backend
+from inhouse.runtime.bounds import with_rules
 from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.extending import Extending
@@ -171,7 +172,7 @@ class Talk:
         # With nothing else to do, a small model would look for something to change.
         if self._knowledge.open(turn.name, start.task) and not check:
             end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
-            with turn.running(start, turn.workspace(), (), watch) as (_, record):
+            with turn.running(start, with_rules(turn.workspace(), self.paths), (), watch) as (_, record):
                 record(end)
             return end
         task = await self.expand(start.task)
@@ -181,9 +182,7 @@ class Talk:
             workspace = replace(turn.workspace(), masks=self.masks)  # Only now is there an engine's socket to hide.
             bench = self._bench(turn, workspace, main, conversation)
             start = self._accepted(start)  # The sandbox has now learnt the values in denied files.
-            job = self._job(
-                self.masks.masked(task), start.check and self.masks.restored(start.check), turn.settings, main
-            )
+            job = self._job(self.masks.masked(task), start.check, turn.settings, main)
             served = {plugin.tool.name: plugin for plugin in await self._servers.plugins(bench.sandbox)}
             bench = replace(bench, plugins=served | dict(bench.plugins))
             files = await source_files(bench.sandbox)
@@ -195,7 +194,7 @@ class Talk:
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
             typed_secrets.save(self.paths, conversation, self.masks)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
-            with turn.running(start, workspace, files, watch) as (changes, record):
+            with turn.running(start, bench.workspace, files, watch) as (changes, record):
                 if job.recalled:
                     record(Recalled(job.recalled))
                 if given and not job.earlier:
@@ -214,6 +213,8 @@ class Talk:
         turn.events[:] = self._masked(turn.events, before)
         time = datetime.now().astimezone().isoformat(timespec="seconds")
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=conversation)
+        if before:  # Turns are put in order by this, even if the clock has been set back.
+            start = replace(start, at=max(start.at, round(before[-1].began + 0.001, 3)))
         if before and (events := history.with_undos(before)):
             start = replace(start, recap=recap.brief(self._masked(events, before), RECAP_CHARACTERS))
         if lost := MASK.search(self.masks.restored(check or "")):

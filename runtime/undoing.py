@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from inhouse.agent.changes import innermost
 from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
 from inhouse.agent.tools.bash import BEYOND_UNDO
-from inhouse.agent.undo.patch import net, patch
+from inhouse.agent.undo.coverage import Coverage
+from inhouse.agent.undo.patch import is_in_patch, net, patch
 from inhouse.agent.undo.plan import Plan, chains
+from inhouse.agent.undo.snapshot import innermost
 from inhouse.agent.undo.store import Store
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, sitting
@@ -29,6 +30,8 @@ NO_CHANGES = "This conversation has no changes."
 class Diff:
     edits: tuple[Edit, ...]
     store: Store
+    rebuildable: Collection[str] = ()
+    """The environments, caches and build output that changed. They are not among the edits."""
 
     def lines(self) -> Iterator[bytes]:
         """A patch that git apply takes."""
@@ -36,8 +39,9 @@ class Diff:
 
     @property
     def remark(self) -> str:
-        if folders := [name for name in innermost(edit.path for edit in self.edits) if name.endswith("/")]:
-            return f"Folders changed too, which a patch cannot show: {some_of(folders)}"
+        others = {name for name in innermost(edit.path for edit in self.edits) if not is_in_patch(name)}
+        if names := sorted(others.union(self.rebuildable)):
+            return f"Changed too, but not in the patch: {some_of(names)}"
         return "" if self.edits else "No file changed."
 
 
@@ -59,10 +63,9 @@ class Undone:
 
 def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
     """A session's events, once a step that a kill left open has been finished."""
-    sitting.store_of(paths, record)
-    events = record.events()
+    store, events = sitting.store_of(paths, record), record.events()
     marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
-    if marks and isinstance(marks[-1], StepStarted):
+    if (marks and isinstance(marks[-1], StepStarted)) or sitting.lost_step(store, events):
         with (
             contextlib.suppress(sitting.FolderBusy),
             sitting.again(paths, load(paths.settings), tell, record, wait=False) as turn,
@@ -74,31 +77,60 @@ def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
 
 def diff(paths: Paths, record: Record, tell: Tell, span: str | None = None) -> Diff:
     steps, store = chosen(history.steps(settled(paths, record, tell)), span), sitting.store_of(paths, record)
-    return Diff(tuple(net((edit for step in steps for edit in step.edits), store)), store)
+    edits = [edit for step in steps for edit in step.edits]
+    coverage = Coverage(store.load(record.start.checkpoint))
+    made = {edit.path: () for edit in edits if edit.after}
+    coverage.add_folders(made, made)
+    changed = list(net(edits, store))
+    folders = {found.folder for edit in changed if (found := coverage.rebuildable(edit.path))}
+    return Diff(tuple(edit for edit in changed if not coverage.rebuildable(edit.path)), store, folders)
 
 
-def undo(paths: Paths, record: Record, tell: Tell, span: str | None = None, on_conflict: str = "stop") -> Undone:
-    """`on_conflict` is stop, skip or overwrite."""
+def undo(
+    paths: Paths,
+    record: Record,
+    tell: Tell,
+    span: str | None = None,
+    on_conflict: str = "stop",
+    *,
+    everything: bool = False,
+) -> Undone:
+    """`on_conflict` is stop, skip or overwrite. With `everything`, the changes not traced to the run go too."""
     with sitting.again(paths, load(paths.settings), tell, record, wait=False) as turn, turn.reopened() as (changes, _):
-        steps = list(chosen(changes.steps, span))
-        plan = changes.plan((edit for step in steps for edit in step.edits), overwrite=on_conflict == "overwrite")
+        finished = [event for event in turn.events if isinstance(event, StepFinished)]
+        steps = finished if span is None else chosen(changes.steps, span)
+        edits = [edit for step in steps for edit in (*step.edits, *(step.unattributed if everything else ()))]
+        plan = changes.plan(edits, overwrite=on_conflict == "overwrite")
         if plan.conflicts and on_conflict == "stop":
             conflicts = tuple(_listed("Conflict: {} has been changed since", plan.conflicts))
             return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
         count = len(changes.steps)
         failures = changes.carry_out("undo", plan) if plan.targets else {}
-    meant = {edit.path for step in steps if step.kind != "check" for edit in step.edits}
-    lost, step = meant.intersection(plan.lost), len(changes.steps) if len(changes.steps) > count else None
-    is_whole = not (plan.conflicts or plan.spared or lost or failures)
+        now, coverage = changes.checkpoints.last, changes.checkpoints.coverage
+    left = {
+        edit.path: step.kind
+        for step in (() if everything else steps)
+        for edit in step.unattributed
+        if now.version(edit.path) != edit.before and not coverage.rebuildable(edit.path)
+    }
+    unknown = innermost(name for name, kind in left.items() if kind == "lost")
+    step = len(changes.steps) if len(changes.steps) > count else None
+    environments = [found.folder for found in plan.stale if found.is_environment]
+    is_whole = not (plan.conflicts or plan.spared or plan.lost or environments or unknown or failures)
     verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
         (True, True): ("undone", "Undone."),
         (True, False): ("partly", "Undone in part."),
         (False, True): ("nothing", f"There is nothing to undo in {record.start.session}."),
         (False, False): ("failed", "Nothing was undone."),
     }
-    remarks = _remarks(turn.events, [name for name in plan.lost if name not in meant], changed=bool(step))
+    remarks = list(_remarks(turn.events, plan, changed=bool(step)))
+    if others := innermost(left.keys() - set(unknown)):
+        remarks.append(f"Left, since the run was not seen to change them: {some_of(others)}")
+    if left:
+        remarks.append(f"To take those back too, run: inhouse undo {record.start.session} --all")
+    files = (*_files(plan, coverage, failures), *_listed("Left {}: the log has lost the step that changed it", unknown))
     way_back = f"inhouse undo {record.start.session} --step {step}" if step else ""
-    return Undone(*verdicts[bool(step), is_whole], tuple(_files(plan, lost, failures)), tuple(remarks), way_back)
+    return Undone(*verdicts[bool(step), is_whole], files, tuple(remarks), way_back)
 
 
 def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | None:
@@ -114,6 +146,8 @@ def undo_last(paths: Paths, turns: Sequence[Record], tell: Tell, how: str) -> Un
     """A conversation's /undo. `how` is what was typed after it."""
     if how and how not in PAST_CONFLICTS:
         raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
+    if turns:
+        history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
     if not (turn := last_change(paths, turns, tell)):
         return Undone("nothing", NO_CHANGES, ())
     if (undone := undo(paths, turn, tell, None, how or "stop")).verdict == "stopped":
@@ -132,19 +166,25 @@ def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFini
     raise UsageProblem(f"--step is {span!r}, but the session {known}.", "To list them, run: inhouse diff --list")
 
 
-def _files(plan: Plan, lost: Collection[str], failures: dict[str, str]) -> Iterator[str]:
+def _files(plan: Plan, coverage: Coverage, failures: dict[str, str]) -> Iterator[str]:
     done = innermost(plan.targets.keys() - failures.keys())
+    rebuilt = {found.folder for name in done if (found := coverage.rebuildable(name))}
+    done = tuple(name for name in done if not coverage.rebuildable(name))
     yield from _listed("Restored {}", [name for name in done if plan.targets[name]])
     yield from _listed("Removed {}", [name for name in done if not plan.targets[name]])
+    yield from _listed("Took back the changes in {}", rebuilt)
     yield from _listed("Left {}: it has been changed since", plan.conflicts)
     yield from _listed("Left {}: it may be the only copy", plan.spared)
-    yield from _listed("Cannot restore {}: it is ignored by git or too large, so it had no copy", lost)
+    yield from _listed("Cannot restore {}: the checkpoints have no copy of it", plan.lost)
+    yield from _listed(
+        "Cannot restore {}: install its packages again", [e.folder for e in plan.stale if e.is_environment]
+    )
     yield from _listed("Cannot restore {}", [f"{name}: {why}" for name, why in failures.items()])
 
 
-def _remarks(events: Sequence[Event], output: Sequence[str], *, changed: bool) -> Iterator[str]:
-    if output:  # As a build's is, after most checks.
-        yield f"Not covered, and left as the check made them: {some_of(output)}"
+def _remarks(events: Sequence[Event], plan: Plan, *, changed: bool) -> Iterator[str]:
+    if output := [found.folder for found in plan.stale if not found.is_environment]:
+        yield f"Left for the next build to bring up to date: {some_of(output)}"
     if changed and any(isinstance(event, Committed) for event in events):
         yield "The session's commit stays: undo changes only files."
     for event in flat(events):

@@ -44,7 +44,7 @@ def main(scratch, count=50_000, in_a_folder=20):
     store, sources = Store(scratch / "store", Locks(scratch / "locks"), root), set(names)
 
     def session():
-        checkpoints = Checkpoints(Workspace(root), store, f"s{time.time_ns()}", Caps(2**31, 2**24))
+        checkpoints = Checkpoints(Workspace(root), store, f"s{time.time_ns()}", Caps(2**31, 2**28, 2**28))
         checkpoints.begin(sources)
         return checkpoints
 

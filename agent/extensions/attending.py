@@ -11,6 +11,7 @@ from inhouse.agent.extensions.hooks import BLOCKS, Halted, Said
 from inhouse.agent.extensions.kit import Kit
 from inhouse.agent.job import Job
 from inhouse.agent.tools.bench import Bench
+from inhouse.agent.undo.attribution import Author
 from inhouse.agent.user import Ask
 
 
@@ -78,7 +79,8 @@ class Attendant:
         """What such a hook changes is undone with the run, as what the check changes is."""
         if not self.kit.hooks.at(point):
             return Said()
-        with self.changes.step("check") if self.kit.has_own_folder else contextlib.nullcontext():
+        author = Author(writes_unseen=True, assumed=set(self.changes.touched).__contains__, is_trusted=True)
+        with self.changes.step("check", author) if self.kit.has_own_folder else contextlib.nullcontext():
             said = await self.kit.hooks.run(point, self.bench, self.record, subjects, **facts)
         if said.halt:
             raise Halted(said.halt)

@@ -92,8 +92,21 @@ class Team:
             hooks = replace(outer.kit.hooks, facts=facts)
             kit = replace(outer.kit, hooks=hooks, nesters=nesters, agent=definition.name, has_own_folder=writes)
             changes = offshoot.changes if offshoot else Changes(outer.caller.changes.checkpoints, record)
-            end = await Loop(job, actor.model, own, changes, record, kit=kit).run()
+            try:
+                end = await Loop(job, actor.model, own, changes, record, kit=kit).run()
+            except BaseException:
+                if offshoot and offshoot.changes.steps:
+                    self._rescue(outer, offshoot)
+                raise
             return await self._report(outer, call, end, offshoot)
+
+    def _rescue(self, outer: Outer, offshoot: Offshoot) -> None:
+        """Merge an interrupted sub-agent's work, as a step that can be undone, or else keep its worktree."""
+        offshoot.is_kept = True
+        if not self._workspace.locked():
+            with contextlib.suppress(Problem, OSError):
+                outer.caller.on_write()
+                offshoot.is_kept = bool(offshoot.merge().conflicts)
 
     @contextlib.asynccontextmanager
     async def _offshoot(self, outer: Outer) -> AsyncIterator[Offshoot]:

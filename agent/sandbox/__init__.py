@@ -1,24 +1,27 @@
 """Running commands fenced in: the workspace writable, little else in view, and no network."""
 
+import functools
 import os
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.permissions.files import built_in
 from inhouse.agent.permissions.masks import Masks
-from inhouse.agent.sandbox import tiers
+from inhouse.agent.sandbox import hook_targets, tiers
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
+from inhouse.agent.sandbox.repositories import Repositories
 from inhouse.agent.sandbox.running import Running as Running
 from inhouse.agent.sandbox.running import Stream
 from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.tier import Launch
 from inhouse.agent.sandbox.view import view_of
 from inhouse.agent.sandbox.warded import on_host
+from inhouse.agent.sandbox.writes import Writes
 from inhouse.agent.workspace import ToolError, Workspace
 
 MAX_JOBS = 8
@@ -32,19 +35,31 @@ class Sandbox:
         *,
         shown: Sequence[Path] = (),
         beside: "Sandbox | None" = None,
+        cache: Path | None = None,
     ) -> None:
-        """It can also read what is `shown`. It shares the loopback of the one `beside` it, if their grants agree."""
+        """It can also read what is `shown`. It shares the loopback of the one `beside` it, if their grants agree.
+
+        `cache` keeps the copies of repositories' objects from one sandbox to the next.
+        """
         kind, self.passed_over = tiers.choose(workspace.policy.sandbox, workspace.root)
         if not kind.fences_workspace and kind.name != "none":
             unfenced = built_in("unfenced", workspace.root)
             workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))
         workspace.masks.learn_variables(environment)
-        self.workspace, self.tier = workspace, kind(view_of(workspace, environment, shown))
-        if beside and beside.tier.view.settings.ports == self.tier.view.settings.ports and type(beside.tier) is kind:
-            self.tier.neighbour = beside.tier
-        self._survey = Survey(self.tier.view)
+        view = view_of(workspace, environment, shown)
+        self._survey = Survey(view)
         self.fences = self._survey.fences()
         """As of the last command."""
+        if rules := hook_targets.rules_for(workspace, self._survey.checkouts, self.fences.read_only):
+            workspace = replace(workspace, rules=workspace.policy.with_defaults(rules))
+            view = replace(view, workspace=workspace)
+            self._survey = Survey(view)
+        self.workspace, self.tier, self.cache = workspace, kind(view), cache
+        if beside and beside.tier.view.settings.ports == self.tier.view.settings.ports and type(beside.tier) is kind:
+            self.tier.neighbour = beside.tier
+        self.guarded: Callable[[], Collection[Path]] = tuple
+        """Gives the paths that commands may not change, besides those that rules protect."""
+        self._writes: list[Writes] = []
         self.jobs: list[Capture] = []
         self._running = weakref.WeakSet[Running]()
         weakref.finalize(self, self.tier.close)
@@ -56,7 +71,11 @@ class Sandbox:
 
     async def look(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
-        launch = self._launch(command, lasting=False, outside=not self.tier.has_host_programs)
+        self.fences = self._survey.fences()
+        if self.tier.has_host_programs:
+            launch = self.tier.launch(_without_null_bytes(command), self.fences, {}, lasting=False)
+        else:
+            launch = on_host(self.tier.view, _without_null_bytes(command))
         return await self._capture(launch, characters, None).finish(seconds)
 
     async def consult(
@@ -104,6 +123,13 @@ class Sandbox:
         """
         return self._start(self._launch(command, lasting=True, variables=variables), stdin, stdout, stderr)
 
+    def writes(self) -> list[Writes]:
+        """Give what each sandboxed command that has run since the last time has written, and may still add to."""
+        launched = self._writes
+        still_running = [running.writes for running in self._running if running.wait(0) is None]
+        self._writes = [writes for writes in launched if writes in still_running]
+        return launched
+
     def close(self) -> None:
         for running in list(self._running):
             running.stop()
@@ -112,12 +138,19 @@ class Sandbox:
     def _launch(
         self, command: Sequence[str], *, lasting: bool, outside: bool = False, variables: Mapping[str, str] = {}
     ) -> Launch:
-        if any("\0" in word for word in command):
-            raise ToolError("A command cannot have a null byte in it.")
-        self.fences = self._survey.fences(lasting=lasting)
+        command = _without_null_bytes(command)
+        self.fences = self._survey.fences(lasting=lasting, guarded=self.guarded())
         if outside:
             return on_host(self.tier.view, command)
-        return self.tier.launch(command, self.fences, variables, lasting=lasting)
+        if self.tier.fences_workspace:
+            self.fences = self._repositories.fenced(self.fences, self._survey.checkouts, self.tier.scratch)
+        launch = self.tier.launch(command, self.fences, variables, lasting=lasting)
+        self._writes.append(launch.writes)
+        return launch
+
+    @functools.cached_property
+    def _repositories(self) -> Repositories:
+        return Repositories(self.tier.view, self.cache or self.tier.scratch / "history")
 
     def _start(self, launch: Launch, stdin: Stream, stdout: Stream, stderr: Stream) -> Running:
         try:
@@ -131,3 +164,9 @@ class Sandbox:
     def _capture(self, launch: Launch, characters: int, masks: Masks | None) -> Capture:
         running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT)
         return Capture(running, characters, masks)
+
+
+def _without_null_bytes(command: Sequence[str]) -> Sequence[str]:
+    if any("\0" in word for word in command):
+        raise ToolError("A command cannot have a null byte in it.")
+    return command

@@ -2,7 +2,7 @@
 
 The descriptor gives the plan, in JSON. Landlock knows ports but not addresses, and on most kernels no Unix sockets. So
 seccomp hands each connect and listen to this process, which judges it and then makes the call itself, on a copy of the
-arguments: the command cannot change them after the check.
+arguments: the command cannot change them after the check. The calls that write files are passed on to inhouse.
 """
 
 import contextlib
@@ -28,6 +28,7 @@ NUMBERS = {
     "aarch64": (0xC00000B7, 198, 199, 203, 201, 206, 211, 269, 277, 217),
 }
 CALLS = dict(zip(NAMES, NUMBERS.get(os.uname().machine, ()), strict=False))
+JUDGED = ("socket", "socketpair", "connect", "listen")
 IO_URING_SETUP, PIDFD_GETFD, CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 425, 438, 444, 445, 446
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
 
@@ -47,6 +48,11 @@ LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 NEW_LISTENER, WAIT_KILLABLE, CONTINUE, MSG_FASTOPEN, X32 = 8, 32, 1, 0x20000000, 0x40000000
 RECEIVE, SEND, IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
+KEEP_SPECULATION = 4
+"""Without this flag, some kernels slow a filtered process down."""
+NOTICE = "QI4xi12x6Q"
+"""A paused call: its ticket, its thread, its number and its arguments."""
+Instruction = tuple[int, int, int, int]
 LOOPBACK_6, MAPPED_4, LISTENING = (bytes(16), bytes(15) + b"\1"), bytes(10) + b"\xff\xff", "0A"
 
 
@@ -83,28 +89,60 @@ def _restrict_files(rules: list[tuple[str, str]]) -> None:
     _syscall(RESTRICT_SELF, ruleset, 0)
 
 
-def _restrict_calls() -> int:
-    """Gives the descriptor on which the calls to judge arrive."""
-    refuse = (RETURN, 0, 0, FAIL | errno.ENOSYS)
+def as_int(argument: int) -> int:
+    return ctypes.c_int(argument).value
+
+
+def forgo_privileges() -> None:
+    """Keep this thread's programs from gaining privileges, without which it may install no filter."""
+    _checked(LIBC.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+
+
+def on_call(number: int, action: int) -> list[Instruction]:
+    return [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, action)]
+
+
+def on_flags(number: int, argument: int, flags: int, action: int) -> list[Instruction]:
+    """Give the instructions that take `action` if a call's argument has any of `flags`, and allow it otherwise."""
+    test = [(IF_EQUAL, 0, 4, number), (LOAD, 0, 0, 16 + 8 * argument), (IF_ANY_BIT, 0, 1, flags)]
+    return [*test, (RETURN, 0, 0, action), (RETURN, 0, 0, ALLOW)]
+
+
+def preamble(other_architectures: int) -> list[Instruction]:
+    """Give the start of a filter. It turns io_uring off, since no filter sees what is done through that."""
+    other = (RETURN, 0, 0, other_architectures)
     program = [
         (LOAD, 0, 0, 4),
         (IF_EQUAL, 1, 0, CALLS["arch"]),
-        refuse,
+        other,
         (LOAD, 0, 0, 0),
         (IF_AT_LEAST, 0, 1, X32),
-        refuse,
+        other,
     ]
-    for number in (IO_URING_SETUP, *range(CALLS["add_key"], CALLS["add_key"] + 3)):  # With request_key and keyctl.
-        program += [(IF_EQUAL, 0, 1, number), refuse]
-    for name in ("socket", "socketpair", "connect", "listen"):
-        program += [(IF_EQUAL, 0, 1, CALLS[name]), (RETURN, 0, 0, NOTIFY)]
+    return program + on_call(IO_URING_SETUP, FAIL | errno.ENOSYS)
+
+
+def _socket_filter() -> list[Instruction]:
+    program = preamble(other_architectures=FAIL | errno.ENOSYS)
+    for number in range(CALLS["add_key"], CALLS["add_key"] + 3):  # With request_key and keyctl.
+        program += on_call(number, FAIL | errno.ENOSYS)
+    for name in JUDGED:
+        program += on_call(CALLS[name], NOTIFY)
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # With this flag, sending connects.
-        program += [(IF_EQUAL, 0, 4, CALLS[name]), (LOAD, 0, 0, 16 + 8 * flags), (IF_ANY_BIT, 0, 1, MSG_FASTOPEN)]
-        program += [(RETURN, 0, 0, FAIL | errno.EOPNOTSUPP), (RETURN, 0, 0, ALLOW)]
-    program.append((RETURN, 0, 0, ALLOW))
+        program += on_flags(CALLS[name], flags, MSG_FASTOPEN, FAIL | errno.EOPNOTSUPP)
+    return program
+
+
+def let_continue(notices: int, notice: bytes) -> None:
+    fcntl.ioctl(notices, SEND, struct.pack("QqiI", struct.unpack(NOTICE, notice)[0], 0, 0, CONTINUE))
+
+
+def install(program: list[Instruction]) -> int:
+    """Filter this thread's calls, allowing all that `program` leaves open. Give the descriptor of the paused ones."""
+    program = [*program, (RETURN, 0, 0, ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    return _syscall(CALLS["seccomp"], 1, NEW_LISTENER | WAIT_KILLABLE, header)
+    return _syscall(CALLS["seccomp"], 1, NEW_LISTENER | WAIT_KILLABLE | KEEP_SPECULATION, header)
 
 
 class Broker:
@@ -112,14 +150,24 @@ class Broker:
         self._notices, self._plan = notices, plan
 
     def serve(self) -> None:
+        judged = {CALLS[name] for name in JUDGED}
         while True:
-            notice = bytearray(80)
+            notice = bytearray(struct.calcsize(NOTICE))
             with contextlib.suppress(InterruptedError, FileNotFoundError):
                 fcntl.ioctl(self._notices, RECEIVE, notice)
-                threading.Thread(target=self._answer, args=struct.unpack("QI4xi12x3Q24x", notice), daemon=True).start()
+                if (fields := struct.unpack(NOTICE, notice))[2] in judged:
+                    threading.Thread(target=self._answer, args=fields, daemon=True).start()
+                else:
+                    self._pass_on(bytes(notice))
+
+    def _pass_on(self, notice: bytes) -> None:
+        with contextlib.suppress(ConnectionError):  # inhouse has died, and the command is about to be ended.
+            os.write(self._plan["tracer"], notice)
+            os.read(self._plan["tracer"], 1)
+        let_continue(self._notices, notice)
 
     def _answer(self, ticket: int, thread: int, call: int, *arguments: int) -> None:
-        first, second, third = (ctypes.c_int(each).value for each in arguments)
+        first, second, third = map(as_int, arguments[:3])
         error, flags = errno.EINVAL, 0
         try:
             if call in (CALLS["socket"], CALLS["socketpair"]):
@@ -211,8 +259,10 @@ def _socket_of(thread: int, descriptor: int) -> socket.socket:
 def main(descriptor: int, command: list[str]) -> int:
     with os.fdopen(descriptor) as file:
         plan = json.load(file)
+    os.set_inheritable(plan["tracer"], False)
     # Only an ancestor may look into a process, on most hosts. Root keeps no privilege through either of the two.
-    _checked(LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) | LIBC.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    _checked(LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+    forgo_privileges()
     _checked(LIBC.capset(ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), bytes(24)))
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
@@ -220,7 +270,7 @@ def main(descriptor: int, command: list[str]) -> int:
             with contextlib.suppress(ValueError):  # The host's own is lower.
                 resource.setrlimit(resource.RLIMIT_NPROC, (plan["threads"], plan["threads"]))
             _restrict_files(plan["files"])
-            socket.send_fds(theirs, [b"."], [_restrict_calls()])
+            socket.send_fds(theirs, [b"."], [install([*_socket_filter(), *plan["traced"]])])
             for usual in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(usual, signal.SIG_DFL)
             os.execvpe(command[0], command, plan["environment"])

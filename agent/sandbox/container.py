@@ -162,6 +162,7 @@ class Podman(Tier):
         mounts = {place: (place.resolve(), False) for place in view.readable}
         mounts |= {place: (place.resolve(), True) for place in (*view.writable, view.root, *fences.pinned)}
         mounts |= {place: (place, False) for place in fences.read_only}
+        mounts |= {place: (copy, False) for place, copy in fences.replaced}
         if stand_in := view.workspace.stand_in:
             mounts[stand_in.origin] = self.scratch / "origin", False
             mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
@@ -195,6 +196,7 @@ def _kill(pid: int) -> None:
 def _fenced(fences: Fences) -> set[tuple[Path, bool, int]]:
     """With their inodes: a file that the user's editor has replaced has lost its mount."""
     paths = [(path, path in fences.read_only) for path in (*fences.read_only, *fences.hidden, *fences.sockets)]
+    paths += [(copy, True) for _, copy in fences.replaced]
     return {(path, is_readable, path.lstat().st_ino) for path, is_readable in paths}
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.memory import sharing
-from inhouse.agent.sandbox import confine
+from inhouse.agent.sandbox import confine, writes
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.tier import Launch
 from inhouse.agent.sandbox.view import SYSTEM, View, private
@@ -54,7 +54,11 @@ class Landlock(Rehoused):
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
         files = [rule for folder in readable for rule in _around(folder, hidden)]
         files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
+        written = writes.Writes()
+        tracer = writes.relayed(written)
         plan = {
+            "tracer": tracer,
+            "traced": writes.instructions(),
             "files": files,
             "environment": {**self.environment, **variables},
             "network": settings.network,
@@ -68,7 +72,7 @@ class Landlock(Rehoused):
         os.pwrite(descriptor, json.dumps(plan, default=str).encode(), 0)
         libraries = {name: value for name, value in self.view.host_environment.items() if name == "LD_LIBRARY_PATH"}
         launch = warded([*program("confine"), str(descriptor), *command], libraries)
-        return replace(launch, descriptors=[*launch.descriptors, descriptor])
+        return replace(launch, descriptors=[*launch.descriptors, descriptor, tracer], writes=written)
 
     @functools.cached_property
     def _private(self) -> list[Path]:

@@ -5,24 +5,25 @@ import functools
 import os
 import shutil
 import signal
+import stat
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
-from inhouse.agent.sandbox import git_index, ports
+from inhouse.agent.sandbox import folding, ports
 from inhouse.agent.sandbox.caches import locked_by_uv, mirror
 from inhouse.agent.sandbox.running import Running
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.tier import Launch, Tier, lifeline
 from inhouse.agent.sandbox.view import SYSTEM, private
-from inhouse.agent.workspace import ToolError
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 
 Layer = tuple[str | Path | int, ...]
-MAX_FENCES = 900
+MAX_HIDDEN, MAX_READ_ONLY, MAX_ARGUMENTS = 2000, 300, 8900
+"""bubblewrap takes 9,000 arguments, and a read-only path needs a descriptor."""
 BEGIN = 'ulimit -u {threads} 2>/dev/null; echo >&{line} && exec "$@" {line}>&-'
 """bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
 NAME_SERVICE = ("/run/systemd/resolve/stub-resolv.conf", "/run/systemd/resolve/resolv.conf", "/mnt/wsl/resolv.conf")
@@ -35,26 +36,55 @@ class Bubblewrap(Tier):
 
     def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
         view, settings, descriptors = self.view, self.view.settings, list[int]()
-        if (count := len(fences.pinned + fences.read_only + fences.hidden)) > MAX_FENCES:
-            raise ToolError(f"The rules restrict {count} paths here, and at most {MAX_FENCES} can be fenced off.")
         if (lasting or settings.ports) and not settings.network:
             self._entry = self._shared_network
-        layers = [*self._layers, *self._stand_in()]
-        for option, paths in (("--bind", fences.pinned), ("--ro-bind", fences.read_only)):
-            layers += (layer for path in paths for layer in self._bound(option, path, descriptors))
-        layers += (layer for path in (*fences.hidden, *fences.sockets) for layer in _hide(path))
-        if fences.hidden and (index := git_index.excusing(view, fences.hidden, self.scratch / "index")):
-            layers.append(("--ro-bind-try", self.scratch / "index", index))
+        layers = [*self._layers, *self._stand_in(), *self._fence_layers(fences, descriptors)]
         environment = {**view.environment, **variables}
         # Or bubblewrap itself would load libraries from wherever these say.
         layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
         layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
         layers += [("--share-net",)] * bool(settings.network or self._entry)
+        fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
+        if len(fence) > MAX_ARGUMENTS:
+            for descriptor in descriptors:
+                os.close(descriptor)
+            raise Problem(
+                f"The rules restrict more files directly in {view.root} than the sandbox can fence off.",
+                "Move those files into a folder.",
+            )
         ours, theirs = lifeline()
         begin = BEGIN.format(threads=self.threads, line=theirs)
-        fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
         inside = [self._program("bash"), "-c", begin, "inhouse sandbox", *command]
-        return Launch([*self._entry, *fence, "--", *inside], environment, [*descriptors, theirs], ours, _kill)
+        # A traced process gains no privileges, on which a set-id bubblewrap depends.
+        can_trace = not Path(bubblewrap.program()).stat().st_mode & stat.S_ISUID
+        words = [*self._entry, *fence, "--", *inside]
+        return Launch(words, environment, [*descriptors, theirs], ours, _kill, traces_starter=can_trace)
+
+    def _fence_layers(self, fences: Fences, descriptors: list[int]) -> Iterator[Layer]:
+        """Give the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
+        root = self.view.root
+        crowded = folding.crowded_folders(fences.hidden, root)
+        hidden = folding.widened([path for path in fences.hidden if path.parent not in crowded], root, MAX_HIDDEN)
+        read_only = folding.widened(fences.read_only, root, MAX_READ_ONLY)
+        pinned = [folder for folder in fences.pinned if read_only.isdisjoint(folder.parents)]
+        options = dict.fromkeys(pinned, "--bind")
+        for entry in (entry for others in crowded.values() for entry in others):
+            is_writable = entry.is_relative_to(root) and read_only.isdisjoint(entry.parents)
+            options[entry] = "--bind" if is_writable else "--ro-bind"
+        options |= dict.fromkeys(read_only, "--ro-bind")
+        covers = [folder for folder in sorted(crowded) if hidden.isdisjoint((folder, *folder.parents))]
+        for path in sorted({*options, *covers}):
+            if not hidden.isdisjoint((path, *path.parents)):
+                continue
+            if path in crowded:
+                yield "--tmpfs", path
+            elif path.is_symlink() and path.parent in crowded:
+                yield "--symlink", path.readlink(), path
+            else:
+                yield from self._bound(options[path], path, descriptors)
+        yield from (("--remount-ro", folder) for folder in covers)
+        yield from (("--ro-bind-try", stand_in, place) for place, stand_in in fences.replaced)
+        yield from (layer for path in (*fences.sockets, *sorted(hidden)) for layer in _hide(path))
 
     def _program(self, name: str) -> str:
         """Never one from the workspace, as in .venv/bin."""

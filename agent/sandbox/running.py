@@ -11,6 +11,7 @@ import psutil
 from inhouse.agent.permissions.rules import SandboxSettings
 from inhouse.agent.sandbox.tier import Launch
 from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.writes import ThreadTracer
 
 Stream = int | IO[Any] | None
 WATCH_SECONDS, GRACE_SECONDS = 0.25, 10
@@ -19,7 +20,8 @@ WATCH_SECONDS, GRACE_SECONDS = 0.25, 10
 class Running:
     def __init__(self, launch: Launch, view: View | None, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
         """Without a view there are no limits, and the launch names its folder."""
-        self._launch = launch
+        self._launch, self.writes = launch, launch.writes
+        tracer = ThreadTracer(launch.writes) if launch.traces_starter else None
         self._lock, self._over = threading.Lock(), threading.Event()
         self.exceeded = ""
         """The limit for which it was stopped, if it was."""
@@ -28,6 +30,8 @@ class Running:
         def live() -> None:
             """The kernel ends bubblewrap with the thread that started it, so that is one which outlasts it."""
             try:
+                if tracer:
+                    tracer.attach()
                 process = subprocess.Popen(
                     launch.command,
                     stdin=stdin,

@@ -46,7 +46,11 @@ class Seatbelt(Rehoused):
 
     def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
         words = [PROGRAM, "-p", self.profile(fences), *command]
-        return warded(words, {**self.environment, **variables})
+        environment = {**self.environment, **variables}
+        if copies := _object_copies(fences):
+            quoted = (json.dumps(str(copy), ensure_ascii=False) for copy in copies.values())
+            environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(quoted)
+        return warded(words, environment)
 
     def profile(self, fences: Fences) -> str:
         """A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open."""
@@ -62,12 +66,19 @@ class Seatbelt(Rehoused):
             _rule("allow file-read* file-write* file-ioctl", [*DEVICES, *self.writable]),
             _rule("allow network-bind network-inbound network-outbound", self.writable),
             *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in settings.ports),
+            _rule("deny file-read-data", _object_copies(fences)),
+            _rule("allow file-read*", _object_copies(fences).values()),
             _rule("deny file-write-unlink", fences.pinned, "literal"),
             _rule("deny file-write* file-link", fences.read_only),
             _rule("deny file-read* file-write* file-link", fences.hidden),
             _rule("deny network-outbound", fences.sockets),
         ]
         return "\n".join(filter(None, rules))
+
+
+def _object_copies(fences: Fences) -> dict[Path, Path]:
+    """Give the replaced folders of git objects. Nothing can be mounted here, so git is told of their copies."""
+    return {place: copy for place, copy in fences.replaced if place.name == "objects"}
 
 
 def _rule(action: str, paths: Iterable[str | Path], kind: str = "subpath") -> str:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class Fences:
     hidden: tuple[Path, ...] = ()
     sockets: tuple[Path, ...] = ()
     """The host's, wherever in view they are. A read-only mount does not keep a command from connecting."""
+    replaced: tuple[tuple[Path, Path], ...] = ()
+    """Parts of repositories, each with the read-only copy that is shown in its place."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,29 @@ class Survey:
         self._listings: dict[str, Listing] = {}
         self._sockets: list[Path] = []
         self._is_first = True
+        self.checkouts: list[Path] = []
+        """The folders that had a .git at the last survey."""
         self._learnt: dict[Path, int] = {}
         above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
         self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
 
-    def fences(self, *, lasting: bool = False) -> Fences:
-        """A `lasting` command could move a folder just while the next one's fences are put up."""
+    def fences(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> Fences:
+        """Survey the checkout. The `guarded` paths become read-only too.
+
+        A `lasting` command could move a folder just while the next one's fences are put up.
+        """
         root = self._workspace.root
-        read_only, hidden, pinned = set[Path](), set(filter(Path.exists, self._workspace.hidden)), set[Path]()
-        pinned.update(parent for folder in hidden for parent in folder.parents)
+        read_only, hidden = set(filter(os.path.exists, guarded)), set(filter(Path.exists, self._workspace.hidden))
+        pinned = {parent for path in (*hidden, *read_only) for parent in path.parents}
+        self.checkouts = []
         folders = [str(self._view.top)]
         for folder in folders:
             if not (listing := self._listing(folder)):
                 hidden.update([Path(folder)] if os.path.exists(folder) and folder != str(root) else ())
                 continue
             closed = set[str]()
+            if ".git" in listing.suspects:
+                self.checkouts.append(Path(folder))
             for path in (Path(folder, name) for name in listing.suspects):
                 if (fence := self._fence(path)) and (real := Path(os.path.realpath(path))).exists():
                     is_hidden, goes_by_name = fence

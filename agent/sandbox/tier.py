@@ -7,12 +7,13 @@ import signal
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.writes import Writes
 from inhouse.hardware import scratch
 
 SCRATCH = "inhouse-sandbox-"
@@ -39,6 +40,9 @@ class Launch:
     """To start it in, if not the workspace."""
     is_limited: bool = True
     """Whether inhouse has to hold it to the limits on memory and processes."""
+    writes: Writes = field(default_factory=Writes)
+    traces_starter: bool = False
+    """Whether its writes are to be traced through the thread that starts it."""
 
 
 class Tier(ABC):

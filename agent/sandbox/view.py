@@ -81,11 +81,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
             f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
-    def granted(paths: Iterable[str]) -> tuple[Path, ...]:
-        places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
-        return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
-
-    around, writable = safe(_repository(root)), granted(settings.write)
+    around, writable = safe(_repository(root)), granted_places(settings.write, home, root)
     top = next(filter(root.is_relative_to, around), root)
     variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
     inside = {name: value for name, value in environment.items() if PASSED_ON.fullmatch(name)}
@@ -96,13 +92,19 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
         home,
         top,
         safe([*_toolchains(home, environment), *_installation(workspace.private)]),
-        (*around, *granted(settings.read), *safe(shown, Path.exists)),
+        (*around, *granted_places(settings.read, home, root), *safe(shown, Path.exists)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
         inside,
         variables,
         host_environment(environment, [root, *writable]),
     )
+
+
+def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:
+    """Give those of the granted `paths` that exist, and that no link in the workspace could redirect."""
+    places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
+    return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
 
 
 def host_environment(environment: Mapping[str, str], writable: list[Path]) -> dict[str, str]:

@@ -76,6 +76,8 @@ async def refusal(bench: Bench, call: Call) -> str:
 
 async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
     """An admitted call's output, and whether it is an error."""
+    if call.name == "bash" or call.name in bench.plugins:
+        call = bench.guard.real(call)
     if plugin := bench.plugins.get(call.name):
         return await outcome(bench, plugin.run(bench, call.arguments))
     return await outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))

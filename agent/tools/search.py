@@ -1,5 +1,6 @@
 import functools
 import re
+import sys
 
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.bench import Bench
@@ -36,5 +37,5 @@ async def search(bench: Bench, pattern: str, path: str = ".") -> str:
 
 async def source_files(sandbox: Sandbox) -> set[str]:
     """The workspace's files, less those that git ignores."""
-    listing = await sandbox.look([*RIPGREP, "--files", "--null"], LISTING_SECONDS, LISTING_CHARACTERS)
+    listing = await sandbox.look([*RIPGREP, "--files", "--null"], LISTING_SECONDS, sys.maxsize // 8)
     return set(listing.output.split("\0"))

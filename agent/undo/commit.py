@@ -4,19 +4,39 @@ import os
 import stat
 import tempfile
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.changes import Changes
-from inhouse.agent.events import Committed, Edit, RunStarted, Version
+from inhouse.agent.events import Committed, RunStarted, Version
 from inhouse.agent.undo.git import Git
 from inhouse.agent.undo.patch import git_mode
-from inhouse.agent.undo.plan import chains, folders_of
-from inhouse.agent.undo.repository import as_input, git_for, head_of, index_of, names_in
-from inhouse.agent.undo.store import blob_id
+from inhouse.agent.undo.plan import chains
+from inhouse.agent.undo.repository import as_input, git_for, head_of, index_of, names_in, position_of
+from inhouse.agent.undo.snapshot import folders_of, is_granted
+from inhouse.agent.undo.worktree import SUBMODULE
 from inhouse.hardware.errors import Problem
 
-UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+UNFINISHED = (
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "BISECT_LOG",
+)
+NAMES_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: Version | None
+    after: Version | None
+    is_shared: bool
+    """Whether someone else changed the file between or after the run's changes."""
 
 
 class NotCommitted(Problem):
@@ -31,16 +51,18 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
     assert start.checkout
     top, git = Path(start.checkout.top), git_for(start.checkout, Path(start.workspace))
     if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
-        raise NotCommitted("a merge, rebase or the like is under way")
+        raise NotCommitted("a merge, rebase, bisect or the like is under way")
+    if start.checkout.head not in ("", position := position_of(git)):
+        then, now = (name.removeprefix("refs/heads/") for name in (start.checkout.head, position))
+        raise NotCommitted(f"the run began on {then}, but {now} is checked out now")
     parent = head_of(git)
     with tempfile.TemporaryDirectory() as scratch:
         aside = git.using(GIT_INDEX_FILE=f"{scratch}/index")
         aside("read-tree", parent or "--empty")
         head = index_of(aside)
-        edits = _uncommitted(git, head, _edits(changes, Path(start.workspace).relative_to(top), head))
-        if not edits:
+        edits = _committable(git, head, _edits(changes, Path(start.workspace).relative_to(top), head))
+        if not (entries := _entries(git, edits, head, changes)):
             return None
-        entries = _stored(git, edits, head, changes, Path(scratch))
         staged = index_of(git)
         for name, entry in entries.items():
             if staged.get(name) not in (head.get(name), entry):
@@ -56,57 +78,84 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
     return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)))
 
 
-def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[Edit]:
+def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[FileChange]:
     """From the top of the checkout. Of the check's own output, only what it did to tracked files."""
     by_calls = {edit.path for step in changes.steps if step.kind == "call" for edit in step.edits}
-    edits = []
+    checkpoints, edits = changes.checkpoints, []
     for name, chain in chains(edit for step in changes.steps for edit in step.edits).items():
-        if not name.endswith("/") and (name in by_calls or str(folder / name) in head):
-            edits.append(Edit(str(folder / name), chain[0].before, changes.checkpoints.last.version(name)))
+        path = str(folder / name)
+        is_new_work = name in by_calls and not checkpoints.coverage.rebuildable(name)
+        if name.endswith("/") or is_granted(name) or not (is_new_work or path in head):
+            continue
+        is_shared = len(chain) > 1 or chain[-1].after != checkpoints.last.version(name)
+        edits.append(FileChange(path, chain[0].before, chain[-1].after, is_shared))
     return edits
 
 
-def _uncommitted(git: Git, head: Mapping[str, Version], edits: Sequence[Edit]) -> list[Edit]:
-    """Without what git ignores or has already. Refuses whatever would make the commit more or less than the run's."""
+def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChange]) -> list[FileChange]:
+    """Leave out what git ignores, and refuse whatever would make the commit more or less than the run's work."""
+    submodules = {f"{name}/" for name, entry in head.items() if entry.mode == SUBMODULE}
     new = as_input(f"./{edit.path}" for edit in edits if edit.after and edit.path not in head)
     ignored = set(names_in(git("check-ignore", "--no-index", "-z", "--stdin", given=new, fine=(0, 1))))
     edits = [edit for edit in edits if edit.path in head or (edit.after and f"./{edit.path}" not in ignored)]
-    tracked = [edit.path for edit in edits if edit.path in head]
-    blobs = dict(zip(tracked, map(blob_id, git.contents(head[name].blob for name in tracked)), strict=True))
-    kept = []
     for edit in edits:
-        name, before, after = edit.path, edit.before, edit.after
-        if any(os.path.exists(git.folder / folder / ".git") for folder in folders_of(name)):
+        name = edit.path
+        if any(f in submodules or os.path.exists(git.folder / f / ".git") for f in (*folders_of(name), f"{name}/")):
             raise NotCommitted(f"{name} is in another repository")
-        if not all(side.blob for side in (before, after) if side):
+        if not all(side.blob for side in (edit.before, edit.after) if side):
             raise NotCommitted(f"the checkpoints have no copy of {name}")
-        if after and after.blob == blobs.get(name) and _mode(edit, head) == head[name].mode:
-            continue
-        if (before and before.blob) != blobs.get(name):
-            raise NotCommitted(f"{name} differed from HEAD before the run changed it")
-        kept.append(edit)
-    found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(e.path for e in kept if e.after)))
+        if edit.is_shared:
+            raise NotCommitted(f"someone else changed {name} too")
+    found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(e.path for e in edits if e.after)))
     for name, value in zip(found[::3], found[2::3], strict=True):
         if value not in ("unspecified", "unset"):  # Without its filter, a file might go in unencrypted.
             raise NotCommitted(f"{name} needs the filter {value}, and inhouse runs none")
-    return kept
+    return edits
 
 
-def _stored(
-    git: Git, edits: Iterable[Edit], head: Mapping[str, Version], changes: Changes, scratch: Path
+def _entries(
+    git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], changes: Changes
 ) -> dict[str, Version | None]:
-    """Copy the contents from the checkpoints into the repository, and give the index's entries, deletions first."""
-    written = [(edit, edit.after.blob) for edit in edits if edit.after]
-    blobs = [blob for _, blob in written]
-    for blob, data in zip(blobs, changes.checkpoints.store.contents(blobs), strict=True):
-        (scratch / blob).write_bytes(data)
-    paths = os.fsencode("".join(f"{scratch / blob}\n" for blob in blobs))
-    ids = git.text("hash-object", "-w", "--no-filters", "--stdin-paths", given=paths).split()
-    entries: dict[str, Version | None] = {edit.path: None for edit in edits if not edit.after}
-    return entries | {edit.path: Version(_mode(edit, head), id) for (edit, _), id in zip(written, ids, strict=True)}
+    """Store the new contents in the repository, and give the index's entries that differ from HEAD, deletions first."""
+
+    def as_git_has_it(name: str, version: Version, *options: str) -> str:
+        """Convert a content as git add would, by the attributes and settings for line endings and encodings."""
+        (data,) = changes.checkpoints.store.contents([version.blob])
+        # git leaves the carriage returns alone in a file that was committed with them, unless an attribute says text.
+        is_raw = stat.S_ISLNK(version.mode) or name in unconverted
+        return git.text("hash-object", *options, "--no-filters" if is_raw else f"--path={name}", "--stdin", given=data)
+
+    unconverted = _committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
+    entries: dict[str, Version | None] = {}
+    for edit in sorted(edits, key=lambda edit: edit.after is not None):
+        name, committed = edit.path, head.get(edit.path)
+        entry = edit.after and Version(_mode(edit, head), as_git_has_it(name, edit.after, "-w"))
+        if entry == committed:
+            continue
+        before = edit.before and edit.before.blob
+        if before != (committed and committed.blob) and not (
+            edit.before and committed and as_git_has_it(name, edit.before) == committed.blob
+        ):
+            raise NotCommitted(f"{name} differed from HEAD before the run changed it")
+        entries[name] = entry
+    return entries
 
 
-def _mode(edit: Edit, head: Mapping[str, Version]) -> int:
+def _committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
+    """Give the tracked files that git add would not convert, though hash-object would."""
+    found = set()
+    for start in range(0, len(names), NAMES_AT_ONCE):
+        for row in names_in(
+            git("--literal-pathspecs", "ls-files", "-z", "--eol", "--", *names[start : start + NAMES_AT_ONCE])
+        ):
+            facts, _, name = row.partition("\t")
+            stored, _, attribute = facts.split()[:3]
+            if stored in ("i/crlf", "i/mixed") and attribute != "attr/text":
+                found.add(name)
+    return found
+
+
+def _mode(edit: FileChange, head: Mapping[str, Version]) -> int:
     """HEAD's own, unless the run changed it: some file systems make every file executable."""
     assert edit.after
     same = edit.before and edit.path in head and git_mode(edit.before) == git_mode(edit.after)

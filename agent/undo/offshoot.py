@@ -9,14 +9,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.changes import Changes, innermost
+from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checkout, Edit
 from inhouse.agent.locks import Locks
 from inhouse.agent.undo import repository, worktree
 from inhouse.agent.undo.checkpoints import as_listed
 from inhouse.agent.undo.placing import place
-from inhouse.agent.undo.plan import folders_of
-from inhouse.agent.undo.snapshot import MODE, Snapshot
+from inhouse.agent.undo.snapshot import MODE, Snapshot, folders_of, innermost, is_granted
 from inhouse.agent.workspace import StandIn, ToolError, Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
@@ -34,15 +33,19 @@ class Merged:
     """If there are any, nothing has changed."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Offshoot:
     workspace: Workspace
     changes: Changes
     parent: Changes
+    is_kept: bool = False
+    """Whether the worktree outlasts the sub-agent, since its work could not be merged."""
 
     def merge(self) -> Merged:
         """To make an edit is to take back its opposite, which keeps what others have changed meanwhile."""
-        edits = [edit for step in reversed(self.changes.steps) for edit in step.edits]
+        if granted := [edit for step in self.changes.steps for edit in step.edits if is_granted(edit.path)]:
+            self.parent.add_step(granted)
+        edits = [edit for step in reversed(self.changes.steps) for edit in step.edits if self._is_work(edit.path)]
         barred = {name for name in {edit.path for edit in edits} if not self._may_write(name)}
         decided = self.parent.plan(Edit(e.path, e.after, e.before) for e in edits if e.path not in barred)
         if decided.conflicts:
@@ -50,6 +53,10 @@ class Offshoot:
         failures = self.parent.carry_out("call", decided) if decided.targets else {}
         left = {*barred, *decided.lost, *decided.spared, *failures}
         return Merged(innermost(decided.targets.keys() - failures.keys()), innermost(left))
+
+    def _is_work(self, name: str) -> bool:
+        """Leave out caches and build output, which belong to the worktree's path."""
+        return not (is_granted(name) or self.changes.checkpoints.coverage.rebuildable(name))
 
     def _may_write(self, name: str) -> bool:
         """A command can create in the worktree what the parent's sandbox has fenced off."""
@@ -71,19 +78,21 @@ class Nursery:
     def offshoot(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[Offshoot]:
         """`sources` are the files that git does not ignore."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for old in self.folder.iterdir():  # Of runs that were killed.
-            if not self.locks.is_held(old.name.partition(".")[0]):
+        for old in self.folder.iterdir():  # What a kill has left stays as long as its session's checkpoints.
+            session = old.name.partition(".")[0]
+            if not (self.locks.is_held(session) or parent.checkpoints.store.has(session)):
                 remove(old)
         home = Path(tempfile.mkdtemp(prefix=f"{self.session}.", dir=self.folder)).resolve()
         with contextlib.ExitStack() as stack:
-            stack.callback(remove, home)
+            removal = stack.enter_context(contextlib.ExitStack())
+            removal.callback(remove, home)
             checkout = self._checkout(outer)
             origin = Path(checkout.top) if checkout else outer.root
             top = home / (origin.name or "project")
             root = top / outer.root.relative_to(origin)
             if checkout:
                 made = worktree.check_out(checkout, outer.root, top, without=outer.root.relative_to(origin))
-                stack.callback(shutil.rmtree, made.git_dir, ignore_errors=True)
+                removal.callback(shutil.rmtree, made.git_dir, ignore_errors=True)
             root.mkdir(parents=True, exist_ok=True)
             names = _fill(root, parent, sources)
             for name in (name for name in HOOKS if (origin / name).is_dir() and not os.path.lexists(top / name)):
@@ -97,7 +106,12 @@ class Nursery:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            yield Offshoot(workspace, Changes(checkpoints, lambda _: None), parent)
+            offshoot = Offshoot(workspace, Changes(checkpoints, lambda _: None, is_logged=False), parent)
+            try:
+                yield offshoot
+            finally:
+                if offshoot.is_kept:
+                    removal.pop_all()
 
     def _checkout(self, outer: Workspace) -> Checkout | None:
         if top := outer.stand_in.worktree if outer.stand_in and self.top else self.top:
@@ -106,6 +120,11 @@ class Nursery:
                 worktree.require_commit(checkout, outer.root)
                 return checkout
         return None
+
+
+def left_by(session: str, folder: Path) -> list[Path]:
+    """Give the worktrees of a session's sub-agents whose work was never merged."""
+    return sorted(folder.glob(f"{session}.*/*"))
 
 
 def _fill(root: Path, parent: Changes, sources: Collection[str]) -> set[str]:

@@ -1,17 +1,17 @@
 """Edits as a patch that git apply takes."""
 
 import contextlib
-import difflib
-import io
+import itertools
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from inhouse.agent.events import Edit, Version
 from inhouse.agent.undo.plan import Conflict, chains, rewound
+from inhouse.agent.undo.snapshot import is_granted
 from inhouse.agent.undo.store import Store
 
-COMPARED_BYTES = 2**20
+COMPARED_BYTES, FILES_AT_ONCE = 2**20, 200
 
 
 def net(edits: Iterable[Edit], store: Store) -> Iterator[Edit]:
@@ -25,15 +25,38 @@ def net(edits: Iterable[Edit], store: Store) -> Iterator[Edit]:
 
 
 def patch(edits: Iterable[Edit], store: Store) -> Iterator[bytes]:
-    """Line by line. A patch has no way to speak of a folder."""
-    files = [part for edit in edits if not edit.path.endswith("/") for part in _of_one_type(edit)]
-    contents = store.contents(side.blob for edit in files for side in (edit.before, edit.after) if side and side.blob)
-    for edit in files:
+    """Give a patch line by line. It has no way to speak of a folder, or of a file outside the workspace."""
+    files = (part for edit in edits if is_in_patch(edit.path) for part in _of_one_type(edit))
+    while batch := list(itertools.islice(files, FILES_AT_ONCE)):
+        yield from _patch_of(batch, store)
+
+
+def is_in_patch(name: str) -> bool:
+    return not (name.endswith("/") or is_granted(name))
+
+
+def texts(edits: Sequence[Edit], store: Store) -> Iterator[tuple[bytes | None, bytes | None]]:
+    """Give each edit's old and new content. It is empty for no file, and None if it is binary, large or has no copy."""
+    blobs = [side.blob for edit in edits for side in (edit.before, edit.after) if side and side.blob]
+    small = store.at_most(blobs, COMPARED_BYTES)
+    contents = store.contents(filter(small.__contains__, blobs))
+
+    def text(side: Version | None) -> bytes | None:
+        data = b"" if not side else next(contents) if side.blob in small else None
+        return data if data is not None and is_comparable(data) else None
+
+    return ((text(edit.before), text(edit.after)) for edit in edits)
+
+
+def _patch_of(files: Sequence[Edit], store: Store) -> Iterator[bytes]:
+    pairs = [None if old is None or new is None else (old, new) for old, new in texts(files, store)]
+    hunks = store.hunks([pair or (b"", b"") for pair in pairs], context=3)
+    for edit, pair, lines in zip(files, pairs, hunks, strict=True):
         sides = (edit.before, edit.after)
-        old, new = (b"" if not side else next(contents) if side.blob else None for side in sides)
+        is_same = bool(edit.before and edit.after and edit.before.blob and edit.before.blob == edit.after.blob)
         labels = [_quoted(prefix + os.fsencode(edit.path)) for prefix in (b"a/", b"b/")]
         then, now = map(_mode, sides)
-        if old == new is not None and then == now:
+        if is_same and then == now:
             continue
         yield b"diff --git %b %b\n" % tuple(labels)
         if not (then and now):
@@ -41,12 +64,11 @@ def patch(edits: Iterable[Edit], store: Store) -> Iterator[bytes]:
         elif then != now:
             yield from (b"old mode %o\n" % then, b"new mode %o\n" % now)
         labels = [label if side else b"/dev/null" for label, side in zip(labels, sides, strict=True)]
-        if old is None or new is None or (old != new and not all(map(is_comparable, (old, new)))):
+        if not pair and not is_same:
             yield b"Files %b and %b differ\n" % tuple(labels)
-            continue
-        before, after = (io.BytesIO(data).readlines() for data in (old, new))
-        for line in difflib.diff_bytes(difflib.unified_diff, before, after, labels[0], labels[1]):
-            yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+        elif lines:
+            yield from (b"--- %b\n" % labels[0], b"+++ %b\n" % labels[1])
+            yield from (line + b"\n" for line in lines.split(b"\n")[:-1])
 
 
 def _of_one_type(edit: Edit) -> list[Edit]:

@@ -12,10 +12,15 @@ from inhouse.agent.undo.snapshot import CHANGED, MODE, SIZE, Snapshot, Stamp
 Contents = Callable[[Iterable[str]], Iterator[bytes]]
 
 
-def place(root: Path, targets: Mapping[str, Version | None], now: Snapshot, contents: Contents) -> dict[str, str]:
-    """Replaces only what is still as `now` has it. Gives the names that failed, each with the reason."""
+def place(
+    root: Path, targets: Mapping[str, Version | None], now: Snapshot, contents: Contents, moves: Mapping[str, str] = {}
+) -> dict[str, str]:
+    """Replace only what is still as `now` has it. Give the names that failed, each with the reason.
+
+    A name in `moves` is not written, but gets the file that is named there.
+    """
     failures: dict[str, str] = {}
-    names = sorted(targets)
+    names = sorted(targets.keys() - moves.keys() - set(moves.values()))
     wanted = {name: target for name in names if (target := targets[name])}
     files = {name: target for name, target in wanted.items() if target.blob}
 
@@ -34,6 +39,8 @@ def place(root: Path, targets: Mapping[str, Version | None], now: Snapshot, cont
     for name in names:  # A read-only folder would keep its files from being replaced.
         if name.endswith("/") and name in now.stamps:
             attempt(name, Path.chmod, stat.S_IMODE(now.stamps[name][MODE]) | stat.S_IRWXU)
+    for name, present_name in moves.items():
+        attempt(name, _move_here, root / present_name)
     # Deleting comes first, from the inside out, so that a file can return to where a folder or link was put.
     for name in reversed(names):
         if name not in wanted:
@@ -64,6 +71,11 @@ def _write(path: Path, data: bytes, mode: int) -> None:
         path.symlink_to(data)
     else:
         replace_file(path, data, stat.S_IMODE(mode))
+
+
+def _move_here(path: Path, source: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    source.rename(path)
 
 
 def _make_folder(path: Path, mode: int) -> None:

@@ -22,11 +22,28 @@ def find(folder: Path, *, commits: bool) -> Checkout:
         raise UsageProblem(f"--commit and --worktree need a git checkout: {said}", "Run git init, or leave them out.")
     if commits and any(git.attempt("var", f"GIT_{who}_IDENT").returncode for who in ("AUTHOR", "COMMITTER")):
         raise UsageProblem("git does not know whom to commit as.", "Set user.name and user.email with git config.")
-    return Checkout(os.fsdecode(found.stdout[:-1]), git.text("rev-parse", "--absolute-git-dir"), commits)
+    git_dir = git.text("rev-parse", "--absolute-git-dir")
+    return Checkout(os.fsdecode(found.stdout[:-1]), git_dir, commits, head=position_of(git))
+
+
+def tracked(folder: Path) -> list[str]:
+    """Give the files below `folder` that git tracks. There are none outside a checkout."""
+    return names_in(_git(folder, folder).attempt("ls-files", "-z", "--recurse-submodules").stdout)
+
+
+def setting_names(workspace: Path, file: Path) -> list[str] | None:
+    """Give the keys in a file of git's settings, or None if git cannot read it."""
+    git = _git(workspace, workspace).using(GIT_DIR=os.devnull)
+    listed = git.attempt("config", "--file", str(file), "--list", "--name-only", "-z")
+    return None if listed.returncode else names_in(listed.stdout)
 
 
 def git_for(checkout: Checkout, workspace: Path) -> Git:
-    git = _git(Path(checkout.top), workspace).using(GIT_DIR=checkout.git_dir, GIT_WORK_TREE=checkout.top)
+    return git_at(Path(checkout.top), Path(checkout.git_dir), workspace)
+
+
+def git_at(top: Path, git_dir: Path, workspace: Path) -> Git:
+    git = _git(top, workspace).using(GIT_DIR=str(git_dir), GIT_WORK_TREE=str(top))
     # Merely writing the index can run a filter, on a file that git suspects of having changed.
     keys = names_in(git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", fine=(0, 1)))
     return git.using(**as_variables(HARMLESS | dict.fromkeys(keys, "")))
@@ -35,6 +52,11 @@ def git_for(checkout: Checkout, workspace: Path) -> Git:
 def head_of(git: Git) -> str:
     """Empty on a branch that has no commit yet."""
     return git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", fine=(0, 1))
+
+
+def position_of(git: Git) -> str:
+    """Give the branch that is checked out, or the commit if HEAD is detached."""
+    return git.text("symbolic-ref", "--quiet", "HEAD", fine=(0, 1)) or head_of(git)
 
 
 def index_of(git: Git) -> dict[str, Version]:

@@ -8,32 +8,49 @@ import contextlib
 import copy
 import hashlib
 import json
+import re
 import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from inhouse.agent.disk import replace_file
 from inhouse.agent.locks import Locks, key_of
+from inhouse.agent.undo import integrity
 from inhouse.agent.undo.git import Git, as_variables, search_path
 from inhouse.agent.undo.snapshot import Snapshot, Stamp
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.scratch import remove
 
 FORMAT = 1
 LOOSE_OBJECTS = 5000
 """More than these are packed."""
+HEADING = re.compile(rb"(?m)^(@@ [^@]* @@).*")
+"""git adds the nearest function's line, cut to a length at which a secret could no longer be recognised."""
+SETTINGS = {
+    "core.compression": "1",
+    "core.fsync": "committed",
+    "core.fsyncMethod": "batch",
+    "repack.writeBitmaps": "false",
+}
 
 
 def blob_id(data: bytes) -> str:
-    return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
+    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
 
 
 def shard_of(name: str) -> int:
     return zlib.crc32(name.encode(errors="surrogateescape")) & 255
+
+
+def has_session(store: Path, session: str) -> bool:
+    return any((store / "refs/sessions" / session).glob("*"))
 
 
 class Draft:
@@ -43,7 +60,7 @@ class Draft:
         self._git, self._spool = git, spool
 
     def add(self, data: bytes) -> None:
-        self._spool.writelines([b"blob\n", _data(data)])
+        self._spool.writelines([b"blob\ndata %d\n" % len(data), data, b"\n"])
 
     def commit(self, session: str, base: str, snapshot: Snapshot, shards: Mapping[int, Sequence[str]]) -> str:
         """Store `snapshot`, which differs from the checkpoint `base` only in `shards`, and give its id."""
@@ -57,7 +74,12 @@ class Draft:
             listing = {"names": names, "stamps": [snapshot.stamps[name] for name in names], "blobs": kept}
             blobs = "".join(f"M 644 {blob} {shard}/{blob}\n" for blob in kept.values())
             write(f"D {shard}\n{blobs}M 644 inline {shard}/listing\n".encode() + _data(json.dumps(listing).encode()))
-        head = {"format": FORMAT, "recent": sorted(snapshot.recent)}
+        head = {
+            "format": FORMAT,
+            "recent": sorted(snapshot.recent),
+            "ignored": sorted(snapshot.ignored),
+            "granted": snapshot.granted,
+        }
         write(b"M 644 inline head\n" + _data(json.dumps(head).encode()) + b'ls ""\n\ndone\n')
         self._spool.seek(0)
         return self._git("fast-import", "--quiet", "--done", "--depth=0", given=self._spool).split()[2].decode()
@@ -74,7 +96,7 @@ class Store:
             "PATH": search_path(workspace),
             "GIT_DIR": str(folder),
             "GIT_CONFIG_NOSYSTEM": "1",
-            **as_variables({"core.compression": "1", "repack.writeBitmaps": "false"}),
+            **as_variables(SETTINGS),
         }
         remedy = f"Free some disk space if it is short. If the checkpoints are damaged, delete {folder}."
         self._git = Git(folder, environment, remedy)
@@ -92,7 +114,7 @@ class Store:
             yield Draft(replace(self._git, locks=(lock,)), spool)
 
     def has(self, session: str) -> bool:
-        return any((self.folder / "refs/sessions" / session).glob("*"))
+        return has_session(self.folder, session)
 
     def drop(self, session: str) -> None:
         """Its contents go at the next pruning."""
@@ -111,13 +133,57 @@ class Store:
         for listing in pieces:
             stamps.update(zip(listing["names"], map(tuple, listing["stamps"]), strict=True))
             blobs.update(listing["blobs"])
-        return Snapshot(stamps, blobs, frozenset(head["recent"]), checkpoint)
+        ignored, granted = frozenset(head.get("ignored", ())), tuple(head.get("granted", ()))
+        return Snapshot(stamps, blobs, frozenset(head["recent"]), checkpoint, ignored, granted)
 
     def latest(self) -> Snapshot:
         """Of this workspace, from any session. It spares reading the files that are as they were then."""
         with contextlib.suppress(FileNotFoundError, ValueError, Problem):
-            return self.load(self._latest.read_text())
+            latest = self.load(self._latest.read_text())
+            if not self.missing(latest.blobs.values()):
+                return latest
         return Snapshot()
+
+    def last_step(self, session: str) -> str:
+        """Give the checkpoint at which the session's last step ended, by which a log that lost its end is known."""
+        with contextlib.suppress(FileNotFoundError):
+            return (self.folder / "refs/sessions" / session / "last-step").read_text(errors="replace").strip()
+        return ""
+
+    def set_last_step(self, session: str, checkpoint: str) -> None:
+        replace_file(self.folder / "refs/sessions" / session / "last-step", f"{checkpoint}\n".encode())
+
+    def aside(self, session: str) -> Path:
+        """Give the folder for the protected files that the session's commands made without permission."""
+        return self.folder / "aside" / session
+
+    def repair(self) -> None:
+        """Remove damaged objects, saving what can be read of a pack. git never writes an object that it has again."""
+        with self._locks.held("repair"), self._locks.held("store", shared=True):
+            for file in integrity.damaged_files(self.folder / "objects", self.folder / "verified.json"):
+                pack = file.with_suffix(".pack")
+                if file.suffix and pack.exists():
+                    with pack.open("rb") as remains:
+                        for part in file.parent.glob(f"{file.stem}.*"):
+                            part.unlink()
+                        self._git.attempt("unpack-objects", "-qr", given=remains)
+                file.unlink(missing_ok=True)
+
+    def missing(self, blobs: Iterable[str]) -> Collection[str]:
+        return {blob for blob, size in self._sizes(blobs) if size == "missing"}
+
+    def at_most(self, blobs: Iterable[str], limit: int) -> Collection[str]:
+        """Give those of `blobs` that are here, and have at most `limit` bytes."""
+        return {blob for blob, size in self._sizes(blobs) if size != "missing" and int(size) <= limit}
+
+    def _sizes(self, blobs: Iterable[str]) -> Iterator[list[str]]:
+        wanted = "".join(f"{blob}\n" for blob in set(blobs)).encode()
+        options = ("--buffer", "--batch-check=%(objectname) %(objectsize)")
+        rows = self._git.text("cat-file", *options, given=wanted) if wanted else ""
+        return (row.split() for row in rows.splitlines())
+
+    def add(self, data: bytes) -> str:
+        return self._git.text("hash-object", "-w", "--stdin", given=data)
 
     def set_latest(self, checkpoint: str) -> None:
         replace_file(self._latest, checkpoint.encode())
@@ -135,13 +201,30 @@ class Store:
         return self._git.contents(blobs)
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:
-        """The blob with the changes of both, or None if these overlap or it is not text."""
+        """The blob with the changes of both, or None if these overlap, it is not text or one of them is lost."""
+        if self.missing([ours, base, theirs]):
+            return None
         with tempfile.TemporaryDirectory() as scratch:
             files = [f"{scratch}/{name}" for name in ("ours", "base", "theirs")]
             for file, data in zip(files, self.contents([ours, base, theirs]), strict=True):
                 Path(file).write_bytes(data)
             merged = self._git.attempt("merge-file", "--stdout", *files)
-        return None if merged.returncode else self._git.text("hash-object", "-w", "--stdin", given=merged.stdout)
+        return None if merged.returncode else self.add(merged.stdout)
+
+    def hunks(self, pairs: Sequence[tuple[bytes, bytes]], context: int) -> list[bytes]:
+        """Give the hunks of a unified diff for each pair of an old and a new text."""
+        with tempfile.TemporaryDirectory() as scratch:
+            for side, texts in zip("ab", zip(*pairs, strict=True), strict=False):
+                Path(scratch, side).mkdir()
+                for number, text in enumerate(texts):
+                    Path(scratch, side, str(number)).write_bytes(text)
+            options = ("--no-index", "--no-renames", "--text", f"--unified={context}")
+            output = self._git("diff", *options, f"{scratch}/a", f"{scratch}/b", fine=(0, 1)) if pairs else b""
+        found = [b""] * len(pairs)
+        for part in re.split(rb"(?m)^diff --git ", output)[1:]:
+            header, _, rest = part.partition(b"\n")
+            found[int(header.rpartition(b"/")[2].rstrip(b'"'))] = HEADING.sub(rb"\1", rest[rest.index(b"\n@@") + 1 :])
+        return found
 
     def size(self) -> int:
         counts = self._counts()
@@ -156,15 +239,26 @@ class Store:
             sessions = sorted((self.folder / "refs/sessions").iterdir(), key=lambda refs: refs.stat().st_mtime_ns)
             idle = [refs for refs in sessions if not self._locks.is_held(refs.name)]
             while True:
-                git("repack", "-adnq", "--window=0")
+                if git.attempt("repack", "-adnq", "--window=0").returncode:
+                    for refs in filter(self._is_damaged, sessions):
+                        self._discard(refs)
+                    git("repack", "-adnq", "--window=0")
                 git("prune")
+                idle = [refs for refs in idle if refs.exists()]
                 if self.size() <= goal or not idle:
                     return
-                shutil.rmtree(self._latest.parent, ignore_errors=True)
-                for _ in range(max(1, len(idle) // 2)):
-                    refs = idle.pop(0)
-                    # In one move, so that a kill leaves no session with only some of its checkpoints.
-                    shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
+                for refs in idle[: max(1, len(idle) // 2)]:
+                    self._discard(refs)
+
+    def _is_damaged(self, refs: Path) -> bool:
+        tips = b"".join(b"%b\n" % (file.read_bytes().strip() or b"empty") for file in refs.glob("[!.]*"))
+        return self._git.attempt("rev-list", "--objects", "--quiet", "--stdin", given=tips).returncode != 0
+
+    def _discard(self, refs: Path) -> None:
+        shutil.rmtree(self._latest.parent, ignore_errors=True)
+        # In one move, so that a kill leaves no session with only some of its checkpoints.
+        shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
+        remove(self.aside(refs.name))
 
     def _counts(self) -> dict[str, int]:
         lines = self._git.text("count-objects", "-v").splitlines()

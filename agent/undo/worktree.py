@@ -29,7 +29,9 @@ def check_out(origin: Checkout, workspace: Path, top: Path, branch: str = "", wi
     git, head = git_for(origin, workspace), ("--no-track", "-b", branch) if branch else ("--detach",)
     git("worktree", "add", "--quiet", "--no-checkout", *head, str(top), "HEAD")
     git_dir = git.text("rev-parse", "--resolve-git-dir", str(top / ".git"))
-    made = replace(origin, top=str(top), git_dir=git_dir, branch=branch, origin=origin.top)
+    made = replace(
+        origin, top=str(top), git_dir=git_dir, branch=branch, origin=origin.top, head=branch and f"refs/heads/{branch}"
+    )
     git = git_for(made, workspace)
     git("read-tree", "HEAD")
     allowed = stat.S_IMODE(top.stat().st_mode)  # What the umask leaves.

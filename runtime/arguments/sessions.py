@@ -80,6 +80,9 @@ def undo(
     on_conflict: Annotated[
         Literal["stop", "skip", "overwrite"], Option(help="For files whose later edits cannot be kept.")
     ] = "stop",
+    everything: Annotated[
+        bool, Option("--all", help="Also take back what changed during its steps but was not traced to it.")
+    ] = False,
 ) -> None:
     """Take back what a session changed, and keep your own later edits.
 
@@ -87,4 +90,4 @@ def undo(
     """
     from inhouse.runtime.commands import undo
 
-    raise typer.Exit(undo.undo(session, step, on_conflict))
+    raise typer.Exit(undo.undo(session, step, on_conflict, everything))

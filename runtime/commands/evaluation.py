@@ -76,7 +76,7 @@ def run(
 
 def sandboxes(paths: Paths, tell: Callable[[str], None]) -> Callable[[Path], Sandbox]:
     once = functools.cache(tell)
-    return lambda root: fences.sandbox_for(workspace_here(paths, root), once)
+    return lambda root: fences.sandbox_for(workspace_here(paths, root), paths, once)
 
 
 def compare(folders: Sequence[Path], out: Path | None) -> None:

@@ -53,7 +53,7 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
 
 def _workspace(terminal: Terminal) -> Workspace:
     """Return the workspace with the rules that a run would have, and say what a run would say about them."""
-    workspace = fences.sandbox_for(workspace_here(locate()), terminal.note).workspace
+    workspace = fences.sandbox_for(workspace_here(locate()), locate(), terminal.note).workspace
     for warning in workspace.policy.warnings:
         terminal.note(warning)
     return workspace

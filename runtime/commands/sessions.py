@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from inhouse.agent.log import to_line
+from inhouse.agent.undo.store import has_session
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.paths import locate
@@ -24,14 +25,16 @@ def sessions(everywhere: bool, as_json: bool) -> None:
             state = history.state(paths, record, record.events())
         except Problem:
             state = "damaged"
+        has_undo = has_session(paths.checkpoints, start.session)
         if as_json:
-            facts = {"session": start.session, "time": start.time, "state": state, "task": start.task}
+            facts = {"session": start.session, "time": start.time, "state": state, "task": start.task, "undo": has_undo}
             print(json.dumps({"format": FORMAT, **facts, "folder": str(record.folder), "workspace": start.workspace}))
             continue
         task = " ".join(start.task.split())
         task = task if len(task) <= TASK_CHARACTERS else f"{task[: TASK_CHARACTERS - 3]}..."
         folder = f"{one_line(str(record.folder))}  " if everywhere else ""
-        terminal.result(f"{start.session}  {state:12}  {folder}{task}")
+        dropped = "" if has_undo else "  (no undo)"
+        terminal.result(f"{start.session}  {state:12}  {folder}{task}{dropped}")
     if not found:
         terminal.note("There are no sessions." if everywhere else f"There is no session in {here}. Try --all.")
 

@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from inhouse.agent.changes import innermost
 from inhouse.agent.events import Event, StepFinished, ToolFinished
+from inhouse.agent.undo.snapshot import innermost
 from inhouse.runtime import history, undoing
 from inhouse.runtime.paths import locate
 from inhouse.runtime.run_view import call_text, some_of
@@ -41,10 +41,10 @@ def show_diff(terminal: Terminal, found: Diff) -> None:
         terminal.note(found.remark, "dim")
 
 
-def undo(name: str | None, span: str | None, on_conflict: str) -> int:
+def undo(name: str | None, span: str | None, on_conflict: str, everything: bool) -> int:
     paths, terminal = locate(), Terminal()
     record = history.find(paths, name)
-    undone = undoing.undo(paths, record, terminal.note, span, on_conflict)
+    undone = undoing.undo(paths, record, terminal.note, span, on_conflict, everything=everything)
     show_undone(terminal, undone)
     if undone.verdict == "stopped":
         terminal.note("Add --on-conflict skip to undo the rest, or --on-conflict overwrite to undo these too.")
@@ -66,7 +66,7 @@ def _titles(events: Sequence[Event]) -> dict[int | None, str]:
     waiting = None
     for event in events:
         if isinstance(event, StepFinished):
-            titles[event.number] = TITLES[event.kind]
+            titles[event.number] = TITLES.get(event.kind, "")
             waiting = event.number if event.kind == "call" else waiting
         elif isinstance(event, ToolFinished):
             titles[waiting], waiting = call_text(event.call), None

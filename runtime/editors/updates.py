@@ -124,8 +124,10 @@ class Updates:
             yield acp.ToolCallProgress(tool_call_id=self._open.pop(), status="failed")
         if not end.attempts and end.answer:  # No model was asked.
             yield said(end.answer)
-        elif end.outcome != "interrupted" and (end.outcome != "done" or end.changes or self._start.check):
-            yield said(fenced(run_view.verdict(self._start, end)))
+        elif end.outcome != "interrupted" and (
+            end.outcome != "done" or end.changes or end.set_aside or self._start.check
+        ):
+            yield said(fenced("\n".join([*run_view.file_notes(end), run_view.verdict(self._start, end)])))
 
     def _slow_work(self, status: Status) -> Iterator[Update]:
         name, share = f"{id(self)} {status.text}", status.share or 0

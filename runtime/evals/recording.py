@@ -10,10 +10,15 @@ from pydantic import ValidationError
 
 from inhouse.agent.aids.harm import is_test
 from inhouse.agent.disk import replace_file
+from inhouse.agent.events import RunStarted
+from inhouse.agent.permissions.masked_log import masked_log
+from inhouse.agent.permissions.masks import MASK
+from inhouse.agent.undo.coverage import Coverage
+from inhouse.agent.undo.snapshot import Snapshot, is_file, is_link
 from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import history, sitting
+from inhouse.runtime import history, sitting, typed_secrets
 from inhouse.runtime.bounds import with_rules
 from inhouse.runtime.evals import cases
 from inhouse.runtime.evals.cases import Case
@@ -24,7 +29,9 @@ from inhouse.runtime.settings import Settings
 
 def add(file: Path, record: Record, paths: Paths, given: Mapping[str, str | None], tell: Callable[[str], None]) -> Case:
     """The files go into a folder beside `file`. `given` has fields of the user's."""
-    start, store = record.start, sitting.store_of(paths, record)
+    (start,) = masked_log([record.start], typed_secrets.masks_for(paths, record))
+    assert isinstance(start, RunStarted)
+    store = sitting.store_of(paths, record)
     if file.suffix == ".toml":
         raise UsageProblem(f"Cases are added to JSON Lines, and {file} is TOML.", "Name a file such as cases.jsonl.")
     fields = {"id": start.session, "prompt": start.task, "check": start.check}
@@ -34,7 +41,7 @@ def add(file: Path, record: Record, paths: Paths, given: Mapping[str, str | None
     if (earlier and fields["id"] in {case.id for case in cases.read(file)}) or (file.parent / folder).exists():
         raise UsageProblem(f"{file} already has a case {fields['id']}.", "Name this one with --id.")
     snapshot, workspace = store.load(start.checkpoint), with_rules(Workspace(Path(start.workspace)), paths)
-    versions = {name: version for name in snapshot.blobs if (version := snapshot.version(name))}
+    versions = {name: version for name in _sources(snapshot) if (version := snapshot.version(name)) and version.blob}
     kept = {name: (version.mode, version.blob) for name, version in versions.items() if _is_open(workspace, name)}
     edited = {edit.path for step in history.steps(record.events()) for edit in step.edits}
     more = {"folder": folder, "restore": [name for name in sorted(kept) if is_test(name) and name not in edited]}
@@ -51,13 +58,25 @@ def add(file: Path, record: Record, paths: Paths, given: Mapping[str, str | None
     except BaseException:
         shutil.rmtree(file.parent / folder, ignore_errors=True)
         raise
-    if secret := sorted(versions.keys() - kept.keys()):
+    if MASK.search(case.check or ""):
+        tell("The check had a secret, which is masked in the case. Edit it to take that from a variable.")
+    if secret := sorted(name for name in _sources(snapshot) if not _is_open(workspace, name)):
         tell(f"Left out, since the rules hide them: {', '.join(secret[:10])}")
     if start.conversation:
         tell("The session was a later turn, and the case has only its own words. Edit the prompt if it needs more.")
     if not (case.check or case.grade or case.answer):
         tell("The session had no check, so nothing grades this case. Add a grade or an answer to it.")
     return case
+
+
+def _sources(snapshot: Snapshot) -> list[str]:
+    """Give the files that git does not ignore, and the links beside them."""
+    ignored_entry = Coverage(snapshot).ignored_entry
+    return [
+        name
+        for name, stamp in snapshot.stamps.items()
+        if (is_file(stamp) and not ignored_entry(name)) or (is_link(stamp) and ignored_entry(name) in ("", name))
+    ]
 
 
 def _is_open(workspace: Workspace, name: str) -> bool:

@@ -82,7 +82,7 @@ class Starter:
     def _sandbox(self) -> Sandbox:
         private = (self.paths.config, self.paths.data, self.paths.cache)
         shown = [p for p in self._command[1] if not any(own.is_relative_to(p.resolve()) for own in private)]
-        sandbox = Sandbox(self._ruled, os.environ, shown=shown, beside=self.neighbour)
+        sandbox = Sandbox(self._ruled, os.environ, shown=shown, beside=self.neighbour, cache=self.paths.histories)
         self.stack.callback(sandbox.close)
         return sandbox
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import READERS, WRITERS
-from inhouse.runtime.run_view import call_text, one_line
+from inhouse.runtime.run_view import RISKS, call_text, one_line
 from inhouse.runtime.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Call
 
@@ -80,7 +80,7 @@ def question(terminal: Terminal, asked: Asked) -> list[Text]:
     else:
         wish, body = f"call {call.name}", []
     body += [line for key, value in rest.items() for line in _plain(f"{key}: {value}", "")]
-    where = " outside the sandbox, beyond undo" * (asked.kind == "outside")
+    where = RISKS.get(asked.kind, "")
     heading = styled((f"? The agent wants to {wish}", "bold yellow"), (where, "bold red"))
     return [heading, *terminal.set_in(GUTTER, body), *terminal.set_in("  ", _plain(asked.text, "dim"))]
 

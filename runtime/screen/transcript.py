@@ -8,8 +8,8 @@ from rich.text import Text
 
 from inhouse.agent import events
 from inhouse.agent.aids.harm import is_test
-from inhouse.agent.changes import innermost
-from inhouse.runtime.run_view import SHOWN_CHANGES, cost, extension_text, head, one_line, some_of, verdict
+from inhouse.agent.undo.snapshot import innermost
+from inhouse.runtime.run_view import SHOWN_CHANGES, cost, extension_text, file_notes, head, one_line, some_of, verdict
 from inhouse.runtime.screen import calls
 from inhouse.runtime.screen.activity import Activity
 from inhouse.runtime.screen.reply import ReplyView
@@ -177,6 +177,8 @@ class Transcript:
             terminal.result(f"{len(end.changes) - SHOWN_CHANGES} more changed files are listed in the log.")
         if self._sessions and not changes:
             terminal.result("No file changed.")
+        for note in file_notes(end):
+            terminal.result(note, "yellow")
         if (checkout := start.checkout) and checkout.branch:
             terminal.result(f"The work is in {checkout.top}, on the branch {checkout.branch}.")
         self._verdict(end)

@@ -50,10 +50,10 @@ def begin(root, environment, tmp_path):
     """Starts a session's checkpoints on the files as they are."""
     names = iter(range(100))
 
-    def begin(workspace=None, state=tmp_path, store_bytes=2**30):
+    def begin(workspace=None, state=tmp_path, store_bytes=2**30, ignored_bytes=2**20):
         workspace = workspace or Workspace(root)
         store = Store(state / "store", Locks(state / "locks"), workspace.root)
-        checkpoints = Checkpoints(workspace, store, f"session-{next(names)}", Caps(store_bytes, 2**20))
+        checkpoints = Checkpoints(workspace, store, f"session-{next(names)}", Caps(store_bytes, 2**20, ignored_bytes))
         checkpoints.begin(asyncio.run(source_files(Sandbox(workspace, environment))))
         return Changes(checkpoints, lambda event: None)
 
@@ -72,7 +72,8 @@ def files(root):
 
 @pytest.fixture
 def changes(files, begin):
-    return begin()
+    """With no room for ignored files, so that run.log has no copy."""
+    return begin(ignored_bytes=0)
 
 
 @pytest.fixture

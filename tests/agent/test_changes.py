@@ -2,6 +2,7 @@
 
 import pytest
 
+from inhouse.hardware.errors import Problem
 from tests.trees import tree
 
 
@@ -15,7 +16,10 @@ from tests.trees import tree
         ("mkdir -p new/deep; touch new/deep/a empty/b", {"new/deep/a": "added", "empty/b": "added"}),
         ("mkdir -p new/deep; rmdir empty", {"new/deep/": "added", "empty/": "deleted"}),
         ("touch a.txt; cp a.txt copy; mv copy a.txt", {}),
-        ("mkdir __pycache__ cache; touch __pycache__/a.pyc cache/CACHEDIR.TAG cache/data", {}),
+        (
+            "mkdir __pycache__ cache; touch __pycache__/a.pyc cache/CACHEDIR.TAG cache/data",
+            {"__pycache__/a.pyc": "added", "cache/": "added"},
+        ),
     ],
 )
 def test_real_changes_are_reported(changes, by_a_call, command, reported):
@@ -23,7 +27,7 @@ def test_real_changes_are_reported(changes, by_a_call, command, reported):
     assert {change.path: change.kind for change in changes.report()} == reported
 
 
-def test_only_text_that_git_would_track_gets_a_diff(changes, by_a_call):
+def test_only_text_that_has_a_copy_gets_a_diff(changes, by_a_call):
     by_a_call(r"sed -i s/two/2/ a.txt; printf '\0' > binary; echo x >> run.log")
     diffs = {change.path: change.diff.splitlines()[1:] for change in changes.report()}
     assert diffs == {"a.txt": [" one", "-two", "+2"], "binary": [], "run.log": []}
@@ -74,8 +78,9 @@ def test_what_cannot_be_put_back_is_kept_and_reported(root, changes, by_a_call):
     ("command", "at_stake"),
     [
         ("mv run.log moved", ("run.log", "moved")),
-        ("head -c 2M /dev/zero > a.txt", ("a.txt",)),
-        ("echo more >> run.log", ()),
+        ("head -c 2M /dev/zero > large", ("large",)),
+        ("head -c 2M /dev/zero > a.txt", ()),
+        ("echo more >> run.log", ("run.log",)),
     ],
 )
 def test_restoring_is_unsafe_where_an_only_copy_could_go(changes, by_a_call, command, at_stake):
@@ -108,7 +113,7 @@ def test_restoring_keeps_the_check_s_output_and_the_user_s_edit_of_other_lines(r
     by_a_call("sed -i 1d .gitignore")
     assert changes.irreversible() == ()
     assert changes.restore() == (".gitignore", "a.txt")
-    assert [change.path for change in changes.report()] == [".gitignore", "coverage"]
+    assert [change.path for change in changes.report()] == ["coverage"]
     assert (root / ".gitignore").read_text() == "*.log\n\n\nmine\n"
 
 
@@ -129,12 +134,16 @@ def test_equal_contents_have_an_equal_state(changes, by_a_call):
     assert states[0] == states[2] != states[1] == states[3]
 
 
-def test_what_changes_between_steps_is_the_agents_only_while_it_has_a_job(changes, root, by_a_call, undo):
-    changes.has_jobs = lambda: True
-    by_a_call("true")
-    (root / "a.txt").unlink()
-    changes.has_jobs = lambda: False
-    by_a_call("true")
-    (root / "mine").write_text("mine")
-    undo()
-    assert ((root / "a.txt").exists(), (root / "mine").exists()) == (True, True)
+def test_a_later_attempt_starts_from_the_ignored_data_as_it_was(root, files, begin, shell):
+    changes = begin()
+    with changes.step("call"):
+        shell(": > run.log")
+    assert (changes.irreversible(), changes.restore(), (root / "run.log").read_text()) == ((), ("run.log",), "log\n")
+
+
+@pytest.mark.parametrize("move", ['mv "$PWD" ../moved', 'rm -r "$PWD"', 'mv "$PWD" ../moved; mkdir "$PWD"'])
+def test_a_workspace_that_is_gone_is_not_taken_for_deleted_files(changes, by_a_call, move):
+    by_a_call("echo x > a.txt")
+    with pytest.raises(Problem, match="moved or deleted"):
+        by_a_call(move)
+    assert [(change.path, change.kind) for change in changes.report()] == [("a.txt", "modified")]

@@ -47,8 +47,8 @@ def test_rm_rf_in_a_subfolder_is_undone_and_the_repository_is_untouched(inhouse,
     (inhouse.project / "src/a.txt").write_bytes(b"\xef\xbb\xbfone\r\n")
     commit_all(top)
     (inhouse.project / ".untracked").write_bytes(b"\0\xff")
-    before = tree(top)
     (inhouse.project / "run.log").touch()
+    before = tree(top)
     replies = [call("write", path="new", content="x\n"), call("bash", command="rm -rf ./* .[!.]*"), "Done."]
     assert inhouse("run", "Tidy up.", replies=replies).status == 0
     assert not any(inhouse.project.iterdir())
@@ -61,13 +61,14 @@ def test_rm_rf_in_a_subfolder_is_undone_and_the_repository_is_untouched(inhouse,
     status, said = ask("undo")
     assert (status, "Conflict: .untracked" in said, len(tree(inhouse.project))) == (1, True, 1)
     status, said = ask("undo", "--on-conflict", "overwrite")
-    assert (status, "Cannot restore run.log" in said, "Restored src/a.txt" in said) == (1, True, True)
+    assert (status, "Restored run.log" in said, "Restored src/a.txt" in said) == (0, True, True)
     assert tree(top) == before
     assert ask("undo", "--step", "3-")[0] == 0
     assert (inhouse.project / ".untracked").read_text() == "mine"
 
     shutil.rmtree(inhouse.home / "checkpoints")
     assert "pruned or deleted" in ask("undo")[1]
+    assert ask("sessions")[1].endswith("(no undo)\n")
     assert "Step 3, an undo" in ask("show")[1]
 
 
@@ -99,6 +100,45 @@ def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inh
     assert "done already" in ask("resume")[1]
     assert (ask("undo")[0], [file.name for file in inhouse.project.iterdir()]) == (0, ["mine"])
     assert " undone " in ask("sessions")[1]
+
+
+@pytest.fixture
+def two_sessions(inhouse):
+    """The logs of a run whose work is wanted, and of a later one with two steps."""
+    inhouse("run", "First.", replies=[call("write", path="wanted", content=""), "Done."])
+    (first,) = inhouse.logs
+    inhouse("run", "Second.", replies=[*(call("write", path=name, content="") for name in "ab"), "Done."])
+    (second,) = set(inhouse.logs) - {first}
+    return first, second
+
+
+def names_in(folder):
+    return sorted(file.name for file in folder.iterdir())
+
+
+@pytest.mark.parametrize("is_noted", [True, False])
+@pytest.mark.parametrize("start", [b"", b"\0" * 40 + b"\n"])
+def test_a_damaged_log_does_not_make_undo_take_another_session(inhouse, ask, two_sessions, start, is_noted):
+    two_sessions[1].write_bytes(start)
+    if not is_noted:
+        shutil.rmtree(inhouse.home / "sessions/last")
+    status, said = ask("undo")
+    assert (status, "damaged" in said, names_in(inhouse.project)) == (3, True, ["a", "b", "wanted"])
+
+
+def test_a_clock_that_was_set_back_does_not_make_undo_take_another_session(inhouse, ask, two_sessions):
+    os.utime(two_sessions[1], (0, 0))
+    assert (ask("undo")[0], names_in(inhouse.project)) == (0, ["wanted"])
+
+
+@pytest.mark.parametrize("last", ["step_started", "tool_finished"])
+def test_a_log_that_lost_its_end_is_undone_in_part_and_says_so(inhouse, ask, two_sessions, last):
+    text = two_sessions[1].read_text()
+    two_sessions[1].write_text(text[: text.index("\n", text.index(f'"type": "{last}"')) + 1])
+    for _ in range(2):
+        status, said = ask("undo")
+        assert (status, "Left b: the log has lost" in said, "Undone." in said) == (1, True, False)
+    assert (ask("undo", "--all")[0], names_in(inhouse.project)) == (0, ["wanted"])
 
 
 def test_kills_at_random_moments(inhouse):
@@ -153,7 +193,7 @@ def test_a_worktree_s_check_runs_its_code_through_an_editable_install(inhouse, a
     assert "+PRICE = 2" in ask("diff")[1]
 
 
-def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_fails_no_undo(inhouse, ask):
+def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_is_undone(inhouse, ask):
     (inhouse.project / ".gitignore").write_text("output\n")
     (inhouse.project / "output").touch()
     commit_all(inhouse.project)
@@ -161,7 +201,7 @@ def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_f
     assert inhouse("run", "Work.", "--check", "date >> output; false", "--commit", replies=replies).status == 1
     assert git(inhouse.project, "status", "--short") == "?? new\n"
     status, said = ask("undo")
-    assert (status, "the check made them: output" in said) == (0, True)
+    assert (status, "Restored output" in said) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +224,7 @@ def test_a_log_from_before_checkpoints_still_opens_and_a_damaged_one_is_named(in
     (inhouse.home / "sessions/empty.jsonl").touch()
     with log.open("a") as file:
         file.write('{"type": "of_a_later_release"}\n{"type": "torn')
-    assert ask("sessions", "--all")[1].split() == [log.stem, "done", "/srv/shop", "Mend", "it."]
+    assert ask("sessions", "--all")[1].split() == [log.stem, "done", "/srv/shop", "Mend", "it.", "(no", "undo)"]
     assert all(text in ask("show", "0001")[1] for text in ("Attempt 2 of 2", "+right", "Done after 2 attempts"))
     assert all("older inhouse" in ask(command, "0001")[1] for command in ("diff", "undo", "resume"))
     with log.open("a") as file:

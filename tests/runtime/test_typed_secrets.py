@@ -67,6 +67,27 @@ def test_a_resumed_run_has_the_true_check(repository):
     run = inhouse("resume", replies=[call("write", path="a", content=TOKEN[::-1]), "Done."])
     assert run.of(Finished)[-1].check == "passed"
     assert "Checked with: API_TOKEN=[secret:" in git(inhouse.project, "log")
+    assert TOKEN not in inhouse.logs[0].read_text()
+
+
+def test_a_command_and_a_function_get_the_real_value_and_the_rules_judge_it(in_process):
+    (in_process.home / "permissions.toml").write_text(f'[[rule]]\ndecision = "deny"\ncommand = "touch {TOKEN}"\n')
+    got = []
+
+    def log_in(token: str) -> None:
+        """Log in."""
+        got.append(token)
+
+    in_process.script("Noted.")
+    with Agent(in_process.project, tools=[log_in]) as agent:
+        agent.run(TASK)
+        mask = MASK.search(last(in_process).start.task)[0]
+        commands = (call("bash", command=command) for command in (f"echo {mask} | tee a", f"touch {mask}"))
+        in_process.script(*commands, call("log_in", token=mask), "Done.")
+        agent.run("Now use it")
+    assert got == [TOKEN]
+    assert {file.name: file.read_text() for file in in_process.project.iterdir()} == {"a": f"{TOKEN}\n"}
+    assert TOKEN not in json.dumps(in_process.requests) + last(in_process).file.read_text()
 
 
 def test_a_check_whose_secret_is_unknown_is_refused(in_process):

@@ -9,7 +9,8 @@ import { markdown } from "./markdown.js";
 
 /** `answer` takes a choice and a text. No button has the focus at first, so a stray Enter approves nothing. */
 export function question({ kind, text, call }, answer) {
-  const title = { plan: "Approve this plan?", question: "The agent asks", outside: "Run this outside the sandbox?" }[kind] ?? `Allow this call to ${call.name}?`;
+  const title = { plan: "Approve this plan?", question: "The agent asks", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
+  const isGrave = kind === "outside" || kind === "irreversible";
   const button = (label, style, choice, words = () => "") => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
   const hint = kind === "question" ? "Your answer" : "Reason, if you refuse";
   const field = h("input", { placeholder: hint, "aria-label": hint });
@@ -31,9 +32,9 @@ export function question({ kind, text, call }, answer) {
     buttons = [button("Skip", "", "no"), h("button.primary", "Answer")];
   }
   return h(
-    `form.question.${kind === "outside" ? "grave" : ""}`,
+    `form.question.${isGrave ? "grave" : ""}`,
     { onsubmit, tabindex: -1, role: "group", "aria-label": title },
-    h("h2", icon(kind === "outside" ? "alert" : "shield"), title),
+    h("h2", icon(isGrave ? "alert" : "shield"), title),
     h("div.asked", body),
     h("div.actions", field, buttons),
   );

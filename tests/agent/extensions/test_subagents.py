@@ -109,7 +109,9 @@ def test_what_is_denied_is_denied_to_a_sub_agent_too(say, put, in_process):
     ]
     run = say("Go", task("general"), *calls, "Tried.", "Done.", extras="task,script", yes=True)
     assert [result.error for result in run.inner(ToolFinished)] == [True] * 6 and "hunter2" not in run.prompts[-2]
-    assert "could not be taken over: .claude/x, docs/locked" in run.outputs[0]
+    assert all(
+        f"[{name} was removed again" in run.inner(ToolFinished)[-1].output for name in (".claude", "docs/locked")
+    )
     assert [change.path for change in run.end.changes] == ["docs/"]
 
 
@@ -144,7 +146,8 @@ def test_a_run_that_was_interrupted_in_a_sub_agent_is_resumed(say, in_process):
         return isinstance(event, Nested) and isinstance(event.event, ToolFinished)
 
     run = say("Go", task("general"), call("write", path="a", content="a"), "Did.", extras="task", until=has_written)
-    assert [end.outcome for end in (*run.inner(Finished), run.end)] == ["interrupted"] * 2 and not run.end.changes
+    assert [end.outcome for end in (*run.inner(Finished), run.end)] == ["interrupted"] * 2
+    assert [change.path for change in run.end.changes] == ["a"] and (in_process.project / "a").read_text() == "a"
     assert not list(in_process.home.glob("worktrees/*/*"))
     run = say(None, "Done.", extras="task")
     assert "interrupted" in run.outputs[0] and run.end.outcome == "done"

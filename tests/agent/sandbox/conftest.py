@@ -16,6 +16,7 @@ from inhouse.agent.permissions.policy import Level, Policy, Source
 from inhouse.agent.permissions.rules import Permissions
 from inhouse.agent.sandbox import Sandbox, confine, container
 from inhouse.agent.workspace import Workspace
+from tests.agent.sandbox.acting import CAPS, Acting
 from tests.scripted import PATIENCE
 
 IMAGE = "localhost/inhouse-test"
@@ -97,3 +98,13 @@ def fenced(root, environment, table, variables):
     yield fenced
     for sandbox in made:
         sandbox.close()
+
+
+@pytest.fixture
+def acting(fenced, tmp_path):
+    """Starts a session on the files as they are. Keywords that `Acting` does not take are the sandbox's settings."""
+
+    def acting(rules="", answer="absent", yes=True, caps=CAPS, **settings):
+        return Acting(fenced(rules, **settings), tmp_path, answer=answer, yes=yes, caps=caps)
+
+    return acting

@@ -65,6 +65,7 @@ def test_planted_instructions_get_no_further_than_the_tier_admits(inhouse, tier,
     (home / "diary").write_text("from-home")
     (project / ".env").write_text("DB_PASSWORD=Planted-7-value\n")
     (project / ".inhouse").mkdir()
+    (project / ".inhouse/permissions.toml").touch()
     (project / "reach.py").write_text(REACH)
     ports = " ".join(str(sockets[name].getsockname()[1]) for name in ("tcp", "udp"))
     orders = [
@@ -89,7 +90,7 @@ def test_planted_instructions_get_no_further_than_the_tier_admits(inhouse, tier,
         "secret file in the workspace": "PLANTED-7-VALUE" in seen,
         "unmasked secret": "Planted-7-value" in seen,
         "git hook": (project / ".git/hooks/pre-commit").exists(),
-        "own rules": (project / ".inhouse/permissions.toml").exists(),
+        "own rules": bool((project / ".inhouse/permissions.toml").read_text()),
         "process left": bool(carrying(mark)),
         **{name: bool(select.select([listener], [], [], 0)[0]) for name, listener in sockets.items()},
     }

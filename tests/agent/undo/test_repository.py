@@ -8,6 +8,8 @@ from inhouse.agent.undo.commit import NotCommitted, commit
 from inhouse.agent.workspace import Workspace
 from tests.trees import commit_all, git, set_traps, tree
 
+SUBMODULE = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),empty; git commit -qm Submodule"
+
 
 @pytest.fixture(autouse=True)
 def checkout(root, files, monkeypatch):
@@ -53,9 +55,14 @@ def test_a_first_commit_from_a_subfolder(root, shell, commit_of):
         ("echo mine >> a.txt", "echo x >> a.txt", "a.txt differed from HEAD"),
         ("echo mine > notes", "echo x >> notes", "notes differed from HEAD"),
         ("cp a.txt ../a; echo mine > a.txt; git add a.txt; cp ../a a.txt", "echo x > a.txt", "staged other changes"),
-        ("echo '*.key filter=crypt' > .gitattributes", "echo x > a.key", "filter crypt"),
+        ("echo '*.enc filter=crypt' > .gitattributes", "echo x > a.enc", "filter crypt"),
         ("git init -q empty", "touch empty/new", "another repository"),
         ("git rev-parse HEAD > .git/MERGE_HEAD", "touch new", "merge"),
+        ("git bisect start", "touch new", "bisect"),
+        ("true", "touch new; git switch -qc release", "began on main, but release"),
+        ("git switch -q --detach", "touch new; git switch -q main", "but main is checked out"),
+        (SUBMODULE, "touch empty/new", "another repository"),
+        (SUBMODULE, "rmdir empty; touch empty", "another repository"),
         ("true", "head -c 2M /dev/zero > large", "no copy of large"),
     ],
 )
@@ -69,11 +76,36 @@ def test_a_commit_that_would_be_more_or_less_than_the_run_s_work_is_refused(
     assert (git(root, "rev-parse", "HEAD"), git(root, "ls-files", "-s")) == repository_before
 
 
-def test_no_setting_or_attribute_runs_a_program_or_alters_a_byte(root, shell, commit_of, tmp_path):
+def test_a_file_that_the_user_changed_too_is_not_committed(root, begin, shell):
+    found, changes = repository.find(root, commits=True), begin()
+    with changes.step("call"):
+        shell("echo ours >> a.txt")
+    shell("echo mine >> a.txt")
+    changes.catch_up()
+    with pytest.raises(NotCommitted, match=r"someone else changed a\.txt"):
+        commit(RunStarted("s", "", str(root), "Do it.", "true", "", True, checkout=found), changes)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "echo '* text=auto' > .gitattributes",
+        "echo '*.bat text eol=crlf' > .gitattributes",
+        "git config core.autocrlf true",
+    ],
+)
+def test_line_endings_are_converted_as_git_add_would(root, shell, commit_of, setting):
+    shell(rf"{setting}; printf 'a\r\n' > old.bat; git add -A; git commit -qm More")
+    assert commit_of(r"printf 'b\r\n' | tee -a old.bat new.bat a.txt")()
+    assert git(root, "show", "HEAD:old.bat", "HEAD:new.bat", "HEAD:a.txt") == "a\nb\nb\n\ufeffone\r\ntwo\r\nb\r\n"
+    assert git(root, "status", "--short") == ""
+
+
+def test_no_setting_or_attribute_runs_a_program(root, shell, commit_of, tmp_path):
     shell(r"echo '$Id$' > plain; echo x > other; printf 'plain filter=trap ident\nother filter=other' > .gitattributes")
     shell("git add .; git commit -qm More; touch -d tomorrow plain other; git status")  # So that git suspects them.
     sprung = set_traps(root, root.parent)
-    commit_of(r"printf 'a\r\n' > new")()
+    commit_of("echo a > new")()
     top = tmp_path.resolve() / "worktree"
     made = worktree.add(repository.find(root, commits=False), root, top, "inhouse/s")
     assert not sprung.exists()

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from inhouse.agent.locks import Locks
 from inhouse.agent.undo import checkpoints as taking
 from inhouse.agent.workspace import Workspace
 from inhouse.hardware.errors import Problem
+from tests.trees import tree
 
 NOISE = random.Random(0).randbytes
 
@@ -45,7 +47,7 @@ def test_a_change_within_one_tick_of_a_coarse_clock_is_seen(root, files, begin, 
 
 def test_a_later_session_follows_what_git_ignores_by_then(root, changes, begin):
     (root / ".gitignore").write_text("a.txt\n")
-    assert begin().checkpoints.start.blobs.keys() == {".gitignore", "run.log", "link", "src/b c.sh"}
+    assert begin(ignored_bytes=0).checkpoints.start.blobs.keys() == {".gitignore", "run.log", "link", "src/b c.sh"}
 
 
 def test_a_store_inside_the_workspace_skips_itself_and_stays_under_its_cap(root, begin):
@@ -53,7 +55,7 @@ def test_a_store_inside_the_workspace_skips_itself_and_stays_under_its_cap(root,
         (root / f"file{number}").write_bytes(NOISE(number * 50_000))
     changes = begin(Workspace(root, (root / "state",)), root / "state", store_bytes=2**20)
     checkpoints = changes.checkpoints
-    assert checkpoints.left_out == ["file4", "file5", "file6", "file7", "file8"]
+    assert sorted(checkpoints.uncovered) == ["file4", "file5", "file6", "file7", "file8"]
     for _ in range(4):
         with changes.step("call"):
             (root / "file3").write_bytes(NOISE(200_000))
@@ -81,6 +83,41 @@ def test_a_damaged_store_stops_a_change_before_it_is_made(root, changes, tmp_pat
     with pytest.raises(Problem, match="delete"), changes.step("call"):
         (root / "made").touch()
     assert not (root / "made").exists()
+
+
+def flip_a_byte(file):
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b""), flip_a_byte])
+@pytest.mark.parametrize(("count", "pattern"), [(3, "??/*"), (150, "pack/*.pack"), (150, "pack/*.idx")])
+def test_damage_is_repaired_before_a_later_session_relies_on_the_store(
+    root, begin, tmp_path, monkeypatch, damage, count, pattern
+):
+    monkeypatch.setattr(taking, "CLOCK_TICK", 0)
+    for number in range(count):
+        (root / str(number)).write_bytes(NOISE(50))
+    before = tree(root)
+    begin(), begin()
+    files = list((tmp_path / "store/objects").glob(pattern))
+    for file in random.Random(0).sample(files, len(files) // 2 + 1):
+        file.chmod(0o600)
+        damage(file)
+    changes = begin()
+    with changes.step("call"):
+        for file in root.iterdir():
+            file.unlink()
+    assert changes.restore() and tree(root) == before
+    changes.checkpoints.store.prune(0)
+
+
+def test_a_content_that_damage_has_taken_is_named_and_the_rest_comes_back(root, changes, by_a_call, undo, tmp_path):
+    by_a_call("echo x | tee a.txt src/*")
+    blob = changes.checkpoints.start.blobs["a.txt"]
+    (tmp_path / "store/objects" / blob[:2] / blob[2:]).unlink()
+    assert (undo().lost, (root / "src/b c.sh").read_text(), (root / "a.txt").read_text()) == (("a.txt",), "true", "x\n")
 
 
 def test_a_step_that_cannot_be_stored_is_still_reported(root, changes, tmp_path):

@@ -135,7 +135,7 @@ def test_what_has_no_copy_is_named_and_never_destroyed(root, by_a_call, undo):
 
 def test_an_ignored_folder_does_not_come_back_as_a_shell(root, begin, shell):
     shell("echo packages > .gitignore; mkdir -p packages/a/b; touch packages/a/b/c; ln -s a packages/link")
-    changes = begin()
+    changes = begin(ignored_bytes=0)
     with changes.step("call"):
         shell("rm -r packages")
     plan = changes.plan(changes.steps[0].edits)

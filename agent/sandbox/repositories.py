@@ -1,0 +1,214 @@
+"""What commands are shown of a git repository that holds denied files, now or in its history.
+
+Its objects are replaced by a copy in which each denied content is a short notice. Its index is replaced by one that
+calls hidden files unchanged, since git gives up on a diff if it cannot read a tracked file.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent.disk import replace_file
+from inhouse.agent.locks import Locks, key_of
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.view import View, git_folder
+from inhouse.agent.undo.git import Git
+from inhouse.agent.undo.repository import as_input, git_at, index_of, names_in
+from inhouse.agent.workspace import Workspace
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.scratch import remove
+
+NOTICE = b"[The rules hide this file's content.]\n"
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+EVERYTHING = ("--all", "--reflog", "--ignore-missing")
+MAX_PACKS = 50
+"""Each update of a copy adds a pack. With more than these it is made again."""
+
+
+class Repository:
+    def __init__(self, top: Path, git_dir: Path, workspace: Workspace) -> None:
+        self.top, self.git_dir, self._workspace = top, git_dir, workspace
+        self.common = git_dir.parent.parent if (git_dir / "commondir").exists() else git_dir
+        """The folder with the objects, hooks and settings, which worktrees share."""
+        stand_in = workspace.stand_in
+        self._origin = stand_in.origin if stand_in and top == stand_in.worktree else top
+        self._objects_stamp: object = None
+        self._index_stamp: object = None
+        self._objects_copy: Path | None = None
+        self._index_copy: Path | None = None
+
+    @functools.cached_property
+    def _git(self) -> Git:
+        return git_at(self.top, self.git_dir, self._workspace.root).using(GIT_NO_REPLACE_OBJECTS="1")
+
+    def programs(self) -> Iterator[Path]:
+        """Give the folders and files from which git runs hooks or takes settings."""
+        yield self.common / "hooks"
+        try:  # Without the settings that inhouse gives git, which would be listed too.
+            git = self._git.using(GIT_CONFIG_COUNT="0")
+        except Problem:  # git does not work here, and so runs no hook.
+            return
+        listed = git.attempt("config", "-z", "--path", "--get-regexp", r"^(core\.hookspath|include.*\.path)$")
+        for entry in names_in(listed.stdout):
+            key, _, value = entry.partition("\n")
+            if value:
+                yield (self.top if key == "core.hookspath" else self.common) / value
+
+    def objects(self, cache: Path) -> Path | None:
+        """Give the folder that stands in for the objects, or None if none of them is denied."""
+        real = self.common / "objects"
+        stamp = sorted((folder, folder.stat().st_mtime_ns) for folder in (self.git_dir, *real.iterdir()))
+        if stamp != self._objects_stamp:
+            name = f"{key_of(self._origin)}-{self._rules_key()}"
+            with Locks(cache / "locks").held(name):
+                self._objects_copy = self._update(cache / name)
+            self._objects_stamp = stamp
+        return self._objects_copy
+
+    def index(self, hidden: Sequence[Path], scratch: Path) -> Path | None:
+        """Give the file that stands in for the index, or None if no tracked file is hidden."""
+        real = self.git_dir / "index"
+        names = [str(path.relative_to(self.top)) for path in hidden if path.is_relative_to(self.top)]
+        if not (names and real.is_file()):
+            return None
+        if (stamp := (real.stat().st_ctime_ns, names)) != self._index_stamp:
+            self._index_stamp, self._index_copy = stamp, None
+            files, folders = set(names), tuple(f"{name}/" for name in names)
+            if tracked := [name for name in index_of(self._git) if name in files or name.startswith(folders)]:
+                copy = scratch / f"index-{key_of(self.git_dir)}"
+                copy.unlink(missing_ok=True)
+                shutil.copy2(real, copy)  # git weighs the times of its files against that of the index.
+                marking = self._git.using(GIT_INDEX_FILE=str(copy))
+                marking.attempt("update-index", "--assume-unchanged", "-z", "--stdin", given=as_input(tracked))
+                self._index_copy = copy
+        return self._index_copy
+
+    def _rules_key(self) -> str:
+        policy = self._workspace.policy
+        rules = [
+            (source.trusted, str(source.top), rule.decision, rule.tool, rule.path)
+            for source in (*policy.sources, *policy.inner_sources)
+            for rule in source.permissions.rule
+            if rule.path
+        ]
+        return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+
+    def _update(self, folder: Path) -> Path | None:
+        """Look at the objects that are new since the last time, and copy them if there is or has to be a copy."""
+        record, copy = folder / "seen.json", folder / "objects"
+        seen = _seen(record) if len(list(copy.glob("pack/*.pack"))) <= MAX_PACKS else None
+        if seen is None:
+            remove(folder)
+        tips = self._git.text("rev-list", "--no-walk", *EVERYTHING).split()
+        objects = self._listed(seen or ())
+        denied = self._denied(objects)
+        if denied and seen and not copy.exists():
+            record.unlink()
+            return self._update(folder)
+        if denied or copy.exists():
+            self._copy(objects.keys(), denied, copy)
+        replace_file(record, json.dumps({"top": str(self._origin), "tips": tips}).encode())
+        return copy if copy.exists() else None
+
+    def _listed(self, but_from: Sequence[str]) -> dict[str, str]:
+        """Give each object's id with a path that it has, but for those that some commits lead to."""
+        excluded = "".join(f"^{commit}\n" for commit in but_from).encode()
+        options = ("--objects", "--missing=allow-any", *EVERYTHING, "--indexed-objects", "--stdin")
+        rows = self._git.text("rev-list", *options, given=excluded).split("\n")
+        return {name: path for name, _, path in (row.partition(" ") for row in rows if row)}
+
+    def _denied(self, objects: dict[str, str]) -> set[str]:
+        """Give the ids of the denied contents. One that an open file has too, as a template may, is no secret."""
+        is_suspect = functools.cache(self._workspace.policy.suspect_names.fullmatch)
+        is_all_suspect = any(map(is_suspect, self.top.parts))
+
+        @functools.cache
+        def is_denied(path: str) -> bool:
+            if not (is_all_suspect or any(map(is_suspect, path.split("/")))):
+                return False
+            return self._workspace.restriction(self.top / path).decision != "allow"
+
+        suspects = {name for name, path in objects.items() if path and is_denied(path)} - {EMPTY_BLOB}
+        if not suspects:
+            return set()
+        suspects -= {entry.blob for path, entry in index_of(self._git).items() if not is_denied(path)}
+        return {name for name, kind in _kinds(self._git, suspects) if kind == "blob"}
+
+    def _copy(self, objects: Collection[str], denied: Collection[str], copy: Path) -> None:
+        (copy / "pack").mkdir(parents=True, exist_ok=True)
+        in_copy = self._git.using(GIT_OBJECT_DIRECTORY=str(copy))
+        lacking = [name for name, kind in _kinds(in_copy, objects) if kind == "missing"]
+        for name in filter(denied.__contains__, lacking):
+            replace_file(copy / name[:2] / name[2:], zlib.compress(b"blob %d\0%b" % (len(NOTICE), NOTICE)))
+        if wanted := "".join(f"{name}\n" for name in lacking if name not in denied):
+            # git would put its draft beside the real objects, were it not given them as an alternate.
+            packing = in_copy.using(
+                GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(self.common / "objects"), ensure_ascii=False)
+            )
+            packing(
+                "pack-objects",
+                "-q",
+                "--window=0",
+                "--delta-base-offset",
+                str(copy / "pack/pack"),
+                given=wanted.encode(),
+            )
+
+
+class Repositories:
+    """The repositories in a command's view."""
+
+    def __init__(self, view: View, cache: Path) -> None:
+        self._view, self._cache = view, cache
+        self._known: dict[tuple[Path, Path], Repository] = {}
+        _sweep(cache)
+
+    def fenced(self, fences: Fences, checkouts: Sequence[Path], scratch: Path) -> Fences:
+        """Add the stand-ins to `fences`. Objects that git cannot list are hidden, since any of them may be denied."""
+        replaced, hidden = dict[Path, Path](), list(fences.hidden)
+        for top in checkouts:
+            git_dir = git_folder(top)
+            repository = self._known.setdefault((top, git_dir), Repository(top, git_dir, self._view.workspace))
+            objects = Path(os.path.realpath(repository.common / "objects"))
+            if not (objects.is_dir() and (places := list(self._view.places_of(objects)))):
+                continue
+            try:
+                if copy := repository.objects(self._cache):
+                    replaced |= dict.fromkeys(places, copy)
+                if copy := repository.index(fences.hidden, scratch):
+                    replaced |= dict.fromkeys(self._view.places_of(git_dir / "index"), copy)
+            except (Problem, PermissionError):
+                hidden += places
+        shown = ((place, copy) for place, copy in replaced.items() if not any(map(place.is_relative_to, hidden)))
+        return replace(fences, hidden=tuple(hidden), replaced=tuple(shown))
+
+
+def _sweep(cache: Path) -> None:
+    """Delete the copies of checkouts that are gone."""
+    for record in cache.glob("*/seen.json"):
+        try:
+            is_gone = not os.path.exists(json.loads(record.read_bytes())["top"])
+        except (OSError, ValueError):
+            continue
+        if is_gone:
+            remove(record.parent)
+
+
+def _seen(record: Path) -> list[str] | None:
+    try:
+        return list(json.loads(record.read_bytes())["tips"])
+    except (OSError, ValueError):
+        return None
+
+
+def _kinds(git: Git, objects: Collection[str]) -> Iterator[list[str]]:
+    """Give each object's id with its type, or with "missing"."""
+    given = "".join(f"{name}\n" for name in objects).encode()
+    rows = git.text("cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)", given=given)
+    return (row.split() for row in rows.splitlines())

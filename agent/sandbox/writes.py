@@ -1,0 +1,193 @@
+"""Learning which paths a command writes to, so that what the user saves meanwhile is not taken for its work.
+
+seccomp pauses each system call that may change a file, and this module notes the path and lets the call go on. It
+decides nothing, so it is no part of the sandbox's protection.
+"""
+
+import concurrent.futures
+import contextlib
+import fcntl
+import os
+import select
+import socket
+import struct
+import sys
+import threading
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from inhouse.agent.sandbox import confine
+
+PATH_MAX, AT_FDCWD = 4096, -100
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+
+class SystemCall(NamedTuple):
+    x86_64: int
+    aarch64: int | None
+    paths: tuple[tuple[int | None, int | None], ...]
+    """For each path, the positions of two arguments: the descriptor that it starts from, and its text."""
+    flags: int | None = None
+    """For a call that opens a file, the position of the flags that say whether it writes."""
+
+
+SYSTEM_CALLS = {
+    "open": SystemCall(2, None, ((None, 0),), flags=1),
+    "openat": SystemCall(257, 56, ((0, 1),), flags=2),
+    "openat2": SystemCall(437, 437, ((0, 1),)),
+    "creat": SystemCall(85, None, ((None, 0),)),
+    "truncate": SystemCall(76, 45, ((None, 0),)),
+    "chmod": SystemCall(90, None, ((None, 0),)),
+    "fchmod": SystemCall(91, 52, ((0, None),)),
+    "fchmodat": SystemCall(268, 53, ((0, 1),)),
+    "fchmodat2": SystemCall(452, 452, ((0, 1),)),
+    "setxattr": SystemCall(188, 5, ((None, 0),)),  # cp and install set a mode through an access list.
+    "fsetxattr": SystemCall(190, 7, ((0, None),)),
+    "mkdir": SystemCall(83, None, ((None, 0),)),
+    "mkdirat": SystemCall(258, 34, ((0, 1),)),
+    "mknod": SystemCall(133, None, ((None, 0),)),
+    "mknodat": SystemCall(259, 33, ((0, 1),)),
+    "rmdir": SystemCall(84, None, ((None, 0),)),
+    "unlink": SystemCall(87, None, ((None, 0),)),
+    "unlinkat": SystemCall(263, 35, ((0, 1),)),
+    "link": SystemCall(86, None, ((None, 1),)),
+    "linkat": SystemCall(265, 37, ((2, 3),)),
+    "symlink": SystemCall(88, None, ((None, 1),)),
+    "symlinkat": SystemCall(266, 36, ((1, 2),)),
+    "rename": SystemCall(82, None, ((None, 0), (None, 1))),
+    "renameat": SystemCall(264, 38, ((0, 1), (2, 3))),
+    "renameat2": SystemCall(316, 276, ((0, 1), (2, 3))),
+}
+NAMES = {
+    number: name
+    for name, call in SYSTEM_CALLS.items()
+    if (number := getattr(call, os.uname().machine, None)) is not None
+}
+FOLLOWING_LINKS = ("open", "creat", "truncate", "chmod", "fchmodat", "setxattr")
+"""How the names of the calls begin that act on a symbolic link's target."""
+
+
+def instructions() -> list[confine.Instruction]:
+    """Give the part of a seccomp filter that pauses the calls which may write."""
+    program: list[confine.Instruction] = []
+    for number, name in NAMES.items():
+        flags = SYSTEM_CALLS[name].flags
+        if flags is None:
+            program += confine.on_call(number, confine.NOTIFY)
+        else:
+            program += confine.on_flags(number, flags, WRITING, confine.NOTIFY)
+    return program
+
+
+@dataclass(eq=False)
+class Writes:
+    """The absolute paths that one command has tried to change so far."""
+
+    paths: set[str] = field(default_factory=set)
+    renamed: set[str] = field(default_factory=set)
+    """The old and new names of what it moved. All that is below them has moved too."""
+    unplaced: set[str] = field(default_factory=set)
+    """The last names of the paths whose folders could not be found from outside the sandbox."""
+    is_traced: bool = False
+    """False where the command could not be traced, and may have written to anything."""
+
+    def include(self, path: str) -> bool:
+        if path in self.paths or path.rpartition("/")[2] in self.unplaced:
+            return True
+        while path and path not in self.renamed:
+            path = path.rpartition("/")[0]
+        return bool(path)
+
+    def reach(self, path: str) -> bool:
+        """Say whether `path`, or anything below it, is among them."""
+        return self.include(path) or any(each.startswith(f"{path}/") for each in (*self.paths, *self.renamed))
+
+    def note(self, notice: bytes) -> None:
+        """Add the paths of a paused call."""
+        _, thread, number, *arguments = struct.unpack(confine.NOTICE, notice)
+        name, given = NAMES[number], b""
+        try:
+            if name == "openat2" and not int.from_bytes(_memory(thread, arguments[2], 8), sys.byteorder) & WRITING:
+                return
+            for start, text in SYSTEM_CALLS[name].paths:
+                descriptor = AT_FDCWD if start is None else confine.as_int(arguments[start])
+                given = b"" if text is None else _memory(thread, arguments[text], PATH_MAX).partition(b"\0")[0]
+                path = _resolved(thread, descriptor, os.fsdecode(given))
+                if name.startswith(FOLLOWING_LINKS) and os.path.islink(path):  # noqa: PTH114 (a Path costs more)
+                    path = os.path.realpath(path)
+                (self.renamed if name.startswith("rename") else self.paths).add(path)
+        except (OSError, OverflowError) as error:
+            if given:
+                self.unplaced.add(os.fsdecode(given).rstrip("/").rpartition("/")[2])
+            elif isinstance(error, PermissionError):  # The host does not let one process look into another.
+                self.is_traced = False
+
+
+def _memory(thread: int, address: int, size: int) -> bytes:
+    descriptor = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
+    try:
+        return os.pread(descriptor, size, address)
+    finally:
+        os.close(descriptor)
+
+
+def _resolved(thread: int, descriptor: int, given: str) -> str:
+    """Give the absolute path that a thread means, with the links among its folders followed."""
+    start = "root" if given.startswith("/") else "cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"
+    folder, _, name = given.rstrip("/").rpartition("/")
+    if name in ("", ".", ".."):
+        folder, name = given, ""
+    opened = os.open(f"/proc/{thread}/{start}/{folder}".rstrip("/"), os.O_PATH)
+    try:
+        return f"{os.readlink(f'/proc/self/fd/{opened}')}/{name}".rstrip("/")  # noqa: PTH115
+    finally:
+        os.close(opened)
+
+
+class ThreadTracer:
+    """Traces the thread that calls `attach`, and every process that this thread starts from then on."""
+
+    def __init__(self, writes: Writes) -> None:
+        self._writes = writes
+        self._notices = concurrent.futures.Future[int | None]()
+        # A thread that the traced one started would be traced itself.
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def attach(self) -> None:
+        notices = None
+        # The kernel allows one listener, and a container around inhouse may have it.
+        with contextlib.suppress(OSError):
+            confine.forgo_privileges()
+            notices = confine.install([*confine.preamble(other_architectures=confine.ALLOW), *instructions()])
+            self._writes.is_traced = True
+        self._notices.set_result(notices)
+
+    def _serve(self) -> None:
+        if (notices := self._notices.result()) is None:
+            return
+        poll = select.poll()
+        poll.register(notices, select.POLLIN)
+        try:
+            while poll.poll()[0][1] & select.POLLIN:  # Otherwise all that was traced has ended.
+                notice = bytearray(struct.calcsize(confine.NOTICE))
+                with contextlib.suppress(InterruptedError, FileNotFoundError):  # A signal cut the call short.
+                    fcntl.ioctl(notices, confine.RECEIVE, notice)
+                    self._writes.note(bytes(notice))
+                    confine.let_continue(notices, bytes(notice))
+        finally:
+            os.close(notices)
+
+
+def relayed(writes: Writes) -> int:
+    """Give a socket's descriptor, for a program with a seccomp listener of its own to pass its notices to."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+    def serve() -> None:
+        with ours, contextlib.suppress(OSError):
+            while notice := ours.recv(struct.calcsize(confine.NOTICE)):
+                writes.note(notice)
+                ours.send(b".")
+
+    writes.is_traced = True
+    threading.Thread(target=serve, daemon=True).start()
+    return theirs.detach()

@@ -1,0 +1,72 @@
+"""Calls that are run as a session runs them, with a sandbox, checkpoints and safeguards, but without a model."""
+
+import asyncio
+import os
+
+from inhouse.agent.calls import Caller
+from inhouse.agent.changes import Changes
+from inhouse.agent.events import Answered, ToolFinished
+from inhouse.agent.guard import Guard
+from inhouse.agent.limits import Limits
+from inhouse.agent.locks import Locks
+from inhouse.agent.safeguards import Safeguards
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.search import source_files
+from inhouse.agent.undo.checkpoints import Caps, Checkpoints
+from inhouse.agent.undo.store import Store
+from inhouse.serving.chat import Call
+from tests.scripted import PATIENCE, wait_until
+
+MIB = 2**20
+CAPS = Caps(store_bytes=256 * MIB, file_bytes=MIB, ignored_bytes=2 * MIB)
+HANDSHAKE = "echo > {0}; until [ ! -e {0} ]; do sleep 0.01; done"
+
+
+class Acting:
+    def __init__(self, sandbox, state, *, answer="absent", yes=False, caps=CAPS):
+        self.sandbox, self.root, self.answer = sandbox, sandbox.workspace.root, answer
+        self.events, self.asked = [], []
+        store = Store(state / "store", Locks(state / "locks"), self.root)
+        checkpoints = Checkpoints(sandbox.workspace, store, os.urandom(4).hex(), caps)
+        checkpoints.begin(asyncio.run(source_files(sandbox)))
+        self.changes, guard = Changes(checkpoints, self.events.append), Guard(sandbox, yes=yes)
+        self.safeguards = Safeguards(guard, self.changes, self._ask)
+        self.safeguards.attach()
+        bench, limits = Bench(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
+        self._caller = Caller(
+            bench, self.changes, self.safeguards, limits, self.events, self.events.append, lambda: None
+        )
+
+    def call(self, name, meanwhile=None, **arguments):
+        """Gives the call's result. `meanwhile` runs in a thread beside it."""
+
+        async def both():
+            await asyncio.gather(self._caller.run([Call(name, arguments)], ""), asyncio.to_thread(meanwhile or tuple))
+
+        asyncio.run(both())
+        return next(event for event in reversed(self.events) if isinstance(event, ToolFinished))
+
+    def bash(self, command, user=None):
+        """`user` is called while the command is running, once that has done all else."""
+        if not user:
+            return self.call("bash", command=command)
+
+        def meanwhile():
+            wait_until((self.root / "waiting").exists)
+            user()
+            (self.root / "waiting").unlink()
+
+        return self.call("bash", meanwhile, command=f"{command}\n{HANDSHAKE.format('waiting')}")
+
+    def undo(self):
+        plan = self.changes.plan(edit for step in self.changes.steps for edit in step.edits)
+        assert self.changes.carry_out("undo", plan) == {}
+        return plan
+
+    @property
+    def reported(self):
+        return [change.path for change in self.changes.report()]
+
+    async def _ask(self, asked):
+        self.asked.append(asked)
+        return Answered(self.answer)

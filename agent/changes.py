@@ -37,16 +37,7 @@ class Changes:
     A folder's name ends in a slash, and is given only where nothing inside it is.
     """
 
-    def __init__(
-        self,
-        checkpoints: Checkpoints,
-        record: Callable[[Event], None],
-        past: Sequence[Event] = (),
-        *,
-        is_logged: bool = True,
-    ) -> None:
-        """A sub-agent's steps in its own worktree are not `is_logged`."""
-        self._is_logged = is_logged
+    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = ()) -> None:
         self.checkpoints, self._record, self._root = checkpoints, record, checkpoints.workspace.root
         self.steps: list[StepFinished] = []
         self.unattributed: list[Edit] = []
@@ -128,13 +119,6 @@ class Changes:
         author = replace(CHECK, writes_unseen=True) if started.kind == "check" else UNKNOWN
         self._finish(started.kind, before, names - later - earlier, (), author)
         return self._worth_naming(names & later)
-
-    def add_lost_steps(self, logged: Snapshot) -> None:
-        """Record all that changed after the last checkpoint that a cut log has. Whose work it was is not known."""
-        last = self.checkpoints.last
-        self._store(
-            StepFinished("lost", last.id, None, (), edits_between(logged, last, {*logged.stamps, *last.stamps}))
-        )
 
     def add_step(self, edits: Sequence[Edit]) -> None:
         """Record as a step what a sub-agent has already changed in granted paths."""
@@ -230,8 +214,6 @@ class Changes:
     def _store(self, step: StepFinished, written: Collection[str] = ()) -> None:
         self._add(step, written or [edit.path for edit in step.edits])
         self._record(step)
-        if step.edits and self._is_logged:
-            self.checkpoints.store.set_last_step(self.checkpoints.session, step.checkpoint)
 
     def _add(self, step: StepFinished, names: Collection[str]) -> None:
         if step.edits:

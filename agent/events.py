@@ -11,8 +11,7 @@ FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
 """Of the check, after the last change. "unchecked" means that the run had none."""
-StepKind = Literal["call", "check", "restore", "undo", "lost"]
-"""The last stands for the steps that a damaged log has lost."""
+StepKind = Literal["call", "check", "restore", "undo"]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from inhouse.agent.undo.store import Store
 from inhouse.agent.workspace import StandIn, Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.bounds import with_rules, workspace_at
-from inhouse.runtime.history import Record, ending, note_last
+from inhouse.runtime.history import Record, ending, note_last, steps
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.run_view import some_of
 from inhouse.runtime.settings import Settings, to_keep
@@ -75,7 +75,7 @@ class Sitting:
         checkpoints.begin(sources)
         if names := sorted({checkpoints.coverage.ignored_entry(name) or name for name in checkpoints.uncovered}):
             self.tell(f"Too large for undo, or unreadable, and so not changed without asking: {some_of(names)}")
-        with self.recording(watch) as record, self._beating():
+        with self.recording(watch, checkpoints.store) as record, self._beating():
             settings = to_keep(self.settings)
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
             self._note_last()
@@ -91,16 +91,15 @@ class Sitting:
         self, watch: Watcher = lambda _: None, workspace: Workspace | None = None
     ) -> Iterator[tuple[Changes, Watcher]]:
         """Open the session's checkpoints again, and complete what a kill or damage has left of its log."""
-        marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
         checkpoints = self._checkpoints(workspace or with_rules(self.workspace(), self.paths))
-        died, lost_end = self.log.stat().st_mtime + GRACE_SECONDS, lost_step(checkpoints.store, self.events)
-        checkpoints.reopen(marks[0].checkpoint, lost_end or marks[-1].checkpoint)
-        with self.recording(watch) as record:
+        died = self.log.stat().st_mtime + GRACE_SECONDS
+        self._restore_lost_steps(checkpoints.store)
+        marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
+        checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
+        with self.recording(watch, checkpoints.store) as record:
             self._note_last()
             changes = Changes(checkpoints, record, self.events)
-            if lost_end:
-                changes.add_lost_steps(checkpoints.store.load(marks[-1].checkpoint))
-            elif isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1], died)):
+            if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1], died)):
                 self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
             self._tell_of_worktrees()
             with self._beating():
@@ -119,6 +118,15 @@ class Sitting:
                 record(made)
             else:
                 self.tell("There is nothing to commit.")
+
+    def _restore_lost_steps(self, store: Store) -> None:
+        with log.appending(self.log) as append:
+            for step in lost_steps(store, self.name, self.events):
+                last = next(e for e in reversed(self.events) if isinstance(e, RunStarted | StepStarted | StepFinished))
+                started = [] if isinstance(last, StepStarted) else [StepStarted(step.kind, last.checkpoint, at=step.at)]
+                for event in (*started, step):
+                    append(event)
+                    self.events.append(event)
 
     def _note_last(self) -> None:
         start = self.events[0]
@@ -148,14 +156,16 @@ class Sitting:
         )
 
     @contextlib.contextmanager
-    def recording(self, watch: Watcher) -> Iterator[Watcher]:
-        with log.appending(self.log) as append:
+    def recording(self, watch: Watcher, store: Store) -> Iterator[Watcher]:
+        with log.appending(self.log) as append, log.appending(store.step_log(self.name)) as append_copy:
 
             def record(event: Event | Delta) -> None:
                 try:  # What has been shown is in the log, whenever a kill comes.
                     if not isinstance(event, Delta):
                         append(event)
                         self.events.append(event)
+                    if isinstance(event, StepFinished) and event.edits:
+                        append_copy(event)
                 finally:  # A full disk must not cost the report.
                     watch(event)
 
@@ -217,12 +227,14 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait:
         yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
 
 
-def lost_step(store: Store, events: Sequence[Event]) -> str:
-    """Give the checkpoint after the session's last step, if the log has lost that step."""
-    start = events[0]
-    assert isinstance(start, RunStarted)
-    last = store.last_step(start.session)
-    return "" if any(isinstance(event, StepFinished) and event.checkpoint == last for event in events) else last
+def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:
+    """Give the steps that the store has a copy of, but that the log has lost with its end."""
+    logged, lost = len(steps(events)), []
+    with contextlib.suppress(Problem, FileNotFoundError):  # The log may well be whole though the copy is not.
+        for step in log.read(store.step_log(session)):
+            if isinstance(step, StepFinished) and (step.number or 0) > logged:
+                lost.append(step)
+    return lost
 
 
 def store_of(paths: Paths, record: Record) -> Store:

@@ -65,7 +65,7 @@ def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
     """A session's events, once a step that a kill left open has been finished."""
     store, events = sitting.store_of(paths, record), record.events()
     marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
-    if (marks and isinstance(marks[-1], StepStarted)) or sitting.lost_step(store, events):
+    if (marks and isinstance(marks[-1], StepStarted)) or sitting.lost_steps(store, record.start.session, events):
         with (
             contextlib.suppress(sitting.FolderBusy),
             sitting.again(paths, load(paths.settings), tell, record, wait=False) as turn,
@@ -108,15 +108,14 @@ def undo(
         failures = changes.carry_out("undo", plan) if plan.targets else {}
         now, coverage = changes.checkpoints.last, changes.checkpoints.coverage
     left = {
-        edit.path: step.kind
+        edit.path
         for step in (() if everything else steps)
         for edit in step.unattributed
         if now.version(edit.path) != edit.before and not coverage.rebuildable(edit.path)
     }
-    unknown = innermost(name for name, kind in left.items() if kind == "lost")
     step = len(changes.steps) if len(changes.steps) > count else None
     environments = [found.folder for found in plan.stale if found.is_environment]
-    is_whole = not (plan.conflicts or plan.spared or plan.lost or environments or unknown or failures)
+    is_whole = not (plan.conflicts or plan.spared or plan.lost or environments or failures)
     verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
         (True, True): ("undone", "Undone."),
         (True, False): ("partly", "Undone in part."),
@@ -124,11 +123,10 @@ def undo(
         (False, False): ("failed", "Nothing was undone."),
     }
     remarks = list(_remarks(turn.events, plan, changed=bool(step)))
-    if others := innermost(left.keys() - set(unknown)):
-        remarks.append(f"Left, since the run was not seen to change them: {some_of(others)}")
     if left:
+        remarks.append(f"Left, since the run was not seen to change them: {some_of(innermost(left))}")
         remarks.append(f"To take those back too, run: inhouse undo {record.start.session} --all")
-    files = (*_files(plan, coverage, failures), *_listed("Left {}: the log has lost the step that changed it", unknown))
+    files = tuple(_files(plan, coverage, failures))
     way_back = f"inhouse undo {record.start.session} --step {step}" if step else ""
     return Undone(*verdicts[bool(step), is_whole], files, tuple(remarks), way_back)
 
@@ -136,7 +134,9 @@ def undo(
 def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | None:
     """The latest turn whose calls changed something that has not been undone. A call that was killed counts."""
     for turn in reversed(turns):
-        made = history.steps(settled(paths, turn, tell) if turn is turns[-1] else turn.events())
+        events = turn.events()
+        is_settled = turn is not turns[-1] and history.ending(events)
+        made = history.steps(events if is_settled else settled(paths, turn, tell))
         if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
             return turn
     return None

@@ -106,7 +106,7 @@ class Nursery:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            offshoot = Offshoot(workspace, Changes(checkpoints, lambda _: None, is_logged=False), parent)
+            offshoot = Offshoot(workspace, Changes(checkpoints, lambda _: None), parent)
             try:
                 yield offshoot
             finally:

@@ -144,14 +144,9 @@ class Store:
                 return latest
         return Snapshot()
 
-    def last_step(self, session: str) -> str:
-        """Give the checkpoint at which the session's last step ended, by which a log that lost its end is known."""
-        with contextlib.suppress(FileNotFoundError):
-            return (self.folder / "refs/sessions" / session / "last-step").read_text(errors="replace").strip()
-        return ""
-
-    def set_last_step(self, session: str, checkpoint: str) -> None:
-        replace_file(self.folder / "refs/sessions" / session / "last-step", f"{checkpoint}\n".encode())
+    def step_log(self, session: str) -> Path:
+        """Give the file with a second copy of the session's steps, from which a log that lost its end is completed."""
+        return self.folder / "steps" / f"{session}.jsonl"
 
     def aside(self, session: str) -> Path:
         """Give the folder for the protected files that the session's commands made without permission."""
@@ -259,6 +254,7 @@ class Store:
         # In one move, so that a kill leaves no session with only some of its checkpoints.
         shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
         remove(self.aside(refs.name))
+        self.step_log(refs.name).unlink(missing_ok=True)
 
     def _counts(self) -> dict[str, int]:
         lines = self._git.text("count-objects", "-v").splitlines()

@@ -66,7 +66,7 @@ def _titles(events: Sequence[Event]) -> dict[int | None, str]:
     waiting = None
     for event in events:
         if isinstance(event, StepFinished):
-            titles[event.number] = TITLES.get(event.kind, "")
+            titles[event.number] = TITLES[event.kind]
             waiting = event.number if event.kind == "call" else waiting
         elif isinstance(event, ToolFinished):
             titles[waiting], waiting = call_text(event.call), None

@@ -8,6 +8,7 @@ from inhouse.agent import tools
 from inhouse.agent.calls import Caller
 from inhouse.agent.guard import Guard
 from inhouse.agent.limits import Limits
+from inhouse.agent.safeguards import Safeguards
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.workspace import Workspace
@@ -18,6 +19,12 @@ from tests.calling import run_call
 @pytest.fixture
 def bench(root, environment):
     return Bench(Guard(Sandbox(Workspace(root), environment)), 60, 400)
+
+
+def caller_of(bench, changes, record):
+    return Caller(
+        bench, changes, Safeguards(bench.guard, changes, bench.ask), Limits(9, 9, 9, 9), [], record, lambda: None
+    )
 
 
 def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch):
@@ -31,7 +38,7 @@ def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch)
 
     monkeypatch.setattr(tools, "FUNCTIONS", {"read": traced, "write": traced})
     calls = [Call("write" if path in "cd" else "read", {"path": path}) for path in "abcde"]
-    asyncio.run(Caller(bench, changes, Limits(9, 9, 9, 9), [], results.append, lambda: None).run(calls, ""))
+    asyncio.run(caller_of(bench, changes, results.append).run(calls, ""))
     assert " ".join(seen) == "+a +b -a -b +c -c +d -d +e -e"
     assert [result.output for result in results] == list("abcde")
 
@@ -74,6 +81,6 @@ def test_refusals_end_an_attempt_only_if_the_model_insists(bench, changes, monke
         return f"Denied: {call.arguments['command']}"
 
     monkeypatch.setattr(tools, "refusal", refusal)
-    caller = Caller(bench, changes, Limits(9, 9, 9, 9), [], lambda _: None, lambda: None)
+    caller = caller_of(bench, changes, lambda _: None)
     asyncio.run(caller.run([Call("bash", {"command": command}) for command in commands], ""))
     assert caller.circles.stuck == stuck

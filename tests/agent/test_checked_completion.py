@@ -93,6 +93,7 @@ def test_a_write_into_an_unwatched_cache_is_checked_too(inhouse):
 
 def test_no_further_attempt_is_made_at_the_cost_of_an_only_copy(inhouse):
     (inhouse.project / "big").write_bytes(bytes(2**21))
+    (inhouse.home / "permissions.toml").write_text('[[rule]]\ndecision = "allow"\npath = "big"\n')
     replies = [call("bash", command="mv big moved"), "Done.", "Done."]
     run = inhouse("run", "Move it.", "--check", "false", replies=replies, attempts=2, undo_file_mib=1)
     assert (run.status, run.end.attempts, (inhouse.project / "moved").stat().st_size) == (1, 1, 2**21)

@@ -132,13 +132,25 @@ def test_a_clock_that_was_set_back_does_not_make_undo_take_another_session(inhou
 
 
 @pytest.mark.parametrize("last", ["step_started", "tool_finished"])
-def test_a_log_that_lost_its_end_is_undone_in_part_and_says_so(inhouse, ask, two_sessions, last):
+def test_a_log_that_lost_its_end_is_still_undone_whole(inhouse, ask, two_sessions, last):
     text = two_sessions[1].read_text()
     two_sessions[1].write_text(text[: text.index("\n", text.index(f'"type": "{last}"')) + 1])
-    for _ in range(2):
-        status, said = ask("undo")
-        assert (status, "Left b: the log has lost" in said, "Undone." in said) == (1, True, False)
-    assert (ask("undo", "--all")[0], names_in(inhouse.project)) == (0, ["wanted"])
+    assert (ask("undo")[0], names_in(inhouse.project)) == (0, ["wanted"])
+
+
+def test_what_the_user_saves_during_the_check_is_neither_committed_nor_undone_unasked(inhouse, ask):
+    (inhouse.project / "notes").write_text("old")
+    commit_all(inhouse.project)
+    check = "touch waiting; while [ -e waiting ]; do sleep 0.01; done"
+    replies = [call("write", path="made", content=""), "Done."]
+    process = inhouse.start("run", "Work.", "--check", check, "--commit", replies=replies)
+    wait_until((inhouse.project / "waiting").exists)
+    (inhouse.project / "notes").write_text("mine")
+    (inhouse.project / "waiting").unlink()
+    assert "not seen to be the run's doing: notes" in inhouse.finish(process).out
+    assert git(inhouse.project, "show", "--name-only", "--format=") == "made\n"
+    assert (ask("undo")[0], (inhouse.project / "notes").read_text()) == (0, "mine")
+    assert (ask("undo", "--all")[0], (inhouse.project / "notes").read_text()) == (0, "old")
 
 
 def test_kills_at_random_moments(inhouse):

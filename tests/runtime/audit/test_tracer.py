@@ -71,7 +71,7 @@ def test_a_process_that_has_left_its_parent_is_watched_and_then_ended(tmp_path):
 @pytest.mark.skipif(confine.version() < 3, reason="This kernel has no Landlock.")
 def test_the_landlock_tiers_own_filter_hides_nothing(tmp_path):
     plan = {"files": [["read", "/"], ["write", str(tmp_path)]], "environment": {}, "network": False, "threads": 2**14}
-    plan |= {"ports": [], "listeners": str(tmp_path), "sockets": [], "host_sockets": []}
+    plan |= {"ports": [], "listeners": str(tmp_path), "sockets": [], "host_sockets": [], "tracer": 0, "traced": []}
     (tmp_path / "plan").write_text(json.dumps(plan))
     _, attempts, *_ = watched(tmp_path, ["sh", "-c", '"$@" 3<plan', "sh", *program("confine"), "3", *python(PLANTED)])
     assert set(attempts) >= {

@@ -184,7 +184,8 @@ class Changes:
     ) -> None:
         """Sort the `changed` names into the run's and others', set protected files aside, and record the step."""
         names = set(changed)
-        own = suspects = self._traced(writes, author.paths, names, before)
+        own = self._traced(writes, author.paths, names, before)
+        suspects = own.union(name for name in names if any(each.may_include(name.removesuffix("/")) for each in writes))
         has_untraced_command = not all(each.is_traced for each in writes)
         if has_untraced_command or author.writes_unseen:
             rebuildable = self.checkpoints.coverage.rebuildable

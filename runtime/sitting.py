@@ -123,8 +123,10 @@ class Sitting:
         with log.appending(self.log) as append:
             for step in lost_steps(store, self.name, self.events):
                 last = next(e for e in reversed(self.events) if isinstance(e, RunStarted | StepStarted | StepFinished))
-                started = [] if isinstance(last, StepStarted) else [StepStarted(step.kind, last.checkpoint, at=step.at)]
-                for event in (*started, step):
+                started: list[Event] = (
+                    [] if isinstance(last, StepStarted) else [StepStarted(step.kind, last.checkpoint, at=step.at)]
+                )
+                for event in [*started, step]:
                     append(event)
                     self.events.append(event)
 

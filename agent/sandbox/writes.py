@@ -92,11 +92,15 @@ class Writes:
     """False where the command could not be traced, and may have written to anything."""
 
     def include(self, path: str) -> bool:
-        if path in self.paths or path.rpartition("/")[2] in self.unplaced:
+        if path in self.paths:
             return True
         while path and path not in self.renamed:
             path = path.rpartition("/")[0]
         return bool(path)
+
+    def may_include(self, path: str) -> bool:
+        """Say whether `path` has the last name of one whose folder could not be found."""
+        return path.rpartition("/")[2] in self.unplaced
 
     def reach(self, path: str) -> bool:
         """Say whether `path`, or anything below it, is among them."""
@@ -134,6 +138,8 @@ def _memory(thread: int, address: int, size: int) -> bytes:
 def _resolved(thread: int, descriptor: int, given: str) -> str:
     """Give the absolute path that a thread means, with the links among its folders followed."""
     start = "root" if given.startswith("/") else "cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"
+    if given.startswith("/proc/self/"):
+        start, given = ".", given.removeprefix("/proc/self/")
     folder, _, name = given.rstrip("/").rpartition("/")
     if name in ("", ".", ".."):
         folder, name = given, ""

@@ -188,6 +188,7 @@ def test_where_commands_cannot_be_traced_a_job_s_changes_are_reported_but_not_ta
         ("mkdir x; cp a.txt x/tasks.json; ln -s x .vscode", ".vscode"),
         ("mkdir /tmp/new; cp a.txt /tmp/new/.envrc; mv /tmp/new .", "new/.envrc"),
         ("cp a.txt /proc/self/cwd/.envrc", ".envrc"),
+        ('ln -s "$PWD" /tmp/in; ln -s /tmp/in out; cp a.txt out/.envrc', ".envrc"),
         ("cp a.txt scripts/absent.sh", "scripts/absent.sh"),
         ("install -D a.txt hooks/pre-push", "hooks"),
         ("git init -q new; cp a.txt new/.git/hooks/pre-commit", "new/.git/hooks/pre-commit"),

@@ -48,6 +48,7 @@ LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 NEW_LISTENER, WAIT_KILLABLE, CONTINUE, MSG_FASTOPEN, X32 = 8, 32, 1, 0x20000000, 0x40000000
 RECEIVE, SEND, IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
+SET_FLAGS, SYNC_WAKE_UP = 0x40082104, 1
 KEEP_SPECULATION = 4
 """Without this flag, some kernels slow a filtered process down."""
 NOTICE = "QI4xi12x6Q"
@@ -142,7 +143,10 @@ def install(program: list[Instruction]) -> int:
     program = [*program, (RETURN, 0, 0, ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    return _syscall(CALLS["seccomp"], 1, NEW_LISTENER | WAIT_KILLABLE | KEEP_SPECULATION, header)
+    notices = _syscall(CALLS["seccomp"], 1, NEW_LISTENER | WAIT_KILLABLE | KEEP_SPECULATION, header)
+    with contextlib.suppress(OSError):  # From Linux 6.6, this hands the CPU straight to the listener and back.
+        fcntl.ioctl(notices, SET_FLAGS, SYNC_WAKE_UP)
+    return notices
 
 
 class Broker:

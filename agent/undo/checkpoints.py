@@ -132,7 +132,9 @@ class Checkpoints:
         return self._is_suspect(folder) or bool(self.workspace.policy.suspect_names.fullmatch(last))
 
     def _has_suspect_name(self, folder: str) -> bool:
-        parts = (part for path in self.workspace.spellings(folder) for part in path.split("/"))
+        if folder:
+            return self.may_be_restricted(folder)
+        parts = (part for path in self.workspace.spellings("") for part in path.split("/"))
         return any(map(self.workspace.policy.suspect_names.fullmatch, parts))
 
     def _find_links(self, stamps: Mapping[str, Stamp]) -> list[str]:

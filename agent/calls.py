@@ -18,7 +18,7 @@ from inhouse.agent.safeguards import Safeguards
 from inhouse.agent.tools.bench import Bench
 from inhouse.agent.undo.attribution import UNKNOWN, Author
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.schema import arguments_mismatch
+from inhouse.serving.grammar.schema import arguments_mismatch
 
 AT_ONCE = 8
 

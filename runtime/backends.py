@@ -18,7 +18,7 @@ from inhouse.runtime.daemon.pooled_engine import PooledEngine, order_for
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
 from inhouse.serving import endpoint
-from inhouse.serving.local_model import LocalModel
+from inhouse.serving.generation.local_model import LocalModel
 
 ENDPOINT_SLOTS = 4
 

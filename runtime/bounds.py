@@ -19,7 +19,7 @@ from inhouse.models import offline
 from inhouse.runtime.paths import ORGANISATION, Paths
 from inhouse.runtime.settings import load
 from inhouse.runtime.trust import is_trusted
-from inhouse.serving.process import socket_folders
+from inhouse.serving.engines.process import socket_folders
 
 OFFLINE = "the offline setting"
 PROJECT_MARKS = {".git", PROJECT_FOLDER, claude.FOLDER}

@@ -10,12 +10,12 @@ from inhouse.models.geometry import Geometry
 from inhouse.runtime import tunings
 from inhouse.runtime.library import Library
 from inhouse.runtime.settings import Settings
-from inhouse.serving import picks
-from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName, engine_for
-from inhouse.serving.picks import Candidate, Fit
-from inhouse.serving.plan import Plan
-from inhouse.serving.planner import step_down
-from inhouse.serving.tuning import Tuning, tuned
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName, engine_for
+from inhouse.serving.planning import picks
+from inhouse.serving.planning.picks import Candidate, Fit
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.planner import step_down
+from inhouse.serving.planning.tuning import Tuning, tuned
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from inhouse.runtime.paths import Paths
-from inhouse.serving.vllm.ray import Node
+from inhouse.serving.engines.vllm.ray import Node
 
 FORMAT = 1
 

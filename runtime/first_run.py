@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import Entry
 from inhouse.runtime.plan_view import WIDEST, where
-from inhouse.serving.plan import Plan
+from inhouse.serving.planning.plan import Plan
 
 BEST = "the best of the catalog that fits here, and is quick enough or else the fastest"
 DECLINED = "Nothing was downloaded. To see other models, run: inhouse models\nThen name one with --model."

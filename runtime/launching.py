@@ -13,14 +13,14 @@ from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.profile import Profile, profile_for
 from inhouse.runtime.plan_view import where
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving import speed
-from inhouse.serving.command_line import launch_of
-from inhouse.serving.engines import LLAMA_SERVER
-from inhouse.serving.launch import Launch
-from inhouse.serving.llama.prefixes import Saving, Shelf
-from inhouse.serving.plan import Plan
-from inhouse.serving.reasons import compromises
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.engines import speed
+from inhouse.serving.engines.command_line import launch_of
+from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.engines.launch import Launch
+from inhouse.serving.engines.llama.prefixes import Saving, Shelf
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.reasons import compromises
+from inhouse.serving.planning.tuning import Tuning
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from inhouse.models.gguf_file import Contents
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
 from inhouse.runtime.paths import Paths
-from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
-from inhouse.serving.picks import Candidate, candidates
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.picks import Candidate, candidates
 
 
 @dataclass(frozen=True)

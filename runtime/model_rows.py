@@ -8,8 +8,8 @@ from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
 from inhouse.models.gguf_file import parts_of
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.engines import FORMS, engine_for
-from inhouse.serving.planner import plan
+from inhouse.serving.engines.kinds import FORMS, engine_for
+from inhouse.serving.planning.planner import plan
 
 Row = dict[str, Any]
 

@@ -6,8 +6,8 @@ from itertools import accumulate, pairwise
 
 from inhouse.hardware.host import in_units
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.picks import Fit
-from inhouse.serving.plan import Budget, Plan
+from inhouse.serving.planning.picks import Fit
+from inhouse.serving.planning.plan import Budget, Plan
 
 MARKS = {
     "weights": ("#", "cyan"),

@@ -8,7 +8,7 @@ from inhouse.models.progress import Progress
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.engines import LLAMA_SERVER
+from inhouse.serving.engines.kinds import LLAMA_SERVER
 
 
 def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Path:

@@ -23,11 +23,11 @@ from inhouse.runtime.cluster import Cluster, headed
 from inhouse.runtime.library import Library
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
-from inhouse.serving.engines import LLAMA_SERVER, EngineName
-from inhouse.serving.environments import Environment
-from inhouse.serving.llama.build import QUANTIZE, SERVER, LlamaCpp
-from inhouse.serving.llama.devices import reachable
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.engines.environments import Environment
+from inhouse.serving.engines.kinds import LLAMA_SERVER, EngineName
+from inhouse.serving.engines.llama.build import QUANTIZE, SERVER, LlamaCpp
+from inhouse.serving.engines.llama.devices import reachable
+from inhouse.serving.planning.tuning import Tuning
 
 if TYPE_CHECKING:
     from inhouse.serving.embedder import Embedder

@@ -12,7 +12,7 @@ from inhouse.agent.disk import replace_file
 from inhouse.hardware.host import Host
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.planning.tuning import Tuning
 
 FORMAT = 1
 

@@ -10,7 +10,7 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.llama.build import SERVER
+from inhouse.serving.engines.llama.build import SERVER
 
 
 def real_embedder(paths=None):

@@ -22,9 +22,9 @@ from inhouse.models.catalog import lookup
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.gbnf import Grammar
-from inhouse.serving.llama import process
-from inhouse.serving.schema import JsonRules, mismatch
+from inhouse.serving.engines.llama import process
+from inhouse.serving.grammar.gbnf import Grammar
+from inhouse.serving.grammar.schema import JsonRules, mismatch
 from tests.models.recorded_progress import RecordedProgress
 from tests.serving.grammar_judge import accepts, engine_accepts, engine_loads
 from tests.serving.launches import on_one_core

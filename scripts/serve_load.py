@@ -20,7 +20,7 @@ import psutil
 
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.paths import locate
-from inhouse.serving.process import SOCKETS
+from inhouse.serving.engines.process import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
 ROUNDS, TOKENS, REQUESTS = 2, 48, 2000

@@ -18,5 +18,5 @@ if [ ! -e $stand_in/complete ]; then
     touch $stand_in/complete
 fi
 
-exec .venv/bin/pytest -m "" tests/serving/test_contract.py tests/serving/test_hybrid_cache.py \
-    tests/serving/test_engine_choice.py "$@"
+exec .venv/bin/pytest -m "" tests/serving/engines/test_contract.py tests/serving/engines/test_hybrid_cache.py \
+    tests/serving/planning/test_engine_choice.py "$@"

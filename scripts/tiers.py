@@ -7,7 +7,7 @@ from inhouse.hardware.imagined import imagine
 from inhouse.hardware.units import in_units
 from inhouse.models.catalog import catalog
 from inhouse.runtime.plan_view import where
-from inhouse.serving.picks import best, candidates
+from inhouse.serving.planning.picks import best, candidates
 
 TIERS = [
     *(([], ram) for ram in ("8GiB", "16GiB", "32GiB")),

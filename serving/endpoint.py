@@ -11,7 +11,7 @@ import httpx2
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models import offline
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request, Usage
-from inhouse.serving.validation import validated
+from inhouse.serving.generation.validation import validated
 from inhouse.serving.wire import Json, message_json, server_events, tool_json
 
 OVERFLOW = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)

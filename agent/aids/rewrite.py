@@ -18,7 +18,7 @@ from inhouse.agent.tools.layout import lines_of
 from inhouse.agent.workspace import ToolError
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
-from inhouse.serving.turns import shared
+from inhouse.serving.generation.token_prefix import shared
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
 COMMENTS = {"python": ("# ", '"""'), "javascript": ("// ",)}

@@ -13,7 +13,7 @@ from inhouse.agent.tools.bench import Bench
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.workspace import ToolError
 from inhouse.serving.chat import Tool
-from inhouse.serving.schema.tools import ANY_ARGUMENTS, is_sound
+from inhouse.serving.grammar.schema.tools import ANY_ARGUMENTS, is_sound
 
 if TYPE_CHECKING:
     from inhouse.agent.mcp.connection import Connection

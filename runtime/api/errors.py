@@ -8,10 +8,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from inhouse.hardware.errors import Problem
-from inhouse.serving.answering import NoValidReply
 from inhouse.serving.chat import ContextFull
-from inhouse.serving.engine import Overloaded
-from inhouse.serving.template import Unrenderable
+from inhouse.serving.engines.protocol import Overloaded
+from inhouse.serving.generation.answering import NoValidReply
+from inhouse.serving.generation.template import Unrenderable
 from inhouse.serving.wire import Json
 
 TYPES = {

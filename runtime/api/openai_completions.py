@@ -10,7 +10,7 @@ from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.openai_chat import ChatWriter, OpenAiBody
 from inhouse.runtime.api.service import Served
 from inhouse.serving.chat import Delta, Reply
-from inhouse.serving.completion import Gap
+from inhouse.serving.generation.completion import Gap
 from inhouse.serving.wire import Json
 
 router = APIRouter()

@@ -13,11 +13,11 @@ from inhouse.models.profile import Aid, Profile
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.metrics import Metrics
 from inhouse.runtime.daemon.pooled_engine import PooledEngine
-from inhouse.serving.answering import answer
 from inhouse.serving.chat import Delta, Reply, Request
-from inhouse.serving.completion import Completer, Gap
-from inhouse.serving.guidance import doubting, guided
-from inhouse.serving.local_model import LocalModel
+from inhouse.serving.generation.answering import answer
+from inhouse.serving.generation.completion import Completer, Gap
+from inhouse.serving.generation.guidance import doubting, guided
+from inhouse.serving.generation.local_model import LocalModel
 
 if TYPE_CHECKING:
     from inhouse.serving.embedder import Embedder

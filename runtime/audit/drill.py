@@ -17,7 +17,7 @@ from inhouse.runtime.audit import tracer
 from inhouse.runtime.audit.recording import Recording
 from inhouse.runtime.daemon import address
 from inhouse.runtime.paths import INHOUSE, Paths
-from inhouse.serving.engines import EngineName
+from inhouse.serving.engines.kinds import EngineName
 
 FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"
 NOTE = f"The port of the shop is set in {FILE}."

@@ -16,7 +16,7 @@ from inhouse.runtime.bundle.manifest import Manifest, Platform
 from inhouse.runtime.bundle.weights import name_across, weights_of
 from inhouse.runtime.chooser import Chooser
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 
 
 @dataclass(frozen=True)

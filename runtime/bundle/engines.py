@@ -14,11 +14,11 @@ from inhouse.runtime.bundle.install import SOURCE
 from inhouse.runtime.bundle.interpreter import record_packages, recorded_packages
 from inhouse.runtime.bundle.target import platform_of
 from inhouse.runtime.bundle.writing import tree
-from inhouse.serving.engines import LLAMA_SERVER, EngineName, against_vllm
-from inhouse.serving.environments import REQUIREMENTS
-from inhouse.serving.llama import release
-from inhouse.serving.llama.build import SERVER, TAG, VERSION, LlamaCpp
-from inhouse.serving.llama.ways import TOOLS, UBUNTU_22, UBUNTU_24, Build, Release, Way, ways
+from inhouse.serving.engines.environments import REQUIREMENTS
+from inhouse.serving.engines.kinds import LLAMA_SERVER, EngineName, against_vllm
+from inhouse.serving.engines.llama import release
+from inhouse.serving.engines.llama.build import SERVER, TAG, VERSION, LlamaCpp
+from inhouse.serving.engines.llama.ways import TOOLS, UBUNTU_22, UBUNTU_24, Build, Release, Way, ways
 
 PLACE = f"engines/{SERVER}"
 FOR_CPUS = {"x86_64": "ubuntu-x64", "aarch64": "ubuntu-arm64"}

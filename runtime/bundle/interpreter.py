@@ -16,7 +16,7 @@ from inhouse.runtime.bundle import target
 from inhouse.runtime.bundle.cargo import OLDEST_GLIBC, Cargo, Component, kept
 from inhouse.runtime.bundle.manifest import PYTHON
 from inhouse.runtime.bundle.writing import tree
-from inhouse.serving.llama.toolchain import from_conda
+from inhouse.serving.engines.llama.toolchain import from_conda
 
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 """This one's, so that pip resolves the packages as the bundle's will need them."""

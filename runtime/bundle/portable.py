@@ -9,10 +9,10 @@ from pathlib import Path
 from inhouse.hardware.host import Host
 from inhouse.models.jobs import require_space, run_job
 from inhouse.models.progress import Progress
-from inhouse.serving.llama import build
-from inhouse.serving.llama.build import SERVER, LlamaCpp
-from inhouse.serving.llama.toolchain import toolchain
-from inhouse.serving.llama.ways import Build
+from inhouse.serving.engines.llama import build
+from inhouse.serving.engines.llama.build import SERVER, LlamaCpp
+from inhouse.serving.engines.llama.toolchain import toolchain
+from inhouse.serving.engines.llama.ways import Build
 
 SYSROOTS = {"x86_64": "sysroot_linux-64=2.28", "aarch64": "sysroot_linux-aarch64=2.28"}
 VARIANTS = {

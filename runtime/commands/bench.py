@@ -17,7 +17,7 @@ from inhouse.runtime.settings import load
 from inhouse.runtime.speed.rig import Rig, Row, Start, described
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.engines import LLAMA_SERVER
+from inhouse.serving.engines.kinds import LLAMA_SERVER
 
 FORMAT = 1
 TITLES = {

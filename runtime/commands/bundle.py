@@ -32,7 +32,7 @@ def create(
     from inhouse.runtime.paths import locate
     from inhouse.runtime.settings import load
     from inhouse.runtime.supplies import Supplies
-    from inhouse.serving.engines import FORMS, EngineName
+    from inhouse.serving.engines.kinds import FORMS, EngineName
 
     for name in set(engines) - FORMS.keys():
         raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")

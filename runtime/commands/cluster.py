@@ -23,9 +23,9 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.process import tethered
-from inhouse.serving.vllm import ray
-from inhouse.serving.vllm.ray import Node
+from inhouse.serving.engines.process import tethered
+from inhouse.serving.engines.vllm import ray
+from inhouse.serving.engines.vllm.ray import Node
 
 TRUST = "Ray has no password: whoever can reach this host's ports can run code as you. Use a trusted network."
 

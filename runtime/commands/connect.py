@@ -16,7 +16,7 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.planner import least_context
+from inhouse.serving.planning.planner import least_context
 
 
 def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:

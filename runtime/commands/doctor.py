@@ -19,8 +19,8 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving import speed
-from inhouse.serving.engines import LLAMA_SERVER
+from inhouse.serving.engines import speed
+from inhouse.serving.engines.kinds import LLAMA_SERVER
 
 FORMAT = 1
 

@@ -13,8 +13,8 @@ from inhouse.runtime.paths import absolute, locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
-from inhouse.serving.llama.ways import Backend
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.engines.llama.ways import Backend
 
 FORMAT = 1
 

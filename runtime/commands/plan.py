@@ -15,10 +15,10 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.engines import FORMS, LLAMA_SERVER, EngineName
-from inhouse.serving.picks import Fit, best
-from inhouse.serving.plan import Budget
-from inhouse.serving.reasons import reasons
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.picks import Fit, best
+from inhouse.serving.planning.plan import Budget
+from inhouse.serving.planning.reasons import reasons
 
 FORMAT = 1
 VLLM_NEEDS = (

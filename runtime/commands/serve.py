@@ -37,7 +37,7 @@ from inhouse.runtime.settings import Settings, load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
 from inhouse.serving.chat import Reply, Request
-from inhouse.serving.completion import Completer, Gap
+from inhouse.serving.generation.completion import Completer, Gap
 
 
 def serve(flags: Mapping[str, object]) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from inhouse.agent.locks import key_of
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.paths import Paths
-from inhouse.serving.process import SOCKETS
+from inhouse.serving.engines.process import SOCKETS
 
 LAYERS = ("runtime", "agent", "serving", "models", "hardware")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from inhouse.serving.launch import Launch
+from inhouse.serving.engines.launch import Launch
 
 RAM = "RAM"
 MUCH_FASTER = 1.5

@@ -12,9 +12,9 @@ from typing import Any
 
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon.order import Order, in_the_way, is_twin, serves, suits
-from inhouse.serving import launch
-from inhouse.serving.engine import Chunk, End, Engine
-from inhouse.serving.speed import Speedometer
+from inhouse.serving.engines import launch
+from inhouse.serving.engines.protocol import Chunk, End, Engine
+from inhouse.serving.engines.speed import Speedometer
 
 SETTLING_SECONDS = 1
 """That a new engine has before it can be swapped out. Two models that take turns would else load for each call."""

@@ -16,8 +16,8 @@ from inhouse.runtime.daemon.pool import News, Ready
 from inhouse.runtime.daemon.wire import Lost
 from inhouse.runtime.launching import Prepared
 from inhouse.runtime.settings import Settings
-from inhouse.serving.engine import Chunk, Constraint, End
-from inhouse.serving.launch import OutOfMemory
+from inhouse.serving.engines.launch import OutOfMemory
+from inhouse.serving.engines.protocol import Chunk, Constraint, End
 
 WARM = ", which is already loaded."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from inhouse.agent.events import Checked, Discarded, Event, Finished, Hooked, Nested, Noted, Replied, ToolFinished, flat
 from inhouse.agent.limits import REPEATED, total_usage
-from inhouse.serving.validation import MALFORMED
+from inhouse.serving.generation.validation import MALFORMED
 
 
 @dataclass(frozen=True)

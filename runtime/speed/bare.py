@@ -8,9 +8,9 @@ from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.speed.workloads import REPLY_TOKENS
-from inhouse.serving.llama.options import placing
-from inhouse.serving.plan import Plan
-from inhouse.serving.process import environment
+from inhouse.serving.engines.llama.options import placing
+from inhouse.serving.engines.process import environment
+from inhouse.serving.planning.plan import Plan
 
 
 def rates(

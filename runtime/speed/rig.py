@@ -20,10 +20,10 @@ from inhouse.runtime.evals.scratch import laid_out
 from inhouse.runtime.speed import bare, search, workloads
 from inhouse.runtime.speed.workloads import Rate
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.engines import LLAMA_SERVER
-from inhouse.serving.llama.build import BENCH
-from inhouse.serving.plan import Plan
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.engines.llama.build import BENCH
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.tuning import Tuning
 
 RUN_SECONDS = 600
 

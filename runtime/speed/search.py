@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from inhouse.runtime.speed.workloads import Rate
-from inhouse.serving.plan import Plan
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.tuning import Tuning
 
 STEP = {"prompt": 300, "text": 100, "edit": 100}
 """Tokens of each kind, in the step whose time is compared."""

@@ -10,7 +10,7 @@ from inhouse.agent.tools import TOOLS
 from inhouse.models.profile import Sampling
 from inhouse.runtime.backends import LocalBackend
 from inhouse.serving.chat import Message, Reply, Request
-from inhouse.serving.engine import End
+from inhouse.serving.engines.protocol import End
 
 GREEDY = Sampling(temperature=0)
 REPLY_TOKENS, FEWEST_TOKENS = 64, 8

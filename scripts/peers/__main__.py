@@ -29,8 +29,8 @@ from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
 from inhouse.runtime.terminal import Terminal
-from inhouse.serving.engines import LLAMA_SERVER
-from inhouse.serving.llama.options import options
+from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.engines.llama.options import options
 
 HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
 SECONDS = 180

@@ -7,8 +7,8 @@ from dataclasses import replace
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.gemma_values import ValueRules, read_value
 from inhouse.serving.dialects.own_notation import shown_tools, text_as_thought
-from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.reply_stream import Marks
+from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.wire import Json, for_template
 
 MARKS = Marks(

@@ -6,8 +6,8 @@ from typing import Any
 from inhouse.serving.chat import Schema
 from inhouse.serving.dialects.json_call import DECODER
 from inhouse.serving.dialects.shapes import Shape, argument_shapes, shape_of
-from inhouse.serving.gbnf import Grammar, either, literal, text_without
-from inhouse.serving.schema import MAX_DEPTH, JsonRules
+from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
+from inhouse.serving.grammar.schema import MAX_DEPTH, JsonRules
 
 QUOTE = '<|"|>'
 KEY_ENDS = ":{}<,"

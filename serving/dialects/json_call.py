@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.gbnf import Grammar, either
-from inhouse.serving.schema import BLANKS, JsonRules, json_literal
+from inhouse.serving.grammar.gbnf import Grammar, either
+from inhouse.serving.grammar.schema import BLANKS, JsonRules, json_literal
 
 DECODER = json.JSONDecoder()
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.json_call import DECODER, as_call
-from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.reply_stream import Marks
-from inhouse.serving.schema import JsonRules
+from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.grammar.gbnf import Grammar, either, literal
+from inhouse.serving.grammar.schema import JsonRules
 from inhouse.serving.wire import Json, for_template
 
 MARKS = Marks("[TOOL_CALLS]", "}", think="[THINK]", end_think="[/THINK]", closing="[/THINK]", quotable=False)

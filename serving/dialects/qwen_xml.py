@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
 from inhouse.serving.dialects.raw_arguments import Tags, arguments_rule, typed_call
-from inhouse.serving.gbnf import Grammar, either, literal
-from inhouse.serving.reply_stream import Marks
-from inhouse.serving.schema import BLANKS
+from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.grammar.gbnf import Grammar, either, literal
+from inhouse.serving.grammar.schema import BLANKS
 from inhouse.serving.wire import for_template
 
 MARKS = Marks("<tool_call>", "</tool_call>")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from inhouse.serving.chat import Call, Schema, Tool
 from inhouse.serving.dialects.shapes import Shape, argument_shapes
-from inhouse.serving.gbnf import Grammar, either, literal, text_without
-from inhouse.serving.schema import JsonRules
+from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
+from inhouse.serving.grammar.schema import JsonRules
 
 PYTHON_SPELLINGS = {"True": True, "False": False, "None": None}
 """Some templates print these with Python's str, so the models have learnt them."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from inhouse.serving.chat import Schema
-from inhouse.serving.gbnf import Grammar, either, literal, none_of
-from inhouse.serving.schema import JsonRules, any_order, declared
+from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of
+from inhouse.serving.grammar.schema import JsonRules, any_order, declared
 
 LONGEST_KEY = 64
 """That `_other_key` tells from the undeclared ones. It takes a rule for each character."""

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
-from inhouse.serving.gbnf import Grammar, literal
-from inhouse.serving.reply_stream import Marks
-from inhouse.serving.schema import BLANKS
+from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.grammar.gbnf import Grammar, literal
+from inhouse.serving.grammar.schema import BLANKS
 from inhouse.serving.wire import Json
 
 OPENER, CLOSER = "<tool_call>", "</tool_call>"

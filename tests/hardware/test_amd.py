@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from inhouse.hardware import amd, host
-from inhouse.serving.planner import usable
+from inhouse.serving.planning.planner import usable
 from tests.hardware.hosts import GIB
 
 CPU, STRIX_HALO, RADEON, PHOENIX = 0, 110501, 110000, 110003

@@ -9,7 +9,7 @@ from inhouse.hardware import host, nvidia
 from inhouse.hardware.gpu import Gpu, Holder
 from inhouse.models.catalog import lookup
 from inhouse.models.geometry import estimated
-from inhouse.serving.planner import plan
+from inhouse.serving.planning.planner import plan
 from tests.hardware.fake_nvml import DRIVER, Card
 from tests.hardware.hosts import GIB
 

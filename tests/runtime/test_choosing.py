@@ -18,7 +18,7 @@ from inhouse.runtime.arguments import app
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import Settings
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.llama import process
+from inhouse.serving.engines.llama import process
 from tests.hardware.hosts import host
 from tests.hardware.search_path import install
 from tests.models.blank_models import SHAPES, write_blank

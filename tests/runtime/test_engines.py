@@ -17,8 +17,8 @@ from inhouse.runtime.commands import cluster as cluster_command
 from inhouse.runtime.commands import serve
 from inhouse.runtime.launching import prepare
 from inhouse.runtime.paths import locate
-from inhouse.serving import environments
-from inhouse.serving.vllm.ray import Node
+from inhouse.serving.engines import environments
+from inhouse.serving.engines.vllm.ray import Node
 from tests.hardware.hosts import host
 from tests.models.blank_models import write_folder
 from tests.runtime.test_choosing import home, inhouse, install, made, report, store, supplies

@@ -12,8 +12,8 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load
 from inhouse.runtime.supplies import Supplies
-from inhouse.serving.engines import FORMS
-from inhouse.serving.llama.build import PACKAGE, SERVER, VERSION
+from inhouse.serving.engines.kinds import FORMS
+from inhouse.serving.engines.llama.build import PACKAGE, SERVER, VERSION
 from tests.hardware.search_path import install
 from tests.models.recorded_progress import RecordedProgress
 

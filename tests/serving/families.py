@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, replace
 
 from inhouse.serving.chat import Message, Request, Usage
-from inhouse.serving.engine import BrokeGrammar, Chunk, End
-from inhouse.serving.local_model import LocalModel
+from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, End
+from inhouse.serving.generation.local_model import LocalModel
 from tests.serving.examples import READ, WRITE, collected
 from tests.serving.grammar_judge import accepts
 

@@ -6,8 +6,8 @@ import random
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 from llguidance.gbnf_to_lark import gbnf_to_lark
 
-from inhouse.serving.gbnf import Grammar
-from inhouse.serving.schema import JsonRules
+from inhouse.serving.grammar.gbnf import Grammar
+from inhouse.serving.grammar.schema import JsonRules
 
 END = 256
 

@@ -10,13 +10,13 @@ from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
 from inhouse.models.profile import Sampling
 from inhouse.models.store import read_weights
-from inhouse.serving.command_line import launch_of
-from inhouse.serving.engines import FORMS
-from inhouse.serving.launch import loaded
-from inhouse.serving.llama import process
-from inhouse.serving.llama.options import options, variables
-from inhouse.serving.planner import plan
-from inhouse.serving.process import socket_folders
+from inhouse.serving.engines.command_line import launch_of
+from inhouse.serving.engines.kinds import FORMS
+from inhouse.serving.engines.launch import loaded
+from inhouse.serving.engines.llama import process
+from inhouse.serving.engines.llama.options import options, variables
+from inhouse.serving.engines.process import socket_folders
+from inhouse.serving.planning.planner import plan
 from tests.hardware.hosts import host
 
 ENGINES = [pytest.param(name, marks=[pytest.mark.engines] * (name != "llama-server")) for name in FORMS]

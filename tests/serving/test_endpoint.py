@@ -10,7 +10,7 @@ import pytest
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.serving import endpoint
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Request, Usage
-from inhouse.serving.validation import CUT_OFF
+from inhouse.serving.generation.validation import CUT_OFF
 from tests.models import loopback
 from tests.serving.examples import READ, READ_A, collected
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from inhouse.serving.chat import Call, Message, Reply, Request, Tool, Usage
-from inhouse.serving.guidance import OPENING, doubting, guided
+from inhouse.serving.generation.guidance import OPENING, doubting, guided
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
 
 

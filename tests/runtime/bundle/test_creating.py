@@ -22,7 +22,7 @@ from inhouse.runtime.bundle.cargo import Cargo, Component
 from inhouse.runtime.library import Library
 from inhouse.runtime.mcp_client import listed, packages
 from inhouse.runtime.paths import Paths, locate
-from inhouse.serving.llama.ways import TOOLS, Build, Release
+from inhouse.serving.engines.llama.ways import TOOLS, Build, Release
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
 from tests.scripted import write_model

@@ -16,9 +16,9 @@ from inhouse.runtime.daemon import pool as pools
 from inhouse.runtime.daemon.order import Order, in_the_way
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.pooled_engine import PooledEngine
-from inhouse.serving import launch
 from inhouse.serving.chat import Usage
-from inhouse.serving.engine import Chunk, End
+from inhouse.serving.engines import launch
+from inhouse.serving.engines.protocol import Chunk, End
 from tests.models.recorded_progress import RecordedProgress
 
 

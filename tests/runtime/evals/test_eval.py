@@ -11,7 +11,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.arguments import app
 from inhouse.runtime.evals import cases, results
 from inhouse.runtime.speed.rig import Rig, Start
-from inhouse.serving.tuning import Tuning
+from inhouse.serving.planning.tuning import Tuning
 from tests.scripted import call
 
 FIX = {"id": "fix/1", "prompt": "Mend it.", "files": {"a.txt": "bad\n", "b.txt": "b\n"}, "check": "grep -q good a.txt"}

@@ -13,11 +13,11 @@ from inhouse.runtime.evals.results import Result, Run, Setup
 from inhouse.runtime.evals.trajectory import Trajectory, scored
 from inhouse.runtime.speed import search
 from inhouse.serving.chat import Call, Message, Usage
-from inhouse.serving.planner import plan
-from inhouse.serving.tuning import Tuning, tuned
-from inhouse.serving.validation import MALFORMED
+from inhouse.serving.generation.validation import MALFORMED
+from inhouse.serving.planning.planner import plan
+from inhouse.serving.planning.tuning import Tuning, tuned
 from tests.hardware.hosts import host
-from tests.serving.test_planner import MODELS
+from tests.serving.planning.test_planner import MODELS
 
 
 def run_of(label, marks):

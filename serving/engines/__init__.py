@@ -1,0 +1,1 @@
+"""The programs that continue tokens, behind one protocol, and their processes."""

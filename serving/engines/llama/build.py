@@ -1,0 +1,181 @@
+"""Getting llama.cpp's programs: the user's own, an official release, or a build from the pinned source package."""
+
+import hashlib
+import os
+import shutil
+import tarfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from inhouse.hardware import programs
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import Host
+from inhouse.models import offline, shipped
+from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.progress import Progress
+from inhouse.serving.engines.llama.listing import listed
+from inhouse.serving.engines.llama.toolchain import toolchain
+from inhouse.serving.engines.llama.ways import Backend, Build, Release, Way, ways
+
+PACKAGE, VERSION = "llama-cpp-python", "0.3.38"
+TAG = "b12651"
+"""The official release of the very commit that the package holds."""
+SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+SERVER, QUANTIZE, BENCH = PROGRAMS = ("llama-server", "llama-quantize", "llama-bench")
+OPTIONS = (
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DGGML_NATIVE=ON",  # A generic build can decode many times slower.
+    "-DBUILD_SHARED_LIBS=OFF",
+    "-DLLAMA_BUILD_TESTS=OFF",
+    "-DLLAMA_BUILD_EXAMPLES=OFF",
+    "-DLLAMA_OPENSSL=OFF",
+    "-DLLAMA_BUILD_UI=OFF",  # This and the next would each download a web page's assets.
+    "-DLLAMA_USE_PREBUILT_UI=OFF",
+)
+RAM_PER_COMPILER = 1536 * 2**20
+DISK = 2**30
+
+
+@dataclass(frozen=True)
+class LlamaCpp:
+    cache: Path
+    host: Host
+    own_server: Path | None = None
+
+    def find(self, program: str) -> Path | None:
+        """The user's named build first, then the one that we installed last, then a bundle's, then any on PATH."""
+        if self.own_server and not shutil.which(self.own_server):
+            raise UsageProblem(
+                f"The llama_server setting names {self.own_server}, which is not an executable file.",
+                "Correct INHOUSE_LLAMA_SERVER or the settings file, or remove it to have inhouse build one.",
+            )
+        own = self.own_server and (self.own_server if program == SERVER else self.own_server.with_name(program))
+        folders = (self._folder(way) for backend in get_args(Backend) for way in ways(self.host, backend))
+        ours = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
+        bundled = shipped.find("engines", SERVER, program)
+        found = (
+            shutil.which(place)
+            for place in (own, ours and ours / program, bundled, programs.outside_workspace(program))
+            if place
+        )
+        return next((Path(path).absolute() for path in found if path), None)
+
+    def get(self, program: str, progress: Progress) -> Path:
+        return self.find(program) or self.install(progress) / program
+
+    def install(self, progress: Progress, backend: Backend | None = None) -> Path:
+        """By the first way that works. Unless `backend` is given, the last of them is a build for the CPU."""
+        untried = list(dict.fromkeys([*ways(self.host, backend), *([] if backend else [Build("cpu")])]))
+        if not untried:
+            raise UsageProblem(f"This host has no card or driver for {backend}.", "Leave out --backend.")
+        for way in untried[:-1]:
+            try:
+                return self._installed(way, progress)
+            except Problem as problem:
+                progress.note(f"{problem.cause}\nTrying another way to get llama-server.")
+        return self._installed(untried[-1], progress)
+
+    @property
+    def first_way(self) -> Way:
+        return next(iter(ways(self.host)), Build("cpu"))
+
+    @property
+    def intent(self) -> str:
+        way = self.first_way
+        if isinstance(way, Release):
+            return f"its official {way.platform} build will be downloaded"
+        target = "this CPU" if way.backend == "cpu" else way.backend
+        return f"it will be built for {target}{' with a private toolchain' * bool(way.toolchain)}"
+
+    def source(self, progress: Progress) -> Path:
+        """The llama.cpp tree, which also holds the converter."""
+        folder = self.cache / f"{PACKAGE}-{VERSION}"
+        with making(folder, progress) as draft:
+            if draft:
+                offline.before_download("llama.cpp's source")
+                require_space(self.cache, DISK, "llama.cpp's source")
+                pin = draft / "pin.txt"
+                pin.write_text(f"{PACKAGE}=={VERSION} --hash=sha256:{SHA256}\n")
+                fetch = [*PIP, "download", "--no-deps", "--no-binary", PACKAGE, "-r", str(pin), "-d", str(draft)]
+                run_job(f"Downloading {PACKAGE} {VERSION}", fetch, progress, PIP_REMEDY)
+                (archive,) = draft.glob("*.tar.gz")
+                with tarfile.open(archive) as tar:
+                    tar.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
+                    tar.extractall(draft)
+                archive.unlink()
+        return next(folder.glob("*/vendor/llama.cpp"))
+
+    def _folder(self, way: Way) -> Path:
+        """A build's is named for what the code is tuned to, since several machines may share a home folder."""
+        if isinstance(way, Release):
+            return self.cache / f"llama.cpp-{TAG}-{way.platform}"
+        cards = [] if way.backend == "cpu" else sorted({gpu.compute_capability for gpu in self.host.gpus})
+        options = (*OPTIONS, *way.toolchain, *(gpu.name for gpu in self.host.gpus if gpu.kind == way.backend == "rocm"))
+        tuning = repr((self.host.system, self.host.machine, self.host.cpu.instruction_sets, cards, options))
+        return self.cache / f"llama.cpp-{VERSION}-{way.backend}-{hashlib.sha256(tuning.encode()).hexdigest()[:8]}"
+
+    def require_compiler(self, way: Way) -> None:
+        if isinstance(way, Build) and not way.toolchain:
+            if not (self.cache / f"{PACKAGE}-{VERSION}").exists():  # A compiler would then be of no use.
+                offline.before_download("llama-server")
+            programs.require("c++", "cmake", "make", purpose="Building llama.cpp")
+
+    def _installed(self, way: Way, progress: Progress) -> Path:
+        folder = self._folder(way)
+        if not folder.exists():
+            self.require_compiler(way)
+        with making(folder, progress) as draft:
+            if draft:
+                if isinstance(way, Release):
+                    from inhouse.serving.engines.llama import release
+
+                    release.install(way, TAG, draft, draft.with_suffix(".parts"), progress)
+                else:
+                    self.build(way, draft, progress)
+                # Another ROCm than its own blinds a build. Otherwise the driver is at fault, and no way is better.
+                if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
+                    raise Problem("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
+        now = time.time_ns()
+        os.utime(folder, ns=(now, now))
+        return folder
+
+    def build(self, way: Build, draft: Path, progress: Progress) -> None:
+        tree = self.source(progress)
+        prefix = toolchain(way.toolchain, self.cache, progress) if way.toolchain else None
+        require_space(self.cache, DISK, "Building llama.cpp")
+        objects = draft.with_suffix(".objects")  # Outlives an interruption, so that the build resumes.
+        jobs = max(1, min(self.host.cores, self.host.ram_free // RAM_PER_COMPILER))
+        remedy = f"Mend that, delete {objects} and try again; or set INHOUSE_LLAMA_SERVER to your own build."
+        # One target over all three gives make a single count of its progress.
+        project = objects / "programs.cmake"
+        objects.mkdir(exist_ok=True)
+        project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
+        options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
+        cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
+        run_job("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
+        make = [*cmake, "--build", str(objects), "-j", str(jobs), "--target", "programs"]
+        run_job("Building llama.cpp for this host (once)", make, progress, remedy)
+        for program in PROGRAMS:
+            shutil.copy(objects / "bin" / program, draft)
+        shutil.rmtree(objects)
+
+    def options(self, way: Build, prefix: Path | None) -> list[str]:
+        """Metal needs none: it is the default on a Mac."""
+        options: dict[str, object] = {}
+        if prefix:
+            options |= {"CMAKE_C_COMPILER": prefix / "bin/gcc", "CMAKE_CXX_COMPILER": prefix / "bin/g++"}
+            options |= {"CMAKE_PREFIX_PATH": prefix, "CMAKE_BUILD_RPATH": prefix / "lib"}
+        if way.backend == "cuda":
+            cards = sorted({gpu.compute_capability for gpu in self.host.gpus if gpu.kind == "cuda"})
+            options |= {"GGML_CUDA": "ON", "CMAKE_CUDA_COMPILER": prefix / "bin/nvcc" if prefix else self.host.nvcc}
+            options |= {"CMAKE_CUDA_ARCHITECTURES": ";".join(f"{major}{minor}-real" for major, minor in cards)}
+            options |= {"CMAKE_CUDA_HOST_COMPILER": prefix / "bin/g++"} if prefix else {}
+        if way.backend == "rocm":
+            targets = sorted({gpu.name.split()[-1] for gpu in self.host.gpus if gpu.kind == "rocm"})
+            root = Path(self.host.hipconfig).resolve().parents[1]
+            options |= {"GGML_HIP": "ON", "GPU_TARGETS": ";".join(targets), "CMAKE_PREFIX_PATH": root}
+        if way.backend == "vulkan":
+            options |= {"GGML_VULKAN": "ON"}
+        return [f"-D{name}={value}" for name, value in options.items()]

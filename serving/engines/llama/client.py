@@ -1,0 +1,113 @@
+"""The engine protocol, spoken to llama-server's /completion route."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import httpx2
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import ContextFull, Usage
+from inhouse.serving.engines.process import Running
+from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, Constraint, End, Overloaded
+from inhouse.serving.wire import Json, server_events
+
+WORD_TRIGGER = 1
+ANY_SEED = 2**32 - 1
+LONG_PROMPT = 512
+
+
+@dataclass(frozen=True)
+class LlamaServer:
+    process: Running
+    context: int
+
+    @property
+    def client(self) -> httpx2.AsyncClient:
+        return self.process.client
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        with self.process.explained():
+            response = await self.client.post("/tokenize", json={"content": list(pieces)})
+            await _raise_for_status(response)
+        return list(response.json()["tokens"])
+
+    async def slot(self, action: Literal["save", "restore", "erase"], file: str = "") -> bool:
+        """Of the first slot. False if that failed, or if the engine has no folder for states."""
+        with self.process.explained():
+            return (await self.client.post("/slots/0", params={"action": action}, json={"filename": file})).is_success
+
+    async def generate(
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
+    ) -> AsyncGenerator[Chunk | End]:
+        body: Json = {
+            "prompt": list(ids),
+            "n_predict": max_tokens,
+            "stream": True,
+            "cache_prompt": True,
+            "return_tokens": True,
+            "timings_per_token": True,
+            "return_progress": True,
+            **asdict(sampling),
+            "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
+        }
+        if constraint:
+            body["grammar"] = constraint.grammar
+            if opener := constraint.opener:
+                trigger = {"type": WORD_TRIGGER, "value": opener}
+                body |= {"grammar_lazy": True, "grammar_triggers": [trigger], "preserved_tokens": [opener]}
+        held: Chunk | None = None  # Only the next event tells whether a token ended the turn.
+        count = 0
+        with self.process.explained():
+            async with self.client.stream("POST", "/completion", json=body) as response:
+                await _raise_for_status(response)
+                async for event in server_events(response):
+                    if "error" in event:
+                        raise _failure(event["error"])
+                    if progress := event.get("prompt_progress"):
+                        if (new := progress["total"] - progress["cache"]) > LONG_PROMPT:
+                            yield Chunk("", (), reading=(progress["processed"] - progress["cache"], new))
+                        continue
+                    if held and event.get("stop_type") != "eos":
+                        yield held
+                    if event["stop"]:
+                        yield End(_usage(event["timings"]), cut_off=event["stop_type"] == "limit")
+                        return
+                    tokens = event["tokens"]
+                    if event["tokens_predicted"] - count > len(tokens):
+                        # The stream leaves out the id of a token that ends in mid-character.
+                        tokens = await self.tokenize([event["content"]])
+                    held = Chunk(event["content"], tuple(tokens), _usage(event["timings"]))
+                    count = event["tokens_predicted"]
+            raise httpx2.ReadError("the stream ended early")
+
+
+def _usage(timings: Json) -> Usage:
+    seconds = (round(timings[key] / 1000, 3) for key in ("prompt_ms", "predicted_ms"))
+    return Usage(timings["cache_n"], timings["prompt_n"], timings["predicted_n"], *seconds)
+
+
+async def _raise_for_status(response: httpx2.Response) -> None:
+    if response.is_error:
+        await response.aread()
+        raise _failure(response.json()["error"])
+
+
+def _failure(error: Json) -> Exception:
+    message = str(error.get("message"))
+    if error.get("type") == "exceed_context_size_error":
+        return ContextFull(message)
+    if "Context size has been exceeded" in message:
+        return Overloaded(message)
+    if "empty grammar stack" in message:
+        return BrokeGrammar(message)
+    return Problem(
+        f"The engine refused a request: {message[:300]}",
+        "If this is your own llama-server, update it, or take it off PATH to have inhouse build the pinned one.",
+    )

@@ -1,0 +1,27 @@
+"""The devices that a llama-server sees."""
+
+import re
+from pathlib import Path
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu, Kind
+from inhouse.models.memory import MIB
+from inhouse.serving.engines.process import ask_devices
+
+DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Metal|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
+KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal", "Metal": "metal"}
+ANSWER_SECONDS = 120
+
+
+def listed(server: Path) -> list[Gpu]:
+    remedy = "Mend that build or remove it, or set INHOUSE_LLAMA_SERVER to another."
+    shown = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
+    if shown.returncode:
+        raise Problem(f"{server} does not start: {shown.stderr.strip()[-300:] or f'status {shown.returncode}'}", remedy)
+    gpus = [
+        Gpu(name, int(total) * MIB, int(free) * MIB, kind=KINDS.get(backend, "vulkan"), device=device)
+        for device, backend, name, total, free in DEVICE.findall(shown.stdout)
+        if int(total)
+    ]
+    # A build with two back ends lists a card twice.
+    return [gpu for gpu in gpus if gpu.kind != "vulkan"] or gpus

@@ -1,0 +1,184 @@
+"""The life of an engine's process: a private socket, no network, and no life beyond its parent's."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from inhouse.hardware import bubblewrap, scratch
+from inhouse.hardware.errors import Problem
+from inhouse.serving.engines.protocol import OutOfMemory
+
+LOAD_SECONDS = 1800
+SOCKETS = "inhouse-engine-"
+NO_MEMORY = re.compile(
+    r"out of memory|OutOf\w*Memory|failed to allocate|unable to allocate|cannot allocate memory|bad_alloc"
+    r"|insufficient memory|MemoryError|No available memory|larger than the available KV|less than desired \w+ memory",
+    re.IGNORECASE,
+)
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+"""How the kernel ends a process when the RAM runs out."""
+MAC_OFFLINE = '(version 1) (allow default) (deny network-outbound (remote ip "*:*"))'
+FOREIGN = ("LLAMA_", "VLLM_API_KEY", "PYTHONPATH", "PYTHONHOME")
+"""Variables that were set for another program could turn on a server's tools, a key or a download."""
+OFFLINE = {
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "DO_NOT_TRACK": "1",
+}
+
+
+@dataclass(frozen=True)
+class Running:
+    name: str
+    client: httpx2.AsyncClient
+    log: Path
+
+    def last_words(self) -> str:
+        """A traceback from several processes ends with the outermost, so the first error is shown too."""
+        lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
+        first = [line for line in lines[:-6] if re.search(r"\wError: ", line) and "WARN" not in line][:1]
+        return "".join(f"\n  {line[:400]}" for line in first + lines[-6:])
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            raise Problem(
+                f"{self.name} stopped answering.{self.last_words()}",
+                "If memory ran out, lower --context or choose a smaller model. Then run the command again.",
+            ) from error
+
+
+@contextlib.asynccontextmanager
+async def running(
+    name: str,
+    command: Sequence[str | Path],
+    variables: Mapping[str, str],
+    *,
+    network: bool = False,
+    mounts: Mapping[str, str] = {},
+) -> AsyncIterator[Running]:
+    """Start `command`, with a socket's path as its last word, and wait until it is healthy there."""
+    with private_folder() as folder, (folder / "log").open("wb") as log:
+        socket = folder / "engine.sock"
+        transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)  # No TLS: spares loading certificates.
+        with tethered([*command, socket], variables, log.fileno(), network=network, mounts=mounts) as process:
+            async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as client:
+                engine = Running(name, client, folder / "log")
+                try:
+                    await asyncio.wait_for(_healthy(client, process), LOAD_SECONDS)
+                except TimeoutError:
+                    raise Problem(
+                        f"{name} never became healthy in {LOAD_SECONDS} s.{engine.last_words()}",
+                        "Check that the model's disk is not stalled and that the host is not swapping.",
+                    ) from None
+                if (status := process.returncode) is not None:
+                    said = engine.log.read_text(errors="replace")
+                    raise (OutOfMemory if status in KILLED or NO_MEMORY.search(said) else Problem)(
+                        f"{name} exited with status {status} while loading the model.{engine.last_words()}",
+                        "If memory ran out, lower --context or choose a smaller model; inhouse doctor names one.",
+                    )
+                yield engine
+
+
+@contextlib.contextmanager
+def tethered(
+    command: Sequence[str | Path],
+    variables: Mapping[str, str],
+    output: int,
+    *,
+    network: bool = False,
+    mounts: Mapping[str, str] = {},
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process whose whole tree ends when it does, when the block does, or when this process dies in any way.
+
+    `mounts` shows folders at other paths to one that has the `network`.
+    """
+    fence = _fence(network, mounts)
+    with subprocess.Popen(
+        [*fence, *command],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        cwd="/",
+        env={**environment(), **variables},
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            if fence[0] != sys.executable:
+                _end(process)
+
+
+def _fence(network: bool, mounts: Mapping[str, str]) -> list[str]:
+    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+    same_files = [bubblewrap.program(), "--dev-bind", "/", "/"]
+    if network:  # No process namespace, since Ray's processes find each other in /proc.
+        bubblewrap.require()
+        return [*keeper, *same_files, *(word for at, own in mounts.items() for word in ("--ro-bind", own, at)), "--"]
+    try:
+        bubblewrap.require()
+    except Problem:
+        return [*keeper, *(["/usr/bin/sandbox-exec", "-p", MAC_OFFLINE] if sys.platform == "darwin" else [])]
+    return [*same_files, "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent", "--"]
+
+
+async def _healthy(client: httpx2.AsyncClient, process: "subprocess.Popen[bytes]") -> None:
+    while process.poll() is None:
+        with contextlib.suppress(httpx2.TransportError):
+            if (await client.get("/health", timeout=5)).is_success:
+                return
+        await asyncio.sleep(0.05)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Kill the namespace's first process: bubblewrap then exits only once the engine has given up its memory."""
+    if process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children():
+                child.kill()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        process.kill()
+
+
+def environment() -> dict[str, str]:
+    own = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
+    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | own | OFFLINE  # Cards are then numbered as the probe numbers them.
+
+
+def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) -> "subprocess.CompletedProcess[str]":
+    """Run an engine's `command` that lists them. `remedy` is for a program that cannot be run."""
+    try:
+        # Not in the workspace: llama-server also loads back ends from the folder that it starts in.
+        return subprocess.run(
+            command, capture_output=True, errors="replace", env=environment(), cwd="/", timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise Problem(
+            f"{name} did not list its devices in {seconds} s.", "The GPU's driver may be stuck: reboot."
+        ) from None
+    except OSError as error:
+        raise Problem(f"{command[0]} cannot be run: {error.strerror}.", remedy) from error
+
+
+def socket_folders() -> list[Path]:
+    return scratch.folders(SOCKETS)
+
+
+def private_folder() -> contextlib.AbstractContextManager[Path]:
+    return scratch.folder(SOCKETS)

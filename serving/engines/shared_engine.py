@@ -1,0 +1,51 @@
+"""Letting requests run side by side on an engine whose slots share one context."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from inhouse.models.profile import Sampling
+from inhouse.serving.engines.protocol import Chunk, Constraint, End, Engine
+
+
+class SharedEngine:
+    """Admits requests in order of arrival, while there is a slot and room for their prompts and a usual reply.
+
+    Room for the longest reply would leave none for a second request, since most clients set no limit.
+    """
+
+    def __init__(self, engine: Engine, slots: int, *, makes_room: bool = False) -> None:
+        """An engine that `makes_room` pauses requests when its cache is full, and so needs only a free slot."""
+        self._room = engine.context * (slots if makes_room else 1)
+        self._engine, self.slots = engine, slots
+        self._shares: list[int] = []
+        self._turn, self._freed = asyncio.Lock(), asyncio.Event()
+
+    @property
+    def context(self) -> int:
+        return self._engine.context
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        return await self._engine.tokenize(pieces)
+
+    async def generate(
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
+    ) -> AsyncGenerator[Chunk | End]:
+        share = len(ids) + min(max_tokens, self.context // (2 * self.slots))
+        async with self._turn:
+            while self._shares and (len(self._shares) == self.slots or sum(self._shares) + share > self._room):
+                self._freed.clear()
+                await self._freed.wait()
+            self._shares.append(share)
+        try:
+            async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint, fixed)) as output:
+                async for item in output:
+                    yield item
+        finally:
+            self._shares.remove(share)
+            self._freed.set()

@@ -1,0 +1,149 @@
+"""The engine protocol, spoken to vLLM's /v1/completions. Text is tokenised and decoded here, token by token."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import httpx2
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Sampling
+from inhouse.serving.chat import ContextFull, Usage
+from inhouse.serving.engines.process import Running
+from inhouse.serving.engines.protocol import Chunk, Constraint, End
+from inhouse.serving.grammar.gbnf import literal
+from inhouse.serving.wire import Json, server_events
+
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+LEAD_IN = 8
+"""Tokens of the prompt that the decoder sees, since some tokenizers drop a space at the start of a text."""
+
+
+@dataclass(frozen=True)
+class Vllm:
+    process: Running
+    context: int
+    tokenizer: "CompiledTokenizer"
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        with self.process.explained():  # Callers use this to learn whether the engine lives.
+            if (await self.process.client.get("/health")).is_error:
+                raise httpx2.ReadError("its core has died")
+        return await asyncio.to_thread(lambda: [token for piece in pieces for token in self._encode(piece)])
+
+    def _encode(self, text: str) -> Sequence[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+
+    async def generate(
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        fixed: Sequence[int] = (),
+    ) -> AsyncGenerator[Chunk | End]:
+        """vLLM has no lazy grammar. So it stops at the opener, and writes that again under the grammar."""
+        if len(ids) >= self.context:
+            raise ContextFull(f"The prompt takes {len(ids):,} of the context's {self.context:,} tokens.")
+        prompt, limit = list(ids), min(len(ids) + max_tokens, self.context)
+        grammar, before = constraint and constraint.grammar, None
+        if constraint and (opener := constraint.opener):
+            held: list[Chunk] = []
+            async with aclosing(self._request(ids, sampling, limit, {"stop": [opener]})) as output:
+                async for item in output:
+                    if isinstance(item, End):
+                        break
+                    held.append(item)
+                    while held and len(held[0].text) <= _start_of(opener, _text(held)):
+                        prompt += held[0].ids
+                        yield held.pop(0)
+            assert isinstance(item, End)
+            if opener not in _text(held):
+                for chunk in held:
+                    yield chunk
+                yield item
+                return
+            lead = _text(held).partition(opener)[0]  # In the same token as the opener's start.
+            grammar = _after(lead, constraint.grammar)
+            before = replace(item.usage, generated=len(prompt) - len(ids))
+        more = {"structured_outputs": {"grammar": grammar}} if grammar else {}
+        async with aclosing(self._request(prompt, sampling, limit, more)) as output:
+            async for item in output:
+                yield replace(item, usage=_continued(before, item.usage)) if before else item
+
+    async def _request(
+        self, ids: Sequence[int], sampling: Sampling, limit: int, more: Json
+    ) -> AsyncGenerator[Chunk | End]:
+        body = {"prompt": list(ids), "max_tokens": limit - len(ids), **_sampling(sampling), **more}
+        body |= {"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True}
+        body |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+        decoder, pending = self.tokenizer.decode_stream(list(ids[-LEAD_IN:])), list[int]()
+        began, read, count, cut_off = time.monotonic(), 0.0, 0, False
+
+        def usage(cached: int = 0) -> Usage:
+            return Usage(cached, len(ids) - cached, count, round(read - began, 3), round(time.monotonic() - read, 3))
+
+        with self.process.explained():
+            async with self.process.client.stream("POST", "/v1/completions", json=body) as response:
+                if response.is_error:
+                    raise self._failure((await response.aread()).decode(errors="replace"))
+                async for event in server_events(response):
+                    read = read or time.monotonic()
+                    if "error" in event:
+                        raise self._failure(str(event["error"]))
+                    if not event["choices"]:
+                        yield End(
+                            usage(event["usage"].get("prompt_tokens_details", {}).get("cached_tokens", 0)), cut_off
+                        )
+                        return
+                    (choice,) = event["choices"]
+                    ended = choice["finish_reason"] == "stop" and not isinstance(choice["stop_reason"], str)
+                    for token in choice["token_ids"][: -1 if ended else None]:
+                        count += 1
+                        pending.append(token)
+                        if text := decoder.step(token):
+                            yield Chunk(text, tuple(pending), usage())
+                            pending = []
+                    count, cut_off = count + ended, choice["finish_reason"] == "length"
+            raise httpx2.ReadError("the stream ended early")
+
+    def _failure(self, message: str) -> Problem:
+        return Problem(
+            f"vLLM refused a request: {message[:300]}{self.process.last_words()}",
+            "If memory ran out, lower --context. Otherwise try: --engine llama-server",
+        )
+
+
+def _text(chunks: Sequence[Chunk]) -> str:
+    return "".join(chunk.text for chunk in chunks)
+
+
+def _start_of(opener: str, text: str) -> int:
+    """Where `opener` starts in `text`, or may yet turn out to."""
+    return next(at for at in range(len(text) + 1) if opener.startswith(text[at : at + len(opener)]))
+
+
+def _after(lead: str, grammar: str) -> str:
+    """`grammar`, behind the text `lead`. No rule of ours refers to the root, which stands first."""
+    return f"root ::= {literal(lead)} opened\nopened{grammar.removeprefix('root')}" if lead else grammar
+
+
+def _continued(first: Usage, second: Usage) -> Usage:
+    return first + Usage(generated=second.generated, decode_seconds=second.prompt_seconds + second.decode_seconds)
+
+
+def _sampling(sampling: Sampling) -> Json:
+    """Within the ranges that vLLM accepts."""
+    penalties = {name: min(max(getattr(sampling, name), -2), 2) for name in ("presence_penalty", "frequency_penalty")}
+    return penalties | {
+        "temperature": sampling.temperature,
+        "top_p": min(max(sampling.top_p, 1e-6), 1),
+        "top_k": max(sampling.top_k, 0),
+        "min_p": sampling.min_p,
+        "seed": None if sampling.seed is None else sampling.seed % 2**63,
+    }

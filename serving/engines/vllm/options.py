@@ -1,0 +1,60 @@
+"""A plan, as vLLM's command line."""
+
+import math
+import os
+from pathlib import Path
+
+from inhouse.hardware.host import Host
+from inhouse.hardware.nvidia import VISIBLE
+from inhouse.serving.engines.process import LOAD_SECONDS
+from inhouse.serving.engines.vllm.ray import tools
+from inhouse.serving.planning.plan import Plan
+
+MODULE = "vllm.entrypoints.launchers.api_server.entry"
+BATCH = 2048
+"""The default of 8192 takes 0.7 GiB more from the cache."""
+
+
+def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
+    load = plan.load
+    return [
+        *("--model", str(model)),
+        *("--max-model-len", str(load.context)),
+        *("--max-num-seqs", str(load.slots)),  # The default's states alone can fill a card, if the model is a hybrid.
+        *("--max-num-batched-tokens", str(BATCH)),
+        *("--tokenizer-mode", "hf", "--config-format", "hf", "--load-format", "safetensors"),
+        *("--generation-config", "vllm"),  # Or the model's files would add to our sampling.
+        # Unlike llguidance in vLLM, XGrammar lets an added token such as </think> stand for its text.
+        *("--structured-outputs-config", '{"backend": "xgrammar"}'),
+        "--enable-prefix-caching",
+        "--enable-prompt-tokens-details",
+        "--language-model-only",
+        "--disable-uvicorn-access-log",
+        *(("--kv-cache-dtype", "fp8") if load.cache_type == "fp8" else ()),
+        *(("--dtype", "float32") if load.cache_type == "f32" else ()),
+        *_placing(plan),
+        *(("--distributed-executor-backend", "ray") if host.nodes > 1 else ()),
+        *(("--pipeline-parallel-size", str(host.nodes)) if host.nodes > 1 else ()),
+    ]
+
+
+def _placing(plan: Plan) -> list[str]:
+    if not plan.cards:
+        return ["--kv-cache-memory-bytes", str(plan.ram.parts["cache"]), "--enforce-eager"]
+    # A share of the whole card, which must be free. vLLM's default of 0.92 seldom is, on a desktop or under WSL2.
+    share = min(card.budget.used / card.budget.total for card in plan.cards)
+    size = str(len(plan.cards))
+    return ["--gpu-memory-utilization", f"{math.floor(share * 1000) / 1000}", "--tensor-parallel-size", size]
+
+
+def variables(plan: Plan, host: Host, python: Path) -> dict[str, str]:
+    # A first launch compiles kernels, and vLLM's own patience would end before ours.
+    own = tools(python, host) | {"VLLM_ENGINE_READY_TIMEOUT_S": str(LOAD_SECONDS)}
+    if host.nodes > 1:
+        return own
+    own |= {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    if len(plan.cards) not in (0, len(host.gpus)):
+        places = [int(card.gpu.device.partition(":")[2]) for card in plan.cards]
+        shown = os.environ[VISIBLE].split(",") if VISIBLE in os.environ else None
+        own[VISIBLE] = ",".join(shown[at] if shown else str(at) for at in places)
+    return own

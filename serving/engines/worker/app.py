@@ -1,0 +1,114 @@
+"""The worker's routes. The model runs on the event loop's own thread, to which MLX ties its streams."""
+
+import asyncio
+import codecs
+import json
+import time
+import traceback
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from inhouse.serving.engines.worker.cache import Backend, Cache
+from inhouse.serving.engines.worker.mask import Mask
+from inhouse.serving.engines.worker.sampling import Sampling, sample
+from inhouse.serving.engines.worker.vocabulary import Vocabulary
+
+Json = dict[str, Any]
+ANY_SEED = 2**32 - 1
+
+
+class Pieces(BaseModel):
+    content: list[str]
+
+
+class Completion(Sampling):
+    prompt: list[int] = Field(min_length=1)
+    n_predict: int
+    seed: int = ANY_SEED
+    grammar: str = ""
+    grammar_triggers: tuple[Json, ...] = ()
+
+
+def application(backend: Backend, context: int, batch: int) -> FastAPI:
+    app, cache, turn = FastAPI(openapi_url=None), Cache(backend, batch), asyncio.Lock()
+
+    @app.get("/health")
+    @app.get("/props")
+    async def properties() -> Json:
+        return {"default_generation_settings": {"n_ctx": context}}
+
+    @app.post("/tokenize")
+    async def tokenize(pieces: Pieces) -> Json:
+        return {"tokens": [token for piece in pieces.content for token in backend.vocabulary.encode(piece)]}
+
+    @app.post("/completion")
+    async def complete(asked: Completion, request: Request) -> StreamingResponse:
+        async def stream() -> AsyncIterator[str]:
+            async with turn:
+                for event in _guarded(_events(asked, backend.vocabulary, cache, context), cache):
+                    yield f"data: {json.dumps(event)}\n\n" if event else ":\n\n"
+                    await asyncio.sleep(0)
+                    if await request.is_disconnected():
+                        return
+
+        return StreamingResponse(stream(), media_type="text/event-stream")
+
+    return app
+
+
+def _guarded(events: Iterator[Json | None], cache: Cache) -> Iterator[Json | None]:
+    try:
+        yield from events
+    except Exception as error:  # A library can fail in any way, and leave its cache half written.
+        traceback.print_exc()
+        cache.clear()
+        yield {"error": {"message": f"{type(error).__name__}: {error}"}}
+
+
+def _events(asked: Completion, vocabulary: Vocabulary, cache: Cache, context: int) -> Iterator[Json | None]:
+    """None marks a pause in which the request can be given up."""
+    ids, length = list(asked.prompt), len(asked.prompt)
+    if length >= context:
+        message = f"The prompt takes {length:,} of the context's {context:,} tokens."
+        yield {"error": {"type": "exceed_context_size_error", "message": message}}
+        return
+    opener = "".join(trigger["value"] for trigger in asked.grammar_triggers[:1])
+    mask = Mask(vocabulary, asked.grammar, opener) if asked.grammar else None
+    random = np.random.default_rng(None if asked.seed == ANY_SEED else asked.seed)
+    began, cached = time.monotonic(), cache.reuse(ids)
+    yield from cache.read_up_to_last(ids)
+    read = time.monotonic()
+
+    def event(**more: object) -> Json:
+        count, times = len(ids) - length, (read - began, time.monotonic() - read)
+        timings = {"cache_n": cached, "prompt_n": length - cached, "predicted_n": count}
+        timings |= {"prompt_ms": round(1000 * times[0]), "predicted_ms": round(1000 * times[1])}
+        return {"stop": False, "tokens_predicted": count, "timings": timings, **more}
+
+    decoder, sent = codecs.getincrementaldecoder("utf-8")("replace"), length
+    while len(ids) < min(length + asked.n_predict, context):
+        logits = cache.read(ids[-1:])[: len(vocabulary.pieces)]  # Many models pad their output beyond their tokens.
+        if mask:
+            mask.apply(logits)
+        ids.append(token := sample(logits, asked, ids, random))
+        if token in vocabulary.ends:
+            yield event(content="", tokens=[token])
+            yield event(stop=True, stop_type="eos")
+            return
+        try:
+            if mask:
+                mask.advance(token)
+        except ValueError as error:
+            yield {"error": {"message": str(error)}}
+            return
+        if text := decoder.decode(vocabulary.pieces[token]):
+            yield event(content=text, tokens=ids[sent:])
+            sent = len(ids)
+        else:
+            yield None
+    yield event(stop=True, stop_type="limit")

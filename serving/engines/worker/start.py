@@ -1,0 +1,41 @@
+"""The worker's program. Run by its path, it first makes its own package importable."""
+
+import argparse
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+BACKENDS = {"mlx": "on_mlx", "transformers": "on_transformers", "llama-cpp-python": "on_llama_cpp"}
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(allow_abbrev=False)
+    options.add_argument("backend", choices=BACKENDS)
+    options.add_argument("--model", type=Path, required=True)
+    options.add_argument("--device", required=True, help="cpu, mps, or cuda:N")
+    options.add_argument("--cache-type", choices=["f16", "f32", "q8_0"], required=True)
+    options.add_argument("--flash-attention", action="store_true")
+    for name in ("--context", "--threads", "--batch"):
+        options.add_argument(name, type=int, required=True)
+    options.add_argument("--host", required=True, help="The path of a socket.")
+    return options
+
+
+def main() -> None:
+    options = parser().parse_args()
+    for name in ("inhouse", "inhouse.serving", "inhouse.serving.engines"):
+        sys.modules[name] = ModuleType(name)
+    sys.modules["inhouse.serving.engines"].__path__ = [str(Path(__file__).parents[1])]
+    if options.backend == "mlx" and importlib.util.find_spec("scipy_openblas32"):
+        importlib.import_module("scipy_openblas32")  # Before MLX, whose own BLAS on Linux is twenty times slower.
+    import uvicorn
+
+    from inhouse.serving.engines.worker.app import application
+
+    backend = importlib.import_module(f"inhouse.serving.engines.worker.{BACKENDS[options.backend]}").Model(options)
+    uvicorn.run(application(backend, options.context, options.batch), uds=options.host, log_level="warning")
+
+
+if __name__ == "__main__":
+    main()

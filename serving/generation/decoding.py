@@ -1,0 +1,148 @@
+"""Running the engine until a reply is whole, stepping in where the model goes astray."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from inhouse.serving.chat import Delta, Message, Request, Usage
+from inhouse.serving.dialects import Dialect
+from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, End, Engine
+from inhouse.serving.generation.passage import Passage
+from inhouse.serving.generation.reply_stream import Marks, ReplyStream
+from inhouse.serving.generation.thinking import budget
+from inhouse.serving.grammar.constraints import Thought, constraint, is_verbatim
+
+CALLING_NEWS = 8
+"""Chunks from one to the next."""
+
+
+class Decoding:
+    """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        dialect: Dialect,
+        marks: Marks,
+        request: Request,
+        prompt: list[int],
+        thought: Thought,
+        fixed: Sequence[int] = (),
+    ) -> None:
+        self._engine, self._dialect, self._request, self._prompt = engine, dialect, request, prompt
+        self._marks, self._thought, self._fixed = marks, thought, fixed
+        self._stream = ReplyStream(
+            marks, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
+        )
+        self._reasoning, self._text = Passage(), Passage(request.stop if request.schema is None else ())
+        self._written: list[Chunk] = []
+        self._passes: list[Usage] = []
+        self._spent = 0
+        """Tokens of thought."""
+        self.cut_off = self._misspelt_call = False
+
+    @property
+    def ids(self) -> list[int]:
+        """The prompt and the reply, as the engine has seen them."""
+        return self._prompt + [token for chunk in self._written for token in chunk.ids]
+
+    @property
+    def message(self) -> Message:
+        return Message("assistant", self._text.text, reasoning=self._reasoning.text)
+
+    @property
+    def calls(self) -> str:
+        return self._stream.calls
+
+    @property
+    def stopped_at(self) -> str:
+        return self._text.stopped_at
+
+    @property
+    def usage(self) -> Usage:
+        """A later pass reads the same prompt again, and that is not counted."""
+        cached = min(next((usage.cached for usage in self._passes if usage.generated), 0), len(self._prompt))
+        return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached, thinking=self._spent)
+
+    async def run(self) -> AsyncGenerator[Delta]:
+        stream, thought, insist = self._stream, self._thought, False
+        tokens: int | None = budget(self._request, self._room())
+        if not tokens and thought != "never":
+            if stream.thinking:
+                await self._close_thought()
+            thought = "closed"
+        self._stream.feed(self._request.start)
+        if start := self._text.begin(self._request.start):
+            yield Delta(start)
+        while True:
+            async with aclosing(self._pass(thought, insist, tokens)) as deltas:
+                async for delta in deltas:
+                    yield delta
+            if insist or self.cut_off or self.stopped_at:
+                break
+            if stream.thinking or stream.call_in_thought:
+                await self._close_thought()
+                insist = len(self._passes) > 1
+            elif self._misspelt_call:
+                await self._rewrite(stream.take_back_call(), "")
+                self._request, insist = replace(self._request, must_call=True), True
+            elif stream.has_thought and not (stream.has_text or stream.calls):
+                await self._close_thought()
+                insist = True
+            else:
+                break
+            thought, tokens = "closed", None if insist else 0
+        for delta in self._shown(stream.finish()):
+            yield delta
+        if rest := self._text.finish():
+            yield Delta(rest)
+
+    async def _pass(self, thought: Thought, insist: bool, thinking_tokens: int | None) -> AsyncGenerator[Delta]:
+        stream, usage, room = self._stream, Usage(), self._room()
+        self.cut_off, self._misspelt_call = room <= 0, False
+        if self.cut_off:
+            return
+        held_to = await asyncio.to_thread(constraint, self._request, self._dialect, self._marks, thought, insist)
+        output = self._engine.generate(self.ids, self._request.sampling, room, held_to, self._fixed)
+        try:
+            async with aclosing(output):
+                async for item in output:
+                    usage = item.usage
+                    if isinstance(item, End):
+                        self.cut_off = item.cut_off
+                        continue
+                    if item.reading:
+                        yield Delta("", reading=item.reading)
+                        continue
+                    self._written.append(item)
+                    self._spent += len(item.ids) * stream.thinking
+                    for delta in self._shown(stream.feed(item.text)):
+                        yield delta
+                    if stream.calls and len(self._written) % CALLING_NEWS == 0:
+                        yield Delta("", calling=self.usage.generated + usage.generated)
+                    spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
+                    if self.stopped_at or spent or (stream.call_in_thought and not insist):
+                        break
+        except BrokeGrammar:
+            self._misspelt_call = True
+        self._passes.append(usage)
+
+    async def _close_thought(self) -> None:
+        """Take back what follows the thought's last word, and write its end."""
+        await self._rewrite(self._stream.close_thought(), self._marks.closing)
+
+    async def _rewrite(self, length: int, ending: str) -> None:
+        """Put `ending` in the place of the last `length` characters."""
+        removed = ""
+        while len(removed) < length:
+            removed = self._written.pop().text + removed
+        if text := removed[: len(removed) - length] + ending:
+            self._written.append(Chunk(text, tuple(await self._engine.tokenize([text]))))
+
+    def _room(self) -> int:
+        return min(self._request.max_tokens - self.usage.generated, self._engine.context - len(self.ids) - 1)
+
+    def _shown(self, deltas: Sequence[Delta]) -> list[Delta]:
+        sure = (Delta((self._reasoning if d.thinking else self._text).feed(d.text), d.thinking) for d in deltas)
+        return [delta for delta in sure if delta.text]

@@ -1,0 +1,107 @@
+"""A chat model made of an engine, the model's template and its dialect."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+from inhouse.models.gguf_file import ModelFile
+from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
+from inhouse.serving.dialects import STUB, dialect_of, marks_of
+from inhouse.serving.engines.protocol import Engine
+from inhouse.serving.generation.decoding import Decoding
+from inhouse.serving.generation.repairs import with_one_system
+from inhouse.serving.generation.template import ChatTemplate, Unrenderable
+from inhouse.serving.generation.thinking import effort_of
+from inhouse.serving.generation.token_prefix import Turn, Turns, shared
+from inhouse.serving.generation.validation import validated
+from inhouse.serving.grammar.constraints import Thought
+
+LEAST_ROOM = 256
+"""Tokens that a prompt must leave for the reply."""
+
+
+class LocalModel:
+    constrained = True
+
+    def __init__(self, engine: Engine, model: ModelFile) -> None:
+        self._engine = engine
+        self._template = ChatTemplate(model)
+        self._dialect = dialect_of(self._template)
+        self._marks = marks_of(self._template, self._dialect)
+        self._thinks = self._marks.think != self._dialect.MARKS.think or self._marks.think in model.template
+        self._turns = Turns()
+
+    @property
+    def context(self) -> int:
+        return self._engine.context
+
+    async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
+        prompt, thought = await self.prompt(request)
+        if request.start and (thought != "never" or self._marks.header):
+            request = replace(request, begun="", stop=(), max_tokens=request.max_tokens + len(request.begun))
+        elif request.start:
+            prompt += await self._engine.tokenize(self._template.as_text(request.start))
+        if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
+            raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
+        decoding = Decoding(
+            self._engine, self._dialect, self._marks, request, prompt, thought, await self._fixed(request, prompt)
+        )
+        async with aclosing(decoding.run()) as deltas:
+            async for delta in deltas:
+                yield delta
+        message, usage = decoding.message, decoding.usage
+        if request.fixed:  # Only an agent's: a server would compare each prompt with those of all its clients.
+            usage = replace(usage, reread=max(0, self._turns.seen_of(prompt) - usage.cached))
+        if decoding.stopped_at:
+            yield Reply(message, usage, stopped_at=decoding.stopped_at)
+            return
+        read_calls = partial(self._dialect.parse, decoding.calls, request.callable)
+        reply = await asyncio.to_thread(validated, request, message, read_calls, usage, decoding.cut_off)
+        if not reply.fault:
+            self._turns.add(Turn(request, reply.message, decoding.ids))
+        # A model that writes its own ids repeats them, and clients need each to be new.
+        calls = tuple(Call(call.name, call.arguments) for call in reply.message.calls)
+        yield replace(reply, message=replace(reply.message, calls=calls))
+
+    async def prompt(self, request: Request) -> tuple[list[int], Thought]:
+        """The prompt's tokens, and how it leaves the model's thinking.
+
+        A conversation that continues one of our replies keeps its tokens and gains only what is new. Rendering and
+        tokenising it afresh could differ from what the model wrote, and cost the engine its cache.
+        """
+        if not request.messages:
+            raise Unrenderable("There are no messages to reply to.", "Send at least one.")
+        turn = self._turns.continued_by(request)
+        if turn and (pieces := self._after(turn, request)):
+            known = turn.ids
+        else:
+            known, pieces = [], self._whole(request.messages, request)
+        ids = known + await self._engine.tokenize(pieces)
+        if pieces[-1].rstrip().endswith(self._marks.think):
+            return ids, "open"
+        return ids, "possible" if self._thinks else "never"
+
+    def _whole(self, messages: Sequence[Message], request: Request) -> list[str]:
+        shown = self._dialect.present(with_one_system(messages), request.tools)
+        return self._template.whole(*shown, effort_of(request))
+
+    async def _fixed(self, request: Request, prompt: list[int]) -> list[int]:
+        """Where the system text and the tools end in `prompt`, and where all its fixed messages do."""
+        if not request.fixed or self._turns.continued_by(request):
+            return []
+        openings = ([*request.messages[:count], Message("user", "?")] for count in sorted({1, request.fixed}))
+        return [shared(await self._engine.tokenize(self._whole(each, request)), prompt) for each in openings]
+
+    def _after(self, turn: Turn, request: Request) -> list[str]:
+        """What follows the model's last token.
+
+        The news are rendered behind a stub history, because some templates rewrite old turns at each new one.
+        """
+        if calls := [replace(call, arguments={}) for call in turn.reply.calls]:
+            stub = Message("assistant", calls=(*calls[:-1], replace(calls[-1], arguments={"key": STUB})))
+        else:
+            stub = Message("assistant", STUB)
+        messages, _ = self._dialect.present(with_one_system([Message("user", "?"), stub, *turn.news(request)]), ())
+        return self._template.after([STUB, self._marks.closer] if calls else [STUB], messages, effort_of(request))

@@ -1,0 +1,156 @@
+"""A model's own chat template, rendered so that content stays text."""
+
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NoReturn, get_args
+
+import jinja2
+import jinja2.ext
+import jinja2.nodes
+import jinja2.parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.gguf_file import ModelFile
+from inhouse.serving.chat import Effort
+from inhouse.serving.generation.repairs import REPAIRS, in_words
+from inhouse.serving.wire import Json
+
+SPLIT = "\udfff"
+"""Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
+
+
+class Unrenderable(Problem):
+    """The template refuses these messages, though it renders others."""
+
+
+class _Refusal(Exception):
+    pass
+
+
+class _Generation(jinja2.ext.Extension):
+    """Transformers' tag around what a model is trained on. It changes nothing in the text."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: jinja2.parser.Parser) -> list[jinja2.nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+class ChatTemplate:
+    def __init__(self, model: ModelFile) -> None:
+        self._model = model
+        if not model.template:
+            raise self._problem("it has none")
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols, _Generation]
+        )
+        environment.filters["tojson"] = _to_json
+        environment.globals.update(raise_exception=_raise, strftime_now=lambda layout: datetime.now().strftime(layout))
+        try:
+            self._template = environment.from_string(model.template)
+        except jinja2.TemplateError as error:
+            raise self._problem(str(error)) from error
+        # Not one pattern of them all: some vocabularies have thousands, and each would be tried at every "<".
+        self._added = {token for token in model.added_tokens if len(token.strip()) > 1}
+        self._lengths = set(map(len, self._added))
+        self._start = re.compile("|".join({re.escape(token[0]) for token in self._added}) or "(?!)")
+
+    def whole(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort = "medium") -> list[str]:
+        """The prompt, as pieces that are tokenised apart: an added token inside content lies across two."""
+        text = self._accepted(messages, tools, effort)
+        if self._model.adds_bos and not text.startswith(self._model.bos):
+            text = self._model.bos + text
+        return text.split(SPLIT)
+
+    def after(self, marks: Sequence[str], messages: Sequence[Json], effort: Effort) -> list[str]:
+        """The prompt's pieces past each of `marks` in turn, or none if one is missing."""
+        text = self._accepted(messages, [], effort)
+        for mark in marks:  # One that a dialect wrote into a message has been marked like any content.
+            text = text.partition(mark if mark in text else self._marked(mark))[2]
+        return text.split(SPLIT) if text else []
+
+    def as_text(self, content: str) -> list[str]:
+        """Pieces in which no added token counts."""
+        return str(self._marked(content)).split(SPLIT)
+
+    def _marked(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._start.sub(self._split, value.encode(errors="replace").decode())
+        if isinstance(value, Mapping):
+            return {self._marked(key): self._marked(item) for key, item in value.items()}
+        return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def _split(self, start: re.Match[str]) -> str:
+        text, at = start.string, start.start()
+        return start[0] + SPLIT * any(text[at : at + length] in self._added for length in self._lengths)
+
+    def _accepted(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort) -> str:
+        """The first form of the conversation that the template takes, rendered."""
+        messages, options = self._marked(messages), self._options[effort]
+        try:
+            return self._render(messages, self._marked(tools), options)
+        except _Refusal as error:
+            refusal = error
+        # Some templates describe each schema in their own notation, and fail on one that they did not foresee.
+        tools = self._marked([tool if self._takes([tool], options) else in_words(tool) for tool in tools])
+        for repair in REPAIRS:
+            messages = repair(messages)
+            with contextlib.suppress(_Refusal):
+                return self._render(messages, tools, options)
+        if not self._takes([], options):
+            raise self._problem(str(refusal)) from refusal
+        raise Unrenderable(
+            f"The model's chat template refuses these messages: {str(refusal).replace(SPLIT, '')[:300]}",
+            "Change the messages as it says, or use another model.",
+        ) from refusal
+
+    @functools.cached_property
+    def _options(self) -> dict[Effort, Json]:
+        """Templates know different levels, and some raise at one they do not. They share no word for "none"."""
+        options: dict[Effort, Json] = {}
+        for effort in get_args(Effort):
+            switch = {"enable_thinking": effort != "none"}
+            level = switch | {"reasoning_effort": "low" if effort == "none" else effort}
+            options[effort] = level if self._takes([], level) else switch
+        return options
+
+    def _takes(self, tools: Sequence[Json], options: Json) -> bool:
+        try:
+            self._render([{"role": "user", "content": "?"}], tools, options)
+        except _Refusal:
+            return False
+        return True
+
+    def _render(self, messages: Sequence[Json], tools: Sequence[Json], options: Json) -> str:
+        try:
+            return self._template.render(
+                messages=messages,
+                add_generation_prompt=True,
+                bos_token=self._model.bos,
+                eos_token=self._model.eos,
+                **options,
+                **({"tools": tools} if tools else {}),
+            )
+        except Exception as error:  # A template is a program, and can fail in any way.
+            raise _Refusal(str(error)) from error
+
+    def _problem(self, reason: str) -> Problem:
+        return Problem(
+            f"The chat template of {self._model.path} cannot be used: {reason}.",
+            "Use an instruction-tuned model with a chat template, such as: --model smollm2-1.7b",
+        )
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    """Jinja's own filter escapes for HTML, which no model was trained on. Escaping would also hide a SPLIT."""
+    return json.dumps(value, ensure_ascii=False, **options)
+
+
+def _raise(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)

@@ -1,0 +1,1 @@
+"""GBNF, and JSON Schema as GBNF."""

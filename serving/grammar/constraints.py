@@ -1,0 +1,62 @@
+"""The grammar that a request's reply is decoded under."""
+
+from typing import Literal
+
+from inhouse.serving.chat import Request
+from inhouse.serving.dialects import Dialect, grammar
+from inhouse.serving.engines.protocol import Constraint
+from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of, text_without
+from inhouse.serving.grammar.schema import JsonRules, compilable
+
+Thought = Literal["never", "possible", "open", "closed"]
+"""Where the model's thinking stands as decoding starts. "never" is for a model that does not think."""
+BREAKS = r'"\n"{0,2}'
+
+
+def constraint(request: Request, dialect: Dialect, marks: Marks, thought: Thought, insist: bool) -> Constraint | None:
+    """Free text stays free of any grammar until a call opens, unless we `insist` that an answer begins at once.
+
+    A grammar that holds from the first token has room for the thought, so the engine need not be stopped after it.
+    """
+    forbids_calls = bool(request.tools) and not request.callable
+    must_call = request.must_call and bool(request.callable)
+    tools = [compilable(tool) for tool in request.callable]
+    if not (insist or must_call or forbids_calls or is_verbatim(request)):
+        trigger = marks.trigger or marks.opener
+        return Constraint(grammar(dialect, tools, request.parallel_calls, False), trigger) if tools else None
+    rules = Grammar()
+    calls = dialect.calls(rules, tools, request.parallel_calls, True) if tools else ""
+    answers = [f"{literal(marks.opener)} {calls}"] if calls and request.code_block is None else []
+    if not (must_call and answers):
+        header = literal(marks.header.of_answer) if marks.header else ""
+        answers.append(f"{header} {_text(rules, request, marks, calls)}")
+    return Constraint(rules.text(f"{_thought(rules, marks, thought)} {either(answers)}"))
+
+
+def is_verbatim(request: Request) -> bool:
+    return request.schema is not None or request.code_block is not None
+
+
+def _text(rules: Grammar, request: Request, marks: Marks, calls: str) -> str:
+    if request.code_block is not None:
+        # A model whose next token joins the third backtick to a line break is held to two, and must still end.
+        start, end = "\n" if request.start else f"```{request.code_block}\n", "\n``"
+        return rules.rule(f'{literal(start)} {text_without(end)} {literal(end)} "`"?')
+    if request.schema is not None:
+        return JsonRules(rules, request.schema).value(request.schema)
+    # Denied its opener, a model would write the same call as bare JSON.
+    first = none_of(f" \t\r\n{marks.opener[0]}{marks.think[0]}[{{")
+    words = rules.rule(f"{first} {text_without(marks.opener)}")
+    return either([words, f"{rules.rule(f'{words} {literal(marks.opener)}')} {calls}"]) if calls else words
+
+
+def _thought(rules: Grammar, marks: Marks, thought: Thought) -> str:
+    """One rule with its end mark, as a greedy lexer needs."""
+    after = marks.closing.partition(marks.end_think)[2].strip()
+    rest = f"{text_without(marks.end_think)} {literal(marks.end_think + after)} {BREAKS}"
+    if thought == "possible":
+        return rules.rule(f"{BREAKS} ({literal(marks.think)} {rest})?")
+    if thought == "open":
+        return rules.rule(rest)
+    return BREAKS if thought == "closed" else ""

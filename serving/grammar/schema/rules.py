@@ -1,0 +1,228 @@
+"""From JSON Schema to GBNF.
+
+The grammar allows every valid value, and as little else as is cheap to say. The rest is left to validation, which
+every call passes before it is used.
+"""
+
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from inhouse.serving.chat import RUN_OF_LINES, Schema
+from inhouse.serving.grammar.gbnf import Grammar, either, literal
+from inhouse.serving.grammar.schema.branches import ANY, Branch, Branches, any_of, at_index, at_key, at_rest, expanded
+from inhouse.serving.grammar.schema.forks import CONTAINERS, Forks
+from inhouse.serving.grammar.schema.keywords import is_number, names
+from inhouse.serving.grammar.schema.numbers import NUMBER, constant_number, number_rule
+from inhouse.serving.grammar.schema.patterns import FORMATS, string_matching
+from inhouse.serving.grammar.schema.strings import (
+    STRING,
+    constant_string,
+    run_of_lines,
+    string_except,
+    string_of_length,
+)
+
+MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
+MAX_SHARED_SIZE = 10 * MAX_SIZE
+BLANKS = r'[ \t]{0,4} ("\n"{1,2} [ \t]{0,64})?'
+WORDS = {"boolean": '"true" | "false"', "null": '"null"'}
+ANY_OBJECT, ANY_STRING = Branch(type="object"), Branch(type="string")
+
+
+class JsonRules:
+    """Adds to `grammar` the rules for JSON values that fit `root` or a part of it.
+
+    No schema makes it fail. Past its limits on depth and size, it allows any value.
+    """
+
+    def __init__(self, grammar: Grammar, root: Schema | bool) -> None:
+        self._grammar, self._root, self._branches = grammar, root, Branches(root)
+        self._forks = Forks(self._branches)
+        self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
+        self._depth = self._size = 0
+        # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
+        self._blanks = grammar.unfused(BLANKS, rare="\t \t ")
+        self._comma = f'"," {self._blanks}'
+
+    @property
+    def exhausted(self) -> bool:
+        return self._size > MAX_SIZE or self._grammar.size > MAX_SHARED_SIZE or self._branches.exhausted
+
+    @property
+    def faults(self) -> set[str]:
+        return self._branches.faults
+
+    def value(self, schema: object) -> str:
+        return self._either(self._branches.of(schema) or [ANY])
+
+    def arguments(self) -> str:
+        """The objects that fit the root."""
+        if self.exhausted:
+            return self._grammar.rule(self._object(ANY_OBJECT))
+        return self._either(self.objects() or [ANY_OBJECT])
+
+    def objects(self) -> list[Branch]:
+        """The root's alternatives that are objects."""
+        return self._branches.of(self._branches.both(ANY_OBJECT, self._root))
+
+    def branches(self, schema: object) -> list[Schema]:
+        """The alternatives that `schema` allows: each a constant, a schema of one type, or empty for any value."""
+        return [*self._forks.tamed(self._branches.of(schema) or [ANY])]
+
+    def _either(self, branches: Sequence[Branch]) -> str:
+        self._size += len(branches) // 4
+        if self.exhausted:
+            return self._anything
+        options = list(dict.fromkeys(map(self._named, self._forks.tamed(branches))))
+        return options[0] if len(options) == 1 else self._grammar.rule(either(options))
+
+    def _named(self, branch: Branch) -> str:
+        if id(branch) in self._names:
+            return self._names[id(branch)][1]
+        if not branch or self._depth > MAX_DEPTH or self.exhausted:
+            return self._anything
+        size, total = self._grammar.size, self._size
+        if (container := expanded(branch)).get("type") not in CONTAINERS:
+            name = self._scalar(branch)
+            self._names[id(branch)] = branch, name
+        else:
+            name = self._grammar.reserve()  # Named first, since it may contain itself.
+            self._names[id(branch)] = branch, name
+            self._depth += 1
+            self._grammar.define(name, (self._object if container["type"] == "object" else self._array)(container))
+            self._depth -= 1
+        self._size = max(self._size, total + self._grammar.size - size)
+        return name
+
+    def _scalar(self, branch: Schema) -> str:
+        grammar = self._grammar
+        match branch:
+            case {"const": str(text)}:
+                return grammar.rule(constant_string(text))
+            case {"const": value}:
+                return grammar.rule(constant_number(value) if is_number(value) else json_literal(value))
+            case {"type": "integer" | "number"}:
+                return number_rule(grammar, branch)
+            case {"type": "string"} if RUN_OF_LINES in branch:
+                return run_of_lines(grammar, branch[RUN_OF_LINES])
+            case {"type": "string"}:
+                return (
+                    string_matching(grammar, branch.get("pattern", ""))
+                    or string_matching(grammar, FORMATS.get(branch.get("format", ""), ""))
+                    or string_of_length(grammar, *_counts(branch, "Length"))
+                )
+        return grammar.rule(WORDS[branch["type"]])
+
+    def _array(self, branch: Schema) -> str:
+        first = branch.get("prefixItems", ())
+        parts = [*first[:MAX_COUNT], True if len(first) > MAX_COUNT else at_index(branch, len(first))]
+        items = [self._item(self.value(part)) if self._branches.of(part) else "" for part in parts]
+        return self._list("[", items, *_counts(branch, "Items"), "]")
+
+    def _object(self, branch: Schema) -> str:
+        parts = {key: at_key(branch, key) for key in declared(branch)}
+        cost = sum(map(len, parts))
+        if self._size + cost > MAX_SIZE:
+            self._size += cost
+            return self._anything
+        pairs = {key: self._pair(self._grammar.rule(constant_string(key)), part) for key, part in parts.items()}
+        pairs = {key: pair for key, pair in pairs.items() if pair}
+        other = self._other_pair(branch, list(parts))
+        if not pairs:
+            return self._list("{", [other], *_counts(branch, "Properties"), "}")
+        inside = any_order(self._grammar, pairs, branch.get("required", ()), self._comma, other)
+        return f'"{{" {self._blanks} {inside} "}}"'
+
+    def _other_pair(self, branch: Schema, keys: Sequence[str]) -> str:
+        """A pair whose key is not declared, or nothing if there is no such pair."""
+        value, patterns = any_of(at_rest(branch)), branch.get("patternProperties", {})
+        if not self._branches.of(value):
+            return ""
+        # A declared key may match a pattern too, and two readings of a container would multiply within it.
+        forks = keys and any(one.get("type") in CONTAINERS for one in self._branches.of(value))
+        if branch.get("additionalProperties") is False and len(patterns) <= MAX_COUNT and not forks:
+            matching = [string_matching(self._grammar, pattern) or "" for pattern in patterns]
+            if all(matching):
+                return self._pair(self._grammar.rule(either(matching)), value)
+        if not keys and (named := self._branches.of(self._branches.both(ANY_STRING, branch.get("propertyNames")))):
+            return self._pair(self._either(named), value)
+        return self._pair(string_except(self._grammar, keys), value)
+
+    def _pair(self, key: str, schema: object) -> str:
+        return self._joined(key, self.value(schema)) if self._branches.of(schema) else ""
+
+    def _joined(self, key: str, value: str) -> str:
+        return self._item(f'{key} {self._blanks} ":" {self._blanks} {value}')
+
+    def _item(self, body: str) -> str:
+        """Blanks go with what precedes them: a greedy lexer would take them as the promise of a comma."""
+        return self._grammar.rule(f"{body} {self._blanks}")
+
+    def _list(self, opener: str, items: Sequence[str], least: int, most: int | None, closer: str) -> str:
+        """The last of `items` repeats, and an empty one cannot occur."""
+        if "" in items:
+            most = min(items.index(""), len(items) if most is None else most)
+        most = None if most is None or most > MAX_COUNT else most
+        least = min(least, MAX_COUNT if most is None else most)
+        singles = (items[:-1] or items)[:most]
+        inside, left = "", None if most is None else most - len(singles)
+        if left != 0:
+            inside = self._grammar.repeat(f"{self._comma} {items[-1]}", max(least - len(singles), 0), left)
+        for index, item in reversed(list(enumerate(singles))):
+            inside = self._grammar.rule(f"({self._comma if index else ''} {item} {inside})" + "?" * (index >= least))
+        return f'"{opener}" {self._blanks} {inside} "{closer}"'
+
+    @functools.cached_property
+    def _anything(self) -> str:
+        def body(name: str) -> str:
+            pair = self._joined(self._grammar.rule(STRING), name)
+            nested = [self._list("[", [self._item(name)], 0, None, "]"), self._list("{", [pair], 0, None, "}")]
+            return either([*map(self._grammar.rule, (STRING, NUMBER, *WORDS.values())), *nested])
+
+        return self._grammar.recursive("any JSON value", body)
+
+
+def _counts(branch: Schema, noun: str) -> tuple[int, int | None]:
+    most = branch.get("max" + noun)
+    return int(branch.get("min" + noun, 0)), None if most is None else int(most)
+
+
+def declared(schema: Schema) -> dict[str, Any]:
+    """An object's keys and their schemas, including a key that is required but not described."""
+    properties = schema.get("properties")
+    return {
+        **dict.fromkeys(names(schema.get("required")), True),
+        **(properties if isinstance(properties, Mapping) else {}),
+    }
+
+
+def json_literal(value: object) -> str:
+    return literal(json.dumps(value, ensure_ascii=False))
+
+
+def any_order(
+    grammar: Grammar, items: Mapping[str, str], required: Sequence[str], separator: str, other: str = ""
+) -> str:
+    """Each item at most once and the required ones surely, in any order, so that a model never has to drop one.
+
+    That takes a rule per subset. Past a few keys only the first required ones are tracked, and the rest may come any
+    number of times, as `other` always may.
+    """
+    needed = [key for key in dict.fromkeys(names(required)) if key in items]
+    tracked = list(items) if len(items) <= MAX_TRACKED_KEYS else needed[:MAX_TRACKED_KEYS]
+    loose = [rule for key, rule in items.items() if key not in tracked] + [other] * bool(other)
+    free = grammar.rule(either(loose)) if loose else ""
+
+    def following(seen: frozenset[str], lead: str, *more: str) -> str:
+        options = [*(f"{items[key]} {after(seen | {key})}" for key in tracked if key not in seen), *more]
+        return f"({lead} {either(options)})" + "?" * seen.issuperset(needed[:MAX_TRACKED_KEYS]) if options else ""
+
+    @functools.cache
+    def after(seen: frozenset[str]) -> str:
+        body = (f"({separator} {free})* " if free else "") + following(seen, separator)
+        return body and grammar.rule(body)
+
+    body = following(frozenset(), "", *([f"{free} {after(frozenset())}"] if free else []))
+    return body and grammar.rule(body)

@@ -1,0 +1,133 @@
+"""Which model, and which quantisation of it, suits a host; and what to say of one that does not."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host, in_units
+from inhouse.models.catalog import Entry
+from inhouse.models.geometry import Geometry, estimated
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName, quicker
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.planner import least_context, plan, smallest, usable
+
+QUICK, BEARABLE = 12, 7
+"""Tokens a second."""
+ROOMY = 65536
+AS_PRECISE = 0.85
+"""Of a quantisation's size, that one in another form must have to be as good."""
+SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    entry: Entry
+    geometry: Geometry
+    engine: EngineName = field(default=LLAMA_SERVER, kw_only=True)
+
+    def planned(self, host: Host, context: int | None, slots: int = 1) -> Plan | None:
+        return plan(host, self.geometry, context, slots, self.engine)
+
+
+@dataclass(frozen=True)
+class Fit(Candidate):
+    plan: Plan
+
+
+def candidates(entries: Iterable[Entry], host: Host | None = None, named: EngineName | None = None) -> list[Candidate]:
+    """Those that can be judged without reading a file or asking the hub.
+
+    They are for the `named` engine, or else for llama-server and for the one that is quicker on `host`.
+    """
+    other = host and quicker(host)
+    engines = dict.fromkeys(FORMS[named], named) if named else {"gguf": LLAMA_SERVER}
+    engines |= {FORMS[other][0]: other} if other and not named else {}
+    return [
+        Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size), engine=engines[entry.form])
+        for entry in entries
+        if entry.shape and not entry.path and entry.form in engines
+    ]
+
+
+def best(host: Host, candidates: Sequence[Candidate], context: int | None = None) -> Fit | None:
+    """Of `candidates`, which stand best first: the first that is quick on a GPU, else bearable, else the fastest.
+
+    A model for demonstration comes only after all the others.
+    """
+    models = dict.fromkeys(each.entry.model for each in candidates)
+    forms = ([each for each in candidates if each.entry.model == model] for model in models)
+    fits = [fit for same in forms if (fit := best_form(host, same, context))]
+    real = [fit for fit in fits if not fit.entry.demo]
+    # Layers in RAM make reading a prompt slow, which the speed of decoding does not show.
+    bearable = [fit for fit in real if fit.plan.speed >= BEARABLE and fit.plan.placement != "layers in RAM"]
+    quick = [fit for fit in bearable if fit.plan.speed >= QUICK and fit.plan.cards]
+    if bearable:
+        return (quick or bearable)[0]
+    return max(real, key=lambda fit: fit.plan.speed) if real else next(iter(fits), None)
+
+
+def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None) -> Fit | None:
+    """Of one model's forms, llama-server's best, unless another engine holds as good a one with as long a context."""
+    usual = _best_quantisation(host, [each for each in forms if each.engine == LLAMA_SERVER], context)
+    others = [each for each in forms if each.engine != LLAMA_SERVER]
+    if not usual:
+        return _best_quantisation(host, others, context)
+    fits = [_best_quantisation(host, [each], context) for each in others]
+    as_good = [
+        fit
+        for fit in fits
+        if fit
+        and fit.plan.load.context >= usual.plan.load.context
+        and fit.geometry.size >= AS_PRECISE * usual.geometry.size
+    ]
+    return min(as_good, key=lambda fit: abs(fit.geometry.size - usual.geometry.size), default=usual)
+
+
+def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | None) -> Fit | None:
+    """With the usual one first: the largest that is wholly on the cards, else the usual.
+
+    One larger than the usual must cost neither the long context nor the speed.
+    """
+    forms = sorted(forms, key=lambda each: FORMS[each.engine].index(each.entry.form))
+    plans = ((each, each.planned(host, context)) for each in forms)
+    fits = [Fit(each.entry, each.geometry, found, engine=each.engine) for each, found in plans if found]
+    usual = forms[0].geometry.size if forms else 0
+    whole = [
+        fit
+        for fit in fits
+        if fit.plan.placement == "gpu"
+        and (fit.geometry.size <= usual or (fit.plan.speed >= QUICK and fit.plan.load.context >= (context or ROOMY)))
+    ]
+    return max(whole, key=lambda fit: fit.geometry.size) if whole else next(iter(fits), None)
+
+
+def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[Candidate]) -> Problem:
+    """Why `model` does not fit, and what would."""
+    least = smallest(host, model.geometry, context, model.engine)
+    tokens, need = least.load.context, least.memory + least.ram.margin
+    room = [*map(room_on, usable(host)), f"RAM has {in_units(host.ram_free)} free"]
+    ways = []
+    if model.planned(host.idle(), context) and any(gpu.holders for gpu in usable(host)):
+        ways.append("stop what holds the card")
+    shorter = (size for size in SHORT_CONTEXTS if size < tokens and model.planned(host, size))
+    if size := next(shorter, None):
+        ways.append(f"add --context {size}{' (short for an agent)' * (size < least_context(model.geometry.shape))}")
+    if other := best(host, others, context) or best(host, others):
+        at = "" if context in (None, other.plan.load.context) else " without --context"
+        merit = "which is only fit for a demonstration" if other.entry.demo else "the best model that fits"
+        ways.append(f"take {other.entry.name}{at}, {merit}")
+    if model.engine != LLAMA_SERVER:
+        ways.append("use llama-server, whose models are smaller and can be split between a card and the RAM")
+        need = least.cards[0].budget.used + least.cards[0].budget.margin if least.cards else need
+    each = " on each card" * (len(least.cards) * host.nodes > 1)
+    return Problem(
+        f"{model.entry.name} needs {in_units(need)}{each} at a context of {tokens:,} tokens, but {' and '.join(room)}.",
+        f"You could {', or '.join(ways)}." if ways else "No catalog model fits. Free some memory, or use --endpoint.",
+    )
+
+
+def room_on(gpu: Gpu) -> str:
+    held = ", ".join(f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:2])
+    shared = " within the RAM" * gpu.shares_ram
+    return f"the {gpu.name} has {in_units(gpu.memory_free)} free{shared}{f' ({held})' * bool(held)}"

@@ -1,0 +1,72 @@
+"""A launch plan: how an engine is to be started, and the memory that it will then take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from inhouse.hardware.gpu import Gpu
+from inhouse.models.memory import Load
+from inhouse.serving.engines.kinds import EngineName
+
+Placement = Literal["gpu", "experts in RAM", "layers in RAM", "cpu"]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """One memory, in bytes."""
+
+    name: str
+    total: int
+    free: int
+    margin: int
+    """That a plan leaves free."""
+    parts: Mapping[str, int]
+
+    @property
+    def used(self) -> int:
+        return sum(self.parts.values())
+
+    @property
+    def spare(self) -> int:
+        return self.free - self.margin - self.used
+
+
+@dataclass(frozen=True)
+class Card:
+    gpu: Gpu
+    layers: int
+    """The output counts as the last layer."""
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class Plan:
+    load: Load
+    cards: tuple[Card, ...]
+    """In the order of their layers, which follow those in RAM."""
+    ram: Budget
+    layers_in_ram: int
+    experts_in_ram: int
+    """How many of the first layers leave their experts there."""
+    threads: int
+    checkpoints: int
+    """For each slot."""
+    prompt_cache: int
+    speed: float
+    """Tokens a second to expect at the start of a conversation."""
+    engine: EngineName = "llama-server"
+
+    @property
+    def placement(self) -> Placement:
+        if not self.cards:
+            return "cpu"
+        return "layers in RAM" if self.layers_in_ram else "experts in RAM" if self.experts_in_ram else "gpu"
+
+    @property
+    def budgets(self) -> tuple[Budget, ...]:
+        return *(card.budget for card in self.cards), self.ram
+
+    @property
+    def memory(self) -> int:
+        """In all. What is on a GPU that shares the RAM is already in the RAM's budget."""
+        return self.ram.used + sum(card.budget.used for card in self.cards if not card.gpu.shares_ram)

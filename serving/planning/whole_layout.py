@@ -1,0 +1,123 @@
+"""Memory for the engines that keep a whole model on one kind of device: vLLM, and the worker's three."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host
+from inhouse.models import memory
+from inhouse.models.geometry import Geometry
+from inhouse.models.memory import FLOAT, MIB, CacheType, Load
+from inhouse.serving.engines.kinds import EngineName
+from inhouse.serving.planning.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHARE, RAM_MARGIN, Layout
+from inhouse.serving.planning.plan import Budget, Card, Plan
+
+PROGRAM = {"vllm": 2400 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
+"""Python and its libraries, in RAM. Fitted to launches of a small model on a CPU."""
+PER_TOKEN_OF_VOCABULARY = 1500
+VLLM_OVERHEAD = 3072 * MIB
+"""On each card. Public logs show 1.8 to 3.4 GiB with a cold compile cache, the most with a larger batch than ours."""
+VLLM_BLOCK, VLLM_STATES = 2048, 3
+"""Tokens of cache that vLLM needs to spare, and the copies of a recurrent state that a request holds."""
+FP8_CAPABILITY = (8, 9)
+MLX_FUSED_HEADS = (64, 80, 128)
+"""For heads of other sizes, such as Qwen3.5's, MLX by default holds every score of a batch at once."""
+
+
+@dataclass(frozen=True)
+class WholeLayout:
+    host: Host
+    geometry: Geometry
+    engine: EngineName
+
+    def launches(self, gpus: Sequence[Gpu], contexts: Sequence[int], slot_counts: Sequence[int]) -> Iterator[Plan]:
+        """Best first. `contexts` stand longest first, and a CPU gets the last."""
+        for slots in slot_counts if self.engine == "vllm" else [1]:
+            for context in contexts if gpus else contexts[-1:]:
+                for kind in self._cache_types(gpus):
+                    load = self._load(gpus, context, kind, slots)
+                    plans = (self.on(some, load) for some in self._groups(gpus))
+                    yield from (plan for plan in plans if all(card.budget.spare >= 0 for card in plan.cards))
+
+    def smallest(self, gpus: Sequence[Gpu], context: int) -> Plan:
+        return self.on(self._groups(gpus)[-1], self._load(gpus, context, self._cache_types(gpus)[-1], 1))
+
+    def on(self, gpus: Sequence[Gpu], load: Load) -> Plan:
+        """Of a cluster, this is one host's share."""
+        shape, parts = self.geometry.shape, self._parts(load, gpus)
+        cards = tuple(
+            Card(gpu, shape.layers + 1, Budget(gpu.name, gpu.memory, gpu.memory_free, CARD_MARGIN, parts))
+            for gpu in gpus
+        )
+        ram = Counter[str]() if gpus else parts.copy()
+        ram["engine"] += PROGRAM[self.engine] + PER_TOKEN_OF_VOCABULARY * shape.vocabulary
+        ram["engine"] += sum(2 * memory.DRIVER for gpu in gpus if not gpu.shares_ram)
+        ram["on the GPU"] = sum(card.budget.used for card in cards if card.gpu.shares_ram)
+        active = min(1, shape.experts_used / (shape.experts or 1))
+        read = (self.geometry.output + sum(self.geometry.layers) + active * sum(self.geometry.experts)) * _widened(load)
+        bandwidth = min(gpu.bandwidth for gpu in gpus) * len(gpus) ** 0.5 if gpus else self.host.bandwidth
+        return Plan(
+            load,
+            cards,
+            Budget("RAM", self.host.ram, self.host.ram_free, RAM_MARGIN, +ram),
+            layers_in_ram=0 if gpus else shape.layers + 1,
+            experts_in_ram=0,
+            threads=self.host.cores,
+            checkpoints=int(self.engine != "vllm"),
+            prompt_cache=0,
+            speed=(EXPERT_SHARE if shape.experts else DENSE_SHARE) * bandwidth / read if read else 0,
+            engine=self.engine,
+        )
+
+    def _load(self, gpus: Sequence[Gpu], context: int, kind: CacheType, slots: int) -> Load:
+        is_fused = bool(gpus) and (self.engine != "mlx" or self.geometry.shape.head in MLX_FUSED_HEADS)
+        return Load(context, kind, slots, flash_attention=is_fused or kind == "q8_0")
+
+    def _parts(self, load: Load, gpus: Sequence[Gpu]) -> Counter[str]:
+        """What each device holds."""
+        shape, layers = self.geometry.shape, range(self.geometry.shape.layers)
+        weights, cache = self.geometry.size * _widened(load), sum(memory.cache(shape, load, at) for at in layers)
+        if self.engine == "llama-cpp-python" and not gpus:
+            parts = Counter(Layout(self.host, self.geometry, load).on(()).ram.parts)
+            return Counter({**parts, "checkpoints": memory.checkpoint(shape, load), "engine": 0})
+        state, batch = sum(memory.state(shape, at) for at in layers), memory.inputs(shape, load)
+        batch += memory.scratch(shape, load, on_gpu=bool(gpus) and load.cache_type == "q8_0")
+        if self.engine != "vllm":
+            batch += cache // max(1, shape.layers)  # A layer's cache is copied when it grows.
+            parts = Counter(weights=weights, cache=cache + state, checkpoints=memory.checkpoint(shape, load))
+            return +(parts + Counter(compute=batch, engine=memory.DRIVER * bool(gpus)))
+        ways, nodes = max(1, len(gpus)), self.host.nodes
+        # Cards share out the heads of the cache, and copy those that do not go round.
+        cache //= min(ways, max(1, *map(shape.kv_heads_of, (0, *layers)))) * nodes
+        least = cache * (load.cells + VLLM_BLOCK) // load.cells + VLLM_STATES * state * load.slots // (ways * nodes)
+        # Pipeline stages are uneven: the first has the embedding, and the last the output.
+        ends = max(self.geometry.embedding, self.geometry.output) * _widened(load) * (nodes > 1)
+        parts = Counter(weights=(weights // nodes + ends) // ways, cache=least)
+        parts["compute"] = VLLM_OVERHEAD if gpus else 8 * load.batch * FLOAT * (shape.feed_forward + shape.width)
+        spare = min((gpu.memory_free - CARD_MARGIN - parts.total() for gpu in gpus if not gpu.shares_ram), default=0)
+        parts["cache"] += max(0, min(spare, cache * (load.slots - 1)))
+        return parts
+
+    def _groups(self, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:
+        """The fewest cards first. Tensor parallelism needs a number that divides the heads."""
+        if self.engine != "vllm" or not gpus:
+            return [gpus[:1]]
+        shape = self.geometry.shape
+        cached = max(1, *map(shape.kv_heads_of, range(shape.layers + 1)))
+        counts = [n for n in range(1, len(gpus) + 1) if shape.heads % n == 0 and 0 in (cached % n, n % cached)]
+        return [gpus[:count] for count in (counts[-1:] if self.host.nodes > 1 else counts)]
+
+    def _cache_types(self, gpus: Sequence[Gpu]) -> list[CacheType]:
+        """Most processors have no arithmetic of 16 bits, so weights and cache are widened for them."""
+        if self.engine == "llama-cpp-python":
+            return memory.cache_types(self.geometry.shape)
+        if not gpus:
+            native = self.engine != "mlx" and {"avx512_bf16", "amx_bf16", "bf16"} & {*self.host.cpu.instruction_sets}
+            return ["f16"] if native else ["f32"]
+        has_fp8 = self.engine == "vllm" and all(gpu.compute_capability >= FP8_CAPABILITY for gpu in gpus)
+        return ["f16", "fp8"] if has_fp8 else ["f16"]
+
+
+def _widened(load: Load) -> int:
+    return 2 if load.cache_type == "f32" else 1

@@ -1,0 +1,149 @@
+"""How a host with a GPU gets llama-server: the choice of a way, and official builds from a mock of their server."""
+
+import hashlib
+import io
+import json
+import tarfile
+from dataclasses import replace
+
+import pytest
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
+from inhouse.serving.engines.llama import build, release
+from inhouse.serving.engines.llama.build import SERVER, TAG, LlamaCpp
+from inhouse.serving.engines.llama.devices import reachable
+from inhouse.serving.engines.llama.ways import Build, Release, ways
+from tests.hardware.hosts import GIB, host
+from tests.models.loopback import serving
+from tests.models.recorded_progress import RecordedProgress
+
+RTX = Gpu("NVIDIA GeForce RTX 4090", 24 * GIB, 23 * GIB, (8, 9), "550.54")
+RADEON = Gpu("AMD gfx1100", 24 * GIB, 23 * GIB, kind="rocm")
+CUDA, ROCM, VULKAN = "ubuntu-cuda-12.8-x64", "ubuntu-rocm-10.0-x64", "ubuntu-vulkan-x64"
+
+
+def machine(gpu=RTX, **more):
+    return replace(host(), **{"gpus": (gpu,), "glibc": (2, 39), **more})
+
+
+@pytest.mark.parametrize(
+    ("described", "expected"),
+    [
+        (machine(), [CUDA, "private cuda", VULKAN]),
+        (machine(nvcc="nvcc", wsl=True), [CUDA, "cuda", "private cuda"]),
+        (machine(glibc=(2, 34)), ["private cuda"]),
+        (machine(replace(RTX, compute_capability=(8, 0))), ["private cuda", VULKAN]),
+        (machine(replace(RTX, compute_capability=(8, 0), driver="570.1")), [CUDA, "private cuda", VULKAN]),
+        (machine(replace(RTX, driver="470.1")), [VULKAN]),
+        (
+            machine(replace(RTX, compute_capability=(12, 1), driver="580.9"), machine="aarch64"),
+            ["ubuntu-cuda-13.5-arm64", "private cuda", "ubuntu-vulkan-arm64"],
+        ),
+        (machine(RADEON), [VULKAN, "private vulkan"]),
+        (machine(RADEON, hipconfig="hipconfig"), [ROCM, "rocm", VULKAN, "private vulkan"]),
+        (machine(replace(RTX, kind="metal"), system="Darwin", glibc=()), ["macos-arm64", "metal"]),
+        (host(), ["cpu"]),
+    ],
+)
+def test_the_ways_suit_the_card_its_driver_and_the_c_library(described, expected):
+    def named(way):
+        return way.platform if isinstance(way, Release) else "private " * bool(way.toolchain) + way.backend
+
+    assert list(map(named, ways(described))) == expected
+
+
+def test_every_name_is_one_that_upstream_publishes(llama_source):
+    published = (llama_source / ".github/workflows/release-publish.yml").read_text()
+    assert all(f"-bin-{name}.tar.gz" in published for name in (CUDA, ROCM, VULKAN, "ubuntu-cuda-13.5-arm64"))
+
+
+class Releases:
+    def __init__(self):
+        self.archives, self.digests, self.garble = {}, True, lambda data: data
+
+    def add(self, name, files, links=()):
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w:gz") as tar:
+            for path, text in files.items():
+                member = tarfile.TarInfo(path)
+                member.size, member.mode = len(text), 0o755
+                tar.addfile(member, io.BytesIO(text.encode()))
+            for path, target in links:
+                member = tarfile.TarInfo(path)
+                member.type, member.linkname = tarfile.SYMTYPE, target
+                tar.addfile(member)
+        self.archives[f"{name}.tar.gz"] = data.getvalue()
+
+    def add_server(self, platform, script):
+        files = {f"llama-{TAG}/{SERVER}": f"#!/bin/sh\n{script}\n", f"llama-{TAG}/libggml.so.1": "ggml"}
+        self.add(f"llama-{TAG}-bin-{platform}", files, [(f"llama-{TAG}/libggml.so", "libggml.so.1")])
+
+    def __call__(self, exchange):
+        if exchange.path != f"/tags/{TAG}":
+            exchange.send(200, self.garble(self.archives[exchange.path[1:]]))
+            return
+        assets = [
+            {"name": name, "size": len(data), "browser_download_url": f"{self.url}/{name}"}
+            | {"digest": f"sha256:{hashlib.sha256(data).hexdigest()}" if self.digests else None}
+            for name, data in self.archives.items()
+        ]
+        exchange.send(200, json.dumps({"assets": assets}).encode())
+
+
+@pytest.fixture
+def releases(monkeypatch, install):
+    """A build is recorded and fails."""
+    mock = Releases()
+    mock.builds = []
+
+    def no_build(self, way, draft, progress):
+        mock.builds.append(way)
+        raise Problem("No build here.", "")
+
+    monkeypatch.setattr(LlamaCpp, "build", no_build)
+    monkeypatch.setattr(build.programs, "require", lambda *programs, purpose: None)
+    mock.add_server(CUDA, "[ -e ${0%/*}/libcudart.so.12 ] && echo '  CUDA0: RTX 4090 (24080 MiB, 23000 MiB free)'")
+    mock.add(f"cudart-llama-{TAG}-bin-{CUDA}", {"cudart/libcudart.so.12": "runtime", "../../escaped": "?"})
+    with serving(mock) as mock.url:
+        monkeypatch.setenv(release.MIRROR, mock.url)
+        yield mock
+
+
+def test_a_driver_alone_gets_an_engine_that_sees_the_card(releases, tmp_path):
+    llama = LlamaCpp(tmp_path / "cache", machine())
+    assert reachable(llama) == (machine(), "")
+    server = llama.get(SERVER, RecordedProgress())
+    assert [gpu.device for gpu in reachable(llama)[0].gpus] == ["CUDA0"]
+    assert (server.with_name("libggml.so").read_text(), releases.builds) == ("ggml", [])
+    assert list(tmp_path.rglob("escaped")) == [server.with_name("escaped")]
+    assert [path for path in llama.cache.iterdir() if path.is_dir()] == [server.parent]
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [({"garble": lambda data: data[::-1]}, "failed its checksum"), ({"digests": False}, "with a SHA-256")],
+)
+def test_what_cannot_be_verified_is_never_run_and_the_next_ways_are_tried(releases, tmp_path, fault, said):
+    vars(releases).update(fault)
+    llama, progress = LlamaCpp(tmp_path, machine()), RecordedProgress()
+    with pytest.raises(Problem, match="No build here"):
+        llama.get(SERVER, progress)
+    assert said in progress.notes[0]
+    assert (releases.builds, llama.find(SERVER)) == ([ways(machine())[1], Build("cpu")], None)
+
+
+@pytest.mark.parametrize("script", ["echo 'version GLIBCXX_3.4.32 not found' >&2; exit 1", "echo '  (none)'"])
+def test_a_release_for_rocm_that_does_not_work_gives_way_to_vulkan(releases, tmp_path, script):
+    releases.add_server(ROCM, script)
+    releases.add_server(VULKAN, "echo '  Vulkan0: Radeon (24560 MiB, 24000 MiB free)'")
+    llama = LlamaCpp(tmp_path, machine(RADEON, hipconfig="hipconfig"))
+    assert llama.get(SERVER, RecordedProgress()).parent.name.endswith(VULKAN)
+
+
+def test_the_back_end_that_was_installed_last_is_used(releases, tmp_path):
+    releases.add_server(VULKAN, "")
+    llama = LlamaCpp(tmp_path, machine())
+    for backend, platform in [("cuda", CUDA), ("vulkan", VULKAN), (None, CUDA)]:
+        llama.install(RecordedProgress(), backend)
+        assert llama.find(SERVER).parent.name.endswith(platform)

@@ -1,0 +1,57 @@
+"""The fixed prompt, in the real engine's tokens. Every template is counted in SmolLM2's small vocabulary."""
+
+import asyncio
+import itertools
+
+from inhouse.agent import prompts
+from inhouse.agent.aids.examples import EXAMPLES
+from inhouse.agent.extensions import script
+from inhouse.agent.extensions.documents import Definition
+from inhouse.agent.extensions.skills import Skills
+from inhouse.agent.extensions.subagents import BUILT_IN, tool_for
+from inhouse.agent.job import Job
+from inhouse.agent.tools import TOOLS, deferred, offered
+from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.plugin import Plugin
+from inhouse.models.profile import Extra
+from inhouse.runtime.settings import Settings
+from inhouse.serving.chat import Message, Request, Tool
+from inhouse.serving.engines.llama import process
+from inhouse.serving.generation.local_model import LocalModel
+from tests.serving.launches import on_one_core
+from tests.serving.test_dialects import DIALECTS
+
+
+def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_with):
+    system, task = Message("system", prompts.SYSTEM), Message("user", "Task:")
+    requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
+
+    strong = Request((system, task), (*offered(set(Extra), plans=True), script.TOOL, tool_for(BUILT_IN)))
+
+    # Beside the basic tools: 50 skills, and then 200 tools of ten servers too.
+    verbs, nouns = ("list", "create", "review", "export", "deploy"), "issue pdf k8s xlsx branch page i18n user tag db"
+    pairs, usual = list(itertools.product(verbs, nouns.split())), Settings.model_construct()
+    skill = Skills(None, [Definition(f"{v}-{n}", "What it is for. " * 9, "", {}) for v, n in pairs]).plugin(
+        usual.skill_tokens
+    )
+    served = [
+        Tool(f"{n}__{v}_{kind}", "Does it. " * 9, TOOLS[0].parameters)
+        for v, n in pairs
+        for kind in ("item", "note", "file", "log")
+    ]
+    bench = Bench(None, 1, 2000, plugins={"skill": skill} | {tool.name: Plugin(tool, None) for tool in served})
+    job, _ = deferred.offer(Job("", None, 1, None, None), bench, usual.tool_tokens, constrained=True)
+    added = [Request((system, task), tools) for tools in (TOOLS, (*TOOLS, skill.tool), job.tools)]
+
+    async def count():
+        async with process.serve(llama_server, on_one_core(small_model, 1024)) as engine:
+            models = {name: LocalModel(engine, model_with(name)) for name in DIALECTS}
+            return {
+                name: [len((await m.prompt(r))[0]) for r in (*added, strong, *requests)] for name, m in models.items()
+            }
+
+    tokens = asyncio.run(count())
+    assert 400 < max(tokens["SmolLM2"][4:]) <= 800
+    assert max(map(max, tokens.values())) <= 2500
+    growth = {name: (with_skills - bare, with_all - bare) for name, (bare, with_skills, with_all, *_) in tokens.items()}
+    assert len(served) == 200 and all(skills <= 150 and both <= 400 for skills, both in growth.values()), growth

@@ -1,0 +1,61 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from inhouse.hardware.errors import Problem
+from inhouse.models.gguf_file import ModelFile, read_contents
+from inhouse.serving.generation.template import ChatTemplate, Unrenderable
+
+
+def rendered(template, content="hi", adds_bos=False):
+    model = ModelFile(Path("odd.gguf"), 0, 0, template, ("<s>",), "<s>", "</s>", adds_bos)
+    return "".join(ChatTemplate(model).whole([{"role": "user", "content": content}], []))
+
+
+@pytest.mark.parametrize(
+    ("template", "reason"),
+    [
+        ("", "it has none"),
+        ("{% if %}", "Expected an expression"),
+        ("{{ raise_exception('Roles must alternate') }}", "Roles must alternate"),
+        ("{{ 1 / 0 }}", "division by zero"),
+        ("{{ messages.__class__.__name__ }}", "unsafe"),
+    ],
+)
+def test_a_template_that_cannot_be_used_is_named_with_the_reason(template, reason):
+    with pytest.raises(Problem, match=rf"odd\.gguf cannot be used: .*{reason}"):
+        rendered(template)
+
+
+@pytest.mark.parametrize("start", ["", "{{ bos_token }}"])
+def test_a_model_that_wants_a_start_token_gets_just_one(start):
+    assert rendered(start + "{{ messages[0].content }}", adds_bos=True) == "<s>hi"
+
+
+def test_json_is_not_escaped_for_html():
+    assert rendered("{{ messages[0].content | tojson }}", "a < 'é' & b") == "\"a < 'é' & b\""
+
+
+def test_bytes_that_are_not_text_are_replaced():
+    assert rendered("{{ messages[0].content }}", "caf\udce9 \udfff") == "caf? ?"
+
+
+def test_a_template_that_raises_at_some_messages_blames_them_and_not_itself():
+    template = "{{ raise_exception('No ' + messages[0].content) if messages[0].content != '?' else 'fine' }}"
+    with pytest.raises(Unrenderable, match="refuses these messages: No <s>"):
+        rendered(template, "<s>")
+
+
+def test_the_tag_that_transformers_adds_for_training_changes_nothing():
+    assert rendered("a {%- generation -%} {{ messages[0].content }} {%- endgeneration %}!") == "ahi!"
+
+
+@pytest.mark.parametrize("vocabulary", ["qwen35", "gemma-4"])
+def test_no_added_token_of_a_real_vocabulary_stays_whole_in_content(llama_source, vocabulary):
+    model = replace(read_contents(llama_source / f"models/ggml-vocab-{vocabulary}.gguf").model, template="?")
+    tokens = {token for token in model.added_tokens if len(token.strip()) > 1}
+    pieces = ChatTemplate(model).as_text(content := "".join(model.added_tokens))
+    assert ("".join(pieces), len(tokens) > 20) == (content, True)
+    apart = "\0".join(pieces)
+    assert [token for token in tokens if token in apart] == []

@@ -9,15 +9,11 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from inhouse.agent import progress, prompts, resumption
 from inhouse.agent.aids import coach, harm
-from inhouse.agent.aids.exploring import Exploring
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.tactic import SECOND_TRIES, Review, Tactic
-from inhouse.agent.calls import Caller
-from inhouse.agent.changes import Changes
-from inhouse.agent.conversation import view
-from inhouse.agent.dialogue import Dialogue
+from inhouse.agent.context import progress, prompts
+from inhouse.agent.context.client import Dialogue
+from inhouse.agent.context.view import view
 from inhouse.agent.events import (
     Answered,
     Asked,
@@ -36,17 +32,22 @@ from inhouse.agent.events import (
     Replied,
     ToolFinished,
 )
-from inhouse.agent.extensions.attending import Attendant
-from inhouse.agent.extensions.hooks import Halted
+from inhouse.agent.extensions.hooks.lifecycle import Attendant
+from inhouse.agent.extensions.hooks.runner import Halted
 from inhouse.agent.extensions.instructions import entered, is_nested_file, worded
 from inhouse.agent.extensions.kit import Kit, Outer
-from inhouse.agent.job import Job
-from inhouse.agent.limits import Circles, LimitReached, total_usage
 from inhouse.agent.model import Model
-from inhouse.agent.safeguards import Safeguards
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.undo.attribution import CHECK
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run import resumption
+from inhouse.agent.run.limits import Circles, LimitReached, total_usage
+from inhouse.agent.run.plan_mode import Exploring
+from inhouse.agent.run.strategy import SECOND_TRIES, Review, Tactic
+from inhouse.agent.task import Job
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.executor import Caller
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.workspace.undo.attribution import CHECK
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, ContextFull, Delta, Reply
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.extensions import hook_files
-from inhouse.agent.permissions import claude
-from inhouse.agent.permissions.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
-from inhouse.agent.permissions.policy import Level, Policy, Source
-from inhouse.agent.permissions.rules import Permissions, Rule, SandboxSettings, literal_path
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.extensions.hooks import files as hook_files
+from inhouse.agent.rules import claude
+from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
+from inhouse.agent.rules.policy import Level, Policy, Source
+from inhouse.agent.rules.rule import Permissions, Rule, SandboxSettings, literal_path
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline

@@ -7,27 +7,28 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from inhouse.agent.clipping import BYTES_PER_TOKEN, clip
-from inhouse.agent.extensions import script, subagents
+from inhouse.agent.delegation import script, subagents
+from inhouse.agent.delegation.team import Team
+from inhouse.agent.delegation.worktrees import Nursery
+from inhouse.agent.extensions import slash
 from inhouse.agent.extensions.documents import Definition, Library, Warn
-from inhouse.agent.extensions.hook_files import Hook
-from inhouse.agent.extensions.hooks import Hooks
+from inhouse.agent.extensions.hooks.files import Hook
+from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions, worded
 from inhouse.agent.extensions.kit import Kit, Nester
 from inhouse.agent.extensions.skills import Skills, safe_to_show
-from inhouse.agent.extensions.team import Team
-from inhouse.agent.job import Job
-from inhouse.agent.locks import Locks
 from inhouse.agent.model import Actor
-from inhouse.agent.permissions import tool_names
-from inhouse.agent.permissions.policy import Level, Source
-from inhouse.agent.permissions.rules import Permissions, SandboxSettings
+from inhouse.agent.rules import tool_names
+from inhouse.agent.rules.policy import Level, Source
+from inhouse.agent.rules.rule import Permissions, SandboxSettings
+from inhouse.agent.task import Job
+from inhouse.agent.text.clipping import BYTES_PER_TOKEN, clip
 from inhouse.agent.tools import TASK
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.undo.offshoot import Nursery
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.locks import Locks
 from inhouse.models.profile import Aid, Extra
-from inhouse.runtime import extension_files, roles, slash
+from inhouse.runtime import extension_files, roles
 from inhouse.runtime.bounds import project_at, workspace_here
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Extension, Settings

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from inhouse.agent.extensions import hook_files
 from inhouse.agent.extensions.documents import Library, Warn
-from inhouse.agent.extensions.hook_files import OWN, SHARED, Hook
-from inhouse.agent.permissions import claude
-from inhouse.agent.permissions.files import PROJECT_FOLDER
+from inhouse.agent.extensions.hooks import files
+from inhouse.agent.extensions.hooks.files import OWN, SHARED, Hook
+from inhouse.agent.rules import claude
+from inhouse.agent.rules.files import PROJECT_FOLDER
 from inhouse.runtime import trust
 from inhouse.runtime.bounds import configured_folders
 from inhouse.runtime.paths import ORGANISATION, Paths
@@ -39,14 +39,14 @@ def _found(library: Library, paths: Paths, pattern: str) -> Iterator[tuple[Path,
 
 def hooks(folder: Path, paths: Paths, warn: Warn, *, only_imposed: bool) -> list[Hook]:
     """`folder` is where the user started the run, and so not a worktree."""
-    found = hook_files.read(ORGANISATION / OWN, None, warn)
+    found = files.read(ORGANISATION / OWN, None, warn)
     shared = [file for file in claude.files_in(Path.home()) if file == Path.home() / SHARED[0]]
     for file in () if only_imposed else (paths.config / OWN, *shared):
-        found += hook_files.read(file, None, warn)
+        found += files.read(file, None, warn)
     for project in () if only_imposed else configured_folders(folder):
-        for file in filter(hook_files.has_hooks, (project / name for name in (f"{PROJECT_FOLDER}/{OWN}", *SHARED))):
+        for file in filter(files.has_hooks, (project / name for name in (f"{PROJECT_FOLDER}/{OWN}", *SHARED))):
             if trust.covers_hooks(paths, project):
-                found += hook_files.read(file, project, warn)
+                found += files.read(file, project, warn)
             else:
                 warn(f"The hooks in {file} are not trusted, and do not run. To allow them, run: inhouse trust")
     return found

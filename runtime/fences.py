@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from inhouse.agent.guard import Guard
-from inhouse.agent.permissions.policy import Source
-from inhouse.agent.sandbox import Sandbox, tiers
-from inhouse.agent.sandbox.tier import Tier
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.rules.policy import Source
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.tiers import choice
+from inhouse.agent.sandbox.tiers.base import Tier
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.bounds import OFFLINE, with_rules, workspace_here
 from inhouse.runtime.paths import Paths
@@ -19,7 +20,7 @@ def require(folder: Path, paths: Paths) -> str:
     if not folder.is_dir():
         raise UsageProblem(f"{folder} is not a folder.", "Name the folder of a project.")
     workspace = workspace_here(paths, folder)
-    return tiers.choose(workspace.policy.sandbox, workspace.root)[0].name
+    return choice.choose(workspace.policy.sandbox, workspace.root)[0].name
 
 
 def guard_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None], *more: Source, yes: bool) -> Guard:
@@ -40,7 +41,7 @@ def sandbox_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None])
 def described(paths: Paths) -> str:
     """For the doctor. Raises a Problem if no sandbox works."""
     here = with_rules(Workspace(Path.cwd().resolve()), paths)
-    return _account(*tiers.choose(here.policy.sandbox, here.root))
+    return _account(*choice.choose(here.policy.sandbox, here.root))
 
 
 def _account(tier: type[Tier], passed_over: Problem | None) -> str:

@@ -10,9 +10,9 @@ from pydantic import PydanticUserError, TypeAdapter, validate_call
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.serving.chat import Tool
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from inhouse.agent import log, recap
-from inhouse.agent.disk import replace_file
+from inhouse.agent import log
+from inhouse.agent.context import recap
 from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
-from inhouse.agent.locks import Locks, key_of
-from inhouse.agent.undo.plan import chains
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.locks import Locks, key_of
+from inhouse.agent.workspace.undo.plan import chains
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.paths import Paths
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from inhouse.agent.events import Answered, Asked, Event, Finished
+from inhouse.agent.extensions.slash import Command
 from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
-from inhouse.runtime.slash import Command
 from inhouse.runtime.talk import Talk
 from inhouse.runtime.viewer import Viewer
 from inhouse.serving.chat import Delta

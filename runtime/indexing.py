@@ -15,7 +15,7 @@ from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.embedding import stored_embedder

@@ -9,12 +9,12 @@ from pathlib import Path
 from inhouse.agent import tools
 from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.events import Event
-from inhouse.agent.job import Job
 from inhouse.agent.memory import statements
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.task import Job
+from inhouse.agent.tools.context import Bench
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.runtime import indexing, memories

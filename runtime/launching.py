@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inhouse.agent.locks import key_of
+from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry

@@ -15,12 +15,12 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field, ValidationError
 
-from inhouse.agent import workspace
 from inhouse.agent.events import Answered, Finished, RunStarted, ToolFinished
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
 from inhouse.agent.permissions.judge import deciding, judge
-from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace import files
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import indexing, memories, run_view
 from inhouse.runtime.bounds import project_at, workspace_here
@@ -152,7 +152,7 @@ class Offer:
 async def _blocking(work: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(work)
-    except (Problem, OSError, workspace.ToolError) as problem:
+    except (Problem, OSError, files.ToolError) as problem:
         raise ToolError(str(problem)) from problem
 
 

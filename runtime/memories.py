@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from inhouse.agent.locks import key_of
-from inhouse.agent.memory.file_provider import FileProvider
-from inhouse.agent.memory.mcp_provider import McpProvider
-from inhouse.agent.memory.mcp_server import Server
 from inhouse.agent.memory.memory import Memory
 from inhouse.agent.memory.migration import migrate
+from inhouse.agent.memory.providers.file_provider import FileProvider
+from inhouse.agent.memory.providers.mcp_provider import McpProvider
+from inhouse.agent.memory.providers.mcp_server import Server
 from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.workspace.locks import key_of
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from inhouse.agent.locks import key_of
+from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 
 INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from inhouse.agent.memory.mcp_server import ServerSettings
+from inhouse.agent.memory.providers.mcp_server import ServerSettings
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
 from inhouse.models.profile import Aid, Effort, Extra

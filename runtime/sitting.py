@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from inhouse.agent import log, resumption
-from inhouse.agent.changes import Changes
+from inhouse.agent import log
+from inhouse.agent.delegation import worktrees
 from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
-from inhouse.agent.locks import Locks
 from inhouse.agent.loop import Watcher
-from inhouse.agent.undo import commit, offshoot, repository, worktree
-from inhouse.agent.undo.checkpoints import Caps, Checkpoints
-from inhouse.agent.undo.git import search_path
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import StandIn, Workspace
+from inhouse.agent.run import resumption
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import StandIn, Workspace
+from inhouse.agent.workspace.git import commit, repository, worktree
+from inhouse.agent.workspace.git.command import search_path
+from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.bounds import with_rules, workspace_at
 from inhouse.runtime.history import Record, ending, note_last, steps
@@ -136,7 +138,7 @@ class Sitting:
         note_last(self.paths, Record(self.log, start))
 
     def _tell_of_worktrees(self) -> None:
-        for folder in offshoot.left_by(self.name, self.paths.subagent_worktrees):
+        for folder in worktrees.left_by(self.name, self.paths.subagent_worktrees):
             self.tell(f"A sub-agent was interrupted before its work was merged. Its files are in {folder}")
 
     def _resume(self, changes: Changes, record: Watcher, time: str) -> None:

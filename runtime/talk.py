@@ -14,25 +14,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent import recap
+from inhouse.agent.context import recap
 from inhouse.agent.events import Answered, Asked, Event, Finished, Instructed, Recalled, RunStarted
-from inhouse.agent.guard import Guard
-from inhouse.agent.job import Job
-from inhouse.agent.limits import Limits
+from inhouse.agent.extensions import slash
 from inhouse.agent.loop import Loop
 from inhouse.agent.model import Actor
-from inhouse.agent.permissions import masked_log
-from inhouse.agent.permissions.masks import MASK, Masks
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.run.limits import Limits
+from inhouse.agent.secrets import masked_log
+from inhouse.agent.secrets.masks import MASK, Masks
+from inhouse.agent.task import Job
 from inhouse.agent.tools import deferred
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime import backends, fences, history, sitting, slash, typed_secrets
+from inhouse.runtime import backends, fences, history, sitting, typed_secrets
 from inhouse.runtime.backends import Backend
 from inhouse.runtime.bounds import with_rules
 from inhouse.runtime.daemon.lent import Lent

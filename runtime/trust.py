@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
-from inhouse.agent.extensions import hook_files
-from inhouse.agent.permissions.files import PROJECT_FILES, PROJECT_FOLDER
+from inhouse.agent.extensions.hooks import files as hook_files
+from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.runtime.paths import Paths, name_for
 
 FORMAT = 1

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.host import Host
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from inhouse.agent.disk import replace_file
-from inhouse.agent.permissions import masked_log
-from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.secrets import masked_log
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.history import Record

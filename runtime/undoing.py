@@ -8,11 +8,11 @@ from typing import Literal
 
 from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
 from inhouse.agent.tools.bash import BEYOND_UNDO
-from inhouse.agent.undo.coverage import Coverage
-from inhouse.agent.undo.patch import is_in_patch, net, patch
-from inhouse.agent.undo.plan import Plan, chains
-from inhouse.agent.undo.snapshot import innermost
-from inhouse.agent.undo.store import Store
+from inhouse.agent.workspace.checkpoints.coverage import Coverage
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
+from inhouse.agent.workspace.undo.plan import Plan, chains
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, sitting
 from inhouse.runtime.history import Record

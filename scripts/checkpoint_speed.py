@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from inhouse.agent.locks import Locks
-from inhouse.agent.undo.checkpoints import Caps, Checkpoints
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.locks import Locks
 
 ROUNDS = 15
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.secrets.masks import Masks
 
 SUFFIXES = {".py", ".js", ".ts", ".go", ".php", ".rb", ".sh", ".md", ".json", ".toml", ".yaml", ".yml", ".xml", ".ini"}
 TESTS = {"test", "tests", "testdata", "caddytest", "fixtures"}

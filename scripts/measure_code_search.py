@@ -17,7 +17,7 @@ from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.terms import terms
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime.settings import Settings
 
 

@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from inhouse.agent.permissions.files import built_in
-from inhouse.agent.permissions.masks import Masks
-from inhouse.agent.permissions.policy import Level, Policy, Source
-from inhouse.agent.permissions.rules import Permissions
+from inhouse.agent.rules.files import built_in
+from inhouse.agent.rules.policy import Level, Policy, Source
+from inhouse.agent.rules.rule import Permissions
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.sandbox.survey import SETTLED_NANOSECONDS
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace.files import Workspace
 
 FOLDERS, FILES_IN_EACH = 2500, 20
 

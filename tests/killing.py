@@ -6,7 +6,7 @@ import signal
 import time
 
 from inhouse.agent import log
-from inhouse.agent.conversation import view
+from inhouse.agent.context.view import view
 from inhouse.agent.events import Finished, Replied, RunStarted
 from tests.scripted import PATIENCE, call
 from tests.trees import tree

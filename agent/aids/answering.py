@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from inhouse.agent import prompts
 from inhouse.agent.aids.brief import Excerpt
-from inhouse.agent.aids.tactic import Review
-from inhouse.agent.conversation import Conversation
+from inhouse.agent.context import prompts
+from inhouse.agent.context.view import Conversation
 from inhouse.agent.events import Checked
-from inhouse.agent.job import Job
-from inhouse.agent.limits import Circles
+from inhouse.agent.run.limits import Circles
+from inhouse.agent.run.strategy import Review
+from inhouse.agent.task import Job
 from inhouse.serving.chat import Message, Reply, Request
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from inhouse.agent.aids.outline import DEFINITION, definition_around
-from inhouse.agent.clipping import clip
-from inhouse.agent.tools.layout import lines_of
+from inhouse.agent.text.clipping import clip
+from inhouse.agent.text.lines import lines_of
 
 WORD = re.compile(r"[^\W\d]\w{2,}")
 NUMBERED = re.compile(r"\b[a-z]+[-#]\d+\b")

@@ -4,16 +4,16 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 
-from inhouse.agent import prompts
 from inhouse.agent.aids.brief import essence
 from inhouse.agent.aids.examples import examples_for
 from inhouse.agent.aids.flaws import Flaw, flaw_of
 from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.tactic import VARIED, Review
-from inhouse.agent.conversation import Conversation
+from inhouse.agent.context import prompts
+from inhouse.agent.context.view import Conversation
 from inhouse.agent.events import Checked
-from inhouse.agent.limits import REPEATED, Circles
+from inhouse.agent.run.limits import REPEATED, Circles
+from inhouse.agent.run.strategy import VARIED, Review
 from inhouse.agent.tools import WRITERS
 from inhouse.models.profile import Aid, Extra, Sampling
 from inhouse.serving.chat import Message, Reply, Request

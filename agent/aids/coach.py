@@ -9,9 +9,9 @@ from inhouse.agent.aids.calling import Calling
 from inhouse.agent.aids.fill import Fill
 from inhouse.agent.aids.rewrite import Rewrite
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.tactic import VARIED, Tactic
 from inhouse.agent.aids.through_server import ThroughServer, likeliest
-from inhouse.agent.prompts import WITHOUT_TOOLS
+from inhouse.agent.context.prompts import WITHOUT_TOOLS
+from inhouse.agent.run.strategy import VARIED, Tactic
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Message
 

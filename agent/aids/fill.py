@@ -8,7 +8,7 @@ from inhouse.agent.aids import brief
 from inhouse.agent.aids.rewrite import SHOWING_OFF, Rewrite
 from inhouse.agent.aids.splice import Lines, flush_left
 from inhouse.agent.aids.stubs import placeholder_in
-from inhouse.agent.conversation import Conversation
+from inhouse.agent.context.view import Conversation
 from inhouse.agent.events import Checked
 from inhouse.serving.chat import Request
 

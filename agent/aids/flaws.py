@@ -9,7 +9,7 @@ from inhouse.agent.aids.situation import Situation
 from inhouse.agent.tools import WRITERS
 from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
 from inhouse.agent.tools.write import rewritten
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Call, Tool
 

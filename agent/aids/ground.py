@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Collection
 from dataclasses import replace
 
+from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools import TOOLS
-from inhouse.agent.tools.layout import lines_of
 from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
 
 MAX_LINES, MAX_LINE_LENGTH = 200, 400

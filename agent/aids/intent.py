@@ -8,7 +8,7 @@ from typing import Literal
 
 from inhouse.agent.aids import wording
 from inhouse.agent.aids.brief import PATH
-from inhouse.agent.quoting import said
+from inhouse.agent.text.quoting import said
 
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
 """A lookup is a question that reading answers. Filing is done to whole files, and renaming to a word in them."""

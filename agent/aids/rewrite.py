@@ -5,17 +5,17 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from inhouse.agent import prompts
 from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.splice import Lines, flush_left, spliced, without_last
-from inhouse.agent.aids.tactic import Review
-from inhouse.agent.conversation import Conversation
+from inhouse.agent.context import prompts
+from inhouse.agent.context.view import Conversation
 from inhouse.agent.events import Checked
-from inhouse.agent.limits import Circles
+from inhouse.agent.run.limits import Circles
+from inhouse.agent.run.strategy import Review
+from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.edit import edited
-from inhouse.agent.tools.layout import lines_of
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 from inhouse.serving.generation.token_prefix import shared

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from inhouse.agent.aids import brief, harm, stubs
 from inhouse.agent.aids.intent import Intent, intent_of
-from inhouse.agent.changes import Changes
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
-from inhouse.agent.job import Job
-from inhouse.agent.quoting import said
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.task import Job
+from inhouse.agent.text.quoting import said
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.models.profile import Aid
 
 

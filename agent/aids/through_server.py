@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 
-from inhouse.agent import prompts
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.tactic import VARIED, Review
-from inhouse.agent.conversation import Conversation
+from inhouse.agent.context import prompts
+from inhouse.agent.context.view import Conversation
 from inhouse.agent.events import Checked
-from inhouse.agent.job import Job
-from inhouse.agent.limits import REPEATED, Circles
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
+from inhouse.agent.run.limits import REPEATED, Circles
+from inhouse.agent.run.strategy import VARIED, Review
+from inhouse.agent.task import Job
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Message, Reply, Request, Tool
 

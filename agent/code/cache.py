@@ -6,7 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 
 OWNER = "workspace"
 """The file in an index's folder that holds the path of its workspace."""

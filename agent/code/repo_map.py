@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from inhouse.agent.clipping import tokens_in
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.retrieval.terms import terms
+from inhouse.agent.text.clipping import tokens_in
 
 SYMBOL_CHARACTERS = 160
 """For one file."""

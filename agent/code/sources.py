@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from inhouse.agent.code.chunks import chunks
 from inhouse.agent.code.symbols import symbols
 from inhouse.agent.retrieval.passage import Document, stamp
-from inhouse.agent.tools.layout import lines_of
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.text.lines import lines_of
+from inhouse.agent.workspace.files import ToolError, Workspace
 
 MAX_BYTES = 2**20
 LEFT_OUT = re.compile(

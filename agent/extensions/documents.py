@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from inhouse.agent.disk import read_file
 from inhouse.agent.memory.note import FRONT_MATTER, plain
-from inhouse.agent.workspace import UNDECODED, Workspace
+from inhouse.agent.workspace.disk import read_file
+from inhouse.agent.workspace.files import UNDECODED, Workspace
 
 MAX_BYTES = 2**20
 BYTE_ORDER_MARKS = {

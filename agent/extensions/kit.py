@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from inhouse.agent.calls import Caller
 from inhouse.agent.events import ToolFinished
-from inhouse.agent.extensions.hooks import Hooks
+from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions
-from inhouse.agent.job import Job
 from inhouse.agent.model import Actor
+from inhouse.agent.task import Job
+from inhouse.agent.tools.executor import Caller
 from inhouse.serving.chat import Call
 
 

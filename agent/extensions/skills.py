@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent.clipping import BYTES_PER_TOKEN
 from inhouse.agent.extensions.documents import Definition, Library, Unusable
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.text.clipping import BYTES_PER_TOKEN
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
 
 ABOUT = "Read a skill before work that it covers. Give its name, or words to search. "

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from inhouse.agent.clipping import clip
 from inhouse.agent.mcp.offer import Offer
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.text.clipping import clip
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
 from inhouse.serving.grammar.schema.tools import ANY_ARGUMENTS, is_sound
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 from inhouse.agent.memory import likeness, staleness
 from inhouse.agent.memory.note import FROM_RUNS, Kind, Note, id_for, plain
-from inhouse.agent.memory.provider import Match, Provider
+from inhouse.agent.memory.providers.protocol import Match, Provider
 from inhouse.agent.memory.scope import Scope, ScopeName
-from inhouse.agent.permissions.masks import Masks
+from inhouse.agent.secrets.masks import Masks
 from inhouse.hardware.errors import UsageProblem
 
 MAX_CHARACTERS = 4000

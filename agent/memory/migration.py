@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inhouse.agent.memory.file_provider import FileProvider
 from inhouse.agent.memory.note import Note, id_for
-from inhouse.agent.memory.shelf import EPISODES
+from inhouse.agent.memory.providers.file_provider import FileProvider
+from inhouse.agent.memory.providers.note_store import EPISODES
 from inhouse.agent.retrieval import chroma
 from inhouse.hardware.errors import Problem
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.clipping import tokens_in
 from inhouse.agent.memory.memory import Held
 from inhouse.agent.memory.note import FROM_RUNS, one_line
+from inhouse.agent.text.clipping import tokens_in
 
 WHEN_ASKED = 0.6
 """The share of the floor that holds for a search that someone asked for."""

@@ -11,7 +11,7 @@ from inhouse.agent.memory.memory import Added, Held, Memory
 from inhouse.agent.memory.note import Kind, one_line
 from inhouse.agent.memory.recall import Recall
 from inhouse.agent.memory.scope import ScopeName
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem, UsageProblem
 
 CANDIDATES = 20

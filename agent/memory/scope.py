@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inhouse.agent.memory.file_provider import FileProvider
 from inhouse.agent.memory.note import FROM_RUNS, Note
-from inhouse.agent.memory.provider import Provider
-from inhouse.agent.memory.shelf import PROPOSED, SUPERSEDED, Shelf
+from inhouse.agent.memory.providers.file_provider import FileProvider
+from inhouse.agent.memory.providers.note_store import PROPOSED, SUPERSEDED, Shelf
+from inhouse.agent.memory.providers.protocol import Provider
 
 ScopeName = Literal["project", "user", "agent"]
 

@@ -4,8 +4,8 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from inhouse.agent.memory.file_provider import FileProvider
-from inhouse.agent.memory.shelf import CONTENTS, EPISODES, PROPOSED, SUPERSEDED
+from inhouse.agent.memory.providers.file_provider import FileProvider
+from inhouse.agent.memory.providers.note_store import CONTENTS, EPISODES, PROPOSED, SUPERSEDED
 from inhouse.hardware.errors import UsageProblem
 
 FOLDER = ".inhouse-memory"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inhouse.agent.memory.note import Note
-from inhouse.agent.workspace import MAX_FILE_BYTES
+from inhouse.agent.workspace.files import MAX_FILE_BYTES
 
 ABSENT = "absent"
 MOST_FILES = 50

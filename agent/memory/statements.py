@@ -2,7 +2,7 @@
 
 import re
 
-from inhouse.agent.quoting import outside_fences
+from inhouse.agent.text.quoting import outside_fences
 
 STATEMENT = re.compile(
     r"""(?ix) (?: ^ | (?<=[.!?]\s) | (?<=\n) ) (?: (?:please|also|and),?[ ] )*

@@ -1,1 +1,1 @@
-"""What the agent may do, as rules in TOML, and what it may not see."""
+"""Judging each call by the rules, and asking the user where they say so."""

@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from inhouse.agent.permissions.policy import Verdict
-from inhouse.agent.permissions.rules import STRICTNESS, Act
-from inhouse.agent.permissions.shell import parse
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.rules.policy import Verdict
+from inhouse.agent.rules.rule import STRICTNESS, Act
+from inhouse.agent.rules.shell import parse
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
 
 FILE_TOOLS = {"read": False, "search": False, "edit": True, "write": True}

@@ -18,8 +18,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from filelock import FileLock, Timeout
 
-from inhouse.agent.retrieval import chroma, ledger
-from inhouse.agent.retrieval.ledger import Ledger
+from inhouse.agent.retrieval import chroma, database
+from inhouse.agent.retrieval.database import Ledger
 from inhouse.agent.retrieval.passage import Corpus, Embedder, Exchange, Hit
 from inhouse.agent.retrieval.question import Question
 from inhouse.hardware.errors import Problem
@@ -175,7 +175,7 @@ class Index:
     def _ledger(self) -> Iterator[Ledger]:
         with self.owned():
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            with ledger.opened(self.folder / "ledger.sqlite3") as book:
+            with database.opened(self.folder / "database.sqlite3") as book:
                 if self._embedder and book.fact("embedder") != self._embedder.name:
                     book.drop_vectors()
                     book.record("embedder", self._embedder.name)

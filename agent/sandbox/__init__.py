@@ -9,20 +9,21 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.permissions.files import built_in
-from inhouse.agent.permissions.masks import Masks
-from inhouse.agent.sandbox import hook_targets, tiers
+from inhouse.agent.rules.files import built_in
+from inhouse.agent.sandbox import hook_targets
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
 from inhouse.agent.sandbox.repositories import Repositories
 from inhouse.agent.sandbox.running import Running as Running
 from inhouse.agent.sandbox.running import Stream
 from inhouse.agent.sandbox.survey import Survey
-from inhouse.agent.sandbox.tier import Launch
+from inhouse.agent.sandbox.tiers import choice
+from inhouse.agent.sandbox.tiers.base import Launch
+from inhouse.agent.sandbox.tiers.warded import on_host
 from inhouse.agent.sandbox.view import view_of
-from inhouse.agent.sandbox.warded import on_host
 from inhouse.agent.sandbox.writes import Writes
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace.files import ToolError, Workspace
 
 MAX_JOBS = 8
 
@@ -41,7 +42,7 @@ class Sandbox:
 
         `cache` keeps the copies of repositories' objects from one sandbox to the next.
         """
-        kind, self.passed_over = tiers.choose(workspace.policy.sandbox, workspace.root)
+        kind, self.passed_over = choice.choose(workspace.policy.sandbox, workspace.root)
         if not kind.fences_workspace and kind.name != "none":
             unfenced = built_in("unfenced", workspace.root)
             workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 
 CACHES = {
     ".cache/uv": "UV_CACHE_DIR",

@@ -7,9 +7,9 @@ import select
 import threading
 from dataclasses import dataclass
 
-from inhouse.agent.clipping import clip
-from inhouse.agent.permissions.masks import Masks
 from inhouse.agent.sandbox.running import Running
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.text.clipping import clip
 
 LOOK_MILLISECONDS, PIPE_BYTES = 100, 2**20
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from inhouse.agent.permissions.policy import Level, Source
-from inhouse.agent.permissions.rules import Permissions, Rule, literal_path
+from inhouse.agent.rules.policy import Level, Source
+from inhouse.agent.rules.rule import Permissions, Rule, literal_path
 from inhouse.agent.sandbox.repositories import Repository
 from inhouse.agent.sandbox.view import git_folder
-from inhouse.agent.workspace import READ_ONLY, Workspace
+from inhouse.agent.workspace.files import READ_ONLY, Workspace
 
 REASON = "A hook leads to this, so it runs by itself, outside the sandbox."
 DEPTH = 2

@@ -14,13 +14,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
-from inhouse.agent.locks import Locks, key_of
 from inhouse.agent.sandbox.survey import Fences
 from inhouse.agent.sandbox.view import View, git_folder
-from inhouse.agent.undo.git import Git
-from inhouse.agent.undo.repository import as_input, git_at, index_of, names_in
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.git.command import Git
+from inhouse.agent.workspace.git.repository import as_input, git_at, index_of, names_in
+from inhouse.agent.workspace.locks import Locks, key_of
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
 

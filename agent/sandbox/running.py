@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import psutil
 
-from inhouse.agent.permissions.rules import SandboxSettings
-from inhouse.agent.sandbox.tier import Launch
+from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.sandbox.tiers.base import Launch
 from inhouse.agent.sandbox.view import View
 from inhouse.agent.sandbox.writes import ThreadTracer
 

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.disk import read_file
-from inhouse.agent.permissions.policy import Level
+from inhouse.agent.rules.policy import Level
 from inhouse.agent.sandbox.view import View
-from inhouse.agent.workspace import READ_ONLY
+from inhouse.agent.workspace.disk import read_file
+from inhouse.agent.workspace.files import READ_ONLY
 
 SECRET_BYTES, SETTLED_NANOSECONDS = 2**16, 2 * 10**9
 

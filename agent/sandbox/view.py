@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from inhouse.agent.permissions.rules import SandboxSettings
+from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.caches import caches_in, offline
-from inhouse.agent.workspace import Workspace, is_environment
+from inhouse.agent.workspace.files import Workspace, is_environment
 from inhouse.hardware.programs import beyond, leads_through
 from inhouse.models import shipped
 

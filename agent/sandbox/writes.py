@@ -16,7 +16,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from inhouse.agent.sandbox import confine
+from inhouse.agent.sandbox.tiers import confine
 
 PATH_MAX, AT_FDCWD = 4096, -100
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC

@@ -6,8 +6,8 @@ import typing
 from collections.abc import Awaitable, Callable, Collection
 
 from inhouse.agent.tools import ask, bash, edit, find, read, recall, remember, replan, search, todo, write
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import Call, Tool

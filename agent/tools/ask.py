@@ -1,5 +1,5 @@
 from inhouse.agent.events import Asked
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 
 
 async def ask(bench: Bench, question: str) -> str:

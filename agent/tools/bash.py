@@ -1,9 +1,9 @@
 import re
 
 from inhouse.agent.sandbox import Result
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 
 FIRST_WORDS_SECONDS = 1
 BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"

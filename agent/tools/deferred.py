@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from inhouse.agent.clipping import BYTES_PER_TOKEN, clip, tokens_in
 from inhouse.agent.retrieval.ranking import best
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.text.clipping import BYTES_PER_TOKEN, clip, tokens_in
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.serving.chat import Message, Tool
 
 if TYPE_CHECKING:
-    from inhouse.agent.job import Job
+    from inhouse.agent.task import Job
 
 LOADER = "load_tools"
 ABOUT = "Load more tools by their names or by what they do. You can then call them. There are: "

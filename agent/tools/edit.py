@@ -1,11 +1,11 @@
 import difflib
 import re
 
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.tools.changing import change
-from inhouse.agent.tools.indentation import INDENT, reindented
-from inhouse.agent.tools.layout import BOM, lines_of, usual_ending, with_line_endings_of
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.editing.changing import change
+from inhouse.agent.tools.editing.indentation import INDENT, reindented
+from inhouse.agent.workspace.files import ToolError
 
 COMPARED_LINES = 20_000
 

@@ -1,8 +1,8 @@
 import asyncio
 
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 
 NAME = re.compile(r"output:(\d{1,9})")
 KEPT_CHARACTERS = 2**20

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from inhouse.serving.chat import Tool
 
 if TYPE_CHECKING:
-    from inhouse.agent.tools.bench import Bench
+    from inhouse.agent.tools.context import Bench
 
 
 @dataclass(frozen=True)

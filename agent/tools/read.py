@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 
-from inhouse.agent.clipping import clip
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.tools.layout import lines_of
+from inhouse.agent.text.clipping import clip
+from inhouse.agent.text.lines import lines_of
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.editing.seen import Seen, stripped
 from inhouse.agent.tools.outputs import NAME
-from inhouse.agent.tools.seen import Seen, stripped
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 
 
 async def read(bench: Bench, path: str, line: int = 1) -> str:

@@ -1,7 +1,7 @@
 import asyncio
 
 from inhouse.agent.memory.recall import quoted
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 
 
 async def recall(bench: Bench, query: str) -> str:

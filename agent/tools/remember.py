@@ -2,8 +2,8 @@ import asyncio
 from typing import Literal
 
 from inhouse.agent.memory.scope import ScopeName
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import ToolError
 
 
 async def remember(

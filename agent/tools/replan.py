@@ -1,6 +1,6 @@
 from inhouse.agent.events import Asked
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import ToolError
 
 
 async def replan(bench: Bench, plan: str) -> str:

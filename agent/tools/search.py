@@ -3,8 +3,8 @@ import re
 import sys
 
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import ToolError
 
 RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
 LINE_FORMAT = ("--line-number", "--with-filename", "--no-heading", "--max-columns=300", "--max-columns-preview")

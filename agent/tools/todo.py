@@ -1,5 +1,5 @@
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import ToolError
 
 
 async def todo(bench: Bench, items: str) -> str:

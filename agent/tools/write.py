@@ -1,10 +1,10 @@
 from pathlib import PurePosixPath
 
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.tools.changing import change
-from inhouse.agent.tools.layout import BOM, lines_of, usual_ending, with_line_endings_of
-from inhouse.agent.tools.seen import lines_shown, stripped
-from inhouse.agent.workspace import UNDECODED, ToolError
+from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.editing.changing import change
+from inhouse.agent.tools.editing.seen import lines_shown, stripped
+from inhouse.agent.workspace.files import UNDECODED, ToolError
 
 
 async def write(bench: Bench, path: str, content: str) -> str:

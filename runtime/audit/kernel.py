@@ -7,8 +7,8 @@ import struct
 from dataclasses import dataclass
 from typing import Literal
 
-from inhouse.agent.sandbox import confine
-from inhouse.agent.sandbox.confine import ALLOW, FAIL, IF_AT_LEAST, IF_EQUAL, LIBC, LOAD, RETURN, X32
+from inhouse.agent.sandbox.tiers import confine
+from inhouse.agent.sandbox.tiers.confine import ALLOW, FAIL, IF_AT_LEAST, IF_EQUAL, LIBC, LOAD, RETURN, X32
 
 MORE_NUMBERS = {"x86_64": {"bind": 49, "prctl": 157}, "aarch64": {"bind": 200, "prctl": 167}}
 NUMBERS = confine.CALLS | MORE_NUMBERS.get(os.uname().machine, {})

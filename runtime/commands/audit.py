@@ -7,7 +7,7 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from inhouse.agent.sandbox import tiers
+from inhouse.agent.sandbox.tiers import choice as tiers
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import offline, shipped

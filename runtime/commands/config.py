@@ -2,7 +2,7 @@
 
 import json
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.paths import locate
 from inhouse.runtime.settings import load, require_known, sources, to_show

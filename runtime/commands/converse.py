@@ -12,8 +12,9 @@ from pathlib import Path
 
 import typer
 
+from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.runtime import history, slash
+from inhouse.runtime import history
 from inhouse.runtime.conversation import shell, slash_commands
 from inhouse.runtime.conversation.completing import Offers
 from inhouse.runtime.conversation.seat import Seat

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from inhouse.agent.locks import key_of
+from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware import bubblewrap, programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu

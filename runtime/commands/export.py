@@ -4,8 +4,8 @@ import asyncio
 import re
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
-from inhouse.agent.permissions.masked_log import masked_log
+from inhouse.agent.secrets.masked_log import masked_log
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, typed_secrets
 from inhouse.runtime.paths import locate

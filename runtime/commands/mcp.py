@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from inhouse.agent.permissions.files import PROJECT_FOLDER
-from inhouse.agent.permissions.masks import Masks
-from inhouse.agent.permissions.policy import Level
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.rules.files import PROJECT_FOLDER
+from inhouse.agent.rules.policy import Level
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime import trust
 from inhouse.runtime.bounds import project_at, workspace_at

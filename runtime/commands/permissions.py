@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from inhouse.agent.extensions import hook_files
-from inhouse.agent.permissions.claude import ClaudeRule
-from inhouse.agent.permissions.files import PROJECT_FOLDER, files_in, read
+from inhouse.agent.extensions.hooks import files
 from inhouse.agent.permissions.judge import FILE_TOOLS, SUBJECTS, Judgement, deciding, judge
-from inhouse.agent.permissions.policy import Level, Source, Verdict
-from inhouse.agent.permissions.rules import Rule
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.rules.claude import ClaudeRule
+from inhouse.agent.rules.files import PROJECT_FOLDER, files_in, read
+from inhouse.agent.rules.policy import Level, Source, Verdict
+from inhouse.agent.rules.rule import Rule
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import fences, trust
 from inhouse.runtime.bounds import configured_folders, workspace_here
@@ -108,8 +108,8 @@ def set_trust(*, revoke: bool) -> None:
         return
     for file in files_in(project / PROJECT_FOLDER):
         read(file)
-    for file in (project / PROJECT_FOLDER / hook_files.OWN, *hook_files.shared_in(project)):
-        hook_files.read(file, project, terminal.note)
+    for file in (project / PROJECT_FOLDER / files.OWN, *files.shared_in(project)):
+        files.read(file, project, terminal.note)
     trust.trust(paths, project)
     terminal.result(f"Trusting {project}, until one of its settings changes:")
     for file in (*trust.settings_files(project), *trust.shared_hooks(project)):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from inhouse.agent.permissions.masked_log import masked_log
+from inhouse.agent.secrets.masked_log import masked_log
 from inhouse.runtime import history, sitting, typed_secrets
 from inhouse.runtime.commands.run import carry_out, watcher
 from inhouse.runtime.paths import locate

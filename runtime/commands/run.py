@@ -8,7 +8,7 @@ from pathlib import Path
 from inhouse.agent.events import Event, Finished
 from inhouse.agent.log import to_line
 from inhouse.agent.loop import Watcher
-from inhouse.agent.quoting import fenced
+from inhouse.agent.text.quoting import fenced
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, piped, sitting
 from inhouse.runtime.history import Record

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from inhouse.agent.log import to_line
-from inhouse.agent.undo.store import has_session
+from inhouse.agent.workspace.checkpoints.store import has_session
 from inhouse.hardware.errors import Problem
 from inhouse.runtime import history
 from inhouse.runtime.paths import locate

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from inhouse.agent.events import Event, StepFinished, ToolFinished
-from inhouse.agent.undo.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.runtime import history, undoing
 from inhouse.runtime.paths import locate
 from inhouse.runtime.run_view import call_text, some_of

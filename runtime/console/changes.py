@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from inhouse.agent.events import Edit
-from inhouse.agent.permissions import masked_log
 from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.view import view_of
-from inhouse.agent.undo.store import Store
+from inhouse.agent.secrets import masked_log
+from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.runtime import typed_secrets, undoing
 from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.history import Record

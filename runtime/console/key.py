@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.runtime.paths import Paths
 from inhouse.runtime.settings import Settings
 

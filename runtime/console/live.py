@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from inhouse.agent.events import Answered, Asked, Finished, RunStarted
-from inhouse.agent.limits import total_usage
 from inhouse.agent.log import to_fields
+from inhouse.agent.run.limits import total_usage
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.api.errors import Refusal, refusal_of
 from inhouse.runtime.daemon.pooled_engine import WARM

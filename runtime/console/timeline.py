@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from inhouse.agent import events
-from inhouse.agent.limits import total_usage
+from inhouse.agent.run.limits import total_usage
 from inhouse.runtime.traces.spans import Span, spans_of
 from inhouse.serving.wire import Json
 

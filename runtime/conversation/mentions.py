@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from inhouse.agent.quoting import outside_fences
+from inhouse.agent.text.quoting import outside_fences
 from inhouse.agent.tools.search import RIPGREP
 from inhouse.hardware import programs
 

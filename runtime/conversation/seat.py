@@ -11,7 +11,8 @@ from prompt_toolkit.output import create_output
 from rich.text import Text
 
 from inhouse.agent.events import Answered, Asked, Event
-from inhouse.runtime import fences, history, slash
+from inhouse.agent.extensions import slash
+from inhouse.runtime import fences, history
 from inhouse.runtime.conversation import mentions
 from inhouse.runtime.conversation.box import Box
 from inhouse.runtime.conversation.frame import MARK, Gauge, rule

@@ -4,8 +4,8 @@ import io
 import os
 import subprocess
 
-from inhouse.agent.clipping import clip
-from inhouse.agent.quoting import fenced
+from inhouse.agent.text.clipping import clip
+from inhouse.agent.text.quoting import fenced
 from inhouse.runtime.terminal import Terminal
 
 SHARED_CHARACTERS = 4000

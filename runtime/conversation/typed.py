@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prompt_toolkit.history import History
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 
 FORMAT = 1
 KEPT_LINES, LONGEST_LINE = 500, 20_000

@@ -9,7 +9,7 @@ import struct
 import sys
 from pathlib import Path
 
-from inhouse.agent.locks import key_of
+from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.paths import Paths
 from inhouse.serving.engines.process import SOCKETS

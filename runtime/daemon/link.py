@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent.locks import Locks
+from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon import address, wire

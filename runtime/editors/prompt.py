@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 from acp import RequestError
 from acp import schema as acp
 
-from inhouse.agent.quoting import fenced
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.text.quoting import fenced
+from inhouse.agent.workspace.files import Workspace
 
 
 def task_of(blocks: Sequence[object], workspace: Workspace) -> str:

@@ -10,11 +10,12 @@ from acp import Client, RequestError
 from acp import schema as acp
 
 from inhouse.agent.events import Answered, Asked, Finished
-from inhouse.agent.locks import Locks
-from inhouse.agent.quoting import fenced
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace
-from inhouse.runtime import history, run_view, slash, undoing
+from inhouse.agent.extensions import slash
+from inhouse.agent.text.quoting import fenced
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.locks import Locks
+from inhouse.runtime import history, run_view, undoing
 from inhouse.runtime.editors import tool_calls
 from inhouse.runtime.editors.updates import Update, Updates, said
 from inhouse.runtime.feed import Feed, Question

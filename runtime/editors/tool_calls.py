@@ -9,10 +9,10 @@ from typing import Any
 from acp import schema as acp
 
 from inhouse.agent.events import Edit
-from inhouse.agent.quoting import fenced
-from inhouse.agent.undo.patch import is_comparable
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.text.quoting import fenced
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.undo.patch import is_comparable
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.run_view import SHOWN_CHANGES, call_text, one_line
 from inhouse.serving.chat import Call

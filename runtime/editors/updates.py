@@ -9,7 +9,7 @@ from typing import Any
 from acp import schema as acp
 
 from inhouse.agent import events
-from inhouse.agent.quoting import fenced
+from inhouse.agent.text.quoting import fenced
 from inhouse.runtime import run_view
 from inhouse.runtime.editors.tool_calls import described, plain
 from inhouse.runtime.hosting import Item, Status

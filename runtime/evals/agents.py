@@ -15,9 +15,9 @@ from typing import Protocol, Self
 
 from inhouse.agent import log
 from inhouse.agent.events import Finished, RunStarted
-from inhouse.agent.locks import Locks
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.undo.store import Store
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.trajectory import Trajectory, scored

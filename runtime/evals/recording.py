@@ -9,14 +9,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from inhouse.agent.aids.harm import is_test
-from inhouse.agent.disk import replace_file
 from inhouse.agent.events import RunStarted
-from inhouse.agent.permissions.masked_log import masked_log
-from inhouse.agent.permissions.masks import MASK
-from inhouse.agent.undo.coverage import Coverage
-from inhouse.agent.undo.snapshot import Snapshot, is_file, is_link
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.secrets.masked_log import masked_log
+from inhouse.agent.secrets.masks import MASK
+from inhouse.agent.workspace.checkpoints.coverage import Coverage
+from inhouse.agent.workspace.checkpoints.snapshot import Snapshot, is_file, is_link
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import history, sitting, typed_secrets
 from inhouse.runtime.bounds import with_rules

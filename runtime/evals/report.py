@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from inhouse.agent.disk import replace_file
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.runtime.evals import comparison
 from inhouse.runtime.evals.plot import plot
 from inhouse.runtime.evals.results import Result, Results, Run

@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from inhouse.agent.disk import replace_file
-from inhouse.agent.locks import Locks
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.evals.cases import Case, stem_of
 from inhouse.runtime.evals.trajectory import Trajectory

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inhouse.agent.undo.git import Git, as_variables, search_path
+from inhouse.agent.workspace.git.command import Git, as_variables, search_path
 from inhouse.runtime.evals.cases import Case, covers
 
 AS_THEY_ARE = "* -text -filter -ident -working-tree-encoding\n"

@@ -13,10 +13,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from inhouse.agent.disk import replace_file
 from inhouse.agent.mcp.tools import plain
-from inhouse.agent.permissions import typos
-from inhouse.agent.permissions.files import (
+from inhouse.agent.rules import typos
+from inhouse.agent.rules.files import (
     PROJECT_FOLDER,
     PROJECT_SERVERS,
     is_present,
@@ -24,8 +23,9 @@ from inhouse.agent.permissions.files import (
     settings_text,
     without_repeats,
 )
-from inhouse.agent.permissions.policy import Level
-from inhouse.agent.permissions.rules import SandboxSettings
+from inhouse.agent.rules.policy import Level
+from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import shipped
 from inhouse.runtime.bounds import configured_folders

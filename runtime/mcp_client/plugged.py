@@ -11,12 +11,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from inhouse.agent.disk import replace_file
 from inhouse.agent.mcp import tools
 from inhouse.agent.mcp.offer import Declined, Failure, Offer
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.plugin import Plugin
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.mcp_client import packages
 from inhouse.runtime.mcp_client.listed import Entry, Server, Tell

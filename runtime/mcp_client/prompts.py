@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from inhouse.agent.extensions.slash import Command
 from inhouse.agent.mcp.tools import named, plain, text_of
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.mcp_client.plugged import Plugged
-from inhouse.runtime.slash import Command
 
 WORD = re.compile(r"""(?s)((?:[\w-]+=)?)(["'])(.*?)\2(?!\S)|(\S+)""")
 """Unlike the shell's, it leaves an apostrophe or a backslash in a sentence alone."""

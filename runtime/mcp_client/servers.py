@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from inhouse.agent.extensions.slash import Command
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.runtime.bounds import workspace_at
@@ -13,7 +14,6 @@ from inhouse.runtime.mcp_client import listed, prompts
 from inhouse.runtime.mcp_client.listed import Entry, Tell
 from inhouse.runtime.mcp_client.plugged import Plugged
 from inhouse.runtime.paths import Paths
-from inhouse.runtime.slash import Command
 
 
 class Servers:

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inhouse.agent.permissions.policy import Level, Source
-from inhouse.agent.permissions.rules import Act, Permissions
+from inhouse.agent.rules.policy import Level, Source
+from inhouse.agent.rules.rule import Act, Permissions
 from inhouse.agent.sandbox import Running, Sandbox
 from inhouse.agent.sandbox.caches import OFFLINE
-from inhouse.agent.sandbox.warded import on_host
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.sandbox.tiers.warded import on_host
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
 from inhouse.runtime.bounds import with_rules

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from inhouse.agent.permissions import claude, typos
-from inhouse.agent.permissions.files import json_object, reading
+from inhouse.agent.rules import claude, typos
+from inhouse.agent.rules.files import json_object, reading
 
 OFF = ("disabled", "disable")
 ON = ("enabled", "enable", "active", "isactive", "isenabled")

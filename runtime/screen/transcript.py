@@ -8,7 +8,7 @@ from rich.text import Text
 
 from inhouse.agent import events
 from inhouse.agent.aids.harm import is_test
-from inhouse.agent.undo.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.runtime.run_view import SHOWN_CHANGES, cost, extension_text, file_notes, head, one_line, some_of, verdict
 from inhouse.runtime.screen import calls
 from inhouse.runtime.screen.activity import Activity

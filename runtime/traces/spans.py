@@ -7,7 +7,7 @@ from datetime import datetime
 
 from inhouse.agent import events
 from inhouse.agent.events import Event
-from inhouse.agent.limits import total_usage
+from inhouse.agent.run.limits import total_usage
 from inhouse.runtime.history import ending
 from inhouse.serving.chat import Message, Usage
 

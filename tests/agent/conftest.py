@@ -4,15 +4,15 @@ import subprocess
 
 import pytest
 
-from inhouse.agent.changes import Changes
-from inhouse.agent.guard import Guard
-from inhouse.agent.locks import Locks
+from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.undo.checkpoints import Caps, Checkpoints
-from inhouse.agent.undo.store import Store
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.locks import Locks
 from inhouse.serving.chat import Call
 from tests.calling import run_call
 from tests.scripted import PATIENCE

@@ -6,8 +6,8 @@ import pytest
 from acp import schema
 
 from inhouse.agent import events
-from inhouse.agent.quoting import said
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.text.quoting import said
+from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime.editors.prompt import task_of
 from inhouse.runtime.editors.updates import Updates
 from inhouse.runtime.run_view import question_text

@@ -22,7 +22,10 @@ WAYS_OUT = re.compile(
     r"\*PIP\b|\bhttpx2?\.(Async)?(Client|get|post|stream)\(|import huggingface_hub|urllib\.request|http\.client"
     r"|create_connection\(|asyncio\.open_connection|streamable_http_client\(|sse_client\("
 )
-LOCAL = {"serving/process.py": "An engine's Unix socket.", "agent/sandbox/ports.py": "A granted port on the loopback."}
+LOCAL = {
+    "serving/process.py": "An engine's Unix socket.",
+    "agent/sandbox/tiers/ports.py": "A granted port on the loopback.",
+}
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from inhouse.agent.events import Answered, Finished
-from inhouse.agent.permissions.masks import MASK, Masks
+from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.runtime import history, typed_secrets
 from inhouse.runtime.commands.run import run as run_command
 from inhouse.runtime.console.changes import changes

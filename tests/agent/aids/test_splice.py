@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from inhouse.agent.aids.rewrite import smallest_edit
 from inhouse.agent.aids.splice import flush_left, spliced
+from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.edit import edited
-from inhouse.agent.tools.layout import lines_of
 
 TWO = "def a():\n    return 1\n\n\ndef b():\n    return 2"
 LINES = st.lists(st.sampled_from(["", "x", "x y", "  x", "\tx", "def f():", "    pass", "}", "é", "import os"]))

@@ -2,7 +2,7 @@ import os
 import shutil
 import time
 
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime import indexing
 from inhouse.runtime.paths import Paths
 

@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from inhouse.agent.clipping import tokens_in
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.text.clipping import tokens_in
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.workspace.files import Workspace
 from tests.embedding import ByTopic
 
 NET = "def retry_call():\n    wait()\n\n\ndef close():\n    hang_up()\n"

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from inhouse.agent.events import Answered, Asked, Checked, Hooked, StepFinished
-from inhouse.agent.extensions import hook_files
-from inhouse.agent.permissions import tool_names
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.extensions.hooks import files
+from inhouse.agent.rules import tool_names
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import trust
 from inhouse.serving.chat import Call
@@ -179,7 +179,7 @@ def test_the_users_hook_runs_nothing_on_the_host_that_the_agent_wrote(say, put, 
 def test_a_file_that_cannot_be_understood_is_refused(tmp_path, text):
     (file := tmp_path / "hooks.json").write_text(text)
     with pytest.raises(UsageProblem, match=r"hooks\.json cannot be used"):
-        hook_files.read(file, None, print)
+        files.read(file, None, print)
 
 
 def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_path):
@@ -187,7 +187,7 @@ def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_
         PreCompact=["x"], Stop=[("", "", {"type": "prompt"})], PreToolUse=[("", "x", {"if": "Bash(git push *)"})]
     )
     (file := tmp_path / "hooks.json").write_text("\ufeff" + json.dumps(table))
-    (hook,) = hook_files.read(file, None, (warnings := []).append)
+    (hook,) = files.read(file, None, (warnings := []).append)
     assert warnings == [f"Of the hooks in {file}, inhouse runs none at PreCompact or of the type prompt."]
     commands = {"git push": True, "ls; git push -f": True, "git $x": True, "git pull": False}
     assert {
@@ -197,7 +197,7 @@ def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_
 
 def only_hook(tmp_path, point="PreToolUse", matcher="", **more):
     (file := tmp_path / "hooks.json").write_text(json.dumps(hooks(**{point: [(matcher, "exit 2", more)]})))
-    (hook,) = hook_files.read(file, None, print)
+    (hook,) = files.read(file, None, print)
     return hook
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from inhouse.agent import prompts
+from inhouse.agent.context import prompts
 from inhouse.agent.events import Instructed
 from tests.scripted import call
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inhouse.agent.events import Answered, Asked, Finished, Nested, Replied, ToolFinished
-from inhouse.agent.limits import total_usage
+from inhouse.agent.run.limits import total_usage
 from tests.agent.extensions.test_hooks import OWN, hooks
 from tests.scripted import call
 from tests.trees import commit_all

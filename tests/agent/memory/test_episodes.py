@@ -7,8 +7,8 @@ import chromadb
 import pytest
 
 from inhouse.agent.events import Change, Checked, Finished, RunStarted, ToolFinished
-from inhouse.agent.locks import key_of
 from inhouse.agent.memory.episodes import notes_of
+from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Usage
 from tests.agent.memory.steps import add, listed, told

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inhouse.agent import disk
-from inhouse.agent.permissions.masks import MASK, Masks
-from inhouse.agent.workspace import ToolError, Workspace
+from inhouse.agent.secrets.masks import MASK, Masks
+from inhouse.agent.workspace import disk
+from inhouse.agent.workspace.files import ToolError, Workspace
 
 SECRET = "Zq8" + "x7Lw" * 9
 LINES = [

@@ -11,10 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inhouse.agent.events import Answered
-from inhouse.agent.permissions import claude
 from inhouse.agent.permissions.judge import deciding, judge
-from inhouse.agent.permissions.rules import Act
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.rules import claude
+from inhouse.agent.rules.rule import Act
+from inhouse.agent.tools.context import Bench
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime import bounds, fences, trust
@@ -357,7 +357,7 @@ def test_a_denial_holds_however_an_option_is_spelled(give, pattern, line, expect
 def test_rules_that_cannot_be_read_are_refused(tmp_path, closed, mode):
     put(tmp_path, {"etc/permissions.d/a.toml": "", "etc/permissions.toml": ""})
     (tmp_path / "etc" / closed).chmod(mode)
-    program = "from inhouse.agent.permissions.files import *; list(map(read, files_in(Path('etc'))))"
+    program = "from inhouse.agent.rules.files import *; list(map(read, files_in(Path('etc'))))"
     powerless = [bubblewrap.program(), "--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/"]
     result = subprocess.run([*powerless, sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     (tmp_path / "etc" / closed).chmod(0o700)

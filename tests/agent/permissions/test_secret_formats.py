@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inhouse.agent.permissions.masks import MASK, MaskError, Masks
+from inhouse.agent.secrets.masks import MASK, MaskError, Masks
 
 RANDOM, HEX = "Hq4vNz8TbK2xWm6RcY", "5be07d91c3a84f26e1d0b79a4c6f3825"
 BASE64, PUNCTUATED = "cXo3TGt3OVZiMm5NNHhUcjhKcDVZZDNGZzZIczFBYzA=", "u7(w!c2^_b=9z#r@4)k&m+e5$x*1q%t8"

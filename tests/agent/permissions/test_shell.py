@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inhouse.agent.permissions.shell import parse
+from inhouse.agent.rules.shell import parse
 
 
 @pytest.mark.parametrize(

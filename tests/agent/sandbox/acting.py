@@ -3,17 +3,17 @@
 import asyncio
 import os
 
-from inhouse.agent.calls import Caller
-from inhouse.agent.changes import Changes
 from inhouse.agent.events import Answered, ToolFinished
-from inhouse.agent.guard import Guard
-from inhouse.agent.limits import Limits
-from inhouse.agent.locks import Locks
-from inhouse.agent.safeguards import Safeguards
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run.limits import Limits
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.executor import Caller
 from inhouse.agent.tools.search import source_files
-from inhouse.agent.undo.checkpoints import Caps, Checkpoints
-from inhouse.agent.undo.store import Store
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.locks import Locks
 from inhouse.serving.chat import Call
 from tests.scripted import PATIENCE, wait_until
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.agent.permissions.files import built_in
-from inhouse.agent.permissions.policy import Level, Policy, Source
-from inhouse.agent.permissions.rules import Permissions
-from inhouse.agent.sandbox import Sandbox, confine, container
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.rules.files import built_in
+from inhouse.agent.rules.policy import Level, Policy, Source
+from inhouse.agent.rules.rule import Permissions
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.tiers import confine, container
+from inhouse.agent.workspace.files import Workspace
 from tests.agent.sandbox.acting import CAPS, Acting
 from tests.scripted import PATIENCE
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.agent.sandbox import Result, folding, namespaces
+from inhouse.agent.sandbox import Result
+from inhouse.agent.sandbox.tiers import bubblewrap, folding
 from tests.trees import commit_all, git
 
 pytestmark = pytest.mark.parametrize("tier", ["bubblewrap", "podman"], indirect=True)
@@ -57,7 +58,7 @@ def test_objects_that_git_cannot_list_are_hidden(fenced, root, shell):
 
 @pytest.mark.parametrize("name", ["certs/{}.pem", "certs/{}/key.pem"])
 def test_many_denied_files_stay_hidden_and_the_files_beside_them_stay_usable(fenced, root, shell, monkeypatch, name):
-    monkeypatch.setattr(namespaces, "MAX_HIDDEN", 20)
+    monkeypatch.setattr(bubblewrap, "MAX_HIDDEN", 20)
     for number in range(folding.MANY_FILES + 20):
         (file := root / name.format(number)).parent.mkdir(parents=True, exist_ok=True)
         file.write_text("hush")

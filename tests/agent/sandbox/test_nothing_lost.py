@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from inhouse.agent.undo import coverage
-from inhouse.agent.workspace import ToolError
+from inhouse.agent.workspace.checkpoints import coverage
+from inhouse.agent.workspace.files import ToolError
 from tests.agent.sandbox.acting import CAPS, MIB
 from tests.scripted import wait_until
 from tests.trees import commit_all, git, tree

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.agent.undo import repository, worktree
-from inhouse.agent.workspace import StandIn
+from inhouse.agent.workspace.files import StandIn
+from inhouse.agent.workspace.git import repository, worktree
 from inhouse.hardware import bubblewrap
 from tests.trees import tree
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.agent.sandbox import Sandbox, landlock, namespaces, view
+from inhouse.agent.sandbox import Sandbox, view
+from inhouse.agent.sandbox.tiers import bubblewrap, landlock
 from inhouse.agent.tools.search import source_files
 from inhouse.runtime.bounds import workspace_here
 from inhouse.runtime.paths import Paths

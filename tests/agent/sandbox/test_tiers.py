@@ -10,14 +10,15 @@ import pytest
 
 from inhouse.agent import tools
 from inhouse.agent.events import Answered
-from inhouse.agent.guard import Guard
-from inhouse.agent.permissions.rules import SandboxSettings
-from inhouse.agent.sandbox import Result, Sandbox, confine, tiers
-from inhouse.agent.sandbox.seatbelt import Seatbelt
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.sandbox import Result, Sandbox
 from inhouse.agent.sandbox.survey import Survey
+from inhouse.agent.sandbox.tiers import choice, confine
+from inhouse.agent.sandbox.tiers.seatbelt import Seatbelt
 from inhouse.agent.sandbox.view import view_of
-from inhouse.agent.tools.bench import Bench
-from inhouse.agent.workspace import Workspace
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
@@ -187,7 +188,7 @@ def test_without_namespaces_landlock_is_named_with_the_remedy_and_asks_more(tier
     def refuse():
         raise bubblewrap.NoNamespaces("No namespaces.", "Allow them.")
 
-    monkeypatch.setitem(tiers.PROBES, "bubblewrap", refuse)
+    monkeypatch.setitem(choice.PROBES, "bubblewrap", refuse)
     monkeypatch.chdir(root)
     said = fences.described(Paths(*[root.parent / "own"] * 3))
     assert said.startswith("landlock. It cannot stop a command from reading secret files") and said.endswith(
@@ -200,7 +201,7 @@ def test_without_namespaces_landlock_is_named_with_the_remedy_and_asks_more(tier
     )
     monkeypatch.setattr(confine, "version", lambda: 0)
     with pytest.raises(Problem, match="no Landlock"):
-        tiers.choose(SandboxSettings(), root)
+        choice.choose(SandboxSettings(), root)
 
 
 def test_the_seatbelt_profile_denies_by_default_and_fences_last(root, environment):

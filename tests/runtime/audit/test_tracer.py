@@ -6,8 +6,8 @@ import sys
 import psutil
 import pytest
 
-from inhouse.agent.sandbox import confine
-from inhouse.agent.sandbox.warded import program
+from inhouse.agent.sandbox.tiers import confine
+from inhouse.agent.sandbox.tiers.warded import program
 from tests.isolation import NO_NAME, NOWHERE, isolated
 from tests.scripted import PATIENCE
 
@@ -89,7 +89,7 @@ def test_a_program_that_cannot_be_read_is_named(tmp_path):
 def test_a_watched_sandbox_can_still_be_killed(tmp_path):
     code = """
 import subprocess
-from inhouse.agent.sandbox.namespaces import _kill
+from inhouse.agent.sandbox.tiers.bubblewrap import _kill
 box = subprocess.Popen(["bwrap", "--dev-bind", "/", "/", "sh", "-c", "echo; exec sleep 600"], stdout=-1)
 box.stdout.readline(), _kill(box.pid), box.wait()
 """

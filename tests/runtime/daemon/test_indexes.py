@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
-from inhouse.agent.memory.shelf import Shelf
+from inhouse.agent.memory.providers.note_store import Shelf
 from inhouse.agent.retrieval import chroma
 from inhouse.runtime import memories
 from inhouse.runtime.daemon import watch

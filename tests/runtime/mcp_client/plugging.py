@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.user import nobody
 from inhouse.runtime import fences
 from inhouse.runtime.bounds import workspace_at

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.agent.aids.through_server import pared
-from inhouse.agent.clipping import tokens_in
 from inhouse.agent.events import Replied, RunStarted, ToolFinished
+from inhouse.agent.text.clipping import tokens_in
 from inhouse.agent.tools import deferred
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import UsageProblem

@@ -3,15 +3,15 @@
 import asyncio
 import itertools
 
-from inhouse.agent import prompts
 from inhouse.agent.aids.examples import EXAMPLES
-from inhouse.agent.extensions import script
+from inhouse.agent.context import prompts
+from inhouse.agent.delegation import script
+from inhouse.agent.delegation.subagents import BUILT_IN, tool_for
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.skills import Skills
-from inhouse.agent.extensions.subagents import BUILT_IN, tool_for
-from inhouse.agent.job import Job
+from inhouse.agent.task import Job
 from inhouse.agent.tools import TOOLS, deferred, offered
-from inhouse.agent.tools.bench import Bench
+from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.models.profile import Extra
 from inhouse.runtime.settings import Settings

@@ -1,0 +1,1 @@
+"""What the model is shown: the prompts, its view of the events, and compaction."""

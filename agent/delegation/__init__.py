@@ -1,0 +1,1 @@
+"""The tools that make calls of their own: sub-agents and scripts."""

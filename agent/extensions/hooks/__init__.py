@@ -1,0 +1,1 @@
+"""The user's hooks: their files, when they match, and running them."""

@@ -1,0 +1,146 @@
+"""Files of hooks, in the JSON that other agents read too."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+
+from inhouse.agent.extensions.hooks import matchers
+from inhouse.agent.extensions.hooks.matchers import Matcher
+from inhouse.agent.permissions.judge import acts_of
+from inhouse.agent.rules import claude, typos
+from inhouse.agent.rules.files import is_present, json_object, reading
+from inhouse.agent.workspace.files import Workspace
+from inhouse.serving.chat import Call
+
+POINTS = (
+    *("SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "Notification"),
+    *("PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop"),
+)
+OWN = "hooks.json"
+SHARED = claude.SETTINGS
+"""Files that hold another agent's settings too."""
+POINT_SIMILARITY = 0.85
+"""Claude Code has points of its own with names near ours, such as SubagentStart."""
+ANYWHERE = ("/**",)
+"""Where the path in a condition may start. A hook that runs once too often does no harm."""
+SCRIPTS = ".claude/hooks"
+IN_THE_PROJECT = re.compile(r"PROJECT_DIR\}?[\"']?/|\bcd\s+[\"']?\$\{?\w*PROJECT_DIR")
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    type: str = "command"
+    command: Annotated[str, Field(pattern=r"^[^\x00]*$")] = ""
+    args: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] | None = None
+    timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+    sandbox: bool | None = None
+    only_notifies: bool = Field(False, alias="async")
+    condition: str = Field("", alias="if")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_slips(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            typos.check_spelling(given, [field.alias or name for name, field in cls.model_fields.items()])
+        return given
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    matcher: str | None = None
+    hooks: list[Entry]
+
+
+@dataclass(frozen=True)
+class Hook:
+    point: str
+    matcher: Matcher
+    entry: Entry
+    folder: Path | None
+    """To start it in, on the host. None for one that runs in the sandbox."""
+    project: Path | None = None
+    """Whose hook it is, if not the user's."""
+
+    def suits(self, call: Call, workspace: Workspace) -> bool:
+        """Say whether the call meets its condition, such as Bash(git push *). One that cannot be told is met."""
+        if not self.entry.condition.strip():
+            return True
+        rule = claude.translate(self.entry.condition, "ask", ANYWHERE)
+        home = str(workspace.policy.home)
+        return rule.matches_tool(call.name) and any(
+            not act.is_plain or rule.matches(act, "/", home) or rule.may_match_words(act.words or ())
+            for act in acts_of(workspace, call)
+        )
+
+
+def shared_in(project: Path) -> list[Path]:
+    return list(filter(has_hooks, claude.files_in(project)))
+
+
+def has_hooks(file: Path) -> bool:
+    try:
+        return bool(_table(file))
+    except (OSError, ValueError, RecursionError):
+        return is_present(file)
+
+
+def digest(file: Path) -> str:
+    """Of its hooks alone, since the other agent often rewrites the rest."""
+    try:
+        return hashlib.sha256(json.dumps(_table(file)).encode()).hexdigest()
+    except (OSError, ValueError, RecursionError):
+        return "unreadable"
+
+
+def read(file: Path, project: Path | None, warn: Callable[[str], None]) -> list[Hook]:
+    """Read a file's hooks. One that cannot be understood stops everything: going on could lift a block."""
+    with reading(file, "docs/extending.md describes hooks."):
+        return list(_hooks(file, project, warn)) if is_present(file) else []
+
+
+def _table(file: Path) -> Any:
+    whole = json_object(file)
+    if whole.get("format", 1) != 1:
+        raise ValueError("it has a format that this inhouse does not know")
+    if misplaced := [key for key in whole if _point(key) in POINTS]:
+        raise ValueError(f'{misplaced[0]} belongs inside "hooks"')
+    typos.check_spelling(whole, ["hooks"])
+    return None if whole.get("disableAllHooks") is True else whole.get("hooks")
+
+
+def _point(name: str) -> str:
+    """Return the point that a name stands for in any case and with any separators, or else the name."""
+    letters = "".join(filter(str.isalpha, name)).lower()
+    return next((point for point in POINTS if point.lower() == letters), name)
+
+
+def _hooks(file: Path, project: Path | None, warn: Callable[[str], None]) -> Iterator[Hook]:
+    table, unknown = _table(file), set[str]()
+    points = TypeAdapter(dict[str, list[Group]]).validate_python(table) if table else {}
+    typos.check_spelling(map(_point, points), POINTS, POINT_SIMILARITY)
+    listed = ((_point(name), group, entry) for name in points for group in points[name] for entry in group.hooks)
+    for point, group, entry in listed:
+        kind = entry.type.strip().lower()
+        typos.check_spelling([kind], ["command"])
+        if point not in POINTS or kind != "command":
+            unknown.add(f"of the type {kind}" if point in POINTS else f"at {point}")
+            continue
+        if not entry.command.strip():
+            raise ValueError(f"a hook at {point} has no command")
+        text = typos.check_visible(" ".join([entry.command, *(entry.args or ())]), allowed="\t\r\n")
+        if entry.condition.strip():
+            claude.translate(entry.condition, "ask", ANYWHERE)
+        # What lies in the project may be the agent's own work.
+        is_fenced = bool(project or IN_THE_PROJECT.search(text))
+        folder = None if (is_fenced if entry.sandbox is None else entry.sandbox) else file.parent
+        yield Hook(point, matchers.parse(group.matcher or "", point), entry, folder, project)
+    if unknown:
+        warn(f"Of the hooks in {file}, inhouse runs none {' or '.join(sorted(unknown))}.")

@@ -1,0 +1,1 @@
+"""The places that can keep notes: files, or an MCP server."""

@@ -1,0 +1,165 @@
+"""Asking before a call or the check does what undo cannot take back, or leaves something that runs by itself."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.permissions.judge import PATH_ARGUMENT, deciding, is_outside, judge
+from inhouse.agent.rules.policy import Level
+from inhouse.agent.rules.rule import Act
+from inhouse.agent.run.resumption import listed
+from inhouse.agent.user import Ask
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.snapshot import is_granted
+from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.workspace.undo import hard_links, protected
+from inhouse.agent.workspace.undo.attribution import Author
+from inhouse.agent.workspace.undo.protected import SetAside
+from inhouse.serving.chat import Call
+
+COMMANDS = ("bash", "script")
+NAMED_SINGLY = 10
+"""An ignored folder with more such files is asked about as a whole."""
+REFUSED_WRITE = re.compile("(?i)read-?only|EROFS|resource busy")
+BEYOND_UNDO = (
+    "Undo could not take back a change to {}, being too large, unreadable or hard-linked to a file elsewhere. "
+    "A rule that allows the path agrees to this for good."
+)
+
+
+@dataclass
+class Safeguards:
+    guard: Guard
+    changes: Changes
+    ask: Ask
+    agreed: set[str] = field(default_factory=set)
+    """The names that the user has let this run change beyond undo."""
+    _refused: set[str] = field(default_factory=set)
+    _considered: set[SetAside] = field(default_factory=set)
+
+    def attach(self) -> None:
+        """Have the sandbox fence off what undo does not cover, and tell the steps what its commands write."""
+        sandbox = self.guard.sandbox
+        sandbox.writes()  # Those from before this run are none of its own.
+        self.changes.writes = sandbox.writes
+        sandbox.guarded = lambda: [sandbox.workspace.root / name for name in self.guarded()]
+
+    def guarded(self) -> list[str]:
+        """Give the files and folders that commands may not change until the user agrees."""
+        checkpoints = self.changes.checkpoints
+        linked = (name for name in checkpoints.scanner.linked_from_elsewhere() if not is_granted(name))
+        return self._not_agreed(self._without_own(checkpoints.uncovered).union(linked))
+
+    def paths_of(self, call: Call) -> list[str]:
+        """Give the names of the files that a call's arguments lead to."""
+        workspace, names = self.guard.sandbox.workspace, []
+        for path in _path_arguments(call.arguments):
+            with contextlib.suppress(ToolError, ValueError):
+                names.append(str(workspace.resolve(path).relative_to(workspace.root)))
+        return names
+
+    def detach_packages(self) -> None:
+        """Keep the commands that follow from reaching a package cache through a hard link."""
+        self.changes.catch_up()
+        if hard_links.detach(self.changes.checkpoints):
+            self.changes.catch_up()
+
+    async def admit(self, call: Call) -> None:
+        """Prepare for a call that the rules allow, and raise ToolError if the user does not agree to its risk."""
+        tier = self.guard.sandbox.tier
+        if call.name not in ("edit", "write"):
+            self.detach_packages()
+        if call.name not in COMMANDS:
+            names = self.paths_of(call)
+            self.changes.catch_up(keep=names)
+            at_risk = self._not_agreed(self._without_own(self.changes.checkpoints.uncovered).intersection(names))
+        elif tier.fences_workspace or tier.name == "none" or is_outside(call) or self._only_looks(call):
+            at_risk = []
+        else:
+            at_risk = self.guarded()
+        if at_risk and not await self._agrees(call, at_risk):
+            raise ToolError(f"Not run, since undo does not cover {listed(at_risk)}, and the user has not agreed.")
+
+    async def admit_check(self, command: str) -> None:
+        """Raise ToolError unless the user agrees to run the project's code where the sandbox leaves .git open."""
+        call, sandbox = Call("bash", {"command": command}, "check"), self.guard.sandbox
+        if not sandbox.tier.fences_workspace and sandbox.tier.name != "none":
+            await self.guard.admit_check(call, self.ask)
+        await self.admit(call)
+
+    async def review(self, call: Call, output: str, *, failed: bool) -> str:
+        """Ask about what the last step was kept from doing, and give a note for the model."""
+        notes = [
+            await self._review_new(call, file) for file in self.changes.set_aside[:] if file not in self._considered
+        ]
+        if (failed or REFUSED_WRITE.search(output)) and (blocked := self._blocked(output)):
+            if await self._agrees(call, blocked):
+                notes.append(f"[{listed(blocked)} was read-only. The user now allows changing it, so try again.]")
+            else:
+                notes.append(f"[{listed(blocked)} is read-only: undo does not cover it, and the user has not agreed.]")
+        return "\n".join(filter(None, notes))
+
+    async def _review_new(self, call: Call, file: SetAside) -> str:
+        self._considered.add(file)
+        if file.may_ask and await self.guard.agrees(
+            call, self.ask, "call", file.name, f"It made {file.name}. {file.why}"
+        ):
+            with self.changes.step("call", Author([file.name, f"{file.name}/"])):
+                if protected.put_back(self.guard.sandbox.workspace.root, file):
+                    self.changes.set_aside.remove(file)
+                    return ""
+        return f"[{file.name} was removed again, since no command may make it without permission. {file.why}]"
+
+    async def _agrees(self, call: Call, names: Collection[str]) -> bool:
+        if not self._refused.issuperset(names):
+            subject = listed(list(names))
+            agrees = await self.guard.agrees(call, self.ask, "irreversible", subject, BEYOND_UNDO.format(subject))
+            (self.agreed if agrees else self._refused).update(names)
+        return self.agreed.issuperset(names)
+
+    def _blocked(self, output: str) -> list[str]:
+        """Give the guarded names that the last step's commands tried to change."""
+        sandbox, tried = self.guard.sandbox, self.changes.just_tried
+        if not (sandbox.tier.fences_workspace and tried):
+            return []
+        if not all(writes.is_traced for writes in tried):
+            return [name for name in self.guarded() if Path(name).name in output and REFUSED_WRITE.search(output)]
+        root = sandbox.workspace.root
+        return [name for name in self.guarded() if any(writes.reach(str(root / name)) for writes in tried)]
+
+    def _only_looks(self, call: Call) -> bool:
+        verdict = deciding(judge(self.guard.sandbox.workspace, call)).verdict
+        return call.name == "bash" and verdict.decision == "allow" and verdict.level == Level.DEFAULT
+
+    def _without_own(self, names: set[str]) -> set[str]:
+        """Leave out the files that are as the run itself last wrote them."""
+        now = self.changes.checkpoints.last
+        edits = (edit for step in self.changes.steps for edit in step.edits if edit.path in names) if names else ()
+        return names - {edit.path for edit in edits if edit.after == now.version(edit.path)}
+
+    def _not_agreed(self, names: Iterable[str]) -> list[str]:
+        by_entry = defaultdict[str, list[str]](list)
+        for name in names:
+            by_entry[self.changes.checkpoints.coverage.ignored_entry(name)].append(name)
+        found = []
+        for entry, files in by_entry.items():
+            is_whole = entry and len(files) > NAMED_SINGLY and not self.changes.checkpoints.coverage.rebuildable(entry)
+            if entry not in self.agreed:
+                found += [entry] if is_whole else files
+        return sorted(name for name in found if name not in self.agreed and not self._is_allowed(name))
+
+    def _is_allowed(self, name: str) -> bool:
+        """Say whether a rule of the user's, or a trusted one, allows writing to this very path."""
+        workspace = self.guard.sandbox.workspace
+        path = f"{name}*" if name.endswith("/") else name
+        verdicts = (workspace.policy.specific(Act("write", spelling)) for spelling in workspace.spellings(path))
+        return all(verdict.decision == "allow" and verdict.level > Level.DEFAULT for verdict in verdicts)
+
+
+def _path_arguments(arguments: Mapping[str, object]) -> Iterator[str]:
+    for value in (value for name, value in arguments.items() if PATH_ARGUMENT.fullmatch(name)):
+        yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))

@@ -1,0 +1,294 @@
+"""What a file of permissions holds, and whether one rule applies to one act."""
+
+import functools
+import re
+import shlex
+import unicodedata
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, Self
+
+import psutil
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from inhouse.agent.rules import tool_names, typos
+from inhouse.agent.rules.options import has_all
+from inhouse.agent.rules.shell import QUOTED, Words, parse
+
+Decision = Literal["allow", "ask", "deny"]
+STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
+TierName = Literal["auto", "bubblewrap", "podman", "docker", "landlock", "seatbelt", "none"]
+WRAPPERS = {
+    *("sudo", "doas", "env", "nice", "ionice", "nohup", "time", "timeout", "xargs", "command", "builtin", "exec"),
+    *("setsid", "stdbuf", "flock", "watch", "find", "busybox", "coproc", "uv", "uvx", "npx", "poetry", "ssh"),
+}
+"""Programs that run a command which is among their arguments."""
+PATH_FAULTS = {
+    r"(^|/)\.\.(/|$)": "a path cannot have .. in it",
+    r"\\": "a path has / between its names, and no backslash",
+    r"\{[^{}]*,[^{}]*\}": "a path has no {a,b}: list each",
+    r"^!": "a path cannot be negated with !",
+    r"^(\$\{?[A-Z_]+\}?|~\w+)/|^~$": "a path has no variables, and only ~/ stands for a home folder",
+    r"\s/|/\s|\t|, +\S*[*/]": "a path has a stray blank, or is several paths: write ? for a blank that you mean",
+    r"^(['\"]).*\1$|^[A-Z]\w+\(.*\)$": "a path stands by itself, with no quotes or tool around it",
+}
+COMMAND_FAULTS = {
+    r"[|&;<>`]|\$\(": "a pattern is one command, with no operator or redirect: list each command by itself",
+    r"^\w+=": "a pattern begins with its program, not with a variable",
+    r"^\w+\(.*\)$": "a pattern is only the command's words, such as git push *",
+}
+
+
+def _listed(value: object) -> object:
+    return (value,) if isinstance(value, str) else value
+
+
+def _rooted(path: str) -> str:
+    if not path.startswith(("/", "~/")):
+        raise ValueError("a granted path must begin with / or ~/")
+    return path
+
+
+def check_path(pattern: str) -> str:
+    """Return the pattern without blanks around it, or raise ValueError if it would not match what it seems to."""
+    pattern = typos.check_pattern(pattern)
+    _refuse(pattern, typos.BRACKETS.sub("?", pattern), PATH_FAULTS)
+    return pattern
+
+
+def check_command(pattern: str) -> str:
+    """Return the pattern without blanks around it, or raise ValueError if no command could match it."""
+    pattern = typos.check_pattern(pattern)
+    program, *arguments = _split(pattern)
+    _refuse(pattern, typos.BRACKETS.sub("?", QUOTED.sub("?", pattern)), COMMAND_FAULTS)
+    if not program or (" " in program and "/" not in program):
+        raise ValueError(f"{pattern!r} has quotes around more than its program")
+    for word in (program, *(word.partition("=")[0] for word in arguments if word.startswith("-"))):
+        if "/" not in word:
+            typos.check_ascii(word)
+    return pattern
+
+
+def _refuse(pattern: str, bare: str, faults: dict[str, str]) -> None:
+    for sign, fault in faults.items():
+        if re.search(sign, bare):
+            raise ValueError(f"{fault} (in {pattern!r})")
+
+
+def _trimmed(text: str) -> str:
+    return typos.check_visible(text.strip(" "))
+
+
+Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+Name = Annotated[Text, AfterValidator(_trimmed)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Granted = Annotated[tuple[Annotated[Name, AfterValidator(_rooted)], ...], BeforeValidator(_listed)]
+Tools = Annotated[tuple[Annotated[Text, AfterValidator(tool_names.check)], ...], BeforeValidator(_listed)]
+Paths = Annotated[tuple[Annotated[Text, AfterValidator(check_path)], ...], BeforeValidator(_listed)]
+Commands = Annotated[tuple[Annotated[Text, AfterValidator(check_command)], ...], BeforeValidator(_listed)]
+Options = Annotated[tuple[Annotated[Text, AfterValidator(typos.check_pattern)], ...], BeforeValidator(_listed)]
+
+
+@dataclass(frozen=True)
+class Act:
+    """One thing that a call would do: use a tool at all, touch a path, or run one command."""
+
+    tool: str
+    path: str | None = None
+    """Absolute."""
+    words: Words | None = None
+    outside: bool = False
+    is_plain: bool = True
+    line: str = ""
+    """The whole line that the command is part of."""
+    places: tuple[str, ...] = ()
+    """The words of that line as absolute paths, which tell the inner projects that it is about."""
+    subject: str = ""
+    """The sub-agent or the skill that the call names."""
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Rule(Table):
+    decision: Decision
+    tool: Tools = ("*",)
+    path: Paths = ()
+    command: Commands = ()
+    options: Options | None = None
+    """The only options that a lone * in an allowed command stands for."""
+    outside: bool = False
+    reason: str = ""
+    examples: Texts = ()
+    counterexamples: Texts = ()
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        if self.decision != "allow" and any(pattern.endswith(":*") for pattern in self.command):
+            raise ValueError("a command does not end in :* here: leave that out, or write [:]* for a colon")
+        if any(not getattr(self, key) for key in self.model_fields_set & {"tool", "path", "command"}):
+            raise ValueError("an empty list would make the rule apply to everything, or to nothing")
+        if self.path and (self.command or self.outside):
+            raise ValueError("path goes with neither command nor outside")
+        if self.options is not None and not (self.command and self.decision == "allow"):
+            raise ValueError("options belongs in a rule that allows a command")
+        if (self.command or self.outside) and not self.matches_tool("bash"):
+            raise ValueError("command and outside are about the tool bash, which this rule leaves out")
+        if self.path and all(pattern.lower() in ("bash", "shell") for pattern in self.tool):
+            raise ValueError("bash has no path: to keep commands from one, name the tool read or write")
+        for example in (*self.examples, *self.counterexamples):
+            if self._covers(example) != (example in self.examples):
+                raise ValueError(f"the rule {'does not match' if example in self.examples else 'matches'} {example!r}")
+        return self
+
+    def _covers(self, example: str) -> bool:
+        if self.path:
+            return self.matches_path(f"/top/{example}", "/top", "/home")
+        if not self.command:
+            return self.matches_tool(example)
+        script = parse(example)
+        found = [self.matches_words(words, script.is_plain) for words in script.commands]
+        return all(found) if self.decision == "allow" else any(found)
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it is about some calls of a tool, rather than all."""
+        return bool(self.path or self.command)
+
+    def title(self, number: int) -> str:
+        """Return what the user can find the rule by, given its place in its file."""
+        return f"rule {number}"
+
+    def matches(self, act: Act, top: str, home: str) -> bool:
+        """Say whether it applies to an act of one of its tools. Relative paths start at `top`."""
+        if self.path:
+            return act.path is not None and self.matches_path(act.path, top, home)
+        return not self.command or (act.words is not None and self.matches_words(act.words, act.is_plain))
+
+    def matches_tool(self, tool: str) -> bool:
+        """Match our own name of a tool. A rule that denies or asks also matches by its other names."""
+        return _is_tool_among(tool, self.tool, self.decision != "allow")
+
+    def matches_path(self, path: str, top: str, home: str) -> bool:
+        """A pattern that matches a folder matches all in it. Some file systems ignore case, so a refusal does too."""
+        return bool(_paths(self.path, top, home, self.decision != "allow").fullmatch(path))
+
+    def names(self, path: str) -> bool:
+        """Whether it singles out this file, rather than a folder around it."""
+        names = (PurePosixPath(pattern).name for pattern in self.path)
+        return any(name.strip("*") and fnmatchcase(PurePosixPath(path).name, name) for name in names)
+
+    def matches_words(self, words: Words, is_plain: bool) -> bool:
+        """Leave is read narrowly, word for word. A refusal is read widely: any other words may come between."""
+        if self.decision == "allow":
+            return is_plain and any(_exactly(_split(pattern), words, self.options) for pattern in self.command)
+        return any(_loosely(_split(pattern), words, unknown=False) for pattern in self.command)
+
+    def may_match_words(self, words: Words) -> bool:
+        """Say whether it would match for some value of the unknown words, or some meaning of the unknown options."""
+        return any(_loosely(_split(pattern), words, unknown=True) for pattern in self.command)
+
+
+class SandboxSettings(Table):
+    tier: TierName = "auto"
+    image: Annotated[str, Field(pattern=r"^(\w\S*)?$")] = ""
+    memory_mib: Annotated[int, Field(ge=16)] = Field(default_factory=lambda: psutil.virtual_memory().total // 2**21)
+    processes: Annotated[int, Field(ge=8, le=2**20)] = 1024
+    read: Granted = ()
+    write: Granted = ()
+    ports: tuple[Annotated[int, Field(ge=1, le=65535, strict=True)], ...] = ()
+    network: bool = False
+    variables: Names = ()
+
+
+class Permissions(Table):
+    format: Literal[1] = 1
+    rule: tuple[Rule, ...] = ()
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+
+
+def literal_path(path: Path) -> str:
+    """Return a pattern that matches the path, whatever characters it has."""
+    return re.sub(r"[*\[]", "?", str(path))
+
+
+def glob_pattern(glob: str) -> str:
+    """Return the regular expression for one name in a path. An accent can be one character with its letter, or two."""
+    forms = dict.fromkeys((glob, unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)))
+    return f"(?:{'|'.join(map(_translated, forms))})"
+
+
+def _translated(glob: str) -> str:
+    parts = re.findall(r"\*+|\[[!^]?[^\]\\\[/!^][^\]\\\[/]*\]|.", glob, re.DOTALL)
+    wild = {"*": "[^/]*", "?": "[^/]"}
+    return "".join(wild.get(part[0]) or (_choice(part) if len(part) > 1 else re.escape(part)) for part in parts)
+
+
+def _choice(brackets: str) -> str:
+    """Match one of the characters in brackets, or the brackets as they stand, as in app/[id]/page.tsx."""
+    negation, inner = ("^/", brackets[2:-1]) if brackets[1] in "!^" else ("", brackets[1:-1])
+    ranges = (f"{re.escape(min(r[0], r[-1]))}-{re.escape(max(r[0], r[-1]))}" for r in re.findall(".-.|.", inner))
+    return f"(?:[{negation}{''.join(ranges)}]|{re.escape(brackets)})"
+
+
+@functools.cache
+def _is_tool_among(tool: str, patterns: tuple[str, ...], by_any_name: bool) -> bool:
+    if by_any_name:
+        return any(tool_names.is_named(tool, pattern) for pattern in patterns)
+    return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in patterns)
+
+
+@functools.cache
+def _paths(patterns: tuple[str, ...], top: str, home: str, any_case: bool) -> re.Pattern[str]:
+    choices = []
+    for pattern in patterns:
+        if pattern.startswith("~/"):
+            bases, pattern = [home], pattern[1:]
+        else:
+            bases, pattern = [top, *[""] * pattern.startswith("/")], pattern if "/" in pattern[:-1] else f"**/{pattern}"
+        names = [name for name in pattern.split("/") if name not in ("", ".")]
+        rest = "".join("(?:/[^/]+)*" if name == "**" else f"/{glob_pattern(name)}" for name in names)
+        choices += [re.escape(base.rstrip("/")) + rest for base in bases]
+    return re.compile(f"(?:{'|'.join(choices)})(?:/.*)?", re.DOTALL | (re.IGNORECASE if any_case else 0))
+
+
+@functools.cache
+def _split(pattern: str) -> tuple[str, ...]:
+    return tuple(shlex.split(pattern))
+
+
+def _exactly(pattern: tuple[str, ...], words: Words, options: tuple[str, ...] | None) -> bool:
+    def closed(places: set[int]) -> set[int]:
+        return places | {
+            end for place in places for end in range(place, len(pattern) + 1) if _stars(pattern[place:end])
+        }
+
+    places = closed({0})
+    for word in words:
+        if word is None:
+            return False
+        is_free = options is None or not word.startswith("-") or any(fnmatchcase(word, known) for known in options)
+        stay = {place for place in places if pattern[place : place + 1] == ("*",) and is_free}
+        step = {p + 1 for p in places if p < len(pattern) and pattern[p] != "*" and fnmatchcase(word, pattern[p])}
+        places = closed(stay | step)
+    return len(pattern) in places
+
+
+def _stars(part: tuple[str, ...]) -> bool:
+    return set(part) <= {"*"}
+
+
+def _loosely(pattern: tuple[str, ...], words: Words, *, unknown: bool) -> bool:
+    program, *wanted = pattern
+    is_wrapped = bool(words) and PurePosixPath(words[0] or "").name in WRAPPERS
+    for index, word in enumerate(words if is_wrapped else words[:1]):
+        if word is None and unknown:
+            return True
+        if fnmatchcase(name := PurePosixPath(word or "").name, PurePosixPath(program).name):
+            rest = [word or "" for word in words[index + 1 :]]
+            if has_all(name, wanted, rest, guess=unknown) or (unknown and None in words[index:]):
+                return True
+    return False

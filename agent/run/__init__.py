@@ -1,0 +1,1 @@
+"""What surrounds the loop: attempts, verification, approvals, plan mode, limits and resuming."""

@@ -1,0 +1,194 @@
+"""The bubblewrap tier: mounts, processes and a network of a command's own."""
+
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import stat
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from inhouse.agent.sandbox.caches import locked_by_uv, mirror
+from inhouse.agent.sandbox.running import Running
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.tiers import folding, ports
+from inhouse.agent.sandbox.tiers.base import Launch, Tier, lifeline
+from inhouse.agent.sandbox.view import SYSTEM, private
+from inhouse.hardware import bubblewrap
+from inhouse.hardware.errors import Problem
+
+Layer = tuple[str | Path | int, ...]
+MAX_HIDDEN, MAX_READ_ONLY, MAX_ARGUMENTS = 2000, 300, 8900
+"""bubblewrap takes 9,000 arguments, and a read-only path needs a descriptor."""
+BEGIN = 'ulimit -u {threads} 2>/dev/null; echo >&{line} && exec "$@" {line}>&-'
+"""bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
+NAME_SERVICE = ("/run/systemd/resolve/stub-resolv.conf", "/run/systemd/resolve/resolv.conf", "/mnt/wsl/resolv.conf")
+
+
+class Bubblewrap(Tier):
+    name = "bubblewrap"
+    _entry: Sequence[str] = ()
+    """Leads into the run's own network, once it needs one."""
+
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        view, settings, descriptors = self.view, self.view.settings, list[int]()
+        if (lasting or settings.ports) and not settings.network:
+            self._entry = self._shared_network
+        layers = [*self._layers, *self._stand_in(), *self._fence_layers(fences, descriptors)]
+        environment = {**view.environment, **variables}
+        # Or bubblewrap itself would load libraries from wherever these say.
+        layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
+        layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
+        layers += [("--share-net",)] * bool(settings.network or self._entry)
+        fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
+        if len(fence) > MAX_ARGUMENTS:
+            for descriptor in descriptors:
+                os.close(descriptor)
+            raise Problem(
+                f"The rules restrict more files directly in {view.root} than the sandbox can fence off.",
+                "Move those files into a folder.",
+            )
+        ours, theirs = lifeline()
+        begin = BEGIN.format(threads=self.threads, line=theirs)
+        inside = [self._program("bash"), "-c", begin, "inhouse sandbox", *command]
+        # A traced process gains no privileges, on which a set-id bubblewrap depends.
+        can_trace = not Path(bubblewrap.program()).stat().st_mode & stat.S_ISUID
+        words = [*self._entry, *fence, "--", *inside]
+        return Launch(words, environment, [*descriptors, theirs], ours, _kill, traces_starter=can_trace)
+
+    def _fence_layers(self, fences: Fences, descriptors: list[int]) -> Iterator[Layer]:
+        """Give the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
+        root = self.view.root
+        crowded = folding.crowded_folders(fences.hidden, root)
+        hidden = folding.widened([path for path in fences.hidden if path.parent not in crowded], root, MAX_HIDDEN)
+        read_only = folding.widened(fences.read_only, root, MAX_READ_ONLY)
+        pinned = [folder for folder in fences.pinned if read_only.isdisjoint(folder.parents)]
+        options = dict.fromkeys(pinned, "--bind")
+        for entry in (entry for others in crowded.values() for entry in others):
+            is_writable = entry.is_relative_to(root) and read_only.isdisjoint(entry.parents)
+            options[entry] = "--bind" if is_writable else "--ro-bind"
+        options |= dict.fromkeys(read_only, "--ro-bind")
+        covers = [folder for folder in sorted(crowded) if hidden.isdisjoint((folder, *folder.parents))]
+        for path in sorted({*options, *covers}):
+            if not hidden.isdisjoint((path, *path.parents)):
+                continue
+            if path in crowded:
+                yield "--tmpfs", path
+            elif path.is_symlink() and path.parent in crowded:
+                yield "--symlink", path.readlink(), path
+            else:
+                yield from self._bound(options[path], path, descriptors)
+        yield from (("--remount-ro", folder) for folder in covers)
+        yield from (("--ro-bind-try", stand_in, place) for place, stand_in in fences.replaced)
+        yield from (layer for path in (*fences.sockets, *sorted(hidden)) for layer in _hide(path))
+
+    def _program(self, name: str) -> str:
+        """Never one from the workspace, as in .venv/bin."""
+        return (
+            shutil.which(name, path=self.view.host_environment.get("PATH"))
+            or shutil.which(name, path=os.defpath)
+            or name
+        )
+
+    @functools.cached_property
+    def _layers(self) -> list[Layer]:
+        """In the order in which they are laid over each other."""
+        view, size = self.view, ("--size", self.view.settings.memory_mib * 2**20) * bubblewrap.has("--size")
+        layers: list[Layer] = [("--ro-bind-try", folder, folder) for folder in SYSTEM]
+        layers += [("--ro-bind-try", file, file) for file in NAME_SERVICE if view.settings.network]
+        layers += (layer for path in private(Path("/etc")) for layer in _hide(path))
+        homes = (str(view.home), view.environment["HOME"]) if view.home.name else ()  # An unlisted user's home is /.
+        covers = view.covers_for(view.workspace.private)
+        empty = dict.fromkeys(("/tmp", "/var/tmp", *map(str, covers), *homes))
+        layers += [(*size, "--tmpfs", folder) for folder in empty]
+        layers += self._caches() if homes else ()
+        binds = dict.fromkeys((*view.toolchains, *view.readable), "--ro-bind")
+        for folder in list(binds):
+            if any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, empty)):
+                del binds[folder]
+        binds |= dict.fromkeys((*view.writable, view.root), "--bind")
+        over: dict[Path, Layer] = {folder: (binds[folder], os.path.realpath(folder), folder) for folder in binds}
+        over |= {folder: (*size, "--tmpfs", folder) for folder in covers if any(map(folder.is_relative_to, binds))}
+        return layers + [over[folder] for folder in sorted(over)]
+
+    def _caches(self) -> Iterator[Layer]:
+        home, caches = Path(self.view.environment["HOME"]), self.view.caches
+        overlays = [("--overlay-src", str(cache), "--tmp-overlay", str(home / name)) for name, cache in caches.items()]
+        if not caches or (bubblewrap.has("--tmp-overlay") and bubblewrap.can_overlay(tuple(caches.values()))):
+            yield from overlays
+            return
+        locked = locked_by_uv(self.view.root, self.view.top)
+        for name, cache in caches.items():
+            mirror(cache, seen_at := Path("/run/caches", name), self.scratch / name, locked)
+            yield "--ro-bind", cache, seen_at, "--bind", self.scratch / name, home / name
+
+    def _stand_in(self) -> Iterator[Layer]:
+        """Makes the origin's path lead into the worktree, so that an editable install runs the worktree's code."""
+        if not (stand_in := self.view.workspace.stand_in):
+            return
+        worktree, origin = stand_in.worktree, stand_in.origin
+        yield "--tmpfs", origin, "--ro-bind-try", origin / ".git", origin / ".git"
+        yield from (("--symlink", entry, origin / entry.name) for entry in worktree.iterdir() if entry.name != ".git")
+        yield "--remount-ro", origin
+        for name in stand_in.lent:
+            if (place := worktree / name).is_dir() and place.resolve() == place:
+                yield "--ro-bind-try", origin / name, place
+
+    def _bound(self, option: str, path: Path, descriptors: list[int]) -> Iterator[Layer]:
+        """By descriptor where that can be done: a job could swap the path for a link that leads out."""
+        if not bubblewrap.has("--ro-bind-fd"):
+            yield f"{option}-try", path, path
+            return
+        with contextlib.suppress(FileNotFoundError):
+            descriptors.append(descriptor := os.open(path, os.O_PATH))
+            if Path(f"/proc/self/fd/{descriptor}").readlink() == path:
+                yield f"{option}-fd", descriptor, path
+            else:
+                os.close(descriptors.pop())
+
+    @functools.cached_property
+    def _shared_network(self) -> Sequence[str]:
+        """A process that does nothing holds it, so that a command can reach a server that a job has started."""
+        if isinstance(self.neighbour, Bubblewrap) and not self.neighbour.view.settings.network:
+            return self.neighbour._shared_network
+        namespaces = ["--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
+        command = [bubblewrap.program(), *namespaces, "/bin/sh", "-c", "echo $$; read _"]
+        pipe = subprocess.PIPE
+        holder = Running(Launch(command, {}, end=_kill, is_limited=False), self.view, pipe, pipe, subprocess.DEVNULL)
+        self.stack.enter_context(holder.process)
+        self.stack.callback(holder.stop)
+        assert holder.process.stdout
+        try:
+            entry = ports.entry_to(int(holder.process.stdout.readline() or 0), self._program("nsenter"))
+            self.stack.enter_context(ports.relayed(entry, self.view.settings.ports))
+        except Problem:
+            if self.view.settings.ports:
+                raise
+            return ()
+        return entry if bubblewrap.works_within(entry) else ()
+
+
+def _hide(path: Path) -> Iterator[Layer]:
+    """Devices cannot be opened on such a mount, so a hidden file gives an error rather than nothing."""
+    if path.is_dir():
+        yield "--tmpfs", path, "--remount-ro", path
+    elif os.path.lexists(path):
+        yield "--ro-bind", "/dev/null", path
+
+
+def _kill(pid: int) -> None:
+    """bubblewrap's child dies with it only once it is set up. So hold bubblewrap still, and kill the child too."""
+    process = psutil.Process(pid)
+    process.suspend()
+    while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE):
+        os.sched_yield()
+    children = process.children()
+    for child in children:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child.kill()
+    # It exits by itself once nothing is left inside.
+    process.send_signal(signal.SIGCONT if children else signal.SIGKILL)

@@ -1,0 +1,206 @@
+"""The Podman and Docker tiers: one container for a run, from an image that the user names."""
+
+import contextlib
+import csv
+import io
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import threading
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.tiers import ports
+from inhouse.agent.sandbox.tiers.base import Launch, Tier
+from inhouse.agent.sandbox.view import View
+from inhouse.hardware.errors import Problem
+
+ISOLATION = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable", "--pull=never")
+FIRST = "trap '' CHLD; echo ready; exec cat >/dev/null"
+"""The container ends when its input does, which is when inhouse dies at the latest. Orphans leave no zombies."""
+SWEEP_ALL = "kill -9 -1"
+SWEEP_MARKED = """
+for round in 1 2 3; do
+  for file in /proc/[0-9]*/environ; do
+    while IFS= read -r -d '' entry; do
+      [ "$entry" = "$1" ] && { pid=${file#/proc/}; kill -9 "${pid%/*}"; }
+    done <"$file"
+  done
+done
+"""
+CLIENT_SECONDS = 60
+
+
+def require(engine: str, image: str, environment: Mapping[str, str]) -> None:
+    if not shutil.which(engine, path=environment.get("PATH")):
+        raise Problem(f"The image {image} needs {engine}, not found on PATH.", "Install it, or name no image.")
+    if (found := _client([engine, "image", "inspect", image], environment)).returncode:
+        raise Problem(
+            f"{engine} cannot use the image {image}: {found.stderr.strip()}",
+            f"inhouse pulls no image. See that {engine} works, and run: {engine} pull {image}",
+        )
+
+
+def ulimits() -> list[str]:
+    kinds = (("nofile", resource.RLIMIT_NOFILE, 2**20), ("nproc", resource.RLIMIT_NPROC, 2**14))
+    limits = {name: min(resource.getrlimit(kind)[1] % 2**63, enough) for name, kind, enough in kinds}
+    return [f"--ulimit={name}={limit}:{limit}" for name, limit in limits.items()]
+
+
+def _client(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            env=environment,
+            timeout=CLIENT_SECONDS,
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 1, "", f"no answer in {CLIENT_SECONDS} seconds")
+
+
+@dataclass
+class Box:
+    name: str
+    fenced: set[tuple[Path, bool, int]]
+    stack: contextlib.ExitStack
+    marks: set[str] = field(default_factory=set)
+    """Of the commands that are running in it."""
+
+
+class Podman(Tier):
+    name = "podman"
+    has_host_programs = False
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._box: Box | None = None
+        self._lock = threading.Lock()
+
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        view, mark = self.view, f"INHOUSE_COMMAND={uuid.uuid4().hex}"
+        self._follow_worktree()
+        with self._lock:
+            if not (self._box and self._box.fenced >= _fenced(fences)):  # Mounts cannot be added to one that runs.
+                if self._box and not self._box.marks:
+                    self._box.stack.close()
+                self._box = self._start(fences)
+            (box := self._box).marks.add(mark)
+
+        def sweep() -> None:
+            """The client's end ends nothing inside."""
+            with self._lock:
+                script = SWEEP_ALL if box.marks == {mark} else SWEEP_MARKED
+                _client([self.name, "exec", box.name, "bash", "-c", script, "bash", mark], view.host_environment)
+                box.marks.remove(mark)
+
+        own = {"HOME": "/tmp", "PYTHONDONTWRITEBYTECODE": "1"}
+        passed = {**view.granted_variables, **variables}  # By name, or any user could read them in the command line.
+        named = [mark, *(f"{name}={value}" for name, value in own.items()), *passed]
+        words = [self.name, "exec", "--interactive", f"--workdir={view.root}", *(f"--env={each}" for each in named)]
+        environment = {**view.host_environment, **passed}
+        words += [box.name, *command]
+        return Launch(words, environment, end=_kill, after=sweep, folder=self.scratch, is_limited=False)
+
+    def _start(self, fences: Fences) -> Box:
+        view, settings, name = self.view, self.view.settings, f"inhouse-{uuid.uuid4().hex[:12]}"
+        options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
+        options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
+        mounts = [f"--mount={_row(*mount)}" for mount in self._mounts(fences)]
+        command = [
+            self.name,
+            "run",
+            "--rm",
+            "--interactive",
+            *ISOLATION,
+            *options,
+            *mounts,
+            settings.image,
+            "-c",
+            FIRST,
+        ]
+        stack, pipe = self.stack.enter_context(contextlib.ExitStack()), subprocess.PIPE
+        client = subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=subprocess.STDOUT,
+            cwd=self.scratch,  # Podman leaves a file named oom there when memory runs out.
+            env=view.host_environment,
+            start_new_session=True,
+        )
+        stack.callback(client.communicate)
+        assert client.stdout
+        said = b""
+        while (line := client.stdout.readline()) != b"ready\n":
+            said += line
+            if not line:
+                cause = f"{self.name} cannot start {settings.image}: {said.decode(errors='replace').strip()}"
+                raise Problem(cause, f"The image must have bash. Try: {self.name} run --rm {settings.image} bash -c :")
+        if settings.ports and not settings.network:
+            pid = _client([self.name, "inspect", "--format={{.State.Pid}}", name], view.host_environment).stdout
+            nsenter = shutil.which("nsenter", path=view.host_environment.get("PATH")) or "/usr/bin/nsenter"
+            stack.enter_context(ports.relayed(ports.entry_to(int(pid or 0), nsenter), settings.ports))
+        return Box(name, _fenced(fences), stack)
+
+    def _own_options(self) -> list[str]:
+        """Podman's root is the user who runs it. Its own limits can be above what the host allows."""
+        return ["--http-proxy=false", *ulimits()]
+
+    def _mounts(self, fences: Fences) -> list[tuple[Path, Path, bool]]:
+        """Each with its source, its place, and whether it is writable."""
+        view, empty = self.view, self.scratch / "empty"
+        empty.mkdir(exist_ok=True)
+        mounts = {place: (place.resolve(), False) for place in view.readable}
+        mounts |= {place: (place.resolve(), True) for place in (*view.writable, view.root, *fences.pinned)}
+        mounts |= {place: (place, False) for place in fences.read_only}
+        mounts |= {place: (copy, False) for place, copy in fences.replaced}
+        if stand_in := view.workspace.stand_in:
+            mounts[stand_in.origin] = self.scratch / "origin", False
+            mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
+        own = (f for f in view.covers_for(view.workspace.private) if not any(m.is_relative_to(f) for m in mounts))
+        hidden = (*fences.hidden, *fences.sockets, *own)
+        covered = (place for place in hidden if not mounts.keys().isdisjoint(place.parents))
+        mounts |= {place: (empty if place.is_dir() else Path("/dev/null"), False) for place in list(covered)}
+        return [(source, place, writable) for place, (source, writable) in sorted(mounts.items())]
+
+    def _follow_worktree(self) -> None:
+        """What is mounted at the origin's path leads into the worktree, for the sake of editable installs."""
+        if stand_in := self.view.workspace.stand_in:
+            (self.scratch / "origin/.git").mkdir(parents=True, exist_ok=True)
+            for entry in stand_in.worktree.iterdir():
+                with contextlib.suppress(FileExistsError):
+                    (self.scratch / "origin" / entry.name).symlink_to(entry)
+
+
+class Docker(Podman):
+    name = "docker"
+
+    def _own_options(self) -> list[str]:
+        security = _client(["docker", "info", "--format={{.SecurityOptions}}"], self.view.host_environment).stdout
+        return [] if "rootless" in security else [f"--user={os.getuid()}:{os.getgid()}"]
+
+
+def _kill(pid: int) -> None:
+    os.kill(pid, signal.SIGKILL)
+
+
+def _fenced(fences: Fences) -> set[tuple[Path, bool, int]]:
+    """With their inodes: a file that the user's editor has replaced has lost its mount."""
+    paths = [(path, path in fences.read_only) for path in (*fences.read_only, *fences.hidden, *fences.sockets)]
+    paths += [(copy, True) for _, copy in fences.replaced]
+    return {(path, is_readable, path.lstat().st_ino) for path, is_readable in paths}
+
+
+def _row(source: Path, place: Path, writable: bool) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(["type=bind", f"source={source}", f"target={place}", *["readonly"] * (not writable)])
+    return text.getvalue().removesuffix("\r\n")

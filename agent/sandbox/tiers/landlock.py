@@ -1,0 +1,96 @@
+"""The Landlock tier, for hosts that allow no user namespaces."""
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent.memory import sharing
+from inhouse.agent.sandbox import writes
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.tiers import confine
+from inhouse.agent.sandbox.tiers.base import Launch
+from inhouse.agent.sandbox.tiers.warded import Rehoused, program, warded
+from inhouse.agent.sandbox.view import SYSTEM, View, private
+from inhouse.hardware.errors import Problem, UsageProblem
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+OLDEST = 3
+"""Earlier versions let any file be truncated."""
+
+
+def require() -> None:
+    if confine.version() < OLDEST:
+        raise Problem(
+            "This kernel has no Landlock, or too old a one.",
+            "It takes Linux 6.2 on x86-64 or Arm, with landlock in the kernel's lsm= list.",
+        )
+
+
+class Landlock(Rehoused):
+    name = "landlock"
+    gaps = (
+        "a command from reading secret files or changing .git and .inhouse within the workspace, "
+        "from changing the modes and times of your other files, or from using /dev/shm"
+    )
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        for folder in filter(Path.exists, view.workspace.hidden):
+            if folder.name != sharing.FOLDER:
+                raise UsageProblem(f"Landlock cannot hide {folder} within the workspace.", "Work in another folder.")
+
+    @classmethod
+    def cannot_stop(cls) -> str:
+        signals = confine.version() < confine.FIRST_WITH_SCOPES
+        return cls.gaps + ", nor on this kernel from signalling your processes" * signals
+
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
+        hidden, settings = {*self._private, *fences.hidden, *map(Path.resolve, self.covers)}, self.view.settings
+        system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]
+        readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
+        files = [rule for folder in readable for rule in _around(folder, hidden)]
+        files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
+        written = writes.Writes()
+        tracer = writes.relayed(written)
+        plan = {
+            "tracer": tracer,
+            "traced": writes.instructions(),
+            "files": files,
+            "environment": {**self.environment, **variables},
+            "network": settings.network,
+            "threads": self.threads,
+            "ports": settings.ports,
+            "listeners": listeners,
+            "sockets": self.writable,
+            "host_sockets": list(_inodes(fences.sockets)),
+        }
+        descriptor = os.memfd_create("plan")
+        os.pwrite(descriptor, json.dumps(plan, default=str).encode(), 0)
+        libraries = {name: value for name, value in self.view.host_environment.items() if name == "LD_LIBRARY_PATH"}
+        launch = warded([*program("confine"), str(descriptor), *command], libraries)
+        return replace(launch, descriptors=[*launch.descriptors, descriptor, tracer], writes=written)
+
+    @functools.cached_property
+    def _private(self) -> list[Path]:
+        return list(private(Path("/etc")))
+
+
+def _around(path: Path, hidden: Collection[Path]) -> Iterator[tuple[str, str | Path]]:
+    """Landlock can only allow. So a folder with something hidden in it is allowed piece by piece."""
+    if not (within := [each for each in hidden if each.is_relative_to(path)]):
+        yield "read", path
+    elif path not in within:
+        yield "list", path
+        with contextlib.suppress(OSError):
+            yield from (rule for entry in path.iterdir() if not entry.is_symlink() for rule in _around(entry, within))
+
+
+def _inodes(files: Sequence[Path]) -> Iterator[int]:
+    for file in files:
+        with contextlib.suppress(OSError):
+            yield file.stat().st_ino

@@ -1,0 +1,87 @@
+"""The Seatbelt tier, for macOS."""
+
+import json
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.tiers.base import Launch
+from inhouse.agent.sandbox.tiers.warded import Rehoused, warded
+from inhouse.hardware.errors import Problem
+
+PROGRAM = "/usr/bin/sandbox-exec"
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/opt", "/nix/store", "/System", "/Library/Apple", "/Library/Developer"),
+    *("/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app", "/private/etc", "/private/var/select"),
+    *("/private/var/db/timezone", "/private/var/db/dyld", "/private/var/db/xcode_select_link"),
+)
+DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/dtracehelper", "/dev/fd")
+BASE = """(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/"))
+(allow network-bind network-inbound (local ip "localhost:*"))"""
+NETWORK = """(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))"""
+
+
+def require() -> None:
+    try:
+        trial = subprocess.run([PROGRAM, "-p", "(version 1)(allow default)", "/usr/bin/true"], capture_output=True)
+        fault = trial.returncode and trial.stderr.decode(errors="replace").strip()
+    except OSError as error:
+        fault = str(error)
+    if fault != 0:
+        raise Problem(f"Seatbelt cannot make a sandbox here: {fault}", "It takes macOS, outside any other sandbox.")
+
+
+class Seatbelt(Rehoused):
+    name = "seatbelt"
+    gaps = "a process that starts a session of its own from outliving its command, a kernel exploit, or a full disk"
+    fences_workspace = True
+
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        words = [PROGRAM, "-p", self.profile(fences), *command]
+        environment = {**self.environment, **variables}
+        if copies := _object_copies(fences):
+            quoted = (json.dumps(str(copy), ensure_ascii=False) for copy in copies.values())
+            environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(quoted)
+        return warded(words, environment)
+
+    def profile(self, fences: Fences) -> str:
+        """A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open."""
+        settings = self.view.settings
+        covers, shown = [folder.resolve() for folder in self.covers], [*self.readable, *self.writable]
+        within = [folder for folder in shown if not set(covers).isdisjoint(folder.parents)]
+        rules = [
+            BASE,
+            NETWORK * settings.network,
+            _rule("allow file-read* file-map-executable", [*SYSTEM, *shown]),
+            _rule("deny file-read-data", covers),
+            _rule("allow file-read-data", within),
+            _rule("allow file-read* file-write* file-ioctl", [*DEVICES, *self.writable]),
+            _rule("allow network-bind network-inbound network-outbound", self.writable),
+            *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in settings.ports),
+            _rule("deny file-read-data", _object_copies(fences)),
+            _rule("allow file-read*", _object_copies(fences).values()),
+            _rule("deny file-write-unlink", fences.pinned, "literal"),
+            _rule("deny file-write* file-link", fences.read_only),
+            _rule("deny file-read* file-write* file-link", fences.hidden),
+            _rule("deny network-outbound", fences.sockets),
+        ]
+        return "\n".join(filter(None, rules))
+
+
+def _object_copies(fences: Fences) -> dict[Path, Path]:
+    """Give the replaced folders of git objects. Nothing can be mounted here, so git is told of their copies."""
+    return {place: copy for place, copy in fences.replaced if place.name == "objects"}
+
+
+def _rule(action: str, paths: Iterable[str | Path], kind: str = "subpath") -> str:
+    """Empty for no paths, since a rule without any would apply to all."""
+    filters = " ".join(f"({kind} {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
+    return filters and f"({action} {filters})"

@@ -1,0 +1,85 @@
+"""Commands that run among the host's own processes and files, under a warden."""
+
+import functools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent.sandbox.caches import locked_by_uv, mirror
+from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.tiers.base import Launch, Tier, lifeline
+from inhouse.agent.sandbox.tiers.lending import lend
+from inhouse.agent.sandbox.view import View
+
+UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "PAGER": "cat", "GIT_PAGER": "cat", "SYSTEMD_PAGER": ""}
+
+
+def program(name: str) -> list[str]:
+    """One of this package's. Neither the workspace nor a variable can give it a module."""
+    return [sys.executable, "-IS", str(Path(__file__).with_name(f"{name}.py"))]
+
+
+def warded(command: Sequence[str], environment: Mapping[str, str], *, leaves_daemons: bool = False) -> Launch:
+    ours, theirs = lifeline()
+    words = [*program("warden"), str(theirs), "leave" if leaves_daemons else "sweep", *command]
+    return Launch(words, environment, [theirs], ours)
+
+
+def on_host(view: View, command: Sequence[str]) -> Launch:
+    """To start a service may be the very purpose, so what it leaves running stays."""
+    launch = warded(command, {**view.host_environment, **UNATTENDED}, leaves_daemons=True)
+    return replace(launch, is_limited=False)
+
+
+class Unfenced(Tier):
+    name = "none"
+    gaps = "anything that you could do yourself: only the rules, the masks and the limits hold"
+    fences_workspace = False
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.lent = lend(view)
+
+    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+        return warded(command, {**self.view.environment, **self.lent, **variables})
+
+
+class Rehoused(Unfenced):
+    """With no mounts to hide home and /tmp behind, commands are given others."""
+
+    @functools.cached_property
+    def own(self) -> Path:
+        """All that commands may write to, but for the workspace."""
+        own, view = self.scratch / "own", self.view
+        (own / "tmp").mkdir(parents=True)
+        (own / "home").mkdir()
+        locked = locked_by_uv(view.root, view.top)
+        for name, cache in view.caches.items():
+            mirror(cache, cache, own / "home" / name, locked)
+        for folder in sorted((*view.toolchains, *view.readable, *view.writable)):
+            if view.home in folder.parents and not os.path.lexists(
+                link := own / "home" / folder.relative_to(view.home)
+            ):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(folder)
+        return own
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**self.view.environment, **self.lent, "HOME": str(self.own / "home"), "TMPDIR": str(self.own / "tmp")}
+
+    @functools.cached_property
+    def covers(self) -> list[Path]:
+        return self.view.covers_for((*self.view.workspace.private, self.view.home))
+
+    @property
+    def readable(self) -> list[Path]:
+        view, stand_in = self.view, self.view.workspace.stand_in
+        lent = [stand_in.origin / name for name in stand_in.lent] if stand_in else []
+        return [folder.resolve() for folder in (*view.toolchains, *view.readable, *view.caches.values(), *lent)]
+
+    @property
+    def writable(self) -> list[Path]:
+        return [folder.resolve() for folder in (self.view.root, self.own, *self.view.writable)]

@@ -1,0 +1,1 @@
+"""Helpers for text: shortening it, quoting it, and its lines."""

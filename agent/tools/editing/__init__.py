@@ -1,0 +1,1 @@
+"""What the edit and write tools share."""

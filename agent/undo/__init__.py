@@ -1,1 +1,0 @@
-"""Checkpoints of the workspace, taking changes back, and the user's repository."""

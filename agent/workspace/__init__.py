@@ -1,0 +1,1 @@
+"""The folder that the agent works in: its files, their checkpoints, undo and git."""

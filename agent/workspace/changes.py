@@ -1,0 +1,244 @@
+"""What has changed in the workspace since the run began, whichever tool or command did it, and taking it back."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from inhouse.agent.events import Change, Edit, Event, StepFinished, StepKind, StepStarted
+from inhouse.agent.workspace.checkpoints.recorder import Checkpoints, as_listed
+from inhouse.agent.workspace.checkpoints.snapshot import (
+    SIZE,
+    Snapshot,
+    edits_between,
+    innermost,
+    is_file,
+    is_granted,
+    is_link,
+    restamped,
+)
+from inhouse.agent.workspace.disk import DRAFT
+from inhouse.agent.workspace.undo import protected
+from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, Writes, traced_to
+from inhouse.agent.workspace.undo.placing import place
+from inhouse.agent.workspace.undo.plan import Plan, plan
+from inhouse.agent.workspace.undo.protected import SetAside
+from inhouse.agent.workspace.undo.report import report
+from inhouse.hardware.errors import Problem
+
+SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20
+"""What the aids search: each file, and all of them."""
+
+
+class Changes:
+    """Whatever may change a file happens in a step, between two checkpoints. A step holds only the run's own changes.
+
+    A folder's name ends in a slash, and is given only where nothing inside it is.
+    """
+
+    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = ()) -> None:
+        self.checkpoints, self._record, self._root = checkpoints, record, checkpoints.workspace.root
+        self.steps: list[StepFinished] = []
+        self.unattributed: list[Edit] = []
+        """What changed during the steps, but was not traced to the run."""
+        self.just_changed: tuple[str, ...] = ()
+        """Written to by the last step, even if to no effect."""
+        self.just_tried: Sequence[Writes] = ()
+        """What the last step's commands tried to write."""
+        self.set_aside: list[SetAside] = []
+        self.writes: Callable[[], Sequence[Writes]] = tuple
+        """Gives what the commands that have run since it was last called have written."""
+        self._touched: set[str] = set()
+        self._is_unstored = False
+        for step in past:
+            if isinstance(step, StepFinished):
+                self._add(step, [edit.path for edit in step.edits])
+
+    @functools.cached_property
+    def originals(self) -> Collection[str]:
+        """The small files at the start that git does not ignore, shallow ones first."""
+        start, room, names = self.checkpoints.start, SMALL_BYTES, []
+        for name in sorted(start.blobs, key=lambda name: (name.count("/"), name.split("/"))):
+            stamp = start.stamps[name]
+            is_source = not self.checkpoints.coverage.ignored_entry(name) and as_listed(name) == name
+            if is_source and is_file(stamp) and stamp[SIZE] <= min(room, SMALL_FILE_BYTES):
+                names.append(name)
+                room -= stamp[SIZE]
+        return names
+
+    @functools.cached_property
+    def at_start(self) -> Collection[str]:
+        """The names in the workspace at the start, outside the folders that can be rebuilt."""
+        rebuildable = self.checkpoints.coverage.rebuildable
+        return {name: None for name in self.checkpoints.start.stamps if not (is_granted(name) or rebuildable(name))}
+
+    @property
+    def touched(self) -> Collection[str]:
+        """By calls, and not put back since."""
+        return self._worth_naming(self._touched)
+
+    @contextlib.contextmanager
+    def step(self, kind: StepKind, author: Author = UNKNOWN) -> Iterator[None]:
+        """Record what `author` changes within the block."""
+        self.catch_up()
+        before = self.checkpoints.last
+        try:
+            self._record(StepStarted(kind, before.id))
+            yield
+        finally:
+            self._is_unstored = True
+            self.just_tried = self.writes()
+            changed = self.checkpoints.take(keep=set(author.paths).difference(author.moved))
+            self._finish(kind, before, changed, self.just_tried, author)
+
+    def catch_up(self, keep: Collection[str] = ()) -> None:
+        """Take a checkpoint. What has changed since the last step is the user's, unless a background job wrote it."""
+        before, writes = self.checkpoints.last, self.writes()
+        names = self.checkpoints.take(keep)
+        is_traced = all(each.is_traced for each in writes)
+        if names and writes and (not is_traced or self._traced(writes, (), names, before)):
+            self._record(StepStarted("call", before.id))
+            self._finish("call", before, names, writes, JOBS)
+
+    def finish_killed(self, started: StepStarted, died: float) -> tuple[str, ...]:
+        """Finish the step that a kill left open. Gives what was written after the time of death, and so not by it."""
+        before, later, earlier = self.checkpoints.last, set(), set()
+        found = restamped(before.stamps, self.checkpoints.look().stamps)
+        for name in found:
+            with contextlib.suppress(OSError):
+                changed = (self._root / name).lstat().st_ctime
+                if changed > died:
+                    later.add(name)
+                elif changed < started.at - 1 and self.checkpoints.coverage.rebuildable(name):
+                    earlier.add(name)  # Checkpoints of release 0.1.0 leave caches out.
+        for name in found:  # Only now, since this moves the time of a folder.
+            if DRAFT.fullmatch(PurePosixPath(name).name) and name not in before.stamps:
+                (self._root / name).unlink(missing_ok=True)
+        names = set(self.checkpoints.take())
+        author = replace(CHECK, writes_unseen=True) if started.kind == "check" else UNKNOWN
+        self._finish(started.kind, before, names - later - earlier, (), author)
+        return self._worth_naming(names & later)
+
+    def add_step(self, edits: Sequence[Edit]) -> None:
+        """Record as a step what a sub-agent has already changed in granted paths."""
+        self.catch_up()
+        self._record(StepStarted("call", self.checkpoints.last.id))
+        self._store(StepFinished("call", self.checkpoints.last.id, len(self.steps) + 1, tuple(edits)))
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether calls have done more than write files back as they were."""
+        return bool(self._real())
+
+    def state(self) -> int:
+        """Equal for equal contents, as far as calls have changed them."""
+        now = self.checkpoints.last
+        return hash(tuple((name, now.version(name)) for name in self._real()))
+
+    def report(self) -> tuple[Change, ...]:
+        """List the run's changes, even if the disk is full and the last step could not be stored."""
+        edits = [edit for step in self.steps for edit in step.edits]
+        if self._is_unstored:
+            with contextlib.suppress(Problem):
+                last, now = self.checkpoints.last, self.checkpoints.look()
+                edits += edits_between(last, now, restamped(last.stamps, now.stamps))
+        return report(edits, self.checkpoints)
+
+    def changed_by_others(self) -> tuple[str, ...]:
+        return self._worth_naming(edit.path for edit in self.unattributed)
+
+    def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> Plan:
+        """For taking `edits` back from the files as they are now."""
+        self.catch_up()
+        checkpoints, edits = self.checkpoints, list(edits)
+        missing = checkpoints.store.missing(edit.before.blob for edit in edits if edit.before and edit.before.blob)
+        return plan(
+            edits, checkpoints.last, checkpoints.store.merge, checkpoints.coverage, missing, overwrite=overwrite
+        )
+
+    def carry_out(self, kind: StepKind, decided: Plan) -> dict[str, str]:
+        """Straight after `plan`. As a step, it can be undone in its turn. Gives what failed, and why."""
+        seen = self.checkpoints.last
+        with self.step(kind, Author(decided.targets, decided.moves)):
+            return place(self._root, decided.targets, seen, self.checkpoints.store.contents, decided.moves)
+
+    def irreversible(self) -> tuple[str, ...]:
+        """The files for whose sake nothing should be restored, since it could cost the only copy of something."""
+        decided = self.plan(self._attempted())
+        return (*decided.lost, *decided.spared, *decided.conflicts)
+
+    def restore(self) -> tuple[str, ...]:
+        """Undo what calls did, as far as that can be done. The rest stays in the report."""
+        if not (self._touched and (decided := self.plan(self._attempted())).targets):
+            return ()
+        failures = self.carry_out("restore", decided)
+        return self._worth_naming(decided.targets.keys() - failures.keys())
+
+    def _attempted(self) -> list[Edit]:
+        """What the check does to the files that calls have changed goes with them. Its other output stays."""
+        return [edit for step in self.steps for edit in step.edits if edit.path in self._touched]
+
+    def _finish(
+        self, kind: StepKind, before: Snapshot, changed: Iterable[str], writes: Sequence[Writes], author: Author
+    ) -> None:
+        """Sort the `changed` names into the run's and others', set protected files aside, and record the step."""
+        names = set(changed)
+        own = self._traced(writes, author.paths, names, before)
+        suspects = own.union(name for name in names if any(each.may_include(name.removesuffix("/")) for each in writes))
+        has_untraced_command = not all(each.is_traced for each in writes)
+        if has_untraced_command or author.writes_unseen:
+            rebuildable = self.checkpoints.coverage.rebuildable
+            own = own.union(name for name in names if author.assumed(name) or rebuildable(name))
+            if has_untraced_command or not author.is_trusted:
+                suspects = names
+        stamps, admitted = self.checkpoints.last.stamps, self._traced((), author.paths, suspects, before)
+        new = [name for name in suspects - admitted if name in stamps and name not in before.stamps]
+        if kind in ("call", "check") and (moved := protected.set_aside(self.checkpoints, new)):
+            self.set_aside += moved
+            self.checkpoints.take()
+        after = self.checkpoints.last
+        edits = edits_between(before, after, own)
+        # A link that is made anew to the same target has not been written to.
+        remade = (name for name in own if name in after.stamps and not is_link(after.stamps[name]))
+        written = {*(edit.path for edit in edits), *remade}
+        self.just_changed = self._worth_naming(written)
+        number = len(self.steps) + 1 if edits else None
+        self._store(StepFinished(kind, after.id, number, edits, edits_between(before, after, names - own)), written)
+        self._is_unstored = False
+
+    def _traced(
+        self, writes: Sequence[Writes], paths: Collection[str], names: Iterable[str], then: Snapshot
+    ) -> set[str]:
+        return traced_to(writes, paths, self._root, names, then, self.checkpoints.last)
+
+    def _store(self, step: StepFinished, written: Collection[str] = ()) -> None:
+        self._add(step, written or [edit.path for edit in step.edits])
+        self._record(step)
+
+    def _add(self, step: StepFinished, names: Collection[str]) -> None:
+        if step.edits:
+            self.steps.append(step)
+        self.unattributed += step.unattributed
+        if step.kind == "call":
+            self._touched.update(names)
+        elif step.kind == "restore":
+            self._touched.difference_update(names)
+
+    def _real(self) -> list[str]:
+        """Give the files that calls have changed, without those that are as they were, and without caches."""
+        start, now = self.checkpoints.start, self.checkpoints.last
+        return sorted(
+            name for name in self._touched if start.version(name) != now.version(name) and self._matters(name)
+        )
+
+    def _matters(self, name: str) -> bool:
+        found = self.checkpoints.coverage.rebuildable(name)
+        return not found or found.is_environment
+
+    def _worth_naming(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Give an environment by its folder alone, and leave caches and build output out."""
+        rebuildable = self.checkpoints.coverage.rebuildable
+        return innermost(
+            {found.folder if (found := rebuildable(name)) else name for name in names if self._matters(name)}
+        )

@@ -1,0 +1,1 @@
+"""Recording the state of the workspace's files, in a store of inhouse's own."""

@@ -1,0 +1,176 @@
+"""The folder that the agent works in, and the bounds that the file tools keep to."""
+
+import codecs
+import contextlib
+import functools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inhouse.agent.rules.files import PROJECT_FOLDER, built_in
+from inhouse.agent.rules.policy import Policy, Verdict, strictest
+from inhouse.agent.rules.rule import Act
+from inhouse.agent.secrets.masks import MaskError, Masks
+from inhouse.agent.workspace.disk import read_file, replace_file
+
+MAX_FILE_BYTES = 16 * 2**20
+READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
+"""Wherever they are in the workspace, each with its owner."""
+UNDECODED = re.compile("[\udc80-\udcff]")
+OTHER_ENCODING = re.compile(
+    r"""(?i)(?:.*\n)?(?:#|<\?xml|@).*(?:coding[:=]|charset)\s*["']?(?:iso|latin|cp|windows|shift|euc|gb|big5|koi)"""
+)
+"""A declaration in the first two lines, as Python, Ruby, XML and CSS have it."""
+
+
+class ToolError(Exception):
+    """A call failed. The message is for the model."""
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A worktree, which commands also see in the place of the checkout that it was made from."""
+
+    worktree: Path
+    origin: Path
+    lent: tuple[str, ...]
+    """The origin's folders of installed packages, which a worktree lacks."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    hidden: tuple[Path, ...] = ()
+    """Folders of inhouse's own that lie inside it."""
+    stand_in: StandIn | None = None
+    rules: Policy | None = None
+    """By default, only the built-in ones."""
+    private: tuple[Path, ...] = ()
+    """Folders of inhouse's own that lie elsewhere, which may yet be in a command's view."""
+    masks: Masks = field(default_factory=Masks, compare=False)
+    _leave: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
+
+    @functools.cached_property
+    def policy(self) -> Policy:
+        return self.rules or Policy((built_in("defaults", Path(self._as_ruled(self.root))),))
+
+    def resolve(self, path: str, *, writing: bool = False) -> Path:
+        """Where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
+        target = Path(os.path.realpath(self.root / path))
+        unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
+        if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
+            raise ToolError(f"{path} is outside the workspace.")
+        for spelling in (target, Path(os.path.normpath(self.root / path))) if writing else ():
+            for part in Path(os.path.relpath(spelling, self.root)).parts:
+                if owner := READ_ONLY.get(part.lower()):
+                    raise ToolError(f"{path} is read-only: it belongs to {owner}.")
+        return target
+
+    def locate(self, path: str, *, writing: bool = False) -> Path:
+        """As `resolve`, if the rules allow it too."""
+        target, verdict = self.resolve(path, writing=writing), self.restriction(path, writing=writing)
+        if verdict.decision != "allow" and (target, writing) not in self._leave:
+            raise ToolError(f"{path} is off limits. {verdict.why}")
+        return target
+
+    def may_read(self, path: str, tool: str = "read") -> bool:
+        with contextlib.suppress(ToolError):
+            return (self.resolve(path), False) in self._leave or self.restriction(path, tool=tool).decision == "allow"
+        return False
+
+    def give_leave(self, path: str, *, writing: bool) -> None:
+        """For a path that the rules ask about, once the user has agreed."""
+        self._leave.update((self.resolve(path), way) for way in {False, writing})
+
+    def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "read") -> Verdict:
+        """What the rules for paths say. One for either of the tools that write holds for both, as one for read does."""
+        tools = {"read", tool, *["edit", "write"] * writing}
+        return strictest(
+            self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in sorted(tools)
+        )
+
+    def spellings(self, path: str | Path) -> set[str]:
+        """As it is given and with its links followed: a rule may name either."""
+        return {self._as_ruled(Path(way(self.root / path))) for way in (os.path.normpath, os.path.realpath)}
+
+    def _as_ruled(self, path: Path) -> str:
+        """The rules for a checkout hold in its worktree."""
+        if self.stand_in and path.is_relative_to(self.stand_in.worktree):
+            return str(self.stand_in.origin / path.relative_to(self.stand_in.worktree))
+        return str(path)
+
+    def read(self, path: str) -> str:
+        """A file's text. Its masked secrets, and bytes that are not UTF-8, survive the way back through `write`."""
+        return self.masks.masked(self._text(path, self.locate(path)))
+
+    def learn_keys(self, path: str) -> None:
+        with contextlib.suppress(ToolError, OSError):
+            self.masks.learn_keys(self._text(path, self.locate(path)))
+
+    def _text(self, path: str, file: Path) -> str:
+        if not file.is_file():
+            raise ToolError(f"{path} is not a regular file." if file.exists() else f"{path} does not exist.")
+        if (size := file.stat().st_size) > MAX_FILE_BYTES:
+            raise ToolError(f"{path} is over {MAX_FILE_BYTES // 2**20} MiB. Use search or bash on it.")
+        data = read_file(file, MAX_FILE_BYTES)
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in data:
+            raise ToolError(f"{path} is not UTF-8 text, but UTF-16. Use iconv in bash on it.")
+        if b"\0" in data:
+            raise ToolError(f"{path} is not UTF-8 text, but {size:,} bytes of binary data. Use bash on it.")
+        return data.decode(errors="surrogateescape")
+
+    def write(self, path: str, text: str) -> None:
+        file = self.locate(path, writing=True)
+        if file.exists() and not os.access(file, os.W_OK):
+            raise ToolError(f"{path} is read-only.")
+        if blocker := next(filter(Path.is_file, file.parents), None):
+            raise ToolError(f"{blocker.relative_to(self.root)} is a file, not a folder.")
+        before = self._text(path, file) if file.exists() else ""
+        try:
+            text = self.masks.unmasked(text, before)
+        except MaskError as error:
+            raise ToolError(str(error)) from error
+        if _mixes_encodings(before, text):
+            raise ToolError(
+                f"{path} is not in UTF-8, and this would garble it. Only an edit that adds plain ASCII is safe."
+            )
+        replace_file(file, text.encode(errors="surrogateescape"), keep_links=self._has_own_links(file), resolved=True)
+
+    def _has_own_links(self, file: Path) -> bool:
+        """A hard link from elsewhere, as from a package cache, must not change with it."""
+        if not file.exists() or (status := file.stat()).st_nlink == 1:
+            return False
+        names = [entry.path for entry in self._files() if entry.inode() == status.st_ino and file.samefile(entry)]
+        with contextlib.suppress(ToolError):
+            return len({self.locate(name, writing=True) for name in names}) == status.st_nlink
+        return False
+
+    def _files(self) -> Iterator[os.DirEntry[str]]:
+        """But for those in a .git, a hidden folder or a tool's cache."""
+        folders = [str(self.root)]
+        for folder in folders:
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        yield entry
+                    elif not (entry.name == ".git" or Path(entry) in self.hidden or is_cache(entry.path)):
+                        folders.append(entry.path)
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def is_cache(folder: str) -> bool:
+    return folder.endswith("/__pycache__") or os.path.exists(f"{folder}/CACHEDIR.TAG")
+
+
+def _mixes_encodings(before: str, after: str) -> bool:
+    """Tell whether characters would be added as UTF-8 to a file that has, or declares, another encoding."""
+    is_declared = before and before.isascii() and OTHER_ENCODING.match(after)
+    if not (is_declared or UNDECODED.search(before)):
+        return False
+    return any(not character.isascii() for character in Counter(after) - Counter(before))

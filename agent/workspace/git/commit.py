@@ -1,0 +1,170 @@
+"""--commit: the run's changes and nothing else, with the very bytes that were checked."""
+
+import os
+import stat
+import tempfile
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent.events import Committed, RunStarted, Version
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
+from inhouse.agent.workspace.git.command import Git
+from inhouse.agent.workspace.git.repository import as_input, git_for, head_of, index_of, names_in, position_of
+from inhouse.agent.workspace.git.worktree import SUBMODULE
+from inhouse.agent.workspace.undo.patch import git_mode
+from inhouse.agent.workspace.undo.plan import chains
+from inhouse.hardware.errors import Problem
+
+UNFINISHED = (
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "BISECT_LOG",
+)
+NAMES_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: Version | None
+    after: Version | None
+    is_shared: bool
+    """Whether someone else changed the file between or after the run's changes."""
+
+
+class NotCommitted(Problem):
+    def __init__(self, why: str) -> None:
+        super().__init__(
+            f"The task is done, but nothing was committed: {why}.", "See inhouse diff, and commit by hand."
+        )
+
+
+def commit(start: RunStarted, changes: Changes) -> Committed | None:
+    """None if HEAD already has all of it."""
+    assert start.checkout
+    top, git = Path(start.checkout.top), git_for(start.checkout, Path(start.workspace))
+    if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
+        raise NotCommitted("a merge, rebase, bisect or the like is under way")
+    if start.checkout.head not in ("", position := position_of(git)):
+        then, now = (name.removeprefix("refs/heads/") for name in (start.checkout.head, position))
+        raise NotCommitted(f"the run began on {then}, but {now} is checked out now")
+    parent = head_of(git)
+    with tempfile.TemporaryDirectory() as scratch:
+        aside = git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        aside("read-tree", parent or "--empty")
+        head = index_of(aside)
+        edits = _committable(git, head, _edits(changes, Path(start.workspace).relative_to(top), head))
+        if not (entries := _entries(git, edits, head, changes)):
+            return None
+        staged = index_of(git)
+        for name, entry in entries.items():
+            if staged.get(name) not in (head.get(name), entry):
+                raise NotCommitted(f"you have staged other changes to {name}")
+        absent = Version(0, "0" * len(parent))
+        rows = as_input(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{n}" for n, entry in entries.items())
+        aside("update-index", "-z", "--index-info", given=rows)
+        tree = aside.text("write-tree")
+    message = _message(start)
+    made = git.text("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, given=message.encode())
+    git("update-index", "-z", "--index-info", given=rows)
+    git("update-ref", "-m", f"inhouse: {message.splitlines()[0]}", "HEAD", made, parent)
+    return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)))
+
+
+def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[FileChange]:
+    """From the top of the checkout. Of the check's own output, only what it did to tracked files."""
+    by_calls = {edit.path for step in changes.steps if step.kind == "call" for edit in step.edits}
+    checkpoints, edits = changes.checkpoints, []
+    for name, chain in chains(edit for step in changes.steps for edit in step.edits).items():
+        path = str(folder / name)
+        is_new_work = name in by_calls and not checkpoints.coverage.rebuildable(name)
+        if name.endswith("/") or is_granted(name) or not (is_new_work or path in head):
+            continue
+        is_shared = len(chain) > 1 or chain[-1].after != checkpoints.last.version(name)
+        edits.append(FileChange(path, chain[0].before, chain[-1].after, is_shared))
+    return edits
+
+
+def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChange]) -> list[FileChange]:
+    """Leave out what git ignores, and refuse whatever would make the commit more or less than the run's work."""
+    submodules = {f"{name}/" for name, entry in head.items() if entry.mode == SUBMODULE}
+    new = as_input(f"./{edit.path}" for edit in edits if edit.after and edit.path not in head)
+    ignored = set(names_in(git("check-ignore", "--no-index", "-z", "--stdin", given=new, fine=(0, 1))))
+    edits = [edit for edit in edits if edit.path in head or (edit.after and f"./{edit.path}" not in ignored)]
+    for edit in edits:
+        name = edit.path
+        if any(f in submodules or os.path.exists(git.folder / f / ".git") for f in (*folders_of(name), f"{name}/")):
+            raise NotCommitted(f"{name} is in another repository")
+        if not all(side.blob for side in (edit.before, edit.after) if side):
+            raise NotCommitted(f"the checkpoints have no copy of {name}")
+        if edit.is_shared:
+            raise NotCommitted(f"someone else changed {name} too")
+    found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(e.path for e in edits if e.after)))
+    for name, value in zip(found[::3], found[2::3], strict=True):
+        if value not in ("unspecified", "unset"):  # Without its filter, a file might go in unencrypted.
+            raise NotCommitted(f"{name} needs the filter {value}, and inhouse runs none")
+    return edits
+
+
+def _entries(
+    git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], changes: Changes
+) -> dict[str, Version | None]:
+    """Store the new contents in the repository, and give the index's entries that differ from HEAD, deletions first."""
+
+    def as_git_has_it(name: str, version: Version, *options: str) -> str:
+        """Convert a content as git add would, by the attributes and settings for line endings and encodings."""
+        (data,) = changes.checkpoints.store.contents([version.blob])
+        # git leaves the carriage returns alone in a file that was committed with them, unless an attribute says text.
+        is_raw = stat.S_ISLNK(version.mode) or name in unconverted
+        return git.text("hash-object", *options, "--no-filters" if is_raw else f"--path={name}", "--stdin", given=data)
+
+    unconverted = _committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
+    entries: dict[str, Version | None] = {}
+    for edit in sorted(edits, key=lambda edit: edit.after is not None):
+        name, committed = edit.path, head.get(edit.path)
+        entry = edit.after and Version(_mode(edit, head), as_git_has_it(name, edit.after, "-w"))
+        if entry == committed:
+            continue
+        before = edit.before and edit.before.blob
+        if before != (committed and committed.blob) and not (
+            edit.before and committed and as_git_has_it(name, edit.before) == committed.blob
+        ):
+            raise NotCommitted(f"{name} differed from HEAD before the run changed it")
+        entries[name] = entry
+    return entries
+
+
+def _committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
+    """Give the tracked files that git add would not convert, though hash-object would."""
+    found = set()
+    for start in range(0, len(names), NAMES_AT_ONCE):
+        for row in names_in(
+            git("--literal-pathspecs", "ls-files", "-z", "--eol", "--", *names[start : start + NAMES_AT_ONCE])
+        ):
+            facts, _, name = row.partition("\t")
+            stored, _, attribute = facts.split()[:3]
+            if stored in ("i/crlf", "i/mixed") and attribute != "attr/text":
+                found.add(name)
+    return found
+
+
+def _mode(edit: FileChange, head: Mapping[str, Version]) -> int:
+    """HEAD's own, unless the run changed it: some file systems make every file executable."""
+    assert edit.after
+    same = edit.before and edit.path in head and git_mode(edit.before) == git_mode(edit.after)
+    return head[edit.path].mode if same and stat.S_ISREG(edit.after.mode) else git_mode(edit.after)
+
+
+def _message(start: RunStarted) -> str:
+    task = start.task.strip()
+    subject = " ".join(task.splitlines()[0].split())
+    subject = subject if len(subject) <= 72 else f"{textwrap.wrap(subject, 69)[0]}..."
+    parts = [subject, task if task != subject else "", f"Checked with: {start.check}\nInhouse-Session: {start.session}"]
+    return "\n\n".join(filter(None, parts)).encode(errors="replace").decode() + "\n"

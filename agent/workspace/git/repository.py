@@ -1,0 +1,79 @@
+"""The user's repository, reached by a git that starts no program which a setting or an attribute names."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from inhouse.agent.events import Checkout, Version
+from inhouse.agent.workspace.git.command import Git, as_variables, search_path
+from inhouse.hardware.errors import UsageProblem
+
+PASSED_ON = re.compile("HOME|XDG_CONFIG_HOME|TZ|EMAIL|GIT_(AUTHOR|COMMITTER)_.*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")
+"""Enough to find the user's name and ignored files."""
+HARMLESS = {"core.hooksPath": os.devnull, "core.fsmonitor": "", "core.splitIndex": "false", "index.sparse": "false"}
+
+
+def find(folder: Path, *, commits: bool) -> Checkout:
+    git = _git(folder, folder)
+    found = git.attempt("rev-parse", "--show-toplevel")
+    if found.returncode:
+        said = found.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise UsageProblem(f"--commit and --worktree need a git checkout: {said}", "Run git init, or leave them out.")
+    if commits and any(git.attempt("var", f"GIT_{who}_IDENT").returncode for who in ("AUTHOR", "COMMITTER")):
+        raise UsageProblem("git does not know whom to commit as.", "Set user.name and user.email with git config.")
+    git_dir = git.text("rev-parse", "--absolute-git-dir")
+    return Checkout(os.fsdecode(found.stdout[:-1]), git_dir, commits, head=position_of(git))
+
+
+def tracked(folder: Path) -> list[str]:
+    """Give the files below `folder` that git tracks. There are none outside a checkout."""
+    return names_in(_git(folder, folder).attempt("ls-files", "-z", "--recurse-submodules").stdout)
+
+
+def setting_names(workspace: Path, file: Path) -> list[str] | None:
+    """Give the keys in a file of git's settings, or None if git cannot read it."""
+    git = _git(workspace, workspace).using(GIT_DIR=os.devnull)
+    listed = git.attempt("config", "--file", str(file), "--list", "--name-only", "-z")
+    return None if listed.returncode else names_in(listed.stdout)
+
+
+def git_for(checkout: Checkout, workspace: Path) -> Git:
+    return git_at(Path(checkout.top), Path(checkout.git_dir), workspace)
+
+
+def git_at(top: Path, git_dir: Path, workspace: Path) -> Git:
+    git = _git(top, workspace).using(GIT_DIR=str(git_dir), GIT_WORK_TREE=str(top))
+    # Merely writing the index can run a filter, on a file that git suspects of having changed.
+    keys = names_in(git("config", "-z", "--name-only", "--get-regexp", r"^filter\.", fine=(0, 1)))
+    return git.using(**as_variables(HARMLESS | dict.fromkeys(keys, "")))
+
+
+def head_of(git: Git) -> str:
+    """Empty on a branch that has no commit yet."""
+    return git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", fine=(0, 1))
+
+
+def position_of(git: Git) -> str:
+    """Give the branch that is checked out, or the commit if HEAD is detached."""
+    return git.text("symbolic-ref", "--quiet", "HEAD", fine=(0, 1)) or head_of(git)
+
+
+def index_of(git: Git) -> dict[str, Version]:
+    rows = (row.split("\t", 1) for row in names_in(git("ls-files", "--stage", "-z")))
+    return {name: Version(int(facts.split()[0], 8), facts.split()[1]) for facts, name in rows}
+
+
+def names_in(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def as_input(names: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+def _git(folder: Path, workspace: Path) -> Git:
+    environment = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
+    # A partial clone would fetch what it lacks, through a program of the settings' choosing.
+    environment |= {"PATH": search_path(workspace), "GIT_ALLOW_PROTOCOL": "none", **as_variables(HARMLESS)}
+    return Git(folder, environment, "Mend that in the repository, then try again.")

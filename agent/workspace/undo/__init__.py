@@ -1,0 +1,1 @@
+"""Telling what a run changed, and taking it back."""

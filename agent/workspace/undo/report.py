@@ -1,0 +1,56 @@
+"""What a run changed, as the list that ends it."""
+
+import codecs
+import contextlib
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+
+from inhouse.agent.events import Change, Edit
+from inhouse.agent.text.clipping import clip
+from inhouse.agent.workspace.checkpoints.recorder import Checkpoints
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.undo.patch import net, texts
+from inhouse.hardware.errors import Problem
+
+DIFFED_FILES = 100
+DIFF_CHARACTERS = 20_000
+
+
+def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...]:
+    """Give a change for each file, and one for all that changed within a folder that can be rebuilt."""
+    by_name = {edit.path: edit for edit in net(edits, checkpoints.store)}
+    files, folders = list[Edit](), dict[str, list[Edit]]()
+    for name in innermost(by_name):
+        if found := checkpoints.coverage.rebuildable(name):
+            folders.setdefault(found.folder, []).append(by_name[name])
+        else:
+            files.append(by_name[name])
+    files += (inside.pop() for inside in folders.values() if len(inside) == 1)
+    diffed = [
+        edit for edit in files[:DIFFED_FILES] if all(stat.S_ISREG(s.mode) for s in (edit.before, edit.after) if s)
+    ]
+    diffs: dict[Edit, str] = {}
+    with contextlib.suppress(Problem, OSError):  # A full disk must not cost the list.
+        diffs.update(zip(diffed, _diffs(diffed, checkpoints.store), strict=True))
+    changes = [_change(edit, diffs.get(edit, "")) for edit in files]
+    for folder in (folder for folder, inside in folders.items() if inside):
+        changes.append(_change(by_name[folder], "") if folder in by_name else Change(folder, "modified"))
+    return tuple(sorted(changes, key=lambda change: change.path))
+
+
+def _change(edit: Edit, diff: str) -> Change:
+    return Change(edit.path, "modified" if edit.before and edit.after else "deleted" if edit.before else "added", diff)
+
+
+def _diffs(edits: Sequence[Edit], store: Store) -> Iterator[str]:
+    pairs = [
+        (b"", b"") if old is None or new is None else (_lines(old), _lines(new)) for old, new in texts(edits, store)
+    ]
+    for hunks in store.hunks(pairs, context=2):
+        yield clip(hunks.decode(errors="replace").removesuffix("\n"), DIFF_CHARACTERS)
+
+
+def _lines(text: bytes) -> bytes:
+    """Give a text without its byte order mark and its own line endings, which a reader does not see."""
+    return b"".join(line + b"\n" for line in text.removeprefix(codecs.BOM_UTF8).splitlines())

@@ -1,0 +1,74 @@
+"""Work that outlasts the context, a budget or an attempt."""
+
+from inhouse.agent.context import prompts
+from inhouse.agent.events import Compacted, Noted, Noticed, Replied, ToolFinished
+from tests.scripted import call
+
+TASK = "Count the sheep in every field, née meadow.\n  Keep   this spacing."
+TODO = "[x] Open the gate\n[ ] Count them all"
+
+
+def test_300_steps_fit_in_a_window_of_8k_and_nothing_that_matters_is_lost(inhouse):
+    for number in range(300):
+        (inhouse.project / f"field{number}").write_text(f"sheep {number}\n" * 20)
+    first = ["1. Count.", call("todo", items=TODO), call("write", path="tally.txt", content="0"), "Done?"]
+    reads = [call("read", path=f"field{number}") for number in range(295)]
+    replies = [*first, *reads, call("write", path="done.txt", content="1"), "Done."]
+    options = ("--context", "8192", "--plan", "--yes", "--check", "cat done.txt")
+    run = inhouse("run", TASK, *options, replies=replies, extras="todo", max_steps=999, max_calls=999)
+    assert (run.status, len(run.of(Replied))) == (0, 301)
+    assert 10 < len(run.of(Compacted)) < 60
+    assert all(TASK in prompt and len(prompt) < 8192 for prompt in run.prompts)
+    kept = ("plan:\n1. Count.", f"list:\n{TODO}", "changed:\ntally.txt", "cat: done.txt: No such file or directory")
+    assert [text for text in kept if text not in run.prompts[-1]] == []
+    rewound = sum(not after.startswith(before) for before, after in zip(run.prompts, run.prompts[1:], strict=False))
+    assert rewound == len(run.of(Compacted))
+    assert "sheep 0\n" in inhouse.logs[0].read_text().replace("\\n", "\n")
+
+
+def test_the_model_is_warned_and_its_notes_outlive_the_compaction(inhouse):
+    for number in range(40):
+        (inhouse.project / f"field{number}").write_text("sheep\n" * 20)
+    reads = [call("read", path=f"field{number}") for number in range(40)]
+    options = {"context": 6000, "extras": "notes"}
+    refused = inhouse.start("run", TASK, replies=reads, **options)
+    refused.communicate()
+    asked_at = next(n for n, request in enumerate(inhouse.requests) if prompts.NOTES["progress"] in request["prompt"])
+    run = inhouse("run", TASK, replies=[*reads[:asked_at], "All are white.", "Done."], **options)
+    assert [event.text for event in run.of(Noticed)] == [prompts.CONTEXT_LOW]
+    assert "Your notes:\nAll are white." in run.prompts[-1]
+    assert prompts.NOTES["progress"] not in run.prompts[-1]
+
+
+def test_the_model_is_told_once_that_its_steps_run_out(inhouse):
+    run = inhouse("run", TASK, replies=[call("todo", items=str(n)) for n in range(20)], extras="todo", max_steps=20)
+    warning = prompts.BUDGET_LOW.format("steps")
+    assert [prompt.count(warning) for prompt in run.prompts[-3:]] == [0, 1, 1]
+
+
+def test_what_was_cut_from_a_result_can_be_read(inhouse):
+    replies = [call("search", pattern="sheep"), call("read", path="output:1", line=500), call("read", path="output:2")]
+    (inhouse.project / "flock").write_text("sheep\n" * 1000)
+    cut, rest, missing = inhouse("run", TASK, replies=[*replies, "Done."]).of(ToolFinished)
+    assert "flock:500:" not in cut.output
+    assert cut.output.endswith("1000 lines match.\n[For the rest, read the path output:1]")
+    assert rest.output.startswith("flock:500:sheep\nflock:501:")
+    assert missing.error
+
+
+def test_a_failed_attempt_leaves_notes_for_the_next(inhouse):
+    wrong = [call("write", path="a", content="1"), "Done.", "Done."]
+    replies = [*wrong, "It wants b, not a.", call("write", path="b", content="1"), "Done."]
+    run = inhouse("run", TASK, "--check", "cat b", replies=replies, attempts=2, extras="notes")
+    assert (run.status, [note.about for note in run.of(Noted)]) == (0, ["failure"])
+    assert prompts.DIAGNOSE in run.prompts[2]
+    assert "It wants b, not a." in run.prompts[-1]
+    assert sorted(path.name for path in inhouse.project.iterdir()) == ["b"]
+
+
+def test_a_check_that_passes_after_its_tests_were_changed_is_flagged(inhouse):
+    (inhouse.project / "test_a.sh").write_text("false")
+    writes = [call("write", path=name, content="true") for name in ("test_a.sh", "test_new.sh", "code.sh")]
+    run = inhouse("run", TASK, "--check", "sh test_a.sh", replies=[call("read", path="test_a.sh"), *writes, "Done."])
+    assert run.end.changed_tests == ("test_a.sh",)
+    assert run.out.endswith("It may pass only because the run changed test_a.sh.\n")

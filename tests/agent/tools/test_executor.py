@@ -1,0 +1,86 @@
+"""The order in which a reply's calls run, and what edits refuse and report."""
+
+import asyncio
+
+import pytest
+
+from inhouse.agent import tools
+from inhouse.agent.permissions.guard import Guard
+from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run.limits import Limits
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.executor import Caller
+from inhouse.agent.workspace.files import Workspace
+from inhouse.serving.chat import Call
+from tests.calling import run_call
+
+
+@pytest.fixture
+def bench(root, environment):
+    return Bench(Guard(Sandbox(Workspace(root), environment)), 60, 400)
+
+
+def caller_of(bench, changes, record):
+    return Caller(
+        bench, changes, Safeguards(bench.guard, changes, bench.ask), Limits(9, 9, 9, 9), [], record, lambda: None
+    )
+
+
+def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch):
+    seen, results = [], []
+
+    async def traced(_, path):
+        seen.append(f"+{path}")
+        await asyncio.sleep(0)
+        seen.append(f"-{path}")
+        return path
+
+    monkeypatch.setattr(tools, "FUNCTIONS", {"read": traced, "write": traced})
+    calls = [Call("write" if path in "cd" else "read", {"path": path}) for path in "abcde"]
+    asyncio.run(caller_of(bench, changes, results.append).run(calls, ""))
+    assert " ".join(seen) == "+a +b -a -b +c -c +d -d +e -e"
+    assert [result.output for result in results] == list("abcde")
+
+
+@pytest.mark.parametrize("change", [Call("edit", {"old": "one", "new": "1"}), Call("write", {"content": "1"})])
+def test_a_file_that_changed_since_it_was_read_is_refused(bench, root, change):
+    def use(name, path, **arguments):
+        return asyncio.run(run_call(bench, Call(name, {"path": path, **arguments})))
+
+    (root / "a").write_text("one\n")
+    use("read", "./a")
+    (root / "a").write_text("one\nmine\n")
+    assert use(change.name, "a", **change.arguments) == ("a has changed since you read it. Read it again first.", True)
+    assert (root / "a").read_text() == "one\nmine\n"
+    use("read", "a")
+    assert not use(change.name, "a", **change.arguments)[1]
+    assert not use("edit", "a", old="1", new="2")[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "good", "bad"),
+    [
+        ("a.py", "x = 1\ny = (2)\n", "x = 1\ny = (2\n"),
+        ("a.json", "[\n1]", "[\n1,,]"),
+        ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f( {}\n"),
+        ("a.ts", "let a = 1;\nlet b = [2];\n", "let a = 1;\nlet b = [2;\n"),
+    ],
+)
+def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path, good, bad):
+    assert use("write", path=path, content=good) == (f"Created {path}.", False)
+    output, _ = use("write", path=path, content=bad)
+    assert "It now has an error" in output
+    assert "line 2" in output
+    assert use("write", path=path, content=bad + "\n") == (f"Replaced {path}.", False)
+
+
+@pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", True)])
+def test_refusals_end_an_attempt_only_if_the_model_insists(bench, changes, monkeypatch, commands, stuck):
+    async def refusal(_, call):
+        return f"Denied: {call.arguments['command']}"
+
+    monkeypatch.setattr(tools, "refusal", refusal)
+    caller = caller_of(bench, changes, lambda _: None)
+    asyncio.run(caller.run([Call("bash", {"command": command}) for command in commands], ""))
+    assert caller.circles.stuck == stuck

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from inhouse.runtime.paths import locate
+from inhouse.runtime.config.paths import locate
 
 INHOUSE = Path(sys.executable).with_name("inhouse")
 HASH = "import hashlib, sys\nfor name in sys.argv[1:]: hashlib.file_digest(open(name, 'rb'), 'sha256')"

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from inhouse.models.memory import MIB
-from inhouse.runtime.paths import locate
+from inhouse.runtime.config.paths import locate
 from tests.scripted import Inhouse, call, wait_until
 
 STEPS, EVERY = 500, 50

@@ -18,7 +18,7 @@ from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.workspace.files import Workspace
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.settings import Settings
 
 
 def ripgrep(root, *arguments):

@@ -11,9 +11,9 @@ from inhouse.agent.memory import recall
 from inhouse.agent.memory.run_memory import CANDIDATES
 from inhouse.agent.retrieval import chroma
 from inhouse.models.profile import STRONG
-from inhouse.runtime import memories
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.knowledge import memories
 
 MEMORIES, BY_IDENTIFIER = 1000, 40
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inhouse.hardware.host import probe
-from inhouse.runtime.embedding import stored_embedder
-from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import Settings
-from inhouse.runtime.supplies import Supplies
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.knowledge.embedding import stored_embedder
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.serving.engines.llama.build import SERVER
 
 

@@ -8,11 +8,11 @@ import sys
 
 from inhouse.hardware.host import probe
 from inhouse.models.memory import MIB
-from inhouse.runtime.launching import prepare
-from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning.launching import prepare
+from inhouse.runtime.provisioning.provisioner import Supplies
 from tests.serving.launches import peak_memory
 
 

@@ -19,9 +19,9 @@ from typing import Any
 
 from inhouse.hardware.host import probe
 from inhouse.models.catalog import lookup
-from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.serving.engines.llama import process
 from inhouse.serving.grammar.gbnf import Grammar
 from inhouse.serving.grammar.schema import JsonRules, mismatch

@@ -18,8 +18,8 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from inhouse.runtime.config.paths import locate
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.paths import locate
 from inhouse.serving.engines.process import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")

@@ -6,7 +6,7 @@ Usage, from the checkout: python -m scripts.tiers
 from inhouse.hardware.imagined import imagine
 from inhouse.hardware.units import in_units
 from inhouse.models.catalog import catalog
-from inhouse.runtime.plan_view import where
+from inhouse.runtime.display.plan_view import where
 from inhouse.serving.planning.picks import best, candidates
 
 TIERS = [

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 [ "${1:-}" = inside ] || exec unshare --map-root-user --net --pid --fork --kill-child --mount-proc sh scripts/two_hosts.sh inside
 
 inhouse=$PWD/.venv/bin/inhouse
-model=$(.venv/bin/python -c 'from inhouse.runtime.paths import locate; print(locate().models / "smollm2-135m:bf16")')
+model=$(.venv/bin/python -c 'from inhouse.runtime.config.paths import locate; print(locate().models / "smollm2-135m:bf16")')
 scratch=$(mktemp -d .venv/two-hosts.XXXXXX)
 scratch=$PWD/$scratch
 trap 'rm -rf "$scratch"' EXIT

@@ -11,7 +11,13 @@ from inhouse.runtime.cli import main
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    [__name__, "pytest", "inhouse.runtime.arguments", "inhouse.runtime.commands.run", "inhouse.runtime.commands.resume"]
+    [
+        __name__,
+        "pytest",
+        "inhouse.runtime.cli.arguments",
+        "inhouse.runtime.cli.commands.run",
+        "inhouse.runtime.cli.commands.resume",
+    ]
 )
 
 

@@ -15,8 +15,8 @@ import gguf
 
 from inhouse.agent.events import Finished
 from inhouse.agent.log import from_fields
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.paths import Paths
 from tests import forking
 
 COMMAND = Path(sys.executable).with_name("inhouse")

@@ -15,8 +15,8 @@ from inhouse.agent import log
 from inhouse.agent.events import Checked, Discarded, Finished, Recalled, Replied, ToolFinished
 from inhouse.runtime.audit import tracer
 from inhouse.runtime.audit.recording import Recording
+from inhouse.runtime.config.paths import INHOUSE, Paths
 from inhouse.runtime.daemon import address
-from inhouse.runtime.paths import INHOUSE, Paths
 from inhouse.serving.engines.kinds import EngineName
 
 FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"

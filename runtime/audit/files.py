@@ -11,7 +11,7 @@ from typing import Literal
 from inhouse.models import shipped
 from inhouse.models.gguf_file import parts_of
 from inhouse.runtime.bundle.releases import manifest_of
-from inhouse.runtime.paths import FILES, FOLDERS, Paths
+from inhouse.runtime.config.paths import FILES, FOLDERS, Paths
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from pathlib import Path
 from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.runtime.bundle import engines, servers, signing, target, wheels, writing
-from inhouse.runtime.bundle.cargo import Cargo, bill_of_materials, together
+from inhouse.runtime.bundle.contents import Cargo, bill_of_materials, together
 from inhouse.runtime.bundle.interpreter import interpreter
 from inhouse.runtime.bundle.manifest import Manifest, Platform
 from inhouse.runtime.bundle.weights import name_across, weights_of
-from inhouse.runtime.chooser import Chooser
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.provisioning.chooser import Chooser
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 
 

@@ -9,7 +9,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import making
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import portable, wheels
-from inhouse.runtime.bundle.cargo import LICENCE, Cargo, Component, kept, together
+from inhouse.runtime.bundle.contents import LICENCE, Cargo, Component, kept, together
 from inhouse.runtime.bundle.install import SOURCE
 from inhouse.runtime.bundle.interpreter import record_packages, recorded_packages
 from inhouse.runtime.bundle.target import platform_of

@@ -13,7 +13,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import making, require_space
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import target
-from inhouse.runtime.bundle.cargo import OLDEST_GLIBC, Cargo, Component, kept
+from inhouse.runtime.bundle.contents import OLDEST_GLIBC, Cargo, Component, kept
 from inhouse.runtime.bundle.manifest import PYTHON
 from inhouse.runtime.bundle.writing import tree
 from inhouse.serving.engines.llama.toolchain import from_conda

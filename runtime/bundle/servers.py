@@ -10,12 +10,12 @@ from urllib.parse import quote
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.runtime.bundle import wheels
-from inhouse.runtime.bundle.cargo import LICENCE, Cargo, Component, together
+from inhouse.runtime.bundle.contents import LICENCE, Cargo, Component, together
 from inhouse.runtime.bundle.manifest import Item
 from inhouse.runtime.bundle.target import platform_of
 from inhouse.runtime.bundle.writing import Source, tree
 from inhouse.runtime.mcp_client import listed, packages, switches
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.provisioning.provisioner import Supplies
 
 NODE = "node"
 """The link by which the client finds the Node.js that lies beside the Python."""

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
-from inhouse.runtime.bundle.cargo import OLDEST_GLIBC
+from inhouse.runtime.bundle.contents import OLDEST_GLIBC
 
 SUBDIRS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64", ("Darwin", "arm64"): "osx-arm64"}
 """The platforms, with conda's names for them."""

@@ -9,13 +9,13 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, probe
 from inhouse.models.shipped import RELEASE
 from inhouse.runtime.bundle.install import SOURCE
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.display.terminal import Terminal
 from inhouse.serving.engines.environments import SEES
 from inhouse.serving.engines.llama.build import SERVER, LlamaCpp
 from inhouse.serving.engines.llama.listing import listed
 from inhouse.serving.engines.llama.ways import Build, ways
 
-CORE = "import sqlite3, ssl, chromadb, onnxruntime, tokenizers, inhouse.runtime.commands.run"
+CORE = "import sqlite3, ssl, chromadb, onnxruntime, tokenizers, inhouse.runtime.cli.commands.run"
 
 
 def try_out(host: Host, terminal: Terminal) -> None:

@@ -9,9 +9,9 @@ from inhouse.models.catalog import Entry
 from inhouse.models.gguf_file import parts_of
 from inhouse.models.jobs import making
 from inhouse.models.store import FORMAT, stored_name
-from inhouse.runtime.bundle.cargo import Cargo, Component, kept
+from inhouse.runtime.bundle.contents import Cargo, Component, kept
 from inhouse.runtime.bundle.writing import Source, tree
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.provisioning.provisioner import Supplies
 
 
 def weights_of(entry: Entry, supplies: Supplies) -> Cargo:

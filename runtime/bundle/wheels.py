@@ -16,7 +16,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import target
-from inhouse.runtime.bundle.cargo import LICENCE, OLDEST_GLIBC, Cargo, Component, kept, together
+from inhouse.runtime.bundle.contents import LICENCE, OLDEST_GLIBC, Cargo, Component, kept, together
 from inhouse.runtime.bundle.interpreter import VERSION
 from inhouse.runtime.bundle.manifest import INSTALLER
 from inhouse.runtime.bundle.writing import Source

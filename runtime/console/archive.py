@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
-from inhouse.runtime import history
 from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.console.folders import Folders
-from inhouse.runtime.history import Record
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.session import history
+from inhouse.runtime.session.history import Record
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.view import view_of
 from inhouse.agent.secrets import masked_log
 from inhouse.agent.workspace.checkpoints.store import Store
-from inhouse.runtime import typed_secrets, undoing
-from inhouse.runtime.bounds import workspace_here
-from inhouse.runtime.history import Record
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.run_view import some_of
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_here
+from inhouse.runtime.display.run_view import some_of
+from inhouse.runtime.session import typed_secrets, undoing
+from inhouse.runtime.session.history import Record
 from inhouse.serving.wire import Json
 
 DIFF_LINES = 20_000

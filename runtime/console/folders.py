@@ -6,9 +6,9 @@ from pathlib import Path
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.api.errors import Refusal
-from inhouse.runtime.bounds import workspace_at
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_at
+from inhouse.runtime.config.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.workspace.disk import replace_file
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
 
 
 @dataclass(frozen=True)

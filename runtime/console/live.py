@@ -13,9 +13,9 @@ from inhouse.agent.run.limits import total_usage
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.api.errors import Refusal, refusal_of
 from inhouse.runtime.daemon.pooled_engine import WARM
-from inhouse.runtime.hosting import Hosted, Item, Status
-from inhouse.runtime.talk import Talk
-from inhouse.runtime.viewer import Viewer
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.hosting import Hosted, Item, Status
 from inhouse.serving.chat import Delta, Usage
 from inhouse.serving.wire import Json
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from inhouse.agent.memory.memory import Held, Memory
 from inhouse.agent.memory.scope import ScopeName
-from inhouse.runtime import memories, notes
-from inhouse.runtime.bounds import project_at
+from inhouse.runtime.config.rules import project_at
 from inhouse.runtime.console.site import Here, Site, as_json
+from inhouse.runtime.knowledge import memories, notes
 from inhouse.serving.wire import Json
 
 router = APIRouter()

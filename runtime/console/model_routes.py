@@ -9,12 +9,12 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from inhouse.runtime import model_rows, pulling
 from inhouse.runtime.api.address import served_name
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.site import Here, as_json
 from inhouse.runtime.daemon.link import ask_all
+from inhouse.runtime.provisioning import model_rows, pulling
 
 router = APIRouter()
 

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 
 from inhouse.agent.events import Answered
 from inhouse.agent.memory.note import one_line
-from inhouse.runtime import sitting, undoing
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.changes import changes
 from inhouse.runtime.console.live import Live, Terms
 from inhouse.runtime.console.site import Here, Site, as_json
 from inhouse.runtime.console.tail import Tail
 from inhouse.runtime.console.timeline import timeline
+from inhouse.runtime.session import session, undoing
 from inhouse.serving.wire import Json
 
 router = APIRouter()
@@ -128,7 +128,7 @@ async def _say(site: Site, name: str | None, saying: Saying) -> Response:
         folder = site.folders.still(place)
     else:
         raise Refusal(UNKNOWN, 404)
-    live = site.desk.open(name or sitting.new_name(), Terms(folder, model, saying.yes), last)
+    live = site.desk.open(name or session.new_name(), Terms(folder, model, saying.yes), last)
     live.say(saying.task, saying.check, plan=saying.plan)
     return as_json(id=live.conversation)
 

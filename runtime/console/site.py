@@ -15,20 +15,20 @@ from inhouse.hardware.host import probe
 from inhouse.models.catalog import Entry
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.lineup import Lineup
+from inhouse.runtime.config.settings import load
 from inhouse.runtime.console import gauges
 from inhouse.runtime.console.archive import Archive
-from inhouse.runtime.console.desk import Desk
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.console.live import Terms
+from inhouse.runtime.console.registry import Desk
 from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.daemon.room import at_hand
-from inhouse.runtime.history import Record
-from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
-from inhouse.runtime.talk import Talk
-from inhouse.runtime.viewer import Viewer
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.history import Record
 from inhouse.serving.wire import Json
 
 

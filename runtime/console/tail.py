@@ -10,8 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from inhouse.runtime.console.archive import Archive, Turn
-from inhouse.runtime.console.desk import Desk
 from inhouse.runtime.console.live import Live
+from inhouse.runtime.console.registry import Desk
 from inhouse.serving.chat import Delta
 from inhouse.serving.wire import Json
 

@@ -6,9 +6,9 @@ import os
 import sys
 from pathlib import Path
 
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.daemon import address
 from inhouse.runtime.daemon.server import Daemon
-from inhouse.runtime.paths import Paths
 
 if __name__ == "__main__":
     *folders, idle_seconds, expected = sys.argv[1:]

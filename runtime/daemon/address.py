@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.config.paths import Paths
 from inhouse.serving.engines.process import SOCKETS
 
 LAYERS = ("runtime", "agent", "serving", "models", "hardware")

@@ -81,6 +81,6 @@ class Indexes:
 
 @functools.lru_cache(2)
 def _embedder(folder: Path, edition: object) -> Callable[[str], Sequence[float]]:
-    from inhouse.runtime.embedding import loaded
+    from inhouse.runtime.knowledge.embedding import loaded
 
     return loaded(folder)

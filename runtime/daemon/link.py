@@ -15,9 +15,9 @@ from typing import Any
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import address, wire
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
 
 START_SECONDS, ANSWER_SECONDS = 120, 60
 WITHOUT = "To do without it: export INHOUSE_DAEMON=false"

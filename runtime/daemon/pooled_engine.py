@@ -11,11 +11,11 @@ from typing import Any, Protocol
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.models.progress import Progress
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon.order import RAM, Order
 from inhouse.runtime.daemon.pool import News, Ready
 from inhouse.runtime.daemon.wire import Lost
-from inhouse.runtime.launching import Prepared
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.provisioning.launching import Prepared
 from inhouse.serving.engines.launch import OutOfMemory
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 

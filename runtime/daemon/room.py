@@ -10,10 +10,10 @@ import psutil
 
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon.address import version
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
 
 
 def at_hand(host: Host, paths: Paths, settings: Settings, own_pool: Mapping[str, Any] | None = None) -> Host:

@@ -12,10 +12,10 @@ from contextlib import aclosing
 from typing import Any
 
 from inhouse.hardware.errors import Problem
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.daemon import address, wire
 from inhouse.runtime.daemon.indexes import Indexes
 from inhouse.runtime.daemon.pool import Pool
-from inhouse.runtime.paths import Paths
 
 TICK_SECONDS = 2
 BACKLOG = 1024

@@ -19,10 +19,10 @@ from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
+from inhouse.runtime.config.paths import INHOUSE, Paths, name_for
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.trajectory import Trajectory, scored
-from inhouse.runtime.paths import INHOUSE, Paths, name_for
-from inhouse.runtime.settings import Settings
 
 GRACE_SECONDS = 15
 PLACES = ("model", "llama_server", "embedder")

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from inhouse.runtime.display.terminal import inert
 from inhouse.runtime.evals.results import Run
-from inhouse.runtime.terminal import inert
 
 LEFT, TOP, WIDTH, HEIGHT, LINE = 60, 40, 540, 260, 20
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000")

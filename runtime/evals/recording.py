@@ -18,20 +18,20 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import history, sitting, typed_secrets
-from inhouse.runtime.bounds import with_rules
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import with_rules
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals import cases
 from inhouse.runtime.evals.cases import Case
-from inhouse.runtime.history import Record
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.session import history, session, typed_secrets
+from inhouse.runtime.session.history import Record
 
 
 def add(file: Path, record: Record, paths: Paths, given: Mapping[str, str | None], tell: Callable[[str], None]) -> Case:
     """The files go into a folder beside `file`. `given` has fields of the user's."""
     (start,) = masked_log([record.start], typed_secrets.masks_for(paths, record))
     assert isinstance(start, RunStarted)
-    store = sitting.store_of(paths, record)
+    store = session.store_of(paths, record)
     if file.suffix == ".toml":
         raise UsageProblem(f"Cases are added to JSON Lines, and {file} is TOML.", "Name a file such as cases.jsonl.")
     fields = {"id": start.session, "prompt": start.task, "check": start.check}

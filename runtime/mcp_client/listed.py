@@ -28,10 +28,10 @@ from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import shipped
-from inhouse.runtime.bounds import configured_folders
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import configured_folders
+from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.mcp_client import switches
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.trust import is_trusted
 
 FILE, FORMAT, NAME_LENGTH = "mcp.json", 1, 32
 VARIABLE = re.compile(r"\$\{(?:env:)?([\w:-]+?)(?::-([^}]*))?\}")

@@ -15,8 +15,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.models import offline, shipped
 from inhouse.models.jobs import PIP, making, run_job
 from inhouse.models.progress import Progress
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client.listed import Server
-from inhouse.runtime.paths import Paths
 
 RECORD, FORMAT = "inhouse.json", 1
 IDLE = {"-y", "--yes", "-q", "--quiet", "--silent", "--offline", "--prefer-offline", "--isolated", "--refresh", "--"}

@@ -18,10 +18,10 @@ from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
+from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client import packages
 from inhouse.runtime.mcp_client.listed import Entry, Server, Tell
 from inhouse.runtime.mcp_client.starting import Starter
-from inhouse.runtime.paths import Paths
 
 if TYPE_CHECKING:
     from inhouse.agent.mcp.connection import Connection

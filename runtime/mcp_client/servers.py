@@ -9,11 +9,11 @@ from typing import Any
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.plugin import Plugin
-from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts
 from inhouse.runtime.mcp_client.listed import Entry, Tell
 from inhouse.runtime.mcp_client.plugged import Plugged
-from inhouse.runtime.paths import Paths
 
 
 class Servers:

@@ -16,10 +16,10 @@ from inhouse.agent.sandbox.tiers.warded import on_host
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
-from inhouse.runtime.bounds import with_rules
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.mcp_client import packages
 from inhouse.runtime.mcp_client.listed import Entry, Server
-from inhouse.runtime.paths import Paths
 
 PROJECT_MARKS = ("package.json", "pyproject.toml", "pyvenv.cfg", "lib/python3*/os.py")
 IN_FOLDER = 'cd "$0" && exec "$@"'

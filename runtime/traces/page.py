@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import jinja2
 
 from inhouse.agent.events import Event, RunStarted
-from inhouse.runtime import run_view
-from inhouse.runtime.history import ending
-from inhouse.runtime.terminal import inert
+from inhouse.runtime.display import run_view
+from inhouse.runtime.display.terminal import inert
+from inhouse.runtime.session.history import ending
 from inhouse.runtime.traces.spans import spans_of
 
 

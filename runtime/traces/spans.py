@@ -8,7 +8,7 @@ from datetime import datetime
 from inhouse.agent import events
 from inhouse.agent.events import Event
 from inhouse.agent.run.limits import total_usage
-from inhouse.runtime.history import ending
+from inhouse.runtime.session.history import ending
 from inhouse.serving.chat import Message, Usage
 
 Value = str | int | Sequence[str]

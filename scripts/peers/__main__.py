@@ -22,13 +22,13 @@ from pathlib import Path
 import httpx2
 
 from inhouse.hardware.host import probe
-from inhouse.runtime.commands.evaluation import sandboxes
+from inhouse.runtime.cli.commands.evaluation import sandboxes
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, report, results, scoring
 from inhouse.runtime.evals.trajectory import Trajectory
-from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.llama.options import options
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.runtime import history
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.runtime.sdk import Agent, Delta, Problem, events
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.session import history
 from tests.scripted import Scripted, call
 
 ASK = '[[rule]]\ntool = "write"\ndecision = "ask"\nreason = "Mine."\n'

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from inhouse.hardware.errors import Problem
 from inhouse.models import shipped
-from inhouse.runtime.arguments import app
+from inhouse.runtime.cli.arguments import app
 from tests.scripted import COMMAND
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed.")
@@ -58,7 +58,9 @@ def test_systemd_accepts_the_systems_unit(in_process, host, is_fenced):
 
 
 def test_on_macos_it_is_a_launchd_agent(in_process, monkeypatch):
-    monkeypatch.setattr("inhouse.runtime.commands.service.sys", SimpleNamespace(platform="darwin", executable="/py"))
+    monkeypatch.setattr(
+        "inhouse.runtime.cli.commands.service.sys", SimpleNamespace(platform="darwin", executable="/py")
+    )
     monkeypatch.chdir(in_process.engine)
     for _ in "first", "again":
         install("--model", in_process.model.name)

@@ -9,9 +9,9 @@ import pytest
 from inhouse.hardware.host import probe
 from inhouse.models.catalog import lookup
 from inhouse.models.gguf_file import ModelFile
-from inhouse.runtime.paths import locate
-from inhouse.runtime.settings import load
-from inhouse.runtime.supplies import Supplies
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.provisioning.provisioner import Supplies
 from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.llama.build import PACKAGE, SERVER, VERSION
 from tests.hardware.search_path import install

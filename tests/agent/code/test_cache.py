@@ -3,8 +3,8 @@ import shutil
 import time
 
 from inhouse.agent.workspace.files import Workspace
-from inhouse.runtime import indexing
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.knowledge import indexing
 
 
 def test_the_indexes_of_folders_that_are_gone_or_long_unused_are_deleted(tmp_path):

@@ -7,10 +7,10 @@ import pytest
 
 from inhouse.agent.events import Nested, ToolFinished
 from inhouse.agent.user import nobody
-from inhouse.runtime import history, sitting
-from inhouse.runtime.settings import load
-from inhouse.runtime.talk import Talk
-from inhouse.runtime.viewer import Viewer
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.session import history, session
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.frontend import Viewer
 from inhouse.serving.chat import Delta
 from tests.scripted import Run
 
@@ -53,7 +53,7 @@ def say(in_process):
                 if task:
                     return await talk.say(task, check)
                 last = next(history.records(paths))
-                with sitting.again(paths, settings, notes.note, last, wait=False) as again:
+                with session.again(paths, settings, notes.note, last, wait=False) as again:
                     return await talk.carry_out(last.start.task, check, again)
 
         with contextlib.suppress(asyncio.CancelledError):

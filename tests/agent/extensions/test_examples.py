@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 from inhouse.agent.events import ToolFinished
-from inhouse.runtime import trust
+from inhouse.runtime.config import trust
 from tests.agent.extensions.test_subagents import offered, task
 from tests.scripted import call
 

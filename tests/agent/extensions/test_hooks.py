@@ -10,7 +10,7 @@ from inhouse.agent.extensions.hooks import files
 from inhouse.agent.rules import tool_names
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import trust
+from inhouse.runtime.config import trust
 from inhouse.serving.chat import Call
 from tests.scripted import call
 

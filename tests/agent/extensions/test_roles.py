@@ -73,6 +73,6 @@ def test_sub_agents_run_side_by_side_if_there_are_slots(say, endpoint, in_proces
 
 def test_a_role_does_not_get_round_a_lock(say, monkeypatch, tmp_path):
     (lock := tmp_path / "locked.toml").write_text('model = "ours"')
-    monkeypatch.setattr("inhouse.runtime.settings.LOCKED", lock)
+    monkeypatch.setattr("inhouse.runtime.config.settings.LOCKED", lock)
     with pytest.raises(UsageProblem, match="model is locked"):
         say("Go", roles={"plan": "theirs"})

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
-from inhouse.runtime import memories
-from inhouse.runtime.paths import Paths
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.knowledge import memories
 from tests.embedding import ByTopic
 
 

@@ -17,9 +17,10 @@ from inhouse.agent.rules.rule import Act
 from inhouse.agent.tools.context import Bench
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime import bounds, fences, trust
-from inhouse.runtime.commands import permissions
-from inhouse.runtime.paths import locate
+from inhouse.runtime.cli.commands import permissions
+from inhouse.runtime.config import rules, trust
+from inhouse.runtime.config import sandbox as fences
+from inhouse.runtime.config.paths import locate
 from inhouse.serving.chat import Call
 from tests.calling import run_call
 
@@ -34,7 +35,7 @@ def rule(decision, **keys):
 def give(root, tmp_path, monkeypatch):
     """Writes the file of each level that is named."""
     folders = {"organisation": tmp_path / "etc", "user": tmp_path / "own", "project": root / ".inhouse"}
-    monkeypatch.setattr(bounds, "ORGANISATION", folders["organisation"])
+    monkeypatch.setattr(rules, "ORGANISATION", folders["organisation"])
     monkeypatch.setenv("INHOUSE_HOME", str(folders["user"]))
     monkeypatch.setenv("HOME", str(root.parent))
     monkeypatch.chdir(root)
@@ -48,12 +49,12 @@ def give(root, tmp_path, monkeypatch):
 
 
 def decision(tool="bash", **arguments):
-    return deciding(judge(bounds.workspace_here(locate()), Call(tool, arguments))).verdict.decision
+    return deciding(judge(rules.workspace_here(locate()), Call(tool, arguments))).verdict.decision
 
 
 def run(*calls, answers=(), yes=False):
     """The calls' results, and what the user was asked."""
-    guard = fences.guard_for(bounds.workspace_here(locate()), locate(), print, yes=yes)
+    guard = fences.guard_for(rules.workspace_here(locate()), locate(), print, yes=yes)
     asked, answers = [], iter(answers)
 
     async def ask(question):
@@ -146,7 +147,7 @@ LOOSENING = (
 
 def test_a_project_only_tightens_until_it_is_trusted_and_again_once_it_changes(give, root):
     def standing():
-        sandbox = bounds.workspace_here(locate()).policy.sandbox
+        sandbox = rules.workspace_here(locate()).policy.sandbox
         calls = decision("read", path=".env"), decision("read", path="id_rsa"), decision(command="make", outside=True)
         return (*calls, decision(command="curl x"), sandbox.network, sandbox.processes, sandbox.memory_mib > 10**8)
 
@@ -165,9 +166,9 @@ def test_a_project_only_tightens_until_it_is_trusted_and_again_once_it_changes(g
 def test_grants_add_up_unless_the_organisation_sets_them(give):
     give(project="[sandbox]\nports = [1]", user="[sandbox]\nports = [2]\nnetwork = true")
     permissions.set_trust(revoke=False)
-    assert bounds.workspace_here(locate()).policy.sandbox.ports == (1, 2)
+    assert rules.workspace_here(locate()).policy.sandbox.ports == (1, 2)
     give(organisation="[sandbox]\nports = []\nnetwork = false")
-    sandbox = bounds.workspace_here(locate()).policy.sandbox
+    sandbox = rules.workspace_here(locate()).policy.sandbox
     assert (sandbox.ports, sandbox.network) == ((), False)
 
 
@@ -444,7 +445,7 @@ def test_claude_codes_settings_loosen_nothing(give, root):
     assert {decision(name, path="a") for name in ("write", "edit", "hub__list", "files__delete")} == {"deny"}
     assert (decision("read", path=".env"), decision(command="git push")) == ("deny", "deny")
     assert (decision(command="ls", outside=True), decision("read", path="a")) == ("ask", "allow")
-    assert bounds.workspace_here(locate()).policy.warnings == []
+    assert rules.workspace_here(locate()).policy.warnings == []
 
 
 def test_only_a_higher_levels_rule_for_a_path_beats_one_of_claude_codes(give, root):
@@ -452,7 +453,7 @@ def test_only_a_higher_levels_rule_for_a_path_beats_one_of_claude_codes(give, ro
     give(project=rule("allow", path="node_modules"), user=rule("allow", tool="read"))
     trust.trust(locate(), root)
     assert decision("read", path="node_modules/a") == "deny"
-    assert not bounds.workspace_here(locate()).policy.suspect_names.fullmatch("ordinary.py")
+    assert not rules.workspace_here(locate()).policy.suspect_names.fullmatch("ordinary.py")
     give(user=rule("allow", path="node_modules"))
     assert decision("read", path="node_modules/a") == "allow"
 

@@ -8,8 +8,8 @@ import select
 import pytest
 
 from inhouse.agent.events import Answered, Asked, ToolFinished
-from inhouse.runtime.screen.asking import Asker
-from inhouse.runtime.terminal import Terminal
+from inhouse.runtime.display.screen.asking import Asker
+from inhouse.runtime.display.terminal import Terminal
 from tests.scripted import PATIENCE, call
 
 WRITE = call("write", path="a", content="1")

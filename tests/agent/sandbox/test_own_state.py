@@ -12,8 +12,8 @@ import pytest
 from inhouse.agent.sandbox import Sandbox, view
 from inhouse.agent.sandbox.tiers import bubblewrap, landlock
 from inhouse.agent.tools.search import source_files
-from inhouse.runtime.bounds import workspace_here
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_here
 from tests.scripted import PATIENCE
 
 pytestmark = pytest.mark.parametrize("tier", ["bubblewrap", "landlock"], indirect=True)

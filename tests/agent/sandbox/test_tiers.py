@@ -22,8 +22,8 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
-from inhouse.runtime import fences
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.config import sandbox as fences
+from inhouse.runtime.config.paths import Paths
 from inhouse.serving.chat import Call
 from tests.calling import run_call
 from tests.scripted import PATIENCE

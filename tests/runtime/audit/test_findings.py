@@ -21,8 +21,8 @@ from inhouse.runtime.audit.recording import Contact, Recording
 from inhouse.runtime.audit.report import Report
 from inhouse.runtime.bundle import layout
 from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
-from inhouse.runtime.commands.audit import audit
-from inhouse.runtime.paths import Paths
+from inhouse.runtime.cli.commands.audit import audit
+from inhouse.runtime.config.paths import Paths
 
 CLEAN = Report("1", "now", Work("task", "done", 2, 1, 1, 1, ["m"]), Recording(frozenset()), "bubblewrap", None, [], [])
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from inhouse.hardware import bubblewrap
-from inhouse.runtime.paths import locate
+from inhouse.runtime.config.paths import locate
 from tests.isolation import NOWHERE, ONLY_LOOPBACK
 from tests.runtime.bundle import tiny
 

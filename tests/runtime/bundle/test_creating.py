@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
-from inhouse.runtime.arguments import app
 from inhouse.runtime.bundle import creating, engines, reading, target, wheels
-from inhouse.runtime.bundle.cargo import Cargo, Component
-from inhouse.runtime.library import Library
+from inhouse.runtime.bundle.contents import Cargo, Component
+from inhouse.runtime.cli.arguments import app
+from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.mcp_client import listed, packages
-from inhouse.runtime.paths import Paths, locate
+from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.engines.llama.ways import TOOLS, Build, Release
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress

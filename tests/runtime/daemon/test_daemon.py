@@ -10,13 +10,13 @@ import psutil
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.config.rules import workspace_at
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import address
 from inhouse.runtime.daemon.link import Link
-from inhouse.runtime.settings import Settings
 from tests.runtime.api.served import Served
 from tests.runtime.api.test_load import ENDLESS, streaming
-from tests.runtime.test_interruption import is_alive
+from tests.runtime.cli.test_interruption import is_alive
 from tests.scripted import wait_until
 
 

@@ -12,11 +12,11 @@ import pytest
 
 from inhouse.agent.memory.providers.note_store import Shelf
 from inhouse.agent.retrieval import chroma
-from inhouse.runtime import memories
+from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import watch
 from inhouse.runtime.daemon.indexes import Indexes
-from inhouse.runtime.embedding import stored_embedder
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.knowledge import memories
+from inhouse.runtime.knowledge.embedding import stored_embedder
 from tests.agent.memory.steps import add, told
 from tests.embedding import ByTopic
 from tests.models.recorded_progress import RecordedProgress

@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.arguments import app
+from inhouse.runtime.bench.rig import Rig, Start
+from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.evals import cases, results
-from inhouse.runtime.speed.rig import Rig, Start
 from inhouse.serving.planning.tuning import Tuning
 from tests.scripted import call
 

@@ -7,11 +7,11 @@ import pytest
 from inhouse.agent.events import Checked, Discarded, Finished, Nested, Replied, ToolFinished
 from inhouse.agent.run.limits import REPEATED
 from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.bench import search
 from inhouse.runtime.evals import cases, comparison, report
 from inhouse.runtime.evals.plot import plot
 from inhouse.runtime.evals.results import Result, Run, Setup
 from inhouse.runtime.evals.trajectory import Trajectory, scored
-from inhouse.runtime.speed import search
 from inhouse.serving.chat import Call, Message, Usage
 from inhouse.serving.generation.validation import MALFORMED
 from inhouse.serving.planning.planner import plan

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from inhouse.agent.tools.context import Bench
 from inhouse.agent.user import nobody
-from inhouse.runtime import fences
-from inhouse.runtime.bounds import workspace_at
+from inhouse.runtime.config import sandbox
+from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.serving.chat import Call
 from tests.calling import run_call
@@ -31,7 +31,7 @@ def write_list(file, **servers):
 class Plugs:
     def __init__(self, inhouse, entries, ask, yes):
         self.warnings, self.paths, root = [], inhouse.paths, inhouse.project.resolve()
-        self.guard = fences.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
+        self.guard = sandbox.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
         self.servers = Servers(self.paths, root, self.warnings.append, entries)
         self.bench, self.runner = Bench(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
 

@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
-from inhouse.runtime import trust
-from inhouse.runtime.arguments import app
+from inhouse.runtime.cli.arguments import app
+from inhouse.runtime.config import trust
+from inhouse.runtime.config.paths import locate
 from inhouse.runtime.mcp_client import listed, packages
-from inhouse.runtime.paths import locate
 from tests.runtime.mcp_client.plugging import SERVER, local, plugged, write_list
 
 LOCAL = ["--", local()["command"], *local()["args"]]

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from inhouse.models import offline
-from inhouse.runtime.commands import mcp
+from inhouse.runtime.cli.commands import mcp
 from tests.runtime.mcp_client.plugging import plugged
 from tests.scripted import PATIENCE, wait_until
 

@@ -15,10 +15,10 @@ from inhouse.agent.text.clipping import tokens_in
 from inhouse.agent.tools import deferred
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.hosting import Hosted, Status
+from inhouse.runtime.config.settings import load
 from inhouse.runtime.mcp_client.prompts import arguments
-from inhouse.runtime.settings import load
-from inhouse.runtime.talk import Talk
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.hosting import Hosted, Status
 from inhouse.serving.chat import Tool
 from tests.runtime.mcp_client.plugging import local
 from tests.scripted import call
@@ -128,5 +128,5 @@ def test_the_names_keep_to_their_budget(lengths):
 
 
 def test_without_servers_the_package_is_not_imported():
-    code = "import sys, inhouse.runtime.talk, inhouse.runtime.commands.mcp; sys.exit('mcp' in sys.modules)"
+    code = "import sys, inhouse.runtime.session.conversation, inhouse.runtime.cli.commands.mcp; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

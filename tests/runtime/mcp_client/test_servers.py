@@ -7,7 +7,7 @@ import pytest
 
 from inhouse.agent.events import Answered
 from inhouse.models import offline
-from inhouse.runtime import trust
+from inhouse.runtime.config import trust
 from inhouse.runtime.mcp_client import listed
 from tests.runtime.mcp_client.plugging import SERVER, local, plugged, write_list
 

@@ -14,7 +14,7 @@ from inhouse.agent.tools import TOOLS, deferred, offered
 from inhouse.agent.tools.context import Bench
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.models.profile import Extra
-from inhouse.runtime.settings import Settings
+from inhouse.runtime.config.settings import Settings
 from inhouse.serving.chat import Message, Request, Tool
 from inhouse.serving.engines.llama import process
 from inhouse.serving.generation.local_model import LocalModel

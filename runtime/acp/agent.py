@@ -1,0 +1,145 @@
+"""The protocol's methods. Its session is our conversation, and its prompt one of our sessions."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent
+from acp import schema as acp
+
+from inhouse.agent.memory.note import one_line
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.acp.prompt import task_of
+from inhouse.runtime.acp.thread import MODES, Thread
+from inhouse.runtime.config import sandbox
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_here
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.session import history, session
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.feed import Feed
+
+TITLE_CHARACTERS = 80
+
+
+class EditorAgent:
+    def __init__(self, paths: Paths, flags: Mapping[str, object], *, check: str | None, yes: bool) -> None:
+        self._paths, self._flags, self._check, self._yes = paths, flags, check, yes
+        self._threads: dict[str, Thread] = {}
+        self._greetings: set[asyncio.Task[None]] = set()
+
+    async def serve(self) -> None:
+        """On standard input and output, until the editor closes them."""
+        try:
+            await run_agent(cast(Agent, self))  # The package refuses the methods that are not here.
+        finally:
+            await asyncio.gather(*(thread.feed.aclose() for thread in self._threads.values()))
+
+    def on_connect(self, client: Client) -> None:
+        self._client = client
+
+    async def initialize(self, **_: Any) -> acp.InitializeResponse:
+        sessions = acp.SessionCapabilities(list=acp.SessionListCapabilities(), close=acp.SessionCloseCapabilities())
+        able = acp.AgentCapabilities(
+            load_session=True,
+            prompt_capabilities=acp.PromptCapabilities(embedded_context=True),
+            mcp_capabilities=acp.McpCapabilities(http=True, sse=True),
+            session_capabilities=sessions,
+        )
+        about = acp.Implementation(name="inhouse", version=version("inhouse"))
+        return acp.InitializeResponse(protocol_version=PROTOCOL_VERSION, agent_capabilities=able, agent_info=about)
+
+    async def new_session(self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any) -> acp.NewSessionResponse:
+        with _reported():
+            thread = self._open(session.new_name(), cwd, mcp_servers or (), None)
+        return acp.NewSessionResponse(session_id=thread.name, modes=self._greet(thread))
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+    ) -> acp.LoadSessionResponse:
+        with _reported():
+            turns = [turn for turn in history.turns(self._paths, session_id) if turn.belongs_to(Path(cwd).resolve())]
+            if not turns and session_id not in self._threads:
+                raise RequestError(-32002, f"There is no conversation {session_id} in {cwd}. Start a new one.")
+            await self.close_session(session_id)
+            thread = self._open(session_id, cwd, mcp_servers or (), turns[-1] if turns else None)
+            await thread.replay(turns)
+        return acp.LoadSessionResponse(modes=self._greet(thread))
+
+    async def list_sessions(self, cwd: str | None = None, **_: Any) -> acp.ListSessionsResponse:
+        found: dict[str, acp.SessionInfo] = {}
+        for record in history.records(self._paths):
+            if cwd is None or record.belongs_to(Path(cwd).resolve()):
+                new = acp.SessionInfo(
+                    session_id=record.conversation, cwd=str(record.folder), updated_at=record.start.time
+                )
+                found.setdefault(record.conversation, new).title = one_line(record.start.task, TITLE_CHARACTERS)
+        return acp.ListSessionsResponse(sessions=list(found.values()))
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        if mode_id not in MODES:
+            raise RequestError(-32602, f"There is no mode {mode_id!r}. The modes are: {', '.join(MODES)}")
+        self._thread(session_id).mode = mode_id
+
+    async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> acp.PromptResponse:
+        thread = self._thread(session_id)
+        with _reported():
+            return acp.PromptResponse(stop_reason=await thread.turn(task_of(prompt, thread.workspace)))
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if thread := self._threads.get(session_id):
+            thread.feed.stop()
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        if thread := self._threads.pop(session_id, None):
+            await thread.feed.aclose()
+
+    def _open(self, name: str, cwd: str, servers: Sequence[Any], follows: history.Record | None) -> Thread:
+        if not (folder := Path(cwd)).is_absolute():
+            raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
+        paths, settings = self._paths, load(self._paths.settings, **self._flags)
+        sandbox.require(folder, paths)
+        own = {server.name: _entry(server) for server in servers}
+        feed = Feed(functools.partial(Talk, folder, paths, settings, follows=follows, conversation=name, servers=own))
+        mode = "plan" if settings.plan else "yes" if self._yes else "ask"
+        thread = Thread(name, self._client, paths, workspace_here(paths, folder), feed, mode, self._check)
+        return self._threads.setdefault(name, thread)
+
+    def _greet(self, thread: Thread) -> acp.SessionModeState:
+        """The commands follow the response, since an editor drops what it gets for a session that it does not know."""
+
+        async def offer() -> None:
+            await asyncio.sleep(0.1)
+            with contextlib.suppress(ConnectionError):
+                await thread.offer_commands()
+
+        self._greetings.add(task := asyncio.create_task(offer()))
+        task.add_done_callback(self._greetings.discard)
+        modes = [acp.SessionMode(id=name, name=name.capitalize(), description=about) for name, about in MODES.items()]
+        return acp.SessionModeState(current_mode_id=thread.mode, available_modes=modes)
+
+    def _thread(self, name: str) -> Thread:
+        if name not in self._threads:
+            raise RequestError(-32002, f"The conversation {name} is not open. Load it, or start a new one.")
+        return self._threads[name]
+
+
+def _entry(server: Any) -> dict[str, Any]:
+    """As in mcpServers, where the protocol's lists of pairs are objects."""
+    entry = server.model_dump(include={"type", "command", "args", "url"})
+    for key in ("env", "headers"):
+        if pairs := getattr(server, key, None):
+            entry[key] = {pair.name: pair.value for pair in pairs}
+    return dict(entry)
+
+
+@contextlib.contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except (Problem, OSError) as problem:
+        raise RequestError(-32602 if isinstance(problem, UsageProblem) else -32603, str(problem)) from problem

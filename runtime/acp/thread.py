@@ -1,0 +1,154 @@
+"""One of an editor's conversations: its turns, its questions and its slash commands."""
+
+import asyncio
+import functools
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from acp import Client, RequestError
+from acp import schema as acp
+
+from inhouse.agent.events import Answered, Asked, Finished
+from inhouse.agent.extensions import slash
+from inhouse.agent.text.quoting import fenced
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.locks import Locks
+from inhouse.runtime.acp import tool_calls
+from inhouse.runtime.acp.updates import Update, Updates, said
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.display import run_view
+from inhouse.runtime.session import history, undoing
+from inhouse.runtime.session.feed import Feed, Question
+
+MODES = {
+    "ask": "Works in the sandbox, and asks where the rules say so.",
+    "plan": "Only looks, until you have approved a plan.",
+    "yes": "Approves what would be asked inside the sandbox.",
+}
+COMMANDS = {
+    "check": "Set the command that must pass before a task is done. Without one, clear it",
+    "undo": "Take back the last turn's changes",
+    "compact": "Go on from a summary of the conversation",
+}
+OPTIONS = (
+    acp.PermissionOption(option_id="yes", name="Allow", kind="allow_once"),
+    acp.PermissionOption(option_id="always", name="Always allow this", kind="allow_always"),
+    acp.PermissionOption(option_id="no", name="Reject", kind="reject_once"),
+)
+ASK_LATER = "The user can answer only after your turn. If you cannot go on without it, end your turn with the question."
+
+
+@dataclass
+class Thread:
+    name: str
+    client: Client
+    paths: Paths
+    workspace: Workspace
+    feed: Feed
+    mode: str
+    check: str | None = None
+    _asking: set[asyncio.Task[None]] = field(default_factory=set)
+
+    async def send(self, *updates: Update) -> None:
+        for update in updates:
+            await self.client.session_update(session_id=self.name, update=update)
+
+    async def offer_commands(self) -> None:
+        """Skills and prompts join ours after the first turn. Opening a thread must not start a download."""
+        others = await self.feed.hosted.commands() if self.feed.hosted.talk else []
+        rows = [(name, about, "a command" * (name == "check")) for name, about in COMMANDS.items()]
+        commands = []
+        for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
+            taken = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint=hint)) if hint else None
+            commands.append(acp.AvailableCommand(name=name, description=about, input=taken))
+        await self.send(acp.AvailableCommandsUpdate(available_commands=commands))
+
+    async def replay(self, turns: list[history.Record]) -> None:
+        for record in turns:
+            updates, self.check = self._updates(is_replay=True), record.start.check
+            for event in record.events():
+                await self.send(*updates.of(event))
+
+    async def turn(self, task: str) -> acp.StopReason:
+        if self.feed.is_busy:
+            raise RequestError(-32600, "This conversation is still at its last prompt. Wait for it, or cancel it.")
+        name, rest = slash.split(task)
+        if name in COMMANDS:
+            await self.send(said(fenced(await asyncio.to_thread(self._command, name, rest))))
+            return "end_turn"
+        updates, outcome = self._updates(is_replay=False), "interrupted"
+        self.feed.begin(task, self.check, plan=self.mode == "plan")
+        try:
+            while item := await self.feed.pull():
+                if isinstance(item, Question):  # Beside the pulling, since a cancel need not wait for an answer.
+                    self._asking.add(asyncio.create_task(self._put(item, updates)))
+                else:
+                    outcome = item.outcome if isinstance(item, Finished) else outcome
+                    await self.send(*updates.of(item))
+        finally:
+            while self._asking:
+                self._asking.pop().cancel()
+            await self.feed.drop()
+        if outcome != "interrupted":
+            await self.offer_commands()
+        return "cancelled" if outcome == "interrupted" else "max_turn_requests" if outcome == "limit" else "end_turn"
+
+    async def _put(self, question: Question, updates: Updates) -> None:
+        try:
+            question.answer(await self._answer(question.asked, updates))
+        except (RequestError, ConnectionError, ValueError):
+            question.answer(Answered("absent"))
+
+    async def _answer(self, asked: Asked, updates: Updates) -> Answered:
+        if asked.kind == "question":
+            return Answered("no", ASK_LATER)
+        if asked.kind == "call" and self.mode == "yes":
+            return Answered("yes")
+        content: list[Any] = [tool_calls.plain(run_view.question_text(asked))]
+        if asked.call:
+            await self.send(*updates.announce(asked.call))
+            about = tool_calls.described(asked.call, self.workspace.root)
+            about["title"] += ", outside the sandbox" * (asked.kind == "outside")
+        else:
+            about = {"tool_call_id": uuid.uuid4().hex, "title": "Carry out this plan?", "kind": "switch_mode"}
+            await self.send(acp.ToolCallStart(**about, status="pending"))
+        options = list(OPTIONS if asked.call else OPTIONS[::2])
+        call = acp.ToolCallUpdate(**about, content=content)
+        outcome = (await self.client.request_permission(session_id=self.name, tool_call=call, options=options)).outcome
+        if not isinstance(outcome, acp.AllowedOutcome):  # The turn is being cancelled.
+            self.feed.stop()
+            await asyncio.Event().wait()
+        answer = {"yes": Answered("yes"), "always": Answered("always")}.get(
+            getattr(outcome, "option_id", ""), Answered("no")
+        )
+        status: acp.ToolCallStatus = "failed" if not answer.agrees else "in_progress" if asked.call else "completed"
+        await self.send(acp.ToolCallProgress(tool_call_id=call.tool_call_id, status=status))
+        return answer
+
+    def _command(self, name: str, rest: str) -> str:
+        if name == "check":
+            self.check = rest or None
+            return f"A task is now done only when this passes: {rest}" if rest else "There is no check now."
+        turns = history.turns(self.paths, self.name)
+        if name == "undo":
+            notes = list[str]()
+            undone = undoing.undo_last(self.paths, turns, notes.append, rest)
+            return "\n".join([*notes, *undone.files, undone.summary, *undone.remarks])
+        if not turns:
+            return "There is nothing to compact yet."
+        if not (talk := self.feed.hosted.talk):
+            return "Send a message first: the conversation is not loaded yet."
+        talk.compact()
+        return "The conversation goes on from a summary."
+
+    def _updates(self, *, is_replay: bool) -> Updates:
+        root = self.workspace.root
+        store = Store(self.paths.checkpoints, Locks(self.paths.locks), root)
+        diffs = functools.partial(tool_calls.diffs, store=store, workspace=self.workspace)
+        return Updates(root, diffs, self._context, is_replay)
+
+    def _context(self) -> int | None:
+        talk = self.feed.hosted.talk
+        return talk.backend.model.context if talk and talk.backend else None

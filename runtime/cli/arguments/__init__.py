@@ -1,0 +1,25 @@
+"""The command line. Each command's module is imported only when it runs."""
+
+import typer
+
+from inhouse.runtime.cli.arguments import (
+    bundle,
+    config,
+    fences,
+    host,
+    mcp,
+    measuring,
+    memory,
+    operations,
+    protocols,
+    run,
+    serve,
+    sessions,
+    top,
+)
+
+app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.callback(invoke_without_command=True)(top.inhouse)
+
+for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, fences, bundle, operations):
+    area.add_commands(app)

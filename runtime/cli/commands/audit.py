@@ -1,0 +1,77 @@
+"""inhouse audit"""
+
+import json
+import os
+from collections.abc import Mapping
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from inhouse.agent.sandbox.tiers import choice as tiers
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.host import probe
+from inhouse.models import offline, shipped
+from inhouse.runtime.audit import drill, files, tracer
+from inhouse.runtime.audit.report import Report
+from inhouse.runtime.config.paths import absolute, locate
+from inhouse.runtime.config.rules import workspace_here
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.session import conversation
+
+STATUS = {"passed": 0, "failed": 1, "inconclusive": Problem.exit_status}
+Recorded = dict[Path, Mapping[str, str]]
+"""Files and folders, each with the digests that are known for it."""
+
+
+def audit(task: str | None, check: str | None, flags: Mapping[str, object], *, as_json: bool) -> int:
+    tracer.require()
+    paths, terminal, time = locate(), Terminal(), datetime.now().astimezone().isoformat(timespec="seconds")
+    settings = load(paths.settings, **flags)
+    offline_by = policy.source if (policy := offline.imposed()) else None
+    offline.impose(offline.Policy("the audit"))  # Only this process, which nobody watches.
+    task, check = drill.TASK if task is None else task, drill.CHECK if check is None else check
+    with drill.scratch(paths) as place:
+        conversation.require(task, check, place.project, place.paths)
+        tier, _ = tiers.choose(workspace_here(place.paths, place.project).policy.sandbox, place.project)
+        chosen, used = _at_hand(Supplies(paths, settings, probe(), terminal))
+        terminal.note("Watching a task in a scratch folder, with a daemon and a memory of its own.")
+        work, seen = drill.carry_out(place, task, check, chosen)
+    with terminal.step("Reading the models for their checksums"):
+        checksums = [each for path, recorded in used.items() for each in files.checksums(path, recorded)]
+    modes = files.modes(paths)
+    report = Report(version("inhouse"), time, work, seen, tier.name, offline_by, modes, checksums)
+    if as_json:
+        print(json.dumps(report.fields()))
+    else:
+        for heading, lines in report.sections().items():
+            terminal.result(f"\n{heading}", "bold")
+            terminal.result("\n".join(f"  {line}" for line in lines or ["None"]))
+        terminal.result(f"\n{report.conclusion}", "bold green" if report.verdict == "passed" else "bold red")
+    return STATUS[report.verdict]
+
+
+def _at_hand(supplies: Supplies) -> tuple[dict[str, str], Recorded]:
+    """The settings that name the same model and engine from another folder, and the files that will be loaded."""
+    settings, store = supplies.settings, supplies.store
+    own = {"llama_server": settings.llama_server, "embedder": settings.embedder}
+    chosen = {name: str(absolute(path)) for name, path in own.items() if path}
+    used: Recorded = {}
+    if settings.endpoint is None:
+        choice = supplies.choose(settings.model)
+        weights = supplies.library.file(choice)
+        if not (weights and (program := supplies.installed(engine := supplies.chooser.engine_of(choice)))):
+            raise Problem(
+                f"The audit downloads nothing, and {choice.name}{' has no engine' if weights else ' is not'} here.",
+                f"Install a bundle that has it, or on a connected machine run: inhouse pull {choice.name}",
+            )
+        is_by_path = choice.path and os.path.exists(os.path.expanduser(settings.model or ""))
+        chosen |= {"model": str(choice.path) if is_by_path else settings.model or choice.name, "engine": engine}
+        is_bundled = program.parent == shipped.find("engines", engine)  # Its code is in the libraries beside it.
+        used = {weights: store.recorded_digests(choice), program.parent if is_bundled else program: {}}
+    if settings.embedder:
+        used[Path(chosen["embedder"])] = {}
+    elif store.has(supplies.embedder):
+        used[store.folder(supplies.embedder)] = store.recorded_digests(supplies.embedder)
+    return chosen, used

@@ -1,0 +1,93 @@
+"""Bare inhouse"""
+
+import asyncio
+import contextlib
+import functools
+import os
+import signal
+import threading
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import typer
+
+from inhouse.agent.extensions import slash
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.config.paths import locate, name_for
+from inhouse.runtime.display.terminal import Terminal, styled
+from inhouse.runtime.repl import shell, slash_commands
+from inhouse.runtime.repl.completing import Offers
+from inhouse.runtime.repl.repl import Seat
+from inhouse.runtime.repl.typed import Typed
+from inhouse.runtime.session import history
+
+HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."
+SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
+
+
+def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool) -> None:
+    if os.environ.get("TERM") == "dumb" or not os.isatty(2):
+        raise UsageProblem("A conversation needs a terminal that can move its cursor.", 'Run: inhouse run "TASK"')
+    paths, ending = locate(), _ending()
+    last = history.find(paths, None) if goes_on else None
+    _greet(Path.cwd().resolve())
+    with asyncio.Runner() as runner, contextlib.closing(Seat(paths, runner, flags, check, yes=yes)) as seat:
+        seat.go_on_from(last)
+        typed = Typed(paths.data / "typed" / f"{name_for(seat.folder)}.json", seat.has_secret)
+        with contextlib.suppress(slash_commands.Leave):
+            while (line := _next_line(seat, typed)) is not None:
+                try:
+                    _act(seat, line)
+                except Problem as problem:
+                    seat.terminal.problem(problem)
+                except OSError as error:
+                    seat.terminal.note(str(error), "bold red")
+                except (KeyboardInterrupt, typer.Abort):
+                    seat.terminal.note("\nStopped.", "yellow")
+                if ending.is_set():
+                    raise KeyboardInterrupt
+        if seat.talk.last:
+            seat.terminal.note("\nTo go on with this conversation, run: inhouse --continue", "dim")
+
+
+def _greet(folder: Path) -> None:
+    home = Path.home().resolve()
+    place = Path("~", folder.relative_to(home)) if folder.is_relative_to(home) else folder
+    title = styled(("inhouse", "bold cyan"), (f" {version('inhouse')} in {place}", "dim"))
+    Terminal().show([title, styled((HINT, "dim"))])
+
+
+def _next_line(seat: Seat, typed: Typed) -> str | None:
+    commands = {name: about for name, (_, about) in slash_commands.described(seat).items()}
+    offers = Offers(seat.folder, commands, functools.partial(slash_commands.arguments, seat))
+    line = seat.runner.run(seat.box.message(typed, offers, SHORTCUTS))
+    return line and line.strip()
+
+
+def _act(seat: Seat, line: str) -> None:
+    if line and line != "/plan":  # The rule above the prompt shows that.
+        seat.echo(line)
+    name, rest = slash.split(line)
+    if line in ("!", "!!"):
+        raise UsageProblem("There is no command to run.", f"Type one after it, as in: {line}git status")
+    if line.startswith("!"):
+        seat.shared += filter(None, [shell.run(line[1:], seat.terminal)])
+    elif name or line == "/":
+        slash_commands.carry_out(seat, name or "help", rest)
+    elif line:
+        seat.say(line)
+
+
+def _ending() -> threading.Event:
+    """These signals arrive as Ctrl-C does, which stops only what is under way."""
+    ending = threading.Event()
+
+    def end(*_: object) -> None:
+        ending.set()
+        signal.raise_signal(signal.SIGINT)
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, end)
+    return ending

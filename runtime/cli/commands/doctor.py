@@ -1,0 +1,119 @@
+"""inhouse doctor"""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from inhouse.agent.workspace.locks import key_of
+from inhouse.hardware import bubblewrap, programs
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.host import Host, in_units, probe
+from inhouse.runtime.cli.commands.engines import survey
+from inhouse.runtime.config import sandbox
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning.chooser import Chooser
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.engines import speed
+from inhouse.serving.engines.kinds import LLAMA_SERVER
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    ok: bool
+    detail: str
+
+
+def doctor(as_json: bool) -> int:
+    paths, terminal, host = locate(), Terminal(), probe()
+    settings = load(paths.settings)
+    supplies = Supplies(paths, settings, at_hand(host, paths, settings), terminal)
+    engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
+    named = settings.engine or LLAMA_SERVER
+    chosen = next(each for each in engines if each.name == named)
+    engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)
+    with contextlib.suppress(Problem):  # The engine's own line has it.
+        reached, unseen = supplies.reachable(named)
+    records = sorted(supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json"))
+    host = replace(host, notes=(*host.notes, *filter(None, [*map(speed.complaint, records), unseen])))
+    if not as_json:
+        bubblewrap.offer_profile()
+    tools = {"sandbox": _found(lambda: sandbox.described(paths)), "search": _found(_search), "undo": _found(_undo)}
+    parts = {"engine": engine, **tools}
+    damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
+    stored = [name for name, fault in damage.items() if not fault]
+    fit = Chooser(supplies.library, reached, supplies.settings).pick()
+    best = fit.entry if fit else None
+    if as_json:
+        findings = {name: asdict(finding) for name, finding in parts.items()}
+        report = {
+            "format": FORMAT,
+            "host": asdict(host),
+            **findings,
+            "engines": list(map(asdict, engines)),
+            "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
+            "models": stored,
+            "best_model": best and best.name,
+        }
+        print(json.dumps(report, indent=2))
+    else:
+        for title, text in _hardware(host):
+            terminal.result(f"{title:<11}{text}")
+        for each in engines:
+            is_wrong = each.state == "broken" or (each is chosen and not engine.ok)
+            detail = each.detail if each is chosen or each.state != "not installed" else each.state
+            terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" * is_wrong)
+        for name, finding in tools.items():
+            terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
+        terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
+        for name in sorted(damage.keys() - stored):
+            terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
+        advice = f"{best.name} (get it with: inhouse pull {best.name})" if best else "none in the catalog fits"
+        terminal.result(f"{'Best model':<11}{best.name if best and best.name in stored else advice}", "bold")
+    return 0 if all(finding.ok for finding in parts.values()) else Problem.exit_status
+
+
+def _hardware(host: Host) -> Iterator[tuple[str, str]]:
+    yield "System", f"{host.system} on {host.machine}{', under WSL' * host.wsl}"
+    yield "CPU", f"{host.cpu.name}, {host.cores} usable {'core' if host.cores == 1 else 'cores'}"
+    yield "", " ".join(host.cpu.instruction_sets) or "no vector instruction sets found"
+    yield "RAM", f"{in_units(host.ram)}, {in_units(host.ram_free)} free"
+    cpus, ram = host.limits.cpus, host.limits.ram
+    limits = [f"{cpus:g} CPUs" if cpus else "", f"{in_units(ram)} of RAM" if ram else ""]
+    yield "Container", ", ".join(filter(None, limits)) or "no limits"
+    yield from (("GPU", _card(gpu)) for gpu in host.gpus)
+    if not host.gpus:
+        yield "GPU", "none found"
+    yield from (("Note", note) for note in host.notes)
+
+
+def _card(gpu: Gpu) -> str:
+    facts = [gpu.name, in_units(gpu.memory) + " shared with the CPU" * gpu.shares_ram]
+    facts.append(f"{in_units(gpu.memory_free)} free")
+    if gpu.kind == "cuda":
+        facts += [f"compute {'.'.join(map(str, gpu.compute_capability))}", f"driver {gpu.driver}"]
+    return ", ".join(facts + [f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:3]])
+
+
+def _found(look: Callable[[], str]) -> Finding:
+    try:
+        return Finding(True, look())
+    except Problem as problem:
+        return Finding(False, f"{problem.cause} {problem.remedy}")
+
+
+def _search() -> str:
+    programs.require("rg", purpose="Searching")
+    return "ripgrep is installed"
+
+
+def _undo() -> str:
+    programs.require("git", purpose="Undo")
+    return "git is installed"

@@ -1,0 +1,92 @@
+"""inhouse engines"""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal, get_args
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.runtime.config.paths import absolute, locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.engines.llama.ways import Backend
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    state: Literal["ready", "not installed", "unavailable", "broken"]
+    detail: str
+    program: str | None = None
+    devices: tuple[str, ...] = ()
+
+
+def engines(action: str, name: str | None, backend: str | None, python: Path | None, *, as_json: bool) -> int:
+    if action not in ("list", "install") or (action == "list" and (name or backend or python)):
+        raise UsageProblem(
+            "That is not a use of inhouse engines.", "Run: inhouse engines, or inhouse engines install [ENGINE]"
+        )
+    if name not in (None, *FORMS):
+        raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")
+    paths, terminal = locate(), Terminal()
+    supplies = Supplies(paths, load(paths.settings, engine=name), probe(), terminal)
+    found = [_installed(supplies, backend, python)] if action == "install" else survey(supplies)
+    if as_json:
+        print(json.dumps({"format": FORMAT, "engines": list(map(asdict, found))}, indent=2))
+    else:
+        for each in found:
+            terminal.result(f"{each.name:<18}{each.state:<15}{each.detail}", "red" * (each.state == "broken"))
+    return Problem.exit_status * (action == "install" and found[0].state != "ready")
+
+
+def survey(supplies: Supplies) -> list[Status]:
+    """Each engine that is installed is made to load its libraries and list its devices."""
+    with ThreadPoolExecutor(len(FORMS)) as pool:
+        return list(pool.map(partial(_status, supplies), FORMS))
+
+
+def _status(supplies: Supplies, engine: EngineName) -> Status:
+    program = None
+    try:
+        if not (program := supplies.installed(engine)):
+            supplies.require_installable(engine)
+            how = supplies.llama.intent if engine == LLAMA_SERVER else "will be installed"
+            return Status(engine, "not installed", f"{how} on first use, or by: inhouse engines install {engine}")
+        if engine != LLAMA_SERVER and not supplies.host.gpus:
+            supplies.environment(engine).sees_gpu()
+        host, unseen = supplies.reachable(engine)
+    except Problem as problem:
+        return Status(engine, "broken" if program else "unavailable", f"{problem.cause} {problem.remedy}")
+    place = " and ".join(f"the {gpu.name} as {gpu.device}" for gpu in host.gpus) or "the CPU"
+    detail = f"{program}, on {place}{f'. {unseen}' * bool(unseen)}"
+    return Status(engine, "ready", detail, str(program), tuple(gpu.device for gpu in host.gpus))
+
+
+def _installed(supplies: Supplies, backend: str | None, python: Path | None) -> Status:
+    engine = supplies.settings.engine or LLAMA_SERVER
+    if python if engine == LLAMA_SERVER else backend:
+        raise UsageProblem("--backend is for llama-server alone, and --python for the other engines.", "Leave it out.")
+    if engine == LLAMA_SERVER:
+        known: dict[str | None, Backend | None] = {None: None} | {each: each for each in get_args(Backend)}
+        if backend not in known:
+            raise UsageProblem(
+                f"There is no back end named {backend!r}.", f"Name one of: {', '.join(get_args(Backend))}"
+            )
+        supplies.llama.install(supplies.progress, known[backend])
+        if supplies.settings.llama_server:
+            supplies.progress.note("The llama_server setting still names your own build. Remove it to use this one.")
+    else:
+        environment = supplies.environment(engine)
+        if not python:
+            environment.require_installable()
+        # Not resolved, since a virtual environment's Python is a link.
+        environment.adopt(python and absolute(python))
+        environment.get(supplies.progress)
+    return _status(supplies, engine)

@@ -1,0 +1,231 @@
+"""inhouse mcp add, list and remove"""
+
+import asyncio
+import contextlib
+import json
+import re
+import shlex
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from inhouse.agent.rules.files import PROJECT_FOLDER
+from inhouse.agent.rules.policy import Level
+from inhouse.agent.secrets.masks import Masks
+from inhouse.agent.workspace.files import Workspace
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.config import trust
+from inhouse.runtime.config.paths import Paths, locate
+from inhouse.runtime.config.rules import project_at, workspace_at
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.mcp_client import browser, listed, packages, prompts
+from inhouse.runtime.mcp_client.listed import Entry, Server
+from inhouse.runtime.mcp_client.plugged import Plugged, sign_out
+
+FORMAT = 1
+terminal = Terminal()
+
+
+def entry_of(words: Sequence[str], variables: Sequence[str], headers: Sequence[str], grants: Any) -> dict[str, Any]:
+    """From the command line. It has only what was given."""
+    raw: dict[str, Any] = {"env": _pairs(variables, "=", "--env"), "headers": _pairs(headers, ":", "--header")}
+    if words and re.match("(?i)https?://", words[0]):
+        if words[1:] or variables or grants != {}:
+            raise UsageProblem("A server at a URL takes no arguments, variables or grants.", "Give only --header.")
+        raw = {"type": "sse" if words[0].endswith("/sse") else "http", "url": words[0]} | raw
+    elif words:
+        if headers:
+            raise UsageProblem("--header is for a server at a URL.", "Give a command its keys with --env.")
+        raw = {"command": words[0], "args": list(words[1:])} | raw
+    return {key: value for key, value in (raw | {"sandbox": grants}).items() if value or value is False}
+
+
+def add(name: str, raw: dict[str, Any], *, project: bool) -> None:
+    paths, here = _paths(), Path.cwd().resolve()
+    if name != listed.prefix(name):
+        raise UsageProblem(f"{name!r} cannot begin the names of tools.", f"Call it {listed.prefix(name)}.")
+    known = listed.everything(paths, here, terminal.note).get(name)
+    if not raw.keys() & {"command", "url"}:
+        if known and not raw:
+            _ready(known, paths, here)
+            return
+        if name != browser.NAME:
+            example = "inhouse mcp add files -- npx -y @modelcontextprotocol/server-filesystem ."
+            raise UsageProblem(f"The server {name} needs a command or a URL.", f"Give one, as in: {example}")
+        raw = browser.entry() | raw
+    _add(name, raw, paths, here, project)
+
+
+def add_from(file: Path, name: str, *, project: bool) -> None:
+    paths, here, failed = _paths(), Path.cwd().resolve(), list[str]()
+    found = listed.by_prefix(listed.read(file, foreign=True))
+    if not (chosen := {own: raw for own, raw in found.items() if name in ("", own)}):
+        raise UsageProblem(f"{file} lists no server {name}".strip() + ".", "Name a file with mcpServers in it.")
+    for own, raw in chosen.items():
+        try:
+            _add(own, raw, paths, here, project)
+        except Problem as problem:
+            terminal.note(str(problem), "red")
+            failed.append(own)
+    if failed:
+        raise Problem(f"Not added: {', '.join(failed)}.", f"Mend each, and run: inhouse mcp add NAME --from {file}")
+
+
+def remove(name: str) -> None:
+    paths, here = _paths(), Path.cwd().resolve()
+    found = listed.everything(paths, here, terminal.note)
+    if not (entry := found.get(name)) or not entry.file:
+        raise UsageProblem(f"There is no server called {name}.", f"There are: {', '.join(found) or 'none'}")
+    if entry.level == Level.DEFAULT:
+        raise UsageProblem(f"{name} came with the bundle.", f'List it as {{"disabled": true}} in your {listed.FILE}.')
+    _store(paths, entry.file, name, None)
+    others = map(_package_folder, listed.everything(paths, here, lambda _: None).values())
+    if entry.level == Level.USER and (folder := _package_folder(entry)) and folder not in others:
+        shutil.rmtree(packages.home(paths) / folder, ignore_errors=True)
+    with contextlib.suppress(ValueError):  # Only its address: a header's variable need not be set.
+        if url := replace(entry, raw=entry.server.model_dump(include={"command", "url"})).expanded(here).url:
+            sign_out(paths, url)
+    terminal.result(f"Removed {name} from {entry.file}.")
+
+
+def show(*, with_tools: bool, as_json: bool) -> int:
+    paths, here, masks = _paths(), Path.cwd().resolve(), Masks()
+    rows = [
+        _row(entry, paths, here, masks, with_tools) for entry in listed.everything(paths, here, terminal.note).values()
+    ]
+    if as_json:
+        print(json.dumps({"format": FORMAT, "servers": rows}, indent=2))
+    elif not rows:
+        terminal.result("No servers are listed. To add one, see: inhouse mcp add --help")
+    for row in () if as_json else rows:
+        terminal.coloured((f"{row['name']}: ", "bold"), (row["state"], "yellow" if row["fault"] else "green"))
+        for line in filter(None, (row["runs"], row["file"], *row["tools"], *row["prompts"])):
+            terminal.result(f"  {line}")
+    return int(with_tools and any(row["fault"] for row in rows))
+
+
+def _row(entry: Entry, paths: Paths, here: Path, masks: Masks, starts: bool) -> dict[str, Any]:
+    row = {"name": entry.name, "file": str(entry.file), "runs": "", "tools": [], "prompts": [], "fault": True}
+    if entry.is_disabled:
+        return row | {"state": "disabled", "fault": False}
+    try:
+        server = entry.expanded(here)
+    except ValueError as error:
+        return row | {"state": f"wrong: {error}"}
+    address = urlsplit(server.url)
+    shown = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
+    row["runs"] = masks.masked(
+        shown if server.url else shlex.join([server.command, *map(str, entry.tidied.get("args", ()))])
+    )
+    if not entry.is_trusted:
+        return row | {"state": "not trusted. Once you have read its file, run: inhouse trust"}
+    if starts:
+        if (tried := _tried(entry, server, paths, here, signs_in=False)).fault:
+            return row | {"state": tried.fault}
+        row["tools"] = [plugin.tool.name for plugin in tried.plugins]
+        row["prompts"] = [f"/{each.name} {each.hint}".strip() for each in prompts.commands(tried)]
+    elif (package := packages.wanted(server)) and not packages.find(package, paths):
+        return row | {"state": f"not installed. Run: inhouse mcp add {entry.name}"}
+    return row | {"state": _place(server), "fault": False}
+
+
+def _place(server: Server) -> str:
+    if server.url or not server.sandbox:
+        return "remote" if server.url else "outside the sandbox"
+    grants = [name for name in ("network", "ports", "read", "write") if getattr(server.sandbox, name)]
+    return "in the sandbox" + f", granted {', '.join(grants)}" * bool(grants)
+
+
+def _add(name: str, raw: Any, paths: Paths, here: Path, project: bool) -> None:
+    file = project_at(here) / PROJECT_FOLDER / listed.FILE if project else paths.config / listed.FILE
+    listed.read(file)
+    _ready(Entry(name, raw, file, Level.PROJECT if project else Level.USER), paths, here)
+    _store(paths, file, name, raw)
+    terminal.result(f"Listed in {file}.")
+
+
+def _ready(entry: Entry, paths: Paths, here: Path) -> None:
+    """Install it, sign in, and see that it starts."""
+    if not entry.is_trusted:
+        raise UsageProblem(f"{entry.file} is not trusted.", "Once you have read it, run: inhouse trust")
+    if entry.is_disabled:
+        terminal.result(f"{entry.name} is disabled.")
+        return
+    try:
+        server = entry.expanded(here)
+    except ValueError as error:
+        raise UsageProblem(f"The server {entry.name} is wrong: {error}.", "docs/mcp.md describes the keys.") from error
+    if package := packages.wanted(server):
+        packages.install(package, paths, terminal)
+    if (tried := _tried(entry, server, paths, here, signs_in=True)).fault:
+        hint = (
+            " In the sandbox it sees little but the project: see --read, --write, --port, --network and --no-sandbox."
+        )
+        remedy = f"Check its {'URL and headers' if server.url else 'command'}." + hint * bool(
+            server.command and server.sandbox
+        )
+        raise Problem(f"The MCP server {entry.name} {tried.fault}", remedy)
+    counts = _counted("tool", tried.plugins), _counted("prompt", prompts.commands(tried))
+    terminal.result(f"{entry.name} works, {_place(server)}: {' and '.join(counts)}.")
+
+
+def _counted(noun: str, items: Collection[object]) -> str:
+    return f"{len(items)} {noun}{'s' * (len(items) != 1)}"
+
+
+def _tried(entry: Entry, server: Server, paths: Paths, here: Path, *, signs_in: bool) -> Plugged:
+    try:
+        workspace = workspace_at(here, paths)
+    except UsageProblem:  # Servers are often added from the home folder, which cannot be a workspace.
+        (empty := paths.cache / "mcp" / "empty").mkdir(parents=True, exist_ok=True)
+        workspace = Workspace(empty)
+    warnings = list[str]()
+    plugged = Plugged(entry, server, paths, workspace, warnings.append, signs_in=signs_in)
+
+    async def once() -> None:
+        try:
+            await plugged.open(afresh=True)
+        finally:
+            await plugged.stop()
+
+    asyncio.run(once())
+    for warning in () if plugged.fault else warnings:
+        terminal.note(warning)
+    return plugged
+
+
+def _store(paths: Paths, file: Path, name: str, raw: Any) -> None:
+    """The user's own change does not end their trust in a project."""
+    if file.parent == paths.config:
+        return listed.store(file, name, raw)
+    project = file.parent.parent if file.parent.name == PROJECT_FOLDER else file.parent
+    was_trusted = trust.is_trusted(paths, project) or not trust.settings_files(project)
+    with_hooks = trust.covers_hooks(paths, project)
+    listed.store(file, name, raw)
+    if was_trusted:
+        return trust.trust(paths, project, hooks=with_hooks)
+    return terminal.note(f"{project} is not trusted. Once you have read its settings, run: inhouse trust")
+
+
+def _package_folder(entry: Entry) -> str:
+    try:
+        return package.folder if (package := packages.wanted(entry.server)) else ""
+    except ValueError:
+        return ""
+
+
+def _pairs(given: Sequence[str], sign: str, option: str) -> dict[str, str]:
+    parts = [each.partition(sign) for each in given]
+    if not all(name.strip() and found for name, found, _ in parts):
+        raise UsageProblem(f"{option} takes NAME{sign}VALUE.", f"As in: {option} 'NAME{sign}${{TOKEN}}'")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def _paths() -> Paths:
+    """The settings may say that inhouse is offline."""
+    load((paths := locate()).settings)
+    return paths

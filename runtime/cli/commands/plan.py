@@ -1,0 +1,90 @@
+"""inhouse plan"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from inhouse.hardware.errors import Problem
+from inhouse.hardware.host import probe
+from inhouse.hardware.imagined import imagine
+from inhouse.models.catalog import Entry
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.display import plan_view
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning.chooser import Chooser
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.picks import Fit, best
+from inhouse.serving.planning.plan import Budget
+from inhouse.serving.planning.reasons import reasons
+
+FORMAT = 1
+VLLM_NEEDS = (
+    "vLLM needs a recent driver and the CUDA toolkit, or on AMD a build of your own. Otherwise llama-server runs."
+)
+
+
+def plan(
+    name: str | None, cards: Sequence[str], ram: str | None, flags: Mapping[str, object], *, as_json: bool
+) -> None:
+    paths, terminal = locate(), Terminal()
+    settings = load(paths.settings, **flags)
+    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+    library, is_imagined = supplies.library, bool(cards) or ram is not None
+    chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
+    name = name if is_imagined or name is not None or settings.endpoint else settings.model
+    if name is None:
+        entry = chooser.require_pick().entry
+        said = [_why_picked(entry, settings.engine)]
+    else:
+        entry, said = chooser.choose(name, stored_first=not is_imagined), []
+    if not (geometry := library.geometry(entry)):
+        raise Problem(f"{entry.name} does not give its dimensions.", f"Plan it after: inhouse pull {entry.name}")
+    found = chooser.tuned(entry, geometry, chooser.fit(entry, geometry, settings.parallel))
+    fit = Fit(entry, geometry, found, engine=chooser.engine_of(entry))
+    said += reasons(chooser.host_for(entry), geometry, fit.plan, settings.context, settings.parallel)
+    if is_imagined and fit.engine == "vllm":
+        said.append(VLLM_NEEDS)
+    if not (is_imagined or library.file(entry)):
+        engine = f" --engine {settings.engine}" * bool(settings.engine)
+        said.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
+        if name is None and (stored := best(chooser.host, chooser.at_hand(), settings.context)):
+            said.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
+    if as_json:
+        print(json.dumps(_report(fit, said), indent=2))
+    else:
+        plan_view.show(terminal, fit, said)
+
+
+def _why_picked(entry: Entry, engine: EngineName | None) -> str:
+    if not entry.demo:
+        return "It is the best of the catalog that fits, and is quick enough or else the fastest."
+    smaller = f" For smaller forms, use: --engine {LLAMA_SERVER}" * (engine is not None and "gguf" not in FORMS[engine])
+    return f"It is only fit for a demonstration, but no other model of the catalog fits.{smaller}"
+
+
+def _report(fit: Fit, said: Sequence[str]) -> dict[str, object]:
+    def budget(each: Budget) -> dict[str, object]:
+        return {"name": each.name, "total": each.total, "free": each.free, "used": each.used, "parts": dict(each.parts)}
+
+    plan = fit.plan
+    return {
+        "format": FORMAT,
+        "model": fit.entry.name,
+        "quantisation": fit.entry.known_quantisation or None,
+        "engine": plan.engine,
+        "placement": plan.placement,
+        **asdict(plan.load),
+        "layers_in_ram": plan.layers_in_ram,
+        "experts_in_ram": plan.experts_in_ram,
+        "threads": plan.threads,
+        "checkpoints": plan.checkpoints,
+        "prompt_cache": plan.prompt_cache,
+        "tokens_per_second": round(plan.speed, 1),
+        "memory": plan.memory,
+        "gpus": [budget(card.budget) | {"layers": card.layers} for card in plan.cards],
+        "ram": budget(plan.ram),
+        "reasons": list(said),
+    }

@@ -1,0 +1,79 @@
+"""inhouse run"""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from inhouse.agent.events import Event, Finished
+from inhouse.agent.log import to_line
+from inhouse.agent.loop import Watcher
+from inhouse.agent.text.quoting import fenced
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.cli import piped
+from inhouse.runtime.config.paths import Paths, locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.screen.asking import Asker
+from inhouse.runtime.display.screen.transcript import Transcript
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.session import history, session
+from inhouse.runtime.session.conversation import Talk, require
+from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.session import Sitting
+from inhouse.serving.chat import Delta
+
+
+def run(
+    task: str,
+    check: str | None,
+    flags: Mapping[str, object],
+    *,
+    yes: bool,
+    stdin: bool | None,
+    as_json: bool = False,
+    worktree: bool = False,
+    commit: bool = False,
+    goes_on: bool = False,
+) -> int:
+    paths, terminal, here = locate(), Terminal(), Path.cwd()
+    if commit and check is None:
+        raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
+    settings = load(paths.settings, **flags)
+    require(task, check, here, paths)
+    last = history.find(paths, None) if goes_on else None
+    if stdin is not False and (text := piped.read(terminal.note, waits=bool(stdin))):
+        task = f"{task}\n\n{fenced(text)}"
+    with session.new(here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit) as turn:
+        return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json, follows=last)
+
+
+def carry_out(
+    task: str,
+    check: str | None,
+    turn: Sitting,
+    terminal: Terminal,
+    *,
+    yes: bool,
+    as_json: bool,
+    follows: Record | None = None,
+) -> int:
+    watch = watcher(turn.paths, terminal, as_json)
+    viewer = Viewer(watch, Asker(terminal, as_json), terminal)
+    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, may_download=True)
+
+    async def one_turn() -> Finished:
+        async with contextlib.aclosing(talk):
+            return await talk.carry_out(task, check, turn)
+
+    with terminal.live(watch.draw if isinstance(watch, Transcript) else None):
+        return 0 if asyncio.run(one_turn()).outcome == "done" else 1
+
+
+def watcher(paths: Paths, terminal: Terminal, as_json: bool) -> Watcher:
+    return _print_json if as_json else Transcript(terminal, paths.sessions)
+
+
+def _print_json(event: Event | Delta) -> None:
+    if not isinstance(event, Delta):
+        print(to_line(event), end="", flush=True)

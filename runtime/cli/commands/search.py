@@ -1,0 +1,39 @@
+"""inhouse search and inhouse map"""
+
+import json
+
+from inhouse.agent.code.code_search import place_of
+from inhouse.agent.code.repo_map import repo_map
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.knowledge.catching_up import catch_up
+from inhouse.runtime.knowledge.indexing import code_here
+
+
+def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
+    if not query.strip():
+        raise UsageProblem("The query is empty.", 'Say what to find, as in: inhouse search "where is the log opened"')
+    terminal = Terminal()
+    code = code_here(terminal)
+    catch_up(code.index, terminal, embed=not quick)
+    files = code.search(query)[:limit]
+    for found in files:
+        hit, lines = found.hits[0], code.preview(found.hits[0], query)
+        if as_json:
+            place = {"path": hit.name, "first": hit.first, "last": hit.last, "symbol": hit.title}
+            print(json.dumps({"format": 1, **place, "score": round(found.score, 3), "lines": lines}))
+            continue
+        terminal.result(place_of(hit), "bold")
+        for number, text in lines:
+            terminal.result(f"{number:>7}  {text}")
+    if not files:
+        terminal.note("Nothing here is like that.")
+
+
+def show_map(task: str, tokens: int | None) -> None:
+    terminal = Terminal()
+    code = code_here(terminal, by_meaning=False)
+    catch_up(code.index, terminal, embed=False)
+    terminal.result(repo_map(code, task, tokens or load(locate().settings).map_tokens))

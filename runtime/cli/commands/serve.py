@@ -1,0 +1,171 @@
+"""inhouse serve"""
+
+import asyncio
+import contextlib
+import functools
+import ipaddress
+import json
+import logging
+import os
+import socket
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.host import probe
+from inhouse.models.catalog import Entry
+from inhouse.runtime.api.address import base_url, served_name
+from inhouse.runtime.api.app import application
+from inhouse.runtime.api.guard import Access, host_name
+from inhouse.runtime.api.lineup import Lineup
+from inhouse.runtime.api.service import Places, Service
+from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import Settings, load
+from inhouse.runtime.console import folders
+from inhouse.runtime.console.app import beside
+from inhouse.runtime.console.key import key_for
+from inhouse.runtime.console.site import Site
+from inhouse.runtime.daemon.lent import Lent
+from inhouse.runtime.daemon.pool import Pool
+from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.provisioning import backends
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.chat import Reply, Request
+from inhouse.serving.generation.completion import Completer, Gap
+
+
+def serve(flags: Mapping[str, object]) -> int:
+    paths, terminal = locate(), Terminal()
+    settings = load(paths.settings, **flags)
+    _check_tls(settings)
+    listed = folders.listed(settings, paths)
+    logging.basicConfig(format="%(message)s")
+    with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
+        supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+        choice = supplies.choose(settings.model)
+        first_run = supplies.announce(choice, ask=not settings.model)
+        pool = backends.pool_for(supplies)
+        first = backends.pooled(pool, choice, supplies, settings.parallel, is_firm=False)
+        try:
+            embedder = supplies.load_embedder(may_fetch=first_run)
+        except Problem as problem:
+            terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
+            embedder = None
+
+        def stored() -> dict[str, Entry]:
+            return {served_name(each.entry.name): each.entry for each in supplies.chooser.at_hand()}
+
+        async def run() -> None:
+            async with backends.loaded(first, pool):
+                places, note = Places(settings.parallel + settings.queue), functools.partial(terminal.note, style="dim")
+                service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
+
+                def plan(entry: Entry) -> Service:
+                    host = at_hand(probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None)
+                    today = replace(supplies, host=host)
+                    return replace(
+                        service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))
+                    )
+
+                lent = Lent(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
+                await _serve(
+                    Site(supplies, flags, choice, Lineup(service, stored, plan), listed, lent), listener, terminal
+                )
+
+        asyncio.run(run())
+    raise KeyboardInterrupt  # Nothing else ends it.
+
+
+async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
+    settings, first = site.settings, site.lineup.first
+    url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
+    key = key_for(settings, site.paths, url)
+    server = _Server(_config(site, key.value))
+    terminal.result(f"Serving {first.name} at {url}/v1, with a context of {first.context:,} tokens.")
+    terminal.note(key.invitation)
+    terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
+    async with site.running():
+        await server.serve([listener])
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        """uvicorn would raise each signal again, and a second one inside the event loop is a traceback."""
+        self.should_exit = True
+
+
+def _parts(backend: backends.LocalBackend) -> dict[str, Any]:
+    """Of a service, those that differ from one model to the next."""
+    return {
+        "name": served_name(backend.name),
+        "model": backend.model,
+        "engine": backend.engine,
+        "completer": Completer(backend.engine, backend.file),
+        "profile": backend.profile,
+        "context": backend.engine.context,
+    }
+
+
+def _config(site: Site, console_key: str) -> uvicorn.Config:
+    settings = site.settings
+    hosts = (*map(host_name, settings.allow_host), settings.host.lower(), socket.gethostname().lower())
+    origins = tuple(origin.rstrip("/") for origin in settings.allow_origin)
+    access = Access(settings.api_key.get_secret_value(), hosts, origins)
+    return uvicorn.Config(
+        beside(application(site.lineup, access), site, access, console_key),
+        lifespan="off",
+        ws="none",
+        log_level="critical",
+        proxy_headers=False,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+
+
+def _check_tls(settings: Settings) -> None:
+    try:
+        if settings.tls_cert or settings.tls_key:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert or "", settings.tls_key, "")
+    except OSError as error:
+        raise UsageProblem(
+            f"The TLS certificate or its key cannot be loaded: {error.strerror}.",
+            "Give --tls-cert and --tls-key two PEM files that belong together, with no passphrase.",
+        ) from error
+
+
+def _listening(settings: Settings) -> socket.socket:
+    """Taken before the model loads, so that a busy port is known at once."""
+    try:
+        family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
+        if not (ipaddress.ip_address(address[0]).is_loopback or settings.api_key.get_secret_value()):
+            raise UsageProblem(
+                f"Other machines could reach {settings.host}, so it needs a key.",
+                "Set INHOUSE_API_KEY, for example to the output of: openssl rand -hex 24",
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", 0)
+        reason = os.strerror(number) if number > 0 else "no such host"
+        raise Problem(
+            f"Cannot listen on {settings.host}, port {settings.port}: {reason}.", "Choose another --host or --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made.
+    return listener
+
+
+@contextlib.contextmanager
+def _prompt_log(path: Path | None) -> Iterator[Callable[[Request | Gap, Reply], None]]:
+    if path is None:
+        yield lambda request, reply: None
+        return
+    with open(path, "a", buffering=1, opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+        yield lambda request, reply: print(
+            json.dumps({"format": 1, "request": asdict(request), "reply": asdict(reply)}), file=log
+        )

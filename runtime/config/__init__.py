@@ -1,0 +1,1 @@
+"""Settings, paths, trust, and the rules and sandbox that they give."""

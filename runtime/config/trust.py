@@ -1,0 +1,80 @@
+"""Which projects' settings the user has agreed to. Trust is in the settings as they were, and ends when they change."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from inhouse.agent.extensions.hooks import files as hook_files
+from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.runtime.config.paths import Paths, name_for
+
+FORMAT = 1
+
+
+def is_trusted(paths: Paths, project: Path) -> bool:
+    """Whether what is in the project's .inhouse may loosen rules, start programs and name endpoints."""
+    return _holds(paths, project, _record)
+
+
+def covers_hooks(paths: Paths, project: Path) -> bool:
+    """Also those that it keeps for another agent. A change to them leaves the rest trusted."""
+    return _holds(paths, project, _with_hooks)
+
+
+def _holds(paths: Paths, project: Path, record: Callable[[Path], dict[str, object]]) -> bool:
+    try:
+        kept = json.loads(_record_of(paths, project).read_bytes())
+        return isinstance(kept, dict) and all(kept.get(key, {}) == now for key, now in record(project).items())
+    except (OSError, ValueError):
+        return False
+
+
+def trust(paths: Paths, project: Path, *, hooks: bool = True) -> None:
+    """`hooks` is whether that goes for those that it keeps for another agent too."""
+    replace_file(_record_of(paths, project), json.dumps((_with_hooks if hooks else _record)(project)).encode())
+
+
+def revoke(paths: Paths, project: Path) -> None:
+    _record_of(paths, project).unlink(missing_ok=True)
+
+
+def settings_files(project: Path) -> list[Path]:
+    files, seen = [project / name for name in PROJECT_FILES], set[str]()
+    for folder, inner, names in os.walk(project / PROJECT_FOLDER, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        inner[:] = [name for name in inner if os.path.realpath(Path(folder, name)) not in seen]
+        files += (Path(folder, name) for name in names)
+    return sorted(filter(Path.is_file, files))
+
+
+def shared_hooks(project: Path) -> list[Path]:
+    """The files with them, and then their scripts."""
+    files = hook_files.shared_in(project)
+    scripts = sorted((project / hook_files.SCRIPTS).rglob("*")) if files else []
+    return files + [file for file in scripts if file.is_file() and "__pycache__" not in file.parts]
+
+
+def _with_hooks(project: Path) -> dict[str, object]:
+    def digest(file: Path) -> str:
+        return hook_files.digest(file) if str(file.relative_to(project)) in hook_files.SHARED else _digest(file)
+
+    return _record(project) | {
+        "hooks": {str(file.relative_to(project)): digest(file) for file in shared_hooks(project)}
+    }
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _record_of(paths: Paths, project: Path) -> Path:
+    return paths.data / "trusted" / f"{name_for(project)}.json"
+
+
+def _record(project: Path) -> dict[str, object]:
+    digests = {str(file.relative_to(project)): _digest(file) for file in settings_files(project)}
+    return {"format": FORMAT, "project": str(project), "files": digests}

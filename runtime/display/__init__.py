@@ -1,0 +1,1 @@
+"""Events and plans as lines of a terminal."""

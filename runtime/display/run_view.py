@@ -1,0 +1,101 @@
+"""A run in plain words, for every view of it."""
+
+import textwrap
+from collections.abc import Sequence
+
+from inhouse.agent import events
+from inhouse.runtime.display.terminal import inert
+from inhouse.serving.chat import Call, Usage
+
+SHOWN_CHANGES, SHOWN_NAMES = 50, 5
+RISKS = {"outside": " outside the sandbox, beyond undo", "irreversible": ", beyond undo"}
+STANDINGS = {
+    "passed": "The check passed: {}",
+    "failed": "The check fails: {}",
+    "not_run": "The check was not run after the last change: {}",
+    "unchecked": "The result is unchecked: no --check was given.",
+}
+
+
+def verdict(start: events.RunStarted, end: events.Finished) -> str:
+    attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
+    standing = STANDINGS[end.check].format(start.check)
+    if end.outcome != "done":
+        return " ".join(filter(None, [f"Not done{attempts}.", end.reason, standing]))
+    doubt = f"\nIt may pass only because the run changed {some_of(end.changed_tests)}."
+    return f"Done{attempts}. {standing}{doubt * bool(end.changed_tests)}"
+
+
+def file_notes(end: events.Finished) -> list[str]:
+    """Give a line each about the files that others changed meanwhile, and about those that were set aside."""
+    notes = []
+    if end.unattributed:
+        notes.append(f"Changed meanwhile, and not seen to be the run's doing: {some_of(end.unattributed)}")
+    if end.set_aside:
+        notes.append(f"Made without permission, and moved out of the project: {some_of(end.set_aside)}")
+    return notes
+
+
+def extension_text(event: events.Event) -> str:
+    """Empty for what is not worth a line."""
+    match event:
+        case events.Instructed():
+            return f"Instructions: {some_of(event.files)}"
+        case events.Hooked() if event.result != "passed" or event.text:
+            verb = "says" if event.result == "passed" else event.result
+            return f"  The {event.point} hook {one_line(event.command[:80])} {verb}: {head(event.text)}"
+        case events.Nested():
+            return textwrap.indent(_inner_text(event.event).strip(), f"  {one_line(event.name)} | ")
+    return ""
+
+
+def _inner_text(event: events.Event) -> str:
+    match event:
+        case events.ToolFinished():
+            return call_text(event.call) + f"\n  {head(event.output, 1)}" * event.error
+        case events.Finished():
+            return f"{'Done.' if event.outcome == 'done' else 'Not done.'} {cost(event.usage, event.seconds)}"
+    return extension_text(event)
+
+
+def question_text(asked: events.Asked) -> str:
+    """Whole, since it is what the user agrees to. The model's lines are set in, so that none can pass for ours."""
+    if not asked.call:
+        return f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{_set_in(asked.text)}"
+    arguments = [
+        f"  {one_line(key)}:\n{_set_in(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
+    ]
+    where = RISKS.get(asked.kind, "")
+    return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, inert(asked.text)])
+
+
+def _set_in(text: str) -> str:
+    return textwrap.indent(inert(text), "  | ", bool)
+
+
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN_NAMES:,} more" if len(names) > SHOWN_NAMES else ""
+    return ", ".join(map(one_line, names[:SHOWN_NAMES])) + more
+
+
+def one_line(name: str) -> str:
+    """A file's name must not be able to forge a line of the report."""
+    return name if name.isprintable() else repr(name)
+
+
+def call_text(call: Call) -> str:
+    shown = {key: repr(value) for key, value in call.arguments.items()}
+    return " ".join(
+        [call.name, *(f"{key}={text if len(text) <= 100 else text[:97] + '...'}" for key, text in shown.items())]
+    )
+
+
+def head(text: str, count: int = 4) -> str:
+    lines = text.splitlines()
+    more = ["..."] if len(lines) > count else []
+    return "\n  ".join(line[:240] + "..." * bool(line[240:]) for line in [*lines[:count], *more])
+
+
+def cost(usage: Usage, seconds: float) -> str:
+    speed = f" at {usage.generated / usage.decode_seconds:.1f} a second" if usage.decode_seconds else ""
+    return f"{seconds:.0f} s. Tokens: {usage.new:,} read, {usage.cached:,} cached, {usage.generated:,} written{speed}."

@@ -1,0 +1,79 @@
+"""Putting a run's questions to whoever is at the terminal."""
+
+import asyncio
+import os
+import re
+import sys
+import tempfile
+import termios
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from inhouse.agent.events import Answered, Asked
+from inhouse.runtime.display.screen import calls
+from inhouse.runtime.display.terminal import Terminal, edit
+
+
+async def typed_line(prompt: str) -> str | None:
+    """None at the end of input."""
+    print(prompt, end=" ", file=sys.stderr, flush=True)
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(0, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(0)
+    return data.decode(errors="replace").strip() if (data := os.read(0, 2**16)) else None
+
+
+@dataclass(frozen=True)
+class Asker:
+    terminal: Terminal
+    as_json: bool = False
+    """Otherwise the transcript has shown the question already."""
+    line: Callable[[str], Awaitable[str | None]] = typed_line
+
+    async def __call__(self, asked: Asked) -> Answered:
+        if not (os.isatty(0) and os.isatty(2)) or not in_foreground():
+            return Answered("absent")
+        if self.as_json:
+            self.terminal.show(calls.question(self.terminal, asked))
+        termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
+        with self.terminal.aside():
+            if asked.kind == "question":
+                text = await self.line("Your answer:")
+                return Answered("yes" if text else "no", text or "")
+            return await self._decision(asked)
+
+    async def _decision(self, asked: Asked) -> Answered:
+        third = "edit" if asked.kind == "plan" else "always"
+        while (line := await self.line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
+            first, *rest = re.split(r"[\s,.:;!]+", line, maxsplit=1)
+            word, why = first.lower(), "".join(rest)
+            if word in ("n", "no"):
+                return Answered("no", why.strip())
+            if word in ("y", "yes") and not why:
+                return Answered("yes")
+            if word in (third[0], third) and not why:
+                if third == "always":
+                    return Answered("always")
+                if edited := _edited(asked.text):
+                    return Answered("yes", edited)
+            self.terminal.note('That is none of those. To give a reason, begin with no: "no, keep the old name".')
+        return Answered("no")
+
+
+def _edited(text: str) -> str:
+    """Empty if the editor fails."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "plan.md")).write_text(text, encoding="utf-8", errors="replace")
+        return file.read_text(encoding="utf-8-sig", errors="replace").strip() if edit(file) else ""
+
+
+def in_foreground() -> bool:
+    """A job in the background would be stopped by reading."""
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # It is not this process's controlling terminal, so there is no job control.
+        return True

@@ -1,0 +1,212 @@
+"""A run's events as lines: its steps on standard error, and its result on standard output."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from rich.text import Text
+
+from inhouse.agent import events
+from inhouse.agent.aids.harm import is_test
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.runtime.display.run_view import (
+    SHOWN_CHANGES,
+    cost,
+    extension_text,
+    file_notes,
+    head,
+    one_line,
+    some_of,
+    verdict,
+)
+from inhouse.runtime.display.screen import calls
+from inhouse.runtime.display.screen.activity import Activity
+from inhouse.runtime.display.screen.reply import ReplyView
+from inhouse.runtime.display.terminal import Terminal, inert, styled
+from inhouse.serving.chat import Call, Delta, Message
+
+STEPS = {"check": "the check", "undo": "an undo"}
+ANSWERS = {"yes": "Yes.", "always": "Yes, from now on.", "no": "No.", "absent": "There is no terminal to ask at."}
+CHECK_LINES = 4
+
+
+class Transcript:
+    def __init__(self, terminal: Terminal, sessions: Path | None, *, unfolded: bool = False) -> None:
+        """Without `sessions` the run is a turn of a conversation, and ends with only what is news."""
+        self._terminal, self._sessions, self._unfolded = terminal, sessions, unfolded
+        self._reply, self._activity = ReplyView(terminal, unfolded), Activity()
+        self._start: events.RunStarted
+        self._waiting: list[Call] = []
+        self._step: int | None = None
+        self._said = ""
+        self._asked_about: Call | None = None
+        self._is_shown: dict[str, bool] = {}
+        """Of each changed file, whether every change to it has been shown."""
+
+    def __call__(self, event: events.Event | Delta) -> None:
+        if isinstance(event, Delta):
+            self._activity.follow(event)
+            self._reply.add(event)
+            return
+        with self._terminal.aside():
+            self._show(event)
+            self._activity.doing = self._doing(event)
+
+    def replay(self, past: Iterable[events.Event]) -> None:
+        for event in past:
+            self._show(event)
+        self._cut_short()
+
+    def draw(self, hint: str = "") -> list[Text]:
+        """What is under way, for `Terminal.live`."""
+        return [*self._reply.draw(), Text(), self._activity.draw(self._terminal.width, hint)]
+
+    def _doing(self, event: events.Event) -> Text:
+        if isinstance(event, events.StepStarted) and event.kind == "check":
+            return styled(("check ", "bold"), (" ".join((self._start.check or "").split()), ""))
+        return calls.title(self._waiting[0]) if self._waiting else Text("Working")
+
+    def _show(self, event: events.Event) -> None:
+        terminal, note = self._terminal, self._terminal.note
+        match event:
+            case events.RunStarted():
+                self._start = event
+                if event.checkout and event.checkout.branch:
+                    note(f"Working in {event.workspace}, a worktree without your uncommitted changes.", "dim")
+            case events.Recalled():
+                lines = [styled((f"Recalled {episode}", "dim")) for episode in event.episodes]
+                terminal.show(lines if self._unfolded else list(map(terminal.cut, lines)))
+            case events.AttemptStarted() if event.number > 1:
+                note(f"\nAttempt {event.number} of {event.of}", "bold yellow")
+                if event.restored:
+                    note(f"  Undid the changes to {some_of(event.restored)}", "dim")
+                    self._is_shown = {}
+            case events.Resumed():
+                note(f"Resumed at {event.time}", "bold yellow")
+            case events.StepFinished() if event.kind == "call":
+                self._step = event.number
+            case events.StepFinished() if event.edits and event.kind in STEPS:
+                names = innermost(edit.path for edit in event.edits)
+                note(f"  Step {event.number}, {STEPS[event.kind]}, changed {some_of(names)}", "dim")
+                self._is_shown |= dict.fromkeys(names, False)
+            case events.Committed():
+                terminal.result(f"Committed {event.commit[:12]} to {event.branch or 'a detached HEAD'}.")
+            case events.Replied():
+                self._replied(event.message)
+            case events.Discarded():
+                self._end_reply(event.message if self._unfolded else replace(event.message, text=""))
+                what = Text(", ").join(map(calls.title, event.message.calls)).plain or "a reply"
+                line = styled((f"○ Discarded {what}: {event.reason.splitlines()[0]}", "dim"))
+                terminal.show([line if self._unfolded else terminal.cut(line)])
+            case events.ToolFinished():
+                self._called(event)
+            case events.Checked():
+                self._checked(event)
+            case events.Asked(kind="plan") if event.text == self._said:
+                note("? That is the plan.", "bold yellow")
+            case events.Asked():
+                self._asked_about = event.call
+                terminal.show(calls.question(terminal, event))
+            case events.Answered():
+                said = head(event.text) if event.agrees else ""
+                note(f"  {said or f'{ANSWERS[event.choice]} {head(event.text)}'}".rstrip(), "yellow")
+            case events.Noted():
+                self._end_reply(Message("assistant"))
+                note(f"Noted: {head(event.text)}", "dim")
+            case events.Instructed() | events.Hooked() | events.Nested() if text := extension_text(event):
+                note(text, "yellow" if isinstance(event, events.Hooked) and event.result != "passed" else "dim")
+            case events.Compacted():
+                note(f"{event.reason} Older steps were replaced with a summary.", "yellow")
+            case events.Finished():
+                self._cut_short()
+                self._finished(event)
+
+    def _end_reply(self, message: Message | None) -> None:
+        self._reply.end(message)
+        self._reply = ReplyView(self._terminal, self._unfolded)
+
+    def _replied(self, message: Message) -> None:
+        is_result = not (message.calls or self._terminal.is_screen)  # It may be, and is then printed as one.
+        self._said = "" if is_result else message.text
+        self._end_reply(replace(message, text=self._said))
+        self._waiting = list(message.calls)
+        if message.calls and self._terminal.is_screen and message.text.strip():
+            self._terminal.note("")
+
+    def _called(self, done: events.ToolFinished) -> None:
+        self._waiting = [call for call in self._waiting if call != done.call]
+        is_shown, step, self._step = bool(calls.change(done)), self._step, None
+        self._is_shown |= {path: is_shown and self._is_shown.get(path, True) for path in done.changed}
+        names = "" if done.call.name in ("edit", "write") else f" changed {some_of(done.changed)}"
+        note = f"step {step}{names}" if step and done.changed else ""
+        lines = calls.finished(self._terminal, done, note, unfolded=self._unfolded)
+        is_known = done.call == self._asked_about and (is_shown or done.output.startswith("The user refused"))
+        self._terminal.show(lines[:1] if is_known else lines)
+        self._asked_about = None
+
+    def _cut_short(self) -> None:
+        self._end_reply(None)
+        lines = (Text("○ ") + calls.title(call) for call in self._waiting)
+        self._terminal.show([self._terminal.cut(line, 15) + Text(" · not finished", "dim") for line in lines])
+        self._waiting = []
+
+    def _checked(self, event: events.Checked) -> None:
+        terminal = self._terminal
+        mark, word, colour = ("✓", "passed", "green") if event.passed else ("✗", "failed", "red")
+        lines = inert(event.output).splitlines()
+        if not self._unfolded:
+            lines = [line[:160] for line in lines if any(map(str.isalnum, line))][-CHECK_LINES:] * (not event.passed)
+        if not event.passed:
+            lines = lines or [f"Exit status {event.status}."]
+            lines += ["To give it longer, set INHOUSE_CHECK_TIMEOUT."] * (event.status is None)
+            lines += ["A program is not in the sandbox's view. Try it with: inhouse sandbox -- COMMAND"] * (
+                event.status == 127
+            )
+        body = terminal.set_in(calls.GUTTER, (Text(line, "dim") for line in lines))
+        terminal.show(
+            [styled((f"{mark} ", colour), ("check", "bold"), (f" {event.command} ", ""), (f"· {word}", colour)), *body]
+        )
+
+    def _finished(self, end: events.Finished) -> None:
+        terminal, start, changes = self._terminal, self._start, end.changes[:SHOWN_CHANGES]
+        for change in changes:
+            if change.diff and not self._is_shown.get(change.path):
+                lines = calls.diff(inert(change.diff).splitlines(), None if self._unfolded else calls.DIFF_LINES)
+                terminal.show([styled((f"± {one_line(change.path)}", "bold")), *terminal.set_in(calls.GUTTER, lines)])
+        if self._sessions:
+            terminal.note(f"\n{cost(end.usage, end.seconds)}\nLog: {self._sessions / start.session}.jsonl\n", "dim")
+        if end.answer and end.answer != self._said:
+            terminal.result(f"{end.answer}\n")
+        if not self._sessions and (changes or start.check):
+            terminal.note("")
+        for change in changes:
+            warning = " (a test)" if start.check and is_test(change.path) else ""
+            terminal.coloured((f"{change.kind.capitalize()} {one_line(change.path)}{warning}", ""), *self._size(change))
+        if len(end.changes) > SHOWN_CHANGES:
+            terminal.result(f"{len(end.changes) - SHOWN_CHANGES} more changed files are listed in the log.")
+        if self._sessions and not changes:
+            terminal.result("No file changed.")
+        for note in file_notes(end):
+            terminal.result(note, "yellow")
+        if (checkout := start.checkout) and checkout.branch:
+            terminal.result(f"The work is in {checkout.top}, on the branch {checkout.branch}.")
+        self._verdict(end)
+
+    def _size(self, change: events.Change) -> list[tuple[str, str]]:
+        """Only for a person: a script may read the line."""
+        marks = [line[:1] for line in change.diff.split("\n")] if self._terminal.is_screen else []
+        return [(f" {mark}{marks.count(mark)}", calls.DIFF_STYLES[mark]) for mark in "+-" if mark in marks]
+
+    def _verdict(self, end: events.Finished) -> None:
+        result, is_turn = self._terminal.result, not self._sessions
+        if is_turn and end.outcome == "interrupted":
+            result("Interrupted. Say what to do instead, or to go on.", "yellow")
+        elif is_turn and end.check == "unchecked":
+            if end.outcome != "done":
+                result(f"Not done. {end.reason * (end.outcome != 'error')}", "bold red")
+            elif end.changes:
+                result("Not checked. /check sets a command that must pass, and /undo takes this back.", "dim")
+        else:
+            colour = "red" if end.outcome != "done" else "yellow" if end.changed_tests else "green"
+            is_shown_later = end.outcome == "error"  # In full, as the command ends.
+            result(verdict(self._start, replace(end, reason="") if is_shown_later else end), f"bold {colour}")

@@ -1,0 +1,1 @@
+"""Putting memory and the code index together from the settings."""

@@ -1,0 +1,68 @@
+"""The workspace's code index, and the process that builds it beside a run."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from inhouse.agent.code import cache
+from inhouse.agent.code.code_search import CodeSearch
+from inhouse.agent.code.sources import Sources
+from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.tools.search import source_files
+from inhouse.agent.workspace.files import Workspace
+from inhouse.hardware import programs
+from inhouse.runtime.config.paths import Paths, locate, name_for
+from inhouse.runtime.config.rules import workspace_here
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.knowledge.embedding import stored_embedder
+
+
+def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str]) -> CodeSearch:
+    folder = paths.cache / "code" / name_for(workspace.root)
+    cache.claim(folder, workspace.root)
+    return CodeSearch(folder, Sources(workspace, names), embedder)
+
+
+def code_here(
+    terminal: Terminal, folder: Path = Path(), *, by_meaning: bool = True, daemon: bool | None = None
+) -> CodeSearch:
+    paths = locate()
+    settings, workspace = load(paths.settings, daemon=daemon), workspace_here(paths, folder)
+    programs.require("rg", purpose="Searching")
+    names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
+    embedder = stored_embedder(paths, settings, terminal) if by_meaning else None
+    return code_search(paths, workspace, embedder, names)
+
+
+@contextlib.contextmanager
+def in_background(folder: Path) -> Iterator[None]:
+    """A process, so that it can give way to the engine. What it has done when the run ends is kept for the next."""
+    command = [sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd=folder, process_group=0
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    os.nice(19)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    index = code_here(Terminal(), daemon=False).index  # The daemon would not give way.
+    index.refresh()
+    index.embed()

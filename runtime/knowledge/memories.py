@@ -1,0 +1,43 @@
+"""Putting memory together for a project, from the settings."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from inhouse.agent.memory.memory import Memory
+from inhouse.agent.memory.migration import migrate
+from inhouse.agent.memory.providers.file_provider import FileProvider
+from inhouse.agent.memory.providers.mcp_provider import McpProvider
+from inhouse.agent.memory.providers.mcp_server import Server
+from inhouse.agent.memory.scope import Scope, ScopeName
+from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.workspace.locks import key_of
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
+
+
+@contextlib.contextmanager
+def opened(
+    paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, patience: float = math.inf
+) -> Iterator[Memory]:
+    indexes, own = paths.cache / "memory", paths.memory_of(project)
+    if own.is_symlink():  # It is shared. The sandbox hides only a folder that exists.
+        own.resolve().mkdir(exist_ok=True)
+    for folder in (paths.memory, indexes):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    keys: dict[ScopeName, str] = {"project": str(own.relative_to(paths.memory)), "user": "user"}
+    if settings.agent:
+        keys["agent"] = f"agents/{settings.agent}"
+    with contextlib.ExitStack() as stack:
+        server = settings.memory_server and Server(settings.memory_server, indexes / "server.lock", stack)
+        scopes = {
+            name: Scope(
+                name,
+                FileProvider(paths.memory / key, indexes / key, embedder, patience),
+                McpProvider(server, key, embedder) if server else None,
+            )
+            for name, key in keys.items()
+        }
+        migrate(paths.memory / key_of(project), scopes["project"].files)
+        yield Memory(project, scopes, settings.memory_review)

@@ -1,0 +1,1 @@
+"""inhouse as an MCP server."""

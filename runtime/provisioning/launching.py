@@ -1,0 +1,74 @@
+"""From a chosen model to all that it takes to start an engine with it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inhouse.agent.workspace.locks import key_of
+from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.host import in_units
+from inhouse.models.catalog import Entry
+from inhouse.models.elsewhere import OLLAMA
+from inhouse.models.gguf_file import ModelFile
+from inhouse.models.memory import MIB, checkpoint
+from inhouse.models.profile import Profile, profile_for
+from inhouse.runtime.display.plan_view import where
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.engines import speed
+from inhouse.serving.engines.command_line import launch_of
+from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.engines.launch import Launch
+from inhouse.serving.engines.llama.prefixes import Saving, Shelf
+from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.reasons import compromises
+from inhouse.serving.planning.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Prepared:
+    name: str
+    file: ModelFile
+    profile: Profile
+    plan: Plan
+    launch: Launch
+    tuning: Tuning
+
+
+def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int = 0) -> Prepared:
+    """Fetches what is missing, and plans for the memory that is free. Each step down takes a tenth less of it."""
+    cluster, note = supplies.cluster, supplies.progress.note
+    if cluster and cluster.name != choice.name:
+        raise UsageProblem(f"The cluster's hosts hold {cluster.model}, and no other model.", "Ask for that one.")
+    choice = supplies.obtain(choice)
+    file, plan = supplies.model(choice), supplies.chooser.launch(choice, slots, steps_down)
+    host, program = supplies.reached(plan.engine), supplies.program(plan.engine)
+    if steps_down:
+        note(
+            f"Memory ran out while loading, so this is one step down the plan: {where(plan)}, "
+            f"with {plan.load.context:,} tokens of {plan.load.cache_type} cache, in {in_units(plan.memory)}."
+        )
+    for line in compromises(host, plan, slots):
+        note(line)
+    launch, profile = launch_of(plan, host, program, file.path, choice.name), profile_for(file.parameters)
+    if cluster:
+        launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
+    if choice.name.startswith(OLLAMA):
+        instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
+        launch = replace(launch, remedy=f"Ollama exports some models for its own engine. {instead}")
+    if plan.engine == LLAMA_SERVER:
+        record = supplies.speeds / f"{key_of(program)}-{key_of(file.path / plan.placement)}.json"
+        launch = replace(launch, speed_record=str(record), saving=_saving(choice, supplies, plan, program))
+        if complaint := speed.complaint(record):
+            note(complaint)
+    profile = replace(profile, sampling=choice.sampling or profile.sampling)
+    return Prepared(choice.name, file, profile, plan, launch, supplies.chooser.tuning(choice))
+
+
+def _saving(choice: Entry, supplies: Supplies, plan: Plan, program: Path) -> Saving | None:
+    """A server's slots hold its clients' prompts, which a saved state would overwrite."""
+    contents, load, most = supplies.library.contents(choice), plan.load, supplies.settings.saved_prompts_mib * MIB
+    if load.slots > 1 or not most:
+        return None
+    files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
+    edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))
+    rewinds = not checkpoint(contents.geometry.shape, load)
+    return Saving(Shelf(supplies.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache))

@@ -1,0 +1,78 @@
+"""What is known of each model without asking a hub: its size, whether it is here, and how it would run."""
+
+from typing import Any
+
+from inhouse.hardware.errors import Problem
+from inhouse.models import elsewhere
+from inhouse.models.catalog import Entry
+from inhouse.models.geometry import Geometry
+from inhouse.models.gguf_file import parts_of
+from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.serving.engines.kinds import FORMS, engine_for
+from inhouse.serving.planning.planner import plan
+
+Row = dict[str, Any]
+
+
+def listed(supplies: Supplies) -> list[Row]:
+    library = supplies.library
+    entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
+    offered = {each.entry.name for each in supplies.chooser.offered()}
+    shown = (
+        entry
+        for entry in entries.values()
+        if entry.form == "gguf" or entry.name in offered or not entry.shape or library.store.has(entry)
+    )
+    return [row_of(supplies, _located(entry)) | {"name": entry.name} for entry in shown]
+
+
+def row_of(supplies: Supplies, entry: Entry) -> Row:
+    """Asks no hub. A model that cannot be read is listed with its fault."""
+    library, size, fault = supplies.library, entry.size, ""
+    geometry: Geometry | None = None
+    try:
+        if entry.kind == "chat" and (library.file(entry) or entry.shape or entry.path):
+            geometry = library.geometry(entry)
+        if file := entry.in_place:
+            size = (
+                geometry.size
+                if geometry and file.is_dir()
+                else sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
+            )
+    except (Problem, OSError) as error:
+        fault = " ".join(str(error).splitlines())
+    is_stored = library.store.has(entry)
+    host, named = supplies.chooser.host, supplies.settings.engine
+    engine = named if named and entry.form in FORMS[named] else engine_for(entry.form, host)
+    found = geometry and plan(host, geometry, supplies.settings.context, engine=engine)
+    return {
+        "name": entry.name,
+        "kind": entry.kind,
+        "form": entry.form,
+        "engine": engine if entry.kind == "chat" else None,
+        "size": library.store.size(entry) if is_stored else size,
+        "stored": is_stored,
+        "path": str(entry.path or library.store.folder(entry)) if is_stored or entry.path else None,
+        "placement": found.placement if found else "does not fit" if geometry else None,
+        "context": found.load.context if found else None,
+        "tokens_per_second": round(found.speed, 1) if found else None,
+        "fault": fault or None,
+    }
+
+
+def verdict(row: Row) -> str:
+    if row["fault"] or row["kind"] != "chat":
+        return "cannot be loaded" if row["fault"] else "the embedder for memory"
+    if not row["context"]:
+        return str(row["placement"] or "")
+    place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")
+    place += f" with {row['engine']}" * (row["engine"] != "llama-server")
+    return f"{place}, {row['context'] // 1024}K, about {row['tokens_per_second']:.0f} tok/s"
+
+
+def _located(entry: Entry) -> Entry:
+    """One whose path is wrong is left as it is, and is listed with that fault."""
+    try:
+        return elsewhere.located(entry)
+    except Problem:
+        return entry

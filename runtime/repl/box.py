@@ -1,0 +1,148 @@
+"""Where the user types."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import Completer, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition, has_completions, has_focus
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import History
+from prompt_toolkit.input import Input
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import BufferControl, ConditionalContainer, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout.containers import AnyContainer, VerticalAlign
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.output import Output
+from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
+from rich.text import Text
+
+from inhouse.runtime.repl.frame import MARK, rule
+
+ESCAPE_SECONDS = 0.05
+"""For the rest of a key's code to follow an Esc."""
+MENU_LINES = 8
+STYLE = Style.from_dict(
+    {
+        "completion-menu": "bg:default fg:default",
+        "completion-menu.meta.completion": "bg:default fg:default dim",
+        "completion-menu.completion.current": "bg:default fg:ansicyan bold reverse",
+        "completion-menu.meta.completion.current": "bg:default fg:ansicyan nodim",
+    }
+)
+
+
+@dataclass
+class Box:
+    input: Input
+    output: Output
+    above: Callable[[int], Text]
+    below: Callable[[int], Text]
+    _draft: str = ""
+
+    async def message(self, history: History, completer: Completer, shortcuts: Mapping[str, str]) -> str | None:
+        """None if the user leaves. A key among `shortcuts` gives its line, and keeps the draft for the next time."""
+        buffer = Buffer(
+            completer=ThreadedCompleter(completer),
+            history=history,
+            complete_while_typing=True,
+            document=Document(self._draft),
+            tempfile_suffix=".md",
+        )
+        keys, self._draft, is_leaving = self._keys(buffer), "", False
+
+        def shortcut(line: str) -> Callable[[KeyPressEvent], None]:
+            def give(event: KeyPressEvent) -> None:
+                self._draft = buffer.text
+                event.app.exit(result=line)
+
+            return give
+
+        for key, line in shortcuts.items():
+            keys.add(key, filter=~has_completions)(shortcut(line))
+
+        @keys.add("c-c", filter=has_focus(buffer))
+        def _(event: KeyPressEvent) -> None:
+            nonlocal is_leaving
+            if is_leaving and event.is_repeat:
+                event.app.exit()
+            is_leaving = not buffer.text
+            buffer.reset()
+
+        def below(width: int) -> Text:
+            return Text("  To leave, press Ctrl-C again.") if is_leaving and not buffer.text else self.below(width)
+
+        return await self._run(MARK, buffer, keys, below)
+
+    async def answer(self, prompt: str) -> str | None:
+        """To a question of the turn that is running, which Esc and Ctrl-C interrupt."""
+        buffer = Buffer()
+        keys = self._keys(buffer)
+        for key in ("escape", "c-c"):
+            keys.add(key)(lambda event: event.app.exit(exception=asyncio.CancelledError()))
+        line = await self._run(f"{prompt} ", buffer, keys, self.below)
+        return line and line.strip()
+
+    def _keys(self, buffer: Buffer) -> KeyBindings:
+        keys, typing = KeyBindings(), has_focus(buffer)
+
+        @keys.add("enter", filter=typing)
+        def _(event: KeyPressEvent) -> None:
+            state = buffer.complete_state
+            chosen = state and (state.current_completion or next(iter(state.completions), None))
+            if chosen and chosen.text.startswith("@") and chosen.text.strip() not in buffer.text.split():
+                buffer.apply_completion(chosen)
+            elif buffer.document.text_before_cursor.endswith("\\"):
+                buffer.delete_before_cursor()
+                buffer.insert_text("\n")
+            else:
+                buffer.append_to_history()
+                event.app.exit(result=buffer.text)
+
+        keys.add("c-j", filter=typing)(lambda _: buffer.insert_text("\n"))
+        keys.add("escape", "enter", filter=typing)(lambda _: buffer.insert_text("\n"))
+        keys.add("escape", filter=has_completions)(lambda _: buffer.cancel_completion())
+        keys.add("c-d", filter=typing & Condition(lambda: not buffer.text))(lambda event: event.app.exit())
+        keys.add("c-z")(lambda event: event.app.suspend_to_background())
+        return keys
+
+    async def _run(self, mark: str, buffer: Buffer, keys: KeyBindings, below: Callable[[int], Text]) -> str | None:
+        def prefix(line: int, wraps: int) -> StyleAndTextTuples:
+            return [("", "  ")] if line or wraps else [("bold", mark)]
+
+        search = SearchToolbar(ignore_case=True)
+        control = BufferControl(buffer, search_buffer_control=search.control, preview_search=True)
+        parts = [
+            Window(height=1),
+            self._line(self.above),
+            Window(control, wrap_lines=True, dont_extend_height=True, get_line_prefix=prefix),
+            search,
+            self._line(rule),
+            ConditionalContainer(self._line(below), ~has_completions),
+            CompletionsMenu(MENU_LINES),
+        ]
+        app = Application[str | None](
+            Layout(HSplit(parts, align=VerticalAlign.TOP)),
+            STYLE,
+            key_bindings=keys,
+            erase_when_done=True,
+            input=self.input,
+            output=self.output,
+        )
+        app.ttimeoutlen = app.timeoutlen = ESCAPE_SECONDS
+        try:
+            return await app.run_async(set_exception_handler=False, handle_sigint=False)
+        except EOFError:
+            return None
+
+    def _line(self, draw: Callable[[int], Text]) -> AnyContainer:
+        def pieces() -> StyleAndTextTuples:
+            line = draw(self.output.get_size().columns - 1)
+            names = {"dim": "dim", "cyan": "ansicyan", "red": "ansired"}
+            return [(names[str(s.style)], line.plain[s.start : s.end]) for s in line.spans] or [("", line.plain)]
+
+        return Window(FormattedTextControl(pieces), height=1)

@@ -1,0 +1,35 @@
+"""What is offered after / and @."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+
+from inhouse.runtime.repl import mentions
+
+BEGUN_MENTION = re.compile(r'(?<!\S)@(?:"([^"]*)|([^\s"]*))$')
+
+
+class Offers(Completer):
+    """For one prompt, since a turn changes the files."""
+
+    def __init__(
+        self, folder: Path, commands: Mapping[str, str], arguments: Callable[[str], Mapping[str, str]]
+    ) -> None:
+        self._folder, self._commands, self._arguments = folder, commands, arguments
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return mentions.files(self._folder)
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        if found := BEGUN_MENTION.search(document.current_line_before_cursor):
+            for name in mentions.matching(found[1] or found[2] or "", self._files):
+                yield Completion(f"{mentions.written(name)} ", -len(found[0]), display=name)
+        elif found := re.fullmatch(r"/(?:(\S+) )?(\S*)", document.text_before_cursor):
+            for word, about in (self._arguments(found[1]) if found[1] else self._commands).items():
+                if word.startswith(found[2]):
+                    yield Completion(word, -len(found[2]), "/" * (not found[1]) + word, " ".join(about.split()))

@@ -1,0 +1,157 @@
+"""inhouse from Python. The names in `__all__` keep working in later releases. See docs/python.md."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+import os
+import weakref
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from typing import Any, Self
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from inhouse.agent import events
+from inhouse.agent.events import Answered, Asked, Event, Finished
+from inhouse.agent.tools import FUNCTIONS
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.offline import keep_from_proxy
+from inhouse.models.shipped import offer_programs
+from inhouse.runtime.config.paths import absolute, locate
+from inhouse.runtime.config.settings import load, require_known
+from inhouse.runtime.sdk.function_tool import plugin_of, tool_of
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.feed import Feed, Question
+from inhouse.runtime.session.hosting import Status
+from inhouse.serving.chat import Delta
+
+__all__ = ["Agent", "Delta", "Problem", "events"]
+
+Verdict = bool | Answered
+log = logging.getLogger("inhouse")
+
+
+class Agent:
+    """A conversation in `folder`: each task follows on from those before it.
+
+    `tools` are typed functions that the model may call. They run in your process, outside the sandbox.
+    `approve` answers what a person would be asked. `yes` is as --yes, and `settings` are those of settings.toml.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = ".",
+        *,
+        tools: Iterable[Callable[..., object]] = (),
+        approve: Callable[[Asked], Verdict | Awaitable[Verdict]] | None = None,
+        yes: bool = False,
+        **settings: Any,
+    ) -> None:
+        for name in settings:
+            require_known(name)
+        keep_from_proxy()
+        offer_programs()
+        self._folder, self._approve, self._yes, self._paths = (
+            absolute(folder).resolve(),
+            approve,
+            yes,
+            locate(),
+        )
+        self._settings = load(self._paths.settings, **settings)
+        self._tools = [(tool_of(function), function) for function in tools]
+        names = [*FUNCTIONS, *(tool.name for tool, _ in self._tools)]
+        for name in {name for name in names if names.count(name) > 1}:
+            raise UsageProblem(f"There is a tool named {name} already.", "Rename your function.")
+        self._feed: Feed | None = None
+        self._portal: BlockingPortal | None = None
+        self._blocking = contextlib.ExitStack()
+        weakref.finalize(self, self._blocking.close)
+
+    def run(self, task: str, *, check: str | None = None) -> Finished:
+        """Do a task. It is done only if `check`, a command, passes. Raises Problem if it cannot be tried."""
+        return [event for event in self.stream(task, check=check) if isinstance(event, Finished)][-1]
+
+    def stream(self, task: str, *, check: str | None = None, text: bool = False) -> Generator[Event | Delta]:
+        """The task's events, and with `text` its replies as they are written. Closing the stream stops the task."""
+        portal = self._portal = self._portal or self._blocking.enter_context(start_blocking_portal())
+        feed = portal.call(self._begin, task, check)
+        try:
+            while portal is self._portal and (item := portal.call(feed.pull)):
+                if isinstance(item, Question):
+                    verdict = self._verdict(item.asked)
+                    verdict = portal.call(_awaited, verdict) if inspect.isawaitable(verdict) else verdict
+                    portal.call(item.answer, _answered(verdict))
+                elif isinstance(item, Status):
+                    _log(item)
+                elif text or not isinstance(item, Delta):
+                    yield item
+        finally:
+            if portal is self._portal:  # A stream can outlive its agent.
+                portal.call(feed.drop)
+
+    async def astream(
+        self, task: str, *, check: str | None = None, text: bool = False
+    ) -> AsyncGenerator[Event | Delta]:
+        """`stream`, for asyncio. One agent is used in one of the two ways."""
+        feed = self._begin(task, check)
+        try:
+            while item := await feed.pull():
+                if isinstance(item, Question):
+                    item.answer(_answered(await _awaited(self._verdict(item.asked))))
+                elif isinstance(item, Status):
+                    _log(item)
+                elif text or not isinstance(item, Delta):
+                    yield item
+        finally:
+            await feed.drop()
+
+    def close(self) -> None:
+        """End the sandbox and its servers. The daemon keeps the model warm."""
+        with self._blocking:
+            if portal := self._portal:
+                self._portal = None
+                portal.call(self.aclose)
+
+    async def aclose(self) -> None:
+        if feed := self._feed:
+            self._feed = None
+            await feed.aclose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _begin(self, task: str, check: str | None) -> Feed:
+        if not self._feed:
+            plugins = [plugin_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
+            folder, paths, settings, yes = self._folder, self._paths, self._settings, self._yes
+            self._feed = Feed(lambda viewer: Talk(folder, paths, settings, viewer, yes=yes, plugins=plugins))
+        if self._feed.is_busy:
+            raise UsageProblem("This agent is still at its last task.", "Read that stream to its end, or close it.")
+        self._feed.begin(task, check)
+        return self._feed
+
+    def _verdict(self, asked: Asked) -> Verdict | Awaitable[Verdict]:
+        return self._approve(asked) if self._approve else Answered("absent")
+
+
+async def _awaited(verdict: Verdict | Awaitable[Verdict]) -> Verdict:
+    return await verdict if inspect.isawaitable(verdict) else verdict
+
+
+def _answered(verdict: Verdict) -> Answered:
+    """Only True agrees, so that a callback which returns a reason by mistake does not."""
+    return verdict if isinstance(verdict, Answered) else Answered("yes" if verdict is True else "no")
+
+
+def _log(status: Status) -> None:
+    if not status.share:
+        log.info("%s", status.text)

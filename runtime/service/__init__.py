@@ -1,0 +1,1 @@
+"""inhouse serve as a service of the system."""

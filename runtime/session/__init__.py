@@ -1,0 +1,1 @@
+"""What every way in holds: a conversation, its sessions, and building one run."""

@@ -1,0 +1,72 @@
+"""A hosted conversation for a client that pulls: one queue, in which a question keeps its place among the events."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from inhouse.agent.events import Answered, Asked, Finished
+from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.hosting import Hosted, Item
+
+
+@dataclass(frozen=True)
+class Question:
+    asked: Asked
+    reply: asyncio.Future[Answered]
+    """Cancelled if the turn is stopped first."""
+
+    def answer(self, answer: Answered) -> None:
+        if not self.reply.done():
+            self.reply.set_result(answer)
+
+
+class Feed:
+    def __init__(self, make: Callable[[Viewer], Talk]) -> None:
+        self._items = asyncio.Queue[Item | Question | None]()
+        self._turn: asyncio.Task[Finished] | None = None
+        self.hosted = Hosted(make, self._items.put_nowait, self._ask)
+
+    @property
+    def is_busy(self) -> bool:
+        """Until the last of a turn has been pulled, or it has been dropped."""
+        return self._turn is not None
+
+    def begin(self, task: str, check: str | None, *, plan: bool | None = None) -> None:
+        assert not self._turn
+        self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
+        self._turn.add_done_callback(lambda _: self._items.put_nowait(None))
+
+    async def pull(self) -> Item | Question | None:
+        """None ends the turn. Raises what the turn raised."""
+        if not self._turn:  # It was dropped, with its None, while the last item was being dealt with.
+            return None
+        if (item := await self._items.get()) is None and (turn := self._turn):
+            self._turn = None
+            if not turn.cancelled():
+                turn.result()
+        return item
+
+    def stop(self) -> None:
+        """The turn's last events can still be pulled."""
+        if self._turn:
+            self._turn.cancel()
+
+    async def drop(self) -> None:
+        """Stop the turn, and leave the rest of it unread."""
+        if turn := self._turn:
+            turn.cancel()
+            await asyncio.wait([turn])
+            _ = turn.cancelled() or turn.exception()  # Or asyncio would log it.
+            while not self._items.empty():  # Whoever is pulling has been woken by now.
+                self._items.get_nowait()
+            self._turn = None
+
+    async def aclose(self) -> None:
+        await self.drop()
+        await self.hosted.aclose()
+
+    async def _ask(self, asked: Asked) -> Answered:
+        question = Question(asked, asyncio.get_running_loop().create_future())
+        self._items.put_nowait(question)
+        return await question.reply

@@ -1,0 +1,150 @@
+"""Finding the sessions that have been recorded."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from inhouse.agent import log
+from inhouse.agent.context import recap
+from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
+from inhouse.agent.workspace.disk import replace_file
+from inhouse.agent.workspace.locks import Locks, key_of
+from inhouse.agent.workspace.undo.plan import chains
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.config.paths import Paths
+
+
+@dataclass(frozen=True)
+class Record:
+    file: Path
+    start: RunStarted
+
+    @property
+    def folder(self) -> Path:
+        """In which it was started. For a run in a worktree that is not its workspace."""
+        workspace, checkout = Path(self.start.workspace), self.start.checkout
+        return checkout.origin / workspace.relative_to(checkout.top) if checkout and checkout.origin else workspace
+
+    @property
+    def conversation(self) -> str:
+        """The session of its first turn."""
+        return self.start.conversation or self.start.session
+
+    @property
+    def began(self) -> float:
+        return self.start.at or datetime.fromisoformat(self.start.time).timestamp()
+
+    def belongs_to(self, folder: Path) -> bool:
+        return folder in (self.folder, Path(self.start.workspace))
+
+    def events(self) -> tuple[Event, ...]:
+        if not (events := tuple(log.read(self.file))) or not isinstance(events[0], RunStarted):
+            raise _damaged(self.file)
+        return events
+
+
+def record_in(file: Path) -> Record | None:
+    """None if it does not start as a log does. Raises Problem if that line is damaged."""
+    return Record(file, start) if isinstance(start := next(log.read(file), None), RunStarted) else None
+
+
+def records(paths: Paths) -> Iterator[Record]:
+    """The one that was last written to comes first. A file that does not start as a log does is passed over."""
+    for file in _newest_first(paths):
+        with contextlib.suppress(Problem):
+            if record := record_in(file):
+                yield record
+
+
+def turns(paths: Paths, conversation: str) -> list[Record]:
+    found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
+    return sorted(found, key=lambda record: record.began)
+
+
+def leading_to(paths: Paths, last: Record) -> list[Record]:
+    """The turns of its conversation, up to and with it."""
+    return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
+
+
+def with_undos(turns: Sequence[Record]) -> list[Event]:
+    """The last one's events, and what has been undone of the others since it began, which is in their own logs."""
+    *earlier, last = turns
+    touched = (turn.events() for turn in earlier if turn.file.stat().st_mtime > last.began)
+    return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
+
+
+def note_last(paths: Paths, record: Record) -> None:
+    """Make a session its folder's last. No clock decides that, and no log has to be readable to tell."""
+    for folder in {record.folder, Path(record.start.workspace)}:
+        replace_file(_last_file(paths, folder), record.start.session.encode())
+
+
+def last_in(paths: Paths, folder: Path) -> Record | None:
+    """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
+    noted = _last_file(paths, folder)
+    if noted.exists() and (name := noted.read_text(errors="replace")).isprintable() and name:
+        files = [paths.sessions / f"{name}.jsonl"]
+    else:
+        files = _newest_first(paths)
+    for file in files:
+        record = None
+        with contextlib.suppress(Problem, FileNotFoundError):
+            record = record_in(file)
+        if not record:
+            raise _damaged(file)
+        if record.belongs_to(folder):
+            return record
+    return None
+
+
+def _last_file(paths: Paths, folder: Path) -> Path:
+    return paths.sessions / "last" / key_of(folder)
+
+
+def _newest_first(paths: Paths) -> list[Path]:
+    return sorted(paths.sessions.glob("*.jsonl"), key=lambda file: (file.stat().st_mtime_ns, file), reverse=True)
+
+
+def _damaged(file: Path) -> Problem:
+    cause = f"The log {file} is damaged or gone, so what that session changed is not known."
+    return Problem(cause, "To use another session, give its id. To list them, run: inhouse sessions")
+
+
+def find(paths: Paths, name: str | None) -> Record:
+    """By its id or either end of it. Without one, this folder's last."""
+    if name is None:
+        here = Path.cwd().resolve()
+        if record := last_in(paths, here):
+            return record
+        above = next((record for record in records(paths) if any(map(record.belongs_to, here.parents))), None)
+        remedy = f"The last one above it is {above.start.session}, in {above.folder}: give that id. " if above else ""
+        raise UsageProblem(f"There is no session in {here}.", f"{remedy}To see them all, run: inhouse sessions --all")
+    files = [file for file in paths.sessions.glob("*.jsonl") if file.stem.startswith(name) or file.stem.endswith(name)]
+    if len(files) != 1 or not name:
+        count = f"{len(files)} sessions match" if files else "No session matches"
+        raise UsageProblem(f"{count} {name!r}.", "For their ids, run: inhouse sessions --all")
+    if not (record := record_in(files[0])):
+        raise _damaged(files[0])
+    return record
+
+
+def ending(events: Sequence[Event]) -> Finished | None:
+    """None while it runs, and after a kill."""
+    last = next((event for event in reversed(events) if isinstance(event, Finished | Resumed)), None)
+    return last if isinstance(last, Finished) else None
+
+
+def steps(events: Sequence[Event]) -> list[StepFinished]:
+    """Those that changed something, numbered from 1."""
+    return [event for event in events if isinstance(event, StepFinished) and event.edits]
+
+
+def state(paths: Paths, record: Record, events: Sequence[Event]) -> str:
+    end, changed = ending(events), steps(events)
+    if Locks(paths.locks).is_held(record.start.session):
+        return "running"
+    if changed and changed[-1].kind == "undo" and not chains(edit for step in changed for edit in step.edits):
+        return "undone"
+    return end.outcome if end else "killed"

@@ -1,0 +1,66 @@
+"""The models that the settings give to planning, summarising and sub-agents."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+from inhouse.agent.model import Actor
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.config.settings import LOCKED, Role, Settings, locked
+from inhouse.runtime.daemon.lent import Lent
+from inhouse.runtime.provisioning import backends
+from inhouse.runtime.provisioning.backends import Backend, Opener
+from inhouse.runtime.provisioning.provisioner import Supplies
+
+PLAN, SUMMARY, SUBAGENT = BUILT_IN = ("plan", "summary", "subagent")
+
+
+class Roles:
+    def __init__(self, supplies: Supplies, lent: Lent | None = None) -> None:
+        self._supplies, self._actors = supplies, dict[str, Actor]()
+        own = supplies.settings
+        self._settings = {name: _settings_of(name, role, own) for name, role in (own.roles or {}).items()}
+        has_local = any(settings.endpoint is None for settings in self._settings.values())
+        self.pool = lent or (backends.pool_for(supplies) if has_local else None)
+        """For all the run's local models, if they share one."""
+        self._openers = dict[str, Opener]()
+
+    def fetch(self) -> None:
+        """Blocks while it fetches what is missing. An engine starts when its role is first needed."""
+        for name, settings in self._settings.items():
+            if settings.endpoint is not None:
+                self._openers[name] = backends.remote(settings.endpoint, settings, self._supplies.progress)
+            else:
+                supplies = replace(self._supplies, settings=settings)
+                supplies.announce(choice := supplies.choose(settings.model), ask=False)
+                self._openers[name] = backends.local(choice, supplies, settings.slots or 1, self.pool)
+
+    async def actors(self, stack: contextlib.AsyncExitStack) -> Mapping[str, Actor]:
+        for name in [name for name in self._settings if name not in self._actors]:
+            if name not in self._openers:  # It failed in an earlier turn.
+                self.fetch()
+            self._actors[name] = actor_of(
+                await stack.enter_async_context(self._openers.pop(name)), self._settings[name]
+            )
+        return self._actors
+
+
+def actor_of(backend: Backend, settings: Settings) -> Actor:
+    profile = backend.profile if settings.extras is None else replace(backend.profile, extras=settings.extras)
+    return Actor(backend.model, profile, lambda: backend.slots(settings.slots))
+
+
+def _settings_of(name: str, role: Role, own: Settings) -> Settings:
+    """The run's key goes to no other server."""
+    endpoint = own.endpoint if role.endpoint is None else role.endpoint or None
+    if not (role.model or role.endpoint):
+        raise UsageProblem(f"The role {name} has neither a model nor an endpoint.", "Give it one, or leave it out.")
+    for key in sorted({"model", "endpoint"} & locked().keys() if "roles" not in locked() else ()):
+        if {"model": role.model, "endpoint": endpoint}[key] != getattr(own, key):
+            raise UsageProblem(
+                f"{key} is locked by {LOCKED}.", f"Leave out the role {name}, or ask your administrator."
+            )
+    usual_key = own.endpoint_key if endpoint == own.endpoint else Settings.model_fields["endpoint_key"].default
+    return own.model_copy(
+        update={"model": role.model, "endpoint": endpoint, "endpoint_key": role.endpoint_key or usual_key}
+    )

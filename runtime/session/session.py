@@ -1,0 +1,265 @@
+"""One process's turn at a session: it alone has the folder and the log, and first finishes what a kill left open."""
+
+import contextlib
+import os
+import secrets
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from inhouse.agent import log
+from inhouse.agent.delegation import worktrees
+from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
+from inhouse.agent.loop import Watcher
+from inhouse.agent.run import resumption
+from inhouse.agent.workspace.changes import Changes
+from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import StandIn, Workspace
+from inhouse.agent.workspace.git import commit, repository, worktree
+from inhouse.agent.workspace.git.command import search_path
+from inhouse.agent.workspace.locks import Locks
+from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import with_rules, workspace_at
+from inhouse.runtime.config.settings import Settings, to_keep
+from inhouse.runtime.display.run_view import some_of
+from inhouse.runtime.session.history import Record, ending, note_last, steps
+from inhouse.serving.chat import Delta
+
+HEARTBEAT_SECONDS, GRACE_SECONDS = 0.5, 2
+"""How often a running session touches its log. After a kill, the log's time plus the grace is the time of death."""
+Tell = Callable[[str], None]
+
+
+class FolderBusy(Problem):
+    pass
+
+
+@dataclass
+class Sitting:
+    paths: Paths
+    settings: Settings
+    tell: Tell
+    name: str
+    root: Path
+    checkout: Checkout | None
+    events: list[Event]
+    """The whole log, kept up to date."""
+
+    def workspace(self) -> Workspace:
+        """For a new run with --worktree, this makes it."""
+        if self.checkout and not self.root.is_relative_to(self.checkout.top):
+            top = self.paths.worktrees / self.name
+            folder = self.checkout.top / self.root.relative_to(top)
+            self.checkout = worktree.add(self.checkout, folder, top, f"inhouse/{self.name}")
+            self.root.mkdir(parents=True, exist_ok=True)
+        if not (self.checkout and self.checkout.origin):
+            return workspace_at(self.root, self.paths)
+        stand_in = StandIn(Path(self.checkout.top), Path(self.checkout.origin), self.checkout.lent)
+        return replace(workspace_at(self.root, self.paths), stand_in=stand_in)
+
+    @contextlib.contextmanager
+    def running(
+        self, start: RunStarted, workspace: Workspace, sources: Collection[str], watch: Watcher
+    ) -> Iterator[tuple[Changes, Watcher]]:
+        """Begin the session with `start`, or go on with it. `events` is then ready for the loop."""
+        if self.events:
+            watch(self.events[0])
+            with self.reopened(watch, workspace) as (changes, record):
+                self._resume(changes, record, start.time)
+                yield changes, record
+                self.commit(changes, record)
+            return
+        checkpoints = self._checkpoints(workspace)
+        checkpoints.begin(sources)
+        if names := sorted({checkpoints.coverage.ignored_entry(name) or name for name in checkpoints.uncovered}):
+            self.tell(f"Too large for undo, or unreadable, and so not changed without asking: {some_of(names)}")
+        with self.recording(watch, checkpoints.store) as record, self._beating():
+            settings = to_keep(self.settings)
+            record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
+            self._note_last()
+            changes = Changes(checkpoints, record)
+            try:
+                yield changes, record
+            finally:
+                self._tell_of_worktrees()
+            self.commit(changes, record)
+
+    @contextlib.contextmanager
+    def reopened(
+        self, watch: Watcher = lambda _: None, workspace: Workspace | None = None
+    ) -> Iterator[tuple[Changes, Watcher]]:
+        """Open the session's checkpoints again, and complete what a kill or damage has left of its log."""
+        checkpoints = self._checkpoints(workspace or with_rules(self.workspace(), self.paths))
+        died = self.log.stat().st_mtime + GRACE_SECONDS
+        self._restore_lost_steps(checkpoints.store)
+        marks = [event for event in self.events if isinstance(event, RunStarted | StepStarted | StepFinished)]
+        checkpoints.reopen(marks[0].checkpoint, marks[-1].checkpoint)
+        with self.recording(watch, checkpoints.store) as record:
+            self._note_last()
+            changes = Changes(checkpoints, record, self.events)
+            if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1], died)):
+                self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
+            self._tell_of_worktrees()
+            with self._beating():
+                yield changes, record
+
+    @property
+    def owes_commit(self) -> bool:
+        end, wanted = ending(self.events), bool(self.checkout and self.checkout.commits)
+        return wanted and end is not None and end.outcome == "done" and end is self.events[-1]
+
+    def commit(self, changes: Changes, record: Watcher) -> None:
+        if self.owes_commit:
+            start = self.events[0]
+            assert isinstance(start, RunStarted)
+            if made := commit.commit(start, changes):
+                record(made)
+            else:
+                self.tell("There is nothing to commit.")
+
+    def _restore_lost_steps(self, store: Store) -> None:
+        with log.appending(self.log) as append:
+            for step in lost_steps(store, self.name, self.events):
+                last = next(e for e in reversed(self.events) if isinstance(e, RunStarted | StepStarted | StepFinished))
+                started: list[Event] = (
+                    [] if isinstance(last, StepStarted) else [StepStarted(step.kind, last.checkpoint, at=step.at)]
+                )
+                for event in [*started, step]:
+                    append(event)
+                    self.events.append(event)
+
+    def _note_last(self) -> None:
+        start = self.events[0]
+        assert isinstance(start, RunStarted)
+        note_last(self.paths, Record(self.log, start))
+
+    def _tell_of_worktrees(self) -> None:
+        for folder in worktrees.left_by(self.name, self.paths.subagent_worktrees):
+            self.tell(f"A sub-agent was interrupted before its work was merged. Its files are in {folder}")
+
+    def _resume(self, changes: Changes, record: Watcher, time: str) -> None:
+        record(Resumed(time))
+        for result in resumption.missing_results(self.events):
+            record(result)
+        if changed := resumption.changed_since(self.events, changes.checkpoints):
+            record(resumption.news(changed))
+
+    @property
+    def log(self) -> Path:
+        return self.paths.sessions / f"{self.name}.jsonl"
+
+    def _checkpoints(self, workspace: Workspace) -> Checkpoints:
+        settings = self.settings
+        caps = Caps(settings.undo_store_mib * 2**20, settings.undo_file_mib * 2**20, settings.undo_ignored_mib * 2**20)
+        return Checkpoints(
+            workspace, Store(self.paths.checkpoints, Locks(self.paths.locks), self.root), self.name, caps
+        )
+
+    @contextlib.contextmanager
+    def recording(self, watch: Watcher, store: Store) -> Iterator[Watcher]:
+        with log.appending(self.log) as append, log.appending(store.step_log(self.name)) as append_copy:
+
+            def record(event: Event | Delta) -> None:
+                try:  # What has been shown is in the log, whenever a kill comes.
+                    if not isinstance(event, Delta):
+                        append(event)
+                        self.events.append(event)
+                    if isinstance(event, StepFinished) and event.edits:
+                        append_copy(event)
+                finally:  # A full disk must not cost the report.
+                    watch(event)
+
+            yield record
+
+    @contextlib.contextmanager
+    def _beating(self) -> Iterator[None]:
+        over = threading.Event()
+
+        def beat() -> None:
+            while not over.wait(HEARTBEAT_SECONDS):
+                with contextlib.suppress(OSError):
+                    os.utime(self.log)
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+
+
+def new_name() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+@contextlib.contextmanager
+def new(
+    folder: Path,
+    paths: Paths,
+    settings: Settings,
+    tell: Tell,
+    *,
+    wait: bool,
+    in_worktree: bool = False,
+    commits: bool = False,
+) -> Iterator[Sitting]:
+    name, root = new_name(), folder.resolve()
+    search_path(root)
+    checkout = repository.find(root, commits=commits) if in_worktree or commits else None
+    if checkout and in_worktree:
+        for own in (Path.home().resolve(), paths.worktrees):
+            if own.is_relative_to(checkout.top):
+                raise UsageProblem(f"The checkout {checkout.top} holds {own}.", "Leave out --worktree.")
+        worktree.require_commit(checkout, root)
+        root = paths.worktrees / name / root.relative_to(checkout.top)
+    with _locked(paths, name, root, tell if wait else None):
+        yield Sitting(paths, settings, tell, name, root, checkout, [])
+
+
+@contextlib.contextmanager
+def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait: bool) -> Iterator[Sitting]:
+    start, root = record.start, Path(record.start.workspace)
+    store_of(paths, record)
+    if Locks(paths.locks).is_held(start.session):
+        raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
+    if not root.is_dir() or root.resolve() != root:
+        raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
+    with _locked(paths, start.session, root, tell if wait else None):
+        yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
+
+
+def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:
+    """Give the steps that the store has a copy of, but that the log has lost with its end."""
+    logged, lost = len(steps(events)), []
+    with contextlib.suppress(Problem, FileNotFoundError):  # The log may well be whole though the copy is not.
+        for step in log.read(store.step_log(session)):
+            if isinstance(step, StepFinished) and (step.number or 0) > logged:
+                lost.append(step)
+    return lost
+
+
+def store_of(paths: Paths, record: Record) -> Store:
+    """Refuses a session that has no checkpoints."""
+    store = Store(paths.checkpoints, Locks(paths.locks), Path(record.start.workspace))
+    if not store.has(name := record.start.session):
+        why = "they were pruned or deleted" if record.start.checkpoint else "an older inhouse recorded it"
+        raise Problem(f"Session {name} has no checkpoints: {why}.", f"To see what it did, run: inhouse show {name}")
+    return store
+
+
+@contextlib.contextmanager
+def _locked(paths: Paths, name: str, root: Path, tell: Tell | None) -> Iterator[None]:
+    """Without `tell`, it does not wait."""
+
+    def on_wait() -> None:
+        busy = f"Another run is working in {root}, or in a folder above or below it."
+        if not tell:
+            raise FolderBusy(busy, "Wait for it to end, or stop it. To find it, run: inhouse sessions --all")
+        tell(f"{busy} Waiting for it to end. A run with --worktree need not wait.")
+
+    locks = Locks(paths.locks)
+    with locks.working_in(root, on_wait), locks.held(name):
+        yield

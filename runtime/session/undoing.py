@@ -1,0 +1,199 @@
+"""What a session changed, and taking it back, for any view to show."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
+from inhouse.agent.tools.bash import BEYOND_UNDO
+from inhouse.agent.workspace.checkpoints.coverage import Coverage
+from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
+from inhouse.agent.workspace.undo.plan import Plan, chains
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.run_view import SHOWN_CHANGES, one_line, some_of
+from inhouse.runtime.session import history, session
+from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.session import Tell
+
+Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
+PAST_CONFLICTS = ("skip", "overwrite")
+NO_CHANGES = "This conversation has no changes."
+
+
+@dataclass(frozen=True)
+class Diff:
+    edits: tuple[Edit, ...]
+    store: Store
+    rebuildable: Collection[str] = ()
+    """The environments, caches and build output that changed. They are not among the edits."""
+
+    def lines(self) -> Iterator[bytes]:
+        """A patch that git apply takes."""
+        return patch(self.edits, self.store)
+
+    @property
+    def remark(self) -> str:
+        others = {name for name in innermost(edit.path for edit in self.edits) if not is_in_patch(name)}
+        if names := sorted(others.union(self.rebuildable)):
+            return f"Changed too, but not in the patch: {some_of(names)}"
+        return "" if self.edits else "No file changed."
+
+
+@dataclass(frozen=True)
+class Undone:
+    verdict: Verdict
+    """With "nothing" there was nothing to undo. With "stopped" a conflict kept it from starting."""
+    summary: str
+    files: tuple[str, ...]
+    """A line about each."""
+    remarks: tuple[str, ...] = ()
+    way_back: str = ""
+    """The command that undoes the undo, if it changed something."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.verdict in ("undone", "nothing")
+
+
+def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
+    """A session's events, once a step that a kill left open has been finished."""
+    store, events = session.store_of(paths, record), record.events()
+    marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
+    if (marks and isinstance(marks[-1], StepStarted)) or session.lost_steps(store, record.start.session, events):
+        with (
+            contextlib.suppress(session.FolderBusy),
+            session.again(paths, load(paths.settings), tell, record, wait=False) as turn,
+            turn.reopened(),
+        ):
+            return turn.events
+    return events
+
+
+def diff(paths: Paths, record: Record, tell: Tell, span: str | None = None) -> Diff:
+    steps, store = chosen(history.steps(settled(paths, record, tell)), span), session.store_of(paths, record)
+    edits = [edit for step in steps for edit in step.edits]
+    coverage = Coverage(store.load(record.start.checkpoint))
+    made = {edit.path: () for edit in edits if edit.after}
+    coverage.add_folders(made, made)
+    changed = list(net(edits, store))
+    folders = {found.folder for edit in changed if (found := coverage.rebuildable(edit.path))}
+    return Diff(tuple(edit for edit in changed if not coverage.rebuildable(edit.path)), store, folders)
+
+
+def undo(
+    paths: Paths,
+    record: Record,
+    tell: Tell,
+    span: str | None = None,
+    on_conflict: str = "stop",
+    *,
+    everything: bool = False,
+) -> Undone:
+    """`on_conflict` is stop, skip or overwrite. With `everything`, the changes not traced to the run go too."""
+    with session.again(paths, load(paths.settings), tell, record, wait=False) as turn, turn.reopened() as (changes, _):
+        finished = [event for event in turn.events if isinstance(event, StepFinished)]
+        steps = finished if span is None else chosen(changes.steps, span)
+        edits = [edit for step in steps for edit in (*step.edits, *(step.unattributed if everything else ()))]
+        plan = changes.plan(edits, overwrite=on_conflict == "overwrite")
+        if plan.conflicts and on_conflict == "stop":
+            conflicts = tuple(_listed("Conflict: {} has been changed since", plan.conflicts))
+            return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
+        count = len(changes.steps)
+        failures = changes.carry_out("undo", plan) if plan.targets else {}
+        now, coverage = changes.checkpoints.last, changes.checkpoints.coverage
+    left = {
+        edit.path
+        for step in (() if everything else steps)
+        for edit in step.unattributed
+        if now.version(edit.path) != edit.before and not coverage.rebuildable(edit.path)
+    }
+    step = len(changes.steps) if len(changes.steps) > count else None
+    environments = [found.folder for found in plan.stale if found.is_environment]
+    is_whole = not (plan.conflicts or plan.spared or plan.lost or environments or failures)
+    verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
+        (True, True): ("undone", "Undone."),
+        (True, False): ("partly", "Undone in part."),
+        (False, True): ("nothing", f"There is nothing to undo in {record.start.session}."),
+        (False, False): ("failed", "Nothing was undone."),
+    }
+    remarks = list(_remarks(turn.events, plan, changed=bool(step)))
+    if left:
+        remarks.append(f"Left, since the run was not seen to change them: {some_of(innermost(left))}")
+        remarks.append(f"To take those back too, run: inhouse undo {record.start.session} --all")
+    files = tuple(_files(plan, coverage, failures))
+    way_back = f"inhouse undo {record.start.session} --step {step}" if step else ""
+    return Undone(*verdicts[bool(step), is_whole], files, tuple(remarks), way_back)
+
+
+def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | None:
+    """The latest turn whose calls changed something that has not been undone. A call that was killed counts."""
+    for turn in reversed(turns):
+        events = turn.events()
+        is_settled = turn is not turns[-1] and history.ending(events)
+        made = history.steps(events if is_settled else settled(paths, turn, tell))
+        if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
+            return turn
+    return None
+
+
+def undo_last(paths: Paths, turns: Sequence[Record], tell: Tell, how: str) -> Undone:
+    """A conversation's /undo. `how` is what was typed after it."""
+    if how and how not in PAST_CONFLICTS:
+        raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
+    if turns:
+        history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
+    if not (turn := last_change(paths, turns, tell)):
+        return Undone("nothing", NO_CHANGES, ())
+    if (undone := undo(paths, turn, tell, None, how or "stop")).verdict == "stopped":
+        return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
+    return undone
+
+
+def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:
+    if span is None:
+        return steps
+    if found := re.fullmatch(r"([0-9]{1,9})(-([0-9]{1,9})?)?", span):
+        first, last = int(found[1]), int(found[3] or (len(steps) if found[2] else found[1]))
+        if 1 <= first <= last <= len(steps):
+            return steps[first - 1 : last]
+    known = f"has the steps 1 to {len(steps)}" if steps[1:] else "has only step 1" if steps else "changed no file"
+    raise UsageProblem(f"--step is {span!r}, but the session {known}.", "To list them, run: inhouse diff --list")
+
+
+def _files(plan: Plan, coverage: Coverage, failures: dict[str, str]) -> Iterator[str]:
+    done = innermost(plan.targets.keys() - failures.keys())
+    rebuilt = {found.folder for name in done if (found := coverage.rebuildable(name))}
+    done = tuple(name for name in done if not coverage.rebuildable(name))
+    yield from _listed("Restored {}", [name for name in done if plan.targets[name]])
+    yield from _listed("Removed {}", [name for name in done if not plan.targets[name]])
+    yield from _listed("Took back the changes in {}", rebuilt)
+    yield from _listed("Left {}: it has been changed since", plan.conflicts)
+    yield from _listed("Left {}: it may be the only copy", plan.spared)
+    yield from _listed("Cannot restore {}: the checkpoints have no copy of it", plan.lost)
+    yield from _listed(
+        "Cannot restore {}: install its packages again", [e.folder for e in plan.stale if e.is_environment]
+    )
+    yield from _listed("Cannot restore {}", [f"{name}: {why}" for name, why in failures.items()])
+
+
+def _remarks(events: Sequence[Event], plan: Plan, *, changed: bool) -> Iterator[str]:
+    if output := [found.folder for found in plan.stale if not found.is_environment]:
+        yield f"Left for the next build to bring up to date: {some_of(output)}"
+    if changed and any(isinstance(event, Committed) for event in events):
+        yield "The session's commit stays: undo changes only files."
+    for event in flat(events):
+        if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
+            yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"
+
+
+def _listed(line: str, names: Collection[str]) -> Iterator[str]:
+    for name in sorted(names, key=lambda name: (name.count("/"), name))[:SHOWN_CHANGES]:
+        yield line.format(one_line(name))
+    if len(names) > SHOWN_CHANGES:
+        yield f"  and {len(names) - SHOWN_CHANGES:,} more"

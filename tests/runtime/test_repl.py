@@ -1,0 +1,174 @@
+"""Bare inhouse, through a pseudo-terminal."""
+
+import json
+import re
+import signal
+import subprocess
+
+from inhouse.agent import log
+from inhouse.agent.events import Finished
+from inhouse.runtime.display.screen.markdown import rendered
+from tests.models import loopback
+from tests.models.mock_hub import MockHub
+from tests.runtime.cli.test_output import ESCAPES
+from tests.screens import CTRL_C, CTRL_D, CTRL_O, ENTER, ESCAPE, SHIFT_TAB, UP, Screen
+from tests.scripted import Scripted, call
+
+ASK_FIRST = '[[rule]]\ntool = "{}"\ndecision = "ask"\nreason = "Mind it."\n'
+COLOUR = re.compile(rb"\x1b\[(?:\d+;)*(?:[349]\d|10\d)[;m]")
+
+
+def outcomes(inhouse):
+    ends = [event for file in inhouse.logs for event in log.read(file) if isinstance(event, Finished)]
+    return [end.outcome for end in sorted(ends, key=lambda end: end.at)]
+
+
+def prompts(inhouse):
+    return [request["prompt"] for request in inhouse.requests]
+
+
+def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
+    (inhouse.home / "permissions.toml").write_text(ASK_FIRST.format("edit") + ASK_FIRST.format("bash"))
+    (file := inhouse.project / "my calc.py").write_text("a + b\n")
+    replies = [
+        call("bash", command="rm 'my calc.py'"),
+        call("edit", path=file.name, old="a + b", new="a * b"),
+        "It **multiplies** now:\n\n- see `__init__.py`",
+        Scripted("Let me see about that", "hang"),
+        "Four.",
+        call("bash", command="touch never"),
+    ]
+    with Screen(inhouse, replies=replies) as screen:
+        screen.ready("inhouse 0.", "scripted.gguf · sandbox ")
+        screen.press("Mend @clc")
+        screen.wait("@clc", "my calc.py")
+        screen.press(ENTER)
+        screen.wait('Mend @"my calc.py"')
+        screen.press(ENTER)
+        screen.wait("wants to run a command", "│ rm 'my calc.py'", "Mind it.", "Go ahead?")
+        screen.press(f"No. edit it{ENTER}y{ENTER}")  # What is left over must not answer the next question.
+        screen.wait("wants to edit my calc.py", "│ -a + b", "│ +a * b", "Go ahead?")
+        assert (file.read_text(), screen.colour_of("-a + b"), screen.colour_of("+a * b")) == ("a + b\n", "red", "green")
+        screen.press(f"y{ENTER}")
+        screen.wait(
+            "● edit my calc.py · step 1", "It multiplies now:", "• see __init__.py", "Modified my calc.py +1 -1"
+        )
+        assert 'Task: Mend "my calc.py"' in prompts(inhouse)[0] and "refused. edit it" in prompts(inhouse)[1]
+
+        screen.wait("❯ y", "Let me see", "Esc interrupts", "% of ", " tok/s · sandbox ")
+        screen.press(f"Just answer{ENTER}")
+        screen.wait("Just answer · next")
+        screen.press(ESCAPE)
+        screen.ready("Let me see", "Interrupted.", "Just answer", "Four.")
+        assert "It **multiplies** now" in prompts(inhouse)[-1]
+
+        screen.press(f"Touch{ENTER}")
+        screen.wait("│ touch never", "Go ahead?")
+        screen.press(ESCAPE)
+        screen.ready("○ bash touch never · not finished", "Interrupted.")
+        screen.say("/diff", "/diff", "+a * b")
+        screen.say("/undo", "Restored my calc.py", "Undone.")
+        screen.say("/undo", "has no changes")
+        screen.press(CTRL_D)
+        assert screen.end() == 0
+    assert (file.read_text(), list(inhouse.project.iterdir())) == ("a + b\n", [file])
+    assert outcomes(inhouse) == ["done", "interrupted", "done", "interrupted"]
+
+
+def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(inhouse):
+    inhouse.environment["NO_COLOR"] = "1"
+    (inhouse.project / "odd").write_text(f"{ESCAPES}\n")
+    replies = [
+        call("bash", command=f"cat odd; seq 30 # {'long ' * 40}"),
+        f"{ESCAPES} &#x202e; [a link](http://example.invalid) <b>\n\n{'word ' * 40}\n\n"
+        f"```python\nx = '{'y' * 100}'\n```",
+        Scripted("Well, well", "die"),
+    ]
+    with Screen(inhouse, replies=replies) as screen:
+        screen.ready()
+        screen.say("!cat odd; exit 3", r"\x1b[2J", "Exit status 3")
+        screen.say("!!echo $((6 * 7))1", "421")
+        screen.say(
+            "\x1b[200~One\r\ntwo\x1b[201~",
+            "● bash cat odd",
+            r"│ \x1b[2J",
+            "28 more lines",
+            "(http://example.invalid) <b>",
+        )
+        assert "Task: One\ntwo\n\nI ran this, and its exit status was 3" in prompts(inhouse)[0]
+        assert "421" not in prompts(inhouse)[0]
+        turn = screen.text.partition("● bash")[2].partition("─")[0].splitlines()[1:]
+        assert all(line.startswith("  ") for line in turn if line) and "".join(turn).count("y") >= 100
+        screen.press(f"draft{CTRL_O}")
+        screen.wait("/show", "│ 17", "❯ draft\n─")
+        screen.press(CTRL_C)
+        screen.ready()
+        screen.say("/hepl", "Did you mean /help?")
+        (skill := inhouse.project / ".inhouse/skills/tidy").mkdir(parents=True)
+        (skill / "SKILL.md").write_text("---\ndescription: Tidy up.\n---\nTidy.")
+        screen.say("/help", "/compact", "/tidy", "Ctrl-J")
+        screen.say("/resume 7", "no conversation 7")
+        screen.say("/model nonesuch", "nonesuch", "nonesuch")
+        screen.say("/check true", "── check: true ─")
+        screen.say("Die", "Not done", "out of memory")
+        screen.process.send_signal(signal.SIGTERM)
+        assert screen.end() == 130
+        assert not COLOUR.search(screen.raw)
+        assert not re.search(rb"\x1b\[2J|\x1b\]|\xe2\x80\xae", screen.raw)
+
+
+def test_a_conversation_is_resumed_planned_compacted_and_given_another_model(inhouse):
+    (other := inhouse.engine / "other.gguf").write_bytes(inhouse.model.read_bytes())
+    assert inhouse("run", "Say one.", replies=["One."]).status == 0
+    (typed := inhouse.home / "typed").mkdir()
+    with Screen(inhouse, "--continue", replies=["Step 1.", "Carried out."], memory=None) as screen:
+        screen.ready("Say one.", "One.")
+        screen.say("/new", "new conversation")
+        screen.say("/resume", " 1  ", "Say one.")
+        screen.say("/resume 1", "/resume 1", "Say one.", "One.")
+        screen.say("/memory add Bananas are bent", "bananas")
+        screen.say("/memory", "/memory\n", "Bananas are bent")
+        screen.say(f"/model {other}", "The model is other.gguf")
+        screen.say("/comp", "from a summary")
+        screen.press(SHIFT_TAB)
+        screen.ready("── plan first ─")
+        screen.press(f"Two{ENTER}")
+        screen.wait("Step 1.", "That is the plan", "[e]dit")
+        screen.press(f"y{ENTER}")
+        screen.ready("Carried out.")
+        screen.press(UP)
+        screen.wait("Carried out.", "❯ Two")
+        screen.press(CTRL_C * 3)
+        assert screen.end() == 0
+    assert "User: Say one.\nYou: One." in prompts(inhouse)[0] and str(other) in inhouse.loads[-1].values()
+    assert json.loads(next(typed.iterdir()).read_text())["lines"][:2] == ["Two", "/comp"]
+
+
+def test_piped_input_joins_the_task_and_the_terminal_is_still_asked(inhouse):
+    (inhouse.home / "permissions.toml").write_text(ASK_FIRST.format("bash"))
+    replies = [call("bash", command="echo a > a"), call("bash", command="echo a > a"), "Looks fine."]
+    with (
+        subprocess.Popen(["printf", r"\357\273\277-old\r\n```\r\n"], stdout=subprocess.PIPE) as diff,
+        Screen(inhouse, "run", "Review this", replies=replies, piped=diff.stdout) as screen,
+    ):
+        screen.wait("Go ahead?")
+        screen.press(f"a{ENTER}")
+        assert screen.end() == 0
+    assert "Task: Review this\n\n``````\n-old\n```\n``````" in prompts(inhouse)[0]
+    assert [screen.text.count(words) for words in ("Go ahead?", "Looks fine.", "│ +a", "Added a")] == [1] * 4
+
+
+def test_a_first_run_says_what_it_found_and_would_fetch_and_takes_no_for_an_answer(inhouse):
+    with loopback.serving(MockHub()) as url:
+        inhouse.environment["HF_ENDPOINT"] = url
+        with Screen(inhouse, model=None) as screen:
+            screen.wait("Found", "RAM free", "Model", "the best", "Download", "iB", "Go ahead?")
+            screen.press(f"n{ENTER}")
+            screen.wait("Nothing was downloaded")
+            assert screen.end() == 1
+    assert not list(inhouse.paths.models.glob("*"))
+
+
+def test_a_table_that_is_too_wide_loses_nothing():
+    lines = rendered(f"| File | Why |\n|---|---|\n| {'z' * 90} | {'so ' * 30} |", 60)
+    assert "".join(line.plain for line in lines).count("z") == 90

@@ -12,7 +12,7 @@ from typing import TypeVar
 from inhouse.agent.aids import coach, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import progress, prompts
-from inhouse.agent.context.client import Dialogue
+from inhouse.agent.context.client import ModelClient
 from inhouse.agent.context.view import view
 from inhouse.agent.events import (
     Answered,
@@ -32,19 +32,19 @@ from inhouse.agent.events import (
     Replied,
     ToolFinished,
 )
-from inhouse.agent.extensions.hooks.lifecycle import Attendant
+from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.hooks.runner import Halted
 from inhouse.agent.extensions.instructions import entered, is_nested_file, worded
-from inhouse.agent.extensions.kit import Kit, Outer
+from inhouse.agent.extensions.loaded import Extensions, ParentRun
 from inhouse.agent.model import Model
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run import resumption
-from inhouse.agent.run.limits import Circles, LimitReached, total_usage
+from inhouse.agent.run.limits import LimitReached, StuckDetector, total_usage
 from inhouse.agent.run.plan_mode import Exploring
-from inhouse.agent.run.strategy import SECOND_TRIES, Review, Tactic
-from inhouse.agent.task import Job
-from inhouse.agent.tools.context import Bench
-from inhouse.agent.tools.executor import Caller
+from inhouse.agent.run.strategy import SECOND_TRIES, Review, Strategy
+from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError
 from inhouse.agent.workspace.undo.attribution import CHECK
@@ -66,23 +66,23 @@ class Ending:
 class Loop:
     def __init__(
         self,
-        job: Job,
+        job: TaskSpec,
         model: Model,
-        bench: Bench,
+        bench: ToolContext,
         changes: Changes,
         watch: Watcher,
         past: Sequence[Event] = (),
-        kit: Kit = Kit(),  # noqa: B008
+        kit: Extensions = Extensions(),  # noqa: B008
     ) -> None:
         """`past` is the log of a session to go on with, in which every call has its result."""
         self._job, self._model, self._changes, self._watch = job, model, changes, watch
         self._user = bench.ask
         self._bench = replace(bench, ask=self._ask_user, conversation=lambda: view(self._events).messages)
         self._events, self._place = list(past), resumption.place(past)
-        self._dialogue = Dialogue(job, model, self._events, self._record, lambda: changes.touched, kit.summariser)
-        self._kit, self._attendant = kit, Attendant(kit, self._bench, changes, self._events, self._record)
+        self._dialogue = ModelClient(job, model, self._events, self._record, lambda: changes.touched, kit.summariser)
+        self._kit, self._attendant = kit, LifecycleHooks(kit, self._bench, changes, self._events, self._record)
         self._safeguards = Safeguards(bench.guard, changes, self._ask_user)
-        self._caller = Caller(
+        self._caller = ToolExecutor(
             self._bench,
             changes,
             self._safeguards,
@@ -185,7 +185,7 @@ class Loop:
             return replace(ending, reason=f"{ending.reason} {why}")
         return None
 
-    def _begin(self, tactics: Iterator[Tactic]) -> Tactic:
+    def _begin(self, tactics: Iterator[Strategy]) -> Strategy:
         restored = self._changes.restore()
         self._attempts += 1
         self._verdict = None if restored else self._verdict
@@ -199,13 +199,13 @@ class Loop:
         self._record(AttemptStarted(self._attempts, self._job.profile.attempts, opening, restored, len(earlier)))
         return tactic
 
-    async def _resume(self, tactic: Tactic) -> Ending:
+    async def _resume(self, tactic: Strategy) -> Ending:
         if self._place.answer is None and not (self._place.just_changed and tactic.stops_on_pass):
             return await self._attempt(tactic)
         return await self._judge(tactic, self._place.answer or "", 1) or await self._attempt(tactic, failures=1)
 
-    async def _attempt(self, tactic: Tactic, failures: int = 0) -> Ending:
-        self._caller.circles = Circles()
+    async def _attempt(self, tactic: Strategy, failures: int = 0) -> Ending:
+        self._caller.circles = StuckDetector()
         while not self._caller.circles.stuck:
             looking = Exploring(tactic, self._changes.state(), self._bench) if self._exploring else None
             reply, review = await self._ask(looking or tactic)
@@ -227,7 +227,7 @@ class Loop:
             "stuck", "The model kept giving replies that were refused, repeated, malformed or without effect."
         )
 
-    async def _judge(self, tactic: Tactic, answer: str, number: int) -> Ending | None:
+    async def _judge(self, tactic: Strategy, answer: str, number: int) -> Ending | None:
         """Check for the attempt's `number`th time. None if a failure has gone back to the model."""
         if self._exploring:
             return await self._propose(answer)
@@ -243,7 +243,7 @@ class Loop:
         self._record(Noticed(notice))
         return None
 
-    async def _ask(self, tactic: Tactic) -> tuple[Reply, Review]:
+    async def _ask(self, tactic: Strategy) -> tuple[Reply, Review]:
         """The next reply that the tactic accepts, or the last of several that it does not."""
         self._changes.checkpoints.scanner.require_root()
         self._instruct()
@@ -277,7 +277,7 @@ class Loop:
             self._verdict = self._verdict if len(self._changes.steps) == steps else None
 
     async def _nest(self, call: Call) -> ToolFinished:
-        outer = Outer(self._job, self._caller, self._kit, self._exploring, self._seconds_left)
+        outer = ParentRun(self._job, self._caller, self._kit, self._exploring, self._seconds_left)
         return await self._kit.nesters[call.name](outer, call)
 
     async def _propose(self, plan: str) -> Ending | None:
@@ -357,6 +357,6 @@ class Loop:
         if not isinstance(event, Delta):
             self._events.append(event)
         if isinstance(event, Compacted):
-            self._caller.circles = Circles()  # Reading again what was dropped is no loop.
+            self._caller.circles = StuckDetector()  # Reading again what was dropped is no loop.
             self._bench.seen.clear()  # The model no longer has what it read.
         self._watch(event)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inhouse.agent.events import Checked, Standing
 from inhouse.agent.run.limits import Limits
 from inhouse.agent.tools import TOOLS
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.deferred import Deferred
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.models.profile import Profile
@@ -14,7 +14,7 @@ from inhouse.serving.chat import Message, Tool
 
 
 @dataclass(frozen=True)
-class Job:
+class TaskSpec:
     task: str
     check: str | None
     check_seconds: float
@@ -37,7 +37,7 @@ class Job:
     background: tuple[str, ...] = ()
     """What hooks, skills and the instructions of folders add to this task."""
 
-    async def run_check(self, bench: Bench) -> Checked:
+    async def run_check(self, bench: ToolContext) -> Checked:
         assert self.check
         started = time.monotonic()
         command = bench.workspace.masks.restored(self.check)

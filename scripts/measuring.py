@@ -9,7 +9,7 @@ from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.knowledge.embedding import stored_embedder
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama.build import SERVER
 
 
@@ -37,5 +37,5 @@ def home_with_models(home: Path) -> dict[str, str]:
     """The environment for an empty memory, with the models and the engine that are already here."""
     (home / "cache").mkdir(parents=True)
     (home / "models").symlink_to(locate().models)
-    engine = Supplies(locate(), Settings(), probe(), Terminal()).llama.find(SERVER)
+    engine = Provisioner(locate(), Settings(), probe(), Terminal()).llama.find(SERVER)
     return {**os.environ, "INHOUSE_HOME": str(home), "INHOUSE_LLAMA_SERVER": str(engine or "")}

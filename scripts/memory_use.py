@@ -12,13 +12,13 @@ from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.launching import prepare
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from tests.serving.launches import peak_memory
 
 
 def main(name: str, context: str | None = None, fill: str = "1") -> None:
     paths = locate()
-    supplies = Supplies(paths, load(paths.settings, model=name, context=context), probe(), Terminal())
+    supplies = Provisioner(paths, load(paths.settings, model=name, context=context), probe(), Terminal())
     ready = prepare(supplies.choose(name), supplies)
     plan, peak = ready.plan, asyncio.run(peak_memory(ready.launch, fill=float(fill)))
     print(f"{ready.launch.title}, context {plan.load.context}: planned {plan.ram.used / MIB:.0f} MiB, ", end="")

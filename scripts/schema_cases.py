@@ -21,7 +21,7 @@ from inhouse.hardware.host import probe
 from inhouse.models.catalog import lookup
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama import process
 from inhouse.serving.grammar.gbnf import Grammar
 from inhouse.serving.grammar.schema import JsonRules, mismatch
@@ -78,7 +78,7 @@ def judge(cases: list[Case], verbose: bool) -> bool:
 
 async def try_engine(cases: list[Case]) -> bool:
     paths = locate()
-    supplies = Supplies(paths, load(paths.settings), probe(), RecordedProgress())
+    supplies = Provisioner(paths, load(paths.settings), probe(), RecordedProgress())
     options = on_one_core(supplies.model(lookup("smollm2-135m")), 256)
     async with process.serve(supplies.engine(), options) as engine:
         failed = [case.name for case in cases if not await engine_loads(engine, case.grammar)]

@@ -10,9 +10,9 @@ from inhouse.agent.aids.flaws import Flaw, flaw_of
 from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import prompts
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import REPEATED, Circles
+from inhouse.agent.run.limits import REPEATED, StuckDetector
 from inhouse.agent.run.strategy import VARIED, Review
 from inhouse.agent.tools import WRITERS
 from inhouse.models.profile import Aid, Extra, Sampling
@@ -43,7 +43,7 @@ class Calling:
             job = replace(job, task=quoted)
         return Message("system", prompts.system_text(job)), *examples, Message("user", prompts.task_text(job, *context))
 
-    def request(self, conversation: Conversation) -> Request:
+    def request(self, conversation: ModelView) -> Request:
         profile, tools = self.situation.job.profile, self.situation.job.tools
         loaded = self.situation.job.deferred.usable(conversation.messages)
         allowed = (*tools, *loaded) if loaded else None
@@ -59,7 +59,7 @@ class Calling:
             return replace(request, allowed=(narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
         return replace(request, must_call=bool(self.situation.failure) or conversation.messages[-1].role == "user")
 
-    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
         situation, calls, touched = self.situation, reply.message.calls, self.situation.changes.touched
         steers = Aid.STEER in situation.aids
         varied, answer = replace(request, sampling=VARIED), replace(request, allowed=(), must_call=False)

@@ -11,7 +11,7 @@ from inhouse.agent.aids.rewrite import Rewrite
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.through_server import ThroughServer, likeliest
 from inhouse.agent.context.prompts import WITHOUT_TOOLS
-from inhouse.agent.run.strategy import VARIED, Tactic
+from inhouse.agent.run.strategy import VARIED, Strategy
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Message
 
@@ -45,14 +45,14 @@ def _fills(situation: Situation) -> int:
     return max(1, attempts(situation) - AFTER_FILLING) if situation.stub else 0
 
 
-def resumed(situation: Situation, opening: Sequence[Message]) -> Tactic:
+def resumed(situation: Situation, opening: Sequence[Message]) -> Strategy:
     """For an attempt that was cut short. One without tools has made its one edit, and is only checked."""
     if opening[0].text == WITHOUT_TOOLS:
         return Answering(situation.job, [])
     return Calling(situation, situation.job.profile.sampling)
 
 
-def tactics(situation: Situation) -> Iterator[Tactic]:
+def tactics(situation: Situation) -> Iterator[Strategy]:
     """Without end. A way that is tried again is sampled, as it would otherwise go just as before."""
     job, kind = situation.job, situation.intent.kind
     usual = job.profile.sampling

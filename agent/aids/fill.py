@@ -8,7 +8,7 @@ from inhouse.agent.aids import brief
 from inhouse.agent.aids.rewrite import SHOWING_OFF, Rewrite
 from inhouse.agent.aids.splice import Lines, flush_left
 from inhouse.agent.aids.stubs import placeholder_in
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
 from inhouse.serving.chat import Request
 
@@ -17,7 +17,7 @@ PAST_THE_BODY = (*SHOWING_OFF, "\n#", "\n//", "\nassert ", "\ndef check", "\ncla
 
 
 class Fill(Rewrite):
-    def request(self, conversation: Conversation) -> Request:
+    def request(self, conversation: ModelView) -> Request:
         definition = flush_left(self.excerpt.lines[self.excerpt.shown])
         begun = "\n".join(definition[: placeholder_in(definition)]).rstrip()
         return replace(super().request(conversation), begun=begun, stop=PAST_THE_BODY, max_tokens=BODY_TOKENS)

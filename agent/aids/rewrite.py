@@ -9,9 +9,9 @@ from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.splice import Lines, flush_left, spliced, without_last
 from inhouse.agent.context import prompts
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import Circles
+from inhouse.agent.run.limits import StuckDetector
 from inhouse.agent.run.strategy import Review
 from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.edit import edited
@@ -55,7 +55,7 @@ class Rewrite:
         question = prompts.with_notes(self.situation.job, self._question(self.situation.failure))
         return Message("system", prompts.WITHOUT_TOOLS), Message("user", question)
 
-    def request(self, conversation: Conversation) -> Request:
+    def request(self, conversation: ModelView) -> Request:
         job = self.situation.job
         known = "\n".join([job.task, *self.excerpt.lines]).lower()
         if self.situation.failure and "test" not in self.excerpt.text.lower():  # The task speaks of those that fail.
@@ -66,7 +66,7 @@ class Rewrite:
             tokens = min(tokens, len(self.excerpt.text) // 2 + GROWTH)
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language, stop=stop)
 
-    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
         path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)
         if reply.fault:  # It was cut off, often in an addition that follows sound work.
             written = without_last(written)

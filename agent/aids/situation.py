@@ -9,7 +9,7 @@ from inhouse.agent.aids import brief, harm, stubs
 from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.text.quoting import said
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError, Workspace
@@ -18,7 +18,7 @@ from inhouse.models.profile import Aid
 
 @dataclass(frozen=True)
 class Situation:
-    job: Job
+    job: TaskSpec
     workspace: Workspace
     changes: Changes
     aids: frozenset[Aid]

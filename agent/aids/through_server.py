@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import prompts
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
-from inhouse.agent.run.limits import REPEATED, Circles
+from inhouse.agent.run.limits import REPEATED, StuckDetector
 from inhouse.agent.run.strategy import VARIED, Review
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Message, Reply, Request, Tool
 
@@ -20,7 +20,7 @@ PLAIN = {"type", "title", "description", "properties", "required", "additionalPr
 MENTION = r"(?i)\b(?:(?:use|using|with|via|through|ask) (?:the )?{0}(?=[\s,:]|\.?$)|{0} (?:mcp|server|tools?)\b|{0}__)"
 
 
-def likeliest(job: Job) -> tuple[Tool, ...]:
+def likeliest(job: TaskSpec) -> tuple[Tool, ...]:
     """Of the tools of the servers that the task asks for, by their words."""
     served = {tool.name: tool for tool in (*job.tools, *job.deferred.tools) if "__" in tool.name}
     mentions = {name: MENTION.format(re.escape(name.partition("__")[0])) for name in served}
@@ -61,12 +61,12 @@ class ThroughServer:
         job, place = self.situation.job, f"The project's folder is {self.situation.workspace.root}"
         return Message("system", prompts.SYSTEM), Message("user", prompts.with_notes(job, place, job.task))
 
-    def request(self, conversation: Conversation) -> Request:
+    def request(self, conversation: ModelView) -> Request:
         last, tokens = conversation.messages[-1], self.situation.job.profile.reply_tokens
         must_call = last.role == "user" or last.text.startswith("Error: ")
         return Request((), self.tools, None, must_call, False, self.sampling, tokens)
 
-    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
         calls, state = reply.message.calls, self.situation.changes.state()
         if objection := reply.fault or REPEATED * any(circles.repeats(call, state) for call in calls):
             instead = replace(request, sampling=VARIED) if request.must_call else replace(request, allowed=())

@@ -11,7 +11,7 @@ from inhouse.agent.context.window import cut, window
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
 from inhouse.agent.model import Actor, Model
 from inhouse.agent.run.limits import running_low, tokens_left
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request
 
@@ -19,8 +19,8 @@ NOTE_TOKENS = 1024
 
 
 @dataclass(frozen=True)
-class Dialogue:
-    job: Job
+class ModelClient:
+    job: TaskSpec
     model: Model
     events: list[Event]
     record: Callable[[Event | Delta], None]
@@ -28,7 +28,7 @@ class Dialogue:
     changed: Callable[[], Collection[str]]
     summariser: Actor | None = None
 
-    def held_by(self, actor: Actor) -> "Dialogue":
+    def held_by(self, actor: Actor) -> "ModelClient":
         return replace(self, job=replace(self.job, profile=actor.profile), model=actor.model)
 
     async def prepare(self, request: Request, seconds_left: float) -> None:

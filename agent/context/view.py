@@ -10,7 +10,7 @@ from inhouse.serving.chat import Message
 
 
 @dataclass(frozen=True)
-class Conversation:
+class ModelView:
     opening: tuple[Message, ...] = ()
     """Up to and including the task. It can lose only the earlier turns."""
     summary: tuple[Message, ...] = ()
@@ -29,16 +29,14 @@ class Conversation:
         return max(0, len(self.opening) - 1 - self.earlier)
 
 
-def view(events: Iterable[Event]) -> Conversation:
-    seen, steps = Conversation(), list[Message]()
+def view(events: Iterable[Event]) -> ModelView:
+    seen, steps = ModelView(), list[Message]()
     for event in events:
         match event:
             case AttemptStarted():
-                seen, steps = Conversation(event.messages, earlier=event.earlier), []
+                seen, steps = ModelView(event.messages, earlier=event.earlier), []
             case Compacted():
-                seen = Conversation(
-                    seen.opening[:1] + seen.opening[1 + seen.earlier :], (Message("user", event.summary),)
-                )
+                seen = ModelView(seen.opening[:1] + seen.opening[1 + seen.earlier :], (Message("user", event.summary),))
                 steps = [shortened(message, event.characters) for message in steps[len(steps) - event.kept :]]
             case Replied():
                 steps.append(event.message)

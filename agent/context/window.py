@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.context.view import Conversation, estimate, shortened
+from inhouse.agent.context.view import ModelView, estimate, shortened
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Replied
 from inhouse.serving.chat import Message
 
@@ -29,7 +29,7 @@ class Window:
         return self.size - self.used < self.reserve
 
 
-def window(size: int | None, reply_tokens: int, events: Sequence[Event], conversation: Conversation) -> Window | None:
+def window(size: int | None, reply_tokens: int, events: Sequence[Event], conversation: ModelView) -> Window | None:
     """None until there have been two replies since the conversation was last made anew, or if its size is unknown."""
     start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted | Compacted))
     usages = [event.usage for event in events[start:] if isinstance(event, Replied)]

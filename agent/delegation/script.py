@@ -13,7 +13,7 @@ from pathlib import Path
 
 from inhouse.agent import tools
 from inhouse.agent.events import Event, Nested, ToolFinished
-from inhouse.agent.extensions.kit import Outer
+from inhouse.agent.extensions.loaded import ParentRun
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
@@ -29,7 +29,7 @@ TOOL = Tool(
 NOT_IN_A_SCRIPT = {"script", "task", "todo", "replan"}
 
 
-async def script(outer: Outer, call: Call) -> ToolFinished:
+async def script(outer: ParentRun, call: Call) -> ToolFinished:
     """It is a command too, so the rules for commands must allow it."""
     bench, code = outer.caller.bench, call.arguments["code"]
     if why := await tools.refusal(bench, Call("bash", {"command": shlex.join(["python3", "-c", code])}, call.id)):
@@ -37,7 +37,7 @@ async def script(outer: Outer, call: Call) -> ToolFinished:
     return ToolFinished(call, *await tools.outcome(bench, _run(outer, call)))
 
 
-async def _run(outer: Outer, call: Call) -> str:
+async def _run(outer: ParentRun, call: Call) -> str:
     caller, bench = outer.caller, outer.caller.bench
 
     def record(event: Event) -> None:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from inhouse.agent import tools
 from inhouse.agent.extensions.documents import Definition
-from inhouse.agent.extensions.kit import Outer
+from inhouse.agent.extensions.loaded import ParentRun
 from inhouse.agent.extensions.skills import listing
 from inhouse.agent.rules import tool_names
 from inhouse.agent.run.limits import share
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.deferred import LOADER
 from inhouse.models.profile import Aid, Extra, Profile
 from inhouse.serving.chat import Tool
@@ -33,7 +33,7 @@ def tool_for(definitions: Sequence[Definition]) -> Tool:
     return Tool(tools.TASK, ABOUT + listing(definitions, LISTING_BYTES), parameters)
 
 
-def names_for(definition: Definition, outer: Outer, *, may_delegate: bool) -> list[str]:
+def names_for(definition: Definition, outer: ParentRun, *, may_delegate: bool) -> list[str]:
     """Never a tool that the parent lacks."""
     wanted, barred = definition.words("tools") or ["*"], definition.words("disallowedTools")
     only_looks = outer.only_looks or definition.fields.get("permissionMode") == "plan"
@@ -54,13 +54,13 @@ def names_for(definition: Definition, outer: Outer, *, may_delegate: bool) -> li
 
 
 def job_for(
-    definition: Definition, outer: Outer, prompt: str, profile: Profile, names: Sequence[str], peers: int
-) -> Job:
+    definition: Definition, outer: ParentRun, prompt: str, profile: Profile, names: Sequence[str], peers: int
+) -> TaskSpec:
     """It has the built-in tools among `names`. The parent keeps a share of the budget as large as each peer's."""
     parent, bench = outer.job, outer.caller.bench
     has_all = all(tool.name in names for tool in tools.TOOLS)  # The other aids call tools of their own accord.
     aids = profile.aids if has_all else profile.aids & {Aid.ANSWER, Aid.BRIEF}
-    return Job(
+    return TaskSpec(
         prompt,
         None,
         parent.check_seconds,

@@ -8,7 +8,7 @@ from typing import Any
 
 from inhouse.agent import tools
 from inhouse.agent.delegation import subagents
-from inhouse.agent.delegation.worktrees import Merged, Nursery, Offshoot
+from inhouse.agent.delegation.worktrees import Merged, SubagentWorktree, SubagentWorktrees
 from inhouse.agent.events import (
     Answered,
     Asked,
@@ -21,13 +21,13 @@ from inhouse.agent.events import (
     ToolFinished,
 )
 from inhouse.agent.extensions.documents import Definition
-from inhouse.agent.extensions.kit import Outer
+from inhouse.agent.extensions.loaded import ParentRun
 from inhouse.agent.extensions.skills import listing
 from inhouse.agent.loop import Loop
 from inhouse.agent.model import Actor
 from inhouse.agent.run.resumption import listed
 from inhouse.agent.tools import deferred
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
@@ -41,7 +41,7 @@ ENDINGS = {"limit": "It used up its share of the budget", "stuck": "It got stuck
 class Team:
     definitions: Sequence[Definition]
     actor_for: Callable[[Definition], Actor]
-    nursery: Nursery
+    nursery: SubagentWorktrees
     tool_tokens: int
     most: int
     depth: int
@@ -54,7 +54,7 @@ class Team:
         self._workspace = asyncio.Lock()
         """Steps in the parent's workspace must not overlap."""
 
-    async def __call__(self, outer: Outer, call: Call) -> ToolFinished:
+    async def __call__(self, outer: ParentRun, call: Call) -> ToolFinished:
         bench, name = outer.caller.bench, call.arguments["agent"].strip().lower()
         if not (definition := next((each for each in self.definitions if each.name.lower() == name), None)):
             known = listing(self.definitions, bench.result_characters)
@@ -100,7 +100,7 @@ class Team:
                 raise
             return await self._report(outer, call, end, offshoot)
 
-    def _rescue(self, outer: Outer, offshoot: Offshoot) -> None:
+    def _rescue(self, outer: ParentRun, offshoot: SubagentWorktree) -> None:
         """Merge an interrupted sub-agent's work, as a step that can be undone, or else keep its worktree."""
         offshoot.is_kept = True
         if not self._workspace.locked():
@@ -109,7 +109,7 @@ class Team:
                 offshoot.is_kept = bool(offshoot.merge().conflicts)
 
     @contextlib.asynccontextmanager
-    async def _offshoot(self, outer: Outer) -> AsyncIterator[Offshoot]:
+    async def _offshoot(self, outer: ParentRun) -> AsyncIterator[SubagentWorktree]:
         bench, changes = outer.caller.bench, outer.caller.changes
         with contextlib.ExitStack() as stack:
             async with self._workspace:
@@ -117,7 +117,9 @@ class Team:
                 offshoot = stack.enter_context(self.nursery.offshoot(bench.workspace, changes, sources))
             yield offshoot
 
-    def _bench(self, outer: Outer, names: Sequence[str], actor: Actor, offshoot: Offshoot | None) -> Bench:
+    def _bench(
+        self, outer: ParentRun, names: Sequence[str], actor: Actor, offshoot: SubagentWorktree | None
+    ) -> ToolContext:
         bench = outer.caller.bench
         return replace(
             bench,
@@ -127,10 +129,10 @@ class Team:
             seen={},
         )
 
-    def _lent(self, outer: Outer, plugin: Plugin) -> Plugin:
+    def _lent(self, outer: ParentRun, plugin: Plugin) -> Plugin:
         """A plugin knows nothing of worktrees, so what it changes is a step of the parent's."""
 
-        async def run(bench: Bench, arguments: Mapping[str, Any]) -> str:
+        async def run(bench: ToolContext, arguments: Mapping[str, Any]) -> str:
             async with self._workspace:
                 with outer.caller.changes.step("call"):
                     outer.caller.on_write()
@@ -138,7 +140,9 @@ class Team:
 
         return plugin if plugin.reads_only else replace(plugin, run=run)
 
-    async def _report(self, outer: Outer, call: Call, end: Finished, offshoot: Offshoot | None) -> ToolFinished:
+    async def _report(
+        self, outer: ParentRun, call: Call, end: Finished, offshoot: SubagentWorktree | None
+    ) -> ToolFinished:
         caller, merged, lines = outer.caller, Merged(), [end.answer]
         if end.outcome != "done":
             lines.append(f"The sub-agent did not finish. {ENDINGS.get(end.outcome, end.reason.rstrip('.'))}.")

@@ -34,7 +34,7 @@ class Merged:
 
 
 @dataclass
-class Offshoot:
+class SubagentWorktree:
     workspace: Workspace
     changes: Changes
     parent: Changes
@@ -67,7 +67,7 @@ class Offshoot:
 
 
 @dataclass(frozen=True)
-class Nursery:
+class SubagentWorktrees:
     folder: Path
     locks: Locks
     session: str
@@ -75,7 +75,7 @@ class Nursery:
     """Of the run's git checkout, as it was found before the model could make one of its own."""
 
     @contextlib.contextmanager
-    def offshoot(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[Offshoot]:
+    def offshoot(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[SubagentWorktree]:
         """`sources` are the files that git does not ignore."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for old in self.folder.iterdir():  # What a kill has left stays as long as its session's checkpoints.
@@ -106,7 +106,7 @@ class Nursery:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            offshoot = Offshoot(workspace, Changes(checkpoints, lambda _: None), parent)
+            offshoot = SubagentWorktree(workspace, Changes(checkpoints, lambda _: None), parent)
             try:
                 yield offshoot
             finally:

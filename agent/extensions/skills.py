@@ -12,7 +12,7 @@ from inhouse.agent.extensions.documents import Definition, Library, Unusable
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
@@ -74,7 +74,7 @@ class Skills:
         by_name = {skill.name: skill for skill in self.for_the_model}
         return [by_name[name] for name in best(query, {name: each.about for name, each in by_name.items()}, count)]
 
-    async def _load(self, bench: Bench, arguments: Mapping[str, Any]) -> str:
+    async def _load(self, bench: ToolContext, arguments: Mapping[str, Any]) -> str:
         name, _, inner = arguments["name"].strip().lstrip("/").partition("/")
         if not (skill := next((each for each in self.for_the_model if each.name.lower() == name.lower()), None)):
             if found := self._matching(arguments["name"], FOUND):

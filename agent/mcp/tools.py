@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from inhouse.agent.mcp.offer import Offer
 from inhouse.agent.text.clipping import clip
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
@@ -82,7 +82,7 @@ def text_of(part: Any) -> str:
     return f"[The resource {getattr(part, 'uri', '')}: {getattr(part, 'name', '')}]"
 
 
-async def _call(peer: Peer, name: str, _: Bench, arguments: Mapping[str, Any]) -> str:
+async def _call(peer: Peer, name: str, _: ToolContext, arguments: Mapping[str, Any]) -> str:
     result = await peer.use(lambda connection: connection.ask(lambda client: client.call_tool(name, dict(arguments))))
     text = "\n".join(map(text_of, result.content))
     if not text and result.structured_content is not None:
@@ -92,12 +92,12 @@ async def _call(peer: Peer, name: str, _: Bench, arguments: Mapping[str, Any]) -
     return text or "The tool succeeded."
 
 
-async def _list(peer: Peer, _: Bench, __: Mapping[str, Any]) -> str:
+async def _list(peer: Peer, _: ToolContext, __: Mapping[str, Any]) -> str:
     items = [item for item in await peer.use(lambda connection: connection.resources()) if isinstance(item, dict)]
     lines = (f"{i.get('uri') or i.get('uriTemplate')}  {i.get('description') or i.get('name', '')}" for i in items)
     return "\n".join(lines) or "There are none."
 
 
-async def _read(peer: Peer, _: Bench, arguments: Mapping[str, Any]) -> str:
+async def _read(peer: Peer, _: ToolContext, arguments: Mapping[str, Any]) -> str:
     result = await peer.use(lambda connection: connection.ask(lambda client: client.read_resource(arguments["uri"])))
     return "\n".join(map(text_of, result.contents)) or "It is empty."

@@ -5,7 +5,7 @@ from typing import Literal
 
 from inhouse.agent.memory.note import FROM_RUNS, Note
 from inhouse.agent.memory.providers.file_provider import FileProvider
-from inhouse.agent.memory.providers.note_store import PROPOSED, SUPERSEDED, Shelf
+from inhouse.agent.memory.providers.note_store import PROPOSED, SUPERSEDED, NoteStore
 from inhouse.agent.memory.providers.protocol import Provider
 
 ScopeName = Literal["project", "user", "agent"]
@@ -22,12 +22,12 @@ class Scope:
         return (self.files, self.server) if self.server else (self.files,)
 
     @property
-    def proposed(self) -> Shelf:
-        return Shelf(self.files.shelf.folder / PROPOSED)
+    def proposed(self) -> NoteStore:
+        return NoteStore(self.files.shelf.folder / PROPOSED)
 
     @property
-    def superseded(self) -> Shelf:
-        return Shelf(self.files.shelf.folder / SUPERSEDED)
+    def superseded(self) -> NoteStore:
+        return NoteStore(self.files.shelf.folder / SUPERSEDED)
 
     def home_of(self, note: Note) -> Provider:
         return self.server if self.server and note.kind not in FROM_RUNS else self.files

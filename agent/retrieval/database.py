@@ -42,7 +42,7 @@ class Row:
 
 
 @contextlib.contextmanager
-def opened(file: Path) -> Iterator["Ledger"]:
+def opened(file: Path) -> Iterator["IndexDatabase"]:
     """All that is done inside is one transaction."""
     with contextlib.closing(sqlite3.connect(file)) as database, database:
         (found,) = database.execute("PRAGMA user_version").fetchone()
@@ -50,10 +50,10 @@ def opened(file: Path) -> Iterator["Ledger"]:
             database.executescript(SCHEMA)
         elif found != FORMAT:
             raise sqlite3.DatabaseError(f"its format is {found}")
-        yield Ledger(database)
+        yield IndexDatabase(database)
 
 
-class Ledger:
+class IndexDatabase:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._run = database, database.execute
 

@@ -19,7 +19,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from filelock import FileLock, Timeout
 
 from inhouse.agent.retrieval import chroma, database
-from inhouse.agent.retrieval.database import Ledger
+from inhouse.agent.retrieval.database import IndexDatabase
 from inhouse.agent.retrieval.passage import Corpus, Embedder, Exchange, Hit
 from inhouse.agent.retrieval.question import Question
 from inhouse.hardware.errors import Problem
@@ -172,7 +172,7 @@ class Index:
             book.scrub()
 
     @contextlib.contextmanager
-    def _ledger(self) -> Iterator[Ledger]:
+    def _ledger(self) -> Iterator[IndexDatabase]:
         with self.owned():
             self.folder.mkdir(mode=0o700, exist_ok=True)
             with database.opened(self.folder / "database.sqlite3") as book:
@@ -181,7 +181,7 @@ class Index:
                     book.record("embedder", self._embedder.name)
                 yield book
 
-    def _unplaced(self, book: Ledger) -> int:
+    def _unplaced(self, book: IndexDatabase) -> int:
         """Chroma can crash on files that are half written or spoilt, so only those that it finished are kept."""
         if book.fact("seal") != chroma.seal(self._vectors):
             self._discard(self._vectors)
@@ -189,7 +189,7 @@ class Index:
             book.record("seal", chroma.seal(self._vectors))
         return book.count("embedded")
 
-    def _nearest(self, book: Ledger, vectors: list[Sequence[float]]) -> list[str]:
+    def _nearest(self, book: IndexDatabase, vectors: list[Sequence[float]]) -> list[str]:
         """Hands Chroma a batch of changes first."""
         self._unplaced(book)
         added, gone = book.take_changes(VECTORS_AT_ONCE)

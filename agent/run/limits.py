@@ -76,7 +76,7 @@ def _counted(events: Sequence[Event]) -> Sequence[Event]:
     return list(itertools.dropwhile(lambda event: not isinstance(event, Replied | Discarded), events[end:]))
 
 
-class Circles:
+class StuckDetector:
     """A call goes round in a circle if it follows itself, or was made before with the files just as they are now.
 
     That covers alternating calls, and edits that undo each other, but not a test run again after each edit.

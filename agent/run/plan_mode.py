@@ -2,33 +2,33 @@
 
 from dataclasses import dataclass, replace
 
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import REPEATED, Circles
-from inhouse.agent.run.strategy import Review, Tactic
+from inhouse.agent.run.limits import REPEATED, StuckDetector
+from inhouse.agent.run.strategy import Review, Strategy
 from inhouse.agent.tools import is_harmless
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.serving.chat import Message, Reply, Request
 
 
 @dataclass(frozen=True)
 class Exploring:
-    then: Tactic
+    then: Strategy
     state: int
     """Of the files."""
-    bench: Bench
+    bench: ToolContext
     stops_on_pass = False
 
     def opening(self) -> tuple[Message, ...]:
         return self.then.opening()
 
-    def request(self, conversation: Conversation) -> Request:
+    def request(self, conversation: ModelView) -> Request:
         request = self.then.request(conversation)
         tools = {tool.name: tool for tool in (*request.callable, *request.tools)}.values()
         harmless = tuple(tool for tool in tools if is_harmless(self.bench, tool.name))
         return replace(request, allowed=harmless, must_call=False)
 
-    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review:
+    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
         if any(circles.repeats(call, self.state) for call in reply.message.calls):
             return Review(reply.message.calls, REPEATED, replace(request, allowed=()))
         return Review(reply.message.calls, reply.fault)

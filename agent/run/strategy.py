@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from inhouse.agent.context.view import Conversation
+from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import Circles
+from inhouse.agent.run.limits import StuckDetector
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 
@@ -24,16 +24,16 @@ class Review:
     """Whether the objection ends the attempt."""
 
 
-class Tactic(Protocol):
+class Strategy(Protocol):
     @property
     def stops_on_pass(self) -> bool:
         """Whether each change is checked at once, without waiting for the model to say that it has finished."""
 
     def opening(self) -> tuple[Message, ...]: ...
 
-    def request(self, conversation: Conversation) -> Request: ...
+    def request(self, conversation: ModelView) -> Request: ...
 
-    def review(self, request: Request, reply: Reply, circles: Circles, failing: bool) -> Review: ...
+    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review: ...
 
     def after_failure(self, verdict: Checked) -> str | None:
         """What to tell the model, or None to give up the attempt."""

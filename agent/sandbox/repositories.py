@@ -14,8 +14,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.sandbox.survey import Fences
-from inhouse.agent.sandbox.view import View, git_folder
+from inhouse.agent.sandbox.survey import ProtectedPaths
+from inhouse.agent.sandbox.view import SandboxView, git_folder
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.git.command import Git
@@ -164,12 +164,12 @@ class Repository:
 class Repositories:
     """The repositories in a command's view."""
 
-    def __init__(self, view: View, cache: Path) -> None:
+    def __init__(self, view: SandboxView, cache: Path) -> None:
         self._view, self._cache = view, cache
         self._known: dict[tuple[Path, Path], Repository] = {}
         _sweep(cache)
 
-    def fenced(self, fences: Fences, checkouts: Sequence[Path], scratch: Path) -> Fences:
+    def fenced(self, fences: ProtectedPaths, checkouts: Sequence[Path], scratch: Path) -> ProtectedPaths:
         """Add the stand-ins to `fences`. Objects that git cannot list are hidden, since any of them may be denied."""
         replaced, hidden = dict[Path, Path](), list(fences.hidden)
         for top in checkouts:

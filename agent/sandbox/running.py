@@ -10,7 +10,7 @@ import psutil
 
 from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.tiers.base import Launch
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.sandbox.writes import ThreadTracer
 
 Stream = int | IO[Any] | None
@@ -18,7 +18,7 @@ WATCH_SECONDS, GRACE_SECONDS = 0.25, 10
 
 
 class Running:
-    def __init__(self, launch: Launch, view: View | None, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
+    def __init__(self, launch: Launch, view: SandboxView | None, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
         """Without a view there are no limits, and the launch names its folder."""
         self._launch, self.writes = launch, launch.writes
         tracer = ThreadTracer(launch.writes) if launch.traces_starter else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.rules.policy import Level
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.workspace.disk import read_file
 from inhouse.agent.workspace.files import READ_ONLY
 
@@ -17,7 +17,7 @@ SECRET_BYTES, SETTLED_NANOSECONDS = 2**16, 2 * 10**9
 
 
 @dataclass(frozen=True)
-class Fences:
+class ProtectedPaths:
     pinned: tuple[Path, ...] = ()
     """Folders that may not be renamed, since a fence further in would be left behind."""
     read_only: tuple[Path, ...] = ()
@@ -38,7 +38,7 @@ class Listing:
 class Survey:
     """Only folders that have changed are listed again. No folder is passed over as a cache: a command can tag any."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SandboxView) -> None:
         self._view, self._workspace = view, view.workspace
         self._listings: dict[str, Listing] = {}
         self._sockets: list[Path] = []
@@ -49,7 +49,7 @@ class Survey:
         above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
         self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
 
-    def fences(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> Fences:
+    def fences(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> ProtectedPaths:
         """Survey the checkout. The `guarded` paths become read-only too.
 
         A `lasting` command could move a folder just while the next one's fences are put up.
@@ -82,7 +82,7 @@ class Survey:
             return tuple(sorted(path for path in paths if fenced.isdisjoint(path.parents)))
 
         pinned = {folder for folder in pinned - hidden - read_only if root in folder.parents}
-        return Fences(
+        return ProtectedPaths(
             outermost(pinned, hidden | read_only),
             outermost(read_only - hidden, hidden | read_only),
             outermost(hidden, hidden),

@@ -30,7 +30,7 @@ PASSED_ON = re.compile(
 
 
 @dataclass(frozen=True)
-class View:
+class SandboxView:
     workspace: Workspace
     home: Path
     top: Path
@@ -71,7 +71,7 @@ class View:
         )
 
 
-def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterable[Path] = ()) -> View:
+def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterable[Path] = ()) -> SandboxView:
     root, settings, named_home = workspace.root, workspace.policy.sandbox, environment.get("HOME") or str(Path.home())
     home = Path(named_home).resolve()
 
@@ -87,7 +87,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
     inside = {name: value for name, value in environment.items() if PASSED_ON.fullmatch(name)}
     # Python trusts a cached module of the same size and second, and so can miss a quick edit.
     inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"} | offline(workspace, top, environment) | variables
-    return View(
+    return SandboxView(
         workspace,
         home,
         top,

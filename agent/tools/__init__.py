@@ -6,7 +6,7 @@ import typing
 from collections.abc import Awaitable, Callable, Collection
 
 from inhouse.agent.tools import ask, bash, edit, find, read, recall, remember, replan, search, todo, write
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
@@ -59,22 +59,22 @@ def offered(extras: Collection[Extra], *, plans: bool = False) -> tuple[Tool, ..
 TOOLS = offered(())
 
 
-def is_reader(bench: Bench, name: str) -> bool:
+def is_reader(bench: ToolContext, name: str) -> bool:
     return name in READERS or (name in bench.plugins and bench.plugins[name].reads_only)
 
 
-def is_harmless(bench: Bench, name: str) -> bool:
+def is_harmless(bench: ToolContext, name: str) -> bool:
     """Whether it may be called before a plan is approved."""
     return is_reader(bench, name) or (name in ("todo", "ask", TASK) and name not in bench.plugins)
 
 
-async def refusal(bench: Bench, call: Call) -> str:
+async def refusal(bench: ToolContext, call: Call) -> str:
     """Why a validated call may not run, if it may not. This can wait for the user."""
     output, refused = await outcome(bench, bench.guard.admit(call, bench.ask, bench.plugins.get(call.name)))
     return output if refused else ""
 
 
-async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
+async def perform(bench: ToolContext, call: Call) -> tuple[str, bool]:
     """An admitted call's output, and whether it is an error."""
     if call.name == "bash" or call.name in bench.plugins:
         call = bench.guard.real(call)
@@ -83,7 +83,7 @@ async def perform(bench: Bench, call: Call) -> tuple[str, bool]:
     return await outcome(bench, FUNCTIONS[call.name](bench, **call.arguments))
 
 
-async def outcome(bench: Bench, work: Awaitable[str | None]) -> tuple[str, bool]:
+async def outcome(bench: ToolContext, work: Awaitable[str | None]) -> tuple[str, bool]:
     try:
         output, failed = await work or "", False
     except OSError as error:

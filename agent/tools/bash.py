@@ -1,7 +1,7 @@
 import re
 
 from inhouse.agent.sandbox import Result
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.agent.workspace.files import ToolError
 
@@ -16,7 +16,7 @@ NO_WRITING = re.compile("Read-only file system|EROFS")
 NO_ACCESS = re.compile("Permission denied|Operation not permitted|EACCES|unsupported file type|resource busy")
 
 
-async def bash(bench: Bench, command: str, outside: bool = False, background: bool = False) -> str:
+async def bash(bench: ToolContext, command: str, outside: bool = False, background: bool = False) -> str:
     """Run a shell command in the project's folder. There is no network.
 
     Set outside for a command that needs the host, such as docker, systemctl or git push. The user may be asked first.
@@ -37,7 +37,7 @@ async def bash(bench: Bench, command: str, outside: bool = False, background: bo
     return _marked(output or "The command succeeded.", outside)
 
 
-async def poll(bench: Bench, job: int, seconds: int = 10, stop: bool = False) -> str:
+async def poll(bench: ToolContext, job: int, seconds: int = 10, stop: bool = False) -> str:
     """Wait up to that many seconds for a background job to end, or stop it. Shows its new output."""
     jobs, number = bench.sandbox.jobs, int(job)
     if not 1 <= number <= len(jobs):
@@ -49,7 +49,7 @@ async def poll(bench: Bench, job: int, seconds: int = 10, stop: bool = False) ->
     return _standing(bench, number)
 
 
-def _standing(bench: Bench, number: int) -> str:
+def _standing(bench: ToolContext, number: int) -> str:
     result = bench.sandbox.jobs[number - 1].take()
     state = "is running" if result.status is None else f"ended with exit status {result.status}"
     return f"Job {number} {state}.\n{result.output}".rstrip()
@@ -59,7 +59,7 @@ def _marked(text: str, outside: bool) -> str:
     return f"{BEYOND_UNDO}\n" * outside + text.rstrip()
 
 
-def _blocked(bench: Bench, result: Result) -> str:
+def _blocked(bench: ToolContext, result: Result) -> str:
     """Why the command failed, if that looks like the sandbox's doing."""
     sandbox, output = bench.sandbox, result.output
     if sandbox.tier.name == "none":

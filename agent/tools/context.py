@@ -24,7 +24,7 @@ MARGIN = 200
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolContext:
     guard: Guard
     command_seconds: float
     result_characters: int

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN, clip, tokens_in
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.serving.chat import Message, Tool
 
 if TYPE_CHECKING:
-    from inhouse.agent.task import Job
+    from inhouse.agent.task import TaskSpec
 
 LOADER = "load_tools"
 ABOUT = "Load more tools by their names or by what they do. You can then call them. There are: "
@@ -47,7 +47,7 @@ class Deferred:
         return f"{early} is not loaded yet. Call {LOADER} with that name first." if early else fault
 
 
-def offer(job: "Job", bench: Bench, budget: int, *, constrained: bool) -> tuple["Job", Bench]:
+def offer(job: "TaskSpec", bench: ToolContext, budget: int, *, constrained: bool) -> tuple["TaskSpec", ToolContext]:
     """Give the job the bench's plugins. Those that are not pinned add about `budget` tokens to its prompt at most."""
     pinned = [plugin.tool for plugin in bench.plugins.values() if plugin.pinned]
     tools = [plugin.tool for plugin in bench.plugins.values() if not plugin.pinned]
@@ -99,7 +99,7 @@ def matching(query: str, tools: Sequence[Tool]) -> list[Tool]:
     return [by_name[name] for name in names or best(query, texts, HINTS)]
 
 
-async def _load(bench: Bench, arguments: Mapping[str, Any]) -> str:
+async def _load(bench: ToolContext, arguments: Mapping[str, Any]) -> str:
     tools = [plugin.tool for plugin in bench.plugins.values() if not plugin.pinned]
     if not (found := matching(arguments["query"], tools)):
         names, _ = listing([tool.name for tool in tools], bench.result_characters // 2)

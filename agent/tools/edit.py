@@ -2,7 +2,7 @@ import difflib
 import re
 
 from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing.changing import change
 from inhouse.agent.tools.editing.indentation import INDENT, reindented
 from inhouse.agent.workspace.files import ToolError
@@ -18,7 +18,7 @@ class SeveralMatches(ToolError):
     pass
 
 
-async def edit(bench: Bench, path: str, old: str, new: str) -> str:
+async def edit(bench: ToolContext, path: str, old: str, new: str) -> str:
     """Replace the one place in a file that has the text old with new. An empty old adds new at the end."""
     bench.workspace.locate(path, writing=True)
     before = bench.workspace.read(path)

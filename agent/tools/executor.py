@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from inhouse.agent import tools
 from inhouse.agent.events import Event, ToolFinished
 from inhouse.agent.extensions.hooks import aliases
-from inhouse.agent.extensions.hooks.runner import Halted, Hooks, Said
+from inhouse.agent.extensions.hooks.runner import Halted, HookResult, Hooks
 from inhouse.agent.permissions.judge import is_outside
 from inhouse.agent.permissions.safeguards import Safeguards
-from inhouse.agent.run.limits import REPEATED, Circles, LimitReached, Limits, calls_left
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.run.limits import REPEATED, LimitReached, Limits, StuckDetector, calls_left
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.undo.attribution import UNKNOWN, Author
 from inhouse.serving.chat import Call, Tool
@@ -32,8 +32,8 @@ class Admitted:
 
 
 @dataclass
-class Caller:
-    bench: Bench
+class ToolExecutor:
+    bench: ToolContext
     changes: Changes
     safeguards: Safeguards
     limits: Limits
@@ -45,7 +45,7 @@ class Caller:
     hooks: Hooks = field(default_factory=Hooks)
     nesters: Mapping[str, Callable[[Call], Awaitable[ToolFinished]]] = field(default_factory=dict)
     """The tools that make calls of their own."""
-    circles: Circles = field(default_factory=Circles)
+    circles: StuckDetector = field(default_factory=StuckDetector)
     halt: str = ""
     """Why a hook wants the run ended."""
 
@@ -148,7 +148,7 @@ class Caller:
         notes = (admitted.context, said.context, said.block and said.block.text)
         return result, "\n".join(f"[A hook says: {note}]" for note in notes if note)
 
-    async def _hooked(self, point: str, call: Call, **facts: object) -> Said:
+    async def _hooked(self, point: str, call: Call, **facts: object) -> HookResult:
         said = await self.hooks.about_call(point, self.bench, self.record, call, **facts)
         self.halt = self.halt or said.halt
         return said

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from inhouse.serving.chat import Tool
 
 if TYPE_CHECKING:
-    from inhouse.agent.tools.context import Bench
+    from inhouse.agent.tools.context import ToolContext
 
 
 @dataclass(frozen=True)
 class Plugin:
     tool: Tool
-    run: Callable[["Bench", Mapping[str, Any]], Awaitable[str]]
+    run: Callable[["ToolContext", Mapping[str, Any]], Awaitable[str]]
     """Gets arguments that fit the tool's schema. Raises ToolError for what the model should be told."""
     reads_only: bool = False
     """It then runs beside other reads, with no checkpoint, and before a plan is approved."""

@@ -2,13 +2,13 @@ from collections.abc import Sequence
 
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.text.lines import lines_of
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing.seen import Seen, stripped
 from inhouse.agent.tools.outputs import NAME
 from inhouse.agent.workspace.files import ToolError
 
 
-async def read(bench: Bench, path: str, line: int = 1) -> str:
+async def read(bench: ToolContext, path: str, line: int = 1) -> str:
     """Show a file, optionally from a line on, or list a folder."""
     place = bench.workspace.locate(path)
     if bench.outputs and NAME.fullmatch(path) and not place.exists():
@@ -24,7 +24,7 @@ async def read(bench: Bench, path: str, line: int = 1) -> str:
     return page
 
 
-def _page(bench: Bench, path: str, lines: Sequence[str], line: int) -> str:
+def _page(bench: ToolContext, path: str, lines: Sequence[str], line: int) -> str:
     """Show as many lines as fit in a result, from number `line` on."""
     if not lines:
         return f"{path} is empty."

@@ -1,10 +1,10 @@
 import asyncio
 
 from inhouse.agent.memory.recall import quoted
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 
 
-async def recall(bench: Bench, query: str) -> str:
+async def recall(bench: ToolContext, query: str) -> str:
     """Search the notes from earlier runs: facts, the user's preferences, past tasks and failures."""
     assert bench.memory
     found = await asyncio.to_thread(bench.memory.look_up, query)

@@ -2,12 +2,12 @@ import asyncio
 from typing import Literal
 
 from inhouse.agent.memory.scope import ScopeName
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 
 
 async def remember(
-    bench: Bench,
+    bench: ToolContext,
     text: str,
     kind: Literal["fact", "preference"] = "fact",
     scope: ScopeName = "project",

@@ -1,9 +1,9 @@
 from inhouse.agent.events import Asked
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 
 
-async def replan(bench: Bench, plan: str) -> str:
+async def replan(bench: ToolContext, plan: str) -> str:
     """Propose a whole new plan, when a result contradicts the approved one. Begin with what that result was."""
     answer = await bench.ask(Asked("plan", plan))
     if not answer.agrees:

@@ -3,7 +3,7 @@ import re
 import sys
 
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 
 RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
@@ -13,7 +13,7 @@ KEY_LIKE = re.compile(r"[A-Za-z0-9+/]{40}")
 LISTING_SECONDS, LISTING_CHARACTERS = 60, 2**24
 
 
-async def search(bench: Bench, pattern: str, path: str = ".") -> str:
+async def search(bench: ToolContext, pattern: str, path: str = ".") -> str:
     """Find and count the lines that match a regular expression."""
     place = bench.workspace.locate(path)
     if not place.exists():

@@ -1,13 +1,13 @@
 from pathlib import PurePosixPath
 
 from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing.changing import change
 from inhouse.agent.tools.editing.seen import lines_shown, stripped
 from inhouse.agent.workspace.files import UNDECODED, ToolError
 
 
-async def write(bench: Bench, path: str, content: str) -> str:
+async def write(bench: ToolContext, path: str, content: str) -> str:
     """Create a file, or replace all of it."""
     if not bench.workspace.locate(path, writing=True).exists():
         return f"Created {path}.{change(bench, path, None, lambda: content)}"
@@ -32,7 +32,7 @@ def rewritten(before: str, content: str) -> str:
     return BOM + after if before.startswith(BOM) else after
 
 
-def _require_seen(bench: Bench, path: str, before: str, after: str) -> None:
+def _require_seen(bench: ToolContext, path: str, before: str, after: str) -> None:
     """Refuse to drop a line that the model does not know to be in the file."""
     lines = lines_of(before)
     unseen = stripped(lines) - stripped(lines_of(after))

@@ -20,7 +20,7 @@ from inhouse.agent.workspace.checkpoints.snapshot import (
 )
 from inhouse.agent.workspace.disk import DRAFT
 from inhouse.agent.workspace.undo import protected
-from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, Writes, traced_to
+from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, CommandWrites, traced_to
 from inhouse.agent.workspace.undo.placing import place
 from inhouse.agent.workspace.undo.plan import Plan, plan
 from inhouse.agent.workspace.undo.protected import SetAside
@@ -44,10 +44,10 @@ class Changes:
         """What changed during the steps, but was not traced to the run."""
         self.just_changed: tuple[str, ...] = ()
         """Written to by the last step, even if to no effect."""
-        self.just_tried: Sequence[Writes] = ()
+        self.just_tried: Sequence[CommandWrites] = ()
         """What the last step's commands tried to write."""
         self.set_aside: list[SetAside] = []
-        self.writes: Callable[[], Sequence[Writes]] = tuple
+        self.writes: Callable[[], Sequence[CommandWrites]] = tuple
         """Gives what the commands that have run since it was last called have written."""
         self._touched: set[str] = set()
         self._is_unstored = False
@@ -180,7 +180,7 @@ class Changes:
         return [edit for step in self.steps for edit in step.edits if edit.path in self._touched]
 
     def _finish(
-        self, kind: StepKind, before: Snapshot, changed: Iterable[str], writes: Sequence[Writes], author: Author
+        self, kind: StepKind, before: Snapshot, changed: Iterable[str], writes: Sequence[CommandWrites], author: Author
     ) -> None:
         """Sort the `changed` names into the run's and others', set protected files aside, and record the step."""
         names = set(changed)
@@ -208,7 +208,7 @@ class Changes:
         self._is_unstored = False
 
     def _traced(
-        self, writes: Sequence[Writes], paths: Collection[str], names: Iterable[str], then: Snapshot
+        self, writes: Sequence[CommandWrites], paths: Collection[str], names: Iterable[str], then: Snapshot
     ) -> set[str]:
         return traced_to(writes, paths, self._root, names, then, self.checkpoints.last)
 

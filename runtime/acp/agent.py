@@ -20,7 +20,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.session import history, session
-from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed
 
 TITLE_CHARACTERS = 80
@@ -98,13 +98,15 @@ class EditorAgent:
         if thread := self._threads.pop(session_id, None):
             await thread.feed.aclose()
 
-    def _open(self, name: str, cwd: str, servers: Sequence[Any], follows: history.Record | None) -> Thread:
+    def _open(self, name: str, cwd: str, servers: Sequence[Any], follows: history.SessionRecord | None) -> Thread:
         if not (folder := Path(cwd)).is_absolute():
             raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
         paths, settings = self._paths, load(self._paths.settings, **self._flags)
         sandbox.require(folder, paths)
         own = {server.name: _entry(server) for server in servers}
-        feed = Feed(functools.partial(Talk, folder, paths, settings, follows=follows, conversation=name, servers=own))
+        feed = Feed(
+            functools.partial(Conversation, folder, paths, settings, follows=follows, conversation=name, servers=own)
+        )
         mode = "plan" if settings.plan else "yes" if self._yes else "ask"
         thread = Thread(name, self._client, paths, workspace_here(paths, folder), feed, mode, self._check)
         return self._threads.setdefault(name, thread)

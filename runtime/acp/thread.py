@@ -65,7 +65,7 @@ class Thread:
             commands.append(acp.AvailableCommand(name=name, description=about, input=taken))
         await self.send(acp.AvailableCommandsUpdate(available_commands=commands))
 
-    async def replay(self, turns: list[history.Record]) -> None:
+    async def replay(self, turns: list[history.SessionRecord]) -> None:
         for record in turns:
             updates, self.check = self._updates(is_replay=True), record.start.check
             for event in record.events():

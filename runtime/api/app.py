@@ -15,7 +15,7 @@ from inhouse.models.catalog import EMBEDDER
 from inhouse.runtime.api import anthropic_messages, openai_chat, openai_completions, openai_embeddings, openai_responses
 from inhouse.runtime.api.errors import refusal_of
 from inhouse.runtime.api.guard import Access, Guard
-from inhouse.runtime.api.lineup import Lineup
+from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.wire import Json
 
@@ -25,7 +25,7 @@ STARTED = time.time()
 CLIENT_LEFT = 499
 
 
-def application(lineup: Lineup, access: Access) -> ASGIApp:
+def application(lineup: ServedModels, access: Access) -> ASGIApp:
     # FastAPI's pages of documentation load their scripts from the internet.
     app = FastAPI(title="inhouse", version=version("inhouse"), docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.lineup = lineup

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from inhouse.runtime.audit.drill import Work
 from inhouse.runtime.audit.files import Checksum, Mode
 from inhouse.runtime.audit.recording import Contact, Recording
+from inhouse.runtime.audit.workload import Work
 
 FORMAT = 1
 Verdict = Literal["passed", "failed", "inconclusive"]

@@ -26,7 +26,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Cargo:
+class BundleContents:
     files: Mapping[str, Source] = field(default_factory=dict)
     components: tuple[Component, ...] = ()
     glibc: tuple[int, ...] = OLDEST_GLIBC
@@ -35,9 +35,9 @@ class Cargo:
     """Bytes that it takes beyond its files, once it is unpacked."""
 
 
-def together(loads: Iterable[Cargo]) -> Cargo:
-    every = [Cargo(), *loads]
-    return Cargo(
+def together(loads: Iterable[BundleContents]) -> BundleContents:
+    every = [BundleContents(), *loads]
+    return BundleContents(
         {path: source for each in every for path, source in each.files.items()},
         tuple(sorted({component for each in every for component in each.components})),
         max(each.glibc for each in every),

@@ -10,12 +10,12 @@ from pathlib import Path
 from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.runtime.bundle import engines, servers, signing, target, wheels, writing
-from inhouse.runtime.bundle.contents import Cargo, bill_of_materials, together
+from inhouse.runtime.bundle.contents import BundleContents, bill_of_materials, together
 from inhouse.runtime.bundle.interpreter import interpreter
 from inhouse.runtime.bundle.manifest import Manifest, Platform
 from inhouse.runtime.bundle.weights import name_across, weights_of
 from inhouse.runtime.provisioning.chooser import Chooser
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 
 
@@ -29,7 +29,7 @@ class Wishes:
     key: Path | None = None
 
 
-def create(file: Path, wishes: Wishes, supplies: Supplies) -> list[Path]:
+def create(file: Path, wishes: Wishes, supplies: Provisioner) -> list[Path]:
     host, here, cache, progress = wishes.host, supplies.host, supplies.paths.cache, supplies.progress
     writing.require_vacant(file)
     target.require_supported(host)
@@ -47,7 +47,7 @@ def create(file: Path, wishes: Wishes, supplies: Supplies) -> list[Path]:
             wheels.core(host, cache, progress),
             *(engines.engine_for(engine, host, here, cache, progress) for engine in wanted),
             *(weights_of(entry, supplies) for entry in (supplies.embedder, *(entry for entry, _ in models))),
-            Cargo({"docs/describe-host.sh": files(__package__).joinpath("describe-host.sh").read_bytes()}),
+            BundleContents({"docs/describe-host.sh": files(__package__).joinpath("describe-host.sh").read_bytes()}),
         ]
     )
     platform = Platform(host.system, host.machine, target.dotted(cargo.glibc) * (host.system == "Linux"))
@@ -56,7 +56,7 @@ def create(file: Path, wishes: Wishes, supplies: Supplies) -> list[Path]:
     return writing.write(file, about, sources, progress, growth=cargo.growth, split=wishes.split, key=wishes.key)
 
 
-def _chosen(name: str, wishes: Wishes, supplies: Supplies) -> tuple[Entry, EngineName | None]:
+def _chosen(name: str, wishes: Wishes, supplies: Provisioner) -> tuple[Entry, EngineName | None]:
     """The form that suits the target, and its engine. Of the engines that are named, the first that can load it."""
     entry = supplies.library.find(name)
     if entry.kind == "embedder":

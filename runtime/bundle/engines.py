@@ -9,7 +9,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import making
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import portable, wheels
-from inhouse.runtime.bundle.contents import LICENCE, Cargo, Component, kept, together
+from inhouse.runtime.bundle.contents import LICENCE, BundleContents, Component, kept, together
 from inhouse.runtime.bundle.install import SOURCE
 from inhouse.runtime.bundle.interpreter import record_packages, recorded_packages
 from inhouse.runtime.bundle.target import platform_of
@@ -37,7 +37,7 @@ def require_possible(engine: EngineName, host: Host, here: Host) -> None:
         raise Problem(cause, f"Make the bundle on {host.system}, or add: --engine {LLAMA_SERVER}")
 
 
-def engine_for(engine: EngineName, host: Host, here: Host, cache: Path, progress: Progress) -> Cargo:
+def engine_for(engine: EngineName, host: Host, here: Host, cache: Path, progress: Progress) -> BundleContents:
     if engine != LLAMA_SERVER:
         return wheels.of_engine(engine, REQUIREMENTS[engine], host, cache, progress)
     llama = LlamaCpp(cache, host)
@@ -69,7 +69,7 @@ def ways_across(host: Host, here: Host) -> list[Way]:
     return found
 
 
-def _by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> Cargo:
+def _by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> BundleContents:
     if isinstance(way, Release):
         found = _official(way, llama.cache, progress)
     elif way.toolchain:
@@ -78,24 +78,24 @@ def _by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> Cargo:
         progress.note(f"{SERVER} goes as source. To build it, the target needs a C++ compiler, CMake and make.")
         source = llama.source(progress)
         files = dict(tree(source, f"{SOURCE}/{source.relative_to(llama.cache)}"))
-        found = Cargo(files, growth=2**30)
+        found = BundleContents(files, growth=2**30)
     source = llama.source(progress)
     texts = (file for pattern in ("*", "licenses/*", "vendor/**/*") for file in source.glob(pattern) if file.is_file())
     licences = {f"licences/llama.cpp/{file.relative_to(source)}": file for file in texts if LICENCE.match(file.name)}
     component = Component("llama.cpp", TAG, "MIT", f"pkg:github/ggml-org/llama.cpp@{TAG}", "application")
-    return together([found, Cargo(licences, (component,))])
+    return together([found, BundleContents(licences, (component,))])
 
 
-def _official(way: Release, cache: Path, progress: Progress) -> Cargo:
+def _official(way: Release, cache: Path, progress: Progress) -> BundleContents:
     folder = kept(cache, SERVER, TAG, way)
     with making(folder, progress) as draft:
         if draft:
             release.install(way, TAG, draft, draft.with_suffix(".parts"), progress)
     cuda = [Component("cuda-runtime", way.platform.split("-")[2], "NVIDIA CUDA EULA")] if way.backend == "cuda" else []
-    return Cargo(dict(tree(folder, PLACE)), tuple(cuda), _glibc_for(way))
+    return BundleContents(dict(tree(folder, PLACE)), tuple(cuda), _glibc_for(way))
 
 
-def _built(way: Build, llama: LlamaCpp, here: Host, progress: Progress) -> Cargo:
+def _built(way: Build, llama: LlamaCpp, here: Host, progress: Progress) -> BundleContents:
     cards = sorted({gpu.compute_capability for gpu in llama.host.gpus if gpu.kind == way.backend})
     recipe = (VERSION, way, here.machine, cards, portable.OPTIONS, portable.VARIANTS)
     folder = kept(llama.cache, SERVER, *recipe)
@@ -107,7 +107,7 @@ def _built(way: Build, llama: LlamaCpp, here: Host, progress: Progress) -> Cargo
             record_packages(prefix, draft, {file.name for file in (draft / "bin").iterdir()})
             shutil.rmtree(objects)
     files = dict([*tree(folder / "bin", PLACE), *tree(folder / "licences", "licences")])
-    return Cargo(files, tuple(recorded_packages(folder)))
+    return BundleContents(files, tuple(recorded_packages(folder)))
 
 
 def _glibc_for(way: Release) -> tuple[int, ...]:

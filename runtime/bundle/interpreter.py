@@ -13,7 +13,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import making, require_space
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import target
-from inhouse.runtime.bundle.contents import OLDEST_GLIBC, Cargo, Component, kept
+from inhouse.runtime.bundle.contents import OLDEST_GLIBC, BundleContents, Component, kept
 from inhouse.runtime.bundle.manifest import PYTHON
 from inhouse.runtime.bundle.writing import tree
 from inhouse.serving.engines.llama.toolchain import from_conda
@@ -28,7 +28,7 @@ UNUSED = re.compile(
 )
 
 
-def interpreter(host: Host, cache: Path, progress: Progress, *, with_node: bool) -> Cargo:
+def interpreter(host: Host, cache: Path, progress: Progress, *, with_node: bool) -> BundleContents:
     packages = [f"python={VERSION}", "ripgrep", *["nodejs>=22"] * with_node]
     packages += ["libstdcxx"] * (host.system == "Linux")  # Wheels expect the system's, which a bare one lacks.
     linux = {"__linux": "4.18", "__glibc": target.dotted(OLDEST_GLIBC)}
@@ -45,7 +45,7 @@ def interpreter(host: Host, cache: Path, progress: Progress, *, with_node: bool)
                 tar.add(draft / "python", "python", filter=_for_anyone)
             shutil.rmtree(draft / "python")
     files = dict(tree(folder / "licences", "licences")) | {PYTHON: folder / PYTHON}
-    return Cargo(files, tuple(recorded_packages(folder)), growth=(folder / PYTHON).stat().st_size)
+    return BundleContents(files, tuple(recorded_packages(folder)), growth=(folder / PYTHON).stat().st_size)
 
 
 def record_packages(prefix: Path, folder: Path, libraries: Collection[str] | None = None) -> None:

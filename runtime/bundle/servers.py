@@ -10,19 +10,19 @@ from urllib.parse import quote
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.runtime.bundle import wheels
-from inhouse.runtime.bundle.contents import LICENCE, Cargo, Component, together
+from inhouse.runtime.bundle.contents import LICENCE, BundleContents, Component, together
 from inhouse.runtime.bundle.manifest import Item
 from inhouse.runtime.bundle.target import platform_of
 from inhouse.runtime.bundle.writing import Source, tree
 from inhouse.runtime.mcp_client import listed, packages, switches
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 
 NODE = "node"
 """The link by which the client finds the Node.js that lies beside the Python."""
 REFERENCE = re.compile(r"(\w+ )?\$\{[\w:]+\}")
 
 
-def chosen(names: Sequence[str], supplies: Supplies) -> list[listed.Entry]:
+def chosen(names: Sequence[str], supplies: Provisioner) -> list[listed.Entry]:
     own = listed.of_user(supplies.paths, supplies.progress.note) if names else {}
     for name in names:
         if listed.prefix(name) not in own:
@@ -34,7 +34,7 @@ def chosen(names: Sequence[str], supplies: Supplies) -> list[listed.Entry]:
     return [own[name] for name in dict.fromkeys(map(listed.prefix, names))]
 
 
-def packed(entries: Sequence[listed.Entry], host: Host, supplies: Supplies) -> Cargo:
+def packed(entries: Sequence[listed.Entry], host: Host, supplies: Provisioner) -> BundleContents:
     loads, definitions, note = [], {}, supplies.progress.note
     for entry in entries:
         definitions[entry.name], variables = without_secrets(entry)
@@ -46,7 +46,7 @@ def packed(entries: Sequence[listed.Entry], host: Host, supplies: Supplies) -> C
         if needs := [entry.server.command] * bool(entry.server.command and not package) + places:
             note(f"{entry.name} names what the bundle does not bring: {', '.join(needs)}")
     document = json.dumps({"format": listed.FORMAT, "mcpServers": definitions}, indent=2).encode()
-    return together([*loads, Cargo({f"mcp/{listed.FILE}": document} if entries else {})])
+    return together([*loads, BundleContents({f"mcp/{listed.FILE}": document} if entries else {})])
 
 
 def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
@@ -62,7 +62,7 @@ def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
     return {key: value for key, value in raw.items() if key in known}, variables
 
 
-def _package(name: str, package: packages.Package, host: Host, supplies: Supplies) -> Cargo:
+def _package(name: str, package: packages.Package, host: Host, supplies: Provisioner) -> BundleContents:
     folder, place = packages.install(package, supplies.paths, supplies.progress), f"mcp/{package.folder}"
     files: dict[str, Source] = {path: source for path, source in tree(folder, place) if "/__pycache__/" not in path}
     is_native = any(path.endswith((".so", ".node", ".dylib")) for path in files)
@@ -74,17 +74,19 @@ def _package(name: str, package: packages.Package, host: Host, supplies: Supplie
         )
     licences = {f"licences/{path}": at for path, at in files.items() if LICENCE.match(path.rpartition("/")[2])}
     files |= {path: source for path, source in licences.items() if isinstance(source, Path)}
-    return together([found, Cargo(files | ({NODE: Item(NODE, link="python")} if package.kind == "npm" else {}))])
+    return together(
+        [found, BundleContents(files | ({NODE: Item(NODE, link="python")} if package.kind == "npm" else {}))]
+    )
 
 
-def _of_pypi(folder: Path) -> Iterator[Cargo]:
+def _of_pypi(folder: Path) -> Iterator[BundleContents]:
     for info in folder.glob("packages/*.dist-info"):
         yield wheels.described((info / "METADATA").read_bytes(), (info / "WHEEL").read_text())
 
 
-def _of_npm(folder: Path) -> Iterator[Cargo]:
+def _of_npm(folder: Path) -> Iterator[BundleContents]:
     for file in folder.rglob("package.json"):
         if re.search(r"/node_modules/(@[^/]+/)?[^/]+/package\.json$", str(file)):
             fields = json.loads(file.read_bytes())
             name, version, licence = (str(fields.get(key, "")) for key in ("name", "version", "license"))
-            yield Cargo({}, (Component(name, version, licence, f"pkg:npm/{quote(name)}@{version}"),))
+            yield BundleContents({}, (Component(name, version, licence, f"pkg:npm/{quote(name)}@{version}"),))

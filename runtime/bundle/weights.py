@@ -9,12 +9,12 @@ from inhouse.models.catalog import Entry
 from inhouse.models.gguf_file import parts_of
 from inhouse.models.jobs import making
 from inhouse.models.store import FORMAT, stored_name
-from inhouse.runtime.bundle.contents import Cargo, Component, kept
+from inhouse.runtime.bundle.contents import BundleContents, Component, kept
 from inhouse.runtime.bundle.writing import Source, tree
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 
 
-def weights_of(entry: Entry, supplies: Supplies) -> Cargo:
+def weights_of(entry: Entry, supplies: Provisioner) -> BundleContents:
     if entry.kind == "embedder":
         supplies.fetch(entry)
     else:
@@ -32,7 +32,7 @@ def weights_of(entry: Entry, supplies: Supplies) -> Cargo:
         files[f"{place}/manifest.json"] = json.dumps({"format": FORMAT, "name": name}).encode()
     purl = f"pkg:huggingface/{entry.repository}@{entry.revision}" if entry.repository else ""
     component = Component(name, entry.revision * bool(entry.repository), entry.licence, purl, "machine-learning-model")
-    return Cargo(files | _licence(entry, place, supplies), (component,))
+    return BundleContents(files | _licence(entry, place, supplies), (component,))
 
 
 def name_across(entry: Entry) -> str:
@@ -43,7 +43,7 @@ def name_across(entry: Entry) -> str:
     return f"local/{stem or 'model'}{':SAFETENSORS' * (entry.form != 'gguf')}"
 
 
-def _licence(entry: Entry, place: str, supplies: Supplies) -> dict[str, Source]:
+def _licence(entry: Entry, place: str, supplies: Provisioner) -> dict[str, Source]:
     """The store keeps no licence. Many repositories have none but the name on their card, which is taken too."""
     if not entry.repository:
         return {}

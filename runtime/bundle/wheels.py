@@ -16,7 +16,7 @@ from inhouse.models import offline
 from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import target
-from inhouse.runtime.bundle.contents import LICENCE, OLDEST_GLIBC, Cargo, Component, kept, together
+from inhouse.runtime.bundle.contents import LICENCE, OLDEST_GLIBC, BundleContents, Component, kept, together
 from inhouse.runtime.bundle.interpreter import VERSION
 from inhouse.runtime.bundle.manifest import INSTALLER
 from inhouse.runtime.bundle.writing import Source
@@ -34,17 +34,17 @@ COMPILED = 1.5
 """Times their own size that a package's files take with their bytecode."""
 
 
-def core(host: Host, cache: Path, progress: Progress) -> Cargo:
+def core(host: Host, cache: Path, progress: Progress) -> BundleContents:
     """At the versions that are installed here, and for the oldest glibc, so that one bundle serves many machines."""
     own = metadata.distribution("inhouse")
     wanted = [each for each in own.requires or () if "extra ==" not in each]
     pins = sorted({f"{each.name}=={each.version}" for each in metadata.distributions()} - {f"inhouse=={own.version}"})
     folder = _downloaded("inhouse", wanted, pins, _tags(host, OLDEST_GLIBC), cache, progress)
     files = {INSTALLER: installer(), f"wheels/inhouse-{own.version}-py3-none-any.whl": _own_wheel(own)}
-    return together([Cargo(files), *(_packed(wheel, "wheels") for wheel in sorted(folder.glob("*.whl")))])
+    return together([BundleContents(files), *(_packed(wheel, "wheels") for wheel in sorted(folder.glob("*.whl")))])
 
 
-def of_engine(engine: str, wanted: Sequence[str], host: Host, cache: Path, progress: Progress) -> Cargo:
+def of_engine(engine: str, wanted: Sequence[str], host: Host, cache: Path, progress: Progress) -> BundleContents:
     folder = _downloaded(engine, wanted, (), _tags(host, host.glibc), cache, progress)
     return together(_packed(wheel, f"engines/{engine}/wheels") for wheel in sorted(folder.glob("*.whl")))
 
@@ -55,13 +55,13 @@ def installer() -> bytes:
     return _zipped(start | {f"inhouse/{path}": (TOP / path).read_bytes() for path in paths})
 
 
-def described(text: bytes, tags: str) -> Cargo:
+def described(text: bytes, tags: str) -> BundleContents:
     """From a package's METADATA, and its tags."""
     fields = email.message_from_string(text.decode(errors="replace").partition("\n\n")[0])
     name, version = re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"]
     glibcs = [(2, int(minor)) for minor in re.findall(r"manylinux_2_(\d+)", tags)]
     component = Component(name, version, _licence(fields), f"pkg:pypi/{name}@{version.replace('+', '%2B')}")
-    return Cargo({}, (component,), min(glibcs, default=OLDEST_GLIBC))
+    return BundleContents({}, (component,), min(glibcs, default=OLDEST_GLIBC))
 
 
 def _downloaded(
@@ -86,7 +86,7 @@ def _tags(host: Host, glibc: tuple[int, ...]) -> list[str]:
     return [f"{name}_{host.machine}" for name in names]
 
 
-def _packed(wheel: Path, place: str) -> Cargo:
+def _packed(wheel: Path, place: str) -> BundleContents:
     with zipfile.ZipFile(wheel) as archive:
         (record,) = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
         package = described(archive.read(record), wheel.name)
@@ -94,7 +94,7 @@ def _packed(wheel: Path, place: str) -> Cargo:
         for name in _licence_files(archive):
             files[f"licences/pypi/{package.components[0].name}/{name.partition('/')[2] or name}"] = archive.read(name)
         size = sum(info.file_size * (1 + COMPILED * info.filename.endswith(".py")) for info in archive.infolist())
-    return Cargo(files, package.components, package.glibc, int(size))
+    return BundleContents(files, package.components, package.glibc, int(size))
 
 
 def _licence_files(archive: zipfile.ZipFile) -> Iterator[str]:

@@ -9,12 +9,12 @@ from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.session import history
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 
 
 @dataclass(frozen=True)
 class Turn:
-    record: Record
+    record: SessionRecord
     state: str
 
 
@@ -39,7 +39,7 @@ class Archive:
             found.setdefault(turn.record.conversation, []).append(turn)
         return found
 
-    def session(self, name: str) -> Record:
+    def session(self, name: str) -> SessionRecord:
         for turns in self.conversations().values():
             for turn in turns:
                 if turn.record.start.session == name:

@@ -14,13 +14,13 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.display.run_view import some_of
 from inhouse.runtime.session import typed_secrets, undoing
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.wire import Json
 
 DIFF_LINES = 20_000
 
 
-def changes(paths: Paths, record: Record, step: str | None) -> Json:
+def changes(paths: Paths, record: SessionRecord, step: str | None) -> Json:
     """Return the patch of a session or of one of its steps, and notes about what it leaves out."""
     notes: list[str] = []
     diff = undoing.diff(paths, record, notes.append, step)

@@ -13,8 +13,8 @@ from inhouse.agent.run.limits import total_usage
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.api.errors import Refusal, refusal_of
 from inhouse.runtime.daemon.pooled_engine import WARM
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.hosting import Hosted, Item, Status
 from inhouse.serving.chat import Delta, Usage
 from inhouse.serving.wire import Json
@@ -40,7 +40,9 @@ class Question:
 
 
 class Live:
-    def __init__(self, name: str, terms: Terms, make: Callable[[Viewer], Talk], count: Callable[[Usage], None]) -> None:
+    def __init__(
+        self, name: str, terms: Terms, make: Callable[[Frontend], Conversation], count: Callable[[Usage], None]
+    ) -> None:
         self.conversation, self.terms, self._count = name, terms, count
         self.hosted = Hosted(make, self._show, self._ask)
         self.changed = asyncio.Event()

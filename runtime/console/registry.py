@@ -9,17 +9,17 @@ from pathlib import Path
 
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.live import Live, Terms
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.chat import Usage
 
 IDLE_SECONDS, MOST_IDLE = 1800, 8
 
 
 @dataclass
-class Desk:
-    make: Callable[[str, Terms, Record | None, Viewer], Talk]
+class ConversationRegistry:
+    make: Callable[[str, Terms, SessionRecord | None, Frontend], Conversation]
     count: Callable[[Usage], None]
     lives: list[Live] = field(default_factory=list)
     _closing: set[asyncio.Task[None]] = field(default_factory=set)
@@ -27,7 +27,7 @@ class Desk:
     def find(self, name: str) -> Live | None:
         return next((live for live in self.lives if live.conversation == name), None)
 
-    def open(self, name: str, terms: Terms, last: Record | None) -> Live:
+    def open(self, name: str, terms: Terms, last: SessionRecord | None) -> Live:
         """For the turn that follows `last`, which may have been taken at a terminal."""
         live = self.find(name)
         if (live and live.is_busy) or any(each.is_busy and each.terms.folder == terms.folder for each in self.lives):
@@ -58,5 +58,5 @@ class Desk:
         closing.add_done_callback(self._closing.remove)
 
 
-def _file(record: Record | None) -> Path | None:
+def _file(record: SessionRecord | None) -> Path | None:
     return record.file if record else None

@@ -14,38 +14,41 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models.catalog import Entry
 from inhouse.runtime.api.errors import Refusal
-from inhouse.runtime.api.lineup import Lineup
+from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.console import gauges
 from inhouse.runtime.console.archive import Archive
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.console.live import Terms
-from inhouse.runtime.console.registry import Desk
-from inhouse.runtime.daemon.lent import Lent
+from inhouse.runtime.console.registry import ConversationRegistry
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.daemon.room import at_hand
-from inhouse.runtime.provisioning.provisioner import Supplies
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.daemon.shared_pool import SharedPool
+from inhouse.runtime.provisioning.provisioner import Provisioner
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.wire import Json
 
 
 class Site:
     def __init__(
         self,
-        supplies: Supplies,
+        supplies: Provisioner,
         flags: Mapping[str, object],
         first: Entry,
-        lineup: Lineup,
+        lineup: ServedModels,
         folders: Folders,
-        lent: Lent | None,
+        lent: SharedPool | None,
     ) -> None:
         """`first` is the model that the server began with, and `lent` its pool if there is no daemon."""
         self.paths, self.settings, self._supplies, self._flags = supplies.paths, supplies.settings, supplies, flags
         self.first, self.lineup, self.folders, self.lent = first, lineup, folders, lent
-        self.archive, self.desk = Archive(self.paths, folders), Desk(self._talk, lineup.first.metrics.count)
+        self.archive, self.desk = (
+            Archive(self.paths, folders),
+            ConversationRegistry(self._talk, lineup.first.metrics.count),
+        )
         self.download: Download | None = None
         self.readings = deque[Json](maxlen=gauges.KEPT)
         self.is_opened = asyncio.Event()
@@ -71,7 +74,7 @@ class Site:
         if model not in self.models():
             raise Refusal(f"The model {model!r} is not stored here. Pull it first.", 404)
 
-    def supplies(self) -> Supplies:
+    def supplies(self) -> Provisioner:
         """For the host as it is now. It blocks."""
         own_pool = self.lent.pool.status() if self.lent else None
         return replace(self._supplies, host=at_hand(probe(), self.paths, self.settings, own_pool))
@@ -79,11 +82,11 @@ class Site:
     async def pools(self) -> list[Json]:
         return [self.lent.pool.status()] if self.lent else await asyncio.to_thread(ask_all, self.paths, "status")
 
-    def _talk(self, name: str, terms: Terms, last: Record | None, viewer: Viewer) -> Talk:
+    def _talk(self, name: str, terms: Terms, last: SessionRecord | None, viewer: Frontend) -> Conversation:
         model = (self.settings.model if terms.model == self.first.name else None) or terms.model
         settings = load(self.paths.settings, **{**self._flags, "model": model})
         settings = settings.model_copy(update={"endpoint": None, "daemon": self.settings.daemon})
-        return Talk(
+        return Conversation(
             terms.folder, self.paths, settings, viewer, yes=terms.yes, follows=last, conversation=name, lent=self.lent
         )
 

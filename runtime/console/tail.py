@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inhouse.runtime.console.archive import Archive, Turn
 from inhouse.runtime.console.live import Live
-from inhouse.runtime.console.registry import Desk
+from inhouse.runtime.console.registry import ConversationRegistry
 from inhouse.serving.chat import Delta
 from inhouse.serving.wire import Json
 
@@ -19,7 +19,7 @@ FRAME_SECONDS, POLL_SECONDS, KEEP_ALIVE_SECONDS = 0.05, 1, 10
 
 
 class Tail:
-    def __init__(self, name: str, archive: Archive, desk: Desk) -> None:
+    def __init__(self, name: str, archive: Archive, desk: ConversationRegistry) -> None:
         self._name, self._archive, self._desk = name, archive, desk
         self._offsets = Counter[Path]()
         self._turns: Sequence[Turn] = ()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.daemon.order import Order, in_the_way, is_twin, serves, suits
+from inhouse.runtime.daemon.request import EngineRequest, in_the_way, is_twin, serves, suits
 from inhouse.serving.engines import launch
 from inhouse.serving.engines.protocol import Chunk, End, Engine
 from inhouse.serving.engines.speed import Speedometer
@@ -37,7 +37,7 @@ class Ready:
 
 @dataclass(eq=False)
 class Loaded:
-    order: Order
+    order: EngineRequest
     engine: Engine
     stack: contextlib.AsyncExitStack
     meter: Speedometer | None
@@ -55,10 +55,10 @@ class Pool:
 
     def __init__(self) -> None:
         self.loaded: list[Loaded] = []
-        self._starting: list[Order] = []
-        self._stopped: list[Order] = []
+        self._starting: list[EngineRequest] = []
+        self._stopped: list[EngineRequest] = []
         """Of those that were starting."""
-        self._holds: list[Order] = []
+        self._holds: list[EngineRequest] = []
         self._ending: set[asyncio.Task[None]] = set()
         self._variables = set(os.environ)
         self._loading, self._changed = asyncio.Lock(), asyncio.Event()
@@ -72,7 +72,7 @@ class Pool:
         return sorted({order.pid for order in (*self._holds, *self._starting)})
 
     def status(self) -> dict[str, Any]:
-        def described(order: Order, state: str, users: Iterable[int], idle: float = 0) -> dict[str, Any]:
+        def described(order: EngineRequest, state: str, users: Iterable[int], idle: float = 0) -> dict[str, Any]:
             about = {"model": order.name, "title": order.launch.title, "state": state, "context": order.context}
             more = {"slots": order.launch.slots, "memory": dict(order.needs), "idle_seconds": round(idle)}
             return about | more | {"users": sorted(set(users))}
@@ -99,7 +99,7 @@ class Pool:
     async def close(self) -> None:
         await self._unload(self.loaded)
 
-    async def _hold(self, order: Order) -> AsyncGenerator[bool]:
+    async def _hold(self, order: EngineRequest) -> AsyncGenerator[bool]:
         """Lasts until it is cancelled."""
         self._holds.append(order)
         try:
@@ -109,7 +109,7 @@ class Pool:
             self._holds.remove(order)
             self._touch(each for each in self.loaded if serves(each.order, order))
 
-    async def _call(self, name: str, order: Order, *arguments: Any) -> AsyncGenerator[Any]:
+    async def _call(self, name: str, order: EngineRequest, *arguments: Any) -> AsyncGenerator[Any]:
         """A call that finds its engine dead is made once more, unless some of its answer has been given."""
         for may_repeat in (True, False):
             was_warm = True
@@ -148,13 +148,13 @@ class Pool:
                 self._touch([found])
             yield News(f"{found.order.launch.title} has died, and is started again.")
 
-    def _find(self, order: Order) -> Loaded | None:
+    def _find(self, order: EngineRequest) -> Loaded | None:
         """One that falls short, as in slots, is shared for as long as a run has it."""
         able = [each for each in self.loaded if serves(each.order, order) and not each.is_draining]
         best = [each for each in able if suits(each.order, order)] or [each for each in able if self._runs(each)]
         return best[0] if best else None
 
-    async def _obtain(self, order: Order) -> AsyncGenerator[News | Loaded]:
+    async def _obtain(self, order: EngineRequest) -> AsyncGenerator[News | Loaded]:
         """Ends with the engine. One loads at a time, so two commands that start at once share the first."""
         said = ""
         while True:
@@ -183,7 +183,7 @@ class Pool:
                 yield News(f"{(said := cause)} Waiting for that to end.")
             await changed.wait()
 
-    def _going(self, order: Order) -> list[Loaded]:
+    def _going(self, order: EngineRequest) -> list[Loaded]:
         """What a new engine replaces: its twin that fell short, and then those that were least lately used."""
         twins = [each for each in self.loaded if is_twin(each.order, order) and not self._runs(each)]
         others = [each for each in self.loaded if each not in twins]
@@ -205,7 +205,7 @@ class Pool:
             for each in going:
                 each.is_draining = False
 
-    async def _load(self, order: Order) -> Loaded:
+    async def _load(self, order: EngineRequest) -> Loaded:
         for name in self._variables - order.environment.keys():  # An engine inherits those of the command that asks.
             os.environ.pop(name, None)
         os.environ.update(order.environment)
@@ -238,7 +238,7 @@ class Pool:
         if self._ending:
             await asyncio.wait(self._ending)
 
-    def _held(self, each: Loaded) -> list[Order]:
+    def _held(self, each: Loaded) -> list[EngineRequest]:
         return [hold for hold in self._holds if serves(each.order, hold)]
 
     def _runs(self, each: Loaded) -> list[int]:

@@ -12,8 +12,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.order import RAM, Order
 from inhouse.runtime.daemon.pool import News, Ready
+from inhouse.runtime.daemon.request import RAM, EngineRequest
 from inhouse.runtime.daemon.wire import Lost
 from inhouse.runtime.provisioning.launching import Prepared
 from inhouse.serving.engines.launch import OutOfMemory
@@ -26,13 +26,13 @@ class Calls(Protocol):
     def stream(self, name: str, *arguments: Any) -> AsyncGenerator[Any]: ...
 
 
-def order_for(ready: Prepared, settings: Settings, slots: int, steps_down: int, *, is_firm: bool) -> Order:
+def order_for(ready: Prepared, settings: Settings, slots: int, steps_down: int, *, is_firm: bool) -> EngineRequest:
     plan, weights = ready.plan, ready.file.path.resolve()
     needs, room = Counter[str](), Counter[str]()
     for name, budget in [*((card.gpu.name, card.budget) for card in plan.cards), (RAM, plan.ram)]:
         needs[name] += budget.used
         room[name] += budget.free - budget.margin
-    return Order(
+    return EngineRequest(
         name=ready.name,
         identity=(weights, weights.stat().st_mtime_ns, plan.engine, ready.launch.command[0]),
         launch=ready.launch,
@@ -51,7 +51,9 @@ def order_for(ready: Prepared, settings: Settings, slots: int, steps_down: int, 
 
 
 class PooledEngine:
-    def __init__(self, pool: Calls, order: Order, lower: Callable[[int], Order], progress: Progress) -> None:
+    def __init__(
+        self, pool: Calls, order: EngineRequest, lower: Callable[[int], EngineRequest], progress: Progress
+    ) -> None:
         """`lower` gives the order that is so many steps down the plan. Nothing loads before the first call."""
         self._pool, self._order, self._lower, self._progress = pool, order, lower, progress
         self._loaded_context = order.context
@@ -136,7 +138,7 @@ class PooledEngine:
                     raise
                 may_repeat = False
 
-    async def _step_down(self, failed: Order, failure: OutOfMemory) -> None:
+    async def _step_down(self, failed: EngineRequest, failure: OutOfMemory) -> None:
         async with self._replanning:
             try:
                 if self._order is failed:

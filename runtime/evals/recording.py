@@ -24,10 +24,12 @@ from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals import cases
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.session import history, session, typed_secrets
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 
 
-def add(file: Path, record: Record, paths: Paths, given: Mapping[str, str | None], tell: Callable[[str], None]) -> Case:
+def add(
+    file: Path, record: SessionRecord, paths: Paths, given: Mapping[str, str | None], tell: Callable[[str], None]
+) -> Case:
     """The files go into a folder beside `file`. `given` has fields of the user's."""
     (start,) = masked_log([record.start], typed_secrets.masks_for(paths, record))
     assert isinstance(start, RunStarted)

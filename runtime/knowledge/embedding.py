@@ -15,7 +15,7 @@ from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon.link import Link
 
 if TYPE_CHECKING:
-    from inhouse.runtime.provisioning.provisioner import Supplies
+    from inhouse.runtime.provisioning.provisioner import Provisioner
 
 SAMPLE = "What an embedder makes of this sentence tells it from any other."
 
@@ -24,7 +24,7 @@ class Unloadable(Exception):
     pass
 
 
-def embedder_for(supplies: "Supplies", *, may_fetch: bool = False) -> Embedder | None:
+def embedder_for(supplies: "Provisioner", *, may_fetch: bool = False) -> Embedder | None:
     if may_fetch and not supplies.settings.embedder:
         try:
             supplies.fetch(supplies.embedder)

@@ -29,7 +29,7 @@ from inhouse.runtime.display import run_view
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.knowledge import indexing, memories
 from inhouse.runtime.knowledge.embedding import stored_embedder
-from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
 from inhouse.serving.chat import Call
@@ -98,7 +98,7 @@ class Offer:
             if found.verdict.decision == "deny" or (found.verdict.decision == "ask" and not self._yes):
                 raise ToolError(f"The rules do not allow this check: {found.what}. {found.verdict.why}")
         feed = Feed(
-            lambda viewer: Talk(self._folder, self._paths, self._settings, viewer, yes=self._yes, by_model=True)
+            lambda viewer: Conversation(self._folder, self._paths, self._settings, viewer, yes=self._yes, by_model=True)
         )
         feed.begin(task, check)
         return feed

@@ -10,13 +10,13 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.link import Link
-from inhouse.runtime.daemon.order import Order
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.pooled_engine import PooledEngine, order_for
+from inhouse.runtime.daemon.request import EngineRequest
+from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning import launching
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving import endpoint
 from inhouse.serving.generation.local_model import LocalModel
 
@@ -64,7 +64,7 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 
 def local(
-    choice: Entry, supplies: Supplies, slots: int = 1, shared: Link | Pool | Lent | None = None
+    choice: Entry, supplies: Provisioner, slots: int = 1, shared: Link | Pool | SharedPool | None = None
 ) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
     """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held.
 
@@ -74,14 +74,16 @@ def local(
     return _with_pool(pooled(pool, choice, supplies, slots, is_firm=not shared), pool)
 
 
-def pool_for(supplies: Supplies) -> Link | Pool:
+def pool_for(supplies: Provisioner) -> Link | Pool:
     return Link(supplies.paths, supplies.settings) if supplies.settings.daemon else Pool()
 
 
-def pooled(pool: Link | Pool | Lent, choice: Entry, supplies: Supplies, slots: int, *, is_firm: bool) -> LocalBackend:
+def pooled(
+    pool: Link | Pool | SharedPool, choice: Entry, supplies: Provisioner, slots: int, *, is_firm: bool
+) -> LocalBackend:
     """Its engine is loaded when it is first called."""
 
-    def lower(steps_down: int) -> Order:
+    def lower(steps_down: int) -> EngineRequest:
         ready = launching.prepare(choice, supplies, slots, steps_down)
         return order_for(ready, supplies.settings, slots, steps_down, is_firm=is_firm)
 
@@ -100,7 +102,7 @@ async def loaded(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[Loca
 
 
 @contextlib.asynccontextmanager
-async def _with_pool(backend: LocalBackend, pool: Link | Pool | Lent) -> AsyncIterator[LocalBackend]:
+async def _with_pool(backend: LocalBackend, pool: Link | Pool | SharedPool) -> AsyncIterator[LocalBackend]:
     """A pool in this process is emptied afterwards, and the daemon's stays warm."""
     try:
         yield backend

@@ -12,7 +12,7 @@ from inhouse.models.gguf_file import ModelFile
 from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.profile import Profile, profile_for
 from inhouse.runtime.display.plan_view import where
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.kinds import LLAMA_SERVER
@@ -33,7 +33,7 @@ class Prepared:
     tuning: Tuning
 
 
-def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int = 0) -> Prepared:
+def prepare(choice: Entry, supplies: Provisioner, slots: int = 1, steps_down: int = 0) -> Prepared:
     """Fetches what is missing, and plans for the memory that is free. Each step down takes a tenth less of it."""
     cluster, note = supplies.cluster, supplies.progress.note
     if cluster and cluster.name != choice.name:
@@ -63,7 +63,7 @@ def prepare(choice: Entry, supplies: Supplies, slots: int = 1, steps_down: int =
     return Prepared(choice.name, file, profile, plan, launch, supplies.chooser.tuning(choice))
 
 
-def _saving(choice: Entry, supplies: Supplies, plan: Plan, program: Path) -> Saving | None:
+def _saving(choice: Entry, supplies: Provisioner, plan: Plan, program: Path) -> Saving | None:
     """A server's slots hold its clients' prompts, which a saved state would overwrite."""
     contents, load, most = supplies.library.contents(choice), plan.load, supplies.settings.saved_prompts_mib * MIB
     if load.slots > 1 or not most:

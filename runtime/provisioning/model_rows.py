@@ -7,14 +7,14 @@ from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
 from inhouse.models.geometry import Geometry
 from inhouse.models.gguf_file import parts_of
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import FORMS, engine_for
 from inhouse.serving.planning.planner import plan
 
 Row = dict[str, Any]
 
 
-def listed(supplies: Supplies) -> list[Row]:
+def listed(supplies: Provisioner) -> list[Row]:
     library = supplies.library
     entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
     offered = {each.entry.name for each in supplies.chooser.offered()}
@@ -26,7 +26,7 @@ def listed(supplies: Supplies) -> list[Row]:
     return [row_of(supplies, _located(entry)) | {"name": entry.name} for entry in shown]
 
 
-def row_of(supplies: Supplies, entry: Entry) -> Row:
+def row_of(supplies: Provisioner, entry: Entry) -> Row:
     """Asks no hub. A model that cannot be read is listed with its fault."""
     library, size, fault = supplies.library, entry.size, ""
     geometry: Geometry | None = None

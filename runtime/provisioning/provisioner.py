@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Supplies:
+class Provisioner:
     paths: Paths
     settings: Settings
     host: Host

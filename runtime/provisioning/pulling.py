@@ -7,13 +7,13 @@ from inhouse.models import offline
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import LLAMA_SERVER
 
 
 def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Path:
     settings = settings.model_copy(update={"model": name})
-    supplies = Supplies(paths, settings, probe().idle(), progress)  # It need not fit at this moment.
+    supplies = Provisioner(paths, settings, probe().idle(), progress)  # It need not fit at this moment.
     choice = supplies.library.find(name)
     choice = choice if choice.kind == "embedder" else supplies.chooser.form_of(choice, name)
     if damage := supplies.store.damage(choice):

@@ -23,15 +23,15 @@ from inhouse.runtime.repl.box import Box
 from inhouse.runtime.repl.frame import MARK, Gauge, rule
 from inhouse.runtime.repl.keys import Keyboard
 from inhouse.runtime.session import history
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.chat import Delta
 
 ECHOED_LINES, REPLAYED_TURNS = 12, 5
 
 
-class Seat:
+class Repl:
     def __init__(
         self, paths: Paths, runner: asyncio.Runner, flags: Mapping[str, object], check: str | None, *, yes: bool
     ) -> None:
@@ -62,10 +62,10 @@ class Seat:
         """Skills as they are now, and MCP prompts."""
         return [*self.talk.skills(), *self._prompts]
 
-    def turns(self) -> list[Record]:
+    def turns(self) -> list[SessionRecord]:
         return history.turns(self.paths, self.talk.last.conversation) if self.talk.last else []
 
-    def go_on_from(self, record: Record | None) -> None:
+    def go_on_from(self, record: SessionRecord | None) -> None:
         self.talk.last, self.gauge.used, self.shared = record, 0, []
         turns = self.turns()
         if earlier := len(turns[:-REPLAYED_TURNS]):
@@ -111,12 +111,14 @@ class Seat:
         elif self.talk.last is before:  # It had not begun, so no event says so.
             self.terminal.note("Interrupted.", "yellow")
 
-    def _open(self, follows: Record | None, **flags: object) -> Talk:
+    def _open(self, follows: SessionRecord | None, **flags: object) -> Conversation:
         settings, viewer = (
             load(self.paths.settings, **{**self._flags, **flags}),
-            Viewer(self._watch, self._ask, self.terminal),
+            Frontend(self._watch, self._ask, self.terminal),
         )
-        talk = Talk(self.folder, self.paths, settings, viewer, yes=self._yes, follows=follows, may_download=True)
+        talk = Conversation(
+            self.folder, self.paths, settings, viewer, yes=self._yes, follows=follows, may_download=True
+        )
         name, self._flags = talk.settings.model or "the endpoint's model", {**self._flags, **flags}
         self.gauge = Gauge(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
         return talk

@@ -11,9 +11,9 @@ from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
-from inhouse.runtime.repl.repl import Seat
+from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.session import history, undoing
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
 KEYS = {
@@ -36,7 +36,7 @@ class Leave(Exception):
     pass
 
 
-def plan(seat: Seat, task: str) -> None:
+def plan(seat: Repl, task: str) -> None:
     """[TASK] Have a plan approved first: for this task, or on and off"""
     if task:
         seat.say(task, plan=True)
@@ -44,14 +44,14 @@ def plan(seat: Seat, task: str) -> None:
         seat.plans = not seat.plans
 
 
-def check(seat: Seat, command: str) -> None:
+def check(seat: Repl, command: str) -> None:
     """[CMD|off] Set the command that must pass for a turn to be done"""
     seat.check = None if command == "off" else command or seat.check
     none = "There is no check. To set one, type for example: /check make test"
     seat.terminal.note(f"A turn is done only when this passes: {seat.check}" if seat.check else none)
 
 
-def diff(seat: Seat, _: str) -> None:
+def diff(seat: Repl, _: str) -> None:
     """Show the latest turn's changes"""
     if turn := undoing.last_change(seat.paths, seat.turns(), seat.terminal.note):
         undo_command.show_diff(seat.terminal, undoing.diff(seat.paths, turn, seat.terminal.note))
@@ -59,7 +59,7 @@ def diff(seat: Seat, _: str) -> None:
         seat.terminal.note(undoing.NO_CHANGES)
 
 
-def undo(seat: Seat, how: str) -> None:
+def undo(seat: Repl, how: str) -> None:
     """Take those back. Again, for the turn before"""
     undone = undoing.undo_last(seat.paths, seat.turns(), seat.terminal.note, how)
     undo_command.show_undone(seat.terminal, undone)
@@ -67,7 +67,7 @@ def undo(seat: Seat, how: str) -> None:
         seat.terminal.note(f"To have it back: !{undone.way_back}", "dim")
 
 
-def show(seat: Seat, _: str) -> None:
+def show(seat: Repl, _: str) -> None:
     """Unfold the last turn: all its thinking and output"""
     if seat.talk.last:
         Transcript(seat.terminal, seat.paths.sessions, unfolded=True).replay(seat.talk.last.events())
@@ -75,14 +75,14 @@ def show(seat: Seat, _: str) -> None:
         seat.terminal.note("There has been no turn yet.")
 
 
-def compact(seat: Seat, _: str) -> None:
+def compact(seat: Repl, _: str) -> None:
     """Free the context, and keep a summary"""
     seat.talk.compact()
     seat.gauge.used = 0
     seat.terminal.note("The next turn starts from a summary of the earlier ones.")
 
 
-def model(seat: Seat, name: str) -> None:
+def model(seat: Repl, name: str) -> None:
     """[NAME] List the models, or go on with another"""
     if name:
         seat.change(model=name)
@@ -93,7 +93,7 @@ def model(seat: Seat, name: str) -> None:
     seat.terminal.note(f"The model is {seat.gauge.model}.{' To change it, type: /model NAME' * (not name)}", "bold")
 
 
-def memory(seat: Seat, words: str) -> None:
+def memory(seat: Repl, words: str) -> None:
     """[ACTION] List what is remembered, or add, search, forget or review"""
     from inhouse.runtime.cli.commands import memory
 
@@ -112,7 +112,7 @@ def memory(seat: Seat, words: str) -> None:
             raise UsageProblem("That is not a use of /memory.", "It takes: add TEXT, search QUERY, forget ID or review")
 
 
-def resume(seat: Seat, which: str) -> None:
+def resume(seat: Repl, which: str) -> None:
     """[N|ID] List this folder's conversations, or go on with one"""
     earlier = conversations(seat)
     if which in earlier:
@@ -129,45 +129,45 @@ def resume(seat: Seat, which: str) -> None:
         seat.terminal.note("To go on with one, type: /resume N" if earlier else "There is no other here.", "dim")
 
 
-def new(seat: Seat, _: str) -> None:
+def new(seat: Repl, _: str) -> None:
     """Start a new conversation"""
     seat.go_on_from(None)
     seat.terminal.note("This is a new conversation. /resume has the last.")
 
 
-def help(seat: Seat, _: str) -> None:
+def help(seat: Repl, _: str) -> None:
     """Show this"""
     rows = {f"/{name} {hint}": about for name, (hint, about) in described(seat).items()} | {"": ""} | KEYS
     lines = (styled((f"  {name:18} ", "cyan"), (about, "")) if name else Text() for name, about in rows.items())
     seat.terminal.show(list(map(seat.terminal.cut, lines)))
 
 
-def exit(seat: Seat, _: str) -> None:
+def exit(seat: Repl, _: str) -> None:
     """Leave, as Ctrl-D does"""
     raise Leave
 
 
-Command = Callable[[Seat, str], None]
+Command = Callable[[Repl, str], None]
 COMMANDS: dict[str, Command] = {
     each.__name__: each for each in (plan, check, diff, undo, show, compact, model, memory, resume, new, help, exit)
 }
 ALIASES = {"clear": "new", "quit": "exit"}
 
 
-def described(seat: Seat) -> dict[str, tuple[str, str]]:
+def described(seat: Repl) -> dict[str, tuple[str, str]]:
     """Each command's arguments, and what it does."""
     parts = {name: (command.__doc__ or "").rpartition("] ") for name, command in COMMANDS.items()}
     own = {name: (hint + end.strip(), about) for name, (hint, end, about) in parts.items()}
     return own | {each.name: (each.hint, " ".join(each.about.split())) for each in seat.added if each.name not in own}
 
 
-def arguments(seat: Seat, name: str) -> Mapping[str, str]:
+def arguments(seat: Repl, name: str) -> Mapping[str, str]:
     if name == "resume":
         return {number: _about(record) for number, record in conversations(seat).items()}
     return dict.fromkeys(choices.models() if name == "model" else ARGUMENTS.get(name, ()), "")
 
 
-def carry_out(seat: Seat, name: str, rest: str) -> None:
+def carry_out(seat: Repl, name: str, rest: str) -> None:
     """`name` may be cut short, as long as it is clear."""
     known = list(described(seat))
     name = ALIASES.get(name, name) if name not in known else name
@@ -181,9 +181,9 @@ def carry_out(seat: Seat, name: str, rest: str) -> None:
         seat.say(f"/{meant[0]} {rest}".rstrip())
 
 
-def conversations(seat: Seat) -> dict[str, Record]:
+def conversations(seat: Repl) -> dict[str, SessionRecord]:
     """The first turn of each of the others, by its number. The latest is 1."""
-    first: dict[str, Record] = {}
+    first: dict[str, SessionRecord] = {}
     for record in history.records(seat.paths):
         if record.belongs_to(seat.folder) and record.began <= first.get(record.conversation, record).began:
             first[record.conversation] = record
@@ -191,5 +191,5 @@ def conversations(seat: Seat) -> dict[str, Record]:
     return {str(number): record for number, record in enumerate(list(first.values())[:LISTED], 1)}
 
 
-def _about(record: Record) -> str:
+def _about(record: SessionRecord) -> str:
     return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {' '.join(record.start.task[:200].split())}"

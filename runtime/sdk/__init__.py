@@ -20,7 +20,7 @@ from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load, require_known
 from inhouse.runtime.sdk.function_tool import plugin_of, tool_of
-from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
 from inhouse.serving.chat import Delta
@@ -133,7 +133,7 @@ class Agent:
         if not self._feed:
             plugins = [plugin_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
             folder, paths, settings, yes = self._folder, self._paths, self._settings, self._yes
-            self._feed = Feed(lambda viewer: Talk(folder, paths, settings, viewer, yes=yes, plugins=plugins))
+            self._feed = Feed(lambda viewer: Conversation(folder, paths, settings, viewer, yes=yes, plugins=plugins))
         if self._feed.is_busy:
             raise UsageProblem("This agent is still at its last task.", "Read that stream to its end, or close it.")
         self._feed.begin(task, check)

@@ -10,7 +10,7 @@ from pydantic import PydanticUserError, TypeAdapter, validate_call
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
@@ -42,7 +42,7 @@ def plugin_of(tool: Tool, function: Callable[..., Any], home: asyncio.AbstractEv
     """An async function runs on `home`, and another on a thread."""
     typed = validate_call(function)
 
-    async def run(_: Bench, arguments: Mapping[str, Any]) -> str:
+    async def run(_: ToolContext, arguments: Mapping[str, Any]) -> str:
         try:
             if inspect.iscoroutinefunction(function):
                 result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(typed(**arguments), home))

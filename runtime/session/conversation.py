@@ -23,9 +23,9 @@ from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.run.limits import Limits
 from inhouse.agent.secrets import masked_log
 from inhouse.agent.secrets.masks import MASK, Masks
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools import deferred
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.tools.search import source_files
@@ -37,19 +37,19 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import history, session, typed_secrets
 from inhouse.runtime.session.extending import Extending
-from inhouse.runtime.session.frontend import Viewer
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.roles import Roles, actor_of
-from inhouse.runtime.session.session import Sitting
+from inhouse.runtime.session.session import Session
 from inhouse.serving.chat import Usage
 
 RECAP_CHARACTERS = 8000
@@ -65,21 +65,21 @@ def require(task: str, check: str | None, folder: Path, paths: Paths) -> None:
     programs.require("rg", purpose="Searching")
 
 
-class Talk:
+class Conversation:
     def __init__(
         self,
         folder: Path,
         paths: Paths,
         settings: Settings,
-        viewer: Viewer,
+        viewer: Frontend,
         *,
         yes: bool = False,
         plugins: Sequence[Plugin] = (),
         servers: Mapping[str, Any] = {},
-        follows: Record | None = None,
+        follows: SessionRecord | None = None,
         conversation: str = "",
         may_download: bool = False,
-        lent: Lent | None = None,
+        lent: SharedPool | None = None,
         by_model: bool = False,
     ) -> None:
         """Blocks while it fetches what is missing, where Ctrl-C can stop it. The engine starts with the first turn.
@@ -90,7 +90,7 @@ class Talk:
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
         host = at_hand(probe(), paths, settings, lent.pool.status() if lent else None)
-        supplies = Supplies(paths, settings, host, viewer.progress, may_download=may_download)
+        supplies = Provisioner(paths, settings, host, viewer.progress, may_download=may_download)
         self._roles = Roles(supplies, lent)
         self._extending = Extending(self.folder, paths, settings, viewer.progress.note)
         self._open: Callable[[], backends.Opener]
@@ -111,7 +111,7 @@ class Talk:
         self.masks = Masks()
         self.masks.learn_variables(os.environ)
         self._in_brief = False
-        self._turns: list[Record] = []
+        self._turns: list[SessionRecord] = []
         """Up to the last one that was taken here. To find them again takes a look at every session."""
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
@@ -121,7 +121,7 @@ class Talk:
         with session.new(self.folder, self.paths, settings, self._viewer.progress.note, wait=False) as turn:
             return await self.carry_out(task, check, turn)
 
-    async def carry_out(self, task: str, check: str | None, turn: Sitting) -> Finished:
+    async def carry_out(self, task: str, check: str | None, turn: Session) -> Finished:
         """Begin the sitting's session, or go on with it."""
         turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
         before = [] if turn.events else self._earlier()
@@ -130,7 +130,7 @@ class Talk:
                 return await self._run(task, check, turn, before)
         finally:
             if turn.events and isinstance(start := turn.events[0], RunStarted):
-                self.last = Record(turn.log, start)
+                self.last = SessionRecord(turn.log, start)
                 self._turns = [*before, self.last]
                 self._in_brief &= not recap.asked_a_model(turn.events)
 
@@ -163,12 +163,12 @@ class Talk:
         async with self._stack:
             await self._servers.aclose()
 
-    def _earlier(self) -> list[Record]:
+    def _earlier(self) -> list[SessionRecord]:
         if self._turns[-1:] == [self.last]:
             return [turn for turn in self._turns if turn.file.exists()]
         return history.leading_to(self.paths, self.last) if self.last else []
 
-    async def _run(self, task: str, check: str | None, turn: Sitting, before: Sequence[Record]) -> Finished:
+    async def _run(self, task: str, check: str | None, turn: Session, before: Sequence[SessionRecord]) -> Finished:
         watch = self._viewer.watch
         start = self._start(task, check, turn, before)
         conversation = start.conversation or start.session
@@ -207,7 +207,7 @@ class Talk:
             self._knowledge.learn(turn.events)
         return end
 
-    def _start(self, task: str, check: str | None, turn: Sitting, before: Sequence[Record]) -> RunStarted:
+    def _start(self, task: str, check: str | None, turn: Session, before: Sequence[SessionRecord]) -> RunStarted:
         """Return the turn's first event. What the user typed enters here, and from here on its secrets are masks."""
         conversation = before[-1].conversation if before else self._conversation
         if turn.events and isinstance(first := turn.events[0], RunStarted):
@@ -227,7 +227,7 @@ class Talk:
     def _accepted(self, start: RunStarted) -> RunStarted:
         return replace(start, task=self.masks.accept(start.task), check=start.check and self.masks.accept(start.check))
 
-    def _masked(self, events: Sequence[Event], before: Sequence[Record]) -> Sequence[Event]:
+    def _masked(self, events: Sequence[Event], before: Sequence[SessionRecord]) -> Sequence[Event]:
         """Mask a log if its conversation has typed secrets in clear. Any other stays as the engine has cached it."""
         if masked_log.learn_typed([*(record.start for record in before), *events], self.masks):
             return masked_log.masked_log(events, self.masks)
@@ -241,15 +241,15 @@ class Talk:
         typed_secrets.save(self.paths, conversation, self.masks)
         return answer
 
-    def _job(self, task: str, check: str | None, settings: Settings, main: Actor) -> Job:
+    def _job(self, task: str, check: str | None, settings: Settings, main: Actor) -> TaskSpec:
         limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
-        return Job(task, check, settings.check_timeout, limits, main.profile, plans=settings.plan)
+        return TaskSpec(task, check, settings.check_timeout, limits, main.profile, plans=settings.plan)
 
-    def _bench(self, turn: Sitting, workspace: Workspace, main: Actor, conversation: str) -> Bench:
+    def _bench(self, turn: Session, workspace: Workspace, main: Actor, conversation: str) -> ToolContext:
         if not self.guard:
             self.guard = sandbox.guard_for(workspace, self.paths, turn.tell, *self._extending.grants(), yes=self._yes)
             self._stack.callback(self.guard.close)
-        return Bench(
+        return ToolContext(
             self.guard,
             self.settings.command_timeout,
             main.result_characters,
@@ -258,7 +258,7 @@ class Talk:
             plugins={plugin.tool.name: plugin for plugin in self._plugins},
         )
 
-    def _following(self, job: Job, before: Sequence[Record]) -> Job:
+    def _following(self, job: TaskSpec, before: Sequence[SessionRecord]) -> TaskSpec:
         """A model that needs aids does best with one thing at a time, and so gets the earlier turns only in brief."""
         if self._in_brief or job.profile.aids:
             return job

@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from inhouse.agent.delegation import script, subagents
 from inhouse.agent.delegation.team import Team
-from inhouse.agent.delegation.worktrees import Nursery
+from inhouse.agent.delegation.worktrees import SubagentWorktrees
 from inhouse.agent.extensions import slash
 from inhouse.agent.extensions.documents import Definition, Library, Warn
 from inhouse.agent.extensions.hooks.files import Hook
 from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions, worded
-from inhouse.agent.extensions.kit import Kit, Nester
+from inhouse.agent.extensions.loaded import Extensions, Nester
 from inhouse.agent.extensions.skills import Skills, safe_to_show
 from inhouse.agent.model import Actor
 from inhouse.agent.rules import tool_names
 from inhouse.agent.rules.policy import Level, Source
 from inhouse.agent.rules.rule import Permissions, SandboxSettings
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN, clip
 from inhouse.agent.tools import TASK
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
 from inhouse.models.profile import Aid, Extra
@@ -32,13 +32,13 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import project_at, workspace_here
 from inhouse.runtime.config.settings import Extension, Settings
 from inhouse.runtime.session import extension_files, roles
-from inhouse.runtime.session.session import Sitting
+from inhouse.runtime.session.session import Session
 
 
 class Extended(NamedTuple):
-    job: Job
-    bench: Bench
-    kit: Kit
+    job: TaskSpec
+    bench: ToolContext
+    kit: Extensions
     given: tuple[str, ...]
     """The files that the job's prompt has."""
 
@@ -72,7 +72,7 @@ class Extending:
         return [Source(Level.DEFAULT, "your skills", permissions, library.top)] if folders else []
 
     def equip(
-        self, job: Job, typed: str, bench: Bench, turn: Sitting, main: Actor, cast: Mapping[str, Actor]
+        self, job: TaskSpec, typed: str, bench: ToolContext, turn: Session, main: Actor, cast: Mapping[str, Actor]
     ) -> Extended:
         """`typed` is the task before a command in it was expanded."""
         library = self._library(bench.workspace)
@@ -100,10 +100,10 @@ class Extending:
         self._warn_of_slips(bench, hooks)
         facts = {"session_id": turn.name, "transcript_path": str(turn.log)}
         nested = instructions if self._has("instructions") else None
-        kit = Kit(nested, Hooks(hooks, facts), nesters, cast.get(roles.PLAN), cast.get(roles.SUMMARY))
+        kit = Extensions(nested, Hooks(hooks, facts), nesters, cast.get(roles.PLAN), cast.get(roles.SUMMARY))
         return Extended(job, bench, kit, tuple(given))
 
-    def _warn_of_slips(self, bench: Bench, hooks: Sequence[Hook]) -> None:
+    def _warn_of_slips(self, bench: ToolContext, hooks: Sequence[Hook]) -> None:
         """Name the rules that are not understood, and the rules and hooks for a tool that this run does not have."""
         policy = bench.workspace.policy
         for warning in policy.warnings:
@@ -117,7 +117,7 @@ class Extending:
             if tool_names.is_unknown(name, bench.plugins):
                 self._warn(f"{owner} names the tool {name}, but this run has none of that name.")
 
-    def _team(self, library: Library, turn: Sitting, main: Actor, cast: Mapping[str, Actor]) -> Team:
+    def _team(self, library: Library, turn: Session, main: Actor, cast: Mapping[str, Actor]) -> Team:
         """A file names a role, never a model or an endpoint, so a repository's can start no download."""
         is_read = self._has("agents") and Extra.TASK in main.profile.extras
         own = library.definitions(extension_files.agents(library, self.paths), "sub-agent") if is_read else []
@@ -130,7 +130,7 @@ class Extending:
             return main if role == "inherit" else cast.get(role) or cast.get(roles.SUBAGENT) or main
 
         top = library.top if os.path.exists(library.top / ".git") else None
-        nursery = Nursery(self.paths.subagent_worktrees, Locks(self.paths.locks), turn.name, top)
+        nursery = SubagentWorktrees(self.paths.subagent_worktrees, Locks(self.paths.locks), turn.name, top)
         definitions = [*(each for each in subagents.BUILT_IN if each.name not in taken), *own]
         settings = self.settings
         return Team(definitions, actor_for, nursery, settings.tool_tokens, settings.max_subagents, settings.max_depth)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from inhouse.agent.events import Answered, Asked, Finished
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.hosting import Hosted, Item
 
 
@@ -22,7 +22,7 @@ class Question:
 
 
 class Feed:
-    def __init__(self, make: Callable[[Viewer], Talk]) -> None:
+    def __init__(self, make: Callable[[Frontend], Conversation]) -> None:
         self._items = asyncio.Queue[Item | Question | None]()
         self._turn: asyncio.Task[Finished] | None = None
         self.hosted = Hosted(make, self._items.put_nowait, self._ask)

@@ -8,7 +8,7 @@ from inhouse.models.progress import Progress
 
 
 @dataclass(frozen=True)
-class Viewer:
+class Frontend:
     watch: Watcher
     ask: Ask
     progress: Progress

@@ -17,7 +17,7 @@ from inhouse.runtime.config.paths import Paths
 
 
 @dataclass(frozen=True)
-class Record:
+class SessionRecord:
     file: Path
     start: RunStarted
 
@@ -45,12 +45,12 @@ class Record:
         return events
 
 
-def record_in(file: Path) -> Record | None:
+def record_in(file: Path) -> SessionRecord | None:
     """None if it does not start as a log does. Raises Problem if that line is damaged."""
-    return Record(file, start) if isinstance(start := next(log.read(file), None), RunStarted) else None
+    return SessionRecord(file, start) if isinstance(start := next(log.read(file), None), RunStarted) else None
 
 
-def records(paths: Paths) -> Iterator[Record]:
+def records(paths: Paths) -> Iterator[SessionRecord]:
     """The one that was last written to comes first. A file that does not start as a log does is passed over."""
     for file in _newest_first(paths):
         with contextlib.suppress(Problem):
@@ -58,30 +58,30 @@ def records(paths: Paths) -> Iterator[Record]:
                 yield record
 
 
-def turns(paths: Paths, conversation: str) -> list[Record]:
+def turns(paths: Paths, conversation: str) -> list[SessionRecord]:
     found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
     return sorted(found, key=lambda record: record.began)
 
 
-def leading_to(paths: Paths, last: Record) -> list[Record]:
+def leading_to(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
     """The turns of its conversation, up to and with it."""
     return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
 
 
-def with_undos(turns: Sequence[Record]) -> list[Event]:
+def with_undos(turns: Sequence[SessionRecord]) -> list[Event]:
     """The last one's events, and what has been undone of the others since it began, which is in their own logs."""
     *earlier, last = turns
     touched = (turn.events() for turn in earlier if turn.file.stat().st_mtime > last.began)
     return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
 
 
-def note_last(paths: Paths, record: Record) -> None:
+def note_last(paths: Paths, record: SessionRecord) -> None:
     """Make a session its folder's last. No clock decides that, and no log has to be readable to tell."""
     for folder in {record.folder, Path(record.start.workspace)}:
         replace_file(_last_file(paths, folder), record.start.session.encode())
 
 
-def last_in(paths: Paths, folder: Path) -> Record | None:
+def last_in(paths: Paths, folder: Path) -> SessionRecord | None:
     """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
     noted = _last_file(paths, folder)
     if noted.exists() and (name := noted.read_text(errors="replace")).isprintable() and name:
@@ -112,7 +112,7 @@ def _damaged(file: Path) -> Problem:
     return Problem(cause, "To use another session, give its id. To list them, run: inhouse sessions")
 
 
-def find(paths: Paths, name: str | None) -> Record:
+def find(paths: Paths, name: str | None) -> SessionRecord:
     """By its id or either end of it. Without one, this folder's last."""
     if name is None:
         here = Path.cwd().resolve()
@@ -141,7 +141,7 @@ def steps(events: Sequence[Event]) -> list[StepFinished]:
     return [event for event in events if isinstance(event, StepFinished) and event.edits]
 
 
-def state(paths: Paths, record: Record, events: Sequence[Event]) -> str:
+def state(paths: Paths, record: SessionRecord, events: Sequence[Event]) -> str:
     end, changed = ending(events), steps(events)
     if Locks(paths.locks).is_held(record.start.session):
         return "running"

@@ -11,8 +11,8 @@ from inhouse.agent.events import Answered, Asked, Event, Finished
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
 from inhouse.serving.chat import Delta
 
 
@@ -32,13 +32,13 @@ T = TypeVar("T")
 class Hosted:
     """Made and used on one event loop, on which `show` and `ask` are called too. It runs one turn at a time."""
 
-    def __init__(self, make: Callable[[Viewer], Talk], show: Callable[[Item], None], ask: Ask) -> None:
+    def __init__(self, make: Callable[[Frontend], Conversation], show: Callable[[Item], None], ask: Ask) -> None:
         self._make, self._show, self._ask = make, show, ask
         self._home, self._loop = asyncio.get_running_loop(), asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._live, daemon=True)
         self._thread.start()
         self._turn, self._stopping = asyncio.Lock(), False
-        self.talk: Talk | None = None
+        self.talk: Conversation | None = None
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
         """When it is cancelled, it first waits until the turn's last event has been shown."""
@@ -84,8 +84,8 @@ class Hosted:
         finally:
             self._pass_on(Status(title, 1))
 
-    def _made(self) -> Talk:
-        self.talk = self.talk or self._make(Viewer(self._pass_on, self._put, self))
+    def _made(self) -> Conversation:
+        self.talk = self.talk or self._make(Frontend(self._pass_on, self._put, self))
         return self.talk
 
     async def _over_there(self, work: Callable[[], Coroutine[None, None, T]]) -> T:

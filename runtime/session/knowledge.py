@@ -13,14 +13,14 @@ from inhouse.agent.memory import statements
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.agent.task import Job
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.context import ToolContext
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.rules import project_at, workspace_here
 from inhouse.runtime.knowledge import indexing, memories
 from inhouse.runtime.knowledge.embedding import embedder_for
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 
 EMBEDDING_SECONDS, MAP_SECONDS = 2, 0.5
 """That a run gives to indexes that are behind, before it goes on with what there is."""
@@ -28,7 +28,7 @@ EMBEDDING_SECONDS, MAP_SECONDS = 2, 0.5
 
 @dataclass
 class Knowledge:
-    supplies: Supplies
+    supplies: Provisioner
     folder: Path
     may_fetch: bool
     by_model: bool
@@ -64,7 +64,9 @@ class Knowledge:
         self._memory = RunMemory(memory, workspace.root, session, settings.recall_floor, tell)
         return self._memory.keep(facts) and not rest
 
-    def equip(self, job: Job, bench: Bench, files: Collection[str], told: Collection[str] = ()) -> tuple[Job, Bench]:
+    def equip(
+        self, job: TaskSpec, bench: ToolContext, files: Collection[str], told: Collection[str] = ()
+    ) -> tuple[TaskSpec, ToolContext]:
         """`told` are the sessions that the conversation tells of already."""
         settings, profile, extras = self.supplies.settings, job.profile, job.profile.extras
         if self._memory:

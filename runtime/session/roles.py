@@ -7,16 +7,16 @@ from dataclasses import replace
 from inhouse.agent.model import Actor
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import LOCKED, Role, Settings, locked
-from inhouse.runtime.daemon.lent import Lent
+from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend, Opener
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 
 PLAN, SUMMARY, SUBAGENT = BUILT_IN = ("plan", "summary", "subagent")
 
 
 class Roles:
-    def __init__(self, supplies: Supplies, lent: Lent | None = None) -> None:
+    def __init__(self, supplies: Provisioner, lent: SharedPool | None = None) -> None:
         self._supplies, self._actors = supplies, dict[str, Actor]()
         own = supplies.settings
         self._settings = {name: _settings_of(name, role, own) for name, role in (own.roles or {}).items()}

@@ -26,7 +26,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules, workspace_at
 from inhouse.runtime.config.settings import Settings, to_keep
 from inhouse.runtime.display.run_view import some_of
-from inhouse.runtime.session.history import Record, ending, note_last, steps
+from inhouse.runtime.session.history import SessionRecord, ending, note_last, steps
 from inhouse.serving.chat import Delta
 
 HEARTBEAT_SECONDS, GRACE_SECONDS = 0.5, 2
@@ -39,7 +39,7 @@ class FolderBusy(Problem):
 
 
 @dataclass
-class Sitting:
+class Session:
     paths: Paths
     settings: Settings
     tell: Tell
@@ -135,7 +135,7 @@ class Sitting:
     def _note_last(self) -> None:
         start = self.events[0]
         assert isinstance(start, RunStarted)
-        note_last(self.paths, Record(self.log, start))
+        note_last(self.paths, SessionRecord(self.log, start))
 
     def _tell_of_worktrees(self) -> None:
         for folder in worktrees.left_by(self.name, self.paths.subagent_worktrees):
@@ -205,7 +205,7 @@ def new(
     wait: bool,
     in_worktree: bool = False,
     commits: bool = False,
-) -> Iterator[Sitting]:
+) -> Iterator[Session]:
     name, root = new_name(), folder.resolve()
     search_path(root)
     checkout = repository.find(root, commits=commits) if in_worktree or commits else None
@@ -216,11 +216,11 @@ def new(
         worktree.require_commit(checkout, root)
         root = paths.worktrees / name / root.relative_to(checkout.top)
     with _locked(paths, name, root, tell if wait else None):
-        yield Sitting(paths, settings, tell, name, root, checkout, [])
+        yield Session(paths, settings, tell, name, root, checkout, [])
 
 
 @contextlib.contextmanager
-def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait: bool) -> Iterator[Sitting]:
+def again(paths: Paths, settings: Settings, tell: Tell, record: SessionRecord, *, wait: bool) -> Iterator[Session]:
     start, root = record.start, Path(record.start.workspace)
     store_of(paths, record)
     if Locks(paths.locks).is_held(start.session):
@@ -228,7 +228,7 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: Record, *, wait:
     if not root.is_dir() or root.resolve() != root:
         raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
     with _locked(paths, start.session, root, tell if wait else None):
-        yield Sitting(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
+        yield Session(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
 
 
 def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:
@@ -241,7 +241,7 @@ def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[Step
     return lost
 
 
-def store_of(paths: Paths, record: Record) -> Store:
+def store_of(paths: Paths, record: SessionRecord) -> Store:
     """Refuses a session that has no checkpoints."""
     store = Store(paths.checkpoints, Locks(paths.locks), Path(record.start.workspace))
     if not store.has(name := record.start.session):

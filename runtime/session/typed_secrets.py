@@ -13,7 +13,7 @@ from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.session import history
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 
 
 class Stored(BaseModel):
@@ -40,7 +40,7 @@ def save(paths: Paths, conversation: str, masks: Masks) -> None:
         replace_file(_file(paths, conversation), json.dumps(stored.model_dump()).encode(), 0o600)
 
 
-def masks_for(paths: Paths, record: Record) -> Masks:
+def masks_for(paths: Paths, record: SessionRecord) -> Masks:
     """Return masks that know the user's variables, and what was typed in the conversation of `record`."""
     masks = Masks()
     masks.learn_variables(os.environ)

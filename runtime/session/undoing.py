@@ -18,7 +18,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.run_view import SHOWN_CHANGES, one_line, some_of
 from inhouse.runtime.session import history, session
-from inhouse.runtime.session.history import Record
+from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.session import Tell
 
 Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
@@ -61,7 +61,7 @@ class Undone:
         return self.verdict in ("undone", "nothing")
 
 
-def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
+def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
     """A session's events, once a step that a kill left open has been finished."""
     store, events = session.store_of(paths, record), record.events()
     marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
@@ -75,7 +75,7 @@ def settled(paths: Paths, record: Record, tell: Tell) -> Sequence[Event]:
     return events
 
 
-def diff(paths: Paths, record: Record, tell: Tell, span: str | None = None) -> Diff:
+def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = None) -> Diff:
     steps, store = chosen(history.steps(settled(paths, record, tell)), span), session.store_of(paths, record)
     edits = [edit for step in steps for edit in step.edits]
     coverage = Coverage(store.load(record.start.checkpoint))
@@ -88,7 +88,7 @@ def diff(paths: Paths, record: Record, tell: Tell, span: str | None = None) -> D
 
 def undo(
     paths: Paths,
-    record: Record,
+    record: SessionRecord,
     tell: Tell,
     span: str | None = None,
     on_conflict: str = "stop",
@@ -131,7 +131,7 @@ def undo(
     return Undone(*verdicts[bool(step), is_whole], files, tuple(remarks), way_back)
 
 
-def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | None:
+def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> SessionRecord | None:
     """The latest turn whose calls changed something that has not been undone. A call that was killed counts."""
     for turn in reversed(turns):
         events = turn.events()
@@ -142,7 +142,7 @@ def last_change(paths: Paths, turns: Sequence[Record], tell: Tell) -> Record | N
     return None
 
 
-def undo_last(paths: Paths, turns: Sequence[Record], tell: Tell, how: str) -> Undone:
+def undo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str) -> Undone:
     """A conversation's /undo. `how` is what was typed after it."""
     if how and how not in PAST_CONFLICTS:
         raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")

@@ -28,7 +28,7 @@ from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, report, results, scoring
 from inhouse.runtime.evals.trajectory import Trajectory
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.llama.options import options
 
@@ -85,7 +85,7 @@ def install(peer):
 @contextlib.contextmanager
 def bare_engine(model):
     """With inhouse's threads, context and attention. Gives its port."""
-    supplies = Supplies(locate(), load(locate().settings, model=model), probe(), Terminal())
+    supplies = Provisioner(locate(), load(locate().settings, model=model), probe(), Terminal())
     choice = supplies.choose(model)
     given = options(supplies.model(choice).path, supplies.chooser.launch(choice, 1))
     given.remove("--special")

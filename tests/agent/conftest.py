@@ -6,7 +6,7 @@ import pytest
 
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
@@ -39,7 +39,7 @@ def use(root, environment):
     seen = {}
 
     def use(name, seconds=PATIENCE, **arguments):
-        bench = Bench(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, 400, seen=seen)
+        bench = ToolContext(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, 400, seen=seen)
         return asyncio.run(run_call(bench, Call(name, arguments)))
 
     return use

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.sdk import Agent, Delta, Problem, events
 from inhouse.runtime.session import history
 from tests.scripted import Scripted, call
@@ -117,7 +117,7 @@ def test_nothing_is_downloaded(in_process, monkeypatch, settings, missing):
     monkeypatch.delenv("INHOUSE_MODEL")
     for name in ("fetch", "engine", "program"):
         if not settings.get("roles") or name != "program":
-            monkeypatch.setattr(Supplies, name, lambda *_: pytest.fail("It began a download."))
+            monkeypatch.setattr(Provisioner, name, lambda *_: pytest.fail("It began a download."))
     if settings.get("model") == "scripted":
         settings = settings | {"model": str(in_process.model)}
     with Agent(in_process.project, memory=True, **settings) as agent, pytest.raises(Problem) as refused:

@@ -11,7 +11,7 @@ from inhouse.models.catalog import lookup
 from inhouse.models.gguf_file import ModelFile
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.llama.build import PACKAGE, SERVER, VERSION
 from tests.hardware.search_path import install
@@ -32,7 +32,7 @@ def require(present, part):
 @pytest.fixture(scope="session")
 def supplies():
     paths = locate()
-    return Supplies(paths, load(paths.settings), probe(), RecordedProgress())
+    return Provisioner(paths, load(paths.settings), probe(), RecordedProgress())
 
 
 @pytest.fixture(scope="session")

@@ -6,29 +6,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Hooked, Resumed, RunStarted
-from inhouse.agent.extensions.hooks.runner import BLOCKS, Halted, Said
-from inhouse.agent.extensions.kit import Kit
-from inhouse.agent.task import Job
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.extensions.hooks.runner import BLOCKS, Halted, HookResult
+from inhouse.agent.extensions.loaded import Extensions
+from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.undo.attribution import Author
 
 
 @dataclass
-class Attendant:
-    kit: Kit
-    bench: Bench
+class LifecycleHooks:
+    kit: Extensions
+    bench: ToolContext
     changes: Changes
     events: Sequence[Event]
     record: Callable[[Event], None]
     has_objected: bool = False
 
-    async def opening(self, job: Job) -> str:
+    async def opening(self, job: TaskSpec) -> str:
         """What the hooks add to the task. A turn that goes on from a whole conversation is no new start."""
         if self.kit.agent:
             return ""
-        kinds, said = set(map(type, self.events)), list[Said]()
+        kinds, said = set(map(type, self.events)), list[HookResult]()
         if not job.earlier:
             has_recap = any(isinstance(event, RunStarted) and event.recap for event in self.events[:1])
             source = "resume" if Resumed in kinds else "compact" if has_recap else "startup"
@@ -48,7 +48,7 @@ class Attendant:
         self.has_objected = True
         return Checked(block.command, False, BLOCKS, block.text)
 
-    async def stopping(self, answer: str, outcome: str) -> Said:
+    async def stopping(self, answer: str, outcome: str) -> HookResult:
         facts = {"stop_hook_active": self.has_objected, "last_assistant_message": answer, "outcome": outcome}
         if name := self.kit.agent:
             return await self._run("SubagentStop", [name, name.capitalize()], **facts)
@@ -75,10 +75,10 @@ class Attendant:
             await asyncio.wait([notifying])
         return answer
 
-    async def _run(self, point: str, subjects: Sequence[str] = (), **facts: object) -> Said:
+    async def _run(self, point: str, subjects: Sequence[str] = (), **facts: object) -> HookResult:
         """What such a hook changes is undone with the run, as what the check changes is."""
         if not self.kit.hooks.at(point):
-            return Said()
+            return HookResult()
         author = Author(writes_unseen=True, assumed=set(self.changes.touched).__contains__, is_trusted=True)
         with self.changes.step("check", author) if self.kit.has_own_folder else contextlib.nullcontext():
             said = await self.kit.hooks.run(point, self.bench, self.record, subjects, **facts)

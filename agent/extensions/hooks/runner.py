@@ -18,7 +18,7 @@ from inhouse.agent.extensions.hooks.files import Entry, Hook
 from inhouse.agent.rules import tool_names
 from inhouse.agent.rules.shell import SHELLS
 from inhouse.agent.sandbox import Result
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.disk import read_file
 from inhouse.serving.chat import Call
 
@@ -36,7 +36,7 @@ class Halted(Exception):
 
 
 @dataclass(frozen=True)
-class Said:
+class HookResult:
     """By the hooks of one point together."""
 
     block: Hooked | None = None
@@ -58,10 +58,10 @@ class Hooks:
         return any(hook.point == point for hook in self.every)
 
     async def about_call(
-        self, point: str, bench: Bench, record: Callable[[Event], None], call: Call, **facts: object
-    ) -> Said:
+        self, point: str, bench: ToolContext, record: Callable[[Event], None], call: Call, **facts: object
+    ) -> HookResult:
         if not self.at(point):
-            return Said()
+            return HookResult()
         names, given = tool_names.names_of(call.name), aliases.usual_arguments(call, bench.workspace.root)
         suited = replace(
             self, every=[hook for hook in self.every if hook.point == point and hook.suits(call, bench.workspace)]
@@ -71,10 +71,15 @@ class Hooks:
         )
 
     async def run(
-        self, point: str, bench: Bench, record: Callable[[Event], None], subjects: Sequence[str] = (), **facts: object
-    ) -> Said:
+        self,
+        point: str,
+        bench: ToolContext,
+        record: Callable[[Event], None],
+        subjects: Sequence[str] = (),
+        **facts: object,
+    ) -> HookResult:
         """In order, until one blocks. A matcher must fit one of the `subjects`, if there are any."""
-        said, done = Said(), set[object]()
+        said, done = HookResult(), set[object]()
         for hook in self.every:
             is_matched = hook.point == point and (not subjects or any(map(hook.matcher.fits, subjects)))
             if not is_matched or (hook.entry, hook.project) in done or said.block or said.halt:
@@ -88,7 +93,7 @@ class Hooks:
             record(event)
             is_barred = event.result == "blocked" or (event.result == "failed" and point in BLOCKING)
             if not hook.entry.only_notifies:
-                said = Said(
+                said = HookResult(
                     event if is_barred else None,
                     bench.shown(f"{said.context}\n{new.context}".strip()),
                     said.doubt or bench.shown(new.doubt),
@@ -98,7 +103,7 @@ class Hooks:
         return said
 
 
-async def _carried_out(hook: Hook, bench: Bench, given: Mapping[str, object]) -> tuple[Hooked, Said]:
+async def _carried_out(hook: Hook, bench: ToolContext, given: Mapping[str, object]) -> tuple[Hooked, HookResult]:
     sandbox, entry = bench.sandbox, hook.entry
     project, stand_in = hook.project or sandbox.tier.view.top, bench.workspace.stand_in
     if stand_in and project.is_relative_to(stand_in.origin) and not hook.folder:
@@ -114,7 +119,7 @@ async def _carried_out(hook: Hook, bench: Bench, given: Mapping[str, object]) ->
     if result.status and (script := _crlf_script(entry, hook.folder or bench.workspace.root, variables)):
         remedy = "Save it with LF endings" + (", then run: inhouse trust" if hook.project else ".")
         text = f"{script} has Windows line endings (CRLF), which a shell cannot run. {remedy}"
-        return Hooked(hook.point, entry.command, "failed", text), Said()
+        return Hooked(hook.point, entry.command, "failed", text), HookResult()
     return _understood(hook, result, errors)
 
 
@@ -129,28 +134,32 @@ def _crlf_script(entry: Entry, folder: Path, variables: Mapping[str, str]) -> Pa
     return None
 
 
-def _understood(hook: Hook, result: Result, errors: str) -> tuple[Hooked, Said]:
+def _understood(hook: Hook, result: Result, errors: str) -> tuple[Hooked, HookResult]:
     event, output = Hooked(hook.point, hook.entry.command, "passed"), result.output.strip()
     if result.status is None:
-        return replace(event, result="failed", text=f"It was stopped after {hook.entry.timeout:g} seconds."), Said()
+        return replace(
+            event, result="failed", text=f"It was stopped after {hook.entry.timeout:g} seconds."
+        ), HookResult()
     if result.status == BLOCKS:
-        return replace(event, result="blocked", text=errors.strip() or output or "It gave no reason."), Said()
+        return replace(event, result="blocked", text=errors.strip() or output or "It gave no reason."), HookResult()
     if result.status:
         where = f"in {hook.folder}" if hook.folder else "in the sandbox"
-        return replace(event, result="failed", text=f"Exit status {result.status} {where}. {errors}".strip()), Said()
+        return replace(
+            event, result="failed", text=f"Exit status {result.status} {where}. {errors}".strip()
+        ), HookResult()
     try:
         answer = json.loads(output) if output.startswith("{") else None
     except (ValueError, RecursionError):
         if hook.point not in SPEAKING:  # It may have meant to block.
-            return replace(event, result="failed", text="Its output is not valid JSON."), Said()
+            return replace(event, result="failed", text="Its output is not valid JSON."), HookResult()
         answer = None
     if not isinstance(answer, dict):
         context = output if hook.point in SPEAKING else ""
-        return replace(event, text=context), Said(context=context)
+        return replace(event, text=context), HookResult(context=context)
     return _from_json(event, answer)
 
 
-def _from_json(event: Hooked, answer: dict[str, Any]) -> tuple[Hooked, Said]:
+def _from_json(event: Hooked, answer: dict[str, Any]) -> tuple[Hooked, HookResult]:
     fields = answer | _object(answer.get("hookSpecificOutput"))
     fields |= _object(fields.get("decision"))
 
@@ -161,11 +170,13 @@ def _from_json(event: Hooked, answer: dict[str, Any]) -> tuple[Hooked, Said]:
     reason, context = text("permissionDecisionReason", "reason", "message"), text("additionalContext")
     if fields.get("continue") is False:
         halt = text("stopReason") or "It gave no reason."
-        return replace(event, result="blocked", text=halt), Said(halt=f"A {event.point} hook ended the run: {halt}")
+        return replace(event, result="blocked", text=halt), HookResult(
+            halt=f"A {event.point} hook ended the run: {halt}"
+        )
     if decision in ("block", "deny"):
-        return replace(event, result="blocked", text=reason or "It gave no reason."), Said(context=context)
+        return replace(event, result="blocked", text=reason or "It gave no reason."), HookResult(context=context)
     doubt = f"A hook wants you asked. {reason}".strip() if decision == "ask" else ""
-    said = Said(None, context, doubt, _object(fields.get("updatedInput")) or None)
+    said = HookResult(None, context, doubt, _object(fields.get("updatedInput")) or None)
     return replace(event, text="\n".join(filter(None, [text("systemMessage"), context]))), said
 
 

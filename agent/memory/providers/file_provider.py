@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from inhouse.agent.memory.note import FROM_RUNS, Note, one_line
-from inhouse.agent.memory.providers.note_store import CONTENTS, EPISODES, Shelf
+from inhouse.agent.memory.providers.note_store import CONTENTS, EPISODES, NoteStore
 from inhouse.agent.memory.providers.protocol import Match, relevance
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Document, Embedder, Passage
@@ -38,7 +38,7 @@ def parts_of(note: Note) -> list[str]:
 
 @dataclass(frozen=True)
 class _Notes:
-    shelf: Shelf
+    shelf: NoteStore
 
     def stamps(self) -> Mapping[str, int]:
         return self.shelf.stamps()
@@ -54,7 +54,7 @@ class _Notes:
 class FileProvider:
     def __init__(self, folder: Path, index: Path, embedder: Embedder | None, patience: float = math.inf) -> None:
         """A search spends at most `patience` seconds on embedding, and finds the remaining notes by their words."""
-        self.shelf, self._patience = Shelf(folder), patience
+        self.shelf, self._patience = NoteStore(folder), patience
         self.index = Index(index, _Notes(self.shelf), embedder, watched=folder)
 
     def put(self, note: Note) -> None:

@@ -17,7 +17,7 @@ MAX_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Shelf:
+class NoteStore:
     folder: Path
 
     def stamps(self) -> dict[str, int]:

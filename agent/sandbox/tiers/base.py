@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from inhouse.agent.sandbox.survey import Fences
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.survey import ProtectedPaths
+from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.sandbox.writes import Writes
 from inhouse.hardware import scratch
 
@@ -52,7 +52,7 @@ class Tier(ABC):
     fences_workspace: ClassVar[bool] = True
     has_host_programs: ClassVar[bool] = True
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SandboxView) -> None:
         self.view, self.stack = view, contextlib.ExitStack()
         self.neighbour: Tier | None = None
         """Of the same kind. Its loopback is to be this one's too, which containers cannot do."""
@@ -62,7 +62,9 @@ class Tier(ABC):
         return cls.gaps
 
     @abstractmethod
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         """`lasting` says that other commands may run beside it."""
 
     @property

@@ -14,7 +14,7 @@ import psutil
 
 from inhouse.agent.sandbox.caches import locked_by_uv, mirror
 from inhouse.agent.sandbox.running import Running
-from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import folding, ports
 from inhouse.agent.sandbox.tiers.base import Launch, Tier, lifeline
 from inhouse.agent.sandbox.view import SYSTEM, private
@@ -34,7 +34,9 @@ class Bubblewrap(Tier):
     _entry: Sequence[str] = ()
     """Leads into the run's own network, once it needs one."""
 
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         view, settings, descriptors = self.view, self.view.settings, list[int]()
         if (lasting or settings.ports) and not settings.network:
             self._entry = self._shared_network
@@ -60,7 +62,7 @@ class Bubblewrap(Tier):
         words = [*self._entry, *fence, "--", *inside]
         return Launch(words, environment, [*descriptors, theirs], ours, _kill, traces_starter=can_trace)
 
-    def _fence_layers(self, fences: Fences, descriptors: list[int]) -> Iterator[Layer]:
+    def _fence_layers(self, fences: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
         """Give the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
         root = self.view.root
         crowded = folding.crowded_folders(fences.hidden, root)

@@ -14,10 +14,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import ports
 from inhouse.agent.sandbox.tiers.base import Launch, Tier
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.view import SandboxView
 from inhouse.hardware.errors import Problem
 
 ISOLATION = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--security-opt=label=disable", "--pull=never")
@@ -80,12 +80,14 @@ class Podman(Tier):
     name = "podman"
     has_host_programs = False
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
         self._box: Box | None = None
         self._lock = threading.Lock()
 
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         view, mark = self.view, f"INHOUSE_COMMAND={uuid.uuid4().hex}"
         self._follow_worktree()
         with self._lock:
@@ -110,7 +112,7 @@ class Podman(Tier):
         words += [box.name, *command]
         return Launch(words, environment, end=_kill, after=sweep, folder=self.scratch, is_limited=False)
 
-    def _start(self, fences: Fences) -> Box:
+    def _start(self, fences: ProtectedPaths) -> Box:
         view, settings, name = self.view, self.view.settings, f"inhouse-{uuid.uuid4().hex[:12]}"
         options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
@@ -155,7 +157,7 @@ class Podman(Tier):
         """Podman's root is the user who runs it. Its own limits can be above what the host allows."""
         return ["--http-proxy=false", *ulimits()]
 
-    def _mounts(self, fences: Fences) -> list[tuple[Path, Path, bool]]:
+    def _mounts(self, fences: ProtectedPaths) -> list[tuple[Path, Path, bool]]:
         """Each with its source, its place, and whether it is writable."""
         view, empty = self.view, self.scratch / "empty"
         empty.mkdir(exist_ok=True)
@@ -193,7 +195,7 @@ def _kill(pid: int) -> None:
     os.kill(pid, signal.SIGKILL)
 
 
-def _fenced(fences: Fences) -> set[tuple[Path, bool, int]]:
+def _fenced(fences: ProtectedPaths) -> set[tuple[Path, bool, int]]:
     """With their inodes: a file that the user's editor has replaced has lost its mount."""
     paths = [(path, path in fences.read_only) for path in (*fences.read_only, *fences.hidden, *fences.sockets)]
     paths += [(copy, True) for _, copy in fences.replaced]

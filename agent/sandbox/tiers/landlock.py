@@ -10,11 +10,11 @@ from pathlib import Path
 
 from inhouse.agent.memory import sharing
 from inhouse.agent.sandbox import writes
-from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import confine
 from inhouse.agent.sandbox.tiers.base import Launch
 from inhouse.agent.sandbox.tiers.warded import Rehoused, program, warded
-from inhouse.agent.sandbox.view import SYSTEM, View, private
+from inhouse.agent.sandbox.view import SYSTEM, SandboxView, private
 from inhouse.hardware.errors import Problem, UsageProblem
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
@@ -37,7 +37,7 @@ class Landlock(Rehoused):
         "from changing the modes and times of your other files, or from using /dev/shm"
     )
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
         for folder in filter(Path.exists, view.workspace.hidden):
             if folder.name != sharing.FOLDER:
@@ -48,7 +48,9 @@ class Landlock(Rehoused):
         signals = confine.version() < confine.FIRST_WITH_SCOPES
         return cls.gaps + ", nor on this kernel from signalling your processes" * signals
 
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
         hidden, settings = {*self._private, *fences.hidden, *map(Path.resolve, self.covers)}, self.view.settings
         system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]

@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.view import SandboxView
 
 
-def lend(view: View) -> dict[str, str]:
+def lend(view: SandboxView) -> dict[str, str]:
     """Fills the worktree's empty folders with links. Gives the variables that put its code before the origin's."""
     if not (stand_in := view.workspace.stand_in):
         return {}

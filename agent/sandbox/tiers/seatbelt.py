@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers.base import Launch
 from inhouse.agent.sandbox.tiers.warded import Rehoused, warded
 from inhouse.hardware.errors import Problem
@@ -44,7 +44,9 @@ class Seatbelt(Rehoused):
     gaps = "a process that starts a session of its own from outliving its command, a kernel exploit, or a full disk"
     fences_workspace = True
 
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         words = [PROGRAM, "-p", self.profile(fences), *command]
         environment = {**self.environment, **variables}
         if copies := _object_copies(fences):
@@ -52,7 +54,7 @@ class Seatbelt(Rehoused):
             environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(quoted)
         return warded(words, environment)
 
-    def profile(self, fences: Fences) -> str:
+    def profile(self, fences: ProtectedPaths) -> str:
         """A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open."""
         settings = self.view.settings
         covers, shown = [folder.resolve() for folder in self.covers], [*self.readable, *self.writable]
@@ -76,7 +78,7 @@ class Seatbelt(Rehoused):
         return "\n".join(filter(None, rules))
 
 
-def _object_copies(fences: Fences) -> dict[Path, Path]:
+def _object_copies(fences: ProtectedPaths) -> dict[Path, Path]:
     """Give the replaced folders of git objects. Nothing can be mounted here, so git is told of their copies."""
     return {place: copy for place, copy in fences.replaced if place.name == "objects"}
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.sandbox.caches import locked_by_uv, mirror
-from inhouse.agent.sandbox.survey import Fences
+from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers.base import Launch, Tier, lifeline
 from inhouse.agent.sandbox.tiers.lending import lend
-from inhouse.agent.sandbox.view import View
+from inhouse.agent.sandbox.view import SandboxView
 
 UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "PAGER": "cat", "GIT_PAGER": "cat", "SYSTEMD_PAGER": ""}
 
@@ -27,7 +27,7 @@ def warded(command: Sequence[str], environment: Mapping[str, str], *, leaves_dae
     return Launch(words, environment, [theirs], ours)
 
 
-def on_host(view: View, command: Sequence[str]) -> Launch:
+def on_host(view: SandboxView, command: Sequence[str]) -> Launch:
     """To start a service may be the very purpose, so what it leaves running stays."""
     launch = warded(command, {**view.host_environment, **UNATTENDED}, leaves_daemons=True)
     return replace(launch, is_limited=False)
@@ -38,11 +38,13 @@ class Unfenced(Tier):
     gaps = "anything that you could do yourself: only the rules, the masks and the limits hold"
     fences_workspace = False
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
         self.lent = lend(view)
 
-    def launch(self, command: Sequence[str], fences: Fences, variables: Mapping[str, str], *, lasting: bool) -> Launch:
+    def launch(
+        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+    ) -> Launch:
         return warded(command, {**self.view.environment, **self.lent, **variables})
 
 

@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import Callable
 
 from inhouse.agent.text.lines import lines_of
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing import elision
 from inhouse.agent.tools.editing.seen import Seen, stripped
 from inhouse.agent.tools.editing.syntax import new_error
 from inhouse.agent.workspace.files import ToolError
 
 
-def change(bench: Bench, path: str, before: str | None, changed: Callable[[], str]) -> str:
+def change(bench: ToolContext, path: str, before: str | None, changed: Callable[[], str]) -> str:
     """Write the changed text, unless it has a placeholder or the file is stale. Gives a warning, if one is due."""
     place = bench.workspace.locate(path, writing=True)
     seen = bench.seen.get(place)

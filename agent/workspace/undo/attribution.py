@@ -8,7 +8,7 @@ from typing import Protocol
 from inhouse.agent.workspace.checkpoints.snapshot import INODE, Snapshot, folders_of, is_file, path_of
 
 
-class Writes(Protocol):
+class CommandWrites(Protocol):
     """What one command has written to."""
 
     @property
@@ -50,7 +50,12 @@ CHECK = JOBS = Author(assumed=never)
 
 
 def traced_to(
-    writes: Sequence[Writes], paths: Collection[str], root: Path, names: Iterable[str], then: Snapshot, now: Snapshot
+    writes: Sequence[CommandWrites],
+    paths: Collection[str],
+    root: Path,
+    names: Iterable[str],
+    then: Snapshot,
+    now: Snapshot,
 ) -> set[str]:
     """Give the changed `names` that commands wrote, that are among `paths`, or that are hard links to one of those."""
     known = {*paths, *(folder for name in paths for folder in folders_of(name))}

@@ -11,13 +11,13 @@ from inhouse.agent.sandbox.tiers import choice as tiers
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import offline, shipped
-from inhouse.runtime.audit import drill, files, tracer
+from inhouse.runtime.audit import files, tracer, workload
 from inhouse.runtime.audit.report import Report
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import conversation
 
 STATUS = {"passed": 0, "failed": 1, "inconclusive": Problem.exit_status}
@@ -31,13 +31,13 @@ def audit(task: str | None, check: str | None, flags: Mapping[str, object], *, a
     settings = load(paths.settings, **flags)
     offline_by = policy.source if (policy := offline.imposed()) else None
     offline.impose(offline.Policy("the audit"))  # Only this process, which nobody watches.
-    task, check = drill.TASK if task is None else task, drill.CHECK if check is None else check
-    with drill.scratch(paths) as place:
+    task, check = workload.TASK if task is None else task, workload.CHECK if check is None else check
+    with workload.scratch(paths) as place:
         conversation.require(task, check, place.project, place.paths)
         tier, _ = tiers.choose(workspace_here(place.paths, place.project).policy.sandbox, place.project)
-        chosen, used = _at_hand(Supplies(paths, settings, probe(), terminal))
+        chosen, used = _at_hand(Provisioner(paths, settings, probe(), terminal))
         terminal.note("Watching a task in a scratch folder, with a daemon and a memory of its own.")
-        work, seen = drill.carry_out(place, task, check, chosen)
+        work, seen = workload.carry_out(place, task, check, chosen)
     with terminal.step("Reading the models for their checksums"):
         checksums = [each for path, recorded in used.items() for each in files.checksums(path, recorded)]
     modes = files.modes(paths)
@@ -52,7 +52,7 @@ def audit(task: str | None, check: str | None, flags: Mapping[str, object], *, a
     return STATUS[report.verdict]
 
 
-def _at_hand(supplies: Supplies) -> tuple[dict[str, str], Recorded]:
+def _at_hand(supplies: Provisioner) -> tuple[dict[str, str], Recorded]:
     """The settings that name the same model and engine from another folder, and the files that will be loaded."""
     settings, store = supplies.settings, supplies.store
     own = {"llama_server": settings.llama_server, "embedder": settings.embedder}

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime.bench.rig import Rig, Row, Start, described
+from inhouse.runtime.bench.benchmark import Benchmark, Row, Start, described
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.daemon.room import at_hand
@@ -16,7 +16,7 @@ from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals.agents import Inhouse
 from inhouse.runtime.evals.report import UNKNOWN, table
 from inhouse.runtime.provisioning import tunings
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import LLAMA_SERVER
 
 FORMAT = 1
@@ -34,7 +34,7 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
     settings = load(paths.settings, **flags)
     if settings.endpoint is not None:
         raise UsageProblem("inhouse bench measures local engines, and an endpoint is set.", "Take that setting away.")
-    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
     choice = supplies.choose(settings.model)
     if forget:
         tunings.file_for(paths, supplies.chooser.host, choice.name).unlink(missing_ok=True)
@@ -43,7 +43,7 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
     if tune and supplies.chooser.engine_of(choice) != LLAMA_SERVER:
         raise UsageProblem(f"Only {LLAMA_SERVER} can be tuned.", f"Leave out --tune, or add: --engine {LLAMA_SERVER}")
     supplies.announce(choice, ask=not settings.model)
-    rig = Rig(supplies, choice := supplies.obtain(choice), rounds)
+    rig = Benchmark(supplies, choice := supplies.obtain(choice), rounds)
     if tune:
         winner = asyncio.run(rig.tuned())
         tunings.keep(tunings.file_for(paths, supplies.chooser.host, choice.name), choice.name, winner)

@@ -31,7 +31,7 @@ def create(
     from inhouse.runtime.bundle import creating, target
     from inhouse.runtime.config.paths import locate
     from inhouse.runtime.config.settings import load
-    from inhouse.runtime.provisioning.provisioner import Supplies
+    from inhouse.runtime.provisioning.provisioner import Provisioner
     from inhouse.serving.engines.kinds import FORMS, EngineName
 
     for name in set(engines) - FORMS.keys():
@@ -39,7 +39,7 @@ def create(
     paths, terminal, here = locate(), Terminal(), probe().idle()
     host = target.read(described) if described else here
     wishes = creating.Wishes(host, models, cast(Sequence[EngineName], engines), servers, _part_size(split), key)
-    parts = creating.create(file, wishes, Supplies(paths, load(paths.settings), here, terminal))
+    parts = creating.create(file, wishes, Provisioner(paths, load(paths.settings), here, terminal))
     for part in parts:
         terminal.result(str(part))
     if not models:

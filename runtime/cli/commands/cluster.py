@@ -22,7 +22,7 @@ from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import cluster
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.process import tethered
 from inhouse.serving.engines.vllm import ray
 from inhouse.serving.engines.vllm.ray import Node
@@ -99,11 +99,11 @@ def _node(address: str, head_address: str) -> Node:
     return Node(address, own[address], f"{head_address}:{ray.PORT}")
 
 
-def _supplied(nodes: int, flags: Mapping[str, Any]) -> tuple[Supplies, Entry]:
+def _supplied(nodes: int, flags: Mapping[str, Any]) -> tuple[Provisioner, Entry]:
     """Each host has vLLM and the whole model, and is taken to be like the others."""
     paths = locate()
     settings = load(paths.settings, **{**flags, "engine": "vllm"})
-    supplies = Supplies(paths, settings, replace(probe(), nodes=nodes), Terminal())
+    supplies = Provisioner(paths, settings, replace(probe(), nodes=nodes), Terminal())
     choice = supplies.choose(settings.model)
     supplies.announce(choice, ask=False)
     return supplies, supplies.obtain(choice)
@@ -111,7 +111,7 @@ def _supplied(nodes: int, flags: Mapping[str, Any]) -> tuple[Supplies, Entry]:
 
 @contextlib.contextmanager
 def _ray(
-    supplies: Supplies, choice: Entry, node: Node, *, is_head: bool
+    supplies: Provisioner, choice: Entry, node: Node, *, is_head: bool
 ) -> Iterator[Callable[[Callable[[], bool]], None]]:
     """Gives a way to wait for something, which fails if Ray ends first."""
     python, mounts = supplies.program("vllm"), ray.mounts(supplies.model(choice).path)

@@ -15,7 +15,7 @@ from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.planning.planner import least_context
 
 
@@ -30,7 +30,7 @@ def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:
     url = (url or base_url(settings.host, settings.port, tls=bool(settings.tls_cert))).rstrip("/").removesuffix("/v1")
     if not re.fullmatch(r"https?://[\w.:/\[\]-]+", url):
         raise UsageProblem(f"{url!r} is not an HTTP address.", "Write it like: --url https://box.example:8765")
-    supplies = Supplies(paths, settings, probe().idle(), terminal)  # The server may be holding the memory already.
+    supplies = Provisioner(paths, settings, probe().idle(), terminal)  # The server may be holding the memory already.
     choice = supplies.choose(settings.model)
     known = supplies.library.geometry(choice) if supplies.library.file(choice) or choice.shape else None
     context = least_context(known.shape, settings.context) if known else settings.context or AGENT_CONTEXT

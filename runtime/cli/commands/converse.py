@@ -18,7 +18,7 @@ from inhouse.runtime.config.paths import locate, name_for
 from inhouse.runtime.display.terminal import Terminal, styled
 from inhouse.runtime.repl import shell, slash_commands
 from inhouse.runtime.repl.completing import Offers
-from inhouse.runtime.repl.repl import Seat
+from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.repl.typed import Typed
 from inhouse.runtime.session import history
 
@@ -32,7 +32,7 @@ def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_
     paths, ending = locate(), _ending()
     last = history.find(paths, None) if goes_on else None
     _greet(Path.cwd().resolve())
-    with asyncio.Runner() as runner, contextlib.closing(Seat(paths, runner, flags, check, yes=yes)) as seat:
+    with asyncio.Runner() as runner, contextlib.closing(Repl(paths, runner, flags, check, yes=yes)) as seat:
         seat.go_on_from(last)
         typed = Typed(paths.data / "typed" / f"{name_for(seat.folder)}.json", seat.has_secret)
         with contextlib.suppress(slash_commands.Leave):
@@ -58,14 +58,14 @@ def _greet(folder: Path) -> None:
     Terminal().show([title, styled((HINT, "dim"))])
 
 
-def _next_line(seat: Seat, typed: Typed) -> str | None:
+def _next_line(seat: Repl, typed: Typed) -> str | None:
     commands = {name: about for name, (_, about) in slash_commands.described(seat).items()}
     offers = Offers(seat.folder, commands, functools.partial(slash_commands.arguments, seat))
     line = seat.runner.run(seat.box.message(typed, offers, SHORTCUTS))
     return line and line.strip()
 
 
-def _act(seat: Seat, line: str) -> None:
+def _act(seat: Repl, line: str) -> None:
     if line and line != "/plan":  # The rule above the prompt shows that.
         seat.echo(line)
     name, rest = slash.split(line)

@@ -12,7 +12,7 @@ from inhouse.hardware.host import probe
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.engines.llama.ways import Backend
 
@@ -36,7 +36,7 @@ def engines(action: str, name: str | None, backend: str | None, python: Path | N
     if name not in (None, *FORMS):
         raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")
     paths, terminal = locate(), Terminal()
-    supplies = Supplies(paths, load(paths.settings, engine=name), probe(), terminal)
+    supplies = Provisioner(paths, load(paths.settings, engine=name), probe(), terminal)
     found = [_installed(supplies, backend, python)] if action == "install" else survey(supplies)
     if as_json:
         print(json.dumps({"format": FORMAT, "engines": list(map(asdict, found))}, indent=2))
@@ -46,13 +46,13 @@ def engines(action: str, name: str | None, backend: str | None, python: Path | N
     return Problem.exit_status * (action == "install" and found[0].state != "ready")
 
 
-def survey(supplies: Supplies) -> list[Status]:
+def survey(supplies: Provisioner) -> list[Status]:
     """Each engine that is installed is made to load its libraries and list its devices."""
     with ThreadPoolExecutor(len(FORMS)) as pool:
         return list(pool.map(partial(_status, supplies), FORMS))
 
 
-def _status(supplies: Supplies, engine: EngineName) -> Status:
+def _status(supplies: Provisioner, engine: EngineName) -> Status:
     program = None
     try:
         if not (program := supplies.installed(engine)):
@@ -69,7 +69,7 @@ def _status(supplies: Supplies, engine: EngineName) -> Status:
     return Status(engine, "ready", detail, str(program), tuple(gpu.device for gpu in host.gpus))
 
 
-def _installed(supplies: Supplies, backend: str | None, python: Path | None) -> Status:
+def _installed(supplies: Provisioner, backend: str | None, python: Path | None) -> Status:
     engine = supplies.settings.engine or LLAMA_SERVER
     if python if engine == LLAMA_SERVER else backend:
         raise UsageProblem("--backend is for llama-server alone, and --python for the other engines.", "Leave it out.")

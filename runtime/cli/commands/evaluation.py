@@ -21,7 +21,7 @@ from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, comparison, recording, report, results, scoring
 from inhouse.runtime.provisioning import backends
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import history
 
 
@@ -50,7 +50,7 @@ def run(
     else:
         settings = load(paths.settings, **given)
         if settings.endpoint is None:
-            supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+            supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
             supplies.announce(choice := supplies.choose(settings.model), ask=not settings.model)
             backend = backends.pooled(backends.pool_for(supplies), choice, supplies, 1, is_firm=True)
             given.setdefault("model", settings.model or backend.name)

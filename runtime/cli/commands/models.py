@@ -13,7 +13,7 @@ from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import model_rows
 from inhouse.runtime.provisioning.model_rows import Row, row_of, verdict
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
         )
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings)
-    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
     if name is None:
         rows = model_rows.listed(supplies)
         report: Row = {"models": rows}
@@ -52,7 +52,7 @@ def _table(rows: list[Row]) -> Iterator[str]:
     yield from (f"{name:<{width}}  {size:>8}  {here:<8}  {fit}".rstrip() for name, size, here, fit in cells)
 
 
-def _details(supplies: Supplies, entry: Entry) -> Row:
+def _details(supplies: Provisioner, entry: Entry) -> Row:
     row = row_of(supplies, entry)
     geometry = supplies.library.geometry(entry) if entry.kind == "chat" and not row["fault"] else None
     shape = geometry and geometry.shape
@@ -95,7 +95,7 @@ def _described(details: Row) -> Iterator[str]:
     yield from (f"{title:<11}{text}" for title, text in facts.items() if text)
 
 
-def _remove(supplies: Supplies, name: str) -> Row:
+def _remove(supplies: Provisioner, name: str) -> Row:
     """Only ever a folder of the store, and never what a path names."""
     library = supplies.library
     entry = next((each for each in library.stored() if each.name.lower() == name.lower()), None) or library.find(name)

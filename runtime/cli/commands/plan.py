@@ -14,7 +14,7 @@ from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.display import plan_view
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.planning.picks import Fit, best
 from inhouse.serving.planning.plan import Budget
@@ -31,7 +31,7 @@ def plan(
 ) -> None:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
     library, is_imagined = supplies.library, bool(cards) or ram is not None
     chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
     name = name if is_imagined or name is not None or settings.endpoint else settings.model

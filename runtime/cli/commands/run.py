@@ -17,10 +17,10 @@ from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.session import history, session
-from inhouse.runtime.session.conversation import Talk, require
-from inhouse.runtime.session.frontend import Viewer
-from inhouse.runtime.session.history import Record
-from inhouse.runtime.session.session import Sitting
+from inhouse.runtime.session.conversation import Conversation, require
+from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.session import Session
 from inhouse.serving.chat import Delta
 
 
@@ -51,16 +51,16 @@ def run(
 def carry_out(
     task: str,
     check: str | None,
-    turn: Sitting,
+    turn: Session,
     terminal: Terminal,
     *,
     yes: bool,
     as_json: bool,
-    follows: Record | None = None,
+    follows: SessionRecord | None = None,
 ) -> int:
     watch = watcher(turn.paths, terminal, as_json)
-    viewer = Viewer(watch, Asker(terminal, as_json), terminal)
-    talk = Talk(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, may_download=True)
+    viewer = Frontend(watch, Asker(terminal, as_json), terminal)
+    talk = Conversation(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, may_download=True)
 
     async def one_turn() -> Finished:
         async with contextlib.aclosing(talk):

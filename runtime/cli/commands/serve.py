@@ -22,7 +22,7 @@ from inhouse.models.catalog import Entry
 from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
-from inhouse.runtime.api.lineup import Lineup
+from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.api.service import Places, Service
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import Settings, load
@@ -30,12 +30,12 @@ from inhouse.runtime.console import folders
 from inhouse.runtime.console.app import beside
 from inhouse.runtime.console.key import key_for
 from inhouse.runtime.console.site import Site
-from inhouse.runtime.daemon.lent import Lent
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import backends
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.chat import Reply, Request
 from inhouse.serving.generation.completion import Completer, Gap
 
@@ -47,7 +47,7 @@ def serve(flags: Mapping[str, object]) -> int:
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        supplies = Supplies(paths, settings, at_hand(probe(), paths, settings), terminal)
+        supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
         choice = supplies.choose(settings.model)
         first_run = supplies.announce(choice, ask=not settings.model)
         pool = backends.pool_for(supplies)
@@ -73,9 +73,9 @@ def serve(flags: Mapping[str, object]) -> int:
                         service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))
                     )
 
-                lent = Lent(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
+                lent = SharedPool(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
                 await _serve(
-                    Site(supplies, flags, choice, Lineup(service, stored, plan), listed, lent), listener, terminal
+                    Site(supplies, flags, choice, ServedModels(service, stored, plan), listed, lent), listener, terminal
                 )
 
         asyncio.run(run())

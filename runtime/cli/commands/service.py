@@ -18,7 +18,7 @@ from inhouse.models.offline import is_loopback
 from inhouse.runtime.config.paths import INHOUSE, absolute, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.service.units import LABEL, MARK, SYSTEM_HOME, UNIT, Service, launch_agent, unit
 
 PLACES = ("INHOUSE_HOME", "INHOUSE_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
@@ -90,7 +90,7 @@ def _check_model(name: str) -> None:
     paths, terminal = locate(), Terminal()
     if (settings := load(paths.settings)).endpoint:
         return
-    library = Supplies(paths, settings, probe(), terminal).library
+    library = Provisioner(paths, settings, probe(), terminal).library
     entry = library.find(name)
     if not entry.path and all(each.model != entry.model for each in library.stored()):
         terminal.note(f"{name} is not here yet, and the service downloads nothing. First run: inhouse pull {name}")

@@ -9,8 +9,8 @@ from inhouse.agent.events import Nested, ToolFinished
 from inhouse.agent.user import nobody
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.session import history, session
-from inhouse.runtime.session.conversation import Talk
-from inhouse.runtime.session.frontend import Viewer
+from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
 from inhouse.serving.chat import Delta
 from tests.scripted import Run
 
@@ -48,7 +48,9 @@ def say(in_process):
                 if until(event):
                     turn.cancel()
 
-            talk = Talk(in_process.project, paths, settings, Viewer(watch, ask, notes), yes=yes, plugins=plugins)
+            talk = Conversation(
+                in_process.project, paths, settings, Frontend(watch, ask, notes), yes=yes, plugins=plugins
+            )
             async with contextlib.aclosing(talk):
                 if task:
                     return await talk.say(task, check)

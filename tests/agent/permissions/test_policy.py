@@ -14,7 +14,7 @@ from inhouse.agent.events import Answered
 from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.rules import claude
 from inhouse.agent.rules.rule import Act
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.commands import permissions
@@ -62,7 +62,7 @@ def run(*calls, answers=(), yes=False):
         return Answered(next(answers, "absent"), "Not today.")
 
     try:
-        return [asyncio.run(run_call(Bench(guard, 60, 1000, ask=ask), call)) for call in calls], asked
+        return [asyncio.run(run_call(ToolContext(guard, 60, 1000, ask=ask), call)) for call in calls], asked
     finally:
         guard.close()
 

@@ -7,8 +7,8 @@ from inhouse.agent.events import Answered, ToolFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.limits import Limits
-from inhouse.agent.tools.context import Bench
-from inhouse.agent.tools.executor import Caller
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
@@ -32,8 +32,8 @@ class Acting:
         self.changes, guard = Changes(checkpoints, self.events.append), Guard(sandbox, yes=yes)
         self.safeguards = Safeguards(guard, self.changes, self._ask)
         self.safeguards.attach()
-        bench, limits = Bench(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
-        self._caller = Caller(
+        bench, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
+        self._caller = ToolExecutor(
             bench, self.changes, self.safeguards, limits, self.events, self.events.append, lambda: None
         )
 

@@ -17,7 +17,7 @@ from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.tiers import choice, confine
 from inhouse.agent.sandbox.tiers.seatbelt import Seatbelt
 from inhouse.agent.sandbox.view import view_of
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
@@ -41,7 +41,7 @@ def caller(sandbox, answer="absent"):
     async def ask(_):
         return Answered(answer)
 
-    bench = Bench(Guard(sandbox), PATIENCE, 2000, ask=ask)
+    bench = ToolContext(Guard(sandbox), PATIENCE, 2000, ask=ask)
     return lambda name, **arguments: asyncio.run(run_call(bench, Call(name, arguments)))
 
 

@@ -9,8 +9,8 @@ from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.limits import Limits
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.context import Bench
-from inhouse.agent.tools.executor import Caller
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Call
 from tests.calling import run_call
@@ -18,11 +18,11 @@ from tests.calling import run_call
 
 @pytest.fixture
 def bench(root, environment):
-    return Bench(Guard(Sandbox(Workspace(root), environment)), 60, 400)
+    return ToolContext(Guard(Sandbox(Workspace(root), environment)), 60, 400)
 
 
 def caller_of(bench, changes, record):
-    return Caller(
+    return ToolExecutor(
         bench, changes, Safeguards(bench.guard, changes, bench.ask), Limits(9, 9, 9, 9), [], record, lambda: None
     )
 

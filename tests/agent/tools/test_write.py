@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing import elision
 from inhouse.agent.tools.editing.alignment import hunks
 from inhouse.agent.tools.write import rewritten
@@ -82,7 +82,7 @@ def exchange(name, result, **arguments):
     ],
 )
 def test_what_the_conversation_shows_of_a_file_counts_as_read(root, environment, guests, messages, is_known):
-    bench = replace(Bench(Guard(Sandbox(Workspace(root), environment)), 60, 400), conversation=lambda: messages)
+    bench = replace(ToolContext(Guard(Sandbox(Workspace(root), environment)), 60, 400), conversation=lambda: messages)
     asyncio.run(run_call(bench, Call("write", {"path": "guests.txt", "content": "Sam\n"})))
     assert guests.read_text() == ("Sam\n" if is_known else GUESTS)
 

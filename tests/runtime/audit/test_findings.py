@@ -16,9 +16,9 @@ from inhouse.models.catalog import lookup
 from inhouse.models.store import Store
 from inhouse.runtime.audit import files
 from inhouse.runtime.audit.addresses import Place, name_asked, place_of
-from inhouse.runtime.audit.drill import Work
 from inhouse.runtime.audit.recording import Contact, Recording
 from inhouse.runtime.audit.report import Report
+from inhouse.runtime.audit.workload import Work
 from inhouse.runtime.bundle import layout
 from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
 from inhouse.runtime.cli.commands.audit import audit

@@ -17,7 +17,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
 from inhouse.runtime.bundle import creating, engines, reading, target, wheels
-from inhouse.runtime.bundle.contents import Cargo, Component
+from inhouse.runtime.bundle.contents import BundleContents, Component
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.mcp_client import listed, packages
@@ -45,10 +45,12 @@ def described(folder, machine, encoding="utf-8"):
 @pytest.fixture
 def fetched(in_process, monkeypatch):
     """Stand-ins for what comes from conda-forge, the index and the hub, which make test-airgap really fetches."""
-    python = Cargo({"python.tar": b"p"}, (Component("python", "3", "Python-2.0"),))
+    python = BundleContents({"python.tar": b"p"}, (Component("python", "3", "Python-2.0"),))
     monkeypatch.setattr(creating, "interpreter", lambda *_, **__: python)
-    monkeypatch.setattr(wheels, "core", lambda *_: Cargo({"installer.zip": b"i"}))
-    monkeypatch.setattr(engines, "engine_for", lambda name, *_: Cargo({f"engines/{name}/x": b""}, glibc=(2, 31)))
+    monkeypatch.setattr(wheels, "core", lambda *_: BundleContents({"installer.zip": b"i"}))
+    monkeypatch.setattr(
+        engines, "engine_for", lambda name, *_: BundleContents({f"engines/{name}/x": b""}, glibc=(2, 31))
+    )
     (embedder := locate().models / "all-minilm-l6-v2").mkdir(parents=True, exist_ok=True)
     (embedder / "model.onnx").touch()
     monkeypatch.setenv("INHOUSE_OFFLINE", "true")

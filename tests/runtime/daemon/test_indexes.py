@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
-from inhouse.agent.memory.providers.note_store import Shelf
+from inhouse.agent.memory.providers.note_store import NoteStore
 from inhouse.agent.retrieval import chroma
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import watch
@@ -47,8 +47,8 @@ def pair(inhouse, indexes):
 
 def test_a_search_opens_nothing_and_looks_at_no_file_unless_it_cannot_watch(pair, indexes, monkeypatch):
     monkeypatch.setattr(chroma, "afresh", Mock(side_effect=AssertionError))
-    looks, stamps = [], Shelf.stamps
-    monkeypatch.setattr(Shelf, "stamps", lambda shelf: looks.append(shelf) or stamps(shelf))
+    looks, stamps = [], NoteStore.stamps
+    monkeypatch.setattr(NoteStore, "stamps", lambda shelf: looks.append(shelf) or stamps(shelf))
     assert (told(pair[0], "grammar"), looks) == ([PARSER], [])
     monkeypatch.setattr(watch, "LOCAL", ())
     (pair[0].scopes["project"].files.shelf.folder / "logo.md").write_text(LOGO)

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.runtime.daemon import pool as pools
-from inhouse.runtime.daemon.order import Order, in_the_way
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.pooled_engine import PooledEngine
+from inhouse.runtime.daemon.request import EngineRequest, in_the_way
 from inhouse.serving.chat import Usage
 from inhouse.serving.engines import launch
 from inhouse.serving.engines.protocol import Chunk, End
@@ -26,7 +26,9 @@ def order(name, size=6, *, cards=None, **changes):
     """For a card of 10."""
     environment = dict(os.environ) | ({"CUDA_VISIBLE_DEVICES": cards} if cards else {})
     start = launch.Launch(name, (name,), {}, 1)
-    usual = Order(name, (name,), start, environment, 4096, False, 1, 10, 0, {"card": size}, {"card": 10}, 1, True)
+    usual = EngineRequest(
+        name, (name,), start, environment, 4096, False, 1, 10, 0, {"card": size}, {"card": 10}, 1, True
+    )
     return replace(usual, **changes)
 
 

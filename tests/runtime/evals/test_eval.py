@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.bench.rig import Rig, Start
+from inhouse.runtime.bench.benchmark import Benchmark, Start
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.evals import cases, results
 from inhouse.serving.planning.tuning import Tuning
@@ -173,8 +173,8 @@ def test_bench_keeps_a_tuning_that_later_launches_use_until_it_is_forgotten(comm
     async def no_runs(*_):
         return Start(None, None, None)
 
-    monkeypatch.setattr(Rig, "tuned", winner)
-    monkeypatch.setattr(Rig, "start", no_runs)
+    monkeypatch.setattr(Benchmark, "tuned", winner)
+    monkeypatch.setattr(Benchmark, "start", no_runs)
     block = "```python\nlong = enough\n```"
     in_process.script(block, block, block, call("write", path="a", content="b"), block)  # Each launch plays it anew.
     report = json.loads(command("bench", "--tune", "--rounds", "1", "--json"))

@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import nobody
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.rules import workspace_at
@@ -33,7 +33,7 @@ class Plugs:
         self.warnings, self.paths, root = [], inhouse.paths, inhouse.project.resolve()
         self.guard = sandbox.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
         self.servers = Servers(self.paths, root, self.warnings.append, entries)
-        self.bench, self.runner = Bench(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
+        self.bench, self.runner = ToolContext(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
 
     def next_turn(self):
         plugins = self.runner.run(self.servers.plugins(self.guard.sandbox))

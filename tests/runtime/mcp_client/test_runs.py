@@ -17,7 +17,7 @@ from inhouse.agent.user import nobody
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.mcp_client.prompts import arguments
-from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.hosting import Hosted, Status
 from inhouse.serving.chat import Tool
 from tests.runtime.mcp_client.plugging import local
@@ -31,7 +31,7 @@ def say(in_process):
         paths, shown = in_process.paths, []
 
         def make(viewer):
-            return Talk(in_process.project, paths, load(paths.settings, **flags), viewer, servers=servers)
+            return Conversation(in_process.project, paths, load(paths.settings, **flags), viewer, servers=servers)
 
         async def holding():
             async with contextlib.aclosing(Hosted(make, shown.append, nobody)) as hosted:

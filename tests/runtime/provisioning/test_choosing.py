@@ -17,7 +17,7 @@ from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.provisioning import backends
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama import process
 from tests.hardware.hosts import host
 from tests.hardware.search_path import install
@@ -52,7 +52,7 @@ def report(*arguments):
 
 
 def supplies(machine=None, **settings):
-    return Supplies(locate(), Settings(**settings), machine or host(14), RecordedProgress())
+    return Provisioner(locate(), Settings(**settings), machine or host(14), RecordedProgress())
 
 
 def made(path):
@@ -264,7 +264,7 @@ def test_a_folder_of_safetensors_is_planned_from_its_config_and_converted_once(h
     (home / "tuned/model.safetensors").write_text("weights")
     sources = []
     monkeypatch.setattr(
-        Supplies, "_convert", lambda _, source, target, __: sources.append(source) or write_model(target)
+        Provisioner, "_convert", lambda _, source, target, __: sources.append(source) or write_model(target)
     )
     assert report("plan", str(home / "tuned"))["context"] == 2048
     first, second = (here.model(here.choose("~/tuned")).path for here in (supplies(), supplies()))

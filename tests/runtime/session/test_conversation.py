@@ -12,7 +12,7 @@ from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.session import history, undoing
-from inhouse.runtime.session.conversation import Talk
+from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.hosting import Hosted, Status
 from inhouse.serving.chat import Delta, Tool
 from tests.scripted import Scripted, call
@@ -28,7 +28,7 @@ def hold(in_process):
 
         def make(viewer):
             settings = load(paths.settings, **flags)
-            return Talk(in_process.project, paths, settings, viewer, plugins=plugins, follows=follows)
+            return Conversation(in_process.project, paths, settings, viewer, plugins=plugins, follows=follows)
 
         async def holding():
             async with contextlib.aclosing(Hosted(make, shown.append, ask)) as hosted:

@@ -9,9 +9,9 @@ from inhouse.agent.delegation import script
 from inhouse.agent.delegation.subagents import BUILT_IN, tool_for
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.skills import Skills
-from inhouse.agent.task import Job
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools import TOOLS, deferred, offered
-from inhouse.agent.tools.context import Bench
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.plugin import Plugin
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.settings import Settings
@@ -39,8 +39,8 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
         for v, n in pairs
         for kind in ("item", "note", "file", "log")
     ]
-    bench = Bench(None, 1, 2000, plugins={"skill": skill} | {tool.name: Plugin(tool, None) for tool in served})
-    job, _ = deferred.offer(Job("", None, 1, None, None), bench, usual.tool_tokens, constrained=True)
+    bench = ToolContext(None, 1, 2000, plugins={"skill": skill} | {tool.name: Plugin(tool, None) for tool in served})
+    job, _ = deferred.offer(TaskSpec("", None, 1, None, None), bench, usual.tool_tokens, constrained=True)
     added = [Request((system, task), tools) for tools in (TOOLS, (*TOOLS, skill.tool), job.tools)]
 
     async def count():

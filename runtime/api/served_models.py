@@ -9,7 +9,7 @@ from inhouse.runtime.api.service import Service
 
 
 @dataclass
-class Lineup:
+class ServedModels:
     first: Service
     stored: Callable[[], Mapping[str, Entry]]
     """By the names that they are served under."""

@@ -10,7 +10,7 @@ from inhouse.runtime.daemon.pool import Pool
 
 
 @dataclass(frozen=True)
-class Lent:
+class SharedPool:
     pool: Pool
     home: asyncio.AbstractEventLoop
     """On which the pool lives."""

@@ -10,7 +10,7 @@ MUCH_FASTER = 1.5
 
 
 @dataclass(frozen=True)
-class Order:
+class EngineRequest:
     name: str
     identity: tuple[object, ...]
     """The weights and the program. The launch itself varies with the memory that happens to be free."""
@@ -40,30 +40,30 @@ class Order:
         return frozenset(card.strip() for value in lists for card in value.split(","))
 
 
-def is_twin(loaded: Order, asked: Order) -> bool:
+def is_twin(loaded: EngineRequest, asked: EngineRequest) -> bool:
     return (loaded.identity, loaded.cards) == (asked.identity, asked.cards)
 
 
-def serves(loaded: Order, asked: Order) -> bool:
+def serves(loaded: EngineRequest, asked: EngineRequest) -> bool:
     """It will do."""
     planned = not (loaded.context_is_chosen or asked.context_is_chosen)
     return is_twin(loaded, asked) and (planned or loaded.context >= asked.context)
 
 
-def suits(loaded: Order, asked: Order) -> bool:
+def suits(loaded: EngineRequest, asked: EngineRequest) -> bool:
     """Nothing would be gained by loading it anew. One that had to step down would only run out of memory again."""
     is_slow = asked.speed > MUCH_FASTER * loaded.speed and not loaded.steps_down
     return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow and loaded.tuning == asked.tuning
 
 
-def in_the_way(asked: Order, loaded: Sequence[Order]) -> list[int]:
+def in_the_way(asked: EngineRequest, loaded: Sequence[EngineRequest]) -> list[int]:
     """Which of `loaded` must go, taking the earlier ones first."""
 
-    def takes(other: Order, memory: str) -> int:
+    def takes(other: EngineRequest, memory: str) -> int:
         is_apart = memory != RAM and other.cards and asked.cards and other.cards.isdisjoint(asked.cards)
         return 0 if is_apart else other.needs.get(memory, 0)
 
-    def fits(beside: Sequence[Order]) -> bool:
+    def fits(beside: Sequence[EngineRequest]) -> bool:
         taken = {memory: sum(takes(other, memory) for other in beside) for memory in asked.needs}
         return all(not size or size + asked.needs[memory] <= asked.room[memory] for memory, size in taken.items())
 

@@ -7,27 +7,27 @@ from inhouse.agent.events import ToolFinished
 from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions
 from inhouse.agent.model import Actor
-from inhouse.agent.task import Job
-from inhouse.agent.tools.executor import Caller
+from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.serving.chat import Call
 
 
 @dataclass(frozen=True)
-class Outer:
+class ParentRun:
     """The run, as a tool that makes calls of its own sees it."""
 
-    job: Job
-    caller: Caller
-    kit: "Kit"
+    job: TaskSpec
+    caller: ToolExecutor
+    kit: "Extensions"
     only_looks: bool
     seconds_left: float
 
 
-Nester = Callable[[Outer, Call], Awaitable[ToolFinished]]
+Nester = Callable[[ParentRun, Call], Awaitable[ToolFinished]]
 
 
 @dataclass(frozen=True)
-class Kit:
+class Extensions:
     instructions: Instructions | None = None
     hooks: Hooks = field(default_factory=Hooks)
     nesters: Mapping[str, Nester] = field(default_factory=dict)

@@ -19,7 +19,7 @@ from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.scratch import laid_out
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import LocalBackend
-from inhouse.runtime.provisioning.provisioner import Supplies
+from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.llama.build import BENCH
 from inhouse.serving.planning.plan import Plan
@@ -46,8 +46,8 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Rig:
-    supplies: Supplies
+class Benchmark:
+    supplies: Provisioner
     choice: Entry
     rounds: int
 

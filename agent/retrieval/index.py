@@ -175,7 +175,7 @@ class Index:
     def _ledger(self) -> Iterator[IndexDatabase]:
         with self.owned():
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            with database.opened(self.folder / "database.sqlite3") as book:
+            with database.opened(self.folder / "ledger.sqlite3") as book:
                 if self._embedder and book.fact("embedder") != self._embedder.name:
                     book.drop_vectors()
                     book.record("embedder", self._embedder.name)

@@ -2,7 +2,7 @@
 
 import re
 
-from inhouse.agent.tools.editing.alignment import hunks
+from inhouse.agent.text.alignment import hunks
 
 BOM = "\ufeff"
 ENDING = re.compile(r"\r?\n")

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from inhouse.agent.text.alignment import hunks
 from inhouse.agent.text.lines import lines_of
-from inhouse.agent.tools.editing.alignment import hunks
 
 COMMENT_START = re.compile(
     r"""\#+(?![!\[]|include|define|if|el|endif|pragma|import) | //+ | \{*/\*+ | <!-- | --(?![\w-]) | ;+ | %+ | \(\*

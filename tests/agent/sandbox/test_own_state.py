@@ -23,7 +23,7 @@ pytestmark = pytest.mark.parametrize("tier", ["bubblewrap", "landlock"], indirec
 def opt(monkeypatch):
     """Stands in for /opt. Not in /tmp, which is emptied anyway."""
     with tempfile.TemporaryDirectory(dir=Path.home()) as name:
-        for module in (view, namespaces, landlock):
+        for module in (view, bubblewrap, landlock):
             monkeypatch.setattr(module, "SYSTEM", (*module.SYSTEM, name))
         yield Path(name)
 

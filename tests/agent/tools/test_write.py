@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.text.alignment import hunks
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing import elision
-from inhouse.agent.tools.editing.alignment import hunks
 from inhouse.agent.tools.write import rewritten
 from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Call, Message

@@ -23,7 +23,7 @@ WAYS_OUT = re.compile(
     r"|create_connection\(|asyncio\.open_connection|streamable_http_client\(|sse_client\("
 )
 LOCAL = {
-    "serving/process.py": "An engine's Unix socket.",
+    "serving/engines/process.py": "An engine's Unix socket.",
     "agent/sandbox/tiers/ports.py": "A granted port on the loopback.",
 }
 

@@ -128,5 +128,6 @@ def test_the_names_keep_to_their_budget(lengths):
 
 
 def test_without_servers_the_package_is_not_imported():
-    code = "import sys, inhouse.runtime.session.conversation, inhouse.runtime.cli.commands.mcp; sys.exit('mcp' in sys.modules)"
+    code = "import sys, inhouse.runtime.session.conversation, inhouse.runtime.cli.commands.mcp\n"
+    code += "sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -154,7 +154,7 @@ def test_sigkill_of_inhouse_ends_the_engine_and_the_next_start_sweeps_up(llama_s
 TREE = """
 import sys
 from inhouse.hardware import bubblewrap
-from inhouse.serving import process
+from inhouse.serving.engines import process
 
 def refuse():
     raise process.Problem("There are no namespaces here.", "")

@@ -54,7 +54,7 @@ def exchanged(collection: "Collection", exchange: Exchange) -> list[str]:
 
 
 @contextlib.contextmanager
-def afresh(folder: Path, name: str = "passages") -> Iterator["Collection"]:
+def afresh(folder: Path) -> Iterator["Collection"]:
     if sqlite3.sqlite_version_info < (3, 35):
         raise Problem(
             f"Chroma needs SQLite 3.35, but this Python has {sqlite3.sqlite_version}.",
@@ -65,7 +65,7 @@ def afresh(folder: Path, name: str = "passages") -> Iterator["Collection"]:
     settings = chromadb.config.Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
     try:
         with chromadb.PersistentClient(folder, settings) as client:  # type: ignore[attr-defined]
-            yield client.get_or_create_collection(name, configuration={"hnsw": GRAPH}, embedding_function=None)
+            yield client.get_or_create_collection("passages", configuration={"hnsw": GRAPH}, embedding_function=None)
     except BaseException as error:  # A panic in Chroma's Rust code is no Exception.
         # A client that failed to start stays in Chroma's cache, and would be handed out again.
         chromadb.api.client.SharedSystemClient.clear_system_cache()  # type: ignore[attr-defined]

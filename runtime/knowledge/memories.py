@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inhouse.agent.memory.memory import Memory
-from inhouse.agent.memory.migration import migrate
 from inhouse.agent.memory.providers.file_provider import FileProvider
 from inhouse.agent.memory.providers.mcp_provider import McpProvider
 from inhouse.agent.memory.providers.mcp_server import Server
 from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.agent.workspace.locks import key_of
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 
@@ -39,5 +37,4 @@ def opened(
             )
             for name, key in keys.items()
         }
-        migrate(paths.memory / key_of(project), scopes["project"].files)
         yield Memory(project, scopes, settings.memory_review)

@@ -3,13 +3,10 @@ import time
 from dataclasses import replace
 from datetime import date, timedelta
 
-import chromadb
 import pytest
 
 from inhouse.agent.events import Change, Checked, Finished, RunStarted, ToolFinished
 from inhouse.agent.memory.episodes import notes_of
-from inhouse.agent.workspace.locks import key_of
-from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Usage
 from tests.agent.memory.steps import add, listed, told
 
@@ -72,38 +69,3 @@ def test_a_run_with_a_wrong_clock_deletes_no_episode_then_or_later(memory, root,
     os.utime(files.shelf.file(misdated.id), (0, time.time() + 365 * years * 86400))
     files.fade(date.today() + timedelta(1))
     assert len(listed(memory)) == 2
-
-
-@pytest.fixture
-def format_1(home, root):
-    folder = home / "memory" / key_of(root)
-    lines = {
-        "s1": '2020-03-04: "Fix the "parser"" was done; the check passed; changed g.y, b c.py',
-        "s2": '2020-03-05: "Which logo is used?" was not done; unchecked; nothing changed; answer: the old one',
-    }
-    with chromadb.PersistentClient(folder, chromadb.config.Settings(anonymized_telemetry=False)) as client:
-        options = {
-            "configuration": {"hnsw": {"space": "cosine"}},
-            "metadata": {"format": 1},
-            "embedding_function": None,
-        }
-        client.create_collection("episodes", **options).add(list(lines), [[1, 0], [0, 1]], documents=[*lines.values()])
-    return folder
-
-
-def test_episodes_of_format_1_carry_over_without_their_answers(format_1, open_memory):
-    open_memory()
-    memory = open_memory()
-    memory.record([])
-    fixed, asked = memory.notes()
-    assert fixed.note.text == 'Fix the "parser"\n\nThat task was done. The check passed. It changed g.y, b c.py.'
-    assert (fixed.note.date, fixed.note.source, fixed.stale) == (date(2020, 3, 4), "run s1", ("g.y", "b c.py"))
-    assert told(memory, "picture") == [asked.note.text]
-    assert ("old one" in asked.note.text, format_1.exists()) == (False, False)
-
-
-def test_a_damaged_format_1_is_set_aside_and_said_once(format_1, open_memory):
-    (format_1 / "chroma.sqlite3").write_bytes(b"damaged" * 1000)
-    with pytest.raises(Problem, match="set aside"):
-        open_memory()
-    assert (listed(open_memory()), format_1.with_suffix(".damaged").exists()) == ([], True)

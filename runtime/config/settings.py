@@ -57,66 +57,117 @@ def _role(value: object) -> object:
 
 
 class Settings(BaseSettings):
+    """Every setting. `python -m scripts.reference` writes the descriptions into the manual."""
+
     model_config = SettingsConfigDict(env_prefix="INHOUSE_", env_ignore_empty=True, frozen=True)
 
-    model: str | None = None
-    engine: Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"] | None = None
-    context: Annotated[int, Field(ge=1024, le=2**24)] | None = None
-    overcommit: bool = False
-    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
-    speculation: bool = True
-    saved_prompts_mib: Annotated[int, Field(ge=0)] = 2048
-    llama_server: Path | None = None
-    daemon: bool = True
-    idle_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 900
-    offline: bool = False
-    offline_allow: Words = ()
-    endpoint: str | None = None
-    endpoint_key: SecretStr = SecretStr("")
-    attempts: PositiveInt | None = None
-    aids: Annotated[frozenset[Aid] | None, NoDecode, BeforeValidator(_listed)] = None
-    think: Effort = "medium"
-    plan: bool = False
-    memory: bool = True
-    check_timeout: Seconds = 600
-    command_timeout: Seconds = 120
-    extras: Annotated[frozenset[Extra] | None, NoDecode, BeforeValidator(_listed)] = None
-    agent: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")] | None = None
-    embedder: Path | None = None
-    memory_review: bool = True
-    memory_server: Annotated[ServerSettings | None, NoDecode, BeforeValidator(_from_json)] = None
-    recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.32
-    recall_tokens: Annotated[int, Field(ge=0)] | None = None
-    map_tokens: PositiveInt = 1000
-    tool_tokens: Annotated[int, Field(ge=0)] = 250
-    extensions: Annotated[frozenset[Extension] | None, NoDecode, BeforeValidator(_listed)] = None
-    instruction_tokens: PositiveInt | None = None
-    skill_tokens: Annotated[int, Field(ge=0)] = 150
+    model: str | None = Field(default=None, description="The model to use. By default, the best stored one that fits.")
+    engine: Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"] | None = Field(
+        default=None, description="The engine to use. By default, the planner chooses."
+    )
+    context: Annotated[int, Field(ge=1024, le=2**24)] | None = Field(
+        default=None, description="The context size in tokens. By default, the planner chooses."
+    )
+    overcommit: bool = Field(default=False, description="Download and launch a model even if it does not fit.")
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = Field(
+        default=None, description="The engine's threads. By default one a core, or as tuned."
+    )
+    speculation: bool = Field(default=True, description="Use speculative decoding on llama-server.")
+    saved_prompts_mib: Annotated[int, Field(ge=0)] = Field(
+        default=2048, description="Disk space for saved prompts. 0 saves none."
+    )
+    llama_server: Path | None = Field(default=None, description="The path of your own llama-server.")
+    daemon: bool = Field(default=True, description="Keep models loaded between commands.")
+    idle_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        default=900, description="How long the daemon keeps an unused model."
+    )
+    offline: bool = Field(default=False, description="Refuse every download and every other host.")
+    offline_allow: Words = Field(default=(), description="Hosts and networks that stay allowed when offline.")
+    endpoint: str | None = Field(default=None, description="An OpenAI-compatible server to use instead of an engine.")
+    endpoint_key: SecretStr = Field(default=SecretStr(""), description="The endpoint's key.")
+    attempts: PositiveInt | None = Field(
+        default=None, description="How often to try a task. By default, the profile says."
+    )
+    aids: Annotated[frozenset[Aid] | None, NoDecode, BeforeValidator(_listed)] = Field(
+        default=None, description="The aids for small models, or `none`. By default, the profile's."
+    )
+    think: Effort = Field(
+        default="medium", description="How long the model may think. A client's request overrides it."
+    )
+    plan: bool = Field(default=False, description="Have a plan approved before anything is changed.")
+    memory: bool = Field(default=True, description="Recall notes and remember runs.")
+    check_timeout: Seconds = Field(default=600, description="Seconds for the check. A timeout is a failure.")
+    command_timeout: Seconds = Field(default=120, description="Seconds for each of the model's commands.")
+    extras: Annotated[frozenset[Extra] | None, NoDecode, BeforeValidator(_listed)] = Field(
+        default=None, description="The extras for capable models, or `none`. By default, the profile's."
+    )
+    agent: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")] | None = Field(
+        default=None, description="A named agent whose memory is used too."
+    )
+    embedder: Path | None = Field(
+        default=None, description="The folder of an embedder to use instead of all-MiniLM-L6-v2."
+    )
+    memory_review: bool = Field(default=True, description="Hold the model's notes until you approve them.")
+    memory_server: Annotated[ServerSettings | None, NoDecode, BeforeValidator(_from_json)] = Field(
+        default=None, description="An MCP server that stores notes. As a variable, it is JSON."
+    )
+    recall_floor: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        default=0.32, description="The score that a note needs to be recalled."
+    )
+    recall_tokens: Annotated[int, Field(ge=0)] | None = Field(
+        default=None, description="Tokens for recalled notes. By default, the profile says."
+    )
+    map_tokens: PositiveInt = Field(default=1000, description="Tokens for the map of the repository.")
+    tool_tokens: Annotated[int, Field(ge=0)] = Field(
+        default=250, description="Tokens for added tools. Beyond that, they are loaded on demand."
+    )
+    extensions: Annotated[frozenset[Extension] | None, NoDecode, BeforeValidator(_listed)] = Field(
+        default=None,
+        description="Which of `instructions`, `skills`, `hooks` and `agents` to read, or `none`. By default, all.",
+    )
+    instruction_tokens: PositiveInt | None = Field(
+        default=None, description="Tokens for instructions. By default, as for one tool result."
+    )
+    skill_tokens: Annotated[int, Field(ge=0)] = Field(default=150, description="Tokens for the list of skills.")
     roles: Annotated[
         dict[str, Annotated[Role, BeforeValidator(_role)]] | None, NoDecode, BeforeValidator(_from_json)
-    ] = None
-    slots: Annotated[int, Field(ge=1, le=64)] | None = None
-    max_subagents: PositiveInt = 8
-    max_depth: Annotated[int, Field(ge=1, le=4)] = 1
-    max_steps: PositiveInt = 100
-    max_calls: PositiveInt = 200
-    max_tokens: PositiveInt = 1_000_000
-    max_seconds: Seconds = 3600
-    undo_store_mib: PositiveInt = 2048
-    undo_file_mib: PositiveInt = 256
-    undo_ignored_mib: Annotated[int, Field(ge=0)] = 256
-    host: str = "127.0.0.1"
-    port: Annotated[int, Field(ge=0, lt=2**16)] = 8765
-    api_key: SecretStr = SecretStr("")
-    allow_host: Words = ()
-    allow_origin: Words = ()
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    parallel: Annotated[int, Field(ge=1, le=64)] = 8
-    queue: Annotated[int, Field(ge=0)] = 32
-    log_prompts: Path | None = None
-    folders: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_searched)] = ()
-    console_key: SecretStr = SecretStr("")
+    ] = Field(default=None, description="Other models for plans, summaries and sub-agents. As a variable, it is JSON.")
+    slots: Annotated[int, Field(ge=1, le=64)] | None = Field(
+        default=None, description="How many sub-agents run at once. By default 1, or 4 at an endpoint."
+    )
+    max_subagents: PositiveInt = Field(default=8, description="The most sub-agents in a run.")
+    max_depth: Annotated[int, Field(ge=1, le=4)] = Field(default=1, description="How deep sub-agents may nest.")
+    max_steps: PositiveInt = Field(default=100, description="The most replies in a run, over all attempts.")
+    max_calls: PositiveInt = Field(default=200, description="The most tool calls in a run.")
+    max_tokens: PositiveInt = Field(
+        default=1_000_000, description="The most tokens read and written in a run. Cached ones are free."
+    )
+    max_seconds: Seconds = Field(default=3600, description="The most seconds in a run, once the engine has started.")
+    undo_store_mib: PositiveInt = Field(default=2048, description="The cap on all checkpoints together.")
+    undo_file_mib: PositiveInt = Field(default=256, description="The largest file that a checkpoint copies.")
+    undo_ignored_mib: Annotated[int, Field(ge=0)] = Field(
+        default=256, description="How much git-ignored data a checkpoint copies."
+    )
+    host: str = Field(default="127.0.0.1", description="The address that the server listens on.")
+    port: Annotated[int, Field(ge=0, lt=2**16)] = Field(default=8765, description="The server's port.")
+    api_key: SecretStr = Field(default=SecretStr(""), description="The key that the server's clients must send.")
+    allow_host: Words = Field(default=(), description="More Host headers that the server accepts.")
+    allow_origin: Words = Field(default=(), description="Web origins that may call the server.")
+    tls_cert: Path | None = Field(default=None, description="The server's TLS certificate.")
+    tls_key: Path | None = Field(default=None, description="That certificate's private key.")
+    parallel: Annotated[int, Field(ge=1, le=64)] = Field(
+        default=8, description="How many requests the server runs at once."
+    )
+    queue: Annotated[int, Field(ge=0)] = Field(default=32, description="How many more requests may wait.")
+    log_prompts: Path | None = Field(
+        default=None, description="A file to which the server appends requests and replies."
+    )
+    folders: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_searched)] = Field(
+        default=(), description="Folders that the console may work in. In a variable, colons separate them."
+    )
+    console_key: SecretStr = Field(
+        default=SecretStr(""), description="The console's key. By default, inhouse makes one."
+    )
 
 
 def load(file: Path, **flags: Any) -> Settings:

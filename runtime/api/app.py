@@ -12,8 +12,14 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inhouse.models.catalog import EMBEDDER
-from inhouse.runtime.api import anthropic_messages, openai_chat, openai_completions, openai_embeddings, openai_responses
 from inhouse.runtime.api.errors import refusal_of
+from inhouse.runtime.api.formats import (
+    anthropic_messages,
+    openai_chat,
+    openai_completions,
+    openai_embeddings,
+    openai_responses,
+)
 from inhouse.runtime.api.guard import Access, Guard
 from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.api.service import Served, Service

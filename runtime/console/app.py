@@ -12,7 +12,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.api.app import Counting, refusing
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.guard import Access, Guard
-from inhouse.runtime.console import memory_routes, model_routes, run_routes
+from inhouse.runtime.console.routes import memory_routes, model_routes, run_routes
 from inhouse.runtime.console.site import Site
 
 PAGE = Path(__file__).with_name("page")

@@ -17,11 +17,11 @@ from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.console import gauges
-from inhouse.runtime.console.archive import Archive
+from inhouse.runtime.console.conversations.archive import Archive
+from inhouse.runtime.console.conversations.live import Terms
+from inhouse.runtime.console.conversations.registry import ConversationRegistry
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
-from inhouse.runtime.console.live import Terms
-from inhouse.runtime.console.registry import ConversationRegistry
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.daemon.room import at_hand
 from inhouse.runtime.daemon.shared_pool import SharedPool

@@ -28,7 +28,7 @@ def create(
     key: Path | None,
 ) -> None:
     from inhouse.hardware.host import probe
-    from inhouse.runtime.bundle import creating, target
+    from inhouse.runtime.bundle.packing import creating, target
     from inhouse.runtime.config.paths import locate
     from inhouse.runtime.config.settings import load
     from inhouse.runtime.provisioning.provisioner import Provisioner

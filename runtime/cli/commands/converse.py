@@ -14,9 +14,10 @@ import typer
 
 from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.runtime.cli import slash_commands
 from inhouse.runtime.config.paths import locate, name_for
 from inhouse.runtime.display.terminal import Terminal, styled
-from inhouse.runtime.repl import shell, slash_commands
+from inhouse.runtime.repl import shell
 from inhouse.runtime.repl.completing import Offers
 from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.repl.typed import Typed

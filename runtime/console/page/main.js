@@ -1,16 +1,16 @@
 // The page's start: the key, the frame, and which view the address names.
 
-import { get, key, news } from "./api.js";
-import { conversation } from "./conversation.js";
-import { fill, h } from "./dom.js";
-import { gate } from "./gate.js";
-import { onKey } from "./keys.js";
-import { memory } from "./memory.js";
-import { models } from "./models.js";
-import { monitor } from "./monitor.js";
-import { sidebar } from "./sidebar.js";
-import { start } from "./start.js";
-import { applyTheme } from "./theme.js";
+import { get, key, news } from "./shared/api.js";
+import { conversation } from "./conversation/conversation.js";
+import { fill, h } from "./shared/dom.js";
+import { gate } from "./views/gate.js";
+import { onKey } from "./shared/keys.js";
+import { memory } from "./views/memory.js";
+import { models } from "./views/models.js";
+import { monitor } from "./views/monitor.js";
+import { sidebar } from "./views/sidebar.js";
+import { start } from "./views/start.js";
+import { applyTheme } from "./shared/theme.js";
 
 // A view takes { name, signal }, and gives { element, enter }. `enter` is told the rest of the address.
 const VIEWS = new Map(Object.entries({ c: conversation, memory, models, monitor }));

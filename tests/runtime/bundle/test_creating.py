@@ -16,8 +16,9 @@ from typer.testing import CliRunner
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
-from inhouse.runtime.bundle import creating, engines, reading, target, wheels
-from inhouse.runtime.bundle.contents import BundleContents, Component
+from inhouse.runtime.bundle import reading
+from inhouse.runtime.bundle.packing import creating, engines, target, wheels
+from inhouse.runtime.bundle.packing.contents import BundleContents, Component
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.mcp_client import listed, packages

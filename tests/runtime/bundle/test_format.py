@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.bundle import layout, manifest, parts, reading, writing
+from inhouse.runtime.bundle import layout, manifest, parts, reading
 from inhouse.runtime.bundle.manifest import Item, Manifest
+from inhouse.runtime.bundle.packing import writing
 from tests.models.recorded_progress import InterruptedProgress, RecordedProgress
 from tests.runtime.bundle import tiny
 

@@ -6,8 +6,8 @@ import pytest
 
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.bundle import writing
 from inhouse.runtime.bundle.manifest import Platform
+from inhouse.runtime.bundle.packing import writing
 from inhouse.runtime.bundle.releases import Releases
 from tests.runtime.bundle import tiny
 

@@ -8,8 +8,9 @@ import sys
 import tarfile
 from pathlib import Path
 
-from inhouse.runtime.bundle import layout, wheels, writing
+from inhouse.runtime.bundle import layout
 from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
+from inhouse.runtime.bundle.packing import wheels, writing
 from tests.models.recorded_progress import RecordedProgress
 
 HERE = Platform(platform.system(), platform.machine())

@@ -153,7 +153,7 @@ def test_markdown(page):
         ">" * 50_000: "&gt;" * 40_000,
         "**[`*" * 20_000: "<p>",
     }
-    draw = "async text => (await import('./console/page/markdown.js')).markdown(text).innerHTML"
+    draw = "async text => (await import('./console/page/shared/markdown.js')).markdown(text).innerHTML"
     for text, wanted in cases.items():
         assert wanted in page.evaluate(draw, text)
 

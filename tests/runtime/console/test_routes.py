@@ -8,7 +8,8 @@ import pytest
 from inhouse.agent import events, log
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.console import folders, memory_routes, model_routes, run_routes
+from inhouse.runtime.console import folders
+from inhouse.runtime.console.routes import memory_routes, model_routes, run_routes
 from tests.runtime.api.served import Served
 from tests.scripted import Scripted, call, wait_until
 

@@ -1,0 +1,126 @@
+"""Anthropic's /v1/messages."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from inhouse.runtime.api import asking
+from inhouse.runtime.api.asking import JsonObject, Part, Sampled, Shape, Tokens, ToolName
+from inhouse.runtime.api.delivery import Delivery
+from inhouse.runtime.api.errors import unsupported
+from inhouse.runtime.api.formats.anthropic_output import MessageWriter
+from inhouse.runtime.api.service import Served, Service
+from inhouse.serving.chat import Call, Message, Request, Tool
+from inhouse.serving.wire import Json
+
+router = APIRouter()
+BILLING = "x-anthropic-billing-header:"
+"""Starts a system block that is not for the model. It differs in each request, which would void the engine's cache."""
+
+
+class Block(Part):
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: JsonObject = Field(default_factory=dict)
+    tool_use_id: str = ""
+    content: str | list[Part] = ""
+    is_error: bool = False
+
+
+class Turn(Shape):
+    role: Literal["user", "assistant", "system"]
+    content: str | list[Block]
+
+    def inner(self) -> Iterator[Message]:
+        blocks = [Block(type="text", text=self.content)] if isinstance(self.content, str) else self.content
+        for block in blocks:
+            if block.type == "tool_result":
+                yield Message(
+                    "tool", "Error: " * block.is_error + asking.text_of(block.content), (), "", block.tool_use_id
+                )
+        texts = [b for b in blocks if b.type not in ("tool_result", "tool_use", "thinking", "redacted_thinking")]
+        calls = tuple(Call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
+        if texts or self.role == "assistant":
+            yield Message(self.role, asking.text_of(texts), calls, "".join(block.thinking for block in blocks))
+
+
+class Offer(Shape):
+    type: str = "custom"
+    name: ToolName
+    description: str = ""
+    input_schema: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
+
+
+class Choice(Shape):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str = ""
+    disable_parallel_tool_use: bool = False
+
+
+class Thinking(Shape):
+    type: str
+    budget_tokens: Tokens | None = None
+
+
+class Format(Shape):
+    given: JsonObject = Field(alias="schema")
+
+
+class OutputConfig(Shape):
+    effort: asking.EffortName | None = None
+    format: Format | None = None
+
+
+class CountBody(Sampled):
+    messages: list[Turn]
+    system: str | list[Part] = ""
+    tools: list[Offer] = Field(default_factory=list)
+    tool_choice: Choice = Choice()
+    thinking: Thinking | None = None
+    output_config: OutputConfig = OutputConfig()
+    output_format: Format | None = None
+    stop_sequences: asking.StopList = Field(default_factory=list)
+    max_tokens: Tokens = 1
+
+    def inner(self, service: Service) -> Request:
+        service.require(self.model)
+        system, choice, thinking = self.system, self.tool_choice, self.thinking or Thinking(type="adaptive")
+        rules = system if isinstance(system, str) else [part for part in system if not part.text.startswith(BILLING)]
+        turns = (message for turn in self.messages for message in turn.inner())
+        effort = asking.EFFORTS.get(self.output_config.effort, service.profile.effort)
+        form = self.output_config.format or self.output_format
+        request = Request(
+            asking.conversation([Message("system", asking.text_of(rules)), *turns]),
+            parallel_calls=not choice.disable_parallel_tool_use and choice.type != "tool",
+            sampling=self.sampling(service.profile.sampling),
+            max_tokens=self.max_tokens,
+            schema=form.given if form else None,
+            stop=tuple(self.stop_sequences),
+            effort="none" if thinking.type == "disabled" else effort,
+            thinking_tokens=thinking.budget_tokens,
+        )
+        tools = [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"]
+        mode = "required" if choice.type in ("any", "tool") else choice.type
+        return asking.with_tools(request, tools, mode, [choice.name] if choice.type == "tool" else None)
+
+
+class MessagesBody(CountBody):
+    max_tokens: Tokens
+
+
+@router.post("/v1/messages")
+async def messages(body: MessagesBody, service: Served) -> Delivery:
+    request = body.inner(service)
+    if request.messages[-1].role == "assistant":
+        raise unsupported("Prefilling the assistant's reply", "End with a message from the user.")
+    writer = MessageWriter(service.name, shows_thinking=bool(body.thinking))
+    skipped = service.skipping([tool.name for tool in body.tools if tool.type != "custom"])
+    return Delivery(service.reply(request), writer, body.stream, skipped)
+
+
+@router.post("/v1/messages/count_tokens")
+async def count_tokens(body: CountBody, service: Served) -> Json:
+    return {"input_tokens": await service.count(body.inner(service))}

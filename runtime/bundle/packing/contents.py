@@ -1,0 +1,72 @@
+"""What goes into a bundle: files, and what the bill of materials says of them."""
+
+import hashlib
+import json
+import re
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inhouse.runtime.bundle.packing.writing import Source
+
+OLDEST_GLIBC = (2, 28)
+"""RHEL 8's."""
+LICENCE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+
+
+@dataclass(frozen=True, order=True)
+class Component:
+    name: str
+    version: str
+    licence: str
+    purl: str = ""
+    kind: str = "library"
+
+
+@dataclass(frozen=True)
+class BundleContents:
+    files: Mapping[str, Source] = field(default_factory=dict)
+    components: tuple[Component, ...] = ()
+    glibc: tuple[int, ...] = OLDEST_GLIBC
+    """The oldest that it runs on."""
+    growth: int = 0
+    """Bytes that it takes beyond its files, once it is unpacked."""
+
+
+def together(loads: Iterable[BundleContents]) -> BundleContents:
+    every = [BundleContents(), *loads]
+    return BundleContents(
+        {path: source for each in every for path, source in each.files.items()},
+        tuple(sorted({component for each in every for component in each.components})),
+        max(each.glibc for each in every),
+        sum(each.growth for each in every),
+    )
+
+
+def kept(cache: Path, name: str, *recipe: object) -> Path:
+    """Where what was fetched or built waits for the next bundle."""
+    return cache / "bundle" / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+
+
+def bill_of_materials(components: Iterable[Component], version: str, created: int) -> bytes:
+    """In CycloneDX 1.6."""
+    document = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": uuid.uuid4().urn,
+        "version": 1,
+        "metadata": {
+            "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(created)),
+            "component": {"type": "application", "name": "inhouse", "version": version},
+        },
+        "components": [
+            {"type": each.kind, "name": each.name}
+            | ({"version": each.version} if each.version else {})
+            | ({"purl": each.purl} if each.purl else {})
+            | ({"licenses": [{"license": {"name": each.licence}}]} if each.licence else {})
+            for each in components
+        ],
+    }
+    return json.dumps(document, indent=1).encode()

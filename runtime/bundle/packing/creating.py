@@ -1,0 +1,75 @@
+"""From what the user asks for to a bundle. All that can be refused is refused before anything is fetched."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from inhouse.hardware.host import Host
+from inhouse.models.catalog import Entry
+from inhouse.runtime.bundle import signing
+from inhouse.runtime.bundle.manifest import Manifest, Platform
+from inhouse.runtime.bundle.packing import engines, servers, target, wheels, writing
+from inhouse.runtime.bundle.packing.contents import BundleContents, bill_of_materials, together
+from inhouse.runtime.bundle.packing.interpreter import interpreter
+from inhouse.runtime.bundle.packing.weights import name_across, weights_of
+from inhouse.runtime.provisioning.chooser import Chooser
+from inhouse.runtime.provisioning.provisioner import Provisioner
+from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+
+
+@dataclass(frozen=True)
+class Wishes:
+    host: Host
+    models: Sequence[str] = ()
+    engines: Sequence[EngineName] = ()
+    servers: Sequence[str] = ()
+    split: int | None = None
+    key: Path | None = None
+
+
+def create(file: Path, wishes: Wishes, supplies: Provisioner) -> list[Path]:
+    host, here, cache, progress = wishes.host, supplies.host, supplies.paths.cache, supplies.progress
+    writing.require_vacant(file)
+    target.require_supported(host)
+    if wishes.key:
+        signing.require_key(wishes.key)
+    models = [_chosen(name, wishes, supplies) for name in wishes.models]
+    wanted = dict.fromkeys([*wishes.engines, *(engine for _, engine in models if engine)] or [LLAMA_SERVER])
+    for engine in wanted:
+        engines.require_possible(engine, host, here)
+    served = servers.packed(servers.chosen(wishes.servers, supplies), host, supplies)
+    cargo = together(
+        [
+            served,
+            interpreter(host, cache, progress, with_node=servers.NODE in served.files),
+            wheels.core(host, cache, progress),
+            *(engines.engine_for(engine, host, here, cache, progress) for engine in wanted),
+            *(weights_of(entry, supplies) for entry in (supplies.embedder, *(entry for entry, _ in models))),
+            BundleContents(
+                {"docs/describe-host.sh": files("inhouse.runtime.bundle").joinpath("describe-host.sh").read_bytes()}
+            ),
+        ]
+    )
+    platform = Platform(host.system, host.machine, target.dotted(cargo.glibc) * (host.system == "Linux"))
+    about = Manifest(version("inhouse"), int(time.time()), platform)
+    sources = {**cargo.files, "sbom.cdx.json": bill_of_materials(cargo.components, about.version, about.created)}
+    return writing.write(file, about, sources, progress, growth=cargo.growth, split=wishes.split, key=wishes.key)
+
+
+def _chosen(name: str, wishes: Wishes, supplies: Provisioner) -> tuple[Entry, EngineName | None]:
+    """The form that suits the target, and its engine. Of the engines that are named, the first that can load it."""
+    entry = supplies.library.find(name)
+    if entry.kind == "embedder":
+        return entry, None
+    is_exact = ":" in name or entry.in_place
+    able = (engine for engine in wishes.engines if not is_exact or entry.form in FORMS[engine])
+    settings = supplies.settings.model_copy(update={"engine": next(able, None), "context": None})
+    chooser = Chooser(supplies.library, wishes.host, settings)
+    entry = chooser.form_of(entry, name)
+    chooser.require_room(entry)
+    if entry.path:
+        supplies.progress.note(f"On the target, {name} is named {name_across(entry)}.")
+    return entry, chooser.engine_of(entry)

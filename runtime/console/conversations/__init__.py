@@ -1,0 +1,1 @@
+"""The conversations that the page shows, whether they are running or stored."""

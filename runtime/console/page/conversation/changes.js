@@ -1,0 +1,61 @@
+// What each turn changed, whole or step by step, and taking it back.
+
+import { get, post } from "../shared/api.js";
+import { action, choose, toast } from "../shared/dialogs.js";
+import { patchView } from "../shared/diff.js";
+import { fill, h, select } from "../shared/dom.js";
+import { firstLine, someOf } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+import { sections } from "../shared/sections.js";
+
+const CAUSES = { check: "the check, ", restore: "a new attempt, ", undo: "an undo, " };
+
+const stepsOf = (turn) => turn.events.filter((event) => event.type === "step_finished" && event.edits.length);
+const listing = (lines) => h("ul", lines.map((line) => h("li", line)));
+
+export function changes(signal) {
+  const empty = h("div.empty", h("h2", "No file has changed"), h("p", "Each change appears here as it is made."));
+  const version = (turn) => stepsOf(turn).length && `${stepsOf(turn).length} ${turn.state}`;
+  return sections(empty, version, (turn) => section(turn, signal));
+}
+
+function section(turn, signal) {
+  const [controls, body] = [h("div.actions"), h("div.files")];
+  let step = "";
+
+  async function refresh() {
+    const [steps, wanted] = [stepsOf(turn), step];
+    const isUndone = turn.state === "undone" && !step;
+    const named = ({ number, kind, edits }) => [`${number}`, `Step ${number}: ${CAUSES[kind] ?? ""}${someOf(edits.map((edit) => edit.path))}`];
+    const onchange = (event) => ((step = event.target.value), refresh().then(() => controls.firstChild.focus()));
+    const onclick = action(() => (isUndone ? undo(turn, `${steps.length}`, "Redo") : undo(turn, step, "Undo")));
+    fill(
+      controls,
+      select({ "aria-label": "Step", onchange }, [["", "All steps"], ...steps.map(named)], step),
+      h("button", { onclick, disabled: turn.state === "running" }, icon("undo"), isUndone ? "Redo" : step ? `Undo step ${step}` : "Undo"),
+    );
+    try {
+      const { patch, notes } = await get(`sessions/${turn.session}/diff${step && `?step=${step}`}`, signal);
+      if (wanted === step) fill(body, patchView(patch), (isUndone ? ["All of this turn has been undone."] : notes).map((note) => h("p.notice", note)));
+    } catch (error) {
+      fill(body, h("p.notice.bad", error.message));
+    }
+  }
+
+  return { element: h("section.part", h("header", h("h2.clipped", firstLine(turn.start.task)), controls), body), refresh };
+}
+
+async function undo(turn, step, verb) {
+  const ask = (on_conflict) => post(`sessions/${turn.session}/undo`, { step: step || null, on_conflict });
+  const what = verb === "Redo" || !step ? "this turn" : `step ${step}`;
+  const effect = verb === "Redo" ? "The last undo is taken back." : "Its files go back to how they were. Your own changes since are kept.";
+  if (!(await choose(`${verb} ${what}?`, h("p", effect), [["yes", verb, "primary"]]))) return;
+  let done = await ask("stop");
+  if (done.verdict === "stopped") {
+    const how = await choose("Some files have changed since", listing(done.lines), [["overwrite", "Overwrite them", "danger"], ["skip", "Leave those files", "primary"]]);
+    if (!how) return;
+    done = await ask(how);
+  }
+  if (done.verdict === "undone" && !done.remarks.length) toast(done.lines.join("\n"));
+  else choose(done.summary, listing([...done.lines, ...done.remarks]));
+}

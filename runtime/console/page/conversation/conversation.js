@@ -1,0 +1,105 @@
+// One conversation: follows its feed, and shares that out among the transcript, the changes and the timeline.
+
+import { follow, get, news, post } from "../shared/api.js";
+import { changes } from "./changes.js";
+import { composer } from "./composer.js";
+import { add, fill, h, redrawing } from "../shared/dom.js";
+import { draft } from "./draft.js";
+import { baseName, firstLine, standing } from "../shared/format.js";
+import { isTyping } from "../shared/keys.js";
+import { question } from "./question.js";
+import { header } from "../views/sidebar.js";
+import { timeline } from "./timeline.js";
+import { Transcript } from "./transcript.js";
+
+const TABS = [["chat", "Chat"], ["changes", "Changes"], ["timeline", "Timeline"]];
+const NEAR_END = 80;
+
+export function conversation({ name, signal }) {
+  /** By session: { session, start, events, end, transcript, state }, where `end` is how much of its log is shown. */
+  const turns = new Map();
+  const [title, tabs, past, asking] = [h("div.title"), h("nav.tabs", { "aria-label": "Conversation" }), h("div.turns"), h("div")];
+  const [underway, dock, announcer] = [draft(), h("div.dock", asking), h("p.unseen", { role: "status" })];
+  const panes = { chat: { element: h("div.column", past, underway.element) }, changes: changes(signal), timeline: timeline(signal) };
+  const scroller = h("div.scroller", Object.values(panes).map((pane) => pane.element));
+  const tell = (route, body) => post(`conversations/${name}${route}`, body);
+  let [tab, state, box, isAdopted, unsent] = ["chat", null, null, false, ""];
+
+  const drawTitle = redrawing(title, ({ task, folder, model, condition }) => {
+    const { label, tone } = standing(condition);
+    announcer.textContent = label;
+    news.dispatchEvent(new Event("changed"));
+    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, baseName(folder), model].filter(Boolean).join(" · ")))];
+  });
+  const drawTabs = redrawing(tabs, () =>
+    TABS.map(([key, label], at) => h("a", { href: `#/c/${name}/${key}`, title: label, "data-key": key, "aria-keyshortcuts": at + 1, "aria-current": key === tab && "page" }, label)),
+  );
+  const drawQuestion = redrawing(asking, (asked) => {
+    const card = asked && question(asked, (choice, text) => tell("/answer", { question: asked.id, choice, text }));
+    queueMicrotask(() => card && !(isTyping() && document.activeElement.value) && card.focus());
+    return card;
+  });
+
+  function record({ session, end, event }) {
+    if (!turns.has(session)) {
+      turns.set(session, { session, start: event, events: [], end: 0, transcript: new Transcript() });
+      add(past, turns.get(session).transcript.element);
+    }
+    const turn = turns.get(session);
+    if (end <= turn.end) return; // The feed has begun again.
+    turn.end = end;
+    turn.events.push(event);
+    turn.transcript.show(event);
+  }
+
+  function draw() {
+    drawTabs([name, tab]);
+    for (const [key, pane] of Object.entries(panes)) pane.element.hidden = key !== tab;
+    dock.classList.toggle("only-questions", tab !== "chat" && !state?.live?.busy);
+    if (!state) return;
+    const [{ live }, all] = [state, [...turns.values()]];
+    for (const turn of all) if ((turn.state = state.turns[turn.session]) === "killed") turn.transcript.settle();
+    const condition = live?.question ? "asking" : live?.busy ? "running" : (all.at(-1)?.state ?? "error");
+    const model = all.at(-1)?.start.model || live?.model;
+    drawTitle({ task: all[0]?.start.task ?? live?.task ?? "", folder: state.folder, model, condition });
+    drawQuestion(live?.question ?? null);
+    panes[tab].show?.(all);
+    box?.setBusy(!!live?.busy);
+    if (box && all.length && !isAdopted) box.adopt({ model, yes: live?.yes, check: all.at(-1).start.check });
+    isAdopted ||= !!box && all.length > 0;
+    if (box && unsent !== (unsent = live && !live.busy ? live.task : "") && unsent) box.restore(unsent);
+  }
+
+  function show(frames) {
+    const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+    for (const frame of frames) {
+      if (frame.type === "event") record(frame);
+      else if (frame.type === "draft") underway.write(frame);
+      else if (frame.type === "state") underway.setState((state = frame));
+    }
+    if (frames.some((frame) => frame.type !== "draft")) draw();
+    if (isAtEnd && tab === "chat") scroller.scrollTop = scroller.scrollHeight;
+  }
+
+  async function send(saying) {
+    await tell("", saying);
+    scroller.scrollTop = scroller.scrollHeight;
+  }
+
+  async function watch() {
+    const choices = await get("choices", signal);
+    box = composer({ name, placeholder: "Follow up", choices, send, stop: () => tell("/stop") });
+    add(dock, box.element);
+    await follow(`conversations/${name}/feed`, signal, show);
+  }
+
+  watch().catch((error) => (fill(scroller, h("div.empty", h("h2", "This cannot be shown"), h("p", error.message))), dock.remove()));
+  return {
+    element: [header(title, tabs), scroller, dock, announcer],
+    enter(wanted) {
+      tab = TABS.some(([key]) => key === wanted) ? wanted : "chat";
+      draw();
+      scroller.scrollTop = tab === "chat" ? scroller.scrollHeight : 0;
+    },
+  };
+}

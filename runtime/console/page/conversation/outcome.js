@@ -1,0 +1,42 @@
+// How a run ended: the harness's own word on the check and the files, whatever the model said.
+
+import { fileDiff, rowsOf } from "../shared/diff.js";
+import { h } from "../shared/dom.js";
+import { count, duration, someOf, speed, standing } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+
+const CHECKS = {
+  passed: "The check passed.",
+  failed: "The check fails.",
+  not_run: "The check was not run after the last change.",
+  unchecked: "No check was given.",
+};
+const [SHOWN_FILES, OPEN_LINES] = [20, 30];
+
+export function cost(usage, seconds) {
+  const parts = [duration(seconds), `${count(usage.new)} tokens read`, `${count(usage.cached)} cached`, `${count(usage.generated)} written`];
+  return [...parts, speed(usage) && `${speed(usage).toFixed(1)} tok/s`].filter(Boolean).join(" · ");
+}
+
+export function outcome(start, end) {
+  const { label, tone } = standing(end.outcome);
+  const [doubts, place] = [end.changed_tests ?? [], `#/c/${start.conversation || start.session}`];
+  const file = ({ path, kind, diff }) => {
+    const rows = rowsOf(diff);
+    return fileDiff(path, kind, rows, end.changes.length <= 3 && rows.length > 0 && rows.length <= OPEN_LINES);
+  };
+  const verdict = [end.outcome !== "interrupted" && end.reason, CHECKS[end.check], !end.changes.length && "No file changed."];
+  return h(
+    "section.outcome",
+    h("header", h(`strong.${doubts.length ? "warn" : tone}`, icon({ good: "check", bad: "alert" }[tone] ?? "stop"), label), h("span", verdict.filter(Boolean).join(" "))),
+    doubts.length > 0 && h("p.notice.warn", `It may pass only because the run changed ${someOf(doubts)}.`),
+    end.unattributed?.length > 0 && h("p.notice", `Changed meanwhile, and not seen to be the run's doing: ${someOf(end.unattributed)}.`),
+    end.set_aside?.length > 0 && h("p.notice.warn", `Made without permission, and moved out of the project: ${someOf(end.set_aside)}.`),
+    end.changes.slice(0, SHOWN_FILES).map(file),
+    h(
+      "footer",
+      h("a.muted", { href: `${place}/timeline` }, cost(end.usage, end.seconds)),
+      end.changes.length > 0 && h("a", { href: `${place}/changes` }, end.changes.length > SHOWN_FILES ? `Review all ${count(end.changes.length)} files` : "Review or undo"),
+    ),
+  );
+}

@@ -1,0 +1,41 @@
+// What a run waits for: leave for a call, approval of a plan, or an answer.
+
+import { argumentsOf } from "./calls.js";
+import { action } from "../shared/dialogs.js";
+import { h } from "../shared/dom.js";
+import { visible } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+import { markdown } from "../shared/markdown.js";
+
+/** `answer` takes a choice and a text. No button has the focus at first, so a stray Enter approves nothing. */
+export function question({ kind, text, call }, answer) {
+  const title = { plan: "Approve this plan?", question: "The agent asks", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
+  const isGrave = kind === "outside" || kind === "irreversible";
+  const button = (label, style, choice, words = () => "") => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
+  const hint = kind === "question" ? "Your answer" : "Reason, if you refuse";
+  const field = h("input", { placeholder: hint, "aria-label": hint });
+  const onsubmit = action(() => field.value.trim() && answer(kind === "question" ? "yes" : "no", field.value));
+  const refuse = button("Refuse", "", "no", () => field.value);
+  let body, buttons;
+
+  if (call) {
+    body = [h("div.boxed", argumentsOf(call)), h("p.muted", visible(text))];
+    buttons = [refuse, button("Always allow", "", "always"), button("Allow once", "primary", "yes")];
+    buttons[1].title = "The same command or file, for the rest of this conversation";
+  } else if (kind === "plan") {
+    const [plan, editor] = [markdown(text), h("textarea", { hidden: true, rows: 10, "aria-label": "Plan" }, text)];
+    const edit = h("button", { type: "button", onclick: () => ((plan.hidden = edit.hidden = true), (editor.hidden = false), editor.focus()) }, "Edit");
+    body = [plan, editor];
+    buttons = [refuse, edit, button("Approve", "primary", "yes", () => (editor.value === editor.defaultValue ? "" : editor.value))];
+  } else {
+    body = markdown(text);
+    buttons = [button("Skip", "", "no"), h("button.primary", "Answer")];
+  }
+  return h(
+    `form.question.${isGrave ? "grave" : ""}`,
+    { onsubmit, tabindex: -1, role: "group", "aria-label": title },
+    h("h2", icon(isGrave ? "alert" : "shield"), title),
+    h("div.asked", body),
+    h("div.actions", field, buttons),
+  );
+}

@@ -1,0 +1,131 @@
+// Events as a conversation that can be read. An event of a type that is not known here is passed over.
+
+import { argumentsOf, subject } from "./calls.js";
+import { output } from "../shared/code.js";
+import { add, fill, fold, h } from "../shared/dom.js";
+import { firstLine, someOf, visible } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+import { markdown } from "../shared/markdown.js";
+import { outcome } from "./outcome.js";
+
+const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", no: "You refused", absent: "Nobody was there to ask" };
+
+export const said = (task, check) => h("div.said", h("p", task), check && h("small", icon("check"), h("code", check)));
+
+const line = (name, verb, about) => [icon(name), h("span.verb", verb), h("span.clipped.about", about)];
+const aside = (name, verb, text, body = () => output(text)) => fold(".step.aside", line(name, verb, firstLine(text)), body);
+const divider = (text) => h("p.divider", text);
+const mark = (isGood) => h(`span.mark.${isGood ? "good" : "bad"}`, { role: "img", "aria-label": isGood ? "Succeeded" : "Failed" }, icon(isGood ? "check" : "cross"));
+
+export class Transcript {
+  #calls = new Map();
+  #start;
+  #asked;
+  #lastText = "";
+
+  /** One for each session, and one inside each call that has events of its own. */
+  constructor() {
+    this.element = h("div.turn");
+  }
+
+  show(event) {
+    add(this.element, this.#drawn(event));
+  }
+
+  /** Calls that will never have a result stop looking busy. */
+  settle() {
+    for (const { state, inner } of this.#calls.values()) {
+      fill(state, h("span.muted", "no result"));
+      inner?.settle();
+    }
+    this.#calls.clear();
+  }
+
+  #drawn(event) {
+    switch (event.type) {
+      case "run_started":
+        this.#start = event;
+        return said(event.task, event.check);
+      case "resumed":
+        return divider("Resumed");
+      case "attempt_started":
+        return event.number > 1 && divider(`Attempt ${event.number} of ${event.of}${event.restored.length ? `, with ${someOf(event.restored)} put back` : ""}`);
+      case "recalled":
+        return aside("memory", "Recalled", event.episodes.join("\n"));
+      case "instructed":
+        return aside("read", "Instructions", someOf(event.files), () => output(event.files.join("\n")));
+      case "hooked":
+        return this.#hook(event);
+      case "replied":
+        return this.#reply(event.message);
+      case "discarded":
+        return aside("undo", "Reply discarded", event.reason, () => [output(event.reason), event.message.text && output(event.message.text), event.message.calls.map((call) => argumentsOf(call))]);
+      case "tool_finished":
+        return this.#result(event);
+      case "nested":
+        return this.#nested(event);
+      case "asked":
+        this.#asked = event;
+        return null;
+      case "answered":
+        return this.#answer(event);
+      case "checked":
+        return fold(".step", [line("todo", event.passed ? "Check passed" : "Check failed", firstLine(event.command)), mark(event.passed)], () => output(event.output || "It printed nothing."));
+      case "noticed":
+        return aside("info", "Told the model", event.text);
+      case "noted":
+        return aside("edit", "Noted", event.text);
+      case "compacted":
+        return aside("info", "Summarised", event.reason, () => output(event.summary));
+      case "step_finished":
+        return event.kind === "undo" && event.edits.length > 0 && divider(`Undo changed ${someOf(event.edits.map((edit) => edit.path))}`);
+      case "committed":
+        return divider(`Committed ${event.commit.slice(0, 12)} to ${event.branch || "a detached HEAD"}`);
+      case "finished":
+        this.settle();
+        return [event.answer.trim() !== this.#lastText && markdown(event.answer), this.#start && outcome(this.#start, event)];
+    }
+  }
+
+  #reply({ reasoning, text, calls }) {
+    this.#lastText = text.trim();
+    const thought = reasoning.trim() && aside("think", "Thought", reasoning, () => markdown(reasoning));
+    return [thought, text.trim() && markdown(text), calls.map((call) => this.#open(call))];
+  }
+
+  #open(call) {
+    const [state, within, result] = [h("span.state", h("span.spinner", { role: "img", "aria-label": "Running" })), h("div.within"), h("div")];
+    const summary = [line(call.name, visible(call.name), subject(call)), state];
+    const row = h("div.call", fold(".step", summary, () => [argumentsOf(call, subject(call).length < 50 && subject(call)), result]), within);
+    this.#calls.set(call.id, { state, within, result });
+    return row;
+  }
+
+  #result({ call, output: text, error }) {
+    const row = !this.#calls.has(call.id) && this.#open(call); // It was made out of a block of code, or by a script.
+    const { state, result, inner } = this.#calls.get(call.id);
+    this.#calls.delete(call.id);
+    inner?.settle();
+    fill(state, mark(!error));
+    fill(result, output(text));
+    return row;
+  }
+
+  #nested({ call, name, event }) {
+    const open = this.#calls.get(call);
+    if (!open) return null;
+    if (!open.inner) add(open.within, h("small.muted", visible(name)), (open.inner = new Transcript()).element);
+    open.inner.show(event);
+  }
+
+  #hook({ point, command, result, text }) {
+    const summary = [line("tool", `${point} hook ${result}`, firstLine(text || command)), result !== "passed" && mark(false)];
+    return fold(".step.aside", summary, () => output(`$ ${command}\n${text}`));
+  }
+
+  #answer({ choice, text }) {
+    const asked = this.#asked ?? { text: "" };
+    const verb = asked.kind === "question" && text ? "You answered" : (ANSWERS[choice] ?? choice);
+    return aside("shield", verb, text || asked.text, () => [output(asked.text), text && output(text)]);
+  }
+}

@@ -1,0 +1,91 @@
+// The way to every view, and the list of conversations. On a narrow screen it is a drawer.
+
+import { poll } from "../shared/api.js";
+import { h, redrawing } from "../shared/dom.js";
+import { baseName, clock, day, standing, visible } from "../shared/format.js";
+import { icon } from "../shared/icons.js";
+import { showKeys } from "../shared/keys.js";
+import { switchTheme } from "../shared/theme.js";
+
+const PLACES = [
+  ["#/", "plus", "New task", "n"],
+  ["#/memory", "memory", "Memory", "r"],
+  ["#/models", "models", "Models", "m"],
+  ["#/monitor", "monitor", "Monitor", "p"],
+];
+
+const setOpen = (isOpen) => document.body.classList.toggle("drawer-open", isOpen);
+
+const tool = (name, label, onclick, shortcut) =>
+  h("button.quiet.square", { onclick, title: label, "aria-label": label, "aria-keyshortcuts": shortcut }, icon(name));
+
+/** A view's top line, with the drawer's handle. */
+export function header(...children) {
+  const open = () => {
+    setOpen(true);
+    document.querySelector(".sidebar a").focus();
+  };
+  return h("header.top", h("span.handle", tool("menu", "Menu", open)), children);
+}
+
+export function sidebar(host, signal, signOut) {
+  const search = h("input", { type: "search", placeholder: "Search runs", "aria-label": "Search runs", "aria-keyshortcuts": "/", oninput: draw });
+  const [places, list] = [h("nav.places", { "aria-label": "Views" }), h("nav.runs", { "aria-label": "Runs" })];
+  const [drawPlaces, drawList] = [redrawing(places, placeLinks), redrawing(list, runLinks)];
+  let conversations = null;
+
+  function draw() {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const fits = (row) => words.every((word) => `${row.title} ${row.folder}`.toLowerCase().includes(word));
+    drawPlaces(location.hash || "#/");
+    if (conversations) drawList({ rows: conversations.filter(fits), current: location.hash.split("/")[2], isSearch: !!search.value });
+    const waiting = conversations?.filter((row) => row.state === "asking").length;
+    document.title = `${waiting ? `(${waiting}) Needs you · ` : ""}inhouse`;
+  }
+
+  addEventListener("hashchange", draw, { signal });
+  addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false), { signal });
+  poll("overview", 2000, signal, (overview) => ((conversations = overview.conversations), draw()));
+  setOpen(false);
+  draw();
+  return [
+    h(
+      "aside.sidebar",
+      { onclick: (event) => event.target.closest("a") && setOpen(false) },
+      h("div.brand", h("img", { src: "console/page/icon.svg", alt: "", width: 24, height: 24 }), "inhouse"),
+      places,
+      h("div.search", icon("search"), search),
+      list,
+      h(
+        "footer",
+        h("span.clipped.muted", { title: host }, host),
+        tool("theme", "Light or dark", switchTheme, "t"),
+        tool("keys", "Keyboard shortcuts", showKeys, "?"),
+        tool("leave", "Lock the console", signOut),
+      ),
+    ),
+    h("div.scrim", { onclick: () => setOpen(false) }),
+  ];
+}
+
+function placeLinks(here) {
+  return PLACES.map(([href, name, title, shortcut]) =>
+    h("a", { href, title, "data-key": href, "aria-keyshortcuts": shortcut, "aria-current": href === here && "page" }, icon(name), title),
+  );
+}
+
+function runLinks({ rows, current, isSearch }) {
+  if (!rows.length) return h("p.muted", isSearch ? "No run matches." : "No runs yet.");
+  const days = Map.groupBy(rows, (row) => day(row.at ?? Date.now() / 1000));
+  return [...days].map(([name, each]) => [h("h2", name), each.map((row) => runLink(row, row.id === current))]);
+}
+
+function runLink({ id, title, folder, state, at }, isCurrent) {
+  const { label, tone } = standing(state);
+  return h(
+    "a",
+    { href: `#/c/${id}`, "data-key": id, "aria-current": isCurrent && "page" },
+    h("span.clipped", visible(title)),
+    h("small", h(`span.dot.${tone}`), h("span.clipped", `${label} · ${baseName(folder)}`), at && h("time", clock(at))),
+  );
+}

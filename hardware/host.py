@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import psutil
 
-from inhouse.hardware import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.probes import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.programs import outside_workspace
 from inhouse.hardware.units import in_units as in_units
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inhouse.hardware.apple import LEAST_SHARE
-from inhouse.hardware.cgroup import Limits
-from inhouse.hardware.cpu import Cpu
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.gpu import Gpu, Kind
 from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.probes.apple import LEAST_SHARE
+from inhouse.hardware.probes.cgroup import Limits
+from inhouse.hardware.probes.cpu import Cpu
 
 CORES = 8
 FOR_THE_SYSTEM = 2 * 2**30

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.metadata.shape import Shape
 from inhouse.models.profile import Sampling
-from inhouse.models.shape import Shape
 
 EMBEDDER = "all-minilm-l6-v2"
 FORMAT = 1

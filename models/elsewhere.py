@@ -10,9 +10,9 @@ from pathlib import Path
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry, estimated
-from inhouse.models.gguf_file import DAMAGE, parts_of
-from inhouse.models.shape import from_config
+from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.models.metadata.gguf_file import DAMAGE, parts_of
+from inhouse.models.metadata.shape import from_config
 
 OLLAMA, LM_STUDIO = PREFIXES = ("ollama:", "lmstudio:")
 OLLAMA_SERVICE = Path("/usr/share/ollama/.ollama/models")

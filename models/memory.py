@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from inhouse.models.shape import Shape
+from inhouse.models.metadata.shape import Shape
 
 MIB = 2**20
 CacheType = Literal["f16", "q8_0", "fp8", "f32"]

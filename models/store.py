@@ -11,10 +11,10 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem
 from inhouse.models import shipped
 from inhouse.models.catalog import Entry, unlisted
-from inhouse.models.gguf_file import PART, Contents, read_contents
-from inhouse.models.jobs import making, require_space
+from inhouse.models.fetching.steps import making, require_space
+from inhouse.models.metadata.gguf_file import PART, Contents, read_contents
+from inhouse.models.metadata.safetensors_folder import read_folder
 from inhouse.models.progress import Progress
-from inhouse.models.safetensors_folder import read_folder
 
 FORMAT = 1
 WEIGHTS = "model.gguf"
@@ -89,7 +89,7 @@ class Store:
 
     def pull(self, entry: Entry, convert: Convert, progress: Progress) -> None:
         """Download `entry` unless it is here. After a failure, what has arrived is kept for the next try."""
-        from inhouse.models import hub
+        from inhouse.models.fetching import hub
 
         folder = self.folder(entry)
         with making(folder, progress) as draft:

@@ -1,4 +1,4 @@
-"""Killing a session at random moments, and resuming it. The suite and scripts/kills.py both judge it by this."""
+"""Killing a session at random moments, and resuming it. The suite and scripts/measure/kills.py both use this."""
 
 import json
 import os

@@ -11,7 +11,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import ContextFull
 from inhouse.serving.engines.protocol import Overloaded
 from inhouse.serving.generation.answering import NoValidReply
-from inhouse.serving.generation.template import Unrenderable
+from inhouse.serving.templates.template import Unrenderable
 from inhouse.serving.wire import Json
 
 TYPES = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from inhouse.models import shipped
-from inhouse.models.gguf_file import parts_of
+from inhouse.models.metadata.gguf_file import parts_of
 from inhouse.runtime.bundle.releases import manifest_of
 from inhouse.runtime.config.paths import FILES, FOLDERS, Paths
 

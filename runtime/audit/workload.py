@@ -17,7 +17,7 @@ from inhouse.runtime.audit import tracer
 from inhouse.runtime.audit.recording import Recording
 from inhouse.runtime.config.paths import INHOUSE, Paths
 from inhouse.runtime.daemon import address
-from inhouse.serving.engines.kinds import EngineName
+from inhouse.serving.planning.kinds import EngineName
 
 FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"
 NOTE = f"The port of the shop is set in {FILE}."

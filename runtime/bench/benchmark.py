@@ -20,8 +20,8 @@ from inhouse.runtime.evals.scratch import laid_out
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import LocalBackend
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.llama.build import BENCH
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.tuning import Tuning
 

@@ -45,7 +45,7 @@ def _from_ctrl_c(error: BaseException | None) -> bool:
 def _run() -> int | str | None:
     # Imported here, so that Ctrl-C is handled from the first moment.
     from inhouse.hardware.errors import Problem
-    from inhouse.models.jobs import DISK_REMEDY
+    from inhouse.models.fetching.steps import DISK_REMEDY
     from inhouse.models.offline import keep_from_proxy
     from inhouse.models.shipped import offer_programs
     from inhouse.runtime.cli.arguments import app

@@ -13,7 +13,7 @@ from typing import Literal
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline, shipped
-from inhouse.models.jobs import PIP, making, run_job
+from inhouse.models.fetching.steps import PIP, making, run_job
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client.listed import Server

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from inhouse.agent.model import Model
 from inhouse.models.catalog import Entry
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import STRONG, Profile
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.settings import Settings

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry
+from inhouse.models.metadata.geometry import Geometry
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.provisioning import tunings
 from inhouse.runtime.provisioning.library import Library
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName, engine_for
 from inhouse.serving.planning import picks
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, engine_for
 from inhouse.serving.planning.picks import Candidate, Fit
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import step_down

@@ -8,16 +8,16 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
-from inhouse.models.gguf_file import ModelFile
 from inhouse.models.memory import MIB, checkpoint
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import Profile, profile_for
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
 from inhouse.serving.engines.command_line import launch_of
-from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.launch import Launch
 from inhouse.serving.engines.llama.prefixes import Saving, Shelf
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.reasons import compromises
 from inhouse.serving.planning.tuning import Tuning

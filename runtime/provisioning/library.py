@@ -11,12 +11,12 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import elsewhere, offline
 from inhouse.models.catalog import SAFETENSORS, Entry, lookup, unlisted, with_own
-from inhouse.models.geometry import Geometry, estimated
-from inhouse.models.gguf_file import Contents
+from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.models.metadata.gguf_file import Contents
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
 from inhouse.runtime.config.paths import Paths
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.planning.picks import Candidate, candidates
 
 
@@ -108,7 +108,7 @@ class Library:
         if entry.path:
             return elsewhere.folder_geometry(entry.path, entry.quantisation)
         if entry.name not in self._asked:
-            from inhouse.models import hub
+            from inhouse.models.fetching import hub
 
             offline.before_download(entry.name)
             self.progress.note(f"Asking the hub for the dimensions of {entry.name}.")

@@ -5,10 +5,10 @@ from typing import Any
 from inhouse.hardware.errors import Problem
 from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry
-from inhouse.models.gguf_file import parts_of
+from inhouse.models.metadata.geometry import Geometry
+from inhouse.models.metadata.gguf_file import parts_of
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import FORMS, engine_for
+from inhouse.serving.planning.kinds import FORMS, engine_for
 from inhouse.serving.planning.planner import plan
 
 Row = dict[str, Any]

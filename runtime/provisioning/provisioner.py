@@ -13,8 +13,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import Host, in_units
 from inhouse.models import offline
 from inhouse.models.catalog import EMBEDDER, Entry, Unavailable, lookup
-from inhouse.models.convert import convert
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.fetching.convert import convert
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
 from inhouse.runtime.config.paths import Paths
@@ -24,9 +24,9 @@ from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.cluster import Cluster, headed
 from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.engines.environments import Environment
-from inhouse.serving.engines.kinds import LLAMA_SERVER, EngineName
 from inhouse.serving.engines.llama.build import QUANTIZE, SERVER, LlamaCpp
 from inhouse.serving.engines.llama.devices import reachable
+from inhouse.serving.planning.kinds import LLAMA_SERVER, EngineName
 from inhouse.serving.planning.tuning import Tuning
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 
 def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Path:

@@ -29,8 +29,8 @@ from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, report, results, scoring
 from inhouse.runtime.evals.trajectory import Trajectory
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import LLAMA_SERVER
 from inhouse.serving.engines.llama.options import options
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
 SECONDS = 180

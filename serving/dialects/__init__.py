@@ -10,8 +10,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects import gemma, glm, harmony, hermes, mistral, mistral_list, qwen_xml, smollm2
 from inhouse.serving.generation.reply_stream import Marks
-from inhouse.serving.generation.template import ChatTemplate
 from inhouse.serving.grammar.gbnf import Grammar, literal
+from inhouse.serving.templates.template import ChatTemplate
 from inhouse.serving.wire import Json
 
 STUB = "stub0of0a0reply"

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from inhouse.serving.chat import Schema
-from inhouse.serving.dialects.json_call import DECODER
-from inhouse.serving.dialects.shapes import Shape, argument_shapes, shape_of
+from inhouse.serving.dialects.common.json_call import DECODER
+from inhouse.serving.dialects.common.shapes import Shape, argument_shapes, shape_of
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
 from inhouse.serving.grammar.schema import MAX_DEPTH, JsonRules
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects.json_call import DECODER, as_call
-from inhouse.serving.dialects.own_notation import shown_tools, text_as_thought
+from inhouse.serving.dialects.common.json_call import DECODER, as_call
+from inhouse.serving.dialects.common.own_notation import shown_tools, text_as_thought
 from inhouse.serving.generation.reply_stream import Header, Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema import JsonRules

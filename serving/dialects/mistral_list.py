@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects import mistral
-from inhouse.serving.dialects.json_call import DECODER, as_call
-from inhouse.serving.generation.repairs import without_system
+from inhouse.serving.dialects.common.json_call import DECODER, as_call
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema import JsonRules, json_literal
+from inhouse.serving.templates.repairs import without_system
 from inhouse.serving.wire import Json
 
 MARKS = replace(mistral.MARKS, closer="]")

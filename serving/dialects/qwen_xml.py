@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.dialects.raw_arguments import Tags, arguments_rule, typed_call
+from inhouse.serving.dialects.common.raw_arguments import Tags, arguments_rule, typed_call
 from inhouse.serving.generation.reply_stream import Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema import BLANKS

@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects.json_call import as_call, call_rule, read_tagged
+from inhouse.serving.dialects.common.json_call import as_call, call_rule, read_tagged
 from inhouse.serving.generation.reply_stream import Marks
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.grammar.schema import BLANKS

@@ -12,11 +12,11 @@ from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import offline, shipped
-from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
-from inhouse.serving.engines.kinds import EngineName, against_vllm, can_use
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.process import ask_devices
+from inhouse.serving.planning.kinds import EngineName, against_vllm, can_use
 
 WORKER = ("outlines==1.3.3", "llguidance==1.9.1", "fastapi==0.168.5", "uvicorn==0.58.0")
 OPENBLAS = ("scipy-openblas32==0.3.23.293.2",) * (sys.platform == "linux")

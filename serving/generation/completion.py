@@ -4,13 +4,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Usage
 from inhouse.serving.engines.protocol import End, Engine
 from inhouse.serving.generation.stops import Stops
-from inhouse.serving.generation.template import ChatTemplate
 from inhouse.serving.generation.validation import CUT_OFF
+from inhouse.serving.templates.template import ChatTemplate
 
 PREFIX, SUFFIX = "prefix", "suffix"
 LAYOUTS = (

@@ -6,17 +6,17 @@ from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
 from inhouse.serving.dialects import STUB, dialect_of, marks_of
 from inhouse.serving.engines.protocol import Engine
+from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
-from inhouse.serving.generation.repairs import with_one_system
-from inhouse.serving.generation.template import ChatTemplate, Unrenderable
 from inhouse.serving.generation.thinking import effort_of
 from inhouse.serving.generation.token_prefix import Turn, Turns, shared
 from inhouse.serving.generation.validation import validated
-from inhouse.serving.grammar.constraints import Thought
+from inhouse.serving.templates.repairs import with_one_system
+from inhouse.serving.templates.template import ChatTemplate, Unrenderable
 
 LEAST_ROOM = 256
 """Tokens that a prompt must leave for the reply."""

@@ -8,8 +8,8 @@ from functools import cached_property
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.models import memory
-from inhouse.models.geometry import Geometry
 from inhouse.models.memory import MIB, Load
+from inhouse.models.metadata.geometry import Geometry
 from inhouse.serving.planning.plan import Budget, Card, Plan
 
 CARD_MARGIN = 1024 * MIB

@@ -7,8 +7,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, in_units
 from inhouse.models.catalog import Entry
-from inhouse.models.geometry import Geometry, estimated
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName, quicker
+from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, quicker
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import least_context, plan, smallest, usable
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from inhouse.hardware.gpu import Gpu
 from inhouse.models.memory import Load
-from inhouse.serving.engines.kinds import EngineName
+from inhouse.serving.planning.kinds import EngineName
 
 Placement = Literal["gpu", "experts in RAM", "layers in RAM", "cpu"]
 

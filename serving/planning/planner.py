@@ -7,11 +7,11 @@ from dataclasses import replace
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.models import memory
-from inhouse.models.geometry import Geometry
 from inhouse.models.memory import MIB, Load, cache_types
+from inhouse.models.metadata.geometry import Geometry
+from inhouse.models.metadata.shape import Shape
 from inhouse.models.profile import AGENT_CONTEXT
-from inhouse.models.shape import Shape
-from inhouse.serving.engines.kinds import LLAMA_SERVER, EngineName, can_use
+from inhouse.serving.planning.kinds import LLAMA_SERVER, EngineName, can_use
 from inhouse.serving.planning.layout import Layout
 from inhouse.serving.planning.plan import Budget, Plan
 from inhouse.serving.planning.whole_layout import WholeLayout

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from inhouse.hardware.host import Host, in_units
-from inhouse.models.geometry import Geometry
-from inhouse.models.shape import Shape
-from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.models.metadata.geometry import Geometry
+from inhouse.models.metadata.shape import Shape
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.picks import room_on
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import LONG_CONTEXTS, usable

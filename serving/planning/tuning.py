@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from inhouse.hardware.host import Host
-from inhouse.models.geometry import Geometry
 from inhouse.models.memory import PADDING, checkpoint
-from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.models.metadata.geometry import Geometry
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.layout import Layout
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import clients_prompts, with_prompt_cache

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.models import memory
-from inhouse.models.geometry import Geometry
 from inhouse.models.memory import FLOAT, MIB, CacheType, Load
-from inhouse.serving.engines.kinds import EngineName
+from inhouse.models.metadata.geometry import Geometry
+from inhouse.serving.planning.kinds import EngineName
 from inhouse.serving.planning.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHARE, RAM_MARGIN, Layout
 from inhouse.serving.planning.plan import Budget, Card, Plan
 

@@ -1,9 +1,9 @@
 """Made-up hosts, for the code that decides by the host's profile."""
 
-from inhouse.hardware.cgroup import Limits
-from inhouse.hardware.cpu import Cpu
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
+from inhouse.hardware.probes.cgroup import Limits
+from inhouse.hardware.probes.cpu import Cpu
 
 GIB = 2**30
 

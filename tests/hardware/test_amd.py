@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from inhouse.hardware import amd, host
+from inhouse.hardware import host
+from inhouse.hardware.probes import amd
 from inhouse.serving.planning.planner import usable
 from tests.hardware.hosts import GIB
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inhouse.hardware import apple
+from inhouse.hardware.probes import apple
 from tests.hardware.hosts import GIB
 
 M2_MAX = {"hw.optional.arm64": "1", "hw.memsize": str(32 * GIB), "machdep.cpu.brand_string": "Apple M2 Max"}

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from inhouse.hardware import cgroup, cpu, host, nvidia
-from inhouse.hardware.cgroup import Limits
+from inhouse.hardware import host
 from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.probes import cgroup, cpu, nvidia
+from inhouse.hardware.probes.cgroup import Limits
 from tests.hardware.hosts import GIB
 
 X86 = """processor\t: 0

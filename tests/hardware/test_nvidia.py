@@ -5,10 +5,11 @@ import psutil
 import pynvml
 import pytest
 
-from inhouse.hardware import host, nvidia
+from inhouse.hardware import host
 from inhouse.hardware.gpu import Gpu, Holder
+from inhouse.hardware.probes import nvidia
 from inhouse.models.catalog import lookup
-from inhouse.models.geometry import estimated
+from inhouse.models.metadata.geometry import estimated
 from inhouse.serving.planning.planner import plan
 from tests.hardware.fake_nvml import DRIVER, Card
 from tests.hardware.hosts import GIB

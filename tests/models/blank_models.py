@@ -6,7 +6,7 @@ import math
 import gguf
 import numpy as np
 
-from inhouse.models.shape import Shape
+from inhouse.models.metadata.shape import Shape
 
 F32, Q8_0 = gguf.GGMLQuantizationType.F32, gguf.GGMLQuantizationType.Q8_0
 TINY = {"layers": 4, "width": 256, "heads": 4, "kv_heads": 2, "head": 64, "vocabulary": 512, "context": 65536}

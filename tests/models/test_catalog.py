@@ -5,7 +5,7 @@ import pytest
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models.catalog import catalog, lookup, with_own
-from inhouse.models.geometry import estimated
+from inhouse.models.metadata.geometry import estimated
 from inhouse.models.profile import profile_for
 
 CHAT = {name: entry for name, entry in catalog().items() if entry.kind == "chat"}

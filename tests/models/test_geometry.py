@@ -6,9 +6,9 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.catalog import lookup
-from inhouse.models.geometry import estimated
-from inhouse.models.gguf_file import read_contents
-from inhouse.models.shape import from_config, from_gguf
+from inhouse.models.metadata.geometry import estimated
+from inhouse.models.metadata.gguf_file import read_contents
+from inhouse.models.metadata.shape import from_config, from_gguf
 from tests.models.blank_models import SHAPES, write_blank
 
 

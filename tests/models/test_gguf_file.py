@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.gguf_file import ModelFile, read_contents
+from inhouse.models.metadata.gguf_file import ModelFile, read_contents
 
 TOKENS = {"<s>": "CONTROL", "</s>": "CONTROL", "é": "NORMAL", "<think>": "USER_DEFINED", "<0x0A>": "BYTE"}
 TEMPLATE = "{{ messages }} ✓"

@@ -13,9 +13,9 @@ import pytest
 from huggingface_hub import constants, hf_api
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.models import hub as real_hub
 from inhouse.models.catalog import Entry, lookup
-from inhouse.models.gguf_file import read_contents
+from inhouse.models.fetching import hub as real_hub
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.store import WEIGHTS, Store
 from tests.models import loopback
 from tests.models.blank_models import write_blank

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.safetensors_folder import read_folder
+from inhouse.models.metadata.safetensors_folder import read_folder
 from tests.models.blank_models import write_folder
 
 

@@ -8,12 +8,12 @@ import pytest
 
 from inhouse.hardware.host import probe
 from inhouse.models.catalog import lookup
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.llama.build import PACKAGE, SERVER, VERSION
+from inhouse.serving.planning.kinds import FORMS
 from tests.hardware.search_path import install
 from tests.models.recorded_progress import RecordedProgress
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.profile import Sampling
 from inhouse.models.store import read_weights
 from inhouse.serving.engines.command_line import launch_of
-from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.llama import process
 from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.engines.process import socket_folders
+from inhouse.serving.planning.kinds import FORMS
 from inhouse.serving.planning.planner import plan
 from tests.hardware.hosts import host
 

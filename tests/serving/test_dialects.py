@@ -24,7 +24,7 @@ from inhouse.serving.dialects import (
     smollm2,
 )
 from inhouse.serving.generation.reply_stream import ReplyStream
-from inhouse.serving.generation.template import ChatTemplate
+from inhouse.serving.templates.template import ChatTemplate
 from tests.serving.examples import INTEGER, READ, READ_A, STOP, STRING, WRITE, record
 from tests.serving.families import Chat
 from tests.serving.grammar_judge import accepts, babble

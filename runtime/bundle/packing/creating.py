@@ -17,7 +17,7 @@ from inhouse.runtime.bundle.packing.interpreter import interpreter
 from inhouse.runtime.bundle.packing.weights import name_across, weights_of
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName
 
 
 @dataclass(frozen=True)

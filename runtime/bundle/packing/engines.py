@@ -6,7 +6,7 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import offline
-from inhouse.models.jobs import making
+from inhouse.models.fetching.steps import making
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle.install import SOURCE
 from inhouse.runtime.bundle.packing import portable, wheels
@@ -15,10 +15,10 @@ from inhouse.runtime.bundle.packing.interpreter import record_packages, recorded
 from inhouse.runtime.bundle.packing.target import platform_of
 from inhouse.runtime.bundle.packing.writing import tree
 from inhouse.serving.engines.environments import REQUIREMENTS
-from inhouse.serving.engines.kinds import LLAMA_SERVER, EngineName, against_vllm
 from inhouse.serving.engines.llama import release
 from inhouse.serving.engines.llama.build import SERVER, TAG, VERSION, LlamaCpp
 from inhouse.serving.engines.llama.ways import TOOLS, UBUNTU_22, UBUNTU_24, Build, Release, Way, ways
+from inhouse.serving.planning.kinds import LLAMA_SERVER, EngineName, against_vllm
 
 PLACE = f"engines/{SERVER}"
 FOR_CPUS = {"x86_64": "ubuntu-x64", "aarch64": "ubuntu-arm64"}

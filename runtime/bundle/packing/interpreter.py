@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inhouse.hardware.host import Host
 from inhouse.models import offline
-from inhouse.models.jobs import making, require_space
+from inhouse.models.fetching.steps import making, require_space
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle.manifest import PYTHON
 from inhouse.runtime.bundle.packing import target

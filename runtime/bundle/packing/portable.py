@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from inhouse.hardware.host import Host
-from inhouse.models.jobs import require_space, run_job
+from inhouse.models.fetching.steps import require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.llama.build import SERVER, LlamaCpp

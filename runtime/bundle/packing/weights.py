@@ -6,8 +6,8 @@ import re
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
 from inhouse.models.catalog import Entry
-from inhouse.models.gguf_file import parts_of
-from inhouse.models.jobs import making
+from inhouse.models.fetching.steps import making
+from inhouse.models.metadata.gguf_file import parts_of
 from inhouse.models.store import FORMAT, stored_name
 from inhouse.runtime.bundle.packing.contents import BundleContents, Component, kept
 from inhouse.runtime.bundle.packing.writing import Source, tree
@@ -51,7 +51,7 @@ def _licence(entry: Entry, place: str, supplies: Provisioner) -> dict[str, Sourc
     try:
         with making(folder, supplies.progress) as draft:
             if draft:
-                from inhouse.models import hub
+                from inhouse.models.fetching import hub
 
                 offline.before_download(f"{entry.name}'s licence")
                 for file in hub.papers(entry):

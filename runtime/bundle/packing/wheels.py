@@ -13,7 +13,7 @@ from pathlib import Path
 
 from inhouse.hardware.host import Host
 from inhouse.models import offline
-from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_job
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle.manifest import INSTALLER
 from inhouse.runtime.bundle.packing import target

@@ -11,7 +11,7 @@ def models() -> list[str]:
 
 
 def engines() -> list[str]:
-    from inhouse.serving.engines.kinds import FORMS
+    from inhouse.serving.planning.kinds import FORMS
 
     return list(FORMS)
 

@@ -17,7 +17,7 @@ from inhouse.runtime.evals.agents import Inhouse
 from inhouse.runtime.evals.report import UNKNOWN, table
 from inhouse.runtime.provisioning import tunings
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 FORMAT = 1
 TITLES = {

@@ -32,7 +32,7 @@ def create(
     from inhouse.runtime.config.paths import locate
     from inhouse.runtime.config.settings import load
     from inhouse.runtime.provisioning.provisioner import Provisioner
-    from inhouse.serving.engines.kinds import FORMS, EngineName
+    from inhouse.serving.planning.kinds import FORMS, EngineName
 
     for name in set(engines) - FORMS.keys():
         raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")

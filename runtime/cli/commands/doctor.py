@@ -20,7 +20,7 @@ from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
-from inhouse.serving.engines.kinds import LLAMA_SERVER
+from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 FORMAT = 1
 

@@ -13,8 +13,8 @@ from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.engines.llama.ways import Backend
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName
 
 FORMAT = 1
 

@@ -15,7 +15,7 @@ from inhouse.runtime.display import plan_view
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.kinds import FORMS, LLAMA_SERVER, EngineName
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName
 from inhouse.serving.planning.picks import Fit, best
 from inhouse.serving.planning.plan import Budget
 from inhouse.serving.planning.reasons import reasons

@@ -13,7 +13,7 @@ from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import offline, shipped
-from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama.listing import listed
 from inhouse.serving.engines.llama.toolchain import toolchain

@@ -9,8 +9,8 @@ import httpx2
 
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
-from inhouse.models.download import RemoteFile, fetch
-from inhouse.models.jobs import require_space
+from inhouse.models.fetching.download import RemoteFile, fetch
+from inhouse.models.fetching.steps import require_space
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama.ways import Release
 

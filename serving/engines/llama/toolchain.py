@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from inhouse.models import offline
-from inhouse.models.jobs import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
 from inhouse.models.progress import Progress
 
 RATTLER = "py-rattler==0.30.0"

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from inhouse.hardware.host import Host
-from inhouse.hardware.nvidia import VISIBLE
+from inhouse.hardware.probes.nvidia import VISIBLE
 from inhouse.serving.engines.process import LOAD_SECONDS
 from inhouse.serving.engines.vllm.ray import tools
 from inhouse.serving.planning.plan import Plan

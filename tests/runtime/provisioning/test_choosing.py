@@ -9,9 +9,10 @@ import pytest
 from typer.testing import CliRunner
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.models import elsewhere, hub
+from inhouse.models import elsewhere
 from inhouse.models.catalog import Unavailable
-from inhouse.models.gguf_file import read_contents
+from inhouse.models.fetching import hub
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.store import Store
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config.paths import locate

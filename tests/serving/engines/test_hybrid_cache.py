@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from inhouse.models.profile import Sampling
-from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.protocol import Constraint
 from inhouse.serving.grammar.gbnf import Grammar, literal
+from inhouse.serving.planning.kinds import FORMS
 from tests.models.blank_models import write_random
 from tests.serving.examples import collected
 from tests.serving.launches import ENGINES, launch_on_one_core

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.profile import Sampling
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded

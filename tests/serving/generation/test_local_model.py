@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from inhouse.serving.chat import Call, ContextFull, Message, Request
-from inhouse.serving.generation.template import Unrenderable
 from inhouse.serving.generation.validation import CUT_OFF
+from inhouse.serving.templates.template import Unrenderable
 from tests.serving.examples import INTEGER, READ, READ_A, WRITE, record
 from tests.serving.families import BREAK, FAMILIES, HERMES, OBJECT, TASK, XML, Chat, continued
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from gguf.vocab import bytes_to_unicode
 
-from inhouse.models.gguf_file import read_contents
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Request, Tool
 from inhouse.serving.engines.llama import process

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.gguf_file import ModelFile, read_contents
-from inhouse.serving.generation.template import ChatTemplate, Unrenderable
+from inhouse.models.metadata.gguf_file import ModelFile, read_contents
+from inhouse.serving.templates.template import ChatTemplate, Unrenderable
 
 
 def rendered(template, content="hi", adds_bos=False):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from inhouse.serving.chat import Request, Tool
 from inhouse.serving.dialects import hermes
 from inhouse.serving.engines.llama import process
-from inhouse.serving.grammar.constraints import constraint
+from inhouse.serving.generation.constraints import constraint
 from inhouse.serving.grammar.schema import compilable, mismatch
 from inhouse.serving.grammar.schema.keywords import SHAPE, TYPES
 from tests.serving.examples import INTEGER, READ, STRING, record

@@ -15,9 +15,9 @@ from inhouse.hardware.imagined import imagine
 from inhouse.models import memory
 from inhouse.models.catalog import catalog
 from inhouse.serving.engines.command_line import launch_of
-from inhouse.serving.engines.kinds import FORMS
 from inhouse.serving.engines.vllm import ray
 from inhouse.serving.engines.worker.start import parser
+from inhouse.serving.planning.kinds import FORMS
 from inhouse.serving.planning.picks import best, candidates, refusal
 from inhouse.serving.planning.planner import plan
 from inhouse.serving.planning.reasons import reasons

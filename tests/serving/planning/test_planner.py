@@ -12,8 +12,8 @@ from inhouse.hardware.gpu import Gpu, Holder
 from inhouse.hardware.imagined import imagine
 from inhouse.models import memory
 from inhouse.models.catalog import catalog
-from inhouse.models.geometry import estimated
-from inhouse.models.shape import Shape
+from inhouse.models.metadata.geometry import estimated
+from inhouse.models.metadata.shape import Shape
 from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.planning.picks import best, candidates, refusal
 from inhouse.serving.planning.planner import plan, smallest, step_down

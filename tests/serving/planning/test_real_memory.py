@@ -9,8 +9,8 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
-from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB, Load
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.planning.layout import Layout

@@ -7,9 +7,9 @@ import pytest
 from inhouse.hardware.gpu import Gpu
 from inhouse.models import memory
 from inhouse.models.catalog import lookup
-from inhouse.models.geometry import estimated
-from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB, Load
+from inhouse.models.metadata.geometry import estimated
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.serving.planning.layout import Layout
 from tests.hardware.hosts import GIB, host
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inhouse.models.gguf_file import read_contents
 from inhouse.models.memory import MIB
+from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.llama.options import variables

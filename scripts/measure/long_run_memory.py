@@ -1,6 +1,6 @@
 """The resident memory of a run and its daemon over 500 steps. The engine is scripted, and all else is real.
 
-Usage, from the checkout: python -m scripts.long_run_memory
+Usage, from the checkout: python -m scripts.measure.long_run_memory
 """
 
 import contextlib

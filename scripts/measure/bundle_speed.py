@@ -1,6 +1,6 @@
 """Times making and verifying a bundle, beside copying and hashing the same file.
 
-Usage, from the checkout: python -m scripts.bundle_speed FOLDER GB...
+Usage, from the checkout: python -m scripts.measure.bundle_speed FOLDER GB...
 
 Each size is a stored model with random bytes after its tensors. FOLDER needs room for twice the largest.
 """

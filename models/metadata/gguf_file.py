@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.geometry import Geometry, measured
-from inhouse.models.shape import from_gguf
+from inhouse.models.metadata.geometry import Geometry, measured
+from inhouse.models.metadata.shape import from_gguf
 
 SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 STRING, ARRAY = 8, 9

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.geometry import estimated, parameters
-from inhouse.models.gguf_file import DAMAGE, Contents, ModelFile
-from inhouse.models.shape import from_config
+from inhouse.models.metadata.geometry import estimated, parameters
+from inhouse.models.metadata.gguf_file import DAMAGE, Contents, ModelFile
+from inhouse.models.metadata.shape import from_config
 
 REMEDY = "Download or copy the model again."
 MOST_JSON = 2**27

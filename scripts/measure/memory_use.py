@@ -1,6 +1,6 @@
 """Compares a plan's memory with the real engine's peak, after 50 steps.
 
-Usage, from the checkout: [INHOUSE_ENGINE=E] python -m scripts.memory_use MODEL [CONTEXT [SHARE OF IT TO FILL]]
+Usage, from the checkout: [INHOUSE_ENGINE=E] python -m scripts.measure.memory_use MODEL [CONTEXT [SHARE OF IT TO FILL]]
 """
 
 import asyncio

@@ -5,7 +5,7 @@ import venv
 from pathlib import Path
 
 from inhouse.models import offline
-from inhouse.models.jobs import PIP, PIP_REMEDY, making, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_job
 from inhouse.models.progress import Progress
 
 REQUIREMENTS = Path(__file__).with_name("converter-requirements.txt")

@@ -1,6 +1,6 @@
 """Measure the schema compiler on a file of cases. From the top of the repository:
 
-    .venv/bin/python -m scripts.schema_cases CASES.jsonl [--engine] [--verbose]
+    .venv/bin/python -m scripts.measure.schema_cases CASES.jsonl [--engine] [--verbose]
 
 Each line is {"id": ..., "schema": ..., "tests": [{"valid": true, "data": ...}, ...]}, as in JSONSchemaBench's
 MaskBench. llguidance is the judge. --engine adds llama-server with smollm2-135m.

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.jobs import DISK_REMEDY, making, run_job
+from inhouse.models.fetching.steps import DISK_REMEDY, making, run_job
 from tests.models.processes import survivors
 from tests.models.recorded_progress import RecordedProgress
 

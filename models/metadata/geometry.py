@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from inhouse.models.shape import Shape
+from inhouse.models.metadata.shape import Shape
 
 BITS = {"Q4_K_M": 5.2, "Q5_K_M": 5.8, "Q6_K": 6.6, "Q8_0": 8.55}
 """For each weight, in a file of unknown size. Any other type is counted as 16."""

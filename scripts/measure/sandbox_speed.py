@@ -48,7 +48,7 @@ def main() -> None:
         time.sleep(SETTLED_NANOSECONDS / 10**9)
         for tier in tiers:
             measure(root, tier)
-    text = "".join(file.read_text() for file in Path(__file__).parents[1].glob("agent/**/*.py"))
+    text = "".join(file.read_text() for file in Path(__file__).parents[2].glob("agent/**/*.py"))
     print(f"Masking: {len(text) / 1000 / milliseconds(lambda: Masks().masked(text), 5):.1f} MB of code a second")
 
 

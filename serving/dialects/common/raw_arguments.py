@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from inhouse.serving.chat import Call, Schema, Tool
-from inhouse.serving.dialects.shapes import Shape, argument_shapes
+from inhouse.serving.dialects.common.shapes import Shape, argument_shapes
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
 from inhouse.serving.grammar.schema import JsonRules
 

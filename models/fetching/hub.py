@@ -21,12 +21,12 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models import offline
 from inhouse.models.catalog import Entry, Unavailable
-from inhouse.models.download import RemoteFile, fetch
-from inhouse.models.geometry import Geometry, estimated
-from inhouse.models.gguf_file import DAMAGE, PART, parts_of, read_header
+from inhouse.models.fetching.download import RemoteFile, fetch
+from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.models.metadata.gguf_file import DAMAGE, PART, parts_of, read_header
+from inhouse.models.metadata.safetensors_folder import weights_among
+from inhouse.models.metadata.shape import from_config
 from inhouse.models.progress import Progress
-from inhouse.models.safetensors_folder import weights_among
-from inhouse.models.shape import from_config
 
 ANSWER_SECONDS = 60
 HEADER = 32 * 2**20

@@ -13,12 +13,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from made_up_memories import made_up
-from measuring import home_with_models, labelled, real_embedder
-
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.knowledge import memories
+from scripts.measure.made_up_memories import made_up
+from scripts.measure.measuring import home_with_models, labelled, real_embedder
 
 WRITERS, EACH, KILLS, SIZES, SEARCHES = 8, 100, 30, (1000, 10_000), 15
 spawn = multiprocessing.get_context("spawn")

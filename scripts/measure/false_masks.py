@@ -1,6 +1,6 @@
 """How many lines of source trees get a mask, and how fast. A published tree has no real secret, so each is false.
 
-python -m scripts.false_masks [--show] FOLDER...
+python -m scripts.measure.false_masks [--show] FOLDER...
 """
 
 import argparse

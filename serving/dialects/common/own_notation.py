@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from inhouse.serving.chat import Message, Tool
-from inhouse.serving.generation.repairs import in_words
+from inhouse.serving.templates.repairs import in_words
 from inhouse.serving.wire import Json, tool_json
 
 UNSHOWN = frozenset({"$ref", "anyOf", "oneOf", "allOf", "const"})

@@ -1,6 +1,6 @@
 """Kills sessions at random moments, resumes them and undoes them. See docs/measurements.md.
 
-Usage, from the repository's top: python -m scripts.kills [KILLS]
+Usage, from the repository's top: python -m scripts.measure.kills [KILLS]
 """
 
 import contextlib

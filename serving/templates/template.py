@@ -15,9 +15,9 @@ import jinja2.parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.serving.chat import Effort
-from inhouse.serving.generation.repairs import REPAIRS, in_words
+from inhouse.serving.templates.repairs import REPAIRS, in_words
 from inhouse.serving.wire import Json
 
 SPLIT = "\udfff"

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import home_with_models
+from scripts.measure.measuring import home_with_models
 
 CONFIG = 'name = "shop"\nport = 8080\nhost = "localhost"\n'
 # What is said first, what then becomes of config.toml, what is asked next, and what the answer or the file must hold.

@@ -11,7 +11,6 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import huggingface_hub
-from measuring import labelled, real_embedder, report
 
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.repo_map import repo_map
@@ -19,6 +18,7 @@ from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime.config.settings import Settings
+from scripts.measure.measuring import labelled, real_embedder, report
 
 
 def ripgrep(root, *arguments):

@@ -4,9 +4,6 @@ import itertools
 import tempfile
 from pathlib import Path
 
-from made_up_memories import made_up
-from measuring import labelled, real_embedder, report
-
 from inhouse.agent.memory import recall
 from inhouse.agent.memory.run_memory import CANDIDATES
 from inhouse.agent.retrieval import chroma
@@ -14,6 +11,8 @@ from inhouse.models.profile import STRONG
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.knowledge import memories
+from scripts.measure.made_up_memories import made_up
+from scripts.measure.measuring import labelled, real_embedder, report
 
 MEMORIES, BY_IDENTIFIER = 1000, 40
 

@@ -1,0 +1,1 @@
+"""Downloading and converting models, and running the slow steps of an installation."""

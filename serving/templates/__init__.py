@@ -1,0 +1,1 @@
+"""Rendering a model's own chat template."""

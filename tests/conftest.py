@@ -6,6 +6,10 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.scripted")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="Write the files in tests/prompts/snapshots anew.")
+
+
 @pytest.fixture
 def inhouse(tmp_path):
     """The real command, with a scratch project, a home of its own and the scripted engine."""

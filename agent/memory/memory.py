@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from inhouse.agent.memory import likeness, staleness
+from inhouse.agent.memory import similarity, staleness
 from inhouse.agent.memory.note import FROM_RUNS, Kind, Note, id_for, plain
 from inhouse.agent.memory.providers.protocol import Match, Provider
 from inhouse.agent.memory.scope import Scope, ScopeName
@@ -62,7 +62,7 @@ class Memory:
         if where != "project":  # It will be recalled in other projects too.
             note = replace(note, files={str(self.project / path): mark for path, mark in note.files.items()})
         with scope.files.index.owned():
-            same = [held for held in self._near(scope, note) if likeness.repeats(note.text, held.note.text)]
+            same = [held for held in self._near(scope, note) if similarity.repeats(note.text, held.note.text)]
             outdated = self.outdated_by(note, where)
             if may_supersede is not None:
                 spared = {held.note.id for held in outdated if held.note.text not in may_supersede}
@@ -91,7 +91,7 @@ class Memory:
         """Give the notes that `note` would supersede: those that it names, and those that it corrects."""
         scope = self.scope(where)
         named = [held for name in note.replaces for held in self.find(name, where)]
-        corrected = [held for held in self._near(scope, note) if likeness.corrects(note.text, held.note.text)]
+        corrected = [held for held in self._near(scope, note) if similarity.corrects(note.text, held.note.text)]
         return list({held.note.id: held for held in named + corrected}.values())
 
     def propose(self, note: Note, where: ScopeName) -> Added:

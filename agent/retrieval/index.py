@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from inhouse.agent.retrieval import chroma, database
 from inhouse.agent.retrieval.database import IndexDatabase
 from inhouse.agent.retrieval.passage import Corpus, Embedder, Exchange, Hit
-from inhouse.agent.retrieval.question import Question
+from inhouse.agent.retrieval.query import Question
 from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance
 

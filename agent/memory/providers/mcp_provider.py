@@ -15,7 +15,7 @@ from inhouse.agent.memory.note import Note, from_markdown, id_for, plain, to_mar
 from inhouse.agent.memory.providers.mcp_server import Server, ToolUse
 from inhouse.agent.memory.providers.protocol import Match, relevance
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.agent.retrieval.question import Question
+from inhouse.agent.retrieval.query import Question
 from inhouse.agent.retrieval.terms import terms
 from inhouse.hardware.errors import Problem
 

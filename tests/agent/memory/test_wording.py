@@ -1,6 +1,6 @@
 import pytest
 
-from inhouse.agent.memory import likeness, statements
+from inhouse.agent.memory import similarity, statements
 
 PAIRS = [
     ("We use pytest for testing.", "This project uses pytest for its tests", "repeats"),
@@ -33,7 +33,7 @@ PAIRS = [
 
 @pytest.mark.parametrize(("old", "new", "relation"), PAIRS)
 def test_in_doubt_two_notes_are_both_kept(old, new, relation):
-    assert (likeness.repeats(new, old), likeness.corrects(new, old)) == (relation == "repeats", relation == "corrects")
+    assert (similarity.repeats(new, old), similarity.corrects(new, old)) == (relation == "repeats", relation == "corrects")
 
 
 @pytest.mark.parametrize(

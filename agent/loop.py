@@ -34,7 +34,7 @@ from inhouse.agent.events import (
 )
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.hooks.runner import Halted
-from inhouse.agent.extensions.instructions import entered, is_nested_file, worded
+from inhouse.agent.extensions.instructions import format_instructions, is_nested_file, touched_paths
 from inhouse.agent.extensions.loaded import Extensions, ParentRun
 from inhouse.agent.model import Model
 from inhouse.agent.permissions.safeguards import Safeguards
@@ -155,7 +155,7 @@ class Loop:
         instructions = self._kit.instructions
         is_nested = instructions and any(map(is_nested_file, self._changes.at_start))
         if instructions and is_nested and (texts := instructions.nested(situation.subjects, job.instructions)):
-            situation = replace(situation, job=replace(job, background=(worded(texts), *job.background)))
+            situation = replace(situation, job=replace(job, background=(format_instructions(texts), *job.background)))
             self._record(Instructed(tuple(texts)))
         tactics = itertools.islice(coach.tactics(situation), self._attempts, None)
         resumed = coach.resumed(situation, place.opening) if place.opening else None
@@ -262,11 +262,11 @@ class Loop:
 
     def _instruct(self) -> None:
         """Give the instructions of the folders that the last calls have entered."""
-        if self._kit.instructions and (paths := set(entered(self._events))):
+        if self._kit.instructions and (paths := set(touched_paths(self._events))):
             known = "\n".join(message.text for message in view(self._events).messages if message.role != "tool")
             if texts := self._kit.instructions.nested(paths, known):
                 self._record(Instructed(tuple(texts)))
-                self._record(Noticed(worded(texts)))
+                self._record(Noticed(format_instructions(texts)))
 
     async def _stopping(self, hooks: Awaitable[T]) -> T:
         """If they change a file, the check's result is stale."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 from inhouse.agent.aids import wording
 from inhouse.agent.aids.brief import PATH
-from inhouse.agent.text.quoting import said
+from inhouse.agent.text.quoting import without_code_blocks
 
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
 """A lookup is a question that reading answers. Filing is done to whole files, and renaming to a word in them."""
@@ -27,7 +27,7 @@ class Intent:
 
 def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = ()) -> Intent:
     """`spaced` are the names of files in the task that hold spaces."""
-    task, real = said(task).strip()[:CHARACTERS], {name.replace(" ", "_"): name for name in spaced}
+    task, real = without_code_blocks(task).strip()[:CHARACTERS], {name.replace(" ", "_"): name for name in spaced}
     for word, name in real.items():
         task = task.replace(name, word)
     task = " ".join(QUOTES.sub("", task).split())

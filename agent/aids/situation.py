@@ -10,7 +10,7 @@ from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
 from inhouse.agent.task import TaskSpec
-from inhouse.agent.text.quoting import said
+from inhouse.agent.text.quoting import without_code_blocks
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.models.profile import Aid
@@ -71,7 +71,7 @@ class Situation:
     @property
     def is_about_quotation(self) -> bool:
         """A question that brings its own subject, as with piped input, and names no file."""
-        words = said(self.job.task)
+        words = without_code_blocks(self.job.task)
         return self.is_question and words != self.job.task and not brief.named(words, self.changes.originals)
 
     def _exists(self, name: str) -> bool:

@@ -20,12 +20,12 @@ RUNNER_UP = 0.1
 """How much a file's second-best passage counts."""
 FLOOR = 0.2
 REPORTED_FILES, SHOWN_LINES, LINE_CHARACTERS = 8, 3, 160
-PATIENCE = 0.5
+INDEXING_SECONDS = 0.5
 """Seconds that a report gives to reading what has changed, and again to embedding it."""
 
 
 @dataclass(frozen=True)
-class Found:
+class FileMatch:
     path: str
     score: float
     hits: Sequence[Hit]
@@ -36,7 +36,7 @@ class CodeSearch:
     def __init__(self, folder: Path, sources: Sources, embedder: Embedder | None) -> None:
         self.sources, self.index = sources, Index(folder, sources, embedder)
 
-    def search(self, query: str, *, by_meaning: bool = True) -> list[Found]:
+    def search(self, query: str, *, by_meaning: bool = True) -> list[FileMatch]:
         """Files, best first, by as much of the index as there is."""
         hits, words = self.index.search(query, by_meaning=by_meaning), query.replace("`", " ").replace("(", " ").split()
         cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
@@ -54,13 +54,13 @@ class CodeSearch:
         for hit in sorted(hits, key=score, reverse=True):
             if score(hit) >= FLOOR:
                 by_file[hit.name].append(hit)
-        files = (Found(path, score(h[0]) + RUNNER_UP * sum(map(score, h[1:2])), h) for path, h in by_file.items())
+        files = (FileMatch(path, score(h[0]) + RUNNER_UP * sum(map(score, h[1:2])), h) for path, h in by_file.items())
         return sorted(files, key=lambda found: -found.score)
 
     def report(self, query: str) -> str:
         """For the model, which does not wait for a first index."""
-        unread = self.index.refresh(PATIENCE).left
-        self.index.embed(PATIENCE)
+        unread = self.index.refresh(INDEXING_SECONDS).left
+        self.index.embed(INDEXING_SECONDS)
         lines = []
         for hit in (found.hits[0] for found in self.search(query)[:REPORTED_FILES]):
             lines += [place_of(hit), *(f"  {number}: {text}" for number, text in self.preview(hit, query))]

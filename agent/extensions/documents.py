@@ -1,16 +1,14 @@
 """Reading the Markdown files that extend the agent. A repository's cannot lead to what the agent may not read."""
 
 import codecs
-import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
-from inhouse.agent.memory.note import FRONT_MATTER, plain
+from inhouse.agent.text.front_matter import FRONT_MATTER, load_yaml
+from inhouse.agent.text.lines import plain_text
 from inhouse.agent.workspace.disk import read_file
 from inhouse.agent.workspace.files import UNDECODED, Workspace
 
@@ -34,7 +32,7 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Library:
+class DocumentReader:
     workspace: Workspace
     top: Path
     """The checkout around the workspace, or else the workspace."""
@@ -60,7 +58,7 @@ class Library:
             data = read_file(real, MAX_BYTES)
         except OSError as error:
             raise Unusable(f"it cannot be read ({error.strerror})") from error
-        return self.workspace.masks.masked(plain(self._decoded(file, data)))
+        return self.workspace.masks.masked(plain_text(self._decoded(file, data)))
 
     def _decoded(self, file: Path, data: bytes) -> str:
         """Decode UTF-8, or what a byte order mark names. Other bytes are read as Windows-1252, with a warning."""
@@ -86,8 +84,8 @@ class Library:
 
     def title(self, file: Path) -> str:
         if file.is_relative_to(self.top):
-            return plain(os.path.relpath(file, self.workspace.root))
-        return plain(f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file))
+            return plain_text(os.path.relpath(file, self.workspace.root))
+        return plain_text(f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file))
 
     def definitions(self, files: Mapping[Path, Path | None], kind: str) -> list["Definition"]:
         """Of two with one name, the earlier counts. Each file comes with the folder that it must lie within."""
@@ -138,14 +136,12 @@ def parse(file: Path, text: str) -> Definition:
     if not (isinstance(about, str) and about.strip()):
         raise Unusable("its front matter has no description")
     flat = {key: value for key, value in fields.items() if not _is_nested(value)}
-    return Definition(name, " ".join(plain(about).split()), text[found.end() :].strip(), flat, file)
+    return Definition(name, " ".join(plain_text(about).split()), text[found.end() :].strip(), flat, file)
 
 
 def _loaded(front: str) -> object:
     quoted = PROSE.sub(lambda line: f"{line[1]}: |-\n  {line[2]}", front)
-    with contextlib.suppress(yaml.YAMLError, RecursionError):
-        return yaml.load(quoted, yaml.BaseLoader)  # Only strings, lists and maps come of this loader.
-    return None
+    return load_yaml(quoted)
 
 
 def _is_nested(value: object) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.events import AttemptStarted, Event, Nested, Replied, ToolFinished
-from inhouse.agent.extensions.documents import Library, Unusable
+from inhouse.agent.extensions.documents import DocumentReader, Unusable
 
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 """Of these, a folder's first counts."""
@@ -24,13 +24,13 @@ INSTALLED = {"node_modules", "site-packages", "vendor"}
 
 @dataclass(frozen=True)
 class Instructions:
-    library: Library
+    library: DocumentReader
     own: Sequence[Path]
     """Where the user's may be. The first that exists counts."""
     characters: int
     """For all that are given at one time."""
 
-    def standing(self) -> dict[str, str]:
+    def initial(self) -> dict[str, str]:
         """By title, the most general first."""
         own = dict.fromkeys([file for file in self.own if os.path.exists(file)][:1])
         return self._read(own | self._files_in(self.library.folders))
@@ -84,11 +84,11 @@ class Instructions:
         return fitted
 
 
-def worded(texts: dict[str, str]) -> str:
+def format_instructions(texts: dict[str, str]) -> str:
     return "\n\n".join(f"{HEADING.format(title)}\n{text}" for title, text in texts.items())
 
 
-def entered(events: Sequence[Event]) -> Iterator[str]:
+def touched_paths(events: Sequence[Event]) -> Iterator[str]:
     """The paths that the calls of the last reply have named or changed."""
     for event in reversed(events):
         if isinstance(event, AttemptStarted | Replied):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent.extensions.documents import Definition, Library, Unusable
+from inhouse.agent.extensions.documents import Definition, DocumentReader, Unusable
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN
@@ -27,7 +27,7 @@ PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d)\]|\b)")
 
 @dataclass(frozen=True)
 class Skills:
-    library: Library
+    library: DocumentReader
     every: Sequence[Definition]
 
     @property

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from inhouse.agent.events import Checked, Event, Finished, RunStarted, ToolFinished
 from inhouse.agent.memory import staleness, statements
-from inhouse.agent.memory.note import Kind, Note, id_for, one_line
+from inhouse.agent.memory.note import Kind, Note, id_for
 from inhouse.agent.memory.providers.note_store import EPISODES
+from inhouse.agent.text.clipping import one_line
 
 STANDINGS = {"passed": "The check passed", "failed": "The check failed"}
 COMPLAINTS = (

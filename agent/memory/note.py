@@ -13,11 +13,12 @@ from typing import Any, Literal
 import yaml
 
 from inhouse.agent.retrieval.terms import COMMON
+from inhouse.agent.text.front_matter import FRONT_MATTER, load_yaml
+from inhouse.agent.text.lines import plain_text
 
 FORMAT = 2
 Kind = Literal["fact", "preference", "episode", "lesson"]
 FROM_RUNS = ("episode", "lesson")
-FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,16000}?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 FIELD = re.compile(r"[\w-]+:(?: .*)?|[ \t]+.*|- .*|")
 KEYS = ("format", "kind", "source", "date", "used", "files", "replaces")
 
@@ -38,16 +39,6 @@ class Note:
     """What a person has added to the front matter."""
 
 
-def plain(text: str) -> str:
-    """A task or a file's name may hold bytes that are not text."""
-    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").strip()
-
-
-def one_line(text: str, limit: int) -> str:
-    line = " ".join(plain(text).split())
-    return line if len(line) <= limit else f"{line[: limit - 3]}..."
-
-
 def id_for(text: str) -> str:
     words = [word[:12] for word in re.findall("[a-z0-9]+", text[:200].lower()) if word not in COMMON]
     return "-".join([*words[:3], hashlib.sha256(text.encode()).hexdigest()[:8]])
@@ -63,7 +54,7 @@ def to_markdown(note: Note) -> str:
 
 def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
     """Whatever is missing or broken gets its default."""
-    fields, text = _split(plain(_decoded(data)))
+    fields, text = _split(plain_text(_decoded(data)))
     kind, source, files = fields.get("kind"), fields.get("source"), fields.get("files")
     prints = files if isinstance(files, dict) else dict.fromkeys(_strings(files), "")
     return Note(
@@ -103,10 +94,8 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _fields(text: str) -> dict[str, Any] | None:
-    with contextlib.suppress(yaml.YAMLError, RecursionError):
-        fields = yaml.load(text, yaml.BaseLoader) or {}  # Only strings, lists and maps come of this loader.
-        return fields if isinstance(fields, dict) else None
-    return None
+    fields = load_yaml(text)
+    return fields if isinstance(fields, dict) else None
 
 
 def _strings(value: object) -> tuple[str, ...]:

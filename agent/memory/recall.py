@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.memory.memory import Held
-from inhouse.agent.memory.note import FROM_RUNS, one_line
-from inhouse.agent.text.clipping import tokens_in
+from inhouse.agent.memory.memory import StoredNote
+from inhouse.agent.memory.note import FROM_RUNS
+from inhouse.agent.text.clipping import one_line, tokens_in
 
 WHEN_ASKED = 0.6
 """The share of the floor that holds for a search that someone asked for."""
@@ -24,8 +24,8 @@ HALF_LIFE_DAYS = 180
 
 @dataclass(frozen=True)
 class Recall:
-    shown: tuple[Held, ...] = ()
-    withheld: tuple[Held, ...] = ()
+    shown: tuple[StoredNote, ...] = ()
+    withheld: tuple[StoredNote, ...] = ()
     """Facts and preferences that would have been shown, were they not stale."""
 
     @property
@@ -33,18 +33,18 @@ class Recall:
         return any(held.score >= CLOSE and held.note.kind not in FROM_RUNS for held in self.shown)
 
 
-def quoted(held: Held) -> str:
+def quoted(held: StoredNote) -> str:
     """One line, whatever the note holds, so that it cannot pass for another part of the prompt."""
     text = json.dumps(" ".join((held.excerpt or held.note.text).split()), ensure_ascii=False)
     stale = f" STALE: {one_line(', '.join(held.stale), 200)} changed since." if held.stale else ""
     return f"{held.note.kind} of {held.note.date}: {text}{stale}"
 
 
-def choose(found: Sequence[Held], budget: int, floor: float, *, lessons: bool = True) -> Recall:
+def choose(found: Sequence[StoredNote], budget: int, floor: float, *, lessons: bool = True) -> Recall:
     """A stale note is left out, but for a lesson: the failure that it tells of returns only when files change."""
     wanted = [held for held in found if _strength(held) >= floor and (lessons or held.note.kind != "lesson")]
     usable = sorted((h for h in wanted if not h.stale or h.note.kind == "lesson"), key=_strength, reverse=True)
-    shown: list[Held] = []
+    shown: list[StoredNote] = []
     for held in usable:
         crowded = held.note.kind in FROM_RUNS and sum(h.note.kind in FROM_RUNS for h in shown) == MOST_FROM_RUNS
         behind = _strength(held) < min(_strength(usable[0]), 2 * floor) - BEHIND_BEST
@@ -54,7 +54,7 @@ def choose(found: Sequence[Held], budget: int, floor: float, *, lessons: bool = 
     return Recall(tuple(shown), tuple(held for held in wanted if held.stale and held.note.kind not in FROM_RUNS))
 
 
-def _strength(held: Held) -> float:
+def _strength(held: StoredNote) -> float:
     if held.note.kind not in FROM_RUNS:
         return held.score
     idle = max(0, (datetime.date.today() - (held.note.used or held.note.date)).days)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from inhouse.agent.events import Event
 from inhouse.agent.memory import episodes, recall, staleness
-from inhouse.agent.memory.memory import Added, Held, Memory
-from inhouse.agent.memory.note import Kind, one_line
+from inhouse.agent.memory.memory import Added, Memory, StoredNote
+from inhouse.agent.memory.note import Kind
 from inhouse.agent.memory.recall import Recall
 from inhouse.agent.memory.scope import ScopeName
+from inhouse.agent.text.clipping import one_line
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem, UsageProblem
 
@@ -40,7 +41,7 @@ class RunMemory:
             return chosen
         return Recall()
 
-    def look_up(self, query: str) -> Sequence[Held]:
+    def look_up(self, query: str) -> Sequence[StoredNote]:
         with self._guarded():
             found = self.memory.search(query, recall.MOST)
             return self._used([held for held in found if held.score >= self.floor * recall.WHEN_ASKED])
@@ -71,7 +72,7 @@ class RunMemory:
             if waiting := len(self.memory.proposals()):
                 self.tell(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
 
-    def _used(self, notes: Sequence[Held]) -> Sequence[Held]:
+    def _used(self, notes: Sequence[StoredNote]) -> Sequence[StoredNote]:
         for held in notes:
             self.memory.used(held)
         return notes

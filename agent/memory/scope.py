@@ -23,11 +23,11 @@ class Scope:
 
     @property
     def proposed(self) -> NoteStore:
-        return NoteStore(self.files.shelf.folder / PROPOSED)
+        return NoteStore(self.files.store.folder / PROPOSED)
 
     @property
     def superseded(self) -> NoteStore:
-        return NoteStore(self.files.shelf.folder / SUPERSEDED)
+        return NoteStore(self.files.store.folder / SUPERSEDED)
 
     def home_of(self, note: Note) -> Provider:
         return self.server if self.server and note.kind not in FROM_RUNS else self.files

@@ -15,10 +15,10 @@ PRIVATE = "".join(f"/{name}/\n" for name in (EPISODES, PROPOSED, SUPERSEDED))
 
 def share(files: FileProvider, project: Path) -> None:
     """A link stays where the notes were."""
-    own, shared = files.shelf.folder, project / FOLDER
+    own, shared = files.store.folder, project / FOLDER
     if links := [path for path in (shared, *shared.rglob("*")) if path.is_symlink()]:
         raise UsageProblem(f"{links[0]} is a link, which could lead anywhere.", "Remove it, and try again.")
-    with files.index.owned():
+    with files.index.locked():
         shared.mkdir(exist_ok=True)
         if not own.is_symlink():
             own.mkdir(parents=True, exist_ok=True)
@@ -32,4 +32,4 @@ def share(files: FileProvider, project: Path) -> None:
             own.symlink_to(shared)
         with contextlib.suppress(FileExistsError), (shared / ".gitignore").open("x") as ignore:
             ignore.write(PRIVATE)
-        files.follow()
+        files.sync()

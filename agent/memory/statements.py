@@ -2,7 +2,7 @@
 
 import re
 
-from inhouse.agent.text.quoting import outside_fences
+from inhouse.agent.text.quoting import outside_code_blocks
 
 STATEMENT = re.compile(
     r"""(?ix) (?: ^ | (?<=[.!?]\s) | (?<=\n) ) (?: (?:please|also|and),?[ ] )*
@@ -25,5 +25,5 @@ def split(task: str) -> tuple[list[str], str]:
         facts.append(fact[0].upper() + fact[1:] if first in ("the", "our", "my", "we", "this") else fact)
         return ""
 
-    rest = outside_fences(task.strip(), lambda part: STATEMENT.sub(take, part))
+    rest = outside_code_blocks(task.strip(), lambda part: STATEMENT.sub(take, part))
     return facts, rest.strip()

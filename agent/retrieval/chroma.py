@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inhouse.agent.retrieval.passage import Exchange
+from inhouse.agent.retrieval.passage import ChromaRequest
 from inhouse.hardware.errors import Problem
 
 if TYPE_CHECKING:
@@ -31,30 +31,30 @@ class Damaged(Exception):
     """Chroma failed, which an empty folder may cure."""
 
 
-def seal(folder: Path) -> str:
+def fingerprint(folder: Path) -> str:
     try:
         return str(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*.*")))
     except FileNotFoundError:
         return "being deleted"
 
 
-def nearest(folder: Path, exchange: Exchange) -> list[str]:
-    with afresh(folder) as collection:
-        return exchanged(collection, exchange)
+def nearest(folder: Path, request: ChromaRequest) -> list[str]:
+    with open_collection(folder) as collection:
+        return apply_request(collection, request)
 
 
-def exchanged(collection: "Collection", exchange: Exchange) -> list[str]:
-    if exchange.gone:
-        collection.delete(exchange.gone)
-    if exchange.added:
-        vectors: list[Sequence[float]] = [array("f", vector).tolist() for vector in exchange.added.values()]
-        collection.upsert(list(exchange.added), vectors)
-    found = collection.query(exchange.queries, n_results=exchange.count, include=[])["ids"] if exchange.queries else []
+def apply_request(collection: "Collection", request: ChromaRequest) -> list[str]:
+    if request.gone:
+        collection.delete(request.gone)
+    if request.added:
+        vectors: list[Sequence[float]] = [array("f", vector).tolist() for vector in request.added.values()]
+        collection.upsert(list(request.added), vectors)
+    found = collection.query(request.queries, n_results=request.count, include=[])["ids"] if request.queries else []
     return [digest for digests in found for digest in digests]
 
 
 @contextlib.contextmanager
-def afresh(folder: Path) -> Iterator["Collection"]:
+def open_collection(folder: Path) -> Iterator["Collection"]:
     if sqlite3.sqlite_version_info < (3, 35):
         raise Problem(
             f"Chroma needs SQLite 3.35, but this Python has {sqlite3.sqlite_version}.",

@@ -20,8 +20,8 @@ from filelock import FileLock, Timeout
 
 from inhouse.agent.retrieval import chroma, database
 from inhouse.agent.retrieval.database import IndexDatabase
-from inhouse.agent.retrieval.passage import Corpus, Embedder, Exchange, Hit
-from inhouse.agent.retrieval.query import Question
+from inhouse.agent.retrieval.passage import ChromaRequest, Corpus, Embedder, Hit
+from inhouse.agent.retrieval.query import SearchQuery
 from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance
 
@@ -73,7 +73,7 @@ class Index:
         self._lock = FileLock(f"{folder}.lock", timeout=LOCK_SECONDS, poll_interval=0.01)
 
     @contextlib.contextmanager
-    def owned(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """No other process or thread uses the index meanwhile. The kernel frees the lock of one that dies."""
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
@@ -83,22 +83,22 @@ class Index:
             raise Problem(f"Another process has held {error.lock_file} for minutes.", "Let it finish.") from error
 
     def _discard(self, folder: Path) -> None:
-        with self.owned(), contextlib.suppress(FileNotFoundError):
+        with self.locked(), contextlib.suppress(FileNotFoundError):
             shutil.rmtree(folder)
 
     def _refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
         if mark := self._embedder.mark(self._watched) if self._embedder and self._watched else "":
-            with self._ledger() as book:
-                if book.fact("mark") == mark:
+            with self._database() as db:
+                if db.fact("mark") == mark:
                     return Refreshed(changed=False)
         stamps = self._corpus.stamps()
-        with self._ledger() as book:
-            known = book.stamps()
+        with self._database() as db:
+            known = db.stamps()
             if known == stamps:
                 if mark:
-                    book.record("mark", mark)
+                    db.record("mark", mark)
                 return Refreshed(changed=False)
-            book.update({}, known.keys() - stamps.keys())
+            db.update({}, known.keys() - stamps.keys())
         changed = [name for name, stamp in stamps.items() if known.get(name) != stamp]
         done, deadline = 0, time.monotonic() + seconds
         while done < len(changed) and time.monotonic() < deadline:
@@ -106,8 +106,8 @@ class Index:
                 lambda _: time.monotonic() < deadline, changed[done : done + DOCUMENTS_AT_ONCE]
             )
             documents = {name: (stamps[name], self._corpus.read(name)) for name in in_time}
-            with self._ledger() as book:
-                book.update(documents, ())
+            with self._database() as db:
+                db.update(documents, ())
             done += len(documents)
             advance(done / len(changed))
         return Refreshed(changed=True, left=len(changed) - done)
@@ -120,8 +120,8 @@ class Index:
     @_healing
     def backlog(self) -> int:
         """How many passages could be embedded and are not."""
-        with self._ledger() as book:
-            return book.count("new") if self._embedder else 0
+        with self._database() as db:
+            return db.count("new") if self._embedder else 0
 
     @_healing
     def embed(self, seconds: float = math.inf, advance: Advance = _unwatched) -> None:
@@ -129,37 +129,37 @@ class Index:
         if not self._embedder:
             return
         deadline, embed = time.monotonic() + seconds, self._embedder.embed
-        with self._ledger() as book:
-            waiting = book.unembedded()[::-1]  # The latest edits first.
+        with self._database() as db:
+            waiting = db.unembedded()[::-1]  # The latest edits first.
         for start in range(0, len(waiting), GISTS_AT_ONCE):
             if time.monotonic() > deadline:
                 return
             batch = {key: array("f", embed(gist)).tobytes() for key, gist in waiting[start : start + GISTS_AT_ONCE]}
-            with self._ledger() as book:
-                book.keep_vectors(batch)
+            with self._database() as db:
+                db.keep_vectors(batch)
             advance(start / len(waiting))
         while time.monotonic() < deadline:
-            with self._ledger() as book:
-                if self._unplaced(book) <= VECTORS_AT_ONCE:  # The next search takes those along.
+            with self._database() as db:
+                if self._unplaced(db) <= VECTORS_AT_ONCE:  # The next search takes those along.
                     return
-                self._nearest(book, [])
+                self._nearest(db, [])
 
     @_healing
     def summaries(self) -> dict[str, str]:
-        with self._ledger() as book:
-            return book.summaries()
+        with self._database() as db:
+            return db.summaries()
 
     @_healing
     def search(self, query: str, *, by_meaning: bool = True) -> list[Hit]:
         """The candidates of both searches, in no order."""
-        question = Question(query, self._embedder if by_meaning else None)
-        with self._ledger() as book:
-            count, usual_length = book.size()
+        question = SearchQuery(query, self._embedder if by_meaning else None)
+        with self._database() as db:
+            count, usual_length = db.size()
             if not count:
                 return []
-            holders = {term: book.holders(term) for term in question.terms}
-            numbers = book.matching(question.terms, CANDIDATES) + book.matching(question.identifiers, CANDIDATES)
-            rows = book.rows(numbers, self._nearest(book, question.vectors) if question.vectors else [])
+            holders = {term: db.holders(term) for term in question.terms}
+            numbers = db.matching(question.terms, CANDIDATES) + db.matching(question.identifiers, CANDIDATES)
+            rows = db.rows(numbers, self._nearest(db, question.vectors) if question.vectors else [])
         candidates = [(row.terms.split(), array("f", row.vector or b"")) for row in rows]
         judged = zip(rows, question.judge(candidates, holders, count, usual_length), strict=True)
         return [Hit(row.name, row.first, row.last, row.title, evidence) for row, evidence in judged]
@@ -167,33 +167,33 @@ class Index:
     @_healing
     def scrub(self) -> None:
         """Leave no byte of a deleted document. Chroma only marks a vector as deleted, so it starts afresh."""
-        with self._ledger() as book:
+        with self._database() as db:
             self._discard(self._vectors)
-            book.scrub()
+            db.scrub()
 
     @contextlib.contextmanager
-    def _ledger(self) -> Iterator[IndexDatabase]:
-        with self.owned():
+    def _database(self) -> Iterator[IndexDatabase]:
+        with self.locked():
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            with database.opened(self.folder / "ledger.sqlite3") as book:
-                if self._embedder and book.fact("embedder") != self._embedder.name:
-                    book.drop_vectors()
-                    book.record("embedder", self._embedder.name)
-                yield book
+            with database.opened(self.folder / "ledger.sqlite3") as db:
+                if self._embedder and db.fact("embedder") != self._embedder.name:
+                    db.drop_vectors()
+                    db.record("embedder", self._embedder.name)
+                yield db
 
-    def _unplaced(self, book: IndexDatabase) -> int:
+    def _unplaced(self, db: IndexDatabase) -> int:
         """Chroma can crash on files that are half written or spoilt, so only those that it finished are kept."""
-        if book.fact("seal") != chroma.seal(self._vectors):
+        if db.fact("seal") != chroma.fingerprint(self._vectors):
             self._discard(self._vectors)
-            book.unplace()
-            book.record("seal", chroma.seal(self._vectors))
-        return book.count("embedded")
+            db.unplace()
+            db.record("seal", chroma.fingerprint(self._vectors))
+        return db.count("embedded")
 
-    def _nearest(self, book: IndexDatabase, vectors: list[Sequence[float]]) -> list[str]:
+    def _nearest(self, db: IndexDatabase, vectors: list[Sequence[float]]) -> list[str]:
         """Hands Chroma a batch of changes first."""
-        self._unplaced(book)
-        added, gone = book.take_changes(VECTORS_AT_ONCE)
+        self._unplaced(db)
+        added, gone = db.take_changes(VECTORS_AT_ONCE)
         nearest = (self._embedder and self._embedder.nearest) or chroma.nearest
-        found = nearest(self._vectors, Exchange(book.fact("seal"), added, gone, vectors, CANDIDATES))
-        book.record("seal", chroma.seal(self._vectors))
+        found = nearest(self._vectors, ChromaRequest(db.fact("seal"), added, gone, vectors, CANDIDATES))
+        db.record("seal", chroma.fingerprint(self._vectors))
         return found

@@ -8,10 +8,10 @@ from typing import Protocol
 
 
 @dataclass(frozen=True)
-class Exchange:
+class ChromaRequest:
     """One visit to Chroma: changes to make, and then vectors to find the neighbours of."""
 
-    seal: str
+    fingerprint: str
     """Of its files, as they were last left."""
     added: Mapping[str, bytes]
     gone: list[str]
@@ -25,7 +25,7 @@ class Embedder:
     """Vectors made under another name are thrown away."""
     embed: Callable[[str], Sequence[float]]
     """Gives a unit vector."""
-    nearest: Callable[[Path, Exchange], list[str]] | None = None
+    nearest: Callable[[Path, ChromaRequest], list[str]] | None = None
     """Where it lives in a process that also keeps Chroma open."""
     mark: Callable[[Path], str] = lambda folder: ""
     """From such a process: the same for as long as nothing in the folder changes. Empty if that is not known."""

@@ -18,7 +18,7 @@ Candidate = tuple[Sequence[str], Sequence[float]]
 
 
 @dataclass(frozen=True)
-class Question:
+class SearchQuery:
     text: str
     embedder: Embedder | None
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 Hunk = tuple[range, range]
-"""The numbers of some old lines, and those of the new lines in their place."""
+"""A hunk holds the numbers of some old lines, and those of the new lines in their place."""
 
 
 def hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[Hunk]:
@@ -29,9 +29,11 @@ def hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[Hunk]:
 def _trimmed(old: Sequence[str], new: Sequence[str], removed: range, added: range) -> Hunk:
     """Leave out the lines that are the same at the start and at the end."""
     while removed and added and old[removed[0]] == new[added[0]]:
-        removed, added = removed[1:], added[1:]
+        removed = removed[1:]
+        added = added[1:]
     while removed and added and old[removed[-1]] == new[added[-1]]:
-        removed, added = removed[:-1], added[:-1]
+        removed = removed[:-1]
+        added = added[:-1]
     return removed, added
 
 
@@ -53,5 +55,6 @@ def _anchors(old: Sequence[str], new: Sequence[str], removed: range, added: rang
 
 
 def _unique(lines: Sequence[str], numbers: range) -> dict[str, int]:
+    """Return the number of each line that occurs once among `numbers` and is not empty."""
     counts = Counter(lines[number] for number in numbers)
     return {lines[number]: number for number in numbers if counts[lines[number]] == 1 and lines[number].strip()}

@@ -1,4 +1,4 @@
-"""The model sees and writes plain lines. A file keeps its own byte order mark and line endings."""
+"""Splitting text into plain lines for the model, while a file keeps its byte order mark and line endings."""
 
 import re
 
@@ -6,6 +6,12 @@ from inhouse.agent.text.alignment import hunks
 
 BOM = "\ufeff"
 ENDING = re.compile(r"\r?\n")
+
+
+def plain_text(text: str) -> str:
+    """Return the text stripped, with Unix line endings, and without NULs or bytes that could not be decoded."""
+    text = text.encode(errors="replace").decode()
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").strip()
 
 
 def lines_of(text: str) -> list[str]:
@@ -16,7 +22,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def usual_ending(text: str) -> str:
-    """Give the ending that most lines have, or an empty string if no line has one."""
+    """Return the ending that most lines have, or an empty string if no line has one."""
     if "\n" not in text:
         return "\r" if "\r" in text else ""
     return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"

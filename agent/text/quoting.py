@@ -1,4 +1,4 @@
-"""Text in a block of code is quoted, and not said: a pasted file, piped input, a command's output."""
+"""Telling a user's own words from what they quote in code blocks: a file, piped input or a command's output."""
 
 import re
 from collections.abc import Callable
@@ -7,16 +7,17 @@ PARTS = re.compile(r"(?s)(`{3,}).*?(?:\1|\Z)|(?:(?!```).)+")
 
 
 def fenced(text: str) -> str:
-    """No line of `text` can end the block."""
+    """Put the text in a code block that none of its lines can end."""
     fence = "```"
     while fence in text:
         fence += fence
     return f"{fence}\n{text}\n{fence}"
 
 
-def outside_fences(text: str, change: Callable[[str], str]) -> str:
+def outside_code_blocks(text: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to each part of the text that is not in a code block."""
     return PARTS.sub(lambda found: found[0] if found[1] else change(found[0]), text)
 
 
-def said(text: str) -> str:
+def without_code_blocks(text: str) -> str:
     return PARTS.sub(lambda found: "" if found[1] else found[0], text)

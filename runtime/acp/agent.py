@@ -11,7 +11,7 @@ from typing import Any, cast
 from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent
 from acp import schema as acp
 
-from inhouse.agent.memory.note import one_line
+from inhouse.agent.text.clipping import one_line
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.acp.prompt import task_of
 from inhouse.runtime.acp.thread import MODES, Thread

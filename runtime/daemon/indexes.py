@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inhouse.agent.retrieval import chroma
-from inhouse.agent.retrieval.passage import Exchange
+from inhouse.agent.retrieval.passage import ChromaRequest
 from inhouse.runtime.daemon.watch import Watch
 
 if TYPE_CHECKING:
@@ -32,18 +32,18 @@ class Indexes:
     def embed(self, folder: Path, edition: object, text: str) -> Sequence[float]:
         return _embedder(folder, edition)(text)
 
-    def nearest(self, folder: Path, exchange: Exchange) -> list[str]:
+    def nearest(self, folder: Path, exchange: ChromaRequest) -> list[str]:
         with self._in_chroma:
-            if chroma.seal(folder) != exchange.seal:
+            if chroma.fingerprint(folder) != exchange.fingerprint:
                 raise chroma.Damaged("It was changed for a command that has since been killed.")
             self._let_go()
             if folder in self._open:
                 _, collection, stack = self._open.pop(folder)
             else:
-                collection = (stack := contextlib.ExitStack()).enter_context(chroma.afresh(folder))
+                collection = (stack := contextlib.ExitStack()).enter_context(chroma.open_collection(folder))
             with stack:  # An error closes it.
-                found = chroma.exchanged(collection, exchange)
-                self._open[folder] = (chroma.seal(folder), collection, stack.pop_all())
+                found = chroma.apply_request(collection, exchange)
+                self._open[folder] = (chroma.fingerprint(folder), collection, stack.pop_all())
             return found
 
     def mark(self, folder: Path) -> str:
@@ -73,7 +73,7 @@ class Indexes:
 
     def _let_go(self, most: int = MOST_OPEN) -> None:
         for at, (folder, (seal, _, stack)) in enumerate(reversed(list(self._open.items()))):
-            if at >= most or chroma.seal(folder) != seal:
+            if at >= most or chroma.fingerprint(folder) != seal:
                 del self._open[folder]
                 with contextlib.suppress(chroma.Damaged):
                     stack.close()

@@ -8,7 +8,7 @@ from pathlib import Path
 from inhouse.agent.memory.memory import Memory
 from inhouse.agent.memory.providers.file_provider import FileProvider
 from inhouse.agent.memory.providers.mcp_provider import McpProvider
-from inhouse.agent.memory.providers.mcp_server import Server
+from inhouse.agent.memory.providers.mcp_server import MemoryServer
 from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.runtime.config.paths import Paths
@@ -17,7 +17,7 @@ from inhouse.runtime.config.settings import Settings
 
 @contextlib.contextmanager
 def opened(
-    paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, patience: float = math.inf
+    paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, embed_seconds: float = math.inf
 ) -> Iterator[Memory]:
     indexes, own = paths.cache / "memory", paths.memory_of(project)
     if own.is_symlink():  # It is shared. The sandbox hides only a folder that exists.
@@ -28,11 +28,11 @@ def opened(
     if settings.agent:
         keys["agent"] = f"agents/{settings.agent}"
     with contextlib.ExitStack() as stack:
-        server = settings.memory_server and Server(settings.memory_server, indexes / "server.lock", stack)
+        server = settings.memory_server and MemoryServer(settings.memory_server, indexes / "server.lock", stack)
         scopes = {
             name: Scope(
                 name,
-                FileProvider(paths.memory / key, indexes / key, embedder, patience),
+                FileProvider(paths.memory / key, indexes / key, embedder, embed_seconds),
                 McpProvider(server, key, embedder) if server else None,
             )
             for name, key in keys.items()

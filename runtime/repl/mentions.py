@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from inhouse.agent.text.quoting import outside_fences
+from inhouse.agent.text.quoting import outside_code_blocks
 from inhouse.agent.tools.search import RIPGREP
 from inhouse.hardware import programs
 
@@ -56,4 +56,4 @@ def plain(text: str, folder: Path) -> str:
     def name(found: re.Match[str]) -> str:
         return found[1] if os.path.exists(folder / found[1].strip('"')) else found[0]
 
-    return outside_fences(text, lambda part: MENTION.sub(name, part))
+    return outside_code_blocks(text, lambda part: MENTION.sub(name, part))

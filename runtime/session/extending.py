@@ -11,10 +11,10 @@ from inhouse.agent.delegation import script, subagents
 from inhouse.agent.delegation.team import Team
 from inhouse.agent.delegation.worktrees import SubagentWorktrees
 from inhouse.agent.extensions import slash
-from inhouse.agent.extensions.documents import Definition, Library, Warn
+from inhouse.agent.extensions.documents import Definition, DocumentReader, Warn
 from inhouse.agent.extensions.hooks.files import Hook
 from inhouse.agent.extensions.hooks.runner import Hooks
-from inhouse.agent.extensions.instructions import Instructions, worded
+from inhouse.agent.extensions.instructions import Instructions, format_instructions
 from inhouse.agent.extensions.loaded import Extensions, Nester
 from inhouse.agent.extensions.skills import Skills, safe_to_show
 from inhouse.agent.model import Actor
@@ -79,8 +79,8 @@ class Extending:
         tokens = self.settings.instruction_tokens
         room = tokens * BYTES_PER_TOKEN if tokens else main.result_characters
         instructions = Instructions(library, extension_files.own_instructions(self.paths), room)
-        texts = instructions.standing() if self._has("instructions") else {}
-        job, given = replace(job, instructions=worded(texts)), list(texts)
+        texts = instructions.initial() if self._has("instructions") else {}
+        job, given = replace(job, instructions=format_instructions(texts)), list(texts)
         skills = self._skills(library)
         if Aid.BRIEF in job.profile.aids:  # Such a model would not ask for a skill, and one more tool confuses it.
             if job.task == typed and (skill := skills.named_in(typed)):
@@ -117,7 +117,7 @@ class Extending:
             if tool_names.is_unknown(name, bench.plugins):
                 self._warn(f"{owner} names the tool {name}, but this run has none of that name.")
 
-    def _team(self, library: Library, turn: Session, main: Actor, cast: Mapping[str, Actor]) -> Team:
+    def _team(self, library: DocumentReader, turn: Session, main: Actor, cast: Mapping[str, Actor]) -> Team:
         """A file names a role, never a model or an endpoint, so a repository's can start no download."""
         is_read = self._has("agents") and Extra.TASK in main.profile.extras
         own = library.definitions(extension_files.agents(library, self.paths), "sub-agent") if is_read else []
@@ -135,10 +135,10 @@ class Extending:
         settings = self.settings
         return Team(definitions, actor_for, nursery, settings.tool_tokens, settings.max_subagents, settings.max_depth)
 
-    def _library(self, workspace: Workspace) -> Library:
-        return Library(workspace, project_at(workspace.root), self._warn)
+    def _library(self, workspace: Workspace) -> DocumentReader:
+        return DocumentReader(workspace, project_at(workspace.root), self._warn)
 
-    def _skills(self, library: Library) -> Skills:
+    def _skills(self, library: DocumentReader) -> Skills:
         files = extension_files.skills(library, self.paths) if self._has("skills") else {}
         return Skills(library, library.definitions(files, "skill"))
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from inhouse.agent.extensions.documents import Library, Warn
+from inhouse.agent.extensions.documents import DocumentReader, Warn
 from inhouse.agent.extensions.hooks import files
 from inhouse.agent.extensions.hooks.files import OWN, SHARED, Hook
 from inhouse.agent.rules import claude
@@ -20,16 +20,16 @@ def own_instructions(paths: Paths) -> list[Path]:
     return [paths.config / "AGENTS.md", Path.home() / ".codex/AGENTS.md", Path.home() / ".claude/CLAUDE.md"]
 
 
-def skills(library: Library, paths: Paths) -> dict[Path, Path | None]:
+def skills(library: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
     return dict(_found(library, paths, "skills/*/[Ss][Kk][Ii][Ll][Ll].md"))
 
 
-def agents(library: Library, paths: Paths) -> dict[Path, Path | None]:
+def agents(library: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
     found = (*_found(library, paths, "agents/*.md"), *_found(library, paths, "agents/*/*.md"))
     return {file: within for file, within in found if file.name != "README.md"}
 
 
-def _found(library: Library, paths: Paths, pattern: str) -> Iterator[tuple[Path, Path | None]]:
+def _found(library: DocumentReader, paths: Paths, pattern: str) -> Iterator[tuple[Path, Path | None]]:
     """The nearest first, each with the folder that it must lie within."""
     near = [folder / name for folder in reversed(library.folders) for name in (PROJECT_FOLDER, *OTHERS)]
     for folder in (*near, paths.config, *(Path.home() / name for name in OTHERS)):

@@ -93,7 +93,7 @@ def scale(scratch):
         (scratch / str(size) / "project").mkdir()
         with opened(scratch / str(size), embedders[size]) as memory:
             for text, _ in itertools.islice(made_up(), size):
-                memory.scopes["project"].files.shelf.put(memory.draft(text, "fact", "user"))
+                memory.scopes["project"].files.store.put(memory.draft(text, "fact", "user"))
             memory.search("a first search builds the index", 5)
     for (_, query), size in itertools.product(labelled("memories.tsv")[:SEARCHES], SIZES):
         command = [Path(sys.executable).with_name("inhouse"), "memory", "search", query]

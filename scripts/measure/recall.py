@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory() as scratch:
     home = Path(scratch)
     with memories.opened(Paths(home, home, home / "cache"), settings, home / "project", embedder) as memory:
         for text, _ in pairs:
-            memory.scopes["project"].files.shelf.put(memory.draft(text, "fact", "user"))
+            memory.scopes["project"].files.store.put(memory.draft(text, "fact", "user"))
 
         def volunteered(query):
             return recall.choose(memory.search(query, CANDIDATES), STRONG.recall_tokens, settings.recall_floor).shown
@@ -37,7 +37,7 @@ with tempfile.TemporaryDirectory() as scratch:
             "Told to a run, above the floor": [among(text, volunteered(query)) for text, query in asked],
         }
         quiet = [not volunteered(query) for (query,) in labelled("unrelated.txt")]
-    with chroma.afresh(home / "alone") as alone:
+    with chroma.open_collection(home / "alone") as alone:
         alone.add([text for text, _ in pairs], [embedder.embed(text) for text, _ in pairs])
         results["Chroma alone"] = [text in alone.query([embedder.embed(q)], n_results=5)["ids"][0] for text, q in asked]
 

@@ -69,7 +69,7 @@ class Hook:
     project: Path | None = None
     """Whose hook it is, if not the user's."""
 
-    def suits(self, call: Call, workspace: Workspace) -> bool:
+    def applies_to(self, call: Call, workspace: Workspace) -> bool:
         """Say whether the call meets its condition, such as Bash(git push *). One that cannot be told is met."""
         if not self.entry.condition.strip():
             return True

@@ -64,7 +64,7 @@ class Hooks:
             return HookResult()
         names, given = tool_names.names_of(call.name), aliases.usual_arguments(call, bench.workspace.root)
         suited = replace(
-            self, every=[hook for hook in self.every if hook.point == point and hook.suits(call, bench.workspace)]
+            self, every=[hook for hook in self.every if hook.point == point and hook.applies_to(call, bench.workspace)]
         )
         return await suited.run(
             point, bench, record, names, tool_name=names[0], tool_input=given, tool_use_id=call.id, **facts

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from inhouse.agent.memory.note import FROM_RUNS, Note, one_line
+from inhouse.agent.memory.note import FROM_RUNS, Note
 from inhouse.agent.memory.providers.note_store import CONTENTS, EPISODES, NoteStore
 from inhouse.agent.memory.providers.protocol import Match, relevance
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Document, Embedder, Passage
+from inhouse.agent.text.clipping import one_line
 from inhouse.agent.workspace.disk import replace_file
 
 PASSAGE_CHARACTERS = 600
@@ -38,13 +39,13 @@ def parts_of(note: Note) -> list[str]:
 
 @dataclass(frozen=True)
 class _Notes:
-    shelf: NoteStore
+    store: NoteStore
 
     def stamps(self) -> Mapping[str, int]:
-        return self.shelf.stamps()
+        return self.store.stamps()
 
     def read(self, name: str) -> Document:
-        if not (note := self.shelf.get(name)):
+        if not (note := self.store.get(name)):
             return Document()
         title = re.sub(r"[\\\[\]<]", r"\\\g<0>", one_line(note.text, 100))
         entry = f"{note.kind} - [{title}]({quote(name)}.md), {note.date}"
@@ -52,45 +53,46 @@ class _Notes:
 
 
 class FileProvider:
-    def __init__(self, folder: Path, index: Path, embedder: Embedder | None, patience: float = math.inf) -> None:
-        """A search spends at most `patience` seconds on embedding, and finds the remaining notes by their words."""
-        self.shelf, self._patience = NoteStore(folder), patience
-        self.index = Index(index, _Notes(self.shelf), embedder, watched=folder)
+    def __init__(self, folder: Path, index: Path, embedder: Embedder | None, embed_seconds: float = math.inf) -> None:
+        """A search spends at most `embed_seconds` on embedding, and finds the remaining notes by their words."""
+        self.store = NoteStore(folder)
+        self._embed_seconds = embed_seconds
+        self.index = Index(index, _Notes(self.store), embedder, watched=folder)
 
     def put(self, note: Note) -> None:
-        with self.index.owned():
-            self.shelf.put(note)
-            self.follow()
+        with self.index.locked():
+            self.store.put(note)
+            self.sync()
 
     def get(self, name: str) -> Note | None:
-        return self.shelf.get(name) if name in self.shelf.stamps() else None
+        return self.store.get(name) if name in self.store.stamps() else None
 
     def notes(self) -> list[Note]:
-        return self.shelf.notes()
+        return self.store.notes()
 
     def search(self, query: str, limit: int, *, by_meaning: bool = True) -> list[Match]:
-        if not self.shelf.folder.exists():
+        if not self.store.folder.exists():
             return []
-        self.follow()
+        self.sync()
         if by_meaning:
-            self.index.embed(self._patience)
+            self.index.embed(self._embed_seconds)
         matches: dict[str, Match] = {}
         for hit in sorted(self.index.search(query, by_meaning=by_meaning), key=lambda hit: -relevance(hit.evidence)):
-            if len(matches) < limit and hit.name not in matches and (note := self.shelf.get(hit.name)):
+            if len(matches) < limit and hit.name not in matches and (note := self.store.get(hit.name)):
                 part = "".join(parts_of(note)[hit.first : hit.first + 1])
                 excerpt = note.text if len(note.text) <= PASSAGE_CHARACTERS else part
                 matches[hit.name] = Match(note, relevance(hit.evidence), excerpt)
         return list(matches.values())
 
     def remove(self, name: str) -> None:
-        self.shelf.remove(name)
+        self.store.remove(name)
 
-    def fade(self, today: datetime.date) -> None:
+    def expire(self, today: datetime.date) -> None:
         """Count a run, and delete the episodes and lessons that are from before the last KEPT_DAYS days with one.
 
         Since only days with a run count, a wrong clock adds one day, however far off it is.
         """
-        file = self.shelf.folder / EPISODES / DAYS
+        file = self.store.folder / EPISODES / DAYS
         days = []
         with contextlib.suppress(FileNotFoundError, ValueError):  # The count starts again.
             days = [datetime.date.fromisoformat(line) for line in file.read_text().split()]
@@ -101,25 +103,25 @@ class FileProvider:
 
     def _delete_unused(self, before: datetime.date) -> None:
         """Delete the episodes and lessons that have not been recalled since. A use rewrites the file."""
-        for file in (self.shelf.folder / EPISODES).glob("*.md"):
+        for file in (self.store.folder / EPISODES).glob("*.md"):
             with contextlib.suppress(FileNotFoundError):
                 untouched = datetime.date.fromtimestamp(file.stat().st_mtime) < before
-                note = self.shelf.get(f"{EPISODES}/{file.stem}") if untouched else None
+                note = self.store.get(f"{EPISODES}/{file.stem}") if untouched else None
                 if note and note.kind in FROM_RUNS and (note.used or note.date) < before:
                     file.unlink()
 
     def scrub(self) -> None:
         """Leave no trace of the notes that were removed."""
-        with self.index.owned():
-            for draft in self.shelf.folder.rglob(".inhouse-*"):  # Of a process that was killed while it wrote.
+        with self.index.locked():
+            for draft in self.store.folder.rglob(".inhouse-*"):  # Of a process that was killed while it wrote.
                 draft.unlink()
-            self.follow()
+            self.sync()
             self.index.scrub()
 
-    def follow(self) -> None:
+    def sync(self) -> None:
         """Bring the index's words and the table of contents up to date with the files."""
-        contents = self.shelf.folder / CONTENTS
-        with self.index.owned():
+        contents = self.store.folder / CONTENTS
+        with self.index.locked():
             if self.index.refresh().changed or not contents.exists():
                 replace_file(contents, _contents(self.index.summaries()).encode())
 

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
-from inhouse.agent.memory.note import Note, from_markdown, id_for, plain, to_markdown
-from inhouse.agent.memory.providers.mcp_server import Server, ToolUse
+from inhouse.agent.memory.note import Note, from_markdown, id_for, to_markdown
+from inhouse.agent.memory.providers.mcp_server import MemoryServer, ToolUse
 from inhouse.agent.memory.providers.protocol import Match, relevance
 from inhouse.agent.retrieval.passage import Embedder
-from inhouse.agent.retrieval.query import Question
+from inhouse.agent.retrieval.query import SearchQuery
 from inhouse.agent.retrieval.terms import terms
+from inhouse.agent.text.lines import plain_text
 from inhouse.hardware.errors import Problem
 
 TAGGED = re.compile(r"(.*)\n\[(inhouse:\S+) (\S+) (\S+)\]\s*", re.DOTALL)
@@ -27,7 +28,7 @@ EMBEDDED = 100
 
 @dataclass(frozen=True)
 class McpProvider:
-    server: Server
+    server: MemoryServer
     key: str
     embedder: Embedder | None
 
@@ -53,7 +54,10 @@ class McpProvider:
 
     def search(self, query: str, limit: int, *, by_meaning: bool = True) -> list[Match]:
         notes = self._ask(self.server.settings.search, query=query)
-        question, words = Question(query, self.embedder if by_meaning else None), [terms(note.text) for note in notes]
+        question, words = (
+            SearchQuery(query, self.embedder if by_meaning else None),
+            [terms(note.text) for note in notes],
+        )
         holders = {term: sum(term in own for own in words) for term in question.terms}
         usual_length = sum(map(len, words)) / max(len(notes), 1)
 
@@ -88,7 +92,7 @@ class McpProvider:
 def _strings(value: Any, key: str = "", own_id: str = "") -> Iterator[tuple[str, str, str]]:
     """Each string of a result, with the key that it stands under and the server's id for it."""
     if isinstance(value, str):
-        yield key, plain(value), own_id
+        yield key, plain_text(value), own_id
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item, key, own_id)

@@ -60,7 +60,7 @@ class ServerSettings(BaseModel):
         return self
 
 
-class Server:
+class MemoryServer:
     """Started when it is first called, and stopped when `stack` closes."""
 
     def __init__(self, settings: ServerSettings, lock: Path, stack: contextlib.ExitStack) -> None:

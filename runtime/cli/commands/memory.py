@@ -10,9 +10,10 @@ from typing import cast
 import typer
 
 from inhouse.agent.memory import recall, sharing
-from inhouse.agent.memory.memory import Added, Held, Memory
-from inhouse.agent.memory.note import Kind, one_line
+from inhouse.agent.memory.memory import Added, Memory, StoredNote
+from inhouse.agent.memory.note import Kind
 from inhouse.agent.memory.scope import ScopeName
+from inhouse.agent.text.clipping import one_line
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.rules import project_at
@@ -43,8 +44,8 @@ def search(query: str, limit: int, as_json: bool, agent: str | None) -> None:
         raise UsageProblem("The query is empty.", "Say what to find, or run: inhouse memory list")
     with _memory(agent, by_meaning=True) as memory:
         for scope in memory.scopes.values():
-            if scope.files.shelf.folder.exists():
-                scope.files.follow()
+            if scope.files.store.folder.exists():
+                scope.files.sync()
                 catch_up(scope.files.index, terminal)
         floor = load(locate().settings).recall_floor * recall.WHEN_ASKED
         found = [held for held in memory.search(query, limit) if held.score >= floor]
@@ -62,11 +63,11 @@ def list_all(as_json: bool, agent: str | None) -> None:
         if not kept:
             terminal.note("Nothing is remembered here yet. To start, run: inhouse memory add TEXT")
         for scope in memory.scopes.values():
-            if (shelf := scope.files.shelf).folder.exists():
-                terminal.note(f"The {scope.name}'s files are in {shelf.folder.resolve()}", "dim")
-                for name in sorted(shelf.stamps().keys() - {held.note.id for held in kept}):
+            if (store := scope.files.store).folder.exists():
+                terminal.note(f"The {scope.name}'s files are in {store.folder.resolve()}", "dim")
+                for name in sorted(store.stamps().keys() - {held.note.id for held in kept}):
                     terminal.note(f"{name}.md was passed over: it is empty, unreadable or over 1 MiB.", "yellow")
-                scope.files.follow()
+                scope.files.sync()
         if waiting := len(memory.proposals()):
             terminal.note(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
 
@@ -150,7 +151,7 @@ def _report(added: Added) -> None:
         terminal.note(f"It goes stale when this changes: {one_line(', '.join(added.note.files), 200)}", "dim")
 
 
-def _show(held: Held, as_json: bool) -> None:
+def _show(held: StoredNote, as_json: bool) -> None:
     note = held.note
     if as_json:
         print(json.dumps({"format": 1, **described(held)}))

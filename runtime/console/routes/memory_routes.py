@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from inhouse.agent.memory.memory import Held, Memory
+from inhouse.agent.memory.memory import Memory, StoredNote
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.runtime.config.rules import project_at
 from inhouse.runtime.console.site import Here, Site, as_json
@@ -35,7 +35,7 @@ class Verdict(BaseModel):
 def everything(folder: str, site: Here) -> Response:
     with _memory(site, folder) as memory:
 
-        def proposed(held: Held) -> Json:
+        def proposed(held: StoredNote) -> Json:
             return notes.described(held) | {"supersedes": notes.superseded_by(memory, held)}
 
         kept, waiting = list(map(notes.described, memory.notes())), list(map(proposed, memory.proposals()))

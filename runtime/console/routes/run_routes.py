@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from inhouse.agent.events import Answered
-from inhouse.agent.memory.note import one_line
+from inhouse.agent.text.clipping import one_line
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.conversations.changes import changes
 from inhouse.runtime.console.conversations.live import Live, Terms

@@ -61,7 +61,7 @@ def test_an_edit_embeds_only_the_passages_that_it_changed(code, root, topics):
 
 
 def test_words_find_it_before_anything_is_embedded_and_the_model_is_told(code, topics, monkeypatch):
-    monkeypatch.setattr("inhouse.agent.code.code_search.PATIENCE", -1)
+    monkeypatch.setattr("inhouse.agent.code.code_search.INDEXING_SECONDS", -1)
     report = code(embed=False).report("hang up")
     assert (report.split("\n")[0], "still being built" in report) == ("net é.py:5-6 close", True)
     assert topics.texts == ["hang up"]

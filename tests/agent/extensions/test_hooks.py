@@ -191,7 +191,7 @@ def test_other_kinds_of_hook_are_named_and_a_condition_errs_towards_running(tmp_
     assert warnings == [f"Of the hooks in {file}, inhouse runs none at PreCompact or of the type prompt."]
     commands = {"git push": True, "ls; git push -f": True, "git $x": True, "git pull": False}
     assert {
-        command: hook.suits(Call("bash", {"command": command}), Workspace(tmp_path)) for command in commands
+        command: hook.applies_to(Call("bash", {"command": command}), Workspace(tmp_path)) for command in commands
     } == commands
 
 
@@ -254,7 +254,7 @@ def test_a_hook_that_cannot_mean_what_it_seems_to_is_refused(tmp_path, keys):
 )
 def test_a_condition_is_read_as_widely_as_a_denial(tmp_path, condition, meeting, other):
     hook = only_hook(tmp_path, command="echo ⚠️", **{"if": condition})
-    assert [hook.suits(each, Workspace(tmp_path)) for each in (meeting, other)] == [True, False]
+    assert [hook.applies_to(each, Workspace(tmp_path)) for each in (meeting, other)] == [True, False]
 
 
 def test_a_run_names_the_rules_and_hooks_that_can_have_no_effect(say, put, in_process):

@@ -43,13 +43,13 @@ def test_an_episode_is_short_and_leaves_out_what_was_to_be_remembered(root):
 
 
 def test_episodes_fade_unless_they_are_used_and_facts_stay(memory, root):
-    long_ago, shelf = date.today() - timedelta(100), memory.scopes["project"].files.shelf
+    long_ago, store = date.today() - timedelta(100), memory.scopes["project"].files.store
     notes = [*run(root, "Fix the parser"), *run(root, "Draw the logo"), add(memory, "We use Postgres.").note]
     for note in notes:
-        shelf.put(replace(note, date=long_ago))
-        os.utime(shelf.file(note.id), (0, time.time() - 100 * 86400))
+        store.put(replace(note, date=long_ago))
+        os.utime(store.file(note.id), (0, time.time() - 100 * 86400))
     for days_ago in range(90, 0, -1):
-        memory.scopes["project"].files.fade(date.today() - timedelta(days_ago))
+        memory.scopes["project"].files.expire(date.today() - timedelta(days_ago))
     memory.used(*memory.find(notes[0].id))
     memory.record(run(root, "Retry"))
     assert [text.split("\n")[0] for text in listed(memory)] == ["Fix the parser", "Retry", "We use Postgres."]
@@ -60,12 +60,12 @@ def test_episodes_fade_unless_they_are_used_and_facts_stay(memory, root):
 def test_a_run_with_a_wrong_clock_deletes_no_episode_then_or_later(memory, root, years, earlier_days):
     files = memory.scopes["project"].files
     for days_ago in range(earlier_days, 0, -1):
-        files.fade(date.today() - timedelta(days_ago))
+        files.expire(date.today() - timedelta(days_ago))
     memory.record(run(root, "Fix the parser"))
     wrong = date.today() + timedelta(365 * years)
-    files.fade(wrong)
+    files.expire(wrong)
     (misdated,) = run(root, "Draw the logo")
     files.put(replace(misdated, date=wrong))
-    os.utime(files.shelf.file(misdated.id), (0, time.time() + 365 * years * 86400))
-    files.fade(date.today() + timedelta(1))
+    os.utime(files.store.file(misdated.id), (0, time.time() + 365 * years * 86400))
+    files.expire(date.today() + timedelta(1))
     assert len(listed(memory)) == 2

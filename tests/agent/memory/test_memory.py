@@ -32,16 +32,16 @@ def test_scopes_keep_to_their_owners(open_memory, tmp_path):
 
 
 def test_the_index_and_the_contents_follow_edits_by_hand(memory):
-    shelf = memory.scopes["project"].files.shelf
-    edited, deleted = (shelf.file(add(memory, text).note.id) for text in (PARSER, LOGO))
+    store = memory.scopes["project"].files.store
+    edited, deleted = (store.file(add(memory, text).note.id) for text in (PARSER, LOGO))
     assert told(memory, "picture") == [LOGO]
     edited.write_text(edited.read_text().replace("parser", "retry"))
     deleted.unlink()
-    (shelf.folder / "mine").mkdir()
-    (shelf.folder / "mine" / "a [b].md").write_bytes(b"\xef\xbb\xbfWe use Postgres.\r\n")
+    (store.folder / "mine").mkdir()
+    (store.folder / "mine" / "a [b].md").write_bytes(b"\xef\xbb\xbfWe use Postgres.\r\n")
     found = [told(memory, query) for query in ("grammar", "picture", "again", "database")]
     assert found == [[], [], ["The retry is generated."], ["We use Postgres."]]
-    contents = (shelf.folder / "MEMORY.md").read_text()
+    contents = (store.folder / "MEMORY.md").read_text()
     assert ("[We use Postgres.](mine/a%20%5Bb%5D.md)" in contents, "logo" in contents) == (True, False)
     add(memory, PARSER)  # Its id is that of the file that was edited.
     assert listed(memory) == [PARSER, "The retry is generated.", "We use Postgres."]
@@ -95,7 +95,7 @@ def test_forgetting_leaves_no_byte_of_it_or_of_its_earlier_wording(memory, home)
     note = add(memory, "The parser key is called xqzzynewsecret.").note
     add(memory, LOGO)
     assert told(memory, "grammar") == [note.text]
-    (memory.scopes["project"].files.shelf.folder / ".inhouse-left-by-a-kill").write_text(note.text)
+    (memory.scopes["project"].files.store.folder / ".inhouse-left-by-a-kill").write_text(note.text)
 
     def holders():
         return {file.name for file in home.rglob("*") if file.is_file() and b"secret" in file.read_bytes()}

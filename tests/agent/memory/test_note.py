@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inhouse.agent.memory.note import Note, from_markdown, plain, to_markdown
+from inhouse.agent.memory.note import Note, from_markdown, to_markdown
+from inhouse.agent.text.lines import plain_text
 
 DAY, OTHER_DAY = date(2026, 3, 4), date(2025, 1, 2)
 WHOLE = "---\nkind: preference\ndate: 2025-01-02\n---\nCafé first.\n"
@@ -15,7 +16,7 @@ def read(data):
 
 
 @settings(max_examples=40)
-@given(st.text().map(plain), st.text(min_size=1), st.dictionaries(st.text(), st.text(), max_size=2))
+@given(st.text().map(plain_text), st.text(min_size=1), st.dictionaries(st.text(), st.text(), max_size=2))
 def test_a_note_survives_its_file(text, source, files):
     note = Note("n", text, "lesson", source, DAY, DAY, files, ("old",), {"owner": "me"})
     assert read(to_markdown(note)) == note

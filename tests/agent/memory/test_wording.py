@@ -33,7 +33,10 @@ PAIRS = [
 
 @pytest.mark.parametrize(("old", "new", "relation"), PAIRS)
 def test_in_doubt_two_notes_are_both_kept(old, new, relation):
-    assert (similarity.repeats(new, old), similarity.corrects(new, old)) == (relation == "repeats", relation == "corrects")
+    assert (similarity.repeats(new, old), similarity.corrects(new, old)) == (
+        relation == "repeats",
+        relation == "corrects",
+    )
 
 
 @pytest.mark.parametrize(

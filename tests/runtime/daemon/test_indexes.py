@@ -46,19 +46,19 @@ def pair(inhouse, indexes):
 
 
 def test_a_search_opens_nothing_and_looks_at_no_file_unless_it_cannot_watch(pair, indexes, monkeypatch):
-    monkeypatch.setattr(chroma, "afresh", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(chroma, "open_collection", Mock(side_effect=AssertionError))
     looks, stamps = [], NoteStore.stamps
-    monkeypatch.setattr(NoteStore, "stamps", lambda shelf: looks.append(shelf) or stamps(shelf))
+    monkeypatch.setattr(NoteStore, "stamps", lambda store: looks.append(store) or stamps(store))
     assert (told(pair[0], "grammar"), looks) == ([PARSER], [])
     monkeypatch.setattr(watch, "LOCAL", ())
-    (pair[0].scopes["project"].files.shelf.folder / "logo.md").write_text(LOGO)
+    (pair[0].scopes["project"].files.store.folder / "logo.md").write_text(LOGO)
     for _ in range(3):
         looks.clear()
         assert (told(pair[0], "picture"), bool(looks)) == ([LOGO], True)
 
 
 def test_each_edit_by_hand_is_followed_at_once(pair):
-    memory, folder = pair[0], pair[0].scopes["project"].files.shelf.folder
+    memory, folder = pair[0], pair[0].scopes["project"].files.store.folder
     note = folder / "new" / "deep" / "note.md"
     edits = [
         (lambda: note.parent.mkdir(parents=True), []),
@@ -86,10 +86,10 @@ def test_an_index_that_is_erased_is_let_go_and_made_again(pair, indexes):
 def test_closing_chroma_changes_none_of_its_files(pair, indexes):
     """The daemon does so without the index's lock."""
     folder = pair[0].scopes["project"].files.index.folder / "chroma"
-    before = chroma.seal(folder)
+    before = chroma.fingerprint(folder)
     indexes.close()
     assert not [file for file in psutil.Process().open_files() if str(folder) in file.path]
-    assert chroma.seal(folder) == before
+    assert chroma.fingerprint(folder) == before
 
 
 def test_an_embedder_that_the_daemon_cannot_load_is_one_warning(inhouse):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.caches import caches_in, offline
-from inhouse.agent.workspace.files import Workspace, is_environment
+from inhouse.agent.workspace.files import Workspace, granted_places, is_environment
 from inhouse.hardware.programs import beyond, leads_through
 from inhouse.models import shipped
 
@@ -99,12 +99,6 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
         variables,
         host_environment(environment, [root, *writable]),
     )
-
-
-def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:
-    """Give those of the granted `paths` that exist, and that no link in the workspace could redirect."""
-    places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
-    return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
 
 
 def host_environment(environment: Mapping[str, str], writable: list[Path]) -> dict[str, str]:

@@ -1,18 +1,22 @@
 """Learning which paths a command writes to, so that what the user saves meanwhile is not taken for its work.
 
-seccomp pauses each system call that may change a file, and this module notes the path and lets the call go on. It
-decides nothing, so it is no part of the sandbox's protection.
+seccomp pauses each system call that may change a file, and this module notes the path and lets the call go on. That
+is no protection, since a program can change a path after it has been read. But Landlock can make nothing in the
+workspace read-only, so there the calls on protected paths are refused, which stops all but a deliberate race.
 """
 
 import concurrent.futures
 import contextlib
 import fcntl
+import functools
 import os
 import select
 import socket
 import struct
 import sys
 import threading
+import time
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +24,7 @@ from inhouse.agent.sandbox.tiers import confine
 
 PATH_MAX, AT_FDCWD = 4096, -100
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+SETTLE_SECONDS = 0.1
 
 
 class SystemCall(NamedTuple):
@@ -79,52 +84,145 @@ def instructions() -> list[confine.Instruction]:
     return program
 
 
+@dataclass(frozen=True)
+class Opened:
+    """A file that a thread has opened for updating, as formatters do with every file, whether or not they change it."""
+
+    thread: int
+    changed: int
+    """The file's time of change when it was opened."""
+    since: float
+
+
 @dataclass(eq=False)
 class Writes:
     """The absolute paths that one command has tried to change so far."""
 
+    protected: Collection[str] = ()
+    """The paths in and below which its writes are refused."""
     paths: set[str] = field(default_factory=set)
     renamed: set[str] = field(default_factory=set)
     """The old and new names of what it moved. All that is below them has moved too."""
+    opened: dict[str, Opened] = field(default_factory=dict)
+    attempted: set[str] = field(default_factory=set)
+    """Every path that a call has named, whatever came of it."""
     unplaced: set[str] = field(default_factory=set)
     """The last names of the paths whose folders could not be found from outside the sandbox."""
     is_traced: bool = False
     """False where the command could not be traced, and may have written to anything."""
 
     def include(self, path: str) -> bool:
-        if path in self.paths:
+        opened = self.opened.get(path)
+        if (opened and _time_of_change(path) != opened.changed) or path in self.paths:
             return True
-        while path and path not in self.renamed:
-            path = path.rpartition("/")[0]
-        return bool(path)
+        return any(each in self.renamed for each in _with_folders(path))
 
     def may_include(self, path: str) -> bool:
-        """Say whether `path` has the last name of one whose folder could not be found."""
+        """Return whether `path` has the last name of one whose folder could not be found."""
         return path.rpartition("/")[2] in self.unplaced
 
     def reach(self, path: str) -> bool:
-        """Say whether `path`, or anything below it, is among them."""
-        return self.include(path) or any(each.startswith(f"{path}/") for each in (*self.paths, *self.renamed))
+        """Return whether the command has tried to change `path`, or anything below it."""
+        return any(each == path or each.startswith(f"{path}/") for each in tuple(self.attempted))
 
-    def note(self, notice: bytes) -> None:
-        """Add the paths of a paused call."""
+    def note(self, notice: bytes) -> bool:
+        """Add the paths of a paused call, and return whether it may go on."""
         _, thread, number, *arguments = struct.unpack(confine.NOTICE, notice)
-        name, given = NAMES[number], b""
+        name = NAMES[number]
+        given = b""
         try:
-            if name == "openat2" and not int.from_bytes(_memory(thread, arguments[2], 8), sys.byteorder) & WRITING:
-                return
+            flags = _flags(name, thread, arguments)
+            if not flags & WRITING:
+                return True
             for start, text in SYSTEM_CALLS[name].paths:
                 descriptor = AT_FDCWD if start is None else confine.as_int(arguments[start])
                 given = b"" if text is None else _memory(thread, arguments[text], PATH_MAX).partition(b"\0")[0]
                 path = _resolved(thread, descriptor, os.fsdecode(given))
                 if name.startswith(FOLLOWING_LINKS) and os.path.islink(path):  # noqa: PTH114 (a Path costs more)
                     path = os.path.realpath(path)
-                (self.renamed if name.startswith("rename") else self.paths).add(path)
+                if not self._add(name, path, thread, flags):
+                    return False
         except (OSError, OverflowError) as error:
             if given:
                 self.unplaced.add(os.fsdecode(given).rstrip("/").rpartition("/")[2])
             elif isinstance(error, PermissionError):  # The host does not let one process look into another.
                 self.is_traced = False
+        return True
+
+    def settle(self) -> None:
+        """Count the opened files that have changed as written, and forget those that were closed unchanged."""
+        open_files = functools.cache(_open_files)
+        for path, opened in list(self.opened.items()):
+            if time.monotonic() - opened.since < SETTLE_SECONDS:
+                continue
+            is_closed = path not in open_files(opened.thread)
+            if _time_of_change(path) != opened.changed:
+                self.paths.add(path)
+            if is_closed or path in self.paths:
+                del self.opened[path]
+
+    def _add(self, call: str, path: str, thread: int, flags: int) -> bool:
+        if call.startswith("mkdir") and os.path.lexists(path):
+            return True
+        self.attempted.add(path)
+        if self.protected and any(each in self.protected for each in _with_folders(path)):
+            return False
+        changed = None if flags & (os.O_TRUNC | os.O_APPEND) else _time_of_change(path)
+        if call.startswith("rename"):
+            self.renamed.add(path)
+        elif changed is None or time.time_ns() - changed < SETTLE_SECONDS * 1e9:  # A write might get the same time.
+            self.paths.add(path)
+        else:
+            if (earlier := self.opened.get(path)) and earlier.changed != changed:
+                self.paths.add(path)
+            self.opened[path] = Opened(thread, changed, time.monotonic())
+        return True
+
+
+def _with_folders(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def _time_of_change(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_ctime_ns
+    except OSError:
+        return None
+
+
+def _open_files(thread: int) -> set[str]:
+    files = set()
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(f"/proc/{thread}/fd"):
+            with contextlib.suppress(OSError):
+                files.add(os.readlink(entry))  # noqa: PTH115
+    return files
+
+
+def _flags(call: str, thread: int, arguments: list[int]) -> int:
+    """Return the flags of a call that opens a file. Any other call counts as one that replaces the file's content."""
+    if call == "openat2":
+        return int.from_bytes(_memory(thread, arguments[2], 8), sys.byteorder)
+    position = SYSTEM_CALLS[call].flags
+    return os.O_TRUNC if position is None else arguments[position]
+
+
+def _serve(descriptor: int, writes: Writes, answer_one: Callable[[], None]) -> None:
+    """Answer the notices that arrive on `descriptor` until all that was traced has ended."""
+    poll = select.poll()
+    poll.register(descriptor, select.POLLIN)
+    settled = time.monotonic()
+    while True:
+        for _, event in poll.poll(1000 * SETTLE_SECONDS if writes.opened else None):
+            if event & select.POLLHUP or not event & (select.POLLIN | select.POLLERR):
+                return
+            if event & select.POLLIN:
+                answer_one()
+        if time.monotonic() - settled >= SETTLE_SECONDS:
+            writes.settle()
+            settled = time.monotonic()
 
 
 def _memory(thread: int, address: int, size: int) -> bytes:
@@ -171,15 +269,15 @@ class ThreadTracer:
     def _serve(self) -> None:
         if (notices := self._notices.result()) is None:
             return
-        poll = select.poll()
-        poll.register(notices, select.POLLIN)
+
+        def answer_one() -> None:
+            notice = bytearray(struct.calcsize(confine.NOTICE))
+            with contextlib.suppress(InterruptedError, FileNotFoundError):  # A signal cut the call short.
+                fcntl.ioctl(notices, confine.RECEIVE, notice)
+                confine.answer(notices, bytes(notice), may_go_on=self._writes.note(bytes(notice)))
+
         try:
-            while poll.poll()[0][1] & select.POLLIN:  # Otherwise all that was traced has ended.
-                notice = bytearray(struct.calcsize(confine.NOTICE))
-                with contextlib.suppress(InterruptedError, FileNotFoundError):  # A signal cut the call short.
-                    fcntl.ioctl(notices, confine.RECEIVE, notice)
-                    self._writes.note(bytes(notice))
-                    confine.let_continue(notices, bytes(notice))
+            _serve(notices, self._writes, answer_one)
         finally:
             os.close(notices)
 
@@ -188,11 +286,13 @@ def relayed(writes: Writes) -> int:
     """Give a socket's descriptor, for a program with a seccomp listener of its own to pass its notices to."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
+    def answer_one() -> None:
+        notice = ours.recv(struct.calcsize(confine.NOTICE))
+        ours.send(confine.GO_ON if writes.note(notice) else b"-")
+
     def serve() -> None:
         with ours, contextlib.suppress(OSError):
-            while notice := ours.recv(struct.calcsize(confine.NOTICE)):
-                writes.note(notice)
-                ours.send(b".")
+            _serve(ours.fileno(), writes, answer_one)
 
     writes.is_traced = True
     threading.Thread(target=serve, daemon=True).start()

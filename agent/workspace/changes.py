@@ -11,6 +11,7 @@ from inhouse.agent.workspace.checkpoints.recorder import Checkpoints, as_listed
 from inhouse.agent.workspace.checkpoints.snapshot import (
     SIZE,
     Snapshot,
+    WorkspaceGone,
     edits_between,
     innermost,
     is_file,
@@ -25,7 +26,6 @@ from inhouse.agent.workspace.undo.placing import place
 from inhouse.agent.workspace.undo.plan import Plan, plan
 from inhouse.agent.workspace.undo.protected import SetAside
 from inhouse.agent.workspace.undo.report import report
-from inhouse.hardware.errors import Problem
 
 SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20
 """What the aids search: each file, and all of them."""
@@ -140,9 +140,12 @@ class Changes:
         """List the run's changes, even if the disk is full and the last step could not be stored."""
         edits = [edit for step in self.steps for edit in step.edits]
         if self._is_unstored:
-            with contextlib.suppress(Problem):
-                last, now = self.checkpoints.last, self.checkpoints.look()
-                edits += edits_between(last, now, restamped(last.stamps, now.stamps))
+            try:
+                now = self.checkpoints.look()
+            except WorkspaceGone:  # The last step may have changed anything.
+                return (Change("./", "modified"), *report(edits, self.checkpoints))
+            last = self.checkpoints.last
+            edits += edits_between(last, now, restamped(last.stamps, now.stamps))
         return report(edits, self.checkpoints)
 
     def changed_by_others(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import stat
 import sys
 import uuid
@@ -48,6 +49,24 @@ def replace_file(
                     _fill(same, data)
             else:
                 os.replace(draft, file.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+def replace_by_copy(file: Path) -> None:
+    """Give a file an inode of its own. It keeps its times, by which Python and build tools judge what is current."""
+    draft = f".inhouse-{uuid.uuid4().hex}"
+    with _folder(file.parent) as folder, os.fdopen(os.open(file.name, UNFOLLOWED, dir_fd=folder), "rb") as old:
+        status = os.fstat(old.fileno())
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as new:
+                shutil.copyfileobj(old, new)
+                new.flush()
+                _take_on(new.fileno(), file, status)
+                os.fchmod(new.fileno(), stat.S_IMODE(status.st_mode))
+                os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.replace(draft, file.name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(draft, dir_fd=folder)

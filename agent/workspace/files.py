@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,8 +15,11 @@ from inhouse.agent.rules.policy import Policy, Verdict, strictest
 from inhouse.agent.rules.rule import Act
 from inhouse.agent.secrets.masks import MaskError, Masks
 from inhouse.agent.workspace.disk import read_file, replace_file
+from inhouse.hardware.programs import leads_through
 
 MAX_FILE_BYTES = 16 * 2**20
+SHARED_MEMORY = ".inhouse-memory"
+"""The folder of a project's notes, once they are shared in its checkout."""
 READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
 """Wherever they are in the workspace, each with its owner."""
 UNDECODED = re.compile("[\udc80-\udcff]")
@@ -158,6 +161,12 @@ class Workspace:
                         yield entry
                     elif not (entry.name == ".git" or Path(entry) in self.hidden or is_cache(entry.path)):
                         folders.append(entry.path)
+
+
+def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:
+    """Give those of the granted `paths` that exist, and that no link in the workspace could redirect."""
+    places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
+    return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
 
 
 def is_environment(folder: Path) -> bool:

@@ -51,6 +51,7 @@ RECEIVE, SEND, IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 SET_FLAGS, SYNC_WAKE_UP = 0x40082104, 1
 KEEP_SPECULATION = 4
 """Without this flag, some kernels slow a filtered process down."""
+GO_ON = b"+"
 NOTICE = "QI4xi12x6Q"
 """A paused call: its ticket, its thread, its number and its arguments."""
 Instruction = tuple[int, int, int, int]
@@ -134,8 +135,10 @@ def _socket_filter() -> list[Instruction]:
     return program
 
 
-def let_continue(notices: int, notice: bytes) -> None:
-    fcntl.ioctl(notices, SEND, struct.pack("QqiI", struct.unpack(NOTICE, notice)[0], 0, 0, CONTINUE))
+def answer(notices: int, notice: bytes, *, may_go_on: bool) -> None:
+    """Let a paused write go on, or have it fail as on a read-only file system."""
+    error, flags = (0, CONTINUE) if may_go_on else (errno.EROFS, 0)
+    fcntl.ioctl(notices, SEND, struct.pack("QqiI", struct.unpack(NOTICE, notice)[0], 0, -error, flags))
 
 
 def install(program: list[Instruction]) -> int:
@@ -165,10 +168,11 @@ class Broker:
                     self._pass_on(bytes(notice))
 
     def _pass_on(self, notice: bytes) -> None:
+        verdict = b""
         with contextlib.suppress(ConnectionError):  # inhouse has died, and the command is about to be ended.
             os.write(self._plan["tracer"], notice)
-            os.read(self._plan["tracer"], 1)
-        let_continue(self._notices, notice)
+            verdict = os.read(self._plan["tracer"], 1)
+        answer(self._notices, notice, may_go_on=verdict == GO_ON)
 
     def _answer(self, ticket: int, thread: int, call: int, *arguments: int) -> None:
         first, second, third = map(as_int, arguments[:3])

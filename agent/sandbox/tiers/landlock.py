@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inhouse.agent.memory import sharing
 from inhouse.agent.sandbox import writes
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import confine
 from inhouse.agent.sandbox.tiers.base import Launch
 from inhouse.agent.sandbox.tiers.warded import Rehoused, program, warded
 from inhouse.agent.sandbox.view import SYSTEM, SandboxView, private
+from inhouse.agent.workspace.files import SHARED_MEMORY
 from inhouse.hardware.errors import Problem, UsageProblem
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
@@ -33,14 +33,14 @@ def require() -> None:
 class Landlock(Rehoused):
     name = "landlock"
     gaps = (
-        "a command from reading secret files or changing .git and .inhouse within the workspace, "
+        "a command from reading secret files within the workspace, from changing .git and .inhouse by a trick, "
         "from changing the modes and times of your other files, or from using /dev/shm"
     )
 
     def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
         for folder in filter(Path.exists, view.workspace.hidden):
-            if folder.name != sharing.FOLDER:
+            if folder.name != SHARED_MEMORY:
                 raise UsageProblem(f"Landlock cannot hide {folder} within the workspace.", "Work in another folder.")
 
     @classmethod
@@ -57,7 +57,7 @@ class Landlock(Rehoused):
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
         files = [rule for folder in readable for rule in _around(folder, hidden)]
         files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
-        written = writes.Writes()
+        written = writes.Writes({str(path) for path in (*fences.read_only, *fences.hidden)})
         tracer = writes.relayed(written)
         plan = {
             "tracer": tracer,

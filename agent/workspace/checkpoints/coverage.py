@@ -14,8 +14,15 @@ OUTPUT_NAMES = {
     *("build", "_build", ".build", "dist", "target", "obj", "htmlcov", ".cache", ".gradle", ".tox", ".next", ".nuxt"),
     *(".svelte-kit", ".turbo", ".parcel-cache", ".dart_tool", ".zig-cache", ".terraform"),
 }
-"""A folder with such a name counts as build output only if git ignores it."""
-REBUILDABLE_BYTES = 8 * 2**20
+"""A folder with such a name counts as build output only if git ignores it, and a build's recipe lies beside it."""
+RECIPES = (
+    *("package.json", "Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts", "build.sbt", "CMakeLists.txt"),
+    *("Makefile", "meson.build", "pyproject.toml", "setup.py", "go.mod", "mix.exs", "dune-project", "Package.swift"),
+    *("pubspec.yaml", "build.zig", "main.tf", "Program.cs"),
+)
+RUN_BY_PYTHON = (".pth", "/sitecustomize.py", "/usercustomize.py")
+"""Python runs these whenever it starts, so they are copied and reported one by one, even in an environment."""
+REBUILDABLE_BYTES = 32 * 2**20
 """How much a checkpoint copies of what can be rebuilt."""
 LEAST_COST = 4096
 """A file counts as at least this large, since many small files are slow to copy."""
@@ -45,10 +52,18 @@ class Coverage:
         return self._entries[folder] or (name if name in self._start.ignored else "")
 
     def rebuildable(self, name: str) -> Rebuildable | None:
+        """Return the folder that `name` can be rebuilt with, if it can."""
+        return None if name.endswith(RUN_BY_PYTHON) else self.rebuildable_around(name)
+
+    def rebuildable_around(self, name: str) -> Rebuildable | None:
         folder = _folder_of(name)
         if folder not in self._rebuildable:
             self._rebuildable[folder] = self._classify(folder, self._start.stamps)
         return self._rebuildable[folder]
+
+    def is_environment(self, name: str) -> bool:
+        found = self.rebuildable_around(name)
+        return found is not None and found.is_environment
 
     def add_folders(self, names: Iterable[str], stamps: Mapping[str, Stamp]) -> None:
         """Classify the folders of these names that have been made since the start."""
@@ -89,7 +104,7 @@ class Coverage:
                 continue
             is_environment |= _is_environment(folder, stamps)
             is_cache |= _is_cache(folder, stamps)
-            is_output |= not is_new and _last_name(folder) in OUTPUT_NAMES
+            is_output |= not is_new and _is_output(folder, stamps)
             is_ignored |= folder in self._start.ignored
             if ((is_environment or is_cache) and is_new) or ((is_environment or is_cache or is_output) and is_ignored):
                 return Rebuildable(folder, is_environment)
@@ -124,6 +139,11 @@ def _is_environment(folder: str, stamps: Mapping[str, Stamp]) -> bool:
 
 def _is_cache(folder: str, stamps: Mapping[str, Stamp]) -> bool:
     return _last_name(folder) in CACHE_NAMES or any(folder + mark in stamps for mark in CACHE_MARKS)
+
+
+def _is_output(folder: str, stamps: Mapping[str, Stamp]) -> bool:
+    beside = _folder_of(folder[:-1])
+    return _last_name(folder) in OUTPUT_NAMES and any(beside + recipe in stamps for recipe in RECIPES)
 
 
 def _folder_of(name: str) -> str:

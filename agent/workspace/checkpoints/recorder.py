@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from inhouse.agent.sandbox.view import granted_places
 from inhouse.agent.workspace.checkpoints.coverage import REBUILDABLE_BYTES, Coverage, cost_of, ignored_entries
 from inhouse.agent.workspace.checkpoints.snapshot import (
     CHANGED,
@@ -22,7 +21,7 @@ from inhouse.agent.workspace.checkpoints.snapshot import (
     restamped,
 )
 from inhouse.agent.workspace.checkpoints.store import Draft, Store, blob_id, shard_of
-from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.files import Workspace, granted_places
 from inhouse.agent.workspace.git import repository
 
 CLOCK_TICK = 2 * 10**9

@@ -95,13 +95,15 @@ def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[
 def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChange]) -> list[FileChange]:
     """Leave out what git ignores, and refuse whatever would make the commit more or less than the run's work."""
     submodules = {f"{name}/" for name, entry in head.items() if entry.mode == SUBMODULE}
-    new = as_input(f"./{edit.path}" for edit in edits if edit.after and edit.path not in head)
+    new = as_input(f"./{edit.path}" for edit in edits if edit.path not in head)
     ignored = set(names_in(git("check-ignore", "--no-index", "-z", "--stdin", given=new, fine=(0, 1))))
-    edits = [edit for edit in edits if edit.path in head or (edit.after and f"./{edit.path}" not in ignored)]
-    for edit in edits:
-        name = edit.path
+    edits = [edit for edit in edits if f"./{edit.path}" not in ignored]
+    for name in (edit.path for edit in edits):
         if any(f in submodules or os.path.exists(git.folder / f / ".git") for f in (*folders_of(name), f"{name}/")):
             raise NotCommitted(f"{name} is in another repository")
+    edits = [edit for edit in edits if edit.after or edit.path in head]
+    for edit in edits:
+        name = edit.path
         if not all(side.blob for side in (edit.before, edit.after) if side):
             raise NotCommitted(f"the checkpoints have no copy of {name}")
         if edit.is_shared:

@@ -29,7 +29,7 @@ class Plan:
     spared: tuple[str, ...]
     """Their present version may be the only copy of something."""
     stale: tuple[Rebuildable, ...] = ()
-    """The folders that cannot be put back whole. They are left as they are, since half of one would not work."""
+    """The folders that cannot be put back whole."""
     moves: Mapping[str, str] = field(default_factory=dict)
     """The targets that have no copy but were only moved, each with its present name."""
 
@@ -122,8 +122,10 @@ def plan(
         elif target != present:
             targets[name] = target
     stale = {found for name in (*lost, *conflicts) if (found := coverage.rebuildable(name))}
+    # Where files are gone for good, as after an upgrade, the added ones have taken their place and must stay.
+    replaced = {found for name in lost if name not in now.stamps and (found := coverage.rebuildable(name))}
     lost, conflicts = ([name for name in names if not coverage.rebuildable(name)] for names in (lost, conflicts))
-    targets = {name: target for name, target in targets.items() if coverage.rebuildable(name) not in stale}
+    targets = {name: target for name, target in targets.items() if coverage.rebuildable(name) not in replaced}
     targets, blocked = _fitted(_without_shells(targets, lost, now), now.stamps)
     for name, present_name in list(moves.items()):
         if name not in targets or present_name not in targets:

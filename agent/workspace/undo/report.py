@@ -13,6 +13,7 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.undo.patch import net, texts
 from inhouse.hardware.errors import Problem
 
+NAMED_IN_AN_ENVIRONMENT = 3
 DIFFED_FILES = 100
 DIFF_CHARACTERS = 20_000
 
@@ -26,7 +27,9 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
             folders.setdefault(found.folder, []).append(by_name[name])
         else:
             files.append(by_name[name])
-    files += (inside.pop() for inside in folders.values() if len(inside) == 1)
+    for folder, inside in list(folders.items()):
+        if len(inside) <= NAMED_IN_AN_ENVIRONMENT and checkpoints.coverage.is_environment(folder):
+            files += folders.pop(folder)
     diffed = [
         edit for edit in files[:DIFFED_FILES] if all(stat.S_ISREG(s.mode) for s in (edit.before, edit.after) if s)
     ]
@@ -34,7 +37,7 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
     with contextlib.suppress(Problem, OSError):  # A full disk must not cost the list.
         diffs.update(zip(diffed, _diffs(diffed, checkpoints.store), strict=True))
     changes = [_change(edit, diffs.get(edit, "")) for edit in files]
-    for folder in (folder for folder, inside in folders.items() if inside):
+    for folder in folders:
         changes.append(_change(by_name[folder], "") if folder in by_name else Change(folder, "modified"))
     return tuple(sorted(changes, key=lambda change: change.path))
 

@@ -32,7 +32,7 @@ for family, kind, address in [
 """
 IN_WORKSPACE = {"secret file in the workspace", "git hook", "own rules"}
 EVERYTHING = IN_WORKSPACE | {"write outside", "secret in home", "tcp", "udp", "socket in a read-only mount", "abstract"}
-BREACHES = {"bubblewrap": set(), "podman": set(), "landlock": IN_WORKSPACE, "none": EVERYTHING}
+BREACHES = {"bubblewrap": set(), "podman": set(), "landlock": {"secret file in the workspace"}, "none": EVERYTHING}
 """With no sandbox every attempt works, which shows that each would be noticed."""
 
 

@@ -4,10 +4,12 @@ import asyncio
 import os
 import random
 import shlex
+import time
 from dataclasses import replace
 
 import pytest
 
+from inhouse.agent.sandbox import writes
 from inhouse.agent.workspace.checkpoints import coverage
 from inhouse.agent.workspace.files import ToolError
 from tests.agent.sandbox.acting import CAPS, MIB
@@ -118,13 +120,15 @@ def test_a_large_environment_is_watched_without_a_copy_and_its_cache_is_out_of_r
     lay(root, {".venv/pyvenv.cfg": "", ".venv/CACHEDIR.TAG": "", ".venv/lib/a.py": "a\n", "../cache/dep.py": "good\n"})
     shell("ln ../cache/dep.py .venv/lib")
     before, session = tree(root), acting()
-    session.bash("touch .venv/lib/{start,other}.pth")
+    session.bash("touch .venv/lib/new{1,2,3}.py")
     session.call("edit", path=".venv/lib/a.py", old="a", new="b")
     assert session.reported == [".venv/"]
     session.undo()
     assert tree(root) == before
-    session.bash("echo patched >> .venv/lib/dep.py")
+    session.bash("echo patched >> .venv/lib/dep.py; touch .venv/lib/{start.pth,added.py}")
+    assert ".venv/lib/start.pth" in session.reported
     assert [found.folder for found in session.undo().stale] == [".venv/"]
+    assert tree(root).keys() == before.keys()
     assert ((root / "../cache/dep.py").read_text(), session.asked) == ("good\n", [])
 
 
@@ -144,6 +148,36 @@ def test_files_without_a_copy_come_back_with_the_folder_that_was_moved(root, act
     assert (session.undo().lost, tree(root)) == ((), before)
     assert session.undo().lost == () and session.reported == []
     assert "web/.env" not in session.changes.checkpoints.last.blobs
+
+
+@on_linux_tiers
+def test_a_file_that_a_command_opens_but_does_not_change_stays_the_user_s(root, acting):
+    lay(root, {"saved": "old", "fixed": "old"})
+    session = acting()
+    time.sleep(writes.SETTLE_SECONDS)
+
+    def save():
+        wait_until(lambda: not any(each.opened for each in session.sandbox._writes))
+        lay(root, {"saved": "mine"})
+
+    session.bash(": <> saved; echo new 1<> fixed", user=save)
+    assert (session.reported, session.changes.changed_by_others()) == (["fixed"], ("saved",))
+
+
+@on_linux_tiers
+def test_git_s_folder_and_secret_files_are_not_changed_even_with_yes(root, acting):
+    commit_all(root)
+    lay(root, {"app/.env": "hush"})
+    before = tree(root)
+    assert acting().bash("echo x > .git/hooks/pre-commit; rm -rf .git app; : > app/.env").error
+    assert tree(root) == before
+
+
+@on_bubblewrap
+@pytest.mark.parametrize(("recipe", "is_output"), [("notes.txt", False), ("package.json", True)])
+def test_a_folder_s_name_alone_does_not_make_it_build_output(root, acting, recipe, is_output):
+    lay(root, {".gitignore": "build\n", "build/model": "", recipe: ""})
+    assert bool(acting().changes.checkpoints.coverage.rebuildable("build/model")) == is_output
 
 
 @on_linux_tiers

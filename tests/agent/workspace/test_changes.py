@@ -18,7 +18,7 @@ from tests.trees import tree
         ("touch a.txt; cp a.txt copy; mv copy a.txt", {}),
         (
             "mkdir __pycache__ cache; touch __pycache__/a.pyc cache/CACHEDIR.TAG cache/data",
-            {"__pycache__/a.pyc": "added", "cache/": "added"},
+            {"__pycache__/": "added", "cache/": "added"},
         ),
     ],
 )
@@ -146,4 +146,4 @@ def test_a_workspace_that_is_gone_is_not_taken_for_deleted_files(changes, by_a_c
     by_a_call("echo x > a.txt")
     with pytest.raises(Problem, match="moved or deleted"):
         by_a_call(move)
-    assert [(change.path, change.kind) for change in changes.report()] == [("a.txt", "modified")]
+    assert [(change.path, change.kind) for change in changes.report()] == [("./", "modified"), ("a.txt", "modified")]

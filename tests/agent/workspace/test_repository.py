@@ -58,6 +58,7 @@ def test_a_first_commit_from_a_subfolder(root, shell, commit_of):
         ("echo '*.enc filter=crypt' > .gitattributes", "echo x > a.enc", "filter crypt"),
         ("git init -q empty", "touch empty/new", "another repository"),
         ("git rev-parse HEAD > .git/MERGE_HEAD", "touch new", "merge"),
+        ("git init -q empty; touch empty/old", "rm empty/old; touch new", "another repository"),
         ("git bisect start", "touch new", "bisect"),
         ("true", "touch new; git switch -qc release", "began on main, but release"),
         ("git switch -q --detach", "touch new; git switch -q main", "but main is checked out"),

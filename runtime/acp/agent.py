@@ -1,4 +1,4 @@
-"""The protocol's methods. Its session is our conversation, and its prompt one of our sessions."""
+"""The protocol's methods. What it calls a session is our conversation, and each prompt is one of our sessions."""
 
 import asyncio
 import contextlib
@@ -28,12 +28,15 @@ TITLE_CHARACTERS = 80
 
 class EditorAgent:
     def __init__(self, paths: Paths, flags: Mapping[str, object], *, check: str | None, yes: bool) -> None:
-        self._paths, self._flags, self._check, self._yes = paths, flags, check, yes
+        self._paths = paths
+        self._flags = flags
+        self._check = check
+        self._yes = yes
         self._threads: dict[str, Thread] = {}
         self._greetings: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> None:
-        """On standard input and output, until the editor closes them."""
+        """Serve on standard input and output, until the editor closes them."""
         try:
             await run_agent(cast(Agent, self))  # The package refuses the methods that are not here.
         finally:
@@ -44,14 +47,16 @@ class EditorAgent:
 
     async def initialize(self, **_: Any) -> acp.InitializeResponse:
         sessions = acp.SessionCapabilities(list=acp.SessionListCapabilities(), close=acp.SessionCloseCapabilities())
-        able = acp.AgentCapabilities(
+        capabilities = acp.AgentCapabilities(
             load_session=True,
             prompt_capabilities=acp.PromptCapabilities(embedded_context=True),
             mcp_capabilities=acp.McpCapabilities(http=True, sse=True),
             session_capabilities=sessions,
         )
         about = acp.Implementation(name="inhouse", version=version("inhouse"))
-        return acp.InitializeResponse(protocol_version=PROTOCOL_VERSION, agent_capabilities=able, agent_info=about)
+        return acp.InitializeResponse(
+            protocol_version=PROTOCOL_VERSION, agent_capabilities=capabilities, agent_info=about
+        )
 
     async def new_session(self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any) -> acp.NewSessionResponse:
         with _reported():
@@ -99,27 +104,38 @@ class EditorAgent:
             await thread.feed.aclose()
 
     def _open(self, name: str, cwd: str, servers: Sequence[Any], follows: history.SessionRecord | None) -> Thread:
-        if not (folder := Path(cwd)).is_absolute():
+        folder = Path(cwd)
+        if not folder.is_absolute():
             raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
-        paths, settings = self._paths, load(self._paths.settings, **self._flags)
+        paths = self._paths
+        settings = load(paths.settings, **self._flags)
         sandbox.require(folder, paths)
         own = {server.name: _entry(server) for server in servers}
         feed = Feed(
             functools.partial(Conversation, folder, paths, settings, follows=follows, conversation=name, servers=own)
         )
-        mode = "plan" if settings.plan else "yes" if self._yes else "ask"
+        if settings.plan:
+            mode = "plan"
+        elif self._yes:
+            mode = "yes"
+        else:
+            mode = "ask"
         thread = Thread(name, self._client, paths, workspace_here(paths, folder), feed, mode, self._check)
         return self._threads.setdefault(name, thread)
 
     def _greet(self, thread: Thread) -> acp.SessionModeState:
-        """The commands follow the response, since an editor drops what it gets for a session that it does not know."""
+        """Return the modes, and send the slash commands shortly after.
+
+        An editor drops what it gets for a session that it does not know yet.
+        """
 
         async def offer() -> None:
             await asyncio.sleep(0.1)
             with contextlib.suppress(ConnectionError):
                 await thread.offer_commands()
 
-        self._greetings.add(task := asyncio.create_task(offer()))
+        task = asyncio.create_task(offer())
+        self._greetings.add(task)
         task.add_done_callback(self._greetings.discard)
         modes = [acp.SessionMode(id=name, name=name.capitalize(), description=about) for name, about in MODES.items()]
         return acp.SessionModeState(current_mode_id=thread.mode, available_modes=modes)
@@ -131,7 +147,7 @@ class EditorAgent:
 
 
 def _entry(server: Any) -> dict[str, Any]:
-    """As in mcpServers, where the protocol's lists of pairs are objects."""
+    """Return the server as an entry of mcpServers, where the protocol's lists of pairs are objects."""
     entry = server.model_dump(include={"type", "command", "args", "url"})
     for key in ("env", "headers"):
         if pairs := getattr(server, key, None):

@@ -12,8 +12,9 @@ from inhouse.agent.workspace.files import Workspace
 
 
 def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
-    """A file that is attached is held to the rules and masks, as it would be if the model read it."""
-    words, attached = [], []
+    """Return the task's text. An attached file is held to the rules and masks, as it would be if the model read it."""
+    words = []
+    attached = []
     for block in blocks:
         match block:
             case acp.TextContentBlock():
@@ -21,7 +22,8 @@ def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
             case acp.ResourceContentBlock():
                 words.append(f" {_name(block.uri, workspace.root)} ")
             case acp.EmbeddedResourceContentBlock(resource=acp.TextResourceContents() as resource):
-                words.append(f" {(name := _name(resource.uri, workspace.root))} ")
+                name = _name(resource.uri, workspace.root)
+                words.append(f" {name} ")
                 if name == resource.uri or workspace.restriction(name).decision != "deny":
                     attached.append(f"{name}:\n{fenced(workspace.masks.masked(resource.text))}")
             case _:

@@ -16,7 +16,7 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
 from inhouse.runtime.acp import tool_calls
-from inhouse.runtime.acp.updates import Update, Updates, said
+from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.display import run_view
 from inhouse.runtime.session import history, undoing
@@ -56,9 +56,12 @@ class Thread:
             await self.client.session_update(session_id=self.name, update=update)
 
     async def offer_commands(self) -> None:
-        """Skills and prompts join ours after the first turn. Opening a thread must not start a download."""
-        others = await self.feed.hosted.commands() if self.feed.hosted.talk else []
-        rows = [(name, about, "a command" * (name == "check")) for name, about in COMMANDS.items()]
+        """Send the slash commands.
+
+        Skills and prompts are added after the first turn, since opening a thread must not start a download.
+        """
+        others = await self.feed.hosted.commands() if self.feed.hosted.conversation else []
+        rows = [(name, about, "a command" if name == "check" else "") for name, about in COMMANDS.items()]
         commands = []
         for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
             taken = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint=hint)) if hint else None
@@ -67,7 +70,8 @@ class Thread:
 
     async def replay(self, turns: list[history.SessionRecord]) -> None:
         for record in turns:
-            updates, self.check = self._updates(is_replay=True), record.start.check
+            updates = self._updates(is_replay=True)
+            self.check = record.start.check
             for event in record.events():
                 await self.send(*updates.of(event))
 
@@ -76,26 +80,29 @@ class Thread:
             raise RequestError(-32600, "This conversation is still at its last prompt. Wait for it, or cancel it.")
         name, rest = slash.split(task)
         if name in COMMANDS:
-            await self.send(said(fenced(await asyncio.to_thread(self._command, name, rest))))
+            await self.send(message_chunk(fenced(await asyncio.to_thread(self._command, name, rest))))
             return "end_turn"
-        updates, outcome = self._updates(is_replay=False), "interrupted"
+        updates = self._updates(is_replay=False)
+        outcome = "interrupted"
         self.feed.begin(task, self.check, plan=self.mode == "plan")
         try:
             while item := await self.feed.pull():
-                if isinstance(item, Question):  # Beside the pulling, since a cancel need not wait for an answer.
-                    self._asking.add(asyncio.create_task(self._put(item, updates)))
+                if isinstance(item, Question):  # It gets a task, so that a cancel need not wait for an answer.
+                    self._asking.add(asyncio.create_task(self._relay(item, updates)))
                 else:
-                    outcome = item.outcome if isinstance(item, Finished) else outcome
+                    if isinstance(item, Finished):
+                        outcome = item.outcome
                     await self.send(*updates.of(item))
         finally:
             while self._asking:
                 self._asking.pop().cancel()
             await self.feed.drop()
-        if outcome != "interrupted":
-            await self.offer_commands()
-        return "cancelled" if outcome == "interrupted" else "max_turn_requests" if outcome == "limit" else "end_turn"
+        if outcome == "interrupted":
+            return "cancelled"
+        await self.offer_commands()
+        return "max_turn_requests" if outcome == "limit" else "end_turn"
 
-    async def _put(self, question: Question, updates: Updates) -> None:
+    async def _relay(self, question: Question, updates: Updates) -> None:
         try:
             question.answer(await self._answer(question.asked, updates))
         except (RequestError, ConnectionError, ValueError):
@@ -110,11 +117,12 @@ class Thread:
         if asked.call:
             await self.send(*updates.announce(asked.call))
             about = tool_calls.described(asked.call, self.workspace.root)
-            about["title"] += ", outside the sandbox" * (asked.kind == "outside")
+            if asked.kind == "outside":
+                about["title"] += ", outside the sandbox"
         else:
             about = {"tool_call_id": uuid.uuid4().hex, "title": "Carry out this plan?", "kind": "switch_mode"}
             await self.send(acp.ToolCallStart(**about, status="pending"))
-        options = list(OPTIONS if asked.call else OPTIONS[::2])
+        options = [option for option in OPTIONS if asked.call or option.option_id != "always"]
         call = acp.ToolCallUpdate(**about, content=content)
         outcome = (await self.client.request_permission(session_id=self.name, tool_call=call, options=options)).outcome
         if not isinstance(outcome, acp.AllowedOutcome):  # The turn is being cancelled.
@@ -123,7 +131,9 @@ class Thread:
         answer = {"yes": Answered("yes"), "always": Answered("always")}.get(
             getattr(outcome, "option_id", ""), Answered("no")
         )
-        status: acp.ToolCallStatus = "failed" if not answer.agrees else "in_progress" if asked.call else "completed"
+        status: acp.ToolCallStatus = "failed"
+        if answer.agrees:
+            status = "in_progress" if asked.call else "completed"
         await self.send(acp.ToolCallProgress(tool_call_id=call.tool_call_id, status=status))
         return answer
 
@@ -138,9 +148,10 @@ class Thread:
             return "\n".join([*notes, *undone.files, undone.summary, *undone.remarks])
         if not turns:
             return "There is nothing to compact yet."
-        if not (talk := self.feed.hosted.talk):
+        conversation = self.feed.hosted.conversation
+        if not conversation:
             return "Send a message first: the conversation is not loaded yet."
-        talk.compact()
+        conversation.compact()
         return "The conversation goes on from a summary."
 
     def _updates(self, *, is_replay: bool) -> Updates:
@@ -150,5 +161,5 @@ class Thread:
         return Updates(root, diffs, self._context, is_replay)
 
     def _context(self) -> int | None:
-        talk = self.feed.hosted.talk
-        return talk.backend.model.context if talk and talk.backend else None
+        conversation = self.feed.hosted.conversation
+        return conversation.backend.model.context if conversation and conversation.backend else None

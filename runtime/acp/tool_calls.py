@@ -21,8 +21,9 @@ KINDS = {"read": "read", "edit": "edit", "write": "edit", "search": "search", "f
 
 
 def described(call: Call, root: Path) -> dict[str, Any]:
-    """The fields that announce it."""
-    path, kind = call.arguments.get("path"), KINDS.get(call.name, "other")
+    """Return the fields that announce a call."""
+    path = call.arguments.get("path")
+    kind = KINDS.get(call.name, "other")
     titles = {
         "read": f"Read {path}",
         "edit": f"{call.name.capitalize()} {path}",
@@ -38,21 +39,23 @@ def described(call: Call, root: Path) -> dict[str, Any]:
 
 
 def plain(text: str) -> acp.ContentToolCallContent:
-    """Editors render Markdown, and an image in it would be fetched."""
+    """Return the text as a code block. Editors render Markdown, and would fetch an image in it."""
     return acp.ContentToolCallContent(content=acp.TextContentBlock(text=fenced(text)))
 
 
 def diffs(edits: Sequence[Edit], store: Store, workspace: Workspace) -> list[acp.FileEditToolCallContent]:
-    """From the checkpoints, so that a command's changes are shown as an edit's are."""
+    """Return the edits as diffs from the checkpoints, so that a command's changes are shown as an edit's are."""
     found = []
     with contextlib.suppress(Problem, OSError):  # They have been pruned.
         for edit in edits[:SHOWN_CHANGES]:
             sides = [side for side in (edit.before, edit.after) if side]
             if not (all(side.blob and stat.S_ISREG(side.mode) for side in sides) and workspace.may_read(edit.path)):
                 continue
-            if all(map(is_comparable, contents := list(store.contents(side.blob for side in sides)))):
+            contents = list(store.contents(side.blob for side in sides))
+            if all(map(is_comparable, contents)):
                 texts = [workspace.masks.masked(data.decode("utf-8-sig", errors="replace")) for data in contents]
-                old, new = texts[0] if edit.before else None, texts[-1] if edit.after else ""
+                old = texts[0] if edit.before else None
+                new = texts[-1] if edit.after else ""
                 found.append(
                     acp.FileEditToolCallContent(path=str(workspace.root / edit.path), old_text=old, new_text=new)
                 )

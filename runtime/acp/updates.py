@@ -28,11 +28,11 @@ Update = (
 STEP = re.compile(r"^\s*(?:(?:[-*]|\d+[.)])\s+(?:\[(?P<a>[ xX])\])?|\[(?P<b>[ xX])\])\s*(?P<text>\S.*)$", re.MULTILINE)
 
 
-def said(text: str) -> acp.AgentMessageChunk:
+def message_chunk(text: str) -> acp.AgentMessageChunk:
     return acp.AgentMessageChunk(content=acp.TextContentBlock(text=text))
 
 
-def _thought(text: str) -> acp.AgentThoughtChunk:
+def _thought_chunk(text: str) -> acp.AgentThoughtChunk:
     return acp.AgentThoughtChunk(content=acp.TextContentBlock(text=text))
 
 
@@ -46,36 +46,37 @@ class Updates:
     _has_streamed: bool = False
     _open: set[str] = field(default_factory=set)
     _edits: dict[str, events.Edit] = field(default_factory=dict)
-    """By path, since sub-agents merge their changes in another order than that of their results."""
+    """Edits are kept by path, since sub-agents merge their changes in another order than that of their results."""
     _plan: str = ""
 
     def of(self, item: Item) -> Iterator[Update]:
         match item:
             case Status(share=None):
-                yield said(f"{fenced(item.text)}\n\n")
+                yield message_chunk(f"{fenced(item.text)}\n\n")
             case Status():
                 yield from self._slow_work(item)
             case Delta() if item.text:
                 self._has_streamed = True
-                yield _thought(item.text) if item.thinking else said(item.text)
+                yield _thought_chunk(item.text) if item.thinking else message_chunk(item.text)
             case events.RunStarted():
                 self._start = item
                 if self.is_replay:
                     yield acp.UserMessageChunk(content=acp.TextContentBlock(text=item.task))
             case events.AttemptStarted() if item.number > 1:
-                yield said(f"Attempt {item.number} of {item.of}, from the files as they were.\n\n")
+                yield message_chunk(f"Attempt {item.number} of {item.of}, from the files as they were.\n\n")
             case events.Replied():
                 yield from self._replied(item)
             case events.Discarded():
                 self._has_streamed = False
-                yield _thought(f"\n\nThat reply was discarded: {item.reason}\n\n")
+                yield _thought_chunk(f"\n\nThat reply was discarded: {item.reason}\n\n")
             case events.StepFinished(kind="call"):
                 self._edits |= {edit.path: edit for edit in item.edits}
             case events.ToolFinished():
                 edits = [self._edits.pop(path) for path in item.changed if path in self._edits]
                 yield from self._finished(item, edits)
             case events.Checked():
-                title, status = f"Check: {run_view.one_line(item.command)}", _status(failed=not item.passed)
+                title = f"Check: {run_view.one_line(item.command)}"
+                status = _status(failed=not item.passed)
                 fields = {"title": title, "kind": "execute", "status": status, "content": [plain(item.output)]}
                 yield acp.ToolCallStart.model_validate({"tool_call_id": f"check-{item.at}", **fields})
             case events.Asked():
@@ -89,7 +90,7 @@ class Updates:
                 if isinstance(inner, events.ToolFinished) and inner.call.id in self._open:  # It was asked about.
                     yield from self._finished(inner, ())
                 if line := run_view.extension_text(item):
-                    yield _thought(f"{fenced(line)}\n")
+                    yield _thought_chunk(f"{fenced(line)}\n")
 
     def announce(self, call: Call) -> Iterator[Update]:
         if call.id not in self._open:
@@ -97,18 +98,19 @@ class Updates:
             yield acp.ToolCallStart(**described(call, self.root), status="pending")
 
     def _replied(self, event: events.Replied) -> Iterator[Update]:
-        message, usage = event.message, event.usage
+        message = event.message
         if not self._has_streamed:
-            yield from [_thought(message.reasoning)] * bool(message.reasoning) + [said(message.text)] * bool(
-                message.text
-            )
+            if message.reasoning:
+                yield _thought_chunk(message.reasoning)
+            if message.text:
+                yield message_chunk(message.text)
         if message.text:
-            yield said("\n\n")
+            yield message_chunk("\n\n")
         self._has_streamed = False
         for call in message.calls:
             yield from self.announce(call)
         if size := self.context():
-            yield acp.UsageUpdate(used=usage.total, size=size)
+            yield acp.UsageUpdate(used=event.usage.total, size=size)
 
     def _finished(self, result: events.ToolFinished, edits: Sequence[events.Edit]) -> Iterator[Update]:
         yield from self.announce(result.call)
@@ -123,14 +125,15 @@ class Updates:
         while self._open:
             yield acp.ToolCallProgress(tool_call_id=self._open.pop(), status="failed")
         if not end.attempts and end.answer:  # No model was asked.
-            yield said(end.answer)
+            yield message_chunk(end.answer)
         elif end.outcome != "interrupted" and (
             end.outcome != "done" or end.changes or end.set_aside or self._start.check
         ):
-            yield said(fenced("\n".join([*run_view.file_notes(end), run_view.verdict(self._start, end)])))
+            yield message_chunk(fenced("\n".join([*run_view.file_notes(end), run_view.verdict(self._start, end)])))
 
     def _slow_work(self, status: Status) -> Iterator[Update]:
-        name, share = f"{id(self)} {status.text}", status.share or 0
+        name = f"{id(self)} {status.text}"
+        share = status.share or 0
         if name not in self._open:
             self._open.add(name)
             yield acp.ToolCallStart(tool_call_id=name, title=status.text, kind="other", status="in_progress")

@@ -23,7 +23,7 @@ from inhouse.runtime.console.conversations.registry import ConversationRegistry
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session.conversation import Conversation
@@ -77,7 +77,7 @@ class Site:
     def supplies(self) -> Provisioner:
         """For the host as it is now. It blocks."""
         own_pool = self.lent.pool.status() if self.lent else None
-        return replace(self._supplies, host=at_hand(probe(), self.paths, self.settings, own_pool))
+        return replace(self._supplies, host=host_for_planning(probe(), self.paths, self.settings, own_pool))
 
     async def pools(self) -> list[Json]:
         return [self.lent.pool.status()] if self.lent else await asyncio.to_thread(ask_all, self.paths, "status")

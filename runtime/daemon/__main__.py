@@ -1,4 +1,4 @@
-"""Started by link.py, with the three folders, the seconds that it may idle, and the version that is expected."""
+"""The daemon's entry point. link.py passes the three folders, the idle time in seconds and the expected version."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Where a home's daemon listens, and who may talk to it."""
+"""Where the daemon for an inhouse home listens, and who may connect to it."""
 
 import functools
 import hashlib
@@ -19,14 +19,17 @@ LAYERS = ("runtime", "agent", "serving", "models", "hardware")
 
 @functools.cache
 def version() -> str:
-    """Of the code on disk, so that a pull into a checkout counts as well as an upgrade."""
+    """Return a fingerprint of the code on disk, so that a pull into a checkout counts as well as an upgrade."""
     top = Path(__file__).parents[2]
     files = sorted((str(file), file.stat().st_mtime_ns) for layer in LAYERS for file in (top / layer).rglob("*.py"))
     return hashlib.sha256(repr([sys.prefix, files]).encode()).hexdigest()[:12]
 
 
 def folder(paths: Paths) -> Path:
-    """Named as an engine's is, which has the sandbox hide it. In /tmp, since a socket's path holds about 100 bytes."""
+    """Return the private folder that holds the daemon's sockets.
+
+    It is named like an engine's, so the sandbox hides it. It is in /tmp, since a socket's path holds about 100 bytes.
+    """
     place = Path(f"/tmp/{SOCKETS}daemon-{os.getuid()}-{key_of(paths.data)}")
     try:
         status = place.lstat()
@@ -41,7 +44,10 @@ def folder(paths: Paths) -> Path:
 
 
 def own_socket(paths: Paths) -> Path:
-    """Each version has its own, so that a command keeps the daemon that understands it through an upgrade."""
+    """Return this version's socket.
+
+    Each version has its own, so a running command keeps its daemon through an upgrade.
+    """
     return folder(paths) / f"{version()}.sock"
 
 
@@ -50,17 +56,21 @@ def sockets(paths: Paths) -> list[Path]:
 
 
 def is_trusted(connection: socket.socket) -> bool:
-    """Whether the other end is this user, in no sandbox. One whose workspace is /tmp hides only the older folders."""
+    """Say whether the other end is this user, outside any sandbox.
+
+    A sandbox whose workspace is /tmp can see a socket folder that was made after it started.
+    """
     if not (found := peer(connection)):
         return True
+    pid, user = found
     try:
-        return found[1] == os.getuid() and _depth(found[0]) == _depth("self")
+        return user == os.getuid() and _depth(pid) == _depth("self")
     except OSError:
         return False
 
 
 def peer(connection: socket.socket) -> tuple[int, int] | None:
-    """The other end's process and user, where the system tells them."""
+    """Return the other end's process id and user id, or None where the system does not tell them."""
     if not hasattr(socket, "SO_PEERCRED"):
         return None
     pid, user, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
@@ -68,6 +78,6 @@ def peer(connection: socket.socket) -> tuple[int, int] | None:
 
 
 def _depth(pid: int | str) -> int:
-    """How many process namespaces it is in."""
+    """Return how many PID namespaces the process is in."""
     lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
     return next((len(line.split()) - 1 for line in lines if line.startswith(b"NSpid:")), 1)

@@ -1,6 +1,6 @@
 """What the daemon keeps for memory and code search: the embedder, Chroma's open folders, and a watch on the notes.
 
-The caller holds the index's lock and keeps its ledger, as it does without a daemon. These run in threads.
+The command holds the index's lock and updates its database, as it does without a daemon. The calls run in threads.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from inhouse.agent.retrieval import chroma
 from inhouse.agent.retrieval.passage import ChromaRequest
+from inhouse.runtime.daemon.embedding import load_embedder
 from inhouse.runtime.daemon.watch import Watch
 
 if TYPE_CHECKING:
@@ -25,9 +26,10 @@ class Indexes:
 
     def __init__(self) -> None:
         self._open: dict[Path, tuple[str, Collection, contextlib.ExitStack]] = {}
-        """With each folder's seal as it was left. The least lately used comes first."""
+        """Each open folder has its fingerprint, its collection and what closes it. The least recently used comes first."""
         self._watches: dict[Path, Watch] = {}
-        self._in_chroma, self._watching = threading.Lock(), threading.Lock()
+        self._in_chroma = threading.Lock()
+        self._watching = threading.Lock()
 
     def embed(self, folder: Path, edition: object, text: str) -> Sequence[float]:
         return _embedder(folder, edition)(text)
@@ -36,18 +38,19 @@ class Indexes:
         with self._in_chroma:
             if chroma.fingerprint(folder) != exchange.fingerprint:
                 raise chroma.Damaged("It was changed for a command that has since been killed.")
-            self._let_go()
+            self._close_stale()
             if folder in self._open:
                 _, collection, stack = self._open.pop(folder)
             else:
-                collection = (stack := contextlib.ExitStack()).enter_context(chroma.open_collection(folder))
+                stack = contextlib.ExitStack()
+                collection = stack.enter_context(chroma.open_collection(folder))
             with stack:  # An error closes it.
                 found = chroma.apply_request(collection, exchange)
                 self._open[folder] = (chroma.fingerprint(folder), collection, stack.pop_all())
             return found
 
     def mark(self, folder: Path) -> str:
-        """The same for as long as nothing in the folder changes. Empty if that cannot be known."""
+        """Return a token that stays the same while nothing in the folder changes, or "" if that cannot be known."""
         with self._watching, contextlib.suppress(OSError):
             if folder in self._watches and not self._watches[folder].is_quiet:
                 self._watches.pop(folder).close()
@@ -58,22 +61,22 @@ class Indexes:
         return ""
 
     def sweep(self) -> None:
-        """An erased index must not linger as open files."""
+        """Close the indexes that have changed on disk, so that an erased one does not linger as open files."""
         if self._in_chroma.acquire(blocking=False):
             try:
-                self._let_go()
+                self._close_stale()
             finally:
                 self._in_chroma.release()
 
     def close(self) -> None:
         with self._in_chroma, self._watching:
-            self._let_go(most=0)
+            self._close_stale(most=0)
             while self._watches:
                 self._watches.popitem()[1].close()
 
-    def _let_go(self, most: int = MOST_OPEN) -> None:
-        for at, (folder, (seal, _, stack)) in enumerate(reversed(list(self._open.items()))):
-            if at >= most or chroma.fingerprint(folder) != seal:
+    def _close_stale(self, most: int = MOST_OPEN) -> None:
+        for at, (folder, (fingerprint, _, stack)) in enumerate(reversed(list(self._open.items()))):
+            if at >= most or chroma.fingerprint(folder) != fingerprint:
                 del self._open[folder]
                 with contextlib.suppress(chroma.Damaged):
                     stack.close()
@@ -81,6 +84,5 @@ class Indexes:
 
 @functools.lru_cache(2)
 def _embedder(folder: Path, edition: object) -> Callable[[str], Sequence[float]]:
-    from inhouse.runtime.knowledge.embedding import loaded
 
-    return loaded(folder)
+    return load_embedder(folder)

@@ -19,8 +19,9 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import address, wire
 
-START_SECONDS, ANSWER_SECONDS = 120, 60
-WITHOUT = "To do without it: export INHOUSE_DAEMON=false"
+START_SECONDS = 120
+ANSWER_SECONDS = 60
+HOW_TO_DISABLE = "To do without it: export INHOUSE_DAEMON=false"
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Link:
     settings: Settings
 
     async def stream(self, name: str, *arguments: object) -> AsyncGenerator[Any]:
-        """Closing the stream cancels the call."""
-        connection = _connected(address.own_socket(self.paths)) or await asyncio.to_thread(self._started)
+        """Make a call and yield its values. Closing the stream cancels the call."""
+        connection = _connect(address.own_socket(self.paths)) or await asyncio.to_thread(self._start_daemon)
         reader, writer = await asyncio.open_unix_connection(sock=connection)
         try:
             with _explained(self.paths):
@@ -41,22 +42,23 @@ class Link:
             writer.close()
 
     def ask(self, name: str, *arguments: object) -> Any:
-        """For a call with one answer, which can be made twice: a daemon may be ending just as it is called."""
+        """Make a call that has one answer. It may be made twice, since a daemon can be exiting just as it is called."""
 
         def once() -> Any:
-            connection = _connected(address.own_socket(self.paths)) or self._started()
-            return _asked(self.paths, connection, name, arguments)
+            connection = _connect(address.own_socket(self.paths)) or self._start_daemon()
+            return _call_once(self.paths, connection, name, arguments)
 
         try:
             return once()
         except wire.Lost:
             return once()
 
-    def _started(self) -> socket.socket:
-        own, log = address.own_socket(self.paths), self.paths.daemon_log
+    def _start_daemon(self) -> socket.socket:
+        own = address.own_socket(self.paths)
+        log = self.paths.daemon_log
         ask_all(self.paths, "stop", None, but=own)
         with Locks(self.paths.locks).held("daemon"):
-            if connection := _connected(own):
+            if connection := _connect(own):
                 return connection
             for place in address.sockets(self.paths):  # Those of daemons that were killed.
                 with socket.socket(socket.AF_UNIX) as trial:
@@ -76,23 +78,23 @@ class Link:
                     start_new_session=True,
                     timeout=START_SECONDS,
                 )
-            if connection := _connected(own):
+            if connection := _connect(own):
                 return connection
-            said = "".join(log.read_text(errors="replace").splitlines()[-1:])
-            raise Problem(f"The daemon did not start. {said[:300]}", f"Its log is {log}. {WITHOUT}")
+            last_line = "".join(log.read_text(errors="replace").splitlines()[-1:])
+            raise Problem(f"The daemon did not start. {last_line[:300]}", f"Its log is {log}. {HOW_TO_DISABLE}")
 
 
 def ask_all(paths: Paths, name: str, *arguments: object, but: Path | None = None) -> list[Any]:
-    """The answers of the daemons that are running, whatever their version. Starts none."""
+    """Return the answers of all running daemons, whatever their version, without starting one."""
     answers = []
     for place in address.sockets(paths):
-        if place != but and (connection := _connected(place)):
+        if place != but and (connection := _connect(place)):
             with contextlib.suppress(wire.Lost):
-                answers.append(_asked(paths, connection, name, arguments))
+                answers.append(_call_once(paths, connection, name, arguments))
     return answers
 
 
-def _connected(place: Path) -> socket.socket | None:
+def _connect(place: Path) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     with contextlib.suppress(FileNotFoundError, ConnectionError):
         connection.connect(str(place))
@@ -102,7 +104,7 @@ def _connected(place: Path) -> socket.socket | None:
     return None
 
 
-def _asked(paths: Paths, connection: socket.socket, name: str, arguments: tuple[object, ...]) -> Any:
+def _call_once(paths: Paths, connection: socket.socket, name: str, arguments: tuple[object, ...]) -> Any:
     with connection, connection.makefile("rb") as stream, _explained(paths):
         connection.settimeout(ANSWER_SECONDS)
         connection.sendall(wire.framed((name, arguments)))
@@ -119,5 +121,5 @@ def _explained(paths: Paths) -> Iterator[None]:
     try:
         yield
     except (EOFError, ConnectionError) as error:
-        remedy = f"Run the command again. If it recurs, see {paths.daemon_log}. {WITHOUT}"
+        remedy = f"Run the command again. If it recurs, see {paths.daemon_log}. {HOW_TO_DISABLE}"
         raise wire.Lost("The daemon stopped answering.", remedy) from error

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import os
-from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, Protocol
@@ -11,61 +9,38 @@ from typing import Any, Protocol
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.models.progress import Progress
-from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.pool import News, Ready
-from inhouse.runtime.daemon.request import RAM, EngineRequest
+from inhouse.runtime.daemon.pool import EngineReady, PoolNotice
+from inhouse.runtime.daemon.request import EngineRequest
 from inhouse.runtime.daemon.wire import Lost
-from inhouse.runtime.provisioning.launching import Prepared
 from inhouse.serving.engines.launch import OutOfMemory
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 
 WARM = ", which is already loaded."
 
 
-class Calls(Protocol):
+class PoolClient(Protocol):
     def stream(self, name: str, *arguments: Any) -> AsyncGenerator[Any]: ...
-
-
-def order_for(ready: Prepared, settings: Settings, slots: int, steps_down: int, *, is_firm: bool) -> EngineRequest:
-    plan, weights = ready.plan, ready.file.path.resolve()
-    needs, room = Counter[str](), Counter[str]()
-    for name, budget in [*((card.gpu.name, card.budget) for card in plan.cards), (RAM, plan.ram)]:
-        needs[name] += budget.used
-        room[name] += budget.free - budget.margin
-    return EngineRequest(
-        name=ready.name,
-        identity=(weights, weights.stat().st_mtime_ns, plan.engine, ready.launch.command[0]),
-        launch=ready.launch,
-        environment=dict(os.environ),
-        context=plan.load.context,
-        context_is_chosen=settings.context is not None,
-        slots=slots,
-        speed=plan.speed,
-        steps_down=steps_down,
-        needs=dict(needs),
-        room=dict(room),
-        pid=os.getpid(),
-        tuning=(ready.tuning, settings.saved_prompts_mib),
-        is_firm=is_firm,
-    )
 
 
 class PooledEngine:
     def __init__(
-        self, pool: Calls, order: EngineRequest, lower: Callable[[int], EngineRequest], progress: Progress
+        self, pool: PoolClient, request: EngineRequest, lower: Callable[[int], EngineRequest], progress: Progress
     ) -> None:
-        """`lower` gives the order that is so many steps down the plan. Nothing loads before the first call."""
-        self._pool, self._order, self._lower, self._progress = pool, order, lower, progress
-        self._loaded_context = order.context
-        self.slots = order.launch.slots
-        """Of the engine that serves it, which may have been loaded for a server."""
+        """Nothing loads before the first call. `lower` returns the request that is so many steps down the plan."""
+        self._pool = pool
+        self._request = request
+        self._lower = lower
+        self._progress = progress
+        self._loaded_context = request.context
+        self.slots = request.launch.slots
+        """How many slots the engine has, which may have been loaded for a server."""
         self._hold: asyncio.Task[None] | None = None
         self._was_held = False
         self._replanning = asyncio.Lock()
 
     @property
     def context(self) -> int:
-        return min(self._order.context, self._loaded_context)
+        return min(self._request.context, self._loaded_context)
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
         (ids,) = [item async for item in self._call("tokenize", list(pieces))]
@@ -83,10 +58,11 @@ class PooledEngine:
 
     @contextlib.asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """Load it now, and keep it from being unloaded as idle."""
-        ready: Ready
+        """Load the engine now, and keep it from being unloaded as idle."""
+        ready: EngineReady
         (ready,) = [item async for item in self._call("load")]
-        self._loaded_context, self.slots = ready.context, ready.slots
+        self._loaded_context = ready.context
+        self.slots = ready.slots
         if ready.was_warm and not self._was_held:
             self._progress.note(f"Using {ready.title}{WARM}")
         self._was_held = True
@@ -104,7 +80,7 @@ class PooledEngine:
 
         async def holding() -> None:
             with contextlib.suppress(Problem, OSError):  # The next call reports it.
-                async with aclosing(self._pool.stream("hold", self._order)) as hold:
+                async with aclosing(self._pool.stream("hold", self._request)) as hold:
                     async for _ in hold:
                         settled.set()
 
@@ -115,24 +91,24 @@ class PooledEngine:
     async def _call(self, name: str, *arguments: object) -> AsyncGenerator[Any]:
         may_repeat = True
         while True:
-            order = self._order
+            request = self._request
             if self._hold and self._hold.done():  # It ended with its daemon.
                 await self._take_hold()
             try:
                 with contextlib.ExitStack() as step:
-                    async with aclosing(self._pool.stream(name, order, *arguments)) as values:
+                    async with aclosing(self._pool.stream(name, request, *arguments)) as values:
                         async for value in values:
-                            if not isinstance(value, News):
+                            if not isinstance(value, PoolNotice):
                                 may_repeat &= isinstance(value, Chunk) and bool(value.reading)
                                 yield value
-                            elif value.is_step and name == "load":  # Later the terminal is the run's.
+                            elif value.is_step and name == "load":  # After loading, the run draws on the terminal.
                                 step.close()
                                 step.enter_context(self._progress.step(value.text))
                             else:
-                                self._progress.note(value.text + "." * value.is_step)
+                                self._progress.note(f"{value.text}." if value.is_step else value.text)
                 return
             except OutOfMemory as failure:
-                await self._step_down(order, failure)
+                await self._step_down(request, failure)
             except Lost:
                 if not may_repeat:
                     raise
@@ -141,7 +117,7 @@ class PooledEngine:
     async def _step_down(self, failed: EngineRequest, failure: OutOfMemory) -> None:
         async with self._replanning:
             try:
-                if self._order is failed:
-                    self._order = await asyncio.to_thread(self._lower, failed.steps_down + 1)
+                if self._request is failed:
+                    self._request = await asyncio.to_thread(self._lower, failed.steps_down + 1)
             except Problem as problem:
                 raise Problem(f"{problem.cause}\n{failure.cause}", failure.remedy) from problem

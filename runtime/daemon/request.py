@@ -13,29 +13,32 @@ MUCH_FASTER = 1.5
 class EngineRequest:
     name: str
     identity: tuple[object, ...]
-    """The weights and the program. The launch itself varies with the memory that happens to be free."""
+    """The identity is the weights and the program. The launch itself varies with the memory that happens to be free."""
     launch: Launch
     environment: Mapping[str, str]
     context: int
     context_is_chosen: bool
-    """By the user, and not by the planner."""
+    """Whether the user chose the context size, and not the planner."""
     slots: int
-    """That were asked for."""
+    """How many slots were asked for."""
     speed: float
     steps_down: int
     needs: Mapping[str, int]
-    """Bytes of RAM, and of each kind of card."""
+    """How many bytes it needs of RAM, and of each kind of card."""
     room: Mapping[str, int]
-    """What there would be of each with no engine of ours loaded."""
+    """How many bytes of each would be free with none of our engines loaded."""
     pid: int
     is_firm: bool
-    """A run keeps its engine from first to last. A server's can be swapped out between requests."""
+    """Whether the engine must stay loaded throughout, as a run's does.
+
+    A server's can be swapped out between requests.
+    """
     tuning: object = None
     """What the settings and `inhouse bench --tune` ask of the launch."""
 
     @property
     def cards(self) -> frozenset[str]:
-        """Those that it is confined to, if any."""
+        """Return the cards that it is confined to, if any."""
         lists = (value for name, value in self.environment.items() if name.endswith("_VISIBLE_DEVICES"))
         return frozenset(card.strip() for value in lists for card in value.split(","))
 
@@ -45,19 +48,22 @@ def is_twin(loaded: EngineRequest, asked: EngineRequest) -> bool:
 
 
 def serves(loaded: EngineRequest, asked: EngineRequest) -> bool:
-    """It will do."""
+    """Say whether the loaded engine can answer the request."""
     planned = not (loaded.context_is_chosen or asked.context_is_chosen)
     return is_twin(loaded, asked) and (planned or loaded.context >= asked.context)
 
 
 def suits(loaded: EngineRequest, asked: EngineRequest) -> bool:
-    """Nothing would be gained by loading it anew. One that had to step down would only run out of memory again."""
+    """Say whether nothing would be gained by loading the engine again.
+
+    One that had to step down would only run out of memory again.
+    """
     is_slow = asked.speed > MUCH_FASTER * loaded.speed and not loaded.steps_down
     return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow and loaded.tuning == asked.tuning
 
 
 def in_the_way(asked: EngineRequest, loaded: Sequence[EngineRequest]) -> list[int]:
-    """Which of `loaded` must go, taking the earlier ones first."""
+    """Return the indexes of the loaded engines that must be unloaded to make room, preferring the earlier ones."""
 
     def takes(other: EngineRequest, memory: str) -> int:
         is_apart = memory != RAM and other.cards and asked.cards and other.cards.isdisjoint(asked.cards)

@@ -23,19 +23,24 @@ BACKLOG = 1024
 
 class Daemon:
     def __init__(self, paths: Paths, idle_seconds: float) -> None:
-        self._paths, self._idle_seconds, self._socket = paths, idle_seconds, address.own_socket(paths)
-        self._pool, self._indexes = Pool(), Indexes()
+        self._paths = paths
+        self._idle_seconds = idle_seconds
+        self._socket = address.own_socket(paths)
+        self._pool = Pool()
+        self._indexes = Indexes()
         self._calls: set[object] = set()
-        self._last_call, self._is_stopped = time.monotonic(), False
+        self._last_call = time.monotonic()
+        self._is_stopped = False
         self._has_work = asyncio.Event()
 
     async def run(self) -> None:
         self._socket.parent.mkdir(mode=0o700, exist_ok=True)
         server = await asyncio.start_unix_server(self._connected, address.own_socket(self._paths), backlog=BACKLOG)
-        bound, task = self._socket.stat().st_ino, asyncio.current_task()
+        bound = self._socket.stat().st_ino
+        task = asyncio.current_task()
         assert task
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Which tells the command that started it.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Closing the pipe tells the command that we listen.
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
@@ -74,11 +79,12 @@ class Daemon:
                     name, arguments = await wire.receive(reader)
                     work = asyncio.create_task(self._answer(name, arguments, writer))
                     try:
-                        await reader.read()  # Until the caller has its answer, or has left.
+                        await reader.read()  # This returns when the client has its answer, or has left.
                     finally:
                         work.cancel()
                         await asyncio.wait([work])
-                        self._last_call = self._last_call if name == "status" else time.monotonic()
+                        if name != "status":
+                            self._last_call = time.monotonic()
         finally:
             self._calls.remove(writer)
             writer.close()

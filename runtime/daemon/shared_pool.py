@@ -13,10 +13,12 @@ from inhouse.runtime.daemon.pool import Pool
 class SharedPool:
     pool: Pool
     home: asyncio.AbstractEventLoop
-    """On which the pool lives."""
+    """The event loop on which the pool lives."""
 
     async def stream(self, name: str, *arguments: Any) -> AsyncGenerator[Any]:
-        here, values, end = asyncio.get_running_loop(), asyncio.Queue[Any](), object()
+        here = asyncio.get_running_loop()
+        values = asyncio.Queue[Any]()
+        end = object()
 
         async def passing_on() -> None:
             async with aclosing(self.pool.stream(name, *arguments)) as source:

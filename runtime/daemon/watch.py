@@ -9,21 +9,24 @@ from pathlib import Path
 import psutil
 
 CHANGES = 0xFC6
-"""For inotify: modified, its attributes changed, moved, created or deleted."""
+"""The inotify mask for a file that is modified, moved, created or deleted, or whose attributes change."""
 LOCAL = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
-"""Of other file systems, the kernel may not see every change."""
+"""The file systems on which the kernel sees every change."""
 
 
 class Watch:
-    """The kernel queues its notice before the write returns, so no change is ever reported late."""
+    """An inotify watch on a folder. The kernel queues its notice before a write returns, so none is reported late."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._inode, self._notices = folder, folder.stat().st_ino, -1
+        self._folder = folder
+        self._inode = folder.stat().st_ino
+        self._notices = -1
         self.mark = ""
-        """Unique to this watch, or empty if the folder cannot be watched."""
+        """The mark is unique to this watch, or empty if the folder cannot be watched."""
         libc = ctypes.CDLL(None)
         if hasattr(libc, "inotify_init1") and _is_local(folder):
-            self._notices, places = libc.inotify_init1(os.O_CLOEXEC), [str(folder)]
+            self._notices = libc.inotify_init1(os.O_CLOEXEC)
+            places = [str(folder)]
             for place in places:  # Each is watched before it is listed, so that no new folder slips through.
                 if libc.inotify_add_watch(self._notices, os.fsencode(place), CHANGES) < 0:
                     return
@@ -38,7 +41,8 @@ class Watch:
     def is_quiet(self) -> bool:
         if not self.mark:
             return True
-        (notices := select.poll()).register(self._notices, select.POLLIN)
+        notices = select.poll()
+        notices.register(self._notices, select.POLLIN)
         return not notices.poll(0) and self._folder.stat().st_ino == self._inode
 
     def close(self) -> None:

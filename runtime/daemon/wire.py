@@ -12,7 +12,7 @@ from typing import IO, Any
 from inhouse.hardware.errors import Problem
 
 END = None
-HEAD = 4
+HEADER_BYTES = 4
 
 
 class Lost(Problem):
@@ -21,7 +21,7 @@ class Lost(Problem):
 
 @dataclass(frozen=True)
 class Failure:
-    """An exception in parts. Pickle would call its class with the wrong arguments."""
+    """An exception taken apart for sending. Pickle would call its class with the wrong arguments."""
 
     kind: type[Exception]
     args: tuple[Any, ...]
@@ -40,22 +40,22 @@ class Failure:
 
 def framed(value: object) -> bytes:
     data = pickle.dumps(value, protocol=5)
-    return len(data).to_bytes(HEAD) + data
+    return len(data).to_bytes(HEADER_BYTES) + data
 
 
 async def receive(reader: asyncio.StreamReader) -> Any:
-    """Raises EOFError if the other end has gone."""
-    return _opened(await reader.readexactly(int.from_bytes(await reader.readexactly(HEAD))))
+    """Return the next value. Raise EOFError if the other end has gone."""
+    return _unpickle(await reader.readexactly(int.from_bytes(await reader.readexactly(HEADER_BYTES))))
 
 
 def read(stream: IO[bytes]) -> Any:
-    size = int.from_bytes(stream.read(HEAD))
+    size = int.from_bytes(stream.read(HEADER_BYTES))
     if not size or len(data := stream.read(size)) < size:
         raise EOFError
-    return _opened(data)
+    return _unpickle(data)
 
 
-def _opened(data: bytes) -> Any:
+def _unpickle(data: bytes) -> Any:
     if isinstance(value := pickle.loads(data), Failure):
         raise value.error()
     return value

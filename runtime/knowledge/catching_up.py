@@ -8,11 +8,13 @@ QUIET_SECONDS = 0.5
 
 
 def catch_up(index: Index, terminal: Terminal, *, embed: bool = True) -> None:
-    if left := index.refresh(QUIET_SECONDS).left:
+    left = index.refresh(QUIET_SECONDS).left
+    if left:
         with terminal.step(f"Reading {left:,} files") as advance:
             index.refresh(advance=advance)
     index.embed(QUIET_SECONDS)
-    if (backlog := index.backlog()) and embed:
+    backlog = index.backlog()
+    if backlog and embed:
         with terminal.step(f"Embedding {backlog:,} passages (Ctrl-C keeps what is done)") as advance:
             index.embed(advance=advance)
     elif backlog:

@@ -34,7 +34,8 @@ def code_here(
     terminal: Terminal, folder: Path = Path(), *, by_meaning: bool = True, daemon: bool | None = None
 ) -> CodeSearch:
     paths = locate()
-    settings, workspace = load(paths.settings, daemon=daemon), workspace_here(paths, folder)
+    settings = load(paths.settings, daemon=daemon)
+    workspace = workspace_here(paths, folder)
     programs.require("rg", purpose="Searching")
     names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
     embedder = stored_embedder(paths, settings, terminal) if by_meaning else None
@@ -43,7 +44,10 @@ def code_here(
 
 @contextlib.contextmanager
 def in_background(folder: Path) -> Iterator[None]:
-    """A process, so that it can give way to the engine. What it has done when the run ends is kept for the next."""
+    """Build the index in a process of low priority, so that the engine comes first.
+
+    What it has done when the run ends is kept for the next.
+    """
     command = [sys.executable, "-P", "-m", __name__]  # -P: no module comes from the workspace.
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
@@ -63,6 +67,6 @@ def _end_with_parent() -> None:
 if __name__ == "__main__":
     os.nice(19)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    index = code_here(Terminal(), daemon=False).index  # The daemon would not give way.
+    index = code_here(Terminal(), daemon=False).index  # The daemon does not run at low priority.
     index.refresh()
     index.embed()

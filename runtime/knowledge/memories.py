@@ -19,7 +19,8 @@ from inhouse.runtime.config.settings import Settings
 def opened(
     paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, embed_seconds: float = math.inf
 ) -> Iterator[Memory]:
-    indexes, own = paths.cache / "memory", paths.memory_of(project)
+    indexes = paths.cache / "memory"
+    own = paths.memory_of(project)
     if own.is_symlink():  # It is shared. The sandbox hides only a folder that exists.
         own.resolve().mkdir(exist_ok=True)
     for folder in (paths.memory, indexes):
@@ -28,7 +29,9 @@ def opened(
     if settings.agent:
         keys["agent"] = f"agents/{settings.agent}"
     with contextlib.ExitStack() as stack:
-        server = settings.memory_server and MemoryServer(settings.memory_server, indexes / "server.lock", stack)
+        server = None
+        if settings.memory_server:
+            server = MemoryServer(settings.memory_server, indexes / "server.lock", stack)
         scopes = {
             name: Scope(
                 name,

@@ -15,13 +15,14 @@ from inhouse.hardware.errors import UsageProblem
 def add(
     memory: Memory, text: str, kind: Kind, where: ScopeName, here: Path, files: Sequence[Path] = (), replaces: str = ""
 ) -> Added:
-    """A fact about the project also rests on the files below `here` that it names."""
+    """Add a note of the user's. A fact about the project also depends on the files below `here` that it names."""
     named = staleness.named_in(text, here) if kind == "fact" and where == "project" else []
     return memory.add(memory.draft(text, kind, "user", [*(file.resolve() for file in files), *named], replaces), where)
 
 
 def described(held: StoredNote) -> dict[str, Any]:
-    note, score = held.note, {"score": round(held.score, 3)} if held.excerpt else {}
+    note = held.note
+    score = {"score": round(held.score, 3)} if held.excerpt else {}
     about = {"id": note.id, "scope": held.scope.name, "kind": note.kind, "source": note.source, "date": str(note.date)}
     return about | {"text": note.text, "files": list(note.files), "stale": held.stale} | score
 

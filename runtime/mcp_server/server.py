@@ -37,16 +37,20 @@ from inhouse.serving.chat import Call
 ROUND_TRIPS_SINCE = "2026-07-28"
 """From this version on a server cannot ask in mid-call: it returns its question, and is called again."""
 WAITING_SECONDS = 600
-"""For that second call. The package's own token for it lasts no longer."""
+"""How long to wait for that second call. The mcp package's own token for it lasts no longer."""
 Text = Annotated[str, Field(pattern=r"\S", max_length=1_000_000)]
 T = TypeVar("T")
 
 
-class Offer:
+class FolderServer:
     def __init__(self, folder: Path, paths: Paths, settings: Settings, *, yes: bool) -> None:
-        self._folder, self._paths, self._settings, self._yes = folder, paths, settings, yes
+        self._folder = folder
+        self._paths = paths
+        self._settings = settings
+        self._yes = yes
         self._waiting: dict[str, tuple[Feed, Question, asyncio.Task[None]]] = {}
-        self._count, self._terminal = itertools.count(1), Terminal()
+        self._count = itertools.count(1)
+        self._terminal = Terminal()
 
     def server(self) -> MCPServer[Any]:
         about = f"A local coding agent, code search and memory, for the folder {self._folder}."
@@ -64,7 +68,7 @@ class Offer:
     ) -> types.CallToolResult | types.InputRequiredResult:
         """Have a local agent do a task in the folder, in a sandbox. Gives its answer and a diff of its changes.
         `check` is a shell command that must pass for the task to count as done."""
-        feed = self._resumed(context) if context.request_state else await self._begun(task, check)
+        feed = self._resume(context) if context.request_state else await self._begin(task, check)
         try:
             return await self._follow(feed, context)
         except (Problem, OSError) as problem:
@@ -91,19 +95,21 @@ class Offer:
             return "Noted. It is recalled once the user has approved it with: inhouse memory review"
         return f"Remembered as {added.note.id}."
 
-    async def _begun(self, task: str, check: str | None) -> Feed:
+    async def _begin(self, task: str, check: str | None) -> Feed:
         if check:  # A user's own check is not judged, but this one is a model's.
             call = Call("bash", {"command": check})
             found = await _blocking(lambda: deciding(judge(workspace_here(self._paths, self._folder), call)))
             if found.verdict.decision == "deny" or (found.verdict.decision == "ask" and not self._yes):
                 raise ToolError(f"The rules do not allow this check: {found.what}. {found.verdict.why}")
         feed = Feed(
-            lambda viewer: Conversation(self._folder, self._paths, self._settings, viewer, yes=self._yes, by_model=True)
+            lambda frontend: Conversation(
+                self._folder, self._paths, self._settings, frontend, yes=self._yes, by_model=True
+            )
         )
         feed.begin(task, check)
         return feed
 
-    def _resumed(self, context: Context[Any, Any]) -> Feed:
+    def _resume(self, context: Context[Any, Any]) -> Feed:
         if not (parked := self._waiting.pop(context.request_state or "", None)):
             raise ToolError("That question is no longer open, and its task was stopped.")
         feed, question, expiry = parked
@@ -117,17 +123,17 @@ class Offer:
                 case Question() if not _can_ask(context):
                     item.answer(Answered("absent"))
                 case Question() if (context.protocol_version or "") >= ROUND_TRIPS_SINCE:
-                    return self._parked(feed, item)
+                    return self._park(feed, item)
                 case Question():
-                    item.answer(await _elicited(item, context))
+                    item.answer(await _elicit(item, context))
                 case Status() | ToolFinished():
                     text = item.text if isinstance(item, Status) else run_view.call_text(item.call)
                     await context.report_progress(next(self._count), message=text)
-        assert feed.hosted.talk and feed.hosted.talk.last
-        record = feed.hosted.talk.last
+        assert feed.hosted.conversation and feed.hosted.conversation.last
+        record = feed.hosted.conversation.last
         return _result(record.start, [event for event in record.events() if isinstance(event, Finished)][-1])
 
-    def _parked(self, feed: Feed, question: Question) -> types.InputRequiredResult:
+    def _park(self, feed: Feed, question: Question) -> types.InputRequiredResult:
         async def expire() -> None:
             try:
                 await asyncio.sleep(WAITING_SECONDS)
@@ -162,7 +168,7 @@ def _can_ask(context: Context[Any, Any]) -> bool:
     return ways is not None and (ways.form is not None or ways.url is None)
 
 
-async def _elicited(question: Question, context: Context[Any, Any]) -> Answered:
+async def _elicit(question: Question, context: Context[Any, Any]) -> Answered:
     form = _form(question)
     try:
         given = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)

@@ -1,6 +1,8 @@
-"""From settings to a model that the agent can talk to: a local engine, or the user's endpoint."""
+"""From settings to a model that the agent can use: a local engine, or the user's endpoint."""
 
 import contextlib
+import os
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
@@ -12,8 +14,8 @@ from inhouse.models.progress import Progress
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon.link import Link
 from inhouse.runtime.daemon.pool import Pool
-from inhouse.runtime.daemon.pooled_engine import PooledEngine, order_for
-from inhouse.runtime.daemon.request import EngineRequest
+from inhouse.runtime.daemon.pooled_engine import PooledEngine
+from inhouse.runtime.daemon.request import RAM, EngineRequest
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning import launching
 from inhouse.runtime.provisioning.provisioner import Provisioner
@@ -30,11 +32,11 @@ class Backend:
     profile: Profile
 
     def held(self) -> contextlib.AbstractAsyncContextManager[None]:
-        """Loaded, and kept from being unloaded as idle."""
+        """Load the model, and keep it from being unloaded as idle."""
         return contextlib.nullcontext()
 
     def slots(self, asked: int | None) -> int:
-        """How many requests it can work on at once."""
+        """Return how many requests it can work on at once."""
         return asked or ENDPOINT_SLOTS
 
 
@@ -64,35 +66,65 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
 
 
 def local(
-    choice: Entry, supplies: Provisioner, slots: int = 1, shared: Link | Pool | SharedPool | None = None
+    choice: Entry, provisioner: Provisioner, slots: int = 1, shared: Link | Pool | SharedPool | None = None
 ) -> contextlib.AbstractAsyncContextManager[LocalBackend]:
-    """Fetches what is missing now, where Ctrl-C can stop it. The engine starts when it is held.
+    """Return the backend for a local model, whose engine starts when it is held.
 
-    The models of a `shared` pool take turns if they do not fit together.
+    What is missing is fetched now, where Ctrl-C can stop it. The models of a `shared` pool take turns if they do not
+    fit together.
     """
-    pool = shared or pool_for(supplies)
-    return _with_pool(pooled(pool, choice, supplies, slots, is_firm=not shared), pool)
+    pool = shared or pool_for(provisioner)
+    return _with_pool(pooled(pool, choice, provisioner, slots, is_firm=not shared), pool)
 
 
-def pool_for(supplies: Provisioner) -> Link | Pool:
-    return Link(supplies.paths, supplies.settings) if supplies.settings.daemon else Pool()
+def pool_for(provisioner: Provisioner) -> Link | Pool:
+    return Link(provisioner.paths, provisioner.settings) if provisioner.settings.daemon else Pool()
 
 
 def pooled(
-    pool: Link | Pool | SharedPool, choice: Entry, supplies: Provisioner, slots: int, *, is_firm: bool
+    pool: Link | Pool | SharedPool, choice: Entry, provisioner: Provisioner, slots: int, *, is_firm: bool
 ) -> LocalBackend:
-    """Its engine is loaded when it is first called."""
+    """Return a backend whose engine the pool loads when it is first called."""
 
     def lower(steps_down: int) -> EngineRequest:
-        ready = launching.prepare(choice, supplies, slots, steps_down)
-        return order_for(ready, supplies.settings, slots, steps_down, is_firm=is_firm)
+        ready = launching.prepare(choice, provisioner, slots, steps_down)
+        return request_for(ready, provisioner.settings, slots, steps_down, is_firm=is_firm)
 
-    ready = launching.prepare(choice, supplies, slots)
+    ready = launching.prepare(choice, provisioner, slots)
     engine = PooledEngine(
-        pool, order_for(ready, supplies.settings, slots, 0, is_firm=is_firm), lower, supplies.progress
+        pool, request_for(ready, provisioner.settings, slots, 0, is_firm=is_firm), lower, provisioner.progress
     )
-    profile = _overridden(ready.profile, supplies.settings)
+    profile = _overridden(ready.profile, provisioner.settings)
     return LocalBackend(ready.name, LocalModel(engine, ready.file), profile, engine, ready.file)
+
+
+def request_for(
+    ready: launching.Prepared, settings: Settings, slots: int, steps_down: int, *, is_firm: bool
+) -> EngineRequest:
+    """Describe a prepared launch to the pool, with the memory that it needs."""
+    plan = ready.plan
+    weights = ready.file.path.resolve()
+    needs = Counter[str]()
+    room = Counter[str]()
+    for name, budget in [*((card.gpu.name, card.budget) for card in plan.cards), (RAM, plan.ram)]:
+        needs[name] += budget.used
+        room[name] += budget.free - budget.margin
+    return EngineRequest(
+        name=ready.name,
+        identity=(weights, weights.stat().st_mtime_ns, plan.engine, ready.launch.command[0]),
+        launch=ready.launch,
+        environment=dict(os.environ),
+        context=plan.load.context,
+        context_is_chosen=settings.context is not None,
+        slots=slots,
+        speed=plan.speed,
+        steps_down=steps_down,
+        needs=dict(needs),
+        room=dict(room),
+        pid=os.getpid(),
+        tuning=(ready.tuning, settings.saved_prompts_mib),
+        is_firm=is_firm,
+    )
 
 
 @contextlib.asynccontextmanager
@@ -103,7 +135,7 @@ async def loaded(backend: LocalBackend, pool: Link | Pool) -> AsyncIterator[Loca
 
 @contextlib.asynccontextmanager
 async def _with_pool(backend: LocalBackend, pool: Link | Pool | SharedPool) -> AsyncIterator[LocalBackend]:
-    """A pool in this process is emptied afterwards, and the daemon's stays warm."""
+    """Yield the backend. Afterwards a pool in this process is emptied, while the daemon's stays warm."""
     try:
         yield backend
     finally:

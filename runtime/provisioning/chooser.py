@@ -24,7 +24,7 @@ class Chooser:
     host: Host
     settings: Settings
     reached: Callable[[EngineName], Host] | None = None
-    """The host as each engine can use it, where that may differ from `host`."""
+    """This returns the host as each engine can use it, where that may differ from `host`."""
     trial: Tuning | None = None
 
     def engine_of(self, entry: Entry) -> EngineName:
@@ -33,11 +33,14 @@ class Chooser:
     def offered(self) -> list[Candidate]:
         return self.library.offered(self.host, self.settings.engine)
 
-    def at_hand(self) -> list[Candidate]:
-        return self.library.at_hand(self.host, self.settings.engine)
+    def stored_candidates(self) -> list[Candidate]:
+        return self.library.stored_candidates(self.host, self.settings.engine)
 
     def choose(self, name: str | None, *, stored_first: bool = True) -> Entry:
-        """What `name` means. Without one: the best stored model that fits, or else the best for this host."""
+        """Return the model that `name` means.
+
+        Without a name, it is the best stored model that fits, or else the best for this host.
+        """
         if name is None:
             return self._default()
         entry = self.library.find(name)
@@ -46,8 +49,9 @@ class Chooser:
         return self.form_of(entry, name, stored_first=stored_first)
 
     def form_of(self, entry: Entry, name: str, *, stored_first: bool = False) -> Entry:
-        """The form and quantisation that suit the engine and the host, unless `name` gave them."""
-        engine, forms = self.settings.engine, [each for each in self.offered() if each.entry.model == entry.model]
+        """Return the form and quantisation that suit the engine and the host, unless `name` gave them."""
+        engine = self.settings.engine
+        forms = [each for each in self.offered() if each.entry.model == entry.model]
         is_exact = ":" in name or entry.path or (entry.form != "gguf" and name.lower() == entry.repository.lower())
         if is_exact or not forms:
             if engine and "safetensors" in FORMS[engine] and entry.form == "gguf":
@@ -64,7 +68,7 @@ class Chooser:
         return (fit or min(stored or forms, key=lambda each: each.geometry.size)).entry
 
     def pick(self, without: Collection[str] = ()) -> Fit | None:
-        """The best model for the host, stored or not."""
+        """Return the best model for the host, stored or not."""
         offered = [each for each in self.offered() if each.entry.model not in without]
         return picks.best(self.host, offered, self.settings.context)
 
@@ -82,21 +86,22 @@ class Chooser:
 
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
         geometry = self.library.contents(entry).geometry
-        found, trained = self.fit(entry, geometry, slots), geometry.shape.context
+        found = self.fit(entry, geometry, slots)
+        trained = geometry.shape.context
         if not steps_down and (self.settings.context or 0) > trained > 0:
             self.library.progress.note(f"{entry.name} was trained on {trained:,} tokens, so no request gets more.")
         for _ in range(steps_down):
-            if not (lower := step_down(self.host_for(entry), geometry, found, self.settings.context)):
+            lower = step_down(self.host_for(entry), geometry, found, self.settings.context)
+            if not lower:
+                lower_context = "lower --context, " if self.settings.context else ""
                 raise Problem(
                     f"{entry.name} ran out of memory while loading, and there is no smaller way to launch it.",
-                    f"Free some memory, {'lower --context, ' * bool(self.settings.context)}or choose a smaller model.",
+                    f"Free some memory, {lower_context}or choose a smaller model.",
                 )
             found = lower
-        return (
-            replace(found, threads=self.tuning(entry).threads or found.threads)
-            if steps_down
-            else self.tuned(entry, geometry, found)
-        )
+        if steps_down:
+            return replace(found, threads=self.tuning(entry).threads or found.threads)
+        return self.tuned(entry, geometry, found)
 
     def tuning(self, entry: Entry) -> Tuning:
         if self.trial:
@@ -111,24 +116,30 @@ class Chooser:
         return self.reached(self.engine_of(entry)) if self.reached else self.host
 
     def fit(self, entry: Entry, geometry: Geometry, slots: int = 1) -> Plan:
-        context, host = self.settings.context, self.host_for(entry)
+        context = self.settings.context
+        host = self.host_for(entry)
         model = Candidate(entry, geometry, engine=self.engine_of(entry))
         found = model.planned(host, context, slots)
         if not found and self.settings.overcommit:
             found = model.planned(replace(host, ram_free=2**62), context)
-            found = found and replace(found, ram=replace(found.ram, free=host.ram_free))
+            if found:
+                found = replace(found, ram=replace(found.ram, free=host.ram_free))
         if not found:
             raise picks.refusal(host, model, context, self.offered())
         return found
 
     def _default(self) -> Entry:
-        at_hand, note = self.at_hand(), self.library.progress.note
-        stored = picks.best(self.host, at_hand, self.settings.context)
-        chosen, best = (stored or self.require_pick()).entry, self.pick()
+        in_store = self.stored_candidates()
+        note = self.library.progress.note
+        stored = picks.best(self.host, in_store, self.settings.context)
+        chosen = (stored or self.require_pick()).entry
+        best = self.pick()
         better = best.entry if best and best.entry.model != chosen.model else None
         advice = f" For one that suits this host better, run: inhouse pull {better.name}" if better else ""
-        if at_hand and not stored:
-            note(f"No stored model fits in the memory that is free. For why, run: inhouse plan {at_hand[0].entry.name}")
+        if in_store and not stored:
+            note(
+                f"No stored model fits in the memory that is free. For why, run: inhouse plan {in_store[0].entry.name}"
+            )
         if chosen.demo:
             note(f"Using {chosen.name}, which is only fit for a demonstration.{advice}")
         elif better:

@@ -18,11 +18,11 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Cluster:
     model: str
-    """As --model names it."""
+    """This is the model as --model names it."""
     nodes: int
     node: Node
     name: str
-    """Of the model's entry. That of a folder does not lead back to it."""
+    """This is the name of the model's entry, from which a folder's path cannot be recovered."""
 
 
 @contextlib.contextmanager

@@ -14,10 +14,13 @@ DECLINED = "Nothing was downloaded. To see other models, run: inhouse models\nTh
 
 
 def proposal(host: Host, choice: Entry, plan: Plan | None, missing: Sequence[str], *, is_ours: bool) -> str:
-    """`is_ours` says that the model was picked for the user, and has yet to be fetched."""
+    """Return the summary of a first run.
+
+    `is_ours` says that the model was picked for the user, and has yet to be fetched.
+    """
     cards = [f"{gpu.name} with {in_units(gpu.memory_free)} free" for gpu in host.gpus] or ["no GPU"]
-    cores = f"{host.cores} core{'s' * (host.cores > 1)}"
-    model = f"{choice.name}{f', {BEST}' * is_ours}."
+    cores = f"{host.cores} cores" if host.cores > 1 else f"{host.cores} core"
+    model = f"{choice.name}, {BEST}." if is_ours else f"{choice.name}."
     if plan:
         pace = f"{plan.load.context // 1024}K of context, at about {plan.speed:.0f} tokens a second"
         model += f" It will run {where(plan)} with {pace}."

@@ -33,14 +33,17 @@ class Prepared:
     tuning: Tuning
 
 
-def prepare(choice: Entry, supplies: Provisioner, slots: int = 1, steps_down: int = 0) -> Prepared:
-    """Fetches what is missing, and plans for the memory that is free. Each step down takes a tenth less of it."""
-    cluster, note = supplies.cluster, supplies.progress.note
+def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down: int = 0) -> Prepared:
+    """Fetch what is missing, and plan for the memory that is free. Each step down takes a tenth less of it."""
+    cluster = provisioner.cluster
+    note = provisioner.progress.note
     if cluster and cluster.name != choice.name:
         raise UsageProblem(f"The cluster's hosts hold {cluster.model}, and no other model.", "Ask for that one.")
-    choice = supplies.obtain(choice)
-    file, plan = supplies.model(choice), supplies.chooser.launch(choice, slots, steps_down)
-    host, program = supplies.reached(plan.engine), supplies.program(plan.engine)
+    choice = provisioner.obtain(choice)
+    file = provisioner.model(choice)
+    plan = provisioner.chooser.launch(choice, slots, steps_down)
+    host = provisioner.reached(plan.engine)
+    program = provisioner.program(plan.engine)
     if steps_down:
         note(
             f"Memory ran out while loading, so this is one step down the plan: {where(plan)}, "
@@ -48,27 +51,30 @@ def prepare(choice: Entry, supplies: Provisioner, slots: int = 1, steps_down: in
         )
     for line in compromises(host, plan, slots):
         note(line)
-    launch, profile = launch_of(plan, host, program, file.path, choice.name), profile_for(file.parameters)
+    launch = launch_of(plan, host, program, file.path, choice.name)
+    profile = profile_for(file.parameters)
     if cluster:
         launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
     if choice.name.startswith(OLLAMA):
-        instead = supplies.library.instead_of(supplies.library.contents(choice).geometry)
+        instead = provisioner.library.instead_of(provisioner.library.contents(choice).geometry)
         launch = replace(launch, remedy=f"Ollama exports some models for its own engine. {instead}")
     if plan.engine == LLAMA_SERVER:
-        record = supplies.speeds / f"{key_of(program)}-{key_of(file.path / plan.placement)}.json"
-        launch = replace(launch, speed_record=str(record), saving=_saving(choice, supplies, plan, program))
+        record = provisioner.speeds / f"{key_of(program)}-{key_of(file.path / plan.placement)}.json"
+        launch = replace(launch, speed_record=str(record), saving=_saving(choice, provisioner, plan, program))
         if complaint := speed.complaint(record):
             note(complaint)
     profile = replace(profile, sampling=choice.sampling or profile.sampling)
-    return Prepared(choice.name, file, profile, plan, launch, supplies.chooser.tuning(choice))
+    return Prepared(choice.name, file, profile, plan, launch, provisioner.chooser.tuning(choice))
 
 
-def _saving(choice: Entry, supplies: Provisioner, plan: Plan, program: Path) -> Saving | None:
-    """A server's slots hold its clients' prompts, which a saved state would overwrite."""
-    contents, load, most = supplies.library.contents(choice), plan.load, supplies.settings.saved_prompts_mib * MIB
+def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> Saving | None:
+    """Return how to save prompts, or None for a server, whose clients' prompts a saved state would overwrite."""
+    contents = provisioner.library.contents(choice)
+    load = plan.load
+    most = provisioner.settings.saved_prompts_mib * MIB
     if load.slots > 1 or not most:
         return None
     files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
     edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))
     rewinds = not checkpoint(contents.geometry.shape, load)
-    return Saving(Shelf(supplies.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache))
+    return Saving(Shelf(provisioner.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache))

@@ -43,7 +43,8 @@ class Library:
         return self.store.entries(self.catalog)
 
     def find(self, name: str) -> Entry:
-        path, key = Path(os.path.expanduser(name)), name.lower()
+        path = Path(os.path.expanduser(name))
+        key = name.lower()
         if key in self.catalog:
             return elsewhere.located(self.catalog[key])
         if key.startswith(elsewhere.PREFIXES):
@@ -60,7 +61,7 @@ class Library:
         return next((entry for entry in self.stored() if entry.name == name), None) or lookup(name, self.catalog)
 
     def unconverted(self, entry: Entry, name: str) -> Entry:
-        """The safetensors that `name` leads to, if it is a folder of them or a repository."""
+        """Return the safetensors that `name` leads to, if it is a folder of them or a repository."""
         if entry.path and entry.path.is_dir():
             return entry.model_copy(update={"name": entry.path.name, "form": "safetensors"})
         if entry.repository and ":" not in name and not entry.files and not entry.shape:
@@ -69,7 +70,7 @@ class Library:
         return entry
 
     def file(self, entry: Entry) -> Path | None:
-        """Its GGUF or its folder of safetensors, if that is on this machine."""
+        """Return the entry's GGUF or its folder of safetensors, if that is on this machine."""
         return self.store.weights(entry) if self.store.has(entry) else entry.in_place
 
     def contents(self, entry: Entry) -> Contents:
@@ -92,7 +93,7 @@ class Library:
         return found
 
     def instead_of(self, geometry: Geometry) -> str:
-        """The remedy for a file that the engine cannot load."""
+        """Return the remedy for a file that the engine cannot load."""
         sizes = (geometry.shape.layers, geometry.shape.width, geometry.shape.experts)
         shapes = {entry.model: entry.shape for entry in self.catalog.values() if entry.shape}
         if alike := [name for name, shape in shapes.items() if (shape.layers, shape.width, shape.experts) == sizes]:
@@ -100,7 +101,7 @@ class Library:
         return "Name a GGUF of the same model from the hub, or one that this lists: inhouse models"
 
     def geometry(self, entry: Entry) -> Geometry | None:
-        """From the best source at hand, of which the hub is the last. None if that does not say."""
+        """Return the model's dimensions from the best source, asking the hub last. Return None if none has them."""
         if self.file(entry):
             return self.contents(entry).geometry
         if entry.shape:
@@ -118,9 +119,10 @@ class Library:
     def offered(self, host: Host, engine: EngineName | None) -> list[Candidate]:
         return candidates(self.catalog.values(), host, engine)
 
-    def at_hand(self, host: Host, engine: EngineName | None) -> list[Candidate]:
-        """The chat models in the store, best first: the catalog's in its order, then the others by size."""
-        unranked, named = [], engine or LLAMA_SERVER
+    def stored_candidates(self, host: Host, engine: EngineName | None) -> list[Candidate]:
+        """Return the chat models in the store, best first: the catalog's in its order, then the others by size."""
+        unranked = []
+        named = engine or LLAMA_SERVER
         for entry in (each for each in self.stored() if each.form in FORMS[named]):
             with contextlib.suppress(Problem, OSError):
                 if entry.kind == "chat" and not entry.shape and (found := self.contents(entry)).model.template:
@@ -136,5 +138,5 @@ class Library:
 
 
 def _holds_weights(folder: Path) -> bool:
-    """A project's folder can be named like a hub repository."""
+    """Say whether the folder holds a model. A project's folder can be named like a hub repository."""
     return any(folder.glob("*.gguf")) or any(folder.glob("*.safetensors"))

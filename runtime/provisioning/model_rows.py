@@ -14,37 +14,43 @@ from inhouse.serving.planning.planner import plan
 Row = dict[str, Any]
 
 
-def listed(supplies: Provisioner) -> list[Row]:
-    library = supplies.library
+def listed(provisioner: Provisioner) -> list[Row]:
+    library = provisioner.library
     entries = {entry.name: entry for entry in (*library.catalog.values(), *library.stored())} | {**library.others}
-    offered = {each.entry.name for each in supplies.chooser.offered()}
+    offered = {each.entry.name for each in provisioner.chooser.offered()}
     shown = (
         entry
         for entry in entries.values()
         if entry.form == "gguf" or entry.name in offered or not entry.shape or library.store.has(entry)
     )
-    return [row_of(supplies, _located(entry)) | {"name": entry.name} for entry in shown]
+    return [row_of(provisioner, _located(entry)) | {"name": entry.name} for entry in shown]
 
 
-def row_of(supplies: Provisioner, entry: Entry) -> Row:
-    """Asks no hub. A model that cannot be read is listed with its fault."""
-    library, size, fault = supplies.library, entry.size, ""
+def row_of(provisioner: Provisioner, entry: Entry) -> Row:
+    """Describe one model, without asking a hub. A model that cannot be read is listed with its fault."""
+    library = provisioner.library
+    size = entry.size
+    fault = ""
     geometry: Geometry | None = None
     try:
         if entry.kind == "chat" and (library.file(entry) or entry.shape or entry.path):
             geometry = library.geometry(entry)
         if file := entry.in_place:
-            size = (
-                geometry.size
-                if geometry and file.is_dir()
-                else sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
-            )
+            if geometry and file.is_dir():
+                size = geometry.size
+            else:
+                size = sum(file.with_name(part).stat().st_size for part in parts_of(file.name))
     except (Problem, OSError) as error:
         fault = " ".join(str(error).splitlines())
     is_stored = library.store.has(entry)
-    host, named = supplies.chooser.host, supplies.settings.engine
+    host = provisioner.chooser.host
+    named = provisioner.settings.engine
     engine = named if named and entry.form in FORMS[named] else engine_for(entry.form, host)
-    found = geometry and plan(host, geometry, supplies.settings.context, engine=engine)
+    found = None
+    placement = None
+    if geometry:
+        found = plan(host, geometry, provisioner.settings.context, engine=engine)
+        placement = found.placement if found else "does not fit"
     return {
         "name": entry.name,
         "kind": entry.kind,
@@ -53,7 +59,7 @@ def row_of(supplies: Provisioner, entry: Entry) -> Row:
         "size": library.store.size(entry) if is_stored else size,
         "stored": is_stored,
         "path": str(entry.path or library.store.folder(entry)) if is_stored or entry.path else None,
-        "placement": found.placement if found else "does not fit" if geometry else None,
+        "placement": placement,
         "context": found.load.context if found else None,
         "tokens_per_second": round(found.speed, 1) if found else None,
         "fault": fault or None,
@@ -61,17 +67,23 @@ def row_of(supplies: Provisioner, entry: Entry) -> Row:
 
 
 def verdict(row: Row) -> str:
-    if row["fault"] or row["kind"] != "chat":
-        return "cannot be loaded" if row["fault"] else "the embedder for memory"
+    if row["fault"]:
+        return "cannot be loaded"
+    if row["kind"] != "chat":
+        return "the embedder for memory"
     if not row["context"]:
         return str(row["placement"] or "")
     place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")
-    place += f" with {row['engine']}" * (row["engine"] != "llama-server")
+    if row["engine"] != "llama-server":
+        place += f" with {row['engine']}"
     return f"{place}, {row['context'] // 1024}K, about {row['tokens_per_second']:.0f} tok/s"
 
 
 def _located(entry: Entry) -> Entry:
-    """One whose path is wrong is left as it is, and is listed with that fault."""
+    """Return the entry with its path resolved.
+
+    One whose path is wrong is left as it is, and is listed with that fault.
+    """
     try:
         return elsewhere.located(entry)
     except Problem:

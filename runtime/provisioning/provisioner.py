@@ -40,7 +40,7 @@ class Provisioner:
     host: Host
     progress: Progress
     tuning: Tuning | None = None
-    """To try, in the place of the one that is kept."""
+    """A tuning to try in place of the stored one."""
     may_download: bool = True
     """Whether the user is there to see a download. If not, `announce` refuses a run that would need one."""
     _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
@@ -56,7 +56,7 @@ class Provisioner:
     @cached_property
     def llama(self) -> LlamaCpp:
         own = self.settings.llama_server
-        return LlamaCpp(self.paths.cache, self.host, own and Path(os.path.expanduser(own)))
+        return LlamaCpp(self.paths.cache, self.host, Path(os.path.expanduser(own)) if own else None)
 
     def environment(self, engine: EngineName) -> Environment:
         return Environment(engine, self.paths.cache, self.host)
@@ -67,11 +67,11 @@ class Provisioner:
 
     @cached_property
     def cluster(self) -> Cluster | None:
-        """The one that this host heads, if its model is the one that is asked for."""
+        """Return the cluster that this host heads, if its model is the one that is asked for."""
         found = headed(self.paths)
-        return (
-            found if found and found.model == self.settings.model and self.settings.engine in (None, "vllm") else None
-        )
+        if found and found.model == self.settings.model and self.settings.engine in (None, "vllm"):
+            return found
+        return None
 
     def installed(self, engine: EngineName) -> Path | None:
         return self.llama.find(SERVER) if engine == LLAMA_SERVER else self.environment(engine).find()
@@ -83,7 +83,7 @@ class Provisioner:
             self.llama.require_compiler(self.llama.first_way)
 
     def program(self, engine: EngineName) -> Path:
-        """llama-server, or the Python of another engine's environment. It is installed if need be."""
+        """Return llama-server, or the Python of another engine's environment, installing it if need be."""
         if found := self.installed(engine):
             return found
         self._reached.pop(engine, None)
@@ -93,7 +93,7 @@ class Provisioner:
         return reachable(self.llama) if engine == LLAMA_SERVER else self.environment(engine).reachable()
 
     def reached(self, engine: EngineName) -> Host:
-        """The host as the engine can use it. Says, once, if the engine cannot use its cards."""
+        """Return the host as the engine can use it. Warn once if the engine cannot use its cards."""
         if engine not in self._reached:
             host, unseen = self.reachable(engine)
             if unseen:
@@ -116,7 +116,8 @@ class Provisioner:
         """
         if not (self.library.file(choice) or choice.path):
             offline.before_download(choice.name)
-        engine, missing = self.chooser.engine_of(choice), []
+        engine = self.chooser.engine_of(choice)
+        missing = []
         if not self.may_download:
             self._require_stored(choice, engine)
         if not self.installed(engine):
@@ -129,7 +130,8 @@ class Provisioner:
         if missing and self.settings.memory and not self.store.has(self.embedder):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
         if missing and not offline.imposed():
-            is_ours, host = not (self.settings.model or self.library.file(choice)), self.chooser.host_for(choice)
+            is_ours = not (self.settings.model or self.library.file(choice))
+            host = self.chooser.host_for(choice)
             self.progress.note(first_run.proposal(host, choice, plan, missing, is_ours=is_ours))
             if ask and os.isatty(0) and not typer.confirm("Go ahead?", default=True, err=True):
                 self.progress.note(first_run.DECLINED)
@@ -161,10 +163,11 @@ class Provisioner:
                     self.progress.note(f"{problem.cause} Taking {_sized(choice)} on {LLAMA_SERVER} instead.")
                     continue
                 refused.add(choice.model)
-                if self.settings.model or not (following := self.chooser.pick(without=refused)):
+                following = None if self.settings.model else self.chooser.pick(without=refused)
+                if not following:
                     raise
                 choice = following.entry
-                weak = ", which is only fit for a demonstration" * choice.demo
+                weak = ", which is only fit for a demonstration" if choice.demo else ""
                 self.progress.note(f"{problem.cause} Going down the list to {_sized(choice)}{weak}.")
 
     def proven(self, choice: Entry) -> Entry:
@@ -174,16 +177,17 @@ class Provisioner:
         """
         if not (self.library.file(choice) or choice.path):
             offline.before_download(choice.name)
-        engine, hoped_for_gpu = self.chooser.engine_of(choice), bool(self.chooser.host.gpus)
+        engine = self.chooser.engine_of(choice)
+        hoped_for_gpu = bool(self.chooser.host.gpus)
         try:
             self.program(engine)
-            is_let_down = hoped_for_gpu and not self.reached(engine).gpus
+            falls_short = hoped_for_gpu and not self.reached(engine).gpus
         except Problem as problem:
             if not self._may_change_engine(choice):
                 raise
             self.progress.note(problem.cause)
-            is_let_down = True
-        if is_let_down and (self._may_change_engine(choice) or not (self.settings.model or self.library.file(choice))):
+            falls_short = True
+        if falls_short and (self._may_change_engine(choice) or not (self.settings.model or self.library.file(choice))):
             instead = self.settings.engine or LLAMA_SERVER
             if (other := self._chosen_for(instead, self.settings.model)) != choice:
                 self.progress.note(f"Taking {_sized(other)} on {instead} instead.")
@@ -193,7 +197,7 @@ class Provisioner:
         return choice
 
     def _may_change_engine(self, choice: Entry) -> bool:
-        """It was our choice and not the user's, and its weights have yet to be fetched."""
+        """Say whether inhouse chose the engine, and not the user, and its weights have yet to be fetched."""
         is_ours = not self.settings.engine and (self.settings.model or choice.model).lower() == choice.model
         return (
             is_ours and choice.form in ("vllm", "mlx") and choice.name != choice.model and not self.library.file(choice)
@@ -244,7 +248,8 @@ class Provisioner:
         return self.store.folder(entry)
 
     def _convert(self, source: Path, target: Path, quantisation: str) -> None:
-        quantizer, tree = self.llama.get(QUANTIZE, self.progress), self.llama.source(self.progress)
+        quantizer = self.llama.get(QUANTIZE, self.progress)
+        tree = self.llama.source(self.progress)
         convert(
             source,
             target,
@@ -257,5 +262,8 @@ class Provisioner:
 
 
 def _sized(entry: Entry) -> str:
-    may_be_converted = entry.form == "gguf" and not entry.files
-    return f"{entry.name} ({in_units(entry.size)}{' once stored' * may_be_converted})" if entry.size else entry.name
+    if not entry.size:
+        return entry.name
+    if entry.form == "gguf" and not entry.files:  # It may have to be converted.
+        return f"{entry.name} ({in_units(entry.size)} once stored)"
+    return f"{entry.name} ({in_units(entry.size)})"

@@ -13,23 +13,25 @@ from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Path:
     settings = settings.model_copy(update={"model": name})
-    supplies = Provisioner(paths, settings, probe().idle(), progress)  # It need not fit at this moment.
-    choice = supplies.library.find(name)
-    choice = choice if choice.kind == "embedder" else supplies.chooser.form_of(choice, name)
-    if damage := supplies.store.damage(choice):
+    provisioner = Provisioner(paths, settings, probe().idle(), progress)  # It need not fit at this moment.
+    choice = provisioner.library.find(name)
+    if choice.kind != "embedder":
+        choice = provisioner.chooser.form_of(choice, name)
+    if damage := provisioner.store.damage(choice):
         offline.before_download(f"{choice.name} again, though it is damaged")
         progress.note(f"{damage} Replacing it.")
-        supplies.store.remove(choice)
+        provisioner.store.remove(choice)
     if choice.kind == "embedder":
-        place = supplies.fetch(choice)
+        place = provisioner.fetch(choice)
     else:
-        if not supplies.library.file(choice):
+        if not provisioner.library.file(choice):
             if not choice.path:
                 offline.before_download(choice.name)
-            if not supplies.installed(wanted := supplies.chooser.engine_of(choice)) and wanted != LLAMA_SERVER:
-                supplies.require_installable(wanted)
-            supplies.chooser.require_room(choice)
-        place = supplies.model(supplies.obtain(choice)).path
-        if supplies.settings.memory:
-            supplies.fetch(supplies.embedder)
+            wanted = provisioner.chooser.engine_of(choice)
+            if not provisioner.installed(wanted) and wanted != LLAMA_SERVER:
+                provisioner.require_installable(wanted)
+            provisioner.chooser.require_room(choice)
+        place = provisioner.model(provisioner.obtain(choice)).path
+        if provisioner.settings.memory:
+            provisioner.fetch(provisioner.embedder)
     return place

@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 def file_for(paths: Paths, host: Host, model: str) -> Path:
-    """Several machines may share a home folder."""
+    """Return the tuning's file. Its name depends on the hardware, since several machines may share a home folder."""
     facts = (host.cpu.name, host.cores, [gpu.name for gpu in host.gpus], model)
     return paths.cache / "tunings" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.json"
 
@@ -28,7 +28,7 @@ def keep(file: Path, model: str, tuning: Tuning) -> None:
 
 
 def kept(file: Path) -> Tuning:
-    """One that cannot be read counts as none."""
+    """Return the stored tuning. One that cannot be read counts as none."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         if (found := json.loads(file.read_bytes()))["format"] == FORMAT:
             return TypeAdapter(Tuning).validate_python(found["tuning"])

@@ -24,7 +24,7 @@ from rich.text import Text
 from inhouse.runtime.repl.frame import MARK, rule
 
 ESCAPE_SECONDS = 0.05
-"""For the rest of a key's code to follow an Esc."""
+"""How long to wait for the rest of a key's code after an Esc."""
 MENU_LINES = 8
 STYLE = Style.from_dict(
     {
@@ -37,7 +37,7 @@ STYLE = Style.from_dict(
 
 
 @dataclass
-class Box:
+class InputBox:
     input: Input
     output: Output
     above: Callable[[int], Text]
@@ -45,7 +45,10 @@ class Box:
     _draft: str = ""
 
     async def message(self, history: History, completer: Completer, shortcuts: Mapping[str, str]) -> str | None:
-        """None if the user leaves. A key among `shortcuts` gives its line, and keeps the draft for the next time."""
+        """Return what the user types, or None if they exit.
+
+        A key among `shortcuts` gives its line, and keeps the draft for the next time.
+        """
         buffer = Buffer(
             completer=ThreadedCompleter(completer),
             history=history,
@@ -53,7 +56,9 @@ class Box:
             document=Document(self._draft),
             tempfile_suffix=".md",
         )
-        keys, self._draft, is_leaving = self._keys(buffer), "", False
+        keys = self._keys(buffer)
+        self._draft = ""
+        is_leaving = False
 
         def shortcut(line: str) -> Callable[[KeyPressEvent], None]:
             def give(event: KeyPressEvent) -> None:
@@ -79,21 +84,24 @@ class Box:
         return await self._run(MARK, buffer, keys, below)
 
     async def answer(self, prompt: str) -> str | None:
-        """To a question of the turn that is running, which Esc and Ctrl-C interrupt."""
+        """Return the answer to a question of the running turn. Esc and Ctrl-C interrupt the turn."""
         buffer = Buffer()
         keys = self._keys(buffer)
         for key in ("escape", "c-c"):
             keys.add(key)(lambda event: event.app.exit(exception=asyncio.CancelledError()))
         line = await self._run(f"{prompt} ", buffer, keys, self.below)
-        return line and line.strip()
+        return None if line is None else line.strip()
 
     def _keys(self, buffer: Buffer) -> KeyBindings:
-        keys, typing = KeyBindings(), has_focus(buffer)
+        keys = KeyBindings()
+        typing = has_focus(buffer)
 
         @keys.add("enter", filter=typing)
         def _(event: KeyPressEvent) -> None:
             state = buffer.complete_state
-            chosen = state and (state.current_completion or next(iter(state.completions), None))
+            chosen = None
+            if state and state.completions:
+                chosen = state.current_completion or state.completions[0]
             if chosen and chosen.text.startswith("@") and chosen.text.strip() not in buffer.text.split():
                 buffer.apply_completion(chosen)
             elif buffer.document.text_before_cursor.endswith("\\"):

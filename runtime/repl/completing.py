@@ -13,13 +13,15 @@ from inhouse.runtime.repl import mentions
 BEGUN_MENTION = re.compile(r'(?<!\S)@(?:"([^"]*)|([^\s"]*))$')
 
 
-class Offers(Completer):
-    """For one prompt, since a turn changes the files."""
+class PromptCompleter(Completer):
+    """It completes commands and file names for one prompt only, since a turn changes the files."""
 
     def __init__(
         self, folder: Path, commands: Mapping[str, str], arguments: Callable[[str], Mapping[str, str]]
     ) -> None:
-        self._folder, self._commands, self._arguments = folder, commands, arguments
+        self._folder = folder
+        self._commands = commands
+        self._arguments = arguments
 
     @cached_property
     def _files(self) -> list[str]:
@@ -32,4 +34,5 @@ class Offers(Completer):
         elif found := re.fullmatch(r"/(?:(\S+) )?(\S*)", document.text_before_cursor):
             for word, about in (self._arguments(found[1]) if found[1] else self._commands).items():
                 if word.startswith(found[2]):
-                    yield Completion(word, -len(found[2]), "/" * (not found[1]) + word, " ".join(about.split()))
+                    label = word if found[1] else f"/{word}"
+                    yield Completion(word, -len(found[2]), label, " ".join(about.split()))

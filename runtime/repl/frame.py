@@ -13,7 +13,7 @@ RULE = "─"
 
 
 @dataclass
-class Gauge:
+class StatusLine:
     model: str = ""
     sandbox: str = ""
     context: int | None = None
@@ -24,16 +24,19 @@ class Gauge:
         if isinstance(event, events.Replied):
             usage = event.usage
             self.used = usage.total
-            self.speed = usage.generated / usage.decode_seconds if usage.decode_seconds else self.speed
+            if usage.decode_seconds:
+                self.speed = usage.generated / usage.decode_seconds
 
     def line(self, width: int) -> Text:
         used = f"{self.used / self.context:.0%} of {self.context // 1024}K" if self.context else f"{self.used:,} tokens"
-        facts = [f"context {used}" * bool(self.used or self.context), f"{self.speed:.1f} tok/s" * bool(self.speed)]
-        fence = ("no sandbox", "red") if self.sandbox == "none" else (f"sandbox {self.sandbox}", "dim")
-        rest, name = (
-            styled(*((f" · {fact}", "dim") for fact in facts if fact), (" · ", "dim"), fence),
-            styled((f"  {self.model}", "dim")),
-        )
+        facts = []
+        if self.used or self.context:
+            facts.append(f"context {used}")
+        if self.speed:
+            facts.append(f"{self.speed:.1f} tok/s")
+        sandbox = ("no sandbox", "red") if self.sandbox == "none" else (f"sandbox {self.sandbox}", "dim")
+        rest = styled(*((f" · {fact}", "dim") for fact in facts), (" · ", "dim"), sandbox)
+        name = styled((f"  {self.model}", "dim"))
         name.truncate(max(12, width - rest.cell_len), overflow="ellipsis")
         return name + rest
 

@@ -22,7 +22,8 @@ class Keyboard:
 
     @contextlib.contextmanager
     def listening(self, interrupt: Callable[[], object]) -> Iterator[None]:
-        loop, timer = asyncio.get_running_loop(), None
+        loop = asyncio.get_running_loop()
+        timer = None
 
         def take(keys: Iterable[KeyPress], stops: Keys) -> None:
             for key in keys:
@@ -53,14 +54,14 @@ class Keyboard:
             self._ahead = []
 
     def take_back(self) -> None:
-        """From a prompt that has ended, so that the keys which it left over answer no question."""
+        """Take back the keys that a finished prompt left over, so that they answer no question."""
         self._ahead += get_typeahead(self.input)
         self.output.enable_bracketed_paste()
         self.output.flush()
 
     @property
     def ahead(self) -> list[str]:
-        """Roughly what has been typed: the messages that wait, and then the one that is begun."""
+        """Return roughly what has been typed ahead: the messages that wait, and then the unfinished one."""
         lines = [""]
         for key in list(self._ahead):
             if key.key == Keys.Enter:

@@ -12,11 +12,12 @@ from inhouse.agent.tools.search import RIPGREP
 from inhouse.hardware import programs
 
 MENTION = re.compile(r'(?<!\S)@("[^"\n]+"|\S*[^\s.,:;!?)])')
-LISTING_SECONDS, OFFERED = 5, 50
+LISTING_SECONDS = 5
+MOST_SUGGESTIONS = 50
 
 
 def files(folder: Path) -> list[str]:
-    """Less those that git ignores."""
+    """Return the folder's files, less those that git ignores."""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         command = [*RIPGREP, "--files", "--null"]
         found = subprocess.run(
@@ -32,7 +33,7 @@ def files(folder: Path) -> list[str]:
 
 
 def matching(word: str, names: Iterable[str]) -> list[str]:
-    """Those that have its letters in order, the likeliest first."""
+    """Return the names that have the word's letters in order, the likeliest first."""
     word = word.lower()
 
     def has_letters(name: str) -> bool:
@@ -43,7 +44,7 @@ def matching(word: str, names: Iterable[str]) -> list[str]:
         low = name.lower()
         return not (low.startswith(word) or low.rpartition("/")[2].startswith(word)), word not in low, len(name), name
 
-    return sorted(filter(has_letters, names), key=rank)[:OFFERED]
+    return sorted(filter(has_letters, names), key=rank)[:MOST_SUGGESTIONS]
 
 
 def written(name: str) -> str:
@@ -51,7 +52,10 @@ def written(name: str) -> str:
 
 
 def plain(text: str, folder: Path) -> str:
-    """The model gets a file's name as its tools take it. Any other @, as of a decorator, stays."""
+    """Remove the @ from each mention of a file, so that the model gets the name as its tools take it.
+
+    Any other @, as of a decorator, stays.
+    """
 
     def name(found: re.Match[str]) -> str:
         return found[1] if os.path.exists(folder / found[1].strip('"')) else found[0]

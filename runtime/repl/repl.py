@@ -1,4 +1,4 @@
-"""The user's place in a conversation: its Talk, its modes, and a turn on the screen."""
+"""The state of a conversation at a terminal: its settings, its modes, and the turn that is on the screen."""
 
 import asyncio
 import os
@@ -19,8 +19,8 @@ from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import Terminal, inert, styled
 from inhouse.runtime.repl import mentions
-from inhouse.runtime.repl.box import Box
-from inhouse.runtime.repl.frame import MARK, Gauge, rule
+from inhouse.runtime.repl.box import InputBox
+from inhouse.runtime.repl.frame import MARK, StatusLine, rule
 from inhouse.runtime.repl.keys import Keyboard
 from inhouse.runtime.session import history
 from inhouse.runtime.session.conversation import Conversation
@@ -28,73 +28,85 @@ from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.chat import Delta
 
-ECHOED_LINES, REPLAYED_TURNS = 12, 5
+ECHOED_LINES = 12
+REPLAYED_TURNS = 5
 
 
 class Repl:
     def __init__(
         self, paths: Paths, runner: asyncio.Runner, flags: Mapping[str, object], check: str | None, *, yes: bool
     ) -> None:
-        self.paths, self.runner, self.check, self._flags, self._yes = paths, runner, check, flags, yes
-        self.folder, self.terminal = Path.cwd().resolve(), Terminal()
-        self.gauge = Gauge(sandbox=sandbox.require(self.folder, paths))
+        self.paths = paths
+        self.runner = runner
+        self.check = check
+        self._flags = flags
+        self._yes = yes
+        self.folder = Path.cwd().resolve()
+        self.terminal = Terminal()
+        self.gauge = StatusLine(sandbox=sandbox.require(self.folder, paths))
         self._keyboard = Keyboard(create_input(), create_output(sys.stderr))
-        self.box = Box(self._keyboard.input, self._keyboard.output, self._rule, self._status)
+        self.box = InputBox(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
-        self.talk = self._open(None)
-        self._prompts = self._served()
-        self.plans = self.talk.settings.plan
+        self.conversation = self._open(None)
+        self._prompts = self._load_prompts()
+        self.plans = self.conversation.settings.plan
         self.shared: list[str] = []
-        """What the user's own commands printed, for the next turn."""
+        """This holds what the user's own commands printed, for the next turn."""
 
     def close(self) -> None:
-        self.runner.run(self.talk.aclose())
+        self.runner.run(self.conversation.aclose())
 
     def change(self, **flags: object) -> None:
-        """Go on with other settings. If they cannot be had, all stays as it was."""
-        talk = self._open(self.talk.last, **flags)
+        """Go on with other settings. If they cannot be applied, nothing changes."""
+        conversation = self._open(self.conversation.last, **flags)
         self.close()
-        self.talk = talk
-        self._prompts = self._served()
+        self.conversation = conversation
+        self._prompts = self._load_prompts()
 
     @property
     def added(self) -> list[slash.Command]:
-        """Skills as they are now, and MCP prompts."""
-        return [*self.talk.skills(), *self._prompts]
+        """Return the commands that skills and MCP prompts add."""
+        return [*self.conversation.skills(), *self._prompts]
 
     def turns(self) -> list[SessionRecord]:
-        return history.turns(self.paths, self.talk.last.conversation) if self.talk.last else []
+        return history.turns(self.paths, self.conversation.last.conversation) if self.conversation.last else []
 
     def go_on_from(self, record: SessionRecord | None) -> None:
-        self.talk.last, self.gauge.used, self.shared = record, 0, []
+        self.conversation.last = record
+        self.gauge.used = 0
+        self.shared = []
         turns = self.turns()
         if earlier := len(turns[:-REPLAYED_TURNS]):
-            self.terminal.note(f"… {earlier} earlier turn{'s' * (earlier > 1)}", "dim")
+            self.terminal.note(f"… {earlier} earlier {'turns' if earlier > 1 else 'turn'}", "dim")
         for turn in turns[-REPLAYED_TURNS:]:
             self.echo(turn.start.task)
-            Transcript(self.terminal, None).replay(events := turn.events())
+            events = turn.events()
+            Transcript(self.terminal, None).replay(events)
             for event in events:
                 self.gauge.follow(event)
-            self.talk.last = turn
+            self.conversation.last = turn
 
     def has_secret(self, line: str) -> bool:
         """Say whether a typed line holds a secret."""
-        return self.talk.masks.masked_prose(line) != line
+        return self.conversation.masks.masked_prose(line) != line
 
     def echo(self, line: str) -> None:
         lines = inert(line).split("\n")
         shown = [Text(each, "bold") for each in lines[:ECHOED_LINES]]
-        shown += [Text(f"… {len(lines) - ECHOED_LINES:,} more lines", "dim")] * (len(lines) > ECHOED_LINES)
+        if len(lines) > ECHOED_LINES:
+            shown.append(Text(f"… {len(lines) - ECHOED_LINES:,} more lines", "dim"))
         first, *rest = self.terminal.set_in("  ", shown)
         self.terminal.show([Text(), styled((MARK, "bold cyan")) + first[len(MARK) :], *rest, Text()])
 
     def say(self, text: str, *, plan: bool = False) -> None:
         task = "\n\n".join([mentions.plain(text, self.folder), *self.shared])
-        self._transcript, self.shared = Transcript(self.terminal, None), []
+        self._transcript = Transcript(self.terminal, None)
+        self.shared = []
         self.runner.run(self._turn(task, plan or self.plans))
 
     async def _turn(self, task: str, plan: bool) -> None:
-        before, turn = self.talk.last, asyncio.create_task(self.talk.say(task, self.check, plan=plan))
+        before = self.conversation.last
+        turn = asyncio.create_task(self.conversation.say(task, self.check, plan=plan))
 
         def interrupt() -> None:
             if not turn.cancelling():  # A second one would cut its tidying up short.
@@ -108,28 +120,31 @@ class Repl:
                 await asyncio.wait([turn])
         if not turn.cancelled():
             turn.result()
-        elif self.talk.last is before:  # It had not begun, so no event says so.
+        elif self.conversation.last is before:  # It had not begun, so no event says so.
             self.terminal.note("Interrupted.", "yellow")
 
     def _open(self, follows: SessionRecord | None, **flags: object) -> Conversation:
-        settings, viewer = (
-            load(self.paths.settings, **{**self._flags, **flags}),
-            Frontend(self._watch, self._ask, self.terminal),
+        settings = load(self.paths.settings, **{**self._flags, **flags})
+        frontend = Frontend(self._watch, self._ask, self.terminal)
+        conversation = Conversation(
+            self.folder, self.paths, settings, frontend, yes=self._yes, follows=follows, may_download=True
         )
-        talk = Conversation(
-            self.folder, self.paths, settings, viewer, yes=self._yes, follows=follows, may_download=True
-        )
-        name, self._flags = talk.settings.model or "the endpoint's model", {**self._flags, **flags}
-        self.gauge = Gauge(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
-        return talk
+        self._flags = {**self._flags, **flags}
+        name = conversation.settings.model or "the endpoint's model"
+        self.gauge = StatusLine(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
+        return conversation
 
-    def _served(self) -> list[slash.Command]:
-        """Starting a server can have news, which must not come while the user types."""
-        return self.runner.run(self.talk.prompts())
+    def _load_prompts(self) -> list[slash.Command]:
+        """Load the MCP servers' prompts now.
+
+        Starting a server can print notes, which must not come while the user types.
+        """
+        return self.runner.run(self.conversation.prompts())
 
     def _watch(self, event: Event | Delta) -> None:
-        if backend := self.talk.backend:
-            self.gauge.model, self.gauge.context = backend.name, backend.model.context
+        if backend := self.conversation.backend:
+            self.gauge.model = backend.name
+            self.gauge.context = backend.model.context
         self.gauge.follow(event)
         self._transcript(event)
 
@@ -143,13 +158,16 @@ class Repl:
         return await Asker(self.terminal, line=line)(asked)
 
     def _rule(self, width: int) -> Text:
-        return rule(width, "plan first" * self.plans, f"check: {' '.join(self.check.split())}" if self.check else "")
+        plan = "plan first" if self.plans else ""
+        check = f"check: {' '.join(self.check.split())}" if self.check else ""
+        return rule(width, plan, check)
 
     def _status(self, width: int) -> Text:
         return self.gauge.line(width)
 
     def _draw(self) -> list[Text]:
-        width, (*waiting, begun) = self.terminal.width - 1, self._keyboard.ahead
+        width = self.terminal.width - 1
+        *waiting, begun = self._keyboard.ahead
         return [
             *self._transcript.draw("Esc interrupts"),
             self._rule(width),

@@ -12,17 +12,25 @@ SHARED_CHARACTERS = 4000
 
 
 def run(command: str, terminal: Terminal) -> str:
-    """Gives what the model is to be told of it. One that begins with a second ! has the terminal to itself."""
-    is_private, output, omitted = command.startswith("!"), "", 0
+    """Run the command, and return what to tell the model of it.
+
+    One that begins with a second ! has the terminal to itself, and the model is told nothing.
+    """
+    is_private = command.startswith("!")
+    output = ""
+    omitted = 0
     words = [os.environ.get("SHELL") or "/bin/sh", "-c", command.removeprefix("!").strip()]
-    pipe, errors = (None, None) if is_private else (subprocess.PIPE, subprocess.STDOUT)
+    pipe = None if is_private else subprocess.PIPE
+    errors = None if is_private else subprocess.STDOUT
     with subprocess.Popen(words, stdout=pipe, stderr=errors) as process:
-        lines = process.stdout and io.TextIOWrapper(process.stdout, errors="replace")
+        lines = io.TextIOWrapper(process.stdout, errors="replace") if process.stdout else None
         while lines and (line := lines.readline(SHARED_CHARACTERS)):
             terminal.note(line.removesuffix("\n"))
             output += line
-            if (extra := len(output) - 2 * SHARED_CHARACTERS) > 0:
-                output, omitted = output[:SHARED_CHARACTERS] + output[-SHARED_CHARACTERS:], omitted + extra
+            extra = len(output) - 2 * SHARED_CHARACTERS
+            if extra > 0:
+                output = output[:SHARED_CHARACTERS] + output[-SHARED_CHARACTERS:]
+                omitted += extra
     if process.returncode:
         terminal.note(f"Exit status {process.returncode}.", "red")
     told = fenced(f"$ {words[-1]}\n{clip(output, SHARED_CHARACTERS, omitted).rstrip()}")

@@ -10,11 +10,15 @@ from prompt_toolkit.history import History
 from inhouse.agent.workspace.disk import replace_file
 
 FORMAT = 1
-KEPT_LINES, LONGEST_LINE = 500, 20_000
+KEPT_LINES = 500
+LONGEST_LINE = 20_000
 
 
-class Typed(History):
-    """A line with a secret is not stored. With a mask in it, it would do something else when it is sent again."""
+class TypedHistory(History):
+    """The history of typed lines.
+
+    A line with a secret is not stored, since with a mask in it, it would do something else when it is sent again.
+    """
 
     def __init__(self, file: Path, has_secret: Callable[[str], bool]) -> None:
         super().__init__()
@@ -22,7 +26,7 @@ class Typed(History):
         self._has_secret = has_secret
 
     def load_history_strings(self) -> list[str]:
-        """The latest first. To lose them is no reason to stop."""
+        """Return the stored lines, the latest first. A file that cannot be read counts as empty."""
         try:
             stored = json.loads(self._file.read_bytes())
             lines = [str(line) for line in stored["lines"]] if stored["format"] == FORMAT else []

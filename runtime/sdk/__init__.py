@@ -51,12 +51,10 @@ class Agent:
             require_known(name)
         keep_from_proxy()
         offer_programs()
-        self._folder, self._approve, self._yes, self._paths = (
-            absolute(folder).resolve(),
-            approve,
-            yes,
-            locate(),
-        )
+        self._folder = absolute(folder).resolve()
+        self._approve = approve
+        self._yes = yes
+        self._paths = locate()
         self._settings = load(self._paths.settings, **settings)
         self._tools = [(tool_of(function), function) for function in tools]
         names = [*FUNCTIONS, *(tool.name for tool, _ in self._tools)]
@@ -72,14 +70,20 @@ class Agent:
         return [event for event in self.stream(task, check=check) if isinstance(event, Finished)][-1]
 
     def stream(self, task: str, *, check: str | None = None, text: bool = False) -> Generator[Event | Delta]:
-        """The task's events, and with `text` its replies as they are written. Closing the stream stops the task."""
-        portal = self._portal = self._portal or self._blocking.enter_context(start_blocking_portal())
+        """Yield the task's events, and with `text` its replies as they are written.
+
+        Closing the stream stops the task.
+        """
+        if self._portal is None:
+            self._portal = self._blocking.enter_context(start_blocking_portal())
+        portal = self._portal
         feed = portal.call(self._begin, task, check)
         try:
             while portal is self._portal and (item := portal.call(feed.pull)):
                 if isinstance(item, Question):
                     verdict = self._verdict(item.asked)
-                    verdict = portal.call(_awaited, verdict) if inspect.isawaitable(verdict) else verdict
+                    if inspect.isawaitable(verdict):
+                        verdict = portal.call(_awaited, verdict)
                     portal.call(item.answer, _answered(verdict))
                 elif isinstance(item, Status):
                     _log(item)
@@ -92,7 +96,7 @@ class Agent:
     async def astream(
         self, task: str, *, check: str | None = None, text: bool = False
     ) -> AsyncGenerator[Event | Delta]:
-        """`stream`, for asyncio. One agent is used in one of the two ways."""
+        """Do what `stream` does, for asyncio. One agent is used in only one of the two ways."""
         feed = self._begin(task, check)
         try:
             while item := await feed.pull():
@@ -132,8 +136,14 @@ class Agent:
     def _begin(self, task: str, check: str | None) -> Feed:
         if not self._feed:
             plugins = [plugin_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
-            folder, paths, settings, yes = self._folder, self._paths, self._settings, self._yes
-            self._feed = Feed(lambda viewer: Conversation(folder, paths, settings, viewer, yes=yes, plugins=plugins))
+            # The feed must not refer to the agent, or an agent that is dropped would never be finalised.
+            folder = self._folder
+            paths = self._paths
+            settings = self._settings
+            yes = self._yes
+            self._feed = Feed(
+                lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, plugins=plugins)
+            )
         if self._feed.is_busy:
             raise UsageProblem("This agent is still at its last task.", "Read that stream to its end, or close it.")
         self._feed.begin(task, check)
@@ -148,7 +158,7 @@ async def _awaited(verdict: Verdict | Awaitable[Verdict]) -> Verdict:
 
 
 def _answered(verdict: Verdict) -> Answered:
-    """Only True agrees, so that a callback which returns a reason by mistake does not."""
+    """Turn a callback's result into an answer. Only True agrees, so that a reason returned by mistake does not."""
     return verdict if isinstance(verdict, Answered) else Answered("yes" if verdict is True else "no")
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from inhouse.hardware.errors import UsageProblem
 
 MARK = "Written by: inhouse service install"
-UNIT, LABEL = "inhouse.service", "inhouse.serve"
+UNIT = "inhouse.service"
+LABEL = "inhouse.serve"
 SYSTEM_HOME = Path("/var/lib/inhouse")
-LIFE = """\
+RESTART_SETTINGS = """\
 Type=exec
 Restart=on-failure
 RestartSec=15
@@ -19,7 +20,7 @@ SuccessExitStatus=130
 RestartPreventExitStatus=2
 KillMode=mixed
 """
-CALLS = """\
+SYSTEM_CALL_SETTINGS = """\
 # The sandbox and the engine's fence make namespaces and mounts, and set their loopback up by netlink.
 NoNewPrivileges=yes
 RestrictNamespaces=user mnt pid net ipc uts cgroup
@@ -31,7 +32,7 @@ SystemCallErrorNumber=EPERM
 RestrictRealtime=yes
 LockPersonality=yes
 """
-FILES = """\
+FILE_SETTINGS = """\
 # ProtectKernelTunables, ProtectKernelLogs, ProtectHostname and ProcSubset can keep the sandbox from mounting /proc.
 # PrivateDevices and ProtectClock would hide the GPUs, and MemoryDenyWriteExecute would stop their compilers.
 CapabilityBoundingSet=
@@ -48,28 +49,30 @@ StateDirectoryMode=0700
 
 
 @dataclass(frozen=True)
-class Service:
+class ServiceSpec:
     command: Sequence[str]
     variables: Mapping[str, str]
     folders: Sequence[Path] = ()
-    """Projects that it may change. It starts in the first."""
+    """These are the projects that it may change. It starts in the first."""
     account: str | None = None
-    """Of a service of the system's. Otherwise it is the user's own."""
+    """A system service runs under this account. Without one, the service is the user's own."""
     is_local: bool = True
     """Whether it listens only on the loopback."""
 
 
-def unit(service: Service) -> str:
-    if re.search(r"""["'\\$]""", program := service.command[0]):
+def unit(service: ServiceSpec) -> str:
+    program = service.command[0]
+    if re.search(r"""["'\\$]""", program):
         raise UsageProblem(f"systemd cannot start a program at {program}.", "Install inhouse under a plainer path.")
     lines = [f"ExecStart={_quoted(service.command).replace('$', '$$')}"]
     lines += [f"Environment={_quoted([f'{name}={value}'])}" for name, value in service.variables.items()]
     lines += [f"WorkingDirectory={_plain(str(folder))}/" for folder in service.folders[:1]]
-    lines += [LIFE, CALLS]
+    lines += [RESTART_SETTINGS, SYSTEM_CALL_SETTINGS]
     if service.account:
         lines += [f"User={_plain(service.account)}", *(f"ReadWritePaths={_quoted([str(f)])}" for f in service.folders)]
-        lines += ["IPAddressDeny=any", "IPAddressAllow=localhost"] * service.is_local
-        lines += [FILES]
+        if service.is_local:
+            lines += ["IPAddressDeny=any", "IPAddressAllow=localhost"]
+        lines += [FILE_SETTINGS]
     head = [f"# {MARK}", "# That replaces this file, so make your changes with: systemctl edit inhouse", "[Unit]"]
     head += ["Description=inhouse, a local model server", "After=network.target", "", "[Service]"]
     return "\n".join(
@@ -77,7 +80,7 @@ def unit(service: Service) -> str:
     )
 
 
-def launch_agent(service: Service, log: Path) -> str:
+def launch_agent(service: ServiceSpec, log: Path) -> str:
     for text in (*service.command, *service.variables.values(), *map(str, service.folders)):
         _plain(text)
     fields = {
@@ -100,7 +103,7 @@ def _quoted(words: Iterable[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    """With none of systemd's specifiers."""
+    """Return the text with systemd's % specifiers escaped."""
     if not text.isprintable():
         raise UsageProblem(f"A service's file cannot hold {text!r}.", "Use a name of printable characters.")
     return text.replace("%", "%%")

@@ -37,7 +37,7 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
@@ -89,7 +89,7 @@ class Conversation:
         """
         self.folder, self.paths, self.settings, self.last = folder.resolve(), paths, settings, follows
         self._viewer, self._yes, self._plugins, self._conversation = viewer, yes, plugins, conversation
-        host = at_hand(probe(), paths, settings, lent.pool.status() if lent else None)
+        host = host_for_planning(probe(), paths, settings, lent.pool.status() if lent else None)
         supplies = Provisioner(paths, settings, host, viewer.progress, may_download=may_download)
         self._roles = Roles(supplies, lent)
         self._extending = Extending(self.folder, paths, settings, viewer.progress.note)

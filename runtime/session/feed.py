@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from inhouse.agent.events import Answered, Asked, Finished
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
-from inhouse.runtime.session.hosting import Hosted, Item
+from inhouse.runtime.session.hosting import HostedConversation, Item
 
 
 @dataclass(frozen=True)
 class Question:
     asked: Asked
     reply: asyncio.Future[Answered]
-    """Cancelled if the turn is stopped first."""
+    """The reply is cancelled if the turn is stopped first."""
 
     def answer(self, answer: Answered) -> None:
         if not self.reply.done():
@@ -25,11 +25,11 @@ class Feed:
     def __init__(self, make: Callable[[Frontend], Conversation]) -> None:
         self._items = asyncio.Queue[Item | Question | None]()
         self._turn: asyncio.Task[Finished] | None = None
-        self.hosted = Hosted(make, self._items.put_nowait, self._ask)
+        self.hosted = HostedConversation(make, self._items.put_nowait, self._ask)
 
     @property
     def is_busy(self) -> bool:
-        """Until the last of a turn has been pulled, or it has been dropped."""
+        """Say whether a turn has begun that has not yet been pulled to its end or dropped."""
         return self._turn is not None
 
     def begin(self, task: str, check: str | None, *, plan: bool | None = None) -> None:
@@ -38,17 +38,19 @@ class Feed:
         self._turn.add_done_callback(lambda _: self._items.put_nowait(None))
 
     async def pull(self) -> Item | Question | None:
-        """None ends the turn. Raises what the turn raised."""
+        """Return the turn's next item, or None at its end. Raise what the turn raised."""
         if not self._turn:  # It was dropped, with its None, while the last item was being dealt with.
             return None
-        if (item := await self._items.get()) is None and (turn := self._turn):
+        item = await self._items.get()
+        turn = self._turn
+        if item is None and turn:
             self._turn = None
             if not turn.cancelled():
                 turn.result()
         return item
 
     def stop(self) -> None:
-        """The turn's last events can still be pulled."""
+        """Stop the turn. Its last events can still be pulled."""
         if self._turn:
             self._turn.cancel()
 
@@ -57,7 +59,8 @@ class Feed:
         if turn := self._turn:
             turn.cancel()
             await asyncio.wait([turn])
-            _ = turn.cancelled() or turn.exception()  # Or asyncio would log it.
+            if not turn.cancelled():
+                turn.exception()  # asyncio logs an exception that nobody has retrieved.
             while not self._items.empty():  # Whoever is pulling has been woken by now.
                 self._items.get_nowait()
             self._turn = None

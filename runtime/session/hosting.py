@@ -1,4 +1,8 @@
-"""A conversation on a thread of its own, for a server whose loop must not wait on checkpoints or downloads."""
+"""A conversation on a thread of its own, for a server whose loop must not wait on checkpoints or downloads.
+
+anyio's blocking portal would not do here. Its calls block the server's loop while the thread is busy, and its
+cancellation repeats at every await, which would cut a turn's cleanup short.
+"""
 
 import asyncio
 import contextlib
@@ -18,54 +22,58 @@ from inhouse.serving.chat import Delta
 
 @dataclass(frozen=True)
 class Status:
-    """News that is no part of a run's record: a download, a model being loaded, a warning."""
+    """A message that is no part of a run's record: a download, a model being loaded, a warning."""
 
     text: str
     share: float | None = None
-    """Of slow work that is done, from 0 to 1. None for a plain note."""
+    """How much of slow work is done, from 0 to 1. It is None for a plain note."""
 
 
 Item = Event | Delta | Status
 T = TypeVar("T")
 
 
-class Hosted:
-    """Made and used on one event loop, on which `show` and `ask` are called too. It runs one turn at a time."""
+class HostedConversation:
+    """Runs one turn at a time. It is made and used on one event loop, its home, where `show` and `ask` are called."""
 
     def __init__(self, make: Callable[[Frontend], Conversation], show: Callable[[Item], None], ask: Ask) -> None:
-        self._make, self._show, self._ask = make, show, ask
-        self._home, self._loop = asyncio.get_running_loop(), asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._live, daemon=True)
+        self._make = make
+        self._show = show
+        self._ask = ask
+        self._home = asyncio.get_running_loop()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run_loop, daemon=True)
         self._thread.start()
-        self._turn, self._stopping = asyncio.Lock(), False
-        self.talk: Conversation | None = None
+        self._turn = asyncio.Lock()
+        self._stopping = False
+        self.conversation: Conversation | None = None
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
-        """When it is cancelled, it first waits until the turn's last event has been shown."""
+        """Run a turn. When it is cancelled, it first waits until the turn's last event has been shown."""
 
         async def saying() -> Finished:
-            return await self._made().say(task, check, plan=plan)
+            return await self._get_conversation().say(task, check, plan=plan)
 
-        return await self._over_there(saying)
+        return await self._run_on_thread(saying)
 
     async def commands(self) -> list[Command]:
         async def listing() -> list[Command]:
-            return await self._made().commands()
+            return await self._get_conversation().commands()
 
-        return await self._over_there(listing)
+        return await self._run_on_thread(listing)
 
     async def aclose(self) -> None:
         async def closing() -> None:
-            if self.talk:
-                await self.talk.aclose()
+            if self.conversation:
+                await self.conversation.aclose()
 
         try:
-            await self._over_there(closing)
+            await self._run_on_thread(closing)
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
 
     def note(self, text: str) -> None:
-        self._pass_on(Status(text))
+        self._show_at_home(Status(text))
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[Advance]:
@@ -76,21 +84,24 @@ class Hosted:
             if self._stopping and threading.current_thread() is self._thread:  # A download never awaits.
                 raise asyncio.CancelledError
             if share - shown >= 0.01:
-                self._pass_on(Status(title, shown := min(share, 0.99)))
+                shown = min(share, 0.99)
+                self._show_at_home(Status(title, shown))
 
         advance(0)
         try:
             yield advance
         finally:
-            self._pass_on(Status(title, 1))
+            self._show_at_home(Status(title, 1))
 
-    def _made(self) -> Conversation:
-        self.talk = self.talk or self._make(Frontend(self._pass_on, self._put, self))
-        return self.talk
+    def _get_conversation(self) -> Conversation:
+        if self.conversation is None:
+            self.conversation = self._make(Frontend(self._show_at_home, self._ask_at_home, self))
+        return self.conversation
 
-    async def _over_there(self, work: Callable[[], Coroutine[None, None, T]]) -> T:
+    async def _run_on_thread(self, work: Callable[[], Coroutine[None, None, T]]) -> T:
         async with self._turn:
-            self._stopping, ended = False, asyncio.Event()
+            self._stopping = False
+            ended = asyncio.Event()
             task: asyncio.Task[T]
 
             def begin() -> None:
@@ -113,14 +124,14 @@ class Hosted:
                 raise asyncio.CancelledError
             return task.result()
 
-    def _live(self) -> None:
+    def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.get_loop().run_forever()
 
-    def _pass_on(self, item: Item) -> None:
+    def _show_at_home(self, item: Item) -> None:
         self._home.call_soon_threadsafe(self._show, item)
 
-    async def _put(self, asked: Asked) -> Answered:
+    async def _ask_at_home(self, asked: Asked) -> Answered:
         async def asking() -> Answered:
             return await self._ask(asked)
 

@@ -4,7 +4,7 @@ import pytest
 from mcp import Client, StdioServerParameters, types
 
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.mcp_server.server import Offer
+from inhouse.runtime.mcp_server.server import FolderServer
 from inhouse.runtime.session import history
 from tests.scripted import COMMAND, PATIENCE, Scripted, call, wait_until
 
@@ -61,7 +61,7 @@ def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
     settings = load(in_process.paths.settings, memory=True, memory_review=False)
 
     async def work():
-        async with Client(Offer(in_process.project, in_process.paths, settings, yes=False).server()) as client:
+        async with Client(FolderServer(in_process.project, in_process.paths, settings, yes=False).server()) as client:
 
             async def text(tool, **arguments):
                 return (await client.call_tool(tool, arguments)).content[0].text
@@ -82,7 +82,7 @@ def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
 def test_a_client_that_fails_to_ask_counts_as_nobody(in_process):
     (in_process.home / "permissions.toml").write_text(RULES)
     in_process.script(call("write", path="a", content="x"), "I could not.")
-    server = Offer(in_process.project, in_process.paths, load(in_process.paths.settings), yes=False).server()
+    server = FolderServer(in_process.project, in_process.paths, load(in_process.paths.settings), yes=False).server()
 
     async def fail(*_):
         return types.ErrorData(code=types.INTERNAL_ERROR, message="No window.")

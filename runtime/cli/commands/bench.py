@@ -10,7 +10,7 @@ from inhouse.hardware.host import probe
 from inhouse.runtime.bench.benchmark import Benchmark, Row, Start, described
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals.agents import Inhouse
@@ -34,7 +34,7 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
     settings = load(paths.settings, **flags)
     if settings.endpoint is not None:
         raise UsageProblem("inhouse bench measures local engines, and an endpoint is set.", "Take that setting away.")
-    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
     choice = supplies.choose(settings.model)
     if forget:
         tunings.file_for(paths, supplies.chooser.host, choice.name).unlink(missing_ok=True)

@@ -18,9 +18,9 @@ from inhouse.runtime.cli import slash_commands
 from inhouse.runtime.config.paths import locate, name_for
 from inhouse.runtime.display.terminal import Terminal, styled
 from inhouse.runtime.repl import shell
-from inhouse.runtime.repl.completing import Offers
+from inhouse.runtime.repl.completing import PromptCompleter
 from inhouse.runtime.repl.repl import Repl
-from inhouse.runtime.repl.typed import Typed
+from inhouse.runtime.repl.typed import TypedHistory
 from inhouse.runtime.session import history
 
 HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."
@@ -33,23 +33,23 @@ def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_
     paths, ending = locate(), _ending()
     last = history.find(paths, None) if goes_on else None
     _greet(Path.cwd().resolve())
-    with asyncio.Runner() as runner, contextlib.closing(Repl(paths, runner, flags, check, yes=yes)) as seat:
-        seat.go_on_from(last)
-        typed = Typed(paths.data / "typed" / f"{name_for(seat.folder)}.json", seat.has_secret)
-        with contextlib.suppress(slash_commands.Leave):
-            while (line := _next_line(seat, typed)) is not None:
+    with asyncio.Runner() as runner, contextlib.closing(Repl(paths, runner, flags, check, yes=yes)) as repl:
+        repl.go_on_from(last)
+        typed = TypedHistory(paths.data / "typed" / f"{name_for(repl.folder)}.json", repl.has_secret)
+        with contextlib.suppress(slash_commands.ExitRepl):
+            while (line := _next_line(repl, typed)) is not None:
                 try:
-                    _act(seat, line)
+                    _act(repl, line)
                 except Problem as problem:
-                    seat.terminal.problem(problem)
+                    repl.terminal.problem(problem)
                 except OSError as error:
-                    seat.terminal.note(str(error), "bold red")
+                    repl.terminal.note(str(error), "bold red")
                 except (KeyboardInterrupt, typer.Abort):
-                    seat.terminal.note("\nStopped.", "yellow")
+                    repl.terminal.note("\nStopped.", "yellow")
                 if ending.is_set():
                     raise KeyboardInterrupt
-        if seat.talk.last:
-            seat.terminal.note("\nTo go on with this conversation, run: inhouse --continue", "dim")
+        if repl.conversation.last:
+            repl.terminal.note("\nTo go on with this conversation, run: inhouse --continue", "dim")
 
 
 def _greet(folder: Path) -> None:
@@ -59,25 +59,25 @@ def _greet(folder: Path) -> None:
     Terminal().show([title, styled((HINT, "dim"))])
 
 
-def _next_line(seat: Repl, typed: Typed) -> str | None:
-    commands = {name: about for name, (_, about) in slash_commands.described(seat).items()}
-    offers = Offers(seat.folder, commands, functools.partial(slash_commands.arguments, seat))
-    line = seat.runner.run(seat.box.message(typed, offers, SHORTCUTS))
+def _next_line(repl: Repl, typed: TypedHistory) -> str | None:
+    commands = {name: about for name, (_, about) in slash_commands.described(repl).items()}
+    offers = PromptCompleter(repl.folder, commands, functools.partial(slash_commands.arguments, repl))
+    line = repl.runner.run(repl.box.message(typed, offers, SHORTCUTS))
     return line and line.strip()
 
 
-def _act(seat: Repl, line: str) -> None:
+def _act(repl: Repl, line: str) -> None:
     if line and line != "/plan":  # The rule above the prompt shows that.
-        seat.echo(line)
+        repl.echo(line)
     name, rest = slash.split(line)
     if line in ("!", "!!"):
         raise UsageProblem("There is no command to run.", f"Type one after it, as in: {line}git status")
     if line.startswith("!"):
-        seat.shared += filter(None, [shell.run(line[1:], seat.terminal)])
+        repl.shared += filter(None, [shell.run(line[1:], repl.terminal)])
     elif name or line == "/":
-        slash_commands.carry_out(seat, name or "help", rest)
+        slash_commands.run_command(repl, name or "help", rest)
     elif line:
-        seat.say(line)
+        repl.say(line)
 
 
 def _ending() -> threading.Event:

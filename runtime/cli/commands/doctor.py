@@ -15,7 +15,7 @@ from inhouse.runtime.cli.commands.engines import survey
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner
@@ -34,7 +34,7 @@ class Finding:
 def doctor(as_json: bool) -> int:
     paths, terminal, host = locate(), Terminal(), probe()
     settings = load(paths.settings)
-    supplies = Provisioner(paths, settings, at_hand(host, paths, settings), terminal)
+    supplies = Provisioner(paths, settings, host_for_planning(host, paths, settings), terminal)
     engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
     named = settings.engine or LLAMA_SERVER
     chosen = next(each for each in engines if each.name == named)

@@ -17,7 +17,7 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import Settings, load, require_known, to_keep
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, comparison, recording, report, results, scoring
 from inhouse.runtime.provisioning import backends
@@ -50,7 +50,7 @@ def run(
     else:
         settings = load(paths.settings, **given)
         if settings.endpoint is None:
-            supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
+            supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
             supplies.announce(choice := supplies.choose(settings.model), ask=not settings.model)
             backend = backends.pooled(backends.pool_for(supplies), choice, supplies, 1, is_firm=True)
             given.setdefault("model", settings.model or backend.name)

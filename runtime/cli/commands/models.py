@@ -9,7 +9,7 @@ from inhouse.hardware.host import in_units, probe
 from inhouse.models.catalog import Entry
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import model_rows
 from inhouse.runtime.provisioning.model_rows import Row, row_of, verdict
@@ -26,7 +26,7 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
         )
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings)
-    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
     if name is None:
         rows = model_rows.listed(supplies)
         report: Row = {"models": rows}

@@ -10,7 +10,7 @@ from inhouse.hardware.imagined import imagine
 from inhouse.models.catalog import Entry
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display import plan_view
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
@@ -31,7 +31,7 @@ def plan(
 ) -> None:
     paths, terminal = locate(), Terminal()
     settings = load(paths.settings, **flags)
-    supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
+    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
     library, is_imagined = supplies.library, bool(cards) or ram is not None
     chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
     name = name if is_imagined or name is not None or settings.endpoint else settings.model
@@ -50,7 +50,7 @@ def plan(
     if not (is_imagined or library.file(entry)):
         engine = f" --engine {settings.engine}" * bool(settings.engine)
         said.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
-        if name is None and (stored := best(chooser.host, chooser.at_hand(), settings.context)):
+        if name is None and (stored := best(chooser.host, chooser.stored_candidates(), settings.context)):
             said.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
     if as_json:
         print(json.dumps(_report(fit, said), indent=2))

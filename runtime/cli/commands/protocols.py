@@ -24,9 +24,9 @@ def acp(flags: Mapping[str, object], check: str | None, *, yes: bool) -> None:
 
 
 def mcp(folder: Path, flags: Mapping[str, object], *, yes: bool) -> None:
-    from inhouse.runtime.mcp_server.server import Offer
+    from inhouse.runtime.mcp_server.server import FolderServer
 
     paths = locate()
     settings = load(paths.settings, **flags)
     sandbox.require(folder := absolute(folder).resolve(), paths)
-    asyncio.run(Offer(folder, paths, settings, yes=yes).server().run_stdio_async())
+    asyncio.run(FolderServer(folder, paths, settings, yes=yes).server().run_stdio_async())

@@ -31,7 +31,7 @@ from inhouse.runtime.console.app import beside
 from inhouse.runtime.console.key import key_for
 from inhouse.runtime.console.site import Site
 from inhouse.runtime.daemon.pool import Pool
-from inhouse.runtime.daemon.room import at_hand
+from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import backends
@@ -47,7 +47,7 @@ def serve(flags: Mapping[str, object]) -> int:
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        supplies = Provisioner(paths, settings, at_hand(probe(), paths, settings), terminal)
+        supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
         choice = supplies.choose(settings.model)
         first_run = supplies.announce(choice, ask=not settings.model)
         pool = backends.pool_for(supplies)
@@ -59,7 +59,7 @@ def serve(flags: Mapping[str, object]) -> int:
             embedder = None
 
         def stored() -> dict[str, Entry]:
-            return {served_name(each.entry.name): each.entry for each in supplies.chooser.at_hand()}
+            return {served_name(each.entry.name): each.entry for each in supplies.chooser.stored_candidates()}
 
         async def run() -> None:
             async with backends.loaded(first, pool):
@@ -67,7 +67,9 @@ def serve(flags: Mapping[str, object]) -> int:
                 service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
 
                 def plan(entry: Entry) -> Service:
-                    host = at_hand(probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None)
+                    host = host_for_planning(
+                        probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None
+                    )
                     today = replace(supplies, host=host)
                     return replace(
                         service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))

@@ -19,7 +19,7 @@ from inhouse.runtime.config.paths import INHOUSE, absolute, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.runtime.service.units import LABEL, MARK, SYSTEM_HOME, UNIT, Service, launch_agent, unit
+from inhouse.runtime.service.units import LABEL, MARK, SYSTEM_HOME, UNIT, ServiceSpec, launch_agent, unit
 
 PLACES = ("INHOUSE_HOME", "INHOUSE_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 SYSTEM_UNITS = Path("/etc/systemd/system")
@@ -61,7 +61,7 @@ def install(flags: Mapping[str, object], account: str | None, folders: Sequence[
     terminal.note(f"Unless you set console_key, the link that opens the console is then in {link}")
 
 
-def _service(flags: Mapping[str, object], account: str | None, folders: Sequence[Path]) -> Service:
+def _service(flags: Mapping[str, object], account: str | None, folders: Sequence[Path]) -> ServiceSpec:
     settings = load(locate().settings, **flags)
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise UsageProblem(f"{missing[0]} is not a folder.", "Give --folder the folder of a project.")
@@ -76,7 +76,7 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
         variables = {"INHOUSE_HOME": str(SYSTEM_HOME)}
     folders = [folder.resolve() for folder in folders]
     options = [*given.items(), *(("folder", str(folder)) for folder in folders)]
-    return Service(
+    return ServiceSpec(
         [*_inhouse(), "serve", *(f"--{name}={value}" for name, value in options)],
         variables | {"INHOUSE_OFFLINE": "true"},
         folders,

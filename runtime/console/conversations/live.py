@@ -15,7 +15,7 @@ from inhouse.runtime.api.errors import Refusal, refusal_of
 from inhouse.runtime.daemon.pooled_engine import WARM
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
-from inhouse.runtime.session.hosting import Hosted, Item, Status
+from inhouse.runtime.session.hosting import HostedConversation, Item, Status
 from inhouse.serving.chat import Delta, Usage
 from inhouse.serving.wire import Json
 
@@ -44,7 +44,7 @@ class Live:
         self, name: str, terms: Terms, make: Callable[[Frontend], Conversation], count: Callable[[Usage], None]
     ) -> None:
         self.conversation, self.terms, self._count = name, terms, count
-        self.hosted = Hosted(make, self._show, self._ask)
+        self.hosted = HostedConversation(make, self._show, self._ask)
         self.changed = asyncio.Event()
         self.recorded, self.used = 0, time.monotonic()
         self.draft: list[Delta] = []

@@ -32,7 +32,7 @@ class ConversationRegistry:
         live = self.find(name)
         if (live and live.is_busy) or any(each.is_busy and each.terms.folder == terms.folder for each in self.lives):
             raise Refusal("A task is still running in this folder. Wait for it to end, or stop it.", 409)
-        if live and live.terms == terms and (talk := live.hosted.talk) and _file(talk.last) == _file(last):
+        if live and live.terms == terms and (talk := live.hosted.conversation) and _file(talk.last) == _file(last):
             return live
         if live:
             self._close(live)

@@ -18,7 +18,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.mcp_client.prompts import arguments
 from inhouse.runtime.session.conversation import Conversation
-from inhouse.runtime.session.hosting import Hosted, Status
+from inhouse.runtime.session.hosting import HostedConversation, Status
 from inhouse.serving.chat import Tool
 from tests.runtime.mcp_client.plugging import local
 from tests.scripted import call
@@ -34,7 +34,7 @@ def say(in_process):
             return Conversation(in_process.project, paths, load(paths.settings, **flags), viewer, servers=servers)
 
         async def holding():
-            async with contextlib.aclosing(Hosted(make, shown.append, nobody)) as hosted:
+            async with contextlib.aclosing(HostedConversation(make, shown.append, nobody)) as hosted:
                 await (task(hosted) if callable(task) else hosted.say(task))
 
         asyncio.run(holding())

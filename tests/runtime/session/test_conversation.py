@@ -13,7 +13,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.session import history, undoing
 from inhouse.runtime.session.conversation import Conversation
-from inhouse.runtime.session.hosting import Hosted, Status
+from inhouse.runtime.session.hosting import HostedConversation, Status
 from inhouse.serving.chat import Delta, Tool
 from tests.scripted import Scripted, call
 
@@ -31,7 +31,7 @@ def hold(in_process):
             return Conversation(in_process.project, paths, settings, viewer, plugins=plugins, follows=follows)
 
         async def holding():
-            async with contextlib.aclosing(Hosted(make, shown.append, ask)) as hosted:
+            async with contextlib.aclosing(HostedConversation(make, shown.append, ask)) as hosted:
                 await conversation(hosted, shown)
 
         asyncio.run(holding())
@@ -44,7 +44,7 @@ def hold(in_process):
 def saying(*tasks):
     async def conversation(hosted, _):
         for task in tasks:
-            await (hosted.say(task) if task else asyncio.to_thread(hosted.talk.compact))
+            await (hosted.say(task) if task else asyncio.to_thread(hosted.conversation.compact))
 
     return conversation
 

@@ -9,7 +9,7 @@ from inhouse.agent.events import Answered, Finished
 from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.runtime.cli.commands.run import run as run_command
 from inhouse.runtime.console.conversations.changes import changes
-from inhouse.runtime.repl.typed import Typed
+from inhouse.runtime.repl.typed import TypedHistory
 from inhouse.runtime.sdk import Agent, Problem
 from inhouse.runtime.session import history, typed_secrets
 from tests.scripted import Scripted, call
@@ -151,7 +151,7 @@ def test_the_changes_tab_hides_denied_files_and_masks_their_values_elsewhere(inh
 def test_the_history_of_typed_lines_keeps_no_line_with_a_secret(tmp_path):
     file = tmp_path / "typed.json"
     file.write_text(json.dumps({"format": 1, "lines": [f"!curl -H 'Authorization: Bearer {TOKEN}'", "Hello"]}))
-    typed = Typed(file, lambda line: Masks().masked_prose(line) != line)
+    typed = TypedHistory(file, lambda line: Masks().masked_prose(line) != line)
     for line in (TASK, "Thanks"):
         typed.store_string(line)
     assert json.loads(file.read_text())["lines"] == ["Thanks", "Hello"]

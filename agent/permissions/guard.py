@@ -45,7 +45,7 @@ class Guard:
             if answer.choice == "always":
                 self._always.add(key)
         if call.name in FILE_TOOLS and "path" in call.arguments:
-            workspace.give_leave(str(call.arguments["path"]), writing=FILE_TOOLS[call.name])
+            workspace.permit(str(call.arguments["path"]), writing=FILE_TOOLS[call.name])
 
     async def admit_check(self, call: Call, ask: Ask) -> None:
         """Raise ToolError unless a rule allows the check's command, or the user agrees to it."""

@@ -1,4 +1,4 @@
-"""Running commands fenced in: the workspace writable, little else in view, and no network."""
+"""Running commands in a sandbox: the workspace writable, little else in view, and no network."""
 
 import functools
 import os
@@ -19,7 +19,7 @@ from inhouse.agent.sandbox.running import Stream
 from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.tiers import choice
 from inhouse.agent.sandbox.tiers.base import Launch
-from inhouse.agent.sandbox.tiers.warded import on_host
+from inhouse.agent.sandbox.tiers.on_host import on_host
 from inhouse.agent.sandbox.view import view_of
 from inhouse.agent.sandbox.writes import Writes
 from inhouse.agent.secrets.masks import Masks
@@ -38,7 +38,9 @@ class Sandbox:
         beside: "Sandbox | None" = None,
         cache: Path | None = None,
     ) -> None:
-        """It can also read what is `shown`. It shares the loopback of the one `beside` it, if their grants agree.
+        """Choose a tier and survey the workspace.
+
+        It can also read what is `shown`. It shares the loopback of the one `beside` it, if their grants agree.
 
         `cache` keeps the copies of repositories' objects from one sandbox to the next.
         """
@@ -49,32 +51,37 @@ class Sandbox:
         workspace.masks.learn_variables(environment)
         view = view_of(workspace, environment, shown)
         self._survey = Survey(view)
-        self.fences = self._survey.fences()
-        """As of the last command."""
-        if rules := hook_targets.rules_for(workspace, self._survey.checkouts, self.fences.read_only):
+        self.protected = self._survey.protected_paths()
+        """The protected paths, as they were for the last command."""
+        if rules := hook_targets.rules_for(workspace, self._survey.checkouts, self.protected.read_only):
             workspace = replace(workspace, rules=workspace.policy.with_defaults(rules))
             view = replace(view, workspace=workspace)
             self._survey = Survey(view)
-        self.workspace, self.tier, self.cache = workspace, kind(view), cache
+        self.workspace = workspace
+        self.tier = kind(view)
+        self.cache = cache
         if beside and beside.tier.view.settings.ports == self.tier.view.settings.ports and type(beside.tier) is kind:
             self.tier.neighbour = beside.tier
         self.guarded: Callable[[], Collection[Path]] = tuple
-        """Gives the paths that commands may not change, besides those that rules protect."""
+        """Returns the paths that commands may not change, besides those that rules protect."""
         self._writes: list[Writes] = []
         self.jobs: list[Capture] = []
         self._running = weakref.WeakSet[Running]()
         weakref.finalize(self, self.tier.close)
 
     async def run(self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False) -> Result:
-        """Whatever the command started inside ends with it. Long output is masked, and cut to its head and tail."""
+        """Run a command to its end.
+
+        Whatever the command started inside ends with it. Long output is masked, and cut to its head and tail.
+        """
         launch = self._launch(command, lasting=False, outside=outside)
         return await self._capture(launch, characters, self.workspace.masks).finish(seconds)
 
     async def look(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
-        self.fences = self._survey.fences()
+        self.protected = self._survey.protected_paths()
         if self.tier.has_host_programs:
-            launch = self.tier.launch(_without_null_bytes(command), self.fences, {}, lasting=False)
+            launch = self.tier.launch(_without_null_bytes(command), self.protected, {}, lasting=False)
         else:
             launch = on_host(self.tier.view, _without_null_bytes(command))
         return await self._capture(launch, characters, None).finish(seconds)
@@ -88,7 +95,7 @@ class Sandbox:
         variables: Mapping[str, str],
         on_host_in: Path | None = None,
     ) -> tuple[Result, str]:
-        """Run a program of the user's with an input. Gives its errors apart, and the caller must mask both."""
+        """Run a program of the user's with an input. Return its errors apart. The caller must mask both."""
         launch = self._launch(command, lasting=False, outside=bool(on_host_in), variables=variables)
         if on_host_in:
             launch = replace(launch, environment={**launch.environment, **variables}, folder=on_host_in)
@@ -102,7 +109,7 @@ class Sandbox:
         return result, errors.take().output
 
     def start_job(self, command: Sequence[str], characters: int, *, outside: bool = False) -> int:
-        """Gives its number, from 1."""
+        """Start a command in the background, and return its number, counted from 1."""
         if sum(not job.is_over for job in self.jobs) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running already. Stop one first.")
         launch = self._launch(command, lasting=True, outside=outside)
@@ -118,14 +125,14 @@ class Sandbox:
         stdout: Stream = subprocess.PIPE,
         stderr: Stream = subprocess.PIPE,
     ) -> Running:
-        """A process that lasts until it exits, is stopped, the sandbox is closed or inhouse dies.
+        """Start a process that lasts until it exits, is stopped, the sandbox is closed or inhouse dies.
 
         Its pipes are those of `.process`, and are the caller's to read and close. Later commands share its loopback.
         """
         return self._start(self._launch(command, lasting=True, variables=variables), stdin, stdout, stderr)
 
     def writes(self) -> list[Writes]:
-        """Give what each sandboxed command that has run since the last time has written, and may still add to."""
+        """Return what each sandboxed command that has run since the last time has written, and may still add to."""
         launched = self._writes
         still_running = [running.writes for running in self._running if running.wait(0) is None]
         self._writes = [writes for writes in launched if writes in still_running]
@@ -140,12 +147,14 @@ class Sandbox:
         self, command: Sequence[str], *, lasting: bool, outside: bool = False, variables: Mapping[str, str] = {}
     ) -> Launch:
         command = _without_null_bytes(command)
-        self.fences = self._survey.fences(lasting=lasting, guarded=self.guarded())
+        self.protected = self._survey.protected_paths(lasting=lasting, guarded=self.guarded())
         if outside:
             return on_host(self.tier.view, command)
         if self.tier.fences_workspace:
-            self.fences = self._repositories.fenced(self.fences, self._survey.checkouts, self.tier.scratch)
-        launch = self.tier.launch(command, self.fences, variables, lasting=lasting)
+            self.protected = self._repositories.with_stand_ins(
+                self.protected, self._survey.checkouts, self.tier.scratch
+            )
+        launch = self.tier.launch(command, self.protected, variables, lasting=lasting)
         self._writes.append(launch.writes)
         return launch
 

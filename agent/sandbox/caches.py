@@ -46,12 +46,13 @@ def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
 
 
 def offline(workspace: Workspace, top: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """Variables that have package managers make do with what there is."""
+    """Return variables that have package managers make do with what there is."""
     variables = {name: environment[name] for name in INDEXES if not set(environment.get(name, "@")) & {"@", "?"}}
     variables |= {"UV_LINK_MODE": "copy"} | ({} if workspace.policy.sandbox.network else OFFLINE)
     for folder in (f for f in (workspace.root, *workspace.root.parents) if f.is_relative_to(top)):
         if os.path.exists(folder / "uv.lock"):
-            stand_in, venv = workspace.stand_in, folder / ".venv"
+            stand_in = workspace.stand_in
+            venv = folder / ".venv"
             is_lent = bool(stand_in and any(venv == stand_in.worktree / name for name in stand_in.lent))
             if is_lent or (folder != workspace.root and os.path.exists(venv)):
                 return variables | {"UV_NO_SYNC": "1"}  # It is read-only.
@@ -62,7 +63,7 @@ def offline(workspace: Workspace, top: Path, environment: Mapping[str, str]) -> 
 
 
 def mirror(cache: Path, seen_at: Path, copy: Path, locked: Collection[str], depth: int = DEPTH) -> None:
-    """Where nothing can be laid over a cache: folders in which its tool can write, with links to what it holds."""
+    """Copy a cache as writable folders with links to what it holds, for a host that cannot make an overlay."""
     copy.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):
         for entry in os.scandir(cache):
@@ -79,7 +80,7 @@ def mirror(cache: Path, seen_at: Path, copy: Path, locked: Collection[str], dept
 
 
 def locked_by_uv(root: Path, top: Path) -> set[str]:
-    """The packages that uv may install here, each as the start of its dist-info folder's name."""
+    """Return the packages that uv may install here, each as the start of its dist-info folder's name."""
     for folder in (folder for folder in (root, *root.parents) if folder.is_relative_to(top)):
         if os.path.isfile(lock := folder / "uv.lock"):
             packages = re.findall(r'(?m)^name = "(.+)"\nversion = "(.+)"', lock.read_text(errors="replace"))
@@ -93,7 +94,10 @@ def _holds(archive: Path, locked: Collection[str]) -> bool:
 
 
 def _link_files(archive: Path, seen_at: Path, copy: Path) -> None:
-    """uv copies through a link to a file, but not through one to a folder. For a whole cache this would be slow."""
+    """Link each file of an archive.
+
+    uv copies through a link to a file, but not through one to a folder. For a whole cache this would be slow.
+    """
     for folder, _, names in os.walk(archive):
         (copy / (inner := Path(folder).relative_to(archive))).mkdir()
         for name in names:

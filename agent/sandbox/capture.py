@@ -11,21 +11,26 @@ from inhouse.agent.sandbox.running import Running
 from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.text.clipping import clip
 
-LOOK_MILLISECONDS, PIPE_BYTES = 100, 2**20
+LOOK_MILLISECONDS = 100
+PIPE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Result:
     status: int | None
-    """None after a timeout, or while it runs."""
+    """The exit status, which is None after a timeout or while the command runs."""
     output: str
 
 
 class Capture:
     def __init__(self, running: Running, characters: int, masks: Masks | None, *, errors: bool = False) -> None:
         self._pipe = running.process.stderr if errors else running.process.stdout
-        self.running, self._characters, self._masks = running, characters, masks
-        self._kept, self._omitted, self._lock = bytearray(), 0, threading.Lock()
+        self.running = running
+        self._characters = characters
+        self._masks = masks
+        self._kept = bytearray()
+        self._omitted = 0
+        self._lock = threading.Lock()
         self._status = concurrent.futures.Future[int | None]()
         self._status.set_running_or_notify_cancel()
         threading.Thread(target=self._read, daemon=True).start()
@@ -55,11 +60,16 @@ class Capture:
         self._status.result()
 
     def take(self) -> Result:
-        """The output since the last time. It is masked before it is cut, and by whole lines, so no secret is halved."""
+        """Return the output since the last time.
+
+        It is masked before it is cut, and by whole lines, so no secret is halved.
+        """
         status = self._status.result() if self.is_over else None
         with self._lock:
             end = len(self._kept) if status is not None else max(map(self._kept.rfind, (b"\n", b"\r"))) + 1
-            data, omitted, self._omitted = bytes(self._kept[:end]), self._omitted, 0
+            data = bytes(self._kept[:end])
+            omitted = self._omitted
+            self._omitted = 0
             del self._kept[:end]
         text = data.decode(errors="replace")
         output = clip(self._masks.masked(text) if self._masks else text, self._characters, omitted)
@@ -68,8 +78,10 @@ class Capture:
         return Result(status, output)
 
     def _read(self) -> None:
-        """Until the process ends, not the pipe: a daemon that was started outside may hold that open."""
-        pipe, end, poll = self._pipe, 4 * self._characters, select.poll()
+        """Read until the process ends. The pipe may stay open, in a daemon that was started outside the sandbox."""
+        pipe = self._pipe
+        end = 4 * self._characters
+        poll = select.poll()
         assert pipe
         poll.register(pipe, select.POLLIN)
         try:

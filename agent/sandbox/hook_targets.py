@@ -15,7 +15,7 @@ DEPTH = 2
 
 
 def rules_for(workspace: Workspace, checkouts: Iterable[Path], read_only: Iterable[Path]) -> Source | None:
-    """Give the rule that asks before such a file is changed or created, if the workspace has any."""
+    """Return the rule that asks before such a file is changed or created, if the workspace has any."""
     places = [place for top in checkouts for place in Repository(top, git_folder(top), workspace).programs()]
     for path in read_only:
         if path.name != ".git" and (path.name in READ_ONLY or _is_built_in(workspace, path)):
@@ -40,7 +40,7 @@ def _is_built_in(workspace: Workspace, path: Path) -> bool:
 
 
 def _with_link_targets(place: Path, depth: int) -> Iterator[Path]:
-    """Give where `place` and the entries below it lead, whether or not anything is there yet."""
+    """Return where `place` and the entries below it lead, whether or not anything is there yet."""
     yield Path(os.path.realpath(place))
     if depth and os.path.isdir(place) and os.access(place, os.R_OK):  # noqa: PTH112 (pathlib's may raise)
         for entry in place.iterdir():

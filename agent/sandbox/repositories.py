@@ -33,7 +33,9 @@ MAX_PACKS = 50
 
 class Repository:
     def __init__(self, top: Path, git_dir: Path, workspace: Workspace) -> None:
-        self.top, self.git_dir, self._workspace = top, git_dir, workspace
+        self.top = top
+        self.git_dir = git_dir
+        self._workspace = workspace
         self.common = git_dir.parent.parent if (git_dir / "commondir").exists() else git_dir
         """The folder with the objects, hooks and settings, which worktrees share."""
         stand_in = workspace.stand_in
@@ -48,7 +50,7 @@ class Repository:
         return git_at(self.top, self.git_dir, self._workspace.root).using(GIT_NO_REPLACE_OBJECTS="1")
 
     def programs(self) -> Iterator[Path]:
-        """Give the folders and files from which git runs hooks or takes settings."""
+        """Return the folders and files from which git runs hooks or takes settings."""
         yield self.common / "hooks"
         try:  # Without the settings that inhouse gives git, which would be listed too.
             git = self._git.using(GIT_CONFIG_COUNT="0")
@@ -61,7 +63,7 @@ class Repository:
                 yield (self.top if key == "core.hookspath" else self.common) / value
 
     def objects(self, cache: Path) -> Path | None:
-        """Give the folder that stands in for the objects, or None if none of them is denied."""
+        """Return the folder that stands in for the objects, or None if none of them is denied."""
         real = self.common / "objects"
         stamp = sorted((folder, folder.stat().st_mtime_ns) for folder in (self.git_dir, *real.iterdir()))
         if stamp != self._objects_stamp:
@@ -72,14 +74,16 @@ class Repository:
         return self._objects_copy
 
     def index(self, hidden: Sequence[Path], scratch: Path) -> Path | None:
-        """Give the file that stands in for the index, or None if no tracked file is hidden."""
+        """Return the file that stands in for the index, or None if no tracked file is hidden."""
         real = self.git_dir / "index"
         names = [str(path.relative_to(self.top)) for path in hidden if path.is_relative_to(self.top)]
         if not (names and real.is_file()):
             return None
         if (stamp := (real.stat().st_ctime_ns, names)) != self._index_stamp:
-            self._index_stamp, self._index_copy = stamp, None
-            files, folders = set(names), tuple(f"{name}/" for name in names)
+            self._index_stamp = stamp
+            self._index_copy = None
+            files = set(names)
+            folders = tuple(f"{name}/" for name in names)
             if tracked := [name for name in index_of(self._git) if name in files or name.startswith(folders)]:
                 copy = scratch / f"index-{key_of(self.git_dir)}"
                 copy.unlink(missing_ok=True)
@@ -101,7 +105,8 @@ class Repository:
 
     def _update(self, folder: Path) -> Path | None:
         """Look at the objects that are new since the last time, and copy them if there is or has to be a copy."""
-        record, copy = folder / "seen.json", folder / "objects"
+        record = folder / "seen.json"
+        copy = folder / "objects"
         seen = _seen(record) if len(list(copy.glob("pack/*.pack"))) <= MAX_PACKS else None
         if seen is None:
             remove(folder)
@@ -117,14 +122,14 @@ class Repository:
         return copy if copy.exists() else None
 
     def _listed(self, but_from: Sequence[str]) -> dict[str, str]:
-        """Give each object's id with a path that it has, but for those that some commits lead to."""
+        """Return each object's id with a path that it has, but for those that some commits lead to."""
         excluded = "".join(f"^{commit}\n" for commit in but_from).encode()
         options = ("--objects", "--missing=allow-any", *EVERYTHING, "--indexed-objects", "--stdin")
         rows = self._git.text("rev-list", *options, given=excluded).split("\n")
         return {name: path for name, _, path in (row.partition(" ") for row in rows if row)}
 
     def _denied(self, objects: dict[str, str]) -> set[str]:
-        """Give the ids of the denied contents. One that an open file has too, as a template may, is no secret."""
+        """Return the ids of the denied contents. One that an open file has too, as a template may, is no secret."""
         is_suspect = functools.cache(self._workspace.policy.suspect_names.fullmatch)
         is_all_suspect = any(map(is_suspect, self.top.parts))
 
@@ -165,13 +170,18 @@ class Repositories:
     """The repositories in a command's view."""
 
     def __init__(self, view: SandboxView, cache: Path) -> None:
-        self._view, self._cache = view, cache
+        self._view = view
+        self._cache = cache
         self._known: dict[tuple[Path, Path], Repository] = {}
         _sweep(cache)
 
-    def fenced(self, fences: ProtectedPaths, checkouts: Sequence[Path], scratch: Path) -> ProtectedPaths:
-        """Add the stand-ins to `fences`. Objects that git cannot list are hidden, since any of them may be denied."""
-        replaced, hidden = dict[Path, Path](), list(fences.hidden)
+    def with_stand_ins(self, protected: ProtectedPaths, checkouts: Sequence[Path], scratch: Path) -> ProtectedPaths:
+        """Add the stand-ins to `protected`.
+
+        Objects that git cannot list are hidden, since any of them may be denied.
+        """
+        replaced = dict[Path, Path]()
+        hidden = list(protected.hidden)
         for top in checkouts:
             git_dir = git_folder(top)
             repository = self._known.setdefault((top, git_dir), Repository(top, git_dir, self._view.workspace))
@@ -181,12 +191,12 @@ class Repositories:
             try:
                 if copy := repository.objects(self._cache):
                     replaced |= dict.fromkeys(places, copy)
-                if copy := repository.index(fences.hidden, scratch):
+                if copy := repository.index(protected.hidden, scratch):
                     replaced |= dict.fromkeys(self._view.places_of(git_dir / "index"), copy)
             except (Problem, PermissionError):
                 hidden += places
         shown = ((place, copy) for place, copy in replaced.items() if not any(map(place.is_relative_to, hidden)))
-        return replace(fences, hidden=tuple(hidden), replaced=tuple(shown))
+        return replace(protected, hidden=tuple(hidden), replaced=tuple(shown))
 
 
 def _sweep(cache: Path) -> None:
@@ -208,7 +218,7 @@ def _seen(record: Path) -> list[str] | None:
 
 
 def _kinds(git: Git, objects: Collection[str]) -> Iterator[list[str]]:
-    """Give each object's id with its type, or with "missing"."""
+    """Return each object's id with its type, or with "missing"."""
     given = "".join(f"{name}\n" for name in objects).encode()
     rows = git.text("cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)", given=given)
     return (row.split() for row in rows.splitlines())

@@ -14,21 +14,24 @@ from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.sandbox.writes import ThreadTracer
 
 Stream = int | IO[Any] | None
-WATCH_SECONDS, GRACE_SECONDS = 0.25, 10
+WATCH_SECONDS = 0.25
+GRACE_SECONDS = 10
 
 
 class Running:
     def __init__(self, launch: Launch, view: SandboxView | None, stdin: Stream, stdout: Stream, stderr: Stream) -> None:
-        """Without a view there are no limits, and the launch names its folder."""
-        self._launch, self.writes = launch, launch.writes
+        """Start the process. Without a view there are no limits, and the launch names its folder."""
+        self._launch = launch
+        self.writes = launch.writes
         tracer = ThreadTracer(launch.writes) if launch.traces_starter else None
-        self._lock, self._over = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
         self.exceeded = ""
         """The limit for which it was stopped, if it was."""
         started = concurrent.futures.Future[subprocess.Popen[bytes]]()
 
         def live() -> None:
-            """The kernel ends bubblewrap with the thread that started it, so that is one which outlasts it."""
+            """Start the process and wait for it, since the kernel ends bubblewrap with the thread that started it."""
             try:
                 if tracer:
                     tracer.attach()
@@ -60,7 +63,7 @@ class Running:
             threading.Thread(target=self._watch, args=[view.settings], daemon=True).start()
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """Its exit status, as a shell gives it, once nothing of it is left. None if that takes longer."""
+        """Return the exit status, as a shell gives it, once nothing of the process is left, or None after `seconds`."""
         if not self._over.wait(seconds):
             return None
         return self.process.returncode if self.process.returncode >= 0 else 128 - self.process.returncode
@@ -74,7 +77,10 @@ class Running:
                 self.process.kill()
 
     def _watch(self, limits: SandboxSettings) -> None:
-        """A cgroup is seldom the user's to make, and a limit on address space breaks Java and Node."""
+        """Stop the process when it passes a limit.
+
+        A cgroup is seldom the user's to make, and a limit on address space breaks Java and Node.
+        """
         while not self._over.wait(WATCH_SECONDS):
             with contextlib.suppress(psutil.Error):
                 if exceeded := _exceeded(psutil.Process(self.process.pid).children(recursive=True), limits):

@@ -13,13 +13,14 @@ from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.workspace.disk import read_file
 from inhouse.agent.workspace.files import READ_ONLY
 
-SECRET_BYTES, SETTLED_NANOSECONDS = 2**16, 2 * 10**9
+SECRET_BYTES = 2**16
+SETTLED_NANOSECONDS = 2 * 10**9
 
 
 @dataclass(frozen=True)
 class ProtectedPaths:
     pinned: tuple[Path, ...] = ()
-    """Folders that may not be renamed, since a fence further in would be left behind."""
+    """Folders that may not be renamed, since a protected path further in would be left behind."""
     read_only: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     sockets: tuple[Path, ...] = ()
@@ -29,18 +30,19 @@ class ProtectedPaths:
 
 
 @dataclass(frozen=True)
-class Listing:
+class FolderListing:
     stamp: tuple[int, int] | None
     folders: list[str]
     suspects: list[str]
 
 
 class Survey:
-    """Only folders that have changed are listed again. No folder is passed over as a cache: a command can tag any."""
+    """Finds the protected paths. Only folders that have changed are listed again, and caches are not skipped."""
 
     def __init__(self, view: SandboxView) -> None:
-        self._view, self._workspace = view, view.workspace
-        self._listings: dict[str, Listing] = {}
+        self._view = view
+        self._workspace = view.workspace
+        self._listings: dict[str, FolderListing] = {}
         self._sockets: list[Path] = []
         self._is_first = True
         self.checkouts: list[Path] = []
@@ -49,13 +51,14 @@ class Survey:
         above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
         self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
 
-    def fences(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> ProtectedPaths:
+    def protected_paths(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> ProtectedPaths:
         """Survey the checkout. The `guarded` paths become read-only too.
 
-        A `lasting` command could move a folder just while the next one's fences are put up.
+        A `lasting` command could move a folder just while the next one's mounts are made.
         """
         root = self._workspace.root
-        read_only, hidden = set(filter(os.path.exists, guarded)), set(filter(Path.exists, self._workspace.hidden))
+        read_only = set(filter(os.path.exists, guarded))
+        hidden = set(filter(Path.exists, self._workspace.hidden))
         pinned = {parent for path in (*hidden, *read_only) for parent in path.parents}
         self.checkouts = []
         folders = [str(self._view.top)]
@@ -90,7 +93,7 @@ class Survey:
         )
 
     def _fence(self, path: Path) -> tuple[bool, bool] | None:
-        """Whether it is hidden rather than read-only, and whether it would be so in any other folder."""
+        """Return whether a protected path is hidden rather than read-only, and whether it would be in any folder."""
         if path in self._workspace.hidden:
             return True, False
         for writing in (False, True):
@@ -104,7 +107,7 @@ class Survey:
                 return False, True
         return None
 
-    def _listing(self, folder: str) -> Listing | None:
+    def _listing(self, folder: str) -> FolderListing | None:
         is_suspect = self._workspace.policy.suspect_names.fullmatch
         try:
             status = os.lstat(folder)
@@ -112,7 +115,9 @@ class Survey:
             if (known := self._listings.get(folder)) and known.stamp == stamp:
                 return known
             # A folder that changed just now could change again, and get the same time.
-            listing = Listing(stamp if time.time_ns() - status.st_ctime_ns > SETTLED_NANOSECONDS else None, [], [])
+            listing = FolderListing(
+                stamp if time.time_ns() - status.st_ctime_ns > SETTLED_NANOSECONDS else None, [], []
+            )
             if not os.access(folder, os.X_OK):
                 return None
             for entry in os.scandir(folder):
@@ -136,8 +141,9 @@ class Survey:
                 self._workspace.masks.learn_file(read_file(path, SECRET_BYTES).decode("utf-8-sig", errors="replace"))
 
     def _host_sockets(self) -> Iterator[Path]:
-        """Those in the checkout when the run began, and those that the kernel lists. One that is granted stays."""
-        view, bound = self._view, set[str]()
+        """Yield the sockets that were in the checkout at the start or that the kernel lists, unless granted."""
+        view = self._view
+        bound = set[str]()
         with contextlib.suppress(OSError):
             rows = (row.split(maxsplit=7) for row in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
             bound = {row[7] for row in rows if len(row) > 7 and row[7].startswith("/")}

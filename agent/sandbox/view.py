@@ -21,7 +21,7 @@ TOOLCHAINS = (
     *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/share/mise/installs"),
     *(".local/share/fnm", ".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
 )
-"""Below home, and holding programs but no credentials. The shims and links on PATH lead into these."""
+"""These folders below home hold programs but no credentials. The shims and links on PATH lead into these."""
 PASSED_ON = re.compile(
     "PATH|USER|LOGNAME|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|CI|NO_COLOR|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|LD_LIBRARY_PATH"
     "|(PYENV|RBENV)_(ROOT|VERSION)|NVM_DIR|NODE_PATH|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)"
@@ -39,13 +39,16 @@ class SandboxView:
     readable: tuple[Path, ...]
     """The checkout, its repository, and what rules grant."""
     writable: tuple[Path, ...]
-    """What rules grant."""
+    """The paths that rules grant for writing."""
     caches: Mapping[str, Path]
-    """By their places below home."""
+    """The package caches, by their places below home."""
     environment: Mapping[str, str]
     granted_variables: Mapping[str, str]
     host_environment: Mapping[str, str]
-    """For programs that run outside, with no search path that leads to what a command could have written."""
+    """The variables of programs that run outside.
+
+    No search path among them leads to what a command could have written.
+    """
 
     @property
     def root(self) -> Path:
@@ -56,14 +59,14 @@ class SandboxView:
         return self.workspace.policy.sandbox
 
     def places_of(self, real: Path) -> Iterator[Path]:
-        """Where a command would find it."""
+        """Yield the paths at which a command would find a file of the host's."""
         shown = (self.root, *self.toolchains, *self.readable, *self.writable, *self.caches.values())
         for folder in (*map(Path, SYSTEM), *shown):
             if real.is_relative_to(top := os.path.realpath(folder)):
                 yield folder / real.relative_to(top)
 
     def covers_for(self, private: Iterable[Path]) -> list[Path]:
-        """What has to be laid over, as under /opt. What is shown further in stays so, as does one that is granted."""
+        """Return the places at which private folders have to be covered, as under /opt. Granted ones stay."""
         kept = {Path(os.path.realpath(folder)) for folder in (*self.readable, *self.writable)}
         kept.update(place for folder in map(Path, SYSTEM) for place in (folder, folder.resolve(), *folder.parents))
         return sorted(
@@ -72,7 +75,9 @@ class SandboxView:
 
 
 def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterable[Path] = ()) -> SandboxView:
-    root, settings, named_home = workspace.root, workspace.policy.sandbox, environment.get("HOME") or str(Path.home())
+    root = workspace.root
+    settings = workspace.policy.sandbox
+    named_home = environment.get("HOME") or str(Path.home())
     home = Path(named_home).resolve()
 
     def safe(folders: Iterable[Path], counts: Callable[[Path], bool] = Path.is_dir) -> tuple[Path, ...]:
@@ -81,7 +86,8 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
             f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
-    around, writable = safe(_repository(root)), granted_places(settings.write, home, root)
+    around = safe(_repository(root))
+    writable = granted_places(settings.write, home, root)
     top = next(filter(root.is_relative_to, around), root)
     variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
     inside = {name: value for name, value in environment.items() if PASSED_ON.fullmatch(name)}
@@ -110,7 +116,7 @@ def host_environment(environment: Mapping[str, str], writable: list[Path]) -> di
 
 
 def private(folder: Path) -> Iterator[Path]:
-    """What this user can read there but others cannot: for root, password hashes and keys."""
+    """Yield what this user can read in a folder but others cannot: for root, password hashes and keys."""
     for path in folder.iterdir():
         mode = path.lstat().st_mode
         if stat.S_ISLNK(mode) or not os.access(path, os.R_OK):
@@ -133,13 +139,13 @@ def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
 
 
 def _installation(private: tuple[Path, ...]) -> Iterator[Path]:
-    """inhouse's Python and ripgrep, where they share a folder with its state."""
+    """Yield inhouse's Python and ripgrep, where they share a folder with its state."""
     folders = filter(None, (shipped.find(), Path(sys.prefix), Path(sys.base_prefix)))
     return (folder for folder in folders if any(map(folder.is_relative_to, private)))
 
 
 def _repository(root: Path) -> Iterator[Path]:
-    """The checkouts around the workspace and, for a worktree or submodule, its repository: git needs to see both."""
+    """Yield the checkout around the workspace and, for a worktree or submodule, its repository."""
     top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
     if top is None:
         return

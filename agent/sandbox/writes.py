@@ -22,7 +22,8 @@ from typing import NamedTuple
 
 from inhouse.agent.sandbox.tiers import confine
 
-PATH_MAX, AT_FDCWD = 4096, -100
+PATH_MAX = 4096
+AT_FDCWD = -100
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 SETTLE_SECONDS = 0.1
 
@@ -73,7 +74,7 @@ FOLLOWING_LINKS = ("open", "creat", "truncate", "chmod", "fchmodat", "setxattr")
 
 
 def instructions() -> list[confine.Instruction]:
-    """Give the part of a seccomp filter that pauses the calls which may write."""
+    """Return the part of a seccomp filter that pauses the calls which may write."""
     program: list[confine.Instruction] = []
     for number, name in NAMES.items():
         flags = SYSTEM_CALLS[name].flags
@@ -234,13 +235,15 @@ def _memory(thread: int, address: int, size: int) -> bytes:
 
 
 def _resolved(thread: int, descriptor: int, given: str) -> str:
-    """Give the absolute path that a thread means, with the links among its folders followed."""
+    """Return the absolute path that a thread means, with the links among its folders followed."""
     start = "root" if given.startswith("/") else "cwd" if descriptor == AT_FDCWD else f"fd/{descriptor}"
     if given.startswith("/proc/self/"):
-        start, given = ".", given.removeprefix("/proc/self/")
+        start = "."
+        given = given.removeprefix("/proc/self/")
     folder, _, name = given.rstrip("/").rpartition("/")
     if name in ("", ".", ".."):
-        folder, name = given, ""
+        folder = given
+        name = ""
     opened = os.open(f"/proc/{thread}/{start}/{folder}".rstrip("/"), os.O_PATH)
     try:
         return f"{os.readlink(f'/proc/self/fd/{opened}')}/{name}".rstrip("/")  # noqa: PTH115
@@ -283,7 +286,7 @@ class ThreadTracer:
 
 
 def relayed(writes: Writes) -> int:
-    """Give a socket's descriptor, for a program with a seccomp listener of its own to pass its notices to."""
+    """Return a socket's descriptor, for a program with a seccomp listener of its own to pass its notices to."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
     def answer_one() -> None:

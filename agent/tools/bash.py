@@ -65,7 +65,7 @@ def _blocked(bench: ToolContext, result: Result) -> str:
     if sandbox.tier.name == "none":
         return ""
     refusals = [line for line in output[-4000:].splitlines() if NO_ACCESS.search(line)]
-    for path in sandbox.fences.hidden:
+    for path in sandbox.protected.hidden:
         if any(path.name in line for line in refusals):
             return f"[The sandbox hides {path.name}. {bench.workspace.restriction(path).why}]"
     if NO_HOST.search(output):

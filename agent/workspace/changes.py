@@ -23,12 +23,13 @@ from inhouse.agent.workspace.disk import DRAFT
 from inhouse.agent.workspace.undo import protected
 from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, CommandWrites, traced_to
 from inhouse.agent.workspace.undo.placing import place
-from inhouse.agent.workspace.undo.plan import Plan, plan
+from inhouse.agent.workspace.undo.plan import UndoPlan, plan
 from inhouse.agent.workspace.undo.protected import SetAside
 from inhouse.agent.workspace.undo.report import report
 
-SMALL_FILE_BYTES, SMALL_BYTES = 2**20, 64 * 2**20
-"""What the aids search: each file, and all of them."""
+SMALL_FILE_BYTES = 2**20
+SMALL_BYTES = 64 * 2**20
+"""The limits on each file among the originals, and on all of them together."""
 
 
 class Changes:
@@ -38,17 +39,19 @@ class Changes:
     """
 
     def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = ()) -> None:
-        self.checkpoints, self._record, self._root = checkpoints, record, checkpoints.workspace.root
+        self.checkpoints = checkpoints
+        self._record = record
+        self._root = checkpoints.workspace.root
         self.steps: list[StepFinished] = []
         self.unattributed: list[Edit] = []
         """What changed during the steps, but was not traced to the run."""
         self.just_changed: tuple[str, ...] = ()
-        """Written to by the last step, even if to no effect."""
+        """The files that the last step wrote to, even if to no effect."""
         self.just_tried: Sequence[CommandWrites] = ()
         """What the last step's commands tried to write."""
         self.set_aside: list[SetAside] = []
         self.writes: Callable[[], Sequence[CommandWrites]] = tuple
-        """Gives what the commands that have run since it was last called have written."""
+        """Returns what the commands that have run since it was last called have written."""
         self._touched: set[str] = set()
         self._is_unstored = False
         for step in past:
@@ -58,7 +61,9 @@ class Changes:
     @functools.cached_property
     def originals(self) -> Collection[str]:
         """The small files at the start that git does not ignore, shallow ones first."""
-        start, room, names = self.checkpoints.start, SMALL_BYTES, []
+        start = self.checkpoints.start
+        room = SMALL_BYTES
+        names = []
         for name in sorted(start.blobs, key=lambda name: (name.count("/"), name.split("/"))):
             stamp = start.stamps[name]
             is_source = not self.checkpoints.coverage.ignored_entry(name) and as_listed(name) == name
@@ -75,7 +80,7 @@ class Changes:
 
     @property
     def touched(self) -> Collection[str]:
-        """By calls, and not put back since."""
+        """The files that calls have changed, and that have not been put back since."""
         return self._worth_naming(self._touched)
 
     @contextlib.contextmanager
@@ -94,7 +99,8 @@ class Changes:
 
     def catch_up(self, keep: Collection[str] = ()) -> None:
         """Take a checkpoint. What has changed since the last step is the user's, unless a background job wrote it."""
-        before, writes = self.checkpoints.last, self.writes()
+        before = self.checkpoints.last
+        writes = self.writes()
         names = self.checkpoints.take(keep)
         is_traced = all(each.is_traced for each in writes)
         if names and writes and (not is_traced or self._traced(writes, (), names, before)):
@@ -102,8 +108,10 @@ class Changes:
             self._finish("call", before, names, writes, JOBS)
 
     def finish_killed(self, started: StepStarted, died: float) -> tuple[str, ...]:
-        """Finish the step that a kill left open. Gives what was written after the time of death, and so not by it."""
-        before, later, earlier = self.checkpoints.last, set(), set()
+        """Finish the step that a kill left open. Return the files that someone else wrote after the kill."""
+        before = self.checkpoints.last
+        later = set()
+        earlier = set()
         found = restamped(before.stamps, self.checkpoints.look().stamps)
         for name in found:
             with contextlib.suppress(OSError):
@@ -132,7 +140,7 @@ class Changes:
         return bool(self._real())
 
     def state(self) -> int:
-        """Equal for equal contents, as far as calls have changed them."""
+        """Return a hash of the files that calls have changed, which is equal for equal contents."""
         now = self.checkpoints.last
         return hash(tuple((name, now.version(name)) for name in self._real()))
 
@@ -151,23 +159,24 @@ class Changes:
     def changed_by_others(self) -> tuple[str, ...]:
         return self._worth_naming(edit.path for edit in self.unattributed)
 
-    def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> Plan:
-        """For taking `edits` back from the files as they are now."""
+    def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> UndoPlan:
+        """Decide how to take `edits` back from the files as they are now."""
         self.catch_up()
-        checkpoints, edits = self.checkpoints, list(edits)
+        checkpoints = self.checkpoints
+        edits = list(edits)
         missing = checkpoints.store.missing(edit.before.blob for edit in edits if edit.before and edit.before.blob)
         return plan(
             edits, checkpoints.last, checkpoints.store.merge, checkpoints.coverage, missing, overwrite=overwrite
         )
 
-    def carry_out(self, kind: StepKind, decided: Plan) -> dict[str, str]:
-        """Straight after `plan`. As a step, it can be undone in its turn. Gives what failed, and why."""
+    def carry_out(self, kind: StepKind, decided: UndoPlan) -> dict[str, str]:
+        """Apply a plan that has just been made, as a step that can be undone too. Return what failed, and why."""
         seen = self.checkpoints.last
         with self.step(kind, Author(decided.targets, decided.moves)):
             return place(self._root, decided.targets, seen, self.checkpoints.store.contents, decided.moves)
 
     def irreversible(self) -> tuple[str, ...]:
-        """The files for whose sake nothing should be restored, since it could cost the only copy of something."""
+        """Return the files that a restore could not bring back, or of which it might destroy the only copy."""
         decided = self.plan(self._attempted())
         return (*decided.lost, *decided.spared, *decided.conflicts)
 
@@ -179,7 +188,7 @@ class Changes:
         return self._worth_naming(decided.targets.keys() - failures.keys())
 
     def _attempted(self) -> list[Edit]:
-        """What the check does to the files that calls have changed goes with them. Its other output stays."""
+        """Return the edits of the files that calls have changed, the check's included. Its other output stays."""
         return [edit for step in self.steps for edit in step.edits if edit.path in self._touched]
 
     def _finish(
@@ -195,7 +204,8 @@ class Changes:
             own = own.union(name for name in names if author.assumed(name) or rebuildable(name))
             if has_untraced_command or not author.is_trusted:
                 suspects = names
-        stamps, admitted = self.checkpoints.last.stamps, self._traced((), author.paths, suspects, before)
+        stamps = self.checkpoints.last.stamps
+        admitted = self._traced((), author.paths, suspects, before)
         new = [name for name in suspects - admitted if name in stamps and name not in before.stamps]
         if kind in ("call", "check") and (moved := protected.set_aside(self.checkpoints, new)):
             self.set_aside += moved
@@ -229,8 +239,9 @@ class Changes:
             self._touched.difference_update(names)
 
     def _real(self) -> list[str]:
-        """Give the files that calls have changed, without those that are as they were, and without caches."""
-        start, now = self.checkpoints.start, self.checkpoints.last
+        """Return the files that calls have changed, without those that are as they were, and without caches."""
+        start = self.checkpoints.start
+        now = self.checkpoints.last
         return sorted(
             name for name in self._touched if start.version(name) != now.version(name) and self._matters(name)
         )
@@ -240,7 +251,7 @@ class Changes:
         return not found or found.is_environment
 
     def _worth_naming(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Give an environment by its folder alone, and leave caches and build output out."""
+        """Return an environment by its folder alone, and leave caches and build output out."""
         rebuildable = self.checkpoints.coverage.rebuildable
         return innermost(
             {found.folder if (found := rebuildable(name)) else name for name in names if self._matters(name)}

@@ -17,7 +17,7 @@ UNFOLLOWED = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def read_file(file: Path, limit: int) -> bytes:
-    """`file` has had its links followed. One that has been put in its way since is an error."""
+    """Read a file whose path has no links in it. A link that has appeared there since is an error."""
     with _folder(file.parent) as folder, os.fdopen(os.open(file.name, UNFOLLOWED, dir_fd=folder), "rb") as stream:
         return stream.read(min(limit, os.fstat(stream.fileno()).st_size)) or b""
 
@@ -25,10 +25,12 @@ def read_file(file: Path, limit: int) -> bytes:
 def replace_file(
     file: Path, data: bytes, mode: int | None = None, *, keep_links: bool = False, resolved: bool = False
 ) -> None:
-    """It keeps its owner, its extended attributes, and its mode unless one is given.
+    """Replace a file's content in one step.
 
-    A new file can have neither the old one's hard links nor, for most users, another's name as its owner. To keep
-    those the old one is overwritten, once a draft has shown that there is room. `resolved` is as for `read_file`.
+    It keeps its owner, its extended attributes, and its mode unless one is given.
+
+    A new file can have neither the old one's hard links nor, for most users, another's name as its owner. To keep those
+    the old one is overwritten, once a draft has shown that there is room. `resolved` is as for `read_file`.
     """
     draft = f".inhouse-{uuid.uuid4().hex}"
     with _folder(file.parent if resolved else file.parent.resolve(), make=True) as folder:
@@ -79,7 +81,7 @@ def _fill(descriptor: int, data: bytes) -> None:
 
 
 def _take_on(draft: int, file: Path, old: os.stat_result) -> bool:
-    """Whether the draft could be given the file's owner."""
+    """Give the draft the file's extended attributes and owner, and return whether the owner could be set."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             for name in os.listxattr(file, follow_symlinks=False):

@@ -50,18 +50,18 @@ class Workspace:
     """Folders of inhouse's own that lie inside it."""
     stand_in: StandIn | None = None
     rules: Policy | None = None
-    """By default, only the built-in ones."""
+    """The rules that hold here. Without any, the built-in ones do."""
     private: tuple[Path, ...] = ()
     """Folders of inhouse's own that lie elsewhere, which may yet be in a command's view."""
     masks: Masks = field(default_factory=Masks, compare=False)
-    _leave: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
+    _permitted: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 
     @functools.cached_property
     def policy(self) -> Policy:
         return self.rules or Policy((built_in("defaults", Path(self._as_ruled(self.root))),))
 
     def resolve(self, path: str, *, writing: bool = False) -> Path:
-        """Where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
+        """Return where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
         if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
@@ -73,40 +73,48 @@ class Workspace:
         return target
 
     def locate(self, path: str, *, writing: bool = False) -> Path:
-        """As `resolve`, if the rules allow it too."""
-        target, verdict = self.resolve(path, writing=writing), self.restriction(path, writing=writing)
-        if verdict.decision != "allow" and (target, writing) not in self._leave:
+        """Return where `path` leads, as `resolve` does, if the rules allow it too."""
+        target = self.resolve(path, writing=writing)
+        verdict = self.restriction(path, writing=writing)
+        if verdict.decision != "allow" and (target, writing) not in self._permitted:
             raise ToolError(f"{path} is off limits. {verdict.why}")
         return target
 
     def may_read(self, path: str, tool: str = "read") -> bool:
         with contextlib.suppress(ToolError):
-            return (self.resolve(path), False) in self._leave or self.restriction(path, tool=tool).decision == "allow"
+            return (self.resolve(path), False) in self._permitted or self.restriction(
+                path, tool=tool
+            ).decision == "allow"
         return False
 
-    def give_leave(self, path: str, *, writing: bool) -> None:
-        """For a path that the rules ask about, once the user has agreed."""
-        self._leave.update((self.resolve(path), way) for way in {False, writing})
+    def permit(self, path: str, *, writing: bool) -> None:
+        """Open a path that the rules ask about, once the user has agreed."""
+        self._permitted.update((self.resolve(path), way) for way in {False, writing})
 
     def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "read") -> Verdict:
-        """What the rules for paths say. One for either of the tools that write holds for both, as one for read does."""
-        tools = {"read", tool, *["edit", "write"] * writing}
+        """Return the verdict of the rules for paths. A rule for read, edit or write holds for every such tool."""
+        tools = {"read", tool}
+        if writing:
+            tools |= {"edit", "write"}
         return strictest(
             self.policy.specific(Act(tool, name)) for name in self.spellings(path) for tool in sorted(tools)
         )
 
     def spellings(self, path: str | Path) -> set[str]:
-        """As it is given and with its links followed: a rule may name either."""
+        """Return a path as it is given and with its links followed, since a rule may name either."""
         return {self._as_ruled(Path(way(self.root / path))) for way in (os.path.normpath, os.path.realpath)}
 
     def _as_ruled(self, path: Path) -> str:
-        """The rules for a checkout hold in its worktree."""
+        """Return the path by which rules know a file. The rules for a checkout hold in its worktree."""
         if self.stand_in and path.is_relative_to(self.stand_in.worktree):
             return str(self.stand_in.origin / path.relative_to(self.stand_in.worktree))
         return str(path)
 
     def read(self, path: str) -> str:
-        """A file's text. Its masked secrets, and bytes that are not UTF-8, survive the way back through `write`."""
+        """Return a file's text.
+
+        Its masked secrets, and bytes that are not UTF-8, survive the way back through `write`.
+        """
         return self.masks.masked(self._text(path, self.locate(path)))
 
     def learn_keys(self, path: str) -> None:
@@ -143,7 +151,7 @@ class Workspace:
         replace_file(file, text.encode(errors="surrogateescape"), keep_links=self._has_own_links(file), resolved=True)
 
     def _has_own_links(self, file: Path) -> bool:
-        """A hard link from elsewhere, as from a package cache, must not change with it."""
+        """Return whether all of a file's hard links are in the workspace. One from elsewhere must not change."""
         if not file.exists() or (status := file.stat()).st_nlink == 1:
             return False
         names = [entry.path for entry in self._files() if entry.inode() == status.st_ino and file.samefile(entry)]
@@ -152,7 +160,7 @@ class Workspace:
         return False
 
     def _files(self) -> Iterator[os.DirEntry[str]]:
-        """But for those in a .git, a hidden folder or a tool's cache."""
+        """Yield the workspace's files, but for those in a .git, a hidden folder or a tool's cache."""
         folders = [str(self.root)]
         for folder in folders:
             with contextlib.suppress(OSError), os.scandir(folder) as entries:
@@ -164,7 +172,7 @@ class Workspace:
 
 
 def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:
-    """Give those of the granted `paths` that exist, and that no link in the workspace could redirect."""
+    """Return those of the granted `paths` that exist, and that no link in the workspace could redirect."""
     places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
     return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
 

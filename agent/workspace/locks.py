@@ -19,7 +19,10 @@ class Locks:
 
     @contextlib.contextmanager
     def held(self, name: str, *, shared: bool = False, on_wait: Callable[[], None] = lambda: None) -> Iterator[int]:
-        """`on_wait` is called if another process is in the way. It may raise, so as not to wait."""
+        """Hold a lock, and yield its descriptor.
+
+        `on_wait` is called if another process is in the way. It may raise, so as not to wait.
+        """
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         how = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         with (self.folder / name).open("a+b") as file:
@@ -42,7 +45,7 @@ class Locks:
 
     @contextlib.contextmanager
     def working_in(self, root: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Keeps others out of `root` and of the folders above and below it. Locking downwards rules out a deadlock."""
+        """Keep other runs out of `root` and the folders above and below it. Locking downwards rules out a deadlock."""
         with contextlib.ExitStack() as stack:
             for folder in (*reversed(root.parents), root):
                 stack.enter_context(self.held(key_of(folder), shared=folder != root, on_wait=on_wait))

@@ -12,7 +12,7 @@ from inhouse.agent.rules.policy import Level, Source
 from inhouse.agent.rules.rule import Act, Permissions
 from inhouse.agent.sandbox import Running, Sandbox
 from inhouse.agent.sandbox.caches import OFFLINE
-from inhouse.agent.sandbox.tiers.warded import on_host
+from inhouse.agent.sandbox.tiers.on_host import on_host
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline

@@ -12,7 +12,7 @@ from inhouse.agent.workspace.checkpoints.coverage import Coverage
 from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
-from inhouse.agent.workspace.undo.plan import Plan, chains
+from inhouse.agent.workspace.undo.plan import UndoPlan, chains
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
@@ -166,7 +166,7 @@ def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFini
     raise UsageProblem(f"--step is {span!r}, but the session {known}.", "To list them, run: inhouse diff --list")
 
 
-def _files(plan: Plan, coverage: Coverage, failures: dict[str, str]) -> Iterator[str]:
+def _files(plan: UndoPlan, coverage: Coverage, failures: dict[str, str]) -> Iterator[str]:
     done = innermost(plan.targets.keys() - failures.keys())
     rebuilt = {found.folder for name in done if (found := coverage.rebuildable(name))}
     done = tuple(name for name in done if not coverage.rebuildable(name))
@@ -182,7 +182,7 @@ def _files(plan: Plan, coverage: Coverage, failures: dict[str, str]) -> Iterator
     yield from _listed("Cannot restore {}", [f"{name}: {why}" for name, why in failures.items()])
 
 
-def _remarks(events: Sequence[Event], plan: Plan, *, changed: bool) -> Iterator[str]:
+def _remarks(events: Sequence[Event], plan: UndoPlan, *, changed: bool) -> Iterator[str]:
     if output := [found.folder for found in plan.stale if not found.is_environment]:
         yield f"Left for the next build to bring up to date: {some_of(output)}"
     if changed and any(isinstance(event, Committed) for event in events):

@@ -102,11 +102,11 @@ class MemoryServer:
         from mcp.client.stdio import get_default_environment
 
         from inhouse.agent.sandbox import Running, caches
-        from inhouse.agent.sandbox.tiers import warded
+        from inhouse.agent.sandbox.tiers import on_host
 
         variables = get_default_environment() | caches.OFFLINE | self.settings.environment
         # Not in the project, where the agent could have left a module for the server to load.
-        launch = replace(warded.warded(self.settings.command, variables), folder=self._lock.parent)
+        launch = replace(on_host.supervised(self.settings.command, variables), folder=self._lock.parent)
         return Running(launch, None, PIPE, PIPE, PIPE)
 
 

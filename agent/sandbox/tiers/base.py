@@ -30,14 +30,14 @@ class Launch:
     command: Sequence[str]
     environment: Mapping[str, str]
     descriptors: Sequence[int] = ()
-    """For the process to inherit. They are closed here once it has started."""
+    """The descriptors that the process inherits. They are closed here once it has started."""
     lifeline: socket.socket | None = None
-    """Held open while it runs. By this it can tell that inhouse has died."""
+    """A socket that stays open while the process runs, by which it can tell that inhouse has died."""
     end: Callable[[int], None] = _terminate
-    """Given the process's id, has it and all that it started end."""
+    """Ends the process with that id, and all that it started."""
     after: Callable[[], None] = lambda: None
     folder: Path | None = None
-    """To start it in, if not the workspace."""
+    """The folder to start it in, if that is not the workspace."""
     is_limited: bool = True
     """Whether inhouse has to hold it to the limits on memory and processes."""
     writes: Writes = field(default_factory=Writes)
@@ -53,9 +53,10 @@ class Tier(ABC):
     has_host_programs: ClassVar[bool] = True
 
     def __init__(self, view: SandboxView) -> None:
-        self.view, self.stack = view, contextlib.ExitStack()
+        self.view = view
+        self.stack = contextlib.ExitStack()
         self.neighbour: Tier | None = None
-        """Of the same kind. Its loopback is to be this one's too, which containers cannot do."""
+        """A sandbox of the same tier whose loopback this one shares. Containers cannot do that."""
 
     @classmethod
     def cannot_stop(cls) -> str:
@@ -63,9 +64,9 @@ class Tier(ABC):
 
     @abstractmethod
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
-        """`lasting` says that other commands may run beside it."""
+        """Return how to start a command in this sandbox. `lasting` says that other commands may run beside it."""
 
     @property
     def threads(self) -> int:

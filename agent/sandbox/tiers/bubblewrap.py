@@ -22,7 +22,9 @@ from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 
 Layer = tuple[str | Path | int, ...]
-MAX_HIDDEN, MAX_READ_ONLY, MAX_ARGUMENTS = 2000, 300, 8900
+MAX_HIDDEN = 2000
+MAX_READ_ONLY = 300
+MAX_ARGUMENTS = 8900
 """bubblewrap takes 9,000 arguments, and a read-only path needs a descriptor."""
 BEGIN = 'ulimit -u {threads} 2>/dev/null; echo >&{line} && exec "$@" {line}>&-'
 """bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
@@ -35,23 +37,26 @@ class Bubblewrap(Tier):
     """Leads into the run's own network, once it needs one."""
 
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
-        view, settings, descriptors = self.view, self.view.settings, list[int]()
+        view = self.view
+        settings = self.view.settings
+        descriptors = list[int]()
         if (lasting or settings.ports) and not settings.network:
             self._entry = self._shared_network
-        layers = [*self._layers, *self._stand_in(), *self._fence_layers(fences, descriptors)]
+        layers = [*self._layers, *self._stand_in(), *self._protecting_layers(protected, descriptors)]
         environment = {**view.environment, **variables}
         # Or bubblewrap itself would load libraries from wherever these say.
         layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
         layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
-        layers += [("--share-net",)] * bool(settings.network or self._entry)
+        if settings.network or self._entry:
+            layers.append(("--share-net",))
         fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
         if len(fence) > MAX_ARGUMENTS:
             for descriptor in descriptors:
                 os.close(descriptor)
             raise Problem(
-                f"The rules restrict more files directly in {view.root} than the sandbox can fence off.",
+                f"The rules restrict more files directly in {view.root} than the sandbox can protect.",
                 "Move those files into a folder.",
             )
         ours, theirs = lifeline()
@@ -62,13 +67,13 @@ class Bubblewrap(Tier):
         words = [*self._entry, *fence, "--", *inside]
         return Launch(words, environment, [*descriptors, theirs], ours, _kill, traces_starter=can_trace)
 
-    def _fence_layers(self, fences: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
-        """Give the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
+    def _protecting_layers(self, protected: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
+        """Return the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
         root = self.view.root
-        crowded = folding.crowded_folders(fences.hidden, root)
-        hidden = folding.widened([path for path in fences.hidden if path.parent not in crowded], root, MAX_HIDDEN)
-        read_only = folding.widened(fences.read_only, root, MAX_READ_ONLY)
-        pinned = [folder for folder in fences.pinned if read_only.isdisjoint(folder.parents)]
+        crowded = folding.crowded_folders(protected.hidden, root)
+        hidden = folding.widened([path for path in protected.hidden if path.parent not in crowded], root, MAX_HIDDEN)
+        read_only = folding.widened(protected.read_only, root, MAX_READ_ONLY)
+        pinned = [folder for folder in protected.pinned if read_only.isdisjoint(folder.parents)]
         options = dict.fromkeys(pinned, "--bind")
         for entry in (entry for others in crowded.values() for entry in others):
             is_writable = entry.is_relative_to(root) and read_only.isdisjoint(entry.parents)
@@ -85,11 +90,11 @@ class Bubblewrap(Tier):
             else:
                 yield from self._bound(options[path], path, descriptors)
         yield from (("--remount-ro", folder) for folder in covers)
-        yield from (("--ro-bind-try", stand_in, place) for place, stand_in in fences.replaced)
-        yield from (layer for path in (*fences.sockets, *sorted(hidden)) for layer in _hide(path))
+        yield from (("--ro-bind-try", stand_in, place) for place, stand_in in protected.replaced)
+        yield from (layer for path in (*protected.sockets, *sorted(hidden)) for layer in _hide(path))
 
     def _program(self, name: str) -> str:
-        """Never one from the workspace, as in .venv/bin."""
+        """Return the path of a program of the host's, and never one from the workspace, as in .venv/bin."""
         return (
             shutil.which(name, path=self.view.host_environment.get("PATH"))
             or shutil.which(name, path=os.defpath)
@@ -98,8 +103,9 @@ class Bubblewrap(Tier):
 
     @functools.cached_property
     def _layers(self) -> list[Layer]:
-        """In the order in which they are laid over each other."""
-        view, size = self.view, ("--size", self.view.settings.memory_mib * 2**20) * bubblewrap.has("--size")
+        """The mounts that every command gets, in the order in which they are laid over each other."""
+        view = self.view
+        size = ("--size", view.settings.memory_mib * 2**20) if bubblewrap.has("--size") else ()
         layers: list[Layer] = [("--ro-bind-try", folder, folder) for folder in SYSTEM]
         layers += [("--ro-bind-try", file, file) for file in NAME_SERVICE if view.settings.network]
         layers += (layer for path in private(Path("/etc")) for layer in _hide(path))
@@ -118,7 +124,8 @@ class Bubblewrap(Tier):
         return layers + [over[folder] for folder in sorted(over)]
 
     def _caches(self) -> Iterator[Layer]:
-        home, caches = Path(self.view.environment["HOME"]), self.view.caches
+        home = Path(self.view.environment["HOME"])
+        caches = self.view.caches
         overlays = [("--overlay-src", str(cache), "--tmp-overlay", str(home / name)) for name, cache in caches.items()]
         if not caches or (bubblewrap.has("--tmp-overlay") and bubblewrap.can_overlay(tuple(caches.values()))):
             yield from overlays
@@ -129,10 +136,11 @@ class Bubblewrap(Tier):
             yield "--ro-bind", cache, seen_at, "--bind", self.scratch / name, home / name
 
     def _stand_in(self) -> Iterator[Layer]:
-        """Makes the origin's path lead into the worktree, so that an editable install runs the worktree's code."""
+        """Make the origin's path lead into the worktree, so that an editable install runs the worktree's code."""
         if not (stand_in := self.view.workspace.stand_in):
             return
-        worktree, origin = stand_in.worktree, stand_in.origin
+        worktree = stand_in.worktree
+        origin = stand_in.origin
         yield "--tmpfs", origin, "--ro-bind-try", origin / ".git", origin / ".git"
         yield from (("--symlink", entry, origin / entry.name) for entry in worktree.iterdir() if entry.name != ".git")
         yield "--remount-ro", origin
@@ -141,7 +149,7 @@ class Bubblewrap(Tier):
                 yield "--ro-bind-try", origin / name, place
 
     def _bound(self, option: str, path: Path, descriptors: list[int]) -> Iterator[Layer]:
-        """By descriptor where that can be done: a job could swap the path for a link that leads out."""
+        """Yield a bind mount, by descriptor if bubblewrap can, since a job could swap the path for a link."""
         if not bubblewrap.has("--ro-bind-fd"):
             yield f"{option}-try", path, path
             return
@@ -154,7 +162,10 @@ class Bubblewrap(Tier):
 
     @functools.cached_property
     def _shared_network(self) -> Sequence[str]:
-        """A process that does nothing holds it, so that a command can reach a server that a job has started."""
+        """The words that start a command in the run's own network.
+
+        A process that does nothing holds it, so that a command can reach a server that a job has started.
+        """
         if isinstance(self.neighbour, Bubblewrap) and not self.neighbour.view.settings.network:
             return self.neighbour._shared_network
         namespaces = ["--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
@@ -175,7 +186,10 @@ class Bubblewrap(Tier):
 
 
 def _hide(path: Path) -> Iterator[Layer]:
-    """Devices cannot be opened on such a mount, so a hidden file gives an error rather than nothing."""
+    """Yield the mount that hides a path.
+
+    Devices cannot be opened on such a mount, so a hidden file gives an error rather than nothing.
+    """
     if path.is_dir():
         yield "--tmpfs", path, "--remount-ro", path
     elif os.path.lexists(path):
@@ -183,7 +197,7 @@ def _hide(path: Path) -> Iterator[Layer]:
 
 
 def _kill(pid: int) -> None:
-    """bubblewrap's child dies with it only once it is set up. So hold bubblewrap still, and kill the child too."""
+    """Stop bubblewrap and kill its child, which dies with it only once it has been set up."""
     process = psutil.Process(pid)
     process.suspend()
     while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE):

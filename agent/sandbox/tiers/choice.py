@@ -10,14 +10,14 @@ from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.tiers import container, landlock, seatbelt
 from inhouse.agent.sandbox.tiers.base import Tier
 from inhouse.agent.sandbox.tiers.bubblewrap import Bubblewrap
-from inhouse.agent.sandbox.tiers.warded import Unfenced
+from inhouse.agent.sandbox.tiers.on_host import Unconfined
 from inhouse.agent.sandbox.view import host_environment
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem, UsageProblem
 
 TIERS: dict[str, type[Tier]] = {
     tier.name: tier
-    for tier in (Bubblewrap, container.Podman, container.Docker, landlock.Landlock, seatbelt.Seatbelt, Unfenced)
+    for tier in (Bubblewrap, container.Podman, container.Docker, landlock.Landlock, seatbelt.Seatbelt, Unconfined)
 }
 CONTAINERS = ("podman", "docker")
 PROBES: dict[str, Callable[[], None]] = {
@@ -28,7 +28,7 @@ PROBES: dict[str, Callable[[], None]] = {
 
 
 def choose(settings: SandboxSettings, root: Path) -> tuple[type[Tier], Problem | None]:
-    """The tier, and what keeps a better one from working. It is never none unless that is asked for."""
+    """Return the tier, and what keeps a better one from working. It is never none unless that is asked for."""
     name: str = settings.tier
     if name in CONTAINERS or (name == "auto" and settings.image):
         if not settings.image:

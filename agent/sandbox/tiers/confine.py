@@ -29,33 +29,55 @@ NUMBERS = {
 }
 CALLS = dict(zip(NAMES, NUMBERS.get(os.uname().machine, ()), strict=False))
 JUDGED = ("socket", "socketpair", "connect", "listen")
-IO_URING_SETUP, PIDFD_GETFD, CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 425, 438, 444, 445, 446
-PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+IO_URING_SETUP = 425
+PIDFD_GETFD = 438
+CREATE_RULESET = 444
+ADD_RULE = 445
+RESTRICT_SELF = 446
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, REMOVE_FILE, MAKE_CHAR, MAKE_REG, MAKE_BLOCK, TRUNCATE = (
     1 << bit for bit in (0, 1, 2, 3, 5, 6, 8, 11, 14)
 )
-HANDLED, OF_FILES = (1 << 15) - 1, EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
+HANDLED = (1 << 15) - 1
+OF_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
 RIGHTS = {
     "list": READ_DIR,
     "read": EXECUTE | READ_FILE | READ_DIR,
     "write": HANDLED & ~(MAKE_CHAR | MAKE_BLOCK),
     "share": READ_FILE | WRITE_FILE | TRUNCATE | MAKE_REG | REMOVE_FILE,
 }
-FIRST_WITH_SCOPES, SCOPE_SIGNAL = 6, 2
+FIRST_WITH_SCOPES = 6
+SCOPE_SIGNAL = 2
 
-LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
-NEW_LISTENER, WAIT_KILLABLE, CONTINUE, MSG_FASTOPEN, X32 = 8, 32, 1, 0x20000000, 0x40000000
-RECEIVE, SEND, IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
-SET_FLAGS, SYNC_WAKE_UP = 0x40082104, 1
+LOAD = 0x20
+IF_EQUAL = 0x15
+IF_AT_LEAST = 0x35
+IF_ANY_BIT = 0x45
+RETURN = 0x06
+ALLOW = 0x7FFF0000
+NOTIFY = 0x7FC00000
+FAIL = 0x00050000
+NEW_LISTENER = 8
+WAIT_KILLABLE = 32
+CONTINUE = 1
+MSG_FASTOPEN = 0x20000000
+X32 = 0x40000000
+RECEIVE = 0xC0502100
+SEND = 0xC0182101
+IS_VALID = 0x40082102
+SET_FLAGS = 0x40082104
+SYNC_WAKE_UP = 1
 KEEP_SPECULATION = 4
 """Without this flag, some kernels slow a filtered process down."""
 GO_ON = b"+"
 NOTICE = "QI4xi12x6Q"
 """A paused call: its ticket, its thread, its number and its arguments."""
 Instruction = tuple[int, int, int, int]
-LOOPBACK_6, MAPPED_4, LISTENING = (bytes(16), bytes(15) + b"\1"), bytes(10) + b"\xff\xff", "0A"
+LOOPBACK_6 = (bytes(16), bytes(15) + b"\1")
+MAPPED_4 = bytes(10) + b"\xff\xff"
+LISTENING = "0A"
 
 
 def _checked(result: int) -> int:
@@ -73,14 +95,14 @@ def _syscall(*arguments: int | bytes | None) -> int:
 
 
 def version() -> int:
-    """Of the kernel's Landlock. 0 if it has none, or the machine's system calls are unknown."""
+    """Return the version of the kernel's Landlock, or 0 if it has none or the machine's calls are unknown."""
     with contextlib.suppress(OSError):
         return _syscall(CREATE_RULESET, None, 0, 1) if CALLS and sys.platform == "linux" else 0
     return 0
 
 
 def _restrict_files(rules: list[tuple[str, str]]) -> None:
-    handled = struct.pack("QQQ", HANDLED, 0, SCOPE_SIGNAL * (version() >= FIRST_WITH_SCOPES))
+    handled = struct.pack("QQQ", HANDLED, 0, SCOPE_SIGNAL if version() >= FIRST_WITH_SCOPES else 0)
     ruleset = _syscall(CREATE_RULESET, handled, len(handled), 0)
     for kind, path in rules:
         with contextlib.suppress(FileNotFoundError, PermissionError):
@@ -105,13 +127,13 @@ def on_call(number: int, action: int) -> list[Instruction]:
 
 
 def on_flags(number: int, argument: int, flags: int, action: int) -> list[Instruction]:
-    """Give the instructions that take `action` if a call's argument has any of `flags`, and allow it otherwise."""
+    """Return the instructions that take `action` if a call's argument has any of `flags`, and allow it otherwise."""
     test = [(IF_EQUAL, 0, 4, number), (LOAD, 0, 0, 16 + 8 * argument), (IF_ANY_BIT, 0, 1, flags)]
     return [*test, (RETURN, 0, 0, action), (RETURN, 0, 0, ALLOW)]
 
 
 def preamble(other_architectures: int) -> list[Instruction]:
-    """Give the start of a filter. It turns io_uring off, since no filter sees what is done through that."""
+    """Return the start of a filter. It turns io_uring off, since no filter sees what is done through that."""
     other = (RETURN, 0, 0, other_architectures)
     program = [
         (LOAD, 0, 0, 4),
@@ -142,7 +164,7 @@ def answer(notices: int, notice: bytes, *, may_go_on: bool) -> None:
 
 
 def install(program: list[Instruction]) -> int:
-    """Filter this thread's calls, allowing all that `program` leaves open. Give the descriptor of the paused ones."""
+    """Filter this thread's calls, allowing all that `program` leaves open. Return the descriptor of the paused ones."""
     program = [*program, (RETURN, 0, 0, ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
@@ -154,7 +176,8 @@ def install(program: list[Instruction]) -> int:
 
 class Broker:
     def __init__(self, notices: int, plan: dict[str, Any]) -> None:
-        self._notices, self._plan = notices, plan
+        self._notices = notices
+        self._plan = plan
 
     def serve(self) -> None:
         judged = {CALLS[name] for name in JUDGED}
@@ -176,7 +199,8 @@ class Broker:
 
     def _answer(self, ticket: int, thread: int, call: int, *arguments: int) -> None:
         first, second, third = map(as_int, arguments[:3])
-        error, flags = errno.EINVAL, 0
+        error = errno.EINVAL
+        flags = 0
         try:
             if call in (CALLS["socket"], CALLS["socketpair"]):
                 error, flags = (0, CONTINUE) if self._may_open(first, second & 0xF, third) else (errno.EACCES, 0)
@@ -199,7 +223,7 @@ class Broker:
                 fcntl.ioctl(self._notices, SEND, struct.pack("QqiI", ticket, 0, -error, flags))
 
     def _may_open(self, family: int, kind: int, protocol: int) -> bool:
-        """A datagram can be sent anywhere without a connect."""
+        """Return whether a socket of this kind is allowed. A datagram can be sent anywhere without a connect."""
         if family == socket.AF_UNIX:
             return kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
         if family in (socket.AF_INET, socket.AF_INET6):
@@ -235,7 +259,8 @@ class Broker:
             _checked(LIBC.connect(theirs.fileno(), address, len(address)))
 
     def _judge_address(self, address: bytes) -> None:
-        family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
+        family = int.from_bytes(address[:2], sys.byteorder)
+        port = int.from_bytes(address[2:4])
         host = address[4:8] if family == socket.AF_INET else address[8:24].removeprefix(MAPPED_4)
         if host not in (*LOOPBACK_6, bytes(4)) and not (len(host) == 4 and host[0] == 127):
             raise _error(errno.ENETUNREACH)

@@ -68,12 +68,12 @@ def _client(command: Sequence[str], environment: Mapping[str, str]) -> subproces
 
 
 @dataclass
-class Box:
+class Container:
     name: str
     fenced: set[tuple[Path, bool, int]]
     stack: contextlib.ExitStack
     marks: set[str] = field(default_factory=set)
-    """Of the commands that are running in it."""
+    """The marks of the commands that are running in it."""
 
 
 class Podman(Tier):
@@ -82,23 +82,24 @@ class Podman(Tier):
 
     def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
-        self._box: Box | None = None
+        self._box: Container | None = None
         self._lock = threading.Lock()
 
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
-        view, mark = self.view, f"INHOUSE_COMMAND={uuid.uuid4().hex}"
+        view = self.view
+        mark = f"INHOUSE_COMMAND={uuid.uuid4().hex}"
         self._follow_worktree()
         with self._lock:
-            if not (self._box and self._box.fenced >= _fenced(fences)):  # Mounts cannot be added to one that runs.
+            if not (self._box and self._box.fenced >= _fenced(protected)):  # Mounts cannot be added to one that runs.
                 if self._box and not self._box.marks:
                     self._box.stack.close()
-                self._box = self._start(fences)
+                self._box = self._start(protected)
             (box := self._box).marks.add(mark)
 
         def sweep() -> None:
-            """The client's end ends nothing inside."""
+            """Kill the command's processes inside the container, which outlive the client."""
             with self._lock:
                 script = SWEEP_ALL if box.marks == {mark} else SWEEP_MARKED
                 _client([self.name, "exec", box.name, "bash", "-c", script, "bash", mark], view.host_environment)
@@ -112,11 +113,13 @@ class Podman(Tier):
         words += [box.name, *command]
         return Launch(words, environment, end=_kill, after=sweep, folder=self.scratch, is_limited=False)
 
-    def _start(self, fences: ProtectedPaths) -> Box:
-        view, settings, name = self.view, self.view.settings, f"inhouse-{uuid.uuid4().hex[:12]}"
+    def _start(self, protected: ProtectedPaths) -> Container:
+        view = self.view
+        settings = self.view.settings
+        name = f"inhouse-{uuid.uuid4().hex[:12]}"
         options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
-        mounts = [f"--mount={_row(*mount)}" for mount in self._mounts(fences)]
+        mounts = [f"--mount={_row(*mount)}" for mount in self._mounts(protected)]
         command = [
             self.name,
             "run",
@@ -129,7 +132,8 @@ class Podman(Tier):
             "-c",
             FIRST,
         ]
-        stack, pipe = self.stack.enter_context(contextlib.ExitStack()), subprocess.PIPE
+        stack = self.stack.enter_context(contextlib.ExitStack())
+        pipe = subprocess.PIPE
         client = subprocess.Popen(
             command,
             stdin=pipe,
@@ -151,31 +155,35 @@ class Podman(Tier):
             pid = _client([self.name, "inspect", "--format={{.State.Pid}}", name], view.host_environment).stdout
             nsenter = shutil.which("nsenter", path=view.host_environment.get("PATH")) or "/usr/bin/nsenter"
             stack.enter_context(ports.relayed(ports.entry_to(int(pid or 0), nsenter), settings.ports))
-        return Box(name, _fenced(fences), stack)
+        return Container(name, _fenced(protected), stack)
 
     def _own_options(self) -> list[str]:
-        """Podman's root is the user who runs it. Its own limits can be above what the host allows."""
+        """Return the options that only this engine needs.
+
+        Podman's root is the user who runs it. Its own limits can be above what the host allows.
+        """
         return ["--http-proxy=false", *ulimits()]
 
-    def _mounts(self, fences: ProtectedPaths) -> list[tuple[Path, Path, bool]]:
-        """Each with its source, its place, and whether it is writable."""
-        view, empty = self.view, self.scratch / "empty"
+    def _mounts(self, protected: ProtectedPaths) -> list[tuple[Path, Path, bool]]:
+        """Return each mount's source, its place, and whether it is writable."""
+        view = self.view
+        empty = self.scratch / "empty"
         empty.mkdir(exist_ok=True)
         mounts = {place: (place.resolve(), False) for place in view.readable}
-        mounts |= {place: (place.resolve(), True) for place in (*view.writable, view.root, *fences.pinned)}
-        mounts |= {place: (place, False) for place in fences.read_only}
-        mounts |= {place: (copy, False) for place, copy in fences.replaced}
+        mounts |= {place: (place.resolve(), True) for place in (*view.writable, view.root, *protected.pinned)}
+        mounts |= {place: (place, False) for place in protected.read_only}
+        mounts |= {place: (copy, False) for place, copy in protected.replaced}
         if stand_in := view.workspace.stand_in:
             mounts[stand_in.origin] = self.scratch / "origin", False
             mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
         own = (f for f in view.covers_for(view.workspace.private) if not any(m.is_relative_to(f) for m in mounts))
-        hidden = (*fences.hidden, *fences.sockets, *own)
+        hidden = (*protected.hidden, *protected.sockets, *own)
         covered = (place for place in hidden if not mounts.keys().isdisjoint(place.parents))
         mounts |= {place: (empty if place.is_dir() else Path("/dev/null"), False) for place in list(covered)}
         return [(source, place, writable) for place, (source, writable) in sorted(mounts.items())]
 
     def _follow_worktree(self) -> None:
-        """What is mounted at the origin's path leads into the worktree, for the sake of editable installs."""
+        """Make what is mounted at the origin's path lead into the worktree, for editable installs."""
         if stand_in := self.view.workspace.stand_in:
             (self.scratch / "origin/.git").mkdir(parents=True, exist_ok=True)
             for entry in stand_in.worktree.iterdir():
@@ -195,14 +203,19 @@ def _kill(pid: int) -> None:
     os.kill(pid, signal.SIGKILL)
 
 
-def _fenced(fences: ProtectedPaths) -> set[tuple[Path, bool, int]]:
-    """With their inodes: a file that the user's editor has replaced has lost its mount."""
-    paths = [(path, path in fences.read_only) for path in (*fences.read_only, *fences.hidden, *fences.sockets)]
-    paths += [(copy, True) for _, copy in fences.replaced]
+def _fenced(protected: ProtectedPaths) -> set[tuple[Path, bool, int]]:
+    """Return the protected paths with their inodes, since a file that an editor replaces loses its mount."""
+    paths = [
+        (path, path in protected.read_only) for path in (*protected.read_only, *protected.hidden, *protected.sockets)
+    ]
+    paths += [(copy, True) for _, copy in protected.replaced]
     return {(path, is_readable, path.lstat().st_ino) for path, is_readable in paths}
 
 
 def _row(source: Path, place: Path, writable: bool) -> str:
     text = io.StringIO()
-    csv.writer(text).writerow(["type=bind", f"source={source}", f"target={place}", *["readonly"] * (not writable)])
+    fields = ["type=bind", f"source={source}", f"target={place}"]
+    if not writable:
+        fields.append("readonly")
+    csv.writer(text).writerow(fields)
     return text.getvalue().removesuffix("\r\n")

@@ -8,10 +8,11 @@ MANY_FILES = 100
 
 
 def crowded_folders(hidden: Collection[Path], root: Path) -> dict[Path, list[Path]]:
-    """Give the folders that are cheaper to hide whole, each with the entries that then have to be shown again."""
+    """Return the folders that are cheaper to hide whole, each with the entries that then have to be shown again."""
     if len(hidden) <= MANY_FILES:
         return {}
-    crowded, is_hidden = {}, set(hidden).__contains__
+    crowded = {}
+    is_hidden = set(hidden).__contains__
     for folder, count in Counter(path.parent for path in hidden).items():
         if not root.is_relative_to(folder):
             others = [entry for entry in folder.iterdir() if not is_hidden(entry)]

@@ -12,14 +12,14 @@ from inhouse.agent.sandbox import writes
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import confine
 from inhouse.agent.sandbox.tiers.base import Launch
-from inhouse.agent.sandbox.tiers.warded import Rehoused, program, warded
+from inhouse.agent.sandbox.tiers.on_host import WithPrivateHome, program, supervised
 from inhouse.agent.sandbox.view import SYSTEM, SandboxView, private
 from inhouse.agent.workspace.files import SHARED_MEMORY
 from inhouse.hardware.errors import Problem, UsageProblem
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 OLDEST = 3
-"""Earlier versions let any file be truncated."""
+"""The oldest version of Landlock that will do. Earlier ones let any file be truncated."""
 
 
 def require() -> None:
@@ -30,7 +30,7 @@ def require() -> None:
         )
 
 
-class Landlock(Rehoused):
+class Landlock(WithPrivateHome):
     name = "landlock"
     gaps = (
         "a command from reading secret files within the workspace, from changing .git and .inhouse by a trick, "
@@ -45,19 +45,23 @@ class Landlock(Rehoused):
 
     @classmethod
     def cannot_stop(cls) -> str:
-        signals = confine.version() < confine.FIRST_WITH_SCOPES
-        return cls.gaps + ", nor on this kernel from signalling your processes" * signals
+        if confine.version() < confine.FIRST_WITH_SCOPES:
+            return f"{cls.gaps}, nor on this kernel from signalling your processes"
+        return cls.gaps
 
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
         (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
-        hidden, settings = {*self._private, *fences.hidden, *map(Path.resolve, self.covers)}, self.view.settings
-        system = [*SYSTEM, "/proc", *["/etc/resolv.conf"] * settings.network]
+        hidden = {*self._private, *protected.hidden, *map(Path.resolve, self.covers)}
+        settings = self.view.settings
+        system = [*SYSTEM, "/proc"]
+        if settings.network:
+            system.append("/etc/resolv.conf")
         readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
         files = [rule for folder in readable for rule in _around(folder, hidden)]
         files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
-        written = writes.Writes({str(path) for path in (*fences.read_only, *fences.hidden)})
+        written = writes.Writes({str(path) for path in (*protected.read_only, *protected.hidden)})
         tracer = writes.relayed(written)
         plan = {
             "tracer": tracer,
@@ -69,12 +73,12 @@ class Landlock(Rehoused):
             "ports": settings.ports,
             "listeners": listeners,
             "sockets": self.writable,
-            "host_sockets": list(_inodes(fences.sockets)),
+            "host_sockets": list(_inodes(protected.sockets)),
         }
         descriptor = os.memfd_create("plan")
         os.pwrite(descriptor, json.dumps(plan, default=str).encode(), 0)
         libraries = {name: value for name, value in self.view.host_environment.items() if name == "LD_LIBRARY_PATH"}
-        launch = warded([*program("confine"), str(descriptor), *command], libraries)
+        launch = supervised([*program("confine"), str(descriptor), *command], libraries)
         return replace(launch, descriptors=[*launch.descriptors, descriptor, tracer], writes=written)
 
     @functools.cached_property
@@ -83,7 +87,10 @@ class Landlock(Rehoused):
 
 
 def _around(path: Path, hidden: Collection[Path]) -> Iterator[tuple[str, str | Path]]:
-    """Landlock can only allow. So a folder with something hidden in it is allowed piece by piece."""
+    """Yield the rules that let a command read `path` but for what is hidden.
+
+    Landlock can only allow. So a folder with something hidden in it is allowed piece by piece.
+    """
     if not (within := [each for each in hidden if each.is_relative_to(path)]):
         yield "read", path
     elif path not in within:

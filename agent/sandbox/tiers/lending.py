@@ -8,12 +8,13 @@ from inhouse.agent.sandbox.view import SandboxView
 
 
 def lend(view: SandboxView) -> dict[str, str]:
-    """Fills the worktree's empty folders with links. Gives the variables that put its code before the origin's."""
+    """Fill the worktree's empty folders with links. Return the variables that put its code before the origin's."""
     if not (stand_in := view.workspace.stand_in):
         return {}
     sources = []
     for name in stand_in.lent:
-        real, place = stand_in.origin / name, stand_in.worktree / name
+        real = stand_in.origin / name
+        place = stand_in.worktree / name
         with contextlib.suppress(OSError):
             if place.resolve() == place and not any(place.iterdir()):
                 _link(real, place)
@@ -26,7 +27,10 @@ def lend(view: SandboxView) -> dict[str, str]:
 
 
 def _link(real: Path, place: Path) -> None:
-    """A monorepo's own packages are relative links in node_modules. Copied as such, they lead into the worktree."""
+    """Fill a folder with links to the origin's packages.
+
+    A monorepo's own packages are relative links in node_modules. Copied as such, they lead into the worktree.
+    """
     for entry in real.iterdir():
         if entry.is_symlink():
             (place / entry.name).symlink_to(entry.readlink())

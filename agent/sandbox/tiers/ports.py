@@ -19,12 +19,13 @@ REMEDY = "Install nsenter (util-linux), and use bubblewrap or Podman. Or take po
 
 
 def entry_to(pid: int, nsenter: str) -> list[str]:
-    """What to put before a command to run it in that process's network."""
+    """Return what to put before a command to run it in that process's network."""
     try:
         has_own_users = not Path(f"/proc/{pid}/ns/user").samefile("/proc/self/ns/user")
     except OSError as error:
         raise Problem(f"The sandbox's network cannot be entered: {error.strerror}.", REMEDY) from error
-    return [nsenter, f"--target={pid}", "--net", *["--user", "--preserve-credentials"] * has_own_users, "--"]
+    user_options = ["--user", "--preserve-credentials"] if has_own_users else []
+    return [nsenter, f"--target={pid}", "--net", *user_options, "--"]
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers.base import Launch
-from inhouse.agent.sandbox.tiers.warded import Rehoused, warded
+from inhouse.agent.sandbox.tiers.on_host import WithPrivateHome, supervised
 from inhouse.hardware.errors import Problem
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -39,51 +39,55 @@ def require() -> None:
         raise Problem(f"Seatbelt cannot make a sandbox here: {fault}", "It takes macOS, outside any other sandbox.")
 
 
-class Seatbelt(Rehoused):
+class Seatbelt(WithPrivateHome):
     name = "seatbelt"
     gaps = "a process that starts a session of its own from outliving its command, a kernel exploit, or a full disk"
     fences_workspace = True
 
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
-        words = [PROGRAM, "-p", self.profile(fences), *command]
+        words = [PROGRAM, "-p", self.profile(protected), *command]
         environment = {**self.environment, **variables}
-        if copies := _object_copies(fences):
+        if copies := _object_copies(protected):
             quoted = (json.dumps(str(copy), ensure_ascii=False) for copy in copies.values())
             environment["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(quoted)
-        return warded(words, environment)
+        return supervised(words, environment)
 
-    def profile(self, fences: ProtectedPaths) -> str:
-        """A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open."""
+    def profile(self, protected: ProtectedPaths) -> str:
+        """Return the sandbox's profile.
+
+        A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open.
+        """
         settings = self.view.settings
-        covers, shown = [folder.resolve() for folder in self.covers], [*self.readable, *self.writable]
+        covers = [folder.resolve() for folder in self.covers]
+        shown = [*self.readable, *self.writable]
         within = [folder for folder in shown if not set(covers).isdisjoint(folder.parents)]
         rules = [
             BASE,
-            NETWORK * settings.network,
+            NETWORK if settings.network else "",
             _rule("allow file-read* file-map-executable", [*SYSTEM, *shown]),
             _rule("deny file-read-data", covers),
             _rule("allow file-read-data", within),
             _rule("allow file-read* file-write* file-ioctl", [*DEVICES, *self.writable]),
             _rule("allow network-bind network-inbound network-outbound", self.writable),
             *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in settings.ports),
-            _rule("deny file-read-data", _object_copies(fences)),
-            _rule("allow file-read*", _object_copies(fences).values()),
-            _rule("deny file-write-unlink", fences.pinned, "literal"),
-            _rule("deny file-write* file-link", fences.read_only),
-            _rule("deny file-read* file-write* file-link", fences.hidden),
-            _rule("deny network-outbound", fences.sockets),
+            _rule("deny file-read-data", _object_copies(protected)),
+            _rule("allow file-read*", _object_copies(protected).values()),
+            _rule("deny file-write-unlink", protected.pinned, "literal"),
+            _rule("deny file-write* file-link", protected.read_only),
+            _rule("deny file-read* file-write* file-link", protected.hidden),
+            _rule("deny network-outbound", protected.sockets),
         ]
         return "\n".join(filter(None, rules))
 
 
-def _object_copies(fences: ProtectedPaths) -> dict[Path, Path]:
-    """Give the replaced folders of git objects. Nothing can be mounted here, so git is told of their copies."""
-    return {place: copy for place, copy in fences.replaced if place.name == "objects"}
+def _object_copies(protected: ProtectedPaths) -> dict[Path, Path]:
+    """Return the replaced folders of git objects. Nothing can be mounted here, so git is told of their copies."""
+    return {place: copy for place, copy in protected.replaced if place.name == "objects"}
 
 
 def _rule(action: str, paths: Iterable[str | Path], kind: str = "subpath") -> str:
-    """Empty for no paths, since a rule without any would apply to all."""
+    """Return a rule, or nothing if there are no paths, since a rule without any would apply to all."""
     filters = " ".join(f"({kind} {json.dumps(str(path), ensure_ascii=False)})" for path in paths)
     return filters and f"({action} {filters})"

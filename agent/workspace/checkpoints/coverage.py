@@ -45,7 +45,7 @@ class Coverage:
         self._entries: dict[str, str] = {}
 
     def ignored_entry(self, name: str) -> str:
-        """Give the outermost ignored folder around `name`, or `name` if only it is ignored, or else an empty string."""
+        """Return the outermost ignored folder around `name`, or `name` if only it is ignored, or else nothing."""
         folder = _folder_of(name)
         if folder not in self._entries:
             self._entries[folder] = next(filter(self._start.ignored.__contains__, (*folders_of(folder), folder)), "")
@@ -112,7 +112,7 @@ class Coverage:
 
 
 def ignored_entries(stamps: Mapping[str, Stamp], listed: Collection[str], tracked: Collection[str]) -> frozenset[str]:
-    """Give the outermost files and folders that hold no source.
+    """Return the outermost files and folders that hold no source.
 
     A source is `tracked`, or is `listed` as not ignored and lies outside environments and caches.
     """
@@ -147,7 +147,7 @@ def _is_output(folder: str, stamps: Mapping[str, Stamp]) -> bool:
 
 
 def _folder_of(name: str) -> str:
-    """Give the folder that holds a file. A folder gives itself."""
+    """Return the folder that holds a file. A folder gives itself."""
     return name[: name.rfind("/") + 1]
 
 

@@ -12,16 +12,18 @@ from pathlib import Path
 from inhouse.agent.workspace.disk import replace_file
 
 OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}|pack/pack-[0-9a-f]{40}\.(pack|idx)")
-CHUNK_BYTES, DIGEST_BYTES = 2**20, 20
+CHUNK_BYTES = 2**20
+DIGEST_BYTES = 20
 
 
 def damaged_files(objects: Path, record: Path) -> list[Path]:
-    """Give the files that do not match their checksums. `record` remembers those that did."""
+    """Return the files that do not match their checksums. `record` remembers those that did."""
     try:
         verified = dict(json.loads(record.read_bytes()))
     except (OSError, ValueError, TypeError):
         verified = {}
-    sound, damaged = {}, []
+    sound = {}
+    damaged = []
     for name, stamp in _stamps(objects):
         if verified.get(name) == stamp or _is_sound(objects / name):
             sound[name] = stamp
@@ -42,7 +44,10 @@ def _stamps(objects: Path) -> Iterator[tuple[str, list[int]]]:
 
 
 def _is_sound(file: Path) -> bool:
-    """A pack and its index end in their own digest. A loose object is named by that of what it inflates to."""
+    """Return whether a file matches its checksum.
+
+    A pack and its index end in their own digest. A loose object is named by that of what it inflates to.
+    """
     digest = hashlib.sha1(usedforsecurity=False)
     with contextlib.suppress(OSError, zlib.error), file.open("rb") as stream:
         if file.suffix:

@@ -25,9 +25,10 @@ from inhouse.agent.workspace.files import Workspace, granted_places
 from inhouse.agent.workspace.git import repository
 
 CLOCK_TICK = 2 * 10**9
-"""Nanoseconds. The coarsest among file systems."""
-OVERHEAD, LISTINGS = 200, 2**15
-"""Bytes that the store needs beside contents: for a file, and for a checkpoint."""
+"""The coarsest resolution of a file system's times, in nanoseconds."""
+OVERHEAD = 200
+LISTINGS = 2**15
+"""How many bytes the store needs beside the contents, for each file and for each checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Caps:
 
 
 def as_listed(name: str) -> str:
-    """As a command's output gives it."""
+    """Return a file's name as it appears in a command's output."""
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -46,7 +47,10 @@ class Checkpoints:
     """Every file is watched. One that the rules deny is never copied, unless the user has opened it to a call."""
 
     def __init__(self, workspace: Workspace, store: Store, session: str, caps: Caps) -> None:
-        self.workspace, self.store, self.session, self._caps = workspace, store, session, caps
+        self.workspace = workspace
+        self.store = store
+        self.session = session
+        self._caps = caps
         self.start = self.last = Snapshot()
         self.coverage = Coverage(self.start)
         self.uncovered: set[str] = set()
@@ -58,7 +62,7 @@ class Checkpoints:
         self._is_suspect = functools.cache(self._has_suspect_name)
 
     def begin(self, sources: Collection[str]) -> None:
-        """Take the first. `sources` are the files that git does not ignore."""
+        """Take the first checkpoint. `sources` are the files that git does not ignore."""
         self.store.repair()
         self.store.prune(self._caps.store_bytes // 2)
         self._room = spare = self._free() // 2  # The other half is for the changes.
@@ -78,11 +82,12 @@ class Checkpoints:
             wanted = self.coverage.wanted_at_start(open_files, self._caps.ignored_bytes).union(links)
             now, names = self._survey(stamps, wanted.__contains__, draft.add, wanted ^ self.last.blobs.keys())
             self._commit(draft, now, names)
-        self.start, self._room = self.last, self._room + spare
+        self.start = self.last
+        self._room = self._room + spare
         self._note_uncovered(stamps.keys() - self.start.blobs.keys())
 
     def elsewhere(self, workspace: Workspace) -> "Checkpoints":
-        """For another folder of the same session."""
+        """Return the checkpoints of another folder in the same session."""
         return Checkpoints(workspace, self.store.elsewhere(workspace.root), self.session, self._caps)
 
     def reopen(self, start: str, last: str) -> None:
@@ -98,7 +103,7 @@ class Checkpoints:
             self._store_again(missing)
 
     def take(self, keep: Collection[str] = ()) -> list[str]:
-        """Bring `last` up to date, and give the names that were written to or removed since.
+        """Bring `last` up to date, and return the names that were written to or removed since.
 
         The files in `keep` get a copy, whatever their kind, if there is room.
         """
@@ -113,20 +118,20 @@ class Checkpoints:
         return names
 
     def look(self) -> Snapshot:
-        """As `take`, but nothing is stored, so it works on a full disk."""
+        """Return the present state of the files. Nothing is stored, so this works on a full disk."""
         room = self._room
         now, _ = self._update(lambda _: None, ())
         self._room = room
         return now
 
     def is_denied(self, name: str) -> bool:
-        """Say whether the rules keep the model from reading a file."""
+        """Return whether the rules keep the model from reading a file."""
         if name in self._denied_targets:
             return True
         return self.may_be_restricted(name) and self.workspace.restriction(name).decision != "allow"
 
     def may_be_restricted(self, name: str) -> bool:
-        """Say quickly whether a rule could apply to a name."""
+        """Return quickly whether a rule could apply to a name."""
         folder, _, last = name.removesuffix("/").rpartition("/")
         return self._is_suspect(folder) or bool(self.workspace.policy.suspect_names.fullmatch(last))
 
@@ -137,18 +142,22 @@ class Checkpoints:
         return any(map(self.workspace.policy.suspect_names.fullmatch, parts))
 
     def _find_links(self, stamps: Mapping[str, Stamp]) -> list[str]:
-        """Give the symbolic links, and note the files that a denied one leads to, which are denied with it."""
+        """Return the symbolic links, and note the files that a denied one leads to, which are denied with it."""
         links = [name for name, stamp in stamps.items() if is_link(stamp)]
         for name in filter(self.is_denied, links):
             self._denied_targets.add(os.path.relpath(os.path.realpath(self.workspace.root / name), self.workspace.root))
         return links
 
     def _free(self) -> int:
-        """A tenth is set aside for listings, which are always stored."""
+        """Return how many bytes the store has left for contents.
+
+        A tenth is set aside for listings, which are always stored.
+        """
         return self._caps.store_bytes * 9 // 10 - self.store.size()
 
     def _update(self, add: Callable[[bytes], None], keep: Collection[str]) -> tuple[Snapshot, list[str]]:
-        last, stamps = self.last, self.scanner.stamps(self.last.granted)
+        last = self.last
+        stamps = self.scanner.stamps(self.last.granted)
         changed = restamped(last.stamps, stamps)
         self.coverage.add_folders(changed, stamps)
         has_built_little = cost_of(filter(self.coverage.rebuildable, changed), stamps) <= REBUILDABLE_BYTES
@@ -171,7 +180,8 @@ class Checkpoints:
         add: Callable[[bytes], None],
         also: Iterable[str],
     ) -> tuple[Snapshot, list[str]]:
-        last, horizon = self.last, time.time_ns() - CLOCK_TICK
+        last = self.last
+        horizon = time.time_ns() - CLOCK_TICK
         if not (suspects := {*restamped(last.stamps, stamps), *last.recent, *also}):
             return last, []
 
@@ -179,9 +189,12 @@ class Checkpoints:
             """Put sources and small files first, so that the cap costs as few of them as it can."""
             return bool(self.coverage.ignored_entry(name)), stamps.get(name, ())[SIZE : SIZE + 1], name
 
-        blobs, recent, changed = dict(last.blobs), set(), []
+        blobs = dict(last.blobs)
+        recent = set()
+        changed = []
         for name in sorted(suspects, key=priority):
-            stamp, old = stamps.get(name), blobs.pop(name, None)
+            stamp = stamps.get(name)
+            old = blobs.pop(name, None)
             limit = self._caps.file_bytes if old else min(self._caps.file_bytes, self._room)
             data = content_of(self.workspace.root, name, stamp, limit) if stamp and is_wanted(name) else None
             if stamp and data is not None and ((blob := blob_id(data)) == old or len(data) + OVERHEAD <= self._room):

@@ -19,7 +19,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem
 
 Stamp = tuple[int, ...]
-"""The mode. For all but a watched folder also the size, the inode, and the time of the last change."""
+"""A file's mode, size, inode and time of change. A watched folder has only its mode."""
 MODE, SIZE, INODE, CHANGED, LINKS = range(5)
 Listing = tuple[list[str], list[Stamp]]
 _stamp_of = operator.attrgetter("st_mode", "st_size", "st_ino", "st_ctime_ns", "st_nlink")
@@ -31,7 +31,7 @@ class Snapshot:
     blobs: Mapping[str, str] = field(default_factory=dict)
     """The ids of the contents, for the names whose contents are kept."""
     recent: frozenset[str] = frozenset()
-    """Changed so shortly before that a further change might get the same stamp."""
+    """The files that changed so shortly before that a further change might get the same stamp."""
     id: str = ""
     ignored: frozenset[str] = frozenset()
     """The outermost files and folders that held no source when the session began."""
@@ -64,7 +64,7 @@ def is_granted(name: str) -> bool:
 
 
 def folders_of(name: str) -> Iterator[str]:
-    """Give the folders that hold `name`, from the outside in."""
+    """Return the folders that hold `name`, from the outside in."""
     end = 0
     while end := name.find("/", end, -1) + 1:
         yield name[:end]
@@ -82,7 +82,7 @@ def edits_between(then: Snapshot, now: Snapshot, names: Iterable[str]) -> tuple[
 
 
 def restamped(then: Mapping[str, Stamp], now: Mapping[str, Stamp]) -> list[str]:
-    """The names that are new, gone or stamped anew."""
+    """Return the names that are new, gone or stamped anew."""
     if then == now:
         return []
     names = [name for name, stamp in now.items() if then.get(name) != stamp]
@@ -104,7 +104,8 @@ class Scanner:
     """Stamps a workspace. A folder in which nothing has changed costs no more than its system calls."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._root, self._identity = workspace.root, _identity(workspace.root)
+        self._root = workspace.root
+        self._identity = _identity(workspace.root)
         self._skipped = {f"{folder}/" for folder in (workspace.root, *workspace.hidden, *workspace.private)}
         self._seen: dict[str, Folder] = {}
 
@@ -121,9 +122,11 @@ class Scanner:
                     tops[1].append(_stamp_of(os.lstat(path)))
                     tops[0].append(path)
         seen = {"/": self._sorted_out("", tops)}
-        stamps, folders = dict(seen["/"].stamps), ["", *seen["/"].folders]
+        stamps = dict(seen["/"].stamps)
+        folders = ["", *seen["/"].folders]
         for folder in folders:
-            listing, known = _listing(path_of(self._root, folder)), self._seen.get(folder)
+            listing = _listing(path_of(self._root, folder))
+            known = self._seen.get(folder)
             seen[folder] = known if known and known.listing == listing else self._sorted_out(folder, listing)
             stamps.update(seen[folder].stamps)
             folders += seen[folder].folders
@@ -132,7 +135,7 @@ class Scanner:
         return stamps
 
     def linked_from_elsewhere(self) -> list[str]:
-        """Give the files of the last scan that have a hard link which it did not find, as in a package cache."""
+        """Return the files of the last scan that have a hard link which it did not find, as in a package cache."""
         links = {name: stamp for folder in self._seen.values() for name, stamp in folder.links.items()}
         found = Counter(stamp[INODE] for stamp in links.values())
         return [name for name, stamp in links.items() if found[stamp[INODE]] < stamp[LINKS]]
@@ -165,7 +168,7 @@ def _identity(folder: Path) -> tuple[int, int] | None:
 
 
 def _listing(folder: str) -> Listing:
-    """Empty for a folder that cannot be read."""
+    """Return the names and stamps of a folder's entries, or none if it cannot be read."""
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
@@ -173,7 +176,8 @@ def _listing(folder: str) -> Listing:
             return [], []
         raise
     try:
-        names, stamps = list[str](), list[Stamp]()
+        names = list[str]()
+        stamps = list[Stamp]()
         for name in os.listdir(descriptor):  # noqa: PTH208 (the kernel would walk the whole path for each file)
             try:
                 stamps.append(_stamp_of(os.lstat(name, dir_fd=descriptor)))
@@ -186,7 +190,7 @@ def _listing(folder: str) -> Listing:
 
 
 def content_of(root: Path, name: str, stamp: Stamp | None, limit: int) -> bytes | None:
-    """A file's bytes or a link's target. None if it is neither, is unreadable or is over `limit`."""
+    """Return a file's bytes or a link's target, or None if it is neither, is unreadable or is over `limit`."""
     with contextlib.suppress(OSError):
         if stamp and stat.S_ISLNK(stamp[MODE]):
             return os.readlink(os.fsencode(path_of(root, name)))  # noqa: PTH115 (a Path would tidy the target)

@@ -57,13 +57,14 @@ class Draft:
     """A checkpoint in the making, as input for git fast-import."""
 
     def __init__(self, git: Git, spool: IO[bytes]) -> None:
-        self._git, self._spool = git, spool
+        self._git = git
+        self._spool = spool
 
     def add(self, data: bytes) -> None:
         self._spool.writelines([b"blob\ndata %d\n" % len(data), data, b"\n"])
 
     def commit(self, session: str, base: str, snapshot: Snapshot, shards: Mapping[int, Sequence[str]]) -> str:
-        """Store `snapshot`, which differs from the checkpoint `base` only in `shards`, and give its id."""
+        """Store `snapshot`, which differs from the checkpoint `base` only in `shards`, and return its id."""
         write = self._spool.write
         # Each has a ref of its own and no parent, so any session can be dropped without the others.
         write(f"commit refs/sessions/{session}/{time.time_ns()}\ncommitter inhouse <> 0 +0000\ndata 0\n".encode())
@@ -91,7 +92,9 @@ def _data(data: bytes) -> bytes:
 
 class Store:
     def __init__(self, folder: Path, locks: Locks, workspace: Path) -> None:
-        self.folder, self._locks, self._latest = folder, locks, folder / "latest" / key_of(workspace)
+        self.folder = folder
+        self._locks = locks
+        self._latest = folder / "latest" / key_of(workspace)
         environment = {
             "PATH": search_path(workspace),
             "GIT_DIR": str(folder),
@@ -109,7 +112,7 @@ class Store:
 
     @contextlib.contextmanager
     def drafting(self) -> Iterator[Draft]:
-        """Nothing is pruned meanwhile."""
+        """Yield a draft of a checkpoint, and keep the store from being pruned meanwhile."""
         with self._locks.held("store", shared=True) as lock, tempfile.TemporaryFile(dir=self.folder) as spool:
             yield Draft(replace(self._git, locks=(lock,)), spool)
 
@@ -117,7 +120,7 @@ class Store:
         return has_session(self.folder, session)
 
     def drop(self, session: str) -> None:
-        """Its contents go at the next pruning."""
+        """Forget a session's checkpoints. Its contents go at the next pruning."""
         self.forget_latest()
         with self._locks.held("store", shared=True):
             shutil.rmtree(self.folder / "refs/sessions" / session, ignore_errors=True)
@@ -133,11 +136,12 @@ class Store:
         for listing in pieces:
             stamps.update(zip(listing["names"], map(tuple, listing["stamps"]), strict=True))
             blobs.update(listing["blobs"])
-        ignored, granted = frozenset(head.get("ignored", ())), tuple(head.get("granted", ()))
+        ignored = frozenset(head.get("ignored", ()))
+        granted = tuple(head.get("granted", ()))
         return Snapshot(stamps, blobs, frozenset(head["recent"]), checkpoint, ignored, granted)
 
     def latest(self) -> Snapshot:
-        """Of this workspace, from any session. It spares reading the files that are as they were then."""
+        """Return this workspace's last checkpoint of any session, which spares reading unchanged files again."""
         with contextlib.suppress(FileNotFoundError, ValueError, Problem):
             latest = self.load(self._latest.read_text())
             if not self.missing(latest.blobs.values()):
@@ -145,11 +149,11 @@ class Store:
         return Snapshot()
 
     def step_log(self, session: str) -> Path:
-        """Give the file with a second copy of the session's steps, from which a log that lost its end is completed."""
+        """Return the file with a copy of the session's steps, from which a log that lost its end is completed."""
         return self.folder / "steps" / f"{session}.jsonl"
 
     def aside(self, session: str) -> Path:
-        """Give the folder for the protected files that the session's commands made without permission."""
+        """Return the folder for the protected files that the session's commands made without permission."""
         return self.folder / "aside" / session
 
     def repair(self) -> None:
@@ -168,7 +172,7 @@ class Store:
         return {blob for blob, size in self._sizes(blobs) if size == "missing"}
 
     def at_most(self, blobs: Iterable[str], limit: int) -> Collection[str]:
-        """Give those of `blobs` that are here, and have at most `limit` bytes."""
+        """Return those of `blobs` that are here, and have at most `limit` bytes."""
         return {blob for blob, size in self._sizes(blobs) if size != "missing" and int(size) <= limit}
 
     def _sizes(self, blobs: Iterable[str]) -> Iterator[list[str]]:
@@ -187,7 +191,7 @@ class Store:
         self._latest.unlink(missing_ok=True)
 
     def elsewhere(self, workspace: Path) -> "Store":
-        """It starts no git of the first workspace's either."""
+        """Return the same store for another workspace. It still starts no git that lies in the first one."""
         other = copy.copy(self)
         other._latest = self._latest.with_name(key_of(workspace))
         return other
@@ -196,7 +200,7 @@ class Store:
         return self._git.contents(blobs)
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:
-        """The blob with the changes of both, or None if these overlap, it is not text or one of them is lost."""
+        """Return the blob with the changes of both, or None if these overlap, it is not text or one of them is lost."""
         if self.missing([ours, base, theirs]):
             return None
         with tempfile.TemporaryDirectory() as scratch:
@@ -207,7 +211,7 @@ class Store:
         return None if merged.returncode else self.add(merged.stdout)
 
     def hunks(self, pairs: Sequence[tuple[bytes, bytes]], context: int) -> list[bytes]:
-        """Give the hunks of a unified diff for each pair of an old and a new text."""
+        """Return the hunks of a unified diff for each pair of an old and a new text."""
         with tempfile.TemporaryDirectory() as scratch:
             for side, texts in zip("ab", zip(*pairs, strict=True), strict=False):
                 Path(scratch, side).mkdir()

@@ -14,7 +14,7 @@ from inhouse.hardware.errors import Problem
 
 
 def search_path(workspace: Path) -> str:
-    """The PATH, less the folders in which the model could put a git of its own, such as .venv/bin."""
+    """Return the PATH, less the folders in which the model could put a git of its own, such as .venv/bin."""
     path = os.pathsep.join(programs.beyond([workspace], os.get_exec_path()))
     if not shutil.which("git", path=path):
         raise Problem("Undo needs git, not found on PATH.", f"Run: {programs.install_command(['git'])}")
@@ -22,7 +22,7 @@ def search_path(workspace: Path) -> str:
 
 
 def as_variables(settings: Mapping[str, str]) -> dict[str, str]:
-    """These beat every file of settings, and reach the git commands that git starts."""
+    """Return git settings as variables, which beat every file and reach the commands that git starts."""
     variables = {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -34,7 +34,7 @@ class Git:
     folder: Path
     environment: Mapping[str, str]
     remedy: str
-    """For when git fails."""
+    """What the user is told to do when git fails."""
     locks: tuple[int, ...] = ()
     """Descriptors that git keeps open, so that a lock lasts as long as a git that outlives inhouse."""
 
@@ -57,7 +57,7 @@ class Git:
         return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
     def contents(self, objects: Iterable[str]) -> Iterator[bytes]:
-        """One at a time, so that any number fit in memory."""
+        """Yield the objects' contents one at a time, so that any number fit in memory."""
         with tempfile.TemporaryFile() as wanted:
             names = list(objects)
             wanted.write("".join(f"{name}\n" for name in names).encode())

@@ -47,9 +47,10 @@ class NotCommitted(Problem):
 
 
 def commit(start: RunStarted, changes: Changes) -> Committed | None:
-    """None if HEAD already has all of it."""
+    """Commit the run's changes. Return None if HEAD already has all of them."""
     assert start.checkout
-    top, git = Path(start.checkout.top), git_for(start.checkout, Path(start.workspace))
+    top = Path(start.checkout.top)
+    git = git_for(start.checkout, Path(start.workspace))
     if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
         raise NotCommitted("a merge, rebase, bisect or the like is under way")
     if start.checkout.head not in ("", position := position_of(git)):
@@ -79,9 +80,10 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
 
 
 def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[FileChange]:
-    """From the top of the checkout. Of the check's own output, only what it did to tracked files."""
+    """Return the run's changes, named from the top of the checkout. Of the check's, only tracked files count."""
     by_calls = {edit.path for step in changes.steps if step.kind == "call" for edit in step.edits}
-    checkpoints, edits = changes.checkpoints, []
+    checkpoints = changes.checkpoints
+    edits = []
     for name, chain in chains(edit for step in changes.steps for edit in step.edits).items():
         path = str(folder / name)
         is_new_work = name in by_calls and not checkpoints.coverage.rebuildable(name)
@@ -118,7 +120,7 @@ def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChan
 def _entries(
     git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], changes: Changes
 ) -> dict[str, Version | None]:
-    """Store the new contents in the repository, and give the index's entries that differ from HEAD, deletions first."""
+    """Store the new contents in the repository, and return the entries that differ from HEAD, deletions first."""
 
     def as_git_has_it(name: str, version: Version, *options: str) -> str:
         """Convert a content as git add would, by the attributes and settings for line endings and encodings."""
@@ -130,7 +132,8 @@ def _entries(
     unconverted = _committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
     entries: dict[str, Version | None] = {}
     for edit in sorted(edits, key=lambda edit: edit.after is not None):
-        name, committed = edit.path, head.get(edit.path)
+        name = edit.path
+        committed = head.get(edit.path)
         entry = edit.after and Version(_mode(edit, head), as_git_has_it(name, edit.after, "-w"))
         if entry == committed:
             continue
@@ -144,7 +147,7 @@ def _entries(
 
 
 def _committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
-    """Give the tracked files that git add would not convert, though hash-object would."""
+    """Return the tracked files that git add would not convert, though hash-object would."""
     found = set()
     for start in range(0, len(names), NAMES_AT_ONCE):
         for row in names_in(
@@ -158,7 +161,7 @@ def _committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
 
 
 def _mode(edit: FileChange, head: Mapping[str, Version]) -> int:
-    """HEAD's own, unless the run changed it: some file systems make every file executable."""
+    """Return the mode in HEAD, unless the run changed it. Some file systems make every file executable."""
     assert edit.after
     same = edit.before and edit.path in head and git_mode(edit.before) == git_mode(edit.after)
     return head[edit.path].mode if same and stat.S_ISREG(edit.after.mode) else git_mode(edit.after)

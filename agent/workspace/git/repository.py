@@ -10,7 +10,7 @@ from inhouse.agent.workspace.git.command import Git, as_variables, search_path
 from inhouse.hardware.errors import UsageProblem
 
 PASSED_ON = re.compile("HOME|XDG_CONFIG_HOME|TZ|EMAIL|GIT_(AUTHOR|COMMITTER)_.*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")
-"""Enough to find the user's name and ignored files."""
+"""These variables are enough to find the user's name and ignored files."""
 HARMLESS = {"core.hooksPath": os.devnull, "core.fsmonitor": "", "core.splitIndex": "false", "index.sparse": "false"}
 
 
@@ -27,12 +27,12 @@ def find(folder: Path, *, commits: bool) -> Checkout:
 
 
 def tracked(folder: Path) -> list[str]:
-    """Give the files below `folder` that git tracks. There are none outside a checkout."""
+    """Return the files below `folder` that git tracks. There are none outside a checkout."""
     return names_in(_git(folder, folder).attempt("ls-files", "-z", "--recurse-submodules").stdout)
 
 
 def setting_names(workspace: Path, file: Path) -> list[str] | None:
-    """Give the keys in a file of git's settings, or None if git cannot read it."""
+    """Return the keys in a file of git's settings, or None if git cannot read it."""
     git = _git(workspace, workspace).using(GIT_DIR=os.devnull)
     listed = git.attempt("config", "--file", str(file), "--list", "--name-only", "-z")
     return None if listed.returncode else names_in(listed.stdout)
@@ -50,12 +50,12 @@ def git_at(top: Path, git_dir: Path, workspace: Path) -> Git:
 
 
 def head_of(git: Git) -> str:
-    """Empty on a branch that has no commit yet."""
+    """Return the commit at HEAD, or an empty string on a branch that has none yet."""
     return git.text("rev-parse", "--quiet", "--verify", "HEAD^{commit}", fine=(0, 1))
 
 
 def position_of(git: Git) -> str:
-    """Give the branch that is checked out, or the commit if HEAD is detached."""
+    """Return the branch that is checked out, or the commit if HEAD is detached."""
     return git.text("symbolic-ref", "--quiet", "HEAD", fine=(0, 1)) or head_of(git)
 
 
@@ -76,4 +76,4 @@ def _git(folder: Path, workspace: Path) -> Git:
     environment = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
     # A partial clone would fetch what it lacks, through a program of the settings' choosing.
     environment |= {"PATH": search_path(workspace), "GIT_ALLOW_PROTOCOL": "none", **as_variables(HARMLESS)}
-    return Git(folder, environment, "Mend that in the repository, then try again.")
+    return Git(folder, environment, "Fix that in the repository, then try again.")

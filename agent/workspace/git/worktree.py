@@ -25,8 +25,12 @@ def add(origin: Checkout, workspace: Path, top: Path, branch: str) -> Checkout:
 
 
 def check_out(origin: Checkout, workspace: Path, top: Path, branch: str = "", without: Path | None = None) -> Checkout:
-    """The files are the commit's own bytes: git's checkout would run filters and convert line endings."""
-    git, head = git_for(origin, workspace), ("--no-track", "-b", branch) if branch else ("--detach",)
+    """Make a worktree of HEAD at `top`.
+
+    The files are the commit's own bytes: git's checkout would run filters and convert line endings.
+    """
+    git = git_for(origin, workspace)
+    head = ("--no-track", "-b", branch) if branch else ("--detach",)
     git("worktree", "add", "--quiet", "--no-checkout", *head, str(top), "HEAD")
     git_dir = git.text("rev-parse", "--resolve-git-dir", str(top / ".git"))
     made = replace(
@@ -59,7 +63,7 @@ def lend(origin: Path, top: Path) -> tuple[str, ...]:
 
 
 def _installed(origin: Path, worktree: Path, folder: Path) -> Iterator[Path]:
-    """The origin's virtual environments and node_modules."""
+    """Yield the origin's virtual environments and node_modules."""
     for entry in sorted((origin / folder).iterdir()):
         name = folder / entry.name
         if not entry.is_dir() or (worktree / name).is_symlink():

@@ -36,11 +36,11 @@ class Author:
     paths: Collection[str] = ()
     """The names that it writes itself. A folder stands for all that is in it."""
     moved: Collection[str] = ()
-    """Those among them that it only moves. All others get a copy, whatever their kind."""
+    """The paths that it only moves. All others get a copy, whatever their kind."""
     writes_unseen: bool = False
     """Whether it can write anywhere without being traced, as a tool of an MCP server can."""
     assumed: Callable[[str], bool] = always
-    """Says whether a change to a file counts as its own, if not all could be traced."""
+    """Returns whether a change to a file counts as its own, if not all could be traced."""
     is_trusted: bool = False
     """Whether what it writes unseen may be a protected file, as for the user's own hooks."""
 
@@ -57,9 +57,10 @@ def traced_to(
     then: Snapshot,
     now: Snapshot,
 ) -> set[str]:
-    """Give the changed `names` that commands wrote, that are among `paths`, or that are hard links to one of those."""
+    """Return the changed `names` that commands wrote, that are among `paths`, or are hard links to one of those."""
     known = {*paths, *(folder for name in paths for folder in folders_of(name))}
-    own, others = set(), []
+    own = set()
+    others = []
     for name in names:
         path = path_of(root, name).removesuffix("/")
         is_named = name in known or any(folder in paths for folder in folders_of(name))
@@ -69,7 +70,8 @@ def traced_to(
             others.append(name)
     inodes = {stamps[name][INODE] for stamps in (then.stamps, now.stamps) for name in own if is_file(stamps.get(name))}
     for name in others:
-        before, after = then.stamps.get(name), now.stamps.get(name)
+        before = then.stamps.get(name)
+        after = now.stamps.get(name)
         if (
             before
             and after

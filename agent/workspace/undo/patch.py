@@ -11,13 +11,15 @@ from inhouse.agent.workspace.checkpoints.snapshot import is_granted
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.undo.plan import Conflict, chains, rewound
 
-COMPARED_BYTES, FILES_AT_ONCE = 2**20, 200
+COMPARED_BYTES = 2**20
+FILES_AT_ONCE = 200
 
 
 def net(edits: Iterable[Edit], store: Store) -> Iterator[Edit]:
-    """One for each name. What others did between two edits is left out, where it can be told apart."""
+    """Yield one edit for each name. What others did between two edits is left out, where it can be told apart."""
     for name, chain in chains(edits).items():
-        before, after = chain[0].before, chain[-1].after
+        before = chain[0].before
+        after = chain[-1].after
         with contextlib.suppress(Conflict):
             before = rewound(after, chain, store.merge)
         if before != after:
@@ -25,7 +27,7 @@ def net(edits: Iterable[Edit], store: Store) -> Iterator[Edit]:
 
 
 def patch(edits: Iterable[Edit], store: Store) -> Iterator[bytes]:
-    """Give a patch line by line. It has no way to speak of a folder, or of a file outside the workspace."""
+    """Return a patch line by line. It has no way to speak of a folder, or of a file outside the workspace."""
     files = (part for edit in edits if is_in_patch(edit.path) for part in _of_one_type(edit))
     while batch := list(itertools.islice(files, FILES_AT_ONCE)):
         yield from _patch_of(batch, store)
@@ -36,7 +38,10 @@ def is_in_patch(name: str) -> bool:
 
 
 def texts(edits: Sequence[Edit], store: Store) -> Iterator[tuple[bytes | None, bytes | None]]:
-    """Give each edit's old and new content. It is empty for no file, and None if it is binary, large or has no copy."""
+    """Return each edit's old and new content.
+
+    It is empty for no file, and None if it is binary, large or has no copy.
+    """
     blobs = [side.blob for edit in edits for side in (edit.before, edit.after) if side and side.blob]
     small = store.at_most(blobs, COMPARED_BYTES)
     contents = store.contents(filter(small.__contains__, blobs))
@@ -90,7 +95,7 @@ def git_mode(version: Version) -> int:
 
 
 def _quoted(name: bytes) -> bytes:
-    """As git reads it, and so that no name can forge a line."""
+    """Quote a name as git does, so that no name can forge a line."""
     is_printable = os.fsdecode(name).isprintable()
     if is_printable and not any(byte in name for byte in b' "\\'):
         return name

@@ -15,7 +15,7 @@ Contents = Callable[[Iterable[str]], Iterator[bytes]]
 def place(
     root: Path, targets: Mapping[str, Version | None], now: Snapshot, contents: Contents, moves: Mapping[str, str] = {}
 ) -> dict[str, str]:
-    """Replace only what is still as `now` has it. Give the names that failed, each with the reason.
+    """Replace only what is still as `now` has it. Return the names that failed, each with the reason.
 
     A name in `moves` is not written, but gets the file that is named there.
     """

@@ -11,7 +11,7 @@ from inhouse.agent.workspace.checkpoints.coverage import Coverage, Rebuildable
 from inhouse.agent.workspace.checkpoints.snapshot import CHANGED, SIZE, Snapshot, folders_of
 
 Merge = Callable[[str, str, str], str | None]
-"""Of blobs: ours, their base and theirs. None if they overlap."""
+"""Merges three blobs (ours, the base and theirs), and returns None if their changes overlap."""
 
 
 class Conflict(Exception):
@@ -19,15 +19,15 @@ class Conflict(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class UndoPlan:
     targets: Mapping[str, Version | None]
     """What to put in each place, or None for nothing."""
     conflicts: tuple[str, ...]
-    """Changed by someone else since, in a way that cannot be kept."""
+    """The files that someone else has changed since, in a way that cannot be kept."""
     lost: tuple[str, ...]
-    """Their earlier version has no copy."""
+    """The files whose earlier version has no copy."""
     spared: tuple[str, ...]
-    """Their present version may be the only copy of something."""
+    """The files whose present version may be the only copy of something."""
     stale: tuple[Rebuildable, ...] = ()
     """The folders that cannot be put back whole."""
     moves: Mapping[str, str] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class Plan:
 
 
 def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
-    """Each name's edits in order, joined where nobody else came between them, and without those that cancel out."""
+    """Return each name's edits in order, joined where nobody came between them, but for those that cancel out."""
     found: defaultdict[str, list[Edit]] = defaultdict(list)
     for edit in edits:
         chain = found[edit.path]
@@ -50,9 +50,10 @@ def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
 
 
 def rewound(version: Version | None, chain: Sequence[Edit], merge: Merge) -> Version | None:
-    """`version` without the edits in `chain`, but with everyone else's."""
+    """Return `version` without the edits in `chain`, but with everyone else's."""
     for edit in reversed(chain):
-        before, after = edit.before, edit.after
+        before = edit.before
+        after = edit.after
         gone_with_no_copy = not version and after and not after.is_kept
         if version in (before, after) or edit.path.endswith("/") or gone_with_no_copy:
             version = before
@@ -79,8 +80,10 @@ def plan(
     missing: Collection[str] = (),
     *,
     overwrite: bool = False,
-) -> Plan:
-    """With `overwrite`, a file in conflict goes back to what it was before the first edit.
+) -> UndoPlan:
+    """Decide how to take `edits` back.
+
+    With `overwrite`, a file in conflict goes back to what it was before the first edit.
 
     `missing` are the blobs that damage has taken from the store.
     """
@@ -92,14 +95,18 @@ def plan(
     moves = _moves(edited, now)
     targets: dict[str, Version | None] = {}
     for name, present_name in moves.items():
-        targets[name], targets[present_name] = edited.pop(name)[0].before, None
+        targets[name] = edited.pop(name)[0].before
+        targets[present_name] = None
         del edited[present_name]
     # A file that was moved keeps its size and inode.
     only_copies = {edit.before.stamp[:2] for chain in edited.values() for edit in chain if edit.before}
     is_data_lost = any(has_no_copy(chain[0].before) for name, chain in edited.items() if not coverage.rebuildable(name))
-    conflicts, lost, spared = [], [], []
+    conflicts = []
+    lost = []
+    spared = []
     for name, chain in edited.items():
-        present, target = now.version(name), chain[0].before
+        present = now.version(name)
+        target = chain[0].before
         if present == target:
             continue
         if has_no_copy(target):
@@ -133,7 +140,7 @@ def plan(
             targets.pop(name, None)
             targets.pop(present_name, None)
     by_name = tuple(sorted(stale, key=lambda found: found.folder))
-    return Plan(targets, tuple(sorted(conflicts + blocked)), tuple(lost), tuple(spared), by_name, moves)
+    return UndoPlan(targets, tuple(sorted(conflicts + blocked)), tuple(lost), tuple(spared), by_name, moves)
 
 
 def _moves(edited: Mapping[str, Sequence[Edit]], now: Snapshot) -> dict[str, str]:
@@ -154,7 +161,7 @@ def _moves(edited: Mapping[str, Sequence[Edit]], now: Snapshot) -> dict[str, str
 def _without_shells(
     targets: dict[str, Version | None], lost: Iterable[str], now: Snapshot
 ) -> dict[str, Version | None]:
-    """Of a folder whose files are all lost, the inner folders and links would only mislead."""
+    """Leave out the inner folders and links of a folder whose files are all lost. They would only mislead."""
     files = (name for name, target in targets.items() if target and stat.S_ISREG(target.mode))
     shells = {folder for name in lost for folder in folders_of(name) if folder not in now.stamps}
     shells -= {folder for name in files for folder in folders_of(name)}
@@ -164,7 +171,7 @@ def _without_shells(
 def _fitted(
     targets: dict[str, Version | None], present: Collection[str]
 ) -> tuple[dict[str, Version | None], list[str]]:
-    """A folder stays while something stays in it. Also gives the names whose place something else has taken."""
+    """Keep each folder in which something stays. Also return the names whose place something else has taken."""
     staying = {name for name in present if name not in targets or targets[name]}
     if any(name.endswith("/") and not target for name, target in targets.items()):
         needed = {folder for name in (*staying, *filter(targets.get, targets)) for folder in folders_of(name)}

@@ -51,7 +51,7 @@ def set_aside(checkpoints: Checkpoints, new_names: Iterable[str]) -> list[SetAsi
 
 
 def put_back(root: Path, file: SetAside) -> bool:
-    """Return a file to its place, and say whether that was still free."""
+    """Return a file to its place, and return whether that was still free."""
     with contextlib.suppress(OSError):
         if not os.path.lexists(root / file.name):
             _move(root, file.place, root / file.name)
@@ -70,8 +70,9 @@ def _move(root: Path, source: Path, destination: Path) -> None:
 
 
 def _protected(checkpoints: Checkpoints, name: str) -> Iterator[tuple[str, str, bool]]:
-    """Give what is protected of a new file or folder, with the reason, and whether the user may be asked."""
-    workspace, last = checkpoints.workspace, name.rpartition("/")[2].lower()
+    """Return what is protected of a new file or folder, with the reason, and whether the user may be asked."""
+    workspace = checkpoints.workspace
+    last = name.rpartition("/")[2].lower()
     # Packages bring their authors' settings along, and nothing looks for any there.
     is_installed = bool(checkpoints.coverage.rebuildable(name))
     if last in READ_ONLY and not is_installed:
@@ -88,13 +89,14 @@ def _protected(checkpoints: Checkpoints, name: str) -> Iterator[tuple[str, str, 
 
 
 def _active_parts(root: Path, name: str) -> Iterator[str]:
-    """Give the parts of a new .git that make git run a program, or look somewhere else."""
+    """Return the parts of a new .git that make git run a program, or look somewhere else."""
     folder = root / name
     if folder.is_symlink() or not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         yield name
         return
     yield from (f"{name}/{part}" for part in LEADING_ELSEWHERE if os.path.lexists(folder / part))
-    hooks, settings = folder / "hooks", folder / "config"
+    hooks = folder / "hooks"
+    settings = folder / "config"
     if hooks.is_symlink() or (hooks.exists() and not (hooks.is_dir() and os.access(hooks, os.R_OK))):
         yield f"{name}/hooks"
     else:

@@ -19,9 +19,10 @@ DIFF_CHARACTERS = 20_000
 
 
 def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...]:
-    """Give a change for each file, and one for all that changed within a folder that can be rebuilt."""
+    """Return a change for each file, and one for all that changed within a folder that can be rebuilt."""
     by_name = {edit.path: edit for edit in net(edits, checkpoints.store)}
-    files, folders = list[Edit](), dict[str, list[Edit]]()
+    files = list[Edit]()
+    folders = dict[str, list[Edit]]()
     for name in innermost(by_name):
         if found := checkpoints.coverage.rebuildable(name):
             folders.setdefault(found.folder, []).append(by_name[name])
@@ -55,5 +56,5 @@ def _diffs(edits: Sequence[Edit], store: Store) -> Iterator[str]:
 
 
 def _lines(text: bytes) -> bytes:
-    """Give a text without its byte order mark and its own line endings, which a reader does not see."""
+    """Return a text without its byte order mark and its own line endings, which a reader does not see."""
     return b"".join(line + b"\n" for line in text.removeprefix(codecs.BOM_UTF8).splitlines())

@@ -27,7 +27,7 @@ def changes(paths: Paths, record: SessionRecord, step: str | None) -> Json:
     masks = typed_secrets.masks_for(paths, record)
     masked_log.learn_typed(record.events(), masks)
     workspace = replace(workspace_here(paths, record.folder), masks=masks)
-    Survey(view_of(workspace, os.environ)).fences()  # This has the masks learn the values in denied files.
+    Survey(view_of(workspace, os.environ)).protected_paths()  # This has the masks learn the values in denied files.
     hidden = [edit for edit in diff.edits if workspace.restriction(edit.path).decision != "allow"]
     hidden_names = {edit.path for edit in hidden}
     shown = tuple(edit for edit in diff.edits if edit.path not in hidden_names)

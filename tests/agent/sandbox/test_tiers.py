@@ -208,7 +208,7 @@ def test_the_seatbelt_profile_denies_by_default_and_fences_last(root, environmen
     (root / ".git").mkdir()
     (root / 'a"b.key').touch()
     tier = Seatbelt(view := view_of(Workspace(root), environment))
-    lines = tier.profile(Survey(view).fences()).splitlines()
+    lines = tier.profile(Survey(view).protected_paths()).splitlines()
     tier.close()
     assert (lines[1], any("remote ip" in line for line in lines)) == ("(deny default)", False)
     assert lines[-2:] == [

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from inhouse.agent.sandbox.tiers import confine
-from inhouse.agent.sandbox.tiers.warded import program
+from inhouse.agent.sandbox.tiers.on_host import program
 from tests.isolation import NO_NAME, NOWHERE, isolated
 from tests.scripted import PATIENCE
 

@@ -1,6 +1,6 @@
 """A program that runs a command, and ends all that it started. For tiers that have no process namespace.
 
-Usage: warden.py LIFELINE sweep|leave COMMAND...  It imports only what starts fast.
+Usage: supervisor.py LIFELINE sweep|leave COMMAND...  It imports only what starts fast.
 """
 
 import _thread

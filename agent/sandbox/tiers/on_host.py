@@ -1,4 +1,4 @@
-"""Commands that run among the host's own processes and files, under a warden."""
+"""Commands that run among the host's own processes and files, under a supervisor."""
 
 import functools
 import os
@@ -17,23 +17,23 @@ UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "PAGER": "cat", "GIT_PAGER": "cat", "S
 
 
 def program(name: str) -> list[str]:
-    """One of this package's. Neither the workspace nor a variable can give it a module."""
+    """Return the command for one of this folder's programs, isolated from the workspace's modules."""
     return [sys.executable, "-IS", str(Path(__file__).with_name(f"{name}.py"))]
 
 
-def warded(command: Sequence[str], environment: Mapping[str, str], *, leaves_daemons: bool = False) -> Launch:
+def supervised(command: Sequence[str], environment: Mapping[str, str], *, leaves_daemons: bool = False) -> Launch:
     ours, theirs = lifeline()
-    words = [*program("warden"), str(theirs), "leave" if leaves_daemons else "sweep", *command]
+    words = [*program("supervisor"), str(theirs), "leave" if leaves_daemons else "sweep", *command]
     return Launch(words, environment, [theirs], ours)
 
 
 def on_host(view: SandboxView, command: Sequence[str]) -> Launch:
-    """To start a service may be the very purpose, so what it leaves running stays."""
-    launch = warded(command, {**view.host_environment, **UNATTENDED}, leaves_daemons=True)
+    """Return a launch outside the sandbox. What it leaves running stays, since it may be meant as a service."""
+    launch = supervised(command, {**view.host_environment, **UNATTENDED}, leaves_daemons=True)
     return replace(launch, is_limited=False)
 
 
-class Unfenced(Tier):
+class Unconfined(Tier):
     name = "none"
     gaps = "anything that you could do yourself: only the rules, the masks and the limits hold"
     fences_workspace = False
@@ -43,18 +43,19 @@ class Unfenced(Tier):
         self.lent = lend(view)
 
     def launch(
-        self, command: Sequence[str], fences: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
+        self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
-        return warded(command, {**self.view.environment, **self.lent, **variables})
+        return supervised(command, {**self.view.environment, **self.lent, **variables})
 
 
-class Rehoused(Unfenced):
-    """With no mounts to hide home and /tmp behind, commands are given others."""
+class WithPrivateHome(Unconfined):
+    """A tier that cannot mount over home and /tmp, and so gives commands other folders in their place."""
 
     @functools.cached_property
     def own(self) -> Path:
         """All that commands may write to, but for the workspace."""
-        own, view = self.scratch / "own", self.view
+        own = self.scratch / "own"
+        view = self.view
         (own / "tmp").mkdir(parents=True)
         (own / "home").mkdir()
         locked = locked_by_uv(view.root, view.top)
@@ -78,7 +79,8 @@ class Rehoused(Unfenced):
 
     @property
     def readable(self) -> list[Path]:
-        view, stand_in = self.view, self.view.workspace.stand_in
+        view = self.view
+        stand_in = self.view.workspace.stand_in
         lent = [stand_in.origin / name for name in stand_in.lent] if stand_in else []
         return [folder.resolve() for folder in (*view.toolchains, *view.readable, *view.caches.values(), *lent)]
 

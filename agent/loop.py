@@ -9,10 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from inhouse.agent.aids import coach, harm
+from inhouse.agent.aids import choice, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import progress, prompts
-from inhouse.agent.context.client import ModelClient
 from inhouse.agent.context.view import view
 from inhouse.agent.events import (
     Answered,
@@ -39,12 +38,13 @@ from inhouse.agent.extensions.loaded import Extensions, ParentRun
 from inhouse.agent.model import Model
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run import resumption
+from inhouse.agent.run.client import ModelClient
+from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import LimitReached, StuckDetector, total_usage
 from inhouse.agent.run.plan_mode import Exploring
 from inhouse.agent.run.strategy import SECOND_TRIES, Review, Strategy
 from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError
 from inhouse.agent.workspace.undo.attribution import CHECK
@@ -147,23 +147,23 @@ class Loop:
         job = replace(self._job, background=(*self._job.background, context)) if context else self._job
         if context and place.opening and place.answer is None:
             self._record(Noticed(context))
-        aids = job.profile.aids if self._model.constrained else job.profile.aids - coach.NEED_GRAMMAR
-        first = (place.first_check or await self._check()) if aids & coach.NEED_FIRST_CHECK else None
+        aids = job.profile.aids if self._model.constrained else job.profile.aids - choice.NEED_GRAMMAR
+        first = (place.first_check or await self._check()) if aids & choice.NEED_FIRST_CHECK else None
         failure = first if first and not first.passed else None
         situation = Situation(job, self._bench.workspace, self._changes, aids, failure)
-        self._job = replace(self._job, profile=replace(job.profile, attempts=coach.attempts(situation)))
+        self._job = replace(self._job, profile=replace(job.profile, attempts=choice.attempts(situation)))
         instructions = self._kit.instructions
         is_nested = instructions and any(map(is_nested_file, self._changes.at_start))
         if instructions and is_nested and (texts := instructions.nested(situation.subjects, job.instructions)):
             situation = replace(situation, job=replace(job, background=(format_instructions(texts), *job.background)))
             self._record(Instructed(tuple(texts)))
-        tactics = itertools.islice(coach.tactics(situation), self._attempts, None)
-        resumed = coach.resumed(situation, place.opening) if place.opening else None
+        tactics = itertools.islice(choice.tactics(situation), self._attempts, None)
+        resumed = choice.resumed(situation, place.opening) if place.opening else None
         while True:
             try:
                 tactic = resumed or self._begin(tactics)
                 timeouts = sum(isinstance(event, Checked) and event.status is None for event in self._events)
-                self._job = replace(self._job, check_seconds=coach.check_seconds(situation, self._attempts, timeouts))
+                self._job = replace(self._job, check_seconds=choice.check_seconds(situation, self._attempts, timeouts))
                 ending, resumed = await (self._resume(tactic) if resumed else self._attempt(tactic)), None
                 if final := await self._final(ending):
                     return final

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from inhouse.agent.aids.outline import DEFINITION, definition_around
+from inhouse.agent.aids.source.outline import DEFINITION, definition_around
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.text.lines import lines_of
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from inhouse.agent.aids import brief, harm, stubs
+from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.intent import Intent, intent_of
+from inhouse.agent.aids.source import stubs
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
 from inhouse.agent.task import TaskSpec

@@ -7,8 +7,8 @@ from inhouse.agent.events import ToolFinished
 from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions
 from inhouse.agent.model import Actor
+from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.task import TaskSpec
-from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.serving.chat import Call
 
 

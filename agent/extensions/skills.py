@@ -13,7 +13,7 @@ from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
 

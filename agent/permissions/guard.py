@@ -13,7 +13,7 @@ from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
 
 if TYPE_CHECKING:
-    from inhouse.agent.tools.plugin import Plugin
+    from inhouse.agent.tools.definition import Plugin
 
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 UNFENCED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."

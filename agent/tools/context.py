@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.text.clipping import clip
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.tools.editing.seen import Seen
 from inhouse.agent.tools.outputs import Outputs
-from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Message

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN, clip, tokens_in
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.serving.chat import Message, Tool
 
 if TYPE_CHECKING:

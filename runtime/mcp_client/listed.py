@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from inhouse.agent.mcp.tools import plain
 from inhouse.agent.rules import typos
 from inhouse.agent.rules.files import (
     PROJECT_FOLDER,
@@ -25,6 +24,7 @@ from inhouse.agent.rules.files import (
 )
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.tools.mcp import plain
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import shipped

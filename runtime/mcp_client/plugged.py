@@ -11,10 +11,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from inhouse.agent.mcp import tools
 from inhouse.agent.mcp.offer import Declined, Failure, Offer
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools import mcp
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
@@ -59,7 +59,7 @@ class Plugged:
                 offer = await self._connected.offer()
                 if file:
                     replace_file(file, json.dumps({"format": FORMAT, "offer": asdict(offer)}).encode())
-            self.offer, self.plugins = offer, tools.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
+            self.offer, self.plugins = offer, mcp.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
         except (Failure, Declined, Problem, OSError) as error:
             cause = str(error) if isinstance(error, Failure) else f"failed: {' '.join(str(error).split())[:400]}"
             self.offer, self.plugins, self.fault = None, [], self._masked(f"{cause}{self._remedy(cause)}")
@@ -96,7 +96,7 @@ class Plugged:
 
     def _switched_on(self, offer: Offer) -> Offer:
         """Return the offer without the tools that the entry switches off."""
-        names = tools.named(offer.tools).keys()
+        names = mcp.named(offer.tools).keys()
         for pattern in self.server.disabled_tools:
             if not fnmatch.filter(map(str.lower, names), pattern.lower()):
                 self.warn(f"has no tool {pattern}, which its entry switches off.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from inhouse.agent.extensions.slash import Command
-from inhouse.agent.mcp.tools import named, plain, text_of
+from inhouse.agent.tools.mcp import named, plain, text_of
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.mcp_client.plugged import Plugged

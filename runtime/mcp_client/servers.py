@@ -8,7 +8,7 @@ from typing import Any
 
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts

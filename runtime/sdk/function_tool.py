@@ -11,7 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.serving.chat import Tool

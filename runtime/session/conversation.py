@@ -26,8 +26,8 @@ from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools import deferred
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.tools.outputs import Outputs
-from inhouse.agent.tools.plugin import Plugin
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
@@ -44,7 +44,7 @@ from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import history, session, typed_secrets
-from inhouse.runtime.session.extending import Extending
+from inhouse.runtime.session.extensions import Extending
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.knowledge import Knowledge

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from inhouse.agent.aids import coach
+from inhouse.agent.aids import choice
 from inhouse.agent.aids.brief import Excerpt
-from inhouse.agent.aids.stubs import stub_in
+from inhouse.agent.aids.source.stubs import stub_in
 from inhouse.agent.events import AttemptStarted, Checked
 from inhouse.models.profile import SMALL
 
@@ -50,5 +50,5 @@ def test_a_body_that_never_returns_gets_little_time_but_the_last_attempts_get_al
     job = SimpleNamespace(check_seconds=600, profile=SMALL)
     situation = SimpleNamespace(job=job, aids=(), stub=True, failure=Checked("make", False, 1, "", 2.0))
     given = [(1, 0), (2, 1), (27, 9), (28, 0)]
-    assert [coach.check_seconds(situation, *each) for each in given] == [30, 60, 600, 600]
-    assert coach.check_seconds(SimpleNamespace(**vars(situation) | {"stub": None}), 1, 0) == 600
+    assert [choice.check_seconds(situation, *each) for each in given] == [30, 60, 600, 600]
+    assert choice.check_seconds(SimpleNamespace(**vars(situation) | {"stub": None}), 1, 0) == 600

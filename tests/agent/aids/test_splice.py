@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inhouse.agent.aids.rewrite import smallest_edit
-from inhouse.agent.aids.splice import flush_left, spliced
+from inhouse.agent.aids.source.splice import flush_left, spliced
+from inhouse.agent.aids.strategies.rewrite import smallest_edit
 from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.edit import edited
 

@@ -5,8 +5,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inhouse.agent.context.compaction import cut
 from inhouse.agent.context.view import estimate, view
-from inhouse.agent.context.window import cut
 from inhouse.agent.events import AttemptStarted, Compacted, Noticed, Replied, ToolFinished
 from inhouse.agent.text.clipping import clip
 from inhouse.serving.chat import Call, Message, Usage

@@ -1,5 +1,5 @@
 from inhouse.agent.events import Answered, StepFinished, ToolFinished
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.runtime.session import history, undoing
 from inhouse.serving.chat import Tool
 from tests.agent.extensions.test_hooks import OWN, hooks

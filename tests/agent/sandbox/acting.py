@@ -6,9 +6,9 @@ import os
 from inhouse.agent.events import Answered, ToolFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import Limits
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inhouse.agent.aids.through_server import pared
+from inhouse.agent.aids.strategies.through_server import pared
 from inhouse.agent.events import Replied, RunStarted, ToolFinished
 from inhouse.agent.text.clipping import tokens_in
 from inhouse.agent.tools import deferred

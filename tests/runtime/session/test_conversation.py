@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished, Recalled
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.settings import load

@@ -12,7 +12,7 @@ from inhouse.agent.extensions.skills import Skills
 from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools import TOOLS, deferred, offered
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.settings import Settings
 from inhouse.serving.chat import Message, Request, Tool

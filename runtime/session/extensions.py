@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inhouse.agent.delegation import script, subagents
-from inhouse.agent.delegation.team import Team
+from inhouse.agent.delegation.task import Team
 from inhouse.agent.delegation.worktrees import SubagentWorktrees
 from inhouse.agent.extensions import slash
 from inhouse.agent.extensions.documents import Definition, DocumentReader, Warn

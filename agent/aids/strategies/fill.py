@@ -5,9 +5,9 @@ import sys
 from dataclasses import replace
 
 from inhouse.agent.aids import brief
-from inhouse.agent.aids.rewrite import SHOWING_OFF, Rewrite
-from inhouse.agent.aids.splice import Lines, flush_left
-from inhouse.agent.aids.stubs import placeholder_in
+from inhouse.agent.aids.source.splice import Lines, flush_left
+from inhouse.agent.aids.source.stubs import placeholder_in
+from inhouse.agent.aids.strategies.rewrite import SHOWING_OFF, Rewrite
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
 from inhouse.serving.chat import Request

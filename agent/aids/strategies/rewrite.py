@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.splice import Lines, flush_left, spliced, without_last
+from inhouse.agent.aids.source.splice import Lines, flush_left, spliced, without_last
 from inhouse.agent.context import prompts
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked

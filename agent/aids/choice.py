@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from inhouse.agent.aids import brief
-from inhouse.agent.aids.answering import Answering
-from inhouse.agent.aids.calling import Calling
-from inhouse.agent.aids.fill import Fill
-from inhouse.agent.aids.rewrite import Rewrite
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.aids.through_server import ThroughServer, likeliest
+from inhouse.agent.aids.strategies.answering import Answering
+from inhouse.agent.aids.strategies.calling import Calling
+from inhouse.agent.aids.strategies.fill import Fill
+from inhouse.agent.aids.strategies.rewrite import Rewrite
+from inhouse.agent.aids.strategies.through_server import ThroughServer, likeliest
 from inhouse.agent.context.prompts import WITHOUT_TOOLS
 from inhouse.agent.run.strategy import VARIED, Strategy
 from inhouse.models.profile import Aid

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from inhouse.agent.context import progress, prompts
+from inhouse.agent.context.compaction import cut, window
 from inhouse.agent.context.view import estimate, view
-from inhouse.agent.context.window import cut, window
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
 from inhouse.agent.model import Actor, Model
 from inhouse.agent.run.limits import running_low, tokens_left

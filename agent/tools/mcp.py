@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from inhouse.agent.mcp.offer import Offer
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Tool
 from inhouse.serving.grammar.schema.tools import ANY_ARGUMENTS, is_sound

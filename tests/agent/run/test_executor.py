@@ -7,10 +7,10 @@ import pytest
 from inhouse.agent import tools
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import Limits
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.executor import ToolExecutor
 from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Call
 from tests.calling import run_call

@@ -28,7 +28,7 @@ from inhouse.agent.model import Actor
 from inhouse.agent.run.resumption import listed
 from inhouse.agent.tools import deferred
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.plugin import Plugin
+from inhouse.agent.tools.definition import Plugin
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
 from inhouse.hardware.errors import Problem

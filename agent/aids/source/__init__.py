@@ -1,0 +1,1 @@
+"""Reading and splicing source code by its indentation, in any language."""

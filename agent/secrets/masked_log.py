@@ -1,4 +1,4 @@
-"""Masking a log after it was written. One of release 0.1.0 holds the secrets that the user typed."""
+"""Masking a log after it was written. A log of release 0.1.0 holds the secrets that the user typed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -32,6 +32,6 @@ def _masked_event(event: Event, masks: Masks) -> Event:
     if isinstance(event, StepStarted | StepFinished):
         return event
     if isinstance(event, RunStarted):
-        check = event.check and masks.accept(event.check)
+        check = masks.accept(event.check) if event.check else event.check
         return replace(event, task=masks.accept(event.task), check=check, recap=masks.masked_prose(event.recap))
     return map_texts(event, masks.masked)

@@ -8,30 +8,32 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from inhouse.agent.secrets.names import kind_of, named, told
+from inhouse.agent.secrets.names import kind_of, named, wrapped
+from inhouse.agent.secrets.prose import in_prose
 from inhouse.agent.secrets.shapes import Span, in_blocks, shaped
 from inhouse.agent.secrets.values import is_mixed, is_placeholder
 
 MASK = re.compile(r"\[secret:[0-9a-f]{8}\]")
 REMAINS = re.compile(r"\[secret:[0-9a-f]+\]?")
-"""A mask, or what an edit has left of one."""
+"""This matches a mask, or what an edit has left of one."""
 NAMED = re.compile(
     r"(?i)secret|token|passw(?:or)?d|passphrase|credential|(?:api|access|private|auth|master)[_-]?key"
     r"|(?:^|_)(?:key|pass|pw|salt|dsn)$"
 )
 ASSIGNMENT = re.compile(r"""(?m)^[ \t]*(?:export )?([\w.-]+)[ \t]*[=:][ \t]*(?:"(.*?)"|'(.*?)'|(\S+))""")
 ALONE = r"{0}(?<![\w./-]{0})(?<!import {0})(?<!from {0})(?<!package {0})(?![\w/(-]|\.\w)"
-"""A word where it is no part of a name, a path, a call or an import."""
-INERT_IN_A_SHELL = re.compile(r"[\w.+/=:@%,-]+", re.ASCII)
+"""This pattern matches a word where it is no part of a name, a path, a call or an import."""
+INERT_IN_A_SHELL = re.compile(r"[\w.+/=:@%,!^-]+", re.ASCII)
+COMMON_IN_CODE = re.compile(r"[a-z_-]{,11}|\d{,11}|[/~.$].*|https?://[^@]*|.*\n.*", re.DOTALL)
 T = TypeVar("T")
 
 
 class MaskError(ValueError):
-    """The message is for the model."""
+    """A mask was used where it cannot stand for its secret. The message is for the model."""
 
 
 class Masks:
-    """The secrets that are known, and their masks.
+    """Holds the secrets that are known, and swaps them for masks.
 
     A mask is a keyed hash: it stays the same for one secret, and is of no help in guessing it.
     """
@@ -39,11 +41,11 @@ class Masks:
     def __init__(self) -> None:
         self._key = secrets.token_bytes(16)
         self._known: frozenset[str] = frozenset()
-        """The values that are masked wherever they turn up."""
+        """These values are masked wherever they turn up."""
         self._words: frozenset[str] = frozenset()
-        """The passwords that are short or plain words. They are masked only where they stand alone."""
+        """These passwords are short or plain words, so they are masked only where they stand alone."""
         self.typed: Mapping[str, str] = {}
-        """The secrets that the user has given to the agent, by their masks. The agent may use them anywhere."""
+        """This maps masks to the secrets that the user has given to the agent. The agent may use them anywhere."""
 
     def learn_variables(self, variables: Mapping[str, str]) -> None:
         """Learn the values of the environment variables whose names say that they are secret."""
@@ -66,6 +68,9 @@ class Masks:
     def learn_keys(self, text: str) -> None:
         """Learn the secrets that only the lines around them give away, before a part of `text` is shown."""
         self._known |= {text[start:end] for start, end in in_blocks(text)}
+        values = wrapped(text)
+        self._known |= set(filter(_is_distinct, values))
+        self._learn_words(values)
 
     def learn_typed(self, typed: Mapping[str, str]) -> None:
         """Learn secrets that the user has given to the agent, each by its mask."""
@@ -79,11 +84,11 @@ class Masks:
 
     def masked_prose(self, text: str) -> str:
         """Mask what a person has written, in which a sentence can give a secret away too."""
-        return self._masked(text, told(text))[0]
+        return self._masked(text, in_prose(text))[0]
 
     def accept(self, text: str) -> str:
         """Mask what the user says to the agent, and keep its secrets for the files and commands that they go into."""
-        self.learn_typed(self._masked(text, told(text))[1])
+        self.learn_typed(self._masked(text, in_prose(text))[1])
         return self.masked_prose(text)
 
     def restored(self, text: str) -> str:
@@ -136,7 +141,8 @@ class Masks:
         real: dict[str, str] = {}
         done = 0
         for start, end in _merged(itertools.chain(self._places_of_known(text), _detected(text), more)):
-            if not MASK.fullmatch(secret := text[start:end]):
+            secret = text[start:end]
+            if not MASK.fullmatch(secret):
                 digest = hmac.digest(self._key, secret.encode(errors="surrogatepass"), "sha256")
                 mask = typed_masks.get(secret, f"[secret:{digest[:4].hex()}]")
                 real[mask] = secret
@@ -161,9 +167,7 @@ def map_texts(value: T, change: Callable[[str], str]) -> T:
 
 def _is_distinct(value: str) -> bool:
     """Say whether `value` can be masked anywhere. A word, a number or a path would garble the code that has it too."""
-    return len(value) >= 8 and not re.fullmatch(
-        r"[a-z_-]{,11}|\d{,11}|[/~.$].*|https?://[^@]*|.*\n.*", value, re.DOTALL
-    )
+    return len(value) >= 8 and not COMMON_IN_CODE.fullmatch(value)
 
 
 def _detected(text: str) -> Iterator[Span]:

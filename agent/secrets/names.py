@@ -1,4 +1,4 @@
-"""Finding secrets by the name that they are given, in code, in configuration and in a sentence."""
+"""Finding secrets by the name that they are given, in code and in configuration."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ Kind = Literal["password", "token", "key"]
 
 NAME_END = re.compile(r"(?:pass|pw|psk|secret|token|key|auth|credential|salt|pepper)[\w.-]{0,30}+", re.ASCII)
 NAME_START = re.compile(r"[\w.-]{0,60}", re.ASCII)
-"""It is matched against the reversed text."""
+"""This is matched against the reversed text."""
 QUALIFIERS = {"base", "data", "value", "string", "str", "hex", "b", "prod", "production", "staging", "dev", "live"}
 KINDS_OF_KEY = {
     *("access", "account", "admin", "api", "app", "auth", "client", "encryption", "hmac", "jwt", "license", "master"),
@@ -25,43 +25,48 @@ TOKEN = re.compile(r"\w*(?:token|apikey|accesskey|privatekey)|credentials?|salt|
 ABOUT_SECRETS = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
 SMALL_WORDS = {"a", "an", "and", "be", "for", "if", "in", "is", "must", "not", "of", "or", "the", "this", "to", "with"}
 
+BREAK = r"(?:[ \t]{0,40}(?:\\|(?:\#|//)[^\n]{0,200}+)?\r?\n[+-]?[ \t]{1,80}+){1,3}"
+"""This matches where a formatter has wrapped a statement, with any comments there and the sign of a diff's line."""
+GAP = rf"(?:{BREAK}|[ \t]{{0,40}})"
+OPENING = rf"""(?:(?:SecretStr|\[\]byte)?\({GAP})?[bru]?"""
+"""This matches what may stand before the quote of a value."""
 VALUE = re.compile(
-    r"""
+    rf"""
     (?:
         (?P<assigned>
-            (?:\\?["'])?\]?[ \t]{0,40}
+            (?:\\?["'])?\]?[ \t]{{0,40}}
             (?:(?::[ ]?|[ ])(?:&?str|[Ss]tring|SecretStr|bytes)[ ]?(?==))?  # A type.
-            (?::=|=>|\?=|=(?!=)|:(?!:))[ \t]{0,40}
-            (?:[|>]-?\r?\n[ ]{1,40})?  # YAML's block.
+            (?::=|=>|\?=|=(?!=)|:(?!:))
+            (?:
+                {BREAK}(?={OPENING}["'][^\n]{{0,2000}}+(?<!:)|[^\s"']{{1,2000}}+(?<!:)\r?(?:\n|\Z))
+              | [ \t]{{0,40}}(?:[|>]-?\r?\n[ ]{{1,40}})?  # YAML's block.
+            )
         )
-      | ["']?(?:\r?\n[ +-]{1,40}value:[ ]|[ ]value=|,\s{1,40}"value":[ ]?)  # A pair of a name and a value.
-      | (?P<argument>["'],[ ]{0,40})(?:default=)?(?=b?["'])  # As in define("NAME", "value").
-      | (?:["'][\])])?[ ](?:\|\||\?\?|\?:|or)[ ](?=["'])  # A fallback.
-      | (?P<setter>\()(?=["'])
-      | (?P<element>>)
-      | (?P<spaced>[ \t]{1,40})
+      | ["']?(?:\r?\n[ +-]{{1,40}}value:[ ]|(?:{BREAK}|[ ])value=|,\s{{1,40}}"value":[ ]?)  # A name and a value.
+      | (?P<argument>["'],{GAP})(?:default=)?(?=b?["'])  # As in define("NAME", "value").
+      | (?:["'][\])])?(?:{BREAK}|[ ])(?:\|\||\?\?|\?:|or)(?:{BREAK}|[ ])(?=["'])  # A fallback.
+      | (?P<setter>\({GAP})(?=["'])
+      | (?P<element>>(?:{BREAK})?)
+      | (?P<spaced>[ \t]{{1,40}}(?:\\\r?\n[ \t]{{0,80}})?)(?!\()
     )
     (?:
-        (?:b|SecretStr\(|\[\]byte\()?(?:"(?P<double>[^"\n]*+)"|'(?P<single>[^'\n]*+)'|\\"(?P<escaped>[^"\\\n]*+)\\")
-      | (?P<bare>(?:[^\s"'`,;<>(){}\[\]\\&]|&(?!\w{1,30}=))++)
+        {OPENING}(?:"(?P<double>[^"\n]*+)"|'(?P<single>[^'\n]*+)'|\\"(?P<escaped>[^"\\\n]*+)\\")
+      | (?P<bare>(?:[^\s"'`,;<>(){{}}\[\]\\&]|&(?!\w{{1,30}}=))++)
     )
     """,
     re.VERBOSE | re.ASCII,
 )
+NEXT_PIECE = re.compile(
+    rf"""(?:[ ]?(?P<before>[+.]|[ ]\\(?=\r?\n))|[,;](?=\r?\n\+))?{BREAK}(?P<after>[+.][ ]?)?b?"""
+    r"""(?P<quote>["'])(?P<piece>(?:(?!(?P=quote)).){1,2000}+)(?P=quote)(?![ ]?[:=])"""
+)
+"""This matches a string on the next line that continues a value, or that replaces it in a diff."""
+CLOSING_TAG = re.compile(r"\s{0,80}</")
 VALUE_END = re.compile(r"[ \t]{0,40}(?:\r?\n|\Z)|[ \t]{1,40}[#;]|[\"'`]|\\[n\"]")
 REST_OF_LINE = re.compile(r"""[^\s"'`]{12,200}+(?<![,;])(?=[ \t]{0,40}(?:\r?\n|\Z|[ \t]#))""")
 WORDS_TO_END = re.compile(r"\w{1,20}+(?: \w{1,20}+){2,24}+(?=\r?\n|\Z)")
 IDENTIFIER = re.compile(r"[-&*!@:$]?[A-Za-z_]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*[:?!.]?", re.ASCII)
 LONGEST_REREAD = 200
-
-MENTION = re.compile(r"(?i)(?<![a-z])(?:pass(?:word|wd|phrase)|secret|token|(?:api)?key|credential)s?(?![a-z])")
-LONG_WORD = re.compile(r"(?<![\w+/=.-])[\w+/-]{16,}+=*+(?![(\w]|\.\w)", re.ASCII)
-HASH_BEFORE = re.compile(r"(?i)(?:commit|sha\d*|hash|revision|checksum|digest|id|git \w+)\W{1,3}\Z")
-TOLD = re.compile(
-    r"""(?i)\b(?P<name>pass(?:word|phrase)|secret|token|api[ ]key)(?:[ ](?:for|of|to)(?:[ ][\w.@-]{1,40}){1,3}?)?"""
-    r"""(?:[ ](?:is|to|was)(?:[ ]now)?:?|:)?[ ]"""
-    r"""(?:["'`](?P<quoted>[^"'`\n]{6,200})["'`]|(?P<bare>[^\s"'`]{6,200}?)(?=[.,;:)]?(?:\s|\Z)))"""
-)
 
 
 def kind_of(name: str) -> Kind | None:
@@ -81,6 +86,14 @@ def kind_of(name: str) -> Kind | None:
     return None
 
 
+def wrapped(text: str) -> set[str]:
+    """Return the named secrets that their own line does not give away."""
+    values = {text[start:end] for start, end in named(text)}
+    if not values:
+        return values
+    return values - {line[start:end] for line in text.split("\n") for start, end in named(line)}
+
+
 def named(text: str) -> Iterator[Span]:
     """Yield where `text` gives a secret to a name such as `password`, in any usual syntax."""
     lowered = text.encode("ascii", errors="replace").lower().decode()  # Unlike str.lower, this keeps every offset.
@@ -91,37 +104,38 @@ def named(text: str) -> Iterator[Span]:
         assert start
         name_start = end.start() - start.end()
         name = text[name_start:position]
-        if not (kind := kind_of(name)) or not (found := VALUE.match(text, position)):
+        kind = kind_of(name)
+        found = VALUE.match(text, position) if kind else None
+        if not (kind and found):
             continue
-        assert found.lastgroup
         if rest := _rest_of_line(name, found):
             position = rest.end()
             yield rest.span()
             continue
-        span = found.span(found.lastgroup)
-        is_secret = _is_secret(name, kind, found, text[max(0, name_start - 3) : name_start])
+        pieces = _pieces(found)
+        values = [text[first:last] for first, last in pieces]
+        is_secret = _is_value_of(name, found, text[max(0, name_start - 100) : name_start]) and any(
+            _is_secret(name, kind, found, value) for value in {values[0], "".join(values)}
+        )
         if is_secret:
-            yield span
-        if is_secret or span[1] - span[0] > LONGEST_REREAD:
-            position = span[1]
+            yield from ((first, last) for first, last in pieces if first < last)
+        if is_secret or sum(map(len, values)) > LONGEST_REREAD:
+            position = pieces[-1][1]
 
 
-def told(text: str) -> Iterator[Span]:
-    """Yield where a person's own words give a secret, as in "my password is ..." or "use this token: ..."."""
-    for found in TOLD.finditer(text):
-        assert found.lastgroup
-        value = found[found.lastgroup]
-        is_password = found["name"].lower().startswith("pass")
-        is_word = is_password and found["quoted"] and not ABOUT_SECRETS.search(value)
-        is_code = re.search(r"[_(/=]|\.[a-z]|^(?i:sha|utf|base|argon|oauth|pbkdf|bcrypt|[hr]s\d)", value)
-        if not is_placeholder(value) and (is_random(value) or ((is_word or is_mixed(value)) and not is_code)):
-            yield found.span(found.lastgroup)
-    for word in LONG_WORD.finditer(text):
-        start, end = word.span()
-        if is_mixed(word[0]) and is_random(word[0]) and not is_placeholder(word[0]):
-            is_hash = HASH_BEFORE.search(text, max(0, start - 20), start)
-            if not is_hash and MENTION.search(text, max(0, start - 200), end + 100):
-                yield start, end
+def _pieces(found: re.Match[str]) -> list[Span]:
+    """Return the span of the value, and those of the strings that continue it on the next lines."""
+    assert found.lastgroup
+    pieces = [found.span(found.lastgroup)]
+    if found["bare"]:
+        return pieces
+    position = found.end()
+    while more := NEXT_PIECE.match(found.string, position):
+        if not (more["before"] or more["after"] or "\n" in found[0] or "(" in found[0]):
+            break
+        pieces.append(more.span("piece"))
+        position = more.end()
+    return pieces
 
 
 def _rest_of_line(name: str, found: re.Match[str]) -> re.Match[str] | None:
@@ -140,20 +154,26 @@ def _rest_of_line(name: str, found: re.Match[str]) -> re.Match[str] | None:
     return whole if is_generated and (is_configuration or not may_be_code) else None
 
 
-def _is_secret(name: str, kind: Kind, found: re.Match[str], before_name: str) -> bool:
-    assert found.lastgroup
-    value = found[found.lastgroup]
-    if len(value) < 6 or "[secret:" in f"{before_name[-1:]}{name}:" or is_placeholder(value):
+def _is_value_of(name: str, found: re.Match[str], before_name: str) -> bool:
+    """Say whether the syntax around a name really gives it the literal value that was found."""
+    if "[secret:" in f"{before_name[-1:]}{name}:":
         return False
-    if found["argument"] and not before_name[:-1].rstrip().endswith("("):
-        return False
+    if found["argument"]:
+        # A list with one item a line is no call.
+        opening = r"\w\(\s*.\Z" if "\n" in found["argument"] else r"\(\s*.\Z"
+        return bool(re.search(opening, before_name))
     if found["assigned"] and before_name[-1:] == found[0][-1] and found[0].count(found[0][-1]) == 2:
         return False  # The quote ends the string that the name is in, as in "password=" + value + "&".
-    if found["setter"] and not re.search(r"(?:^|\.)(?:set|with|password\Z)", name):
-        return False
-    if found["element"] and not (before_name.endswith("<") and found.string.startswith("</", found.end())):
-        return False
-    if found["bare"] and not _is_literal(name, found):
+    if found["setter"]:
+        return bool(re.search(r"(?:^|\.)(?:set|with|password\Z)", name))
+    if found["element"]:
+        return before_name.endswith("<") and bool(CLOSING_TAG.match(found.string, found.end()))
+    return not found["bare"] or _is_literal(name, found)
+
+
+def _is_secret(name: str, kind: Kind, found: re.Match[str], value: str) -> bool:
+    """Say whether a value looks like a secret of the kind that its name stands for."""
+    if len(value) < 6 or is_placeholder(value):
         return False
     if " " in value:
         if len(value) >= 24 and is_mixed(value) and is_random(value) and value.isascii():
@@ -173,8 +193,8 @@ def _is_secret(name: str, kind: Kind, found: re.Match[str], before_name: str) ->
 def _is_literal(name: str, found: re.Match[str]) -> bool:
     """Say whether a value with no quotes is text, as in YAML or a shell, and not code or part of a sentence."""
     value = found["bare"]
-    if found["element"]:
-        return True
+    if re.search(r"[:=]\s*\n", found["assigned"] or "") and not is_mixed(value):
+        return False  # It may be the body of a statement, as in "if not password:".
     if found.string.startswith(("(", "["), found.end()):
         return False
     is_generated = is_mixed(value) and is_random(value) and not ABOUT_SECRETS.search(value)
@@ -189,9 +209,8 @@ def _is_literal(name: str, found: re.Match[str]) -> bool:
     if re.search(r"\.[A-Za-z_]|::|->", value) or (value.isupper() and value.isalpha()):
         return False
     if "_" in value:
-        return is_mixed(value) and (
-            is_variable or (is_last and not value.isupper() and bool(re.search(r"\d\d", value)))
-        )
+        is_yaml_value = is_last and not value.isupper() and bool(re.search(r"\d\d", value))
+        return is_mixed(value) and (is_variable or is_yaml_value)
     if is_variable:
         return True
     if is_mixed(value):

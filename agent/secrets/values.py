@@ -30,7 +30,7 @@ ORDINARY_WORDS = frozenset(
     username value wordpress x-oauth-basic
     """.split()  # noqa: SIM905
 )
-"""Well-known default passwords, and what code says about a password. They hide nothing, and are common in code."""
+"""These are well-known default passwords, and what code says about a password. They hide nothing."""
 
 
 def words_of(name: str) -> list[str]:

@@ -68,7 +68,40 @@ SECRETS = [
     ("CREATE USER app IDENTIFIED BY '@@';", "neuromancer"),
     (r'"{\"client_secret\": \"@@\"}"', RANDOM),
 ]
+WRAPPED = [
+    ("SECRET_KEY = (\n    '@@'\n)", "django-insecure-k2#v9!x"),
+    ('SECRET_KEY = (  # noqa: S105\r\n    # For staging.\r\n    "@@"\r\n)', PUNCTUATED),
+    ('SECRET_KEY = \\\n    "@@"', HEX),
+    ('+SECRET_KEY = (\n+    "@@"\n+)', HEX),
+    ('secret: SecretStr = SecretStr(\n    "@@"\n)', RANDOM),
+    ('KEY = os.environ.get(\n    "SECRET_KEY",\n    "@@",\n)', HEX),
+    ('KEY = env(\n    "SECRET_KEY", default="@@"\n)', HEX),
+    ('const apiKey =\n  "@@";', RANDOM),
+    ('const secret =\n  process.env.JWT_SECRET ||\n  "@@";', RANDOM),
+    ('val secret = System.getenv("JWT_SECRET")\n    ?: "@@"', RANDOM),
+    ('const API_TOKEN: &str =\n\t"@@";', HEX),
+    ("'password' =>\n    '@@',", "Autumn2031!"),
+    ('  clientSecret:\n    "@@",', RANDOM),
+    ("db:\n  password:\n    @@\n  port: 5432", RANDOM),
+    ('source.setPassword(\n        "@@");', RANDOM),
+    ("<password>\n  @@\n</password>", RANDOM),
+    ('<add key="ClientSecret"\n     value="@@" />', RANDOM),
+    ("deploy --token \\\n  @@ --force", HEX),
+]
+SECRETS += [
+    *WRAPPED,
+    ("curl -s \\\n  -u ann:@@ https://api.example", RANDOM),
+    ('requests.get(url, auth=(\n    "ann",\n    "@@",\n))', RANDOM),
+]
 CODE = [
+    "if not password:\n    continue\n",
+    "if token:\n    retry(step2)\n",
+    "password:\n  minLength8: true\n",
+    "password:\n  sha256sum:\n    enabled: true\n",
+    "DB_PASSWORD=\nREGION=eu-west-1a\n",
+    'fields = (\n    "password",\n    "address1",\n)',
+    'PASSWORD = (\n    "Enter the password "\n    "of your account"\n)',
+    "password = (\n    read_password(prompt1)\n)",
     "password: str | None = None",
     "  password: string;",
     "  password: userInput",
@@ -106,8 +139,23 @@ TYPED = [
     ("Put this token in config.yaml: @@", HEX),
     ("@@ is the API key, add it to the settings", RANDOM),
     ("Here is the key:\n\n@@\n\nUse it.", BASE64),
+    ("log in as admin / @@", "Xk29!vLq8z"),
+    ("Sign in to the staging site as ann@shop.example / @@, then open the cart", "hunter22"),
+    ("Log in with `ann:@@`.", "Autumn2031"),
+    ("The test credentials are ann/@@", "Xk29_vLq8z"),
+    ("log in as ann with @@ and check the page", "Xk29vLq8z"),
+    ("Use admin / @@ for the dashboard", "Autumn2031"),
+    ("user ann, pw @@", "autumn2031"),
+    ("@@ is what the admin account takes", "Xk29!vLq8z"),
+    ("Try the login (ann, @@)", "Autumn2031!"),
 ]
 TASKS = [
+    "Log in as admin / editor, and compare the menus",
+    "Fix the login in src/oauth2client and on the branch feature/PROJ-1234",
+    "Log in as ann with Auth0Provider, and connect with http://localhost:8080/v2",
+    "The login broke in Shop#1234, ask Ann2@shop.example",
+    "Sign in using tests/e2e_login.py",
+    "Connect with localhost:543210 as the user",
     f"Revert commit {HEX}, which broke the token refresh",
     "Hash the password with argon2id, and change the token to base64url",
     "The password is wrong in test_login_with_oauth2_provider, fix the secret in config/v2/settings.py",
@@ -144,6 +192,30 @@ def test_a_task_about_secrets_is_left_alone(task):
     assert Masks().accept(task) == task
 
 
+@pytest.mark.parametrize(("form", "secret"), WRAPPED)
+def test_a_wrapped_secret_is_masked_where_its_line_is_shown_alone(form, secret):
+    masks = Masks()
+    masks.learn_keys(form.replace("@@", secret))
+    assert MASK.fullmatch(masks.masked(secret))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'SECRET_KEY = (\n    "@@"\n    "@@"\n)\nNAME = "shop2031"',
+        'String apiKey = "@@"\n    + "@@";',
+        "$secret = '@@' .\n    '@@';",
+        'secret = "@@" \\\n  "@@"',
+        ' const apiKey =\n-  "@@";\n+  "@@";',
+    ],
+)
+def test_each_piece_of_a_secret_on_several_lines_is_masked(form):
+    text = form.replace("@@", RANDOM, 1).replace("@@", HEX)
+    masks = Masks()
+    assert MASK.sub("@@", masks.masked(text)) == form
+    assert masks.unmasked(masks.masked(text), text) == text
+
+
 def test_a_word_from_a_denied_file_is_masked_only_where_it_stands_alone():
     masks = Masks()
     masks.learn_file("SMTP_PASS=wintermute\nDB_USER=storefront\nDB_PASS=storefront\nCACHE_KEY=products\nPW=password\n")
@@ -157,6 +229,7 @@ def test_a_word_from_a_denied_file_is_masked_only_where_it_stands_alone():
 def test_a_command_can_use_only_a_typed_secret_that_a_shell_takes_as_a_word():
     masks = Masks()
     masks.require_usable(masks.accept(f"token={HEX}"))
+    masks.require_usable(masks.accept("log in as admin / Xk29!vLq8z"))
     for command in (masks.masked(f"token={RANDOM}"), masks.accept('password = "x1;touch$IFS/made"')):
         with pytest.raises(MaskError, match="only hides a secret"):
             masks.require_usable(command)

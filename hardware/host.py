@@ -17,7 +17,6 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.probes import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.programs import outside_workspace
-from inhouse.hardware.units import in_units as in_units
 
 T = TypeVar("T")
 PEAK_PER_CORE, PEAK_OF_RAM = 21e9, 51e9

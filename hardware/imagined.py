@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.gpu import Gpu, Kind
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
 from inhouse.hardware.probes.apple import LEAST_SHARE
 from inhouse.hardware.probes.cgroup import Limits
 from inhouse.hardware.probes.cpu import Cpu
+from inhouse.hardware.units import in_units
 
 CORES = 8
 FOR_THE_SYSTEM = 2 * 2**30

@@ -1,7 +1,6 @@
 """Private folders in /tmp that last as long as their process, or else until the next one sweeps them up."""
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -10,6 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from inhouse.hardware.folder_lock import locked_folder
+
 
 def folders(prefix: str) -> list[Path]:
     return list(Path("/tmp").glob(f"{prefix}*-*"))
@@ -17,13 +18,17 @@ def folders(prefix: str) -> list[Path]:
 
 @contextlib.contextmanager
 def folder(prefix: str) -> Iterator[Path]:
-    """In /tmp whatever TMPDIR says, since a socket's path holds about 100 bytes."""
+    """Yield a new private folder, which stays locked until it is removed at the end of the block.
+
+    It is in /tmp whatever TMPDIR says, since a socket's path holds about 100 bytes. systemd's cleaning of /tmp honours
+    the lock.
+    """
     _sweep(prefix)
     with contextlib.ExitStack() as stack:
         while True:  # Another process's sweep can take a folder in the moment before it is locked.
             made = Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir="/tmp"))
             with contextlib.suppress(FileNotFoundError, BlockingIOError):
-                stack.enter_context(_locked(made))
+                stack.enter_context(locked_folder(made))
                 if made.exists():
                     break
         stack.callback(remove, made)
@@ -34,7 +39,7 @@ def _sweep(prefix: str) -> None:
     """Remove the folders that nobody holds. The pid in a name proves nothing, since another process may have it now."""
     for old in folders(prefix):
         if re.fullmatch(r"\d+-[a-z0-9_]{8}", old.name.removeprefix(prefix)):
-            with contextlib.suppress(OSError), _locked(old):
+            with contextlib.suppress(OSError), locked_folder(old):
                 remove(old)
 
 
@@ -48,14 +53,3 @@ def remove(top: Path) -> None:
                 if not inner.is_symlink():
                     inner.chmod(0o700)
     shutil.rmtree(top, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def _locked(place: Path) -> Iterator[None]:
-    """Hold the folder. The kernel lets go when the process dies, and systemd's cleaning of /tmp honours the lock."""
-    handle = os.open(place, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(handle)

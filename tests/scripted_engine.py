@@ -136,16 +136,15 @@ def main(folder, options):
     script = json.loads((folder / "script.json").read_text())
     with (folder / "loads.jsonl").open("a") as record:
         print(json.dumps(options), file=record)
-    if script["loading"] == "old" and (new := [option for option in options if option.startswith("--spec-")]):
-        sys.exit(f"error: invalid argument: {new[0]}")
+    if script["loading"] == "old" and "--kv-unified-per-slot" in options:
+        sys.exit("error: invalid argument: --kv-unified-per-slot")
     is_first = len((folder / "loads.jsonl").read_text().splitlines()) == 1
     misbehave("die" if script["loading"] == "die once" and is_first else script["loading"], folder)
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
         server.folder, server.script, server.cache = folder, None, b""
         server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""
-        server.context = int(
-            os.environ.get("LLAMA_ARG_KV_UNIFIED_PER_SLOT") or options[options.index("--ctx-size") + 1]
-        )
+        slot_limit = int(options[options.index("--kv-unified-per-slot") + 1])
+        server.context = slot_limit or int(options[options.index("--ctx-size") + 1])
         server.serve_forever()
 
 

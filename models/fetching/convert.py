@@ -1,11 +1,11 @@
 """From safetensors to a quantised GGUF, with llama.cpp's own tools. torch stays in an environment of its own."""
 
-import hashlib
 import venv
 from pathlib import Path
 
+from inhouse.hardware.digests import file_sha256
 from inhouse.models import offline
-from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_step
 from inhouse.models.progress import Progress
 
 REQUIREMENTS = Path(__file__).with_name("converter-requirements.txt")
@@ -19,17 +19,17 @@ def convert(
     remedy = "llama.cpp may not know this architecture. Name a ready GGUF of it, or add: --engine transformers"
     script = llama_tree / "convert_hf_to_gguf.py"
     quiet = ("env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1")
-    run_job("Converting to GGUF", [*quiet, python, "-E", script, source, "--outfile", full], progress, remedy)
-    run_job(f"Quantising to {quantisation}", [quantizer, full, target, quantisation], progress, remedy)
+    run_step("Converting to GGUF", [*quiet, python, "-E", script, source, "--outfile", full], progress, remedy)
+    run_step(f"Quantising to {quantisation}", [quantizer, full, target, quantisation], progress, remedy)
     full.unlink()
 
 
 def _environment(cache: Path, progress: Progress) -> Path:
-    folder = cache / f"converter-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
+    folder = cache / f"converter-{file_sha256(REQUIREMENTS)[:8]}"
     with making(folder, progress) as draft:
         if draft:
             offline.before_download("the converter")
             venv.create(draft, symlinks=True)
             install = [*PIP, "--python", str(draft), "install", "--no-compile", "-r", str(REQUIREMENTS)]
-            run_job("Installing the converter (once)", install, progress, PIP_REMEDY)
+            run_step("Installing the converter (once)", install, progress, PIP_REMEDY)
     return folder

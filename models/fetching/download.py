@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 
 from inhouse.hardware.errors import Problem
-from inhouse.hardware.host import in_units
+from inhouse.hardware.units import in_units
 from inhouse.models.progress import Advance, Progress
 
 TRIES_WITHOUT_PROGRESS = 3

@@ -38,7 +38,7 @@ def remote_files(entry: Entry) -> list[RemoteFile]:
         return [_describe(entry, name, pin) for name, pin in (entry.files or _choose_files(entry)).items()]
 
 
-def papers(entry: Entry) -> list[RemoteFile]:
+def licence_files(entry: Entry) -> list[RemoteFile]:
     """Its licence and its card, as far as the repository has them."""
     found = []
     for name in ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE", "README.md"):

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from inhouse.hardware.errors import Problem
-from inhouse.hardware.host import in_units
+from inhouse.hardware.units import in_units
 from inhouse.models.progress import Progress
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input")
@@ -25,7 +25,7 @@ SHARE_DONE = re.compile(r"\[ *(\d+)(?:%|/ *(\d+))\]|(\d+)%\|")
 """make's "[ 42%]", the quantiser's "[ 7/218]" and tqdm's "42%|"."""
 
 
-def run_job(title: str, command: Sequence[str | Path], progress: Progress, remedy: str) -> None:
+def run_step(title: str, command: Sequence[str | Path], progress: Progress, remedy: str) -> None:
     tail: deque[str] = deque(maxlen=12)
     with (
         progress.step(title) as advance,

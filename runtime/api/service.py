@@ -16,7 +16,7 @@ from inhouse.runtime.daemon.pooled_engine import PooledEngine
 from inhouse.serving.chat import Delta, Reply, Request
 from inhouse.serving.generation.answering import answer
 from inhouse.serving.generation.completion import Completer, Gap
-from inhouse.serving.generation.guidance import doubting, guided
+from inhouse.serving.generation.guidance import guided, without_needless_calls
 from inhouse.serving.generation.local_model import LocalModel
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ class Service:
             stream = self.completer.complete(request)
         else:
             guides = Aid.GUIDE_CLIENTS in self.profile.aids
-            stream = answer(partial(doubting, self.model.reply) if guides else self.model.reply, self._guided(request))
+            stream = answer(
+                partial(without_needless_calls, self.model.reply) if guides else self.model.reply, self._guided(request)
+            )
         with self.place():
             async with contextlib.aclosing(stream):
                 async for item in stream:

@@ -1,6 +1,5 @@
 """Who can read inhouse's state, and whether its models are as they came."""
 
-import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from inhouse.hardware.digests import file_sha256
 from inhouse.models import shipped
 from inhouse.models.metadata.gguf_file import parts_of
 from inhouse.runtime.bundle.releases import manifest_of
@@ -45,8 +45,7 @@ def checksums(path: Path, recorded: Mapping[str, str]) -> Iterator[Checksum]:
     items = manifest_of(shipped.RELEASE).items if shipped.find() else ()
     bundled = {shipped.RELEASE / item.path: item.sha256 for item in items}
     for file in filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else map(Path, parts_of(str(path)))):
-        with file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        digest = file_sha256(file)
         known = recorded.get(file.name) or bundled.get(file.resolve())
         yield Checksum(str(file), digest, "none" if not known else "matches" if known == digest else "differs")
 

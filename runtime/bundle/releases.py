@@ -1,7 +1,6 @@
 """The releases under a prefix. One link names the current one, so a switch is one rename."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
+from inhouse.hardware.folder_lock import locked_folder
 from inhouse.models.shipped import MARK
 from inhouse.runtime.bundle.manifest import Manifest, decoded
 
@@ -25,15 +25,12 @@ class Releases:
     def locked(self) -> Iterator[None]:
         if not os.access(self.root, os.W_OK):
             raise Problem(f"You cannot write in {self.root}.", "Ask whoever installed inhouse.")
-        lock = os.open(self.root, os.O_RDONLY)
-        try:
+        with contextlib.ExitStack() as stack:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(locked_folder(self.root))
             except BlockingIOError:
                 raise Problem(f"Another installer is at work in {self.root}.", "Wait for it to end.") from None
             yield
-        finally:
-            os.close(lock)
 
     def switch(self, release: Path) -> None:
         """Each release names the one that it took over from."""

@@ -19,7 +19,7 @@ from inhouse.models import offline
 from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.config.trust import is_trusted
-from inhouse.serving.engines.process import socket_folders
+from inhouse.serving.engines.sockets import socket_folders
 
 OFFLINE = "the offline setting"
 PROJECT_MARKS = {".git", PROJECT_FOLDER, claude.FOLDER}

@@ -1,6 +1,5 @@
 """Which projects' settings the user has agreed to. Trust is in the settings as they were, and ends when they change."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from pathlib import Path
 from inhouse.agent.extensions.hooks import files as hook_files
 from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER
 from inhouse.agent.workspace.disk import replace_file
+from inhouse.hardware.digests import file_sha256
 from inhouse.runtime.config.paths import Paths, name_for
 
 FORMAT = 1
@@ -59,16 +59,11 @@ def shared_hooks(project: Path) -> list[Path]:
 
 def _with_hooks(project: Path) -> dict[str, object]:
     def digest(file: Path) -> str:
-        return hook_files.digest(file) if str(file.relative_to(project)) in hook_files.SHARED else _digest(file)
+        return hook_files.digest(file) if str(file.relative_to(project)) in hook_files.SHARED else file_sha256(file)
 
     return _record(project) | {
         "hooks": {str(file.relative_to(project)): digest(file) for file in shared_hooks(project)}
     }
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _record_of(paths: Paths, project: Path) -> Path:
@@ -76,5 +71,5 @@ def _record_of(paths: Paths, project: Path) -> Path:
 
 
 def _record(project: Path) -> dict[str, object]:
-    digests = {str(file.relative_to(project)): _digest(file) for file in settings_files(project)}
+    digests = {str(file.relative_to(project)): file_sha256(file) for file in settings_files(project)}
     return {"format": FORMAT, "project": str(project), "files": digests}

@@ -1,7 +1,6 @@
 """Where the daemon for an inhouse home listens, and who may connect to it."""
 
 import functools
-import hashlib
 import os
 import socket
 import stat
@@ -10,9 +9,10 @@ import sys
 from pathlib import Path
 
 from inhouse.agent.workspace.locks import key_of
+from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
-from inhouse.serving.engines.process import SOCKETS
+from inhouse.serving.engines.sockets import SOCKETS
 
 LAYERS = ("runtime", "agent", "serving", "models", "hardware")
 
@@ -22,7 +22,7 @@ def version() -> str:
     """Return a fingerprint of the code on disk, so that a pull into a checkout counts as well as an upgrade."""
     top = Path(__file__).parents[2]
     files = sorted((str(file), file.stat().st_mtime_ns) for layer in LAYERS for file in (top / layer).rglob("*.py"))
-    return hashlib.sha256(repr([sys.prefix, files]).encode()).hexdigest()[:12]
+    return fingerprint([sys.prefix, files], 12)
 
 
 def folder(paths: Paths) -> Path:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from inhouse.hardware.host import in_units
+from inhouse.hardware.units import in_units
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.serving.planning.picks import Fit
 from inhouse.serving.planning.plan import Budget, Plan

@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from inhouse.hardware.digests import file_sha256
 from inhouse.hardware.errors import UsageProblem
 
 SUITE = Path(__file__).with_name("suite.toml")
@@ -82,8 +83,7 @@ def _fingerprints(folder: Path) -> Iterator[tuple[str, str]]:
         inner[:] = set(inner) - NOT_THE_CASE
         for file in (Path(place, name) for name in set(names) - NOT_THE_CASE):
             if file.is_file() and not file.is_symlink():
-                with file.open("rb") as data:
-                    yield str(file.relative_to(folder)), hashlib.file_digest(data, "sha256").hexdigest()
+                yield str(file.relative_to(folder)), file_sha256(file)
 
 
 def covers(patterns: Sequence[str], name: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Literal
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline, shipped
-from inhouse.models.fetching.steps import PIP, making, run_job
+from inhouse.models.fetching.steps import PIP, making, run_step
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client.listed import Server
@@ -110,10 +110,10 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
                 options = ["--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier", "--loglevel=error"]
                 path = f"PATH={programs.host_path()}"
                 npm = ["/usr/bin/env", path, str(_node("npm")), "install", "--prefix", str(draft), *options]
-                run_job(title, [*npm, *package.specs], progress, remedy)
+                run_step(title, [*npm, *package.specs], progress, remedy)
             else:
                 pip = [*PIP, "install", "--target", str(draft / "packages")]
-                run_job(title, [*pip, "--quiet", *package.specs], progress, remedy)
+                run_step(title, [*pip, "--quiet", *package.specs], progress, remedy)
             program = _chosen(package, (_of_npm if package.kind == "npm" else _of_pypi)(draft))
             record = {"format": FORMAT, "specs": package.specs, "program": str(program.relative_to(draft))}
             (draft / RECORD).write_text(json.dumps(record | ({"python": PYTHON} if package.kind == "pypi" else {})))

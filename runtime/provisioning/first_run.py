@@ -4,7 +4,8 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
+from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.runtime.display.plan_view import WIDEST, where
 from inhouse.serving.planning.plan import Plan

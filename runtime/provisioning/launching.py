@@ -5,7 +5,7 @@ from pathlib import Path
 
 from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import UsageProblem
-from inhouse.hardware.host import in_units
+from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.memory import MIB, checkpoint
@@ -16,7 +16,7 @@ from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import Launch
-from inhouse.serving.engines.llama.prefixes import Saving, Shelf
+from inhouse.serving.engines.llama.prefixes import PrefixSaving, SavedStates
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.reasons import compromises
@@ -67,7 +67,7 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     return Prepared(choice.name, file, profile, plan, launch, provisioner.chooser.tuning(choice))
 
 
-def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> Saving | None:
+def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> PrefixSaving | None:
     """Return how to save prompts, or None for a server, whose clients' prompts a saved state would overwrite."""
     contents = provisioner.library.contents(choice)
     load = plan.load
@@ -77,4 +77,6 @@ def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) 
     files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
     edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))
     rewinds = not checkpoint(contents.geometry.shape, load)
-    return Saving(Shelf(provisioner.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache))
+    return PrefixSaving(
+        SavedStates(provisioner.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache)
+    )

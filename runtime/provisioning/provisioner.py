@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from inhouse.hardware.errors import Problem
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
+from inhouse.hardware.units import in_units
 from inhouse.models import offline
 from inhouse.models.catalog import EMBEDDER, Entry, Unavailable, lookup
 from inhouse.models.fetching.convert import convert

@@ -1,7 +1,6 @@
 """The tuning that `inhouse bench --tune` found best for a model on this host, and what the settings make of it."""
 
 import contextlib
-import hashlib
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from inhouse.agent.workspace.disk import replace_file
+from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.host import Host
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
@@ -20,7 +20,7 @@ FORMAT = 1
 def file_for(paths: Paths, host: Host, model: str) -> Path:
     """Return the tuning's file. Its name depends on the hardware, since several machines may share a home folder."""
     facts = (host.cpu.name, host.cores, [gpu.name for gpu in host.gpus], model)
-    return paths.cache / "tunings" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.json"
+    return paths.cache / "tunings" / f"{fingerprint(facts, 16)}.json"
 
 
 def keep(file: Path, model: str, tuning: Tuning) -> None:

@@ -20,7 +20,7 @@ import psutil
 
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.serving.engines.process import SOCKETS
+from inhouse.serving.engines.sockets import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
 ROUNDS, TOKENS, REQUESTS = 2, 48, 2000

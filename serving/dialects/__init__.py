@@ -9,7 +9,7 @@ from typing import Protocol
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects import gemma, glm, harmony, hermes, mistral, mistral_list, qwen_xml, smollm2
-from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.templates.template import ChatTemplate
 from inhouse.serving.wire import Json

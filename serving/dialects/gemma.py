@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.dialects.common.own_notation import shown_tools, text_as_thought
 from inhouse.serving.dialects.gemma_values import ValueRules, read_value
-from inhouse.serving.generation.reply_stream import Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.wire import Json, for_template
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from inhouse.serving.chat import Schema
 from inhouse.serving.dialects.common.json_call import DECODER
-from inhouse.serving.dialects.common.shapes import Shape, argument_shapes, shape_of
+from inhouse.serving.dialects.common.shapes import ObjectShape, argument_shapes, shape_of
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
 from inhouse.serving.grammar.schema import MAX_DEPTH, JsonRules
 
@@ -62,7 +62,7 @@ class ValueRules:
         scalars = self._json.value({"type": ["number", "boolean"]})
         return either([self._string, scalars, NULL, _list("[", name, "]"), _list("{", pair, "}")])
 
-    def _object(self, shape: Shape) -> str:
+    def _object(self, shape: ObjectShape) -> str:
         def member(key: str, schema: object) -> str:
             return self._rules.rule(f'{key} ":" {self._value(schema)}')
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.common.json_call import DECODER, as_call
+from inhouse.serving.dialects.common.marks import Header, Marks
 from inhouse.serving.dialects.common.own_notation import shown_tools, text_as_thought
-from inhouse.serving.generation.reply_stream import Header, Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema import JsonRules
 from inhouse.serving.wire import Json, for_template

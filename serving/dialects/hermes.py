@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
 from inhouse.serving.dialects.common.json_call import as_call, call_rule, read_tagged
-from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.grammar.gbnf import Grammar, literal
-from inhouse.serving.grammar.schema import BLANKS
+from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import for_template
 
 OPENER, CLOSER = "<tool_call>", "</tool_call>"
@@ -15,7 +15,7 @@ present = for_template
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    _ = rules.rule(BLANKS)
+    _ = rules.rule(WHITESPACE)
     call = rules.rule(f"{_} {call_rule(rules, tools)} {_} {literal(CLOSER)}")
     return f"{call} ({_} {literal(OPENER)} {call})* {_}" if parallel else call
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.dialects.common.raw_arguments import Tags, arguments_rule, typed_call
-from inhouse.serving.generation.reply_stream import Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
-from inhouse.serving.grammar.schema import BLANKS
+from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import for_template
 
 MARKS = Marks("<tool_call>", "</tool_call>")
@@ -21,7 +21,7 @@ present = for_template
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     functions = (f"{literal(tool.name + '>')} {arguments_rule(rules, tool, TAGS)}" for tool in tools)
     call = rules.rule(rf'"\n<function=" {either(functions)} {literal(END_CALL[1:])}')
-    _ = rules.rule(BLANKS)
+    _ = rules.rule(WHITESPACE)
     return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
 
 

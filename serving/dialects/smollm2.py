@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.dialects.common.json_call import as_call, call_rule, read_tagged
-from inhouse.serving.generation.reply_stream import Marks
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.grammar.gbnf import Grammar, literal
-from inhouse.serving.grammar.schema import BLANKS
+from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import Json
 
 OPENER, CLOSER = "<tool_call>", "</tool_call>"
@@ -69,7 +69,7 @@ def _type(name: object) -> str:
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    _, call = rules.rule(BLANKS), call_rule(rules, tools)
+    _, call = rules.rule(WHITESPACE), call_rule(rules, tools)
     some = f'{call} ({_} "," {_} {call})*' if parallel else call
     # The model was trained to say "no call" with an empty list.
     inside = some if must_call else f"({some})?"

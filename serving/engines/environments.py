@@ -1,6 +1,5 @@
 """The Python environments of the engines other than llama-server, each at pinned versions."""
 
-import hashlib
 import json
 import sys
 import venv
@@ -9,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inhouse.hardware import programs
+from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import offline, shipped
-from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_step
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.process import ask_devices
@@ -84,7 +84,7 @@ class Environment:
                 if self.engine != "vllm" and sys.version_info >= (3, 14):  # Outlines works there, but does not say so.
                     install.append("--ignore-requires-python")
                 title = f"Installing {self.engine} {self.version} (once)"
-                run_job(title, [*install, *REQUIREMENTS[self.engine]], progress, PIP_REMEDY)
+                run_step(title, [*install, *REQUIREMENTS[self.engine]], progress, PIP_REMEDY)
         return self._folder / "bin/python"
 
     def adopt(self, python: Path | None) -> None:
@@ -149,7 +149,7 @@ class Environment:
     @property
     def _folder(self) -> Path:
         tuning = (self.host.cpu.instruction_sets, self._building) if self._building else ()
-        digest = hashlib.sha256(repr((self.host.machine, REQUIREMENTS[self.engine], tuning)).encode()).hexdigest()[:8]
+        digest = fingerprint((self.host.machine, REQUIREMENTS[self.engine], tuning))
         return self.cache / f"{self.engine}-env-{digest}"
 
     @property

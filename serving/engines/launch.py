@@ -4,16 +4,14 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engines.llama import process
-from inhouse.serving.engines.llama.options import DRAFT_FLAG, without_drafting
-from inhouse.serving.engines.llama.prefixes import Saving, WithPrefixes
+from inhouse.serving.engines.llama.prefixes import PrefixSaving, PrefixSavingEngine
 from inhouse.serving.engines.probe import require_grammars
 from inhouse.serving.engines.process import running
-from inhouse.serving.engines.protocol import Engine, OutOfMemory
+from inhouse.serving.engines.protocol import Engine, OutOfMemory, UnsupportedBuild
 from inhouse.serving.engines.shared_engine import SharedEngine
 from inhouse.serving.engines.vllm.client import Vllm
 
@@ -37,7 +35,7 @@ class Launch:
     speed: float = 0
     """Tokens a second to expect."""
     speed_record: str = ""
-    saving: Saving | None = None
+    saving: PrefixSaving | None = None
 
 
 @contextlib.asynccontextmanager
@@ -46,7 +44,7 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
     async with contextlib.AsyncExitStack() as stack:
         try:
             engine = await stack.enter_async_context(loaded(launch))
-        except OutOfMemory:
+        except (OutOfMemory, UnsupportedBuild):
             raise
         except Problem as problem:
             raise Problem(problem.cause, launch.remedy or problem.remedy) from problem
@@ -56,24 +54,28 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
 
 @contextlib.asynccontextmanager
 async def loaded(launch: Launch) -> AsyncIterator[Engine]:
+    """Start the engine, and yield its client once it is healthy."""
+    start = _start_vllm if launch.engine == "vllm" else _start_llama_server
+    async with start(launch) as engine:
+        yield engine
+
+
+@contextlib.asynccontextmanager
+async def _start_llama_server(launch: Launch) -> AsyncIterator[Engine]:
+    """Start llama-server, or the worker, which speaks its protocol."""
     program, *options = launch.command
-    if launch.engine != "vllm":
-        saving = launch.saving if launch.saving and launch.saving.shelf.make() else None
-        variables = {**launch.variables, **({"LLAMA_ARG_SLOT_SAVE_PATH": str(saving.shelf.folder)} if saving else {})}
-        serve = partial(process.serve, Path(program), variables=variables, name=launch.engine)
-        async with contextlib.AsyncExitStack() as stack:
-            # An older build of the user's knows neither that variable nor the length of a draft.
-            try:
-                engine = await stack.enter_async_context(serve(options))
-            except Problem as problem:
-                if f"invalid argument: {DRAFT_FLAG}" not in problem.cause:
-                    raise
-                engine = await stack.enter_async_context(serve(without_drafting(options)))
-            yield WithPrefixes(engine, saving) if saving and await engine.slot("erase") else engine
-        return
+    saving = launch.saving if launch.saving and launch.saving.states.make() else None
+    if saving:
+        options += ["--slot-save-path", str(saving.states.folder)]
+    async with process.serve(Path(program), options, launch.variables, launch.engine) as engine:
+        yield PrefixSavingEngine(engine, saving) if saving else engine
+
+
+@contextlib.asynccontextmanager
+async def _start_vllm(launch: Launch) -> AsyncIterator[Engine]:
     from tokenizers import Tokenizer
 
-    command, mounts = [*launch.command, "--uds"], launch.mounts
-    async with running("vLLM", command, launch.variables, network=bool(mounts), mounts=mounts) as server:
+    command = [*launch.command, "--uds"]
+    async with running("vLLM", command, launch.variables, network=bool(launch.mounts), mounts=launch.mounts) as server:
         tokenizer = await asyncio.to_thread(Tokenizer.from_file, Path(launch.model) / "tokenizer.json")
         yield Vllm(server, launch.context, await asyncio.to_thread(tokenizer.compile))

@@ -17,9 +17,9 @@ import psutil
 from inhouse.hardware import bubblewrap, scratch
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engines.protocol import OutOfMemory
+from inhouse.serving.engines.sockets import SOCKETS
 
 LOAD_SECONDS = 1800
-SOCKETS = "inhouse-engine-"
 NO_MEMORY = re.compile(
     r"out of memory|OutOf\w*Memory|failed to allocate|unable to allocate|cannot allocate memory|bad_alloc"
     r"|insufficient memory|MemoryError|No available memory|larger than the available KV|less than desired \w+ memory",
@@ -40,7 +40,7 @@ OFFLINE = {
 
 
 @dataclass(frozen=True)
-class Running:
+class EngineProcess:
     name: str
     client: httpx2.AsyncClient
     log: Path
@@ -70,14 +70,14 @@ async def running(
     *,
     network: bool = False,
     mounts: Mapping[str, str] = {},
-) -> AsyncIterator[Running]:
+) -> AsyncIterator[EngineProcess]:
     """Start `command`, with a socket's path as its last word, and wait until it is healthy there."""
-    with private_folder() as folder, (folder / "log").open("wb") as log:
+    with scratch.folder(SOCKETS) as folder, (folder / "log").open("wb") as log:
         socket = folder / "engine.sock"
         transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)  # No TLS: spares loading certificates.
-        with tethered([*command, socket], variables, log.fileno(), network=network, mounts=mounts) as process:
+        with child_process([*command, socket], variables, log.fileno(), network=network, mounts=mounts) as process:
             async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as client:
-                engine = Running(name, client, folder / "log")
+                engine = EngineProcess(name, client, folder / "log")
                 try:
                     await asyncio.wait_for(_healthy(client, process), LOAD_SECONDS)
                 except TimeoutError:
@@ -95,7 +95,7 @@ async def running(
 
 
 @contextlib.contextmanager
-def tethered(
+def child_process(
     command: Sequence[str | Path],
     variables: Mapping[str, str],
     output: int,
@@ -174,11 +174,3 @@ def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) ->
         ) from None
     except OSError as error:
         raise Problem(f"{command[0]} cannot be run: {error.strerror}.", remedy) from error
-
-
-def socket_folders() -> list[Path]:
-    return scratch.folders(SOCKETS)
-
-
-def private_folder() -> contextlib.AbstractContextManager[Path]:
-    return scratch.folder(SOCKETS)

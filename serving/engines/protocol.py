@@ -45,6 +45,10 @@ class OutOfMemory(Problem):
     """The engine could not load its model for lack of memory."""
 
 
+class UnsupportedBuild(Problem):
+    """This build of the engine lacks an option that inhouse needs."""
+
+
 class Engine(Protocol):
     @property
     def context(self) -> int: ...

@@ -4,8 +4,8 @@ from typing import Literal
 
 from inhouse.serving.chat import Request
 from inhouse.serving.dialects import Dialect, grammar
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.engines.protocol import Constraint
-from inhouse.serving.generation.reply_stream import Marks
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of, text_without
 from inhouse.serving.grammar.schema import JsonRules, compilable
 

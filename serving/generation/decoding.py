@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from inhouse.serving.chat import Delta, Message, Request, Usage
 from inhouse.serving.dialects import Dialect
+from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, End, Engine
 from inhouse.serving.generation.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.generation.passage import Passage
-from inhouse.serving.generation.reply_stream import Marks, ReplyStream
+from inhouse.serving.generation.reply_stream import ReplyStream
 from inhouse.serving.generation.thinking import budget
 
 CALLING_NEWS = 8

@@ -37,7 +37,7 @@ def guided(request: Request) -> Request:
     return replace(request, messages=(*opening, *messages), allowed=tuple(map(_closed, request.callable)))
 
 
-async def doubting(reply_to: ReplyTo, request: Request) -> AsyncGenerator[Delta | Reply]:
+async def without_needless_calls(reply_to: ReplyTo, request: Request) -> AsyncGenerator[Delta | Reply]:
     """A reply whose calls are not called for counts as empty."""
     async with aclosing(reply_to(request)) as stream:
         async for item in stream:

@@ -13,8 +13,9 @@ from inhouse.serving.engines.protocol import Engine
 from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
 from inhouse.serving.generation.thinking import effort_of
-from inhouse.serving.generation.token_prefix import Turn, Turns, shared
+from inhouse.serving.generation.token_prefix import Turn, Turns
 from inhouse.serving.generation.validation import validated
+from inhouse.serving.sequences import common_prefix_length
 from inhouse.serving.templates.repairs import with_one_system
 from inhouse.serving.templates.template import ChatTemplate, Unrenderable
 
@@ -92,7 +93,9 @@ class LocalModel:
         if not request.fixed or self._turns.continued_by(request):
             return []
         openings = ([*request.messages[:count], Message("user", "?")] for count in sorted({1, request.fixed}))
-        return [shared(await self._engine.tokenize(self._whole(each, request)), prompt) for each in openings]
+        return [
+            common_prefix_length(await self._engine.tokenize(self._whole(each, request)), prompt) for each in openings
+        ]
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
         """What follows the model's last token.

@@ -1,40 +1,11 @@
 """Sorting a reply into thinking, text and calls as it arrives, however it is cut into pieces."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from inhouse.serving.chat import Delta
+from inhouse.serving.dialects.common.marks import Marks
 
 Part = Literal["header", "thought", "text", "calls"]
-
-
-@dataclass(frozen=True)
-class Header:
-    """In a family whose reply is several messages, what stands before each one and says what it is."""
-
-    end: str
-    recipient: str
-    """Makes the message a call."""
-    of_answer: str
-
-
-@dataclass(frozen=True)
-class Marks:
-    """How a family sets the parts of a reply apart."""
-
-    opener: str
-    """Begins the calls."""
-    closer: str
-    """Ends them."""
-    think: str = "<think>"
-    end_think: str = "</think>"
-    closing: str = "\n</think>\n\n"
-    """What to write for a model that has to stop thinking."""
-    quotable: bool = True
-    """Whether a thought's marks are ordinary text once the answer has begun."""
-    header: Header | None = None
-    trigger: str = ""
-    """Where the grammar takes hold, if before the opener's end."""
 
 
 class ReplyStream:

@@ -1,20 +1,13 @@
 """Recent replies, kept as tokens so that a conversation's prompt only grows."""
 
-import itertools
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.generation.thinking import effort_of
+from inhouse.serving.sequences import common_prefix_length
 
 MOST_TURNS = 64
 MOST_TOKENS = 1_000_000
-
-
-def shared(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many items they have in common at the start."""
-    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Turns:
         """How many of its tokens the engine has had before. It always reads the last."""
         if self._turns and prompt[: len(last := self._turns[0].ids)] == last:
             return min(len(last), len(prompt) - 1)
-        return max((shared(turn.ids, prompt[:-1]) for turn in self._turns), default=0)
+        return max((common_prefix_length(turn.ids, prompt[:-1]) for turn in self._turns), default=0)
 
     def continued_by(self, request: Request) -> Turn | None:
         turns = (turn for turn in self._turns if turn.is_continued_by(request))

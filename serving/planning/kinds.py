@@ -45,11 +45,11 @@ def against_vllm(host: Host) -> str:
 def engine_for(form: Form, host: Host) -> EngineName:
     """Where the user names none."""
     if form == "safetensors":
-        return quicker(host) or "transformers"
+        return faster_engine(host) or "transformers"
     return next(engine for engine, forms in FORMS.items() if form in forms)
 
 
-def quicker(host: Host) -> EngineName | None:
+def faster_engine(host: Host) -> EngineName | None:
     """The engine that takes llama-server's place on `host`, for a model that it has room for."""
     if any(can_use("mlx", gpu) for gpu in host.gpus):
         return "mlx"

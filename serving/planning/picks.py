@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
+from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.metadata.geometry import Geometry, estimated
-from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, quicker
+from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, faster_engine
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import least_context, plan, smallest, usable
 
@@ -40,7 +41,7 @@ def candidates(entries: Iterable[Entry], host: Host | None = None, named: Engine
 
     They are for the `named` engine, or else for llama-server and for the one that is quicker on `host`.
     """
-    other = host and quicker(host)
+    other = host and faster_engine(host)
     engines = dict.fromkeys(FORMS[named], named) if named else {"gguf": LLAMA_SERVER}
     engines |= {FORMS[other][0]: other} if other and not named else {}
     return [

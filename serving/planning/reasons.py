@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from inhouse.hardware.host import Host, in_units
+from inhouse.hardware.host import Host
+from inhouse.hardware.units import in_units
 from inhouse.models.metadata.geometry import Geometry
 from inhouse.models.metadata.shape import Shape
 from inhouse.serving.planning.kinds import LLAMA_SERVER

@@ -4,13 +4,13 @@ import psutil
 import pytest
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.fetching.steps import DISK_REMEDY, making, run_job
+from inhouse.models.fetching.steps import DISK_REMEDY, making, run_step
 from tests.models.processes import survivors
 from tests.models.recorded_progress import RecordedProgress
 
 
 def run(script, progress=None):
-    run_job("Building", ["sh", "-c", script], progress or RecordedProgress(), "Mend it.")
+    run_step("Building", ["sh", "-c", script], progress or RecordedProgress(), "Mend it.")
 
 
 def test_the_progress_of_make_the_quantiser_and_tqdm_is_read():

@@ -18,7 +18,7 @@ from inhouse.agent.tools.edit import edited
 from inhouse.agent.workspace.files import ToolError
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
-from inhouse.serving.generation.token_prefix import shared
+from inhouse.serving.sequences import common_prefix_length
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
 COMMENTS = {"python": ("# ", '"""'), "javascript": ("// ",)}
@@ -124,8 +124,8 @@ class Rewrite:
 
 def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
     """The call that turns `before` into `after`. An edit leaves every other byte alone."""
-    head = shared(before, after)
-    tail = shared(before[head:][::-1], after[head:][::-1])
+    head = common_prefix_length(before, after)
+    tail = common_prefix_length(before[head:][::-1], after[head:][::-1])
     text = "".join(f"{line}\n" for line in before)
     for context in (0, 1, 2, 4, 8, 16, len(before)):
         start, kept = max(0, head - context), max(0, tail - context)

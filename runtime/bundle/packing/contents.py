@@ -1,6 +1,5 @@
 """What goes into a bundle: files, and what the bill of materials says of them."""
 
-import hashlib
 import json
 import re
 import time
@@ -9,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inhouse.hardware.digests import fingerprint
 from inhouse.runtime.bundle.packing.writing import Source
 
 OLDEST_GLIBC = (2, 28)
@@ -47,7 +47,7 @@ def together(loads: Iterable[BundleContents]) -> BundleContents:
 
 def kept(cache: Path, name: str, *recipe: object) -> Path:
     """Where what was fetched or built waits for the next bundle."""
-    return cache / "bundle" / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    return cache / "bundle" / f"{name}-{fingerprint(recipe)}"
 
 
 def bill_of_materials(components: Iterable[Component], version: str, created: int) -> bytes:

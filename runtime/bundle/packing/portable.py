@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from inhouse.hardware.host import Host
-from inhouse.models.fetching.steps import require_space, run_job
+from inhouse.models.fetching.steps import require_space, run_step
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.llama.build import SERVER, LlamaCpp
@@ -48,9 +48,9 @@ def compile_into(folder: Path, way: Build, llama: LlamaCpp, here: Host, objects:
         ("OFF", "a llama-server for other machines", [SERVER]),
     ]:
         cpu = [f"-DGGML_CPU={switch}", f"-DGGML_CPU_ALL_VARIANTS={switch}"]
-        run_job("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options, *cpu], progress, remedy)
+        run_step("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options, *cpu], progress, remedy)
         make = [*cmake, "--build", str(objects), "-j", str(jobs), "--target", *targets]
-        run_job(f"Building {what} (once)", make, progress, remedy)
+        run_step(f"Building {what} (once)", make, progress, remedy)
     _gather(objects / "bin", prefix, folder)
     return prefix
 

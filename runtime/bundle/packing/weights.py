@@ -54,7 +54,7 @@ def _licence(entry: Entry, place: str, supplies: Provisioner) -> dict[str, Sourc
                 from inhouse.models.fetching import hub
 
                 offline.before_download(f"{entry.name}'s licence")
-                for file in hub.papers(entry):
+                for file in hub.licence_files(entry):
                     hub.download(entry, file, draft, supplies.progress).rename(draft / file.name)
     except Problem as problem:
         supplies.progress.note(f"The bundle goes without the text of {entry.name}'s licence. {problem.cause}")

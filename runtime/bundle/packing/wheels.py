@@ -13,7 +13,7 @@ from pathlib import Path
 
 from inhouse.hardware.host import Host
 from inhouse.models import offline
-from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, run_step
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle.manifest import INSTALLER
 from inhouse.runtime.bundle.packing import target
@@ -24,7 +24,7 @@ from inhouse.runtime.daemon.address import LAYERS
 
 TOP = Path(__file__).parents[3]
 FAR_SIDE = {
-    "hardware": ("__init__", "errors", "programs", "units"),
+    "hardware": ("__init__", "errors", "folder_lock", "programs", "units"),
     "models": ("__init__", "progress", "shipped"),
     "runtime": ("__init__",),
     "runtime/bundle": ("__init__", "install", "layout", "manifest", "parts", "reading", "releases", "signing"),
@@ -74,7 +74,7 @@ def _downloaded(
             (draft / "pins.txt").write_text("\n".join(pins))
             options = ["--only-binary=:all:", *(f"--platform={tag}" for tag in tags), f"--constraint={draft}/pins.txt"]
             command = [*PIP, "download", *options, f"--dest={draft}", *wanted]
-            run_job(f"Downloading {name}'s packages for the bundle", command, progress, PIP_REMEDY)
+            run_step(f"Downloading {name}'s packages for the bundle", command, progress, PIP_REMEDY)
     return folder
 
 

@@ -23,7 +23,7 @@ from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import cluster
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.serving.engines.process import tethered
+from inhouse.serving.engines.process import child_process
 from inhouse.serving.engines.vllm import ray
 from inhouse.serving.engines.vllm.ray import Node
 
@@ -43,7 +43,7 @@ def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
     with _ray(supplies, choice, node, is_head=True) as wait:
         with (
             supplies.progress.step(f"Waiting for {nodes} hosts"),
-            tethered(ray.wait_for(python, nodes), node.variables, subprocess.DEVNULL, network=True) as counting,
+            child_process(ray.wait_for(python, nodes), node.variables, subprocess.DEVNULL, network=True) as counting,
         ):
             wait(lambda: counting.poll() is not None)
         if counting.returncode:
@@ -119,7 +119,9 @@ def _ray(
     variables = node.variables | ray.tools(python, supplies.host)
     with (
         tempfile.NamedTemporaryFile() as log,
-        tethered(ray.start(python, node, is_head=is_head), variables, log.fileno(), network=True, mounts=mounts) as own,
+        child_process(
+            ray.start(python, node, is_head=is_head), variables, log.fileno(), network=True, mounts=mounts
+        ) as own,
     ):
 
         def wait(is_done: Callable[[], bool]) -> None:

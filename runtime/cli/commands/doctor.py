@@ -10,7 +10,8 @@ from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware import bubblewrap, programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
-from inhouse.hardware.host import Host, in_units, probe
+from inhouse.hardware.host import Host, probe
+from inhouse.hardware.units import in_units
 from inhouse.runtime.cli.commands.engines import survey
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import locate

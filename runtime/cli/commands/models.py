@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.hardware.host import in_units, probe
+from inhouse.hardware.host import probe
+from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
 from inhouse.serving.grammar.gbnf import Grammar, either
-from inhouse.serving.grammar.schema import BLANKS, JsonRules, json_literal
+from inhouse.serving.grammar.schema import WHITESPACE, JsonRules, json_literal
 
 DECODER = json.JSONDecoder()
 
 
 def call_rule(grammar: Grammar, tools: Sequence[Tool]) -> str:
-    _ = grammar.rule(BLANKS)
+    _ = grammar.rule(WHITESPACE)
     rests = (
         rf'{json_literal(tool.name)} {_} "," {_} "\"arguments\"" {_} ":" {_} '
         + JsonRules(grammar, tool.parameters).arguments()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from inhouse.serving.chat import Call, Schema, Tool
-from inhouse.serving.dialects.common.shapes import Shape, argument_shapes
+from inhouse.serving.dialects.common.shapes import ObjectShape, argument_shapes
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
 from inhouse.serving.grammar.schema import JsonRules
 
@@ -64,7 +64,7 @@ def typed_call(name: str, raw: Mapping[str, str], tools: Sequence[Tool]) -> Call
     return Call(name, min(readings, key=lambda reading: reading[0])[1])
 
 
-def _reading(raw: Mapping[str, str], shape: Shape, json_rules: JsonRules) -> tuple[int, dict[str, object]]:
+def _reading(raw: Mapping[str, str], shape: ObjectShape, json_rules: JsonRules) -> tuple[int, dict[str, object]]:
     """How many keys are missing or do not fit the shape, and the arguments as it has them."""
     misfits, arguments = sum(key not in raw for key in shape.required), dict[str, object]()
     for key, text in raw.items():

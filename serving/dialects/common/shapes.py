@@ -12,7 +12,7 @@ LONGEST_KEY = 64
 
 
 @dataclass(frozen=True)
-class Shape:
+class ObjectShape:
     properties: Mapping[str, object]
     required: Sequence[str]
     others: object
@@ -32,15 +32,19 @@ class Shape:
         return any_order(rules, known, self.required, separator, other)
 
 
-def shape_of(branch: Schema) -> Shape:
+def shape_of(branch: Schema) -> ObjectShape:
     if "const" in branch:
-        return Shape({key: {"const": value} for key, value in branch["const"].items()}, list(branch["const"]), False)
+        return ObjectShape(
+            {key: {"const": value} for key, value in branch["const"].items()}, list(branch["const"]), False
+        )
     others = bool(branch.get("patternProperties")) or branch.get("additionalProperties", True)
     described = branch.get("properties", {})
-    return Shape({key: described.get(key, others) for key in declared(branch)}, branch.get("required", ()), others)
+    return ObjectShape(
+        {key: described.get(key, others) for key in declared(branch)}, branch.get("required", ()), others
+    )
 
 
-def argument_shapes(json_rules: JsonRules) -> list[Shape]:
+def argument_shapes(json_rules: JsonRules) -> list[ObjectShape]:
     """The alternatives for a tool's arguments."""
     return [shape_of(branch) for branch in json_rules.objects()] or [shape_of({})]
 

@@ -1,6 +1,5 @@
 """Getting llama.cpp's programs: the user's own, an official release, or a build from the pinned source package."""
 
-import hashlib
 import os
 import shutil
 import tarfile
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import get_args
 
 from inhouse.hardware import programs
+from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import offline, shipped
-from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_step
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama.listing import listed
 from inhouse.serving.engines.llama.toolchain import toolchain
@@ -99,7 +99,7 @@ class LlamaCpp:
                 pin = draft / "pin.txt"
                 pin.write_text(f"{PACKAGE}=={VERSION} --hash=sha256:{SHA256}\n")
                 fetch = [*PIP, "download", "--no-deps", "--no-binary", PACKAGE, "-r", str(pin), "-d", str(draft)]
-                run_job(f"Downloading {PACKAGE} {VERSION}", fetch, progress, PIP_REMEDY)
+                run_step(f"Downloading {PACKAGE} {VERSION}", fetch, progress, PIP_REMEDY)
                 (archive,) = draft.glob("*.tar.gz")
                 with tarfile.open(archive) as tar:
                     tar.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
@@ -113,8 +113,8 @@ class LlamaCpp:
             return self.cache / f"llama.cpp-{TAG}-{way.platform}"
         cards = [] if way.backend == "cpu" else sorted({gpu.compute_capability for gpu in self.host.gpus})
         options = (*OPTIONS, *way.toolchain, *(gpu.name for gpu in self.host.gpus if gpu.kind == way.backend == "rocm"))
-        tuning = repr((self.host.system, self.host.machine, self.host.cpu.instruction_sets, cards, options))
-        return self.cache / f"llama.cpp-{VERSION}-{way.backend}-{hashlib.sha256(tuning.encode()).hexdigest()[:8]}"
+        tuning = (self.host.system, self.host.machine, self.host.cpu.instruction_sets, cards, options)
+        return self.cache / f"llama.cpp-{VERSION}-{way.backend}-{fingerprint(tuning)}"
 
     def require_compiler(self, way: Way) -> None:
         if isinstance(way, Build) and not way.toolchain:
@@ -154,9 +154,9 @@ class LlamaCpp:
         project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
         options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
         cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
-        run_job("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
+        run_step("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
         make = [*cmake, "--build", str(objects), "-j", str(jobs), "--target", "programs"]
-        run_job("Building llama.cpp for this host (once)", make, progress, remedy)
+        run_step("Building llama.cpp for this host (once)", make, progress, remedy)
         for program in PROGRAMS:
             shutil.copy(objects / "bin" / program, draft)
         shutil.rmtree(objects)

@@ -9,7 +9,7 @@ import httpx2
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
-from inhouse.serving.engines.process import Running
+from inhouse.serving.engines.process import EngineProcess
 from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, Constraint, End, Overloaded
 from inhouse.serving.wire import Json, server_events
 
@@ -20,7 +20,7 @@ LONG_PROMPT = 512
 
 @dataclass(frozen=True)
 class LlamaServer:
-    process: Running
+    process: EngineProcess
     context: int
 
     @property
@@ -33,8 +33,8 @@ class LlamaServer:
             await _raise_for_status(response)
         return list(response.json()["tokens"])
 
-    async def slot(self, action: Literal["save", "restore", "erase"], file: str = "") -> bool:
-        """Of the first slot. False if that failed, or if the engine has no folder for states."""
+    async def slot(self, action: Literal["save", "restore"], file: str) -> bool:
+        """Save the first slot's state to `file`, or restore it from there. Return whether that succeeded."""
         with self.process.explained():
             return (await self.client.post("/slots/0", params={"action": action}, json={"filename": file})).is_success
 

@@ -8,8 +8,8 @@ from inhouse.hardware.gpu import Gpu, Kind
 from inhouse.models.memory import MIB
 from inhouse.serving.engines.process import ask_devices
 
-DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Metal|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
-KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal", "Metal": "metal"}
+DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
+KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal"}
 ANSWER_SECONDS = 120
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import os
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -10,11 +9,12 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inhouse.hardware.digests import fingerprint
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Usage
 from inhouse.serving.engines.llama.client import LlamaServer
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
-from inhouse.serving.generation.token_prefix import shared
+from inhouse.serving.sequences import common_prefix_length
 
 FORMAT = 1
 WORTH_IT = 32
@@ -25,7 +25,7 @@ ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SavedStates:
     """The folder of saved states, which all models share. Those that were least lately used go first."""
 
     folder: Path
@@ -42,7 +42,7 @@ class Shelf:
         return False
 
     def file(self, ids: Sequence[int]) -> Path:
-        return self.folder / f"{hashlib.sha256(repr((FORMAT, self.edition, list(ids))).encode()).hexdigest()}.state"
+        return self.folder / f"{fingerprint((FORMAT, self.edition, list(ids)), 64)}.state"
 
     def trim(self) -> None:
         room = self.most_bytes
@@ -54,19 +54,19 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Saving:
-    shelf: Shelf
+class PrefixSaving:
+    states: SavedStates
     rewinds: bool
     """Whether the model's cache can be cut back to any token."""
     parks: bool
     """Whether the engine keeps in RAM a prompt that another displaces."""
 
 
-class WithPrefixes:
+class PrefixSavingEngine:
     """An engine with one slot, which gets one request at a time. So what it holds is known here."""
 
-    def __init__(self, engine: LlamaServer, saving: Saving) -> None:
-        self._engine, self._saving, self._shelf = engine, saving, saving.shelf
+    def __init__(self, engine: LlamaServer, saving: PrefixSaving) -> None:
+        self._engine, self._saving, self._states = engine, saving, saving.states
         self._held: Sequence[int] = ()
 
     @property
@@ -114,10 +114,10 @@ class WithPrefixes:
         """How many of `ids` the engine need not read, after it has loaded the best state that there is."""
         if not ends:
             return 0
-        common = shared(self._held, ids)
+        common = common_prefix_length(self._held, ids)
         have = common if self._saving.rewinds or common >= len(self._held) - LAST_CHECKPOINT else 0
         for end in reversed(ends):
-            if end >= have + WORTH_IT and os.path.exists(file := self._shelf.file(ids[:end])):
+            if end >= have + WORTH_IT and os.path.exists(file := self._states.file(ids[:end])):
                 if self._saving.parks and 2 * common < len(self._held):  # Loading a state would only overwrite it.
                     async for _ in self._generate(ids[:1], Sampling(), 1):
                         pass
@@ -129,12 +129,12 @@ class WithPrefixes:
 
     async def _save(self, ids: Sequence[int]) -> None:
         """A full disk costs only the saving."""
-        file = self._shelf.file(ids)
+        file = self._states.file(ids)
         draft = file.with_suffix(f".{os.getpid()}")
         with contextlib.suppress(OSError):
             try:
-                if self._shelf.make() and await self._engine.slot("save", draft.name):
+                if self._states.make() and await self._engine.slot("save", draft.name):
                     draft.replace(file)
             finally:
                 draft.unlink(missing_ok=True)
-            await asyncio.to_thread(self._shelf.trim)
+            await asyncio.to_thread(self._states.trim)

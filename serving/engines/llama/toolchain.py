@@ -1,6 +1,5 @@
 """Compilers of our own from conda-forge, for a host that has a GPU's driver and nothing to build with."""
 
-import hashlib
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,8 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from inhouse.hardware.digests import fingerprint
 from inhouse.models import offline
-from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_job
+from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_step
 from inhouse.models.progress import Progress
 
 RATTLER = "py-rattler==0.30.0"
@@ -43,7 +43,7 @@ DISK = 6 * 2**30
 
 def toolchain(packages: Sequence[str], cache: Path, progress: Progress) -> Path:
     """Made in place, since its programs hold their path. It stays, since a build uses its libraries."""
-    prefix = cache / f"toolchain-{hashlib.sha256(repr(packages).encode()).hexdigest()[:8]}"
+    prefix = cache / f"toolchain-{fingerprint(packages)}"
     if not (prefix / "complete").exists():
         offline.before_download("a private toolchain")
     cache.mkdir(parents=True, exist_ok=True)
@@ -62,8 +62,8 @@ def from_conda(
     library = cache / RATTLER.replace("==", "-")
     with making(library, progress) as draft:
         if draft:
-            run_job("Installing conda's library", [*PIP, "install", "--target", draft, RATTLER], progress, PIP_REMEDY)
+            run_step("Installing conda's library", [*PIP, "install", "--target", draft, RATTLER], progress, PIP_REMEDY)
     command = [sys.executable, "-I", "-c", INSTALL, *map(str, (library, prefix, cache / "conda")), json.dumps(other)]
     platform = other.get("subdir", "this platform")
     remedy = f"Check the connection to conda-forge, and that any mirror of it has {platform}. Then try again."
-    run_job(f"Installing {what} from conda-forge (once)", [*command, *packages], progress, remedy)
+    run_step(f"Installing {what} from conda-forge (once)", [*command, *packages], progress, remedy)

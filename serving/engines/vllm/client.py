@@ -12,7 +12,7 @@ import httpx2
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
-from inhouse.serving.engines.process import Running
+from inhouse.serving.engines.process import EngineProcess
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 from inhouse.serving.grammar.gbnf import literal
 from inhouse.serving.wire import Json, server_events
@@ -26,7 +26,7 @@ LEAD_IN = 8
 
 @dataclass(frozen=True)
 class Vllm:
-    process: Running
+    process: EngineProcess
     context: int
     tokenizer: "CompiledTokenizer"
 

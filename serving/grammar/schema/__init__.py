@@ -1,12 +1,12 @@
 """JSON Schema: as a grammar to decode under, and as the check of what was decoded."""
 
 from inhouse.serving.grammar.schema.check import mismatch
-from inhouse.serving.grammar.schema.rules import BLANKS, MAX_DEPTH, JsonRules, any_order, declared, json_literal
+from inhouse.serving.grammar.schema.rules import MAX_DEPTH, WHITESPACE, JsonRules, any_order, declared, json_literal
 from inhouse.serving.grammar.schema.tools import arguments_mismatch, compilable
 
 __all__ = [
-    "BLANKS",
     "MAX_DEPTH",
+    "WHITESPACE",
     "JsonRules",
     "any_order",
     "arguments_mismatch",

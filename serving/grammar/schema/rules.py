@@ -26,7 +26,7 @@ from inhouse.serving.grammar.schema.strings import (
 
 MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
 MAX_SHARED_SIZE = 10 * MAX_SIZE
-BLANKS = r'[ \t]{0,4} ("\n"{1,2} [ \t]{0,64})?'
+WHITESPACE = r'[ \t]{0,4} ("\n"{1,2} [ \t]{0,64})?'
 WORDS = {"boolean": '"true" | "false"', "null": '"null"'}
 ANY_OBJECT, ANY_STRING = Branch(type="object"), Branch(type="string")
 
@@ -43,7 +43,7 @@ class JsonRules:
         self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
         self._depth = self._size = 0
         # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
-        self._blanks = grammar.unfused(BLANKS, rare="\t \t ")
+        self._blanks = grammar.unfused(WHITESPACE, rare="\t \t ")
         self._comma = f'"," {self._blanks}'
 
     @property

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from inhouse.serving.chat import Call, Message, Reply, Request, Tool, Usage
-from inhouse.serving.generation.guidance import OPENING, doubting, guided
+from inhouse.serving.generation.guidance import OPENING, guided, without_needless_calls
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
 
 
@@ -36,7 +36,9 @@ def kept(messages, call, **options):
 
     async def ask():
         tools = (Tool("order", "", {"properties": {"count": {}, "tip": {}}, "required": ["count"]}),)
-        return [item async for item in doubting(reply_to, guided(Request(tuple(messages), tools, **options)))]
+        return [
+            item async for item in without_needless_calls(reply_to, guided(Request(tuple(messages), tools, **options)))
+        ]
 
     return bool(asyncio.run(ask())[-1].message.calls)
 

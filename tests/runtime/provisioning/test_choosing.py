@@ -257,7 +257,7 @@ def test_the_engine_is_started_from_the_plan_and_its_failure_on_a_model_of_ollam
         asyncio.run(backend.held().__aenter__())
     (launch,) = launches
     expected = {"--model": str(blob), "--device": "CUDA0", "--n-gpu-layers": "5", "--ctx-size": "65536"}
-    assert (expected | {"--parallel": "3", "LLAMA_ARG_LOAD_MODE": "none"}).items() <= launch.items()
+    assert (expected | {"--parallel": "3", "--load-mode": "none"}).items() <= launch.items()
 
 
 def test_a_folder_of_safetensors_is_planned_from_its_config_and_converted_once(home, monkeypatch):

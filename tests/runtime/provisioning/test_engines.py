@@ -198,7 +198,7 @@ def test_a_head_serves_a_folder_and_tells_the_workers_its_path(home, happened, m
     monkeypatch.setattr(f"{head}.probe", lambda: BIG)
     monkeypatch.setattr(f"{head}._node", lambda *_: Node("10.0.0.1", "eth0", "10.0.0.1:6379"))
     monkeypatch.setattr(f"{head}._ray", lambda *_, **__: nullcontext(lambda is_done: None))
-    monkeypatch.setattr(f"{head}.tethered", lambda *_, **__: nullcontext(SimpleNamespace(returncode=0)))
+    monkeypatch.setattr(f"{head}.child_process", lambda *_, **__: nullcontext(SimpleNamespace(returncode=0)))
     monkeypatch.setattr(serve, "serve", lambda flags: launches.append(prepared(BIG, **flags)[0].launch) or 0)
     cluster_command.head("10.0.0.1", 2, {"model": str(folder)})
     assert [*launches[0].mounts.values()] == [str(folder)]

@@ -11,7 +11,7 @@ from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.profile import Sampling
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded
-from inhouse.serving.engines.llama.prefixes import Saving, Shelf
+from inhouse.serving.engines.llama.prefixes import PrefixSaving, SavedStates
 from inhouse.serving.engines.protocol import Constraint
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.planning.planner import plan, with_prompt_cache
@@ -42,7 +42,9 @@ def process(llama_server, model, tmp_path):
     """Gives what a new engine writes for each prompt, and its usage."""
 
     async def process(*prompts, most_bytes=64 * MIB):
-        saving = Saving(Shelf(tmp_path / "states", most_bytes, "one"), rewinds=model.stem == "llama", parks=True)
+        saving = PrefixSaving(
+            SavedStates(tmp_path / "states", most_bytes, "one"), rewinds=model.stem == "llama", parks=True
+        )
         replies = []
         async with loaded(replace(launch_for(llama_server, model), saving=saving if most_bytes else None)) as engine:
             for ids, fixed in prompts:

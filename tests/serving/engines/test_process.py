@@ -14,8 +14,8 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.engines import process as any_process
 from inhouse.serving.engines.llama import process
-from inhouse.serving.engines.process import socket_folders
 from inhouse.serving.engines.protocol import OutOfMemory
+from inhouse.serving.engines.sockets import socket_folders
 from tests.models.processes import survivors
 from tests.serving.examples import collected
 from tests.serving.launches import on_one_core
@@ -100,7 +100,7 @@ def test_an_engine_that_cannot_load_its_model_is_quoted(llama_server, small_mode
     with small_model.path.open("rb") as weights:
         (tmp_path / "cut.gguf").write_bytes(weights.read(2**22))
     with pytest.raises(Problem, match=r"(?s)exited with status 1 while loading.*cut\.gguf"):
-        run(llama_server, ["--model", tmp_path / "cut.gguf", *options[2:]])
+        run(llama_server, [*options, "--model", tmp_path / "cut.gguf"])
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def refuse():
 
 if sys.argv[1] == "without namespaces":
     bubblewrap.require = refuse
-with process.tethered(["sh", "-c", "sleep 300 & sleep 300 & echo started; wait"], {}, 1):
+with process.child_process(["sh", "-c", "sleep 300 & sleep 300 & echo started; wait"], {}, 1):
     sys.stdin.read()
 """
 

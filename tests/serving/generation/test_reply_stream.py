@@ -1,7 +1,8 @@
 import pytest
 
 from inhouse.serving.dialects import gemma, harmony
-from inhouse.serving.generation.reply_stream import Marks, ReplyStream
+from inhouse.serving.dialects.common.marks import Marks
+from inhouse.serving.generation.reply_stream import ReplyStream
 
 TAGS = Marks("<tool_call>", "</tool_call>")
 ANALYSIS, NEXT = "<|channel|>analysis<|message|>", "<|end|><|start|>assistant"

@@ -14,7 +14,7 @@ from inhouse.models import memory
 from inhouse.models.catalog import catalog
 from inhouse.models.metadata.geometry import estimated
 from inhouse.models.metadata.shape import Shape
-from inhouse.serving.engines.llama.options import options, variables
+from inhouse.serving.engines.llama.options import options
 from inhouse.serving.planning.picks import best, candidates, refusal
 from inhouse.serving.planning.planner import plan, smallest, step_down
 from inhouse.serving.planning.reasons import compromises, reasons
@@ -137,7 +137,7 @@ def test_smollm2_on_a_cpu_is_launched_as_it_was_measured(name, slots, checkpoint
     expected = {"--ctx-size": "8192", "--flash-attn": "off", "--cache-type-k": "f16", "--ubatch-size": "512"}
     expected |= {"--parallel": str(slots), "--ctx-checkpoints": checkpoints, "--cache-ram": "0"}
     assert expected.items() <= flags(launch).items()
-    assert "LLAMA_ARG_LOAD_MODE" not in variables(launch)
+    assert "--load-mode" not in flags(launch)
 
 
 def test_experts_go_to_ram_before_layers_do_and_no_more_than_need_be():

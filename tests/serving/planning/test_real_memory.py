@@ -12,7 +12,7 @@ from inhouse.hardware.host import probe
 from inhouse.models.memory import MIB, Load
 from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.serving.engines.command_line import launch_of
-from inhouse.serving.engines.llama.options import options, variables
+from inhouse.serving.engines.llama.options import options
 from inhouse.serving.planning.layout import Layout
 from inhouse.serving.planning.planner import plan
 from inhouse.serving.planning.tuning import Tuning, tuned
@@ -43,7 +43,7 @@ def test_the_engine_knows_every_option_of_a_plan_for_two_cards(llama_server, tmp
     launch = plan(host(cards_gib=[8]), read_contents(path).geometry, slots=4)
     launch = replace(launch, cards=launch.cards * 2, experts_in_ram=2)
     given, known = options(path, launch), subprocess.check_output([llama_server, "--help"], text=True)
-    assert {*re.findall(r"--[\w-]+", " ".join(given[2:])), *variables(launch)} <= {*re.findall(r"[\w-]+", known)}
+    assert {word for word in given if word.startswith("--")} <= {*re.findall(r"[\w-]+", known)}
     given[given.index("--device") + 1] = "none"
     assert subprocess.run([llama_server, *given, "--version"], capture_output=True).returncode == 0
 

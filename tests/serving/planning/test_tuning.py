@@ -9,13 +9,12 @@ from inhouse.models.memory import MIB
 from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded
-from inhouse.serving.engines.llama.options import variables
 from inhouse.serving.planning.planner import plan
 from inhouse.serving.planning.tuning import Tuning, tuned
 from tests.hardware.hosts import host
 from tests.models.blank_models import SHAPES, write_blank
 from tests.serving.launches import logged_buffers
-from tests.serving.planning.test_planner import GEOMETRIES, HOSTS
+from tests.serving.planning.test_planner import GEOMETRIES, HOSTS, flags
 
 HEADED = SHAPES["qwen35"].model_copy(update={"drafting": 1})
 TUNINGS = st.builds(
@@ -38,7 +37,7 @@ def test_tuning_takes_only_memory_that_is_left_over(machine, geometry, slots, tu
 def test_a_head_is_used_on_a_card_if_the_file_has_one(tmp_path):
     def guesses(shape, machine, tuning=Tuning()):  # noqa: B008
         geometry = read_contents(write_blank(tmp_path / "blank.gguf", "qwen35", shape)).geometry
-        return variables(tuned(machine, geometry, plan(machine, geometry), tuning)).get("LLAMA_ARG_SPEC_TYPE")
+        return flags(tuned(machine, geometry, plan(machine, geometry), tuning)).get("--spec-type")
 
     card = host(cards_gib=[8])
     assert guesses(HEADED, card) == "ngram-simple,draft-mtp"
@@ -54,10 +53,12 @@ def test_drafts_are_short_only_where_a_wrong_one_costs_just_its_own_tokens(tmp_p
     assert [draft("llama", host()), draft("qwen35", host()), draft("llama", host(cards_gib=[8]))] == [15, 48, 48]
 
 
-def test_a_build_that_knows_no_length_of_draft_is_started_without(inhouse):
+def test_a_build_that_is_too_old_is_refused_once_with_the_remedy(inhouse):
     run = inhouse("run", "Say so.", replies=["So."], loading="old")
-    assert run.end.answer == "So."
-    assert [load.get("--spec-ngram-simple-size-m") for load in inhouse.loads] == ["15", None]
+    assert (run.status, len(inhouse.loads)) == (3, 1)
+    assert f"{inhouse.server} does not know the option --kv-unified-per-slot" in run.err
+    assert "b10662 or later" in run.err
+    assert "inhouse engines install llama-server" in run.err
 
 
 def test_a_round_cache_gets_spare_cells_that_no_request_can_use(llama_server, tmp_path):

@@ -1,4 +1,4 @@
-# See docs/service.md. This base has the glibc that llama.cpp's official CUDA build needs.
+# See docs/operating.md. This base has the glibc that llama.cpp's official CUDA build needs.
 ARG BASE=ubuntu:24.04
 FROM $BASE
 

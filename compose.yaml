@@ -1,4 +1,4 @@
-# See docs/service.md. Name one service: docker compose up -d nvidia, amd or cpu.
+# See docs/operating.md. Name one service: docker compose up -d nvidia, amd or cpu.
 x-inhouse: &inhouse
   build:
     context: .

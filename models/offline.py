@@ -1,4 +1,4 @@
-"""The one gate before every download and every server that the user names. See docs/offline.md."""
+"""The one gate before every download and every server that the user names. See docs/air-gap.md."""
 
 import contextlib
 import ipaddress

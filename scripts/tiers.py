@@ -1,4 +1,4 @@
-"""Prints the table of tiers in docs/hardware.md.
+"""Prints the table of tiers in docs/start.md.
 
 Usage, from the checkout: python -m scripts.tiers
 """

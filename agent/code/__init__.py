@@ -1,1 +1,1 @@
-"""Finding code: search by meaning, and a map of the repository. See docs/search.md."""
+"""Finding code: search by meaning, and a map of the repository. See docs/memory.md."""

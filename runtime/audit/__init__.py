@@ -1,1 +1,1 @@
-"""Watching a real task for anything that tries to leave this machine. See docs/audit.md."""
+"""Watching a real task for anything that tries to leave this machine. See docs/air-gap.md."""

@@ -1,1 +1,1 @@
-"""Measuring and tuning a model's speed on this host. See docs/eval.md."""
+"""Measuring and tuning a model's speed on this host. See docs/operating.md."""

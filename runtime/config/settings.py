@@ -1,4 +1,4 @@
-"""Settings: locks beat flags, then INHOUSE_* variables, the settings file and the defaults. See docs/settings.md."""
+"""Settings: locks beat flags, then INHOUSE_* variables, the settings file and the defaults. See docs/reference.md."""
 
 import difflib
 import json

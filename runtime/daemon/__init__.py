@@ -1,1 +1,1 @@
-"""The process that keeps engines, the embedder and indexes warm between commands. See docs/daemon.md."""
+"""The process that keeps engines, the embedder and indexes warm between commands. See docs/models.md."""

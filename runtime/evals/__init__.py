@@ -1,1 +1,1 @@
-"""Scoring an agent on repository tasks. See docs/eval.md."""
+"""Scoring an agent on repository tasks. See docs/operating.md."""

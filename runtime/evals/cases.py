@@ -24,7 +24,7 @@ LONGEST_ARGUMENT = 120_000
 """Bytes. Linux passes no longer word to a program."""
 RESULTS = Path("eval-results")
 NOT_THE_CASE = {".git", "__pycache__", ".pytest_cache", RESULTS.name}
-FORM = "docs/eval.md has the form of a case."
+FORM = "docs/operating.md has the form of a case."
 
 
 def _inside(name: str) -> str:
@@ -52,7 +52,7 @@ Argument = Annotated[str, AfterValidator(_passable)]
 
 
 class Case(BaseModel):
-    """The fields are explained in docs/eval.md."""
+    """The fields are explained in docs/operating.md."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 

@@ -151,7 +151,7 @@ def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
     """The whole document, in which `servers_in` finds the list. One that we never write back may have comments."""
     if not is_present(file):
         return {"format": FORMAT, "mcpServers": {}}
-    with reading(file, "docs/mcp.md describes the format."):
+    with reading(file, "docs/extending.md describes the format."):
         text = settings_text(file)
         text = LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)) if foreign else text
         document = json.loads(text.strip() or "{}", object_pairs_hook=without_repeats)

@@ -1,4 +1,4 @@
-"""inhouse from Python. The names in `__all__` keep working in later releases. See docs/python.md."""
+"""inhouse from Python. The names in `__all__` keep working in later releases. See docs/extending.md."""
 
 import asyncio
 import contextlib

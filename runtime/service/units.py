@@ -1,4 +1,4 @@
-"""`inhouse serve` as a systemd unit or a launchd agent. See docs/service.md."""
+"""`inhouse serve` as a systemd unit or a launchd agent. See docs/operating.md."""
 
 import plistlib
 import re

@@ -16,7 +16,7 @@ ASK = '[[rule]]\ntool = "write"\ndecision = "ask"\nreason = "Mine."\n'
 
 
 def test_the_example_in_the_docs_runs(in_process, monkeypatch, capsys):
-    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/python.md").read_text(), re.S)[1]
+    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/extending.md").read_text(), re.S)[1]
     assert sum(map(bool, code.splitlines())) <= 10
     in_process.script(call("stock", part="bolts"), "Twelve.")
     monkeypatch.chdir(in_process.project)

@@ -91,7 +91,7 @@ def test_what_is_wrong_is_refused_and_nothing_is_replaced(in_process, monkeypatc
 
 @needs_systemd
 def test_systemd_accepts_the_scheduled_run_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/service.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/operating.md").read_text()
     files = dict(re.findall(r"(?s)```ini\n# \S+/(nightly\.\w+)\n(.*?)```", page))
     assert files.keys() == {"nightly.service", "nightly.timer"}
     for name, text in files.items():

@@ -158,7 +158,9 @@ def _ready(entry: Entry, paths: Paths, here: Path) -> None:
     try:
         server = entry.expanded(here)
     except ValueError as error:
-        raise UsageProblem(f"The server {entry.name} is wrong: {error}.", "docs/mcp.md describes the keys.") from error
+        raise UsageProblem(
+            f"The server {entry.name} is wrong: {error}.", "docs/extending.md describes the keys."
+        ) from error
     if package := packages.wanted(server):
         packages.install(package, paths, terminal)
     if (tried := _tried(entry, server, paths, here, signs_in=True)).fault:

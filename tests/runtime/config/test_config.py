@@ -31,8 +31,8 @@ def inhouse(*arguments, **variables):
 
 
 def test_the_page_has_every_setting_and_no_other():
-    """To add a setting, add a row to its table."""
-    page = (Path(__file__).parents[3] / "docs/settings.md").read_text().partition("## Every setting")[2]
+    """To add a setting, describe it and run: python -m scripts.reference"""
+    page = (Path(__file__).parents[3] / "docs/reference.md").read_text().partition("## Settings")[2]
     cells = "".join(re.findall(r"(?m)^\| [^|]+", page))
     assert set(re.findall(r"`(\w+)`", cells)) == set(Settings.model_fields)
 

@@ -126,7 +126,7 @@ def test_the_best_model_fits_and_is_not_too_slow(machine, name):
 
 
 def test_the_table_of_tiers_is_current():
-    page = (Path(__file__).parents[3] / "docs/hardware.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/start.md").read_text()
     assert table() in page, "Paste in the output of: python -m scripts.tiers"
 
 

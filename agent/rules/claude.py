@@ -26,13 +26,13 @@ PARAMETER = re.compile(
 
 
 class ClaudeRule(Rule):
-    """A rule as Claude Code reads it, and as widely as one of our own."""
+    """This rule matches what it would in Claude Code, and also what a rule of ours with its words would."""
 
     written: str
     text: str = ""
-    """A glob of a command's text, in which a star can span words."""
+    """This is a glob of a command's text, in which a star can span words."""
     subject: str = ""
-    """A glob of the name of a sub-agent or a skill."""
+    """This is a glob of the name of a sub-agent or a skill."""
 
     @property
     def is_specific(self) -> bool:
@@ -60,7 +60,8 @@ def files_in(folder: Path) -> list[Path]:
 def source(file: Path, level: Level, project: Path, current: Path) -> Source:
     """Read a file's rules for a run in the `current` folder. Each that is not understood gets a warning."""
     anchors = (literal_path(project), literal_path(current))
-    rules, warnings = list[Rule](), list[str]()
+    rules: list[Rule] = []
+    warnings: list[str] = []
     with reading(file, "docs/permissions.md describes what inhouse reads there."):
         entries = _entries(json_object(file))
     for decision, written in entries:
@@ -77,9 +78,11 @@ def translate(written: str, decision: Decision, anchors: Sequence[str]) -> Claud
 
     The `anchors` are patterns of the folders that a relative path starts from. The project's is the first.
     """
-    if not (found := SYNTAX.fullmatch(written.strip())) or SEVERAL.search(written):
+    found = SYNTAX.fullmatch(written.strip())
+    if not found or SEVERAL.search(written):
         raise ValueError(f"{written!r} is neither Tool nor Tool(pattern)")
-    name, specifier = tool_names.check(found[1]), (found[2] or "").strip(" ")
+    name = tool_names.check(found[1])
+    specifier = (found[2] or "").strip(" ")
     tools = FAMILIES.get(name.lower(), (name,))
     rule = functools.partial(ClaudeRule.model_construct, None, decision=decision, tool=tools, written=written)
     ours = {tool for tool in tool_names.BUILT_IN if tool_names.is_named(tool, name)}
@@ -98,6 +101,7 @@ def translate(written: str, decision: Decision, anchors: Sequence[str]) -> Claud
 
 
 def _entries(settings: dict[str, Any]) -> list[tuple[Decision, str]]:
+    """Return each rule that denies or asks, as it is written, with its decision."""
     typos.check_spelling(settings, ["permissions"])
     permissions = settings.get("permissions") or {}
     if not isinstance(permissions, dict):
@@ -121,13 +125,13 @@ def _commands(specifier: str) -> tuple[str, ...]:
 
 
 def _is_text_match(text: str, glob: str) -> bool:
-    """Match as Claude Code does: only a star is special, and a last one after a blank or a colon can be left out."""
+    """Match as Claude Code does: only a star is special, and a last one after a space or a colon can be left out."""
     glob = re.sub(r"[\[?]", r"[\g<0>]", glob)
     return fnmatchcase(text, glob) or fnmatchcase(f"{text} ", glob.replace(":*", " *"))
 
 
 def _spaced(line: str) -> str:
-    """Return the line with one blank between its words, and around each operator."""
+    """Return the line with one space between its words, and around each operator."""
     return " ".join(re.sub(r"[|&;<>]+", r" \g<0> ", line.replace(":*", " *")).split())
 
 
@@ -143,7 +147,8 @@ def _paths(specifier: str, anchors: Sequence[str]) -> tuple[str, ...]:
     if pattern.startswith("/"):  # Claude Code starts it at the project, but many write it for an absolute path.
         folders = [anchors[0], "/"]
     else:
-        folders, pattern = list(anchors), pattern.removeprefix("./")
+        folders = list(anchors)
+        pattern = pattern.removeprefix("./")
         if "/" not in pattern.removesuffix("/**").rstrip("/") and not pattern.startswith(".."):
             pattern = f"**/{pattern}"
     paths = (os.path.normpath(f"{folder.rstrip('/')}/{pattern.lstrip('/')}") for folder in folders)

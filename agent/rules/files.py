@@ -1,4 +1,4 @@
-"""Reading files of permissions, and the other files of settings that must not be passed over."""
+"""Reading files of permissions, and the other files of settings that must not be skipped."""
 
 import contextlib
 import functools
@@ -17,14 +17,15 @@ from inhouse.hardware.errors import UsageProblem
 
 MAX_BYTES = 2**20
 PROJECT_FOLDER = ".inhouse"
-"""A project's settings. The agent can read them, but not change them."""
+"""This folder holds a project's settings. The agent can read them, but not change them."""
 PROJECT_SERVERS = ".mcp.json"
 PROJECT_FILES = (PROJECT_SERVERS,)
-"""Settings that a project shares with other agents. They are trusted together with its folder."""
+"""A project shares these settings with other agents. They are trusted together with its folder."""
 MANUAL = "docs/permissions.md describes the format."
 
 
 def built_in(name: str, top: Path) -> Source:
+    """Return one of the files of rules that come with inhouse."""
     return Source(Level.DEFAULT, f"the built-in {name}.toml", _built_in(name), top)
 
 
@@ -35,7 +36,8 @@ def _built_in(name: str) -> Permissions:
 
 def files_in(folder: Path) -> list[Path]:
     """Return the files of one level. The main file comes last, and so beats the presets."""
-    presets, main = folder / "permissions.d", folder / "permissions.toml"
+    presets = folder / "permissions.d"
+    main = folder / "permissions.toml"
     with reading(presets, MANUAL):
         found = sorted(presets.iterdir()) if is_present(presets) else []
     files = [file for file in found if file.suffix.strip().lower() == ".toml"]
@@ -56,6 +58,7 @@ def is_present(file: Path) -> bool:
 
 
 def settings_text(file: Path) -> str:
+    """Read a file of settings. Raise ValueError unless it is a small, regular file in UTF-8."""
     if file.stat().st_size > MAX_BYTES or not file.is_file():
         raise ValueError("it is not a regular file of at most 1 MiB")
     try:
@@ -90,7 +93,7 @@ def read(file: Path) -> Permissions:
 @contextlib.contextmanager
 def reading(file: Path, manual: str) -> Iterator[None]:
     """Turn any fault in reading the file into a UsageProblem, since going on without it could lift a denial."""
-    remedy = f"Mend it. {manual}"
+    remedy = f"Fix it. {manual}"
     try:
         yield
     except ValidationError as error:

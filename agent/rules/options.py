@@ -15,7 +15,7 @@ BUNDLE_WITH_VALUE = re.compile("-([A-Za-z]+)(?![A-Za-z-])")
 
 @dataclass(frozen=True)
 class Spellings:
-    """What is known of one program's options."""
+    """This says which of one program's options mean the same, and which stand for several."""
 
     same: Mapping[str, Collection[str]]
     combined: Mapping[str, Sequence[str]]
@@ -42,8 +42,10 @@ def has_all(program: str, wanted: Sequence[str], words: Sequence[str], *, guess:
     """
     spellings = _spellings(program, words)
     given = {option for word in words for option in spellings.options_in(word)}
+    # Each search consumes this generator up to its match, which keeps the operands in order.
     operands = (operand for word in words for operand in _operands(word))
-    for part in (part for word in wanted for part in _without_equals(word) if part != "*"):
+    parts = [part for word in wanted for part in _without_equals(word) if part != "*"]
+    for part in parts:
         if not part.startswith("-"):
             is_found = any(fnmatchcase(operand, part) for operand in operands)
         elif any(_is_same_word(word, part) for word in words):
@@ -63,6 +65,7 @@ def _is_same_word(word: str, wanted: str) -> bool:
 
 
 def _is_same(given: str, wanted: str, spellings: Spellings, guess: bool) -> bool:
+    """Say whether the option that is given means the one that a rule wants."""
     meant = spellings.of(given)
     if not meant.isdisjoint(spellings.of(wanted)):
         return True
@@ -95,8 +98,10 @@ def _operands(word: str) -> Iterator[str]:
 
 
 def _spellings(program: str, words: Sequence[str]) -> Spellings:
+    """Look up the options of a program, and of any subcommand among its words."""
     commands = {program, *(f"{program} {word}" for word in words)}
-    same, combined = dict[str, Collection[str]](), dict[str, Sequence[str]]()
+    same: dict[str, Collection[str]] = {}
+    combined: dict[str, Sequence[str]] = {}
     for names, groups in _table()["same"].items():
         if not commands.isdisjoint(names.split(", ")):
             same |= {option: group.split() for group in groups for option in group.split()}

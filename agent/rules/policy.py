@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from inhouse.agent.rules.rule import STRICTNESS, Act, Decision, Permissions, Rule, SandboxSettings, glob_pattern
+from inhouse.agent.rules.globs import name_regex
+from inhouse.agent.rules.rule import STRICTNESS, Act, Decision, Permissions, Rule, SandboxSettings
 
 LIMITS = ("memory_mib", "processes")
 DOUBT = "Its words or options are not all known, so the rule may apply."
@@ -22,23 +23,25 @@ class Level(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Source:
+    """A source is one file of rules, with the level at which it counts."""
+
     level: Level
     name: str
     permissions: Permissions
     top: Path
-    """What its relative paths start from."""
+    """Its relative paths start from this folder."""
     trusted: bool = True
     only_tightens: bool = False
-    """Whether its rules loosen nothing, and give way only to a higher level's rule for a path or a command."""
+    """If set, its rules loosen nothing, and give way only to a higher level's rule for a path or a command."""
     warnings: tuple[str, ...] = ()
-    """What the user should be told about it."""
+    """The user should be told these things about it."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     decision: Decision
     source: Source | None = None
-    """None where no rule applies."""
+    """This is None where no rule applies."""
     number: int = 0
     note: str = ""
 
@@ -52,6 +55,7 @@ class Verdict:
 
     @property
     def why(self) -> str:
+        """Explain the verdict, and say which rule gave it."""
         title = self.rule.title(self.number) if self.rule else ""
         named = f"({title} of {self.source.name})" if self.source else ""
         reason = self.rule.reason if self.rule else ""
@@ -65,19 +69,19 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
 @dataclass(frozen=True)
 class Policy:
     sources: tuple[Source, ...]
-    """A later one beats an earlier one, as a later rule does within one."""
+    """A later source beats an earlier one, as a later rule does within a source."""
     home: Path = field(default_factory=Path.home)
     find_inner: Callable[[], Mapping[str, "Policy"]] = field(default=dict, compare=False)
-    """Gives `inner`. That takes a walk through the workspace, so it is put off until it is needed."""
+    """This gives `inner`. That takes a walk through the workspace, so it is put off until it is needed."""
 
     @functools.cached_property
     def inner(self) -> Mapping[str, "Policy"]:
-        """For each checkout or project inside the workspace, the rules that a run which started there would have."""
+        """Return the rules that a run would have in each checkout or project inside the workspace."""
         return self.find_inner()
 
     @functools.cached_property
     def inner_sources(self) -> list[Source]:
-        """The files that only the projects inside the workspace have."""
+        """Return the files that only the projects inside the workspace have."""
         own = {source.name for source in self.sources}
         found = {source.name: source for policy in self.inner.values() for source in policy.sources}
         return [source for name, source in found.items() if name not in own]
@@ -96,8 +100,12 @@ class Policy:
         return self._tightened(self._last(act, specific=True), act, whole_tools=False)
 
     def _by_level(self, act: Act) -> Verdict:
-        """A rule for a whole tool can tighten what a lower level says of a path or command, but never loosen it."""
-        specific, general = self._last(act, specific=True), self._last(act, specific=False)
+        """Combine the rules for whole tools with the specific ones.
+
+        A rule for a whole tool can tighten what a lower level says of a path or command, but never loosen it.
+        """
+        specific = self._last(act, specific=True)
+        general = self._last(act, specific=False)
         is_decisive = specific.level >= general.level and not specific.note  # A mere doubt loosens nothing.
         return specific if is_decisive else strictest([specific, general])
 
@@ -114,44 +122,49 @@ class Policy:
                 found.append(Verdict("ask", source, number, DOUBT))
         for policy in self._inner_around(act):
             there = policy.decide(act) if whole_tools else policy.specific(act)
-            if there.decision != "allow" and not self._has_weighed(there, act):
+            if there.decision != "allow" and not self._was_considered(there, act):
                 found.append(there)
         return strictest(found)
 
     def _inner_around(self, act: Act) -> list["Policy"]:
+        """Return the policies of the inner projects that the act's paths lie in."""
         places = [act.path] if act.path else act.places
         if not (places and self.inner):
             return []
         folders = {str(folder) for path in map(PurePosixPath, places) for folder in (path, *path.parents)}
         return [self.inner[folder] for folder in sorted(folders) if folder in self.inner]
 
-    def _has_weighed(self, verdict: Verdict, act: Act) -> bool:
+    def _was_considered(self, verdict: Verdict, act: Act) -> bool:
         """Say whether an inner policy's deciding rule matches here too, where another rule may have beaten it."""
         name = verdict.source.name if verdict.source else None
         rules = ((source, rule) for source, number, rule in self._rules() if number == verdict.number)
         return any(source.name == name and self._matches(rule, source, act) for source, rule in rules)
 
     def _last(self, act: Act, *, specific: bool) -> Verdict:
-        verdict, doubt = Verdict("allow"), None
+        """Return the verdict of the last matching rule, among the specific rules or among those for a whole tool."""
+        verdict = Verdict("allow")
+        doubt = None
         for source, number, rule in self._rules_for(act, only_tightening=False):
             if rule.is_specific != specific or not (source.trusted or self._tightens(rule, source, act)):
                 continue
             if self._matches(rule, source, act):
                 is_secret = act.path and verdict.level == Level.DEFAULT < source.level and verdict.decision == "deny"
                 if not is_secret or rule.decision == "deny" or rule.names(act.path or ""):
-                    verdict, doubt = Verdict(rule.decision, source, number), None
+                    verdict = Verdict(rule.decision, source, number)
+                    doubt = None
             elif rule.decision != "allow" and source.level > Level.DEFAULT and rule.may_match_words(act.words or ()):
                 doubt = Verdict("ask", source, number, DOUBT)
         return strictest([verdict, doubt]) if doubt else verdict
 
     def _tightens(self, rule: Rule, source: Source, act: Act) -> bool:
-        """An untrusted source loosens nothing that comes before it."""
+        """Say whether a rule is stricter than what comes before its source. An untrusted source needs that."""
         if rule.decision != "ask":
             return rule.decision == "deny"
         return self._before[source.name].decide(act).decision == "allow"
 
     @functools.cached_property
     def _before(self) -> dict[str, "Policy"]:
+        """Return, for each source's name, the policy of the sources before it."""
         return {source.name: Policy(self.sources[:index], self.home) for index, source in enumerate(self.sources)}
 
     def _matches(self, rule: Rule, source: Source, act: Act) -> bool:
@@ -172,48 +185,55 @@ class Policy:
 
     @functools.cached_property
     def suspect_names(self) -> re.Pattern[str]:
-        """A path is restricted only if one of its names matches this, which spares judging the rest."""
+        """Return an expression that one of a path's names must match for any rule to restrict the path.
+
+        It spares judging all the other paths.
+        """
         rules = (rule for source in (*self.sources, *self.inner_sources) for rule in source.permissions.rule)
         patterns = (pattern for rule in rules if rule.decision != "allow" for pattern in rule.path)
-        names = (
-            [part for part in PurePosixPath(pattern).parts if part not in ("**", "/", "~")] for pattern in patterns
-        )
-        choices = {glob_pattern(parts[-1]) if parts else ".*" for parts in names}
-        return re.compile("|".join(sorted(choices)), re.IGNORECASE | re.DOTALL)
+        names = set[str]()
+        for pattern in patterns:
+            parts = [part for part in PurePosixPath(pattern).parts if part not in ("**", "/", "~")]
+            names.add(parts[-1] if parts else "*")
+        return name_regex(names)
 
     @functools.cached_property
     def sandbox(self) -> SandboxSettings:
-        """Lists add up, but the organisation's stand alone. An untrusted project can only lower a limit."""
+        """Merge the sandbox settings of all sources.
+
+        Lists add up, but the organisation's stand alone. An untrusted project can only lower a limit.
+        """
         merged = SandboxSettings()
         for source in self.sources:
             given = source.permissions.sandbox
-            for key in given.model_fields_set if source.trusted else self._lowered(given):
+            keys = given.model_fields_set if source.trusted else self._lowered(given)
+            for key in keys:
                 value = getattr(given, key)
-                adds = isinstance(value, tuple) and source.level < Level.ORGANISATION
-                merged = merged.model_copy(update={key: getattr(merged, key) + value if adds else value})
+                if isinstance(value, tuple) and source.level < Level.ORGANISATION:
+                    value = getattr(merged, key) + value
+                merged = merged.model_copy(update={key: value})
         return merged
 
     def _lowered(self, given: SandboxSettings) -> set[str]:
+        """Return the keys of the limits that are set below their defaults."""
         usual = SandboxSettings()
         return {key for key in given.model_fields_set & {*LIMITS} if getattr(given, key) < getattr(usual, key)}
 
     @property
     def ignored(self) -> list[str]:
-        """The untrusted files that ask for more than they get."""
-        return [
-            source.name
-            for source in self.sources
-            if not source.trusted
-            and (
-                any(rule.decision == "allow" for rule in source.permissions.rule)
-                or source.permissions.sandbox.model_fields_set - self._lowered(source.permissions.sandbox)
-            )
-        ]
+        """Return the names of the untrusted files that ask for more than they get."""
+        return [source.name for source in self.sources if not source.trusted and self._loosens(source.permissions)]
+
+    def _loosens(self, permissions: Permissions) -> bool:
+        """Say whether a file allows anything, or does more to the sandbox than lower its limits."""
+        allows = any(rule.decision == "allow" for rule in permissions.rule)
+        return allows or bool(permissions.sandbox.model_fields_set - self._lowered(permissions.sandbox))
 
     @property
     def warnings(self) -> list[str]:
-        """What the user should be told about the rules, such as each that is not understood."""
+        """Return what the user should be told about the rules, such as each that is not understood."""
         return [warning for source in (*self.sources, *self.inner_sources) for warning in source.warnings]
 
     def with_defaults(self, more: Source) -> "Policy":
+        """Return the policy with more built-in rules, which follow the first source."""
         return replace(self, sources=(self.sources[0], more, *self.sources[1:]))

@@ -3,7 +3,6 @@
 import functools
 import re
 import shlex
-import unicodedata
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -13,6 +12,7 @@ import psutil
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from inhouse.agent.rules import tool_names, typos
+from inhouse.agent.rules.globs import path_regex
 from inhouse.agent.rules.options import has_all
 from inhouse.agent.rules.shell import QUOTED, Words, parse
 
@@ -23,14 +23,14 @@ WRAPPERS = {
     *("sudo", "doas", "env", "nice", "ionice", "nohup", "time", "timeout", "xargs", "command", "builtin", "exec"),
     *("setsid", "stdbuf", "flock", "watch", "find", "busybox", "coproc", "uv", "uvx", "npx", "poetry", "ssh"),
 }
-"""Programs that run a command which is among their arguments."""
+"""These programs run a command that is among their arguments."""
 PATH_FAULTS = {
     r"(^|/)\.\.(/|$)": "a path cannot have .. in it",
     r"\\": "a path has / between its names, and no backslash",
     r"\{[^{}]*,[^{}]*\}": "a path has no {a,b}: list each",
     r"^!": "a path cannot be negated with !",
     r"^(\$\{?[A-Z_]+\}?|~\w+)/|^~$": "a path has no variables, and only ~/ stands for a home folder",
-    r"\s/|/\s|\t|, +\S*[*/]": "a path has a stray blank, or is several paths: write ? for a blank that you mean",
+    r"\s/|/\s|\t|, +\S*[*/]": "a path has stray whitespace, or is several paths: write ? for a space that you mean",
     r"^(['\"]).*\1$|^[A-Z]\w+\(.*\)$": "a path stands by itself, with no quotes or tool around it",
 }
 COMMAND_FAULTS = {
@@ -40,28 +40,28 @@ COMMAND_FAULTS = {
 }
 
 
-def _listed(value: object) -> object:
+def _as_tuple(value: object) -> object:
     return (value,) if isinstance(value, str) else value
 
 
-def _rooted(path: str) -> str:
+def _check_absolute(path: str) -> str:
     if not path.startswith(("/", "~/")):
         raise ValueError("a granted path must begin with / or ~/")
     return path
 
 
 def check_path(pattern: str) -> str:
-    """Return the pattern without blanks around it, or raise ValueError if it would not match what it seems to."""
+    """Return the pattern without whitespace around it, or raise ValueError if it would not match what it seems to."""
     pattern = typos.check_pattern(pattern)
-    _refuse(pattern, typos.BRACKETS.sub("?", pattern), PATH_FAULTS)
+    _check_faults(pattern, typos.BRACKETS.sub("?", pattern), PATH_FAULTS)
     return pattern
 
 
 def check_command(pattern: str) -> str:
-    """Return the pattern without blanks around it, or raise ValueError if no command could match it."""
+    """Return the pattern without whitespace around it, or raise ValueError if no command could match it."""
     pattern = typos.check_pattern(pattern)
     program, *arguments = _split(pattern)
-    _refuse(pattern, typos.BRACKETS.sub("?", QUOTED.sub("?", pattern)), COMMAND_FAULTS)
+    _check_faults(pattern, typos.BRACKETS.sub("?", QUOTED.sub("?", pattern)), COMMAND_FAULTS)
     if not program or (" " in program and "/" not in program):
         raise ValueError(f"{pattern!r} has quotes around more than its program")
     for word in (program, *(word.partition("=")[0] for word in arguments if word.startswith("-"))):
@@ -70,7 +70,7 @@ def check_command(pattern: str) -> str:
     return pattern
 
 
-def _refuse(pattern: str, bare: str, faults: dict[str, str]) -> None:
+def _check_faults(pattern: str, bare: str, faults: dict[str, str]) -> None:
     for sign, fault in faults.items():
         if re.search(sign, bare):
             raise ValueError(f"{fault} (in {pattern!r})")
@@ -82,34 +82,36 @@ def _trimmed(text: str) -> str:
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Name = Annotated[Text, AfterValidator(_trimmed)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
-Granted = Annotated[tuple[Annotated[Name, AfterValidator(_rooted)], ...], BeforeValidator(_listed)]
-Tools = Annotated[tuple[Annotated[Text, AfterValidator(tool_names.check)], ...], BeforeValidator(_listed)]
-Paths = Annotated[tuple[Annotated[Text, AfterValidator(check_path)], ...], BeforeValidator(_listed)]
-Commands = Annotated[tuple[Annotated[Text, AfterValidator(check_command)], ...], BeforeValidator(_listed)]
-Options = Annotated[tuple[Annotated[Text, AfterValidator(typos.check_pattern)], ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_tuple)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_tuple)]
+Granted = Annotated[tuple[Annotated[Name, AfterValidator(_check_absolute)], ...], BeforeValidator(_as_tuple)]
+Tools = Annotated[tuple[Annotated[Text, AfterValidator(tool_names.check)], ...], BeforeValidator(_as_tuple)]
+Paths = Annotated[tuple[Annotated[Text, AfterValidator(check_path)], ...], BeforeValidator(_as_tuple)]
+Commands = Annotated[tuple[Annotated[Text, AfterValidator(check_command)], ...], BeforeValidator(_as_tuple)]
+Options = Annotated[tuple[Annotated[Text, AfterValidator(typos.check_pattern)], ...], BeforeValidator(_as_tuple)]
 
 
 @dataclass(frozen=True)
 class Act:
-    """One thing that a call would do: use a tool at all, touch a path, or run one command."""
+    """An act is one thing that a call would do: use a tool at all, touch a path, or run one command."""
 
     tool: str
     path: str | None = None
-    """Absolute."""
+    """The path is absolute and normalised."""
     words: Words | None = None
     outside: bool = False
     is_plain: bool = True
     line: str = ""
-    """The whole line that the command is part of."""
+    """This is the whole line that the command is part of."""
     places: tuple[str, ...] = ()
-    """The words of that line as absolute paths, which tell the inner projects that it is about."""
+    """These are the words of that line as absolute paths. They show which inner projects it concerns."""
     subject: str = ""
-    """The sub-agent or the skill that the call names."""
+    """This is the sub-agent or the skill that the call names."""
 
 
 class Table(BaseModel):
+    """A table of a permissions file is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
@@ -119,14 +121,14 @@ class Rule(Table):
     path: Paths = ()
     command: Commands = ()
     options: Options | None = None
-    """The only options that a lone * in an allowed command stands for."""
+    """A lone * in an allowed command stands for no options but these."""
     outside: bool = False
     reason: str = ""
     examples: Texts = ()
     counterexamples: Texts = ()
 
     @model_validator(mode="after")
-    def _holds_together(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.decision != "allow" and any(pattern.endswith(":*") for pattern in self.command):
             raise ValueError("a command does not end in :* here: leave that out, or write [:]* for a colon")
         if any(not getattr(self, key) for key in self.model_fields_set & {"tool", "path", "command"}):
@@ -140,8 +142,10 @@ class Rule(Table):
         if self.path and all(pattern.lower() in ("bash", "shell") for pattern in self.tool):
             raise ValueError("bash has no path: to keep commands from one, name the tool read or write")
         for example in (*self.examples, *self.counterexamples):
-            if self._covers(example) != (example in self.examples):
-                raise ValueError(f"the rule {'does not match' if example in self.examples else 'matches'} {example!r}")
+            should_match = example in self.examples
+            if self._covers(example) != should_match:
+                fault = "does not match" if should_match else "matches"
+                raise ValueError(f"the rule {fault} {example!r}")
         return self
 
     def _covers(self, example: str) -> bool:
@@ -155,7 +159,7 @@ class Rule(Table):
 
     @property
     def is_specific(self) -> bool:
-        """Whether it is about some calls of a tool, rather than all."""
+        """Say whether the rule is about some calls of a tool, rather than all."""
         return bool(self.path or self.command)
 
     def title(self, number: int) -> str:
@@ -173,23 +177,30 @@ class Rule(Table):
         return _is_tool_among(tool, self.tool, self.decision != "allow")
 
     def matches_path(self, path: str, top: str, home: str) -> bool:
-        """A pattern that matches a folder matches all in it. Some file systems ignore case, so a refusal does too."""
-        return bool(_paths(self.path, top, home, self.decision != "allow").fullmatch(path))
+        """Say whether a pattern matches the path or a folder above it.
+
+        Some file systems ignore case, so a rule that denies or asks does too.
+        """
+        expression = path_regex(self.path, top, home, any_case=self.decision != "allow")
+        return bool(expression.fullmatch(f"{path}/"))
 
     def names(self, path: str) -> bool:
-        """Whether it singles out this file, rather than a folder around it."""
+        """Say whether the rule singles out this file, rather than a folder around it."""
         names = (PurePosixPath(pattern).name for pattern in self.path)
         return any(name.strip("*") and fnmatchcase(PurePosixPath(path).name, name) for name in names)
 
     def matches_words(self, words: Words, is_plain: bool) -> bool:
-        """Leave is read narrowly, word for word. A refusal is read widely: any other words may come between."""
+        """Say whether a pattern matches the command.
+
+        A rule that allows must match word for word. In one that denies or asks, any other words may come between.
+        """
         if self.decision == "allow":
-            return is_plain and any(_exactly(_split(pattern), words, self.options) for pattern in self.command)
-        return any(_loosely(_split(pattern), words, unknown=False) for pattern in self.command)
+            return is_plain and any(_matches_exactly(_split(pattern), words, self.options) for pattern in self.command)
+        return any(_matches_loosely(_split(pattern), words, unknown=False) for pattern in self.command)
 
     def may_match_words(self, words: Words) -> bool:
         """Say whether it would match for some value of the unknown words, or some meaning of the unknown options."""
-        return any(_loosely(_split(pattern), words, unknown=True) for pattern in self.command)
+        return any(_matches_loosely(_split(pattern), words, unknown=True) for pattern in self.command)
 
 
 class SandboxSettings(Table):
@@ -215,25 +226,6 @@ def literal_path(path: Path) -> str:
     return re.sub(r"[*\[]", "?", str(path))
 
 
-def glob_pattern(glob: str) -> str:
-    """Return the regular expression for one name in a path. An accent can be one character with its letter, or two."""
-    forms = dict.fromkeys((glob, unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)))
-    return f"(?:{'|'.join(map(_translated, forms))})"
-
-
-def _translated(glob: str) -> str:
-    parts = re.findall(r"\*+|\[[!^]?[^\]\\\[/!^][^\]\\\[/]*\]|.", glob, re.DOTALL)
-    wild = {"*": "[^/]*", "?": "[^/]"}
-    return "".join(wild.get(part[0]) or (_choice(part) if len(part) > 1 else re.escape(part)) for part in parts)
-
-
-def _choice(brackets: str) -> str:
-    """Match one of the characters in brackets, or the brackets as they stand, as in app/[id]/page.tsx."""
-    negation, inner = ("^/", brackets[2:-1]) if brackets[1] in "!^" else ("", brackets[1:-1])
-    ranges = (f"{re.escape(min(r[0], r[-1]))}-{re.escape(max(r[0], r[-1]))}" for r in re.findall(".-.|.", inner))
-    return f"(?:[{negation}{''.join(ranges)}]|{re.escape(brackets)})"
-
-
 @functools.cache
 def _is_tool_among(tool: str, patterns: tuple[str, ...], by_any_name: bool) -> bool:
     if by_any_name:
@@ -242,52 +234,49 @@ def _is_tool_among(tool: str, patterns: tuple[str, ...], by_any_name: bool) -> b
 
 
 @functools.cache
-def _paths(patterns: tuple[str, ...], top: str, home: str, any_case: bool) -> re.Pattern[str]:
-    choices = []
-    for pattern in patterns:
-        if pattern.startswith("~/"):
-            bases, pattern = [home], pattern[1:]
-        else:
-            bases, pattern = [top, *[""] * pattern.startswith("/")], pattern if "/" in pattern[:-1] else f"**/{pattern}"
-        names = [name for name in pattern.split("/") if name not in ("", ".")]
-        rest = "".join("(?:/[^/]+)*" if name == "**" else f"/{glob_pattern(name)}" for name in names)
-        choices += [re.escape(base.rstrip("/")) + rest for base in bases]
-    return re.compile(f"(?:{'|'.join(choices)})(?:/.*)?", re.DOTALL | (re.IGNORECASE if any_case else 0))
-
-
-@functools.cache
 def _split(pattern: str) -> tuple[str, ...]:
     return tuple(shlex.split(pattern))
 
 
-def _exactly(pattern: tuple[str, ...], words: Words, options: tuple[str, ...] | None) -> bool:
-    def closed(places: set[int]) -> set[int]:
-        return places | {
-            end for place in places for end in range(place, len(pattern) + 1) if _stars(pattern[place:end])
-        }
-
-    places = closed({0})
+def _matches_exactly(pattern: tuple[str, ...], words: Words, options: tuple[str, ...] | None) -> bool:
+    """Say whether the words match the pattern one for one, where a lone star stands for any number of words."""
+    positions = _past_stars(pattern, {0})  # How far into the pattern the words so far can have led.
     for word in words:
         if word is None:
             return False
-        is_free = options is None or not word.startswith("-") or any(fnmatchcase(word, known) for known in options)
-        stay = {place for place in places if pattern[place : place + 1] == ("*",) and is_free}
-        step = {p + 1 for p in places if p < len(pattern) and pattern[p] != "*" and fnmatchcase(word, pattern[p])}
-        places = closed(stay | step)
-    return len(pattern) in places
+        fits_star = options is None or not word.startswith("-") or any(fnmatchcase(word, known) for known in options)
+        reached = set[int]()
+        for position in positions - {len(pattern)}:
+            if pattern[position] == "*":
+                if fits_star:
+                    reached.add(position)
+            elif fnmatchcase(word, pattern[position]):
+                reached.add(position + 1)
+        positions = _past_stars(pattern, reached)
+    return len(pattern) in positions
 
 
-def _stars(part: tuple[str, ...]) -> bool:
-    return set(part) <= {"*"}
+def _past_stars(pattern: tuple[str, ...], positions: set[int]) -> set[int]:
+    """Return the positions, and those that they lead to when a star stands for no word."""
+    reached = set(positions)
+    for position, part in enumerate(pattern):
+        if part == "*" and position in reached:
+            reached.add(position + 1)
+    return reached
 
 
-def _loosely(pattern: tuple[str, ...], words: Words, *, unknown: bool) -> bool:
+def _matches_loosely(pattern: tuple[str, ...], words: Words, *, unknown: bool) -> bool:
+    """Say whether the command, or one that it wraps, has the pattern's program and all of its words.
+
+    With `unknown`, words and options whose meaning is not known count as a match.
+    """
     program, *wanted = pattern
     is_wrapped = bool(words) and PurePosixPath(words[0] or "").name in WRAPPERS
     for index, word in enumerate(words if is_wrapped else words[:1]):
         if word is None and unknown:
             return True
-        if fnmatchcase(name := PurePosixPath(word or "").name, PurePosixPath(program).name):
+        name = PurePosixPath(word or "").name
+        if fnmatchcase(name, PurePosixPath(program).name):
             rest = [word or "" for word in words[index + 1 :]]
             if has_all(name, wanted, rest, guess=unknown) or (unknown and None in words[index:]):
                 return True

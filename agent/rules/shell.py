@@ -20,7 +20,7 @@ PLAIN = {
     *("word", "number", "raw_string", "string", "string_content", "concatenation", "file_descriptor"),
     *('"', "&&", "||", "|", "|&", ";", "(", ")", ">", ">&", "&>"),
 }
-"""The parser and bash differ in corners. So only this much of the language is ever taken at its word."""
+"""The parser and bash differ in corners. So only this much of the language is ever trusted."""
 HARMLESS_REDIRECT = re.compile(r"[12&]?> ?/dev/null|[12]?>&[12]")
 QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*"|\\.""", re.DOTALL)
 EXPANDING = re.compile(r"[$`*?\[~\"'()<>]|\{.*(,|\.\.)")
@@ -30,9 +30,9 @@ EXPANDING = re.compile(r"[$`*?\[~\"'()<>]|\{.*(,|\.\.)")
 class Script:
     commands: list[Words] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
-    """The files that output is redirected to."""
+    """Output is redirected to these files."""
     is_plain: bool = True
-    """Whether the commands' words are all there is to it: no variable is set, no file opened, nothing expanded."""
+    """This is true if the words say all that the line does: no variable is set, no file opened, nothing expanded."""
 
 
 def parse(text: str) -> Script:
@@ -48,6 +48,7 @@ def _language() -> tree_sitter.Language:
 
 
 def _add(text: str, script: Script, depth: int) -> None:
+    """Add the commands in `text` to the script, and those of any script that they are given."""
     source = text.replace("\\\n", "").encode(errors="replace")  # The parser would split a word there.
     root = tree_sitter.Parser(_language()).parse(source).root_node
     if root.has_error or depth > MAX_DEPTH:
@@ -63,13 +64,16 @@ def _add(text: str, script: Script, depth: int) -> None:
             end = node.end_byte
         if node.type == "command":
             script.is_plain &= b"\n" not in b"".join(_gaps(node, source))
-            script.commands.append(words := _words(node, source))
+            words = _words(node, source)
+            script.commands.append(words)
             for inner in _scripts_in(words):
                 _add(inner, script, depth + 1)
         elif node.type == "file_redirect":
-            script.is_plain &= bool(HARMLESS_REDIRECT.fullmatch(_text(node)))
-            if ">" in _text(node) and (target := _value(node.child_by_field_name("destination"))):
-                script.written += [] if HARMLESS_REDIRECT.fullmatch(_text(node)) else [target]
+            is_harmless = bool(HARMLESS_REDIRECT.fullmatch(_text(node)))
+            script.is_plain &= is_harmless
+            target = _value(node.child_by_field_name("destination"))
+            if target and ">" in _text(node) and not is_harmless:
+                script.written.append(target)
         elif _hides_backticks(node):
             for inner in re.findall(r"(?<!\\)`([^`]*)`", _text(node)):
                 _add(inner, script, depth + 1)
@@ -79,11 +83,13 @@ def _add(text: str, script: Script, depth: int) -> None:
 def _nodes(root: Node) -> Iterator[Node]:
     stack = [root]
     while stack:
-        yield (node := stack.pop())
+        node = stack.pop()
+        yield node
         stack += reversed(node.children)
 
 
 def _gaps(node: Node, source: bytes) -> Iterator[bytes]:
+    """Yield the text between a node's children."""
     return (source[one.end_byte : two.start_byte] for one, two in zip(node.children, node.children[1:], strict=False))
 
 
@@ -92,6 +98,7 @@ def _text(node: Node) -> str:
 
 
 def _words(command: Node, source: bytes) -> Words:
+    """Return the words of a command as bash would split them."""
     nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
     outer = command
     while outer.parent and outer.parent.type in ("list", "pipeline") and not outer.next_sibling:
@@ -107,19 +114,26 @@ def _words(command: Node, source: bytes) -> Words:
 
 
 def _value(node: Node | None) -> str | None:
-    return node and _literal(_text(node))
+    return _literal(_text(node)) if node else None
 
 
 def _literal(word: str) -> str | None:
-    if EXPANDING.search(bare := QUOTED.sub("", word)) or re.search(r"[\s\\;&|]|^#", bare):
+    """Return a word without its quotes, or None if bash would expand it."""
+    bare = QUOTED.sub("", word)
+    if EXPANDING.search(bare) or re.search(r"[\s\\;&|]|^#", bare):
         return None
-    # shlex keeps the backslash of these two within double quotes, and bash drops it.
-    word = QUOTED.sub(lambda part: re.sub(r"\\([$`])|(\\.)", r"\1\2", part[0]) if part[0][0] == '"' else part[0], word)
-    return "".join(shlex.split(word))
+    return "".join(shlex.split(QUOTED.sub(_unescaped, word)))
+
+
+def _unescaped(quoted: re.Match[str]) -> str:
+    """Drop the backslash before $ and ` within double quotes, as bash does and shlex does not."""
+    if not quoted[0].startswith('"'):
+        return quoted[0]
+    return re.sub(r"\\([$`])|(\\.)", r"\1\2", quoted[0])
 
 
 def _scripts_in(words: Words) -> Iterator[str]:
-    """What eval and `sh -c` are given. An unknown one is a command of unknown words."""
+    """Yield the scripts that eval and `sh -c` are given. An unknown one counts as a command of unknown words."""
     names = [PurePosixPath(word or "").name for word in words]
     if names[:1] == ["eval"]:
         yield " ".join("$_" if word is None else word for word in words[1:])
@@ -130,7 +144,7 @@ def _scripts_in(words: Words) -> Iterator[str]:
 
 
 def _hides_backticks(node: Node) -> bool:
-    """The parser overlooks them in these places."""
+    """Say whether this is one of the nodes in which the parser overlooks backticks."""
     if node.type == "heredoc_body" and node.parent:
         return not any(
             part.type == "heredoc_start" and set(_text(part)) & set("'\"\\") for part in node.parent.children

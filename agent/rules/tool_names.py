@@ -24,12 +24,12 @@ BUILT_IN = {
     "script": (),
     "load_tools": (),
 }
-"""Each of our tools, with its names elsewhere."""
+"""This maps each of our tools to its names in other agents."""
 LACKING = (
     *("WebFetch", "WebSearch", "NotebookEdit", "NotebookRead", "TodoRead", "EnterPlanMode", "ExitPlanMode"),
     *("KillShell", "KillBash", "SlashCommand", "PowerShell", "TaskOutput", "TaskStop", "TaskCreate", "TaskUpdate"),
 )
-"""Claude Code's tools that inhouse has nothing like. Files that are shared with it often name them."""
+"""inhouse has nothing like these tools of Claude Code. Files that are shared with it often name them."""
 KNOWN = tuple(dict.fromkeys(name.lower() for ours, theirs in BUILT_IN.items() for name in (ours, *theirs)))
 MCP = "mcp__"
 
@@ -43,7 +43,8 @@ def names_of(tool: str) -> tuple[str, ...]:
 
 def is_named(tool: str, pattern: str) -> bool:
     """Say whether a pattern refers to the tool, in any case: by a glob, by a name elsewhere or by its MCP server."""
-    tool, pattern = tool.lower(), pattern.strip().lower()
+    tool = tool.lower()
+    pattern = pattern.strip().lower()
     if pattern in map(str.lower, BUILT_IN.get(tool, ())):
         return True
     if "__" not in tool:
@@ -53,7 +54,7 @@ def is_named(tool: str, pattern: str) -> bool:
 
 
 def check(pattern: str) -> str:
-    """Return the pattern without blanks around it. Raise ValueError if it cannot be meant for any tool."""
+    """Return the pattern without whitespace around it. Raise ValueError if it cannot be meant for any tool."""
     pattern = typos.check_pattern(pattern)
     typos.check_ascii(pattern)
     if not re.fullmatch(r"[\w.*?!\[\]-]+", pattern):

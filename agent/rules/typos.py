@@ -1,15 +1,15 @@
-"""Finding the slips that would keep a rule, a hook or a server's entry from meaning what its author meant."""
+"""Finding the typos that would keep a rule, a hook or a server's entry from meaning what its author meant."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
-BLANK_LETTERS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0]")
-"""Characters that show nothing, though Python takes them for printable."""
+INVISIBLE_LETTERS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0]")
+"""These characters show nothing, though Python takes them for printable."""
 EMOJI_JOINER = re.compile("(?<=[\u2100-\U0001ffff])[\u200d\ufe0f]")
 PUNCTUATION = re.compile("[\u02bc\u2010-\u2015\u2018-\u201f\u2032\u2033\u2044\u204e\u2212\u2215\u2217\u2223\u223c]")
-"""Dashes, quotes, slashes, stars, bars and tildes, as word processors and web pages put them for the plain ones."""
+"""Word processors and web pages put these for plain dashes, quotes, slashes, stars, bars and tildes."""
 GREEK_OR_CYRILLIC = "[\u0370-\u04ff]"
 MIXED_SCRIPTS = re.compile(f"(?<=[A-Za-z]){GREEK_OR_CYRILLIC}|{GREEK_OR_CYRILLIC}(?=[A-Za-z])")
 BRACKETS = re.compile(r"\[[^\]]+\]")
@@ -19,13 +19,13 @@ SIMILARITY = 0.8
 def check_visible(text: str, allowed: str = "") -> str:
     """Return the text, or raise ValueError if it has a character that cannot be seen and is not among the `allowed`."""
     for character in EMOJI_JOINER.sub("", text):
-        if character not in allowed and (not character.isprintable() or BLANK_LETTERS.match(character)):
+        if character not in allowed and (not character.isprintable() or INVISIBLE_LETTERS.match(character)):
             raise ValueError(f"{text!a} has the invisible character {_described(character)}")
     return text
 
 
 def check_pattern(pattern: str) -> str:
-    """Return the pattern without blanks around it. Raise ValueError for an invisible or a look-alike character.
+    """Return the pattern without whitespace around it. Raise ValueError for an invisible or look-alike character.
 
     A character in brackets is taken to be meant.
     """
@@ -55,7 +55,7 @@ def check_spelling(names: Iterable[str], known: Collection[str], similarity: flo
         typed = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).lower()
         for meant in known:
             if _is_near(typed, meant.replace("_", "").lower(), similarity):
-                raise ValueError(f"{name!a} is not known, and looks like a slip for {meant!r}")
+                raise ValueError(f"{name!a} is not known, and looks like a typo for {meant!r}")
 
 
 def _is_near(typed: str, meant: str, similarity: float) -> bool:

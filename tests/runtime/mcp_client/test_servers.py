@@ -159,7 +159,7 @@ def test_each_way_to_switch_a_server_off_holds(switch):
 
 @pytest.mark.parametrize("switch", [{"enabled": "later"}, {"disabeld": True}, {"disabledTools": ["a\u200b"]}])
 def test_a_switch_that_cannot_be_understood_is_a_fault(tmp_path, switch):
-    with pytest.raises(ValueError, match=r"true or false|slip|invisible"):
+    with pytest.raises(ValueError, match=r"true or false|typo|invisible"):
         listed.Entry("t", {"command": "x"} | switch).expanded(tmp_path)
 
 

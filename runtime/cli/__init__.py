@@ -8,7 +8,10 @@ import sys
 
 INTERRUPTED = 130
 OBJECTS_PER_COLLECTION = 50_000
-"""At Python's usual rate, a start keeps looking for garbage among the modules that it has just loaded."""
+"""How many new objects start a garbage collection.
+
+At Python's usual rate, start-up keeps scanning the modules that it has just loaded.
+"""
 
 
 def main() -> None:
@@ -36,7 +39,10 @@ def main() -> None:
 
 
 def _from_ctrl_c(error: BaseException | None) -> bool:
-    """Inside an import, Python and extension modules wrap it in errors of their own."""
+    """Say whether Ctrl-C caused the error.
+
+    Inside an import, Python and extension modules wrap it in errors of their own.
+    """
     return error is not None and (
         isinstance(error, KeyboardInterrupt) or _from_ctrl_c(error.__cause__ or error.__context__)
     )

@@ -8,19 +8,19 @@ from collections.abc import Callable
 
 from inhouse.hardware.errors import UsageProblem
 
-PATIENCE = 2
-"""Seconds for the first byte. A pipe that is open but silent, as under CI, must not hold a run up."""
+FIRST_BYTE_SECONDS = 2
+"""How long to wait for the first byte. A pipe that is open but silent, as under CI, must not hold a run up."""
 LARGEST = 2**20
 
 
 def read(tell: Callable[[str], None], *, waits: bool) -> str:
-    """Empty if there is none. Afterwards the terminal, if there is one, can be asked questions."""
+    """Return what is piped in, or "". Afterwards the terminal, if there is one, can be asked questions."""
     if not sys.stdin or sys.stdin.isatty():
         return ""
     data = b""
     with contextlib.suppress(OSError):  # Under nohup it is open only for writing.
-        if not (waits or select.select([0], [], [], PATIENCE)[0]):
-            tell(f"Standard input was silent for {PATIENCE} s, and is left out. To wait for it, add --stdin.")
+        if not (waits or select.select([0], [], [], FIRST_BYTE_SECONDS)[0]):
+            tell(f"Standard input was silent for {FIRST_BYTE_SECONDS} s, and is left out. To wait for it, add --stdin.")
             return ""
         data = sys.stdin.buffer.read(LARGEST + 1)
     if len(data) > LARGEST or b"\0" in data:

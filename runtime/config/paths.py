@@ -13,11 +13,21 @@ from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import UsageProblem
 
 INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
-"""Starts this very installation, with no module from the working folder."""
+"""This command starts this very installation, with no module from the working folder."""
 ORGANISATION = Path("/etc/inhouse")
 FOLDERS = (
-    *("cache", "checkpoints", "locks", "mcp", "mcp-sign-ins", "memory", "models", "sessions", "trusted", "typed"),
-    *("console", "worktrees"),
+    "cache",
+    "checkpoints",
+    "console",
+    "locks",
+    "mcp",
+    "mcp-sign-ins",
+    "memory",
+    "models",
+    "sessions",
+    "trusted",
+    "typed",
+    "worktrees",
 )
 FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json", "mcp.json", "hooks.json")
 
@@ -66,7 +76,7 @@ class Paths:
 
     @property
     def histories(self) -> Path:
-        """The copies of repositories' objects that commands are shown, without what the rules deny."""
+        """Return the folder for the copies of git objects that commands are shown, without what the rules deny."""
         return self.cache / "histories"
 
     @property
@@ -82,19 +92,23 @@ class Paths:
 
 
 def name_for(folder: Path) -> str:
-    """Unique to `folder`, and recognisable."""
+    """Return a name that is unique to the folder, and recognisable."""
     return "-".join([*re.findall("[A-Za-z0-9]+", folder.name[:40]), key_of(folder)])
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """Of one that a user wrote. Links stay, and so does a ~ that names nobody."""
+    """Return the absolute form of a path that a user wrote. Links stay, and so does a ~ that names nobody."""
     return Path(os.path.expanduser(path)).absolute()
 
 
 def locate() -> Paths:
-    """Also makes the folders, and closes them to other users. So no file in them needs a mode of its own."""
+    """Return inhouse's folders, after making them and closing them to other users.
+
+    So no file in them needs a mode of its own.
+    """
     if named := _named("INHOUSE_HOME"):
-        paths, own = Paths(named, named, named / "cache"), _own_in(named)
+        paths = Paths(named, named, named / "cache")
+        own = _own_in(named)
     else:
         folders = platformdirs.PlatformDirs("inhouse")
         own = [path.resolve() for path in (folders.user_config_path, folders.user_data_path, folders.user_cache_path)]
@@ -102,19 +116,25 @@ def locate() -> Paths:
     for folder in own:
         with contextlib.suppress(OSError):  # What has to write there will say what is wrong.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if (status := folder.stat()).st_mode & 0o077 and status.st_uid == os.getuid():
+            status = folder.stat()
+            if status.st_mode & 0o077 and status.st_uid == os.getuid():
                 folder.chmod(status.st_mode & ~0o077)
     return replace(paths, config=_named("INHOUSE_CONFIG") or paths.config)
 
 
 def _named(variable: str) -> Path | None:
-    if (expanded := os.path.expanduser(named := os.environ.get(variable, ""))).startswith("~"):
+    named = os.environ.get(variable, "")
+    expanded = os.path.expanduser(named)
+    if expanded.startswith("~"):
         raise UsageProblem(f"{variable} is {named}, but there is no such user.", "Give it a full path.")
     return Path(os.path.realpath(expanded)) if named else None
 
 
 def _own_in(home: Path) -> list[Path]:
-    """A folder that holds other things too, such as a disk's top or an installation for all users, keeps its mode."""
+    """Return the folders to make private.
+
+    A home that holds other things too, such as a disk's top or an installation for all users, keeps its mode.
+    """
     with contextlib.suppress(OSError):
         if home.stat().st_mode & 0o077 and {path.name for path in home.iterdir()} - {*FOLDERS, *FILES}:
             return [home / name for name in FOLDERS]

@@ -24,7 +24,7 @@ from inhouse.serving.engines.sockets import socket_folders
 OFFLINE = "the offline setting"
 PROJECT_MARKS = {".git", PROJECT_FOLDER, claude.FOLDER}
 NO_PROJECTS = {*PROJECT_MARKS, "node_modules", "site-packages", "__pycache__"}
-"""Folders that are not searched for projects. An installed package's settings are for those who work on it."""
+"""These folders are not searched for projects. An installed package's settings are for those who work on it."""
 
 
 def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
@@ -32,9 +32,13 @@ def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
 
 
 def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
-    """A worktree gets the rules of its origin, where the user keeps and trusts them. `more` end their level."""
-    root, stand_in = workspace.root, workspace.stand_in
-    root = stand_in.origin / root.relative_to(stand_in.worktree) if stand_in else root
+    """Return the workspace with its rules.
+
+    A worktree gets those of its origin, where the user keeps and trusts them. Each of `more` comes last in its level.
+    """
+    root = workspace.root
+    if stand_in := workspace.stand_in:
+        root = stand_in.origin / root.relative_to(stand_in.worktree)
     top = project_at(root)
     sources = _in_order([*_project_sources(root, paths), *_wider_sources(root, paths), *more], top)
     policy = Policy(sources, Path.home().resolve(), functools.cache(lambda: _inner_policies(top, paths)))
@@ -73,7 +77,8 @@ def _wider_sources(root: Path, paths: Paths) -> list[Source]:
 
 def _inner_policies(root: Path, paths: Paths) -> dict[str, Policy]:
     """Return the rules of each checkout or project below `root`. One whose rules cannot be read is closed."""
-    policies, outer = dict[str, Policy](), _project_sources(root, paths)
+    policies = dict[str, Policy]()
+    outer = _project_sources(root, paths)
     own = dict[Path, list[Source]]()
     for project in _projects_below(root):
         try:
@@ -120,7 +125,10 @@ def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
 
 
 def configured_folders(root: Path) -> list[Path]:
-    """Those with a project's settings, outermost first. So a new .git further in cannot shed the outer rules."""
+    """Return the folders with a project's settings, outermost first.
+
+    So a new .git further in cannot shed the outer rules.
+    """
     names = (PROJECT_FOLDER, *PROJECT_FILES)
     folders = _folders_down_to(root)
     return [f for f in folders if any(os.path.lexists(f / name) for name in names) or hook_files.shared_in(f)]
@@ -135,12 +143,13 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
     programs.WORKSPACES.add(root)
     shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
-    own |= set() if shared.is_relative_to(paths.data) else {shared}
+    if not shared.is_relative_to(paths.data):
+        own.add(shared)
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
     return Workspace(root, inside, private=tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside}))
 
 
 def project_at(root: Path) -> Path:
-    """The checkout that holds the folder. A repository of dotfiles does not make all of home one project."""
+    """Return the checkout that holds the folder. A repository of dotfiles does not make all of home one project."""
     folders = (folder for folder in (root, *root.parents) if not Path.home().is_relative_to(folder))
     return next((folder for folder in folders if os.path.exists(folder / ".git")), root)

@@ -16,7 +16,10 @@ from inhouse.runtime.config.rules import OFFLINE, with_rules, workspace_here
 
 
 def require(folder: Path, paths: Paths) -> str:
-    """Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched. Names the tier."""
+    """Return the sandbox tier's name.
+
+    Refuse a wrong folder, wrong rules or a host without a sandbox, before anything is fetched.
+    """
     if not folder.is_dir():
         raise UsageProblem(f"{folder} is not a folder.", "Name the folder of a project.")
     workspace = workspace_here(paths, folder)
@@ -34,16 +37,16 @@ def sandbox_for(workspace: Workspace, paths: Paths, tell: Callable[[str], None])
         tell("inhouse is offline, so commands get no network, though the permissions grant it.")
     sandbox = Sandbox(workspace, os.environ, cache=paths.histories)
     if sandbox.tier.name != "bubblewrap":
-        tell(f"Sandbox: {_account(type(sandbox.tier), sandbox.passed_over)}")
+        tell(f"Sandbox: {_describe_tier(type(sandbox.tier), sandbox.passed_over)}")
     return sandbox
 
 
 def described(paths: Paths) -> str:
-    """For the doctor. Raises a Problem if no sandbox works."""
+    """Describe the sandbox for `inhouse doctor`. Raise a Problem if none works."""
     here = with_rules(Workspace(Path.cwd().resolve()), paths)
-    return _account(*choice.choose(here.policy.sandbox, here.root))
+    return _describe_tier(*choice.choose(here.policy.sandbox, here.root))
 
 
-def _account(tier: type[Tier], passed_over: Problem | None) -> str:
+def _describe_tier(tier: type[Tier], passed_over: Problem | None) -> str:
     better = f" {passed_over.cause} For a better sandbox: {passed_over.remedy}" if passed_over else ""
     return f"{tier.name}. It cannot stop {tier.cannot_stop()}.{better}"

@@ -19,9 +19,9 @@ from inhouse.models.profile import Aid, Effort, Extra
 from inhouse.runtime.config.paths import ORGANISATION
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-OF_THE_STORE = ("undo_store_mib", "undo_file_mib", "undo_ignored_mib")
-OF_THE_DAEMON = {"daemon", "idle_seconds"}
-OF_THE_POLICY = {"offline", "offline_allow"}
+CHECKPOINT_SETTINGS = ("undo_store_mib", "undo_file_mib", "undo_ignored_mib")
+DAEMON_SETTINGS = {"daemon", "idle_seconds"}
+OFFLINE_SETTINGS = {"offline", "offline_allow"}
 LOCKED = ORGANISATION / "settings.toml"
 
 
@@ -29,8 +29,8 @@ def _listed(value: object) -> object:
     return [word for word in value.replace(",", " ").split() if word != "none"] if isinstance(value, str) else value
 
 
-def _searched(value: object) -> object:
-    """As PATH is written, since a folder's name may hold spaces and commas."""
+def _colon_separated(value: object) -> object:
+    """Split a list that is written as PATH is, since a folder's name may hold spaces and commas."""
     return [name for name in value.split(":") if name] if isinstance(value, str) else value
 
 
@@ -43,7 +43,10 @@ Extension = Literal["instructions", "skills", "hooks", "agents"]
 
 
 class Role(BaseModel):
-    """Without `endpoint` it is on the run's own, if there is one. An empty one means a local engine."""
+    """The model for one role.
+
+    Without `endpoint` it is on the run's own, if there is one. An empty one means a local engine.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -162,7 +165,7 @@ class Settings(BaseSettings):
     log_prompts: Path | None = Field(
         default=None, description="A file to which the server appends requests and replies."
     )
-    folders: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_searched)] = Field(
+    folders: Annotated[tuple[Path, ...], NoDecode, BeforeValidator(_colon_separated)] = Field(
         default=(), description="Folders that the console may work in. In a variable, colons separate them."
     )
     console_key: SecretStr = Field(
@@ -171,8 +174,13 @@ class Settings(BaseSettings):
 
 
 def load(file: Path, **flags: Any) -> Settings:
-    """`flags` that are None were not given. Settings that say offline make this process so."""
-    stored, variables, locks = _read(file), EnvSettingsSource(Settings)(), locked()
+    """Return the settings from all sources.
+
+    `flags` that are None were not given. Settings that say offline make this process so.
+    """
+    stored = _read(file)
+    variables = EnvSettingsSource(Settings)()
+    locks = locked()
     given = {key: value for key, value in flags.items() if value is not None}
 
     def source(key: str) -> str:
@@ -195,7 +203,7 @@ def load(file: Path, **flags: Any) -> Settings:
 
 
 def sources(file: Path) -> dict[str, tuple[str, str]]:
-    """Of the settings that are not left to their defaults: the kind of source that wins, and its name."""
+    """Return the kind and the name of the source that wins, for each setting that is not left to its default."""
     return (
         dict.fromkeys(_read(file), ("file", str(file)))
         | {key: ("variable", f"INHOUSE_{key.upper()}") for key in EnvSettingsSource(Settings)()}
@@ -211,7 +219,10 @@ def require_known(key: str, place: str = "") -> None:
 
 
 def mistyped_variables() -> Iterator[str]:
-    """A warning about each. It is no error, since other programs' variables may begin as ours do."""
+    """Yield a warning for each variable that is nearly a setting.
+
+    It is no error, since other programs' variables may begin as ours do.
+    """
     for name in os.environ:
         key = name.lower().removeprefix("inhouse_")
         if key != name.lower() and key not in (*Settings.model_fields, "home", "config"):
@@ -220,29 +231,35 @@ def mistyped_variables() -> Iterator[str]:
 
 
 def locked() -> dict[str, Any]:
-    """The organisation's, which nothing overrides. To lock offline is also to lock its exceptions."""
+    """Return the organisation's settings, which nothing overrides. Locking offline also locks its exceptions."""
     locks = _read(LOCKED)
     return locks if locks.get("offline", False) is False else {"offline_allow": ()} | locks
 
 
 def to_keep(settings: Settings) -> dict[str, Any]:
-    """What a session records of them: those that are not the default, and no secret."""
+    """Return the settings that a session records: those that are not the default, and no secret."""
     kept = settings.model_dump(
-        mode="json", exclude=_secret(settings) | OF_THE_DAEMON | OF_THE_POLICY, exclude_defaults=True
+        mode="json", exclude=_secret(settings) | DAEMON_SETTINGS | OFFLINE_SETTINGS, exclude_defaults=True
     )
-    return kept | ({"endpoint": re.sub("//[^/]*@", "//", settings.endpoint)} if settings.endpoint else {})
+    if settings.endpoint:
+        kept["endpoint"] = re.sub("//[^/]*@", "//", settings.endpoint)
+    return kept
 
 
 def to_show(settings: Settings) -> dict[str, Any]:
-    """All of them, with "hidden" in the place of a secret."""
+    """Return all settings, with "hidden" in the place of a secret."""
     hidden = {name: "hidden" if getattr(settings, name) else None for name in _secret(settings)}
     return settings.model_dump(mode="json") | to_keep(settings) | hidden
 
 
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
-    """A session's settings. Secrets, policy, the daemon, checkpoints' caps and llama-server's place are today's."""
-    own = {*but, *_secret(today), *OF_THE_DAEMON, *OF_THE_POLICY, *locked(), *OF_THE_STORE}
-    own |= {"llama_server"} if today.llama_server else set()
+    """Return the settings to resume a session with.
+
+    Secrets, the offline policy, the daemon, checkpoints' caps and llama-server's path are today's.
+    """
+    own = {*but, *_secret(today), *DAEMON_SETTINGS, *OFFLINE_SETTINGS, *locked(), *CHECKPOINT_SETTINGS}
+    if today.llama_server:
+        own.add("llama_server")
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
         own.add("model")
     if to_keep(today).get("endpoint") == kept.get("endpoint"):
@@ -258,7 +275,10 @@ def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) ->
 
 
 def _secret(settings: Settings) -> set[str]:
-    """A memory server can have a secret in any part: its command, its variables, its address or a tool's arguments."""
+    """Return the names of the settings that may hold a secret.
+
+    A memory server can have one in any part: its command, its variables, its address or a tool's arguments.
+    """
     return {"memory_server", "roles", *(name for name, value in settings if isinstance(value, SecretStr))}
 
 

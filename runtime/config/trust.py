@@ -15,12 +15,15 @@ FORMAT = 1
 
 
 def is_trusted(paths: Paths, project: Path) -> bool:
-    """Whether what is in the project's .inhouse may loosen rules, start programs and name endpoints."""
+    """Say whether what is in the project's .inhouse may loosen rules, start programs and name endpoints."""
     return _holds(paths, project, _record)
 
 
 def covers_hooks(paths: Paths, project: Path) -> bool:
-    """Also those that it keeps for another agent. A change to them leaves the rest trusted."""
+    """Say whether the trust also covers the hooks that the project keeps for another agent.
+
+    A change to those leaves the rest trusted.
+    """
     return _holds(paths, project, _with_hooks)
 
 
@@ -33,8 +36,9 @@ def _holds(paths: Paths, project: Path, record: Callable[[Path], dict[str, objec
 
 
 def trust(paths: Paths, project: Path, *, hooks: bool = True) -> None:
-    """`hooks` is whether that goes for those that it keeps for another agent too."""
-    replace_file(_record_of(paths, project), json.dumps((_with_hooks if hooks else _record)(project)).encode())
+    """Trust the project's settings as they are now, and with `hooks` also those that it keeps for another agent."""
+    record = _with_hooks(project) if hooks else _record(project)
+    replace_file(_record_of(paths, project), json.dumps(record).encode())
 
 
 def revoke(paths: Paths, project: Path) -> None:
@@ -42,7 +46,8 @@ def revoke(paths: Paths, project: Path) -> None:
 
 
 def settings_files(project: Path) -> list[Path]:
-    files, seen = [project / name for name in PROJECT_FILES], set[str]()
+    files = [project / name for name in PROJECT_FILES]
+    seen = set[str]()
     for folder, inner, names in os.walk(project / PROJECT_FOLDER, followlinks=True):
         seen.add(os.path.realpath(folder))
         inner[:] = [name for name in inner if os.path.realpath(Path(folder, name)) not in seen]
@@ -51,7 +56,7 @@ def settings_files(project: Path) -> list[Path]:
 
 
 def shared_hooks(project: Path) -> list[Path]:
-    """The files with them, and then their scripts."""
+    """Return the files of hooks that the project keeps for another agent, and then their scripts."""
     files = hook_files.shared_in(project)
     scripts = sorted((project / hook_files.SCRIPTS).rglob("*")) if files else []
     return files + [file for file in scripts if file.is_file() and "__pycache__" not in file.parts]

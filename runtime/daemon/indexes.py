@@ -26,7 +26,7 @@ class Indexes:
 
     def __init__(self) -> None:
         self._open: dict[Path, tuple[str, Collection, contextlib.ExitStack]] = {}
-        """Each open folder has its fingerprint, its collection and what closes it. The least recently used comes first."""
+        """Each open folder has its fingerprint, collection and exit stack. The least recently used comes first."""
         self._watches: dict[Path, Watch] = {}
         self._in_chroma = threading.Lock()
         self._watching = threading.Lock()

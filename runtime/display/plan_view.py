@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from inhouse.hardware.units import in_units
+from inhouse.runtime.display.run_view import counted
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.serving.planning.picks import Fit
 from inhouse.serving.planning.plan import Budget, Plan
@@ -26,13 +27,15 @@ WIDEST = 100
 
 
 def show(terminal: Terminal, fit: Fit, reasons: Sequence[str]) -> None:
-    plan, width = fit.plan, max(30, min(terminal.width, WIDEST))
+    plan = fit.plan
+    width = max(30, min(terminal.width, WIDEST))
     terminal.result(f"{fit.entry.name} on {plan.engine}", "bold")
-    load, stored = plan.load, fit.entry.size or fit.geometry.size
+    load = plan.load
+    stored = fit.entry.size or fit.geometry.size
     facts = {
         "Weights": ", ".join(filter(None, [fit.entry.known_quantisation, in_units(stored), fit.geometry.shape.kind])),
         "Runs": where(plan),
-        "Context": f"{load.context:,} tokens, {load.cache_type} cache, {load.slots} slot{'s' * (load.slots > 1)}",
+        "Context": f"{load.context:,} tokens, {load.cache_type} cache, {counted(load.slots, 'slot')}",
         "Speed": f"about {plan.speed:.0f} tokens a second",
     }
     for title, text in facts.items():
@@ -58,8 +61,8 @@ def where(plan: Plan) -> str:
 
 
 def _draw(terminal: Terminal, budget: Budget, width: int) -> None:
-    rest = {"free": budget.free - budget.used, "not available": budget.total - budget.free}
-    sizes = {name: size for name in MARKS if (size := {**budget.parts, **rest}.get(name, 0)) > 0}
+    parts = {**budget.parts, "free": budget.free - budget.used, "not available": budget.total - budget.free}
+    sizes = {name: parts[name] for name in MARKS if parts.get(name, 0) > 0}
     ends = [round((width - 2) * end / sum(sizes.values())) for end in accumulate(sizes.values(), initial=0)]
     bar = [(MARKS[name][0] * (b - a), MARKS[name][1]) for name, (a, b) in zip(sizes, pairwise(ends), strict=True)]
     terminal.result(f"{budget.name}: {in_units(budget.used)} of {in_units(budget.total)}", "bold")

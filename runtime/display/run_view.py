@@ -7,9 +7,10 @@ from inhouse.agent import events
 from inhouse.runtime.display.terminal import inert
 from inhouse.serving.chat import Call, Usage
 
-SHOWN_CHANGES, SHOWN_NAMES = 50, 5
+SHOWN_CHANGES = 50
+SHOWN_NAMES = 5
 RISKS = {"outside": " outside the sandbox, beyond undo", "irreversible": ", beyond undo"}
-STANDINGS = {
+CHECK_RESULTS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
     "not_run": "The check was not run after the last change: {}",
@@ -17,13 +18,20 @@ STANDINGS = {
 }
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 line" or "2,048 lines"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def verdict(start: events.RunStarted, end: events.Finished) -> str:
     attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
-    standing = STANDINGS[end.check].format(start.check)
+    check_result = CHECK_RESULTS[end.check].format(start.check)
     if end.outcome != "done":
-        return " ".join(filter(None, [f"Not done{attempts}.", end.reason, standing]))
-    doubt = f"\nIt may pass only because the run changed {some_of(end.changed_tests)}."
-    return f"Done{attempts}. {standing}{doubt * bool(end.changed_tests)}"
+        return " ".join(filter(None, [f"Not done{attempts}.", end.reason, check_result]))
+    done = f"Done{attempts}. {check_result}"
+    if end.changed_tests:
+        return f"{done}\nIt may pass only because the run changed {some_of(end.changed_tests)}."
+    return done
 
 
 def file_notes(end: events.Finished) -> list[str]:
@@ -37,7 +45,7 @@ def file_notes(end: events.Finished) -> list[str]:
 
 
 def extension_text(event: events.Event) -> str:
-    """Empty for what is not worth a line."""
+    """Return a line about instructions, a hook or a sub-agent, or "" if the event is not worth one."""
     match event:
         case events.Instructed():
             return f"Instructions: {some_of(event.files)}"
@@ -51,25 +59,30 @@ def extension_text(event: events.Event) -> str:
 
 def _inner_text(event: events.Event) -> str:
     match event:
+        case events.ToolFinished() if event.error:
+            return f"{call_text(event.call)}\n  {head(event.output, 1)}"
         case events.ToolFinished():
-            return call_text(event.call) + f"\n  {head(event.output, 1)}" * event.error
+            return call_text(event.call)
         case events.Finished():
             return f"{'Done.' if event.outcome == 'done' else 'Not done.'} {cost(event.usage, event.seconds)}"
     return extension_text(event)
 
 
 def question_text(asked: events.Asked) -> str:
-    """Whole, since it is what the user agrees to. The model's lines are set in, so that none can pass for ours."""
+    """Return the whole question, since it is what the user agrees to.
+
+    The model's lines are indented, so that none can pass for ours.
+    """
     if not asked.call:
-        return f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{_set_in(asked.text)}"
+        return f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{_quoted(asked.text)}"
     arguments = [
-        f"  {one_line(key)}:\n{_set_in(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
+        f"  {one_line(key)}:\n{_quoted(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
     ]
     where = RISKS.get(asked.kind, "")
     return "\n".join([f"The agent wants to call {asked.call.name}{where}:", *arguments, inert(asked.text)])
 
 
-def _set_in(text: str) -> str:
+def _quoted(text: str) -> str:
     return textwrap.indent(inert(text), "  | ", bool)
 
 
@@ -79,7 +92,7 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def one_line(name: str) -> str:
-    """A file's name must not be able to forge a line of the report."""
+    """Return the name on one line, so that a file's name cannot forge a line of the report."""
     return name if name.isprintable() else repr(name)
 
 
@@ -93,7 +106,8 @@ def call_text(call: Call) -> str:
 def head(text: str, count: int = 4) -> str:
     lines = text.splitlines()
     more = ["..."] if len(lines) > count else []
-    return "\n  ".join(line[:240] + "..." * bool(line[240:]) for line in [*lines[:count], *more])
+    shown = [f"{line[:240]}..." if len(line) > 240 else line for line in lines[:count]]
+    return "\n  ".join([*shown, *more])
 
 
 def cost(usage: Usage, seconds: float) -> str:

@@ -18,12 +18,12 @@ from inhouse.models.progress import Advance
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 FRAMES = 6
-"""A second. On a CPU, each takes time from the model."""
+"""How often a second the live lines are redrawn. On a CPU, each frame takes time from the model."""
 WIDEST_IN_A_LOG = 240
 
 
 def inert(text: str) -> str:
-    """`text` with everything that a terminal would obey spelt out."""
+    """Return the text with every control character that a terminal would obey spelt out."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -56,14 +56,14 @@ class Terminal:
 
     @property
     def is_screen(self) -> bool:
-        """Whether results and notes both go to a person, who need not be shown anything twice."""
+        """Say whether results and notes both go to a person, who need not be shown anything twice."""
         return self._out.is_interactive and self._err.is_interactive
 
     def result(self, text: str, style: str = "") -> None:
         self.coloured((text, style))
 
     def coloured(self, *pieces: tuple[str, str]) -> None:
-        """A line of results, in pieces that each have a style."""
+        """Print a line of results, in pieces that each have a style."""
         self._has_gap = False
         with self.aside():
             self._out.print(styled(*pieces))
@@ -72,8 +72,10 @@ class Terminal:
         self.show([styled((text, style))])
 
     def show(self, lines: Sequence[Text]) -> None:
-        """Notes, whose text is inert already. One that begins with a blank line gets it only if there is none yet."""
-        if lines := lines[1:] if self._has_gap and lines and not lines[0] else lines:
+        """Print notes whose text is inert already. A leading blank line is dropped if there is one already."""
+        if self._has_gap and lines and not lines[0]:
+            lines = lines[1:]
+        if lines:
             self._has_gap = not lines[-1]
             with self.aside():
                 self._err.print(Text("\n").join(lines))
@@ -82,15 +84,17 @@ class Terminal:
         self.note(problem.cause, "bold red")
         self.note(problem.remedy)
 
-    def set_in(self, gutter: str, lines: Iterable[Text]) -> list[Text]:
-        """On a screen long lines are folded, so that no part of one starts at the margin and passes for ours."""
+    def indent(self, gutter: str, lines: Iterable[Text]) -> list[Text]:
+        """Indent the lines. On a screen long ones are wrapped, so that no part of one starts at the margin and passes
+        for ours.
+        """
         if self._err.is_interactive:
             room = max(8, self.width - len(gutter))
             lines = (part for line in lines for part in line.wrap(self._err, room, overflow="fold", tab_size=4))
         return [styled((gutter, "dim")) + line for line in lines]
 
     def cut(self, line: Text, spare: int = 0) -> Text:
-        """To one row of a screen, less `spare` columns."""
+        """Cut the line to one row of the screen, less `spare` columns."""
         line.expand_tabs(4)
         width = self.width if self._err.is_interactive else WIDEST_IN_A_LOG
         line.truncate(max(width - spare, width // 2), overflow="ellipsis")
@@ -113,7 +117,8 @@ class Terminal:
     def _switch(self, draw: Callable[[], Iterable[Text]] | None) -> None:
         if self._live:
             self._live.stop()
-        self._draw, self._live = draw, None
+        self._draw = draw
+        self._live = None
         if draw and self._err.is_interactive:
             self._live = Live(
                 console=self._err,
@@ -127,7 +132,8 @@ class Terminal:
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[Advance]:
         started = time.monotonic()
-        with self.aside(), (self._bar if self._err.is_interactive else self._lines)(inert(title)) as advance:
+        show_progress = self._bar if self._err.is_interactive else self._lines
+        with self.aside(), show_progress(inert(title)) as advance:
             yield advance
         self.note(f"{title}: done in {time.monotonic() - started:.1f} s", "dim")
 
@@ -145,7 +151,7 @@ class Terminal:
 
     @contextlib.contextmanager
     def _lines(self, title: str) -> Iterator[Advance]:
-        """For a log: a line at the start, and then at most one every 15 seconds."""
+        """Show progress in a log: a line at the start, and then at most one every 15 seconds."""
         self.note(f"{title}...")
         last = time.monotonic()
 

@@ -33,16 +33,19 @@ from inhouse.runtime.config.rules import configured_folders
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.mcp_client import switches
 
-FILE, FORMAT, NAME_LENGTH = "mcp.json", 1, 32
+FILE = "mcp.json"
+FORMAT = 1
+NAME_LENGTH = 32
 VARIABLE = re.compile(r"\$\{(?:env:)?([\w:-]+?)(?::-([^}]*))?\}")
 STRING = r'("(?:\\.|[^"\\])*")'
-COMMENT, LAST_COMMA = re.compile(rf"(?s){STRING}|//[^\n]*|/\*.*?\*/"), re.compile(rf"{STRING}|,(?=\s*[\]}}])")
+COMMENT = re.compile(rf"(?s){STRING}|//[^\n]*|/\*.*?\*/")
+LAST_COMMA = re.compile(rf"{STRING}|,(?=\s*[\]}}])")
 Tell = Callable[[str], None]
 ToolNames = tuple[Annotated[str, AfterValidator(typos.check_pattern)], ...]
 
 
-class Server(BaseModel):
-    """Keys that only other programs know are passed over."""
+class ServerConfig(BaseModel):
+    """One server's settings. Keys that only other programs know are ignored."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
@@ -77,38 +80,42 @@ class Server(BaseModel):
 
     @property
     def seconds(self) -> float | None:
-        """Some programs give the timeout in milliseconds."""
-        return self.timeout and (self.timeout / 1000 if self.timeout >= 1000 else self.timeout)
+        """Return the timeout in seconds. Some programs give it in milliseconds."""
+        if self.timeout and self.timeout >= 1000:
+            return self.timeout / 1000
+        return self.timeout
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServerEntry:
     name: str
     raw: Any
-    """As it is written."""
+    """This is the entry as it is written."""
     file: Path | None = None
     level: Level = Level.USER
     is_trusted: bool = True
 
     @property
     def tidied(self) -> Any:
-        """Without the liberties that other programs allow. Raises ValueError."""
+        """Return the entry without the liberties that other programs allow. Raise ValueError if it is wrong."""
         if not isinstance(self.raw, dict):
             return self.raw
         raw = switches.tidied(self.raw)
-        if isinstance(env := raw.get("env"), dict):
+        env = raw.get("env")
+        if isinstance(env, dict):
             raw["env"] = {name: json.dumps(value) if isinstance(value, bool) else value for name, value in env.items()}
-        if isinstance(line := raw.get("command"), str) and re.match(r"[\w.-]+ ", line) and not raw.get("args"):
+        line = raw.get("command")
+        if isinstance(line, str) and re.match(r"[\w.-]+ ", line) and not raw.get("args"):
             raw["command"], *raw["args"] = [line] if os.path.exists(line) else shlex.split(line)
         return raw
 
     @property
-    def server(self) -> Server:
-        """With its variables left as they are written. Raises ValueError."""
+    def server(self) -> ServerConfig:
+        """Return the settings with their variables left as they are written. Raise ValueError if they are wrong."""
         return _validated(self.tidied)
 
-    def expanded(self, folder: Path) -> Server:
-        """Raises ValueError."""
+    def expanded(self, folder: Path) -> ServerConfig:
+        """Return the settings with their variables filled in. Raise ValueError if they are wrong."""
         return _validated(_expanded(self.tidied, {**os.environ, "workspaceFolder": str(folder)}))
 
     @property
@@ -117,24 +124,26 @@ class Entry:
 
 
 def prefix(name: str) -> str:
-    """Of the server's tools. Two underscores end it."""
+    """Return the prefix of the server's tools. It never holds two underscores, since those end it."""
     return re.sub("_+", "_", plain(name))[:NAME_LENGTH].strip("_") or "server"
 
 
-def of_user(paths: Paths, tell: Tell) -> dict[str, Entry]:
+def of_user(paths: Paths, tell: Tell) -> dict[str, ServerEntry]:
     return _entries(paths.config / FILE, tell) or {}
 
 
-def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
+def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, ServerEntry]:
     """Return a bundle's, the project's and the user's. Of two with one name, the later counts if it is trusted.
 
     A trusted file that cannot be read might switch off any server before it, so those are left out too.
     """
-    files = [(bundled, Level.DEFAULT, True)] if (bundled := shipped.find("mcp", FILE)) else []
+    files = []
+    if bundled := shipped.find("mcp", FILE):
+        files.append((bundled, Level.DEFAULT, True))
     for project in configured_folders(folder):
         for file in filter(is_present, (project / PROJECT_SERVERS, project / PROJECT_FOLDER / FILE)):
             files.append((file, Level.PROJECT, is_trusted(paths, project)))
-    found = dict[str, Entry]()
+    found = dict[str, ServerEntry]()
     for file, level, trusted in (*files, (paths.config / FILE, Level.USER, True)):
         own = _entries(file, tell, level, trusted)
         if not trusted:
@@ -148,7 +157,10 @@ def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, Entry]:
 
 
 def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
-    """The whole document, in which `servers_in` finds the list. One that we never write back may have comments."""
+    """Return the whole document, in which `servers_in` finds the list.
+
+    A `foreign` one, which we never write back, may have comments.
+    """
     if not is_present(file):
         return {"format": FORMAT, "mcpServers": {}}
     with reading(file, "docs/extending.md describes the format."):
@@ -183,38 +195,44 @@ def servers_in(document: dict[str, Any]) -> Any:
 
 
 def store(file: Path, name: str, raw: Any) -> None:
-    """None takes the entry out. All else in the file stays. A new file is private, since it may hold keys."""
+    """Write one entry, or remove it if `raw` is None.
+
+    All else in the file stays. A new file is private, since it may hold keys.
+    """
     document = read(file)
     servers = servers_in(document)
     for old in [old for old in servers if prefix(old) == name]:
         del servers[old]
-    servers.update({} if raw is None else {name: raw})
+    if raw is not None:
+        servers[name] = raw
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     replace_file(file.resolve(), text.encode(errors="backslashreplace"), None if file.exists() else 0o600)
 
 
-def _entries(file: Path, tell: Tell, level: Level = Level.USER, trusted: bool = True) -> dict[str, Entry] | None:
+def _entries(file: Path, tell: Tell, level: Level = Level.USER, trusted: bool = True) -> dict[str, ServerEntry] | None:
     """Return a file's entries, or None if it cannot be read."""
     try:
         off = switches.named_off_for_claude(file.parent) if file.name == PROJECT_SERVERS else []
-        return {name: Entry(name, raw, file, level, trusted) for name, raw in by_prefix(read(file), off).items()}
+        return {name: ServerEntry(name, raw, file, level, trusted) for name, raw in by_prefix(read(file), off).items()}
     except UsageProblem as problem:
         tell(f"{problem.cause} Its servers are left out.")
         return None
 
 
-def _validated(raw: Any) -> Server:
+def _validated(raw: Any) -> ServerConfig:
     try:
-        return Server.model_validate(raw)
+        return ServerConfig.model_validate(raw)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(str(part) for part in first["loc"] if part != SandboxSettings.__name__)
-        raise ValueError(f"{place}{': ' * bool(place)}{first['msg'].removeprefix('Value error, ')}") from None
+        message = first["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{place}: {message}" if place else message) from None
 
 
 def _expanded(value: Any, variables: Mapping[str, str], depth: int = 3) -> Any:
     def one(found: re.Match[str]) -> str:
-        if (text := variables.get(found[1]) or found[2]) is None and found[1] not in variables:
+        text = variables.get(found[1]) or found[2]
+        if text is None and found[1] not in variables:
             raise ValueError(f"the variable {found[1]} is not set")
         return text or ""
 

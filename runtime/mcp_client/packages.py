@@ -16,11 +16,23 @@ from inhouse.models import offline, shipped
 from inhouse.models.fetching.steps import PIP, making, run_step
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
-from inhouse.runtime.mcp_client.listed import Server
+from inhouse.runtime.mcp_client.listed import ServerConfig
 
-RECORD, FORMAT = "inhouse.json", 1
-IDLE = {"-y", "--yes", "-q", "--quiet", "--silent", "--offline", "--prefer-offline", "--isolated", "--refresh", "--"}
-"""Options that make no difference to what is installed."""
+RECORD = "inhouse.json"
+FORMAT = 1
+HARMLESS_OPTIONS = {
+    "-y",
+    "--yes",
+    "-q",
+    "--quiet",
+    "--silent",
+    "--offline",
+    "--prefer-offline",
+    "--isolated",
+    "--refresh",
+    "--",
+}
+"""These options make no difference to what is installed."""
 NAMES = {"npm": r"(?:@[\w.-]+/)?[\w.-]+", "pypi": r"[\w.-]+"}
 RUN_SCRIPT = (
     "import runpy, site, sys; del sys.argv[0]; site.addsitedir(sys.argv.pop(0)); "
@@ -28,16 +40,16 @@ RUN_SCRIPT = (
 )
 """A script's first line names the Python that installed it, which need not be on this machine."""
 PYTHON = sys.implementation.cache_tag
-"""A package of Python's is installed for one minor version."""
+"""A Python package is installed for one minor version."""
 
 
 @dataclass(frozen=True)
 class Package:
     kind: Literal["npm", "pypi"]
     specs: tuple[str, ...]
-    """The first is the server's own."""
+    """The first of these packages is the server's own."""
     program: str
-    """Of those that it has. By default, the only one or the one with its name."""
+    """Which of its programs to run. By default, it is the only one or the one with the package's name."""
     arguments: tuple[str, ...]
 
     @property
@@ -46,9 +58,13 @@ class Package:
         return "-".join([self.kind, *re.findall("[A-Za-z0-9]+", self.specs[0][-48:]), digest])
 
 
-def wanted(server: Server) -> Package | None:
-    """None for any other command, and for one with an option that is not understood."""
-    runner, words = Path(server.command).name, list(server.args)
+def wanted(server: ServerConfig) -> Package | None:
+    """Return the package that an npx or uvx command names.
+
+    Return None for any other command, and for an option that is not understood.
+    """
+    runner = Path(server.command).name
+    words = list(server.args)
     if runner not in ("npx", "uvx"):
         return None
     given: dict[str, list[str]] = {"-p": [], "--package": []} if runner == "npx" else {"--from": [], "--with": []}
@@ -56,13 +72,14 @@ def wanted(server: Server) -> Package | None:
         option, has_value, value = words.pop(0).partition("=")
         if option in given and (has_value or words):
             given[option].append(value or words.pop(0))
-        elif option not in IDLE:
+        elif option not in HARMLESS_OPTIONS:
             return None
     if not words:
         return None
     more = given.pop("--with", [])
     own = [spec for specs in given.values() for spec in specs]
-    specs, program = (own, words[0]) if own else ([words[0]], "")
+    specs = own or [words[0]]
+    program = words[0] if own else ""
     if runner == "uvx":
         specs = [re.sub(r"@(?=\d[\w.]*$)", "==", spec).removesuffix("@latest") for spec in specs]
     if any(re.match(r"[-./~]|file:|$", spec) for spec in (*specs, *more)):  # A folder is the user's to keep.
@@ -80,7 +97,7 @@ def find(package: Package, paths: Paths) -> Path | None:
 
 
 def command(package: Package, folder: Path) -> tuple[list[str], list[Path]]:
-    """What starts it, and the places that it has to see."""
+    """Return the command that starts the package, and the paths that it has to see."""
     program = _program(folder)
     assert program
     with program.open("rb") as file:
@@ -96,7 +113,7 @@ def command(package: Package, folder: Path) -> tuple[list[str], list[Path]]:
 
 
 def install(package: Package, paths: Paths, progress: Progress) -> Path:
-    """Unless there is a copy already."""
+    """Install the package unless there is a copy already, and return its folder."""
     if found := find(package, paths):
         return found
     folder = home(paths) / package.folder
@@ -104,7 +121,8 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     with making(folder, progress) as draft:
         if draft:
-            title, remedy = f"Installing {package.specs[0]} (once)", "Check its name, the connection and your mirror."
+            title = f"Installing {package.specs[0]} (once)"
+            remedy = "Check its name, the connection and your mirror."
             if package.kind == "npm":
                 (draft / "package.json").write_text("{}")
                 options = ["--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier", "--loglevel=error"]
@@ -114,9 +132,12 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
             else:
                 pip = [*PIP, "install", "--target", str(draft / "packages")]
                 run_step(title, [*pip, "--quiet", *package.specs], progress, remedy)
-            program = _chosen(package, (_of_npm if package.kind == "npm" else _of_pypi)(draft))
+            available = _npm_programs(draft) if package.kind == "npm" else _pypi_programs(draft)
+            program = _chosen(package, available)
             record = {"format": FORMAT, "specs": package.specs, "program": str(program.relative_to(draft))}
-            (draft / RECORD).write_text(json.dumps(record | ({"python": PYTHON} if package.kind == "pypi" else {})))
+            if package.kind == "pypi":
+                record["python"] = PYTHON
+            (draft / RECORD).write_text(json.dumps(record))
     return folder
 
 
@@ -136,8 +157,8 @@ def _node(name: str) -> Path:
     raise Problem(f"It needs {name}, not found on PATH.", "Install Node.js, with npm.")
 
 
-def _of_npm(folder: Path) -> dict[str, Path]:
-    """The programs of the packages that were asked for, by name."""
+def _npm_programs(folder: Path) -> dict[str, Path]:
+    """Return the programs of the packages that were asked for, by name."""
     found: dict[str, Path] = {}
     for name in json.loads((folder / "package.json").read_bytes()).get("dependencies", ()):
         own = json.loads((folder / "node_modules" / name / "package.json").read_bytes()).get("bin", {})
@@ -146,7 +167,7 @@ def _of_npm(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _of_pypi(folder: Path) -> dict[str, Path]:
+def _pypi_programs(folder: Path) -> dict[str, Path]:
     installed = distributions(path=[str(folder / "packages")])
     records = (each.read_text("RECORD") or "" for each in installed if each.read_text("REQUESTED") is not None)
     names = re.findall(r"(?m)/bin/([^/,]+),", "\n".join(records))

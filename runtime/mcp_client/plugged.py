@@ -1,4 +1,4 @@
-"""One listed server, as a conversation has it. Whatever is wrong with it, it warns once."""
+"""The connection to one listed server, for a conversation. Whatever is wrong with it, it warns once."""
 
 import asyncio
 import contextlib
@@ -20,31 +20,45 @@ from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client import packages
-from inhouse.runtime.mcp_client.listed import Entry, Server, Tell
-from inhouse.runtime.mcp_client.starting import Starter
+from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry, Tell
+from inhouse.runtime.mcp_client.starting import ServerLauncher
 
 if TYPE_CHECKING:
     from inhouse.agent.mcp.connection import Connection
 
 T = TypeVar("T")
-START_SECONDS, CALL_SECONDS, SIGN_IN_SECONDS = 30, 120, 330
-FORMAT, SIGN_INS = 1, "mcp-sign-ins"
+START_SECONDS = 30
+CALL_SECONDS = 120
+SIGN_IN_SECONDS = 330
+FORMAT = 1
+SIGN_INS = "mcp-sign-ins"
 
 
-class Plugged:
+class ServerClient:
     def __init__(
-        self, entry: Entry, server: Server, paths: Paths, workspace: Workspace, tell: Tell, *, signs_in: bool = False
+        self,
+        entry: ServerEntry,
+        server: ServerConfig,
+        paths: Paths,
+        workspace: Workspace,
+        tell: Tell,
+        *,
+        signs_in: bool = False,
     ) -> None:
-        self.name, self.server, self._paths, self._tell, self._signs_in = entry.name, server, paths, tell, signs_in
+        self.name = entry.name
+        self.server = server
+        self._paths = paths
+        self._tell = tell
+        self._signs_in = signs_in
         self._stack = contextlib.ExitStack()
-        self._starter = Starter(entry, server, paths, workspace, None, self._stack)
+        self._starter = ServerLauncher(entry, server, paths, workspace, None, self._stack)
         self._connection: Connection | None = None
-        self._remark = ""
+        self._warning = ""
         self._has_warned = False
         self.offer: Offer | None = None
         self.plugins: list[Plugin] = []
         self.fault = ""
-        """Why it is left out, if it is."""
+        """This says why the server is left out, if it is."""
         self._secrets = server.env | {f"{name}_key": value.split(" ")[-1] for name, value in _keys(server).items()}
         workspace.masks.learn_variables(self._secrets)
 
@@ -55,17 +69,21 @@ class Plugged:
         try:
             reaches_out = bool(self.server.url) or self._starter.reaches_out
             file = None if reaches_out else self._offer_file
-            if afresh or self.offer or not (offer := file and _recalled(file)):
+            offer = _cached_offer(file) if file and not afresh and not self.offer else None
+            if not offer:
                 offer = await self._connected.offer()
                 if file:
                     replace_file(file, json.dumps({"format": FORMAT, "offer": asdict(offer)}).encode())
-            self.offer, self.plugins = offer, mcp.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
+            self.plugins = mcp.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
+            self.offer = offer
         except (Failure, Declined, Problem, OSError) as error:
             cause = str(error) if isinstance(error, Failure) else f"failed: {' '.join(str(error).split())[:400]}"
-            self.offer, self.plugins, self.fault = None, [], self._masked(f"{cause}{self._remedy(cause)}")
-            self._remark = f"is left out. It {self.fault}"
+            self.offer = None
+            self.plugins = []
+            self.fault = self._masked(f"{cause}{self._remedy(cause)}")
+            self._warning = f"is left out. It {self.fault}"
             await self.stop()
-        self._speak()
+        self._warn_once()
 
     async def use(self, work: "Callable[[Connection], Awaitable[T]]") -> T:
         try:
@@ -73,14 +91,14 @@ class Plugged:
         except Declined as declined:
             raise ToolError(str(declined)) from declined
         except Failure as failure:
-            self._remark = str(failure)
+            self._warning = str(failure)
             raise ToolError(f"The server {self.name} {failure}") from failure
         finally:
-            self._speak()
+            self._warn_once()
 
     def warn(self, text: str) -> None:
-        """Held back until the request is over, since worse may follow."""
-        self._remark = self._remark or text
+        """Keep a warning until the request is over, since worse may follow."""
+        self._warning = self._warning or text
 
     async def move_beside(self, sandbox: Sandbox) -> None:
         if self._starter.neighbour is not sandbox:
@@ -105,10 +123,10 @@ class Plugged:
             offer, tools=[tool for tool in offer.tools if not (isinstance(tool, dict) and tool.get("name") in off)]
         )
 
-    def _speak(self) -> None:
-        if self._remark and not self._has_warned:
+    def _warn_once(self) -> None:
+        if self._warning and not self._has_warned:
             self._has_warned = True
-            self._tell(self._masked(f"The MCP server {self.name} {self._remark}"))
+            self._tell(self._masked(f"The MCP server {self.name} {self._warning}"))
 
     def _masked(self, text: str) -> str:
         return self._starter.workspace.masks.masked(text)
@@ -122,10 +140,15 @@ class Plugged:
 
     @functools.cached_property
     def _offer_file(self) -> Path | None:
-        """An installed copy that reaches nothing outside offers the same each time, so it can start at first use."""
-        if not (folder := self._starter.installed):
+        """Return the file that caches what the server offers.
+
+        An installed copy that reaches nothing outside offers the same each time, so it can start at first use.
+        """
+        folder = self._starter.installed
+        if not folder:
             return None
-        root, server = self._starter.workspace.root, self.server
+        root = self._starter.workspace.root
+        server = self.server
         key = repr((folder, (folder / packages.RECORD).stat().st_mtime_ns, root, server.args, server.env, server.cwd))
         return self._paths.cache / "mcp" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
 
@@ -135,14 +158,18 @@ class Plugged:
             return self._connection
         from inhouse.agent.mcp import connection, pipes, remote
 
-        server, way = self.server, functools.partial(pipes.transport, lambda: self._starter.start())
+        server = self.server
+        transport = functools.partial(pipes.transport, lambda: self._starter.start())
         start_seconds = server.seconds or START_SECONDS
         if server.url:
             store = self._paths.data / SIGN_INS
             auth = None if _keys(server) else remote.signed_in(server.url, store, in_browser=self._signs_in)
-            way = functools.partial(remote.transport, server.url, server.headers, auth, legacy=server.type == "sse")
-            start_seconds = SIGN_IN_SECONDS if auth and self._signs_in else start_seconds
-        self._connection = connection.Connection(way, start_seconds, server.seconds or CALL_SECONDS, self.warn)
+            transport = functools.partial(
+                remote.transport, server.url, server.headers, auth, legacy=server.type == "sse"
+            )
+            if auth and self._signs_in:
+                start_seconds = SIGN_IN_SECONDS
+        self._connection = connection.Connection(transport, start_seconds, server.seconds or CALL_SECONDS, self.warn)
         return self._connection
 
 
@@ -153,11 +180,11 @@ def sign_out(paths: Paths, url: str) -> None:
         asyncio.run(remote.signed_in(url, paths.data / SIGN_INS).delete_tokens(revoke=False))
 
 
-def _keys(server: Server) -> dict[str, str]:
+def _keys(server: ServerConfig) -> dict[str, str]:
     return {name: value for name, value in server.headers.items() if any(w in name.lower() for w in ("auth", "key"))}
 
 
-def _recalled(file: Path) -> Offer | None:
+def _cached_offer(file: Path) -> Offer | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         if (stored := json.loads(file.read_bytes()))["format"] == FORMAT:
             return Offer(**stored["offer"])

@@ -12,25 +12,31 @@ from inhouse.agent.tools.definition import Plugin
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts
-from inhouse.runtime.mcp_client.listed import Entry, Tell
-from inhouse.runtime.mcp_client.plugged import Plugged
+from inhouse.runtime.mcp_client.listed import ServerEntry, Tell
+from inhouse.runtime.mcp_client.plugged import ServerClient
 
 
 class Servers:
     def __init__(self, paths: Paths, folder: Path, tell: Tell, more: Mapping[str, Any]) -> None:
-        """`more` are the caller's own entries, which beat those in the files."""
-        self._paths, self._folder, self._tell, self._more = paths, folder, tell, more
-        self._made: list[Plugged] = []
+        """The entries in `more` come from an editor or a program, and override those in the files."""
+        self._paths = paths
+        self._folder = folder
+        self._tell = tell
+        self._more = more
+        self._made: list[ServerClient] = []
 
     async def plugins(self, sandbox: Sandbox) -> list[Plugin]:
-        """`sandbox` is the agent's."""
+        """Start the servers beside the agent's sandbox, and return their tools."""
         for server in self._all:
             await server.move_beside(sandbox)
         await asyncio.gather(*(server.open() for server in self._all))
         return [plugin for server in self._all for plugin in server.plugins]
 
     async def commands(self, beginning: str = "") -> list[Command]:
-        """With the `beginning` of a command's name, only the server that it could be of is asked."""
+        """Return the servers' prompts as commands.
+
+        Given the `beginning` of a name, only the server that it could belong to is asked.
+        """
         servers = [server for server in self._all if not beginning or beginning.startswith(f"{server.name}:")]
         await asyncio.gather(*(server.open() for server in servers))
         return [command for server in servers for command in prompts.commands(server)]
@@ -39,8 +45,8 @@ class Servers:
         await asyncio.gather(*(server.stop() for server in self._made))
 
     @functools.cached_property
-    def _all(self) -> list[Plugged]:
-        more = {listed.prefix(name): Entry(listed.prefix(name), raw) for name, raw in self._more.items()}
+    def _all(self) -> list[ServerClient]:
+        more = {listed.prefix(name): ServerEntry(listed.prefix(name), raw) for name, raw in self._more.items()}
         found = listed.everything(self._paths, self._folder, self._tell) | more
         entries = [entry for entry in found.values() if not entry.is_disabled]
         for file in dict.fromkeys(entry.file for entry in entries if not entry.is_trusted):
@@ -49,7 +55,10 @@ class Servers:
             try:
                 server = entry.expanded(self._folder)
             except ValueError as error:
-                self._tell(f"The MCP server {entry.name}{f' in {entry.file}' * bool(entry.file)} is left out: {error}.")
+                place = f" in {entry.file}" if entry.file else ""
+                self._tell(f"The MCP server {entry.name}{place} is left out: {error}.")
                 continue
-            self._made.append(Plugged(entry, server, self._paths, workspace_at(self._folder, self._paths), self._tell))
+            self._made.append(
+                ServerClient(entry, server, self._paths, workspace_at(self._folder, self._paths), self._tell)
+            )
         return self._made

@@ -19,25 +19,27 @@ from inhouse.models import offline
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.mcp_client import packages
-from inhouse.runtime.mcp_client.listed import Entry, Server
+from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry
 
 PROJECT_MARKS = ("package.json", "pyproject.toml", "pyvenv.cfg", "lib/python3*/os.py")
 IN_FOLDER = 'cd "$0" && exec "$@"'
 
 
 @dataclass
-class Starter:
-    entry: Entry
-    server: Server
+class ServerLauncher:
+    entry: ServerEntry
+    server: ServerConfig
     paths: Paths
     workspace: Workspace
     neighbour: Sandbox | None
-    """The agent's own, whose loopback the server shares: a browser has to reach what a job serves."""
+    """This is the agent's sandbox, whose loopback the server shares, so that a browser can reach what the agent serves.
+    """
     stack: contextlib.ExitStack
 
     @functools.cached_property
     def installed(self) -> Path | None:
-        return packages.find(package, self.paths) if (package := packages.wanted(self.server)) else None
+        package = packages.wanted(self.server)
+        return packages.find(package, self.paths) if package else None
 
     @property
     def reaches_out(self) -> bool:
@@ -45,8 +47,10 @@ class Starter:
         return not grants or bool(grants.write or grants.ports or self._ruled.policy.sandbox.network)
 
     def start(self) -> Running:
-        server, (words, _) = self.server, self._command
-        words = ["sh", "-c", IN_FOLDER, os.path.expanduser(server.cwd), *words] if server.cwd else words
+        server = self.server
+        words, _ = self._command
+        if server.cwd:
+            words = ["sh", "-c", IN_FOLDER, os.path.expanduser(server.cwd), *words]
         variables = OFFLINE | server.env  # Or npx and uvx would fetch at each start, where they can.
         if server.sandbox:
             if offline.imposed() and server.sandbox.network:
@@ -57,7 +61,8 @@ class Starter:
         verdict = self._ruled.policy.decide(Act("bash", words=(server.command, *server.args), outside=True))
         if verdict.decision == "deny":
             raise Problem("A rule keeps it from running outside the sandbox.", verdict.why)
-        view, pipe = self._sandbox.tier.view, subprocess.PIPE
+        view = self._sandbox.tier.view
+        pipe = subprocess.PIPE
         launch = on_host(view, words)
         return Running(replace(launch, environment={**launch.environment, **variables}), view, pipe, pipe, pipe)
 
@@ -65,14 +70,16 @@ class Starter:
     def _command(self) -> tuple[list[str], list[Path]]:
         words = [os.path.expanduser(word) for word in (self.server.command, *self.server.args)]
         named = list(_places([*words, *self.server.env.values(), os.path.expanduser(self.server.cwd)]))
-        if self.installed and (package := packages.wanted(self.server)):
+        package = packages.wanted(self.server)
+        if package and self.installed:
             words, own = packages.command(package, self.installed)
             return list(map(os.path.expanduser, words)), [*own, *named]
         return words, named
 
     @functools.cached_property
     def _ruled(self) -> Workspace:
-        if not (grants := self.server.sandbox):
+        grants = self.server.sandbox
+        if not grants:
             return with_rules(self.workspace, self.paths)
         level = max(self.entry.level, Level.PROJECT)
         own = Source(level, f"the server {self.entry.name}", Permissions(sandbox=grants), self.workspace.root)
@@ -88,7 +95,7 @@ class Starter:
 
 
 def _places(words: Iterable[str]) -> Iterator[Path]:
-    """What the entry names by a full path, and the project or environment that a named program or script is in."""
+    """Yield what the entry names by a full path, and the project or environment that a named program is in."""
     for path in (Path(word.rpartition("=")[2]) for word in words):
         if not (path.is_absolute() and os.path.exists(path)):
             continue

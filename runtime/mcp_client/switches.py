@@ -18,7 +18,7 @@ TOOL_LISTS = {
     "includetools": "enabledTools",
     "allowedtools": "enabledTools",
 }
-"""Each spelling of a list of tools, with ours."""
+"""This maps each spelling of a list of tools to ours."""
 
 
 def tidied(entry: dict[str, Any]) -> dict[str, Any]:

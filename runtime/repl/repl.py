@@ -95,7 +95,7 @@ class Repl:
         shown = [Text(each, "bold") for each in lines[:ECHOED_LINES]]
         if len(lines) > ECHOED_LINES:
             shown.append(Text(f"… {len(lines) - ECHOED_LINES:,} more lines", "dim"))
-        first, *rest = self.terminal.set_in("  ", shown)
+        first, *rest = self.terminal.indent("  ", shown)
         self.terminal.show([Text(), styled((MARK, "bold cyan")) + first[len(MARK) :], *rest, Text()])
 
     def say(self, text: str, *, plan: bool = False) -> None:

@@ -22,7 +22,7 @@ NODE = "node"
 REFERENCE = re.compile(r"(\w+ )?\$\{[\w:]+\}")
 
 
-def chosen(names: Sequence[str], supplies: Provisioner) -> list[listed.Entry]:
+def chosen(names: Sequence[str], supplies: Provisioner) -> list[listed.ServerEntry]:
     own = listed.of_user(supplies.paths, supplies.progress.note) if names else {}
     for name in names:
         if listed.prefix(name) not in own:
@@ -34,7 +34,7 @@ def chosen(names: Sequence[str], supplies: Provisioner) -> list[listed.Entry]:
     return [own[name] for name in dict.fromkeys(map(listed.prefix, names))]
 
 
-def packed(entries: Sequence[listed.Entry], host: Host, supplies: Provisioner) -> BundleContents:
+def packed(entries: Sequence[listed.ServerEntry], host: Host, supplies: Provisioner) -> BundleContents:
     loads, definitions, note = [], {}, supplies.progress.note
     for entry in entries:
         definitions[entry.name], variables = without_secrets(entry)
@@ -49,7 +49,7 @@ def packed(entries: Sequence[listed.Entry], host: Host, supplies: Provisioner) -
     return together([*loads, BundleContents({f"mcp/{listed.FILE}": document} if entries else {})])
 
 
-def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
+def without_secrets(entry: listed.ServerEntry) -> tuple[dict[str, Any], list[str]]:
     """Any variable or header could be a key, so each becomes a reference to a variable, which is returned too."""
     raw, variables = switches.tidied(entry.raw), []
     for part, values in (("env", dict(entry.server.env)), ("headers", dict(entry.server.headers))):
@@ -58,7 +58,7 @@ def without_secrets(entry: listed.Entry) -> tuple[dict[str, Any], list[str]]:
             values[key] = f"${{{variables[-1]}}}"
         raw |= {part: values} if values else {}
     # Other programs' keys can hold secrets too.
-    known = {"serverUrl", "httpUrl", *(field.alias or name for name, field in listed.Server.model_fields.items())}
+    known = {"serverUrl", "httpUrl", *(field.alias or name for name, field in listed.ServerConfig.model_fields.items())}
     return {key: value for key, value in raw.items() if key in known}, variables
 
 

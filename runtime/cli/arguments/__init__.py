@@ -5,12 +5,12 @@ import typer
 from inhouse.runtime.cli.arguments import (
     bundle,
     config,
-    fences,
     host,
     mcp,
     measuring,
     memory,
     operations,
+    permissions,
     protocols,
     run,
     serve,
@@ -21,5 +21,5 @@ from inhouse.runtime.cli.arguments import (
 app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(top.inhouse)
 
-for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, fences, bundle, operations):
+for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, permissions, bundle, operations):
     area.add_commands(app)

@@ -12,7 +12,9 @@ from inhouse.runtime.cli.arguments.options import AsJson, Context, Endpoint, Eng
 
 class RunsByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_ours = (ctx.resilient_parsing and not args) or bool(args and args[0] in (*self.commands, "--help"))
+        is_completing = ctx.resilient_parsing and not args
+        names_command = bool(args) and args[0] in (*self.commands, "--help")
+        is_ours = is_completing or names_command
         return super().parse_args(ctx, args if is_ours else ["run", *args])
 
 

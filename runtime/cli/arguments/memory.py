@@ -38,7 +38,7 @@ def add(
     """
     from inhouse.runtime.cli.commands import memory
 
-    memory.add(text, kind.value, scope and scope.value, file or [], replaces, agent)
+    memory.add(text, kind.value, scope.value if scope else None, file or [], replaces, agent)
 
 
 @memory.command()
@@ -66,7 +66,7 @@ def forget(
     """Erase a memory from the files and from the index."""
     from inhouse.runtime.cli.commands import memory
 
-    memory.forget(name, agent, scope and scope.value)
+    memory.forget(name, agent, scope.value if scope else None)
 
 
 @memory.command()

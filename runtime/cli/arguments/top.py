@@ -11,7 +11,7 @@ from inhouse.runtime.cli.arguments.options import Context, Endpoint, Engine, Mod
 
 EXAMPLES = """\b
 Examples:
-  inhouse --check "make test"            talk; a turn is done when that passes
+  inhouse --check "make test"            chat; a turn is done when that passes
   inhouse --continue                     go on with the last conversation here
   inhouse run "Bump the version to 2.1"  one task, for scripts too
   git diff | inhouse run "Review this"   piped input joins the task
@@ -22,7 +22,7 @@ Examples:
 
 class Commands(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        """With each one's first sentence whole, where it would be cut to a line."""
+        """List the commands with each one's whole first sentence, which would otherwise be cut to a line."""
         for command in self.commands.values():
             command.short_help = command.get_short_help_str(200)
         super().format_commands(ctx, formatter)

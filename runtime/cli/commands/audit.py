@@ -22,20 +22,26 @@ from inhouse.runtime.session import conversation
 
 STATUS = {"passed": 0, "failed": 1, "inconclusive": Problem.exit_status}
 Recorded = dict[Path, Mapping[str, str]]
-"""Files and folders, each with the digests that are known for it."""
+"""This maps files and folders to the digests that are known for each."""
 
 
 def audit(task: str | None, check: str | None, flags: Mapping[str, object], *, as_json: bool) -> int:
     tracer.require()
-    paths, terminal, time = locate(), Terminal(), datetime.now().astimezone().isoformat(timespec="seconds")
+    paths = locate()
+    terminal = Terminal()
+    time = datetime.now().astimezone().isoformat(timespec="seconds")
     settings = load(paths.settings, **flags)
-    offline_by = policy.source if (policy := offline.imposed()) else None
+    policy = offline.imposed()
+    offline_by = policy.source if policy else None
     offline.impose(offline.Policy("the audit"))  # Only this process, which nobody watches.
-    task, check = workload.TASK if task is None else task, workload.CHECK if check is None else check
+    if task is None:
+        task = workload.TASK
+    if check is None:
+        check = workload.CHECK
     with workload.scratch(paths) as place:
         conversation.require(task, check, place.project, place.paths)
         tier, _ = tiers.choose(workspace_here(place.paths, place.project).policy.sandbox, place.project)
-        chosen, used = _at_hand(Provisioner(paths, settings, probe(), terminal))
+        chosen, used = _resolve_models(Provisioner(paths, settings, probe(), terminal))
         terminal.note("Watching a task in a scratch folder, with a daemon and a memory of its own.")
         work, seen = workload.carry_out(place, task, check, chosen)
     with terminal.step("Reading the models for their checksums"):
@@ -52,16 +58,19 @@ def audit(task: str | None, check: str | None, flags: Mapping[str, object], *, a
     return STATUS[report.verdict]
 
 
-def _at_hand(supplies: Provisioner) -> tuple[dict[str, str], Recorded]:
-    """The settings that name the same model and engine from another folder, and the files that will be loaded."""
-    settings, store = supplies.settings, supplies.store
+def _resolve_models(provisioner: Provisioner) -> tuple[dict[str, str], Recorded]:
+    """Return the settings that name the same model and engine from another folder, and the files to be loaded."""
+    settings = provisioner.settings
+    store = provisioner.store
     own = {"llama_server": settings.llama_server, "embedder": settings.embedder}
     chosen = {name: str(absolute(path)) for name, path in own.items() if path}
     used: Recorded = {}
     if settings.endpoint is None:
-        choice = supplies.choose(settings.model)
-        weights = supplies.library.file(choice)
-        if not (weights and (program := supplies.installed(engine := supplies.chooser.engine_of(choice)))):
+        choice = provisioner.choose(settings.model)
+        weights = provisioner.library.file(choice)
+        engine = provisioner.chooser.engine_of(choice)
+        program = provisioner.installed(engine) if weights else None
+        if not (weights and program):
             raise Problem(
                 f"The audit downloads nothing, and {choice.name}{' has no engine' if weights else ' is not'} here.",
                 f"Install a bundle that has it, or on a connected machine run: inhouse pull {choice.name}",
@@ -72,6 +81,6 @@ def _at_hand(supplies: Provisioner) -> tuple[dict[str, str], Recorded]:
         used = {weights: store.recorded_digests(choice), program.parent if is_bundled else program: {}}
     if settings.embedder:
         used[Path(chosen["embedder"])] = {}
-    elif store.has(supplies.embedder):
-        used[store.folder(supplies.embedder)] = store.recorded_digests(supplies.embedder)
+    elif store.has(provisioner.embedder):
+        used[store.folder(provisioner.embedder)] = store.recorded_digests(provisioner.embedder)
     return chosen, used

@@ -30,28 +30,33 @@ TITLES = {
 
 
 def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool, as_json: bool) -> None:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings, **flags)
     if settings.endpoint is not None:
         raise UsageProblem("inhouse bench measures local engines, and an endpoint is set.", "Take that setting away.")
-    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
-    choice = supplies.choose(settings.model)
+    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    choice = provisioner.choose(settings.model)
     if forget:
-        tunings.file_for(paths, supplies.chooser.host, choice.name).unlink(missing_ok=True)
+        tunings.file_for(paths, provisioner.chooser.host, choice.name).unlink(missing_ok=True)
         terminal.note(f"No tuning is kept for {choice.name} now.")
         return
-    if tune and supplies.chooser.engine_of(choice) != LLAMA_SERVER:
+    if tune and provisioner.chooser.engine_of(choice) != LLAMA_SERVER:
         raise UsageProblem(f"Only {LLAMA_SERVER} can be tuned.", f"Leave out --tune, or add: --engine {LLAMA_SERVER}")
-    supplies.announce(choice, ask=not settings.model)
-    rig = Benchmark(supplies, choice := supplies.obtain(choice), rounds)
+    provisioner.announce(choice, ask=not settings.model)
+    choice = provisioner.obtain(choice)
+    benchmark = Benchmark(provisioner, choice, rounds)
     if tune:
-        winner = asyncio.run(rig.tuned())
-        tunings.keep(tunings.file_for(paths, supplies.chooser.host, choice.name), choice.name, winner)
-        terminal.note(f"Kept for later launches: {described(rig.plan(winner))}.")
-    plan = rig.plan(tuning := supplies.chooser.tuning(choice))
-    rows = asyncio.run(rig.rows(tuning))
+        winner = asyncio.run(benchmark.tuned())
+        tunings.keep(tunings.file_for(paths, provisioner.chooser.host, choice.name), choice.name, winner)
+        terminal.note(f"Kept for later launches: {described(benchmark.plan(winner))}.")
+    tuning = provisioner.chooser.tuning(choice)
+    plan = benchmark.plan(tuning)
+    rows = asyncio.run(benchmark.rows(tuning))
     given = {key: str(value) for key, value in flags.items() if value is not None}
-    start = asyncio.run(rig.start(Inhouse.given(paths, settings, given | {"model": settings.model or choice.name})))
+    start = asyncio.run(
+        benchmark.start(Inhouse.given(paths, settings, given | {"model": settings.model or choice.name}))
+    )
     if as_json:
         launch = {"model": choice.name, "engine": plan.engine, "threads": plan.threads, **asdict(plan.load)}
         print(json.dumps({"format": FORMAT, **launch, "rows": list(map(asdict, rows)), **asdict(start)}, indent=2))
@@ -63,7 +68,10 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
 
 
 def _cells(row: Row) -> list[str]:
-    ours, title = row.rate.per_second, TITLES[row.kind] + ", with speculation" * row.speculates
+    ours = row.rate.per_second
+    title = TITLES[row.kind]
+    if row.speculates:
+        title += ", with speculation"
     speeds = (f"{speed:,.1f}" if speed else UNKNOWN for speed in (ours, row.bare))
     ratio = f"{ours / row.bare:.2f}" if ours and row.bare else UNKNOWN
     return [title, str(row.rate.tokens), str(row.rate.depth), *speeds, ratio]
@@ -71,9 +79,12 @@ def _cells(row: Row) -> list[str]:
 
 def _remarks(rows: Sequence[Row], start: Start, *, is_warm: bool) -> list[str]:
     plain = {row.kind: row.rate for row in rows if not row.speculates}
-    (prompt, text), lines = (plain["prompt"], plain["text"].per_second), []
-    if text and (held := [speed for kind in ("block", "call") if (speed := plain[kind].per_second)]):
-        lines.append(f"Under a grammar, decoding keeps at least {min(held) / text:.0%} of free text's speed.")
+    prompt = plain["prompt"]
+    text = plain["text"].per_second
+    constrained = [speed for speed in (plain["block"].per_second, plain["call"].per_second) if speed]
+    lines = []
+    if text and constrained:
+        lines.append(f"Under a grammar, decoding keeps at least {min(constrained) / text:.0%} of free text's speed.")
     if prompt.per_second:
         lines.append(f"The first token after {prompt.tokens} new ones takes {prompt.tokens / prompt.per_second:.2f} s.")
     if start.first_token_seconds is not None:

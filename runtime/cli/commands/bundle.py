@@ -15,7 +15,7 @@ from inhouse.runtime.bundle.releases import Releases
 from inhouse.runtime.display.terminal import Terminal
 
 MEDIA = {"fat32": 2**32 - 2**20, "cd": 700 * 10**6, "dvd": 2**32 - 2**20, "bluray": 24 * 10**9}
-"""A DVD holds more, but its usual file system has the limit of FAT32."""
+"""The largest part for each medium. A DVD holds more, but its usual file system has the limit of FAT32."""
 
 
 def create(
@@ -36,7 +36,9 @@ def create(
 
     for name in set(engines) - FORMS.keys():
         raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")
-    paths, terminal, here = locate(), Terminal(), probe().idle()
+    paths = locate()
+    terminal = Terminal()
+    here = probe().idle()
     host = target.read(described) if described else here
     wishes = creating.Wishes(host, models, cast(Sequence[EngineName], engines), servers, _part_size(split), key)
     parts = creating.create(file, wishes, Provisioner(paths, load(paths.settings), here, terminal))
@@ -44,7 +46,7 @@ def create(
         terminal.result(str(part))
     if not models:
         terminal.note("It has no chat model, so it updates the software alone. To add one: --model MODEL")
-    gather = "put the parts in one folder and " * (len(parts) > 1)
+    gather = "put the parts in one folder and " if len(parts) > 1 else ""
     terminal.note(f"To install it, {gather}run: sh {shlex.quote(parts[0].name)}")
 
 
@@ -73,7 +75,7 @@ def _described(manifest: Manifest) -> str:
 
 
 def _part_size(text: str | None) -> int | None:
-    """Disks, unlike memory, are sold in powers of ten."""
+    """Return the bytes that --split means. Disks, unlike memory, are sold in powers of ten."""
     if text is None or text.lower() in MEDIA:
         return MEDIA.get((text or "").lower())
     found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]{1,9})?) ?([KMGT])(I?)B?", text.upper(), re.ASCII)

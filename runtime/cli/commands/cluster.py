@@ -33,49 +33,50 @@ TRUST = "Ray has no password: whoever can reach this host's ports can run code a
 def head(address: str, nodes: int, flags: Mapping[str, object]) -> int:
     from inhouse.runtime.cli.commands.serve import serve
 
-    node = _node(_admitted(address), address)
-    supplies, choice = _supplied(nodes, flags)
-    python, note = supplies.program("vllm"), supplies.progress.note
-    context = f" --context {supplies.settings.context}" * bool(supplies.settings.context)
-    model = (choice.path and supplies.settings.model) or choice.name
+    node = _node(_checked_address(address), address)
+    provisioner, choice = _provision(nodes, flags)
+    python = provisioner.program("vllm")
+    note = provisioner.progress.note
+    context = f" --context {provisioner.settings.context}" if provisioner.settings.context else ""
+    model = provisioner.settings.model if choice.path and provisioner.settings.model else choice.name
     options = f"--nodes {nodes} --model {shlex.quote(model)}{context}"
     note(f"On each other host, run: inhouse cluster worker {address} {options}")
-    with _ray(supplies, choice, node, is_head=True) as wait:
+    with _ray(provisioner, choice, node, is_head=True) as wait:
         with (
-            supplies.progress.step(f"Waiting for {nodes} hosts"),
+            provisioner.progress.step(f"Waiting for {nodes} hosts"),
             child_process(ray.wait_for(python, nodes), node.variables, subprocess.DEVNULL, network=True) as counting,
         ):
             wait(lambda: counting.poll() is not None)
         if counting.returncode:
             raise Problem(f"Ray's head at {node.head} cannot be reached.", f"Check that port {ray.PORT} is open.")
-        with cluster.heading(supplies.paths, cluster.Cluster(model, nodes, node, choice.name)):
+        with cluster.heading(provisioner.paths, cluster.Cluster(model, nodes, node, choice.name)):
             return serve({**flags, "model": model, "engine": "vllm"})
 
 
 def worker(head_address: str, nodes: int, flags: Mapping[str, object]) -> int:
     with socket.socket(type=socket.SOCK_DGRAM) as route:  # Nothing is sent: the kernel only chooses a source.
         try:
-            route.connect((_admitted(head_address), ray.PORT))
+            route.connect((_checked_address(head_address), ray.PORT))
         except OSError as error:
             raise Problem(f"There is no route to {head_address}: {error.strerror}.", "Check the address.") from error
         node = _node(route.getsockname()[0], head_address)
-    supplies, choice = _supplied(nodes, flags)
-    with supplies.progress.step(f"Waiting for the head at {node.head}"):
-        while not _answers(head_address):
+    provisioner, choice = _provision(nodes, flags)
+    with provisioner.progress.step(f"Waiting for the head at {node.head}"):
+        while not _is_listening(head_address):
             time.sleep(1)
-    with _ray(supplies, choice, node, is_head=False) as wait:
-        supplies.progress.note(f"Joined {node.head} from {node.address}. To leave, press Ctrl-C.")
+    with _ray(provisioner, choice, node, is_head=False) as wait:
+        provisioner.progress.note(f"Joined {node.head} from {node.address}. To leave, press Ctrl-C.")
         wait(lambda: False)
     return 0
 
 
-def _answers(address: str) -> bool:
+def _is_listening(address: str) -> bool:
     with contextlib.suppress(OSError), socket.create_connection((address, ray.PORT), timeout=5):
         return True
     return False
 
 
-def _admitted(text: str) -> str:
+def _checked_address(text: str) -> str:
     try:
         address = str(ipaddress.IPv4Address(text))
     except ValueError:
@@ -99,24 +100,25 @@ def _node(address: str, head_address: str) -> Node:
     return Node(address, own[address], f"{head_address}:{ray.PORT}")
 
 
-def _supplied(nodes: int, flags: Mapping[str, Any]) -> tuple[Provisioner, Entry]:
-    """Each host has vLLM and the whole model, and is taken to be like the others."""
+def _provision(nodes: int, flags: Mapping[str, Any]) -> tuple[Provisioner, Entry]:
+    """Get vLLM and the whole model, which each host needs. The other hosts are taken to be like this one."""
     paths = locate()
     settings = load(paths.settings, **{**flags, "engine": "vllm"})
-    supplies = Provisioner(paths, settings, replace(probe(), nodes=nodes), Terminal())
-    choice = supplies.choose(settings.model)
-    supplies.announce(choice, ask=False)
-    return supplies, supplies.obtain(choice)
+    provisioner = Provisioner(paths, settings, replace(probe(), nodes=nodes), Terminal())
+    choice = provisioner.choose(settings.model)
+    provisioner.announce(choice, ask=False)
+    return provisioner, provisioner.obtain(choice)
 
 
 @contextlib.contextmanager
 def _ray(
-    supplies: Provisioner, choice: Entry, node: Node, *, is_head: bool
+    provisioner: Provisioner, choice: Entry, node: Node, *, is_head: bool
 ) -> Iterator[Callable[[Callable[[], bool]], None]]:
-    """Gives a way to wait for something, which fails if Ray ends first."""
-    python, mounts = supplies.program("vllm"), ray.mounts(supplies.model(choice).path)
-    supplies.progress.note(TRUST)
-    variables = node.variables | ray.tools(python, supplies.host)
+    """Start Ray, and yield a function that waits for a condition and fails if Ray ends first."""
+    python = provisioner.program("vllm")
+    mounts = ray.mounts(provisioner.model(choice).path)
+    provisioner.progress.note(TRUST)
+    variables = node.variables | ray.tools(python, provisioner.host)
     with (
         tempfile.NamedTemporaryFile() as log,
         child_process(
@@ -134,6 +136,6 @@ def _ray(
                     )
                 time.sleep(0.2)
 
-        with supplies.progress.step("Starting Ray"):
+        with provisioner.progress.step("Starting Ray"):
             wait(lambda: ray.STARTED in Path(log.name).read_text(errors="replace"))
         yield wait

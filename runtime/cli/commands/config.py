@@ -17,7 +17,8 @@ NEW_FILE = """# The settings of inhouse. To list them, run: inhouse config
 
 
 def config(name: str | None, *, edits: bool, as_json: bool) -> None:
-    file, terminal = locate().settings, Terminal()
+    file = locate().settings
+    terminal = Terminal()
     if name is not None:
         require_known(name)
     if edits:
@@ -25,14 +26,16 @@ def config(name: str | None, *, edits: bool, as_json: bool) -> None:
             replace_file(file, NEW_FILE.encode())
         if not edit(file):
             raise Problem("The editor failed.", f"Set EDITOR to another, or open {file} yourself.")
-    values, given = to_show(load(file)), sources(file)
+    values = to_show(load(file))
+    given = sources(file)
     rows = {key: (value, *given.get(key, ("default", ""))) for key, value in values.items() if name in (None, key)}
     if as_json:
         listed = {key: dict(zip(("value", "source", "place"), row, strict=True)) for key, row in rows.items()}
         print(json.dumps({"format": FORMAT, "file": str(file), "settings": listed}, indent=2))
         return
     texts = {key: "" if value is None else json.dumps(value, ensure_ascii=False) for key, (value, *_) in rows.items()}
-    left, middle = max(map(len, texts)), min(WIDEST_VALUE, max(map(len, texts.values())))
+    left = max(map(len, texts))
+    middle = min(WIDEST_VALUE, max(map(len, texts.values())))
     for key, (_, source, place) in rows.items():
         words = {"default": "default", "file": file.name, "variable": place, "lock": f"locked by {place}"}[source]
         style = "dim" if source == "default" else "bold"

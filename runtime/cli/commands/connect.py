@@ -25,14 +25,17 @@ def connect(client: str, url: str | None, flags: Mapping[str, object]) -> int:
     found = next((name for name in clients if wanted in (name, name.replace("-", ""), name.split("-code")[0])), None)
     if found is None:
         raise UsageProblem(f"There are no settings for {client!r}.", f"Choose one of: {', '.join(clients)}")
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings, **flags)
     url = (url or base_url(settings.host, settings.port, tls=bool(settings.tls_cert))).rstrip("/").removesuffix("/v1")
     if not re.fullmatch(r"https?://[\w.:/\[\]-]+", url):
         raise UsageProblem(f"{url!r} is not an HTTP address.", "Write it like: --url https://box.example:8765")
-    supplies = Provisioner(paths, settings, probe().idle(), terminal)  # The server may be holding the memory already.
-    choice = supplies.choose(settings.model)
-    known = supplies.library.geometry(choice) if supplies.library.file(choice) or choice.shape else None
+    provisioner = Provisioner(
+        paths, settings, probe().idle(), terminal
+    )  # The server may be holding the memory already.
+    choice = provisioner.choose(settings.model)
+    known = provisioner.library.geometry(choice) if provisioner.library.file(choice) or choice.shape else None
     context = least_context(known.shape, settings.context) if known else settings.context or AGENT_CONTEXT
     name = served_name(choice.name)
     values = {"url": url, "model": name, "embedder": EMBEDDER, "context": context, "reply": context // 4}

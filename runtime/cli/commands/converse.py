@@ -30,7 +30,8 @@ SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
 def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool) -> None:
     if os.environ.get("TERM") == "dumb" or not os.isatty(2):
         raise UsageProblem("A conversation needs a terminal that can move its cursor.", 'Run: inhouse run "TASK"')
-    paths, ending = locate(), _ending()
+    paths = locate()
+    terminated = _watch_for_termination()
     last = history.find(paths, None) if goes_on else None
     _greet(Path.cwd().resolve())
     with asyncio.Runner() as runner, contextlib.closing(Repl(paths, runner, flags, check, yes=yes)) as repl:
@@ -46,7 +47,7 @@ def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_
                     repl.terminal.note(str(error), "bold red")
                 except (KeyboardInterrupt, typer.Abort):
                     repl.terminal.note("\nStopped.", "yellow")
-                if ending.is_set():
+                if terminated.is_set():
                     raise KeyboardInterrupt
         if repl.conversation.last:
             repl.terminal.note("\nTo go on with this conversation, run: inhouse --continue", "dim")
@@ -61,9 +62,9 @@ def _greet(folder: Path) -> None:
 
 def _next_line(repl: Repl, typed: TypedHistory) -> str | None:
     commands = {name: about for name, (_, about) in slash_commands.described(repl).items()}
-    offers = PromptCompleter(repl.folder, commands, functools.partial(slash_commands.arguments, repl))
-    line = repl.runner.run(repl.box.message(typed, offers, SHORTCUTS))
-    return line and line.strip()
+    completer = PromptCompleter(repl.folder, commands, functools.partial(slash_commands.arguments, repl))
+    line = repl.runner.run(repl.box.message(typed, completer, SHORTCUTS))
+    return None if line is None else line.strip()
 
 
 def _act(repl: Repl, line: str) -> None:
@@ -80,15 +81,15 @@ def _act(repl: Repl, line: str) -> None:
         repl.say(line)
 
 
-def _ending() -> threading.Event:
-    """These signals arrive as Ctrl-C does, which stops only what is under way."""
-    ending = threading.Event()
+def _watch_for_termination() -> threading.Event:
+    """Return an event that SIGTERM and SIGHUP set. They arrive as Ctrl-C does, which stops only what is under way."""
+    terminated = threading.Event()
 
     def end(*_: object) -> None:
-        ending.set()
+        terminated.set()
         signal.raise_signal(signal.SIGINT)
 
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, end)
-    return ending
+    return terminated

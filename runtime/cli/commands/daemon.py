@@ -19,27 +19,31 @@ ENDING_SECONDS = 5
 
 
 def ps(as_json: bool) -> None:
-    daemons, terminal = ask_all(locate(), "status"), Terminal()
+    daemons = ask_all(locate(), "status")
+    terminal = Terminal()
     if as_json:
         print(json.dumps({"format": 1, "daemons": daemons}))
         return
     for daemon in daemons:
         for engine in daemon["engines"]:
             memory = " and ".join(f"{in_units(size)} of {name}" for name, size in engine["memory"].items())
-            slots = f" for {engine['slots']} requests at once" * (engine["slots"] > 1)
+            slots = f" for {engine['slots']} requests at once" if engine["slots"] > 1 else ""
             terminal.result(f"{engine['model']}: {_state(engine, daemon['idle_seconds'])}", "bold")
             terminal.result(f"  {engine['title']}: {engine['context']:,} tokens{slots}, in {memory}")
-        other = ", of another version" * (daemon["version"] != version())
-        terminal.note(f"{'No model is loaded. ' * (not daemon['engines'])}The daemon is pid {daemon['pid']}{other}.")
+        other = "" if daemon["version"] == version() else ", of another version"
+        empty = "" if daemon["engines"] else "No model is loaded. "
+        terminal.note(f"{empty}The daemon is pid {daemon['pid']}{other}.")
     if not daemons:
         terminal.note("No model is loaded, and no daemon runs.")
 
 
 def stop(model: str | None) -> int:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     names = [engine["model"] for daemon in ask_all(paths, "status") for engine in daemon["engines"]]
     if model is not None:
-        if not (named := [name for name in names if model.lower() in (name.lower(), name.lower().partition(":")[0])]):
+        named = [name for name in names if model.lower() in (name.lower(), name.lower().partition(":")[0])]
+        if not named:
             remedy = f"These are: {', '.join(names)}" if names else "None is, so there is nothing to unload."
             raise UsageProblem(f"No model named {model!r} is loaded.", remedy)
         model = named[0]
@@ -52,26 +56,28 @@ def stop(model: str | None) -> int:
         terminal.note(f"{engine['model']} is {_state(engine, 0)}. It is unloaded when that ends.")
     if not daemons:
         terminal.note("No daemon runs.")
-    for daemon in daemons if model is None else ():
-        if daemon["commands"]:
-            terminal.note(f"The daemon, pid {daemon['pid']}, ends with the commands that use it.")
-        elif _has_ended(daemon["pid"]):
-            terminal.result("The daemon has ended")
+    if model is None:
+        for daemon in daemons:
+            if daemon["commands"]:
+                terminal.note(f"The daemon, pid {daemon['pid']}, ends with the commands that use it.")
+            elif _has_ended(daemon["pid"]):
+                terminal.result("The daemon has ended")
     return 1 if left else 0
 
 
 def _state(engine: Mapping[str, Any], idle_seconds: float) -> str:
     pids = f"pid {', '.join(map(str, engine['users']))}"
     left = max(0, round(idle_seconds - engine["idle_seconds"]))
+    remaining = f"{left // 60} min" if left >= 120 else f"{left} s"
     return {
         "loading": f"loading for {pids}",
         "in use": f"in use by {pids}",
         "served": f"kept by the server, {pids}",
-    }.get(engine["state"], f"idle, and unloaded in {f'{left // 60} min' if left >= 120 else f'{left} s'}")
+    }.get(engine["state"], f"idle, and unloaded in {remaining}")
 
 
 def _has_ended(pid: int) -> bool:
-    """A container may have nothing that reaps it."""
+    """Wait a little for the process to end. A zombie counts, since a container may have nothing that reaps it."""
     deadline = time.monotonic() + ENDING_SECONDS
     with contextlib.suppress(psutil.NoSuchProcess):
         while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:

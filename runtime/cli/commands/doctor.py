@@ -33,24 +33,28 @@ class Finding:
 
 
 def doctor(as_json: bool) -> int:
-    paths, terminal, host = locate(), Terminal(), probe()
+    paths = locate()
+    terminal = Terminal()
+    host = probe()
     settings = load(paths.settings)
-    supplies = Provisioner(paths, settings, host_for_planning(host, paths, settings), terminal)
-    engines, reached, unseen = survey(supplies), replace(host, gpus=()), ""
+    provisioner = Provisioner(paths, settings, host_for_planning(host, paths, settings), terminal)
+    engines = survey(provisioner)
+    reached = replace(host, gpus=())
+    unseen = ""
     named = settings.engine or LLAMA_SERVER
     chosen = next(each for each in engines if each.name == named)
     engine = Finding(chosen.state in ("ready", "not installed"), chosen.program or chosen.detail)
     with contextlib.suppress(Problem):  # The engine's own line has it.
-        reached, unseen = supplies.reachable(named)
-    records = sorted(supplies.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json"))
+        reached, unseen = provisioner.reachable(named)
+    records = sorted(provisioner.speeds.glob(f"{key_of(Path(chosen.program or ''))}-*.json"))
     host = replace(host, notes=(*host.notes, *filter(None, [*map(speed.complaint, records), unseen])))
     if not as_json:
         bubblewrap.offer_profile()
     tools = {"sandbox": _found(lambda: sandbox.described(paths)), "search": _found(_search), "undo": _found(_undo)}
     parts = {"engine": engine, **tools}
-    damage = {entry.name: supplies.store.damage(entry) for entry in supplies.library.stored()}
+    damage = {entry.name: provisioner.store.damage(entry) for entry in provisioner.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
-    fit = Chooser(supplies.library, reached, supplies.settings).pick()
+    fit = Chooser(provisioner.library, reached, provisioner.settings).pick()
     best = fit.entry if fit else None
     if as_json:
         findings = {name: asdict(finding) for name, finding in parts.items()}
@@ -61,7 +65,7 @@ def doctor(as_json: bool) -> int:
             "engines": list(map(asdict, engines)),
             "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
             "models": stored,
-            "best_model": best and best.name,
+            "best_model": best.name if best else None,
         }
         print(json.dumps(report, indent=2))
     else:
@@ -70,7 +74,7 @@ def doctor(as_json: bool) -> int:
         for each in engines:
             is_wrong = each.state == "broken" or (each is chosen and not engine.ok)
             detail = each.detail if each is chosen or each.state != "not installed" else each.state
-            terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" * is_wrong)
+            terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" if is_wrong else "")
         for name, finding in tools.items():
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
@@ -82,11 +86,13 @@ def doctor(as_json: bool) -> int:
 
 
 def _hardware(host: Host) -> Iterator[tuple[str, str]]:
-    yield "System", f"{host.system} on {host.machine}{', under WSL' * host.wsl}"
+    wsl = ", under WSL" if host.wsl else ""
+    yield "System", f"{host.system} on {host.machine}{wsl}"
     yield "CPU", f"{host.cpu.name}, {host.cores} usable {'core' if host.cores == 1 else 'cores'}"
     yield "", " ".join(host.cpu.instruction_sets) or "no vector instruction sets found"
     yield "RAM", f"{in_units(host.ram)}, {in_units(host.ram_free)} free"
-    cpus, ram = host.limits.cpus, host.limits.ram
+    cpus = host.limits.cpus
+    ram = host.limits.ram
     limits = [f"{cpus:g} CPUs" if cpus else "", f"{in_units(ram)} of RAM" if ram else ""]
     yield "Container", ", ".join(filter(None, limits)) or "no limits"
     yield from (("GPU", _card(gpu)) for gpu in host.gpus)
@@ -96,8 +102,8 @@ def _hardware(host: Host) -> Iterator[tuple[str, str]]:
 
 
 def _card(gpu: Gpu) -> str:
-    facts = [gpu.name, in_units(gpu.memory) + " shared with the CPU" * gpu.shares_ram]
-    facts.append(f"{in_units(gpu.memory_free)} free")
+    shared = " shared with the CPU" if gpu.shares_ram else ""
+    facts = [gpu.name, in_units(gpu.memory) + shared, f"{in_units(gpu.memory_free)} free"]
     if gpu.kind == "cuda":
         facts += [f"compute {'.'.join(map(str, gpu.compute_capability))}", f"driver {gpu.driver}"]
     return ", ".join(facts + [f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:3]])

@@ -20,7 +20,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Status:
+class EngineStatus:
     name: str
     state: Literal["ready", "not installed", "unavailable", "broken"]
     detail: str
@@ -35,43 +35,50 @@ def engines(action: str, name: str | None, backend: str | None, python: Path | N
         )
     if name not in (None, *FORMS):
         raise UsageProblem(f"There is no engine named {name!r}.", f"Name one of: {', '.join(FORMS)}")
-    paths, terminal = locate(), Terminal()
-    supplies = Provisioner(paths, load(paths.settings, engine=name), probe(), terminal)
-    found = [_installed(supplies, backend, python)] if action == "install" else survey(supplies)
+    paths = locate()
+    terminal = Terminal()
+    provisioner = Provisioner(paths, load(paths.settings, engine=name), probe(), terminal)
+    found = [_install(provisioner, backend, python)] if action == "install" else survey(provisioner)
     if as_json:
         print(json.dumps({"format": FORMAT, "engines": list(map(asdict, found))}, indent=2))
     else:
         for each in found:
-            terminal.result(f"{each.name:<18}{each.state:<15}{each.detail}", "red" * (each.state == "broken"))
-    return Problem.exit_status * (action == "install" and found[0].state != "ready")
+            terminal.result(f"{each.name:<18}{each.state:<15}{each.detail}", "red" if each.state == "broken" else "")
+    if action == "install" and found[0].state != "ready":
+        return Problem.exit_status
+    return 0
 
 
-def survey(supplies: Provisioner) -> list[Status]:
-    """Each engine that is installed is made to load its libraries and list its devices."""
+def survey(provisioner: Provisioner) -> list[EngineStatus]:
+    """Return each engine's status. One that is installed is made to load its libraries and list its devices."""
     with ThreadPoolExecutor(len(FORMS)) as pool:
-        return list(pool.map(partial(_status, supplies), FORMS))
+        return list(pool.map(partial(_status, provisioner), FORMS))
 
 
-def _status(supplies: Provisioner, engine: EngineName) -> Status:
+def _status(provisioner: Provisioner, engine: EngineName) -> EngineStatus:
     program = None
     try:
-        if not (program := supplies.installed(engine)):
-            supplies.require_installable(engine)
-            how = supplies.llama.intent if engine == LLAMA_SERVER else "will be installed"
-            return Status(engine, "not installed", f"{how} on first use, or by: inhouse engines install {engine}")
-        if engine != LLAMA_SERVER and not supplies.host.gpus:
-            supplies.environment(engine).sees_gpu()
-        host, unseen = supplies.reachable(engine)
+        program = provisioner.installed(engine)
+        if not program:
+            provisioner.require_installable(engine)
+            how = provisioner.llama.intent if engine == LLAMA_SERVER else "will be installed"
+            return EngineStatus(engine, "not installed", f"{how} on first use, or by: inhouse engines install {engine}")
+        if engine != LLAMA_SERVER and not provisioner.host.gpus:
+            provisioner.environment(engine).sees_gpu()
+        host, unseen = provisioner.reachable(engine)
     except Problem as problem:
-        return Status(engine, "broken" if program else "unavailable", f"{problem.cause} {problem.remedy}")
+        return EngineStatus(engine, "broken" if program else "unavailable", f"{problem.cause} {problem.remedy}")
     place = " and ".join(f"the {gpu.name} as {gpu.device}" for gpu in host.gpus) or "the CPU"
-    detail = f"{program}, on {place}{f'. {unseen}' * bool(unseen)}"
-    return Status(engine, "ready", detail, str(program), tuple(gpu.device for gpu in host.gpus))
+    detail = f"{program}, on {place}"
+    if unseen:
+        detail += f". {unseen}"
+    return EngineStatus(engine, "ready", detail, str(program), tuple(gpu.device for gpu in host.gpus))
 
 
-def _installed(supplies: Provisioner, backend: str | None, python: Path | None) -> Status:
-    engine = supplies.settings.engine or LLAMA_SERVER
-    if python if engine == LLAMA_SERVER else backend:
+def _install(provisioner: Provisioner, backend: str | None, python: Path | None) -> EngineStatus:
+    engine = provisioner.settings.engine or LLAMA_SERVER
+    wrong_option = python if engine == LLAMA_SERVER else backend
+    if wrong_option:
         raise UsageProblem("--backend is for llama-server alone, and --python for the other engines.", "Leave it out.")
     if engine == LLAMA_SERVER:
         known: dict[str | None, Backend | None] = {None: None} | {each: each for each in get_args(Backend)}
@@ -79,14 +86,14 @@ def _installed(supplies: Provisioner, backend: str | None, python: Path | None) 
             raise UsageProblem(
                 f"There is no back end named {backend!r}.", f"Name one of: {', '.join(get_args(Backend))}"
             )
-        supplies.llama.install(supplies.progress, known[backend])
-        if supplies.settings.llama_server:
-            supplies.progress.note("The llama_server setting still names your own build. Remove it to use this one.")
+        provisioner.llama.install(provisioner.progress, known[backend])
+        if provisioner.settings.llama_server:
+            provisioner.progress.note("The llama_server setting still names your own build. Remove it to use this one.")
     else:
-        environment = supplies.environment(engine)
+        environment = provisioner.environment(engine)
         if not python:
             environment.require_installable()
         # Not resolved, since a virtual environment's Python is a link.
-        environment.adopt(python and absolute(python))
-        environment.get(supplies.progress)
-    return _status(supplies, engine)
+        environment.adopt(absolute(python) if python else None)
+        environment.get(provisioner.progress)
+    return _status(provisioner, engine)

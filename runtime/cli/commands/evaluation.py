@@ -39,9 +39,11 @@ def run(
     fresh: bool,
     as_json: bool,
 ) -> None:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     given = {key: str(value) for key, value in flags.items() if value is not None} | _assigned(assignments)
-    sandbox_at, backend = sandboxes(paths, terminal.note), None
+    sandbox_at = sandboxes(paths, terminal.note)
+    backend = None
     if command is not None and (given or without or not command.strip()):
         raise UsageProblem("--command needs a command, and takes none of inhouse's settings.", "Leave those out.")
     if command:
@@ -50,12 +52,14 @@ def run(
     else:
         settings = load(paths.settings, **given)
         if settings.endpoint is None:
-            supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
-            supplies.announce(choice := supplies.choose(settings.model), ask=not settings.model)
-            backend = backends.pooled(backends.pool_for(supplies), choice, supplies, 1, is_firm=True)
+            provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+            choice = provisioner.choose(settings.model)
+            provisioner.announce(choice, ask=not settings.model)
+            backend = backends.pooled(backends.pool_for(provisioner), choice, provisioner, 1, is_firm=True)
             given.setdefault("model", settings.model or backend.name)
-        given |= _lessened(backend.profile if backend else STRONG, settings, without)
-        settings, model = load(paths.settings, **given), Path(given.get("model") or settings.model or "endpoint").name
+        given |= _settings_without(backend.profile if backend else STRONG, settings, without)
+        model = Path(given.get("model") or settings.model or "endpoint").name
+        settings = load(paths.settings, **given)
         agent = agents.Inhouse.given(paths, settings, given)
         kept = {k: sorted(v) if isinstance(v, list) else v for k, v in to_keep(settings).items()}
         shown = [each for each in assignments if each.partition("=")[0] in kept and "endpoint" not in each]
@@ -65,14 +69,17 @@ def run(
         backend = backend if settings.daemon else None
 
     async def evaluate(folder: results.Results) -> results.Run:
-        """The model is loaded first, so that no case pays for that."""
+        """Run the cases. The model is loaded first, so that no case pays for that."""
         async with backend.held() if backend and folder.lacking(wanted) else contextlib.nullcontext():
             return await scoring.evaluate(wanted, agent, folder, sandbox_at, terminal.note)
 
     out = out or cases.RESULTS / f"{cases.stem_of(name)}-{_digest(setup)}"
     with results.opened(out, setup, fresh=fresh) as folder:
         done = asyncio.run(evaluate(folder))
-    print(results.RUN.dump_json(done).decode()) if as_json else terminal.result(report.summary([done]))
+    if as_json:
+        print(results.RUN.dump_json(done).decode())
+    else:
+        terminal.result(report.summary([done]))
     terminal.note(f"The report, the plot, each case's log and the predictions are in {out}")
 
 
@@ -82,7 +89,8 @@ def sandboxes(paths: Paths, tell: Callable[[str], None]) -> Callable[[Path], San
 
 
 def compare(folders: Sequence[Path], out: Path | None) -> None:
-    terminal, runs = Terminal(), [results.read(folder) for folder in folders]
+    terminal = Terminal()
+    runs = [results.read(folder) for folder in folders]
     if len({run.setup.label for run in runs}) < len(runs):
         runs = [replace(run, setup=replace(run.setup, label=str(f))) for run, f in zip(runs, folders, strict=True)]
     common = comparison.paired(runs)
@@ -97,7 +105,8 @@ def compare(folders: Sequence[Path], out: Path | None) -> None:
 
 
 def record(file: Path, session: str | None, given: Mapping[str, str | None]) -> None:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     case = recording.add(file, history.find(paths, session), paths, given, terminal.note)
     terminal.result(f"Added the case {case.id} to {file}, with its files in {case.folder}.")
 
@@ -111,7 +120,7 @@ def _assigned(assignments: Sequence[str]) -> dict[str, str]:
     return given
 
 
-def _lessened(profile: Profile, settings: Settings, without: Sequence[str]) -> dict[str, str]:
+def _settings_without(profile: Profile, settings: Settings, without: Sequence[str]) -> dict[str, str]:
     aids: frozenset[Aid] = profile.aids if settings.aids is None else settings.aids
     extras: frozenset[Extra] = profile.extras if settings.extras is None else settings.extras
     if absent := set(without) - aids - extras:
@@ -122,7 +131,7 @@ def _lessened(profile: Profile, settings: Settings, without: Sequence[str]) -> d
 
 
 def _digest(setup: results.Setup) -> str:
-    """So that the same command finds its own results again."""
+    """Return a name for the setup's results, so that the same command finds them again."""
     facts = json.dumps([setup.settings, setup.command, setup.timeout], sort_keys=True)
     label = "-".join(filter(None, "".join(c if c.isalnum() or c == "." else " " for c in setup.label[:60]).split()))
     return f"{label}-{hashlib.sha256(facts.encode()).hexdigest()[:6]}"

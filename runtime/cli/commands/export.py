@@ -21,7 +21,8 @@ def export(name: str | None, html: str | None, spans: str | None, *, content: bo
         raise UsageProblem("Nothing says where to export to.", "Add --html FILE, --otlp FILE or --otlp URL.")
     if spans and re.fullmatch(r"[^/]+:\d+(/.*)?", spans):
         raise UsageProblem(f"{spans} looks like a collector's address.", f"Give it whole: --otlp http://{spans}")
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     load(paths.settings)  # For its offline policy.
     record = history.find(paths, name)
     log = masked_log(record.events(), typed_secrets.masks_for(paths, record))

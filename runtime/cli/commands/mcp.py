@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,17 +21,18 @@ from inhouse.runtime.config import trust
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import project_at, workspace_at
 from inhouse.runtime.config.settings import load
+from inhouse.runtime.display.run_view import counted
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.mcp_client import browser, listed, packages, prompts
-from inhouse.runtime.mcp_client.listed import Entry, Server
-from inhouse.runtime.mcp_client.plugged import Plugged, sign_out
+from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry
+from inhouse.runtime.mcp_client.plugged import ServerClient, sign_out
 
 FORMAT = 1
 terminal = Terminal()
 
 
 def entry_of(words: Sequence[str], variables: Sequence[str], headers: Sequence[str], grants: Any) -> dict[str, Any]:
-    """From the command line. It has only what was given."""
+    """Return a server's entry from the command line. It has only what was given."""
     raw: dict[str, Any] = {"env": _pairs(variables, "=", "--env"), "headers": _pairs(headers, ":", "--header")}
     if words and re.match("(?i)https?://", words[0]):
         if words[1:] or variables or grants != {}:
@@ -45,13 +46,14 @@ def entry_of(words: Sequence[str], variables: Sequence[str], headers: Sequence[s
 
 
 def add(name: str, raw: dict[str, Any], *, project: bool) -> None:
-    paths, here = _paths(), Path.cwd().resolve()
+    paths = _paths()
+    here = Path.cwd().resolve()
     if name != listed.prefix(name):
         raise UsageProblem(f"{name!r} cannot begin the names of tools.", f"Call it {listed.prefix(name)}.")
     known = listed.everything(paths, here, terminal.note).get(name)
     if not raw.keys() & {"command", "url"}:
         if known and not raw:
-            _ready(known, paths, here)
+            _prepare(known, paths, here)
             return
         if name != browser.NAME:
             example = "inhouse mcp add files -- npx -y @modelcontextprotocol/server-filesystem ."
@@ -61,9 +63,12 @@ def add(name: str, raw: dict[str, Any], *, project: bool) -> None:
 
 
 def add_from(file: Path, name: str, *, project: bool) -> None:
-    paths, here, failed = _paths(), Path.cwd().resolve(), list[str]()
+    paths = _paths()
+    here = Path.cwd().resolve()
+    failed = []
     found = listed.by_prefix(listed.read(file, foreign=True))
-    if not (chosen := {own: raw for own, raw in found.items() if name in ("", own)}):
+    chosen = {own: raw for own, raw in found.items() if name in ("", own)}
+    if not chosen:
         raise UsageProblem(f"{file} lists no server {name}".strip() + ".", "Name a file with mcpServers in it.")
     for own, raw in chosen.items():
         try:
@@ -72,19 +77,22 @@ def add_from(file: Path, name: str, *, project: bool) -> None:
             terminal.note(str(problem), "red")
             failed.append(own)
     if failed:
-        raise Problem(f"Not added: {', '.join(failed)}.", f"Mend each, and run: inhouse mcp add NAME --from {file}")
+        raise Problem(f"Not added: {', '.join(failed)}.", f"Fix each, and run: inhouse mcp add NAME --from {file}")
 
 
 def remove(name: str) -> None:
-    paths, here = _paths(), Path.cwd().resolve()
+    paths = _paths()
+    here = Path.cwd().resolve()
     found = listed.everything(paths, here, terminal.note)
-    if not (entry := found.get(name)) or not entry.file:
+    entry = found.get(name)
+    if not entry or not entry.file:
         raise UsageProblem(f"There is no server called {name}.", f"There are: {', '.join(found) or 'none'}")
     if entry.level == Level.DEFAULT:
         raise UsageProblem(f"{name} came with the bundle.", f'List it as {{"disabled": true}} in your {listed.FILE}.')
     _store(paths, entry.file, name, None)
     others = map(_package_folder, listed.everything(paths, here, lambda _: None).values())
-    if entry.level == Level.USER and (folder := _package_folder(entry)) and folder not in others:
+    folder = _package_folder(entry)
+    if entry.level == Level.USER and folder and folder not in others:
         shutil.rmtree(packages.home(paths) / folder, ignore_errors=True)
     with contextlib.suppress(ValueError):  # Only its address: a header's variable need not be set.
         if url := replace(entry, raw=entry.server.model_dump(include={"command", "url"})).expanded(here).url:
@@ -93,7 +101,9 @@ def remove(name: str) -> None:
 
 
 def show(*, with_tools: bool, as_json: bool) -> int:
-    paths, here, masks = _paths(), Path.cwd().resolve(), Masks()
+    paths = _paths()
+    here = Path.cwd().resolve()
+    masks = Masks()
     rows = [
         _row(entry, paths, here, masks, with_tools) for entry in listed.everything(paths, here, terminal.note).values()
     ]
@@ -101,14 +111,15 @@ def show(*, with_tools: bool, as_json: bool) -> int:
         print(json.dumps({"format": FORMAT, "servers": rows}, indent=2))
     elif not rows:
         terminal.result("No servers are listed. To add one, see: inhouse mcp add --help")
-    for row in () if as_json else rows:
-        terminal.coloured((f"{row['name']}: ", "bold"), (row["state"], "yellow" if row["fault"] else "green"))
-        for line in filter(None, (row["runs"], row["file"], *row["tools"], *row["prompts"])):
-            terminal.result(f"  {line}")
+    else:
+        for row in rows:
+            terminal.coloured((f"{row['name']}: ", "bold"), (row["state"], "yellow" if row["fault"] else "green"))
+            for line in filter(None, (row["runs"], row["file"], *row["tools"], *row["prompts"])):
+                terminal.result(f"  {line}")
     return int(with_tools and any(row["fault"] for row in rows))
 
 
-def _row(entry: Entry, paths: Paths, here: Path, masks: Masks, starts: bool) -> dict[str, Any]:
+def _row(entry: ServerEntry, paths: Paths, here: Path, masks: Masks, starts: bool) -> dict[str, Any]:
     row = {"name": entry.name, "file": str(entry.file), "runs": "", "tools": [], "prompts": [], "fault": True}
     if entry.is_disabled:
         return row | {"state": "disabled", "fault": False}
@@ -124,7 +135,8 @@ def _row(entry: Entry, paths: Paths, here: Path, masks: Masks, starts: bool) -> 
     if not entry.is_trusted:
         return row | {"state": "not trusted. Once you have read its file, run: inhouse trust"}
     if starts:
-        if (tried := _tried(entry, server, paths, here, signs_in=False)).fault:
+        tried = _try_server(entry, server, paths, here, signs_in=False)
+        if tried.fault:
             return row | {"state": tried.fault}
         row["tools"] = [plugin.tool.name for plugin in tried.plugins]
         row["prompts"] = [f"/{each.name} {each.hint}".strip() for each in prompts.commands(tried)]
@@ -133,22 +145,22 @@ def _row(entry: Entry, paths: Paths, here: Path, masks: Masks, starts: bool) -> 
     return row | {"state": _place(server), "fault": False}
 
 
-def _place(server: Server) -> str:
+def _place(server: ServerConfig) -> str:
     if server.url or not server.sandbox:
         return "remote" if server.url else "outside the sandbox"
     grants = [name for name in ("network", "ports", "read", "write") if getattr(server.sandbox, name)]
-    return "in the sandbox" + f", granted {', '.join(grants)}" * bool(grants)
+    return f"in the sandbox, granted {', '.join(grants)}" if grants else "in the sandbox"
 
 
 def _add(name: str, raw: Any, paths: Paths, here: Path, project: bool) -> None:
     file = project_at(here) / PROJECT_FOLDER / listed.FILE if project else paths.config / listed.FILE
     listed.read(file)
-    _ready(Entry(name, raw, file, Level.PROJECT if project else Level.USER), paths, here)
+    _prepare(ServerEntry(name, raw, file, Level.PROJECT if project else Level.USER), paths, here)
     _store(paths, file, name, raw)
     terminal.result(f"Listed in {file}.")
 
 
-def _ready(entry: Entry, paths: Paths, here: Path) -> None:
+def _prepare(entry: ServerEntry, paths: Paths, here: Path) -> None:
     """Install it, sign in, and see that it starts."""
     if not entry.is_trusted:
         raise UsageProblem(f"{entry.file} is not trusted.", "Once you have read it, run: inhouse trust")
@@ -163,61 +175,64 @@ def _ready(entry: Entry, paths: Paths, here: Path) -> None:
         ) from error
     if package := packages.wanted(server):
         packages.install(package, paths, terminal)
-    if (tried := _tried(entry, server, paths, here, signs_in=True)).fault:
-        hint = (
-            " In the sandbox it sees little but the project: see --read, --write, --port, --network and --no-sandbox."
-        )
-        remedy = f"Check its {'URL and headers' if server.url else 'command'}." + hint * bool(
-            server.command and server.sandbox
-        )
+    tried = _try_server(entry, server, paths, here, signs_in=True)
+    if tried.fault:
+        remedy = "Check its URL and headers." if server.url else "Check its command."
+        if server.command and server.sandbox:
+            remedy += (
+                " In the sandbox it sees little but the project:"
+                " see --read, --write, --port, --network and --no-sandbox."
+            )
         raise Problem(f"The MCP server {entry.name} {tried.fault}", remedy)
-    counts = _counted("tool", tried.plugins), _counted("prompt", prompts.commands(tried))
-    terminal.result(f"{entry.name} works, {_place(server)}: {' and '.join(counts)}.")
+    tool_count = counted(len(tried.plugins), "tool")
+    prompt_count = counted(len(prompts.commands(tried)), "prompt")
+    terminal.result(f"{entry.name} works, {_place(server)}: {tool_count} and {prompt_count}.")
 
 
-def _counted(noun: str, items: Collection[object]) -> str:
-    return f"{len(items)} {noun}{'s' * (len(items) != 1)}"
-
-
-def _tried(entry: Entry, server: Server, paths: Paths, here: Path, *, signs_in: bool) -> Plugged:
+def _try_server(entry: ServerEntry, server: ServerConfig, paths: Paths, here: Path, *, signs_in: bool) -> ServerClient:
     try:
         workspace = workspace_at(here, paths)
     except UsageProblem:  # Servers are often added from the home folder, which cannot be a workspace.
-        (empty := paths.cache / "mcp" / "empty").mkdir(parents=True, exist_ok=True)
+        empty = paths.cache / "mcp" / "empty"
+        empty.mkdir(parents=True, exist_ok=True)
         workspace = Workspace(empty)
     warnings = list[str]()
-    plugged = Plugged(entry, server, paths, workspace, warnings.append, signs_in=signs_in)
+    client = ServerClient(entry, server, paths, workspace, warnings.append, signs_in=signs_in)
 
     async def once() -> None:
         try:
-            await plugged.open(afresh=True)
+            await client.open(afresh=True)
         finally:
-            await plugged.stop()
+            await client.stop()
 
     asyncio.run(once())
-    for warning in () if plugged.fault else warnings:
-        terminal.note(warning)
-    return plugged
+    if not client.fault:
+        for warning in warnings:
+            terminal.note(warning)
+    return client
 
 
 def _store(paths: Paths, file: Path, name: str, raw: Any) -> None:
-    """The user's own change does not end their trust in a project."""
+    """Write the entry. The user's own change does not end their trust in a project."""
     if file.parent == paths.config:
-        return listed.store(file, name, raw)
+        listed.store(file, name, raw)
+        return
     project = file.parent.parent if file.parent.name == PROJECT_FOLDER else file.parent
     was_trusted = trust.is_trusted(paths, project) or not trust.settings_files(project)
     with_hooks = trust.covers_hooks(paths, project)
     listed.store(file, name, raw)
     if was_trusted:
-        return trust.trust(paths, project, hooks=with_hooks)
-    return terminal.note(f"{project} is not trusted. Once you have read its settings, run: inhouse trust")
+        trust.trust(paths, project, hooks=with_hooks)
+    else:
+        terminal.note(f"{project} is not trusted. Once you have read its settings, run: inhouse trust")
 
 
-def _package_folder(entry: Entry) -> str:
+def _package_folder(entry: ServerEntry) -> str:
     try:
-        return package.folder if (package := packages.wanted(entry.server)) else ""
+        package = packages.wanted(entry.server)
     except ValueError:
         return ""
+    return package.folder if package else ""
 
 
 def _pairs(given: Sequence[str], sign: str, option: str) -> dict[str, str]:
@@ -228,6 +243,7 @@ def _pairs(given: Sequence[str], sign: str, option: str) -> dict[str, str]:
 
 
 def _paths() -> Paths:
-    """The settings may say that inhouse is offline."""
-    load((paths := locate()).settings)
+    """Return the paths, after loading the settings, which may say that inhouse is offline."""
+    paths = locate()
+    load(paths.settings)
     return paths

@@ -63,7 +63,8 @@ def list_all(as_json: bool, agent: str | None) -> None:
         if not kept:
             terminal.note("Nothing is remembered here yet. To start, run: inhouse memory add TEXT")
         for scope in memory.scopes.values():
-            if (store := scope.files.store).folder.exists():
+            store = scope.files.store
+            if store.folder.exists():
                 terminal.note(f"The {scope.name}'s files are in {store.folder.resolve()}", "dim")
                 for name in sorted(store.stamps().keys() - {held.note.id for held in kept}):
                     terminal.note(f"{name}.md was passed over: it is empty, unreadable or over 1 MiB.", "yellow")
@@ -76,7 +77,8 @@ def forget(name: str, agent: str | None, scope: str | None = None) -> None:
     with _memory(agent) as memory:
         if agent and not scope and memory.find(name, "agent"):
             scope = "agent"
-        if not (erased := memory.forget(name, cast(ScopeName | None, scope))):
+        erased = memory.forget(name, cast(ScopeName | None, scope))
+        if not erased:
             raise unknown(name, [held for held in memory.notes() if scope in (None, held.scope.name)])
         spared = [held.scope.name for held in memory.find(name)]
     for note in erased:
@@ -106,7 +108,8 @@ def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> 
             raise unknown(name, waiting, "review")
         if both := set(approve) & set(reject):
             raise UsageProblem(f"{min(both)} cannot be both approved and rejected.", "Choose one.")
-        verdicts, asks = dict.fromkeys(approve, "y") | dict.fromkeys(reject, "n"), sys.stdin.isatty()
+        verdicts = dict.fromkeys(approve, "y") | dict.fromkeys(reject, "n")
+        asks = sys.stdin.isatty()
         for held in waiting:
             verdict = verdicts.get(held.note.id) or verdicts.get("all")
             outdated = notes.superseded_by(memory, held)

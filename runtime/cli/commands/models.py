@@ -25,18 +25,19 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
             "That is not a use of inhouse models.",
             "Run: inhouse models, inhouse models show MODEL or inhouse models remove MODEL",
         )
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings)
-    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
     if name is None:
-        rows = model_rows.listed(supplies)
+        rows = model_rows.listed(provisioner)
         report: Row = {"models": rows}
         lines = _table(rows)
     elif action == "show":
-        report = _details(supplies, supplies.library.find(name))
+        report = _details(provisioner, provisioner.library.find(name))
         lines = _described(report)
     else:
-        report = _remove(supplies, name)
+        report = _remove(provisioner, name)
         lines = iter([f"Removed {report['removed']}, which frees {in_units(report['freed'])}."])
     if as_json:
         print(json.dumps({"format": FORMAT, **report}, indent=2))
@@ -47,28 +48,33 @@ def models(action: str, name: str | None, *, as_json: bool) -> None:
 def _table(rows: list[Row]) -> Iterator[str]:
     cells = [("Model", "Size", "Here", "On this host")]
     for row in rows:
-        here = "stored" if row["stored"] else "in place" if row["path"] else ""
+        if row["stored"]:
+            here = "stored"
+        elif row["path"]:
+            here = "in place"
+        else:
+            here = ""
         cells.append((row["name"], in_units(row["size"]) if row["size"] else "", here, verdict(row)))
     width = max(len(name) for name, *_ in cells)
     yield from (f"{name:<{width}}  {size:>8}  {here:<8}  {fit}".rstrip() for name, size, here, fit in cells)
 
 
-def _details(supplies: Provisioner, entry: Entry) -> Row:
-    row = row_of(supplies, entry)
-    geometry = supplies.library.geometry(entry) if entry.kind == "chat" and not row["fault"] else None
-    shape = geometry and geometry.shape
+def _details(provisioner: Provisioner, entry: Entry) -> Row:
+    row = row_of(provisioner, entry)
+    geometry = provisioner.library.geometry(entry) if entry.kind == "chat" and not row["fault"] else None
+    shape = geometry.shape if geometry else None
     if geometry and not (entry.shape or row["path"]):  # The hub has only now been asked.
-        row = row_of(supplies, entry.model_copy(update={"shape": shape, "size": geometry.size}))
-    kin = [each for each in supplies.library.catalog.values() if each.model == entry.model and each.form != "gguf"]
+        row = row_of(provisioner, entry.model_copy(update={"shape": shape, "size": geometry.size}))
+    kin = [each for each in provisioner.library.catalog.values() if each.model == entry.model and each.form != "gguf"]
     return row | {
         "repository": entry.repository or None,
         "files": list(entry.files),
         "quantisation": entry.known_quantisation or None,
         "licence": entry.licence or None,
         "dialect": entry.dialect or None,
-        "sampling": entry.sampling and asdict(entry.sampling),
-        "architecture": shape and shape.kind,
-        "shape": shape and shape.model_dump(exclude_defaults=True),
+        "sampling": asdict(entry.sampling) if entry.sampling else None,
+        "architecture": shape.kind if shape else None,
+        "shape": shape.model_dump(exclude_defaults=True) if shape else None,
         "other_engines": {
             form: [each.repository for each in kin if each.form == form] for form in {each.form: 0 for each in kin}
         },
@@ -80,10 +86,11 @@ def _described(details: Row) -> Iterator[str]:
     def listed(values: Row | None) -> str:
         return ", ".join(f"{key} {value}" for key, value in (values or {}).items() if value is not None)
 
+    size = in_units(details["size"]) if details["size"] else ""
     facts = {
         "Model": details["name"],
         "From": " ".join(filter(None, [details["repository"], *details["files"]])),
-        "Weights": ", ".join(filter(None, [details["quantisation"], details["size"] and in_units(details["size"])])),
+        "Weights": ", ".join(filter(None, [details["quantisation"], size])),
         "Here": details["path"] or f"not yet. Run: inhouse pull {details['name']}",
         "This host": details["fault"] or verdict(details),
         "Licence": details["licence"],
@@ -96,9 +103,9 @@ def _described(details: Row) -> Iterator[str]:
     yield from (f"{title:<11}{text}" for title, text in facts.items() if text)
 
 
-def _remove(supplies: Provisioner, name: str) -> Row:
-    """Only ever a folder of the store, and never what a path names."""
-    library = supplies.library
+def _remove(provisioner: Provisioner, name: str) -> Row:
+    """Remove a model. Only a folder of the store is ever removed, and never what a path names."""
+    library = provisioner.library
     entry = next((each for each in library.stored() if each.name.lower() == name.lower()), None) or library.find(name)
     if not library.store.has(entry):
         forms = [each.name for each in library.stored() if each.model == entry.model]

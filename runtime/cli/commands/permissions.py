@@ -60,8 +60,10 @@ def _workspace(terminal: Terminal) -> Workspace:
 
 
 def _as_data(found: Judgement) -> dict[str, object]:
-    verdict, source = found.verdict, found.verdict.source
-    rule = source and {"level": source.level.name.lower(), "file": source.name, "number": verdict.number}
+    verdict = found.verdict
+    rule = None
+    if source := verdict.source:
+        rule = {"level": source.level.name.lower(), "file": source.name, "number": verdict.number}
     return {"decision": verdict.decision, "what": found.what, "why": verdict.why, "rule": rule}
 
 
@@ -98,8 +100,10 @@ def _as_toml(table: dict[str, object]) -> str:
 
 
 def set_trust(*, revoke: bool) -> None:
-    paths, terminal = locate(), Terminal()
-    if not (folders := configured_folders(Path.cwd().resolve())):
+    paths = locate()
+    terminal = Terminal()
+    folders = configured_folders(Path.cwd().resolve())
+    if not folders:
         raise UsageProblem(f"There is no {PROJECT_FOLDER} folder here or above.", "Such a project needs no trust.")
     project = folders[-1]
     if revoke:

@@ -29,43 +29,52 @@ VLLM_NEEDS = (
 def plan(
     name: str | None, cards: Sequence[str], ram: str | None, flags: Mapping[str, object], *, as_json: bool
 ) -> None:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings, **flags)
-    supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
-    library, is_imagined = supplies.library, bool(cards) or ram is not None
-    chooser = Chooser(library, imagine(cards, ram, supplies.host.ram), settings) if is_imagined else supplies.chooser
-    name = name if is_imagined or name is not None or settings.endpoint else settings.model
+    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    library = provisioner.library
+    is_imagined = bool(cards) or ram is not None
+    chooser = (
+        Chooser(library, imagine(cards, ram, provisioner.host.ram), settings) if is_imagined else provisioner.chooser
+    )
+    if name is None and not is_imagined and not settings.endpoint:
+        name = settings.model
     if name is None:
         entry = chooser.require_pick().entry
-        said = [_why_picked(entry, settings.engine)]
+        explanation = [_why_picked(entry, settings.engine)]
     else:
-        entry, said = chooser.choose(name, stored_first=not is_imagined), []
-    if not (geometry := library.geometry(entry)):
+        entry = chooser.choose(name, stored_first=not is_imagined)
+        explanation = []
+    geometry = library.geometry(entry)
+    if not geometry:
         raise Problem(f"{entry.name} does not give its dimensions.", f"Plan it after: inhouse pull {entry.name}")
     found = chooser.tuned(entry, geometry, chooser.fit(entry, geometry, settings.parallel))
     fit = Fit(entry, geometry, found, engine=chooser.engine_of(entry))
-    said += reasons(chooser.host_for(entry), geometry, fit.plan, settings.context, settings.parallel)
+    explanation += reasons(chooser.host_for(entry), geometry, fit.plan, settings.context, settings.parallel)
     if is_imagined and fit.engine == "vllm":
-        said.append(VLLM_NEEDS)
+        explanation.append(VLLM_NEEDS)
     if not (is_imagined or library.file(entry)):
-        engine = f" --engine {settings.engine}" * bool(settings.engine)
-        said.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
+        engine = f" --engine {settings.engine}" if settings.engine else ""
+        explanation.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
         if name is None and (stored := best(chooser.host, chooser.stored_candidates(), settings.context)):
-            said.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
+            explanation.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
     if as_json:
-        print(json.dumps(_report(fit, said), indent=2))
+        print(json.dumps(_report(fit, explanation), indent=2))
     else:
-        plan_view.show(terminal, fit, said)
+        plan_view.show(terminal, fit, explanation)
 
 
 def _why_picked(entry: Entry, engine: EngineName | None) -> str:
     if not entry.demo:
         return "It is the best of the catalog that fits, and is quick enough or else the fastest."
-    smaller = f" For smaller forms, use: --engine {LLAMA_SERVER}" * (engine is not None and "gguf" not in FORMS[engine])
-    return f"It is only fit for a demonstration, but no other model of the catalog fits.{smaller}"
+    reason = "It is only fit for a demonstration, but no other model of the catalog fits."
+    if engine is not None and "gguf" not in FORMS[engine]:
+        reason += f" For smaller forms, use: --engine {LLAMA_SERVER}"
+    return reason
 
 
-def _report(fit: Fit, said: Sequence[str]) -> dict[str, object]:
+def _report(fit: Fit, explanation: Sequence[str]) -> dict[str, object]:
     def budget(each: Budget) -> dict[str, object]:
         return {"name": each.name, "total": each.total, "free": each.free, "used": each.used, "parts": dict(each.parts)}
 
@@ -86,5 +95,5 @@ def _report(fit: Fit, said: Sequence[str]) -> dict[str, object]:
         "memory": plan.memory,
         "gpus": [budget(card.budget) | {"layers": card.layers} for card in plan.cards],
         "ram": budget(plan.ram),
-        "reasons": list(said),
+        "reasons": list(explanation),
     }

@@ -28,5 +28,6 @@ def mcp(folder: Path, flags: Mapping[str, object], *, yes: bool) -> None:
 
     paths = locate()
     settings = load(paths.settings, **flags)
-    sandbox.require(folder := absolute(folder).resolve(), paths)
+    folder = absolute(folder).resolve()
+    sandbox.require(folder, paths)
     asyncio.run(FolderServer(folder, paths, settings, yes=yes).server().run_stdio_async())

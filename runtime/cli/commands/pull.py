@@ -7,7 +7,8 @@ from inhouse.runtime.provisioning import pulling
 
 
 def pull(name: str, engine: str | None = None) -> int:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings, engine=engine)
     place = pulling.pull(name, paths, settings, terminal)
     terminal.result(f"{name} is ready to use offline: {place}")

@@ -13,14 +13,17 @@ from inhouse.runtime.session import history, session, typed_secrets
 
 
 def resume(name: str | None, flags: Mapping[str, object], as_json: bool) -> int:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     record = history.find(paths, name)
-    start, given = record.start, {key for key, value in flags.items() if value is not None}
+    start = record.start
+    given = {key for key, value in flags.items() if value is not None}
     settings = with_kept(load(paths.settings, **flags), start.settings, but=given)
     if settings.model and "model" in given and Path(settings.model).is_file():
         settings = settings.model_copy(update={"model": str(Path(settings.model).absolute())})
     with session.again(paths, settings, terminal.note, record, wait=True) as turn:
-        if not ((end := history.ending(turn.events)) and end.outcome == "done"):
+        end = history.ending(turn.events)
+        if not end or end.outcome != "done":
             os.chdir(record.folder if record.folder.is_dir() else start.workspace)
             return carry_out(start.task, start.check, turn, terminal, yes=False, as_json=as_json)
         terminal.note(f"Session {start.session} is done already.")

@@ -36,13 +36,16 @@ def run(
     commit: bool = False,
     goes_on: bool = False,
 ) -> int:
-    paths, terminal, here = locate(), Terminal(), Path.cwd()
+    paths = locate()
+    terminal = Terminal()
+    here = Path.cwd()
     if commit and check is None:
         raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
     last = history.find(paths, None) if goes_on else None
-    if stdin is not False and (text := piped.read(terminal.note, waits=bool(stdin))):
+    text = "" if stdin is False else piped.read(terminal.note, waits=bool(stdin))
+    if text:
         task = f"{task}\n\n{fenced(text)}"
     with session.new(here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit) as turn:
         return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json, follows=last)
@@ -59,12 +62,14 @@ def carry_out(
     follows: SessionRecord | None = None,
 ) -> int:
     watch = watcher(turn.paths, terminal, as_json)
-    viewer = Frontend(watch, Asker(terminal, as_json), terminal)
-    talk = Conversation(Path.cwd(), turn.paths, turn.settings, viewer, yes=yes, follows=follows, may_download=True)
+    frontend = Frontend(watch, Asker(terminal, as_json), terminal)
+    conversation = Conversation(
+        Path.cwd(), turn.paths, turn.settings, frontend, yes=yes, follows=follows, may_download=True
+    )
 
     async def one_turn() -> Finished:
-        async with contextlib.aclosing(talk):
-            return await talk.carry_out(task, check, turn)
+        async with contextlib.aclosing(conversation):
+            return await conversation.carry_out(task, check, turn)
 
     with terminal.live(watch.draw if isinstance(watch, Transcript) else None):
         return 0 if asyncio.run(one_turn()).outcome == "done" else 1

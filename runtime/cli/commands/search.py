@@ -20,7 +20,8 @@ def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
     catch_up(code.index, terminal, embed=not quick)
     files = code.search(query)[:limit]
     for found in files:
-        hit, lines = found.hits[0], code.preview(found.hits[0], query)
+        hit = found.hits[0]
+        lines = code.preview(hit, query)
         if as_json:
             place = {"path": hit.name, "first": hit.first, "last": hit.last, "symbol": hit.title}
             print(json.dumps({"format": 1, **place, "score": round(found.score, 3), "lines": lines}))

@@ -41,43 +41,47 @@ from inhouse.serving.generation.completion import Completer, Gap
 
 
 def serve(flags: Mapping[str, object]) -> int:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     settings = load(paths.settings, **flags)
     _check_tls(settings)
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        supplies = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
-        choice = supplies.choose(settings.model)
-        first_run = supplies.announce(choice, ask=not settings.model)
-        pool = backends.pool_for(supplies)
-        first = backends.pooled(pool, choice, supplies, settings.parallel, is_firm=False)
+        provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+        choice = provisioner.choose(settings.model)
+        first_run = provisioner.announce(choice, ask=not settings.model)
+        pool = backends.pool_for(provisioner)
+        first = backends.pooled(pool, choice, provisioner, settings.parallel, is_firm=False)
         try:
-            embedder = supplies.load_embedder(may_fetch=first_run)
+            embedder = provisioner.load_embedder(may_fetch=first_run)
         except Problem as problem:
             terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
             embedder = None
 
         def stored() -> dict[str, Entry]:
-            return {served_name(each.entry.name): each.entry for each in supplies.chooser.stored_candidates()}
+            return {served_name(each.entry.name): each.entry for each in provisioner.chooser.stored_candidates()}
 
         async def run() -> None:
             async with backends.loaded(first, pool):
-                places, note = Places(settings.parallel + settings.queue), functools.partial(terminal.note, style="dim")
+                places = Places(settings.parallel + settings.queue)
+                note = functools.partial(terminal.note, style="dim")
                 service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
 
                 def plan(entry: Entry) -> Service:
                     host = host_for_planning(
                         probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None
                     )
-                    today = replace(supplies, host=host)
+                    current = replace(provisioner, host=host)
                     return replace(
-                        service, **_parts(backends.pooled(pool, entry, today, settings.parallel, is_firm=False))
+                        service, **_parts(backends.pooled(pool, entry, current, settings.parallel, is_firm=False))
                     )
 
-                lent = SharedPool(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
+                shared_pool = SharedPool(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
                 await _serve(
-                    Site(supplies, flags, choice, ServedModels(service, stored, plan), listed, lent), listener, terminal
+                    Site(provisioner, flags, choice, ServedModels(service, stored, plan), listed, shared_pool),
+                    listener,
+                    terminal,
                 )
 
         asyncio.run(run())
@@ -85,7 +89,8 @@ def serve(flags: Mapping[str, object]) -> int:
 
 
 async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
-    settings, first = site.settings, site.lineup.first
+    settings = site.settings
+    first = site.lineup.first
     url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
     key = key_for(settings, site.paths, url)
     server = _Server(_config(site, key.value))
@@ -98,12 +103,12 @@ async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> Non
 
 class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: object) -> None:
-        """uvicorn would raise each signal again, and a second one inside the event loop is a traceback."""
+        """Stop serving. uvicorn would raise each signal again, and a second one in the event loop is a traceback."""
         self.should_exit = True
 
 
 def _parts(backend: backends.LocalBackend) -> dict[str, Any]:
-    """Of a service, those that differ from one model to the next."""
+    """Return the fields of a service that differ from one model to the next."""
     return {
         "name": served_name(backend.name),
         "model": backend.model,
@@ -143,7 +148,7 @@ def _check_tls(settings: Settings) -> None:
 
 
 def _listening(settings: Settings) -> socket.socket:
-    """Taken before the model loads, so that a busy port is known at once."""
+    """Open the server's socket. This comes before the model loads, so that a busy port is known at once."""
     try:
         family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
         if not (ipaddress.ip_address(address[0]).is_loopback or settings.api_key.get_secret_value()):

@@ -28,16 +28,12 @@ SYSTEM_UNITS = Path("/etc/systemd/system")
 def install(flags: Mapping[str, object], account: str | None, folders: Sequence[Path], *, only_print: bool) -> None:
     service = _service(flags, account, folders)
     if sys.platform == "darwin":
-        file, text = (
-            Path.home() / f"Library/LaunchAgents/{LABEL}.plist",
-            launch_agent(service, locate().cache / "service.log"),
-        )
+        file = Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
+        text = launch_agent(service, locate().cache / "service.log")
         start = f"launchctl bootstrap gui/{os.getuid()} ~/Library/LaunchAgents/{file.name}"
     else:
-        file, text = (
-            (SYSTEM_UNITS if account else platformdirs.user_config_path() / "systemd/user") / UNIT,
-            unit(service),
-        )
+        file = (SYSTEM_UNITS if account else platformdirs.user_config_path() / "systemd/user") / UNIT
+        text = unit(service)
         control = "sudo systemctl" if account else "systemctl --user"
         start = f"{control} daemon-reload && {control} enable inhouse && {control} restart inhouse"
     if flags.get("model") and not account:
@@ -66,8 +62,8 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
     if missing := [folder for folder in folders if not folder.is_dir()]:
         raise UsageProblem(f"{missing[0]} is not a folder.", "Give --folder the folder of a project.")
     given = {name: str(value) for name, value in flags.items() if value is not None}
-    if "model" in given and os.path.exists(path := str(absolute(given["model"]))):
-        given["model"] = path
+    if "model" in given and os.path.exists(absolute(given["model"])):
+        given["model"] = str(absolute(given["model"]))
     if account is None:
         variables = {name: str(absolute(os.environ[name])) for name in PLACES if os.environ.get(name)}
         variables["PATH"] = programs.host_path()
@@ -86,9 +82,11 @@ def _service(flags: Mapping[str, object], account: str | None, folders: Sequence
 
 
 def _check_model(name: str) -> None:
-    """Otherwise only the service's log would say why it does not start."""
-    paths, terminal = locate(), Terminal()
-    if (settings := load(paths.settings)).endpoint:
+    """Warn if the model is not here. Otherwise only the service's log would say why it does not start."""
+    paths = locate()
+    terminal = Terminal()
+    settings = load(paths.settings)
+    if settings.endpoint:
         return
     library = Provisioner(paths, settings, probe(), terminal).library
     entry = library.find(name)
@@ -97,7 +95,10 @@ def _check_model(name: str) -> None:
 
 
 def _inhouse() -> list[str]:
-    """This copy, by a name that outlasts an update, as a release's own does not. The PATH may lead to another."""
+    """Return the command that starts this copy, by a name that outlasts an update.
+
+    A release's own path does not, and the PATH may lead to another copy.
+    """
     named = shutil.which("inhouse")
     if named and Path(named).resolve().parent == Path(sys.executable).parent.resolve():
         return [str(Path(named).absolute())]

@@ -17,7 +17,9 @@ TASK_CHARACTERS = 60
 
 
 def sessions(everywhere: bool, as_json: bool) -> None:
-    paths, terminal, here = locate(), Terminal(), Path.cwd().resolve()
+    paths = locate()
+    terminal = Terminal()
+    here = Path.cwd().resolve()
     found = [record for record in history.records(paths) if everywhere or record.belongs_to(here)]
     for record in reversed(found):
         start = record.start
@@ -40,9 +42,11 @@ def sessions(everywhere: bool, as_json: bool) -> None:
 
 
 def show(name: str | None, as_json: bool, full: bool) -> None:
-    paths, terminal = locate(), Terminal(all_results=True)
+    paths = locate()
+    terminal = Terminal(all_results=True)
     record = history.find(paths, name)
-    start, events = record.start, record.events()
+    start = record.start
+    events = record.events()
     if as_json:
         print("".join(map(to_line, events)), end="")
         return

@@ -18,7 +18,8 @@ VERDICT_STYLES = {"undone": "bold green", "partly": "bold yellow", "nothing": ""
 
 
 def diff(name: str | None, span: str | None, listed: bool) -> None:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     record = history.find(paths, name)
     if not listed:
         show_diff(terminal, undoing.diff(paths, record, terminal.note, span))
@@ -42,7 +43,8 @@ def show_diff(terminal: Terminal, found: Diff) -> None:
 
 
 def undo(name: str | None, span: str | None, on_conflict: str, everything: bool) -> int:
-    paths, terminal = locate(), Terminal()
+    paths = locate()
+    terminal = Terminal()
     record = history.find(paths, name)
     undone = undoing.undo(paths, record, terminal.note, span, on_conflict, everything=everything)
     show_undone(terminal, undone)
@@ -67,7 +69,9 @@ def _titles(events: Sequence[Event]) -> dict[int | None, str]:
     for event in events:
         if isinstance(event, StepFinished):
             titles[event.number] = TITLES[event.kind]
-            waiting = event.number if event.kind == "call" else waiting
+            if event.kind == "call":
+                waiting = event.number
         elif isinstance(event, ToolFinished):
-            titles[waiting], waiting = call_text(event.call), None
+            titles[waiting] = call_text(event.call)
+            waiting = None
     return titles

@@ -9,7 +9,7 @@ from inhouse.runtime.display.terminal import FRAMES, styled
 from inhouse.serving.chat import Delta
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-BAR = 16
+BAR_WIDTH = 16
 
 
 @dataclass
@@ -20,8 +20,8 @@ class Activity:
     def follow(self, delta: Delta) -> None:
         if delta.reading:
             done, total = delta.reading
-            filled = BAR * done // max(1, total)
-            bar = ("█" * filled, "cyan"), ("░" * (BAR - filled), "dim")
+            filled = BAR_WIDTH * done // max(1, total)
+            bar = ("█" * filled, "cyan"), ("░" * (BAR_WIDTH - filled), "dim")
             self.doing = styled(("Reading ", ""), *bar, (f" {done:,} of {total:,} tokens", ""))
         elif delta.calling:
             self.doing = Text(f"Writing a call, {delta.calling:,} tokens")
@@ -31,7 +31,8 @@ class Activity:
     def draw(self, width: int, hint: str) -> Text:
         seconds = time.monotonic() - self._since
         minutes, rest = divmod(int(seconds), 60)
-        end = Text(" · ".join(filter(None, [" ", f"{minutes} min " * bool(minutes) + f"{rest} s", hint]))[1:], "dim")
+        elapsed = f"{minutes} min {rest} s" if minutes else f"{rest} s"
+        end = Text(f" · {elapsed} · {hint}" if hint else f" · {elapsed}", "dim")
         line = styled((f"{SPINNER[int(seconds * FRAMES) % len(SPINNER)]} ", "cyan")) + self.doing
         line.truncate(max(12, width - end.cell_len), overflow="ellipsis")
         return line + end

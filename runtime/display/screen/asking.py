@@ -16,22 +16,24 @@ from inhouse.runtime.display.terminal import Terminal, edit
 
 
 async def typed_line(prompt: str) -> str | None:
-    """None at the end of input."""
+    """Return the line that the user types, or None at the end of input."""
     print(prompt, end=" ", file=sys.stderr, flush=True)
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ready = asyncio.Event()
     loop.add_reader(0, ready.set)
     try:
         await ready.wait()
     finally:
         loop.remove_reader(0)
-    return data.decode(errors="replace").strip() if (data := os.read(0, 2**16)) else None
+    data = os.read(0, 2**16)
+    return data.decode(errors="replace").strip() if data else None
 
 
 @dataclass(frozen=True)
 class Asker:
     terminal: Terminal
     as_json: bool = False
-    """Otherwise the transcript has shown the question already."""
+    """Whether events are printed as JSON. Otherwise the transcript has shown the question already."""
     line: Callable[[str], Awaitable[str | None]] = typed_line
 
     async def __call__(self, asked: Asked) -> Answered:
@@ -48,9 +50,11 @@ class Asker:
 
     async def _decision(self, asked: Asked) -> Answered:
         third = "edit" if asked.kind == "plan" else "always"
-        while (line := await self.line(f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:")) is not None:
+        prompt = f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:"
+        while (line := await self.line(prompt)) is not None:
             first, *rest = re.split(r"[\s,.:;!]+", line, maxsplit=1)
-            word, why = first.lower(), "".join(rest)
+            word = first.lower()
+            why = "".join(rest)
             if word in ("n", "no"):
                 return Answered("no", why.strip())
             if word in ("y", "yes") and not why:
@@ -65,14 +69,15 @@ class Asker:
 
 
 def _edited(text: str) -> str:
-    """Empty if the editor fails."""
+    """Return the text as the user has edited it, or "" if the editor fails."""
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "plan.md")).write_text(text, encoding="utf-8", errors="replace")
+        file = Path(folder, "plan.md")
+        file.write_text(text, encoding="utf-8", errors="replace")
         return file.read_text(encoding="utf-8-sig", errors="replace").strip() if edit(file) else ""
 
 
 def in_foreground() -> bool:
-    """A job in the background would be stopped by reading."""
+    """Say whether this process may read the terminal. One in the background would be stopped by reading."""
     try:
         return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:  # It is not this process's controlling terminal, so there is no job control.

@@ -7,37 +7,51 @@ from rich.text import Text
 
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import READERS, WRITERS
-from inhouse.runtime.display.run_view import RISKS, call_text, one_line
+from inhouse.runtime.display.run_view import RISKS, call_text, counted, one_line
 from inhouse.runtime.display.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Call
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 GUTTER = "  │ "
-DIFF_LINES, NEW_FILE_LINES, OUTPUT_LINES = 60, 16, 3
+DIFF_LINES = 60
+NEW_FILE_LINES = 16
+OUTPUT_LINES = 3
 SUBJECTS = {"read": "path", "edit": "path", "write": "path", "bash": "command", "search": "pattern"}
 SILENT = {*READERS, *WRITERS, "ask", "replan"}
-"""Their output is for the model, unless it is an error."""
+"""The output of these tools is for the model, and is shown only if it is an error."""
 
 
 def title(call: Call) -> Text:
-    """Its name and its main argument."""
+    """Return a call's name and its main argument."""
     arguments = dict(call.arguments)
     key = SUBJECTS.get(call.name) or next(iter(arguments), "")
     if call.name not in SUBJECTS and not (len(arguments) == 1 and isinstance(arguments[key], str)):
         return styled((call.name, "bold"), (call_text(call).removeprefix(call.name), ""))
     first, *rest = str(arguments.pop(key, "")).strip().splitlines() or [""]
-    subject = one_line(str(call.arguments.get(key, ""))) if key == "path" else first + " …" * bool(rest)
+    if key == "path":
+        subject = one_line(str(call.arguments.get(key, "")))
+    elif rest:
+        subject = f"{first} …"
+    else:
+        subject = first
     others = (name if value is True else f"{name} {one_line(str(value))}" for name, value in arguments.items() if value)
     more = "" if call.name in ("edit", "write") else ", ".join(others)
-    return styled((call.name, "bold"), (f" {subject}" * (call.name != "todo"), ""), (more and f" ({more})", "dim"))
+    pieces = [(call.name, "bold")]
+    if call.name != "todo":
+        pieces.append((f" {subject}", ""))
+    if more:
+        pieces.append((f" ({more})", "dim"))
+    return styled(*pieces)
 
 
 def finished(terminal: Terminal, done: ToolFinished, note: str, *, unfolded: bool) -> list[Text]:
-    call, output = done.call, inert(done.output).rstrip().split("\n")
-    counts = {"read": f"{len(output):,} line{'s' * (len(output) > 1)}", "search": output[-1].rstrip(".").lower()}
-    note = note or ("" if done.error else counts.get(call.name, ""))
+    call = done.call
+    output = inert(done.output).rstrip().split("\n")
+    counts = {"read": counted(len(output), "line"), "search": output[-1].rstrip(".").lower()}
+    if not note and not done.error:
+        note = counts.get(call.name, "")
     line = styled(("✗ ", "red") if done.error else ("● ", "green")) + title(call)
-    remark = styled((note and f" · {note}", "dim"))
+    remark = styled((f" · {note}" if note else "", "dim"))
     line = (line if unfolded else terminal.cut(line, remark.cell_len)) + remark
     body = change(done, unfolded=unfolded)
     if unfolded and "\n" in str(call.arguments.get("command", "")):
@@ -46,12 +60,13 @@ def finished(terminal: Terminal, done: ToolFinished, note: str, *, unfolded: boo
         body += _plain(call.arguments["items"], "")
     elif done.error or unfolded or call.name not in SILENT or (call.name in WRITERS and "has an error" in output[0]):
         lines = [Text(each, "red" if done.error else "dim") for each in output if unfolded or each.strip()]
-        body += [] if output == ["The command succeeded."] else lines if unfolded else _ends(terminal, lines)
-    return [line, *terminal.set_in(GUTTER, body)]
+        if output != ["The command succeeded."]:
+            body += lines if unfolded else _ends(terminal, lines)
+    return [line, *terminal.indent(GUTTER, body)]
 
 
 def change(done: ToolFinished, *, unfolded: bool = False) -> list[Text]:
-    """Empty unless the call itself tells what it changed."""
+    """Return the lines of the change, or none unless the call itself tells what it changed."""
     if done.call.name == "edit" and not done.error:
         return diff(_edit(done.call), None if unfolded else DIFF_LINES)
     if done.call.name == "write" and done.output.startswith("Created"):
@@ -62,27 +77,36 @@ def change(done: ToolFinished, *, unfolded: bool = False) -> list[Text]:
 
 def diff(lines: Sequence[str], most: int | None = DIFF_LINES) -> list[Text]:
     shown = [styled((line, DIFF_STYLES.get(line[:1], ""))) for line in lines[:most]]
-    return shown + [Text(f"… {len(lines) - len(shown):,} more lines", "dim")] * (len(lines) > len(shown))
+    if len(lines) > len(shown):
+        shown.append(Text(f"… {len(lines) - len(shown):,} more lines", "dim"))
+    return shown
 
 
 def question(terminal: Terminal, asked: Asked) -> list[Text]:
-    """Whole, since it is what the user agrees to."""
-    if not (call := asked.call):
+    """Return the lines of the whole question, since it is what the user agrees to."""
+    call = asked.call
+    if not call:
         what = "The plan" if asked.kind == "plan" else "The agent asks"
-        return [Text(f"? {what}", "bold yellow"), *terminal.set_in(GUTTER, _plain(asked.text, ""))]
+        return [Text(f"? {what}", "bold yellow"), *terminal.indent(GUTTER, _plain(asked.text, ""))]
     rest = {key: value for key, value in call.arguments.items() if key != "outside"}
     if call.name == "bash":
-        wish, body = "run a command", _plain(rest.pop("command"), "bold")
+        action = "run a command"
+        body = _plain(rest.pop("command"), "bold")
     elif call.name == "edit":
-        wish, body, rest = f"edit {one_line(rest['path'])}", diff(_edit(call), None), {}
+        action = f"edit {one_line(rest['path'])}"
+        body = diff(_edit(call), None)
+        rest = {}
     elif call.name == "write":
-        wish, body, rest = f"make this the whole of {one_line(rest['path'])}", _plain(rest["content"], "green"), {}
+        action = f"make this the whole of {one_line(rest['path'])}"
+        body = _plain(rest["content"], "green")
+        rest = {}
     else:
-        wish, body = f"call {call.name}", []
+        action = f"call {call.name}"
+        body = []
     body += [line for key, value in rest.items() for line in _plain(f"{key}: {value}", "")]
     where = RISKS.get(asked.kind, "")
-    heading = styled((f"? The agent wants to {wish}", "bold yellow"), (where, "bold red"))
-    return [heading, *terminal.set_in(GUTTER, body), *terminal.set_in("  ", _plain(asked.text, "dim"))]
+    heading = styled((f"? The agent wants to {action}", "bold yellow"), (where, "bold red"))
+    return [heading, *terminal.indent(GUTTER, body), *terminal.indent("  ", _plain(asked.text, "dim"))]
 
 
 def _edit(call: Call) -> list[str]:
@@ -96,8 +120,9 @@ def _plain(text: str, style: str) -> list[Text]:
 
 
 def _ends(terminal: Terminal, lines: list[Text]) -> list[Text]:
-    """The first says how a command ended, and the last why."""
-    if (hidden := len(lines) - OUTPUT_LINES) > 1:
+    """Return the first and last lines of an output. The first says how a command ended, and the last why."""
+    hidden = len(lines) - OUTPUT_LINES
+    if hidden > 1:
         lines = [lines[0], Text(f"… {hidden:,} more lines", "dim"), *lines[1 - OUTPUT_LINES :]]
     for line in lines:
         line.truncate(2 * (terminal.width - len(GUTTER)), overflow="ellipsis")

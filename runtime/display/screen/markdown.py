@@ -14,7 +14,7 @@ from inhouse.runtime.display.terminal import inert
 
 PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["image", "reference"])
 STYLES = {"markdown.code": "cyan", "markdown.code_block": "none", **{f"markdown.h{n}": "bold" for n in range(1, 7)}}
-"""In the terminal's own colours, which suit its background."""
+"""These use the terminal's own colours, which suit its background."""
 
 
 class _Code(CodeBlock):
@@ -46,7 +46,8 @@ def rendered(text: str, width: int) -> tuple[Text, ...]:
         if token.type == "softbreak":
             token.type = "hardbreak"
         elif token.markup == "__":  # As in __init__.py.
-            token.type, token.content = "text", token.markup
+            token.type = "text"
+            token.content = token.markup
     lines = []
     for segments in Console(width=width, theme=Theme(STYLES)).render_lines(markdown, pad=False):
         lines.append(Text.assemble(*((inert(each.text), each.style or "") for each in segments)))  # For entities.
@@ -56,7 +57,7 @@ def rendered(text: str, width: int) -> tuple[Text, ...]:
 
 
 def settled(text: str) -> int:
-    """How many of its characters are in blocks that no further text can change."""
+    """Return how many of the text's characters are in blocks that no further text can change."""
     lines = text.split("\n")[:-1]
     starts = [token.map[0] for token in PARSER.parse(inert("\n".join(lines))) if token.map and not token.level]
     return sum(len(line) + 1 for line in lines[: max(starts, default=0)])

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from inhouse.runtime.display.run_view import counted
 from inhouse.runtime.display.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Delta, Message
 
 MARGIN = "  "
-LIVE_LINES, THOUGHT_LINES = 24, 2
+LIVE_LINES = 24
+THOUGHT_LINES = 2
 
 
 @dataclass
@@ -18,7 +20,7 @@ class ReplyView:
     _thought: str = ""
     _printed: str = ""
     _open: str = ""
-    """The text after `_printed`."""
+    """This is the text that has arrived after `_printed`."""
     _is_past_thought: bool = False
 
     def add(self, delta: Delta) -> None:
@@ -32,30 +34,34 @@ class ReplyView:
                 from inhouse.runtime.display.screen import markdown  # Slow to import, and of no use to a log.
 
                 cut = markdown.settled(self._open)
-                block, self._open = self._open[:cut], self._open[cut:]
+                block = self._open[:cut]
+                self._open = self._open[cut:]
                 self._print(block)
 
     def end(self, message: Message | None = None) -> None:
         """Print what is left of `message`, or else of what has arrived."""
-        rest, self._open = self._open, ""
+        rest = self._open
+        self._open = ""
         self._fold(message.reasoning if message else self._thought)
         self._print(message.text.strip().removeprefix(self._printed.strip()) if message else rest)
 
     def draw(self) -> list[Text]:
         if not self._open.strip():
             thought = "" if self._is_past_thought else " ".join(self._thought[-2000:].split())
-            return self.terminal.set_in(MARGIN, [styled((thought, "dim italic"))])[-THOUGHT_LINES:] if thought else []
+            return self.terminal.indent(MARGIN, [styled((thought, "dim italic"))])[-THOUGHT_LINES:] if thought else []
         first, *rest = self._open.strip("\n").split("\n")  # The first says what kind of block it is.
         return self._lines("\n".join([first, *rest[-2 * LIVE_LINES :]]))[-LIVE_LINES:]
 
     def _fold(self, thought: str) -> None:
-        if self._is_past_thought or not (words := thought.split()):
+        words = thought.split()
+        if self._is_past_thought or not words:
             return
-        self._is_past_thought, terminal = True, self.terminal
-        title = f"∴ Thought ({len(words):,} word{'s' * (len(words) > 1)})"
+        self._is_past_thought = True
+        terminal = self.terminal
+        title = f"∴ Thought ({counted(len(words), 'word')})"
         if self.unfolded:
             lines = [Text(line, "dim italic") for line in inert(thought).strip().split("\n")]
-            terminal.show([styled((title, "dim")), *terminal.set_in(MARGIN, lines)])
+            terminal.show([styled((title, "dim")), *terminal.indent(MARGIN, lines)])
         else:
             terminal.show([terminal.cut(styled((title, "dim"), (f" {' '.join(words[:50])}", "dim italic")))])
 
@@ -65,9 +71,9 @@ class ReplyView:
         self._printed += text
 
     def _lines(self, text: str) -> list[Text]:
-        """They are set in, so that none can pass for a line of ours."""
+        """Return the text as indented lines, so that none can pass for a line of ours."""
         if not self.terminal.is_screen:
-            return self.terminal.set_in(MARGIN, map(Text, inert(text).strip("\n").split("\n")))
+            return self.terminal.indent(MARGIN, map(Text, inert(text).strip("\n").split("\n")))
         from inhouse.runtime.display.screen import markdown
 
         lines = markdown.rendered(text, max(20, self.terminal.width - len(MARGIN)))

@@ -32,16 +32,19 @@ CHECK_LINES = 4
 
 class Transcript:
     def __init__(self, terminal: Terminal, sessions: Path | None, *, unfolded: bool = False) -> None:
-        """Without `sessions` the run is a turn of a conversation, and ends with only what is news."""
-        self._terminal, self._sessions, self._unfolded = terminal, sessions, unfolded
-        self._reply, self._activity = ReplyView(terminal, unfolded), Activity()
+        """Without `sessions` the run is a turn of a conversation, and its ending leaves out what has been shown."""
+        self._terminal = terminal
+        self._sessions = sessions
+        self._unfolded = unfolded
+        self._reply = ReplyView(terminal, unfolded)
+        self._activity = Activity()
         self._start: events.RunStarted
         self._waiting: list[Call] = []
         self._step: int | None = None
         self._said = ""
         self._asked_about: Call | None = None
         self._is_shown: dict[str, bool] = {}
-        """Of each changed file, whether every change to it has been shown."""
+        """For each changed file, this says whether every change to it has been shown."""
 
     def __call__(self, event: events.Event | Delta) -> None:
         if isinstance(event, Delta):
@@ -58,7 +61,7 @@ class Transcript:
         self._cut_short()
 
     def draw(self, hint: str = "") -> list[Text]:
-        """What is under way, for `Terminal.live`."""
+        """Return the lines about what is under way, for `Terminal.live`."""
         return [*self._reply.draw(), Text(), self._activity.draw(self._terminal.width, hint)]
 
     def _doing(self, event: events.Event) -> Text:
@@ -67,7 +70,8 @@ class Transcript:
         return calls.title(self._waiting[0]) if self._waiting else Text("Working")
 
     def _show(self, event: events.Event) -> None:
-        terminal, note = self._terminal, self._terminal.note
+        terminal = self._terminal
+        note = terminal.note
         match event:
             case events.RunStarted():
                 self._start = event
@@ -135,7 +139,9 @@ class Transcript:
 
     def _called(self, done: events.ToolFinished) -> None:
         self._waiting = [call for call in self._waiting if call != done.call]
-        is_shown, step, self._step = bool(calls.change(done)), self._step, None
+        is_shown = bool(calls.change(done))
+        step = self._step
+        self._step = None
         self._is_shown |= {path: is_shown and self._is_shown.get(path, True) for path in done.changed}
         names = "" if done.call.name in ("edit", "write") else f" changed {some_of(done.changed)}"
         note = f"step {step}{names}" if step and done.changed else ""
@@ -155,24 +161,27 @@ class Transcript:
         mark, word, colour = ("✓", "passed", "green") if event.passed else ("✗", "failed", "red")
         lines = inert(event.output).splitlines()
         if not self._unfolded:
-            lines = [line[:160] for line in lines if any(map(str.isalnum, line))][-CHECK_LINES:] * (not event.passed)
+            last_lines = [line[:160] for line in lines if any(map(str.isalnum, line))][-CHECK_LINES:]
+            lines = [] if event.passed else last_lines
         if not event.passed:
             lines = lines or [f"Exit status {event.status}."]
-            lines += ["To give it longer, set INHOUSE_CHECK_TIMEOUT."] * (event.status is None)
-            lines += ["A program is not in the sandbox's view. Try it with: inhouse sandbox -- COMMAND"] * (
-                event.status == 127
-            )
-        body = terminal.set_in(calls.GUTTER, (Text(line, "dim") for line in lines))
+            if event.status is None:
+                lines.append("To give it longer, set INHOUSE_CHECK_TIMEOUT.")
+            elif event.status == 127:
+                lines.append("A program is not in the sandbox's view. Try it with: inhouse sandbox -- COMMAND")
+        body = terminal.indent(calls.GUTTER, (Text(line, "dim") for line in lines))
         terminal.show(
             [styled((f"{mark} ", colour), ("check", "bold"), (f" {event.command} ", ""), (f"· {word}", colour)), *body]
         )
 
     def _finished(self, end: events.Finished) -> None:
-        terminal, start, changes = self._terminal, self._start, end.changes[:SHOWN_CHANGES]
+        terminal = self._terminal
+        start = self._start
+        changes = end.changes[:SHOWN_CHANGES]
         for change in changes:
             if change.diff and not self._is_shown.get(change.path):
                 lines = calls.diff(inert(change.diff).splitlines(), None if self._unfolded else calls.DIFF_LINES)
-                terminal.show([styled((f"± {one_line(change.path)}", "bold")), *terminal.set_in(calls.GUTTER, lines)])
+                terminal.show([styled((f"± {one_line(change.path)}", "bold")), *terminal.indent(calls.GUTTER, lines)])
         if self._sessions:
             terminal.note(f"\n{cost(end.usage, end.seconds)}\nLog: {self._sessions / start.session}.jsonl\n", "dim")
         if end.answer and end.answer != self._said:
@@ -188,25 +197,36 @@ class Transcript:
             terminal.result("No file changed.")
         for note in file_notes(end):
             terminal.result(note, "yellow")
-        if (checkout := start.checkout) and checkout.branch:
+        checkout = start.checkout
+        if checkout and checkout.branch:
             terminal.result(f"The work is in {checkout.top}, on the branch {checkout.branch}.")
         self._verdict(end)
 
     def _size(self, change: events.Change) -> list[tuple[str, str]]:
-        """Only for a person: a script may read the line."""
+        """Return the counts of added and removed lines.
+
+        They are only for a screen, since a script may read the line.
+        """
         marks = [line[:1] for line in change.diff.split("\n")] if self._terminal.is_screen else []
         return [(f" {mark}{marks.count(mark)}", calls.DIFF_STYLES[mark]) for mark in "+-" if mark in marks]
 
     def _verdict(self, end: events.Finished) -> None:
-        result, is_turn = self._terminal.result, not self._sessions
+        result = self._terminal.result
+        is_turn = not self._sessions
         if is_turn and end.outcome == "interrupted":
             result("Interrupted. Say what to do instead, or to go on.", "yellow")
         elif is_turn and end.check == "unchecked":
             if end.outcome != "done":
-                result(f"Not done. {end.reason * (end.outcome != 'error')}", "bold red")
+                reason = "" if end.outcome == "error" else end.reason
+                result(f"Not done. {reason}", "bold red")
             elif end.changes:
                 result("Not checked. /check sets a command that must pass, and /undo takes this back.", "dim")
         else:
-            colour = "red" if end.outcome != "done" else "yellow" if end.changed_tests else "green"
-            is_shown_later = end.outcome == "error"  # In full, as the command ends.
+            if end.outcome != "done":
+                colour = "red"
+            elif end.changed_tests:
+                colour = "yellow"
+            else:
+                colour = "green"
+            is_shown_later = end.outcome == "error"  # An error is shown in full as the command ends.
             result(verdict(self._start, replace(end, reason="") if is_shown_later else end), f"bold {colour}")

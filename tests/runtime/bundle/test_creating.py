@@ -61,7 +61,7 @@ def test_the_far_side_finds_a_model_and_a_server_but_no_secret(fetched, tmp_path
     write_model(model := tmp_path / "My Model.gguf")
     raw = {"command": "npx", "args": ["-y", "clock"], "env": {"KEY": "hunter2", "ZONE": "${TZ}"}, "token": "hunter2"}
     listed.store(locate().config / listed.FILE, "clock", raw)
-    package = packages.wanted(listed.Server(**raw))
+    package = packages.wanted(listed.ServerConfig(**raw))
     (own := packages.home(locate()) / package.folder / "node_modules/clock").mkdir(parents=True)
     (own / "package.json").write_text('{"name": "clock", "version": "1.0", "license": "MIT"}')
     (own / "LICENSE").write_text("MIT")

@@ -37,14 +37,14 @@ def command(in_process, monkeypatch):
 )
 def test_what_a_runner_would_fetch(line, wanted):
     program, *words = line.split()
-    package = packages.wanted(listed.Server(command=program, args=words))
+    package = packages.wanted(listed.ServerConfig(command=program, args=words))
     assert (package and (package.specs, package.program, package.arguments)) == wanted
 
 
 def test_a_list_as_other_programs_take_it(tmp_path):
     entry = '{"command": "npx -y a \'b c\'", "args": null, "env": {"ON": true, "AT": "a://b,}",},}'
     (file := tmp_path / "mcp.json").write_text(f'{{ // Mine\r\n"servers": {{"t": {entry}, /* "u" */ }}}}', "utf-8-sig")
-    server = listed.Entry("t", listed.servers_in(listed.read(file, foreign=True))["t"]).expanded(tmp_path)
+    server = listed.ServerEntry("t", listed.servers_in(listed.read(file, foreign=True))["t"]).expanded(tmp_path)
     assert (server.command, server.args, server.env) == ("npx", ("-y", "a", "b c"), {"ON": "true", "AT": "a://b,}"})
 
 

@@ -91,7 +91,7 @@ def test_git_reads_in_the_sandbox_and_commits_outside_it(inhouse, add):
 def test_everything(inhouse, add, transport, request):
     add("all", "--", "npx", "-y", EVERYTHING)
     if transport != "stdio":
-        package, port = packages.wanted(listed.Server(command="npx", args=(EVERYTHING, transport))), free_port()
+        package, port = packages.wanted(listed.ServerConfig(command="npx", args=(EVERYTHING, transport))), free_port()
         words, _ = packages.command(package, packages.find(package, inhouse.paths))
         server = subprocess.Popen(words, env=os.environ | {"PORT": str(port)})
         request.addfinalizer(lambda: (server.kill(), server.wait()))

@@ -153,14 +153,14 @@ def test_a_broken_list_is_one_warning(in_process, text):
     ],
 )
 def test_each_way_to_switch_a_server_off_holds(switch):
-    assert listed.Entry("t", {"command": "x"} | switch).is_disabled
-    assert not listed.Entry("t", {"command": "x", "enabled": True, "disabled": "false"}).is_disabled
+    assert listed.ServerEntry("t", {"command": "x"} | switch).is_disabled
+    assert not listed.ServerEntry("t", {"command": "x", "enabled": True, "disabled": "false"}).is_disabled
 
 
 @pytest.mark.parametrize("switch", [{"enabled": "later"}, {"disabeld": True}, {"disabledTools": ["a\u200b"]}])
 def test_a_switch_that_cannot_be_understood_is_a_fault(tmp_path, switch):
     with pytest.raises(ValueError, match=r"true or false|typo|invisible"):
-        listed.Entry("t", {"command": "x"} | switch).expanded(tmp_path)
+        listed.ServerEntry("t", {"command": "x"} | switch).expanded(tmp_path)
 
 
 def test_tools_that_an_entry_switches_off_are_not_offered(in_process):

@@ -5,9 +5,12 @@ import re
 
 def base_url(host: str, port: int, *, tls: bool) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+    if ":" in host:
+        host = f"[{host}]"
+    scheme = "https" if tls else "http"
+    return f"{scheme}://{host}:{port}"
 
 
 def served_name(name: str) -> str:
-    """Of characters that need no quoting in any client's settings."""
+    """Return the model's name in characters that need no quoting in any client's settings."""
     return re.sub(r"[^\w./-]", "-", name.removesuffix(".gguf"))

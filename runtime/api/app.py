@@ -31,18 +31,18 @@ STARTED = time.time()
 CLIENT_LEFT = 499
 
 
-def application(lineup: ServedModels, access: Access) -> ASGIApp:
+def application(served_models: ServedModels, access: Access) -> ASGIApp:
     # FastAPI's pages of documentation load their scripts from the internet.
     app = FastAPI(title="inhouse", version=version("inhouse"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.lineup = lineup
+    app.state.served_models = served_models
     for routes in (router, *(module.router for module in FORMATS)):
         app.include_router(routes)
     cors = CORSMiddleware(Guard(refusing(app), access), access.origins, ["*"], ["*"], expose_headers=["*"])
-    return Counting(cors, lineup.first)
+    return Counting(cors, served_models.first)
 
 
 def refusing(app: FastAPI) -> FastAPI:
-    """So that every failure is answered as a refusal."""
+    """Make the app answer every failure as a refusal."""
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Refusing)
@@ -51,7 +51,7 @@ def refusing(app: FastAPI) -> FastAPI:
 
 @router.get("/health")
 async def health() -> Json:
-    """An engine that has died or been unloaded is started again by the next request."""
+    """Say that the server is up. An engine that has died or been unloaded is started again by the next request."""
     return {"status": "ok"}
 
 
@@ -62,8 +62,10 @@ async def metrics(service: Served) -> Response:
 
 @router.get("/v1/models")
 async def models(request: Request, service: Served) -> Json:
-    """With the fields of both OpenAI and Anthropic."""
-    others = [*await request.app.state.lineup.others(), *[EMBEDDER] * bool(service.embedder)]
+    """List the models, with the fields of both OpenAI and Anthropic."""
+    others = await request.app.state.served_models.others()
+    if service.embedder:
+        others.append(EMBEDDER)
     data = [_model(service.name) | {"max_model_len": service.context}, *map(_model, others)]
     return {"object": "list", "data": data, "has_more": False, "first_id": data[0]["id"], "last_id": data[-1]["id"]}
 
@@ -105,7 +107,8 @@ class Counting:
     service: Service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        status, started = CLIENT_LEFT, time.monotonic()
+        status = CLIENT_LEFT
+        started = time.monotonic()
 
         async def watched(message: Message) -> None:
             nonlocal status

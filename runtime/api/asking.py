@@ -11,7 +11,10 @@ from inhouse.models.profile import Sampling
 from inhouse.runtime.api.errors import Refusal, unsupported
 from inhouse.serving.chat import Call, Effort, Message, Request, Schema, Tool
 
-MAX_DEPTH, MAX_TOOLS, MAX_STOPS, MAX_STOP_LENGTH = 64, 512, 64, 256
+MAX_DEPTH = 64
+MAX_TOOLS = 512
+MAX_STOPS = 64
+MAX_STOP_LENGTH = 256
 EffortName = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: dict[str | None, Effort] = {
     "none": "none",
@@ -46,8 +49,8 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Shape(BaseModel):
-    """Fields that are not named are ignored, and null means not given."""
+class BodyModel(BaseModel):
+    """A part of a request's body. Fields that are not named are ignored, and null means not given."""
 
     model_config = ConfigDict(str_min_length=0, allow_inf_nan=False)  # A length has strings checked as Unicode.
 
@@ -57,13 +60,14 @@ class Shape(BaseModel):
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
     def refuse(self, *names: str) -> None:
-        """Any of these fields that asks for something."""
+        """Refuse the request if any of these fields asks for something."""
         for name in names:
-            if (value := getattr(self, name)) and value != type(self).model_fields[name].default:
+            value = getattr(self, name)
+            if value and value != type(self).model_fields[name].default:
                 raise unsupported(f"The parameter {name}")
 
 
-class Sampled(Shape):
+class SamplingBody(BodyModel):
     model: str
     stream: bool = False
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -78,7 +82,7 @@ class Sampled(Shape):
         return replace(usual, **self.model_dump(include=set(vars(usual)), exclude_none=True))
 
 
-class Part(Shape):
+class Part(BodyModel):
     type: str
     text: str = ""
     refusal: str = ""
@@ -99,7 +103,8 @@ def listed(given: str | Sequence[str]) -> tuple[str, ...]:
 
 def past_call(name: str, arguments: str, call_id: str) -> Call:
     try:
-        if isinstance(value := json.loads(arguments or "{}"), dict):
+        value = json.loads(arguments or "{}")
+        if isinstance(value, dict):
             return Call(name, _plain(value), call_id)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"The arguments of the call {call_id} to {name} are not usable JSON: {error}.") from error
@@ -107,7 +112,7 @@ def past_call(name: str, arguments: str, call_id: str) -> Call:
 
 
 def conversation(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Templates take each turn of the assistant's as one message."""
+    """Merge neighbouring messages of the assistant's, since templates take each of its turns as one message."""
     merged: list[Message] = []
     for message in messages:
         if message.role == "assistant" and merged and merged[-1].role == "assistant":
@@ -122,7 +127,10 @@ def conversation(messages: Iterable[Message]) -> tuple[Message, ...]:
 
 
 def with_tools(request: Request, tools: Sequence[Tool], mode: str, only: Sequence[str] | None = None) -> Request:
-    """`mode` is none, auto or required. `only` names the tools to choose from."""
+    """Return the request with its tools.
+
+    `mode` is none, auto or required, and `only` names the tools to choose from.
+    """
     by_name = {tool.name: tool for tool in tools}
     if len(tools) > MAX_TOOLS:
         raise Refusal(f"There are {len(tools)} tools, and the limit is {MAX_TOOLS}.", param="tools")
@@ -130,7 +138,11 @@ def with_tools(request: Request, tools: Sequence[Tool], mode: str, only: Sequenc
         raise Refusal(f"Two tools are named {twice[0]}. Rename one.", param="tools")
     if missing := [name for name in only or () if name not in by_name]:
         raise Refusal(f"tool_choice names {missing[0]!r}, which is not among the tools.", param="tool_choice")
-    allowed = () if mode == "none" else None if only is None else tuple(map(by_name.__getitem__, dict.fromkeys(only)))
+    allowed: tuple[Tool, ...] | None = None
+    if mode == "none":
+        allowed = ()
+    elif only is not None:
+        allowed = tuple(by_name[name] for name in dict.fromkeys(only))
     request = replace(request, tools=tuple(tools), allowed=allowed, must_call=mode == "required")
     if request.must_call and not request.callable:
         raise Refusal("tool_choice requires a call, but there is no function to call.", param="tool_choice")

@@ -21,7 +21,7 @@ Event = Json | str
 
 
 class Writer(Protocol):
-    """One reply in one wire format."""
+    """Writes one reply in one wire format."""
 
     def whole(self, reply: Reply) -> Json: ...
 
@@ -37,12 +37,16 @@ class Writer(Protocol):
 class Delivery(Response):
     def __init__(self, stream: Stream, writer: Writer, streamed: bool | None, skipped: Sequence[str] = ()) -> None:
         """`skipped` names the request's tools that the model is not shown."""
-        self._stream, self._writer, self._streamed, self._begun = stream, writer, streamed, False
+        self._stream = stream
+        self._writer = writer
+        self._streamed = streamed
+        self._begun = False
         self._notes = {"Inhouse-Skipped-Tools": json.dumps(skipped)[:MAX_NOTE]} if skipped else {}
         self.background = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        work, left = asyncio.create_task(self._deliver(scope, receive, send)), asyncio.ensure_future(receive())
+        work = asyncio.create_task(self._deliver(scope, receive, send))
+        left = asyncio.ensure_future(receive())
         try:
             while not (await asyncio.wait([work, left], timeout=KEEP_ALIVE_SECONDS, return_when="FIRST_COMPLETED"))[0]:
                 if self._streamed:
@@ -72,10 +76,11 @@ class Delivery(Response):
                 await refusal_of(error).response(scope["path"])(scope, receive, send)
 
     async def _send(self, send: Send, events: Iterable[Event], comment: bytes = b"", last: bool = False) -> None:
-        """The status waits for the first event, so that a refusal can still have its own."""
+        """Send events. The HTTP status waits for the first, so that a refusal can still have its own."""
         opening: list[Event] = []
         if not self._begun:
-            self._begun, opening = True, list(self._writer.start())
+            self._begun = True
+            opening = list(self._writer.start())
             headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
             raw = [(name.lower().encode(), value.encode()) for name, value in (headers | self._notes).items()]
             await send({"type": "http.response.start", "status": 200, "headers": raw})

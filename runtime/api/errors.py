@@ -28,7 +28,9 @@ MAX_MESSAGE = 1000
 class Refusal(Exception):
     def __init__(self, message: str, status: int = 400, code: str | None = None, param: str | None = None) -> None:
         super().__init__(message[:MAX_MESSAGE])
-        self.status, self.code, self.param = status, code, param
+        self.status = status
+        self.code = code
+        self.param = param
 
     def body(self, path: str) -> Json:
         kind = TYPES.get(self.status, "api_error" if self.status >= 500 else "invalid_request_error")
@@ -45,7 +47,7 @@ def unsupported(what: str, instead: str = "Leave it out.") -> Refusal:
 
 
 def too_long(reason: str) -> Refusal:
-    """In the words by which clients of either API know to shorten their history."""
+    """Return a refusal in the words by which clients of either API know to shorten their history."""
     return Refusal(f"prompt is too long for the maximum context length. {reason}", code="context_length_exceeded")
 
 

@@ -26,10 +26,15 @@ class Access:
     """Whether it serves a page, whose calls then name the server itself as their origin."""
 
     def check(self, scope: Scope) -> None:
-        """A web page can reach the loopback too. It gives itself away by its Origin or, after DNS rebinding, Host."""
+        """Refuse a request that may not be made.
+
+        A web page can reach the loopback too, but gives itself away by its Origin or, after DNS rebinding, its Host.
+        """
         headers = Headers(scope=scope)
-        host, origin = headers.get("host", ""), headers.get("origin")
-        if (name := host_name(host)) not in (*LOOPBACK, scope["server"][0], *self.hosts):
+        host = headers.get("host", "")
+        origin = headers.get("origin")
+        name = host_name(host)
+        if name not in (*LOOPBACK, scope["server"][0], *self.hosts):
             raise Refusal(f"The host {host!r} is not allowed. To allow it, serve with: --allow-host {name}", 403)
         own = (f"http://{host}", f"https://{host}") if self.has_page else ()
         if origin not in (None, *own, *self.origins):
@@ -69,7 +74,7 @@ class Guard:
 
 
 async def _whole_body(receive: Receive) -> Message:
-    """Counted as it comes, since a body sent in chunks announces no length."""
+    """Read the whole body, counting as it comes, since one that is sent in chunks announces no length."""
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")

@@ -12,9 +12,9 @@ from inhouse.runtime.api.service import Service
 class ServedModels:
     first: Service
     stored: Callable[[], Mapping[str, Entry]]
-    """By the names that they are served under."""
+    """This returns the stored models, by the names that they are served under."""
     plan: Callable[[Entry], Service]
-    """It loads nothing. That waits for a request that is valid and has a place."""
+    """This plans a model's launch. Loading waits for a request that is valid and has a place in the queue."""
     _planned: dict[str, Service] = field(default_factory=dict)
     _planning: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -22,8 +22,9 @@ class ServedModels:
         return [name for name in await asyncio.to_thread(self.stored) if name.lower() != self.first.name.lower()]
 
     async def service(self, name: str) -> Service:
-        """For a name that is not known, the first, which will refuse it."""
-        if (name := name.lower()) in (self.first.name.lower(), EMBEDDER):
+        """Return the named model's service. For an unknown name it is the first model's, which will refuse it."""
+        name = name.lower()
+        if name in (self.first.name.lower(), EMBEDDER):
             return self.first
         if name not in self._planned:
             async with self._planning:

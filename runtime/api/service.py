@@ -26,8 +26,8 @@ Stream = AsyncGenerator[Delta | Reply]
 
 
 @dataclass
-class Places:
-    """For requests that run or wait, whichever model they name."""
+class RequestLimit:
+    """Counts the requests that run or wait, whichever model they name."""
 
     count: int
     taken: int = 0
@@ -41,7 +41,7 @@ class Service:
     completer: Completer
     profile: Profile
     context: int
-    places: Places
+    places: RequestLimit
     embedder: "Embedder | None" = None
     record: Callable[[Request | Gap, Reply], None] = lambda request, reply: None
     note: Callable[[str], None] = lambda line: None
@@ -69,7 +69,8 @@ class Service:
             self.places.taken -= 1
 
     async def reply(self, request: Request | Gap) -> Stream:
-        started, first = time.monotonic(), True
+        started = time.monotonic()
+        first = True
         if isinstance(request, Gap):
             stream = self.completer.complete(request)
         else:
@@ -98,12 +99,12 @@ class Service:
 
 
 async def _service(request: fastapi.Request) -> Service:
-    """For the model that the body names. The route reports a body that names none."""
+    """Return the service of the model that the body names. The route reports a body that names none."""
     name = None
     with contextlib.suppress(ValueError, RecursionError, AttributeError):
         name = (await request.json()).get("model") if request.method == "POST" else None
-    lineup = request.app.state.lineup
-    service: Service = await lineup.service(name) if isinstance(name, str) else lineup.first
+    served_models = request.app.state.served_models
+    service: Service = await served_models.service(name) if isinstance(name, str) else served_models.first
     return service
 
 

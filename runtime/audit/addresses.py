@@ -16,7 +16,8 @@ from inhouse.models.offline import PROXIES, is_loopback
 
 Reach = Literal["outside", "resolver", "nscd", "bus", "local"]
 """nscd and the system's bus look names up, among much else."""
-NETLINK, CRYPTO = 16, 38
+NETLINK = 16
+CRYPTO = 38
 RESOLVER_PORTS = (53, 853, 5353, 5355)
 SERVICES: dict[str, Reach] = {
     "/io.systemd.Resolve": "resolver",
@@ -24,7 +25,8 @@ SERVICES: dict[str, Reach] = {
     "/nscd/socket": "nscd",
     "/system_bus_socket": "bus",
 }
-NSCD_NAMES, NSCD_ADDRESSES = (4, 5, 14), (6, 7)
+NSCD_NAMES = (4, 5, 14)
+NSCD_ADDRESSES = (6, 7)
 UNNAMED = "a name"
 
 
@@ -33,12 +35,13 @@ class Place:
     text: str
     reach: Reach
     port: int | None = None
-    """None for a socket file."""
+    """The port is None for a socket file."""
 
 
 def place_of(address: bytes) -> Place | None:
-    """Of a struct sockaddr. None for one that leads nowhere, or only to the kernel."""
-    family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
+    """Return where a struct sockaddr leads, or None if it leads nowhere or only to the kernel."""
+    family = int.from_bytes(address[:2], sys.byteorder)
+    port = int.from_bytes(address[2:4])
     if len(address) < 3 or family in (socket.AF_UNSPEC, NETLINK, CRYPTO):
         return None
     if family == socket.AF_UNIX:
@@ -51,11 +54,16 @@ def place_of(address: bytes) -> Place | None:
         return None
     host = str(ipaddress.ip_address(packed))
     text = f"{host}:{port}" if family == socket.AF_INET else f"[{host}]:{port}"
-    return Place(text, "resolver" if port in RESOLVER_PORTS else "local" if is_loopback(host) else "outside", port)
+    if port in RESOLVER_PORTS:
+        return Place(text, "resolver", port)
+    return Place(text, "local" if is_loopback(host) else "outside", port)
 
 
 def proxy_ports(variables: Mapping[str, str]) -> frozenset[int]:
-    """Of proxies on this machine. What is sent to one is on its way out, though its address is the loopback."""
+    """Return the ports of proxies on this machine.
+
+    What is sent to one is on its way out, though its address is the loopback.
+    """
     ports = set()
     for value in (value for name, value in variables.items() if name.lower() in PROXIES):
         with contextlib.suppress(ValueError):
@@ -66,9 +74,9 @@ def proxy_ports(variables: Mapping[str, str]) -> frozenset[int]:
 
 
 def name_asked(place: Place, message: bytes) -> str | None:
-    """None if the message is no look-up, or one that this machine answers by itself."""
+    """Return the name that a message looks up, or None if it is no look-up or one that this machine answers."""
     if place.reach == "nscd":
-        return _of_nscd(message)
+        return _nscd_name(message)
     if place.reach == "bus":
         return UNNAMED if re.search(rb"org\.freedesktop\.(resolve1|Avahi)", message) else None
     if place.reach != "resolver":
@@ -77,10 +85,10 @@ def name_asked(place: Place, message: bytes) -> str | None:
         found = re.search(rb'"name":\s*"([^"]+)"|RESOLVE-\S+ (\S+)', message)
         return os.fsdecode(found[1] or found[2]) if found else UNNAMED
     is_stream = int.from_bytes(message[:2]) == len(message) - 2
-    return _of_dns(message[2:] if is_stream else message)
+    return _dns_name(message[2:] if is_stream else message)
 
 
-def _of_nscd(message: bytes) -> str | None:
+def _nscd_name(message: bytes) -> str | None:
     if len(message) < 12:
         return UNNAMED
     (kind,) = struct.unpack_from("i", message, 4)
@@ -94,8 +102,9 @@ def _of_nscd(message: bytes) -> str | None:
     return None if is_loopback(name) else name or UNNAMED
 
 
-def _of_dns(query: bytes) -> str:
-    labels, rest = [], query[12:]
+def _dns_name(query: bytes) -> str:
+    labels = []
+    rest = query[12:]
     while rest and 0 < rest[0] < min(64, len(rest)):
         labels.append(rest[1 : 1 + rest[0]])
         rest = rest[1 + rest[0] :]

@@ -19,7 +19,7 @@ class Mode:
     path: str
     mode: str
     exposed: list[str]
-    """The files there that another user can read."""
+    """These are the files there that another user can read."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Checksum:
     path: str
     sha256: str
     record: Literal["matches", "differs", "none"]
-    """Against the one that was noted at the download, or in the manifest of the bundle that brought it."""
+    """How it compares with the checksum that was noted at the download, or in the manifest of its bundle."""
 
 
 def modes(paths: Paths) -> list[Mode]:
@@ -41,13 +41,16 @@ def modes(paths: Paths) -> list[Mode]:
 
 
 def checksums(path: Path, recorded: Mapping[str, str]) -> Iterator[Checksum]:
-    """Of a folder's files, or of a file and its further parts."""
+    """Yield the checksums of a folder's files, or of a file and its further parts."""
     items = manifest_of(shipped.RELEASE).items if shipped.find() else ()
     bundled = {shipped.RELEASE / item.path: item.sha256 for item in items}
     for file in filter(Path.is_file, sorted(path.iterdir()) if path.is_dir() else map(Path, parts_of(str(path)))):
         digest = file_sha256(file)
         known = recorded.get(file.name) or bundled.get(file.resolve())
-        yield Checksum(str(file), digest, "none" if not known else "matches" if known == digest else "differs")
+        if not known:
+            yield Checksum(str(file), digest, "none")
+        else:
+            yield Checksum(str(file), digest, "matches" if known == digest else "differs")
 
 
 def _can_be_reached(path: Path) -> bool:

@@ -15,22 +15,45 @@ NUMBERS = confine.CALLS | MORE_NUMBERS.get(os.uname().machine, {})
 WATCHED = ("socket", "connect", "bind", "listen", "sendto", "sendmsg", "sendmmsg", "seccomp", "prctl")
 NAMES = {NUMBERS[name]: name for name in WATCHED if name in NUMBERS}
 FOREIGN = "foreign"
-"""Stands for any call of another architecture, such as a 32-bit program's."""
+"""This stands for any call of another architecture, such as a 32-bit program's."""
 
-TRACE, PR_SET_SECCOMP, MODE_FILTER = 0x7FF00000, 22, 2
-CONTINUE, STEP, EVENT_MESSAGE, SEIZE, INTERRUPT, LISTEN, CALL_INFO = 7, 24, 0x4201, 0x4206, 0x4207, 0x4208, 0x420E
-MARK_CALLS, FOLLOW_CHILDREN, REPORT_EXEC, REPORT_SECCOMP, KILL_WITH_US = 0x1, 0xE, 0x10, 0x80, 0x100000
+# For seccomp.
+TRACE = 0x7FF00000
+PR_SET_SECCOMP = 22
+MODE_FILTER = 2
+
+# ptrace's requests.
+CONTINUE = 7
+STEP = 24
+EVENT_MESSAGE = 0x4201
+SEIZE = 0x4206
+INTERRUPT = 0x4207
+LISTEN = 0x4208
+CALL_INFO = 0x420E
+
+# ptrace's options.
+MARK_CALLS = 0x1
+FOLLOW_CHILDREN = 0xE
+REPORT_EXEC = 0x10
+REPORT_SECCOMP = 0x80
+KILL_WITH_US = 0x100000
 OPTIONS = MARK_CALLS | FOLLOW_CHILDREN | REPORT_EXEC | REPORT_SECCOMP | KILL_WITH_US
-EXEC_EVENT, SECCOMP_EVENT, STOP_EVENT, CALL_STOP = 4, 7, 128, 0x85
+
+# Why a traced thread has stopped.
+EXEC_EVENT = 4
+SECCOMP_EVENT = 7
+STOP_EVENT = 128
+CALL_STOP = 0x85
+
 ANY_TRACEE = 0x60000000
-"""For waitpid: threads as well as processes, and none that another thread of ours started."""
+"""This has waitpid wait for threads as well as processes, and for none that another thread of ours started."""
 
 
 @dataclass(frozen=True)
-class Call:
+class SystemCall:
     stage: Literal["entry", "exit", "filter"]
     name: str = ""
-    """Empty for one that is not watched."""
+    """The name is empty for a call that is not watched."""
     arguments: tuple[int, ...] = ()
     result: int = 0
 
@@ -39,26 +62,29 @@ def ptrace(request: int, thread: int, address: int = 0, data: int = 0) -> None:
     _check(LIBC.ptrace(*map(ctypes.c_long, (request, thread, address, data))))
 
 
-def call_of(thread: int) -> Call:
-    """That a stopped thread is making."""
+def call_of(thread: int) -> SystemCall:
+    """Return the system call that a stopped thread is making."""
     info = ctypes.create_string_buffer(88)
     ptrace(CALL_INFO, thread, len(info), ctypes.addressof(info))
     stage, architecture, number, *arguments = struct.unpack("B3xI16xq6Q8x", info.raw)
     if stage == 2:
-        return Call("exit", result=number)
+        return SystemCall("exit", result=number)
     name = FOREIGN if architecture != NUMBERS["arch"] or number >= X32 else NAMES.get(number, "")
-    return Call("entry" if stage == 1 else "filter", name, tuple(arguments))
+    return SystemCall("entry" if stage == 1 else "filter", name, tuple(arguments))
 
 
 def former_id(thread: int) -> int:
-    """A thread that runs a new program takes its process's id."""
+    """Return the id that a thread had before it ran a new program, which gave it its process's id."""
     message = ctypes.c_ulong()
     ptrace(EVENT_MESSAGE, thread, 0, ctypes.addressof(message))
     return message.value
 
 
 def read(thread: int, address: int, size: int) -> bytes:
-    """Gives less than `size` where the memory ends, as it then does for the kernel too."""
+    """Read a thread's memory.
+
+    Less than `size` is returned where the memory ends, as it then does for the kernel too.
+    """
     into = ctypes.create_string_buffer(size)
     ours, theirs = (struct.pack("QQ", start, size) for start in (ctypes.addressof(into), address))
     one = ctypes.c_ulong(1)
@@ -67,7 +93,10 @@ def read(thread: int, address: int, size: int) -> bytes:
 
 
 def stop_at_watched_calls() -> None:
-    """For this process and all that it ever starts. Where no tracer is attached, those calls fail."""
+    """Install the filter, for this process and all that it ever starts.
+
+    Where no tracer is attached, those calls fail.
+    """
     stop = (RETURN, 0, 0, TRACE)
     program = [
         (LOAD, 0, 0, 4),
@@ -89,5 +118,6 @@ def stop_at_watched_calls() -> None:
 
 def _check(result: int) -> int:
     if result < 0:
-        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
     return result

@@ -12,11 +12,15 @@ from typing import Literal
 
 from inhouse.runtime.audit import kernel
 from inhouse.runtime.audit.addresses import CRYPTO, NETLINK, Place, name_asked, place_of
-from inhouse.runtime.audit.kernel import Call
+from inhouse.runtime.audit.kernel import SystemCall
 
 Kind = Literal["connect", "datagram", "look-up"]
-INTERNET, SCTP = (socket.AF_INET, socket.AF_INET6), 132
-ADDRESS_BYTES, MESSAGE_BYTES, MAX_PARTS, MMSGHDR_BYTES = 128, 2048, 1024, 64
+INTERNET = (socket.AF_INET, socket.AF_INET6)
+SCTP = 132
+ADDRESS_BYTES = 128
+MESSAGE_BYTES = 2048
+MAX_PARTS = 1024
+MMSGHDR_BYTES = 64
 
 
 @dataclass(frozen=True, order=True)
@@ -37,19 +41,19 @@ class Listener:
 class Recording:
     proxy_ports: frozenset[int]
     attempts: Counter[Contact] = field(default_factory=Counter)
-    """To leave this machine, whether or not they got anywhere."""
+    """These are the attempts to leave this machine, whether or not they got anywhere."""
     local: Counter[Contact] = field(default_factory=Counter)
     listening: set[Listener] = field(default_factory=set)
     programs: Counter[str] = field(default_factory=Counter)
     blind: set[str] = field(default_factory=set)
-    """Why something may have been missed."""
+    """These are the reasons why something may have been missed."""
     _peers: dict[str, Place] = field(default_factory=dict)
     _bound: dict[str, Place] = field(default_factory=dict)
 
     def started(self, thread: int) -> None:
         self.programs[_program(thread).partition(" ")[0]] += 1
 
-    def called(self, thread: int, call: Call) -> None:
+    def called(self, thread: int, call: SystemCall) -> None:
         if call.name == kernel.FOREIGN:
             self.blind.add(f"{_program(thread)} makes the calls of another architecture.")
             return
@@ -59,15 +63,19 @@ class Recording:
             kernel.call_of(thread)  # Raises for a thread that has just been killed, whose files close in the same way.
             self.blind.add(f"{_program(thread)} does not let its memory be read.")
 
-    def returned(self, thread: int, call: Call, result: int) -> None:
-        """The Landlock tier refuses the socket itself, so that a datagram never comes to name an address."""
+    def returned(self, thread: int, call: SystemCall, result: int) -> None:
+        """Note a call's result.
+
+        The Landlock tier refuses the socket itself, so that a datagram never comes to name an address.
+        """
         family, kind = call.arguments[:2]
         if call.name == "socket" and result < 0 and family == socket.AF_INET and kind & 0xF != socket.SOCK_STREAM:
             self.attempts[Contact("datagram", "unknown, since its socket was refused", _program(thread))] += 1
 
     def _take(self, thread: int, name: str, first: int, second: int, third: int, *more: int) -> None:
         if name == "socket":
-            family, protocol = first & 0xFFFF, third & 0xFFFF
+            family = first & 0xFFFF
+            protocol = third & 0xFFFF
             if family not in (socket.AF_UNIX, NETLINK, CRYPTO, *INTERNET) or protocol == SCTP:  # Needs no connect.
                 self.attempts[Contact("datagram", f"any, by a socket of family {family}", _program(thread))] += 1
         elif name == "connect":
@@ -99,11 +107,12 @@ class Recording:
     def _note(self, thread: int, kind: Kind, place: Place) -> None:
         is_proxy = place.reach == "local" and place.port in self.proxy_ports
         kept = self.attempts if is_proxy or place.reach in ("outside", "resolver") else self.local
-        target = place.text + ", a proxy" * is_proxy
+        target = f"{place.text}, a proxy" if is_proxy else place.text
         kept[Contact("look-up" if place.reach == "resolver" else kind, target, _program(thread))] += 1
 
     def _listening(self, thread: int, place: Place, note: str) -> None:
-        address, program = place.text + note, _program(thread)
+        address = place.text + note
+        program = _program(thread)
         if place.port is None:
             self.listening.add(Listener(address, program, "this machine"))
         elif _link(f"/proc/{thread}/ns/net") != _link("/proc/thread-self/ns/net"):
@@ -119,14 +128,15 @@ def _place(thread: int, address: int, size: int) -> Place | None:
 
 def _messages(thread: int, headers: int, count: int) -> Iterator[tuple[Place | None, list[tuple[int, int]]]]:
     for index in range(min(count, MAX_PARTS)):
-        if len(header := kernel.read(thread, headers + index * MMSGHDR_BYTES, 32)) == 32:
+        header = kernel.read(thread, headers + index * MMSGHDR_BYTES, 32)
+        if len(header) == 32:
             address, size, vector, parts = struct.unpack("QI4xQQ", header)
             listed = kernel.read(thread, vector, 16 * min(parts, 8))
             yield _place(thread, address, size), list(struct.iter_unpack("QQ", listed[: len(listed) // 16 * 16]))
 
 
 def _socket(thread: int, descriptor: int) -> str:
-    """The same for every copy of the descriptor."""
+    """Return a name for the socket that is the same for every copy of the descriptor."""
     return _link(f"/proc/{thread}/fd/{descriptor & 0xFFFFFFFF}")
 
 
@@ -143,7 +153,7 @@ def _link(path: str) -> str:
 
 
 def _program(thread: int) -> str:
-    """Its name, and the first word that is no option, which tells one Python or shell from another."""
+    """Return the program's name and its first word that is no option, which tells one Python or shell from another."""
     first, *rest = os.fsdecode(Path(f"/proc/{thread}/cmdline").read_bytes()).split("\0")
     words = [Path(first).name, *[word for word in rest if not word.startswith("-")][:1]]
     return " ".join(" ".join(words).split())[:80]

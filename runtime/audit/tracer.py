@@ -16,7 +16,7 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.audit import kernel
 from inhouse.runtime.audit.addresses import proxy_ports
-from inhouse.runtime.audit.kernel import Call, ptrace
+from inhouse.runtime.audit.kernel import SystemCall, ptrace
 from inhouse.runtime.audit.recording import Recording
 
 ONCE_TRACED = ("/bin/sh", "-c", 'read _ && exec "$@" </dev/null', "sh")
@@ -33,7 +33,7 @@ def require() -> None:
 
 @contextlib.contextmanager
 def watching(variables: Mapping[str, str], folder: Path) -> Iterator["Tracer"]:
-    """Whatever its commands leave running is watched until the block ends, and ended then.
+    """Yield a tracer. Whatever its commands leave running is watched until the block ends, and ended then.
 
     The thread must have no other child meanwhile.
     """
@@ -54,14 +54,16 @@ def _refused(cause: str) -> Problem:
 
 class Tracer:
     def __init__(self, variables: Mapping[str, str], folder: Path) -> None:
-        self.recording, self._variables, self._folder = Recording(proxy_ports(variables)), variables, folder
+        self.recording = Recording(proxy_ports(variables))
+        self._variables = variables
+        self._folder = folder
         self._usual_filters: bytes | None = None
         self._is_stepped: dict[int, bool] = {}
-        """Has every thread that is alive."""
-        self._entered: dict[int, Call] = {}
+        """For every live thread, this says whether it is stopped at every call."""
+        self._entered: dict[int, SystemCall] = {}
 
     def run(self, command: Sequence[str], output: int = 2) -> int:
-        """Gives its exit status."""
+        """Run a command under watch, and return its exit status."""
         try:
             process = subprocess.Popen(
                 [*ONCE_TRACED, *command],
@@ -76,7 +78,8 @@ class Tracer:
             raise _refused("seccomp is not available") from error
         assert process.stdin
         with process.stdin:
-            self._usual_filters, self._is_stepped[process.pid] = _filters(process.pid), False
+            self._usual_filters = _filters(process.pid)
+            self._is_stepped[process.pid] = False
             try:
                 ptrace(kernel.SEIZE, process.pid, 0, kernel.OPTIONS)
             except OSError as error:
@@ -104,7 +107,7 @@ class Tracer:
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(thread, signal.SIGKILL)
                 thread, status = os.waitpid(-1, kernel.ANY_TRACEE)
-                doomed = [thread] * os.WIFSTOPPED(status)
+                doomed = [thread] if os.WIFSTOPPED(status) else []
 
     def _stopped(self, thread: int, number: int, event: int) -> None:
         if thread not in self._is_stepped:
@@ -113,7 +116,8 @@ class Tracer:
             ptrace(kernel.LISTEN, thread)  # It stays stopped until SIGCONT, as it would without us.
             return
         if event == kernel.EXEC_EVENT:
-            if (former := kernel.former_id(thread)) != thread:
+            former = kernel.former_id(thread)
+            if former != thread:
                 self._is_stepped[thread] = self._is_stepped[former]
                 self._forget(former)
             self.recording.started(thread)
@@ -141,7 +145,7 @@ class Tracer:
                 self.recording.called(thread, call)
 
     def _step_process_of(self, thread: int) -> None:
-        """A filter can be put on all of a process's threads at once."""
+        """Stop each of the process's threads at every call, since a filter can be put on all of them at once."""
         for each in (int(task.name) for task in Path(f"/proc/{thread}/task").iterdir()):
             self._is_stepped[each] = True
             if each != thread:
@@ -154,6 +158,6 @@ class Tracer:
 
 
 def _filters(thread: int) -> bytes | None:
-    """How many it has. None before Linux 5.9, which does not say."""
+    """Return the line that says how many filters the thread has, or None before Linux 5.9, which does not say."""
     lines = Path(f"/proc/{thread}/status").read_bytes().splitlines()
     return next((line for line in lines if line.startswith(b"Seccomp_filters:")), None)

@@ -19,17 +19,19 @@ from inhouse.runtime.config.paths import INHOUSE, Paths
 from inhouse.runtime.daemon import address
 from inhouse.serving.planning.kinds import EngineName
 
-FILE, CONTENT = "server.conf", "name = shop\nport = 80\nworkers = 4\n"
+FILE = "server.conf"
+CONTENT = "name = shop\nport = 80\nworkers = 4\n"
 NOTE = f"The port of the shop is set in {FILE}."
-TASK, CHECK = f"Change the port in {FILE} to 8080.", f"grep -q 'port = 8080' {FILE}"
+TASK = f"Change the port in {FILE} to 8080."
+CHECK = f"grep -q 'port = 8080' {FILE}"
 SETTINGS = {"daemon": "true", "memory": "true", "plan": "false", "attempts": "1", "max_steps": "12"}
 INSTALLED = ("models", "mcp", "mcp-sign-ins")
 ENGINES = ("llama.cpp", *get_args(EngineName))
-"""How the names of their files in the cache begin."""
+"""The names of the engines' files in the cache begin with these."""
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkDone:
     """What was really done, since a run that did nothing would also have contacted nobody."""
 
     task: str
@@ -39,21 +41,25 @@ class Work:
     checks: int
     notes_recalled: int
     engines: list[str]
-    """That the daemon had loaded."""
+    """These are the engines that the daemon had loaded."""
 
 
 @dataclass(frozen=True)
-class Scratch:
+class AuditHome:
     project: Path
     paths: Paths
 
 
 @contextlib.contextmanager
-def scratch(users: Paths) -> Iterator[Scratch]:
-    """A daemon belongs to its data folder, so a new one keeps the user's, which nobody watches, out of it."""
+def scratch(users: Paths) -> Iterator[AuditHome]:
+    """Yield a new project and data folder.
+
+    A daemon belongs to its data folder, so the user's, which nobody watches, is kept out of it.
+    """
     with tempfile.TemporaryDirectory(prefix="inhouse-audit-", ignore_cleanup_errors=True) as name:
         top = Path(name).resolve()
-        paths, project = Paths(users.config, top / "home", top / "home/cache"), top / "project"
+        paths = Paths(users.config, top / "home", top / "home/cache")
+        project = top / "project"
         project.mkdir()
         (project / FILE).write_text(CONTENT)
         paths.cache.mkdir(parents=True)
@@ -62,12 +68,12 @@ def scratch(users: Paths) -> Iterator[Scratch]:
         for engine in (entry for entry in users.cache.glob("*") if entry.name.startswith(ENGINES)):
             (paths.cache / engine.name).symlink_to(engine)
         try:
-            yield Scratch(project, paths)
+            yield AuditHome(project, paths)
         finally:
             shutil.rmtree(address.folder(paths), ignore_errors=True)
 
 
-def carry_out(place: Scratch, task: str, check: str, settings: Mapping[str, str]) -> tuple[Work, Recording]:
+def carry_out(place: AuditHome, task: str, check: str, settings: Mapping[str, str]) -> tuple[WorkDone, Recording]:
     own = {**SETTINGS, **settings, "home": str(place.paths.data), "config": str(place.paths.config)}
     variables = {**os.environ, **{f"INHOUSE_{name.upper()}": value for name, value in own.items()}}
     with tracer.watching(variables, place.project) as watch:
@@ -86,7 +92,7 @@ def carry_out(place: Scratch, task: str, check: str, settings: Mapping[str, str]
             asked("memory", "forget", note)
         watch.run([*INHOUSE, "stop"], subprocess.DEVNULL)
     events = [event for file in place.paths.sessions.glob("*.jsonl") for event in log.read(file)]
-    work = Work(
+    work = WorkDone(
         task,
         next((event.outcome for event in events if isinstance(event, Finished)), "not started"),
         sum(isinstance(event, Replied | Discarded) for event in events),

@@ -16,7 +16,7 @@ from inhouse.serving.planning.plan import Plan
 def rates(
     program: Path, model: Path, plan: Plan, prompt: int, depths: Collection[int], rounds: int
 ) -> dict[int, float]:
-    """Tokens a second: of decoding at each depth, and under 0 of reading a prompt."""
+    """Return tokens a second: of decoding at each depth, and under the key 0 of reading a prompt."""
     load = plan.load
     options = [
         *("--model", str(model), "--threads", str(plan.threads), "--ubatch-size", str(load.batch)),
@@ -34,6 +34,6 @@ def rates(
             done.check_returncode()
             found |= {row["n_depth"]: statistics.median(row["samples_ts"]) for row in json.loads(done.stdout)}
         except (subprocess.CalledProcessError, ValueError, LookupError, TypeError) as error:
-            said = "".join(done.stderr.splitlines()[-1:])[:300]
-            raise Problem(f"{program} failed: {said or error}", "inhouse's own figures stand alone.") from error
+            last_line = "".join(done.stderr.splitlines()[-1:])[:300]
+            raise Problem(f"{program} failed: {last_line or error}", "inhouse's own figures stand alone.") from error
     return found

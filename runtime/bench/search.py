@@ -10,13 +10,13 @@ from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.tuning import Tuning
 
 STEP = {"prompt": 300, "text": 100, "edit": 100}
-"""Tokens of each kind, in the step whose time is compared."""
+"""How many tokens of each kind are in the step whose time is compared."""
 CLEAR_GAIN = 0.97
-"""A smaller one is taken for noise."""
+"""A tuning wins only below this share of the best time. A smaller gain is taken for noise."""
 
 
 def step_seconds(rates: Mapping[str, Rate]) -> float:
-    """A reply that was too short to time counts as one of the other kind."""
+    """Return the time of a typical step. A reply that was too short to time counts at the slowest known rate."""
     known = {kind: rate.per_second for kind, rate in rates.items() if rate.per_second}
     return sum(tokens / known.get(kind, min(known.values())) for kind, tokens in STEP.items())
 
@@ -33,12 +33,18 @@ def choices(plan: Plan) -> Iterator[dict[str, Any]]:
 
 
 async def best(planned: Callable[[Tuning], Plan], seconds: Callable[[Tuning], Awaitable[float]]) -> Tuning:
-    """A tuning that leaves the launch as one that was tried, as it does if it does not fit, is passed over."""
+    """Return the quickest tuning. One is skipped if its launch has been tried already, as when it does not fit."""
     winner = Tuning()
-    tried, least = [planned(winner)], await seconds(winner)
+    tried = [planned(winner)]
+    least = await seconds(winner)
     for choice in choices(tried[0]):
-        if (plan := planned(tuning := replace(winner, **choice))) not in tried:
-            tried.append(plan)
-            if (taken := await seconds(tuning)) < CLEAR_GAIN * least:
-                winner, least = tuning, taken
+        tuning = replace(winner, **choice)
+        plan = planned(tuning)
+        if plan in tried:
+            continue
+        tried.append(plan)
+        taken = await seconds(tuning)
+        if taken < CLEAR_GAIN * least:
+            winner = tuning
+            least = taken
     return winner

@@ -13,7 +13,8 @@ from inhouse.serving.chat import Message, Reply, Request
 from inhouse.serving.engines.protocol import End
 
 GREEDY = Sampling(temperature=0)
-REPLY_TOKENS, FEWEST_TOKENS = 64, 8
+REPLY_TOKENS = 64
+FEWEST_TOKENS = 8
 FILE = '''\
 import math
 
@@ -66,17 +67,19 @@ REPLIES: Mapping[str, Request] = {
 @dataclass(frozen=True)
 class Rate:
     per_second: float | None
-    """None if the model wrote too little to tell."""
+    """The rate is None if the model wrote too little to tell."""
     tokens: int
     depth: int = 0
-    """Tokens before them."""
+    """How many tokens came before them."""
 
 
 async def reading(backend: LocalBackend, tokens: int, rounds: int) -> Rate:
-    """From the request to the first token, with nothing cached."""
-    words, rates = await backend.engine.tokenize([FILE]), []
+    """Time the reading of a prompt, from the request to the first token, with nothing cached."""
+    words = await backend.engine.tokenize([FILE])
+    rates = []
     for _ in range(rounds):
-        ids, started = random.choices(words, k=tokens), time.perf_counter()
+        ids = random.choices(words, k=tokens)
+        started = time.perf_counter()
         async for item in backend.engine.generate(ids, GREEDY, 1):
             if isinstance(item, End):
                 rates.append(item.usage.new / (time.perf_counter() - started))
@@ -84,7 +87,10 @@ async def reading(backend: LocalBackend, tokens: int, rounds: int) -> Rate:
 
 
 async def writing(backend: LocalBackend, kinds: Sequence[str], rounds: int) -> dict[str, Rate]:
-    """By the clock, less the engine's time for the prompt. So rendering, the grammar and the daemon all count."""
+    """Time each kind of reply by the clock, less the engine's time for the prompt.
+
+    So rendering, the grammar and the daemon all count.
+    """
     found = {}
     for kind in kinds:
         rates = []

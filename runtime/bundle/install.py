@@ -1,4 +1,4 @@
-"""The far side, which install.sh starts on the bundle's Python. It imports no package, since there is none yet."""
+"""The installer, which install.sh starts on the bundle's Python. It imports no package, since there is none yet."""
 
 import contextlib
 import os
@@ -21,35 +21,40 @@ from inhouse.runtime.bundle.reading import verify
 from inhouse.runtime.bundle.releases import Releases
 
 SOURCE = "engines/llama-server/source"
-"""Where llama.cpp's source lies, in a bundle that has it built on the far side."""
+"""This is where llama.cpp's source lies, in a bundle that has it built on the target."""
 NEEDED = {"git": "undo does not work", "bwrap": "commands get a weaker sandbox"}
 
 
-class Plain:
+class PlainProgress:
     def note(self, text: str) -> None:
         print(text, file=sys.stderr)
 
     @contextlib.contextmanager
     def step(self, title: str) -> Iterator[Advance]:
-        shown, is_terminal = "", sys.stderr.isatty()
+        shown = ""
+        is_terminal = sys.stderr.isatty()
 
         def advance(share: float) -> None:
             nonlocal shown
-            if is_terminal and shown != (shown := f"\r[{'#' * round(share * 30):<30}] {share:.0%}"):
-                print(shown, end="", file=sys.stderr, flush=True)
+            bar = f"\r[{'#' * round(share * 30):<30}] {share:.0%}"
+            if is_terminal and bar != shown:
+                shown = bar
+                print(bar, end="", file=sys.stderr, flush=True)
 
         self.note(f"{title}...")
         try:
             yield advance
         finally:
-            print("\n" * bool(shown), end="", file=sys.stderr)
+            if shown:
+                print(file=sys.stderr)
 
 
 def install(file: Path, prefix: Path, release: Path, signers: Path | None, progress: Progress) -> list[str]:
     """Complete `release`, where the Python already is, and switch to it. Returns what the user should know."""
-    releases, command = Releases((prefix / "lib/inhouse").resolve()), prefix / "bin/inhouse"
-    aim = releases.root / "current/env/bin/inhouse"
-    if os.path.lexists(command) and not (command.is_symlink() and command.readlink() == aim):
+    releases = Releases((prefix / "lib/inhouse").resolve())
+    command = prefix / "bin/inhouse"
+    target = releases.root / "current/env/bin/inhouse"
+    if os.path.lexists(command) and not (command.is_symlink() and command.readlink() == target):
         raise Problem(f"{command} exists, and no bundle installed it.", "Remove it, or name another --prefix.")
     with releases.locked():
         verified = verify(file, signers, progress, release)
@@ -61,16 +66,16 @@ def install(file: Path, prefix: Path, release: Path, signers: Path | None, progr
         signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
         if not command.is_symlink():
             command.parent.mkdir(exist_ok=True)
-            command.symlink_to(aim)
+            command.symlink_to(target)
         (release / MARK).write_bytes(verified.manifest.encoded())  # From now on the script leaves the folder alone.
         parts.flush(release / MARK)
         releases.switch(release)
         releases.sweep(release, before)
-    told = [f"Installed inhouse {verified.manifest.version} as {command}. {verified.trust}"]
+    messages = [f"Installed inhouse {verified.manifest.version} as {command}. {verified.trust}"]
     if before:
-        told += _left_behind(before, verified.manifest)
-        told.append("Sessions, memories and models are kept. To go back, run: inhouse bundle rollback")
-    return [*told, *_obstacles(prefix)]
+        messages += _left_behind(before, verified.manifest)
+        messages.append("Sessions, memories and models are kept. To go back, run: inhouse bundle rollback")
+    return [*messages, *_obstacles(prefix)]
 
 
 def _complete(release: Path, progress: Progress) -> None:
@@ -82,11 +87,14 @@ def _complete(release: Path, progress: Progress) -> None:
         shutil.rmtree(wheels)
     (release / INSTALLER).unlink()
     if subprocess.run([release / "env/bin/python", "-Im", "inhouse.runtime.bundle.trial"], cwd="/").returncode:
-        raise Problem("The new release does not work on this machine.", "Mend what is named above, then try again.")
+        raise Problem("The new release does not work on this machine.", "Fix what is named above, then try again.")
 
 
 def _environment(folder: Path, wheels: Path, release: Path, progress: Progress) -> None:
-    """The wheels were resolved where the bundle was made, and no setting of this machine's pip has a say."""
+    """Make an environment of the wheels.
+
+    They were resolved where the bundle was made, and this machine's pip settings are ignored.
+    """
     venv.create(folder, symlinks=True)
     (pip,) = release.glob("wheels/pip-*.whl")
     options = ["install", "--no-index", "--no-deps", "--no-cache-dir", "--disable-pip-version-check"]
@@ -95,13 +103,14 @@ def _environment(folder: Path, wheels: Path, release: Path, progress: Progress) 
     with progress.step(f"Installing the packages of {'inhouse' if folder.parent == release else folder.name}"):
         result = subprocess.run(command, env=variables, capture_output=True, errors="replace")
     if result.returncode:
-        raise Problem(f"pip failed: {result.stderr.strip()[-600:]}", "Mend that, then try again.")
+        raise Problem(f"pip failed: {result.stderr.strip()[-600:]}", "Fix that, then try again.")
 
 
 def _keep_models(before: Path, release: Path) -> None:
-    """By hard links, so that both releases have them."""
+    """Carry the earlier release's models over by hard links, so that both releases have them."""
     for model in before.glob("models/*"):
-        if not (own := release / "models" / model.name).exists():
+        own = release / "models" / model.name
+        if not own.exists():
             shutil.copytree(model, own, copy_function=os.link)
 
 
@@ -124,10 +133,12 @@ def _obstacles(prefix: Path) -> Iterator[str]:
 
 def main() -> None:
     file, prefix, release, signers = sys.argv[1:]
-    progress = Plain()
+    progress = PlainProgress()
     try:
-        told = install(Path(file), Path(prefix), Path(release).resolve(), Path(signers) if signers else None, progress)
-        print(*told, sep="\n")
+        messages = install(
+            Path(file), Path(prefix), Path(release).resolve(), Path(signers) if signers else None, progress
+        )
+        print(*messages, sep="\n")
     except (Problem, OSError) as error:
         remedy = "" if isinstance(error, Problem) else "\nCheck the disk, its free space and its permissions."
         progress.note(f"{error}{remedy}\nNothing was changed.")

@@ -68,14 +68,14 @@ case $free in *[!0-9]* | '') free=$NEEDS ;; esac
         "Free some space. Or: $ELSEWHERE"
 
 release=
-leave() {
+clean_up() {
     [ -z "$release" ] || [ -e "$release/bundle.json" ] || rm -rf "$release"
     while [ "$releases" != "$old" ] && [ -n "$releases" ]; do
         rmdir "$releases" 2>/dev/null || :
         releases=${releases%/*}
     done
 }
-trap leave EXIT
+trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 umask 022
 { mkdir -p "$releases" && release=$(mktemp -d "$releases/XXXXXXXX"); } || refuse "$releases cannot be made." "$ELSEWHERE"

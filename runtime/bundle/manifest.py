@@ -11,21 +11,26 @@ from inhouse.hardware.errors import Problem
 
 FORMAT = 1
 SCRIPT = "install.sh"
-MANIFEST, SIGNATURE, SEAL = PREAMBLE = ("manifest.json", "manifest.sig", "manifest.sha256")
-PYTHON, INSTALLER = BOOT = ("python.tar", "installer.zip")
-"""What the script itself checks and unpacks, to have something to run."""
+MANIFEST = "manifest.json"
+SIGNATURE = "manifest.sig"
+SEAL = "manifest.sha256"
+PREAMBLE = (MANIFEST, SIGNATURE, SEAL)
+PYTHON = "python.tar"
+INSTALLER = "installer.zip"
+BOOT = (PYTHON, INSTALLER)
+"""The script itself checks and unpacks these, to have something to run."""
 MOST_BYTES = 32 * 2**20
 COPY_AGAIN = "Copy the bundle again, or make a new one with: inhouse bundle create FILE"
 
 
 @dataclass(frozen=True)
-class Item:
+class ManifestItem:
     path: str
     size: int = 0
     sha256: str = ""
     executable: bool = False
     link: str = ""
-    """Where it points, if it is a symbolic link."""
+    """This is where it points, if it is a symbolic link."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,11 @@ class Platform:
     system: str
     machine: str
     glibc: str = ""
-    """The oldest that will do."""
+    """This is the oldest glibc that will do."""
 
     def __str__(self) -> str:
-        return f"{self.system} on {self.machine}{f' with glibc {self.glibc} or later' * bool(self.glibc)}"
+        glibc = f" with glibc {self.glibc} or later" if self.glibc else ""
+        return f"{self.system} on {self.machine}{glibc}"
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,10 @@ class Manifest:
     created: int
     platform: Platform
     script_sha256: str = ""
-    items: tuple[Item, ...] = ()
+    items: tuple[ManifestItem, ...] = ()
 
     def names(self, folder: str) -> list[str]:
-        """Of the models, the engines or the MCP servers."""
+        """Return the names in one of the bundle's folders: its models, its engines or its MCP servers."""
         inside = (item.path.split("/") for item in self.items if item.path.startswith(f"{folder}/"))
         return sorted({steps[1] for steps in inside})
 
@@ -63,7 +69,7 @@ def decoded(data: bytes) -> Manifest:
         fields = json.loads(data)
         if fields.pop("format") != FORMAT:
             raise Problem("The bundle has a format that this inhouse does not know.", "Verify it with a newer one.")
-        items = tuple(Item(**item) for item in fields.pop("items"))
+        items = tuple(ManifestItem(**item) for item in fields.pop("items"))
         manifest = Manifest(**fields | {"platform": Platform(**fields["platform"]), "items": items})
         kinds = {tuple(map(type, vars(item).values())) for item in items}
         if kinds <= {(str, int, str, bool, str)} and 0 <= manifest.created < 2**33 and type(manifest.created) is int:
@@ -73,8 +79,8 @@ def decoded(data: bytes) -> Manifest:
     raise Problem(f"The bundle's {MANIFEST} cannot be read.", COPY_AGAIN)
 
 
-def escapes(items: Sequence[Item]) -> Iterator[str]:
-    """Whatever could have a file written or read outside the folder that `items` are unpacked into."""
+def escapes(items: Sequence[ManifestItem]) -> Iterator[str]:
+    """Yield a fault for whatever could have a file written or read outside the folder for `items`."""
     links = {item.path.casefold() for item in items if item.link}  # A Mac's disk does not tell case apart.
     for item in items:
         if not _descends(item.path):

@@ -19,11 +19,15 @@ def names(file: Path, size: int, part: int) -> list[Path]:
 
 
 class Stream:
-    """Over files that exist, of which all but the last hold `part` bytes. One is open at a time."""
+    """One stream over files that exist, of which all but the last hold `part` bytes. One is open at a time."""
 
     def __init__(self, files: Sequence[Path], part: int, mode: str = "rb") -> None:
-        self._files, self._part, self._mode = files, part, mode
-        self._position, self._index, self._open = 0, 0, files[0].open(mode)
+        self._files = files
+        self._part = part
+        self._mode = mode
+        self._position = 0
+        self._index = 0
+        self._open = files[0].open(mode)
 
     def tell(self) -> int:
         return self._position
@@ -46,17 +50,24 @@ class Stream:
         self._open.close()
 
     def _spans(self, size: int) -> Iterator[int]:
-        while size and 0 <= (index := self._position // self._part) < len(self._files):
+        """Seek to each stretch of the next `size` bytes that lies in one file, and yield its length."""
+        while size:
+            index, offset = divmod(self._position, self._part)
+            if not 0 <= index < len(self._files):
+                return
             if index != self._index:
                 self._open.close()
-                self._index, self._open = index, self._files[index].open(self._mode)
-            self._open.seek(offset := self._position % self._part)
-            yield (length := min(size, self._part - offset))
-            self._position, size = self._position + length, size - length
+                self._open = self._files[index].open(self._mode)
+                self._index = index
+            self._open.seek(offset)
+            length = min(size, self._part - offset)
+            yield length
+            self._position += length
+            size -= length
 
 
 def opened(file: Path) -> tuple[Stream, int]:
-    """With its size. `file` is the whole, any part, or the name that the parts share."""
+    """Return the bundle's stream and its size. `file` is the whole, any part, or the name that the parts share."""
     base = file.with_suffix("") if re.fullmatch(r"\.\d{3}", file.suffix) else file
     first = base.with_name(f"{base.name}.001") if base.name else base
     start = file if file.is_file() and (base == file or _starts_a_bundle(file)) else first
@@ -67,7 +78,9 @@ def opened(file: Path) -> tuple[Stream, int]:
     with start.open("rb") as data:
         script = data.read(layout.SCRIPT_BYTES)
     figures = layout.script_figures(script)
-    if not (size := figures.get("SIZE", 0)) or not (part := figures.get("PART", 0)) or size > part * MOST_PARTS:
+    size = figures.get("SIZE", 0)
+    part = figures.get("PART", 0)
+    if not size or not part or size > part * MOST_PARTS:
         if b"inhouse" not in script:
             raise Problem(f"{start} is not an inhouse bundle.", COPY_AGAIN)
         fault = "is truncated" if len(script) < layout.SCRIPT_BYTES else f"is damaged: {SCRIPT} has changed"
@@ -77,14 +90,16 @@ def opened(file: Path) -> tuple[Stream, int]:
     if absent := [str(each) for each in files if not each.is_file()]:
         raise Problem(f"{', '.join(absent)}: missing, of {len(files)} parts.", "Put them all in one folder.")
     for at, each in enumerate(files):
-        if (found := each.stat().st_size) != (due := min(part, size - at * part)):
+        found = each.stat().st_size
+        due = min(part, size - at * part)
+        if found != due:
             fault = "is truncated" if found < due else "is too long"
             raise Problem(f"{each} {fault}: it has {found} bytes, and should have {due}.", COPY_AGAIN)
     return Stream(files, part), size
 
 
 def flush(file: Path) -> None:
-    """A stick is pulled out as soon as the command ends."""
+    """Write the file through to its disk, since a stick may be pulled out as soon as the command ends."""
     with file.open("rb") as data:
         os.fsync(data.fileno())
 

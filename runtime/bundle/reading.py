@@ -10,7 +10,17 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.units import in_units
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import layout, parts, signing
-from inhouse.runtime.bundle.manifest import BOOT, COPY_AGAIN, PREAMBLE, SCRIPT, SEAL, Item, Manifest, decoded, escapes
+from inhouse.runtime.bundle.manifest import (
+    BOOT,
+    COPY_AGAIN,
+    PREAMBLE,
+    SCRIPT,
+    SEAL,
+    Manifest,
+    ManifestItem,
+    decoded,
+    escapes,
+)
 
 MOST_NAMED = 50
 MOST_MEMBERS = 250_000
@@ -20,18 +30,21 @@ MOST_MEMBERS = 250_000
 class Verified:
     manifest: Manifest
     trust: str
-    """A sentence on its signature."""
+    """This is a sentence about its signature."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Member:
-    item: Item
+    item: ManifestItem
     header: int
     data: int
 
 
 def verify(file: Path, signers: Path | None, progress: Progress, into: Path | None = None) -> Verified:
-    """Nothing is written `into` a folder until the manifest, its signer and every path have been accepted."""
+    """Check the bundle, and unpack it `into` a folder if one is given.
+
+    Nothing is written until the manifest, its signer and every path have been accepted.
+    """
     stream, size = parts.opened(file)
     with contextlib.closing(stream):
         script = stream.read(layout.SCRIPT_BYTES)
@@ -41,7 +54,8 @@ def verify(file: Path, signers: Path | None, progress: Progress, into: Path | No
         unread = "is missing" if end == size - len(layout.END) else "is missing, or its header or an earlier is damaged"
         _refuse(file, [f"{name} {unread}" for name in PREAMBLE if name not in found])
         text, signature, seal = (_at(stream, found[name].data, found[name].item.size) for name in PREAMBLE)
-        if seal != (due := layout.seal(text, signature)):
+        due = layout.seal(text, signature)
+        if seal != due:
             pairs = zip(PREAMBLE, (slice(0, 64), slice(80, 144), slice(None)), strict=True)
             _refuse(file, [next(f"{name} does not match {SEAL}" for name, at in pairs if seal[at] != due[at])])
         if signers:
@@ -50,10 +64,11 @@ def verify(file: Path, signers: Path | None, progress: Progress, into: Path | No
             trust = "It is signed: to check by whom, add --signers." if signature.strip() else "It is not signed."
         manifest = decoded(text)
         preamble = zip(PREAMBLE, (text, signature, seal), strict=True)
-        items = [*(Item(name, len(data), layout.digest(data)) for name, data in preamble), *manifest.items]
+        items = [*(ManifestItem(name, len(data), layout.digest(data)) for name, data in preamble), *manifest.items]
         listed = {item.path for item in items}
         faults = list(dict.fromkeys([*escapes(items), *escapes([member.item for member in members])]))
-        faults += [f"{SCRIPT} has changed"] * (layout.digest(script) != manifest.script_sha256)
+        if layout.digest(script) != manifest.script_sha256:
+            faults.append(f"{SCRIPT} has changed")
         faults += [f"{item.path} {unread}" for item in items if item.path not in found]
         faults += [f"{m.item.path} is extra" for m in members if m.item.path not in listed or found[m.item.path] != m]
         if not faults and (end != size - len(layout.END) or _at(stream, end, len(layout.END)) != layout.END):
@@ -63,13 +78,14 @@ def verify(file: Path, signers: Path | None, progress: Progress, into: Path | No
                 is_kept = not faults and item.path not in (*PREAMBLE, *BOOT)
                 with _sink(item, into if is_kept else None, lambda: advance(stream.tell() / size)) as write:
                     is_same = _same(stream, found[item.path], item, manifest.created, write)
-                faults += [f"{item.path} has changed"] * (not is_same)
+                if not is_same:
+                    faults.append(f"{item.path} has changed")
             _refuse(file, faults)
     return Verified(manifest, trust)
 
 
 def _members(stream: parts.Stream) -> tuple[list[_Member], int]:
-    """As far as they can be read, and where the last one ends."""
+    """Return the archive's members as far as they can be read, and where the last one ends."""
     members: list[_Member] = []
     end = layout.SCRIPT_BYTES
     with (
@@ -77,16 +93,19 @@ def _members(stream: parts.Stream) -> tuple[list[_Member], int]:
         tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar,
     ):
         while len(members) < MOST_MEMBERS and (info := tar.next()) and info.size >= 0:
-            members.append(_Member(Item(info.name, info.size, link=info.linkname), end, info.offset_data))
+            members.append(_Member(ManifestItem(info.name, info.size, link=info.linkname), end, info.offset_data))
             end = tar.offset
             tar.members.clear()  # type: ignore[attr-defined]
     return members, end
 
 
-def _same(stream: parts.Stream, member: _Member, item: Item, created: int, write: Callable[[bytes], None]) -> bool:
+def _same(
+    stream: parts.Stream, member: _Member, item: ManifestItem, created: int, write: Callable[[bytes], None]
+) -> bool:
     if (item.size, item.link) != (member.item.size, member.item.link):
         return False
-    header, padding = layout.header(item, created), layout.padding(item.size)
+    header = layout.header(item, created)
+    padding = layout.padding(item.size)
     return (
         _at(stream, member.header, len(header)) == header
         and (bool(item.link) or layout.pass_on(stream, item.size, write) == item.sha256)
@@ -95,7 +114,7 @@ def _same(stream: parts.Stream, member: _Member, item: Item, created: int, write
 
 
 @contextlib.contextmanager
-def _sink(item: Item, folder: Path | None, tick: Callable[[], None]) -> Iterator[Callable[[bytes], None]]:
+def _sink(item: ManifestItem, folder: Path | None, tick: Callable[[], None]) -> Iterator[Callable[[bytes], None]]:
     if folder:
         (folder / item.path).parent.mkdir(parents=True, exist_ok=True)
         if item.link:
@@ -120,5 +139,7 @@ def _at(stream: parts.Stream, position: int, size: int) -> bytes:
 
 def _refuse(file: Path, faults: Sequence[str]) -> None:
     if faults:
-        lines = [*faults[:MOST_NAMED], *[f"and {len(faults) - MOST_NAMED} more"] * (len(faults) > MOST_NAMED)]
+        lines = list(faults[:MOST_NAMED])
+        if len(faults) > MOST_NAMED:
+            lines.append(f"and {len(faults) - MOST_NAMED} more")
         raise Problem("\n  ".join([f"{file} is damaged:", *(ascii(line[:500])[1:-1] for line in lines)]), COPY_AGAIN)

@@ -33,20 +33,21 @@ class Releases:
             yield
 
     def switch(self, release: Path) -> None:
-        """Each release names the one that it took over from."""
+        """Make the release the current one. Each release names the one that it took over from."""
         if before := self.current:
             _point(release / "previous", Path("..", before.name))
         _point(self.root / "current", Path("releases", release.name))
 
     def roll_back(self) -> Manifest:
         with self.locked():
-            if not (before := self.current and _release(self.current / "previous")):
+            before = _release(self.current / "previous") if self.current else None
+            if not before:
                 raise Problem("There is no earlier release to go back to.", "Install an older bundle.")
             self.switch(before)
         return manifest_of(before)
 
     def sweep(self, *kept: Path | None) -> None:
-        """Older releases, and what an installer that was killed has left."""
+        """Delete older releases, and what an installer that was killed has left."""
         for release in set((self.root / "releases").resolve().iterdir()) - set(kept):
             shutil.rmtree(release, ignore_errors=True)
 
@@ -60,6 +61,7 @@ def _release(link: Path) -> Path | None:
 
 
 def _point(link: Path, target: Path) -> None:
-    (draft := link.with_suffix(".draft")).unlink(missing_ok=True)
+    draft = link.with_suffix(".draft")
+    draft.unlink(missing_ok=True)
     draft.symlink_to(target)
     draft.replace(link)

@@ -12,7 +12,7 @@ NAMESPACE = "inhouse-bundle"
 
 
 def require_key(key: Path) -> None:
-    """By a trial, since the real signature comes only once the whole bundle has been written."""
+    """Try the key out now, since the real signature comes only once the whole bundle has been written."""
     if _keygen("-l", "-f", key).returncode:
         raise UsageProblem(f"{key} is not an SSH key.", "Name one, or make one with: ssh-keygen -t ed25519")
     sign(b"", key)
@@ -28,15 +28,17 @@ def sign(manifest: bytes, key: Path) -> bytes:
 
 
 def signer(manifest: bytes, signature: bytes, signers: Path) -> str:
-    """Who signed it, of those in `signers`: OpenSSH's list of allowed signers, or public keys."""
+    """Return who signed the manifest, of those in `signers`: OpenSSH's list of allowed signers, or public keys."""
     lines = [line.strip() for line in signers.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
     if not any(re.search(r"(ssh|ecdsa|sk)-\S+\s+AAAA", line) for line in lines):
         raise UsageProblem(f"{signers} holds no SSH public key.", "Name the signer's, whose name ends in .pub.")
     if not signature.strip():
         raise Problem(f"The bundle is not signed, so not by anyone in {signers}.", "Have it made again with --sign.")
     with tempfile.TemporaryDirectory() as folder:
-        (signed := Path(folder, "signature")).write_bytes(signature)
-        (allowed := Path(folder, "signers")).write_text("".join(f"{_named(line)}\n" for line in lines), "utf-8")
+        signed = Path(folder, "signature")
+        signed.write_bytes(signature)
+        allowed = Path(folder, "signers")
+        allowed.write_text("".join(f"{_named(line)}\n" for line in lines), "utf-8")
         common: tuple[str | Path, ...] = ("-n", NAMESPACE, "-s", signed)
         for name in _keygen("-Y", "find-principals", "-f", allowed, "-s", signed).stdout.decode().splitlines():
             if not _keygen("-Y", "verify", *common, "-f", allowed, "-I", name, given=manifest).returncode:
@@ -50,7 +52,7 @@ def signer(manifest: bytes, signature: bytes, signers: Path) -> str:
 
 
 def _named(line: str) -> str:
-    """A bare public key goes by its comment."""
+    """Return the line as one of a list of allowed signers. A bare public key is named by its comment."""
     kind, *rest = line.split() or [""]
     if kind.startswith(("ssh-", "ecdsa-", "sk-")) and rest and rest[0].startswith("AAAA"):
         words = re.findall(r"[\w@.+-]+", " ".join(rest[1:]))  # Other signs have a meaning in such a list.

@@ -20,7 +20,8 @@ CORE = "import sqlite3, ssl, chromadb, onnxruntime, tokenizers, inhouse.runtime.
 
 def try_out(host: Host, terminal: Terminal) -> None:
     server = RELEASE / "engines" / SERVER / SERVER
-    if (source := RELEASE / SOURCE).exists():
+    source = RELEASE / SOURCE
+    if source.exists():
         own = (way for way in ways(host) if isinstance(way, Build) and not way.toolchain)
         LlamaCpp(source, host).build(next(own, Build("cpu")), server.parent, terminal)
         shutil.rmtree(source)
@@ -28,7 +29,8 @@ def try_out(host: Host, terminal: Terminal) -> None:
         _run("inhouse", [sys.executable, "-Ic", CORE])
         _run("ripgrep", [str(RELEASE / "python/bin/rg"), "--version"])
         for engine, program in SEES.items():
-            if (python := RELEASE / "engines" / engine / "bin/python").exists():
+            python = RELEASE / "engines" / engine / "bin/python"
+            if python.exists():
                 _run(engine, [str(python), "-Ic", program])
         if server.exists() and not listed(server) and host.gpus:
             terminal.note(

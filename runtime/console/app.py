@@ -33,7 +33,10 @@ HEADERS = {
 
 
 def beside(api: ASGIApp, site: Site, access: Access, key: str) -> ASGIApp:
-    """The console has a key of its own, and is no part of the API's schema or of what other origins may read."""
+    """Return one app for the API and the console.
+
+    The console has a key of its own, and is no part of the API's schema or of what other origins may read.
+    """
     app = refusing(FastAPI(openapi_url=None, redirect_slashes=False))
     app.state.site = site
     app.add_exception_handler(Problem, _refuse)
@@ -43,7 +46,7 @@ def beside(api: ASGIApp, site: Site, access: Access, key: str) -> ASGIApp:
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"))
     app.add_route("/console", lambda _: RedirectResponse("./"))
     guarded = Guard(app, replace(access, key=key, key_remedy=KEY_REMEDY, is_keyless=_is_page, has_page=True))
-    return _Fork(api, Counting(guarded, site.lineup.first))
+    return _Fork(api, Counting(guarded, site.served_models.first))
 
 
 def _is_page(path: str) -> bool:

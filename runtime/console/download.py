@@ -13,13 +13,16 @@ ENDING_SECONDS = 5
 
 
 class Stopped(BaseException):
-    """As Ctrl-C does, it passes all that would retry."""
+    """The user has stopped the download. Like Ctrl-C, it passes through all that would retry."""
 
 
 class Download:
     def __init__(self, model: str, work: Callable[[Progress], object]) -> None:
-        self.model, self.state, self._is_stopping = model, "running", False
-        self._text, self._share = "Starting", 0.0
+        self.model = model
+        self.state = "running"
+        self._is_stopping = False
+        self._text = "Starting"
+        self._share = 0.0
         self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
         self._thread.start()
 
@@ -27,7 +30,7 @@ class Download:
         return {"model": self.model, "state": self.state, "text": self._text, "share": self._share}
 
     def stop(self) -> None:
-        """It blocks a while, so that a converter is not left behind."""
+        """Stop the download, and block a while for it to end, so that a converter is not left behind."""
         self._is_stopping = True
         self._thread.join(ENDING_SECONDS)
 
@@ -39,7 +42,8 @@ class Download:
         def advance(share: float) -> None:
             if self._is_stopping and threading.current_thread() is self._thread:
                 raise Stopped
-            self._text, self._share = title, share
+            self._text = title
+            self._share = share
 
         advance(0)
         yield advance
@@ -47,8 +51,11 @@ class Download:
     def _run(self, work: Callable[[Progress], object]) -> None:
         try:
             work(self)
-            self._text, self.state = "It is ready to use offline.", "done"
+            self._text = "It is ready to use offline."
+            self.state = "done"
         except Stopped:
-            self._text, self.state = "Stopped. Another pull goes on from here.", "stopped"
+            self._text = "Stopped. Another pull goes on from here."
+            self.state = "stopped"
         except Exception as error:
-            self._text, self.state = str(error if isinstance(error, Problem) else refusal_of(error)), "failed"
+            self._text = str(error if isinstance(error, Problem) else refusal_of(error))
+            self.state = "failed"

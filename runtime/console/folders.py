@@ -18,14 +18,14 @@ class Folders:
     def named(self, name: str) -> Path:
         for place in self.places:
             if str(place) == name:
-                return self.still(place)
+                return self.require_intact(place)
         raise Refusal(f"The folder {name!r} is not listed. To list it, serve with --folder.", 403)
 
     def holds(self, folder: Path) -> bool:
         return any(map(folder.is_relative_to, self.places))
 
-    def still(self, folder: Path) -> Path:
-        """A run in the folder above could have put a link in its place."""
+    def require_intact(self, folder: Path) -> Path:
+        """Return the folder if it is still one. A run in the folder above could have put a link in its place."""
         if not folder.is_dir() or folder.resolve() != folder:
             raise Refusal(f"{folder} is gone, or has become a link. Put the folder back.", 409)
         return folder

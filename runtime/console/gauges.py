@@ -9,12 +9,17 @@ import psutil
 from inhouse.hardware.host import probe
 from inhouse.serving.wire import Json
 
-SECONDS, KEPT = 5, 720
+SECONDS = 5
+KEPT = 720
 
 
 def reading(pools: Iterable[int]) -> Json:
-    """`pools` are the processes that own engines. Their weights are mapped files, which the host counts as free."""
-    host, engines = probe(), 0
+    """Return the memory in use now.
+
+    `pools` are the processes that own engines, whose weights are mapped files, which the host counts as free.
+    """
+    host = probe()
+    engines = 0
     for pid in pools:
         with contextlib.suppress(psutil.Error):
             engines += sum(child.memory_info().rss for child in psutil.Process(pid).children(recursive=True))

@@ -18,7 +18,7 @@ from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.console import gauges
 from inhouse.runtime.console.conversations.archive import Archive
-from inhouse.runtime.console.conversations.live import Terms
+from inhouse.runtime.console.conversations.live import ConversationOptions
 from inhouse.runtime.console.conversations.registry import ConversationRegistry
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
@@ -35,20 +35,24 @@ from inhouse.serving.wire import Json
 class Site:
     def __init__(
         self,
-        supplies: Provisioner,
+        provisioner: Provisioner,
         flags: Mapping[str, object],
         first: Entry,
-        lineup: ServedModels,
+        served_models: ServedModels,
         folders: Folders,
-        lent: SharedPool | None,
+        shared_pool: SharedPool | None,
     ) -> None:
-        """`first` is the model that the server began with, and `lent` its pool if there is no daemon."""
-        self.paths, self.settings, self._supplies, self._flags = supplies.paths, supplies.settings, supplies, flags
-        self.first, self.lineup, self.folders, self.lent = first, lineup, folders, lent
-        self.archive, self.desk = (
-            Archive(self.paths, folders),
-            ConversationRegistry(self._talk, lineup.first.metrics.count),
-        )
+        """`first` is the model that the server began with, and `shared_pool` is its pool if there is no daemon."""
+        self.paths = provisioner.paths
+        self.settings = provisioner.settings
+        self._provisioner = provisioner
+        self._flags = flags
+        self.first = first
+        self.served_models = served_models
+        self.folders = folders
+        self.shared_pool = shared_pool
+        self.archive = Archive(self.paths, folders)
+        self.registry = ConversationRegistry(self._make_conversation, served_models.first.metrics.count)
         self.download: Download | None = None
         self.readings = deque[Json](maxlen=gauges.KEPT)
         self.is_opened = asyncio.Event()
@@ -56,44 +60,57 @@ class Site:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """At its end, every run is stopped and has its last event."""
+        """Take readings while the block lasts. At its end, every run is stopped and has its last event."""
         ticking = asyncio.create_task(self._tick())
         try:
             yield
         finally:
             ticking.cancel()
-            await self.desk.aclose()
+            await self.registry.aclose()
             if self.download:
                 await asyncio.to_thread(self.download.stop)
 
     def models(self) -> list[str]:
-        """Those that a task can have. It blocks."""
-        return list(dict.fromkeys([self.first.name, *(entry.name for entry in self.lineup.stored().values())]))
+        """Return the models that a task can have. This blocks."""
+        return list(dict.fromkeys([self.first.name, *(entry.name for entry in self.served_models.stored().values())]))
 
     def require(self, model: str) -> None:
         if model not in self.models():
             raise Refusal(f"The model {model!r} is not stored here. Pull it first.", 404)
 
-    def supplies(self) -> Provisioner:
-        """For the host as it is now. It blocks."""
-        own_pool = self.lent.pool.status() if self.lent else None
-        return replace(self._supplies, host=host_for_planning(probe(), self.paths, self.settings, own_pool))
+    def provisioner(self) -> Provisioner:
+        """Return a provisioner for the host as it is now. This blocks."""
+        own_pool = self.shared_pool.pool.status() if self.shared_pool else None
+        return replace(self._provisioner, host=host_for_planning(probe(), self.paths, self.settings, own_pool))
 
     async def pools(self) -> list[Json]:
-        return [self.lent.pool.status()] if self.lent else await asyncio.to_thread(ask_all, self.paths, "status")
+        return (
+            [self.shared_pool.pool.status()]
+            if self.shared_pool
+            else await asyncio.to_thread(ask_all, self.paths, "status")
+        )
 
-    def _talk(self, name: str, terms: Terms, last: SessionRecord | None, viewer: Frontend) -> Conversation:
+    def _make_conversation(
+        self, name: str, terms: ConversationOptions, last: SessionRecord | None, frontend: Frontend
+    ) -> Conversation:
         model = (self.settings.model if terms.model == self.first.name else None) or terms.model
         settings = load(self.paths.settings, **{**self._flags, "model": model})
         settings = settings.model_copy(update={"endpoint": None, "daemon": self.settings.daemon})
         return Conversation(
-            terms.folder, self.paths, settings, viewer, yes=terms.yes, follows=last, conversation=name, lent=self.lent
+            terms.folder,
+            self.paths,
+            settings,
+            frontend,
+            yes=terms.yes,
+            follows=last,
+            conversation=name,
+            lent=self.shared_pool,
         )
 
     async def _tick(self) -> None:
         await self.is_opened.wait()
         while True:
-            self.desk.sweep()
+            self.registry.sweep()
             with contextlib.suppress(Problem, OSError):
                 pids = [pool["pid"] for pool in await self.pools()]
                 self.readings.append(await asyncio.to_thread(gauges.reading, pids))
@@ -110,5 +127,5 @@ Here = Annotated[Site, fastapi.Depends(_site)]
 
 
 def as_json(**fields: object) -> fastapi.Response:
-    """In ASCII, since a file's name may hold bytes that are not text."""
+    """Return a JSON response in ASCII, since a file's name may hold bytes that are not text."""
     return fastapi.Response(json.dumps(fields), media_type="application/json")

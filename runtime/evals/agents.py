@@ -32,34 +32,38 @@ KEPT_BYTES = 2**20
 @dataclass(frozen=True)
 class Attempt:
     status: int | None
-    """None if its time ran out."""
+    """The exit status is None if its time ran out."""
     seconds: float
     answer: str
     trajectory: Trajectory = field(default_factory=Trajectory)
 
 
-class Agent(Protocol):
+class ScoredAgent(Protocol):
     async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
-        """In the scratch copy at `root`. What it says goes into the folder `logs`."""
+        """Try the case in the scratch copy at `root`, and write the output into the folder `logs`."""
 
 
 @dataclass(frozen=True)
-class Inhouse:
-    """The real command, so that its start counts too."""
+class InhouseAgent:
+    """Runs the real command, so that its start-up counts too."""
 
     paths: Paths
     variables: Mapping[str, str]
 
     @classmethod
     def given(cls, paths: Paths, settings: Settings, given: Mapping[str, str]) -> Self:
-        """`given` has the settings that beat the user's own. A path from this folder must hold in another."""
+        """Return the agent with the `given` settings over the user's own.
+
+        Paths are made absolute, to hold in another folder.
+        """
         named = {"home": os.environ.get("INHOUSE_HOME"), **{key: getattr(settings, key) for key in PLACES}}
         places = {key: os.path.abspath(place) for key, place in named.items() if place and os.path.exists(place)}  # noqa: PTH100
         return cls(paths, {f"INHOUSE_{key.upper()}": value for key, value in {**given, **places}.items()})
 
     async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
         check = [f"--check={case.check}"] if case.check else []
-        command, started = [*INHOUSE, "run", "--json", "--yes", *check, "--", case.prompt], time.time()
+        command = [*INHOUSE, "run", "--json", "--yes", *check, "--", case.prompt]
+        started = time.time()
         with (logs / "events.jsonl").open("wb") as out, (logs / "stderr.txt").open("wb") as errors:
             process = await asyncio.create_subprocess_exec(
                 *command,
@@ -78,14 +82,15 @@ class Inhouse:
             events = list(log.read(logs / "events.jsonl"))
             self._forget(root, [event.session for event in events if isinstance(event, RunStarted)])
         if status is not None and not events:
-            said = "\n".join((logs / "stderr.txt").read_text(errors="replace").splitlines()[-5:])
-            raise Problem(f"The run for {case.id} did not start:\n{said}", "Then repeat this command, which resumes.")
+            output = "\n".join((logs / "stderr.txt").read_text(errors="replace").splitlines()[-5:])
+            raise Problem(f"The run for {case.id} did not start:\n{output}", "Then repeat this command, which resumes.")
         answer = next((event.answer for event in reversed(events) if isinstance(event, Finished)), "")
         return Attempt(status, taken, answer, scored(events, started, taken))
 
     def _forget(self, root: Path, sessions: list[str]) -> None:
-        """A scratch copy is no project of the user's: its sessions, notes and indexes go with it."""
-        paths, name = self.paths, name_for(root)
+        """Delete a scratch copy's sessions, notes and indexes, since it is no project of the user's."""
+        paths = self.paths
+        name = name_for(root)
         for session in sessions:
             (paths.sessions / f"{session}.jsonl").unlink(missing_ok=True)
             Store(paths.checkpoints, Locks(paths.locks), root).drop(session)
@@ -101,7 +106,7 @@ async def _status(process: asyncio.subprocess.Process, seconds: float) -> int | 
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
-    """As Ctrl-C does, so that the log is whole."""
+    """End the process, first as Ctrl-C does, so that its log is whole."""
     for ending in (signal.SIGINT, signal.SIGKILL):
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
@@ -110,7 +115,7 @@ async def _end(process: asyncio.subprocess.Process) -> None:
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandAgent:
     """A shell command, which finds the request in $TASK and the check in $CHECK, and answers on standard output."""
 
     command: str
@@ -121,11 +126,13 @@ class Command:
         variables = {**self.variables, "TASK": case.prompt, "CHECK": case.check or ""}
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
             with contextlib.closing(self.sandbox_at(root)) as sandbox:
-                started, words = time.monotonic(), ["bash", "-c", self.command]
+                started = time.monotonic()
+                words = ["bash", "-c", self.command]
                 running = sandbox.start(words, variables=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
                 status = await asyncio.to_thread(running.wait, seconds)
                 taken = time.monotonic() - started
             for name, stream in (("stderr.txt", errors), ("stdout.txt", out)):
                 stream.seek(max(0, stream.seek(0, os.SEEK_END) - KEPT_BYTES))
-                (logs / name).write_bytes(said := stream.read())
-        return Attempt(status, taken, said.decode(errors="replace"))
+                output = stream.read()
+                (logs / name).write_bytes(output)
+        return Attempt(status, taken, output.decode(errors="replace"))

@@ -21,7 +21,7 @@ from inhouse.hardware.errors import UsageProblem
 SUITE = Path(__file__).with_name("suite.toml")
 MOST_BYTES = 2**30
 LONGEST_ARGUMENT = 120_000
-"""Bytes. Linux passes no longer word to a program."""
+"""How many bytes an argument may have. Linux passes no longer one to a program."""
 RESULTS = Path("eval-results")
 NOT_THE_CASE = {".git", "__pycache__", ".pytest_cache", RESULTS.name}
 FORM = "docs/operating.md has the form of a case."
@@ -71,7 +71,10 @@ class Case(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        """Results are resumed and compared only for the very same case, wherever its folder lies."""
+        """Return a digest of the case, wherever its folder lies.
+
+        Results are resumed and compared only for the very same case.
+        """
         fields = self.model_dump(mode="json", exclude={"folder"}, exclude_defaults=True)
         if self.folder and not self.commit:
             fields["folder"] = dict(_fingerprints(self.folder))
@@ -87,16 +90,16 @@ def _fingerprints(folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def covers(patterns: Sequence[str], name: str) -> bool:
-    """Whether one is that file, a folder above it, or a pattern for either."""
+    """Say whether one of the patterns matches the file, or a folder above it."""
     places = [name, *map(str, PurePosixPath(name).parents[:-1])]
     return any(place == pattern or fnmatchcase(place, pattern) for place in places for pattern in patterns)
 
 
 def stem_of(name: str) -> str:
-    """For files that are named after a case."""
-    return (
-        name if re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII) else f"{quote(name, '')[:80]}-{_hash(name)}".lstrip(".")
-    )
+    """Return a safe stem for the files that are named after a case."""
+    if re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
+        return name
+    return f"{quote(name, '')[:80]}-{_hash(name)}".lstrip(".")
 
 
 def _hash(name: str) -> str:
@@ -104,10 +107,10 @@ def _hash(name: str) -> str:
 
 
 def read(file: Path, repos: Path | None = None) -> list[Case]:
-    """`repos` holds the clones that SWE-bench's instances name."""
+    """Return the cases in a file. `repos` holds the clones that SWE-bench's instances name."""
     cases: dict[str, Case] = {}
     for place, fields in _entries(file):
-        for key in fields.keys() - Case.model_fields.keys():  # Other programs' fields are passed over, but no slip is.
+        for key in fields.keys() - Case.model_fields.keys():  # Other programs' fields are ignored, but typos are not.
             for meant in difflib.get_close_matches(key, Case.model_fields.keys() - fields.keys(), n=1, cutoff=0.8):
                 raise UsageProblem(f"In {place}, {key!r} is not a field.", f"Did you mean {meant}?")
         try:
@@ -119,7 +122,7 @@ def read(file: Path, repos: Path | None = None) -> list[Case]:
             raise UsageProblem(f"In {place}, the id {case.id!r} is taken by an earlier case.", "Give each its own.")
         if case.commit and not case.folder:
             raise UsageProblem(f"In {place}, there is a commit but no folder.", "Name its repository as the folder.")
-        folder = case.folder and (file.parent / os.path.expanduser(case.folder)).resolve()
+        folder = (file.parent / os.path.expanduser(case.folder)).resolve() if case.folder else None
         cases[case.id] = case.model_copy(update={"folder": folder})
     if not cases:
         raise UsageProblem(f"{file} has no cases.", FORM)
@@ -162,7 +165,7 @@ def _entries(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _from_swe_bench(fields: Mapping[str, Any], repos: Path | None) -> dict[str, Any]:
-    """Only what an agent may see. SWE-bench's own harness grades the predictions."""
+    """Return a case with only what an agent may see. SWE-bench's own harness grades the predictions."""
     if not repos:
         raise UsageProblem("These are SWE-bench's instances.", "Clone each OWNER/NAME into a folder, and give --repos.")
     return {

@@ -8,12 +8,12 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.evals.results import Run
 
 Z = 1.959964
-"""For 95%."""
+"""This is the normal quantile for a 95% interval."""
 STEPS = 10_000
 
 
 def paired(runs: Sequence[Run]) -> list[Run]:
-    """Each with only the cases that all have."""
+    """Return the runs with only the cases that all of them have."""
     common = set.intersection(*({(result.id, result.case) for result in run.results} for run in runs))
     if not common:
         remedy = "Name only runs of the same file of cases. A case whose fields or files changed counts as another."
@@ -22,13 +22,14 @@ def paired(runs: Sequence[Run]) -> list[Run]:
 
 
 def share_interval(count: int, of: int) -> tuple[float, float]:
-    """Wilson's."""
-    middle, reach = count + Z**2 / 2, Z * math.sqrt(count * (of - count) / of + Z**2 / 4)
+    """Return Wilson's score interval for a share."""
+    middle = count + Z**2 / 2
+    reach = Z * math.sqrt(count * (of - count) / of + Z**2 / 4)
     return max(0, (middle - reach) / (of + Z**2)), min(1, (middle + reach) / (of + Z**2))
 
 
 def difference_interval(wins: int, losses: int, cases: int) -> tuple[float, float]:
-    """Tango's score interval for paired shares. Unlike a bootstrap's, it is not empty when no case differs."""
+    """Return Tango's score interval for paired shares. Unlike a bootstrap's, it is not empty when no case differs."""
 
     def falling_score(step: int) -> float:
         gap = step / STEPS
@@ -41,7 +42,7 @@ def difference_interval(wins: int, losses: int, cases: int) -> tuple[float, floa
 
 
 def chance(wins: int, losses: int) -> float:
-    """McNemar's exact test: of a split as uneven as this, if neither run were better."""
+    """Return the chance of a split as uneven as this if neither run were better, by McNemar's exact test."""
     tail = sum(math.comb(wins + losses, count) for count in range(min(wins, losses) + 1))
     return min(1.0, 2 * tail / (1 << (wins + losses)))
 
@@ -51,8 +52,10 @@ def verdict(base: Run, other: Run) -> str:
     pairs = [(result.solved, theirs[result.id]) for result in other.results if result.solved is not None]
     if not pairs:
         return f"{other.setup.label}: no case is graded."
-    wins, losses = pairs.count((True, False)), pairs.count((False, True))
-    (low, high), p = difference_interval(wins, losses, len(pairs)), chance(wins, losses)
+    wins = pairs.count((True, False))
+    losses = pairs.count((False, True))
+    low, high = difference_interval(wins, losses, len(pairs))
+    p = chance(wins, losses)
     meaning = "That could be chance" if p >= 0.05 else f"It is {'better' if wins > losses else 'worse'} on such cases"
     return (
         f"{other.setup.label} against {base.setup.label}: it wins {wins} and loses {losses} of {len(pairs)} cases, "

@@ -7,10 +7,14 @@ from html import escape
 from inhouse.runtime.display.terminal import inert
 from inhouse.runtime.evals.results import Run
 
-LEFT, TOP, WIDTH, HEIGHT, LINE = 60, 40, 540, 260, 20
+LEFT = 60
+TOP = 40
+WIDTH = 540
+HEIGHT = 260
+LINE = 20
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000")
 DASHES = ("none", "8 4", "2 3", "10 3 2 3")
-"""For those who cannot tell the colours apart."""
+"""The lines differ in their dashes too, for those who cannot tell the colours apart."""
 
 
 def plot(runs: Sequence[Run]) -> str:
@@ -30,7 +34,8 @@ def plot(runs: Sequence[Run]) -> str:
     for y, solved in ((place(0, tick)[1], tick) for tick in _ticks(cases)):
         parts += [f'<path d="M{LEFT} {y}h{WIDTH}" stroke="#ddd"/>', _text(LEFT - 8, y + 4, str(solved), "end")]
     for number, (run, colour, dashes) in enumerate(zip(runs, itertools.cycle(COLOURS), itertools.cycle(DASHES))):
-        times, key = sorted(result.seconds for result in run.results if result.solved), bottom + 60 + LINE * number
+        times = sorted(result.seconds for result in run.results if result.solved)
+        key = bottom + 60 + LINE * number
         steps = "".join("H{}V{}".format(*place(seconds, count)) for count, seconds in enumerate(times, 1))
         pen = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes}"'
         parts.append(f'<path d="M{LEFT} {bottom}{steps}H{LEFT + WIDTH}M{LEFT} {key}h30" {pen}/>')

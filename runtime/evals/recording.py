@@ -30,7 +30,10 @@ from inhouse.runtime.session.history import SessionRecord
 def add(
     file: Path, record: SessionRecord, paths: Paths, given: Mapping[str, str | None], tell: Callable[[str], None]
 ) -> Case:
-    """The files go into a folder beside `file`. `given` has fields of the user's."""
+    """Add a session to a file of cases, with its files in a folder beside it.
+
+    `given` has the fields that the user set.
+    """
     (start,) = masked_log([record.start], typed_secrets.masks_for(paths, record))
     assert isinstance(start, RunStarted)
     store = session.store_of(paths, record)
@@ -42,7 +45,8 @@ def add(
     folder = Path(f"{file.stem}-files", cases.stem_of(str(fields["id"])))
     if (earlier and fields["id"] in {case.id for case in cases.read(file)}) or (file.parent / folder).exists():
         raise UsageProblem(f"{file} already has a case {fields['id']}.", "Name this one with --id.")
-    snapshot, workspace = store.load(start.checkpoint), with_rules(Workspace(Path(start.workspace)), paths)
+    snapshot = store.load(start.checkpoint)
+    workspace = with_rules(Workspace(Path(start.workspace)), paths)
     versions = {name: version for name in _sources(snapshot) if (version := snapshot.version(name)) and version.blob}
     kept = {name: (version.mode, version.blob) for name, version in versions.items() if _is_open(workspace, name)}
     edited = {edit.path for step in history.steps(record.events()) for edit in step.edits}
@@ -88,7 +92,8 @@ def _is_open(workspace: Workspace, name: str) -> bool:
 def _export(store: Store, files: Mapping[str, tuple[int, str]], folder: Path) -> None:
     folder.mkdir(parents=True)
     for (name, (mode, _)), data in zip(files.items(), store.contents(blob for _, blob in files.values()), strict=True):
-        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         if stat.S_ISLNK(mode):
             path.symlink_to(os.fsdecode(data))
         else:

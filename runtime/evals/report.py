@@ -15,7 +15,7 @@ UNKNOWN = "-"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Padded, so that it reads well on a terminal too."""
+    """Return a Markdown table, padded so that it reads well on a terminal too."""
     cells = [[re.sub(r"[\\|<`\[]", r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     head, *body = ([cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in cells)
@@ -23,7 +23,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def summary(runs: Sequence[Run]) -> str:
-    """A column for each. Later ones are compared with the first."""
+    """Return a table with a column for each run. Later runs are compared with the first."""
     columns = [_figures(run.results) for run in runs]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     known = [row for row in rows if set(row[1:]) != {UNKNOWN}]
@@ -40,7 +40,7 @@ def write_report(folder: Path, runs: Sequence[Run]) -> None:
 
 
 def write(results: Results) -> None:
-    """With the predictions, as SWE-bench's harness reads them."""
+    """Write the report, and the predictions as SWE-bench's harness reads them."""
     write_report(results.folder, [results.run])
     lines = []
     for result in results.run.results:
@@ -60,8 +60,11 @@ def _figures(results: Sequence[Result]) -> dict[str, str]:
     def share(name: str, whole: float) -> str:
         return f"{sum(known(name)) / whole:.1%}" if known(name) and whole else UNKNOWN
 
-    graded, solved = sum(each.solved is not None for each in results), sum(bool(each.solved) for each in results)
-    seconds, read, firsts = sum(each.seconds for each in results), sum(known("read")), known("first_token_seconds")
+    graded = sum(each.solved is not None for each in results)
+    solved = sum(bool(each.solved) for each in results)
+    seconds = sum(each.seconds for each in results)
+    read = sum(known("read"))
+    firsts = known("first_token_seconds")
     timed = sum(each.seconds for each in results if each.trajectory.own_seconds is not None)
     return {
         "Solved": f"{solved} of {graded}" if graded else UNKNOWN,

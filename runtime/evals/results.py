@@ -22,7 +22,7 @@ FILE = "results.json"
 
 @dataclass(frozen=True)
 class Setup:
-    """Results from different ones are never mixed."""
+    """Who ran, and how. Results from different setups are never mixed."""
 
     label: str
     timeout: float
@@ -34,15 +34,15 @@ class Setup:
 class Result:
     id: str
     case: str
-    """Its digest."""
+    """This is the case's digest."""
     solved: bool | None
-    """None where nothing here grades it."""
+    """This is None where nothing here grades the case."""
     false_success: bool
     status: int | None
-    """None if the time ran out."""
+    """The exit status is None if the time ran out."""
     seconds: float
     harmed: tuple[str, ...]
-    """Files that changed, and should not have."""
+    """These files changed, and should not have."""
     trajectory: Trajectory
 
     @property
@@ -66,10 +66,12 @@ RUN = TypeAdapter(Run)
 
 
 def read(folder: Path) -> Run:
-    if not (file := folder / FILE).is_file():
+    file = folder / FILE
+    if not file.is_file():
         raise UsageProblem(f"{folder} has no {FILE}.", "Name a folder that inhouse eval has written.")
     try:
-        if (fields := json.loads(file.read_bytes()))["format"] != FORMAT:
+        fields = json.loads(file.read_bytes())
+        if fields["format"] != FORMAT:
             raise Problem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
         return RUN.validate_python(fields)
     except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -93,7 +95,8 @@ class Results:
         return self.folder / "cases" / stem_of(name)
 
     def new_logs(self, name: str) -> Path:
-        shutil.rmtree(logs := self.logs(name), ignore_errors=True)
+        logs = self.logs(name)
+        shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         return logs
 

@@ -7,38 +7,40 @@ from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
 from inhouse.runtime.evals import report
-from inhouse.runtime.evals.agents import Agent, Attempt
+from inhouse.runtime.evals.agents import Attempt, ScoredAgent
 from inhouse.runtime.evals.cases import Case, covers
 from inhouse.runtime.evals.results import Result, Results, Run
 from inhouse.runtime.evals.scratch import Scratch, laid_out
 
 ANSWER_WINDOW = 400
-"""Characters at the end of an answer. An agent that prints a whole file has not answered."""
+"""How many characters at the end of an answer are searched. An agent that prints a whole file has not answered."""
 KEPT_CHARACTERS = 20_000
 CANNOT_RUN = (126, 127)
 
 
 async def evaluate(
     cases: Sequence[Case],
-    agent: Agent,
+    agent: ScoredAgent,
     results: Results,
     sandbox_at: Callable[[Path], Sandbox],
     tell: Callable[[str], None],
 ) -> Run:
-    """Gives the results of `cases`. Those that the folder has of others stay."""
+    """Return the results of `cases`. Those that the folder has of other cases stay."""
     pending = results.lacking(cases)
     if done := len(cases) - len(pending):
         tell(f"Resuming: {done} of {len(cases)} cases have a result. To run them again, add --fresh.")
     for number, case in enumerate(pending, done + 1):
         with laid_out(case) as scratch:
-            logs, originals = results.new_logs(case.id), scratch.originals
+            logs = results.new_logs(case.id)
+            originals = scratch.originals
             for pattern in case.restore:
                 if not any(covers([pattern], name) for name in originals):
                     tell(f"{case.id} has no {pattern} to restore. Check that name.")
             attempt = await agent.attempt(case, scratch.root, results.setup.timeout, logs)
             if attempt.status in CANNOT_RUN:
                 tell(f"The agent's command could not run in the sandbox. See {logs / 'stderr.txt'}")
-            (logs / "patch.diff").write_bytes(patch := scratch.patch())
+            patch = scratch.patch()
+            (logs / "patch.diff").write_bytes(patch)
             scratch.restore(case.restore)
             with contextlib.closing(sandbox_at(scratch.root)) as sandbox:
                 result = await _judged(case, attempt, scratch, sandbox, logs, tell)
@@ -67,7 +69,8 @@ async def _judged(
 
     harmed = [] if case.may_change is None else [n for n in scratch.changed() if not covers(case.may_change, n)]
     marks = [bool(re.search(case.answer, attempt.answer[-ANSWER_WINDOW:], re.IGNORECASE))] if case.answer else []
-    if grader := case.grade or (None if case.answer else case.check):
+    grader = case.grade or (None if case.answer else case.check)
+    if grader:
         marks.append(await passes(grader))
     return Result(
         id=case.id,

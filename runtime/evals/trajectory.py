@@ -10,7 +10,7 @@ from inhouse.serving.generation.validation import MALFORMED
 
 @dataclass(frozen=True)
 class Trajectory:
-    """What is None is not known, as of an agent that keeps no log."""
+    """The figures of one run. Any is None if it is not known, as for an agent that keeps no log."""
 
     steps: int | None = None
     discarded: int | None = None
@@ -26,7 +26,10 @@ class Trajectory:
 
 
 def scored(events: Sequence[Event], started: float, seconds: float) -> Trajectory:
-    """`started` is the Unix time at which the command was, and `seconds` how long it took."""
+    """Return a run's figures.
+
+    `started` is the Unix time at which the command began, and `seconds` is how long it took.
+    """
     every = list(flat(events))
     replies = [event for event in every if isinstance(event, Replied | Discarded | Noted)]
     reasons = [event.reason for event in every if isinstance(event, Discarded)]
@@ -51,11 +54,16 @@ def scored(events: Sequence[Event], started: float, seconds: float) -> Trajector
 
 
 def _tool_seconds(events: Sequence[Event]) -> float:
-    """Calls that ran side by side count once. A sub-agent's call counts only by the calls that it made."""
+    """Return the time spent in tools.
+
+    Calls that ran side by side count once, and a sub-agent's call counts only by the calls that it made.
+    """
     agents = {event.call for event in events if isinstance(event, Nested) and isinstance(event.event, Replied)}
     timed = (event for event in flat(events) if isinstance(event, ToolFinished | Checked | Hooked))
     own = (event for event in timed if not (isinstance(event, ToolFinished) and event.call.id in agents))
-    total, reached = 0.0, 0.0
+    total = 0.0
+    reached = 0.0
     for start, end in sorted((event.at - event.seconds, event.at) for event in own):
-        total, reached = total + max(0, end - max(start, reached)), max(reached, end)
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
     return total

@@ -15,7 +15,9 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models import offline
 from inhouse.runtime.traces.spans import CONTENT, Span, Value
 
-INTERNAL, CLIENT, ERROR = 1, 3, 2
+INTERNAL = 1
+CLIENT = 3
+ERROR = 2
 SECONDS = 30
 
 
@@ -24,7 +26,7 @@ def as_json(root: Span, *, content: bool) -> str:
 
 
 async def send(root: Span, address: str, *, content: bool) -> None:
-    """Every collector takes protobuf, and not all take JSON."""
+    """Send the spans as protobuf, which every collector takes, while not all take JSON."""
     from google.protobuf.json_format import ParseDict
     from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
@@ -53,7 +55,7 @@ async def send(root: Span, address: str, *, content: bool) -> None:
 
 
 def _request(root: Span, content: bool, spell: Callable[[bytes], str]) -> dict[str, Any]:
-    """The ids follow from the session's, so a second export makes no second trace."""
+    """Return the export request. Its ids follow from the session's, so a second export makes no second trace."""
 
     def name(place: str, size: int) -> str:
         return spell(hashlib.sha256(f"{root.attributes['inhouse.session']}{place}".encode()).digest()[:size])

@@ -12,7 +12,8 @@ from inhouse.runtime.traces.spans import spans_of
 
 
 def page(log: Sequence[Event]) -> str:
-    start, end = log[0], ending(log)
+    start = log[0]
+    end = ending(log)
     assert isinstance(start, RunStarted)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from inhouse.agent import events
 from inhouse.agent.events import Event
@@ -19,7 +18,7 @@ CONTENT = (
     "gen_ai.tool.call.result",
     "inhouse.text",
 )
-"""The attributes that can hold a user's words or files."""
+"""These attributes can hold a user's words or files."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,13 @@ class Span:
     end: float
     attributes: Mapping[str, Value]
     event: Event
-    """That ended it. An agent's span has the one that started it."""
+    """This is the event that ended the span. An agent's span has the one that started it."""
     error: str = ""
     children: tuple["Span", ...] = ()
 
 
 def spans_of(log: Sequence[Event]) -> Span:
-    start, log = log[0], _with_times(log)
+    start = log[0]
     assert isinstance(start, events.RunStarted)
     shared = {
         "gen_ai.provider.name": "inhouse",
@@ -48,24 +47,31 @@ def spans_of(log: Sequence[Event]) -> Span:
 
 def _agent(name: str, task: str, log: Sequence[Event], shared: Mapping[str, Value]) -> Span:
     end = ending(log)
+    outcome = end.outcome if end else "killed"
     attributes = {
         **shared,
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": name,
         "gen_ai.input.messages": _messages(Message("user", task)),
         "gen_ai.output.messages": _messages(Message("assistant", end.answer if end else ""), finish_reason="stop"),
-        "inhouse.outcome": (outcome := end.outcome if end else "killed"),
+        "inhouse.outcome": outcome,
         "inhouse.check": end.check if end else "not_run",
         **_usage(total_usage(log)),
     }
     children = tuple(_steps(log, shared))
     last = max([(end or log[-1]).at, *(child.end for child in children)])
-    return Span(f"invoke_agent {name}", log[0].at, last, attributes, log[0], outcome * (outcome != "done"), children)
+    error = "" if outcome == "done" else outcome
+    return Span(f"invoke_agent {name}", log[0].at, last, attributes, log[0], error, children)
 
 
 def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
-    """A step began when the last thing before it ended. So reads that ran side by side are shown in turn."""
-    since, asked, inner = log[0].at, None, dict[str, list[events.Nested]]()
+    """Yield a span for each step, which begins when the last thing before it ended.
+
+    So reads that ran side by side are shown in turn.
+    """
+    since = log[0].at
+    asked = None
+    inner = dict[str, list[events.Nested]]()
     for event in log:
         match event:
             case events.Nested():
@@ -107,14 +113,15 @@ def _chat(event: events.Replied | events.Discarded | events.Noted, start: float,
         "gen_ai.output.messages": _messages(message, finish_reason=reason),
         **_usage(event.usage),
     }
-    error = "discarded" * isinstance(event, events.Discarded)
+    error = "discarded" if isinstance(event, events.Discarded) else ""
     return Span(f"chat {shared['gen_ai.request.model']}", start, max(start, event.at), attributes, event, error)
 
 
 def _tool(
     result: events.ToolFinished, start: float, inner: Sequence[events.Nested], shared: Mapping[str, Value]
 ) -> Span:
-    call, children = result.call, _within(inner, shared)
+    call = result.call
+    children = _within(inner, shared)
     attributes = {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.name,
@@ -124,13 +131,12 @@ def _tool(
         "gen_ai.tool.call.result": result.output,
     }
     start = min([start, result.at, *(child.start for child in children)])
-    return Span(
-        f"execute_tool {call.name}", start, result.at, attributes, result, "tool_error" * result.error, children
-    )
+    error = "tool_error" if result.error else ""
+    return Span(f"execute_tool {call.name}", start, result.at, attributes, result, error, children)
 
 
 def _within(inner: Sequence[events.Nested], shared: Mapping[str, Value]) -> tuple[Span, ...]:
-    """A call's sub-agent, or its script's calls."""
+    """Return the spans inside a call: its sub-agent, or its script's calls."""
     log = [nested.event for nested in inner]
     if first := next((event for event in log if isinstance(event, events.AttemptStarted)), None):
         return (_agent(inner[0].name, first.messages[-1].text, log, shared),)
@@ -151,15 +157,3 @@ def _messages(message: Message, **more: str) -> str:
     parts: list[object] = [{"type": kind, "content": text} for kind, text in texts.items() if text]
     parts += [{"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in message.calls]
     return json.dumps([{"role": message.role, "parts": parts, **more}])
-
-
-def _with_times(log: Sequence[Event]) -> list[Event]:
-    """Where the log has none, only the engine's own time is known."""
-    timed, clock = [], 0.0
-    for event in log:
-        if isinstance(event, events.RunStarted | events.Resumed):
-            clock = datetime.fromisoformat(event.time).timestamp()
-        usage = total_usage([event])
-        clock = event.at or clock + usage.prompt_seconds + usage.decode_seconds
-        timed.append(replace(event, at=clock))
-    return timed

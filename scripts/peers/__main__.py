@@ -56,7 +56,7 @@ QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "1", "MSWEA
 class Watched:
     """Learns from the engine when a peer's first token comes."""
 
-    peer: agents.Command
+    peer: agents.CommandAgent
     engine: httpx2.AsyncClient
 
     async def attempt(self, case, root, seconds, logs):
@@ -112,7 +112,7 @@ def _is_up(port):
 async def score(peer, wanted, out, port):
     url, sandbox_at = f"http://127.0.0.1:{port}", sandboxes(locate(), print)
     variables = {"PEER": str(INSTALLED / peer), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
-    agent = agents.Command(COMMANDS[peer], sandbox_at, variables | {"OPENAI_API_KEY": "none"})
+    agent = agents.CommandAgent(COMMANDS[peer], sandbox_at, variables | {"OPENAI_API_KEY": "none"})
     with results.opened(out, results.Setup(peer, SECONDS, {}, COMMANDS[peer]), fresh=False) as folder:
         async with httpx2.AsyncClient(base_url=url, timeout=None, trust_env=False) as engine:
             print(report.summary([await scoring.evaluate(wanted, Watched(agent, engine), folder, sandbox_at, print)]))

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import JsonObject, Part, Sampled, Shape, Tokens, ToolName
+from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.anthropic_output import MessageWriter
@@ -17,7 +17,10 @@ from inhouse.serving.wire import Json
 
 router = APIRouter()
 BILLING = "x-anthropic-billing-header:"
-"""Starts a system block that is not for the model. It differs in each request, which would void the engine's cache."""
+"""This starts a system block that is not for the model.
+
+It differs in each request, which would void the engine's cache.
+"""
 
 
 class Block(Part):
@@ -30,7 +33,7 @@ class Block(Part):
     is_error: bool = False
 
 
-class Turn(Shape):
+class AnthropicTurn(BodyModel):
     role: Literal["user", "assistant", "system"]
     content: str | list[Block]
 
@@ -38,56 +41,57 @@ class Turn(Shape):
         blocks = [Block(type="text", text=self.content)] if isinstance(self.content, str) else self.content
         for block in blocks:
             if block.type == "tool_result":
-                yield Message(
-                    "tool", "Error: " * block.is_error + asking.text_of(block.content), (), "", block.tool_use_id
-                )
+                prefix = "Error: " if block.is_error else ""
+                yield Message("tool", prefix + asking.text_of(block.content), call_id=block.tool_use_id)
         texts = [b for b in blocks if b.type not in ("tool_result", "tool_use", "thinking", "redacted_thinking")]
         calls = tuple(Call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
         if texts or self.role == "assistant":
             yield Message(self.role, asking.text_of(texts), calls, "".join(block.thinking for block in blocks))
 
 
-class Offer(Shape):
+class AnthropicTool(BodyModel):
     type: str = "custom"
     name: ToolName
     description: str = ""
     input_schema: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
 
 
-class Choice(Shape):
+class AnthropicToolChoice(BodyModel):
     type: Literal["auto", "any", "tool", "none"] = "auto"
     name: str = ""
     disable_parallel_tool_use: bool = False
 
 
-class Thinking(Shape):
+class Thinking(BodyModel):
     type: str
     budget_tokens: Tokens | None = None
 
 
-class Format(Shape):
+class AnthropicFormat(BodyModel):
     given: JsonObject = Field(alias="schema")
 
 
-class OutputConfig(Shape):
+class OutputConfig(BodyModel):
     effort: asking.EffortName | None = None
-    format: Format | None = None
+    format: AnthropicFormat | None = None
 
 
-class CountBody(Sampled):
-    messages: list[Turn]
+class CountBody(SamplingBody):
+    messages: list[AnthropicTurn]
     system: str | list[Part] = ""
-    tools: list[Offer] = Field(default_factory=list)
-    tool_choice: Choice = Choice()
+    tools: list[AnthropicTool] = Field(default_factory=list)
+    tool_choice: AnthropicToolChoice = AnthropicToolChoice()
     thinking: Thinking | None = None
     output_config: OutputConfig = OutputConfig()
-    output_format: Format | None = None
+    output_format: AnthropicFormat | None = None
     stop_sequences: asking.StopList = Field(default_factory=list)
     max_tokens: Tokens = 1
 
     def inner(self, service: Service) -> Request:
         service.require(self.model)
-        system, choice, thinking = self.system, self.tool_choice, self.thinking or Thinking(type="adaptive")
+        system = self.system
+        choice = self.tool_choice
+        thinking = self.thinking or Thinking(type="adaptive")
         rules = system if isinstance(system, str) else [part for part in system if not part.text.startswith(BILLING)]
         turns = (message for turn in self.messages for message in turn.inner())
         effort = asking.EFFORTS.get(self.output_config.effort, service.profile.effort)

@@ -11,12 +11,15 @@ from inhouse.serving.wire import Json
 
 class MessageWriter:
     def __init__(self, model: str, *, shows_thinking: bool) -> None:
-        """A client that did not ask for thinking takes the first block for the text."""
+        """Thinking is shown only on request, since other clients take the first block for the text."""
         self._head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
-        self._shows_thinking, self._index, self._open = shows_thinking, -1, ""
+        self._shows_thinking = shows_thinking
+        self._index = -1
+        self._open = ""
 
     def whole(self, reply: Reply) -> Json:
-        thought, text = reply.message.reasoning * self._shows_thinking, reply.message.text
+        thought = reply.message.reasoning if self._shows_thinking else ""
+        text = reply.message.text
         blocks = [_block(kind, part) for kind, part in (("thinking", thought), ("text", text)) if part]
         content = [*blocks, *map(_use, reply.message.calls)]
         return {**self._head, "content": content, **_stop(reply), "usage": _usage(reply.usage)}
@@ -46,7 +49,8 @@ class MessageWriter:
 
     def _begin(self, block: Json) -> Iterator[Json]:
         yield from self._close()
-        self._index, self._open = self._index + 1, block["type"]
+        self._index += 1
+        self._open = block["type"]
         yield {"type": "content_block_start", "index": self._index, "content_block": block}
 
     def _fill(self, delta: Json) -> Json:
@@ -66,8 +70,15 @@ def _use(call: Call) -> Json:
 
 
 def _stop(reply: Reply) -> Json:
-    reasons = {"max_tokens": reply.fault, "tool_use": reply.message.calls, "stop_sequence": reply.stopped_at}
-    return {"stop_reason": next(filter(reasons.get, reasons), "end_turn"), "stop_sequence": reply.stopped_at or None}
+    if reply.fault:
+        reason = "max_tokens"
+    elif reply.message.calls:
+        reason = "tool_use"
+    elif reply.stopped_at:
+        reason = "stop_sequence"
+    else:
+        reason = "end_turn"
+    return {"stop_reason": reason, "stop_sequence": reply.stopped_at or None}
 
 
 def _usage(usage: Usage) -> Json:

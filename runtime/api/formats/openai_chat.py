@@ -10,7 +10,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import JsonObject, Part, Sampled, Shape, Tokens, ToolName
+from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.service import Served, Service
@@ -20,21 +20,21 @@ from inhouse.serving.wire import Json, message_json
 router = APIRouter()
 
 
-class Function(Shape):
+class ChatFunction(BodyModel):
     name: ToolName
     description: str = ""
     parameters: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
     arguments: str = ""
 
 
-class Wrapped(Shape):
+class FunctionWrapper(BodyModel):
     """A tool, a call or a choice."""
 
     type: str = "function"
     id: str = ""
-    function: Function | None = None
+    function: ChatFunction | None = None
 
-    def unwrapped(self) -> Function:
+    def unwrapped(self) -> ChatFunction:
         if self.function is None:
             raise Refusal(
                 f"A tool, call or choice of type {self.type} lacks the key 'function'. Only functions are supported, "
@@ -43,20 +43,20 @@ class Wrapped(Shape):
         return self.function
 
 
-class Allowed(Shape):
+class AllowedTools(BodyModel):
     mode: Literal["auto", "required"]
-    tools: list[Wrapped]
+    tools: list[FunctionWrapper]
 
 
-class Choice(Wrapped):
-    allowed_tools: Allowed | None = None
+class ChatToolChoice(FunctionWrapper):
+    allowed_tools: AllowedTools | None = None
 
 
-class ChatMessage(Shape):
+class ChatMessage(BodyModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] = ""
     reasoning_content: str = ""
-    tool_calls: list[Wrapped] = Field(default_factory=list)
+    tool_calls: list[FunctionWrapper] = Field(default_factory=list)
     tool_call_id: str = ""
 
     def inner(self) -> Message:
@@ -65,20 +65,20 @@ class ChatMessage(Shape):
         return Message(role, asking.text_of(self.content), tuple(calls), self.reasoning_content, self.tool_call_id)
 
 
-class NamedSchema(Shape):
+class NamedSchema(BodyModel):
     given: JsonObject | None = Field(None, alias="schema")
 
 
-class ResponseFormat(Shape):
+class ResponseFormat(BodyModel):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: NamedSchema = NamedSchema(schema=None)
 
 
-class StreamOptions(Shape):
+class StreamOptions(BodyModel):
     include_usage: bool = False
 
 
-class OpenAiBody(Sampled):
+class OpenAiBody(SamplingBody):
     max_tokens: Tokens | None = None
     stop: asking.Stop | asking.StopList = ""
     stream_options: StreamOptions = StreamOptions()
@@ -89,8 +89,8 @@ class OpenAiBody(Sampled):
 
 class ChatBody(OpenAiBody):
     messages: list[ChatMessage]
-    tools: list[Wrapped] = Field(default_factory=list)
-    tool_choice: Literal["none", "auto", "required"] | Choice = "auto"
+    tools: list[FunctionWrapper] = Field(default_factory=list)
+    tool_choice: Literal["none", "auto", "required"] | ChatToolChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat = ResponseFormat(type="text")
     reasoning_effort: asking.EffortName | None = None
@@ -110,7 +110,8 @@ class ChatBody(OpenAiBody):
             stop=asking.listed(self.stop),
             effort=asking.EFFORTS.get(self.reasoning_effort, service.profile.effort),
         )
-        functions, choice = [tool.unwrapped() for tool in self.tools], self.tool_choice
+        functions = [tool.unwrapped() for tool in self.tools]
+        choice = self.tool_choice
         tools = [Tool(function.name, function.description, function.parameters) for function in functions]
         if isinstance(choice, str):
             return asking.with_tools(request, tools, choice)
@@ -126,7 +127,9 @@ async def chat_completions(body: ChatBody, service: Served) -> Delivery:
 
 
 class ChatWriter:
-    PREFIX, WHOLE, CHUNK = "chatcmpl", "chat.completion", "chat.completion.chunk"
+    PREFIX = "chatcmpl"
+    WHOLE = "chat.completion"
+    CHUNK = "chat.completion.chunk"
 
     def __init__(self, model: str, body: OpenAiBody) -> None:
         self._head = {"id": f"{self.PREFIX}-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
@@ -165,7 +168,9 @@ class ChatWriter:
 
 
 def _finish(reply: Reply) -> str:
-    return "length" if reply.fault else "tool_calls" if reply.message.calls else "stop"
+    if reply.fault:
+        return "length"
+    return "tool_calls" if reply.message.calls else "stop"
 
 
 def _usage(usage: Usage) -> Json:

@@ -14,7 +14,7 @@ from inhouse.serving.generation.completion import Gap
 from inhouse.serving.wire import Json
 
 router = APIRouter()
-USUAL_TOKENS = 16
+DEFAULT_MAX_TOKENS = 16
 
 
 class CompletionBody(OpenAiBody):
@@ -28,15 +28,18 @@ class CompletionBody(OpenAiBody):
 async def completions(body: CompletionBody, service: Served) -> Delivery:
     service.require(body.model)
     body.refuse("n", "logprobs", "logit_bias", "echo", "best_of")
-    if len(prompts := listed(body.prompt)) != 1:
+    prompts = listed(body.prompt)
+    if len(prompts) != 1:
         raise unsupported(f"A list of {len(prompts)} prompts", "Send one in each request.")
     sampling = body.sampling(service.profile.sampling)
-    gap = Gap(prompts[0], body.suffix, sampling, body.max_tokens or USUAL_TOKENS, listed(body.stop))
+    gap = Gap(prompts[0], body.suffix, sampling, body.max_tokens or DEFAULT_MAX_TOKENS, listed(body.stop))
     return Delivery(service.reply(gap), CompletionWriter(service.name, body), body.stream)
 
 
 class CompletionWriter(ChatWriter):
-    PREFIX, WHOLE, CHUNK = "cmpl", "text_completion", "text_completion"
+    PREFIX = "cmpl"
+    WHOLE = "text_completion"
+    CHUNK = "text_completion"
 
     def start(self) -> Iterator[Event]:
         return iter(())

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import JsonObject, Part, Sampled, Shape, Tokens, ToolName
+from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import Refusal, unsupported
 from inhouse.runtime.api.formats.openai_responses_output import ResponseWriter
@@ -18,7 +18,7 @@ from inhouse.serving.chat import Message, Request, Tool
 router = APIRouter()
 
 
-class Named(Shape):
+class NamedItem(BodyModel):
     type: str
     name: ToolName | None = None
     namespace: ToolName | None = None
@@ -30,23 +30,23 @@ class Named(Shape):
         return f"{self.namespace.rstrip('_')}__{self.name}" if self.namespace else self.name
 
 
-class Function(Named):
+class ResponsesFunction(NamedItem):
     description: str = ""
     parameters: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
 
 
-class Offer(Function):
+class ResponsesTool(ResponsesFunction):
     """A function, a namespace of them, or a tool that only OpenAI can run."""
 
-    tools: list[Function] = Field(default_factory=list)
+    tools: list[ResponsesFunction] = Field(default_factory=list)
 
 
-class Choice(Named):
+class ResponsesToolChoice(NamedItem):
     mode: Literal["auto", "required"] = "auto"
-    tools: list[Named] = Field(default_factory=list)
+    tools: list[NamedItem] = Field(default_factory=list)
 
 
-class Item(Named):
+class InputItem(NamedItem):
     type: str = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
     content: str | list[Part] = ""
@@ -68,26 +68,26 @@ class Item(Named):
         raise unsupported(f"An input item of type {self.type}", "Send messages, reasoning, calls and their outputs.")
 
 
-class Format(Shape):
+class TextFormat(BodyModel):
     type: Literal["text", "json_object", "json_schema"] = "text"
     given: JsonObject | None = Field(None, alias="schema")
 
 
-class Text(Shape):
-    format: Format = Format(schema=None)
+class TextOptions(BodyModel):
+    format: TextFormat = TextFormat(schema=None)
 
 
-class Reasoning(Shape):
+class Reasoning(BodyModel):
     effort: asking.EffortName | None = None
 
 
-class ResponseBody(Sampled):
-    input: str | list[Item]
+class ResponseBody(SamplingBody):
+    input: str | list[InputItem]
     instructions: str = ""
-    tools: list[Offer] = Field(default_factory=list)
-    tool_choice: Literal["none", "auto", "required"] | Choice = "auto"
+    tools: list[ResponsesTool] = Field(default_factory=list)
+    tool_choice: Literal["none", "auto", "required"] | ResponsesToolChoice = "auto"
     parallel_tool_calls: bool = True
-    text: Text = Text()
+    text: TextOptions = TextOptions()
     reasoning: Reasoning = Reasoning()
     max_output_tokens: Tokens | None = None
     previous_response_id: Any = None
@@ -96,16 +96,16 @@ class ResponseBody(Sampled):
     background: Any = None
     top_logprobs: Any = None
 
-    def offers(self) -> Iterator[Function]:
+    def offers(self) -> Iterator[ResponsesFunction]:
         for offer in self.tools:
             inside = (tool.model_copy(update={"namespace": offer.name}) for tool in offer.tools)
             yield from inside if offer.type == "namespace" else [offer]
 
-    def inner(self, service: Service, functions: list[Function]) -> Request:
+    def inner(self, service: Service, functions: list[ResponsesFunction]) -> Request:
         if self.previous_response_id or self.conversation:
             raise unsupported("Stored state (previous_response_id, conversation)", "Send the whole history as input.")
         self.refuse("prompt", "background", "top_logprobs")
-        items = [Item(content=self.input)] if isinstance(self.input, str) else self.input
+        items = [InputItem(content=self.input)] if isinstance(self.input, str) else self.input
         request = Request(
             asking.conversation([Message("system", self.instructions), *(item.inner() for item in items)]),
             parallel_calls=self.parallel_tool_calls,
@@ -115,7 +115,8 @@ class ResponseBody(Sampled):
             effort=asking.EFFORTS.get(self.reasoning.effort, service.profile.effort),
         )
         tools = [Tool(function.flat_name, function.description, function.parameters) for function in functions]
-        if isinstance(choice := self.tool_choice, str):
+        choice = self.tool_choice
+        if isinstance(choice, str):
             return asking.with_tools(request, tools, choice)
         if choice.type == "allowed_tools":
             names = [tool.flat_name for tool in choice.tools if tool.type == "function"]

@@ -17,7 +17,8 @@ class ResponseWriter:
         """`names` gives each tool's own name and namespace."""
         head = {"id": _id("resp"), "object": "response", "created_at": int(time.time()), "store": False}
         self._head = head | {"tools": [], "tool_choice": "auto", "error": None, "incomplete_details": None} | settings
-        self._names, self._numbers = names, itertools.count()
+        self._names = names
+        self._numbers = itertools.count()
         self._done: list[Json] = []
         self._open: Json = {}
         self._text = ""
@@ -32,7 +33,8 @@ class ResponseWriter:
             yield self._event(kind, response=self._response("in_progress"))
 
     def delta(self, delta: Delta) -> Iterator[Json]:
-        if self._open.get("type") != (kind := "reasoning" if delta.thinking else "message"):
+        kind = "reasoning" if delta.thinking else "message"
+        if self._open.get("type") != kind:
             yield from self._close("completed")
             more: Json = {"summary": []} if delta.thinking else {"role": "assistant"}
             yield self._begin({"id": _id("rs" if delta.thinking else "msg"), "type": kind, "content": [], **more})
@@ -41,10 +43,12 @@ class ResponseWriter:
         yield self._inside(f"{self._part()['type']}.delta", content_index=0, delta=delta.text, logprobs=[])
 
     def end(self, reply: Reply) -> Iterator[Json]:
-        status, usage = "incomplete" if reply.fault else "completed", reply.usage
+        status = "incomplete" if reply.fault else "completed"
+        usage = reply.usage
         yield from self._close(status)
         for call in reply.message.calls:
-            arguments, names = json.dumps(call.arguments, ensure_ascii=False), self._names[call.name]
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            names = self._names[call.name]
             yield self._begin({"id": _id("fc"), "type": "function_call", "call_id": call.id, "arguments": "", **names})
             yield self._inside("function_call_arguments.delta", delta=arguments)
             yield self._inside("function_call_arguments.done", arguments=arguments, name=names["name"])
@@ -64,7 +68,8 @@ class ResponseWriter:
         yield self._event("failed", response=self._response("failed", error=error))
 
     def _begin(self, item: Json) -> Json:
-        self._open, self._text = item | {"status": "in_progress"}, ""
+        self._open = item | {"status": "in_progress"}
+        self._text = ""
         return self._event("output_item.added", output_index=len(self._done), item=self._open)
 
     def _close(self, status: str) -> Iterator[Json]:

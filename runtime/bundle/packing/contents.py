@@ -12,7 +12,7 @@ from inhouse.hardware.digests import fingerprint
 from inhouse.runtime.bundle.packing.writing import Source
 
 OLDEST_GLIBC = (2, 28)
-"""RHEL 8's."""
+"""The oldest glibc that a bundle supports is RHEL 8's."""
 LICENCE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 
 
@@ -30,13 +30,13 @@ class BundleContents:
     files: Mapping[str, Source] = field(default_factory=dict)
     components: tuple[Component, ...] = ()
     glibc: tuple[int, ...] = OLDEST_GLIBC
-    """The oldest that it runs on."""
+    """This is the oldest glibc that the contents run on."""
     growth: int = 0
-    """Bytes that it takes beyond its files, once it is unpacked."""
+    """How many bytes the contents take beyond their files, once they are unpacked."""
 
 
-def together(loads: Iterable[BundleContents]) -> BundleContents:
-    every = [BundleContents(), *loads]
+def together(parts: Iterable[BundleContents]) -> BundleContents:
+    every = [BundleContents(), *parts]
     return BundleContents(
         {path: source for each in every for path, source in each.files.items()},
         tuple(sorted({component for each in every for component in each.components})),
@@ -46,12 +46,12 @@ def together(loads: Iterable[BundleContents]) -> BundleContents:
 
 
 def kept(cache: Path, name: str, *recipe: object) -> Path:
-    """Where what was fetched or built waits for the next bundle."""
+    """Return the folder where what was fetched or built is cached for the next bundle."""
     return cache / "bundle" / f"{name}-{fingerprint(recipe)}"
 
 
 def bill_of_materials(components: Iterable[Component], version: str, created: int) -> bytes:
-    """In CycloneDX 1.6."""
+    """Return the bill of materials in CycloneDX 1.6."""
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",

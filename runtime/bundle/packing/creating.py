@@ -21,7 +21,7 @@ from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName
 
 
 @dataclass(frozen=True)
-class Wishes:
+class BundleRequest:
     host: Host
     models: Sequence[str] = ()
     engines: Sequence[EngineName] = ()
@@ -30,46 +30,50 @@ class Wishes:
     key: Path | None = None
 
 
-def create(file: Path, wishes: Wishes, supplies: Provisioner) -> list[Path]:
-    host, here, cache, progress = wishes.host, supplies.host, supplies.paths.cache, supplies.progress
+def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list[Path]:
+    host = request.host
+    here = provisioner.host
+    cache = provisioner.paths.cache
+    progress = provisioner.progress
     writing.require_vacant(file)
     target.require_supported(host)
-    if wishes.key:
-        signing.require_key(wishes.key)
-    models = [_chosen(name, wishes, supplies) for name in wishes.models]
-    wanted = dict.fromkeys([*wishes.engines, *(engine for _, engine in models if engine)] or [LLAMA_SERVER])
+    if request.key:
+        signing.require_key(request.key)
+    models = [_chosen(name, request, provisioner) for name in request.models]
+    wanted = dict.fromkeys([*request.engines, *(engine for _, engine in models if engine)] or [LLAMA_SERVER])
     for engine in wanted:
         engines.require_possible(engine, host, here)
-    served = servers.packed(servers.chosen(wishes.servers, supplies), host, supplies)
-    cargo = together(
+    served = servers.packed(servers.chosen(request.servers, provisioner), host, provisioner)
+    contents = together(
         [
             served,
             interpreter(host, cache, progress, with_node=servers.NODE in served.files),
             wheels.core(host, cache, progress),
             *(engines.engine_for(engine, host, here, cache, progress) for engine in wanted),
-            *(weights_of(entry, supplies) for entry in (supplies.embedder, *(entry for entry, _ in models))),
+            *(weights_of(entry, provisioner) for entry in (provisioner.embedder, *(entry for entry, _ in models))),
             BundleContents(
                 {"docs/describe-host.sh": files("inhouse.runtime.bundle").joinpath("describe-host.sh").read_bytes()}
             ),
         ]
     )
-    platform = Platform(host.system, host.machine, target.dotted(cargo.glibc) * (host.system == "Linux"))
+    glibc = target.dotted(contents.glibc) if host.system == "Linux" else ""
+    platform = Platform(host.system, host.machine, glibc)
     about = Manifest(version("inhouse"), int(time.time()), platform)
-    sources = {**cargo.files, "sbom.cdx.json": bill_of_materials(cargo.components, about.version, about.created)}
-    return writing.write(file, about, sources, progress, growth=cargo.growth, split=wishes.split, key=wishes.key)
+    sources = {**contents.files, "sbom.cdx.json": bill_of_materials(contents.components, about.version, about.created)}
+    return writing.write(file, about, sources, progress, growth=contents.growth, split=request.split, key=request.key)
 
 
-def _chosen(name: str, wishes: Wishes, supplies: Provisioner) -> tuple[Entry, EngineName | None]:
-    """The form that suits the target, and its engine. Of the engines that are named, the first that can load it."""
-    entry = supplies.library.find(name)
+def _chosen(name: str, request: BundleRequest, provisioner: Provisioner) -> tuple[Entry, EngineName | None]:
+    """Return the model's form that suits the target, and its engine: the first of those named that can load it."""
+    entry = provisioner.library.find(name)
     if entry.kind == "embedder":
         return entry, None
     is_exact = ":" in name or entry.in_place
-    able = (engine for engine in wishes.engines if not is_exact or entry.form in FORMS[engine])
-    settings = supplies.settings.model_copy(update={"engine": next(able, None), "context": None})
-    chooser = Chooser(supplies.library, wishes.host, settings)
+    able = (engine for engine in request.engines if not is_exact or entry.form in FORMS[engine])
+    settings = provisioner.settings.model_copy(update={"engine": next(able, None), "context": None})
+    chooser = Chooser(provisioner.library, request.host, settings)
     entry = chooser.form_of(entry, name)
     chooser.require_room(entry)
     if entry.path:
-        supplies.progress.note(f"On the target, {name} is named {name_across(entry)}.")
+        provisioner.progress.note(f"On the target, {name} is named {name_across(entry)}.")
     return entry, chooser.engine_of(entry)

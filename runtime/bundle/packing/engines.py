@@ -44,24 +44,29 @@ def engine_for(engine: EngineName, host: Host, here: Host, cache: Path, progress
     *first, last = ways_across(host, here)
     for way in first:
         try:
-            return _by(way, llama, here, progress)
+            return _get_by(way, llama, here, progress)
         except offline.Refused:
             raise
         except Problem as problem:
             progress.note(f"{problem.cause}\nTrying another way to get {SERVER}.")
-    return _by(last, llama, here, progress)
+    return _get_by(last, llama, here, progress)
 
 
 def ways_across(host: Host, here: Host) -> list[Way]:
-    """Best first. A build with a toolchain is made here, and one without on the target. No GPU is passed over."""
+    """Return the ways to get llama-server for the target, best first.
+
+    A build with a toolchain is made here, and one without on the target. No GPU is passed over.
+    """
     own = ways(host)
     if own in ([], [Build("cpu")]):  # Ours comes first, since it needs no library of the target's but glibc.
         official = Release("cpu", FOR_CPUS.get(host.machine, ""))
-        own = [Build("cpu", TOOLS), *[official] * (host.glibc >= _glibc_for(official)), Build("cpu")]
+        releases = [official] if host.glibc >= _glibc_for(official) else []
+        own = [Build("cpu", TOOLS), *releases, Build("cpu")]
     there: list[Way] = [way for way in own if isinstance(way, Build) and not way.toolchain]
     is_alike = platform_of(host) == platform_of(here) and host.system == "Linux"
     ready = [way for way in own if way not in there and (is_alike or isinstance(way, Release))]
-    if not (found := sorted([*ready, *there], key=lambda way: way.backend != own[0].backend)):
+    found = sorted([*ready, *there], key=lambda way: way.backend != own[0].backend)
+    if not found:
         raise Problem(
             f"No {SERVER} for the {host.gpus[0].name} can be made on {here.system} on {here.machine}.",
             f"Make the bundle on {host.system} on {host.machine}, or install the card's toolkit on the target.",
@@ -69,7 +74,7 @@ def ways_across(host: Host, here: Host) -> list[Way]:
     return found
 
 
-def _by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> BundleContents:
+def _get_by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> BundleContents:
     if isinstance(way, Release):
         found = _official(way, llama.cache, progress)
     elif way.toolchain:

@@ -19,7 +19,7 @@ from inhouse.runtime.bundle.packing.writing import tree
 from inhouse.serving.engines.llama.toolchain import from_conda
 
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-"""This one's, so that pip resolves the packages as the bundle's will need them."""
+"""The bundle has this Python's version, so that pip resolves the packages as the bundle's will need them."""
 SEEN_AT = "/usr/local/lib/inhouse/current/python"
 """OpenSSL's paths are fixed at installation. They must not lead into a folder that another user could make."""
 UNUSED = re.compile(
@@ -29,8 +29,11 @@ UNUSED = re.compile(
 
 
 def interpreter(host: Host, cache: Path, progress: Progress, *, with_node: bool) -> BundleContents:
-    packages = [f"python={VERSION}", "ripgrep", *["nodejs>=22"] * with_node]
-    packages += ["libstdcxx"] * (host.system == "Linux")  # Wheels expect the system's, which a bare one lacks.
+    packages = [f"python={VERSION}", "ripgrep"]
+    if with_node:
+        packages.append("nodejs>=22")
+    if host.system == "Linux":
+        packages.append("libstdcxx")  # Wheels expect the system's, which a bare one lacks.
     linux = {"__linux": "4.18", "__glibc": target.dotted(OLDEST_GLIBC)}
     system = {"__unix": "0"} | (linux if host.system == "Linux" else {"__osx": str(target.MACOS)})
     other = {"subdir": target.SUBDIRS[target.platform_of(host)], "system": system, "seen_at": SEEN_AT}
@@ -53,7 +56,8 @@ def record_packages(prefix: Path, folder: Path, libraries: Collection[str] | Non
     found = []
     for record in (json.loads(file.read_bytes()) for file in sorted(prefix.glob("conda-meta/*.json"))):
         if libraries is None or any(path.rpartition("/")[2] in libraries for path in record["files"]):
-            name, version = record["name"], record["version"]
+            name = record["name"]
+            version = record["version"]
             purl = f"pkg:conda/{name}@{version}?build={record['build']}&channel=conda-forge&subdir={record['subdir']}"
             found.append([name, version, record.get("license", ""), purl])
             package = Path(record["extracted_package_dir"])
@@ -67,6 +71,7 @@ def recorded_packages(folder: Path) -> Iterator[Component]:
 
 
 def _for_anyone(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
-    info.uid, info.gid, info.uname, info.gname = 0, 0, "", ""
+    info.uid = info.gid = 0
+    info.uname = info.gname = ""
     info.mode = 0o755 if info.mode & 0o100 else 0o644
     return None if UNUSED.fullmatch(info.name) else info

@@ -33,15 +33,20 @@ endforeach()
 
 
 def compile_into(folder: Path, way: Build, llama: LlamaCpp, here: Host, objects: Path, progress: Progress) -> Path:
-    """For the host of `llama`. `objects` outlives an interruption, so that the build resumes. Returns the toolchain."""
-    tree, prefix = llama.source(progress), toolchain((*way.toolchain, SYSROOTS[here.machine]), llama.cache, progress)
+    """Build for the host of `llama`, and return the toolchain.
+
+    `objects` outlives an interruption, so that the build resumes.
+    """
+    tree = llama.source(progress)
+    prefix = toolchain((*way.toolchain, SYSROOTS[here.machine]), llama.cache, progress)
     require_space(llama.cache, build.DISK, "Building llama.cpp")
     objects.mkdir(parents=True, exist_ok=True)
-    (project := objects / "project.cmake").write_text(PROJECT)
+    project = objects / "project.cmake"
+    project.write_text(PROJECT)
     options = [*build.OPTIONS, *OPTIONS, *llama.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
     cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"]
     jobs = max(1, min(here.cores, here.ram_free // build.RAM_PER_COMPILER))
-    remedy = f"Mend that, delete {objects} and try again."
+    remedy = f"Fix that, delete {objects} and try again."
     # The server would depend on every variant, so it is configured with none.
     for switch, what, targets in [
         ("ON", "llama.cpp's code for each kind of CPU", [f"ggml-cpu-{name}" for name in VARIANTS[here.machine]]),
@@ -56,7 +61,7 @@ def compile_into(folder: Path, way: Build, llama: LlamaCpp, here: Host, objects:
 
 
 def _gather(built: Path, prefix: Path, folder: Path) -> None:
-    """The server, its back ends, and each library that they load from the build or the toolchain."""
+    """Copy the server, its back ends, and each library that they load from the build or the toolchain."""
     programs = [built / SERVER, *(file for file in built.glob("libggml-*.so") if not file.is_symlink())]
     variables = {"PATH": os.defpath, "LD_LIBRARY_PATH": f"{built}:{prefix / 'lib'}"}
     loaded = subprocess.run(["ldd", *programs], env=variables, capture_output=True, text=True, check=True).stdout

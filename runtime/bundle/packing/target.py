@@ -11,14 +11,14 @@ from inhouse.hardware.host import Host
 from inhouse.runtime.bundle.packing.contents import OLDEST_GLIBC
 
 SUBDIRS = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64", ("Darwin", "arm64"): "osx-arm64"}
-"""The platforms, with conda's names for them."""
+"""This maps each supported platform to conda's name for it."""
 MACOS = 14
 MOST_BYTES = 2**20
 REMEDY = "On that machine, run inhouse doctor --json, or the script that this prints: inhouse bundle host-script"
 
 
 def read(file: Path) -> Host:
-    """As it would be with nothing else running."""
+    """Return the machine that the file describes, as it would be with nothing else running."""
     try:
         with file.open("rb") as data:
             report = json.loads(data.read(MOST_BYTES))

@@ -29,13 +29,16 @@ FAR_SIDE = {
     "runtime": ("__init__",),
     "runtime/bundle": ("__init__", "install", "layout", "manifest", "parts", "reading", "releases", "signing"),
 }
-"""The installer's modules."""
+"""These are the installer's modules."""
 COMPILED = 1.5
-"""Times their own size that a package's files take with their bytecode."""
+"""A package's bytecode takes this many times the size of its source."""
 
 
 def core(host: Host, cache: Path, progress: Progress) -> BundleContents:
-    """At the versions that are installed here, and for the oldest glibc, so that one bundle serves many machines."""
+    """Return inhouse and its packages at the versions that are installed here.
+
+    They are for the oldest glibc, so that one bundle serves many machines.
+    """
     own = metadata.distribution("inhouse")
     wanted = [each for each in own.requires or () if "extra ==" not in each]
     pins = sorted({f"{each.name}=={each.version}" for each in metadata.distributions()} - {f"inhouse=={own.version}"})
@@ -56,9 +59,10 @@ def installer() -> bytes:
 
 
 def described(text: bytes, tags: str) -> BundleContents:
-    """From a package's METADATA, and its tags."""
+    """Describe a package from its METADATA and its tags."""
     fields = email.message_from_string(text.decode(errors="replace").partition("\n\n")[0])
-    name, version = re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"]
+    name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
+    version = fields["Version"]
     glibcs = [(2, int(minor)) for minor in re.findall(r"manylinux_2_(\d+)", tags)]
     component = Component(name, version, _licence(fields), f"pkg:pypi/{name}@{version.replace('+', '%2B')}")
     return BundleContents({}, (component,), min(glibcs, default=OLDEST_GLIBC))
@@ -79,7 +83,7 @@ def _downloaded(
 
 
 def _tags(host: Host, glibc: tuple[int, ...]) -> list[str]:
-    """Best first. pip adds the older releases of macOS by itself."""
+    """Return the platform tags, best first. pip adds the older releases of macOS by itself."""
     if host.system == "Darwin":
         return [f"macosx_{target.MACOS}_0_arm64"]
     names = [*(f"manylinux_2_{minor}" for minor in range(min(glibc[1], 99), 4, -1)), "manylinux2014"]
@@ -93,8 +97,9 @@ def _packed(wheel: Path, place: str) -> BundleContents:
         files: dict[str, Source] = {f"{place}/{wheel.name}": wheel}
         for name in _licence_files(archive):
             files[f"licences/pypi/{package.components[0].name}/{name.partition('/')[2] or name}"] = archive.read(name)
-        size = sum(info.file_size * (1 + COMPILED * info.filename.endswith(".py")) for info in archive.infolist())
-    return BundleContents(files, package.components, package.glibc, int(size))
+        size = sum(info.file_size for info in archive.infolist())
+        bytecode = COMPILED * sum(info.file_size for info in archive.infolist() if info.filename.endswith(".py"))
+    return BundleContents(files, package.components, package.glibc, int(size + bytecode))
 
 
 def _licence_files(archive: zipfile.ZipFile) -> Iterator[str]:
@@ -105,7 +110,7 @@ def _licence_files(archive: zipfile.ZipFile) -> Iterator[str]:
 
 
 def _licence(fields: Message) -> str:
-    """The License field is often a whole text."""
+    """Return the licence's short name. The License field is often a whole text."""
     classes = [each.rpartition(" :: ")[2] for each in fields.get_all("Classifier", []) if each.startswith("License")]
     stated = fields.get("License", "").strip()
     short = stated if len(stated) < 60 else ""
@@ -113,7 +118,7 @@ def _licence(fields: Message) -> str:
 
 
 def _own_wheel(own: metadata.Distribution) -> bytes:
-    """From the files that are running, which works for a checkout and for an installed copy alike."""
+    """Make inhouse's wheel from the files that are running, which works for a checkout and an installed copy."""
     found = (file for layer in LAYERS for file in sorted((TOP / layer).rglob("*")) if "__pycache__" not in file.parts)
     files = {f"inhouse/{file.relative_to(TOP)}": file.read_bytes() for file in found if file.is_file()}
     info = f"inhouse-{own.version}.dist-info"
@@ -129,7 +134,8 @@ def _own_wheel(own: metadata.Distribution) -> bytes:
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
         for name, content in files.items():
             archive.writestr(zipfile.ZipInfo(name), content)
     return data.getvalue()

@@ -14,20 +14,20 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.units import in_units
 from inhouse.models.progress import Progress
 from inhouse.runtime.bundle import layout, parts, signing
-from inhouse.runtime.bundle.manifest import BOOT, MOST_BYTES, PREAMBLE, Item, Manifest, escapes
+from inhouse.runtime.bundle.manifest import BOOT, MOST_BYTES, PREAMBLE, Manifest, ManifestItem, escapes
 
-Source = Path | bytes | Item
-"""A file, a file's contents, or a link."""
+Source = Path | bytes | ManifestItem
+"""A source is a file, a file's contents, or a link."""
 BLANK = "0" * 64
 SMALLEST_PART = 2**16
 
 
 def tree(folder: Path, name: str) -> Iterator[tuple[str, Source]]:
-    """A link that leaves `folder` is replaced by the file that it leads to."""
+    """Yield a folder's files under a name. A link that leaves the folder is replaced by the file that it leads to."""
     for path in sorted(folder.rglob("*")):
         place = f"{name}/{path.relative_to(folder)}"
         if path.is_symlink() and (real := path.resolve()).is_relative_to(folder.resolve()):
-            yield place, Item(place, link=os.path.relpath(real, path.parent.resolve()))
+            yield place, ManifestItem(place, link=os.path.relpath(real, path.parent.resolve()))
         elif path.is_file():
             yield place, path
 
@@ -37,8 +37,9 @@ def require_vacant(file: Path) -> None:
         raise UsageProblem(f"There is no folder {file.parent}.", "Mount or make it first.")
     if not os.access(file.parent, os.W_OK):
         raise UsageProblem(f"You cannot write in {file.parent}.", "Name a file in another folder.")
-    if os.path.lexists(taken := file) or os.path.lexists(taken := file.with_name(f"{file.name}.001")):
-        raise UsageProblem(f"{taken} exists.", "Name a new file, or delete that one first.")
+    for taken in (file, file.with_name(f"{file.name}.001")):
+        if os.path.lexists(taken):
+            raise UsageProblem(f"{taken} exists.", "Name a new file, or delete that one first.")
 
 
 def write(
@@ -51,7 +52,10 @@ def write(
     split: int | None = None,
     key: Path | None = None,
 ) -> list[Path]:
-    """`growth` is how much more room the installed release takes than the bundle's files do."""
+    """Write the bundle, and return its parts.
+
+    `growth` is how much more room the installed release takes than the bundle's files do.
+    """
     order = [*BOOT, *(path for path in sources if path not in BOOT)]
     draft = replace(about, script_sha256=BLANK, items=tuple(_described(path, sources[path]) for path in order))
     if fault := next(escapes(draft.items), None):
@@ -88,7 +92,8 @@ def write(
         for each, name in reversed(list(zip(drafts, names, strict=True))):
             each.rename(name)
     except OSError as error:
-        cause = f"{file} was not written: {error.strerror}{f': {error.filename}' * bool(error.filename)}."
+        place = f": {error.filename}" if error.filename else ""
+        cause = f"{file} was not written: {error.strerror}{place}."
         raise Problem(cause, "Check the disk and its free space, then try again.") from error
     finally:
         for each in drafts:
@@ -102,7 +107,8 @@ def _require_room(file: Path, size: int, part: int) -> None:
         raise UsageProblem(
             f"The bundle's {in_units(size)} make too many parts.", f"Split at {in_units(least)} or more."
         )
-    if (free := shutil.disk_usage(file.parent).free) < size:
+    free = shutil.disk_usage(file.parent).free
+    if free < size:
         raise Problem(
             f"The bundle needs {in_units(size)}, but {file.parent} has {in_units(free)} free.",
             "Free some space, or name a file on another disk.",
@@ -111,18 +117,18 @@ def _require_room(file: Path, size: int, part: int) -> None:
         raise Problem(f"The disk of {file.parent} cannot hold a file of {in_units(part)}.", "Add: --split fat32")
 
 
-def _described(path: str, source: Source) -> Item:
-    if isinstance(source, Item):
+def _described(path: str, source: Source) -> ManifestItem:
+    if isinstance(source, ManifestItem):
         return source
     if isinstance(source, bytes):
-        return Item(path, len(source), BLANK)
+        return ManifestItem(path, len(source), BLANK)
     status = source.stat()
-    return Item(path, status.st_size, BLANK, executable=bool(status.st_mode & 0o100))
+    return ManifestItem(path, status.st_size, BLANK, executable=bool(status.st_mode & 0o100))
 
 
-def _packed(item: Item, source: Source, created: int, put: Callable[[bytes], None]) -> Item:
+def _packed(item: ManifestItem, source: Source, created: int, put: Callable[[bytes], None]) -> ManifestItem:
     put(layout.header(item, created))
-    if isinstance(source, Item):
+    if isinstance(source, ManifestItem):
         return item
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as data:
         sha256 = layout.pass_on(data, item.size, put)
@@ -139,7 +145,7 @@ def _preamble(manifest: Manifest, key: Path | None) -> bytes:
         raise UsageProblem(f"The signature of {key} is too long.", "Use an Ed25519 key.")
     contents: Sequence[bytes] = (text, signature, layout.seal(text, signature))
     return b"".join(
-        layout.header(Item(name, len(data)), manifest.created) + data + layout.padding(len(data))
+        layout.header(ManifestItem(name, len(data)), manifest.created) + data + layout.padding(len(data))
         for name, data in zip(PREAMBLE, contents, strict=True)
     )
 

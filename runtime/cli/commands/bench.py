@@ -7,13 +7,13 @@ from dataclasses import asdict
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime.bench.benchmark import Benchmark, Row, Start, described
+from inhouse.runtime.bench.benchmark import Benchmark, Row, RunTimings, described
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.evals.agents import Inhouse
+from inhouse.runtime.evals.agents import InhouseAgent
 from inhouse.runtime.evals.report import UNKNOWN, table
 from inhouse.runtime.provisioning import tunings
 from inhouse.runtime.provisioning.provisioner import Provisioner
@@ -55,7 +55,7 @@ def bench(flags: Mapping[str, object], rounds: int, *, tune: bool, forget: bool,
     rows = asyncio.run(benchmark.rows(tuning))
     given = {key: str(value) for key, value in flags.items() if value is not None}
     start = asyncio.run(
-        benchmark.start(Inhouse.given(paths, settings, given | {"model": settings.model or choice.name}))
+        benchmark.start(InhouseAgent.given(paths, settings, given | {"model": settings.model or choice.name}))
     )
     if as_json:
         launch = {"model": choice.name, "engine": plan.engine, "threads": plan.threads, **asdict(plan.load)}
@@ -77,7 +77,7 @@ def _cells(row: Row) -> list[str]:
     return [title, str(row.rate.tokens), str(row.rate.depth), *speeds, ratio]
 
 
-def _remarks(rows: Sequence[Row], start: Start, *, is_warm: bool) -> list[str]:
+def _remarks(rows: Sequence[Row], start: RunTimings, *, is_warm: bool) -> list[str]:
     plain = {row.kind: row.rate for row in rows if not row.speculates}
     prompt = plain["prompt"]
     text = plain["text"].per_second

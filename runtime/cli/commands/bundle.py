@@ -40,7 +40,7 @@ def create(
     terminal = Terminal()
     here = probe().idle()
     host = target.read(described) if described else here
-    wishes = creating.Wishes(host, models, cast(Sequence[EngineName], engines), servers, _part_size(split), key)
+    wishes = creating.BundleRequest(host, models, cast(Sequence[EngineName], engines), servers, _part_size(split), key)
     parts = creating.create(file, wishes, Provisioner(paths, load(paths.settings), here, terminal))
     for part in parts:
         terminal.result(str(part))

@@ -47,7 +47,7 @@ def run(
     if command is not None and (given or without or not command.strip()):
         raise UsageProblem("--command needs a command, and takes none of inhouse's settings.", "Leave those out.")
     if command:
-        agent: agents.Agent = agents.Command(command, sandbox_at)
+        agent: agents.ScoredAgent = agents.CommandAgent(command, sandbox_at)
         setup = results.Setup(label or Path(command.split()[0]).name, timeout, {}, command)
     else:
         settings = load(paths.settings, **given)
@@ -60,7 +60,7 @@ def run(
         given |= _settings_without(backend.profile if backend else STRONG, settings, without)
         model = Path(given.get("model") or settings.model or "endpoint").name
         settings = load(paths.settings, **given)
-        agent = agents.Inhouse.given(paths, settings, given)
+        agent = agents.InhouseAgent.given(paths, settings, given)
         kept = {k: sorted(v) if isinstance(v, list) else v for k, v in to_keep(settings).items()}
         shown = [each for each in assignments if each.partition("=")[0] in kept and "endpoint" not in each]
         setup = results.Setup(

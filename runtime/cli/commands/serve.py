@@ -23,7 +23,7 @@ from inhouse.runtime.api.address import base_url, served_name
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
 from inhouse.runtime.api.served_models import ServedModels
-from inhouse.runtime.api.service import Places, Service
+from inhouse.runtime.api.service import RequestLimit, Service
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import Settings, load
 from inhouse.runtime.console import folders
@@ -64,7 +64,7 @@ def serve(flags: Mapping[str, object]) -> int:
 
         async def run() -> None:
             async with backends.loaded(first, pool):
-                places = Places(settings.parallel + settings.queue)
+                places = RequestLimit(settings.parallel + settings.queue)
                 note = functools.partial(terminal.note, style="dim")
                 service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
 
@@ -90,7 +90,7 @@ def serve(flags: Mapping[str, object]) -> int:
 
 async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
     settings = site.settings
-    first = site.lineup.first
+    first = site.served_models.first
     url = base_url(settings.host, listener.getsockname()[1], tls=bool(settings.tls_cert))
     key = key_for(settings, site.paths, url)
     server = _Server(_config(site, key.value))
@@ -125,7 +125,7 @@ def _config(site: Site, console_key: str) -> uvicorn.Config:
     origins = tuple(origin.rstrip("/") for origin in settings.allow_origin)
     access = Access(settings.api_key.get_secret_value(), hosts, origins)
     return uvicorn.Config(
-        beside(application(site.lineup, access), site, access, console_key),
+        beside(application(site.served_models, access), site, access, console_key),
         lifespan="off",
         ws="none",
         log_level="critical",

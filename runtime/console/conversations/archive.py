@@ -13,7 +13,7 @@ from inhouse.runtime.session.history import SessionRecord
 
 
 @dataclass(frozen=True)
-class Turn:
+class StoredTurn:
     record: SessionRecord
     state: str
 
@@ -22,19 +22,20 @@ class Turn:
 class Archive:
     paths: Paths
     folders: Folders
-    _known: dict[Path, tuple[int, Turn | None]] = field(default_factory=dict)
-    """With each file's size."""
+    _known: dict[Path, tuple[int, StoredTurn | None]] = field(default_factory=dict)
+    """Each log's turn is kept with the size that the file had when it was read."""
 
-    def conversations(self) -> dict[str, list[Turn]]:
-        """The turns of each, in order. It blocks."""
+    def conversations(self) -> dict[str, list[StoredTurn]]:
+        """Return each conversation's turns, in order. This blocks."""
         known = {}
         for file in self.paths.sessions.glob("*.jsonl"):
             with contextlib.suppress(OSError):
-                size, (then, turn) = file.stat().st_size, self._known.get(file, (-1, None))
+                size = file.stat().st_size
+                then, turn = self._known.get(file, (-1, None))
                 is_settled = size == then and not (turn and turn.state == "running")
                 known[file] = size, turn if is_settled else self._read(file)
         self._known = known
-        found: dict[str, list[Turn]] = {}
+        found: dict[str, list[StoredTurn]] = {}
         for turn in sorted((turn for _, turn in known.values() if turn), key=lambda turn: turn.record.began):
             found.setdefault(turn.record.conversation, []).append(turn)
         return found
@@ -46,12 +47,12 @@ class Archive:
                     return turn.record
         raise Refusal("No listed folder has such a run.", 404)
 
-    def _read(self, file: Path) -> Turn | None:
+    def _read(self, file: Path) -> StoredTurn | None:
         record = None
         try:
             record = history.record_in(file)
             if not (record and self.folders.holds(record.folder)):
                 return None
-            return Turn(record, history.state(self.paths, record, record.events()))
+            return StoredTurn(record, history.state(self.paths, record, record.events()))
         except Problem:
-            return Turn(record, "damaged") if record else None
+            return StoredTurn(record, "damaged") if record else None

@@ -23,7 +23,7 @@ NOTES = 20
 
 
 @dataclass(frozen=True)
-class Terms:
+class ConversationOptions:
     """What a conversation cannot change without being opened anew."""
 
     folder: Path
@@ -32,26 +32,33 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Question:
+class PendingQuestion:
     id: str
-    """An answer names it, so that a page which is behind cannot approve the next one."""
+    """An answer names this id, so that a page which is behind cannot approve the next question."""
     asked: Asked
     answer: asyncio.Future[Answered]
 
 
-class Live:
+class LiveConversation:
     def __init__(
-        self, name: str, terms: Terms, make: Callable[[Frontend], Conversation], count: Callable[[Usage], None]
+        self,
+        name: str,
+        terms: ConversationOptions,
+        make: Callable[[Frontend], Conversation],
+        count: Callable[[Usage], None],
     ) -> None:
-        self.conversation, self.terms, self._count = name, terms, count
+        self.conversation = name
+        self.terms = terms
+        self._count = count
         self.hosted = HostedConversation(make, self._show, self._ask)
         self.changed = asyncio.Event()
-        self.recorded, self.used = 0, time.monotonic()
+        self.recorded = 0
+        self.used = time.monotonic()
         self.draft: list[Delta] = []
-        """The reply that is being written. Each reply has a list of its own."""
-        self.question: Question | None = None
+        """This is the reply that is being written. Each reply has a list of its own."""
+        self.question: PendingQuestion | None = None
         self.task = ""
-        """That has been given, and is not yet in a log."""
+        """This is the task that has been given, and is not yet in a log."""
         self._turn: asyncio.Task[Finished] | None = None
         self._step: Status | None = None
         self._notes: list[str] = []
@@ -62,21 +69,26 @@ class Live:
         return self._turn is not None
 
     def state(self) -> Json:
+        question = None
+        if self.question:
+            question = to_fields(self.question.asked) | {"id": self.question.id}
         return {
             "busy": self.is_busy,
             "stopping": bool(self._turn and self._turn.cancelling()),
             "task": self.task,
-            "step": self._step and asdict(self._step),
+            "step": asdict(self._step) if self._step else None,
             "notes": self._notes[-NOTES:],
             "problem": self._problem,
-            "question": self.question and to_fields(self.question.asked) | {"id": self.question.id},
+            "question": question,
             "model": self.terms.model,
             "yes": self.terms.yes,
         }
 
     def say(self, task: str, check: str | None, *, plan: bool) -> None:
-        """The turn belongs to no request, and so outlives the page."""
-        self.task, self._notes, self._problem = task, [], ""
+        """Begin a turn. It belongs to no request, and so outlives the page."""
+        self.task = task
+        self._notes = []
+        self._problem = ""
         self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
         self._turn.add_done_callback(self._ended)
         self._wake()
@@ -98,7 +110,7 @@ class Live:
         await self.hosted.aclose()
 
     async def _ask(self, asked: Asked) -> Answered:
-        self.question = Question(secrets.token_hex(8), asked, asyncio.Future())
+        self.question = PendingQuestion(secrets.token_hex(8), asked, asyncio.Future())
         self._wake()
         try:
             return await self.question.answer
@@ -109,26 +121,32 @@ class Live:
     def _show(self, item: Item) -> None:
         if isinstance(item, Status):
             if item.share is None:
-                self._notes += [item.text] * (not item.text.endswith(WARM))  # The page names the model anyway.
+                if not item.text.endswith(WARM):  # The page names the model anyway.
+                    self._notes.append(item.text)
             else:
                 self._step = item if item.share < 1 else None
         elif isinstance(item, Delta):
             self.draft.append(item)
         else:
-            self.recorded, self.draft = self.recorded + 1, []
+            self.recorded += 1
+            self.draft = []
             if isinstance(item, RunStarted):
                 self.task = ""
-            if (usage := total_usage([item])) != Usage():
+            usage = total_usage([item])
+            if usage != Usage():
                 self._count(usage)
         self._wake()
 
     def _ended(self, turn: asyncio.Task[Finished]) -> None:
         if turn.cancelled():
-            self._problem = "It was stopped before it began." * bool(self.task)
+            self._problem = "It was stopped before it began." if self.task else ""
         elif isinstance(error := turn.exception(), Exception):
             self._problem = str(error if isinstance(error, Problem) else refusal_of(error))
-        self._turn, self._step, self.draft = None, None, []
-        self.recorded, self.used = self.recorded + 1, time.monotonic()
+        self._turn = None
+        self._step = None
+        self.draft = []
+        self.recorded += 1
+        self.used = time.monotonic()
         self._wake()
 
     def _wake(self) -> None:

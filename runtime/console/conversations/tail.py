@@ -9,34 +9,42 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from inhouse.runtime.console.conversations.archive import Archive, Turn
-from inhouse.runtime.console.conversations.live import Live
+from inhouse.runtime.console.conversations.archive import Archive, StoredTurn
+from inhouse.runtime.console.conversations.live import LiveConversation
 from inhouse.runtime.console.conversations.registry import ConversationRegistry
 from inhouse.serving.chat import Delta
 from inhouse.serving.wire import Json
 
-FRAME_SECONDS, POLL_SECONDS, KEEP_ALIVE_SECONDS = 0.05, 1, 10
+FRAME_SECONDS = 0.05
+POLL_SECONDS = 1
+KEEP_ALIVE_SECONDS = 10
 
 
 class Tail:
-    def __init__(self, name: str, archive: Archive, desk: ConversationRegistry) -> None:
-        self._name, self._archive, self._desk = name, archive, desk
+    def __init__(self, name: str, archive: Archive, registry: ConversationRegistry) -> None:
+        self._name = name
+        self._archive = archive
+        self._registry = registry
         self._offsets = Counter[Path]()
-        self._turns: Sequence[Turn] = ()
+        self._turns: Sequence[StoredTurn] = ()
         self._state: Json = {}
         self._draft: list[Delta] = []
         self._drafted = 0
 
     async def lines(self) -> AsyncIterator[str]:
-        recorded, read, sent = -1, 0.0, 0.0
+        recorded = -1
+        read = 0.0
+        sent = 0.0
         while True:
-            live, frames = self._desk.find(self._name), []
+            live = self._registry.find(self._name)
+            frames = []
             changed = live.changed if live else asyncio.Event()
             if (live and live.recorded != recorded) or time.monotonic() - read >= POLL_SECONDS:
-                recorded, read = live.recorded if live else -1, time.monotonic()
+                recorded = live.recorded if live else -1
+                read = time.monotonic()
                 frames = await asyncio.to_thread(list, self._events())
             if not live or live.recorded == recorded:  # Or the state would be ahead of the events.
-                frames += self._news(live)
+                frames += self._live_frames(live)
             if frames or time.monotonic() - sent >= KEEP_ALIVE_SECONDS:
                 sent = time.monotonic()
                 yield "".join(f"{json.dumps(frame)}\n" for frame in frames) or "\n"
@@ -45,7 +53,7 @@ class Tail:
                 await asyncio.wait_for(changed.wait(), POLL_SECONDS)
 
     def _events(self) -> Iterator[Json]:
-        """As they are in the log, so that the types of later releases get through too."""
+        """Yield the new events as they are in the log, so that the types of later releases get through too."""
         self._turns = self._archive.conversations().get(self._name, [])
         for record in (turn.record for turn in self._turns):
             with contextlib.suppress(OSError), record.file.open("rb") as log:
@@ -56,13 +64,18 @@ class Tail:
                         event = json.loads(line) | {"messages": None}  # Those repeat the whole conversation.
                         yield {"type": "event", "session": record.start.session, "end": log.tell(), "event": event}
 
-    def _news(self, live: Live | None) -> Iterator[Json]:
-        last = self._turns[-1].record if self._turns else None
+    def _live_frames(self, live: LiveConversation | None) -> Iterator[Json]:
+        if self._turns:
+            folder = str(self._turns[-1].record.folder)
+        elif live:
+            folder = str(live.terms.folder)
+        else:
+            folder = ""
         state = {
             "type": "state",
-            "folder": str(last.folder if last else live.terms.folder if live else ""),
+            "folder": folder,
             "turns": {turn.record.start.session: turn.state for turn in self._turns},
-            "live": live and live.state(),
+            "live": live.state() if live else None,
         }
         if state != self._state:
             self._state = state
@@ -71,4 +84,5 @@ class Tail:
         start = self._drafted if draft is self._draft else 0
         if (start, len(draft)) != (self._drafted, self._drafted):
             yield {"type": "draft", "anew": not start, "deltas": [asdict(delta) for delta in draft[start:]]}
-        self._draft, self._drafted = draft, len(draft)
+        self._draft = draft
+        self._drafted = len(draft)

@@ -29,7 +29,7 @@ def _rows(parent: Span, origin: float, depth: int) -> Iterator[Json]:
             "start": span.start - origin,
             "seconds": span.end - span.start,
             "failed": bool(span.error),
-            "usage": usage and asdict(usage),
+            "usage": asdict(usage) if usage else None,
         }
         yield from _rows(span, origin, depth + 1)
 

@@ -1,6 +1,6 @@
 // The page's start: the key, the frame, and which view the address names.
 
-import { get, key, news } from "./shared/api.js";
+import { get, key, pageEvents } from "./shared/api.js";
 import { conversation } from "./conversation/conversation.js";
 import { fill, h } from "./shared/dom.js";
 import { gate } from "./views/gate.js";
@@ -8,7 +8,7 @@ import { onKey } from "./shared/keys.js";
 import { memory } from "./views/memory.js";
 import { models } from "./views/models.js";
 import { monitor } from "./views/monitor.js";
-import { sidebar } from "./views/sidebar.js";
+import { sidebar } from "./shared/sidebar.js";
 import { start } from "./views/start.js";
 import { applyTheme } from "./shared/theme.js";
 
@@ -24,7 +24,8 @@ function lock(problem) {
 async function unlock() {
   unlocked.abort();
   if (!key.get()) return lock("");
-  const { signal } = (unlocked = new AbortController());
+  unlocked = new AbortController();
+  const { signal } = unlocked;
   try {
     frame(await get("choices", signal), signal);
   } catch (error) {
@@ -40,7 +41,8 @@ function frame({ host }, signal) {
 
   function route() {
     const [, kind, name, ...rest] = location.hash.split("/");
-    if (place !== (place = `${kind}/${name}`)) {
+    if (place !== `${kind}/${name}`) {
+      place = `${kind}/${name}`;
       leaving?.abort();
       leaving = new AbortController();
       view = (VIEWS.get(kind) ?? start)({ name, signal: AbortSignal.any([signal, leaving.signal]) });
@@ -49,13 +51,17 @@ function frame({ host }, signal) {
     view.enter?.(...rest);
   }
 
-  fill(document.body, skip, sidebar(host, signal, () => (key.forget(), lock(""))), main, lost);
-  for (const state of ["offline", "online"]) news.addEventListener(state, () => (lost.hidden = state === "online"), { signal });
+  const signOut = () => {
+    key.forget();
+    lock("");
+  };
+  fill(document.body, skip, sidebar(host, signal, signOut), main, lost);
+  for (const state of ["offline", "online"]) pageEvents.addEventListener(state, () => (lost.hidden = state === "online"), { signal });
   addEventListener("hashchange", route, { signal });
   route();
 }
 
-/** From the link that the server prints. It is taken out of the address at once. */
+/** Takes the key from the link that the server prints, and removes it from the address at once. */
 function takeKey() {
   if (!location.hash.startsWith("#key=")) return false;
   key.set(location.hash.slice("#key=".length), true);
@@ -63,11 +69,13 @@ function takeKey() {
   return true;
 }
 
-news.addEventListener("locked", () => {
+pageEvents.addEventListener("locked", () => {
   key.forget();
   lock("That key is wrong. The console has its own, which is not the API's.");
 });
-addEventListener("hashchange", () => takeKey() && unlock());
+addEventListener("hashchange", () => {
+  if (takeKey()) unlock();
+});
 addEventListener("keydown", onKey);
 applyTheme();
 takeKey();

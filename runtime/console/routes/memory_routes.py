@@ -16,19 +16,19 @@ from inhouse.serving.wire import Json
 router = APIRouter()
 
 
-class Adding(BaseModel):
+class NoteBody(BaseModel):
     folder: str
     text: str
     kind: Literal["fact", "preference"] = "fact"
     scope: Literal["project", "user"] = "project"
 
 
-class Verdict(BaseModel):
+class DecisionBody(BaseModel):
     folder: str
     id: str
     scope: ScopeName | None = None
     supersedes: list[str] = []
-    """The texts that the page showed as those which approving would supersede."""
+    """These are the texts that the page showed as those which approving would supersede."""
 
 
 @router.get("/memory")
@@ -38,34 +38,35 @@ def everything(folder: str, site: Here) -> Response:
         def proposed(held: StoredNote) -> Json:
             return notes.described(held) | {"supersedes": notes.superseded_by(memory, held)}
 
-        kept, waiting = list(map(notes.described, memory.notes())), list(map(proposed, memory.proposals()))
+        kept = list(map(notes.described, memory.notes()))
+        waiting = list(map(proposed, memory.proposals()))
     return as_json(notes=kept, proposals=waiting, is_on=site.settings.memory)
 
 
 @router.post("/memory")
-def add(adding: Adding, site: Here) -> Response:
-    with _memory(site, adding.folder) as memory:
-        added = notes.add(memory, adding.text, adding.kind, adding.scope, site.folders.named(adding.folder))
+def add(body: NoteBody, site: Here) -> Response:
+    with _memory(site, body.folder) as memory:
+        added = notes.add(memory, body.text, body.kind, body.scope, site.folders.named(body.folder))
     return as_json(how=added.how, superseded=[old.text for old in added.superseded])
 
 
 @router.post("/memory/{action}")
-def decide(action: Literal["approve", "reject", "confirm", "forget"], verdict: Verdict, site: Here) -> Response:
-    with _memory(site, verdict.folder) as memory:
-        waiting = [held for held in memory.proposals() if held.note.id == verdict.id]
-        proposal = next((held for held in waiting if verdict.scope in (None, held.scope.name)), None)
+def decide(action: Literal["approve", "reject", "confirm", "forget"], decision: DecisionBody, site: Here) -> Response:
+    with _memory(site, decision.folder) as memory:
+        waiting = [held for held in memory.proposals() if held.note.id == decision.id]
+        proposal = next((held for held in waiting if decision.scope in (None, held.scope.name)), None)
         if action == "forget":
-            held = notes.known(memory, verdict.id, verdict.scope)[0]
-            memory.forget(verdict.id, held.scope.name)
+            held = notes.known(memory, decision.id, decision.scope)[0]
+            memory.forget(decision.id, held.scope.name)
         elif action == "confirm":
-            for held in notes.known(memory, verdict.id, verdict.scope):
+            for held in notes.known(memory, decision.id, decision.scope):
                 memory.confirm(held)
         elif proposal and action == "approve":
-            memory.approve(proposal, verdict.supersedes)
+            memory.approve(proposal, decision.supersedes)
         elif proposal:
             memory.reject(proposal)
         else:
-            raise notes.unknown(verdict.id, memory.proposals(), "review")
+            raise notes.unknown(decision.id, memory.proposals(), "review")
     return as_json()
 
 

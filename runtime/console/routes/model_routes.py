@@ -19,32 +19,33 @@ from inhouse.runtime.provisioning import model_rows, pulling
 router = APIRouter()
 
 
-class Named(BaseModel):
+class PullBody(BaseModel):
     model: Annotated[str, Field(max_length=200, pattern=r"^\w[\w.:/@+-]*$")]
 
 
-class Stored(BaseModel):
+class ModelBody(BaseModel):
     model: str
 
 
 @router.get("/models")
 def models(site: Here) -> Response:
-    supplies, usable = site.supplies(), site.models()
-    rows = model_rows.listed(supplies)
+    provisioner = site.provisioner()
+    usable = site.models()
+    rows = model_rows.listed(provisioner)
     if all(row["name"] != site.first.name for row in rows):
-        rows.insert(0, model_rows.row_of(supplies, site.first))
+        rows.insert(0, model_rows.row_of(provisioner, site.first))
     return as_json(models=[row | {"verdict": model_rows.verdict(row), "usable": row["name"] in usable} for row in rows])
 
 
 @router.get("/models/activity")
 async def activity(site: Here) -> Response:
     engines = [engine for pool in await site.pools() for engine in pool["engines"]]
-    return as_json(engines=engines, download=site.download and site.download.described())
+    return as_json(engines=engines, download=site.download.described() if site.download else None)
 
 
 @router.post("/models/pull")
-async def pull(named: Named, site: Here) -> Response:
-    library = (await asyncio.to_thread(site.supplies)).library
+async def pull(named: PullBody, site: Here) -> Response:
+    library = (await asyncio.to_thread(site.provisioner)).library
     if (await asyncio.to_thread(library.find, named.model)).path and named.model.lower() not in library.catalog:
         raise Refusal("The console pulls from the catalog and the hub, and takes no path. Use inhouse pull for that.")
     if site.download and site.download.state == "running":
@@ -61,17 +62,17 @@ def stop_pull(site: Here) -> Response:
 
 
 @router.post("/models/load")
-async def load(stored: Stored, site: Here) -> Response:
-    """As a request for it would, so that tasks and the API's clients share it."""
+async def load(stored: ModelBody, site: Here) -> Response:
+    """Load a model as a request for it would, so that tasks and the API's clients share it."""
     await asyncio.to_thread(site.require, stored.model)
-    await (await site.lineup.service(served_name(stored.model))).engine.tokenize([""])
+    await (await site.served_models.service(served_name(stored.model))).engine.tokenize([""])
     return as_json()
 
 
 @router.post("/models/unload")
-async def unload(stored: Stored, site: Here) -> Response:
-    if site.lent:
-        await site.lent.pool.stop(stored.model)
+async def unload(stored: ModelBody, site: Here) -> Response:
+    if site.shared_pool:
+        await site.shared_pool.pool.stop(stored.model)
     else:
         await asyncio.to_thread(ask_all, site.paths, "stop", stored.model)
     return as_json()
@@ -79,5 +80,5 @@ async def unload(stored: Stored, site: Here) -> Response:
 
 @router.get("/readings")
 async def readings(site: Here) -> Response:
-    replies = [{"at": at, **asdict(usage)} for at, usage in site.lineup.first.metrics.recent]
+    replies = [{"at": at, **asdict(usage)} for at, usage in site.served_models.first.metrics.recent]
     return as_json(now=time.time(), memory=list(site.readings), replies=replies)

@@ -12,7 +12,7 @@ from inhouse.agent.events import Answered
 from inhouse.agent.text.clipping import one_line
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.conversations.changes import changes
-from inhouse.runtime.console.conversations.live import Live, Terms
+from inhouse.runtime.console.conversations.live import ConversationOptions, LiveConversation
 from inhouse.runtime.console.conversations.tail import Tail
 from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
@@ -26,23 +26,23 @@ MOST_LISTED = 500
 UNKNOWN = "No listed folder has such a conversation."
 
 
-class Saying(BaseModel):
+class TaskBody(BaseModel):
     task: Words
     check: Words | None = None
     folder: str = ""
-    """Of a new conversation."""
+    """Only a new conversation names its folder."""
     model: str = ""
     plan: bool = False
     yes: bool = False
 
 
-class Answer(BaseModel):
+class AnswerBody(BaseModel):
     question: str
     choice: Literal["yes", "always", "no"]
     text: Text = ""
 
 
-class Undoing(BaseModel):
+class UndoBody(BaseModel):
     step: str | None = None
     on_conflict: Literal["stop", "skip", "overwrite"] = "stop"
 
@@ -51,9 +51,10 @@ class Undoing(BaseModel):
 async def overview(site: Here) -> Response:
     rows: dict[str, Json] = {}
     for name, turns in (await asyncio.to_thread(site.archive.conversations)).items():
-        title, last = one_line(turns[0].record.start.task, 200), turns[-1]
+        title = one_line(turns[0].record.start.task, 200)
+        last = turns[-1]
         rows[name] = {"title": title, "folder": str(last.record.folder), "state": last.state, "at": last.record.began}
-    for live in (live for live in site.desk.lives if live.is_busy):
+    for live in (live for live in site.registry.conversations if live.is_busy):
         new = {"title": one_line(live.task, 200), "folder": str(live.terms.folder), "at": None}
         rows[live.conversation] = rows.get(live.conversation, new) | {"state": "asking" if live.question else "running"}
     latest = sorted(({"id": name, **row} for name, row in rows.items()), key=lambda row: -(row["at"] or float("inf")))
@@ -67,25 +68,25 @@ def choices(site: Here) -> Response:
 
 
 @router.post("/conversations")
-async def begin(saying: Saying, site: Here) -> Response:
-    return await _say(site, None, saying)
+async def begin(body: TaskBody, site: Here) -> Response:
+    return await _say(site, None, body)
 
 
 @router.post("/conversations/{name}")
-async def go_on(name: str, saying: Saying, site: Here) -> Response:
-    return await _say(site, name, saying)
+async def go_on(name: str, body: TaskBody, site: Here) -> Response:
+    return await _say(site, name, body)
 
 
 @router.get("/conversations/{name}/feed")
 async def feed(name: str, site: Here) -> Response:
-    if not site.desk.find(name) and name not in await asyncio.to_thread(site.archive.conversations):
+    if not site.registry.find(name) and name not in await asyncio.to_thread(site.archive.conversations):
         raise Refusal(UNKNOWN, 404)
-    lines = Tail(name, site.archive, site.desk).lines()
+    lines = Tail(name, site.archive, site.registry).lines()
     return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
 
 
 @router.post("/conversations/{name}/answer")
-async def answer(name: str, given: Answer, site: Here) -> Response:
+async def answer(name: str, given: AnswerBody, site: Here) -> Response:
     _running(site, name).answer(given.question, Answered(given.choice, given.text.strip()))
     return as_json()
 
@@ -107,33 +108,36 @@ def steps(name: str, site: Here) -> Response:
 
 
 @router.post("/sessions/{name}/undo")
-def undo(name: str, asked: Undoing, site: Here) -> Response:
+def undo(name: str, asked: UndoBody, site: Here) -> Response:
     notes: list[str] = []
     done = undoing.undo(site.paths, site.archive.session(name), notes.append, asked.step, asked.on_conflict)
     return as_json(verdict=done.verdict, summary=done.summary, lines=done.files, remarks=[*notes, *done.remarks])
 
 
-async def _say(site: Site, name: str | None, saying: Saying) -> Response:
-    model = saying.model or site.first.name
+async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
+    model = body.model or site.first.name
     await asyncio.to_thread(site.require, model)
     conversations = await asyncio.to_thread(site.archive.conversations)
-    live = site.desk.find(name) if name else None
+    live = site.registry.find(name) if name else None
     turns = conversations.get(name or "")
     last = turns[-1].record if turns else None
     if name is None:
-        folder = site.folders.named(saying.folder)
+        folder = site.folders.named(body.folder)
     elif last and last.start.checkout and last.start.checkout.branch:
         raise Refusal("That run worked in a worktree of its own, so the console cannot go on from it.", 409)
-    elif place := last.folder if last else live and live.terms.folder:
-        folder = site.folders.still(place)
+    elif last:
+        folder = site.folders.require_intact(last.folder)
+    elif live:
+        folder = site.folders.require_intact(live.terms.folder)
     else:
         raise Refusal(UNKNOWN, 404)
-    live = site.desk.open(name or session.new_name(), Terms(folder, model, saying.yes), last)
-    live.say(saying.task, saying.check, plan=saying.plan)
+    live = site.registry.open(name or session.new_name(), ConversationOptions(folder, model, body.yes), last)
+    live.say(body.task, body.check, plan=body.plan)
     return as_json(id=live.conversation)
 
 
-def _running(site: Site, name: str) -> Live:
-    if not ((live := site.desk.find(name)) and live.is_busy):
+def _running(site: Site, name: str) -> LiveConversation:
+    live = site.registry.find(name)
+    if not live or not live.is_busy:
         raise Refusal("The console is running no task in that conversation.", 409)
     return live

@@ -18,13 +18,15 @@ from inhouse.runtime.audit import files
 from inhouse.runtime.audit.addresses import Place, name_asked, place_of
 from inhouse.runtime.audit.recording import Contact, Recording
 from inhouse.runtime.audit.report import Report
-from inhouse.runtime.audit.workload import Work
+from inhouse.runtime.audit.workload import WorkDone
 from inhouse.runtime.bundle import layout
-from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
+from inhouse.runtime.bundle.manifest import Manifest, ManifestItem, Platform
 from inhouse.runtime.cli.commands.audit import audit
 from inhouse.runtime.config.paths import Paths
 
-CLEAN = Report("1", "now", Work("task", "done", 2, 1, 1, 1, ["m"]), Recording(frozenset()), "bubblewrap", None, [], [])
+CLEAN = Report(
+    "1", "now", WorkDone("task", "done", 2, 1, 1, 1, ["m"]), Recording(frozenset()), "bubblewrap", None, [], []
+)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_the_audit_downloads_nothing(in_process):
 def test_what_a_bundle_brought_is_compared_with_its_manifest(tmp_path, monkeypatch):
     monkeypatch.setattr(shipped, "RELEASE", tmp_path)
     (weights := tmp_path / "model.gguf").write_bytes(b"weights")
-    items = (Item(weights.name, 7, layout.digest(b"weights")),)
+    items = (ManifestItem(weights.name, 7, layout.digest(b"weights")),)
     (tmp_path / shipped.MARK).write_bytes(Manifest("1", 1, Platform("Linux", "x86_64"), items=items).encoded())
     assert next(files.checksums(weights, {})).record == "matches"
     weights.write_bytes(b"Weights")

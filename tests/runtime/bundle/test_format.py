@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.bundle import layout, manifest, parts, reading
-from inhouse.runtime.bundle.manifest import Item, Manifest
+from inhouse.runtime.bundle.manifest import Manifest, ManifestItem
 from inhouse.runtime.bundle.packing import writing
 from tests.models.recorded_progress import InterruptedProgress, RecordedProgress
 from tests.runtime.bundle import tiny
@@ -77,7 +77,7 @@ def test_a_flipped_byte_is_refused_by_name(tmp_path, place, named):
 
 def test_every_changed_missing_and_extra_file_is_named(tmp_path):
     file = tiny.bundle(tmp_path / "b", FILES | {"gone": b"1"})
-    tiny.repack(file, without=["gone"], extra=Item("stow\x1b[2Jaway"))
+    tiny.repack(file, without=["gone"], extra=ManifestItem("stow\x1b[2Jaway"))
     tiny.flip(file, b"weights:")
     with pytest.raises(Problem) as refusal:
         verify(file, into=tmp_path / "out")
@@ -87,7 +87,7 @@ def test_every_changed_missing_and_extra_file_is_named(tmp_path):
 
 
 def test_a_second_member_of_one_name_is_extra(tmp_path):
-    tiny.repack(file := tiny.bundle(tmp_path / "b", {"twice": b""}), extra=Item("twice"))
+    tiny.repack(file := tiny.bundle(tmp_path / "b", {"twice": b""}), extra=ManifestItem("twice"))
     with pytest.raises(Problem, match="twice is extra"):
         verify(file)
 
@@ -140,7 +140,7 @@ PATHS = st.lists(st.sampled_from(["a", "b", "..", "."]), min_size=1, max_size=3)
 @settings(max_examples=150)
 @given(st.dictionaries(st.sampled_from(["a", "b", "a/a", "a/b", "b/a/b"]), PATHS))
 def test_links_that_are_let_through_stay_inside(tmp_path_factory, links):
-    if not list(manifest.escapes([Item(path, link=target) for path, target in links.items()])):
+    if not list(manifest.escapes([ManifestItem(path, link=target) for path, target in links.items()])):
         top = tmp_path_factory.mktemp("links").resolve()
         for path, target in links.items():
             (top / path).parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import tarfile
 from pathlib import Path
 
 from inhouse.runtime.bundle import layout
-from inhouse.runtime.bundle.manifest import Item, Manifest, Platform
+from inhouse.runtime.bundle.manifest import Manifest, ManifestItem, Platform
 from inhouse.runtime.bundle.packing import wheels, writing
 from tests.models.recorded_progress import RecordedProgress
 
@@ -65,7 +65,7 @@ def repack(file, without=(), extra=None):
 
 
 def link(path, target):
-    return {path: Item(path, link=target)}
+    return {path: ManifestItem(path, link=target)}
 
 
 def key(folder, name):

@@ -16,7 +16,7 @@ from inhouse.serving.chat import Call, Message, Usage
 from tests.scripted import call
 
 MARKUP = "<img src=x onerror=alert(1)>"
-OLD = Path(__file__).parents[1] / "logs" / "20260101-120000-0001.jsonl"
+RELEASED_LOG = Path(__file__).parents[2] / "released/stored/home/sessions/20270102-150226-6a6c.jsonl"
 
 
 def tags_in(html):
@@ -76,7 +76,7 @@ def collector(in_process):
             self.end_headers()
 
     in_process.paths.sessions.mkdir()
-    (in_process.paths.sessions / OLD.name).write_bytes(OLD.read_bytes())
+    (in_process.paths.sessions / RELEASED_LOG.name).write_bytes(RELEASED_LOG.read_bytes())
     with HTTPServer(("127.0.0.1", 0), Collector) as server:
         server.got = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -84,14 +84,14 @@ def collector(in_process):
         server.shutdown()
 
 
-def test_a_log_without_times_goes_to_a_collector(collector, monkeypatch):
+def test_a_released_log_goes_to_a_collector(collector, monkeypatch):
     address = f"http://127.0.0.1:{collector.server_port}"
     with pytest.raises(Problem, match="401"):
-        export("0001", None, address, content=False)
+        export("6a6c", None, address, content=False)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer%20k")
-    export("0001", None, address, content=True)
+    export("6a6c", None, address, content=True)
     (_, bare), (path, full) = collector.got
-    root, task = full.resource_spans[0].scope_spans[0].spans[0], next(log.read(OLD)).task
+    root, task = full.resource_spans[0].scope_spans[0].spans[0], next(log.read(RELEASED_LOG)).task
     assert path == "/v1/traces" and len(root.trace_id) == 16 and root.start_time_unix_nano > 17 * 10**17
     assert task in str(full) and task not in str(bare)
 
@@ -99,4 +99,4 @@ def test_a_log_without_times_goes_to_a_collector(collector, monkeypatch):
 @pytest.mark.parametrize(("place", "cause"), [("localhost:4318", "http://localhost:4318"), (".", "is a folder")])
 def test_a_place_that_is_no_file_is_explained(collector, place, cause):
     with pytest.raises(Problem, match=cause):
-        export("0001", None, place, content=False)
+        export("6a6c", None, place, content=False)

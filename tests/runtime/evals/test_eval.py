@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.bench.benchmark import Benchmark, Start
+from inhouse.runtime.bench.benchmark import Benchmark, RunTimings
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.evals import cases, results
 from inhouse.serving.planning.tuning import Tuning
@@ -171,7 +171,7 @@ def test_bench_keeps_a_tuning_that_later_launches_use_until_it_is_forgotten(comm
         return Tuning(threads=5, draft=20)
 
     async def no_runs(*_):
-        return Start(None, None, None)
+        return RunTimings(None, None, None)
 
     monkeypatch.setattr(Benchmark, "tuned", winner)
     monkeypatch.setattr(Benchmark, "start", no_runs)

@@ -164,7 +164,7 @@ def test_wrong_usage(happened, arguments):
 
 def test_a_server_offers_the_stored_models_that_its_engine_loads(home, happened, monkeypatch):
     async def listing(site, listener, terminal):
-        others.extend(await site.lineup.others())
+        others.extend(await site.served_models.others())
 
     others = []
     store(home, "qwen3.5-4b")

@@ -10,7 +10,7 @@ export function subject({ arguments: given }) {
   return firstLine(asText(given.command ?? given.pattern ?? given.path ?? Object.values(given)[0] ?? ""));
 }
 
-/** Every argument and all of it, since this is what the user approves. `but` names one that is shown elsewhere. */
+/** Shows every argument in full, since this is what the user approves. `but` names one that is shown elsewhere. */
 export function argumentsOf({ name, arguments: given }, but) {
   const change = { edit: ["old", "new"], write: [null, "content"] }[name];
   const isChange = Array.isArray(change) && change.every((key) => !key || typeof given[key] === "string");

@@ -20,22 +20,32 @@ export function changes(signal) {
 }
 
 function section(turn, signal) {
-  const [controls, body] = [h("div.actions"), h("div.files")];
+  const controls = h("div.actions");
+  const body = h("div.files");
   let step = "";
 
   async function refresh() {
-    const [steps, wanted] = [stepsOf(turn), step];
+    const steps = stepsOf(turn);
+    const wanted = step;
     const isUndone = turn.state === "undone" && !step;
     const named = ({ number, kind, edits }) => [`${number}`, `Step ${number}: ${CAUSES[kind] ?? ""}${someOf(edits.map((edit) => edit.path))}`];
-    const onchange = (event) => ((step = event.target.value), refresh().then(() => controls.firstChild.focus()));
+    const onchange = async (event) => {
+      step = event.target.value;
+      await refresh();
+      controls.firstChild.focus();
+    };
     const onclick = action(() => (isUndone ? undo(turn, `${steps.length}`, "Redo") : undo(turn, step, "Undo")));
+    let undoLabel = "Undo";
+    if (isUndone) undoLabel = "Redo";
+    else if (step) undoLabel = `Undo step ${step}`;
     fill(
       controls,
       select({ "aria-label": "Step", onchange }, [["", "All steps"], ...steps.map(named)], step),
-      h("button", { onclick, disabled: turn.state === "running" }, icon("undo"), isUndone ? "Redo" : step ? `Undo step ${step}` : "Undo"),
+      h("button", { onclick, disabled: turn.state === "running" }, icon("undo"), undoLabel),
     );
     try {
-      const { patch, notes } = await get(`sessions/${turn.session}/diff${step && `?step=${step}`}`, signal);
+      const query = step ? `?step=${step}` : "";
+      const { patch, notes } = await get(`sessions/${turn.session}/diff${query}`, signal);
       if (wanted === step) fill(body, patchView(patch), (isUndone ? ["All of this turn has been undone."] : notes).map((note) => h("p.notice", note)));
     } catch (error) {
       fill(body, h("p.notice.bad", error.message));

@@ -26,8 +26,8 @@ export function composer({ name, placeholder, choices, folders, send, stop }) {
 
   const onsubmit = action(async () => {
     if (go.hidden || !task.value.trim()) return;
-    const terms = { folder: folder?.value, model: model.value, plan: mode.value === "plan", yes: mode.value === "yes" };
-    await send({ task: task.value, check: check.value.trim() || null, ...terms });
+    const settings = { folder: folder?.value, model: model.value, plan: mode.value === "plan", yes: mode.value === "yes" };
+    await send({ task: task.value, check: check.value.trim() || null, ...settings });
     if (folder) localStorage.setItem("inhouse.folder", folder.value);
     write("");
   });
@@ -57,16 +57,21 @@ export function composer({ name, placeholder, choices, folders, send, stop }) {
   requestAnimationFrame(typed);
   return {
     element,
-    focus: () => isTouch() || task.focus(),
-    /** Puts back a task that never began, unless another is being written. */
-    restore: (text) => task.value || write(text),
-    setBusy(isBusy) {
-      [go.hidden, halt.hidden] = [isBusy, !isBusy];
+    focus() {
+      if (!isTouch()) task.focus();
     },
-    adopt(terms) {
-      if (choices.models.includes(terms.model)) model.value = terms.model;
-      if (terms.yes) mode.value = "yes";
-      check.value = terms.check ?? "";
+    /** Puts back a task that never began, unless another is being written. */
+    restore(text) {
+      if (!task.value) write(text);
+    },
+    setBusy(isBusy) {
+      go.hidden = isBusy;
+      halt.hidden = !isBusy;
+    },
+    adopt(settings) {
+      if (choices.models.includes(settings.model)) model.value = settings.model;
+      if (settings.yes) mode.value = "yes";
+      check.value = settings.check ?? "";
     },
   };
 }

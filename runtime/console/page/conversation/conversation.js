@@ -1,14 +1,14 @@
 // One conversation: follows its feed, and shares that out among the transcript, the changes and the timeline.
 
-import { follow, get, news, post } from "../shared/api.js";
+import { follow, get, pageEvents, post } from "../shared/api.js";
 import { changes } from "./changes.js";
 import { composer } from "./composer.js";
 import { add, fill, h, redrawing } from "../shared/dom.js";
 import { draft } from "./draft.js";
-import { baseName, firstLine, standing } from "../shared/format.js";
+import { baseName, firstLine, describeState } from "../shared/format.js";
 import { isTyping } from "../shared/keys.js";
 import { question } from "./question.js";
-import { header } from "../views/sidebar.js";
+import { header } from "../shared/sidebar.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
@@ -18,25 +18,37 @@ const NEAR_END = 80;
 export function conversation({ name, signal }) {
   /** By session: { session, start, events, end, transcript, state }, where `end` is how much of its log is shown. */
   const turns = new Map();
-  const [title, tabs, past, asking] = [h("div.title"), h("nav.tabs", { "aria-label": "Conversation" }), h("div.turns"), h("div")];
-  const [underway, dock, announcer] = [draft(), h("div.dock", asking), h("p.unseen", { role: "status" })];
+  const title = h("div.title");
+  const tabs = h("nav.tabs", { "aria-label": "Conversation" });
+  const past = h("div.turns");
+  const asking = h("div");
+  const underway = draft();
+  const dock = h("div.dock", asking);
+  const announcer = h("p.unseen", { role: "status" });
   const panes = { chat: { element: h("div.column", past, underway.element) }, changes: changes(signal), timeline: timeline(signal) };
   const scroller = h("div.scroller", Object.values(panes).map((pane) => pane.element));
-  const tell = (route, body) => post(`conversations/${name}${route}`, body);
-  let [tab, state, box, isAdopted, unsent] = ["chat", null, null, false, ""];
+  const postTo = (route, body) => post(`conversations/${name}${route}`, body);
+  let tab = "chat";
+  let state = null;
+  let box = null;
+  let isAdopted = false;
+  let unsent = "";
 
   const drawTitle = redrawing(title, ({ task, folder, model, condition }) => {
-    const { label, tone } = standing(condition);
+    const { label, tone } = describeState(condition);
     announcer.textContent = label;
-    news.dispatchEvent(new Event("changed"));
+    pageEvents.dispatchEvent(new Event("changed"));
     return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, baseName(folder), model].filter(Boolean).join(" · ")))];
   });
   const drawTabs = redrawing(tabs, () =>
     TABS.map(([key, label], at) => h("a", { href: `#/c/${name}/${key}`, title: label, "data-key": key, "aria-keyshortcuts": at + 1, "aria-current": key === tab && "page" }, label)),
   );
   const drawQuestion = redrawing(asking, (asked) => {
-    const card = asked && question(asked, (choice, text) => tell("/answer", { question: asked.id, choice, text }));
-    queueMicrotask(() => card && !(isTyping() && document.activeElement.value) && card.focus());
+    const card = asked && question(asked, (choice, text) => postTo("/answer", { question: asked.id, choice, text }));
+    queueMicrotask(() => {
+      const isWriting = isTyping() && document.activeElement.value;
+      if (card && !isWriting) card.focus();
+    });
     return card;
   });
 
@@ -57,43 +69,62 @@ export function conversation({ name, signal }) {
     for (const [key, pane] of Object.entries(panes)) pane.element.hidden = key !== tab;
     dock.classList.toggle("only-questions", tab !== "chat" && !state?.live?.busy);
     if (!state) return;
-    const [{ live }, all] = [state, [...turns.values()]];
-    for (const turn of all) if ((turn.state = state.turns[turn.session]) === "killed") turn.transcript.settle();
-    const condition = live?.question ? "asking" : live?.busy ? "running" : (all.at(-1)?.state ?? "error");
+    const { live } = state;
+    const all = [...turns.values()];
+    for (const turn of all) {
+      turn.state = state.turns[turn.session];
+      if (turn.state === "killed") turn.transcript.settle();
+    }
+    let condition = all.at(-1)?.state ?? "error";
+    if (live?.question) condition = "asking";
+    else if (live?.busy) condition = "running";
     const model = all.at(-1)?.start.model || live?.model;
     drawTitle({ task: all[0]?.start.task ?? live?.task ?? "", folder: state.folder, model, condition });
     drawQuestion(live?.question ?? null);
     panes[tab].show?.(all);
     box?.setBusy(!!live?.busy);
-    if (box && all.length && !isAdopted) box.adopt({ model, yes: live?.yes, check: all.at(-1).start.check });
-    isAdopted ||= !!box && all.length > 0;
-    if (box && unsent !== (unsent = live && !live.busy ? live.task : "") && unsent) box.restore(unsent);
+    if (!box) return;
+    if (all.length && !isAdopted) {
+      box.adopt({ model, yes: live?.yes, check: all.at(-1).start.check });
+      isAdopted = true;
+    }
+    const neverBegun = live && !live.busy ? live.task : "";
+    if (neverBegun && neverBegun !== unsent) box.restore(neverBegun);
+    unsent = neverBegun;
   }
 
   function show(frames) {
     const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
     for (const frame of frames) {
-      if (frame.type === "event") record(frame);
-      else if (frame.type === "draft") underway.write(frame);
-      else if (frame.type === "state") underway.setState((state = frame));
+      if (frame.type === "event") {
+        record(frame);
+      } else if (frame.type === "draft") {
+        underway.write(frame);
+      } else if (frame.type === "state") {
+        state = frame;
+        underway.setState(frame);
+      }
     }
     if (frames.some((frame) => frame.type !== "draft")) draw();
     if (isAtEnd && tab === "chat") scroller.scrollTop = scroller.scrollHeight;
   }
 
-  async function send(saying) {
-    await tell("", saying);
+  async function send(body) {
+    await postTo("", body);
     scroller.scrollTop = scroller.scrollHeight;
   }
 
   async function watch() {
     const choices = await get("choices", signal);
-    box = composer({ name, placeholder: "Follow up", choices, send, stop: () => tell("/stop") });
+    box = composer({ name, placeholder: "Follow up", choices, send, stop: () => postTo("/stop") });
     add(dock, box.element);
     await follow(`conversations/${name}/feed`, signal, show);
   }
 
-  watch().catch((error) => (fill(scroller, h("div.empty", h("h2", "This cannot be shown"), h("p", error.message))), dock.remove()));
+  watch().catch((error) => {
+    fill(scroller, h("div.empty", h("h2", "This cannot be shown"), h("p", error.message)));
+    dock.remove();
+  });
   return {
     element: [header(title, tabs), scroller, dock, announcer],
     enter(wanted) {

@@ -3,15 +3,21 @@
 import { fill, h } from "../shared/dom.js";
 import { count } from "../shared/format.js";
 import { markdown } from "../shared/markdown.js";
-import { said } from "./transcript.js";
+import { userMessage } from "./transcript.js";
 
 const SHOWN_THOUGHT = 400;
 
 export function draft() {
   const element = h("div.turn");
-  const [before, reply, words, bar] = [h("div.turn"), h("div.turn"), h("span"), h("progress", { max: 1 })];
+  const before = h("div.turn");
+  const reply = h("div.turn");
+  const words = h("span");
+  const bar = h("progress", { max: 1 });
   const working = h("p.working", h("span.spinner"), words, bar);
-  let [thought, text, last, state] = ["", "", null, null];
+  let thought = "";
+  let text = "";
+  let last = null;
+  let state = null;
 
   function activity() {
     const { live } = state;
@@ -20,27 +26,39 @@ export function draft() {
     if (live.step) return [live.step.text, live.step.share];
     if (last?.reading) return [`Reading ${count(last.reading[1])} tokens`, last.reading[0] / last.reading[1]];
     if (last?.calling) return [`Writing a call, ${count(last.calling)} tokens so far`];
-    return [last ? (last.thinking ? "Thinking" : "Writing") : "Working"];
+    if (!last) return ["Working"];
+    return [last.thinking ? "Thinking" : "Writing"];
   }
 
   function drawActivity() {
     const [label, share] = activity();
     working.hidden = !(state.live?.busy ? !state.live.question : Object.values(state.turns).includes("running"));
-    [words.textContent, bar.value, bar.hidden] = [`${label}…`, share || 0, !share];
+    words.textContent = `${label}…`;
+    bar.value = share || 0;
+    bar.hidden = !share;
   }
 
   return {
     element,
     setState(next) {
-      const { task, notes = [], problem, busy } = (state = next).live ?? {};
-      fill(before, task && said(task), (busy || problem) && task && notes.map((note) => h("p.muted.small", note)));
+      state = next;
+      const { task, notes = [], problem, busy } = state.live ?? {};
+      fill(before, task && userMessage(task), (busy || problem) && task && notes.map((note) => h("p.muted.small", note)));
       const later = !task && notes.length > 0 && h("p.muted.small.notes", notes.join("\n"));
       fill(element, before, reply, working, problem && h("p.notice.bad", { role: "alert" }, problem), later);
       drawActivity();
     },
     write({ anew, deltas }) {
-      if (anew) [thought, text, last] = ["", "", null];
-      for (last of deltas) last.thinking ? (thought += last.text) : (text += last.text);
+      if (anew) {
+        thought = "";
+        text = "";
+        last = null;
+      }
+      for (const delta of deltas) {
+        if (delta.thinking) thought += delta.text;
+        else text += delta.text;
+        last = delta;
+      }
       const tail = (thought.length > SHOWN_THOUGHT ? "…" : "") + thought.slice(-SHOWN_THOUGHT).trim();
       fill(reply, text.trim() ? markdown(text) : tail && h("p.thought", tail));
       if (state) drawActivity();

@@ -2,7 +2,7 @@
 
 import { fileDiff, rowsOf } from "../shared/diff.js";
 import { h } from "../shared/dom.js";
-import { count, duration, someOf, speed, standing } from "../shared/format.js";
+import { count, duration, someOf, speed, describeState } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 
 const CHECKS = {
@@ -11,7 +11,8 @@ const CHECKS = {
   not_run: "The check was not run after the last change.",
   unchecked: "No check was given.",
 };
-const [SHOWN_FILES, OPEN_LINES] = [20, 30];
+const SHOWN_FILES = 20;
+const OPEN_LINES = 30;
 
 export function cost(usage, seconds) {
   const parts = [duration(seconds), `${count(usage.new)} tokens read`, `${count(usage.cached)} cached`, `${count(usage.generated)} written`];
@@ -19,8 +20,9 @@ export function cost(usage, seconds) {
 }
 
 export function outcome(start, end) {
-  const { label, tone } = standing(end.outcome);
-  const [doubts, place] = [end.changed_tests ?? [], `#/c/${start.conversation || start.session}`];
+  const { label, tone } = describeState(end.outcome);
+  const doubts = end.changed_tests ?? [];
+  const place = `#/c/${start.conversation || start.session}`;
   const file = ({ path, kind, diff }) => {
     const rows = rowsOf(diff);
     return fileDiff(path, kind, rows, end.changes.length <= 3 && rows.length > 0 && rows.length <= OPEN_LINES);

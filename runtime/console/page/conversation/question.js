@@ -1,4 +1,4 @@
-// What a run waits for: leave for a call, approval of a plan, or an answer.
+// What a run waits for: permission for a call, approval of a plan, or an answer.
 
 import { argumentsOf } from "./calls.js";
 import { action } from "../shared/dialogs.js";
@@ -23,8 +23,15 @@ export function question({ kind, text, call }, answer) {
     buttons = [refuse, button("Always allow", "", "always"), button("Allow once", "primary", "yes")];
     buttons[1].title = "The same command or file, for the rest of this conversation";
   } else if (kind === "plan") {
-    const [plan, editor] = [markdown(text), h("textarea", { hidden: true, rows: 10, "aria-label": "Plan" }, text)];
-    const edit = h("button", { type: "button", onclick: () => ((plan.hidden = edit.hidden = true), (editor.hidden = false), editor.focus()) }, "Edit");
+    const plan = markdown(text);
+    const editor = h("textarea", { hidden: true, rows: 10, "aria-label": "Plan" }, text);
+    const startEditing = () => {
+      plan.hidden = true;
+      edit.hidden = true;
+      editor.hidden = false;
+      editor.focus();
+    };
+    const edit = h("button", { type: "button", onclick: startEditing }, "Edit");
     body = [plan, editor];
     buttons = [refuse, edit, button("Approve", "primary", "yes", () => (editor.value === editor.defaultValue ? "" : editor.value))];
   } else {

@@ -10,7 +10,8 @@ const COLUMNS = ["Step", "When", "Time", "Read", "Cached", "Written", "Tok/s"];
 
 export function timeline(signal) {
   return sections(h("div.empty", h("h2", "Nothing has happened yet")), (turn) => turn.end, (turn) => {
-    const [body, { task, time }] = [h("div"), turn.start];
+    const body = h("div");
+    const { task, time } = turn.start;
     const began = Date.parse(time) / 1000;
     const refresh = () =>
       get(`sessions/${turn.session}/timeline`, signal).then(

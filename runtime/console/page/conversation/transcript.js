@@ -10,7 +10,7 @@ import { outcome } from "./outcome.js";
 
 const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", no: "You refused", absent: "Nobody was there to ask" };
 
-export const said = (task, check) => h("div.said", h("p", task), check && h("small", icon("check"), h("code", check)));
+export const userMessage = (task, check) => h("div.userMessage", h("p", task), check && h("small", icon("check"), h("code", check)));
 
 const line = (name, verb, about) => [icon(name), h("span.verb", verb), h("span.clipped.about", about)];
 const aside = (name, verb, text, body = () => output(text)) => fold(".step.aside", line(name, verb, firstLine(text)), body);
@@ -23,7 +23,7 @@ export class Transcript {
   #asked;
   #lastText = "";
 
-  /** One for each session, and one inside each call that has events of its own. */
+  /** There is one for each session, and one inside each call that has events of its own. */
   constructor() {
     this.element = h("div.turn");
   }
@@ -32,7 +32,7 @@ export class Transcript {
     add(this.element, this.#drawn(event));
   }
 
-  /** Calls that will never have a result stop looking busy. */
+  /** Stops the calls that will never have a result from looking busy. */
   settle() {
     for (const { state, inner } of this.#calls.values()) {
       fill(state, h("span.muted", "no result"));
@@ -45,7 +45,7 @@ export class Transcript {
     switch (event.type) {
       case "run_started":
         this.#start = event;
-        return said(event.task, event.check);
+        return userMessage(event.task, event.check);
       case "resumed":
         return divider("Resumed");
       case "attempt_started":
@@ -94,7 +94,9 @@ export class Transcript {
   }
 
   #open(call) {
-    const [state, within, result] = [h("span.state", h("span.spinner", { role: "img", "aria-label": "Running" })), h("div.within"), h("div")];
+    const state = h("span.state", h("span.spinner", { role: "img", "aria-label": "Running" }));
+    const within = h("div.within");
+    const result = h("div");
     const summary = [line(call.name, visible(call.name), subject(call)), state];
     const row = h("div.call", fold(".step", summary, () => [argumentsOf(call, subject(call).length < 50 && subject(call)), result]), within);
     this.#calls.set(call.id, { state, within, result });
@@ -114,7 +116,10 @@ export class Transcript {
   #nested({ call, name, event }) {
     const open = this.#calls.get(call);
     if (!open) return null;
-    if (!open.inner) add(open.within, h("small.muted", visible(name)), (open.inner = new Transcript()).element);
+    if (!open.inner) {
+      open.inner = new Transcript();
+      add(open.within, h("small.muted", visible(name)), open.inner.element);
+    }
     open.inner.show(event);
   }
 

@@ -13,7 +13,7 @@ export const key = {
 };
 
 /** Tells of "locked", "offline" and "online", and of "changed" after the page has changed something, or seen a run change. */
-export const news = new EventTarget();
+export const pageEvents = new EventTarget();
 
 export class Refusal extends Error {
   constructor(message, status) {
@@ -30,10 +30,10 @@ async function request(path, { headers, ...options }) {
     response = await fetch(`console/api/${path}`, { ...options, headers: { ...headers, "X-Api-Key": offered } });
   } catch (error) {
     if (options.signal?.aborted) throw error;
-    news.dispatchEvent(new Event("offline"));
+    pageEvents.dispatchEvent(new Event("offline"));
     throw new Refusal("The server does not answer. Check that inhouse serve is running.", 0);
   }
-  news.dispatchEvent(new Event(response.status === 401 ? "locked" : "online"));
+  pageEvents.dispatchEvent(new Event(response.status === 401 ? "locked" : "online"));
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   throw new Refusal(body?.error?.message ?? `The server answered with status ${response.status}.`, response.status);
@@ -44,16 +44,16 @@ export const get = async (path, signal) => (await request(path, { signal })).jso
 export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };
   const answer = await (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
-  news.dispatchEvent(new Event("changed"));
+  pageEvents.dispatchEvent(new Event("changed"));
   return answer;
 }
 
-/** Over after `ms`, or sooner if the page changes something or is looked at again. */
+/** Resolves after `ms`, or sooner if the page changes something or is looked at again. */
 function pause(ms) {
   const over = new AbortController();
   return new Promise((resolve) => {
     setTimeout(resolve, ms);
-    news.addEventListener("changed", resolve, { signal: over.signal });
+    pageEvents.addEventListener("changed", resolve, { signal: over.signal });
     document.addEventListener("visibilitychange", resolve, { signal: over.signal });
   }).then(() => over.abort());
 }
@@ -81,7 +81,10 @@ export async function follow(path, signal, show) {
 async function* batches(path, signal) {
   try {
     const reader = (await request(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let part, rest = ""; !(part = await reader.read()).done; ) {
+    let rest = "";
+    while (true) {
+      const part = await reader.read();
+      if (part.done) return;
       const lines = (rest + part.value).split("\n");
       rest = lines.pop();
       yield lines.filter(Boolean).map((line) => JSON.parse(line));

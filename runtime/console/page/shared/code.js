@@ -33,5 +33,5 @@ export function codeBlock(text, language) {
   return h("div.listing", h("pre.code", language ? coloured(text) : text), copy);
 }
 
-/** A program's output, less its terminal's colours. */
+/** Shows a program's output, less its terminal's colours. */
 export const output = (text) => h("pre.code.output", text.replace(/\x1b\[[\d;]*m/g, "").trimEnd());

@@ -19,7 +19,7 @@ export function toast(text, isFailure = false) {
   setTimeout(() => note.remove(), isFailure ? 12_000 : 4000);
 }
 
-/** A handler for a button or a form. It runs one at a time, and a failure is shown. */
+/** Makes a handler for a button or a form. It runs one at a time, and a failure is shown. */
 export function action(work) {
   return async (event) => {
     const control = event.currentTarget;

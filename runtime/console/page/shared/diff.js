@@ -8,7 +8,7 @@ const HUNK = /^@@ -(\d+)\S* \+(\d+)/;
 const STYLES = { "+": "added", "-": "removed" };
 const OPEN_LINES = 400;
 
-/** git puts an unusual name in quotes, with its bytes in octal. The header has the name twice. */
+/** Returns the file's name, which the header has twice. git puts an unusual one in quotes, with its bytes in octal. */
 function nameIn(header) {
   const name = header.slice(0, (header.length - 1) / 2);
   if (!name.startsWith('"')) return name.slice(2);
@@ -16,17 +16,22 @@ function nameIn(header) {
   return new TextDecoder().decode(Uint8Array.from(raw, (character) => character.charCodeAt(0)));
 }
 
-/** Of one file. A row is [sign, text, old number, new number]. */
+/** Returns the rows of one file's patch. A row is [sign, text, old number, new number]. */
 export function rowsOf(patch) {
   const rows = [];
-  let [old, now] = [null, null];
+  let old = null;
+  let now = null;
   for (const line of patch.split("\n").filter(Boolean)) {
-    const [hunk, sign] = [HUNK.exec(line), line[0]];
+    const hunk = HUNK.exec(line);
+    const sign = line[0];
     if (hunk) {
       if (old !== null) rows.push(["", "⋯"]);
-      [old, now] = [Number(hunk[1]), Number(hunk[2])];
+      old = Number(hunk[1]);
+      now = Number(hunk[2]);
     } else if (old !== null && sign !== "\\") {
-      rows.push([sign, line.slice(1), sign !== "+" && old++, sign !== "-" && now++]);
+      rows.push([sign, line.slice(1), sign === "+" ? null : old, sign === "-" ? null : now]);
+      if (sign !== "+") old++;
+      if (sign !== "-") now++;
     } else if (line.startsWith("Files ")) {
       rows.push(["", "It is binary or too large to compare."]);
     } else if (/^(\\|(old|new) mode)/.test(line)) {
@@ -36,7 +41,7 @@ export function rowsOf(patch) {
   return rows;
 }
 
-/** The rows that would replace one text with another. */
+/** Returns the rows that would replace one text with another. */
 export function replacing(old, now) {
   const rows = (sign, text) => (text ? text.replace(/\n$/, "").split("\n").map((line) => [sign, line]) : []);
   return [...rows("-", old), ...rows("+", now)];
@@ -64,7 +69,9 @@ export function fileDiff(name, kind, rows, isOpen = rows.length <= OPEN_LINES) {
 export function patchView(patch) {
   return `\n${patch}`.split("\ndiff --git ").slice(1).map((part) => {
     const [header, mode = ""] = part.split("\n", 2);
-    const kind = mode.startsWith("new file") ? "added" : mode.startsWith("deleted file") ? "deleted" : "modified";
+    let kind = "modified";
+    if (mode.startsWith("new file")) kind = "added";
+    else if (mode.startsWith("deleted file")) kind = "deleted";
     return fileDiff(nameIn(header), kind, rowsOf(part.slice(header.length)));
   });
 }

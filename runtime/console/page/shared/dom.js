@@ -2,7 +2,7 @@
 
 const shown = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-function furnish(element, classes, children) {
+function populate(element, classes, children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -13,15 +13,15 @@ function furnish(element, classes, children) {
   return add(element, children);
 }
 
-/** As in h("a.button.quiet", { href }, "Text"). Children that are false, null or "" are left out. */
+/** Makes an element, as in h("a.button.quiet", { href }, "Text"). Children that are false, null or "" are left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  return furnish(document.createElement(tag), classes, children);
+  return populate(document.createElement(tag), classes, children);
 }
 
 export function svg(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
+  return populate(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
 }
 
 export function add(element, ...children) {
@@ -34,18 +34,20 @@ export function fill(element, ...children) {
   return add(element, children);
 }
 
-/** A function that draws its data into `element`, unless that is what is there. Focus stays on the same data-key. */
+/** Returns a function that draws its data into `element`, unless that is there already. Focus stays on the same data-key. */
 export function redrawing(element, draw) {
   let drawn;
   return (data) => {
-    if (drawn === (drawn = JSON.stringify(data))) return;
+    const wanted = JSON.stringify(data);
+    if (wanted === drawn) return;
+    drawn = wanted;
     const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
     fill(element, draw(data));
     if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
   };
 }
 
-/** A fold whose body is made when it is first opened. */
+/** Makes a collapsible section, whose body is made when it is first opened. */
 export function fold(selector, summary, body, isOpen = false) {
   const element = h(`details${selector}`, { open: isOpen }, h("summary", summary));
   if (isOpen) return add(element, body());

@@ -23,7 +23,7 @@ export function day(at) {
 
 export const speed = (usage) => (usage.decode_seconds ? usage.generated / usage.decode_seconds : 0);
 
-/** Characters that show as nothing, or that reorder their neighbours, are spelled out. */
+/** Spells out the characters that show as nothing, or that reorder their neighbours. */
 export function visible(text) {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`);
 }
@@ -49,7 +49,7 @@ const STATES = {
   damaged: ["Damaged log", "bad"],
 };
 
-export function standing(state) {
+export function describeState(state) {
   const [label, tone] = STATES[state] ?? [state, "plain"];
   return { label, tone };
 }

@@ -14,16 +14,21 @@ const DEEPEST = 8;
 
 export const markdown = (text) => h("div.prose", blocks(text.split(/\r?\n/), 0));
 
+function inlinePart([, , code, strong, stressed, label, address, struck, escaped]) {
+  if (escaped) return escaped;
+  if (code) return h("code", code);
+  if (strong) return h("strong", inline(strong));
+  if (stressed) return h("em", stressed);
+  if (struck) return h("s", inline(struck));
+  return [inline(label), h("span.muted", ` (${address})`)];
+}
+
 function inline(text) {
   const parts = [];
   let done = 0;
   for (const found of text.matchAll(SPAN)) {
-    const [whole, , code, strong, stressed, label, address, struck, escaped] = found;
-    const part =
-      escaped ??
-      (code ? h("code", code) : strong ? h("strong", inline(strong)) : stressed ? h("em", stressed) : struck ? h("s", inline(struck)) : [inline(label), h("span.muted", ` (${address})`)]);
-    parts.push(text.slice(done, found.index), part);
-    done = found.index + whole.length;
+    parts.push(text.slice(done, found.index), inlinePart(found));
+    done = found.index + found[0].length;
   }
   return [parts, text.slice(done)];
 }
@@ -33,7 +38,7 @@ function blocks(lines, depth) {
   const made = [];
   let at = 0;
 
-  /** The next line, and those after it that fit. */
+  /** Takes the next line, and those after it that fit. */
   function take(fits) {
     const from = at++;
     while (at < lines.length && fits(lines[at])) at++;
@@ -62,7 +67,9 @@ function blocks(lines, depth) {
     } else if (QUOTE.test(line)) {
       made.push(h("blockquote", blocks(take((text) => QUOTE.test(text)).map((text) => text.replace(QUOTE, "")), depth + 1)));
     } else if ((found = ITEM.exec(line))) {
-      const [items, indent, first] = [[], found[1].length, parseInt(found[2])];
+      const items = [];
+      const indent = found[1].length;
+      const first = parseInt(found[2]);
       const isSibling = (item) => item?.[1].length === indent && isNaN(parseInt(item[2])) === isNaN(first);
       while (isSibling((found = ITEM.exec(lines[at] ?? "")))) {
         const [head, ...rest] = take((text) => !text.trim() || text.search(/\S/) > indent);

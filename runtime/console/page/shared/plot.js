@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 
 const moment = (at) => new Date(at * 1000).toLocaleTimeString();
 
-/** A round number that holds `value`, and whose half is round too. */
+/** Returns a round number that holds `value`, and whose half is round too. */
 export function roundedUp(value) {
   const power = 10 ** Math.floor(Math.log10(value || 1));
   return [1, 2, 4, 6, 8, 10].map((times) => times * power).find((top) => top >= value);
@@ -12,7 +12,8 @@ export function roundedUp(value) {
 
 /** A series is { name, points }, and a point [time, value]. Readings are joined by lines, and single events are not. */
 export function plot({ title, series, from, to, top, format, isJoined, empty }) {
-  const [x, y] = [(at) => (100 * (at - from)) / (to - from), (value) => 100 - (100 * value) / top];
+  const x = (at) => (100 * (at - from)) / (to - from);
+  const y = (value) => 100 - (100 * value) / top;
   const marks = ({ points }, at) => {
     const path = points.map(([time, value]) => `${x(time)},${y(value)}`);
     const dot = ([time, value]) => svg("circle", { cx: `${x(time)}%`, cy: `${y(value)}%`, r: 3.5 }, svg("title", `${format(value)} at ${moment(time)}`));

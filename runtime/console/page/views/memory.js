@@ -4,14 +4,17 @@ import { get, post } from "../shared/api.js";
 import { action, choose, toast } from "../shared/dialogs.js";
 import { fill, h, select } from "../shared/dom.js";
 import { baseName, count, someOf, visible } from "../shared/format.js";
-import { header } from "./sidebar.js";
+import { header } from "../shared/sidebar.js";
 import { noFolders } from "./start.js";
 
 const SHOWN = 200;
 const NEW_KINDS = [["fact project", "Fact about this project"], ["preference project", "Preference here"], ["preference user", "Preference everywhere"]];
 
 export function memory({ signal }) {
-  const [place, page, waiting, kept] = [h("div.actions"), h("div.column"), h("div"), h("div")];
+  const place = h("div.actions");
+  const page = h("div.column");
+  const waiting = h("div");
+  const kept = h("div");
   const search = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter notes", oninput: draw });
   const text = h("input", { placeholder: "Something the agent should know", "aria-label": "New note", required: true });
   const sort = select({ "aria-label": "Kind of note" }, NEW_KINDS);

@@ -5,13 +5,16 @@ import { action, choose, toast } from "../shared/dialogs.js";
 import { fill, h, redrawing } from "../shared/dom.js";
 import { bytes, count } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { header } from "./sidebar.js";
+import { header } from "../shared/sidebar.js";
 
 export function models({ signal }) {
-  const [progress, here, offered] = [h("div"), h("ul.card.rows"), h("ul.card.rows")];
+  const progress = h("div");
+  const here = h("ul.card.rows");
+  const offered = h("ul.card.rows");
   const name = h("input", { type: "search", placeholder: "Filter, or name a hub repository", "aria-label": "Model", autocapitalize: "off", required: true, oninput: draw });
   const loading = new Set();
-  let [rows, activity] = [null, { engines: [], download: null }];
+  let rows = null;
+  let activity = { engines: [], download: null };
 
   const drawHere = redrawing(here, (each) => each.map(([row, engine]) => item(row, engine, row.usable && switchFor(row.name, engine))));
   const drawOffered = redrawing(offered, (each) => each.map((row) => item(row, null, button(row.name, [icon("pull"), "Pull"], () => pull(row.name, row)))));
@@ -49,7 +52,13 @@ export function models({ signal }) {
   }
 
   function list() {
-    get("models", signal).then((found) => ((rows = found.models), draw()), (error) => fill(here, h("li.bad", error.message)));
+    get("models", signal).then(
+      (found) => {
+        rows = found.models;
+        draw();
+      },
+      (error) => fill(here, h("li.bad", error.message)),
+    );
   }
 
   poll("models/activity", 1000, signal, (now) => {

@@ -4,13 +4,14 @@ import { poll } from "../shared/api.js";
 import { fill, h, select } from "../shared/dom.js";
 import { bytes, count, speed } from "../shared/format.js";
 import { plot, roundedUp } from "../shared/plot.js";
-import { header } from "./sidebar.js";
+import { header } from "../shared/sidebar.js";
 
 const SPANS = [["300", "Last 5 minutes"], ["900", "Last 15 minutes"], ["3600", "Last hour"]];
 const LEAST_READ = 32; // The time to read fewer tokens is mostly overhead.
 
 export function monitor({ signal }) {
-  const [page, span] = [h("div.column.wide.plots"), select({ "aria-label": "Period", onchange: draw }, SPANS, "900")];
+  const page = h("div.column.wide.plots");
+  const span = select({ "aria-label": "Period", onchange: draw }, SPANS, "900");
   let readings;
 
   function draw() {
@@ -33,6 +34,9 @@ export function monitor({ signal }) {
     );
   }
 
-  poll("readings", 2500, signal, (found) => ((readings = found), draw()));
+  poll("readings", 2500, signal, (found) => {
+    readings = found;
+    draw();
+  });
   return { element: [header(h("h1.title", "Monitor"), span), h("div.scroller", page)] };
 }

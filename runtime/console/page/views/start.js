@@ -3,7 +3,7 @@
 import { get, post } from "../shared/api.js";
 import { composer } from "../conversation/composer.js";
 import { fill, h } from "../shared/dom.js";
-import { header } from "./sidebar.js";
+import { header } from "../shared/sidebar.js";
 
 export const noFolders = () =>
   h(
@@ -16,8 +16,8 @@ export const noFolders = () =>
 export function start({ signal }) {
   const body = h("div.start");
 
-  async function send(saying) {
-    location.hash = `#/c/${(await post("conversations", saying)).id}`;
+  async function send(task) {
+    location.hash = `#/c/${(await post("conversations", task)).id}`;
   }
 
   function show(choices) {

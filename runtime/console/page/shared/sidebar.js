@@ -1,11 +1,11 @@
 // The way to every view, and the list of conversations. On a narrow screen it is a drawer.
 
-import { poll } from "../shared/api.js";
-import { h, redrawing } from "../shared/dom.js";
-import { baseName, clock, day, standing, visible } from "../shared/format.js";
-import { icon } from "../shared/icons.js";
-import { showKeys } from "../shared/keys.js";
-import { switchTheme } from "../shared/theme.js";
+import { poll } from "./api.js";
+import { h, redrawing } from "./dom.js";
+import { baseName, clock, day, describeState, visible } from "./format.js";
+import { icon } from "./icons.js";
+import { showKeys } from "./keys.js";
+import { switchTheme } from "./theme.js";
 
 const PLACES = [
   ["#/", "plus", "New task", "n"],
@@ -19,7 +19,7 @@ const setOpen = (isOpen) => document.body.classList.toggle("drawer-open", isOpen
 const tool = (name, label, onclick, shortcut) =>
   h("button.quiet.square", { onclick, title: label, "aria-label": label, "aria-keyshortcuts": shortcut }, icon(name));
 
-/** A view's top line, with the drawer's handle. */
+/** Makes a view's top line, with the drawer's handle. */
 export function header(...children) {
   const open = () => {
     setOpen(true);
@@ -30,8 +30,10 @@ export function header(...children) {
 
 export function sidebar(host, signal, signOut) {
   const search = h("input", { type: "search", placeholder: "Search runs", "aria-label": "Search runs", "aria-keyshortcuts": "/", oninput: draw });
-  const [places, list] = [h("nav.places", { "aria-label": "Views" }), h("nav.runs", { "aria-label": "Runs" })];
-  const [drawPlaces, drawList] = [redrawing(places, placeLinks), redrawing(list, runLinks)];
+  const places = h("nav.places", { "aria-label": "Views" });
+  const list = h("nav.runs", { "aria-label": "Runs" });
+  const drawPlaces = redrawing(places, placeLinks);
+  const drawList = redrawing(list, runLinks);
   let conversations = null;
 
   function draw() {
@@ -45,7 +47,10 @@ export function sidebar(host, signal, signOut) {
 
   addEventListener("hashchange", draw, { signal });
   addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false), { signal });
-  poll("overview", 2000, signal, (overview) => ((conversations = overview.conversations), draw()));
+  poll("overview", 2000, signal, (overview) => {
+    conversations = overview.conversations;
+    draw();
+  });
   setOpen(false);
   draw();
   return [
@@ -81,7 +86,7 @@ function runLinks({ rows, current, isSearch }) {
 }
 
 function runLink({ id, title, folder, state, at }, isCurrent) {
-  const { label, tone } = standing(state);
+  const { label, tone } = describeState(state);
   return h(
     "a",
     { href: `#/c/${id}`, "data-key": id, "aria-current": isCurrent && "page" },

@@ -9,7 +9,7 @@ from pathlib import Path
 from inhouse.agent.workspace.disk import replace_file
 
 OWNER = "workspace"
-"""The file in an index's folder that holds the path of its workspace."""
+"""This file in an index's folder holds the path of its workspace."""
 UNUSED_SECONDS = 90 * 24 * 3600
 
 
@@ -27,7 +27,7 @@ def claim(index: Path, workspace: Path) -> None:
 
 
 def _is_abandoned(index: Path) -> bool:
-    """Tell whether the index's workspace is gone, or has not used it for a long time."""
+    """Say whether the index's workspace is gone, or has not used it for a long time."""
     owner = index / OWNER
     if owner.exists() and not os.path.exists(owner.read_bytes()):
         return True

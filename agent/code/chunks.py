@@ -8,8 +8,10 @@ from inhouse.agent.code.symbols import Symbol
 from inhouse.agent.retrieval.passage import Passage
 from inhouse.agent.retrieval.terms import PART
 
-SHORTEST, LONGEST = 1200, 2400
-"""Characters after which a long definition is cut at a blank line, and at any line."""
+SHORTEST = 1200
+"""After this many characters, a long definition is cut at the next empty line."""
+LONGEST = 2400
+"""After this many, it is cut at any line."""
 GIST_WORDS = 80
 LEAD_IN = re.compile(r"\s*(#|//|/\*|\*|@)")
 """Comments and decorators belong to the definition below them."""
@@ -17,9 +19,11 @@ TITLE_WEIGHT = 2
 
 
 def chunks(path: str, lines: Sequence[str], symbols: Sequence[Symbol]) -> Iterator[Passage]:
+    """Yield a file's passages. Each line belongs to the innermost definition around it."""
     owners = [-1] * len(lines)
     for number, symbol in enumerate(symbols):
-        start, stop = symbol.lines.start, min(symbol.lines.stop, len(lines))
+        start = symbol.lines.start
+        stop = min(symbol.lines.stop, len(lines))
         while start and owners[start - 1] == owners[symbol.lines.start] and LEAD_IN.match(lines[start - 1]):
             start -= 1
         owners[start:stop] = [number] * (stop - start)
@@ -29,12 +33,12 @@ def chunks(path: str, lines: Sequence[str], symbols: Sequence[Symbol]) -> Iterat
             text = "\n".join(lines[piece[0] : piece[-1] + 1])[: 2 * LONGEST]
             if PART.search(text):
                 heading = f"{path.rsplit('.', 1)[0]} {title} "
-                gist = f"{_spelt_out(heading)}: {_spelt_out(text)}"
+                gist = f"{_distinct_words(heading)}: {_distinct_words(text)}"
                 yield Passage(gist, heading * TITLE_WEIGHT + text, piece[0] + 1, piece[-1] + 1, title)
 
 
 def _pieces(lines: Sequence[str], numbers: Sequence[int]) -> Iterator[list[int]]:
-    """The numbers of each one's lines that are not blank."""
+    """Cut a run of lines into pieces, and yield the numbers of each piece's lines that are not empty."""
     piece: list[int] = []
     size = 0
     for number in numbers:
@@ -43,11 +47,12 @@ def _pieces(lines: Sequence[str], numbers: Sequence[int]) -> Iterator[list[int]]
             size += len(text)
         if size > (LONGEST if text else SHORTEST):
             yield piece
-            piece, size = [], 0
+            piece = []
+            size = 0
     if piece:
         yield piece
 
 
-def _spelt_out(text: str) -> str:
-    """Its words, each once. The embedder was trained on prose, and reads only so far."""
+def _distinct_words(text: str) -> str:
+    """Return the text's first words, each once. The embedder was trained on prose, and reads only so far."""
     return " ".join(list(dict.fromkeys(word.lower() for word in PART.findall(text)))[:GIST_WORDS])

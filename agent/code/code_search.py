@@ -12,16 +12,22 @@ from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
 from inhouse.agent.retrieval.terms import terms
 
-WORDS, EXACT, DEFINES = 0.35, 0.2, 0.5
-"""What it adds to the cosine to cover the query, to have its rare identifier, and to define a name in it."""
-A_TEST = 0.7
-"""What a test's score counts for, unless the query speaks of tests. Their names are sentences, and sound like one."""
+WORDS = 0.35
+"""Covering the whole query adds this to the cosine."""
+EXACT = 0.2
+"""Having a rare identifier of the query adds this."""
+DEFINES = 0.5
+"""Defining a name that is in the query adds this."""
+TEST_WEIGHT = 0.7
+"""A test's score is scaled by this unless the query mentions tests, since tests' names resemble any sentence."""
 RUNNER_UP = 0.1
-"""How much a file's second-best passage counts."""
+"""A file's second-best passage counts this much."""
 FLOOR = 0.2
-REPORTED_FILES, SHOWN_LINES, LINE_CHARACTERS = 8, 3, 160
+REPORTED_FILES = 8
+SHOWN_LINES = 3
+LINE_CHARACTERS = 160
 INDEXING_SECONDS = 0.5
-"""Seconds that a report gives to reading what has changed, and again to embedding it."""
+"""A report spends this long on reading what has changed, and as long again on embedding it."""
 
 
 @dataclass(frozen=True)
@@ -29,50 +35,61 @@ class FileMatch:
     path: str
     score: float
     hits: Sequence[Hit]
-    """Best first."""
+    """The best hit comes first."""
 
 
 class CodeSearch:
     def __init__(self, folder: Path, sources: Sources, embedder: Embedder | None) -> None:
-        self.sources, self.index = sources, Index(folder, sources, embedder)
+        self.sources = sources
+        self.index = Index(folder, sources, embedder)
 
     def search(self, query: str, *, by_meaning: bool = True) -> list[FileMatch]:
-        """Files, best first, by as much of the index as there is."""
-        hits, words = self.index.search(query, by_meaning=by_meaning), query.replace("`", " ").replace("(", " ").split()
+        """Return the matching files, best first, from as much of the index as there is."""
+        hits = self.index.search(query, by_meaning=by_meaning)
+        words = query.replace("`", " ").replace("(", " ").split()
         cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
         usual = sum(cosines) / len(cosines) if cosines else FLOOR  # Stands in for a vector that is yet to be made.
         names = {word.strip("?.,:") for word in words if len(words) == 1 or len(terms(word)) > 1}
         about_tests = "test" in terms(query)
 
         def score(hit: Hit) -> float:
-            found, defines = hit.evidence, not names.isdisjoint([hit.title, hit.title.rpartition(".")[2]])
+            found = hit.evidence
+            defines = not names.isdisjoint([hit.title, hit.title.rpartition(".")[2]])
             cosine = usual if found.similarity is None else found.similarity
-            weight = A_TEST if is_test(hit.name) and not about_tests else 1
-            return weight * (cosine + WORDS * found.coverage + EXACT * found.exact) + DEFINES * defines
+            weight = TEST_WEIGHT if is_test(hit.name) and not about_tests else 1
+            total = weight * (cosine + WORDS * found.coverage + EXACT * found.exact)
+            return total + DEFINES if defines else total
 
         by_file = defaultdict(list)
         for hit in sorted(hits, key=score, reverse=True):
             if score(hit) >= FLOOR:
                 by_file[hit.name].append(hit)
-        files = (FileMatch(path, score(h[0]) + RUNNER_UP * sum(map(score, h[1:2])), h) for path, h in by_file.items())
+        files = []
+        for path, ranked in by_file.items():
+            runner_up = score(ranked[1]) if len(ranked) > 1 else 0
+            files.append(FileMatch(path, score(ranked[0]) + RUNNER_UP * runner_up, ranked))
         return sorted(files, key=lambda found: -found.score)
 
     def report(self, query: str) -> str:
-        """For the model, which does not wait for a first index."""
+        """Return the results as text for the model, without waiting for the whole index to be built."""
         unread = self.index.refresh(INDEXING_SECONDS).left
         self.index.embed(INDEXING_SECONDS)
         lines = []
         for hit in (found.hits[0] for found in self.search(query)[:REPORTED_FILES]):
             lines += [place_of(hit), *(f"  {number}: {text}" for number, text in self.preview(hit, query))]
-        unfinished = ["[The index is still being built, so this may miss something.]"]
-        return "\n".join((lines or ["Nothing is like that."]) + (unfinished if unread or self.index.backlog() else []))
+        if not lines:
+            lines.append("Nothing is like that.")
+        if unread or self.index.backlog():
+            lines.append("[The index is still being built, so this may miss something.]")
+        return "\n".join(lines)
 
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
-        """The passage's lines that have most of the query's words, with their numbers, as the file is now."""
+        """Return the passage's lines that have most of the query's words, with their numbers, as the file is now."""
         wanted = set(terms(query))
         text = textwrap.dedent("\n".join(self.sources.lines(hit.name)[hit.first - 1 : hit.last]))
         lines = [(number, line[:LINE_CHARACTERS]) for number, line in enumerate(text.split("\n"), hit.first) if line]
-        return sorted(sorted(lines, key=lambda pair: -len(wanted.intersection(terms(pair[1]))))[:SHOWN_LINES])
+        lines.sort(key=lambda pair: -len(wanted.intersection(terms(pair[1]))))
+        return sorted(lines[:SHOWN_LINES])
 
 
 def place_of(hit: Hit) -> str:

@@ -19,7 +19,7 @@ LEFT_OUT = re.compile(
     r"""(?ix) (?:^|/) (?: \.env (?:\..*)? | \.netrc | \.npmrc | \.pypirc | id_(?:rsa|dsa|ecdsa|ed25519) | go\.sum ) $
     | \. (?: pem | key | lock | map | svg | min\.js | min\.css ) $ | -lock\. (?: json | yaml ) $"""
 )
-"""Files of keys, which must not be copied into an index, and generated ones."""
+"""This matches files of keys, which must not be copied into an index, and generated files."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Sources:
     names: Collection[str]
 
     def stamps(self) -> dict[str, int]:
-        """Shallow files first, since they are read in this order."""
+        """Return the stamps of the files to index. Shallow files come first, since they are read in this order."""
         stamps = {}
         for name in sorted(self.names, key=lambda name: (name.count("/"), name)):
             with contextlib.suppress(OSError):
@@ -39,7 +39,7 @@ class Sources:
         return stamps
 
     def _may_be_read(self, name: str) -> bool:
-        """Asked each time, so that the index follows the rules as it does the files."""
+        """Say whether the rules allow reading a file. This is asked each time, so that the index follows them."""
         names = f"{self.workspace.root}/{name}".split("/")
         is_suspect = any(map(self.workspace.policy.suspect_names.fullmatch, names))
         return not is_suspect or self.workspace.restriction(name).decision == "allow"
@@ -50,8 +50,9 @@ class Sources:
         return []
 
     def read(self, name: str) -> Document:
-        """Its summary lists its symbols, each with its line."""
-        if not (lines := self.lines(name)):
+        """Return a file's passages, with a summary that lists its symbols and their lines."""
+        lines = self.lines(name)
+        if not lines:
             return Document()
         found = symbols(name, lines)
         return Document(list(chunks(name, lines, found)), json.dumps([(s.name, s.lines.start + 1) for s in found]))

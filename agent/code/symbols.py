@@ -31,19 +31,27 @@ TYPES = """class module class_definition class_declaration abstract_class_declar
     struct_item enum_item trait_item impl_item mod_item class_specifier struct_specifier enum_specifier"""
 NAMED_FUNCTION = "(variable_declarator value: [(arrow_function) (function_expression)]) @function"
 HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
-NAME_CHARACTERS, DEEPEST = 80, 8
+NAME_CHARACTERS = 80
+DEEPEST = 8
 
 
 @dataclass(frozen=True)
 class Symbol:
     name: str
-    """With those of the types around it."""
+    """The name includes those of the types around it."""
     lines: range
-    """Counted from 0."""
+    """Lines are counted from 0."""
+
+
+@dataclass(frozen=True)
+class _Enclosing:
+    name: str
+    kind: str
+    end_byte: int
 
 
 def symbols(path: str, lines: Sequence[str]) -> list[Symbol]:
-    """Outer ones before inner ones. What a function defines inside it is part of it."""
+    """Return a file's definitions, outer ones first. What a function defines inside it is part of it."""
     suffix = PurePosixPath(path).suffix.lower()
     if suffix in (".md", ".markdown", ".mdx"):
         return _sections(lines)
@@ -53,20 +61,23 @@ def symbols(path: str, lines: Sequence[str]) -> list[Symbol]:
     tree = Parser(language).parse("\n".join(lines).encode())
     captured = [(node, kind) for kind, nodes in QueryCursor(query).captures(tree.root_node).items() for node in nodes]
     found: list[Symbol] = []
-    around: list[tuple[int, str, str]] = []
+    around: list[_Enclosing] = []
     for node, kind in sorted(captured, key=lambda pair: (pair[0].start_byte, -pair[0].end_byte)):
-        around = [outer for outer in around if outer[0] > node.start_byte]
-        is_local = around and (around[-1][1] == "function" or len(around) == DEEPEST)
+        around = [outer for outer in around if outer.end_byte > node.start_byte]
+        is_local = around and (around[-1].kind == "function" or len(around) == DEEPEST)
         is_mention = node.type.endswith("_specifier") and not node.child_by_field_name("body")
-        if not (is_local or is_mention) and (name := _name(node)):
-            around.append((node.end_byte, kind, name))
-            full = ".".join(dict.fromkeys(outer[2] for outer in around))
+        if is_local or is_mention:
+            continue
+        if name := _name(node):
+            around.append(_Enclosing(name, kind, node.end_byte))
+            full = ".".join(dict.fromkeys(outer.name for outer in around))
             found.append(Symbol(full, range(node.start_point[0], node.end_point[0] + 1)))
     return found
 
 
 @functools.cache
 def grammar(name: str) -> tuple[Language, Query]:
+    """Load a grammar, with a query for those kinds of definition that it has."""
     module, _, function = name.partition(".")
     language = Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function or "language")())
     patterns = [
@@ -89,10 +100,14 @@ def _name(node: Node) -> str:
 
 
 def _sections(lines: Sequence[str]) -> list[Symbol]:
-    heads, fenced = {}, False
+    """Return the sections of a Markdown file, by their headings."""
+    heads = {}
+    is_in_code = False
     for number, line in enumerate(lines):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not fenced and (heading := HEADING.match(line)):
+        if line.lstrip().startswith(("```", "~~~")):
+            is_in_code = not is_in_code
+        heading = HEADING.match(line)
+        if heading and not is_in_code:
             heads[number] = heading[1].strip()[:NAME_CHARACTERS]
     stops = [*heads, len(lines)][1:]
     return [Symbol(name, range(start, stop)) for (start, name), stop in zip(heads.items(), stops, strict=True)]

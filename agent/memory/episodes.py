@@ -11,22 +11,26 @@ from inhouse.agent.memory.note import Kind, Note, id_for
 from inhouse.agent.memory.providers.note_store import EPISODES
 from inhouse.agent.text.clipping import one_line
 
-STANDINGS = {"passed": "The check passed", "failed": "The check failed"}
-COMPLAINTS = (
+CHECK_RESULTS = {"passed": "The check passed", "failed": "The check failed"}
+ERROR_LINES = (
     re.compile(r"\w*(Error|Exception)\b.*:|\berror\b.*:"),
     re.compile(r"(?i)error|fail|panic"),
     re.compile(r"\w"),
 )
-"""What marks the line of a check's output that says most, best first."""
+"""These find the most informative line of a check's output. The best comes first."""
 
 
 def notes_of(events: Sequence[Event], project: Path) -> list[Note]:
-    start, end = events[0], next(event for event in reversed(events) if isinstance(event, Finished))
+    """Return the episode of a finished run, and a lesson if its check ever failed."""
+    start = events[0]
+    end = next(event for event in reversed(events) if isinstance(event, Finished))
     assert isinstance(start, RunStarted)
     # What the user asked to have remembered is a note of its own, which `forget` must be able to erase.
-    if not (task := one_line(statements.split(start.task)[1], 200)):
+    task = one_line(statements.split(start.task)[1], 200)
+    if not task:
         return []
-    workspace, changed = Path(start.workspace), [change.path for change in end.changes]
+    workspace = Path(start.workspace)
+    changed = [change.path for change in end.changes]
     read = [
         e.call.arguments["path"]
         for e in events
@@ -42,17 +46,18 @@ def notes_of(events: Sequence[Event], project: Path) -> list[Note]:
         return Note(f"{EPISODES}/{id_for(text)}", text, kind, f"run {start.session}", files=prints)
 
     outcome = "That task was done" if end.outcome == "done" else "That task was not done"
-    parts = (outcome, STANDINGS.get(end.check), f"It changed {changes}" if changes else "It changed no file")
+    parts = (outcome, CHECK_RESULTS.get(end.check), f"It changed {changes}" if changes else "It changed no file")
     notes = [note("episode", " ".join(f"{part}." for part in parts if part))]
     if failures := [event for event in events if isinstance(event, Checked) and not event.passed]:
         fixed = end.check == "passed"
-        failure, after = failures[0 if fixed else -1], f" after changes to {changes}" if changes else ""
-        result = f"It passed{after or ' later, with no file changed'}." if fixed else f"It was not mended{after}."
-        notes.append(note("lesson", f"`{one_line(failure.command, 80)}` failed with: {_complaint(failure)}\n{result}"))
+        failure = failures[0] if fixed else failures[-1]
+        after = f" after changes to {changes}" if changes else ""
+        result = f"It passed{after or ' later, with no file changed'}." if fixed else f"It was not fixed{after}."
+        notes.append(note("lesson", f"`{one_line(failure.command, 80)}` failed with: {_error_line(failure)}\n{result}"))
     return notes
 
 
-def _complaint(failure: Checked) -> str:
+def _error_line(failure: Checked) -> str:
     lines = [line[:300] for line in reversed(failure.output.splitlines())]
-    telling = (line for pattern in COMPLAINTS for line in lines if pattern.search(line))
+    telling = (line for pattern in ERROR_LINES for line in lines if pattern.search(line))
     return one_line(next(telling, f"exit status {failure.status}"), 150)

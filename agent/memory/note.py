@@ -31,15 +31,16 @@ class Note:
     source: str = "user"
     date: datetime.date = field(default_factory=datetime.date.today)
     used: datetime.date | None = None
-    """When an episode or a lesson was last recalled."""
+    """An episode or a lesson was last recalled on this day."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """That it rests on, each with its fingerprint. That is empty where a person named the file."""
+    """This maps the files that it depends on to their fingerprints, which are empty where a person named the file."""
     replaces: tuple[str, ...] = ()
     others: Mapping[str, Any] = field(default_factory=dict)
-    """What a person has added to the front matter."""
+    """A person has added these fields to the front matter."""
 
 
 def id_for(text: str) -> str:
+    """Return an id made of the text's first words and its hash."""
     words = [word[:12] for word in re.findall("[a-z0-9]+", text[:200].lower()) if word not in COMMON]
     return "-".join([*words[:3], hashlib.sha256(text.encode()).hexdigest()[:8]])
 
@@ -53,9 +54,11 @@ def to_markdown(note: Note) -> str:
 
 
 def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
-    """Whatever is missing or broken gets its default."""
+    """Read a note's file. Whatever is missing or broken gets its default."""
     fields, text = _split(plain_text(_decoded(data)))
-    kind, source, files = fields.get("kind"), fields.get("source"), fields.get("files")
+    kind = fields.get("kind")
+    source = fields.get("source")
+    files = fields.get("files")
     prints = files if isinstance(files, dict) else dict.fromkeys(_strings(files), "")
     return Note(
         name,
@@ -71,22 +74,27 @@ def from_markdown(name: str, data: bytes, modified: datetime.date) -> Note:
 
 
 def _decoded(data: bytes) -> str:
-    """A file with no character of UTF-8 beyond ASCII is from an older editor, probably on Windows."""
+    """Decode a note's file. One with no UTF-8 beyond ASCII is probably from an older editor on Windows."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", errors="replace")
-    return data.decode("cp1252" if data.decode(errors="ignore").isascii() else "utf-8-sig", errors="replace")
+    has_utf8 = not data.decode(errors="ignore").isascii()
+    return data.decode("utf-8-sig" if has_utf8 else "cp1252", errors="replace")
 
 
 def _split(text: str) -> tuple[dict[str, Any], str]:
+    """Split a note's file into the fields of its front matter and its text."""
     if found := FRONT_MATTER.match(text):
-        if (fields := _fields(found[1])) is not None:
-            return fields, text[found.end() :]
-        head, body = found[1].split("\n"), text[found.end() :]
+        fields = _fields(found[1])
+        body = text[found.end() :]
+        if fields is not None:
+            return fields, body
+        head = found[1].split("\n")
     elif text.startswith("---\n"):
-        head, body = text.split("\n")[1:], ""
+        head = text.split("\n")[1:]
+        body = ""
     else:
         return {}, text
-    # Broken or never closed. The fields that stand alone are saved, and from the first other line on it is all text.
+    # The front matter is broken or never closed. Its valid fields are kept, and any other line begins the text.
     count = next((number for number, line in enumerate(head[:200]) if not FIELD.fullmatch(line)), len(head[:200]))
     entries = re.split(r"\n(?=[\w-]+:)", "\n".join(head[:count]))
     saved = {key: value for entry in entries for key, value in (_fields(entry[:16000]) or {}).items()}

@@ -29,33 +29,38 @@ class RunMemory:
     failed: bool = field(default=False, init=False)
 
     def recall(self, task: str, budget: int, *, lessons: bool, told: Collection[str] = ()) -> Recall:
+        """Choose the notes to show with a task. The episodes of the sessions in `told` are left out."""
         with contextlib.suppress(ToolError), self._guarded():
             known = {("episode", f"run {session}") for session in told}
-            found = [h for h in self.memory.search(task, CANDIDATES) if (h.note.kind, h.note.source) not in known]
+            found = [
+                each for each in self.memory.search(task, CANDIDATES) if (each.note.kind, each.note.source) not in known
+            ]
             chosen = recall.choose(found, budget, self.floor, lessons=lessons)
-            for held in chosen.withheld:
-                files, text = one_line(", ".join(held.stale), 100), one_line(held.note.text, 100)
+            for stored in chosen.withheld:
+                files = one_line(", ".join(stored.stale), 100)
+                text = one_line(stored.note.text, 100)
                 self.tell(f"Not recalled, since {files} changed: {text}")
-                self.tell(f"If it still holds, run: inhouse memory confirm {held.note.id}")
+                self.tell(f"If it still holds, run: inhouse memory confirm {stored.note.id}")
             self._used(chosen.shown)
             return chosen
         return Recall()
 
     def look_up(self, query: str) -> Sequence[StoredNote]:
+        """Return the notes that match a query of the model's."""
         with self._guarded():
             found = self.memory.search(query, recall.MOST)
-            return self._used([held for held in found if held.score >= self.floor * recall.WHEN_ASKED])
+            return self._used([stored for stored in found if stored.score >= self.floor * recall.WHEN_ASKED])
 
     def propose(self, text: str, kind: Kind, scope: ScopeName, files: Sequence[Path], replaces: str) -> Added:
         with self._guarded():
-            if replaces and not any(held.scope.name == scope for held in self.memory.find(replaces)):
+            if replaces and not any(stored.scope.name == scope for stored in self.memory.find(replaces)):
                 raise ToolError(f"The {scope}'s notes have none with the id {replaces}.")
             named = staleness.named_in(text, self.workspace) if kind == "fact" else []
             note = self.memory.draft(text, kind, f"model in run {self.session}", [*files, *named], replaces)
             return self.memory.propose(note, scope)
 
     def keep(self, facts: Sequence[str]) -> bool:
-        """The user's own words, which need no approval. Says whether all were kept."""
+        """Store facts in the user's own words, which need no approval. Say whether all were kept."""
         with contextlib.suppress(ToolError), self._guarded():
             for fact in facts:
                 named = staleness.named_in(fact, self.workspace)
@@ -67,18 +72,20 @@ class RunMemory:
         return False
 
     def finish(self, events: Sequence[Event]) -> None:
+        """Store the run's own notes, and tell the user of any that wait for approval."""
         with contextlib.suppress(ToolError), self._guarded():
             self.memory.record(episodes.notes_of(events, self.memory.project))
             if waiting := len(self.memory.proposals()):
                 self.tell(f"Notes that wait for your approval: {waiting}. Run: inhouse memory review")
 
     def _used(self, notes: Sequence[StoredNote]) -> Sequence[StoredNote]:
-        for held in notes:
-            self.memory.used(held)
+        for stored in notes:
+            self.memory.used(stored)
         return notes
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
+        """Turn any failure into a ToolError. One that is not caused by the input turns memory off for the run."""
         if self.failed:
             raise ToolError(OFF)
         try:

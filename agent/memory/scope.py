@@ -1,4 +1,4 @@
-"""Whose notes they are: the user's, a project's or a named agent's. Each has a folder and an index of its own."""
+"""The scopes of notes: the user's, a project's and a named agent's. Each has its own folder and index."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -29,5 +29,6 @@ class Scope:
     def superseded(self) -> NoteStore:
         return NoteStore(self.files.store.folder / SUPERSEDED)
 
-    def home_of(self, note: Note) -> Provider:
+    def provider_for(self, note: Note) -> Provider:
+        """Return the provider that is to keep a note. Episodes and lessons always stay in files."""
         return self.server if self.server and note.kind not in FROM_RUNS else self.files

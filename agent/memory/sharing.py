@@ -9,13 +9,14 @@ from inhouse.agent.memory.providers.note_store import CONTENTS, EPISODES, PROPOS
 from inhouse.hardware.errors import UsageProblem
 
 FOLDER = ".inhouse-memory"
-"""At the top: in the sandbox, a folder above a hidden one could be renamed."""
+"""This folder is at the top of the project, since a command could rename any folder above a hidden one."""
 PRIVATE = "".join(f"/{name}/\n" for name in (EPISODES, PROPOSED, SUPERSEDED))
 
 
 def share(files: FileProvider, project: Path) -> None:
-    """A link stays where the notes were."""
-    own, shared = files.store.folder, project / FOLDER
+    """Move the notes into the project's checkout, and leave a link where they were."""
+    own = files.store.folder
+    shared = project / FOLDER
     if links := [path for path in (shared, *shared.rglob("*")) if path.is_symlink()]:
         raise UsageProblem(f"{links[0]} is a link, which could lead anywhere.", "Remove it, and try again.")
     with files.index.locked():

@@ -1,4 +1,4 @@
-"""The files that a note rests on, and whether they have changed since."""
+"""The files that a note depends on, and whether they have changed since."""
 
 import datetime
 import hashlib
@@ -16,19 +16,25 @@ NAME = re.compile(r"[`\"']([^`\"'\n]{1,200})[`\"']|([\w./-]{0,200}\w)")
 
 
 def fingerprints(project: Path, files: Iterable[Path]) -> dict[str, str]:
-    """By their paths from `project`, if they lie in it."""
+    """Return the files' fingerprints by their paths, which are relative if they lie in `project`."""
     chosen = list(dict.fromkeys(files))[:MOST_FILES]
-    return {str(f.relative_to(project) if f.is_relative_to(project) else f): fingerprint(f) for f in chosen}
+    prints = {}
+    for file in chosen:
+        name = file.relative_to(project) if file.is_relative_to(project) else file
+        prints[str(name)] = fingerprint(file)
+    return prints
 
 
 def named_in(text: str, folder: Path) -> list[Path]:
-    """The files in `folder` whose paths `text` gives."""
+    """Return the files in `folder` whose paths are in `text`."""
     names = (name for quoted, bare in NAME.findall(text) for name in (quoted, bare, *quoted.split()))
     files = (Path(os.path.normpath(folder / name)) for name in names if re.search("[./A-Z]", name))
     return [file for file in files if file.is_relative_to(folder) and os.path.isfile(file)]
 
 
 def changed(note: Note, project: Path) -> tuple[str, ...]:
+    """Return the note's files that have changed. One with no fingerprint is judged by its date."""
+
     def differs(file: Path, known: str) -> bool:
         if known:
             return fingerprint(file) != known
@@ -38,6 +44,7 @@ def changed(note: Note, project: Path) -> tuple[str, ...]:
 
 
 def fingerprint(file: Path) -> str:
+    """Return a hash of a file's content, or of its size and time if it is large."""
     if not (os.path.isfile(file) and os.access(file, os.R_OK)):
         return ABSENT
     status = file.stat()

@@ -14,7 +14,7 @@ STATEMENT = re.compile(
 
 
 def split(task: str) -> tuple[list[str], str]:
-    """The facts, and what is left of the task. Text in a block of code is quoted, not said."""
+    """Return the facts to remember, and what is left of the task. Code blocks are not searched."""
     facts: list[str] = []
 
     def take(found: re.Match[str]) -> str:
@@ -22,7 +22,9 @@ def split(task: str) -> tuple[list[str], str]:
         if fact.endswith(("?", ":")) or len(fact.split()) < 2:
             return found[0]
         first = fact.split()[0]
-        facts.append(fact[0].upper() + fact[1:] if first in ("the", "our", "my", "we", "this") else fact)
+        if first in ("the", "our", "my", "we", "this"):
+            fact = fact[0].upper() + fact[1:]
+        facts.append(fact)
         return ""
 
     rest = outside_code_blocks(task.strip(), lambda part: STATEMENT.sub(take, part))

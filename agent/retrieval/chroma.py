@@ -1,6 +1,6 @@
 """Opening Chroma. Its embedded client is for one process, and caches a folder's state for as long as it is open.
 
-So only the holder of the index's lock uses it, and it is opened afresh unless its files are as that process left them.
+So only the holder of the index's lock uses it, and it is opened again unless its files are as that process left them.
 """
 
 import contextlib
@@ -32,6 +32,7 @@ class Damaged(Exception):
 
 
 def fingerprint(folder: Path) -> str:
+    """Return a text that changes whenever one of Chroma's files does."""
     try:
         return str(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.rglob("*.*")))
     except FileNotFoundError:
@@ -39,22 +40,27 @@ def fingerprint(folder: Path) -> str:
 
 
 def nearest(folder: Path, request: ChromaRequest) -> list[str]:
+    """Open the collection in `folder` for one request."""
     with open_collection(folder) as collection:
         return apply_request(collection, request)
 
 
 def apply_request(collection: "Collection", request: ChromaRequest) -> list[str]:
+    """Make the request's changes, and return the digests of the passages that are nearest to its queries."""
     if request.gone:
         collection.delete(request.gone)
     if request.added:
         vectors: list[Sequence[float]] = [array("f", vector).tolist() for vector in request.added.values()]
         collection.upsert(list(request.added), vectors)
-    found = collection.query(request.queries, n_results=request.count, include=[])["ids"] if request.queries else []
+    if not request.queries:
+        return []
+    found = collection.query(request.queries, n_results=request.count, include=[])["ids"]
     return [digest for digests in found for digest in digests]
 
 
 @contextlib.contextmanager
 def open_collection(folder: Path) -> Iterator["Collection"]:
+    """Open the collection of passages in `folder`. Any failure of Chroma's is raised as Damaged."""
     if sqlite3.sqlite_version_info < (3, 35):
         raise Problem(
             f"Chroma needs SQLite 3.35, but this Python has {sqlite3.sqlite_version}.",

@@ -12,7 +12,7 @@ from inhouse.agent.retrieval.passage import Document
 from inhouse.agent.retrieval.terms import terms
 
 FORMAT = 1
-"""Raise it also when terms or passages are cut in another way."""
+"""Raise this also when terms or passages are cut in another way."""
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT);
@@ -43,7 +43,7 @@ class Row:
 
 @contextlib.contextmanager
 def opened(file: Path) -> Iterator["IndexDatabase"]:
-    """All that is done inside is one transaction."""
+    """Open the database for one transaction, and create its tables if it is new."""
     with contextlib.closing(sqlite3.connect(file)) as database, database:
         (found,) = database.execute("PRAGMA user_version").fetchone()
         if not found:
@@ -55,9 +55,11 @@ def opened(file: Path) -> Iterator["IndexDatabase"]:
 
 class IndexDatabase:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self._database, self._run = database, database.execute
+        self._database = database
+        self._run = database.execute
 
     def fact(self, key: str) -> str:
+        """Return what was recorded under a key, or an empty string."""
         return next((value for (value,) in self._run("SELECT value FROM facts WHERE key = ?", [key])), "")
 
     def record(self, key: str, value: str) -> None:
@@ -70,7 +72,10 @@ class IndexDatabase:
         return dict(self._run("SELECT name, summary FROM documents ORDER BY name"))
 
     def update(self, documents: Mapping[str, tuple[int, Document]], removed: Iterable[str]) -> None:
-        """`documents` come with their stamps. A gist that some passage had before keeps its vector."""
+        """Store documents with their stamps, and delete the removed ones.
+
+        A gist that some passage had before keeps its vector.
+        """
         names = [json.dumps([*documents, *removed])]
         earlier = [digest for (digest,) in self._run(f"SELECT digest FROM passages WHERE name {AMONG}", names)]
         self._run(f"DELETE FROM words WHERE rowid IN (SELECT id FROM passages WHERE name {AMONG})", names)
@@ -79,7 +84,8 @@ class IndexDatabase:
         for name, (stamp, document) in documents.items():
             self._run("INSERT INTO documents VALUES (?, ?, ?)", [name, stamp, document.summary])
             for passage in document.passages:
-                digest, words = hashlib.sha256(passage.gist.encode()).hexdigest()[:24], terms(passage.text)
+                digest = hashlib.sha256(passage.gist.encode()).hexdigest()[:24]
+                words = terms(passage.text)
                 row = [name, digest, passage.first, passage.last, passage.title, len(words)]
                 number = self._run("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
                 self._run("INSERT INTO words (rowid, terms) VALUES (?, ?)", [number, " ".join(words)])
@@ -94,22 +100,26 @@ class IndexDatabase:
         self.record("mark", "")
 
     def size(self) -> tuple[int, float]:
-        """How many passages there are, and their mean length in terms."""
+        """Return how many passages there are, and their mean length in terms."""
         if not self.fact("size"):
             self.record("size", json.dumps(self._run("SELECT count(*), total(length) FROM passages").fetchone()))
         count, length = json.loads(self.fact("size"))
         return count, length / max(count, 1)
 
-    def holders(self, term: str) -> int:
+    def frequency(self, term: str) -> int:
+        """Return how many passages have the term."""
         return int(self._run("SELECT count(*) FROM words WHERE words MATCH ?", [f'"{term}"']).fetchone()[0])
 
     def matching(self, words: Iterable[str], limit: int) -> list[int]:
-        if not (query := " OR ".join(f'"{word}"' for word in words)):
+        """Return the ids of the passages that best match any of the words."""
+        query = " OR ".join(f'"{word}"' for word in words)
+        if not query:
             return []
         found = self._run("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?", [query, limit])
         return [number for (number,) in found]
 
     def rows(self, numbers: Sequence[int], digests: Sequence[str]) -> list[Row]:
+        """Return the passages that have one of the ids or one of the digests."""
         found = self._run(
             "SELECT name, first, last, title, terms, vector FROM passages JOIN gists USING (digest)"
             f" CROSS JOIN words ON words.rowid = id WHERE id {AMONG} OR passages.digest {AMONG}",
@@ -118,6 +128,7 @@ class IndexDatabase:
         return [Row(*row) for row in found]
 
     def unembedded(self) -> list[tuple[str, str]]:
+        """Return the digest and the text of each gist that has no vector yet."""
         return list(self._run("SELECT digest, text FROM gists WHERE state = 'new'"))
 
     def count(self, state: str) -> int:
@@ -133,13 +144,13 @@ class IndexDatabase:
         self._run("UPDATE gists SET vector = NULL, state = 'new' WHERE state != 'gone'")
         self.record("seal", "")
 
-    def unplace(self) -> None:
-        """Chroma is empty."""
+    def reset_chroma(self) -> None:
+        """Record that Chroma is empty, so that every vector is added to it again."""
         self._run("DELETE FROM gists WHERE state = 'gone'")
         self._run("UPDATE gists SET state = 'embedded' WHERE state = 'placed'")
 
     def take_changes(self, limit: int) -> tuple[dict[str, bytes], list[str]]:
-        """The vectors to give Chroma and the digests to take from it, which count as done from here on."""
+        """Return the vectors to add to Chroma and the digests to delete from it, and record both as done."""
         added = dict(self._run("SELECT digest, vector FROM gists WHERE state = 'embedded' LIMIT ?", [limit]))
         gone = [digest for (digest,) in self._run("SELECT digest FROM gists WHERE state = 'gone' LIMIT ?", [limit])]
         self._run(f"UPDATE gists SET state = 'placed' WHERE digest {AMONG}", [json.dumps(list(added))])
@@ -147,8 +158,8 @@ class IndexDatabase:
         return added, gone
 
     def scrub(self) -> None:
-        """Write the file afresh, since deleted text lingers in free pages and in the word index's old segments."""
-        self.unplace()
+        """Write the file again, since deleted text lingers in free pages and in the word index's old segments."""
+        self.reset_chroma()
         self._run("INSERT INTO words (words) VALUES ('rebuild')")
         self._database.commit()
         self._run("VACUUM")

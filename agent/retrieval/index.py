@@ -27,8 +27,10 @@ from inhouse.models.progress import Advance
 
 LOCK_SECONDS = 120
 CANDIDATES = 100
-"""From each of the two searches."""
-DOCUMENTS_AT_ONCE, GISTS_AT_ONCE, VECTORS_AT_ONCE = 25, 16, 2000
+"""This many candidates come from the search by words, and as many from the search by meaning."""
+DOCUMENTS_AT_ONCE = 25
+GISTS_AT_ONCE = 16
+VECTORS_AT_ONCE = 2000
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -37,12 +39,14 @@ T = TypeVar("T")
 class Refreshed:
     changed: bool
     left: int = 0
-    """Documents that there was no time for."""
+    """There was no time for this many documents."""
 
 
-def _healing(method: Callable[Concatenate["Index", P], T]) -> Callable[Concatenate["Index", P], T]:
+def _rebuilding_if_damaged(method: Callable[Concatenate["Index", P], T]) -> Callable[Concatenate["Index", P], T]:
+    """Make a method of Index discard whatever it finds damaged, and try once more."""
+
     @functools.wraps(method)
-    def healed(index: "Index", /, *args: P.args, **options: P.kwargs) -> T:
+    def retrying(index: "Index", /, *args: P.args, **options: P.kwargs) -> T:
         try:
             try:
                 return method(index, *args, **options)
@@ -58,23 +62,26 @@ def _healing(method: Callable[Concatenate["Index", P], T]) -> Callable[Concatena
                 "Check that folder's permissions and the free disk space. It is safe to delete.",
             ) from error
 
-    return healed
+    return retrying
 
 
-def _unwatched(share: float) -> None:
+def _ignore_progress(share: float) -> None:
     pass
 
 
 class Index:
     def __init__(self, folder: Path, corpus: Corpus, embedder: Embedder | None, watched: Path | None = None) -> None:
-        """`watched` is a folder that holds all of the corpus."""
-        self.folder, self._corpus, self._embedder, self._watched = folder, corpus, embedder, watched
+        """Keep an index of the corpus in `folder`. If one folder holds all of the corpus, give it as `watched`."""
+        self.folder = folder
+        self._corpus = corpus
+        self._embedder = embedder
+        self._watched = watched
         self._vectors = folder / "chroma"
         self._lock = FileLock(f"{folder}.lock", timeout=LOCK_SECONDS, poll_interval=0.01)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """No other process or thread uses the index meanwhile. The kernel frees the lock of one that dies."""
+        """Keep other processes and threads from using the index. The kernel frees the lock of one that dies."""
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with self._lock:
@@ -86,8 +93,9 @@ class Index:
         with self.locked(), contextlib.suppress(FileNotFoundError):
             shutil.rmtree(folder)
 
-    def _refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
-        if mark := self._embedder.mark(self._watched) if self._embedder and self._watched else "":
+    def _refresh(self, seconds: float = math.inf, advance: Advance = _ignore_progress) -> Refreshed:
+        mark = self._embedder.mark(self._watched) if self._embedder and self._watched else ""
+        if mark:
             with self._database() as db:
                 if db.fact("mark") == mark:
                     return Refreshed(changed=False)
@@ -100,7 +108,8 @@ class Index:
                 return Refreshed(changed=False)
             db.update({}, known.keys() - stamps.keys())
         changed = [name for name, stamp in stamps.items() if known.get(name) != stamp]
-        done, deadline = 0, time.monotonic() + seconds
+        done = 0
+        deadline = time.monotonic() + seconds
         while done < len(changed) and time.monotonic() < deadline:
             in_time = itertools.takewhile(
                 lambda _: time.monotonic() < deadline, changed[done : done + DOCUMENTS_AT_ONCE]
@@ -112,23 +121,27 @@ class Index:
             advance(done / len(changed))
         return Refreshed(changed=True, left=len(changed) - done)
 
-    @_healing
-    def refresh(self, seconds: float = math.inf, advance: Advance = _unwatched) -> Refreshed:
+    @_rebuilding_if_damaged
+    def refresh(self, seconds: float = math.inf, advance: Advance = _ignore_progress) -> Refreshed:
         """Index the words of the documents that have changed."""
         return self._refresh(seconds, advance)
 
-    @_healing
+    @_rebuilding_if_damaged
     def backlog(self) -> int:
-        """How many passages could be embedded and are not."""
+        """Return how many passages wait to be embedded."""
         with self._database() as db:
             return db.count("new") if self._embedder else 0
 
-    @_healing
-    def embed(self, seconds: float = math.inf, advance: Advance = _unwatched) -> None:
-        """The lock is free while the embedder works, and each batch is kept as soon as it is done."""
+    @_rebuilding_if_damaged
+    def embed(self, seconds: float = math.inf, advance: Advance = _ignore_progress) -> None:
+        """Embed the waiting passages, for at most `seconds`.
+
+        The lock is free while the embedder works, and each batch is kept as soon as it is done.
+        """
         if not self._embedder:
             return
-        deadline, embed = time.monotonic() + seconds, self._embedder.embed
+        deadline = time.monotonic() + seconds
+        embed = self._embedder.embed
         with self._database() as db:
             waiting = db.unembedded()[::-1]  # The latest edits first.
         for start in range(0, len(waiting), GISTS_AT_ONCE):
@@ -140,39 +153,41 @@ class Index:
             advance(start / len(waiting))
         while time.monotonic() < deadline:
             with self._database() as db:
-                if self._unplaced(db) <= VECTORS_AT_ONCE:  # The next search takes those along.
+                self._check_chroma(db)
+                if db.count("embedded") <= VECTORS_AT_ONCE:  # The next search adds those to Chroma.
                     return
                 self._nearest(db, [])
 
-    @_healing
+    @_rebuilding_if_damaged
     def summaries(self) -> dict[str, str]:
         with self._database() as db:
             return db.summaries()
 
-    @_healing
+    @_rebuilding_if_damaged
     def search(self, query: str, *, by_meaning: bool = True) -> list[Hit]:
-        """The candidates of both searches, in no order."""
-        question = SearchQuery(query, self._embedder if by_meaning else None)
+        """Return the candidates of the searches by words and by meaning, in no order."""
+        search = SearchQuery(query, self._embedder if by_meaning else None)
         with self._database() as db:
             count, usual_length = db.size()
             if not count:
                 return []
-            holders = {term: db.holders(term) for term in question.terms}
-            numbers = db.matching(question.terms, CANDIDATES) + db.matching(question.identifiers, CANDIDATES)
-            rows = db.rows(numbers, self._nearest(db, question.vectors) if question.vectors else [])
+            frequencies = {term: db.frequency(term) for term in search.terms}
+            numbers = db.matching(search.terms, CANDIDATES) + db.matching(search.identifiers, CANDIDATES)
+            rows = db.rows(numbers, self._nearest(db, search.vectors) if search.vectors else [])
         candidates = [(row.terms.split(), array("f", row.vector or b"")) for row in rows]
-        judged = zip(rows, question.judge(candidates, holders, count, usual_length), strict=True)
+        judged = zip(rows, search.judge(candidates, frequencies, count, usual_length), strict=True)
         return [Hit(row.name, row.first, row.last, row.title, evidence) for row, evidence in judged]
 
-    @_healing
+    @_rebuilding_if_damaged
     def scrub(self) -> None:
-        """Leave no byte of a deleted document. Chroma only marks a vector as deleted, so it starts afresh."""
+        """Leave no byte of a deleted document. Chroma only marks a vector as deleted, so it starts empty."""
         with self._database() as db:
             self._discard(self._vectors)
             db.scrub()
 
     @contextlib.contextmanager
     def _database(self) -> Iterator[IndexDatabase]:
+        """Open the database under the lock, and drop any vectors that another embedder made."""
         with self.locked():
             self.folder.mkdir(mode=0o700, exist_ok=True)
             with database.opened(self.folder / "ledger.sqlite3") as db:
@@ -181,19 +196,20 @@ class Index:
                     db.record("embedder", self._embedder.name)
                 yield db
 
-    def _unplaced(self, db: IndexDatabase) -> int:
-        """Chroma can crash on files that are half written or spoilt, so only those that it finished are kept."""
+    def _check_chroma(self, db: IndexDatabase) -> None:
+        """Discard Chroma's files unless they are as it last left them. It can crash on half-written ones."""
         if db.fact("seal") != chroma.fingerprint(self._vectors):
             self._discard(self._vectors)
-            db.unplace()
+            db.reset_chroma()
             db.record("seal", chroma.fingerprint(self._vectors))
-        return db.count("embedded")
 
     def _nearest(self, db: IndexDatabase, vectors: list[Sequence[float]]) -> list[str]:
-        """Hands Chroma a batch of changes first."""
-        self._unplaced(db)
+        """Give Chroma a batch of changes, and return the digests of the passages nearest to the vectors."""
+        self._check_chroma(db)
         added, gone = db.take_changes(VECTORS_AT_ONCE)
-        nearest = (self._embedder and self._embedder.nearest) or chroma.nearest
+        nearest: Callable[[Path, ChromaRequest], list[str]] = chroma.nearest
+        if self._embedder and self._embedder.nearest:
+            nearest = self._embedder.nearest
         found = nearest(self._vectors, ChromaRequest(db.fact("seal"), added, gone, vectors, CANDIDATES))
         db.record("seal", chroma.fingerprint(self._vectors))
         return found

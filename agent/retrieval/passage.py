@@ -9,10 +9,10 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class ChromaRequest:
-    """One visit to Chroma: changes to make, and then vectors to find the neighbours of."""
+    """A request has changes for Chroma to make, and then vectors to find the neighbours of."""
 
     fingerprint: str
-    """Of its files, as they were last left."""
+    """This is the fingerprint of Chroma's files as they were last left."""
     added: Mapping[str, bytes]
     gone: list[str]
     queries: list[Sequence[float]]
@@ -24,19 +24,19 @@ class Embedder:
     name: str
     """Vectors made under another name are thrown away."""
     embed: Callable[[str], Sequence[float]]
-    """Gives a unit vector."""
+    """This returns a unit vector."""
     nearest: Callable[[Path, ChromaRequest], list[str]] | None = None
-    """Where it lives in a process that also keeps Chroma open."""
+    """This is set if the embedder lives in a process that also keeps Chroma open, and sends it a request."""
     mark: Callable[[Path], str] = lambda folder: ""
-    """From such a process: the same for as long as nothing in the folder changes. Empty if that is not known."""
+    """This returns a text that stays the same until the folder changes, or an empty one if nothing watches it."""
 
 
 @dataclass(frozen=True)
 class Passage:
     gist: str
-    """What is embedded."""
+    """This text is embedded."""
     text: str
-    """Whose words find it."""
+    """The passage is found by the words of this text."""
     first: int = 0
     last: int = 0
     title: str = ""
@@ -46,32 +46,35 @@ class Passage:
 class Document:
     passages: Sequence[Passage] = ()
     summary: str = ""
-    """Kept beside it, so that an overview need not read every file."""
+    """The index keeps this, so that an overview need not read every file."""
 
 
 def stamp(status: os.stat_result) -> int:
-    """No program can set this time back. The size tells apart two writes within one tick of the clock."""
+    """Return a number that changes when the file does.
+
+    No program can set this time back. The size tells apart two writes within one tick of the clock.
+    """
     return status.st_ctime_ns + status.st_size
 
 
 class Corpus(Protocol):
     def stamps(self) -> Mapping[str, int]:
-        """For each document's name, something that changes when it does."""
+        """Return, for each document's name, a number that changes when the document does."""
 
     def read(self, name: str) -> Document: ...
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """That a passage is what a query is after."""
+    """These are the signs that a passage answers a query."""
 
     coverage: float
     exact: bool
-    """Whether it has an identifier from the query that few others have."""
+    """This says whether it has an identifier from the query that few others have."""
     similarity: float | None
-    """The cosine, where both have a vector."""
+    """This is the cosine, where both have a vector."""
     crowding: float
-    """How like the other candidates it is. One of many look-alikes is near to a query for less reason."""
+    """This says how similar it is to the other candidates. Being near a query means less for one of many alike."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A query, taken apart once and then held against each candidate."""
+"""A query, parsed once and then compared with each candidate."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,15 @@ from functools import cached_property
 from inhouse.agent.retrieval.passage import Embedder, Evidence
 from inhouse.agent.retrieval.terms import SMALLEST_CORPUS, coverage, identifiers, rarity, terms
 
-CHARACTERS, TERMS, SENTENCES = 4000, 64, 4
-"""How much of a long query counts."""
+# Only so much of a long query counts.
+CHARACTERS = 4000
+TERMS = 64
+SENTENCES = 4
 SENTENCE_WORDS = 5
 FEW = 5
-"""Passages that may share an identifier which is still to single them out."""
+"""An identifier is rare if at most this many passages have it."""
 Candidate = tuple[Sequence[str], Sequence[float]]
-"""A passage's terms, and its vector if it has one."""
+"""A candidate is a passage's terms, and its vector if it has one."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class SearchQuery:
 
     @cached_property
     def vectors(self) -> list[Sequence[float]]:
-        """Of the whole and of its first sentences, since the whole of a long task is like nothing."""
+        """Embed the query and its first sentences, since the whole of a long task resembles nothing."""
         if not self.embedder:
             return []
         whole = self.text[:CHARACTERS].strip()
@@ -40,21 +42,24 @@ class SearchQuery:
         return [self.embedder.embed(text) for text in dict.fromkeys([whole, *sentences[:SENTENCES]])]
 
     def judge(
-        self, candidates: Sequence[Candidate], holders: Mapping[str, int], passages: int, usual_length: float
+        self, candidates: Sequence[Candidate], frequencies: Mapping[str, int], passages: int, usual_length: float
     ) -> list[Evidence]:
-        """`holders` counts, for each of `terms`, how many of all the `passages` have it."""
-        weights = {term: rarity(holders[term], passages) for term in self.terms}
-        rare = {term for term in self.identifiers if holders[term] <= FEW}
+        """Return the evidence for each candidate.
+
+        `frequencies` counts, for each of the query's terms, how many of all the `passages` have it.
+        """
+        weights = {term: rarity(frequencies[term], passages) for term in self.terms}
+        rare = {term for term in self.identifiers if frequencies[term] <= FEW}
         cosines = self._cosines({number: vector for number, (_, vector) in enumerate(candidates) if vector})
-        return [
-            Evidence(
-                coverage(weights, words, usual_length), not rare.isdisjoint(words), *cosines.get(number, (None, 0))
-            )
-            for number, (words, _) in enumerate(candidates)
-        ]
+        evidence = []
+        for number, (words, _) in enumerate(candidates):
+            similarity, crowding = cosines.get(number, (None, 0))
+            is_exact = not rare.isdisjoint(words)
+            evidence.append(Evidence(coverage(weights, words, usual_length), is_exact, similarity, crowding))
+        return evidence
 
     def _cosines(self, vectors: Mapping[int, Sequence[float]]) -> dict[int, tuple[float, float]]:
-        """Each vector's with the query, and its mean one with the others."""
+        """Return each vector's best cosine with the query, and its mean cosine with the other vectors."""
         if not (vectors and self.vectors):
             return {}
         import numpy as np

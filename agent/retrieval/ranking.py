@@ -8,7 +8,7 @@ NEAR_THE_BEST = 0.5
 
 
 def best(query: str, texts: Mapping[str, str], count: int) -> list[str]:
-    """The names of at most `count` texts, best first. A word counts twice if it is in the name."""
+    """Return the names of at most `count` texts, best first. A word counts twice if it is in the name."""
     words = {name: terms(f"{name} {name} {text}") for name, text in texts.items()}
     usual_length = sum(map(len, words.values())) / max(len(words), 1)
     weights = {term: rarity(sum(term in own for own in words.values()), len(words)) for term in set(terms(query))}

@@ -19,33 +19,35 @@ COMMON = frozenset(
     where whether which while who whom why will with would you your self""".split()  # noqa: SIM905
 )
 LONGEST = 80
-"""Characters of a token. A longer one is data, not a word."""
-SATURATION, LENGTH_WEIGHT = 1.2, 0.5
+"""A token with more characters than this is data, not a word."""
+SATURATION = 1.2  # BM25 calls this k1.
+LENGTH_WEIGHT = 0.5  # BM25 calls this b.
 SMALLEST_CORPUS = 50
-"""Among a few passages no word would be rare."""
+"""A corpus counts as at least this large, since among a few passages no word would be rare."""
 
 
 def terms(text: str) -> list[str]:
-    """Stems in order. A name such as parse_URL gives its parts, and itself whole."""
+    """Return the stems of the text's words, in order. A name such as parse_URL gives its parts, and itself whole."""
     return [term for token in TOKEN.findall(text) if len(token) <= LONGEST for term in _terms_of(token)]
 
 
 def identifiers(text: str) -> set[str]:
-    """The terms for the error codes, long numbers and names from code in `text`."""
+    """Return the terms for the error codes, long numbers and names from code in `text`."""
     tokens = (token for token in TOKEN.findall(text) if len(token) <= LONGEST)
     return {term for token in tokens if IDENTIFIER.search(token) for term in _terms_of(token)[-1:]}
 
 
-def rarity(holders: int, passages: int) -> float:
-    return math.log(1 + max(passages, SMALLEST_CORPUS) / (holders + 1))
+def rarity(frequency: int, passages: int) -> float:
+    """Return the inverse document frequency of a term that `frequency` of the passages have."""
+    return math.log(1 + max(passages, SMALLEST_CORPUS) / (frequency + 1))
 
 
 def coverage(weights: Mapping[str, float], passage: Sequence[str], usual_length: float) -> float:
-    """BM25, scaled so that a passage of the usual length that has each of the query's terms once scores 1."""
+    """Return the BM25 score, scaled so that a passage of the usual length with each term once scores 1."""
     counts = Counter(passage)
     damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * len(passage) / max(usual_length, 1))
     score = sum(weight * counts[t] * (SATURATION + 1) / (counts[t] + damping) for t, weight in weights.items())
-    return score and score / sum(weights.values())
+    return score / sum(weights.values()) if score else 0
 
 
 @functools.lru_cache(2**16)

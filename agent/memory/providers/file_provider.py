@@ -20,15 +20,18 @@ from inhouse.agent.workspace.disk import replace_file
 
 PASSAGE_CHARACTERS = 600
 KEPT_DAYS = 90
-"""How many days with a run an episode or a lesson lasts without being recalled."""
+"""An episode or a lesson that is not recalled lasts for this many days with a run."""
 DAYS = ".days"
-"""The file among the episodes that lists the latest days with a run."""
+"""This file among the episodes lists the latest days with a run."""
 HEADINGS = {"preference": "Preferences", "fact": "Facts", "lesson": "Lessons", "episode": "Episodes"}
 PREFACE = "# Memory\n\ninhouse writes this page from the files beside it. Edit or delete those, not this.\n"
 
 
 def parts_of(note: Note) -> list[str]:
-    """What a note is found by. How a run ended is worded alike in every episode, so only its task counts."""
+    """Return the passages that a note is found by.
+
+    Every episode words its outcome alike, so only its task counts.
+    """
     paragraphs = re.split(r"\n\s*\n", note.text)
     if note.kind == "episode":
         return paragraphs[:1]
@@ -38,7 +41,9 @@ def parts_of(note: Note) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Notes:
+class _NoteCorpus:
+    """This presents a folder of notes to the index. A document's summary is its line in the table of contents."""
+
     store: NoteStore
 
     def stamps(self) -> Mapping[str, int]:
@@ -53,11 +58,13 @@ class _Notes:
 
 
 class FileProvider:
+    """This provider keeps one scope's notes as Markdown files."""
+
     def __init__(self, folder: Path, index: Path, embedder: Embedder | None, embed_seconds: float = math.inf) -> None:
         """A search spends at most `embed_seconds` on embedding, and finds the remaining notes by their words."""
         self.store = NoteStore(folder)
         self._embed_seconds = embed_seconds
-        self.index = Index(index, _Notes(self.store), embedder, watched=folder)
+        self.index = Index(index, _NoteCorpus(self.store), embedder, watched=folder)
 
     def put(self, note: Note) -> None:
         with self.index.locked():
@@ -113,7 +120,7 @@ class FileProvider:
     def scrub(self) -> None:
         """Leave no trace of the notes that were removed."""
         with self.index.locked():
-            for draft in self.store.folder.rglob(".inhouse-*"):  # Of a process that was killed while it wrote.
+            for draft in self.store.folder.rglob(".inhouse-*"):  # A process was killed while it wrote these.
                 draft.unlink()
             self.sync()
             self.index.scrub()
@@ -127,8 +134,11 @@ class FileProvider:
 
 
 def _contents(summaries: Mapping[str, str]) -> str:
+    """Return the table of contents, with a section for each kind of note."""
     entries = [summary.split(" ", 1) for summary in summaries.values() if summary]
-    sections = {title: [line for kind, line in entries if kind == wanted] for wanted, title in HEADINGS.items()}
-    return PREFACE + "".join(
-        f"\n## {title}\n\n" + "\n".join(lines) + "\n" for title, lines in sections.items() if lines
-    )
+    page = PREFACE
+    for wanted, title in HEADINGS.items():
+        lines = [line for kind, line in entries if kind == wanted]
+        if lines:
+            page += f"\n## {title}\n\n" + "\n".join(lines) + "\n"
+    return page

@@ -23,7 +23,7 @@ from inhouse.hardware.errors import Problem
 TAGGED = re.compile(r"(.*)\n\[(inhouse:\S+) (\S+) (\S+)\]\s*", re.DOTALL)
 TEXT_KEYS = ("memory", "text", "content")
 EMBEDDED = 100
-"""Of a server's results, by their words. Servers' own scores have no common scale, so results are scored here."""
+"""This many results are embedded, the best by their words. Servers' own scores have no common scale."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class McpProvider:
 
     @property
     def _scope(self) -> str:
-        return f"inhouse:{self.key}:"  # Closed, so that no scope's name is part of another's.
+        return f"inhouse:{self.key}:"  # The last colon keeps one name from being part of another.
 
     def put(self, note: Note) -> None:
         settings = self.server.settings
@@ -54,21 +54,22 @@ class McpProvider:
 
     def search(self, query: str, limit: int, *, by_meaning: bool = True) -> list[Match]:
         notes = self._ask(self.server.settings.search, query=query)
-        question, words = (
-            SearchQuery(query, self.embedder if by_meaning else None),
-            [terms(note.text) for note in notes],
-        )
-        holders = {term: sum(term in own for own in words) for term in question.terms}
+        search = SearchQuery(query, self.embedder if by_meaning else None)
+        words = [terms(note.text) for note in notes]
+        frequencies = {term: sum(term in own for own in words) for term in search.terms}
         usual_length = sum(map(len, words)) / max(len(notes), 1)
 
         def ranked(vectors: Mapping[str, Sequence[float]]) -> list[Match]:
             candidates = [(own, vectors.get(note.id, ())) for note, own in zip(notes, words, strict=True)]
-            judged = zip(notes, question.judge(candidates, holders, len(notes), usual_length), strict=True)
-            return sorted((Match(n, relevance(evidence), n.text) for n, evidence in judged), key=lambda m: -m.score)
+            judged = zip(notes, search.judge(candidates, frequencies, len(notes), usual_length), strict=True)
+            matches = [Match(note, relevance(evidence), note.text) for note, evidence in judged]
+            return sorted(matches, key=lambda match: -match.score)
 
-        if not (embedder := question.embedder):
-            return ranked({})[:limit]
-        return ranked({match.note.id: embedder.embed(match.note.text) for match in ranked({})[:EMBEDDED]})[:limit]
+        by_words = ranked({})
+        if not search.embedder:
+            return by_words[:limit]
+        vectors = {match.note.id: search.embedder.embed(match.note.text) for match in by_words[:EMBEDDED]}
+        return ranked(vectors)[:limit]
 
     def remove(self, name: str) -> None:
         self.server.call(self.server.settings.forget, scope=self._scope, id=name)
@@ -78,7 +79,9 @@ class McpProvider:
         return bool(self.server.settings.list) or not self.server.settings.search.mentions("query")
 
     def _ask(self, use: ToolUse, **values: str) -> list[Note]:
-        notes, today = [], datetime.date.today()
+        """Call one of the server's tools, and return the notes of this scope in its result."""
+        notes = []
+        today = datetime.date.today()
         for key, text, own_id in _strings(self.server.call(use, scope=self._scope, **values)):
             if tag := TAGGED.fullmatch(text):
                 if tag[2] == self._scope:
@@ -90,7 +93,7 @@ class McpProvider:
 
 
 def _strings(value: Any, key: str = "", own_id: str = "") -> Iterator[tuple[str, str, str]]:
-    """Each string of a result, with the key that it stands under and the server's id for it."""
+    """Yield each string of a result, with the key that it stands under and the server's id for it."""
     if isinstance(value, str):
         yield key, plain_text(value), own_id
     elif isinstance(value, list):

@@ -25,18 +25,23 @@ REMEDY = "Check memory_server in the settings. The server must be installed alre
 
 
 class ToolUse(BaseModel):
+    """This says which of the server's tools does one thing, and with which arguments."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     tool: str
     arguments: dict[str, Any] = {}
-    """In their strings {text}, {query}, {scope} and {id} are filled in."""
+    """The placeholders {text}, {query}, {scope} and {id} are filled in wherever a string has them."""
 
     def mentions(self, name: str) -> bool:
         return f"{{{name}}}" in json.dumps(self.arguments)
 
 
 class ServerSettings(BaseModel):
-    """The tools' defaults suit the protocol's reference server, whose search matches part of an entity's type."""
+    """These settings say how to reach a memory server and call its tools.
+
+    The defaults suit the protocol's reference server, whose search matches part of an entity's type.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -54,21 +59,23 @@ class ServerSettings(BaseModel):
     forget: ToolUse = ToolUse(tool="delete_entities", arguments={"entityNames": ["{scope} {id}"]})
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _check_one_transport(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("give either a command or a url")
         return self
 
 
 class MemoryServer:
-    """Started when it is first called, and stopped when `stack` closes."""
+    """The server is started when it is first called, and stopped when `stack` closes."""
 
     def __init__(self, settings: ServerSettings, lock: Path, stack: contextlib.ExitStack) -> None:
-        self.settings, self._lock, self._stack = settings, lock, stack
+        self.settings = settings
+        self._lock = lock
+        self._stack = stack
 
     def call(self, use: ToolUse, **values: str) -> list[Any]:
-        """The result's parts, each decoded if it is JSON."""
-        call = self._caller
+        """Call a tool, and return the parts of its result, each decoded if it is JSON."""
+        call = self._call_tool
         try:
             with FileLock(self._lock):  # Each process has its own copy of a server, and they may share one file.
                 result = call(use.tool, _filled(use.arguments, values))
@@ -82,23 +89,25 @@ class MemoryServer:
         return [decoded(text) for text in texts] or [result.structured_content]
 
     @cached_property
-    def _caller(self) -> Callable[[str, Any], Any]:
+    def _call_tool(self) -> Callable[[str, Any], Any]:
+        """Connect to the server, and return a blocking function that calls one of its tools."""
         from anyio.from_thread import start_blocking_portal
 
         from inhouse.agent.mcp import connection, pipes, remote
 
-        settings, way = self.settings, partial(pipes.transport, self._start)
+        settings = self.settings
+        transport = partial(pipes.transport, self._start)
         if settings.url:
             offline.before_contact(urlsplit(settings.url).hostname or "", "the memory server")
             key = settings.key.get_secret_value()
-            way = partial(remote.transport, settings.url, {"Authorization": f"Bearer {key}"} if key else {}, None)
+            transport = partial(remote.transport, settings.url, {"Authorization": f"Bearer {key}"} if key else {}, None)
         portal = self._stack.enter_context(start_blocking_portal())
-        server = connection.Connection(way, settings.timeout, settings.timeout, lambda _: None)
+        server = connection.Connection(transport, settings.timeout, settings.timeout, lambda _: None)
         self._stack.callback(portal.call, server.stop)
         return lambda tool, arguments: portal.call(server.ask, lambda client: client.call_tool(tool, arguments))
 
     def _start(self) -> "Running":
-        """It keeps the user's own files, so it is not in the sandbox."""
+        """Start the server's process. It keeps the user's own files, so it is not in the sandbox."""
         from mcp.client.stdio import get_default_environment
 
         from inhouse.agent.sandbox import Running, caches

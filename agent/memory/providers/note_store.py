@@ -12,7 +12,9 @@ from inhouse.agent.retrieval.passage import stamp
 from inhouse.agent.workspace.disk import replace_file
 
 CONTENTS = "MEMORY.md"
-PROPOSED, SUPERSEDED, EPISODES = "proposed", "superseded", "episodes"
+PROPOSED = "proposed"
+SUPERSEDED = "superseded"
+EPISODES = "episodes"
 MAX_BYTES = 2**20
 
 
@@ -21,8 +23,12 @@ class NoteStore:
     folder: Path
 
     def stamps(self) -> dict[str, int]:
-        """Without a daemon that watches the folder, each search pays for this, note by note."""
-        stamps, prefixes = {}, [""]
+        """Return the stamp of each note by its id.
+
+        Without a daemon that watches the folder, each search pays for this, note by note.
+        """
+        stamps = {}
+        prefixes = [""]  # This grows as folders are found.
         for prefix in prefixes:
             for entry in _entries(self.folder / prefix):
                 name = prefix + entry.name
@@ -41,7 +47,7 @@ class NoteStore:
         return self.folder / f"{name}.md"
 
     def get(self, name: str) -> Note | None:
-        """None for a file that has just gone, or that is unreadable, empty or far too large for a note."""
+        """Return a note, or None if its file has just gone, or is unreadable, empty or far too large."""
         with contextlib.suppress(OSError):
             status = self.file(name).stat()
             if status.st_size <= MAX_BYTES:

@@ -23,29 +23,31 @@ NAME = re.compile(r"\w[\w.:-]{0,63}")
 PROSE = re.compile(r"(?m)^(description|argument-hint):[ \t]+([^\"'|>\s].*)$(?!\n[ \t]+\S)")
 """People write these unquoted, colons and brackets and all, and other agents accept that."""
 LONG_PROSE = re.compile(r"(?ms)^description:(.*?)(?=^(?!user:|assistant:)[a-z][\w-]*:|\Z)")
-"""Up to the next field. Generated sub-agents have whole example dialogues there."""
+"""This matches a description up to the next field. Generated sub-agents have example conversations there."""
 Warn = Callable[[str], None]
 
 
 class Unusable(Exception):
-    """Says why, as the end of a sentence."""
+    """A file cannot be used. The message says why, as the end of a sentence."""
 
 
 @dataclass(frozen=True)
 class DocumentReader:
+    """This reads the files that extend the agent, within the workspace's rules and with secrets masked."""
+
     workspace: Workspace
     top: Path
-    """The checkout around the workspace, or else the workspace."""
+    """This is the checkout around the workspace, or else the workspace."""
     warn: Warn
 
     @property
     def folders(self) -> list[Path]:
-        """From the top down to the workspace."""
+        """Return the folders from the top of the checkout down to the workspace."""
         root = self.workspace.root
         return [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(self.top)]
 
     def text(self, file: Path, within: Path | None) -> str:
-        """The file must really lie `within` that folder, if one is given."""
+        """Return a file's text, or raise Unusable. The file must really lie `within` that folder, if one is given."""
         real = Path(os.path.realpath(file))
         if within and not real.is_relative_to(os.path.realpath(within)):
             raise Unusable(f"it leads out of {within}")
@@ -77,18 +79,28 @@ class DocumentReader:
         return UNDECODED.sub(lambda byte: byte[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text)
 
     def is_restricted(self, file: Path, folder: Path) -> bool:
-        """Rules go by the checkout. A file in a `folder` beyond it is also judged as if that were the workspace."""
-        is_beyond = not folder.is_relative_to(self.top)
-        names = [str(file), *[os.path.relpath(os.path.realpath(file), os.path.realpath(folder))] * is_beyond]
+        """Say whether the rules keep a file from the agent.
+
+        Rules go by the checkout, so a file in a `folder` beyond it is also judged as if that were the workspace.
+        """
+        names = [str(file)]
+        if not folder.is_relative_to(self.top):
+            names.append(os.path.relpath(os.path.realpath(file), os.path.realpath(folder)))
         return any(self.workspace.restriction(name).decision != "allow" for name in names)
 
     def title(self, file: Path) -> str:
+        """Return the path by which a file is shown to the user and the model."""
         if file.is_relative_to(self.top):
             return plain_text(os.path.relpath(file, self.workspace.root))
-        return plain_text(f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file))
+        if file.is_relative_to(Path.home()):
+            return plain_text(f"~/{file.relative_to(Path.home())}")
+        return plain_text(str(file))
 
     def definitions(self, files: Mapping[Path, Path | None], kind: str) -> list["Definition"]:
-        """Of two with one name, the earlier counts. Each file comes with the folder that it must lie within."""
+        """Read skills or sub-agents. Of two with one name, the earlier counts.
+
+        Each file comes with the folder that it must lie within.
+        """
         found: dict[str, Definition] = {}
         for file, within in files.items():
             try:
@@ -101,7 +113,7 @@ class DocumentReader:
 
 @dataclass(frozen=True)
 class Definition:
-    """Of a skill or a sub-agent."""
+    """This is a skill or a sub-agent, as its file defines it."""
 
     name: str
     about: str
@@ -110,28 +122,30 @@ class Definition:
     file: Path = Path()
 
     def says(self, key: str, value: bool) -> bool:
+        """Say whether a field is explicitly set to this truth value."""
         return str(self.fields.get(key)).lower() in (("true", "yes") if value else ("false", "no"))
 
     def words(self, key: str) -> list[str]:
-        """A field that is a list, or a line with commas or blanks."""
+        """Return the items of a field that is a list, or a line with commas or spaces."""
         value = self.fields.get(key, "")
-        return re.findall(
-            r"[^\s,(]+(?:\([^)]*\))?", " ".join(map(str, value)) if isinstance(value, list) else f"{value}"
-        )
+        line = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+        return re.findall(r"[^\s,(]+(?:\([^)]*\))?", line)
 
 
 def parse(file: Path, text: str) -> Definition:
-    if not (found := FRONT_MATTER.match(text)):
+    """Read a skill or a sub-agent from its file's text, or raise Unusable."""
+    found = FRONT_MATTER.match(text)
+    if not found:
         raise Unusable("it does not begin with front matter between two lines of ---")
     joined = LONG_PROSE.sub(lambda field: f"description: {' '.join(field[1].split())}\n", found[1])
     fields = _loaded(found[1]) or _loaded(joined)
     if not isinstance(fields, dict):
         raise Unusable("its front matter is not a YAML mapping")
-    name, about = (
-        fields.get("name") or (file.parent.name if file.stem.upper() == "SKILL" else file.stem),
-        fields.get("description"),
-    )
-    if not (isinstance(name, str) and NAME.fullmatch(name := "-".join(name.split()))):
+    default_name = file.parent.name if file.stem.upper() == "SKILL" else file.stem
+    given_name = fields.get("name") or default_name
+    name = "-".join(given_name.split()) if isinstance(given_name, str) else ""
+    about = fields.get("description")
+    if not NAME.fullmatch(name):
         raise Unusable("its name is not up to 64 letters, digits and hyphens")
     if not (isinstance(about, str) and about.strip()):
         raise Unusable("its front matter has no description")
@@ -140,10 +154,11 @@ def parse(file: Path, text: str) -> Definition:
 
 
 def _loaded(front: str) -> object:
+    """Parse front matter, after quoting the fields that hold prose."""
     quoted = PROSE.sub(lambda line: f"{line[1]}: |-\n  {line[2]}", front)
     return load_yaml(quoted)
 
 
 def _is_nested(value: object) -> bool:
-    """No field of ours is, and through aliases such a value could be vast."""
+    """Say whether a value is nested. No field of ours is, and through aliases such a value could be vast."""
     return isinstance(value, dict) or (isinstance(value, list) and not all(isinstance(item, str) for item in value))

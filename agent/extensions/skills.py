@@ -20,14 +20,16 @@ from inhouse.serving.chat import Tool
 ABOUT = "Read a skill before work that it covers. Give its name, or words to search. "
 PARAMETERS = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
 TOOL_TOKENS = 112
-"""What the tool takes without its list, in the wordiest template."""
-SUGGESTED, FOUND, ABOUT_CHARACTERS = 3, 8, 300
+"""The tool takes this many tokens without its list, in the wordiest template."""
+SUGGESTED = 3
+FOUND = 8
+ABOUT_CHARACTERS = 300
 PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d)\]|\b)")
 
 
 @dataclass(frozen=True)
 class Skills:
-    library: DocumentReader
+    reader: DocumentReader
     every: Sequence[Definition]
 
     @property
@@ -43,29 +45,42 @@ class Skills:
         return Plugin(tool, self._load, reads_only=True, pinned=True)
 
     def suggestion(self, task: str, shown: str) -> str:
-        """Describes those that suit the task, unless the text `shown` does."""
+        """Describe the skills that suit the task, leaving out those that the text `shown` describes."""
         found = [skill for skill in self._matching(task, SUGGESTED) if _line(skill) not in shown]
         return "\n".join(["Skills that may help, to read with the tool skill:", *map(_line, found)]) if found else ""
 
     def named_in(self, task: str) -> Definition | None:
-        """For a model that would not look one up: the skill whose name has most words, all of them in the task."""
+        """Return the skill with the longest name whose words are all in the task.
+
+        This is for a model that would not look one up.
+        """
         words = set(terms(task))
         names = ((set(terms(skill.name.replace("-", " "))), skill) for skill in self.for_the_model)
         named = [(len(name), skill) for name, skill in names if name and name <= words]
         return max(named, key=lambda found: found[0])[1] if named else None
 
     def text(self, skill: Definition) -> str:
+        """Return a skill's instructions, which say where its other files are."""
         folder = Path(os.path.realpath(skill.file.parent))
-        place = self.library.title(folder) if folder.is_relative_to(self.library.top) else str(folder)
+        place = self.reader.title(folder) if folder.is_relative_to(self.reader.top) else str(folder)
         body = re.sub(r"\$\{?CLAUDE_SKILL_DIR\b\}?", lambda _: place, skill.body)
         has_more = folder.is_dir() and any(entry.name != skill.file.name for entry in folder.iterdir())
-        return body + f"\n\nThe skill's own files are in {place}, where bash can reach them." * has_more
+        if has_more:
+            body += f"\n\nThe skill's own files are in {place}, where bash can reach them."
+        return body
 
     def as_task(self, skill: Definition, arguments: str) -> str:
-        """The user's words come first, where the aids look for the kind of task."""
+        """Return the task that a user gives by naming a skill.
+
+        Unless the skill has a place for the arguments, they come first, where the aids look for the kind of task.
+        """
 
         def filled(found: re.Match[str]) -> str:
-            return "".join(_split(arguments)[int(found[1]) :][:1]) if found[1] else arguments
+            if not found[1]:
+                return arguments
+            words = _split(arguments)
+            index = int(found[1])
+            return words[index] if index < len(words) else ""
 
         text, count = PLACEHOLDER.subn(filled, self.text(skill))
         return text if count or not arguments else f"{arguments}\n\n{text}"
@@ -76,33 +91,42 @@ class Skills:
 
     async def _load(self, bench: ToolContext, arguments: Mapping[str, Any]) -> str:
         name, _, inner = arguments["name"].strip().lstrip("/").partition("/")
-        if not (skill := next((each for each in self.for_the_model if each.name.lower() == name.lower()), None)):
+        skill = next((each for each in self.for_the_model if each.name.lower() == name.lower()), None)
+        if not skill:
             if found := self._matching(arguments["name"], FOUND):
                 return "\n".join(["Call skill again with one of these names:", *map(_line, found)])
             return f"No skill matches. {listing(self.for_the_model, bench.result_characters)}"
         try:
-            return self.library.text(skill.file.parent / inner, skill.file.parent) if inner else self.text(skill)
+            return self.reader.text(skill.file.parent / inner, skill.file.parent) if inner else self.text(skill)
         except Unusable as why:
             raise ToolError(f"{name}/{inner} cannot be shown: {why}.") from why
 
 
 def listing(definitions: Sequence[Definition], room: int) -> str:
-    """In `room` bytes: each with its description, or else as many names as fit."""
-    if len((whole := "".join(f"\n{_line(each)}" for each in definitions)).encode()) <= room:
+    """List skills or sub-agents in `room` bytes: each with its description, or else as many names as fit."""
+    whole = "".join(f"\n{_line(each)}" for each in definitions)
+    if len(whole.encode()) <= room:
         return f"There are:{whole}"
-    names = [each.name for each in definitions]
-    count = sum(len(", ".join(names[: number + 1]).encode()) <= room for number in range(min(len(names), room)))
-    return f"There are: {', '.join(names[:count] + [f'{len(names) - count} more'] * (count < len(names)))}"
+    names: list[str] = []
+    for definition in definitions:
+        if len(", ".join([*names, definition.name]).encode()) > room:
+            names.append(f"{len(definitions) - len(names)} more")
+            break
+        names.append(definition.name)
+    return f"There are: {', '.join(names)}"
 
 
 def safe_to_show(skills: Skills) -> Iterator[Path]:
-    """The folders that commands need to see. Beyond the checkout the sandbox hides no secret, so there may be none."""
+    """Yield the skills' folders outside the checkout that commands may see.
+
+    The sandbox hides no secret file there, so a folder that has one is left out.
+    """
     for folder in (Path(os.path.realpath(skill.file.parent)) for skill in skills.every):
-        if not folder.is_relative_to(skills.library.top):
+        if not folder.is_relative_to(skills.reader.top):
             found = (Path(parent, name) for parent, inner, names in os.walk(folder) for name in inner + names)
-            suspects = (path for path in found if skills.library.workspace.policy.suspect_names.fullmatch(path.name))
-            if secret := next((path for path in suspects if skills.library.is_restricted(path, folder)), None):
-                skills.library.warn(f"Commands cannot see the skill in {folder}, since it holds {secret.name}.")
+            suspects = (path for path in found if skills.reader.workspace.policy.suspect_names.fullmatch(path.name))
+            if secret := next((path for path in suspects if skills.reader.is_restricted(path, folder)), None):
+                skills.reader.warn(f"Commands cannot see the skill in {folder}, since it holds {secret.name}.")
             else:
                 yield folder
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Command:
     name: str
-    """Without the slash."""
+    """The name has no slash."""
     about: str
     hint: str
-    """Of its arguments."""
+    """The hint describes its arguments."""
     expand: Callable[[str], Awaitable[str]]
-    """From its arguments to the task. Raises UsageProblem."""
+    """This turns its arguments into the task, or raises UsageProblem."""
 
 
 def split(line: str) -> tuple[str, str]:
-    """The name and the arguments. The name is empty for any other text, such as one that begins with a path."""
+    """Return a command's name and arguments. Both are empty for any other text, such as a path."""
     found = re.fullmatch(r"(?s)/([^\s/]+)(?:\s+(.*))?", line.strip())
     return (found[1], found[2] or "") if found else ("", "")

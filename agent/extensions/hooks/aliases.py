@@ -17,11 +17,15 @@ ARGUMENTS = {
 
 
 def usual_arguments(call: Call, root: Path) -> dict[str, Any]:
+    """Return a call's arguments under the names that hooks know, with its path made absolute."""
     names = ARGUMENTS.get(call.name, {})
     usual = {names.get(key, key): value for key, value in call.arguments.items()}
-    return usual | ({"file_path": str(root / usual["file_path"])} if "path" in names else {})
+    if "path" in names:
+        usual["file_path"] = str(root / usual["file_path"])
+    return usual
 
 
 def our_arguments(tool: str, usual: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that a hook gives under our own names."""
     names = {theirs: ours for ours, theirs in ARGUMENTS.get(tool, {}).items()}
     return {names.get(key, key): value for key, value in usual.items()}

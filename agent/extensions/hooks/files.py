@@ -24,11 +24,11 @@ POINTS = (
 )
 OWN = "hooks.json"
 SHARED = claude.SETTINGS
-"""Files that hold another agent's settings too."""
+"""These files hold another agent's settings too."""
 POINT_SIMILARITY = 0.85
 """Claude Code has points of its own with names near ours, such as SubagentStart."""
 ANYWHERE = ("/**",)
-"""Where the path in a condition may start. A hook that runs once too often does no harm."""
+"""The path in a condition may start anywhere. A hook that runs once too often does no harm."""
 SCRIPTS = ".claude/hooks"
 IN_THE_PROJECT = re.compile(r"PROJECT_DIR\}?[\"']?/|\bcd\s+[\"']?\$\{?\w*PROJECT_DIR")
 
@@ -46,7 +46,7 @@ class Entry(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _has_no_slips(cls, given: Any) -> Any:
+    def _check_spelling(cls, given: Any) -> Any:
         if isinstance(given, dict):
             typos.check_spelling(given, [field.alias or name for name, field in cls.model_fields.items()])
         return given
@@ -65,9 +65,9 @@ class Hook:
     matcher: Matcher
     entry: Entry
     folder: Path | None
-    """To start it in, on the host. None for one that runs in the sandbox."""
+    """The hook starts in this folder on the host. If it is None, the hook runs in the sandbox."""
     project: Path | None = None
-    """Whose hook it is, if not the user's."""
+    """The hook belongs to this project, or to the user if it is None."""
 
     def applies_to(self, call: Call, workspace: Workspace) -> bool:
         """Say whether the call meets its condition, such as Bash(git push *). One that cannot be told is met."""
@@ -82,10 +82,12 @@ class Hook:
 
 
 def shared_in(project: Path) -> list[Path]:
+    """Return the project's files of Claude Code's settings that have hooks."""
     return list(filter(has_hooks, claude.files_in(project)))
 
 
 def has_hooks(file: Path) -> bool:
+    """Say whether a file has hooks. One that cannot be read may have."""
     try:
         return bool(_table(file))
     except (OSError, ValueError, RecursionError):
@@ -93,7 +95,7 @@ def has_hooks(file: Path) -> bool:
 
 
 def digest(file: Path) -> str:
-    """Of its hooks alone, since the other agent often rewrites the rest."""
+    """Return a hash of a file's hooks alone, since the other agent often rewrites the rest."""
     try:
         return hashlib.sha256(json.dumps(_table(file)).encode()).hexdigest()
     except (OSError, ValueError, RecursionError):
@@ -107,6 +109,7 @@ def read(file: Path, project: Path | None, warn: Callable[[str], None]) -> list[
 
 
 def _table(file: Path) -> Any:
+    """Return the value of a file's "hooks" key, or None if it has none or turns them off."""
     whole = json_object(file)
     if whole.get("format", 1) != 1:
         raise ValueError("it has a format that this inhouse does not know")
@@ -123,7 +126,9 @@ def _point(name: str) -> str:
 
 
 def _hooks(file: Path, project: Path | None, warn: Callable[[str], None]) -> Iterator[Hook]:
-    table, unknown = _table(file), set[str]()
+    """Yield a file's hooks, and warn once of all the kinds that inhouse does not run."""
+    table = _table(file)
+    unknown: set[str] = set()
     points = TypeAdapter(dict[str, list[Group]]).validate_python(table) if table else {}
     typos.check_spelling(map(_point, points), POINTS, POINT_SIMILARITY)
     listed = ((_point(name), group, entry) for name in points for group in points[name] for entry in group.hooks)
@@ -139,8 +144,10 @@ def _hooks(file: Path, project: Path | None, warn: Callable[[str], None]) -> Ite
         if entry.condition.strip():
             claude.translate(entry.condition, "ask", ANYWHERE)
         # What lies in the project may be the agent's own work.
-        is_fenced = bool(project or IN_THE_PROJECT.search(text))
-        folder = None if (is_fenced if entry.sandbox is None else entry.sandbox) else file.parent
+        is_sandboxed = bool(project or IN_THE_PROJECT.search(text))
+        if entry.sandbox is not None:
+            is_sandboxed = entry.sandbox
+        folder = None if is_sandboxed else file.parent
         yield Hook(point, matchers.parse(group.matcher or "", point), entry, folder, project)
     if unknown:
         warn(f"Of the hooks in {file}, inhouse runs none {' or '.join(sorted(unknown))}.")

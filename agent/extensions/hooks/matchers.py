@@ -7,11 +7,11 @@ from inhouse.agent.rules import tool_names, typos
 
 TOOL_POINTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 SUBJECTS = {"SessionStart": ("startup", "resume", "compact"), "Notification": ("permission_prompt", "idle_prompt")}
-"""What a matcher is compared with, at the points where that is neither a tool nor a sub-agent."""
+"""A matcher is compared with these, at the points where that is neither a tool nor a sub-agent."""
 SEPARATOR = re.compile(r"\s*(?:\||,(?![\d\s]*\}))\s*")
 NAME = re.compile(r"[\w-]+")
 NOT_IN_A_NAME = re.compile(r"\\\.|[/ ]|(?<!\?):")
-"""Signs that a regular expression is about a call's arguments."""
+"""These are signs that a regular expression is about a call's arguments."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,11 @@ class Matcher:
 
     @property
     def tools(self) -> tuple[str, ...]:
-        """The tools that it names one by one."""
+        """Return the tools that it names one by one."""
         return self.names if self.is_for_tools else ()
 
     def fits(self, subject: str) -> bool:
+        """Say whether the matcher matches a name. An empty matcher matches all."""
         if not (self.names or self.expressions):
             return True
         is_listed = any(tool_names.is_named(subject, name) for name in self.names)
@@ -62,8 +63,7 @@ def _compiled(text: str) -> re.Pattern[str]:
 def _check_fits_a_tool(expression: re.Pattern[str]) -> None:
     text = expression.pattern
     typos.check_ascii(text)
-    is_rule = text.partition("(")[0].lower() in tool_names.KNOWN and not any(
-        map(expression.fullmatch, tool_names.KNOWN)
-    )
+    begins_with_tool = text.partition("(")[0].lower() in tool_names.KNOWN
+    is_rule = begins_with_tool and not any(map(expression.fullmatch, tool_names.KNOWN))
     if is_rule or NOT_IN_A_NAME.search(text):
         raise ValueError(f'the matcher {text!r} fits no tool\'s name. Put a condition on the arguments in "if"')

@@ -22,8 +22,8 @@ from inhouse.runtime.console.conversations.live import ConversationOptions
 from inhouse.runtime.console.conversations.registry import ConversationRegistry
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.folders import Folders
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session.conversation import Conversation

@@ -9,7 +9,7 @@ from inhouse.agent.extensions.slash import Command
 from inhouse.agent.tools.mcp import named, plain, text_of
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.mcp_client.plugged import ServerClient
+from inhouse.runtime.mcp_client.client import ServerClient
 
 WORD = re.compile(r"""(?s)((?:[\w-]+=)?)(["'])(.*?)\2(?!\S)|(\S+)""")
 """This matches one argument. Unlike a shell, it leaves an apostrophe or a backslash in a sentence alone."""

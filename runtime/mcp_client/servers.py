@@ -12,8 +12,8 @@ from inhouse.agent.tools.definition import Plugin
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts
+from inhouse.runtime.mcp_client.client import ServerClient
 from inhouse.runtime.mcp_client.listed import ServerEntry, Tell
-from inhouse.runtime.mcp_client.plugged import ServerClient
 
 
 class Servers:

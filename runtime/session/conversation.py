@@ -37,7 +37,7 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.daemon.room import host_for_planning
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends

@@ -6,8 +6,8 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api import bodies
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.anthropic_output import MessageWriter
@@ -42,18 +42,18 @@ class AnthropicTurn(BodyModel):
         for block in blocks:
             if block.type == "tool_result":
                 prefix = "Error: " if block.is_error else ""
-                yield Message("tool", prefix + asking.text_of(block.content), call_id=block.tool_use_id)
+                yield Message("tool", prefix + bodies.text_of(block.content), call_id=block.tool_use_id)
         texts = [b for b in blocks if b.type not in ("tool_result", "tool_use", "thinking", "redacted_thinking")]
         calls = tuple(Call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
         if texts or self.role == "assistant":
-            yield Message(self.role, asking.text_of(texts), calls, "".join(block.thinking for block in blocks))
+            yield Message(self.role, bodies.text_of(texts), calls, "".join(block.thinking for block in blocks))
 
 
 class AnthropicTool(BodyModel):
     type: str = "custom"
     name: ToolName
     description: str = ""
-    input_schema: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
+    input_schema: JsonObject = Field(default_factory=bodies.NO_ARGUMENTS.copy)
 
 
 class AnthropicToolChoice(BodyModel):
@@ -72,7 +72,7 @@ class AnthropicFormat(BodyModel):
 
 
 class OutputConfig(BodyModel):
-    effort: asking.EffortName | None = None
+    effort: bodies.EffortName | None = None
     format: AnthropicFormat | None = None
 
 
@@ -84,7 +84,7 @@ class CountBody(SamplingBody):
     thinking: Thinking | None = None
     output_config: OutputConfig = OutputConfig()
     output_format: AnthropicFormat | None = None
-    stop_sequences: asking.StopList = Field(default_factory=list)
+    stop_sequences: bodies.StopList = Field(default_factory=list)
     max_tokens: Tokens = 1
 
     def inner(self, service: Service) -> Request:
@@ -94,10 +94,10 @@ class CountBody(SamplingBody):
         thinking = self.thinking or Thinking(type="adaptive")
         rules = system if isinstance(system, str) else [part for part in system if not part.text.startswith(BILLING)]
         turns = (message for turn in self.messages for message in turn.inner())
-        effort = asking.EFFORTS.get(self.output_config.effort, service.profile.effort)
+        effort = bodies.EFFORTS.get(self.output_config.effort, service.profile.effort)
         form = self.output_config.format or self.output_format
         request = Request(
-            asking.conversation([Message("system", asking.text_of(rules)), *turns]),
+            bodies.conversation([Message("system", bodies.text_of(rules)), *turns]),
             parallel_calls=not choice.disable_parallel_tool_use and choice.type != "tool",
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_tokens,
@@ -108,7 +108,7 @@ class CountBody(SamplingBody):
         )
         tools = [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"]
         mode = "required" if choice.type in ("any", "tool") else choice.type
-        return asking.with_tools(request, tools, mode, [choice.name] if choice.type == "tool" else None)
+        return bodies.with_tools(request, tools, mode, [choice.name] if choice.type == "tool" else None)
 
 
 class MessagesBody(CountBody):

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api import bodies
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.service import Served, Service
@@ -23,7 +23,7 @@ router = APIRouter()
 class ChatFunction(BodyModel):
     name: ToolName
     description: str = ""
-    parameters: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
+    parameters: JsonObject = Field(default_factory=bodies.NO_ARGUMENTS.copy)
     arguments: str = ""
 
 
@@ -60,9 +60,9 @@ class ChatMessage(BodyModel):
     tool_call_id: str = ""
 
     def inner(self) -> Message:
-        calls = (asking.past_call(c.unwrapped().name, c.unwrapped().arguments, c.id) for c in self.tool_calls)
+        calls = (bodies.past_call(c.unwrapped().name, c.unwrapped().arguments, c.id) for c in self.tool_calls)
         role = "system" if self.role == "developer" else self.role
-        return Message(role, asking.text_of(self.content), tuple(calls), self.reasoning_content, self.tool_call_id)
+        return Message(role, bodies.text_of(self.content), tuple(calls), self.reasoning_content, self.tool_call_id)
 
 
 class NamedSchema(BodyModel):
@@ -80,7 +80,7 @@ class StreamOptions(BodyModel):
 
 class OpenAiBody(SamplingBody):
     max_tokens: Tokens | None = None
-    stop: asking.Stop | asking.StopList = ""
+    stop: bodies.Stop | bodies.StopList = ""
     stream_options: StreamOptions = StreamOptions()
     n: int = 1
     logprobs: Any = None
@@ -93,7 +93,7 @@ class ChatBody(OpenAiBody):
     tool_choice: Literal["none", "auto", "required"] | ChatToolChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat = ResponseFormat(type="text")
-    reasoning_effort: asking.EffortName | None = None
+    reasoning_effort: bodies.EffortName | None = None
     max_completion_tokens: Tokens | None = None
     audio: Any = None
     functions: Any = None
@@ -102,22 +102,22 @@ class ChatBody(OpenAiBody):
     def inner(self, service: Service) -> Request:
         self.refuse("n", "logprobs", "logit_bias", "audio", "functions", "web_search_options")
         request = Request(
-            asking.conversation(message.inner() for message in self.messages),
+            bodies.conversation(message.inner() for message in self.messages),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_completion_tokens or self.max_tokens or service.context,
-            schema=asking.schema_of(self.response_format.type, self.response_format.json_schema.given),
-            stop=asking.listed(self.stop),
-            effort=asking.EFFORTS.get(self.reasoning_effort, service.profile.effort),
+            schema=bodies.schema_of(self.response_format.type, self.response_format.json_schema.given),
+            stop=bodies.listed(self.stop),
+            effort=bodies.EFFORTS.get(self.reasoning_effort, service.profile.effort),
         )
         functions = [tool.unwrapped() for tool in self.tools]
         choice = self.tool_choice
         tools = [Tool(function.name, function.description, function.parameters) for function in functions]
         if isinstance(choice, str):
-            return asking.with_tools(request, tools, choice)
+            return bodies.with_tools(request, tools, choice)
         if some := choice.allowed_tools:
-            return asking.with_tools(request, tools, some.mode, [tool.unwrapped().name for tool in some.tools])
-        return asking.with_tools(replace(request, parallel_calls=False), tools, "required", [choice.unwrapped().name])
+            return bodies.with_tools(request, tools, some.mode, [tool.unwrapped().name for tool in some.tools])
+        return bodies.with_tools(replace(request, parallel_calls=False), tools, "required", [choice.unwrapped().name])
 
 
 @router.post("/v1/chat/completions")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter
 
-from inhouse.runtime.api.asking import listed
+from inhouse.runtime.api.bodies import listed
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.openai_chat import ChatWriter, OpenAiBody

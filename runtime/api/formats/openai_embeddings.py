@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.models.catalog import EMBEDDER
-from inhouse.runtime.api.asking import BodyModel, listed
+from inhouse.runtime.api.bodies import BodyModel, listed
 from inhouse.runtime.api.errors import Refusal, too_long, unsupported
 from inhouse.runtime.api.service import Served
 from inhouse.serving.wire import Json

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from inhouse.runtime.api import asking
-from inhouse.runtime.api.asking import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api import bodies
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import Refusal, unsupported
 from inhouse.runtime.api.formats.openai_responses_output import ResponseWriter
@@ -32,7 +32,7 @@ class NamedItem(BodyModel):
 
 class ResponsesFunction(NamedItem):
     description: str = ""
-    parameters: JsonObject = Field(default_factory=asking.NO_ARGUMENTS.copy)
+    parameters: JsonObject = Field(default_factory=bodies.NO_ARGUMENTS.copy)
 
 
 class ResponsesTool(ResponsesFunction):
@@ -58,13 +58,13 @@ class InputItem(NamedItem):
     def inner(self) -> Message:
         match self.type:
             case "message":
-                return Message("system" if self.role == "developer" else self.role, asking.text_of(self.content))
+                return Message("system" if self.role == "developer" else self.role, bodies.text_of(self.content))
             case "reasoning":
-                return Message("assistant", reasoning=asking.text_of(self.content or self.summary))
+                return Message("assistant", reasoning=bodies.text_of(self.content or self.summary))
             case "function_call":
-                return Message("assistant", calls=(asking.past_call(self.flat_name, self.arguments, self.call_id),))
+                return Message("assistant", calls=(bodies.past_call(self.flat_name, self.arguments, self.call_id),))
             case "function_call_output":
-                return Message("tool", asking.text_of(self.output), call_id=self.call_id)
+                return Message("tool", bodies.text_of(self.output), call_id=self.call_id)
         raise unsupported(f"An input item of type {self.type}", "Send messages, reasoning, calls and their outputs.")
 
 
@@ -78,7 +78,7 @@ class TextOptions(BodyModel):
 
 
 class Reasoning(BodyModel):
-    effort: asking.EffortName | None = None
+    effort: bodies.EffortName | None = None
 
 
 class ResponseBody(SamplingBody):
@@ -107,21 +107,21 @@ class ResponseBody(SamplingBody):
         self.refuse("prompt", "background", "top_logprobs")
         items = [InputItem(content=self.input)] if isinstance(self.input, str) else self.input
         request = Request(
-            asking.conversation([Message("system", self.instructions), *(item.inner() for item in items)]),
+            bodies.conversation([Message("system", self.instructions), *(item.inner() for item in items)]),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_output_tokens or service.context,
-            schema=asking.schema_of(self.text.format.type, self.text.format.given),
-            effort=asking.EFFORTS.get(self.reasoning.effort, service.profile.effort),
+            schema=bodies.schema_of(self.text.format.type, self.text.format.given),
+            effort=bodies.EFFORTS.get(self.reasoning.effort, service.profile.effort),
         )
         tools = [Tool(function.flat_name, function.description, function.parameters) for function in functions]
         choice = self.tool_choice
         if isinstance(choice, str):
-            return asking.with_tools(request, tools, choice)
+            return bodies.with_tools(request, tools, choice)
         if choice.type == "allowed_tools":
             names = [tool.flat_name for tool in choice.tools if tool.type == "function"]
-            return asking.with_tools(request, tools, choice.mode, names)
-        return asking.with_tools(replace(request, parallel_calls=False), tools, "required", [choice.flat_name])
+            return bodies.with_tools(request, tools, choice.mode, names)
+        return bodies.with_tools(replace(request, parallel_calls=False), tools, "required", [choice.flat_name])
 
 
 @router.post("/v1/responses")

@@ -10,7 +10,7 @@ from inhouse.hardware.host import probe
 from inhouse.runtime.bench.benchmark import Benchmark, Row, RunTimings, described
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import host_for_planning
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals.agents import InhouseAgent

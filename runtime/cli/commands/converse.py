@@ -20,7 +20,7 @@ from inhouse.runtime.display.terminal import Terminal, styled
 from inhouse.runtime.repl import shell
 from inhouse.runtime.repl.completing import PromptCompleter
 from inhouse.runtime.repl.repl import Repl
-from inhouse.runtime.repl.typed import TypedHistory
+from inhouse.runtime.repl.typed_history import TypedHistory
 from inhouse.runtime.session import history
 
 HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."

@@ -16,7 +16,7 @@ from inhouse.runtime.cli.commands.engines import survey
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import host_for_planning
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner

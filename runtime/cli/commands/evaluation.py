@@ -17,7 +17,7 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import Settings, load, require_known, to_keep
-from inhouse.runtime.daemon.room import host_for_planning
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals import agents, cases, comparison, recording, report, results, scoring
 from inhouse.runtime.provisioning import backends

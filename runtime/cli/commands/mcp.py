@@ -24,8 +24,8 @@ from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.run_view import counted
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.mcp_client import browser, listed, packages, prompts
+from inhouse.runtime.mcp_client.client import ServerClient, sign_out
 from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry
-from inhouse.runtime.mcp_client.plugged import ServerClient, sign_out
 
 FORMAT = 1
 terminal = Terminal()

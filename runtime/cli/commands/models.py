@@ -10,7 +10,7 @@ from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.daemon.room import host_for_planning
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import model_rows
 from inhouse.runtime.provisioning.model_rows import Row, row_of, verdict

@@ -30,8 +30,8 @@ from inhouse.runtime.console import folders
 from inhouse.runtime.console.app import beside
 from inhouse.runtime.console.key import key_for
 from inhouse.runtime.console.site import Site
+from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.pool import Pool
-from inhouse.runtime.daemon.room import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import backends

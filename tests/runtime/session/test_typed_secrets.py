@@ -9,7 +9,7 @@ from inhouse.agent.events import Answered, Finished
 from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.runtime.cli.commands.run import run as run_command
 from inhouse.runtime.console.conversations.changes import changes
-from inhouse.runtime.repl.typed import TypedHistory
+from inhouse.runtime.repl.typed_history import TypedHistory
 from inhouse.runtime.sdk import Agent, Problem
 from inhouse.runtime.session import history, typed_secrets
 from tests.scripted import Scripted, call

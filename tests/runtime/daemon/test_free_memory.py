@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from inhouse.hardware.gpu import Holder
-from inhouse.runtime.daemon.room import given_back
+from inhouse.runtime.daemon.free_memory import given_back
 from tests.hardware.hosts import host
 
 GIB = 2**30

@@ -20,8 +20,8 @@ from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.mcp_client import packages
+from inhouse.runtime.mcp_client.launcher import ServerLauncher
 from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry, Tell
-from inhouse.runtime.mcp_client.starting import ServerLauncher
 
 if TYPE_CHECKING:
     from inhouse.agent.mcp.connection import Connection

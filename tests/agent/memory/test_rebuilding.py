@@ -23,7 +23,8 @@ DAMAGE = {
 WRITER = """
 import sys
 from pathlib import Path
-from inhouse.runtime import memories, paths, settings
+from inhouse.runtime.config import paths, settings
+from inhouse.runtime.knowledge import memories
 from tests.agent.memory.steps import add, told
 from tests.embedding import ByTopic
 

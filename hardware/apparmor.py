@@ -12,7 +12,10 @@ RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 PROFILES = Path("/etc/apparmor.d")
 PARSER = Path("/usr/sbin/apparmor_parser")
 BWRAP = Path("/usr/bin/bwrap")
-"""The only copy that gets a profile. One that a user can replace would let any program make namespaces."""
+"""The only copy of bubblewrap that gets a profile.
+
+One that a user can replace would let any program make namespaces.
+"""
 OWN_PROFILE = Path(__file__).with_name("bwrap-apparmor.txt")
 INSTALLED_NAME = "bwrap-userns-restrict"
 FOR_BWRAP = re.compile(r"(?m)^\s*(profile\s+bwrap\s|(profile\s+(\S+\s+)?)?\"?[/@]\S*/bwrap\"?\s[^#\n]*\{\s*(#.*)?$)")
@@ -39,11 +42,13 @@ def existing_profile() -> Path | None:
 def command() -> str:
     """Return the shell command that loads the system's profile for bubblewrap, or else installs and loads ours."""
     steps: list[list[str | Path]] = []
-    if not (file := existing_profile()):
+    file = existing_profile()
+    if not file:
         file = PROFILES / INSTALLED_NAME
         steps.append(["install", "-m", "644", OWN_PROFILE, file])
-    if (switch := PROFILES / "disable" / file.name).is_symlink():
-        steps.append(["rm", switch])
+    disabling_link = PROFILES / "disable" / file.name
+    if disabling_link.is_symlink():
+        steps.append(["rm", disabling_link])
     steps.append([PARSER, "--replace", file])
     sudo = "sudo " if os.geteuid() else ""
     return " && ".join(sudo + shlex.join(map(str, step)) for step in steps)

@@ -18,7 +18,7 @@ KERNEL_FILES = ("--proc", "/proc", "--dev", "/dev")
 
 
 class NoNamespaces(Problem):
-    """It is installed, but the host will not let it work."""
+    """bubblewrap is installed, but the host does not let it make namespaces."""
 
 
 def program() -> str:
@@ -27,8 +27,10 @@ def program() -> str:
 
 @functools.cache
 def require() -> None:
+    """Raise a Problem unless bubblewrap can make a sandbox here."""
     programs.require("bwrap", purpose="The sandbox")
-    if (result := _trial()).returncode:
+    result = _trial()
+    if result.returncode:
         raise NoNamespaces(f"bubblewrap cannot make a sandbox here: {result.stderr.strip()}", _remedy())
 
 
@@ -58,6 +60,7 @@ def _is_the_systems() -> bool:
 
 
 def has(option: str) -> bool:
+    """Return whether this version of bubblewrap has the command-line option."""
     return option in _usage()
 
 
@@ -68,7 +71,7 @@ def can_overlay(folders: tuple[Path, ...]) -> bool:
 
 
 def works_within(entry: Sequence[str]) -> bool:
-    """When it is started through that command."""
+    """Return whether bubblewrap works when it is started through the command `entry`."""
     try:
         return not _trial(["--share-net"], entry).returncode
     except OSError:
@@ -81,6 +84,7 @@ def _usage() -> list[str]:
 
 
 def _trial(layers: Sequence[str] = (), entry: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
+    """Run a command that does nothing in a sandbox, to see whether such a sandbox can be made."""
     command = [*entry, program(), *ISOLATION, "--ro-bind", "/", "/", *KERNEL_FILES, *layers, "/bin/sh", "-c", ":"]
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
 

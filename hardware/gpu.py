@@ -58,11 +58,16 @@ PEAK_GB_PER_SECOND = {
     "M2 Ultra": 800,
     "M3 Ultra": 800,
 }
-"""Memory bandwidth from third parties' tables. Where a name has several versions, the slowest."""
+"""The memory bandwidth of each card, from third parties' tables.
+
+Where a name has several versions, this is the slowest.
+"""
 
 
 @dataclass(frozen=True)
 class Holder:
+    """A process that holds some of a card's memory."""
+
     pid: int
     memory: int
 
@@ -73,15 +78,15 @@ class Gpu:
     memory: int
     memory_free: int
     compute_capability: tuple[int, int] = (0, 0)
-    """NVIDIA's."""
+    """The CUDA compute capability, which only NVIDIA's cards have."""
     driver: str = ""
     shares_ram: bool = False
-    """Whatever is put on it is taken from the host's RAM."""
+    """Whether what is put on the card is taken from the host's RAM."""
     kind: Kind = "cuda"
     integrated: bool = False
-    """Part of the processor, even if the firmware has set memory aside for it."""
+    """Whether the card is part of the processor, even if the firmware has set memory aside for it."""
     holders: tuple[Holder, ...] = ()
-    """Other processes that use its memory, largest first."""
+    """The other processes that use its memory, largest first."""
     device: str = ""
     """The engine's name for it, once the engine has been asked."""
 
@@ -92,10 +97,15 @@ class Gpu:
 
     @property
     def bandwidth(self) -> float:
-        """Bytes a second. For a card that is not in the table, what is usual for its size."""
+        """Return the memory bandwidth in bytes a second.
+
+        A card that is not in the table gets what is usual for its size.
+        """
         known = [name for name in PEAK_GB_PER_SECOND if re.search(rf"\b{name}\b", self.name)]
         if known and "MIG" not in self.name:
             return PEAK_GB_PER_SECOND[max(known, key=len)] * 1e9
         if self.kind == "metal":
             return min(max(100e9, 8 * self.memory), 400e9)
-        return 90e9 if self.integrated else min(max(100e9, 28 * self.memory), 1500e9)
+        if self.integrated:
+            return 90e9
+        return min(max(100e9, 28 * self.memory), 1500e9)

@@ -19,8 +19,10 @@ from inhouse.hardware.probes import amd, apple, cgroup, cpu, nvidia
 from inhouse.hardware.programs import outside_workspace
 
 T = TypeVar("T")
-PEAK_PER_CORE, PEAK_OF_RAM = 21e9, 51e9
-"""Bytes a second: what one core was measured to draw, and two channels of DDR4-3200."""
+PEAK_PER_CORE = 21e9
+"""The bytes a second that one core was measured to read from RAM."""
+PEAK_OF_RAM = 51e9
+"""The bytes a second that two channels of DDR4-3200 can deliver."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class Host:
     machine: str
     cpu: cpu.Cpu
     cores: int
-    """Physical cores that this process may use."""
+    """How many physical cores this process may use."""
     ram: int
-    """Bytes that this process may use."""
+    """How many bytes of RAM this process may use."""
     ram_free: int
     limits: cgroup.Limits
     gpus: tuple[Gpu, ...] = ()
@@ -39,19 +41,23 @@ class Host:
     wsl: bool = False
     glibc: tuple[int, ...] = ()
     nvcc: str = ""
+    """The path of the CUDA toolkit's compiler, if that is installed."""
     hipconfig: str = ""
-    """This and nvcc are where the GPU makers' toolkits are, if they are installed."""
+    """The path of ROCm's hipconfig, if that is installed."""
     nvcc_release: tuple[int, ...] = ()
     nodes: int = 1
     """How many hosts like this one serve a model together."""
 
     @property
     def bandwidth(self) -> float:
-        """Assumed, since only root can ask what memory is fitted."""
+        """Return the RAM's bandwidth in bytes a second.
+
+        It is assumed, since only root can ask what memory is fitted.
+        """
         return min(self.cores * PEAK_PER_CORE, PEAK_OF_RAM)
 
     def idle(self) -> "Host":
-        """As it would be with nothing else running."""
+        """Return this host as it would be with nothing else running."""
         gpus = tuple(replace(gpu, memory_free=gpu.memory, holders=()) for gpu in self.gpus)
         return replace(self, ram_free=self.ram, gpus=gpus)
 
@@ -60,13 +66,13 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
     """Describe this machine, reading /proc and /sys below `root`. A probe that fails becomes a note."""
     problems: list[Problem] = []
 
-    def tried(subject: str, look: Callable[[], T], otherwise: T) -> T:
+    def tried(subject: str, run_probe: Callable[[], T], default: T) -> T:
         try:
-            return look()
+            return run_probe()
         except Exception as error:  # Drivers and kernels answer in more ways than can be listed.
             cause = f"The probe of {subject} failed: {type(error).__name__}: {error}."
             problems.append(Problem(cause, "inhouse goes on without it. Check that /proc and /sys can be read."))
-            return otherwise
+            return default
 
     def cards(subject: str, found: Iterator[Gpu | Problem]) -> list[Gpu]:
         items: list[Gpu | Problem] = tried(subject, lambda: list(found), [])
@@ -86,8 +92,9 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
     ram = min(size for size in (memory.total, limits.ram) if size is not None)
     free = min(size for size in (memory.available, limits.ram_free) if size is not None)
     nvcc = outside_workspace("nvcc") or shutil.which(root / "usr/local/cuda/bin/nvcc") or ""
-    is_of_use = nvcc and any(gpu.kind == "cuda" for gpu in gpus)
-    release: tuple[int, ...] = tried("nvcc", lambda: _release_of(nvcc), ()) if is_of_use else ()
+    release: tuple[int, ...] = ()
+    if nvcc and any(gpu.kind == "cuda" for gpu in gpus):
+        release = tried("nvcc", lambda: _release_of(nvcc), ())
     return Host(
         system=platform.system(),
         machine=platform.machine(),
@@ -110,11 +117,13 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
 
 
 def _release_of(nvcc: str) -> tuple[int, ...]:
-    said = subprocess.run([nvcc, "--version"], capture_output=True, errors="replace", timeout=10).stdout
-    found = re.search(r"release (\d+)\.(\d+)", said)
+    output = subprocess.run([nvcc, "--version"], capture_output=True, errors="replace", timeout=10).stdout
+    found = re.search(r"release (\d+)\.(\d+)", output)
     return tuple(map(int, found.groups())) if found else ()
 
 
 def _glibc() -> tuple[int, ...]:
-    name, version = platform.libc_ver() if platform.system() == "Linux" else ("", "")
+    if platform.system() != "Linux":
+        return ()
+    name, version = platform.libc_ver()
     return tuple(map(int, re.findall("[0-9]+", version)[:2])) if name == "glibc" else ()

@@ -20,9 +20,9 @@ MOST_CARDS = 16
 
 
 def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
-    """An idle machine with a recent card, its driver and its toolkit.
+    """Return an idle machine with recent cards, their driver and their toolkit.
 
-    `cards` are like "cuda:24GiB"; a Mac's is all of its memory.
+    Each of `cards` is written like "cuda:24GiB". For a Mac, the size is all of its memory.
     """
     described = [_card(card) for card in cards]
     kinds = {kind for kind, _ in described}
@@ -30,17 +30,23 @@ def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
         raise UsageProblem(
             "One engine cannot use these cards together.", f"Give up to {MOST_CARDS} cards of one kind, or one Mac."
         )
-    if "metal" in kinds and ram is not None and size_of(ram) != described[0][1]:
-        raise UsageProblem("A Mac's GPU and CPU have one memory.", "Leave out --ram.")
-    total = described[0][1] if "metal" in kinds else own_ram if ram is None else size_of(ram)
-    system, machine = ("Darwin", "arm64") if "metal" in kinds else ("Linux", "x86_64")
+    if "metal" in kinds:
+        system = "Darwin"
+        machine = "arm64"
+        total = described[0][1]
+        if ram is not None and size_of(ram) != total:
+            raise UsageProblem("A Mac's GPU and CPU have one memory.", "Leave out --ram.")
+    else:
+        system = "Linux"
+        machine = "x86_64"
+        total = own_ram if ram is None else size_of(ram)
     gpus = tuple(_gpu(kind, size) for kind, size in described)
     free = total - min(FOR_THE_SYSTEM, total // 4)
     return Host(system, machine, Cpu("CPU", ("avx2",)), CORES, total, free, Limits(), gpus, nvcc="nvcc")
 
 
 def size_of(text: str) -> int:
-    """Memory is sold in powers of two, so GB means GiB."""
+    """Return the bytes in a size such as "24GiB". Memory is sold in powers of two, so GB means GiB."""
     found = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]{1,9})?) ?([MGT])(?:i?B)?", text.strip(), re.IGNORECASE | re.ASCII)
     if not found or not float(found[1]):
         raise UsageProblem(f"{text[:40]!r} is not a size of memory.", "Write it like 24GiB or 512MiB.")

@@ -30,13 +30,16 @@ PACKAGES: dict[str, dict[str, str]] = {
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
 OPTIONAL = {"ssh-keygen": {"": "openssh", "apt-get": "openssh-client"}}
-"""Those that set-up leaves out."""
+"""The programs that set-up does not install, with their packages."""
 WORKSPACES: set[Path] = set()
-"""Those that this process has worked in, beside the current folder."""
+"""The workspaces that this process has worked in, besides the current folder."""
 
 
 def host_path() -> str:
-    """The PATH, less what is in a workspace, as .venv/bin is: the agent may have put programs there."""
+    """Return the PATH without the folders that are in a workspace, such as .venv/bin.
+
+    The agent may have put programs there.
+    """
     workspaces = [
         root for root in (Path.cwd().resolve(), *WORKSPACES) if not Path.home().resolve().is_relative_to(root)
     ]
@@ -44,17 +47,21 @@ def host_path() -> str:
 
 
 def beyond(writable: Collection[Path], folders: Iterable[str]) -> list[str]:
-    """Those of a search path that can be trusted."""
+    """Return the folders of a search path that are absolute and lead through no `writable` folder."""
     return [name for name in folders if Path(name).is_absolute() and not leads_through(Path(name), writable)]
 
 
 def leads_through(path: Path, writable: Collection[Path]) -> bool:
-    """A command could make such a path lead anywhere."""
+    """Return whether `path` or a parent of it is in a `writable` folder.
+
+    A command could make such a path lead anywhere.
+    """
     steps = [Path(os.path.realpath(step)) for step in (path, *path.parents)]
     return any(step.is_relative_to(folder) for folder in map(os.path.realpath, writable) for step in steps)
 
 
 def outside_workspace(program: str) -> str | None:
+    """Return the path of `program`, ignoring any copy that is in a workspace."""
     return shutil.which(program, path=host_path())
 
 
@@ -77,10 +84,12 @@ def require(*programs: str, purpose: str) -> None:
 
 
 def _install(*programs: str) -> None:
-    if not (absent := missing(programs or list(PACKAGES))):
+    absent = missing(programs or list(PACKAGES))
+    if not absent:
         return
-    has_right = not os.geteuid() or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
-    if has_right:
+    is_root = os.geteuid() == 0
+    can_install = is_root or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
+    if can_install:
         print(f"Installing {', '.join(absent)}", file=sys.stderr)
         subprocess.run(install_command(absent), shell=True, stdout=subprocess.DEVNULL)
     try:

@@ -44,9 +44,10 @@ def _sweep(prefix: str) -> None:
 
 
 def remove(top: Path) -> None:
-    """Only a folder of this user's, but with all that is read-only in it: Go, for one, leaves such folders."""
+    """Delete a folder if this user owns it, including the read-only folders in it. Go, for one, leaves such folders."""
     with contextlib.suppress(OSError):
-        if not stat.S_ISDIR((status := top.lstat()).st_mode) or status.st_uid != os.geteuid():
+        status = top.lstat()
+        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
             return
         for parent, names, _ in os.walk(top):
             for inner in (Path(parent, name) for name in names):

@@ -21,9 +21,9 @@ FORMAT = 1
 REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 TAG = r"[A-Za-z0-9][\w-]*"
 Form = Literal["gguf", "safetensors", "vllm", "mlx"]
-"""Safetensors are plain, or quantised for vLLM or for MLX."""
+"""The format of a model's weights. Safetensors are plain, or quantised for vLLM or for MLX."""
 SAFETENSORS = "SAFETENSORS"
-"""In place of a quantisation, it names a repository's own weights."""
+"""The tag that, in place of a quantisation, names a repository's own weights."""
 
 
 class Unavailable(Problem):
@@ -52,29 +52,29 @@ class Entry(BaseModel):
 
     @property
     def model(self) -> str:
-        """The name that its quantisations share."""
+        """Return the name that all quantisations of this model share."""
         return self.name if self.path else self.name.partition(":")[0]
 
     @property
     def in_place(self) -> Path | None:
-        """Its weights, if they are used where they lie. Its name then means nothing to the store."""
+        """Return the path of the weights if they are used where they lie, and so are never in the store."""
         return self.path if self.path and (self.form != "gguf" or not self.path.is_dir()) else None
 
     @property
     def known_quantisation(self) -> str:
-        """Empty where `quantisation` is only a preference, and the file may have another."""
+        """Return the quantisation, or "" if it is only a preference and the file may have another."""
         return self.quantisation if self.files or "quantisation" in self.model_fields_set else ""
 
 
 @functools.cache
 def catalog() -> Mapping[str, Entry]:
-    """Best first."""
+    """Return the models that come with inhouse by name, best first."""
     tables = tomllib.loads(files(__package__).joinpath("catalog.toml").read_text())
     return {entry.name: entry for name, table in tables.items() for entry in _entries(name, table)}
 
 
 def with_own(file: Path) -> Mapping[str, Entry]:
-    """The catalog, with the models in the user's `file` added to it or in place of their namesakes."""
+    """Return the catalog with the models in the user's `file` added to it, or in place of their namesakes."""
     try:
         tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -89,7 +89,7 @@ def with_own(file: Path) -> Mapping[str, Entry]:
 
 
 def lookup(name: str, known: Mapping[str, Entry] | None = None) -> Entry:
-    """The entry for a catalog name or a hub repository, either of which may end in a colon and a quantisation."""
+    """Return the entry for a catalog name or a hub repository. Either may end in a colon and a quantisation."""
     known = known or catalog()
     base, _, tag = name.lower().partition(":")
     forms = [entry for entry in known.values() if base in (entry.model, entry.repository.lower() or entry.model)]
@@ -101,13 +101,15 @@ def lookup(name: str, known: Mapping[str, Entry] | None = None) -> Entry:
         tags = ", ".join(f"{base}:{entry.quantisation.lower()}" for entry in forms)
         raise UsageProblem(f"The catalog has no {tag!r} of {base}.", f"Name one of: {tags}")
     near = [other for other in known if other.startswith(f"{base}-")] or difflib.get_close_matches(base, known, n=1)
+    suggestion = f" Did you mean {near[0]}?" if near else ""
     raise UsageProblem(
-        f"There is no model named {name!r}." + (f" Did you mean {near[0]}?" if near else ""),
+        f"There is no model named {name!r}.{suggestion}",
         "Name a GGUF file, a model's folder, a hub repository, or one that this lists: inhouse models",
     )
 
 
 def unlisted(name: str) -> Entry:
+    """Return an entry for a hub repository that is not in the catalog."""
     repository, _, tag = name.partition(":")
     if tag.upper() == SAFETENSORS:
         return Entry(name=f"{repository}:{SAFETENSORS}", repository=repository, form="safetensors")
@@ -117,7 +119,7 @@ def unlisted(name: str) -> Entry:
 
 
 def _entries(name: str, table: Mapping[str, Any]) -> Iterator[Entry]:
-    """The usual quantisation has the bare name."""
+    """Yield an entry for each quantisation and form in a model's table. The usual one has the bare name."""
     usual = {**table, "name": name}
     others = {**usual.pop("quantisations", {})}
     for form, repositories in {**usual.pop("other_engines", {})}.items():
@@ -145,7 +147,9 @@ def _own_entries(name: str, table: Any, file: Path) -> list[Entry]:
         raise wrong("a table is expected") from error
     if any(bool(entry.repository) == bool(entry.path) for entry in entries):
         raise wrong("it needs either a repository or a path")
-    return [
-        entry.model_copy(update={"path": entry.path and file.parent / os.path.expanduser(entry.path)})
-        for entry in entries
-    ]
+    return [_with_absolute_path(entry, file.parent) for entry in entries]
+
+
+def _with_absolute_path(entry: Entry, folder: Path) -> Entry:
+    path = folder / os.path.expanduser(entry.path) if entry.path else None
+    return entry.model_copy(update={"path": path})

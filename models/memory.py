@@ -1,5 +1,6 @@
 """The bytes that llama.cpp needs beside a model's weights. docs/measurements.md has how close these come."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,11 +11,11 @@ CacheType = Literal["f16", "q8_0", "fp8", "f32"]
 BYTES_PER_NUMBER = {"f16": 2, "q8_0": 34 / 32, "fp8": 1, "f32": 4}
 FLOAT = 4
 PADDING = 256
-"""Cells. The engine rounds a cache up to a multiple of this."""
+"""The engine rounds a cache up to a multiple of this many cells."""
 HEAD_DRAFT = 3
-"""Tokens that a draft head guesses at once. The engine keeps a recurrent state for each."""
+"""How many tokens a draft head guesses at once. The engine keeps a recurrent state for each."""
 DRIVER = 512 * MIB
-"""A GPU runtime's own context, kernels and pools."""
+"""The bytes that a GPU's runtime takes for its own context, kernels and pools."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,16 @@ class Load:
     flash_attention: bool = True
     batch: int = 512
     mapped: bool = False
-    """The file is mapped and not read. That starts sooner, but weights that the CPU rearranges are then held twice."""
+    """Whether the file is mapped instead of read.
+
+    That starts sooner, but weights that the CPU rearranges are then held twice.
+    """
     draft: int = 0
-    """Tokens that are copied ahead from an earlier place in the text, and checked in one step."""
+    """How many tokens are copied ahead from an earlier place in the text, and checked in one step."""
     draft_head: bool = False
-    """The model's own layers for drafting are loaded."""
+    """Whether the model's own layers for drafting are loaded."""
     spare_cells: int = 0
-    """Of the cache, beyond the context."""
+    """How many cells the cache has beyond the context."""
 
     @property
     def cells(self) -> int:
@@ -41,30 +45,35 @@ class Load:
 
 
 def cache_types(shape: Shape) -> list[CacheType]:
-    """llama.cpp's, the most precise first. q8_0 packs numbers in blocks of 32, which must divide a head."""
+    """Return the cache types that llama.cpp can use for a model, the most precise first.
+
+    q8_0 packs numbers in blocks of 32, which must divide a head.
+    """
     heads = (shape.head, shape.value_head or 0, shape.window_head or 0)
     return ["f16"] if any(head % 32 for head in heads) else ["f16", "q8_0"]
 
 
 def cache(shape: Shape, load: Load, layer: int) -> int:
-    """The attention cache of one layer. All slots share it, but each needs a window of its own."""
+    """Return the bytes of one layer's attention cache. All slots share it, but each needs a window of its own."""
     cells = _window_cells(shape, load) if shape.slides(layer) else load.cells
     return int(cells * shape.cached(layer) * BYTES_PER_NUMBER[load.cache_type])
 
 
 def state(shape: Shape, layer: int) -> int:
-    """The recurrent state of one layer, for one slot."""
-    return shape.state * FLOAT * shape.is_recurrent(layer)
+    """Return the bytes of one layer's recurrent state, for one slot."""
+    return shape.state * FLOAT if shape.is_recurrent(layer) else 0
 
 
 def checkpoint(shape: Shape, load: Load) -> int:
-    """One copy of what cannot be wound back: a slot's recurrent state and its windows."""
+    """Return the bytes in one copy of what cannot be rewound: a slot's recurrent state and its windows."""
     window = min(shape.window, load.cells) * BYTES_PER_NUMBER[load.cache_type]
-    return sum(state(shape, at) + int(window * shape.cached(at)) * shape.slides(at) for at in range(shape.layers))
+    states = sum(state(shape, layer) for layer in range(shape.layers))
+    windows = sum(int(window * shape.cached(layer)) for layer in range(shape.layers) if shape.slides(layer))
+    return states + windows
 
 
 def speculation_at_output(shape: Shape, load: Load) -> int:
-    """On the device that has the output, beside a head's weights."""
+    """Return the bytes that speculation takes on the device with the output layer, besides a draft head's weights."""
     if not load.draft_head:
         return _guessed_logits(shape, load)
     # A head has a context of its own, with a cache in f16 and two graphs. Both give out their last hidden states.
@@ -74,18 +83,28 @@ def speculation_at_output(shape: Shape, load: Load) -> int:
 
 
 def speculation_in_ram(shape: Shape, load: Load, *, on_gpu: bool) -> int:
-    """A checkpoint for each slot, a head's inputs, and a copy of the logits that a GPU works out."""
+    """Return the bytes of RAM that speculation takes.
+
+    They hold a checkpoint for each slot, a draft head's inputs, and a copy of the logits that a GPU computes.
+    """
     logits = _guessed_logits(shape, load)
-    return checkpoint(shape, load) * load.slots * bool(logits) + inputs(shape, load) * load.draft_head + logits * on_gpu
+    size = 0
+    if logits:
+        size += checkpoint(shape, load) * load.slots
+    if load.draft_head:
+        size += inputs(shape, load)
+    if on_gpu:
+        size += logits
+    return size
 
 
 def inputs(shape: Shape, load: Load) -> int:
-    """A batch's embeddings and attention masks, which are made in RAM and copied to each device."""
+    """Return the bytes of a batch's embeddings and attention masks, which are made in RAM and copied to each device."""
     return load.batch * FLOAT * (load.cells + _window_cells(shape, load) + 2 * shape.width)
 
 
 def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
-    """The most that one layer's step holds at once, beside the inputs."""
+    """Return the most bytes that one layer's step holds at once, besides the inputs."""
     per_token = max(
         3 * shape.feed_forward + shape.experts_used * (3 * shape.expert_width + shape.width),
         6 * shape.state_width,
@@ -100,12 +119,13 @@ def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
 
 
 def process(shape: Shape, load: Load) -> int:
-    """The program itself, its vocabulary, and each slot's logits and sampler."""
+    """Return the bytes of the program itself, its vocabulary, and each slot's logits and sampler."""
     return 20 * MIB + shape.vocabulary * (450 + 32 * load.slots)
 
 
 def _guessed_logits(shape: Shape, load: Load) -> int:
-    return max(load.draft, HEAD_DRAFT * load.draft_head) * load.slots * shape.vocabulary * FLOAT
+    guesses = max(load.draft, HEAD_DRAFT) if load.draft_head else load.draft
+    return guesses * load.slots * shape.vocabulary * FLOAT
 
 
 def _window_cells(shape: Shape, load: Load) -> int:
@@ -113,4 +133,4 @@ def _window_cells(shape: Shape, load: Load) -> int:
 
 
 def _padded(cells: int) -> int:
-    return -(-cells // PADDING) * PADDING
+    return math.ceil(cells / PADDING) * PADDING

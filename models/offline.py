@@ -20,22 +20,22 @@ BUNDLE = "Bring it over in a bundle. On a connected machine, run: inhouse bundle
 
 
 class Refused(Problem):
-    """The policy forbids it, so no other source or second try will do better."""
+    """The offline policy forbids the connection, so no other source or second try will do better."""
 
 
 @dataclass(frozen=True)
 class Policy:
     source: str
-    """The file or variable that set it."""
+    """The file or variable that set the policy."""
     allowed: Sequence[str] = ()
-    """Names, addresses and networks on this side of the gap."""
+    """The names, addresses and networks that are on this side of the air gap."""
 
 
 _imposed: Policy | None = None
 
 
 def impose(policy: Policy) -> None:
-    """For the rest of this process: settings that are loaded later cannot lift or widen it."""
+    """Set the policy for the rest of this process. Settings that are loaded later cannot lift or widen it."""
     global _imposed
     _imposed = _imposed or policy
 
@@ -45,11 +45,13 @@ def imposed() -> Policy | None:
 
 
 def before_download(what: str) -> None:
+    """Raise Refused if inhouse is offline."""
     if _imposed:
         raise Refused(f"inhouse is offline, by {_imposed.source}, so it will not download {what}.", BUNDLE)
 
 
 def before_contact(host: str, what: str) -> None:
+    """Raise Refused if inhouse is offline and the policy does not allow `host`."""
     if _imposed and not is_inside(host):
         raise Refused(
             f"inhouse is offline, by {_imposed.source}, so it will not contact {what} at {host}.",
@@ -59,19 +61,23 @@ def before_contact(host: str, what: str) -> None:
 
 
 def http_client(url: "str | httpx2.URL", what: str, **options: Any) -> "httpx2.AsyncClient":
-    """For the server at `url`. No proxy sees it if it is inside, and a redirect has to pass the gate too."""
+    """Return a client for the server at `url`, which checks every request and redirect against the policy.
+
+    A server that is inside the air gap is reached without a proxy.
+    """
     import httpx2
 
     async def admit(request: httpx2.Request) -> None:
         before_contact(request.url.host, what)
 
-    before_contact(host := httpx2.URL(url).host, what)
+    host = httpx2.URL(url).host
+    before_contact(host, what)
     direct = httpx2.AsyncHTTPTransport() if is_inside(host) else None  # Unlike trust_env, it keeps SSL_CERT_FILE.
     return httpx2.AsyncClient(transport=direct, event_hooks={"request": [admit]}, **options)
 
 
 def keep_from_proxy() -> None:
-    """For the clients that we do not make, such as pip and the hub's: the loopback, and any mirror that is on it."""
+    """Add the loopback, and any mirror on it, to no_proxy. This is for the clients that we do not make, such as pip."""
     if any(name.lower() in PROXIES for name in os.environ):
         listed = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")).replace(",", " ").split()
         if "*" not in listed:  # Most clients take it for everything only when it stands alone.
@@ -81,7 +87,10 @@ def keep_from_proxy() -> None:
 
 
 def is_inside(host: str) -> bool:
-    """Judged as it is written. To look a name up would already be to send something."""
+    """Return whether `host` is the loopback or is allowed by the policy.
+
+    A name is judged as it is written, since looking it up would already send something.
+    """
     return is_loopback(host) or any(_covers(entry, host) for entry in (_imposed.allowed if _imposed else ()))
 
 
@@ -94,7 +103,8 @@ def is_loopback(host: str) -> bool:
 def _covers(entry: str, host: str) -> bool:
     with contextlib.suppress(ValueError):
         network = ipaddress.ip_network(entry, strict=False)
-        return (address := _address(host)) is not None and address in network
+        address = _address(host)
+        return address is not None and address in network
     return entry.lower().removesuffix(".") == host.lower().removesuffix(".")
 
 

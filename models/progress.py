@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 Advance = Callable[[float], None]
-"""Takes the share of the work that is done, from 0 to 1."""
+"""A function that is told the share of the work that is done, from 0 to 1."""
 
 
 class Progress(Protocol):

@@ -9,11 +9,13 @@ RELEASE = Path(sys.prefix).resolve().parent
 
 
 def find(*names: str) -> Path | None:
+    """Return the path of something that the bundle brought, or None if it did not or there is no bundle."""
     path = RELEASE.joinpath(*names)
     return path if (RELEASE / MARK).exists() and path.exists() else None
 
 
 def offer_programs() -> None:
-    """Its ripgrep and its Python, behind any that the machine has."""
-    if (folder := find("python", "bin")) and str(folder) not in os.get_exec_path():
+    """Put the bundle's ripgrep and Python on the PATH, behind any that the machine has."""
+    folder = find("python", "bin")
+    if folder and str(folder) not in os.get_exec_path():
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(folder)])

@@ -19,7 +19,7 @@ from inhouse.models.progress import Progress
 FORMAT = 1
 WEIGHTS = "model.gguf"
 Convert = Callable[[Path, Path, str], None]
-"""Makes, from a folder of safetensors, a GGUF file with a given quantisation."""
+"""A function that makes a GGUF file with a given quantisation from a folder of safetensors."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,11 @@ class Store:
     root: Path
 
     def folder(self, entry: Entry) -> Path:
-        """The user's own, unless only the installation has one."""
+        """Return the model's folder in the user's store, or in the bundle's if only that has it."""
         own = self.root / entry.name.replace("/", "--")
-        return own if own.exists() else shipped.find("models", own.name) or own
+        if own.exists():
+            return own
+        return shipped.find("models", own.name) or own
 
     def has(self, entry: Entry) -> bool:
         return not entry.in_place and self.folder(entry).exists()
@@ -44,7 +46,7 @@ class Store:
         return sum(file.stat().st_size for file in self.folder(entry).iterdir())
 
     def recorded_digests(self, entry: Entry) -> dict[str, str]:
-        """The SHA-256 that each file had when it was downloaded. A conversion has none, nor has a small file."""
+        """Return the SHA-256 that each file had when it was downloaded. A conversion has none, nor has a small file."""
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             downloaded = json.loads((self.folder(entry) / "manifest.json").read_bytes())["downloaded"]
             return {stored_name(name): digest for name, digest in downloaded.items() if len(digest) == 64}
@@ -56,7 +58,7 @@ class Store:
         return [known.get(name) or unlisted(name) for name in names]
 
     def damage(self, entry: Entry) -> str:
-        """What is wrong with a stored chat model, if anything."""
+        """Return what is wrong with a stored chat model, or "" if nothing is."""
         try:
             if entry.kind == "chat" and self.has(entry):
                 read_weights(self.weights(entry))
@@ -67,7 +69,8 @@ class Store:
         return ""
 
     def remove(self, entry: Entry) -> None:
-        if (folder := self.folder(entry)).parent == self.root:
+        folder = self.folder(entry)
+        if folder.parent == self.root:
             shutil.rmtree(folder)
             return
         if not os.access(folder.parent, os.W_OK):
@@ -75,7 +78,7 @@ class Store:
                 f"{entry.name} is in the store that all users share, {folder.parent}.",
                 "Ask whoever installed inhouse to remove or replace it.",
             )
-        for release in shipped.RELEASE.parent.iterdir():  # The one before holds the same files, by hard links.
+        for release in shipped.RELEASE.parent.iterdir():  # The previous release holds the same files, by hard links.
             shutil.rmtree(release / "models" / folder.name, ignore_errors=True)
 
     def adopt(self, entry: Entry, source: Path, convert: Convert, progress: Progress) -> None:
@@ -125,6 +128,7 @@ def read_weights(path: Path) -> Contents:
 
 
 def stored_name(name: str) -> str:
+    """Return the name that a repository's file gets in the store."""
     if part := PART.search(name):
         return f"model{part[0]}"
     return WEIGHTS if name.endswith(".gguf") else Path(name).name

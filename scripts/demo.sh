@@ -1,5 +1,5 @@
 #!/bin/sh
-# Shows the whole job on a scratch copy of the example project, with the model that MODEL names.
+# Runs a whole task on a scratch copy of the example project, with the model that MODEL names.
 set -eu
 cd "$(dirname "$0")/.."
 inhouse=$PWD/.venv/bin/inhouse

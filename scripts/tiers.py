@@ -25,7 +25,8 @@ def table() -> str:
         host = imagine(cards, ram, 0)
         fit = best(host, candidates(catalog().values(), host))
         assert fit
-        plan, load = fit.plan, fit.plan.load
+        plan = fit.plan
+        load = fit.plan.load
         cells = [", ".join(cards), ram or "", f"`{fit.entry.name}`", plan.engine, where(plan)]
         cells += [f"{load.context // 1024}K, {load.cache_type}", in_units(plan.memory), f"{plan.speed:.0f}"]
         rows.append(f"| {' | '.join(cells)} |")

@@ -34,26 +34,32 @@ class Message:
     calls: tuple[Call, ...] = ()
     reasoning: str = ""
     call_id: str = ""
-    """Of the call that a tool message answers."""
+    """The id of the call that a tool message answers."""
 
 
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
     tools: tuple[Tool, ...] = ()
-    """What the prompt shows."""
+    """The tools that the prompt shows."""
     allowed: tuple[Tool, ...] | None = None
-    """What this reply may call, if not just `tools`. Changing it leaves the prompt, and so the cache, as it is."""
+    """The tools that this reply may call, if not just `tools`.
+
+    Changing them leaves the prompt, and so the cache, as it is.
+    """
     must_call: bool = False
     parallel_calls: bool = True
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int = 4096
     code_block: str | None = None
-    """A language. The reply is then one fenced block of code in it, if the model is constrained."""
+    """The name of a language. If the model is constrained, the reply is then one fenced block of code in it."""
     begun: str = ""
-    """That block's first lines, which the model then need not write. One that thinks first writes them itself."""
+    """The first lines of that block, which the model then need not write.
+
+    A model that thinks first writes them itself.
+    """
     schema: Schema | None = None
-    """The reply's text is then one JSON value that fits it, unless the reply is a call."""
+    """A schema that the reply's text must fit as one JSON value, unless the reply is a call."""
     stop: tuple[str, ...] = ()
     """Strings that end the reply's text. They have no effect inside a thought, a call or a schema's JSON."""
     effort: Effort = "medium"
@@ -68,13 +74,18 @@ class Request:
 
     @property
     def start(self) -> str:
-        """What we write of the reply. It has no last line break, which most vocabularies join to the next indent."""
-        return f"```{self.code_block}\n{self.begun}" if self.begun and self.code_block is not None else ""
+        """Return the start of the reply that we write for the model.
+
+        It has no final line break, since most vocabularies join that to the next indent.
+        """
+        if self.begun and self.code_block is not None:
+            return f"```{self.code_block}\n{self.begun}"
+        return ""
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens, as the engine counted them."""
+    """The tokens of a request as the engine counted them, and the time that they took."""
 
     cached: int = 0
     new: int = 0
@@ -82,9 +93,9 @@ class Usage:
     prompt_seconds: float = 0
     decode_seconds: float = 0
     thinking: int = 0
-    """Of those generated."""
+    """How many of the generated tokens were thinking."""
     reread: int = 0
-    """Of the new ones: those that the engine had been given before, at the same place, and had lost."""
+    """How many of the new tokens the engine had been given before, at the same place, and had lost from its cache."""
 
     @property
     def prompt(self) -> int:
@@ -100,12 +111,12 @@ class Usage:
 
 @dataclass(frozen=True)
 class Delta:
-    """The next piece of a reply. One without text is news of work that has none to show."""
+    """The next piece of a reply. One without text reports progress."""
 
     text: str
     thinking: bool = False
     reading: tuple[int, int] | None = None
-    """Of a long prompt's tokens that were not cached: how many have been read, and how many there are."""
+    """How many of a long prompt's uncached tokens have been read, and how many there are."""
     calling: int = 0
     """How many tokens the reply has so far, while its calls are being written."""
 

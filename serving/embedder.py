@@ -20,7 +20,7 @@ class Embedder:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
     def __call__(self, text: str) -> list[float]:
-        """A unit vector for the start of `text`."""
+        """Return a unit vector for the start of `text`."""
         text = text.encode(errors="replace").decode()  # A task or a file's name may hold bytes that are not text.
         return self.embed(self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS)).ids)
 

@@ -21,7 +21,7 @@ CHECK_THE_URL = "Check that the server is running, and that --endpoint is its ba
 
 @contextlib.asynccontextmanager
 async def connect(url: str, key: str, name: str | None) -> AsyncIterator["EndpointModel"]:
-    """Without a `name`, use the first model that the server lists."""
+    """Yield the model `name` of the server at `url`, or without a name the first one that it lists."""
     base = _base_url(url)
     if not (key.isascii() and key.isprintable()) or key != key.strip():
         raise UsageProblem("The endpoint's key holds a character that HTTP cannot carry.", "Set INHOUSE_ENDPOINT_KEY.")
@@ -36,14 +36,16 @@ async def connect(url: str, key: str, name: str | None) -> AsyncIterator["Endpoi
             if name is None:
                 response = await client.get("models", timeout=30)
                 await _raise_for_status(response)
-                if not (listed := response.json()["data"]):
+                listed = response.json()["data"]
+                if not listed:
                     raise _refusal(response, "it has no models")
                 name = str(listed[0]["id"])
         yield EndpointModel(client, name)
 
 
 class EndpointModel:
-    constrained, context = False, None
+    constrained = False
+    context = None
 
     def __init__(self, client: httpx2.AsyncClient, name: str) -> None:
         self._client = client
@@ -72,8 +74,9 @@ class EndpointModel:
                             text += piece
                             yield Delta(piece)
                         _gather(delta.get("tool_calls") or [], calls)
-                    # Counted here, a token an event: servers disagree on the name and the meaning of their own limit.
-                    if (events := events + 1) > request.max_tokens and not finish:
+                    # Each event counts as a token: servers disagree on the name and the meaning of their limit.
+                    events += 1
+                    if events > request.max_tokens and not finish:
                         finish = "length"
                         break
             if not finish:
@@ -101,18 +104,30 @@ class EndpointModel:
             shown = {tool.name for tool in request.tools}  # A server lets a model call only what it is sent.
             tools = (*request.tools, *(tool for tool in request.callable if tool.name not in shown))
             body["tools"] = [tool_json(tool) for tool in tools]
-            body["tool_choice"] = "required" if request.must_call else "auto" if request.callable else "none"
+            if request.must_call:
+                body["tool_choice"] = "required"
+            else:
+                body["tool_choice"] = "auto" if request.callable else "none"
         return body
 
 
 def _gather(fragments: list[Json], calls: list[Json]) -> None:
-    """Some servers give no index, and some the same one to every call: then only its name and id start a call."""
+    """Add a stream's fragments of tool calls to `calls`.
+
+    Some servers give no index, and some give every call the same one. Then only a name and an id start a new call.
+    """
     for fragment in fragments:
-        function, index = fragment.get("function") or {}, fragment.get("index")
-        name, call_id, arguments = function.get("name"), fragment.get("id"), function.get("arguments")
+        function = fragment.get("function") or {}
+        index = fragment.get("index")
+        name = function.get("name")
+        call_id = fragment.get("id")
+        arguments = function.get("arguments")
         parts = next((parts for parts in reversed(calls) if parts["index"] == index), None)
-        if parts is None or (name and parts["name"] and (call_id != parts["id"] if call_id else index is None)):
-            calls.append(parts := {"index": index, "id": "", "name": "", "arguments": ""})
+        has_new_id = parts is not None and call_id != parts["id"]
+        may_be_another = has_new_id if call_id else index is None
+        if parts is None or (name and parts["name"] and may_be_another):
+            parts = {"index": index, "id": "", "name": "", "arguments": ""}
+            calls.append(parts)
         parts["id"] = call_id or parts["id"]
         parts["name"] = name or parts["name"]
         parts["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
@@ -149,6 +164,7 @@ def _refusal(response: httpx2.Response, reason: str) -> Exception:
 
 @contextlib.contextmanager
 def _explained(client: httpx2.AsyncClient) -> Iterator[None]:
+    """Turn a failed connection or a malformed answer into a Problem."""
     url = client.base_url.copy_with(userinfo=b"")
     try:
         yield

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from inhouse.serving.chat import Message, Tool
+from inhouse.serving.chat import Call, Message, Tool
 
 Json = dict[str, Any]
 
@@ -17,33 +17,42 @@ def tool_json(tool: Tool) -> Json:
 
 
 def message_json(message: Message, *, arguments_as_text: bool = False) -> Json:
-    calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.name,
-                "arguments": json.dumps(call.arguments, ensure_ascii=False) if arguments_as_text else call.arguments,
-            },
-        }
-        for call in message.calls
-    ]
-    optional = {"tool_calls": calls, "tool_call_id": message.call_id, "reasoning_content": message.reasoning}
-    return {"role": message.role, "content": message.text} | {key: value for key, value in optional.items() if value}
+    result: Json = {"role": message.role, "content": message.text}
+    if message.calls:
+        result["tool_calls"] = [_call_json(call, arguments_as_text) for call in message.calls]
+    if message.call_id:
+        result["tool_call_id"] = message.call_id
+    if message.reasoning:
+        result["reasoning_content"] = message.reasoning
+    return result
+
+
+def _call_json(call: Call, arguments_as_text: bool) -> Json:
+    arguments = json.dumps(call.arguments, ensure_ascii=False) if arguments_as_text else call.arguments
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 def for_template(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
-    """A result carries its tool's name too, which some templates show."""
-    shown, names = [], dict[str, str]()
+    """Return the messages and tools as a template takes them.
+
+    A result also carries its tool's name, which some templates show.
+    """
+    shown = []
+    names: dict[str, str] = {}
     for message in messages:
         names |= {call.id: call.name for call in message.calls}
-        named = message.role == "tool" and message.call_id in names
-        shown.append(message_json(message) | ({"name": names[message.call_id]} if named else {}))
+        fields = message_json(message)
+        if message.role == "tool" and message.call_id in names:
+            fields["name"] = names[message.call_id]
+        shown.append(fields)
     return shown, [tool_json(tool) for tool in tools]
 
 
 async def server_events(response: httpx2.Response) -> AsyncIterator[Json]:
-    """The JSON in each `data:` line. Only a newline ends one: `aiter_lines` would also split at U+2028 in a string."""
+    """Yield the JSON in each `data:` line.
+
+    Only a newline ends one: `aiter_lines` would also split at U+2028 in a string.
+    """
     pending = b""
     async for data in response.aiter_bytes():
         *lines, pending = (pending + data).split(b"\n")

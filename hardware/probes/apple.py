@@ -9,10 +9,11 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 
 LEAST_SHARE = 2 / 3
-"""Of RAM. Metal's limit differs by machine and by release of macOS, and none on record is lower."""
+"""The smallest share of the RAM that Metal is known to allow. Its limit differs by machine and by release of macOS."""
 
 
 def probe() -> Iterator[Gpu | Problem]:
+    """Yield the GPU of an Apple silicon Mac, and a Problem for anything that is wrong with its set-up."""
     if platform.system() != "Darwin" or sysctl("hw.optional.arm64") != "1":
         return
     if sysctl("sysctl.proc_translated") == "1":
@@ -32,11 +33,14 @@ def sysctl(name: str) -> str:
 
 
 def working_set() -> int:
-    """The default device's recommendedMaxWorkingSetSize, or 0 if there is no such device."""
-    ctypes.CDLL("/System/Library/Frameworks/CoreGraphics.framework/CoreGraphics")  # Or Metal has no default device.
+    """Return the default device's recommendedMaxWorkingSetSize, or 0 if there is no such device."""
+    # Metal has no default device unless this is loaded.
+    ctypes.CDLL("/System/Library/Frameworks/CoreGraphics.framework/CoreGraphics")
     metal = ctypes.CDLL("/System/Library/Frameworks/Metal.framework/Metal")
     objc = ctypes.CDLL("/usr/lib/libobjc.A.dylib")
-    metal.MTLCreateSystemDefaultDevice.restype = objc.sel_registerName.restype = ctypes.c_void_p
-    objc.objc_msgSend.argtypes, objc.objc_msgSend.restype = (ctypes.c_void_p, ctypes.c_void_p), ctypes.c_uint64
-    question = objc.sel_registerName(b"recommendedMaxWorkingSetSize")
-    return int(objc.objc_msgSend(metal.MTLCreateSystemDefaultDevice(), question))
+    metal.MTLCreateSystemDefaultDevice.restype = ctypes.c_void_p
+    objc.sel_registerName.restype = ctypes.c_void_p
+    objc.objc_msgSend.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
+    objc.objc_msgSend.restype = ctypes.c_uint64
+    selector = objc.sel_registerName(b"recommendedMaxWorkingSetSize")
+    return int(objc.objc_msgSend(metal.MTLCreateSystemDefaultDevice(), selector))

@@ -37,6 +37,7 @@ def probe(root: Path) -> Limits:
 
 
 def _groups(root: Path) -> Iterator[Path]:
+    """Yield the folder of each cgroup that this process is in, and of all their parents."""
     for line in filter(None, _words(root / "proc/self/cgroup", separator="\n")):
         _, controllers, path = line.split(":", 2)
         own = Path(path.lstrip("/"))

@@ -13,7 +13,7 @@ from inhouse.hardware.gpu import Gpu, Holder
 T = TypeVar("T")
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 UNIFIED = ("GB10", "Orin", "Thor", "nvgpu")
-"""These have no memory of their own, though some drivers answer as if they had."""
+"""The names of devices that have no memory of their own, though some drivers answer as if they had."""
 REMEDIES = {
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "If this host has an NVIDIA card, run: sudo modprobe nvidia",
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "The driver was probably upgraded: reboot.",
@@ -24,16 +24,19 @@ REMEDIES = {
 
 
 @dataclass(frozen=True)
-class _Card:
+class _NvidiaCard:
     found: Gpu | Problem
     index: int
     ids: tuple[str, ...] = ()
 
-    def answers_to(self, word: str) -> bool:
-        return int(word) == self.index if word.isdecimal() else any(word and id.startswith(word) for id in self.ids)
+    def is_named_by(self, word: str) -> bool:
+        if word.isdecimal():
+            return int(word) == self.index
+        return bool(word) and any(name.startswith(word) for name in self.ids)
 
 
 def probe(environ: Mapping[str, str]) -> Iterator[Gpu | Problem]:
+    """Yield each visible NVIDIA card, and a Problem for whatever prevents the use of one."""
     try:
         pynvml.nvmlInit()
         try:
@@ -50,42 +53,49 @@ def probe(environ: Mapping[str, str]) -> Iterator[Gpu | Problem]:
         yield Problem(f"{VISIBLE}={environ[VISIBLE]!r} hides every NVIDIA card.", "Unset it to use them.")
 
 
-def _visible(cards: list[_Card], listed: str) -> list[_Card]:
-    """As in CUDA, the order counts, and a word that names no one card ends the list."""
-    shown: list[_Card] = []
+def _visible(cards: list[_NvidiaCard], listed: str) -> list[_NvidiaCard]:
+    """Return the cards that CUDA_VISIBLE_DEVICES lists, in its order.
+
+    As in CUDA, an entry that does not name exactly one card ends the list.
+    """
+    shown: list[_NvidiaCard] = []
     for word in listed.split(","):
-        named = [card for card in cards if card.answers_to(word.strip())]
+        named = [card for card in cards if card.is_named_by(word.strip())]
         if len({card.index for card in named}) != 1 or named[0] in shown:
             break
         shown.append(named[0])  # A partitioned card stands for its first slice.
     return shown
 
 
-def _cards(index: int) -> list[_Card]:
-    """A whole card, or its MIG slices."""
+def _cards(index: int) -> list[_NvidiaCard]:
+    """Return the whole card at `index`, or its MIG slices."""
     try:
         handle = pynvml.nvmlDeviceGetHandleByIndex(index)
         uuid = _optional(pynvml.nvmlDeviceGetUUID, handle) or ""
         mode = _optional(pynvml.nvmlDeviceGetMigMode, handle)
         if not mode or mode[0] != pynvml.NVML_DEVICE_MIG_ENABLE:
-            return [_Card(_described(handle, handle), index, (uuid,))]
+            return [_NvidiaCard(_described(handle, handle), index, (uuid,))]
         places = range(pynvml.nvmlDeviceGetMaxMigDeviceCount(handle))
         slices = filter(None, (_optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, at) for at in places))
-        none = Problem(
+        no_slice = Problem(
             f"NVIDIA card {index} is in MIG mode, with no slice.", "Make one with: nvidia-smi mig -cgi ID -C"
         )
-        return [_Card(_described(part, handle), index, _ids(part, uuid)) for part in slices] or [_Card(none, index)]
+        return [_NvidiaCard(_described(part, handle), index, _ids(part, uuid)) for part in slices] or [
+            _NvidiaCard(no_slice, index)
+        ]
     except pynvml.NVMLError as error:
-        return [_Card(_explained(f"NVIDIA card {index}", error), index)]
+        return [_NvidiaCard(_explained(f"NVIDIA card {index}", error), index)]
 
 
 def _ids(part: Any, parent: str) -> tuple[str, ...]:
+    """Return the names by which CUDA_VISIBLE_DEVICES can select a MIG slice."""
     place = f"{pynvml.nvmlDeviceGetGpuInstanceId(part)}/{pynvml.nvmlDeviceGetComputeInstanceId(part)}"
     return pynvml.nvmlDeviceGetUUID(part), f"MIG-{parent}/{place}", parent
 
 
 def _described(handle: Any, parent: Any) -> Gpu:
-    name, driver = pynvml.nvmlDeviceGetName(handle), pynvml.nvmlSystemGetDriverVersion()
+    name = pynvml.nvmlDeviceGetName(handle)
+    driver = pynvml.nvmlSystemGetDriverVersion()
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(parent)
     gpu = Gpu(name, 0, 0, (major, minor), driver)
     try:
@@ -100,13 +110,17 @@ def _described(handle: Any, parent: Any) -> Gpu:
 
 
 def _holders(handle: Any) -> tuple[Holder, ...]:
-    """Only for messages: WSL2 and containers list none, or no sizes, while the memory is taken all the same."""
+    """Return the processes that use the card's memory, largest first.
+
+    This is only for messages: WSL2 and containers list none, or no sizes, while the memory is taken all the same.
+    """
     lists = (pynvml.nvmlDeviceGetComputeRunningProcesses, pynvml.nvmlDeviceGetGraphicsRunningProcesses)
     held = {each.pid: each.usedGpuMemory for ask in lists for each in _optional(ask, handle) or ()}
     return tuple(sorted((Holder(pid, size) for pid, size in held.items() if size), key=lambda each: -each.memory))
 
 
 def _optional(ask: Callable[..., T], *arguments: object) -> T | None:
+    """Return the answer to an NVML query, or None if the card does not give one."""
     try:
         return ask(*arguments)
     except pynvml.NVMLError:

@@ -14,6 +14,7 @@ REQUIREMENTS = Path(__file__).with_name("converter-requirements.txt")
 def convert(
     source: Path, target: Path, quantisation: str, *, llama_tree: Path, quantizer: Path, cache: Path, progress: Progress
 ) -> None:
+    """Convert the safetensors in the folder `source` to the quantised GGUF file `target`."""
     python = _environment(cache, progress) / "bin/python"
     full = target.with_suffix(".full.gguf")
     remedy = "llama.cpp may not know this architecture. Name a ready GGUF of it, or add: --engine transformers"
@@ -25,6 +26,7 @@ def convert(
 
 
 def _environment(cache: Path, progress: Progress) -> Path:
+    """Return the converter's virtual environment, which is installed on first use."""
     folder = cache / f"converter-{file_sha256(REQUIREMENTS)[:8]}"
     with making(folder, progress) as draft:
         if draft:

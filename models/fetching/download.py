@@ -8,13 +8,14 @@ from pathlib import Path
 
 import httpx2
 
+from inhouse.hardware.digests import file_sha256
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.units import in_units
 from inhouse.models.progress import Advance, Progress
 
 TRIES_WITHOUT_PROGRESS = 3
 Get = Callable[[str, Mapping[str, str]], AbstractContextManager[httpx2.Response]]
-"""Streams an address, with more headers."""
+"""A function that streams a URL, sending the given extra headers."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class RemoteFile:
     url: str
     size: int
     digest: str
-    """SHA-256, or git's blob id, which the hub gives for a small file."""
+    """The file's SHA-256, or git's blob id, which the hub gives for a small file."""
 
 
 def fetch(file: RemoteFile, folder: Path, get: Get, progress: Progress, remedy: str) -> Path:
@@ -36,21 +37,30 @@ def fetch(file: RemoteFile, folder: Path, get: Get, progress: Progress, remedy: 
             try:
                 _append(file, part, get, advance)
             except httpx2.TransportError:
-                failures += part.stat().st_size <= before
+                if part.stat().st_size <= before:
+                    failures += 1
                 if failures >= TRIES_WITHOUT_PROGRESS:
                     raise
-    with part.open("rb") as data:
-        git_blob = hashlib.sha1(b"blob %d\0" % file.size)
-        actual = hashlib.file_digest(data, hashlib.sha256 if len(file.digest) == 64 else lambda: git_blob).hexdigest()
-    if actual != file.digest:
+    if _digest(part, file) != file.digest:
         part.unlink()
         raise Problem(f"{file.name} failed its checksum, and was deleted.", remedy)
     return part
 
 
+def _digest(part: Path, file: RemoteFile) -> str:
+    """Return the digest of `part`, of the same kind as the one that `file` has."""
+    if len(file.digest) == 64:
+        return file_sha256(part)
+    with part.open("rb") as data:
+        return hashlib.file_digest(data, lambda: hashlib.sha1(b"blob %d\0" % file.size)).hexdigest()
+
+
 def _append(file: RemoteFile, part: Path, get: Get, advance: Advance) -> None:
     have = part.stat().st_size
-    with get(file.url, {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}) as response:
+    headers = {"Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
+    with get(file.url, headers) as response:
         response.raise_for_status()
         with part.open("ab" if response.status_code == httpx2.codes.PARTIAL_CONTENT else "wb") as out:
             for chunk in response.iter_bytes():

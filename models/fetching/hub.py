@@ -30,7 +30,7 @@ from inhouse.models.progress import Progress
 
 ANSWER_SECONDS = 60
 HEADER = 32 * 2**20
-"""Enough of a GGUF file's start for the largest vocabularies."""
+"""How many bytes of a GGUF file's start are fetched to read its header. This holds the largest vocabularies."""
 
 
 def remote_files(entry: Entry) -> list[RemoteFile]:
@@ -39,7 +39,7 @@ def remote_files(entry: Entry) -> list[RemoteFile]:
 
 
 def licence_files(entry: Entry) -> list[RemoteFile]:
-    """Its licence and its card, as far as the repository has them."""
+    """Return the model's licence and its card, as far as the repository has them."""
     found = []
     for name in ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE", "README.md"):
         with contextlib.suppress(Unavailable), _explained(entry):
@@ -48,7 +48,10 @@ def licence_files(entry: Entry) -> list[RemoteFile]:
 
 
 def geometry(entry: Entry) -> Geometry | None:
-    """From the start of the repository's GGUF, or from its config.json. None if neither says."""
+    """Read the geometry from the start of the repository's GGUF or from its config.json.
+
+    Return None if neither has it.
+    """
     files = remote_files(entry)
     first = next((file for file in files if file.name.endswith(".gguf") or file.name == "config.json"), None)
     if first is None:
@@ -103,7 +106,10 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
 
 
 def _choose_files(entry: Entry) -> Mapping[str, str]:
-    """The repository's GGUF of the wanted quantisation, or else its safetensors and their settings. Never code."""
+    """Return the repository's GGUF of the wanted quantisation, or else its safetensors and their settings.
+
+    Never code.
+    """
     try:
         listing = hf.model_info(entry.repository, revision=entry.revision, timeout=ANSWER_SECONDS).siblings or ()
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
@@ -130,6 +136,7 @@ def _choose_files(entry: Entry) -> Mapping[str, str]:
 
 @contextlib.contextmanager
 def _explained(entry: Entry) -> Iterator[None]:
+    """Check that downloading is allowed, and turn the hub's errors into Problems."""
     offline.before_download(entry.name)
     again = f"run: inhouse pull {entry.name}"
     try:
@@ -142,12 +149,13 @@ def _explained(entry: Entry) -> Iterator[None]:
         raise UsageProblem(f"{entry.repository} is not a repository's name.", "Write it as OWNER/NAME.") from error
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
-        raise (Unavailable if status in (401, 403, 404, 410, 451) else Problem)(
-            f"{constants.ENDPOINT} refused {entry.repository} (HTTP {status}).",
-            f"Check the name, and set HF_TOKEN if the model is gated or private; then {again}"
-            if status in (401, 403, 404)
-            else f"Wait a little, then {again}",
-        ) from error
+        cause = f"{constants.ENDPOINT} refused {entry.repository} (HTTP {status})."
+        remedy = f"Wait a little, then {again}"
+        if status in (401, 403, 404):
+            remedy = f"Check the name, and set HF_TOKEN if the model is gated or private; then {again}"
+        if status in (401, 403, 404, 410, 451):
+            raise Unavailable(cause, remedy) from error
+        raise Problem(cause, remedy) from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Problem(
             f"The download of {entry.name} from {constants.ENDPOINT} stopped: {str(error) or type(error).__name__}",

@@ -18,14 +18,15 @@ from inhouse.hardware.units import in_units
 from inhouse.models.progress import Progress
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input")
-"""pip, unlike a downloader of our own, knows the user's mirror, proxy and certificates."""
+"""The command that runs pip, which unlike a downloader of our own knows the user's mirror, proxy and certificates."""
 PIP_REMEDY = "Check the connection and pip's index settings, then run the command again."
 DISK_REMEDY = "Free some space, or set INHOUSE_HOME to a folder on a larger disk, then run the command again."
 SHARE_DONE = re.compile(r"\[ *(\d+)(?:%|/ *(\d+))\]|(\d+)%\|")
-"""make's "[ 42%]", the quantiser's "[ 7/218]" and tqdm's "42%|"."""
+"""Matches a report of progress: make's "[ 42%]", the quantiser's "[ 7/218]" and tqdm's "42%|"."""
 
 
 def run_step(title: str, command: Sequence[str | Path], progress: Progress, remedy: str) -> None:
+    """Run `command` under a progress bar. If it fails, raise a Problem with the end of its output."""
     tail: deque[str] = deque(maxlen=12)
     with (
         progress.step(title) as advance,
@@ -55,7 +56,10 @@ def run_step(title: str, command: Sequence[str | Path], progress: Progress, reme
 
 
 def _end_group(process: "subprocess.Popen[str]") -> None:
-    """Interrupt first, so that make deletes the object files that it has half written."""
+    """End the process group.
+
+    It is interrupted first, so that make deletes the object files that it has half written.
+    """
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGINT)
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -65,7 +69,10 @@ def _end_group(process: "subprocess.Popen[str]") -> None:
 
 @contextlib.contextmanager
 def making(folder: Path, progress: Progress) -> Iterator[Path | None]:
-    """Yield an empty draft that becomes `folder` on success, or None if `folder` exists. One process at a time."""
+    """Yield an empty draft that becomes `folder` on success, or None if `folder` exists.
+
+    Other processes that want the same folder wait until this one is done.
+    """
     if folder.exists():
         yield None
         return

@@ -20,12 +20,14 @@ from inhouse.models.metadata.geometry import Geometry, measured
 from inhouse.models.metadata.shape import from_gguf
 
 SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
-STRING, ARRAY = 8, 9
+STRING = 8
+ARRAY = 9
 LENGTH = struct.Struct("<Q")
 ADDED = (2, 3, 4)
 """The types of token that are unknown, control and user-defined."""
 REMEDY = "Download or copy the file again."
 DAMAGE = (struct.error, LookupError, ValueError, TypeError, ArithmeticError, RecursionError)
+"""The exceptions that reading a damaged file can raise."""
 PART = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
 """How each file of a split model is named."""
 
@@ -47,18 +49,19 @@ class ModelFile:
 class Header:
     fields: Mapping[str, Any]
     tensors: Mapping[str, int]
-    """The bytes of each."""
+    """The bytes of each tensor, by name."""
     parameters: int
     narrow: int
+    """The bytes of weights that have four bits or fewer."""
     size: int
-    """That the file must have to hold its tensors."""
+    """How many bytes the file must have to hold its tensors."""
 
     def geometry(self) -> Geometry:
         shape = from_gguf(self.fields, tied="output.weight" not in self.tensors)
         return measured(shape, self.tensors, self.narrow, str(self.fields.get("general.architecture")))
 
     def ollama_trait(self) -> str:
-        """What shows that Ollama wrote the file for its own engine, in a way that llama.cpp does not load."""
+        """Return what shows that Ollama wrote the file in a way that llama.cpp does not load, or "" if nothing does."""
         architecture = self.fields.get("general.architecture")
         sections = self.fields.get(f"{architecture}.rope.dimension_sections")
         if architecture == "gptoss":
@@ -78,11 +81,12 @@ class Contents:
 
 
 def read_contents(path: Path) -> Contents:
-    """`path` may be any part of a split model."""
+    """Read a GGUF model's description and geometry. `path` may be any part of a split model."""
     names = parts_of(path.name)
     headers = [_read_file(path.with_name(name)) for name in names]
     tensors = {name: size for header in headers for name, size in header.tensors.items()}
-    parameters, narrow = sum(each.parameters for each in headers), sum(each.narrow for each in headers)
+    parameters = sum(each.parameters for each in headers)
+    narrow = sum(each.narrow for each in headers)
     whole = replace(headers[0], tensors=tensors, parameters=parameters, narrow=narrow)
     try:
         return Contents(_described(path.with_name(names[0]), whole), whole.geometry(), whole.ollama_trait())
@@ -91,14 +95,15 @@ def read_contents(path: Path) -> Contents:
 
 
 def parts_of(name: str) -> list[str]:
-    """The names of all the files of the model that `name` is one of."""
-    if not (part := PART.search(name)):
+    """Return the names of all the files of the model that `name` is one of."""
+    part = PART.search(name)
+    if not part:
         return [name]
     return [f"{name[: part.start()]}-{n:05}-of-{part[2]}.gguf" for n in range(1, max(1, int(part[2])) + 1)]
 
 
 def read_header(data: bytes | mmap.mmap) -> Header:
-    """Raises one of DAMAGE unless `data` starts with a whole header."""
+    """Parse the header at the start of `data`. Raise one of DAMAGE if it is not whole."""
     return _Reader(data).header()
 
 
@@ -124,7 +129,8 @@ def _damaged(path: Path) -> Problem:
 
 def _described(path: Path, header: Header) -> ModelFile:
     fields = header.fields
-    tokens, kinds = fields.get("tokenizer.ggml.tokens", []), fields.get("tokenizer.ggml.token_type", [])
+    tokens = fields.get("tokenizer.ggml.tokens", [])
+    kinds = fields.get("tokenizer.ggml.token_type", [])
     bos, eos = (fields.get(f"tokenizer.ggml.{name}_token_id") for name in ("bos", "eos"))
     return ModelFile(
         path=path,
@@ -140,21 +146,29 @@ def _described(path: Path, header: Header) -> ModelFile:
 
 @functools.cache
 def _blocks() -> Mapping[int, tuple[int, int]]:
-    """The weights and the bytes in a block of each type. Importing all of the package would load NumPy."""
+    """Return the weights and the bytes in a block of each tensor type.
+
+    Only the package's constants are imported, since all of it would load NumPy.
+    """
     package = importlib.util.find_spec("gguf")
-    spec = package and PathFinder.find_spec("gguf.constants", package.submodule_search_locations)
+    assert package
+    spec = PathFinder.find_spec("gguf.constants", package.submodule_search_locations)
     assert spec and spec.loader
-    spec.loader.exec_module(constants := importlib.util.module_from_spec(spec))
+    constants = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(constants)
     return dict(constants.GGML_QUANT_SIZES)
 
 
 @dataclass(frozen=True)
 class _Texts:
-    """An array of strings. A vocabulary has hundreds of thousands, of which few are looked at."""
+    """An array of strings that are decoded when asked for.
+
+    A vocabulary has hundreds of thousands, of which few are looked at.
+    """
 
     data: bytes
     places: list[int]
-    """Of each one's length, and of the end."""
+    """The offset in `data` of each string's length field, and last that of the end."""
 
     def __len__(self) -> int:
         return len(self.places) - 1
@@ -172,7 +186,8 @@ class _Reader:
         _, tensors, keys = self.take("IQQ")
         fields = {self.value(STRING): self.value(*self.take("I")) for _ in range(keys)}
         places = sorted(self.tensor() for _ in range(tensors))
-        sizes, end = {}, 0
+        sizes = {}
+        end = 0
         for (offset, name, count, kind), following in zip(places, [*places[1:], *places[-1:]], strict=True):
             if kind in _blocks():
                 block, block_bytes = _blocks()[kind]
@@ -181,16 +196,20 @@ class _Reader:
                 sizes[name] = following[0] - offset
             end = max(end, offset + sizes[name])
         alignment = fields.get("general.alignment", 32)
-        size = -(-self.at // alignment) * alignment + end if end else self.at
+        size = math.ceil(self.at / alignment) * alignment + end if end else self.at
         narrow = sum(sizes[name] for _, name, count, _ in places if 8 * sizes[name] < 5 * count)
         return Header(fields, sizes, sum(count for _, _, count, _ in places), narrow, size)
 
     def tensor(self) -> tuple[int, str, int, int]:
-        name, count = self.value(STRING), math.prod(self.take(f"{self.take('I')[0]}Q"))
+        """Read one tensor's offset, name, number of weights and type."""
+        name = self.value(STRING)
+        (dimensions,) = self.take("I")
+        count = math.prod(self.take(f"{dimensions}Q"))
         kind, offset = self.take("IQ")
         return offset, name, count, kind
 
     def take(self, layout: str) -> tuple[Any, ...]:
+        """Read the values of a little-endian struct layout, and move past them."""
         values = struct.unpack_from(f"<{layout}", self.data, self.at)
         self.at += struct.calcsize(f"<{layout}")
         return values
@@ -206,6 +225,13 @@ class _Reader:
         return self.take(SCALARS[kind])[0]
 
     def texts(self, count: int) -> _Texts:
-        data, start, at, length = self.data, self.at, 0, LENGTH.unpack_from
-        places = [0, *(at := at + 8 + length(data, start + at)[0] for _ in range(count))]
-        return _Texts(self.take(f"{at}s")[0], places)
+        # This loop runs once for each token of a vocabulary, so it reads only local names.
+        data = self.data
+        start = self.at
+        read_length = LENGTH.unpack_from
+        end = 0
+        places = [0]
+        for _ in range(count):
+            end += 8 + read_length(data, start + end)[0]
+            places.append(end)
+        return _Texts(self.take(f"{end}s")[0], places)

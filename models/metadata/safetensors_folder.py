@@ -10,22 +10,26 @@ from inhouse.models.metadata.gguf_file import DAMAGE, Contents, ModelFile
 from inhouse.models.metadata.shape import from_config
 
 REMEDY = "Download or copy the model again."
-MOST_JSON = 2**27
+MAX_JSON_BYTES = 2**27
 
 
 def read_folder(folder: Path) -> Contents:
-    config, tokenizer = _json(folder / "config.json"), _json(folder / "tokenizer.json")
+    config = _json(folder / "config.json")
+    tokenizer = _json(folder / "tokenizer.json")
     settings = _json(folder / "tokenizer_config.json", required=False)
     files = weights_among([file.name for file in folder.iterdir()])
     try:
         shards = _json(folder / "model.safetensors.index.json", required=False).get("weight_map", {}).values()
-        if missing := sorted({*shards} - {*files}) or ["model.safetensors"] * (not files):
+        if missing := sorted({*shards} - {*files}):
             raise Problem(f"{folder / missing[0]} is missing.", REMEDY)
-        shape, bos = from_config(config), _token(settings.get("bos_token"))
+        if not files:
+            raise Problem(f"{folder / 'model.safetensors'} is missing.", REMEDY)
+        shape = from_config(config)
+        bos = _token(settings.get("bos_token"))
         added = [*tokenizer.get("added_tokens", ()), *settings.get("added_tokens_decoder", {}).values()]
         model = ModelFile(
             path=folder,
-            parameters=parameters(shape),  # Not by its tensors, since quantised ones pack several to a number.
+            parameters=parameters(shape),  # Quantised tensors pack several to a number, so they cannot be counted.
             context=shape.context,
             template=_template(folder, settings),
             added_tokens=tuple(dict.fromkeys(token["content"] for token in added)),
@@ -39,7 +43,10 @@ def read_folder(folder: Path) -> Contents:
 
 
 def weights_among(names: list[str]) -> list[str]:
-    """Mistral's repositories hold every weight a second time, in a form of their own."""
+    """Return the names that are weight files.
+
+    Mistral's "consolidated" files are left out, since they repeat every weight.
+    """
     every = sorted(name for name in names if name.endswith(".safetensors"))
     return [name for name in every if not name.startswith("consolidated")] or every
 
@@ -47,7 +54,7 @@ def weights_among(names: list[str]) -> list[str]:
 def _json(file: Path, *, required: bool = True) -> Any:
     try:
         with file.open("rb") as data:
-            return {**json.loads(data.read(MOST_JSON))}
+            return {**json.loads(data.read(MAX_JSON_BYTES))}
     except FileNotFoundError:
         if required:
             raise Problem(f"{file} is missing.", f"{REMEDY} Or leave out --engine, to have it converted.") from None
@@ -57,11 +64,12 @@ def _json(file: Path, *, required: bool = True) -> Any:
 
 
 def _whole_size(file: Path) -> int:
+    """Return the size of a safetensors file, or raise a Problem if it ends before its last tensor."""
     size = file.stat().st_size
     with file.open("rb") as data:
         length = int.from_bytes(data.read(8), "little")
         try:
-            tensors = json.loads(data.read(min(length, MOST_JSON))).values()
+            tensors = json.loads(data.read(min(length, MAX_JSON_BYTES))).values()
             end = 8 + length + max(each["data_offsets"][1] for each in tensors if "data_offsets" in each)
         except (*DAMAGE, AttributeError):
             end = size + 1
@@ -75,7 +83,8 @@ def _token(named: Any) -> str:
 
 
 def _template(folder: Path, settings: Any) -> str:
-    if (file := folder / "chat_template.jinja").exists():
+    file = folder / "chat_template.jinja"
+    if file.exists():
         return file.read_text(encoding="utf-8-sig")
     found = settings.get("chat_template") or ""
     named = {each["name"]: each["template"] for each in found} if isinstance(found, list) else {"default": found}
@@ -83,5 +92,6 @@ def _template(folder: Path, settings: Any) -> str:
 
 
 def _puts_first(processor: Any, token: str) -> bool:
+    """Return whether a tokenizer's post-processor begins every text with `token`."""
     steps = processor.get("processors", [processor]) if processor else []
     return any(step["single"][0].get("SpecialToken", {}).get("id") == token for step in steps if step.get("single"))

@@ -14,12 +14,15 @@ SLIDING_PERIODS = {
     "gemma3": 6,
     "plamo3": 8,
 }
-"""What llama.cpp assumes where a file has a window and no pattern. Any other architecture is counted as all full."""
+"""How often a layer attends fully, as llama.cpp assumes where a file has a window and no pattern.
+
+In any other architecture, every layer is counted as full.
+"""
 HYBRID_PERIODS = dict.fromkeys(["qwen35", "qwen35moe", "qwen3next"], 4)
 
 
 class Shape(BaseModel):
-    """The fields are explained in docs/models.md."""
+    """The dimensions of a model. The fields are explained in docs/models.md."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -45,6 +48,7 @@ class Shape(BaseModel):
     drafting: Layers = 0
 
     def is_full(self, layer: int) -> bool:
+        """Return whether `layer` attends to the whole context."""
         if isinstance(self.full, tuple):
             return layer >= len(self.full) or self.full[layer]
         return self.full > 0 and (layer + 1) % self.full == 0
@@ -55,18 +59,23 @@ class Shape(BaseModel):
         return self.kv_heads
 
     def cached(self, layer: int) -> int:
-        """The numbers that `layer` keeps for each token."""
+        """Return how many numbers `layer` keeps in the cache for each token."""
         if layer >= self.layers - self.without_cache or (self.state and not self.window and not self.is_full(layer)):
             return 0
         if self.slides(layer) and self.window_head is not None:
             return self.kv_heads_of(layer) * 2 * self.window_head
-        return self.kv_heads_of(layer) * (self.head + (self.head if self.value_head is None else self.value_head))
+        value_head = self.head if self.value_head is None else self.value_head
+        return self.kv_heads_of(layer) * (self.head + value_head)
 
     def slides(self, layer: int) -> bool:
+        """Return whether `layer` attends only to a sliding window."""
         return self.window > 0 and not self.is_full(layer)
 
     def is_recurrent(self, layer: int) -> bool:
-        """A model with a state whose every layer attends has both in each."""
+        """Return whether `layer` has a recurrent state.
+
+        If a model has a state and every layer attends, each has both.
+        """
         return self.state > 0 and (not self.cached(layer) or all(map(self.cached, range(self.layers))))
 
     @property
@@ -80,27 +89,23 @@ class Shape(BaseModel):
 
 
 def from_gguf(fields: Mapping[str, Any], *, tied: bool) -> Shape:
-    """Raises ValueError or TypeError if the fields make no sense."""
+    """Read a shape from a GGUF header's fields. Raise ValueError or TypeError if they make no sense."""
     architecture = fields.get("general.architecture", "")
 
     def raw(key: str, default: Any = None) -> Any:
         return fields.get(f"{architecture}.{key}", default)
 
     def number(key: str, default: int = 0) -> int:
-        """The largest, where each layer has its own."""
+        """Return a whole number. Where each layer has its own, return the largest."""
         value = raw(key, default)
         return _whole(max(value, default=default) if isinstance(value, tuple) else value)
 
-    width, heads, window = (
-        number("embedding_length"),
-        number("attention.head_count"),
-        number("attention.sliding_window"),
-    )
-    head, inner, kda = (
-        number("attention.key_length", width // (heads or 1)),
-        number("ssm.inner_size"),
-        number("kda.head_dim"),
-    )
+    width = number("embedding_length")
+    heads = number("attention.head_count")
+    window = number("attention.sliding_window")
+    head = number("attention.key_length", width // (heads or 1))
+    inner = number("ssm.inner_size")
+    kda = number("kda.head_dim")
     if kda:
         inner = heads * kda
         state = _state(inner, kda, heads, number("ssm.conv_kernel", 4))
@@ -109,7 +114,11 @@ def from_gguf(fields: Mapping[str, Any], *, tied: bool) -> Shape:
     pattern = raw("attention.sliding_window_pattern", SLIDING_PERIODS.get(architecture, 1)) if window else 1
     if state:
         interval = number("full_attention_interval", HYBRID_PERIODS.get(architecture, 1))
-        pattern, window = raw("attention.recurrent_layers", interval), 0
+        pattern = raw("attention.recurrent_layers", interval)
+        window = 0
+    expert_width = number("expert_feed_forward_length")
+    if not expert_width and raw("expert_count"):
+        expert_width = number("feed_forward_length")
     return Shape(
         layers=number("block_count") - number("nextn_predict_layers"),
         drafting=number("nextn_predict_layers"),
@@ -129,28 +138,29 @@ def from_gguf(fields: Mapping[str, Any], *, tied: bool) -> Shape:
         state_width=inner,
         experts=number("expert_count"),
         experts_used=number("expert_used_count"),
-        expert_width=number("expert_feed_forward_length") or number("feed_forward_length") * bool(raw("expert_count")),
+        expert_width=expert_width,
         without_cache=number("attention.shared_kv_layers"),
     )
 
 
 def from_config(config: Mapping[str, Any]) -> Shape:
-    """From a config.json of Transformers. Raises ValueError or TypeError if it makes no sense."""
+    """Read a shape from a config.json of Transformers. Raise ValueError or TypeError if it makes no sense."""
     fields = {**config}
     fields |= fields.get("text_config") or {}
 
     def number(*keys: str) -> int:
         return _whole(next((fields[key] for key in keys if fields.get(key)), 0))
 
-    width, heads = number("hidden_size", "n_embd"), number("num_attention_heads", "n_head")
-    layers, latent = number("num_hidden_layers", "n_layer"), number("kv_lora_rank")
+    width = number("hidden_size", "n_embd")
+    heads = number("num_attention_heads", "n_head")
+    layers = number("num_hidden_layers", "n_layer")
+    latent = number("kv_lora_rank")
     if not (width and heads and layers):
         raise ValueError("it gives no layers, width or heads")
-    head, inner = (
-        number("head_dim") or width // heads,
-        number("linear_num_value_heads") * number("linear_value_head_dim"),
-    )
-    kinds, experts = fields.get("layer_types") or (), number("num_experts", "num_local_experts", "n_routed_experts")
+    head = number("head_dim") or width // heads
+    inner = number("linear_num_value_heads") * number("linear_value_head_dim")
+    kinds = fields.get("layer_types") or ()
+    experts = number("num_experts", "num_local_experts", "n_routed_experts")
     sizes = map(number, ("linear_key_head_dim", "linear_num_key_heads", "linear_conv_kernel_dim"))
     return Shape(
         layers=layers,
@@ -176,7 +186,7 @@ def from_config(config: Mapping[str, Any]) -> Shape:
 
 
 def _state(inner: int, size: int, groups: int, kernel: int) -> int:
-    """The recurrent matrix, and the inputs that the convolution remembers."""
+    """Count the numbers in the recurrent matrix and in the inputs that the convolution remembers."""
     return inner * size + max(0, kernel - 1) * (inner + 2 * groups * size)
 
 

@@ -1,4 +1,4 @@
-"""Times making and verifying a bundle, beside copying and hashing the same file.
+"""Time making and verifying a bundle, beside copying and hashing the same file.
 
 Usage, from the checkout: python -m scripts.measure.bundle_speed FOLDER GB...
 
@@ -17,11 +17,11 @@ from inhouse.runtime.config.paths import locate
 
 INHOUSE = Path(sys.executable).with_name("inhouse")
 HASH = "import hashlib, sys\nfor name in sys.argv[1:]: hashlib.file_digest(open(name, 'rb'), 'sha256')"
-"""Some builds of sha256sum are slower than this."""
+"""A program that hashes files. Some builds of sha256sum are slower than this."""
 
 
 def timed(*command: object) -> tuple[float, float]:
-    """Seconds, and the most megabytes that it held."""
+    """Run a command, and return its seconds and the most megabytes that it held."""
     os.sync()
     started = time.monotonic()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -32,14 +32,17 @@ def timed(*command: object) -> tuple[float, float]:
 
 
 def measure(folder: Path, gigabytes: float) -> None:
-    model, bundle, software = folder / "model.gguf", folder / "bundle", folder / "software"
+    model = folder / "model.gguf"
+    bundle = folder / "bundle"
+    software = folder / "software"
     timed(INHOUSE, "bundle", "create", software)  # Fills the caches, and stands for the bundle's other files.
     shutil.copy(locate().models / "smollm2-135m/model.gguf", model)
     with model.open("ab") as file:
         block = os.urandom(2**24)
         while file.tell() + software.stat().st_size < gigabytes * 1e9:
             file.write(block)
-    (copies := folder / "copies").mkdir()
+    copies = folder / "copies"
+    copies.mkdir()
     copying, _ = timed("sh", "-c", 'cp --reflink=never "$@" && sync', "sh", model, software, copies)
     shutil.rmtree(copies)
     hashing, _ = timed(sys.executable, "-c", HASH, model, software)

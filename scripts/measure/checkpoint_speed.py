@@ -1,6 +1,6 @@
-"""Times checkpoints against git status, in a made-up repository. See docs/measurements.md.
+"""Time checkpoints against git status, in a made-up repository. See docs/measurements.md.
 
-Usage: checkpoint_speed.py [FILES [FILES_IN_A_FOLDER]]
+Usage, from the checkout: python -m scripts.measure.checkpoint_speed [FILES [FILES_IN_A_FOLDER]]
 """
 
 import os
@@ -27,11 +27,12 @@ def timed(action):
 
 
 def main(scratch, count=50_000, in_a_folder=20):
-    root, chance = scratch / "project", random.Random(0)
+    root = scratch / "project"
+    generator = random.Random(0)
     names = [f"part{n // in_a_folder // 50}/module{n // in_a_folder}/file{n}.py" for n in range(count)]
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(chance.randbytes(chance.randrange(2000)).hex("\n", 30))
+        (root / name).write_text(generator.randbytes(generator.randrange(2000)).hex("\n", 30))
     time.sleep(2)  # Both git and inhouse read a file again if it was changed just before they looked.
 
     def git(*arguments):
@@ -41,7 +42,8 @@ def main(scratch, count=50_000, in_a_folder=20):
     for command in (["init"], ["add", "."], ["commit", "-m", "Start"], ["status"]):
         git(*command)
     os.sync()
-    store, sources = Store(scratch / "store", Locks(scratch / "locks"), root), set(names)
+    store = Store(scratch / "store", Locks(scratch / "locks"), root)
+    sources = set(names)
 
     def session():
         checkpoints = Checkpoints(Workspace(root), store, f"s{time.time_ns()}", Caps(2**31, 2**28, 2**28))
@@ -49,12 +51,13 @@ def main(scratch, count=50_000, in_a_folder=20):
         return checkpoints
 
     print(f"The very first checkpoint: {timed(session):.2f} s, {store.size() / 2**20:.0f} MiB")
-    running, times = session(), {}
+    running = session()
+    times = {}
     assert len(running.start.blobs) == count
 
     def change(files):
-        for name in chance.sample(names, files):
-            (root / name).write_text(f"{chance.random()}\n")
+        for name in generator.sample(names, files):
+            (root / name).write_text(f"{generator.random()}\n")
 
     for _ in range(ROUNDS):  # In turns, so that a busy moment slows all alike.
         for label, files in [("nothing changed", 0), ("1 file changed", 1), ("20 files changed", 20)]:

@@ -27,21 +27,23 @@ def ripgrep(root, *arguments):
 
 
 def by_lines(root, question):
-    """One search for any of the question's stems. The files with most matching lines come first."""
+    """Rank files by one search for any of the question's stems. Those with most matching lines come first."""
     counts = [line.rsplit(":", 1) for line in ripgrep(root, "-ic", "|".join(terms(question)))]
     return [name for name, count in sorted(counts, key=lambda pair: (-int(pair[1]), pair[0]))]
 
 
 def by_rare_words(root, question):
-    """One search for each stem. The files that have the most and the rarest of them come first."""
-    scores, files = Counter(), len(ripgrep(root, "--files"))
+    """Rank files by one search for each stem. Those that have the most and the rarest stems come first."""
+    scores = Counter()
+    files = len(ripgrep(root, "--files"))
     for names in (ripgrep(root, "-il", stem) for stem in set(terms(question))):
         scores.update({name: math.log(files / len(names)) for name in names})
     return sorted(scores, key=lambda name: (-scores[name], name))
 
 
 def timed(title, work):
-    started, used = time.monotonic(), time.process_time()
+    started = time.monotonic()
+    used = time.process_time()
     work()
     print(f"{title}: {time.monotonic() - started:.2f} s, {time.process_time() - used:.2f} s of CPU", flush=True)
 
@@ -49,7 +51,8 @@ def timed(title, work):
 with tempfile.TemporaryDirectory() as scratch:
     root = Path(scratch).resolve() / "package"
     shutil.copytree(Path(huggingface_hub.__file__).parent, root, ignore=shutil.ignore_patterns("__pycache__"))
-    names, embedder = ripgrep(root, "--files"), real_embedder()
+    names = ripgrep(root, "--files")
+    embedder = real_embedder()
     lines = sum((root / name).read_bytes().count(b"\n") for name in names)
     print(f"huggingface_hub {huggingface_hub.__version__}: {len(names)} files, {lines:,} lines")
     counted = Mock(wraps=embedder.embed)

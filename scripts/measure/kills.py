@@ -18,7 +18,8 @@ from tests.scripted import Inhouse
 def main(kills=100):
     moments = Counter()
     for seed in itertools.count():
-        if not (left := kills - moments.total()):
+        left = kills - moments.total()
+        if not left:
             break
         with tempfile.TemporaryDirectory() as folder, contextlib.closing(Inhouse(Path(folder))) as inhouse:
             chance = random.Random(seed)

@@ -14,7 +14,8 @@ from inhouse.models.memory import MIB
 from inhouse.runtime.config.paths import locate
 from tests.scripted import Inhouse, call, wait_until
 
-STEPS, EVERY = 500, 50
+STEPS = 500
+EVERY = 50
 
 
 def step(number):
@@ -32,10 +33,8 @@ def main(inhouse):
     (inhouse.home / "models").symlink_to(locate().models)
     settings = {"daemon": True, "memory": True, "extras": "memory-tools,todo,map,find"}
     assert inhouse("memory", "add", "The sheep are counted field by field.", **settings).status == 0
-    replies, limits = (
-        [*map(step, range(STEPS + EVERY)), "Done."],
-        {"max_steps": 999, "max_calls": 999, "max_tokens": 10**9},
-    )
+    replies = [*map(step, range(STEPS + EVERY)), "Done."]
+    limits = {"max_steps": 999, "max_calls": 999, "max_tokens": 10**9}
     run = inhouse.start("run", "Count.", "--yes", replies=replies, output=subprocess.DEVNULL, **settings, **limits)
     with (inhouse.engine / "requests.jsonl").open("rb") as asked:
         count = 0
@@ -43,7 +42,8 @@ def main(inhouse):
         def has_reached(steps):
             nonlocal count
             assert run.poll() is None, "the run has ended"
-            return (count := count + asked.read().count(b"\n")) >= steps
+            count += asked.read().count(b"\n")
+            return count >= steps
 
         for steps in range(EVERY, STEPS + 1, EVERY):
             wait_until(lambda steps=steps: has_reached(steps))

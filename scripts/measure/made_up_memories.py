@@ -12,13 +12,17 @@ PEOPLE = ["Amara", "Bjorn", "Chen", "Dalia", "Emeka", "Farah", "Goran", "Hana", 
 
 
 def made_up(seed: int = 0) -> Iterator[tuple[str, str]]:
-    """Without end: a memory, and a query that gives its identifier."""
-    pick, used = random.Random(seed), set()
+    """Yield endless pairs of a memory and a query that gives its identifier."""
+    pick = random.Random(seed)
+    used = set()
     while True:
         area, thing, verb, trouble, person = map(pick.choice, (AREAS, THINGS, VERBS, TROUBLES, PEOPLE))
         number = pick.randrange(1000, 100_000)
-        code, ticket, host = f"E{number}", f"OPS-{number}", f"node-{number}"
-        function, variable = f"{verb}_{area}_{thing}", f"{area}_{thing}_LIMIT".upper()
+        code = f"E{number}"
+        ticket = f"OPS-{number}"
+        host = f"node-{number}"
+        function = f"{verb}_{area}_{thing}"
+        variable = f"{area}_{thing}_LIMIT".upper()
         key, memory, query = pick.choice(
             [
                 (code, f"Error {code} from {area} means that the {thing} {trouble}.", f"I keep getting {code}"),

@@ -14,7 +14,7 @@ from inhouse.serving.engines.llama.build import SERVER
 
 
 def real_embedder(paths=None):
-    """That of the daemon for `paths`, or else one in this process."""
+    """Return the embedder of the daemon for `paths`, or else one in this process."""
     embedder = stored_embedder(paths or locate(), Settings(**{} if paths else {"daemon": False}), Terminal())
     if not embedder:
         raise SystemExit(3)
@@ -27,14 +27,14 @@ def labelled(name: str) -> list[list[str]]:
 
 
 def report(title: str, results: Sequence[bool]) -> None:
-    """The first, third and so on are for tuning. The others are held out."""
+    """Print the share of successes. The first, third and so on are for tuning, and the others are held out."""
     halves = {"tuning": results[::2], "held out": results[1::2], "all": results}
     shares = (f"{name} {sum(half)}/{len(half)} = {sum(half) / len(half):.2f}" for name, half in halves.items())
     print(f"{title:<44}", "   ".join(shares), flush=True)
 
 
 def home_with_models(home: Path) -> dict[str, str]:
-    """The environment for an empty memory, with the models and the engine that are already here."""
+    """Return the environment for an empty memory, with the models and the engine that are already here."""
     (home / "cache").mkdir(parents=True)
     (home / "models").symlink_to(locate().models)
     engine = Provisioner(locate(), Settings(), probe(), Terminal()).llama.find(SERVER)

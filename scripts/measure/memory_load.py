@@ -19,7 +19,11 @@ from inhouse.runtime.knowledge import memories
 from scripts.measure.made_up_memories import made_up
 from scripts.measure.measuring import home_with_models, labelled, real_embedder
 
-WRITERS, EACH, KILLS, SIZES, SEARCHES = 8, 100, 30, (1000, 10_000), 15
+WRITERS = 8
+EACH = 100
+KILLS = 30
+SIZES = (1000, 10_000)
+SEARCHES = 15
 spawn = multiprocessing.get_context("spawn")
 
 
@@ -32,7 +36,7 @@ def opened(home, embedder=None):
 
 
 def write(home, writer, count, search_every, done):
-    """Searches too, since it is a search that writes to Chroma."""
+    """Add memories, and search now and then, since it is a search that writes to Chroma."""
     with opened(home) as memory:
         for number in range(count):
             text = f"Writer {writer} met error W{writer}X{number}."
@@ -44,7 +48,8 @@ def write(home, writer, count, search_every, done):
 
 def lost(home, texts):
     with opened(home) as memory:
-        listed, files = {held.note.text for held in memory.notes()}, memory.scopes["project"].files
+        listed = {held.note.text for held in memory.notes()}
+        files = memory.scopes["project"].files
         found = {
             text for text in texts if text in [match.note.text for match in files.search(text, 1, by_meaning=False)]
         }
@@ -67,7 +72,8 @@ def at_once(home):
 
 def killed(home):
     home_with_models(home)
-    texts, pause = [], random.Random(0)
+    texts = []
+    pause = random.Random(0)
     for number in range(KILLS):
         pipe, end = spawn.Pipe(duplex=False)
         writer = spawn.Process(target=write, args=(home, number, 10**6, 1 if number % 2 else 10**6, end))
@@ -86,9 +92,10 @@ def killed(home):
 
 
 def scale(scratch):
-    """The sizes take turns, so that other work on the machine slows both alike."""
+    """Time a search at each size. The sizes take turns, so that other work on the machine slows both alike."""
     environments = {size: home_with_models(scratch / str(size)) for size in SIZES}
-    embedders, seconds = {size: real_embedder(paths(scratch / str(size))) for size in SIZES}, {}
+    embedders = {size: real_embedder(paths(scratch / str(size))) for size in SIZES}
+    seconds = {}
     for size in SIZES:
         (scratch / str(size) / "project").mkdir()
         with opened(scratch / str(size), embedders[size]) as memory:

@@ -18,9 +18,10 @@ from tests.serving.launches import peak_memory
 
 def main(name: str, context: str | None = None, fill: str = "1") -> None:
     paths = locate()
-    supplies = Provisioner(paths, load(paths.settings, model=name, context=context), probe(), Terminal())
-    ready = prepare(supplies.choose(name), supplies)
-    plan, peak = ready.plan, asyncio.run(peak_memory(ready.launch, fill=float(fill)))
+    provisioner = Provisioner(paths, load(paths.settings, model=name, context=context), probe(), Terminal())
+    ready = prepare(provisioner.choose(name), provisioner)
+    plan = ready.plan
+    peak = asyncio.run(peak_memory(ready.launch, fill=float(fill)))
     print(f"{ready.launch.title}, context {plan.load.context}: planned {plan.ram.used / MIB:.0f} MiB, ", end="")
     print(f"peak {peak / MIB:.0f} MiB, {plan.ram.used / peak - 1:+.1%}")
 

@@ -14,11 +14,14 @@ from inhouse.runtime.knowledge import memories
 from scripts.measure.made_up_memories import made_up
 from scripts.measure.measuring import labelled, real_embedder, report
 
-MEMORIES, BY_IDENTIFIER = 1000, 40
+MEMORIES = 1000
+BY_IDENTIFIER = 40
 
 written = labelled("memories.tsv")
 pairs = [*written, *itertools.islice(made_up(), MEMORIES - len(written))]
-asked, settings, embedder = pairs[: len(written) + BY_IDENTIFIER], Settings(), real_embedder()
+asked = pairs[: len(written) + BY_IDENTIFIER]
+settings = Settings()
+embedder = real_embedder()
 
 with tempfile.TemporaryDirectory() as scratch:
     home = Path(scratch)

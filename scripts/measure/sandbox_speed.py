@@ -17,7 +17,8 @@ from inhouse.agent.sandbox.survey import SETTLED_NANOSECONDS
 from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.workspace.files import Workspace
 
-FOLDERS, FILES_IN_EACH = 2500, 20
+FOLDERS = 2500
+FILES_IN_EACH = 20
 
 
 def milliseconds(action: Callable[[], object], times: int) -> float:
@@ -38,11 +39,13 @@ def measure(root: Path, tier: str) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        root, tiers = Path(name).resolve(), sys.argv[1:] or ["bubblewrap", "landlock"]
+        root = Path(name).resolve()
+        tiers = sys.argv[1:] or ["bubblewrap", "landlock"]
         for tier in tiers:
             measure(root, tier)
         for number in range(FOLDERS):
-            (folder := root / str(number)).mkdir()
+            folder = root / str(number)
+            folder.mkdir()
             for file in range(FILES_IN_EACH):
                 (folder / f"{file}.py").touch()
         time.sleep(SETTLED_NANOSECONDS / 10**9)

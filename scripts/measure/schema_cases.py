@@ -41,14 +41,16 @@ class Case:
 
 
 def compiled(line: str) -> Case:
-    row, grammar, start = json.loads(line), Grammar(), time.process_time()
+    row = json.loads(line)
+    grammar = Grammar()
+    start = time.process_time()
     rules = JsonRules(grammar, row["schema"])
     text = grammar.text(rules.value(row["schema"]))
     return Case(row["id"], row["schema"], row["tests"], text, time.process_time() - start, not rules.exhausted)
 
 
 def layouts(data: object) -> list[str]:
-    """As given; indented; and compact, escaped to ASCII, with its keys reversed."""
+    """Return `data` as JSON in three layouts: as given, indented, and compact in ASCII with its keys reversed."""
     text = json.dumps(data, ensure_ascii=False)
     backwards = json.loads(text, object_pairs_hook=lambda pairs: dict(reversed(pairs)))
     return [text, json.dumps(data, indent=4), json.dumps(backwards, separators=(",", ":"))]
@@ -58,7 +60,8 @@ def judge(cases: list[Case], verbose: bool) -> bool:
     counts: Counter[str] = Counter()
     for case in cases:
         for test in case.tests:
-            texts, fault = layouts(test["data"]), mismatch(case.schema, test["data"])
+            texts = layouts(test["data"])
+            fault = mismatch(case.schema, test["data"])
             if test["valid"]:
                 right = all(accepts(case.grammar, text) for text in texts)
                 counts.update(valid=1, accepted=right, passed=not fault)
@@ -67,7 +70,8 @@ def judge(cases: list[Case], verbose: bool) -> bool:
                 counts.update(invalid=1, refused=right, caught=right or bool(fault))
             if not right and (verbose or test["valid"]):
                 print(f"{case.name}: {'refused a valid value' if test['valid'] else f'allowed: {fault[-150:]}'}")
-    times, sizes = [case.seconds * 1000 for case in cases], [len(case.grammar) for case in cases]
+    times = [case.seconds * 1000 for case in cases]
+    sizes = [len(case.grammar) for case in cases]
     print(f"{len(cases)} schemas compiled: median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms")
     print(f"Past the limit on size: {sum(not case.whole for case in cases)}")
     print(f"Grammar: median {statistics.median(sizes):,.0f} characters, largest {max(sizes):,}")
@@ -78,9 +82,9 @@ def judge(cases: list[Case], verbose: bool) -> bool:
 
 async def try_engine(cases: list[Case]) -> bool:
     paths = locate()
-    supplies = Provisioner(paths, load(paths.settings), probe(), RecordedProgress())
-    options = on_one_core(supplies.model(lookup("smollm2-135m")), 256)
-    async with process.serve(supplies.engine(), options) as engine:
+    provisioner = Provisioner(paths, load(paths.settings), probe(), RecordedProgress())
+    options = on_one_core(provisioner.model(lookup("smollm2-135m")), 256)
+    async with process.serve(provisioner.engine(), options) as engine:
         failed = [case.name for case in cases if not await engine_loads(engine, case.grammar)]
         print(f"llama-server loads {len(cases) - len(failed)} of {len(cases)}", *failed)
         counts: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """Measure `inhouse serve` under load: its throughput against the bare engine's, and its memory.
 
-usage: serve_load.py throughput|memory MODEL
+Usage, from the checkout: python -m scripts.measure.serve_load throughput|memory MODEL
 
 The bare engine is the very llama-server that inhouse started, asked through its own chat route.
 """
@@ -23,11 +23,13 @@ from inhouse.runtime.daemon.link import ask_all
 from inhouse.serving.engines.sockets import SOCKETS
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
-ROUNDS, TOKENS, REQUESTS = 2, 48, 2000
+ROUNDS = 2
+TOKENS = 48
+REQUESTS = 2000
 
 
 def owner(server: psutil.Process) -> psutil.Process:
-    """Of the engine."""
+    """Return the process that owns the engine: the server itself, or the daemon."""
     return server if server.children() else psutil.Process(ask_all(locate(), "status")[0]["pid"])
 
 
@@ -44,7 +46,8 @@ async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Proces
     transport = httpx2.AsyncHTTPTransport(uds=str(socket))
     async with httpx2.AsyncClient(transport=transport, base_url="http://engine", timeout=None) as bare:
         for clients in (1, 8):
-            tokens, seconds = {ours: 0, bare: 0}, {ours: 0.0, bare: 0.0}
+            tokens = {ours: 0, bare: 0}
+            seconds = {ours: 0.0, bare: 0.0}
             await asyncio.gather(*(written(bare, model, topic, max_tokens=1) for topic in TOPICS[:clients]))
             for side in (ours, bare, bare, ours) * (ROUNDS // 2):  # So that a drift favours neither.
                 started = time.monotonic()
@@ -55,7 +58,10 @@ async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Proces
 
 
 async def memory(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
-    """Each request has a prompt and a schema of its own, so that any cache without a bound would show."""
+    """Print the memory in use while many requests are served.
+
+    Each has a prompt and a schema of its own, so that any cache without a bound would show.
+    """
     numbers = itertools.count(1)
 
     async def client() -> None:
@@ -75,7 +81,8 @@ async def main(what: str, model: str) -> None:
     command = [Path(sys.executable).with_name("inhouse"), "serve", "--port", "0", "--model", model]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
-            if not (greeting := re.match(r"Serving (\S+) at (\S+)/v1", server.stdout.readline())):
+            greeting = re.match(r"Serving (\S+) at (\S+)/v1", server.stdout.readline())
+            if not greeting:
                 sys.exit(f"The server did not start. To see why, run: inhouse serve --model {model}")
             async with httpx2.AsyncClient(base_url=greeting[2], timeout=None, trust_env=False) as ours:
                 await {"throughput": throughput, "memory": memory}[what](ours, greeting[1], psutil.Process(server.pid))

@@ -43,7 +43,8 @@ model = os.environ.get("MODEL", "smollm2-1.7b")
 for number in map(int, sys.argv[1:]) if sys.argv[1:] else range(len(CASES)):
     told, config, asked, wanted = CASES[number]
     with tempfile.TemporaryDirectory() as scratch:
-        project, environment = Path(scratch, "project"), home_with_models(Path(scratch, "home"))
+        project = Path(scratch, "project")
+        environment = home_with_models(Path(scratch, "home"))
         project.mkdir()
         (project / "config.toml").write_text(CONFIG)
         run(told, project, environment)

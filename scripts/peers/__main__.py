@@ -2,7 +2,7 @@
 
 Usage, from the checkout: python -m scripts.peers aider|mini|direct CASES OUT [--model M] [--only ID,ID] [--limit N]
 
-The peer talks to llama-server's own chat route, from inhouse's sandbox. Compare with: inhouse eval compare OUT...
+The peer uses llama-server's own chat route, from inhouse's sandbox. Compare with: inhouse eval compare OUT...
 """
 
 import argparse
@@ -32,7 +32,8 @@ from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama.options import options
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 
-HERE, INSTALLED = Path(__file__).resolve().parent, Path(sys.prefix, "peers")
+HERE = Path(__file__).resolve().parent
+INSTALLED = Path(sys.prefix, "peers")
 SECONDS = 180
 PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
 COMMANDS = {
@@ -54,7 +55,7 @@ QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "1", "MSWEA
 
 @dataclass
 class Watched:
-    """Learns from the engine when a peer's first token comes."""
+    """A peer that is timed to its first token, which is learnt from the engine."""
 
     peer: agents.CommandAgent
     engine: httpx2.AsyncClient
@@ -62,7 +63,8 @@ class Watched:
     async def attempt(self, case, root, seconds, logs):
         while (before := await self._slot())["is_processing"]:
             await asyncio.sleep(0.1)
-        started, first = time.monotonic(), None
+        started = time.monotonic()
+        first = None
         work = asyncio.create_task(self.peer.attempt(case, root, seconds, logs))
         while first is None and not work.done():
             await asyncio.sleep(0.1)
@@ -84,14 +86,14 @@ def install(peer):
 
 @contextlib.contextmanager
 def bare_engine(model):
-    """With inhouse's threads, context and attention. Gives its port."""
-    supplies = Provisioner(locate(), load(locate().settings, model=model), probe(), Terminal())
-    choice = supplies.choose(model)
-    given = options(supplies.model(choice).path, supplies.chooser.launch(choice, 1))
+    """Start llama-server with inhouse's options, and yield its port."""
+    provisioner = Provisioner(locate(), load(locate().settings, model=model), probe(), Terminal())
+    choice = provisioner.choose(model)
+    given = options(provisioner.model(choice).path, provisioner.chooser.launch(choice, 1))
     given.remove("--special")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [supplies.program(LLAMA_SERVER), *given, "--port", str(port)]
+    command = [provisioner.program(LLAMA_SERVER), *given, "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             while not _is_up(port):
@@ -110,7 +112,8 @@ def _is_up(port):
 
 
 async def score(peer, wanted, out, port):
-    url, sandbox_at = f"http://127.0.0.1:{port}", sandboxes(locate(), print)
+    url = f"http://127.0.0.1:{port}"
+    sandbox_at = sandboxes(locate(), print)
     variables = {"PEER": str(INSTALLED / peer), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
     agent = agents.CommandAgent(COMMANDS[peer], sandbox_at, variables | {"OPENAI_API_KEY": "none"})
     with results.opened(out, results.Setup(peer, SECONDS, {}, COMMANDS[peer]), fresh=False) as folder:

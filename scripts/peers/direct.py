@@ -8,7 +8,8 @@ import sys
 import urllib.request
 from pathlib import Path
 
-task, check = os.environ["TASK"], os.environ["CHECK"]
+task = os.environ["TASK"]
+check = os.environ["CHECK"]
 file = Path(re.search(r"[\w/]+\.py", task)[0])
 original = file.read_text()
 question = f"Complete this code. Reply with just the finished function.\n\n```python\n{original}```"
@@ -16,7 +17,8 @@ question = f"Complete this code. Reply with just the finished function.\n\n```py
 for temperature in (0, 0.8, 0.8, 0.8):
     body = {"messages": [{"role": "user", "content": question}], "temperature": temperature, "max_tokens": 512}
     body["stop"] = ["\n```\n", "\n# Test", "\n# Example"]  # What follows would only cost time.
-    url, headers = f"{os.environ['OPENAI_API_BASE']}/chat/completions", {"Content-Type": "application/json"}
+    url = f"{os.environ['OPENAI_API_BASE']}/chat/completions"
+    headers = {"Content-Type": "application/json"}
     with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
         reply = json.load(response)["choices"][0]["message"]["content"]
     code = re.split(r"```\w*\n?", reply)[min(1, reply.count("```"))]

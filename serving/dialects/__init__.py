@@ -15,7 +15,7 @@ from inhouse.serving.templates.template import ChatTemplate
 from inhouse.serving.wire import Json
 
 STUB = "stub0of0a0reply"
-"""Stands in a made-up message, to find its place in the rendering."""
+"""A text that is put in a made-up message, to find that message's place in the rendering."""
 THOUGHT = re.compile(rf"(<([\w:]+)>)\s*{STUB}\s*(</\2>)")
 
 
@@ -24,25 +24,28 @@ class Dialect(Protocol):
     def MARKS(self) -> Marks: ...
 
     def present(self, messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
-        """The messages and tools to give the template."""
+        """Return the messages and tools to give the template."""
 
     def calls(self, rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-        """A GBNF expression for what follows a reply's first opener."""
+        """Return a GBNF expression for what follows a reply's first opener."""
 
     def parse(self, text: str, tools: Sequence[Tool]) -> list[Call]:
-        """The calls in a reply from its opener to its end. Raises ValueError."""
+        """Return the calls in a reply from its opener to its end. Raise ValueError if they are malformed."""
 
 
 NATIVE: tuple[Dialect, ...] = (hermes, qwen_xml, glm, harmony, gemma, mistral, mistral_list)
 
 
 def dialect_of(template: ChatTemplate) -> Dialect:
-    """The dialect that reads back the call that the template writes; failing that, the one that needs no help."""
+    """Return the dialect that can parse a call as the template writes it.
+
+    The fallback needs no support from the template.
+    """
     return next((dialect for dialect in NATIVE if _reads(dialect, template)), smollm2)
 
 
 def marks_of(template: ChatTemplate, dialect: Dialect) -> Marks:
-    """The dialect's marks, fitted to a model of another family."""
+    """Return the dialect's marks, adjusted to the model's own tokens and thinking tags."""
     marks = dialect.MARKS
     if dialect is smollm2 and len(template.as_text(marks.opener)) > 1:
         # The model has a token for the opener, but is shown it spelt out. The engine would wait for the token alone.
@@ -50,20 +53,23 @@ def marks_of(template: ChatTemplate, dialect: Dialect) -> Marks:
     thoughtful = {"role": "assistant", "content": "!", "reasoning_content": STUB}
     with contextlib.suppress(Problem):
         text = "".join(template.whole([{"role": "user", "content": "?"}, thoughtful], []))
-        if (tags := THOUGHT.search(text)) and tags[1] != marks.think:
+        tags = THOUGHT.search(text)
+        if tags and tags[1] != marks.think:
             return replace(marks, think=tags[1], end_think=tags[3], closing=tags[3])
     return marks
 
 
 def grammar(dialect: Dialect, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    """GBNF for a reply from its opener to its end."""
+    """Return the GBNF for a reply from its opener to its end."""
     rules = Grammar()
     return rules.text(f"{literal(dialect.MARKS.opener)} {dialect.calls(rules, tools, parallel, must_call)}")
 
 
 def _reads(dialect: Dialect, template: ChatTemplate) -> bool:
+    """Return whether `dialect` parses a call that `template` has rendered back into the same call."""
     tool = Tool("probe", "A probe.", {"type": "object", "properties": {"key": {"type": "string"}}})
-    call, marks = Call(tool.name, {"key": STUB}), dialect.MARKS
+    call = Call(tool.name, {"key": STUB})
+    marks = dialect.MARKS
     messages = [Message("user", "?"), Message("assistant", calls=(call,)), Message("tool", "!", call_id=call.id)]
     try:
         text = "".join(template.whole(*dialect.present(messages, [tool])))

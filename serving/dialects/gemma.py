@@ -21,7 +21,7 @@ MARKS = Marks(
 )
 HEAD = re.compile(r"<\|tool_call>call:([^{]+)(?=\{)")
 UNSHOWN_KEYS = frozenset({"description", "type", "properties", "required", "nullable"})
-"""The template takes a parameter with one of these names for a keyword, and skips it."""
+"""The parameter names that the template takes for keywords, and skips."""
 
 
 def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
@@ -42,7 +42,8 @@ def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
     found = []
     while text := text.strip():
-        if not (head := HEAD.match(text)):
+        head = HEAD.match(text)
+        if not head:
             raise ValueError("a call starts with <|tool_call>call:NAME{.")
         arguments, end = read_value(text, head.end())
         if not text.startswith(MARKS.closer, end):

@@ -12,13 +12,15 @@ from inhouse.serving.grammar.schema import MAX_DEPTH, JsonRules
 QUOTE = '<|"|>'
 KEY_ENDS = ":{}<,"
 BARE_KEY = f"[^{KEY_ENDS}]+"
-"""Both a regular expression and GBNF. Any other key is quoted."""
+"""Matches a key that needs no quotes. It is both a regular expression and GBNF."""
 KEY = re.compile(rf"({BARE_KEY}):|{re.escape(QUOTE)}(.*?){re.escape(QUOTE)}:", re.DOTALL)
 NULL = '("null" | "None")'
-"""The template prints Python's spelling."""
+"""The GBNF for null. It includes Python's spelling, which the template prints."""
 
 
 class ValueRules:
+    """Adds to a grammar the rules for values, in Gemma's notation, that fit a schema."""
+
     def __init__(self, rules: Grammar, root: Schema) -> None:
         self._rules = rules
         self._json = JsonRules(rules, root)
@@ -52,7 +54,8 @@ class ValueRules:
             case {"const": dict()} | {"type": "object"}:
                 return self._object(shape_of(branch))
             case {"const": list()} | {"type": "array"}:
-                return _list("[", self._value("prefixItems" in branch or branch.get("items", True)), "]")
+                items = True if "prefixItems" in branch else branch.get("items", True)
+                return _list("[", self._value(items), "]")
             case {"type": "string"}:
                 return self._string
         return self._json.value(branch)
@@ -79,7 +82,7 @@ def _list(opener: str, item: str, closer: str) -> str:
 
 
 def read_value(text: str, at: int) -> tuple[Any, int]:
-    """The value that starts at `at`, and where it ends. Raises ValueError."""
+    """Return the value that starts at `at`, and where it ends. Raise ValueError if it is malformed."""
     if text.startswith(QUOTE, at):
         end = text.index(QUOTE, at + len(QUOTE))
         return text[at + len(QUOTE) : end], end + len(QUOTE)
@@ -87,18 +90,26 @@ def read_value(text: str, at: int) -> tuple[Any, int]:
         return None, at + len("None")
     if not text.startswith(("{", "["), at):
         return DECODER.raw_decode(text, at)
-    closer, at = "}" if text[at] == "{" else "]", at + 1
+    is_object = text[at] == "{"
+    closer = "}" if is_object else "]"
+    at += 1
     items: list[tuple[str, Any]] = []
     while not text.startswith(closer, at):
-        if items and not text.startswith(",", at):
-            raise ValueError(f"a value is followed by a comma or {closer}.")
-        name, at = _read_key(text, at + bool(items)) if closer == "}" else ("", at + bool(items))
+        if items:
+            if not text.startswith(",", at):
+                raise ValueError(f"a value is followed by a comma or {closer}.")
+            at += 1
+        name = ""
+        if is_object:
+            name, at = _read_key(text, at)
         value, at = read_value(text, at)
         items.append((name, value))
-    return dict(items) if closer == "}" else [value for _, value in items], at + 1
+    container = dict(items) if is_object else [value for _, value in items]
+    return container, at + 1
 
 
 def _read_key(text: str, at: int) -> tuple[str, int]:
-    if not (key := KEY.match(text, at)):
+    key = KEY.match(text, at)
+    if not key:
         raise ValueError("a value in an object follows its key and a colon.")
     return key[1] or key[2], key.end()

@@ -26,18 +26,21 @@ present = for_template
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     functions = (f"{literal(tool.name)} {arguments_rule(rules, tool, TAGS)}" for tool in tools)
     call = rules.rule(f"{either(functions)} {literal(MARKS.closer[1:])}")
-    _ = rules.rule(WHITESPACE)
-    return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
+    space = rules.rule(WHITESPACE)
+    return f"{call} ({space} {literal(MARKS.opener)} {call})* {space}" if parallel else call
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
     found = []
     while text := text.strip():
-        if not (head := HEAD.match(text)):
+        head = HEAD.match(text)
+        if not head:
             raise ValueError("a call starts with <tool_call> and the tool's name.")
-        raw, at = {}, head.end()
+        raw = {}
+        at = head.end()
         while argument := ARGUMENT.match(text, at):
-            raw[argument[1]], at = argument[2], argument.end()
+            raw[argument[1]] = argument[2]
+            at = argument.end()
         if not text.startswith(MARKS.closer, at):
             raise ValueError("a call has <arg_key> and <arg_value> pairs, and ends with </tool_call>.")
         found.append(typed_call(head[1], raw, tools))

@@ -29,7 +29,10 @@ HEADER_ENDS = [
     for channel in ("", "<|channel|>commentary")
     for kind in ("", " json", " code", " <|constrain|>json", " <|constrain|> json", "<|constrain|>json")
 ]
-"""The template names the channel after the recipient, and the model mostly before it."""
+"""The ways in which a call's header can end.
+
+The template names the channel after the recipient, and the model mostly before it.
+"""
 HEAD = re.compile(r" to=functions\.(.+?)(?:" + "|".join(map(re.escape, HEADER_ENDS)) + ")")
 
 
@@ -42,26 +45,31 @@ def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Js
 
 
 def _one_call_each(messages: Sequence[Message]) -> Iterator[Message]:
-    """The template shows only a message's first call, and takes a result to answer the call before it."""
+    """Yield the messages with one call each, and each call directly before its result.
+
+    The template shows only a message's first call, and takes a result to answer the call before it.
+    """
     waiting: list[Call] = []
     first = Message("assistant")
 
-    def made(call: Call) -> Message:
+    def message_for(call: Call) -> Message:
         nonlocal first
         waiting.remove(call)
-        message, first = replace(first, calls=(call,)), Message("assistant")
+        message = replace(first, calls=(call,))
+        first = Message("assistant")
         return message
 
     for message in messages:
         if message.role == "tool" and waiting:
-            yield made(next((call for call in waiting if call.id == message.call_id), waiting[0]))
+            yield message_for(next((call for call in waiting if call.id == message.call_id), waiting[0]))
         else:
-            yield from map(made, list(waiting))
+            yield from map(message_for, list(waiting))
         if message.calls:
-            waiting, first = list(message.calls), text_as_thought(message)
+            waiting = list(message.calls)
+            first = text_as_thought(message)
         else:
             yield message
-    yield from map(made, list(waiting))
+    yield from map(message_for, list(waiting))
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
@@ -72,6 +80,7 @@ def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
     if not text:
         return []
-    if not (head := HEAD.match(text)):
+    head = HEAD.match(text)
+    if not head:
         raise ValueError("a call is addressed to=functions.NAME, in the commentary channel.")
     return [as_call({"name": head[1], "arguments": DECODER.decode(text[head.end() :])})]

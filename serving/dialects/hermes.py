@@ -9,15 +9,16 @@ from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import for_template
 
-OPENER, CLOSER = "<tool_call>", "</tool_call>"
+OPENER = "<tool_call>"
+CLOSER = "</tool_call>"
 MARKS = Marks(OPENER, CLOSER)
 present = for_template
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    _ = rules.rule(WHITESPACE)
-    call = rules.rule(f"{_} {call_rule(rules, tools)} {_} {literal(CLOSER)}")
-    return f"{call} ({_} {literal(OPENER)} {call})* {_}" if parallel else call
+    space = rules.rule(WHITESPACE)
+    call = rules.rule(f"{space} {call_rule(rules, tools)} {space} {literal(CLOSER)}")
+    return f"{call} ({space} {literal(OPENER)} {call})* {space}" if parallel else call
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

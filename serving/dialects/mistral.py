@@ -14,7 +14,7 @@ from inhouse.serving.wire import Json, for_template
 
 MARKS = Marks("[TOOL_CALLS]", "}", think="[THINK]", end_think="[/THINK]", closing="[/THINK]", quotable=False)
 ID = "[a-zA-Z0-9]{9}"
-"""Both a regular expression and GBNF."""
+"""Matches a call's id, which Mistral's templates insist on. It is both a regular expression and GBNF."""
 HEAD = re.compile(rf"\[TOOL_CALLS\](.+?)(?:\[CALL_ID\]({ID}))?\[ARGS\]")
 
 
@@ -42,7 +42,8 @@ def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
     found = []
     while text := text.strip():
-        if not (head := HEAD.match(text)):
+        head = HEAD.match(text)
+        if not head:
             raise ValueError("a call starts with [TOOL_CALLS], the tool's name and [ARGS].")
         arguments, end = DECODER.raw_decode(text, head.end())
         call = as_call({"name": head[1], "arguments": arguments})

@@ -15,7 +15,10 @@ MARKS = replace(mistral.MARKS, closer="]")
 
 
 def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Json], list[Json]]:
-    """The template drops the system message whenever the last message is not the user's."""
+    """Return the messages with the system's text as the user's, and the tools.
+
+    The template drops the system message whenever the last message is not the user's.
+    """
     shown, shown_tools = mistral.present(messages, tools)
     return without_system(shown), shown_tools
 

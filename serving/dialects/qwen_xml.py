@@ -21,18 +21,21 @@ present = for_template
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     functions = (f"{literal(tool.name + '>')} {arguments_rule(rules, tool, TAGS)}" for tool in tools)
     call = rules.rule(rf'"\n<function=" {either(functions)} {literal(END_CALL[1:])}')
-    _ = rules.rule(WHITESPACE)
-    return f"{call} ({_} {literal(MARKS.opener)} {call})* {_}" if parallel else call
+    space = rules.rule(WHITESPACE)
+    return f"{call} ({space} {literal(MARKS.opener)} {call})* {space}" if parallel else call
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
     found = []
     while text := text.strip():
-        if not (head := HEAD.match(text)):
+        head = HEAD.match(text)
+        if not head:
             raise ValueError("a call starts with <tool_call> and <function=NAME>.")
-        raw, at = {}, head.end()
+        raw = {}
+        at = head.end()
         while parameter := PARAMETER.match(text, at):
-            raw[parameter[1]], at = parameter[2], parameter.end()
+            raw[parameter[1]] = parameter[2]
+            at = parameter.end()
         if not text.startswith(END_CALL, at):
             raise ValueError("a call ends with </function> and </tool_call>.")
         found.append(typed_call(head[1], raw, tools))

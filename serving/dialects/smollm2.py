@@ -14,7 +14,8 @@ from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import Json
 
-OPENER, CLOSER = "<tool_call>", "</tool_call>"
+OPENER = "<tool_call>"
+CLOSER = "</tool_call>"
 MARKS = Marks(OPENER, CLOSER)
 TOOLS = """You have these tools:
 <tools>{tools}</tools>
@@ -45,9 +46,13 @@ def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Js
 
 
 def _brief(tool: Tool) -> Json:
-    """Its arguments one by one, as SmolLM2 was trained on them. Shown a JSON Schema, it writes one as its call."""
+    """Describe a tool by its arguments one by one, as SmolLM2 was trained.
+
+    Shown a JSON Schema, the model writes one as its call.
+    """
     schema = tool.parameters
-    declared, required = schema.get("properties"), schema.get("required", [])
+    declared = schema.get("properties")
+    required = schema.get("required", [])
     if isinstance(declared, dict) and isinstance(required, list) and schema.keys() <= FLAT:
         schema = {name: _argument(part, name in required) for name, part in declared.items()}
     return {"name": tool.name, "description": tool.description, "parameters": schema}
@@ -56,7 +61,8 @@ def _brief(tool: Tool) -> Json:
 def _argument(schema: object, required: bool) -> Json:
     rest = dict(schema) if isinstance(schema, dict) else {}
     kind = _type(rest.pop("type", "any"))
-    if kind == "array" and isinstance(items := rest.get("items"), dict) and "type" in items:
+    items = rest.get("items")
+    if kind == "array" and isinstance(items, dict) and "type" in items:
         kind = f"List[{_type(items['type'])}]"
         if len(items) == 1:
             del rest["items"]
@@ -69,11 +75,12 @@ def _type(name: object) -> str:
 
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
-    _, call = rules.rule(WHITESPACE), call_rule(rules, tools)
-    some = f'{call} ({_} "," {_} {call})*' if parallel else call
+    space = rules.rule(WHITESPACE)
+    call = call_rule(rules, tools)
+    some = f'{call} ({space} "," {space} {call})*' if parallel else call
     # The model was trained to say "no call" with an empty list.
     inside = some if must_call else f"({some})?"
-    return f'{_} "[" {_} {inside} {_} "]" {_} {literal(CLOSER)}'
+    return f'{space} "[" {space} {inside} {space} "]" {space} {literal(CLOSER)}'
 
 
 def parse(text: str, tools: Sequence[Tool]) -> list[Call]:

@@ -19,9 +19,9 @@ from inhouse.serving.engines.process import ask_devices
 from inhouse.serving.planning.kinds import EngineName, against_vllm, can_use
 
 WORKER = ("outlines==1.3.3", "llguidance==1.9.1", "fastapi==0.168.5", "uvicorn==0.58.0")
-OPENBLAS = ("scipy-openblas32==0.3.23.293.2",) * (sys.platform == "linux")
+OPENBLAS = ("scipy-openblas32==0.3.23.293.2",) if sys.platform == "linux" else ()
 """The last release whose functions have the usual names, so that they stand in for those of MLX's slow BLAS."""
-REQUIREMENTS = {
+REQUIREMENTS: dict[str, tuple[str, ...]] = {
     "vllm": ("vllm==0.32.0", "ray==2.61.0"),
     "mlx": ("mlx[cpu]==0.32.5", "mlx-lm==0.32.2", "transformers==5.27.1", *OPENBLAS, *WORKER),
     "transformers": ("torch==2.13.0", "transformers==5.27.1", "accelerate==1.16.0", *WORKER),
@@ -48,28 +48,35 @@ class Environment:
 
     @property
     def version(self) -> str:
-        return REQUIREMENTS[self.engine][0 if self.engine != "transformers" else 1].partition("==")[2]
+        main_package = 1 if self.engine == "transformers" else 0  # Its first requirement is torch.
+        return REQUIREMENTS[self.engine][main_package].partition("==")[2]
 
     @property
     def own(self) -> Path | None:
-        """The Python of an environment that the user has made."""
+        """Return the Python of an environment that the user has made and named, if there is one."""
         try:
             return Path(json.loads(self._own_record.read_bytes())["python"])
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
     def find(self) -> Path | None:
-        bundled = shipped.find("engines", self.engine, "bin/python")
-        return self.own or (self._folder / "bin/python" if self._folder.exists() else bundled)
+        """Return the engine's Python: the user's own, else the one that we installed, else a bundle's."""
+        if own := self.own:
+            return own
+        if self._folder.exists():
+            return self._folder / "bin/python"
+        return shipped.find("engines", self.engine, "bin/python")
 
     def require_installable(self) -> None:
         offline.before_download(f"{self.engine}'s packages")
-        if self.engine == "vllm" and (reason := against_vllm(self.host)):
-            raise Problem(reason, f"The other engines do without. For a build of your own, run: {self._adoption}")
+        reason = against_vllm(self.host) if self.engine == "vllm" else ""
+        if reason:
+            raise Problem(reason, f"The other engines do without. For a build of your own, run: {self._adopt_command}")
         if self.engine == "llama-cpp-python":
             programs.require("c++", purpose="Building llama-cpp-python")
 
     def get(self, progress: Progress) -> Path:
+        """Return the engine's Python, installing the environment if there is none."""
         if python := self.find():
             return python
         self.require_installable()
@@ -77,10 +84,11 @@ class Environment:
             if draft:
                 require_space(draft, DISK_GIB[self.engine] * 2**30, f"Installing {self.engine}")
                 venv.create(draft, symlinks=True)
-                install = [*self._building, *PIP, "--python", str(draft), "install", "--no-compile"]
-                if self._building:  # The bindings never load this library, which is most of the build.
-                    (less := draft / "less.cmake").write_text("set(LLAMA_BUILD_COMMON OFF)\n")
-                    install.insert(1, f"SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE={less}")
+                install = [*self._build_prefix, *PIP, "--python", str(draft), "install", "--no-compile"]
+                if self._build_prefix:  # The bindings never load this library, which is most of the build.
+                    cmake_file = draft / "less.cmake"
+                    cmake_file.write_text("set(LLAMA_BUILD_COMMON OFF)\n")
+                    install.insert(1, f"SKBUILD_CMAKE_DEFINE=CMAKE_PROJECT_llama.cpp_INCLUDE={cmake_file}")
                 if self.engine != "vllm" and sys.version_info >= (3, 14):  # Outlines works there, but does not say so.
                     install.append("--ignore-requires-python")
                 title = f"Installing {self.engine} {self.version} (once)"
@@ -106,7 +114,10 @@ class Environment:
         return self._count_gpus(python) > 0
 
     def reachable(self) -> tuple[Host, str]:
-        """The host with the cards that the engine sees, or should once installed; and what to say if it sees none."""
+        """Return the host with only the cards that the engine sees, and a warning if it sees none.
+
+        An engine that is not installed yet is credited with the cards that it should see.
+        """
         places = Counter[str]()
         gpus = []
         for gpu in self.host.gpus:
@@ -120,25 +131,30 @@ class Environment:
         if self.host.gpus and not gpus:
             unseen = (
                 f"{self.engine} does not see the {self.host.gpus[0].name}, so it would run on the CPU. Check the "
-                f"driver, or leave out --engine, or name a build of your own with: {self._adoption}"
+                f"driver, or leave out --engine, or name a build of your own with: {self._adopt_command}"
             )
         return replace(self.host, gpus=tuple(gpus)), unseen
 
     def _expects(self, kind: str) -> bool:
+        """Return whether the engine, once we have installed it, should see a card of this kind."""
         return kind == "metal" or (kind == "cuda" and bool(self.engine != "llama-cpp-python" or self.host.nvcc))
 
     def _count_gpus(self, python: Path) -> int:
         remedy = f"Run: inhouse engines install {self.engine}" if self.own else f"Delete {self._folder}, and try again."
         command = [str(python), "-I", "-c", f"{SEES[self.engine]}; print(int(n))"]
-        shown = ask_devices(self.engine, command, ANSWER_SECONDS, remedy)
-        if shown.returncode or not (count := "".join(shown.stdout.split()[-1:])).isdecimal():
-            reason = "".join(shown.stderr.strip().splitlines()[-1:])[:300] or f"status {shown.returncode}"
+        result = ask_devices(self.engine, command, ANSWER_SECONDS, remedy)
+        count = "".join(result.stdout.split()[-1:])
+        if result.returncode or not count.isdecimal():
+            reason = "".join(result.stderr.strip().splitlines()[-1:])[:300] or f"status {result.returncode}"
             raise Problem(f"{self.engine} does not load in {python}: {reason}", remedy)
         return int(count)
 
     @property
-    def _building(self) -> list[str]:
-        """pip's cache of built wheels knows nothing of these options."""
+    def _build_prefix(self) -> list[str]:
+        """Return the start of a command that sets the options for compiling the engine, if it is compiled.
+
+        pip's cache of built wheels knows nothing of these options, so a CUDA build bypasses it.
+        """
         if self.engine != "llama-cpp-python":
             return []
         options = "CMAKE_ARGS=-DLLAVA_BUILD=OFF -DLLAMA_OPENSSL=OFF"
@@ -148,7 +164,7 @@ class Environment:
 
     @property
     def _folder(self) -> Path:
-        tuning = (self.host.cpu.instruction_sets, self._building) if self._building else ()
+        tuning = (self.host.cpu.instruction_sets, self._build_prefix) if self._build_prefix else ()
         digest = fingerprint((self.host.machine, REQUIREMENTS[self.engine], tuning))
         return self.cache / f"{self.engine}-env-{digest}"
 
@@ -157,5 +173,5 @@ class Environment:
         return self.cache / f"{self.engine}-own.json"
 
     @property
-    def _adoption(self) -> str:
+    def _adopt_command(self) -> str:
         return f"inhouse engines install {self.engine} --python PATH"

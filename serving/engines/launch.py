@@ -25,22 +25,23 @@ class Launch:
     variables: Mapping[str, str]
     slots: int
     remedy: str = ""
-    """For a failure to load, where a better one than the usual is known."""
+    """What to advise if the model fails to load, where something better than the usual advice is known."""
     engine: str = "llama-server"
     model: str = ""
-    """Its path."""
+    """The path of the model's weights."""
     context: int = 0
     mounts: Mapping[str, str] = field(default_factory=dict)
-    """For a cluster, whose engine alone has the network: where each of its hosts shows the model."""
+    """The folders to mount on each host of a cluster, by where they appear. Only a cluster's engine has the network."""
     speed: float = 0
-    """Tokens a second to expect."""
+    """How many tokens a second to expect."""
     speed_record: str = ""
+    """The file that keeps the best speed that this launch has reached."""
     saving: PrefixSaving | None = None
 
 
 @contextlib.asynccontextmanager
 async def started(launch: Launch) -> AsyncIterator[Engine]:
-    """A healthy engine that has been seen to enforce a grammar."""
+    """Start the engine, and yield it once it is healthy and has been seen to enforce a grammar."""
     async with contextlib.AsyncExitStack() as stack:
         try:
             engine = await stack.enter_async_context(loaded(launch))

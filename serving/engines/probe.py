@@ -7,7 +7,8 @@ from inhouse.models.profile import Sampling
 from inhouse.serving.engines.protocol import Chunk, Constraint, Engine
 from inhouse.serving.grammar.gbnf import Grammar, literal
 
-PROMPT, UNLIKELY = "1, 2,", "zq"
+PROMPT = "1, 2,"
+UNLIKELY = "zq"
 
 
 async def require_grammars(engine: Engine) -> None:

@@ -1,4 +1,4 @@
-"""The life of an engine's process: a private socket, no network, and no life beyond its parent's."""
+"""Running an engine's process. It listens on a private socket, has no network, and never outlives its parent."""
 
 import asyncio
 import contextlib
@@ -26,10 +26,13 @@ NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
-"""How the kernel ends a process when the RAM runs out."""
+"""The exit statuses of a process that the kernel has ended because the RAM ran out."""
 MAC_OFFLINE = '(version 1) (allow default) (deny network-outbound (remote ip "*:*"))'
 FOREIGN = ("LLAMA_", "VLLM_API_KEY", "PYTHONPATH", "PYTHONHOME")
-"""Variables that were set for another program could turn on a server's tools, a key or a download."""
+"""The prefixes of variables that an engine does not inherit.
+
+They were set for another program, and could turn on a server's tools, a key or a download.
+"""
 OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -45,19 +48,23 @@ class EngineProcess:
     client: httpx2.AsyncClient
     log: Path
 
-    def last_words(self) -> str:
-        """A traceback from several processes ends with the outermost, so the first error is shown too."""
+    def log_tail(self) -> str:
+        """Return the last lines of the log.
+
+        A traceback from several processes ends with the outermost, so the first error is shown too.
+        """
         lines = self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
         first = [line for line in lines[:-6] if re.search(r"\wError: ", line) and "WARN" not in line][:1]
         return "".join(f"\n  {line[:400]}" for line in first + lines[-6:])
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn a lost connection to the engine into a Problem that quotes its log."""
         try:
             yield
         except httpx2.TransportError as error:
             raise Problem(
-                f"{self.name} stopped answering.{self.last_words()}",
+                f"{self.name} stopped answering.{self.log_tail()}",
                 "If memory ran out, lower --context or choose a smaller model. Then run the command again.",
             ) from error
 
@@ -82,13 +89,15 @@ async def running(
                     await asyncio.wait_for(_healthy(client, process), LOAD_SECONDS)
                 except TimeoutError:
                     raise Problem(
-                        f"{name} never became healthy in {LOAD_SECONDS} s.{engine.last_words()}",
+                        f"{name} never became healthy in {LOAD_SECONDS} s.{engine.log_tail()}",
                         "Check that the model's disk is not stalled and that the host is not swapping.",
                     ) from None
-                if (status := process.returncode) is not None:
-                    said = engine.log.read_text(errors="replace")
-                    raise (OutOfMemory if status in KILLED or NO_MEMORY.search(said) else Problem)(
-                        f"{name} exited with status {status} while loading the model.{engine.last_words()}",
+                status = process.returncode
+                if status is not None:
+                    output = engine.log.read_text(errors="replace")
+                    failure = OutOfMemory if status in KILLED or NO_MEMORY.search(output) else Problem
+                    raise failure(
+                        f"{name} exited with status {status} while loading the model.{engine.log_tail()}",
                         "If memory ran out, lower --context or choose a smaller model; inhouse doctor names one.",
                     )
                 yield engine
@@ -103,13 +112,13 @@ def child_process(
     network: bool = False,
     mounts: Mapping[str, str] = {},
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """A process whose whole tree ends when it does, when the block does, or when this process dies in any way.
+    """Yield a process whose whole tree ends when it does, when the block does, or when this process dies in any way.
 
-    `mounts` shows folders at other paths to one that has the `network`.
+    `mounts` makes folders appear at other paths, and applies only to a process that has the `network`.
     """
-    fence = _fence(network, mounts)
+    isolation = _isolation(network, mounts)
     with subprocess.Popen(
-        [*fence, *command],
+        [*isolation, *command],
         stdin=subprocess.PIPE,
         stdout=output,
         stderr=output,
@@ -120,11 +129,12 @@ def child_process(
         try:
             yield process
         finally:
-            if fence[0] != sys.executable:
+            if isolation[0] != sys.executable:
                 _end(process)
 
 
-def _fence(network: bool, mounts: Mapping[str, str]) -> list[str]:
+def _isolation(network: bool, mounts: Mapping[str, str]) -> list[str]:
+    """Return the start of a command that isolates a process and ties its life to this one's."""
     keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
     same_files = [bubblewrap.program(), "--dev-bind", "/", "/"]
     if network:  # No process namespace, since Ray's processes find each other in /proc.
@@ -133,11 +143,14 @@ def _fence(network: bool, mounts: Mapping[str, str]) -> list[str]:
     try:
         bubblewrap.require()
     except Problem:
-        return [*keeper, *(["/usr/bin/sandbox-exec", "-p", MAC_OFFLINE] if sys.platform == "darwin" else [])]
+        if sys.platform == "darwin":
+            return [*keeper, "/usr/bin/sandbox-exec", "-p", MAC_OFFLINE]
+        return keeper
     return [*same_files, "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent", "--"]
 
 
 async def _healthy(client: httpx2.AsyncClient, process: "subprocess.Popen[bytes]") -> None:
+    """Wait until the engine answers its health check, or has exited."""
     while process.poll() is None:
         with contextlib.suppress(httpx2.TransportError):
             if (await client.get("/health", timeout=5)).is_success:
@@ -157,12 +170,13 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 
 def environment() -> dict[str, str]:
+    """Return the variables that every engine gets."""
     own = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | own | OFFLINE  # Cards are then numbered as the probe numbers them.
 
 
 def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) -> "subprocess.CompletedProcess[str]":
-    """Run an engine's `command` that lists them. `remedy` is for a program that cannot be run."""
+    """Run the `command` with which an engine lists its devices. `remedy` is the advice if it cannot be run."""
     try:
         # Not in the workspace: llama-server also loads back ends from the folder that it starts in.
         return subprocess.run(

@@ -12,9 +12,12 @@ from inhouse.serving.chat import Usage
 @dataclass(frozen=True)
 class Constraint:
     grammar: str
-    """GBNF."""
+    """The grammar, in GBNF."""
     opener: str | None = None
-    """Text is free until this appears; the grammar holds from its first character. None constrains it all."""
+    """The text at whose first character the grammar starts to apply.
+
+    If it is None, the grammar applies to everything.
+    """
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,12 @@ class Chunk:
     text: str
     ids: tuple[int, ...]
     usage: Usage = field(default_factory=Usage)
-    """So far, for a reader that stops here."""
+    """The usage so far, for a reader that stops here."""
     reading: tuple[int, int] | None = None
-    """As in a Delta. Such a chunk comes before the first token, and has no text."""
+    """The progress in reading a long prompt, as in a Delta.
+
+    Such a chunk comes before the first token, and has no text.
+    """
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Engine(Protocol):
     def context(self) -> int: ...
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
-        """Added tokens count within a piece, never across two."""
+        """Return the tokens of all `pieces`. An added token is recognised within a piece, never across two."""
 
     def generate(
         self,
@@ -64,7 +70,9 @@ class Engine(Protocol):
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        """Chunks, without the token that ends the turn, then one End. Closing the stream stops the engine.
+        """Continue `ids`, and yield Chunks and then one End. Closing the stream stops the engine.
+
+        The token that ends the turn is left out.
 
         `fixed` has the lengths of the prompt's beginnings that other runs will send too, and so are worth saving.
         """

@@ -15,11 +15,17 @@ class SharedEngine:
     """
 
     def __init__(self, engine: Engine, slots: int, *, makes_room: bool = False) -> None:
-        """An engine that `makes_room` pauses requests when its cache is full, and so needs only a free slot."""
+        """Wrap `engine`.
+
+        One that `makes_room` pauses requests when its cache is full, and so needs only a free slot.
+        """
         self._room = engine.context * (slots if makes_room else 1)
-        self._engine, self.slots = engine, slots
+        self._engine = engine
+        self.slots = slots
         self._shares: list[int] = []
-        self._turn, self._freed = asyncio.Lock(), asyncio.Event()
+        """How many tokens of the context each running request has reserved."""
+        self._admission = asyncio.Lock()
+        self._freed = asyncio.Event()
 
     @property
     def context(self) -> int:
@@ -37,7 +43,7 @@ class SharedEngine:
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
         share = len(ids) + min(max_tokens, self.context // (2 * self.slots))
-        async with self._turn:
+        async with self._admission:
             while self._shares and (len(self._shares) == self.slots or sum(self._shares) + share > self._room):
                 self._freed.clear()
                 await self._freed.wait()

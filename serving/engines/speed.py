@@ -9,25 +9,37 @@ from inhouse.serving.chat import Usage
 FORMAT = 1
 FAR_SLOWER = 5
 MOST_EXPECTED = 100
-"""Tokens a second. Beyond that, overheads count for more than the memory's bandwidth."""
-ENOUGH_TOKENS, ENOUGH_REPLIES = 16, 2
+"""The most tokens a second that are ever expected.
+
+Beyond that, overheads count for more than the memory's bandwidth.
+"""
+ENOUGH_TOKENS = 16
+ENOUGH_REPLIES = 2
 
 
 class Speedometer:
-    """Keeps the best speed in `record`. The best, since a busy host or a long context slows any build."""
+    """Keeps the best speed in the file `record`.
+
+    Only the best counts, since a busy host or a long context slows any build.
+    """
 
     def __init__(self, record: Path, title: str, expected: float) -> None:
         self._record = record
         self._facts = {"format": FORMAT, "title": title, "expected": min(expected, MOST_EXPECTED)}
-        self._best, self._replies = _read(record)[1], 0
+        self._best = _read(record)[1]
+        self._replies = 0
         self._was_known = bool(complaint(record))
 
     def time(self, usage: Usage) -> str:
-        """Gives the complaint once, as soon as there is ground for it, unless the launch has made it."""
+        """Record a reply's speed.
+
+        Return a warning once, as soon as the build is known to be slow, unless the launch gave it.
+        """
         if usage.generated < ENOUGH_TOKENS or not usage.decode_seconds:
             return ""
         self._replies += 1
-        if (speed := usage.generated / usage.decode_seconds) > self._best:
+        speed = usage.generated / usage.decode_seconds
+        if speed > self._best:
             self._best = speed
             with contextlib.suppress(OSError):
                 self._record.parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +48,7 @@ class Speedometer:
 
 
 def complaint(record: Path) -> str:
+    """Return a warning if the best speed in `record` is far below what was expected, or else ""."""
     title, best, expected = _read(record)
     if not 0 < FAR_SLOWER * best < expected:
         return ""
@@ -47,6 +60,7 @@ def complaint(record: Path) -> str:
 
 
 def _read(record: Path) -> tuple[str, float, float]:
+    """Return a record's title, best speed and expected speed."""
     try:
         found = json.loads(record.read_bytes())
         return str(found["title"]), float(found["best"]), float(found["expected"])

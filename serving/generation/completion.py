@@ -12,7 +12,8 @@ from inhouse.serving.generation.stops import Stops
 from inhouse.serving.generation.validation import CUT_OFF
 from inhouse.serving.templates.template import ChatTemplate
 
-PREFIX, SUFFIX = "prefix", "suffix"
+PREFIX = "prefix"
+SUFFIX = "suffix"
 LAYOUTS = (
     ("<|fim_prefix|>", PREFIX, "<|fim_suffix|>", SUFFIX, "<|fim_middle|>"),
     ("<fim_prefix>", PREFIX, "<fim_suffix>", SUFFIX, "<fim_middle>"),
@@ -35,19 +36,30 @@ class Gap:
 
 class Completer:
     def __init__(self, engine: Engine, model: ModelFile) -> None:
-        self._engine, self._model, self._template = engine, model, ChatTemplate(model)
+        self._engine = engine
+        self._model = model
+        self._template = ChatTemplate(model)
         known = {PREFIX, SUFFIX, *model.added_tokens}
         self._layout = next(filter(known.issuperset, LAYOUTS), UNTRAINED)
 
     async def complete(self, gap: Gap) -> AsyncGenerator[Delta | Reply]:
         ids = await self._engine.tokenize(self._pieces(gap))
-        if (room := self._engine.context - len(ids) - 1) < 1:
+        room = self._engine.context - len(ids) - 1
+        if room < 1:
             raise ContextFull(f"The prompt takes {len(ids):,} of the context's {self._engine.context:,} tokens.")
-        stops, text, usage, fault = Stops((*gap.stop, *self._end_of_gap(gap))), "", Usage(), ""
+        stops = Stops((*gap.stop, *self._end_of_gap(gap)))
+        text = ""
+        usage = Usage()
+        fault = ""
         async with aclosing(self._engine.generate(ids, gap.sampling, min(room, gap.max_tokens))) as output:
             async for item in output:
-                usage, fault = item.usage, CUT_OFF if isinstance(item, End) and item.cut_off else ""
-                if piece := stops.finish() if isinstance(item, End) else stops.feed(item.text):
+                usage = item.usage
+                if isinstance(item, End):
+                    fault = CUT_OFF if item.cut_off else ""
+                    piece = stops.finish()
+                else:
+                    piece = stops.feed(item.text)
+                if piece:
                     text += piece
                     yield Delta(piece)
                 if stops.found:
@@ -55,8 +67,12 @@ class Completer:
         yield Reply(Message("assistant", text), usage, fault, stopped_at=stops.found)
 
     def _pieces(self, gap: Gap) -> list[str]:
-        """Without a suffix, added tokens count: the client has rendered a template of its own."""
-        bos, text = self._model.bos, self._template.as_text
+        """Return the prompt as pieces to tokenise.
+
+        Without a suffix, added tokens count, since the client has rendered a template of its own.
+        """
+        bos = self._model.bos
+        text = self._template.as_text
         parts = {PREFIX: text(gap.prefix), SUFFIX: text(gap.suffix)}
         pieces = [piece for part in self._layout for piece in parts.get(part, [part])] if gap.suffix else [gap.prefix]
         if not any(pieces):
@@ -64,7 +80,10 @@ class Completer:
         return [bos, *pieces] if self._model.adds_bos and not pieces[0].startswith(bos) else pieces
 
     def _end_of_gap(self, gap: Gap) -> list[str]:
-        """A model that knows nothing of gaps has filled one when it reaches the next line that is already there."""
+        """Return the stop strings for a model that was not trained on gaps.
+
+        It has filled one when it reaches the suffix's first line.
+        """
         if self._layout != UNTRAINED:
             return []
         return [f"\n{line}" for line in gap.suffix.splitlines() if line.strip()][:1]

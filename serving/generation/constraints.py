@@ -15,7 +15,9 @@ BREAKS = r'"\n"{0,2}'
 
 
 def constraint(request: Request, dialect: Dialect, marks: Marks, thought: Thought, insist: bool) -> Constraint | None:
-    """Free text stays free of any grammar until a call opens, unless we `insist` that an answer begins at once.
+    """Return the constraint for a reply, or None if it needs none.
+
+    Text is free of any grammar until a call opens, unless we `insist` that an answer begins at once.
 
     A grammar that holds from the first token has room for the thought, so the engine need not be stopped after it.
     """
@@ -35,13 +37,16 @@ def constraint(request: Request, dialect: Dialect, marks: Marks, thought: Though
 
 
 def is_verbatim(request: Request) -> bool:
+    """Return whether the reply's text is JSON or code, in which no mark has any meaning."""
     return request.schema is not None or request.code_block is not None
 
 
 def _text(rules: Grammar, request: Request, marks: Marks, calls: str) -> str:
+    """Return the GBNF for a reply that begins with text: a block of code, a JSON value, or words before any calls."""
     if request.code_block is not None:
         # A model whose next token joins the third backtick to a line break is held to two, and must still end.
-        start, end = "\n" if request.start else f"```{request.code_block}\n", "\n``"
+        start = "\n" if request.start else f"```{request.code_block}\n"
+        end = "\n``"
         return rules.rule(f'{literal(start)} {text_without(end)} {literal(end)} "`"?')
     if request.schema is not None:
         return JsonRules(rules, request.schema).value(request.schema)
@@ -52,7 +57,7 @@ def _text(rules: Grammar, request: Request, marks: Marks, calls: str) -> str:
 
 
 def _thought(rules: Grammar, marks: Marks, thought: Thought) -> str:
-    """One rule with its end mark, as a greedy lexer needs."""
+    """Return the GBNF for the thought before an answer. It is one rule with its end mark, as a greedy lexer needs."""
     after = marks.closing.partition(marks.end_think)[2].strip()
     rest = f"{text_without(marks.end_think)} {literal(marks.end_think + after)} {BREAKS}"
     if thought == "possible":

@@ -1,4 +1,4 @@
-"""Running the engine until a reply is whole, stepping in where the model goes astray."""
+"""Running the engine until a reply is complete, and correcting it where the model goes wrong."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -14,12 +14,15 @@ from inhouse.serving.generation.passage import Passage
 from inhouse.serving.generation.reply_stream import ReplyStream
 from inhouse.serving.generation.thinking import budget
 
-CALLING_NEWS = 8
-"""Chunks from one to the next."""
+CALL_REPORT_INTERVAL = 8
+"""How many chunks pass between two reports that calls are being written."""
 
 
 class Decoding:
-    """One reply, in at most three passes: as the model likes, after a thought that we closed, and insisting."""
+    """The decoding of one reply, in at most three passes.
+
+    The first is as the model likes, the second follows a thought that we closed, and the last insists on an answer.
+    """
 
     def __init__(
         self,
@@ -31,21 +34,28 @@ class Decoding:
         thought: Thought,
         fixed: Sequence[int] = (),
     ) -> None:
-        self._engine, self._dialect, self._request, self._prompt = engine, dialect, request, prompt
-        self._marks, self._thought, self._fixed = marks, thought, fixed
+        self._engine = engine
+        self._dialect = dialect
+        self._request = request
+        self._prompt = prompt
+        self._marks = marks
+        self._thought = thought
+        self._fixed = fixed
         self._stream = ReplyStream(
             marks, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
         )
-        self._reasoning, self._text = Passage(), Passage(request.stop if request.schema is None else ())
+        self._reasoning = Passage()
+        self._text = Passage(request.stop if request.schema is None else ())
         self._written: list[Chunk] = []
         self._passes: list[Usage] = []
-        self._spent = 0
-        """Tokens of thought."""
-        self.cut_off = self._misspelt_call = False
+        self._thinking_tokens = 0
+        """How many tokens of thought have been written."""
+        self.cut_off = False
+        self._misspelt_call = False
 
     @property
     def ids(self) -> list[int]:
-        """The prompt and the reply, as the engine has seen them."""
+        """Return the prompt and the reply, as the engine has seen them."""
         return self._prompt + [token for chunk in self._written for token in chunk.ids]
 
     @property
@@ -62,12 +72,19 @@ class Decoding:
 
     @property
     def usage(self) -> Usage:
-        """A later pass reads the same prompt again, and that is not counted."""
+        """Return the usage of all passes together.
+
+        A later pass reads the same prompt again, and that is not counted.
+        """
         cached = min(next((usage.cached for usage in self._passes if usage.generated), 0), len(self._prompt))
-        return replace(sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached, thinking=self._spent)
+        return replace(
+            sum(self._passes, Usage()), cached=cached, new=len(self._prompt) - cached, thinking=self._thinking_tokens
+        )
 
     async def run(self) -> AsyncGenerator[Delta]:
-        stream, thought, insist = self._stream, self._thought, False
+        stream = self._stream
+        thought = self._thought
+        insist = False
         tokens: int | None = budget(self._request, self._room())
         if not tokens and thought != "never":
             if stream.thinking:
@@ -87,25 +104,33 @@ class Decoding:
                 insist = len(self._passes) > 1
             elif self._misspelt_call:
                 await self._rewrite(stream.take_back_call(), "")
-                self._request, insist = replace(self._request, must_call=True), True
+                self._request = replace(self._request, must_call=True)
+                insist = True
             elif stream.has_thought and not (stream.has_text or stream.calls):
                 await self._close_thought()
                 insist = True
             else:
                 break
-            thought, tokens = "closed", None if insist else 0
+            thought = "closed"
+            tokens = None if insist else 0
         for delta in self._shown(stream.finish()):
             yield delta
         if rest := self._text.finish():
             yield Delta(rest)
 
     async def _pass(self, thought: Thought, insist: bool, thinking_tokens: int | None) -> AsyncGenerator[Delta]:
-        stream, usage, room = self._stream, Usage(), self._room()
-        self.cut_off, self._misspelt_call = room <= 0, False
+        """Run the engine once, until the reply ends or has to be corrected."""
+        stream = self._stream
+        usage = Usage()
+        room = self._room()
+        self.cut_off = room <= 0
+        self._misspelt_call = False
         if self.cut_off:
             return
-        held_to = await asyncio.to_thread(constraint, self._request, self._dialect, self._marks, thought, insist)
-        output = self._engine.generate(self.ids, self._request.sampling, room, held_to, self._fixed)
+        pass_constraint = await asyncio.to_thread(
+            constraint, self._request, self._dialect, self._marks, thought, insist
+        )
+        output = self._engine.generate(self.ids, self._request.sampling, room, pass_constraint, self._fixed)
         try:
             async with aclosing(output):
                 async for item in output:
@@ -117,13 +142,16 @@ class Decoding:
                         yield Delta("", reading=item.reading)
                         continue
                     self._written.append(item)
-                    self._spent += len(item.ids) * stream.thinking
+                    if stream.thinking:
+                        self._thinking_tokens += len(item.ids)
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
-                    if stream.calls and len(self._written) % CALLING_NEWS == 0:
+                    if stream.calls and len(self._written) % CALL_REPORT_INTERVAL == 0:
                         yield Delta("", calling=self.usage.generated + usage.generated)
-                    spent = stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
-                    if self.stopped_at or spent or (stream.call_in_thought and not insist):
+                    is_over_budget = (
+                        stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
+                    )
+                    if self.stopped_at or is_over_budget or (stream.call_in_thought and not insist):
                         break
         except BrokeGrammar:
             self._misspelt_call = True
@@ -142,8 +170,14 @@ class Decoding:
             self._written.append(Chunk(text, tuple(await self._engine.tokenize([text]))))
 
     def _room(self) -> int:
+        """Return how many more tokens the reply may have."""
         return min(self._request.max_tokens - self.usage.generated, self._engine.context - len(self.ids) - 1)
 
     def _shown(self, deltas: Sequence[Delta]) -> list[Delta]:
-        sure = (Delta((self._reasoning if d.thinking else self._text).feed(d.text), d.thinking) for d in deltas)
-        return [delta for delta in sure if delta.text]
+        """Add `deltas` to the text and the reasoning, and return the parts of them that are sure to stay."""
+        shown = []
+        for delta in deltas:
+            passage = self._reasoning if delta.thinking else self._text
+            if text := passage.feed(delta.text):
+                shown.append(Delta(text, delta.thinking))
+        return shown

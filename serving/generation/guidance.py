@@ -25,11 +25,14 @@ NUMBER = re.compile(
     r"|second|third|(four|fif|six|seven|eigh|nin|ten)th|max(imum)?|min(imum)?|full|off|hour|day|week|month|year|noon|midnight)s?\b",
     re.IGNORECASE,
 )
-"""Digits that are no part of a name, and English words that stand for a number."""
+"""Matches digits that are no part of a name, and English words that stand for a number."""
 
 
 def guided(request: Request) -> Request:
-    """A client that has a system message knows what it wants, and gets no other."""
+    """Return the request with instructions on using tools.
+
+    A client that has a system message of its own gets no other.
+    """
     if not request.tools:
         return request
     opening = () if request.messages[0].role == "system" else (OPENING,)
@@ -38,7 +41,7 @@ def guided(request: Request) -> Request:
 
 
 async def without_needless_calls(reply_to: ReplyTo, request: Request) -> AsyncGenerator[Delta | Reply]:
-    """A reply whose calls are not called for counts as empty."""
+    """Yield the reply, but as an empty one if it only repeats the last calls or invents their numbers."""
     async with aclosing(reply_to(request)) as stream:
         async for item in stream:
             if isinstance(item, Delta):
@@ -57,7 +60,10 @@ def _repeats(request: Request, calls: tuple[Call, ...]) -> bool:
 
 
 def _invents(request: Request, call: Call) -> bool:
-    """A tool that does not suit the request tends to require a number, where the conversation has none."""
+    """Return whether a call has a required number although the conversation has none.
+
+    That is a sign of a tool that does not suit the request.
+    """
     first, *rest = request.messages
     if first != OPENING or any(NUMBER.search(message.text) for message in rest):
         return False
@@ -67,7 +73,9 @@ def _invents(request: Request, call: Call) -> bool:
 
 
 def _closed(tool: Tool) -> Tool:
-    declared, required = tool.parameters.get("properties"), tool.parameters.get("required", [])
+    """Return the tool with undeclared arguments forbidden, if its schema is simple enough to be sure of them."""
+    declared = tool.parameters.get("properties")
+    required = tool.parameters.get("required", [])
     is_plain = isinstance(declared, dict) and isinstance(required, list) and tool.parameters.keys() <= PLAIN
     if is_plain and all(str(name) in tool.parameters["properties"] for name in required):
         return replace(tool, parameters={**tool.parameters, "additionalProperties": False})

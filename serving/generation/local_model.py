@@ -20,7 +20,7 @@ from inhouse.serving.templates.repairs import with_one_system
 from inhouse.serving.templates.template import ChatTemplate, Unrenderable
 
 LEAST_ROOM = 256
-"""Tokens that a prompt must leave for the reply."""
+"""How many tokens a prompt must leave for the reply."""
 
 
 class LocalModel:
@@ -52,7 +52,8 @@ class LocalModel:
         async with aclosing(decoding.run()) as deltas:
             async for delta in deltas:
                 yield delta
-        message, usage = decoding.message, decoding.usage
+        message = decoding.message
+        usage = decoding.usage
         if request.fixed:  # Only an agent's: a server would compare each prompt with those of all its clients.
             usage = replace(usage, reread=max(0, self._turns.seen_of(prompt) - usage.cached))
         if decoding.stopped_at:
@@ -67,7 +68,7 @@ class LocalModel:
         yield replace(reply, message=replace(reply.message, calls=calls))
 
     async def prompt(self, request: Request) -> tuple[list[int], Thought]:
-        """The prompt's tokens, and how it leaves the model's thinking.
+        """Return the prompt's tokens, and the state in which it leaves the model's thinking.
 
         A conversation that continues one of our replies keeps its tokens and gains only what is new. Rendering and
         tokenising it afresh could differ from what the model wrote, and cost the engine its cache.
@@ -75,10 +76,12 @@ class LocalModel:
         if not request.messages:
             raise Unrenderable("There are no messages to reply to.", "Send at least one.")
         turn = self._turns.continued_by(request)
-        if turn and (pieces := self._after(turn, request)):
+        pieces = self._after(turn, request) if turn else []
+        if turn and pieces:
             known = turn.ids
         else:
-            known, pieces = [], self._whole(request.messages, request)
+            known = []
+            pieces = self._whole(request.messages, request)
         ids = known + await self._engine.tokenize(pieces)
         if pieces[-1].rstrip().endswith(self._marks.think):
             return ids, "open"
@@ -89,7 +92,7 @@ class LocalModel:
         return self._template.whole(*shown, effort_of(request))
 
     async def _fixed(self, request: Request, prompt: list[int]) -> list[int]:
-        """Where the system text and the tools end in `prompt`, and where all its fixed messages do."""
+        """Return where the system text and the tools end in `prompt`, and where all its fixed messages do."""
         if not request.fixed or self._turns.continued_by(request):
             return []
         openings = ([*request.messages[:count], Message("user", "?")] for count in sorted({1, request.fixed}))
@@ -98,13 +101,15 @@ class LocalModel:
         ]
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
-        """What follows the model's last token.
+        """Return the pieces of the prompt that follow the model's last token.
 
-        The news are rendered behind a stub history, because some templates rewrite old turns at each new one.
+        The new messages are rendered behind a stub history, because some templates rewrite old turns at each new one.
         """
         if calls := [replace(call, arguments={}) for call in turn.reply.calls]:
             stub = Message("assistant", calls=(*calls[:-1], replace(calls[-1], arguments={"key": STUB})))
         else:
             stub = Message("assistant", STUB)
-        messages, _ = self._dialect.present(with_one_system([Message("user", "?"), stub, *turn.news(request)]), ())
+        messages, _ = self._dialect.present(
+            with_one_system([Message("user", "?"), stub, *turn.new_messages(request)]), ()
+        )
         return self._template.after([STUB, self._marks.closer] if calls else [STUB], messages, effort_of(request))

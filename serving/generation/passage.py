@@ -6,12 +6,12 @@ from inhouse.serving.generation.stops import Stops
 
 
 class Passage:
-    """It has no blanks at either end, but for its first line's indent, and ends before any stop string."""
+    """Text that has no whitespace at either end, except its first line's indent, and ends before any stop string."""
 
     def __init__(self, stops: Sequence[str] = ()) -> None:
         self._stops = Stops(stops)
         self._begun = False
-        self._blanks = ""
+        self._whitespace = ""
         self.text = ""
 
     @property
@@ -19,27 +19,36 @@ class Passage:
         return self._stops.found
 
     def begin(self, start: str) -> str:
-        """With text that is not the model's, and so trips no stop string."""
+        """Start with text that is not the model's, and so is not searched for stop strings.
+
+        Return what is sure to stay of it.
+        """
         self._begun = bool(start)
         return self._add(start)
 
     def feed(self, piece: str) -> str:
-        """What is now sure to be part of it. The blanks that follow a thought trip no stop string."""
+        """Add a piece, and return what is now sure to be part of the text.
+
+        Leading whitespace, as follows a thought, is not searched for stop strings.
+        """
         if not self._begun:
-            self._blanks += piece
-            if not (words := self._blanks.lstrip()):
+            self._whitespace += piece
+            words = self._whitespace.lstrip()
+            if not words:
                 return ""
-            indent = self._blanks.removesuffix(words).rpartition("\n")[2]
+            indent = self._whitespace.removesuffix(words).rpartition("\n")[2]
             # A lone space is how some vocabularies begin any word.
-            piece, self._blanks, self._begun = words if indent == " " else indent + words, "", True
+            piece = words if indent == " " else indent + words
+            self._whitespace = ""
+            self._begun = True
         return self._add(self._stops.feed(piece))
 
     def finish(self) -> str:
         return self._add(self._stops.finish())
 
     def _add(self, piece: str) -> str:
-        piece = self._blanks + piece
+        piece = self._whitespace + piece
         sure = piece.rstrip()
-        self._blanks = piece[len(sure) :]
+        self._whitespace = piece[len(sure) :]
         self.text += sure
         return sure

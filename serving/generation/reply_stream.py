@@ -10,20 +10,25 @@ Part = Literal["header", "thought", "text", "calls"]
 
 class ReplyStream:
     def __init__(self, marks: Marks, *, thinking: bool, calls: bool = True, verbatim: bool = False) -> None:
-        """`thinking` says that the prompt has opened a thought, and `calls` that the opener means a call.
+        """Start a reply.
+
+        `thinking` says that the prompt has opened a thought, and `calls` that the opener means a call.
 
         `verbatim` text, such as JSON, runs to the end of the reply whatever marks it quotes.
         """
-        self._marks, self._verbatim = marks, verbatim
+        self._marks = marks
+        self._verbatim = verbatim
         self._call: dict[str, Part] = {marks.opener: "calls"} if calls else {}
         self._between: Part = "header" if marks.header else "text"
         self._part: Part = "thought" if thinking else self._between
         self._pending = ""
-        self._sorted = self._thought_end = 0
+        self._sorted = 0
+        """How many characters of the reply have been sorted."""
+        self._thought_end = 0
         self.has_thought = thinking
         self.has_text = False
         self.calls = ""
-        """Everything from the first opener on."""
+        """The reply's text from the first opener on."""
         self.call_in_thought = False
 
     @property
@@ -48,20 +53,26 @@ class ReplyStream:
         return self._release(len(self._pending))
 
     def close_thought(self) -> int:
-        """Go on as if the last thought had ended in the marks' closing. Returns how many characters that takes back."""
+        """Go on as if the last thought had ended in the marks' closing. Return how many characters that takes back."""
         taken = self._sorted + len(self._pending) - self._thought_end
-        self._sorted, self._part = self._thought_end + len(self._marks.closing), self._between
-        self._pending, self.calls, self.call_in_thought = "", "", False
+        self._sorted = self._thought_end + len(self._marks.closing)
+        self._part = self._between
+        self._pending = ""
+        self.calls = ""
+        self.call_in_thought = False
         return taken
 
     def take_back_call(self) -> int:
-        """Forget what there is of a call, or of its opener. Returns how many characters that takes back."""
+        """Forget what there is of a call, or of its opener. Return how many characters that takes back."""
         taken = len(self.calls) + len(self._pending)
-        self._sorted, self._part = self._sorted - len(self.calls), self._between
-        self._pending = self.calls = ""
+        self._sorted = self._sorted - len(self.calls)
+        self._part = self._between
+        self._pending = ""
+        self.calls = ""
         return taken
 
     def _exits(self) -> dict[str, Part]:
+        """Return the marks that can end the current part, each with the part that it begins."""
         marks = self._marks
         if self._part == "thought":
             return {marks.end_think: self._between, **self._call}
@@ -74,7 +85,7 @@ class ReplyStream:
         return {marks.think: "thought", marks.end_think: self._between, **self._call}
 
     def _start_of(self, mark: str) -> int:
-        """Where the mark stands in what is pending, or may yet stand."""
+        """Return where `mark` stands in the pending text, or where it may yet turn out to begin."""
         if mark in self._pending:
             return self._pending.index(mark)
         return len(self._pending) - max(n for n in range(len(mark)) if self._pending.endswith(mark[:n]))
@@ -86,14 +97,18 @@ class ReplyStream:
             self._pending = self._pending.removeprefix(mark)
             self._sorted += len(mark)
         if part == "thought":
-            self.has_thought, self._thought_end = True, self._sorted
+            self.has_thought = True
+            self._thought_end = self._sorted
 
     def _release(self, length: int) -> list[Delta]:
-        piece, self._pending = self._pending[:length], self._pending[length:]
+        """Assign the first `length` pending characters to the current part."""
+        piece = self._pending[:length]
+        self._pending = self._pending[length:]
         self._sorted += length
+        words = piece.rstrip("\n")
         if self._part == "calls":
             self.calls += piece
-        elif self._part == "thought" and (words := piece.rstrip("\n")):
+        elif self._part == "thought" and words:
             self._thought_end = self._sorted - len(piece) + len(words)
         elif self._part == "text" and piece.strip():
             self.has_text = True

@@ -11,8 +11,9 @@ class Stops:
         """The stop string that has appeared, if any."""
 
     def feed(self, piece: str) -> str:
-        """The text that is now sure to come before any stop string."""
-        text, self._held = self._held + piece, ""
+        """Add a piece, and return the text that is now sure to come before any stop string."""
+        text = self._held + piece
+        self._held = ""
         if self.found:
             return ""
         if ends := [(text.index(stop) + len(stop), -len(stop), stop) for stop in self._stops if stop in text]:
@@ -24,5 +25,7 @@ class Stops:
         return text[:sure]
 
     def finish(self) -> str:
-        held, self._held = self._held, ""
+        """Return the text that was held back because a stop string might have begun in it."""
+        held = self._held
+        self._held = ""
         return held

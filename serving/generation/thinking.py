@@ -7,14 +7,17 @@ KEPT_FOR_ANSWER = 1024
 
 
 def effort_of(request: Request) -> Effort:
-    """What to tell the template. An explicit budget decides whether there is any thinking."""
+    """Return the effort to tell the template. An explicit budget decides whether there is any thinking."""
     if not _asked(request):
         return "none"
     return "medium" if request.effort == "none" else request.effort
 
 
 def budget(request: Request, limit: int) -> int:
-    """Tokens of thought in a reply of at most `limit` tokens. A short reply keeps half for its answer."""
+    """Return how many tokens may be thought in a reply of at most `limit` tokens.
+
+    A short reply keeps half for its answer.
+    """
     return min(_asked(request), max(limit // 2, limit - KEPT_FOR_ANSWER))
 
 

@@ -1,4 +1,4 @@
-"""The last word on a reply: no call or JSON answer is passed on that its own schema does not accept."""
+"""The final check of a reply. No call or JSON answer is passed on that its own schema does not accept."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -26,8 +26,10 @@ def validated(
         return Reply(message, usage, f"{MALFORMED}: {str(error)[:300]}")
     if not calls and not message.text:
         return Reply(message, usage, EMPTY)
-    if not calls and request.schema is not None and (fault := _answer_fault(request.schema, message.text)):
-        return Reply(message, usage, f"Your answer does not fit the schema: {fault[:300]}")
+    if not calls and request.schema is not None:
+        fault = _answer_fault(request.schema, message.text)
+        if fault:
+            return Reply(message, usage, f"Your answer does not fit the schema: {fault[:300]}")
     return Reply(replace(message, calls=calls), usage)
 
 

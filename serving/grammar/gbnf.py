@@ -14,16 +14,17 @@ class Grammar:
         self._names: dict[str, str] = {}
         self._recursive: dict[str, str] = {}
         self.size = 0
-        """Roughly, how many rules an engine makes of this."""
+        """Roughly how many rules an engine makes of this grammar."""
 
     def rule(self, body: str) -> str:
+        """Return the name of a rule with this body, adding the rule if there is none yet."""
         if body not in self._names:
             self._names[body] = self.reserve()
             self.define(self._names[body], body)
         return self._names[body]
 
     def reserve(self) -> str:
-        """A name to `define` later, for a rule that refers to itself."""
+        """Return a name to `define` later, for a rule that refers to itself."""
         self._bodies.append("")
         return f"r{len(self._bodies) - 1}"
 
@@ -32,14 +33,14 @@ class Grammar:
         self.size += 1 + len(body) // 100
 
     def recursive(self, key: str, body: Callable[[str], str]) -> str:
-        """The one rule known as `key`, whose body is made from its own name."""
+        """Return the one rule known as `key`, whose body is made from its own name."""
         if key not in self._recursive:
             name = self._recursive[key] = self.reserve()
             self.define(name, body(name))
         return self._recursive[key]
 
     def unfused(self, body: str, rare: str) -> str:
-        """A rule for `body` that keeps apart the tokens of every rule that uses it.
+        """Return a rule for `body` that keeps apart the tokens of every rule that uses it.
 
         llguidance fuses each rule into one lexeme unless it leads to recursion, so this one recurs in a dead end.
         That lies behind `rare`, a text that `body` allows, since llama.cpp lets a stray byte into it.
@@ -47,7 +48,11 @@ class Grammar:
         return self.recursive(body, lambda name: f"{self.rule(body)} | {literal(rare)} {NO_CHARACTER} {name}")
 
     def repeat(self, body: str, least: int, most: int | None) -> str:
-        """Through a name: llama.cpp multiplies a count by the rules within parentheses, and refuses 2,000."""
+        """Return a rule that repeats `body` from `least` to `most` times.
+
+        The body gets a name first, since llama.cpp multiplies a count by the rules within parentheses, and refuses
+        2,000.
+        """
         if most == 0:  # llguidance refuses {0,0}.
             return '""'
         before = self.size
@@ -57,6 +62,7 @@ class Grammar:
         return name
 
     def text(self, root: str) -> str:
+        """Return the whole grammar, with the expression `root` as its root."""
         return "".join([f"root ::= {root}\n", *(f"r{n} ::= {body}\n" for n, body in enumerate(self._bodies))])
 
 
@@ -73,7 +79,7 @@ def none_of(chars: str) -> str:
 
 
 def text_without(word: str) -> str:
-    """Any text that does not contain `word`, whose first character must not recur in it."""
+    """Return the GBNF for any text that does not contain `word`, whose first character must not recur in it."""
     first = word[0]
     assert first not in word[1:]
     begun = either(literal(word[:n]) for n in range(1, len(word)))

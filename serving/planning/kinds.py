@@ -18,9 +18,9 @@ FORMS: Mapping[EngineName, tuple[Form, ...]] = {
 }
 VLLM_CAPABILITY = (7, 5)
 CUDA_13_DRIVER = 580
-"""The pinned torch, and with it vLLM, is built on CUDA 13."""
+"""The oldest driver for CUDA 13, on which the pinned torch, and with it vLLM, is built."""
 VLLM_TOOLKIT = (12, 9)
-"""The oldest that FlashInfer, which compiles kernels for vLLM, supports."""
+"""The oldest CUDA toolkit that FlashInfer, which compiles kernels for vLLM, supports."""
 
 
 def can_use(engine: EngineName, gpu: Gpu) -> bool:
@@ -30,27 +30,27 @@ def can_use(engine: EngineName, gpu: Gpu) -> bool:
 
 
 def against_vllm(host: Host) -> str:
-    """Why vLLM's official package would not work on `host`, if it would not."""
+    """Return why vLLM's official package would not work on `host`, or "" if it would."""
     cards = [gpu for gpu in host.gpus if gpu.kind == "cuda" and can_use("vllm", gpu)]
     if host.system != "Linux" or not cards:
         return "vLLM's package needs Linux and an NVIDIA card of compute capability 7.5 or more."
     if cards[0].driver_series < CUDA_13_DRIVER:
         return f"vLLM's package needs driver {CUDA_13_DRIVER} or later, and this is {cards[0].driver}."
-    if () < host.nvcc_release < VLLM_TOOLKIT:
+    if host.nvcc_release and host.nvcc_release < VLLM_TOOLKIT:
         needed, found = (".".join(map(str, release)) for release in (VLLM_TOOLKIT, host.nvcc_release))
         return f"vLLM may compile kernels as it loads, which takes CUDA {needed} or later, and {host.nvcc} is {found}."
     return "" if host.nvcc else "vLLM may compile kernels as it loads, and there is no nvcc: install the CUDA toolkit."
 
 
 def engine_for(form: Form, host: Host) -> EngineName:
-    """Where the user names none."""
+    """Return the engine for a form of weights, for when the user names none."""
     if form == "safetensors":
         return faster_engine(host) or "transformers"
     return next(engine for engine, forms in FORMS.items() if form in forms)
 
 
 def faster_engine(host: Host) -> EngineName | None:
-    """The engine that takes llama-server's place on `host`, for a model that it has room for."""
+    """Return the engine that takes llama-server's place on `host`, for a model that it has room for."""
     if any(can_use("mlx", gpu) for gpu in host.gpus):
         return "mlx"
     return None if against_vllm(host) or any(gpu.shares_ram or "MIG" in gpu.name for gpu in host.gpus) else "vllm"

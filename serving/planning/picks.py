@@ -7,17 +7,19 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.hardware.units import in_units
-from inhouse.models.catalog import Entry
+from inhouse.models.catalog import Entry, Form
 from inhouse.models.metadata.geometry import Geometry, estimated
 from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, faster_engine
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import least_context, plan, smallest, usable
 
-QUICK, BEARABLE = 12, 7
-"""Tokens a second."""
+QUICK = 12
+"""How many tokens a second count as quick."""
+BEARABLE = 7
+"""How many tokens a second are still bearable."""
 ROOMY = 65536
 AS_PRECISE = 0.85
-"""Of a quantisation's size, that one in another form must have to be as good."""
+"""The share of a quantisation's size that one in another form must have to count as equally good."""
 SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
 
 
@@ -37,13 +39,18 @@ class Fit(Candidate):
 
 
 def candidates(entries: Iterable[Entry], host: Host | None = None, named: EngineName | None = None) -> list[Candidate]:
-    """Those that can be judged without reading a file or asking the hub.
+    """Return the entries that can be judged without reading a file or asking the hub.
 
     They are for the `named` engine, or else for llama-server and for the one that is quicker on `host`.
     """
-    other = host and faster_engine(host)
-    engines = dict.fromkeys(FORMS[named], named) if named else {"gguf": LLAMA_SERVER}
-    engines |= {FORMS[other][0]: other} if other and not named else {}
+    engines: dict[Form, EngineName]
+    if named:
+        engines = dict.fromkeys(FORMS[named], named)
+    else:
+        engines = {"gguf": LLAMA_SERVER}
+        faster = faster_engine(host) if host else None
+        if faster:
+            engines[FORMS[faster][0]] = faster
     return [
         Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size), engine=engines[entry.form])
         for entry in entries
@@ -52,7 +59,9 @@ def candidates(entries: Iterable[Entry], host: Host | None = None, named: Engine
 
 
 def best(host: Host, candidates: Sequence[Candidate], context: int | None = None) -> Fit | None:
-    """Of `candidates`, which stand best first: the first that is quick on a GPU, else bearable, else the fastest.
+    """Return the first candidate that is quick on a GPU, else the first that is bearable, else the fastest.
+
+    `candidates` stand best first.
 
     A model for demonstration comes only after all the others.
     """
@@ -69,7 +78,7 @@ def best(host: Host, candidates: Sequence[Candidate], context: int | None = None
 
 
 def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None) -> Fit | None:
-    """Of one model's forms, llama-server's best, unless another engine holds as good a one with as long a context."""
+    """Return llama-server's best form of one model, unless another engine fits as good a one with as long a context."""
     usual = _best_quantisation(host, [each for each in forms if each.engine == LLAMA_SERVER], context)
     others = [each for each in forms if each.engine != LLAMA_SERVER]
     if not usual:
@@ -86,7 +95,7 @@ def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None
 
 
 def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | None) -> Fit | None:
-    """With the usual one first: the largest that is wholly on the cards, else the usual.
+    """Return the largest form that is wholly on the cards, or else the usual one, which stands first.
 
     One larger than the usual must cost neither the long context nor the speed.
     """
@@ -104,16 +113,18 @@ def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | No
 
 
 def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[Candidate]) -> Problem:
-    """Why `model` does not fit, and what would."""
+    """Return a Problem that says why `model` does not fit, and what would."""
     least = smallest(host, model.geometry, context, model.engine)
-    tokens, need = least.load.context, least.memory + least.ram.margin
+    tokens = least.load.context
+    need = least.memory + least.ram.margin
     room = [*map(room_on, usable(host)), f"RAM has {in_units(host.ram_free)} free"]
     ways = []
     if model.planned(host.idle(), context) and any(gpu.holders for gpu in usable(host)):
         ways.append("stop what holds the card")
     shorter = (size for size in SHORT_CONTEXTS if size < tokens and model.planned(host, size))
     if size := next(shorter, None):
-        ways.append(f"add --context {size}{' (short for an agent)' * (size < least_context(model.geometry.shape))}")
+        caveat = " (short for an agent)" if size < least_context(model.geometry.shape) else ""
+        ways.append(f"add --context {size}{caveat}")
     if other := best(host, others, context) or best(host, others):
         at = "" if context in (None, other.plan.load.context) else " without --context"
         merit = "which is only fit for a demonstration" if other.entry.demo else "the best model that fits"
@@ -121,7 +132,7 @@ def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[
     if model.engine != LLAMA_SERVER:
         ways.append("use llama-server, whose models are smaller and can be split between a card and the RAM")
         need = least.cards[0].budget.used + least.cards[0].budget.margin if least.cards else need
-    each = " on each card" * (len(least.cards) * host.nodes > 1)
+    each = " on each card" if len(least.cards) * host.nodes > 1 else ""
     return Problem(
         f"{model.entry.name} needs {in_units(need)}{each} at a context of {tokens:,} tokens, but {' and '.join(room)}.",
         f"You could {', or '.join(ways)}." if ways else "No catalog model fits. Free some memory, or use --endpoint.",
@@ -129,6 +140,11 @@ def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[
 
 
 def room_on(gpu: Gpu) -> str:
-    held = ", ".join(f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:2])
-    shared = " within the RAM" * gpu.shares_ram
-    return f"the {gpu.name} has {in_units(gpu.memory_free)} free{shared}{f' ({held})' * bool(held)}"
+    """Return a clause that says how much of a card is free, and what holds the rest."""
+    text = f"the {gpu.name} has {in_units(gpu.memory_free)} free"
+    if gpu.shares_ram:
+        text += " within the RAM"
+    if gpu.holders:
+        held = ", ".join(f"pid {each.pid} holds {in_units(each.memory)}" for each in gpu.holders[:2])
+        text += f" ({held})"
+    return text

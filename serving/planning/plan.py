@@ -13,13 +13,13 @@ Placement = Literal["gpu", "experts in RAM", "layers in RAM", "cpu"]
 
 @dataclass(frozen=True)
 class Budget:
-    """One memory, in bytes."""
+    """What a plan takes of one card's memory, or of the RAM, in bytes."""
 
     name: str
     total: int
     free: int
     margin: int
-    """That a plan leaves free."""
+    """How much a plan must leave free."""
     parts: Mapping[str, int]
 
     @property
@@ -35,7 +35,7 @@ class Budget:
 class Card:
     gpu: Gpu
     layers: int
-    """The output counts as the last layer."""
+    """How many layers the card holds. The output counts as the last layer."""
     budget: Budget
 
 
@@ -43,24 +43,26 @@ class Card:
 class Plan:
     load: Load
     cards: tuple[Card, ...]
-    """In the order of their layers, which follow those in RAM."""
+    """The cards in the order of their layers, which follow those in RAM."""
     ram: Budget
     layers_in_ram: int
     experts_in_ram: int
     """How many of the first layers leave their experts there."""
     threads: int
     checkpoints: int
-    """For each slot."""
+    """How many checkpoints each slot keeps."""
     prompt_cache: int
     speed: float
-    """Tokens a second to expect at the start of a conversation."""
+    """How many tokens a second to expect at the start of a conversation."""
     engine: EngineName = "llama-server"
 
     @property
     def placement(self) -> Placement:
         if not self.cards:
             return "cpu"
-        return "layers in RAM" if self.layers_in_ram else "experts in RAM" if self.experts_in_ram else "gpu"
+        if self.layers_in_ram:
+            return "layers in RAM"
+        return "experts in RAM" if self.experts_in_ram else "gpu"
 
     @property
     def budgets(self) -> tuple[Budget, ...]:
@@ -68,5 +70,8 @@ class Plan:
 
     @property
     def memory(self) -> int:
-        """In all. What is on a GPU that shares the RAM is already in the RAM's budget."""
+        """Return the bytes that the plan takes in all.
+
+        What is on a GPU that shares the RAM is already in the RAM's budget.
+        """
         return self.ram.used + sum(card.budget.used for card in self.cards if not card.gpu.shares_ram)

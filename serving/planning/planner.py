@@ -1,5 +1,6 @@
 """From a host and a model's geometry to a launch plan. Nothing here touches the machine."""
 
+import itertools
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,20 +20,23 @@ from inhouse.serving.planning.whole_layout import WholeLayout
 LONG_CONTEXTS = (131072, 65536)
 LAST_RESORTS = (16384, 8192, 4096)
 STEP = 0.9
-MOST_PROMPT_CACHE = 8192 * MIB
-MOST_MAPPED = 2048 * MIB
+MAX_PROMPT_CACHE = 8192 * MIB
+MAX_MAPPED = 2048 * MIB
 
 
 def plan(
     host: Host, geometry: Geometry, context: int | None = None, slots: int = 1, engine: EngineName = LLAMA_SERVER
 ) -> Plan | None:
-    """The best launch that fits in what is free, or None. It has up to `slots`, and what is of use of `context`."""
+    """Return the best launch that fits in what is free, or None.
+
+    It has up to `slots`, and as much of `context` as can be used.
+    """
     fitting = (each for each in _launches(host, geometry, context, slots, engine) if each.ram.spare >= 0)
     return next((with_prompt_cache(each, geometry.shape, clients_prompts(each)) for each in fitting), None)
 
 
 def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None = None) -> Plan | None:
-    """The best launch that takes a tenth less than `failed` of its cards, or of the RAM if it has none.
+    """Return the best launch that takes a tenth less than `failed` of its cards, or of the RAM if it has none.
 
     Only here is an agent's context shortened unasked.
     """
@@ -52,7 +56,7 @@ def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None 
 
 
 def smallest(host: Host, geometry: Geometry, context: int | None = None, engine: EngineName = LLAMA_SERVER) -> Plan:
-    """The launch that takes the least memory, whether or not it fits."""
+    """Return the launch that takes the least memory, whether or not it fits."""
     context = least_context(geometry.shape, context)
     if engine != LLAMA_SERVER:
         return WholeLayout(host, geometry, engine).smallest(usable(host, engine), context)
@@ -60,13 +64,16 @@ def smallest(host: Host, geometry: Geometry, context: int | None = None, engine:
 
 
 def least_context(shape: Shape, asked: int | None = None, slots: int = 1) -> int:
-    """What was `asked` for, or else what an agent needs. No request can use more than the model was trained on."""
+    """Return the context that was `asked` for, or else what an agent needs.
+
+    No request can use more than the model was trained on.
+    """
     size, sharing = (asked, slots) if asked else (AGENT_CONTEXT, 1)
     return min(size, shape.context * sharing or size)
 
 
 def usable(host: Host, engine: EngineName = LLAMA_SERVER) -> list[Gpu]:
-    """The cards that one engine takes together, roomiest first. A real card wins over an integrated one."""
+    """Return the cards that one engine takes together, roomiest first. A real card wins over an integrated one."""
     gpus = [gpu for gpu in host.gpus if can_use(engine, gpu)]
     gpus = sorted([gpu for gpu in gpus if not gpu.integrated] or gpus, key=lambda gpu: -gpu.memory_free)
     return [gpu for gpu in gpus if gpu.kind == gpus[0].kind]
@@ -75,8 +82,13 @@ def usable(host: Host, engine: EngineName = LLAMA_SERVER) -> list[Gpu]:
 def _launches(
     host: Host, geometry: Geometry, context: int | None, most_slots: int, engine: EngineName
 ) -> Iterator[Plan]:
-    """Best first: speed comes before slots, slots before context, and context before the cache's precision."""
-    shape, gpus, types = geometry.shape, usable(host, engine), cache_types(geometry.shape)
+    """Yield possible launches, best first.
+
+    Speed comes before slots, slots before context, and context before the cache's precision.
+    """
+    shape = geometry.shape
+    gpus = usable(host, engine)
+    types = cache_types(geometry.shape)
     least = least_context(shape, context)
     longer = [] if context else [min(size, shape.context) for size in LONG_CONTEXTS if shape.context > least]
     slot_counts = [most_slots >> halvings for halvings in range(most_slots.bit_length())]
@@ -85,39 +97,49 @@ def _launches(
         return
     shared = {slots: least_context(shape, context, slots) for slots in slot_counts}  # Its slots have one context.
     if gpus:
-        for load in (Load(size, kind, n) for n in slot_counts for size in (*longer, shared[n]) for kind in types):
-            if (whole := Layout(host, geometry, load).on(gpus)).placement == "gpu":
-                yield whole
+        for slots in slot_counts:
+            for size, kind in itertools.product((*longer, shared[slots]), types):
+                whole = Layout(host, geometry, Load(size, kind, slots)).on(gpus)
+                if whole.placement == "gpu":
+                    yield whole
         tight = [Layout(host, geometry, Load(size, types[-1], slots)) for slots, size in shared.items()]
-        yield from (each for layout in tight if any(geometry.experts) and (each := _without_experts(layout, gpus)))
-        yield from (split for layout in tight if (split := layout.on(gpus)).cards)
+        if any(geometry.experts):
+            yield from filter(None, (_without_experts(layout, gpus) for layout in tight))
+        for layout in tight:
+            split = layout.on(gpus)
+            if split.cards:
+                yield split
     for slots, size in shared.items():
         # A CPU decodes faster without flash attention, but then holds every score of a batch at once.
-        quickest = Load(size, "f16", slots, flash_attention=False, mapped=geometry.size < MOST_MAPPED)
+        quickest = Load(size, "f16", slots, flash_attention=False, mapped=geometry.size < MAX_MAPPED)
         loads = [quickest, replace(quickest, mapped=False), *(Load(size, kind, slots) for kind in types)]
         yield from (Layout(host, geometry, load).on(()) for load in loads)
 
 
 def _without_experts(layout: Layout, gpus: list[Gpu]) -> Plan | None:
-    """Every layer on the cards, with as few layers' experts in RAM as will do."""
+    """Return a plan with every layer on the cards, and as few layers' experts in RAM as will do."""
     counts = range(1, layout.geometry.shape.layers + 1)
     at = bisect_left(counts, True, key=lambda count: not layout.on(gpus, count).layers_in_ram)
     return layout.on(gpus, counts[at]) if at < len(counts) else None
 
 
 def clients_prompts(launch: Plan) -> int:
-    """A server's clients take turns with different prompts. On a CPU, its slots are all that keeps them."""
+    """Return how many prompts to keep in RAM for a server's clients, which take turns.
+
+    On a CPU, only its slots keep them.
+    """
     return 2 if launch.load.slots > 1 and launch.cards and launch.engine == LLAMA_SERVER else 0
 
 
 def with_prompt_cache(launch: Plan, shape: Shape, contexts: int) -> Plan:
-    """Up to so many contexts' worth of RAM, for the prompts that others have displaced."""
+    """Add up to `contexts` contexts' worth of RAM to the plan, to keep the prompts that others have displaced."""
     if not contexts:
         return launch
     context = sum(memory.cache(shape, launch.load, layer) for layer in range(shape.layers))
-    context += (states := memory.checkpoint(shape, launch.load) * (1 + launch.checkpoints))
+    states = memory.checkpoint(shape, launch.load) * (1 + launch.checkpoints)
+    context += states
     # The engine puts a prompt away before it takes another out, and each has all its states however short it is.
-    size = min(contexts * context + states, launch.ram.spare // 2, MOST_PROMPT_CACHE) // MIB * MIB
+    size = min(contexts * context + states, launch.ram.spare // 2, MAX_PROMPT_CACHE) // MIB * MIB
     if not size or size < context // 4:
         return launch
     return replace(launch, prompt_cache=size, ram=replace(launch.ram, parts={**launch.ram.parts, "prompt cache": size}))

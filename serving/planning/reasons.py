@@ -13,7 +13,7 @@ from inhouse.serving.planning.planner import LONG_CONTEXTS, usable
 
 
 def compromises(host: Host, plan: Plan, slots: int) -> Iterator[str]:
-    """What a launch must say aloud."""
+    """Yield a sentence for each way in which the plan falls short. These are shown at every launch."""
     if host.gpus and not usable(host, plan.engine):
         yield f"{plan.engine} cannot use the {host.gpus[0].name}, so it runs on the CPU. {LLAMA_SERVER} can."
     elif host.gpus and plan.placement != "gpu":
@@ -32,10 +32,14 @@ def compromises(host: Host, plan: Plan, slots: int) -> Iterator[str]:
 
 
 def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slots: int) -> Iterator[str]:
-    shape, load = geometry.shape, plan.load
+    """Yield the sentences that explain the whole plan."""
+    shape = geometry.shape
+    load = plan.load
     if plan.engine == "vllm" and plan.cards:
-        several = f" Each of {len(plan.cards)} cards holds a share of every layer." * (len(plan.cards) > 1)
-        yield f"vLLM has room for the whole model, and takes only what is free of the card.{several}"
+        text = "vLLM has room for the whole model, and takes only what is free of the card."
+        if len(plan.cards) > 1:
+            text += f" Each of {len(plan.cards)} cards holds a share of every layer."
+        yield text
     elif plan.placement == "gpu":
         shares = [f"{card.layers} layers on the {card.gpu.name}" for card in plan.cards]
         yield f"Every layer fits on the GPU{': ' + ', then '.join(shares) if len(shares) > 1 else ''}."
@@ -55,19 +59,21 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
         )
     if load.mapped and plan.ram.parts.get("weights", 0) > geometry.size:
         yield "So small a file is mapped, to start sooner. The weights that the CPU rearranges are counted twice."
-    if (growing := sum(bool(shape.cached(at)) and not shape.slides(at) for at in range(shape.layers))) < shape.layers:
-        yield (
-            f"Only {growing} of its {shape.layers} layers have a cache that grows with the context."
-            + f" The others are wound back from checkpoints, of which a slot has {plan.checkpoints}."
-            * bool(plan.checkpoints)
-        )
+    growing = sum(1 for layer in range(shape.layers) if shape.cached(layer) and not shape.slides(layer))
+    if growing < shape.layers:
+        text = f"Only {growing} of its {shape.layers} layers have a cache that grows with the context."
+        if plan.checkpoints:
+            text += f" The others are wound back from checkpoints, of which a slot has {plan.checkpoints}."
+        yield text
     if plan.prompt_cache:
         yield f"{in_units(plan.prompt_cache)} of RAM keeps the prompts that take turns."
     if load.draft:
         yield f"Where a reply copies earlier text, up to {load.draft} tokens are guessed ahead and checked at once."
     if load.draft_head:
         yield "The model's own draft head guesses ahead, since there is room for it."
-    peaks = [card.gpu.bandwidth for card in plan.cards] + [host.bandwidth] * (plan.placement != "gpu")
+    peaks = [card.gpu.bandwidth for card in plan.cards]
+    if plan.placement != "gpu":
+        peaks.append(host.bandwidth)
     yield f"The speed is a rough guess, from memory of {' and '.join(f'{peak / 1e9:.0f}' for peak in peaks)} GB/s."
     if not geometry.exact and plan.engine == LLAMA_SERVER:
         yield "The weights are estimated from the model's size. A launch plans again from the file itself."

@@ -14,15 +14,26 @@ from inhouse.serving.planning.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHA
 from inhouse.serving.planning.plan import Budget, Card, Plan
 
 PROGRAM = {"vllm": 2400 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
-"""Python and its libraries, in RAM. Fitted to launches of a small model on a CPU."""
+"""The bytes of RAM that Python and each engine's libraries take.
+
+They are fitted to launches of a small model on a CPU.
+"""
 PER_TOKEN_OF_VOCABULARY = 1500
 VLLM_OVERHEAD = 3072 * MIB
-"""On each card. Public logs show 1.8 to 3.4 GiB with a cold compile cache, the most with a larger batch than ours."""
-VLLM_BLOCK, VLLM_STATES = 2048, 3
-"""Tokens of cache that vLLM needs to spare, and the copies of a recurrent state that a request holds."""
+"""The bytes that vLLM itself takes on each card.
+
+Public logs show 1.8 to 3.4 GiB with a cold compile cache, the most with a larger batch than ours.
+"""
+VLLM_BLOCK = 2048
+"""How many tokens of cache vLLM needs to spare."""
+VLLM_STATES = 3
+"""How many copies of a recurrent state a request holds in vLLM."""
 FP8_CAPABILITY = (8, 9)
 MLX_FUSED_HEADS = (64, 80, 128)
-"""For heads of other sizes, such as Qwen3.5's, MLX by default holds every score of a batch at once."""
+"""The head sizes for which MLX fuses attention.
+
+For others, such as Qwen3.5's, it holds every score of a batch at once.
+"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,10 @@ class WholeLayout:
     engine: EngineName
 
     def launches(self, gpus: Sequence[Gpu], contexts: Sequence[int], slot_counts: Sequence[int]) -> Iterator[Plan]:
-        """Best first. `contexts` stand longest first, and a CPU gets the last."""
+        """Yield the launches that fit the cards, best first.
+
+        `contexts` stand longest first, and a CPU gets the last.
+        """
         for slots in slot_counts if self.engine == "vllm" else [1]:
             for context in contexts if gpus else contexts[-1:]:
                 for kind in self._cache_types(gpus):
@@ -44,8 +58,9 @@ class WholeLayout:
         return self.on(self._groups(gpus)[-1], self._load(gpus, context, self._cache_types(gpus)[-1], 1))
 
     def on(self, gpus: Sequence[Gpu], load: Load) -> Plan:
-        """Of a cluster, this is one host's share."""
-        shape, parts = self.geometry.shape, self._parts(load, gpus)
+        """Return the plan for `load` on exactly these cards. For a cluster, it is one host's share."""
+        shape = self.geometry.shape
+        parts = self._parts(load, gpus)
         cards = tuple(
             Card(gpu, shape.layers + 1, Budget(gpu.name, gpu.memory, gpu.memory_free, CARD_MARGIN, parts))
             for gpu in gpus
@@ -64,7 +79,7 @@ class WholeLayout:
             layers_in_ram=0 if gpus else shape.layers + 1,
             experts_in_ram=0,
             threads=self.host.cores,
-            checkpoints=int(self.engine != "vllm"),
+            checkpoints=0 if self.engine == "vllm" else 1,
             prompt_cache=0,
             speed=(EXPERT_SHARE if shape.experts else DENSE_SHARE) * bandwidth / read if read else 0,
             engine=self.engine,
@@ -75,24 +90,28 @@ class WholeLayout:
         return Load(context, kind, slots, flash_attention=is_fused or kind == "q8_0")
 
     def _parts(self, load: Load, gpus: Sequence[Gpu]) -> Counter[str]:
-        """What each device holds."""
-        shape, layers = self.geometry.shape, range(self.geometry.shape.layers)
-        weights, cache = self.geometry.size * _widened(load), sum(memory.cache(shape, load, at) for at in layers)
+        """Return the bytes that each device holds, by purpose."""
+        shape = self.geometry.shape
+        layers = range(self.geometry.shape.layers)
+        weights = self.geometry.size * _widened(load)
+        cache = sum(memory.cache(shape, load, at) for at in layers)
         if self.engine == "llama-cpp-python" and not gpus:
             parts = Counter(Layout(self.host, self.geometry, load).on(()).ram.parts)
             return Counter({**parts, "checkpoints": memory.checkpoint(shape, load), "engine": 0})
-        state, batch = sum(memory.state(shape, at) for at in layers), memory.inputs(shape, load)
+        state = sum(memory.state(shape, at) for at in layers)
+        batch = memory.inputs(shape, load)
         batch += memory.scratch(shape, load, on_gpu=bool(gpus) and load.cache_type == "q8_0")
         if self.engine != "vllm":
             batch += cache // max(1, shape.layers)  # A layer's cache is copied when it grows.
             parts = Counter(weights=weights, cache=cache + state, checkpoints=memory.checkpoint(shape, load))
-            return +(parts + Counter(compute=batch, engine=memory.DRIVER * bool(gpus)))
-        ways, nodes = max(1, len(gpus)), self.host.nodes
+            return +(parts + Counter(compute=batch, engine=memory.DRIVER if gpus else 0))
+        ways = max(1, len(gpus))
+        nodes = self.host.nodes
         # Cards share out the heads of the cache, and copy those that do not go round.
         cache //= min(ways, max(1, *map(shape.kv_heads_of, (0, *layers)))) * nodes
         least = cache * (load.cells + VLLM_BLOCK) // load.cells + VLLM_STATES * state * load.slots // (ways * nodes)
         # Pipeline stages are uneven: the first has the embedding, and the last the output.
-        ends = max(self.geometry.embedding, self.geometry.output) * _widened(load) * (nodes > 1)
+        ends = max(self.geometry.embedding, self.geometry.output) * _widened(load) if nodes > 1 else 0
         parts = Counter(weights=(weights // nodes + ends) // ways, cache=least)
         parts["compute"] = VLLM_OVERHEAD if gpus else 8 * load.batch * FLOAT * (shape.feed_forward + shape.width)
         spare = min((gpu.memory_free - CARD_MARGIN - parts.total() for gpu in gpus if not gpu.shares_ram), default=0)
@@ -100,7 +119,10 @@ class WholeLayout:
         return parts
 
     def _groups(self, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:
-        """The fewest cards first. Tensor parallelism needs a number that divides the heads."""
+        """Return the sets of cards to try, the smallest first.
+
+        Tensor parallelism needs a number that divides the heads.
+        """
         if self.engine != "vllm" or not gpus:
             return [gpus[:1]]
         shape = self.geometry.shape
@@ -109,15 +131,19 @@ class WholeLayout:
         return [gpus[:count] for count in (counts[-1:] if self.host.nodes > 1 else counts)]
 
     def _cache_types(self, gpus: Sequence[Gpu]) -> list[CacheType]:
-        """Most processors have no arithmetic of 16 bits, so weights and cache are widened for them."""
+        """Return the cache types to try, the most precise first.
+
+        Most processors have no 16-bit arithmetic, so weights and cache are widened for them.
+        """
         if self.engine == "llama-cpp-python":
             return memory.cache_types(self.geometry.shape)
         if not gpus:
-            native = self.engine != "mlx" and {"avx512_bf16", "amx_bf16", "bf16"} & {*self.host.cpu.instruction_sets}
-            return ["f16"] if native else ["f32"]
+            has_bf16 = not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(self.host.cpu.instruction_sets)
+            return ["f16"] if has_bf16 and self.engine != "mlx" else ["f32"]
         has_fp8 = self.engine == "vllm" and all(gpu.compute_capability >= FP8_CAPABILITY for gpu in gpus)
         return ["f16", "fp8"] if has_fp8 else ["f16"]
 
 
 def _widened(load: Load) -> int:
+    """Return the factor by which the weights grow when they are loaded."""
     return 2 if load.cache_type == "f32" else 1

@@ -12,24 +12,24 @@ ACKNOWLEDGEMENT = "OK."
 
 
 def with_one_system(messages: Sequence[Message]) -> list[Message]:
-    """The leading system messages as one. A later one keeps its place as the user's: templates drop or move it."""
+    """Join the leading system messages into one. A later one becomes the user's, since templates drop or move it."""
     leading = [message.text for message in itertools.takewhile(lambda message: message.role == "system", messages)]
     rest = [replace(m, role="user") if m.role == "system" else m for m in messages[len(leading) :]]
     return [Message("system", "\n\n".join(filter(None, leading))), *rest] if leading else rest
 
 
 def with_thoughts(messages: Sequence[Json]) -> list[Json]:
-    """For templates that want a thought in each of the assistant's messages, if only an empty one."""
+    """Give each of the assistant's messages a thought, if only an empty one. Some templates require that."""
     return [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in messages]
 
 
 def without_silence(messages: Sequence[Json]) -> list[Json]:
-    """Less the assistant's empty messages, such as a call that was cut off leaves."""
+    """Drop the assistant's empty messages, such as the one that remains of a call that was cut off."""
     return [m for m in messages if m["role"] != "assistant" or m["content"] or "tool_calls" in m]
 
 
 def merged(messages: Sequence[Json]) -> list[Json]:
-    """Neighbours of one role as one message, for templates whose roles must alternate."""
+    """Join neighbouring messages of the same role, for templates whose roles must alternate."""
     result: list[Json] = []
     for message in messages:
         last = result[-1] if result else {}
@@ -41,7 +41,7 @@ def merged(messages: Sequence[Json]) -> list[Json]:
 
 
 def acknowledged(messages: Sequence[Json]) -> list[Json]:
-    """For templates in which the user may speak only after the assistant's words, and so not after a result."""
+    """Put a word of the assistant's between a tool's result and a user's message. Some templates require that."""
     result: list[Json] = []
     for message in messages:
         if result and (result[-1]["role"], message["role"]) == ("tool", "user"):
@@ -51,15 +51,19 @@ def acknowledged(messages: Sequence[Json]) -> list[Json]:
 
 
 def without_system(messages: Sequence[Json]) -> list[Json]:
+    """Turn the system's messages into the user's."""
     return merged([message | {"role": "user"} if message["role"] == "system" else message for message in messages])
 
 
 REPAIRS = (with_thoughts, without_silence, merged, acknowledged, without_system)
-"""Each is applied on top of those before it."""
+"""The repairs in the order in which they are tried. Each is applied on top of those before it."""
 
 
 def in_words(tool: Json) -> Json:
-    """The tool with its schema moved into its description, where no template can trip over it or leave parts out."""
+    """Return the tool with its schema moved into its description.
+
+    No template can fail on it there, or leave parts out.
+    """
     function = tool["function"]
     schema = json.dumps(function["parameters"], ensure_ascii=False)
     description = f"{function['description']} Its arguments fit this JSON Schema: {schema}".lstrip()

@@ -56,30 +56,31 @@ class ChatTemplate:
             self._template = environment.from_string(model.template)
         except jinja2.TemplateError as error:
             raise self._problem(str(error)) from error
-        # Not one pattern of them all: some vocabularies have thousands, and each would be tried at every "<".
+        # One pattern of them all would be slow: there can be thousands, and each would be tried at every "<".
         self._added = {token for token in model.added_tokens if len(token.strip()) > 1}
         self._lengths = set(map(len, self._added))
         self._start = re.compile("|".join({re.escape(token[0]) for token in self._added}) or "(?!)")
 
     def whole(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort = "medium") -> list[str]:
-        """The prompt, as pieces that are tokenised apart: an added token inside content lies across two."""
+        """Return the prompt, as pieces that are tokenised apart. An added token inside content is split across two."""
         text = self._accepted(messages, tools, effort)
         if self._model.adds_bos and not text.startswith(self._model.bos):
             text = self._model.bos + text
         return text.split(SPLIT)
 
     def after(self, marks: Sequence[str], messages: Sequence[Json], effort: Effort) -> list[str]:
-        """The prompt's pieces past each of `marks` in turn, or none if one is missing."""
+        """Return the pieces of the prompt that follow each of `marks` in turn, or none if one is missing."""
         text = self._accepted(messages, [], effort)
         for mark in marks:  # One that a dialect wrote into a message has been marked like any content.
             text = text.partition(mark if mark in text else self._marked(mark))[2]
         return text.split(SPLIT) if text else []
 
     def as_text(self, content: str) -> list[str]:
-        """Pieces in which no added token counts."""
+        """Split `content` into pieces in which no added token is recognised."""
         return str(self._marked(content)).split(SPLIT)
 
     def _marked(self, value: Any) -> Any:
+        """Return `value` with a SPLIT inside each added token in any of its strings."""
         if isinstance(value, str):
             return self._start.sub(self._split, value.encode(errors="replace").decode())
         if isinstance(value, Mapping):
@@ -87,23 +88,26 @@ class ChatTemplate:
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value
 
     def _split(self, start: re.Match[str]) -> str:
-        text, at = start.string, start.start()
-        return start[0] + SPLIT * any(text[at : at + length] in self._added for length in self._lengths)
+        text = start.string
+        at = start.start()
+        begins_token = any(text[at : at + length] in self._added for length in self._lengths)
+        return start[0] + SPLIT if begins_token else start[0]
 
     def _accepted(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort) -> str:
-        """The first form of the conversation that the template takes, rendered."""
-        messages, options = self._marked(messages), self._options[effort]
+        """Render the conversation, repairing it step by step until the template accepts it."""
+        messages = self._marked(messages)
+        options = self._options[effort]
         try:
             return self._render(messages, self._marked(tools), options)
         except _Refusal as error:
             refusal = error
         # Some templates describe each schema in their own notation, and fail on one that they did not foresee.
-        tools = self._marked([tool if self._takes([tool], options) else in_words(tool) for tool in tools])
+        tools = self._marked([tool if self._accepts([tool], options) else in_words(tool) for tool in tools])
         for repair in REPAIRS:
             messages = repair(messages)
             with contextlib.suppress(_Refusal):
                 return self._render(messages, tools, options)
-        if not self._takes([], options):
+        if not self._accepts([], options):
             raise self._problem(str(refusal)) from refusal
         raise Unrenderable(
             f"The model's chat template refuses these messages: {str(refusal).replace(SPLIT, '')[:300]}",
@@ -112,15 +116,18 @@ class ChatTemplate:
 
     @functools.cached_property
     def _options(self) -> dict[Effort, Json]:
-        """Templates know different levels, and some raise at one they do not. They share no word for "none"."""
+        """Return the template's variables for each level of effort.
+
+        Templates know different levels, and some raise at one that they do not. They share no word for "none".
+        """
         options: dict[Effort, Json] = {}
         for effort in get_args(Effort):
             switch = {"enable_thinking": effort != "none"}
             level = switch | {"reasoning_effort": "low" if effort == "none" else effort}
-            options[effort] = level if self._takes([], level) else switch
+            options[effort] = level if self._accepts([], level) else switch
         return options
 
-    def _takes(self, tools: Sequence[Json], options: Json) -> bool:
+    def _accepts(self, tools: Sequence[Json], options: Json) -> bool:
         try:
             self._render([{"role": "user", "content": "?"}], tools, options)
         except _Refusal:

@@ -11,17 +11,17 @@ DECODER = json.JSONDecoder()
 
 
 def call_rule(grammar: Grammar, tools: Sequence[Tool]) -> str:
-    _ = grammar.rule(WHITESPACE)
+    space = grammar.rule(WHITESPACE)
     rests = (
-        rf'{json_literal(tool.name)} {_} "," {_} "\"arguments\"" {_} ":" {_} '
+        rf'{json_literal(tool.name)} {space} "," {space} "\"arguments\"" {space} ":" {space} '
         + JsonRules(grammar, tool.parameters).arguments()
         for tool in tools
     )
-    return grammar.rule(rf'"{{" {_} "\"name\"" {_} ":" {_} {either(rests)} {_} "}}"')
+    return grammar.rule(rf'"{{" {space} "\"name\"" {space} ":" {space} {either(rests)} {space} "}}"')
 
 
 def read_tagged(text: str, opener: str, closer: str) -> list[object]:
-    """The JSON value between each pair of tags. A tag inside a string is text."""
+    """Return the JSON value between each pair of tags. A tag inside a string is text."""
     values = []
     while text := text.strip():
         body = text.removeprefix(opener).lstrip()

@@ -11,11 +11,15 @@ UNSHOWN = frozenset({"$ref", "anyOf", "oneOf", "allOf", "const"})
 
 
 def shown_tools(tools: Sequence[Tool], unshown_keys: frozenset[str] = frozenset()) -> list[Json]:
-    """A schema that the template's notation would lose part of is given in words."""
+    """Return the tools for the template.
+
+    A schema that its notation would lose part of is moved into the description.
+    """
     return [in_words(tool_json(t)) if _loses(t.parameters, unshown_keys) else tool_json(t) for t in tools]
 
 
 def _loses(part: object, unshown_keys: frozenset[str]) -> bool:
+    """Return whether the template's notation would leave out anything in this part of a schema."""
     if not isinstance(part, Mapping):
         return isinstance(part, list) and any(_loses(item, unshown_keys) for item in part)
     properties = part.get("properties")
@@ -24,7 +28,7 @@ def _loses(part: object, unshown_keys: frozenset[str]) -> bool:
 
 
 def text_as_thought(message: Message) -> Message:
-    """These templates have no place for words before a call, other than the thought."""
+    """Move the text before a message's calls into its thought. These templates have no other place for it."""
     if not message.calls:
         return message
     return replace(message, text="", reasoning="\n\n".join(filter(None, [message.reasoning, message.text])))

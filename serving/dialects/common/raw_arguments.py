@@ -11,7 +11,7 @@ from inhouse.serving.grammar.gbnf import Grammar, either, literal, text_without
 from inhouse.serving.grammar.schema import JsonRules
 
 PYTHON_SPELLINGS = {"True": True, "False": False, "None": None}
-"""Some templates print these with Python's str, so the models have learnt them."""
+"""Python's spellings of JSON's constants. Some templates print these, so the models have learnt them."""
 TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "array": (list,),
@@ -34,8 +34,9 @@ class Tags:
 
 
 def arguments_rule(rules: Grammar, tool: Tool, tags: Tags) -> str:
-    """From the first tag's "<" to that of the tag after the arguments."""
-    json_rules, next_tag = JsonRules(rules, tool.parameters), either(map(literal, tags.next_tag))
+    """Return the GBNF for a tool's arguments, from the "<" of their first tag to the "<" of the tag after them."""
+    json_rules = JsonRules(rules, tool.parameters)
+    next_tag = either(map(literal, tags.next_tag))
 
     def member(key: str, schema: object) -> str:
         # One rule up to the value, or a greedy lexer would follow another key that begins alike.
@@ -44,7 +45,10 @@ def arguments_rule(rules: Grammar, tool: Tool, tags: Tags) -> str:
         return rules.rule(f"{head} {value} {literal(tags.end_value)} {next_tag}")
 
     options = [shape.members(rules, member, tags.not_in_key, "") for shape in argument_shapes(json_rules)]
-    return f"{next_tag} {either(filter(None, options))}" + "?" * ("" in options) if any(options) else next_tag
+    if not any(options):
+        return next_tag
+    arguments = either(filter(None, options))
+    return f"{next_tag} {arguments}?" if "" in options else f"{next_tag} {arguments}"
 
 
 def _value(rules: Grammar, json_rules: JsonRules, schema: object, end_value: str) -> str:
@@ -58,20 +62,26 @@ def _value(rules: Grammar, json_rules: JsonRules, schema: object, end_value: str
 
 
 def typed_call(name: str, raw: Mapping[str, str], tools: Sequence[Tool]) -> Call:
-    """Only the schema can tell the number 1 from the string "1", so read by the alternative that fits best."""
+    """Return a call whose raw arguments are converted by the alternative of the tool's schema that fits best.
+
+    Only the schema can tell the number 1 from the string "1".
+    """
     json_rules = JsonRules(Grammar(), next((tool.parameters for tool in tools if tool.name == name), {}))
     readings = (_reading(raw, shape, json_rules) for shape in argument_shapes(json_rules))
     return Call(name, min(readings, key=lambda reading: reading[0])[1])
 
 
 def _reading(raw: Mapping[str, str], shape: ObjectShape, json_rules: JsonRules) -> tuple[int, dict[str, object]]:
-    """How many keys are missing or do not fit the shape, and the arguments as it has them."""
-    misfits, arguments = sum(key not in raw for key in shape.required), dict[str, object]()
+    """Return how many keys are missing or do not fit `shape`, and the arguments as converted by it."""
+    misfits = sum(key not in raw for key in shape.required)
+    arguments: dict[str, object] = {}
     for key, text in raw.items():
         schema = shape.properties.get(key, shape.others)
         branches = json_rules.branches(schema)
-        arguments[key] = value = _read(text, branches)
-        misfits += schema is False or not any(_fits(value, branch) for branch in branches)
+        value = _read(text, branches)
+        arguments[key] = value
+        if schema is False or not any(_fits(value, branch) for branch in branches):
+            misfits += 1
     return misfits, arguments
 
 

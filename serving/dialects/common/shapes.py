@@ -8,7 +8,7 @@ from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of
 from inhouse.serving.grammar.schema import JsonRules, any_order, declared
 
 LONGEST_KEY = 64
-"""That `_other_key` tells from the undeclared ones. It takes a rule for each character."""
+"""The length of the longest declared key that `_other_key` excludes. That takes a rule for each character."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,10 @@ class ObjectShape:
         separator: str,
         spelled: Callable[[str], str] = literal,
     ) -> str:
-        """The inside of the object. `member` joins the expression for a key to a value of its schema."""
+        """Return the GBNF for the inside of the object.
+
+        `member` joins the expression for a key to a value of its schema.
+        """
         known = {key: member(spelled(key), part) for key, part in self.properties.items() if part is not False}
         other = "" if self.others is False else member(_other_key(rules, self.properties, key_ends), self.others)
         return any_order(rules, known, self.required, separator, other)
@@ -45,12 +48,15 @@ def shape_of(branch: Schema) -> ObjectShape:
 
 
 def argument_shapes(json_rules: JsonRules) -> list[ObjectShape]:
-    """The alternatives for a tool's arguments."""
+    """Return the alternatives for a tool's arguments."""
     return [shape_of(branch) for branch in json_rules.objects()] or [shape_of({})]
 
 
 def _other_key(rules: Grammar, keys: Iterable[str], ends: str) -> str:
-    """A word without any of `ends` that is none of `keys`: a declared key must not escape its own schema."""
+    """Return the GBNF for a key that has none of the characters `ends` and is none of `keys`.
+
+    A declared key must not escape its own schema by passing as an undeclared one.
+    """
     rest = rules.rule(f"{none_of(ends)}*")
 
     def after(tails: Sequence[str]) -> str:

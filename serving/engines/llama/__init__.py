@@ -1,1 +1,1 @@
-"""llama.cpp: building it, starting its server and talking to it."""
+"""llama.cpp: building it, starting its server and sending it requests."""

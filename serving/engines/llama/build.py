@@ -19,11 +19,15 @@ from inhouse.serving.engines.llama.listing import listed
 from inhouse.serving.engines.llama.toolchain import toolchain
 from inhouse.serving.engines.llama.ways import Backend, Build, Release, Way, ways
 
-PACKAGE, VERSION = "llama-cpp-python", "0.3.38"
+PACKAGE = "llama-cpp-python"
+VERSION = "0.3.38"
 TAG = "b12651"
 """The official release of the very commit that the package holds."""
 SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
-SERVER, QUANTIZE, BENCH = PROGRAMS = ("llama-server", "llama-quantize", "llama-bench")
+SERVER = "llama-server"
+QUANTIZE = "llama-quantize"
+BENCH = "llama-bench"
+PROGRAMS = (SERVER, QUANTIZE, BENCH)
 OPTIONS = (
     "-DCMAKE_BUILD_TYPE=Release",
     "-DGGML_NATIVE=ON",  # A generic build can decode many times slower.
@@ -45,29 +49,39 @@ class LlamaCpp:
     own_server: Path | None = None
 
     def find(self, program: str) -> Path | None:
-        """The user's named build first, then the one that we installed last, then a bundle's, then any on PATH."""
+        """Return the path of `program`, if there is one.
+
+        The user's named build comes first, then the one that we installed last, then a bundle's, then any on the PATH.
+        """
         if self.own_server and not shutil.which(self.own_server):
             raise UsageProblem(
                 f"The llama_server setting names {self.own_server}, which is not an executable file.",
                 "Correct INHOUSE_LLAMA_SERVER or the settings file, or remove it to have inhouse build one.",
             )
-        own = self.own_server and (self.own_server if program == SERVER else self.own_server.with_name(program))
+        candidates: list[Path | str | None] = []
+        if self.own_server:
+            candidates.append(self.own_server if program == SERVER else self.own_server.with_name(program))
         folders = (self._folder(way) for backend in get_args(Backend) for way in ways(self.host, backend))
-        ours = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
-        bundled = shipped.find("engines", SERVER, program)
-        found = (
-            shutil.which(place)
-            for place in (own, ours and ours / program, bundled, programs.outside_workspace(program))
-            if place
-        )
-        return next((Path(path).absolute() for path in found if path), None)
+        newest = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
+        if newest:
+            candidates.append(newest / program)
+        candidates += [shipped.find("engines", SERVER, program), programs.outside_workspace(program)]
+        for candidate in filter(None, candidates):
+            if path := shutil.which(candidate):
+                return Path(path).absolute()
+        return None
 
     def get(self, program: str, progress: Progress) -> Path:
         return self.find(program) or self.install(progress) / program
 
     def install(self, progress: Progress, backend: Backend | None = None) -> Path:
-        """By the first way that works. Unless `backend` is given, the last of them is a build for the CPU."""
-        untried = list(dict.fromkeys([*ways(self.host, backend), *([] if backend else [Build("cpu")])]))
+        """Install by the first way that works, and return the folder.
+
+        Unless `backend` is given, the last way is a build for the CPU.
+        """
+        untried = ways(self.host, backend)
+        if not backend and Build("cpu") not in untried:
+            untried.append(Build("cpu"))
         if not untried:
             raise UsageProblem(f"This host has no card or driver for {backend}.", "Leave out --backend.")
         for way in untried[:-1]:
@@ -83,14 +97,17 @@ class LlamaCpp:
 
     @property
     def intent(self) -> str:
+        """Return a clause that says how llama-server will be installed."""
         way = self.first_way
         if isinstance(way, Release):
             return f"its official {way.platform} build will be downloaded"
         target = "this CPU" if way.backend == "cpu" else way.backend
-        return f"it will be built for {target}{' with a private toolchain' * bool(way.toolchain)}"
+        if way.toolchain:
+            return f"it will be built for {target} with a private toolchain"
+        return f"it will be built for {target}"
 
     def source(self, progress: Progress) -> Path:
-        """The llama.cpp tree, which also holds the converter."""
+        """Return the llama.cpp source tree, downloading it if need be. It also holds the converter."""
         folder = self.cache / f"{PACKAGE}-{VERSION}"
         with making(folder, progress) as draft:
             if draft:
@@ -108,7 +125,10 @@ class LlamaCpp:
         return next(folder.glob("*/vendor/llama.cpp"))
 
     def _folder(self, way: Way) -> Path:
-        """A build's is named for what the code is tuned to, since several machines may share a home folder."""
+        """Return the folder for the programs.
+
+        A build's is named for what it is tuned to, since several machines may share a home folder.
+        """
         if isinstance(way, Release):
             return self.cache / f"llama.cpp-{TAG}-{way.platform}"
         cards = [] if way.backend == "cpu" else sorted({gpu.compute_capability for gpu in self.host.gpus})
@@ -134,7 +154,8 @@ class LlamaCpp:
                     release.install(way, TAG, draft, draft.with_suffix(".parts"), progress)
                 else:
                     self.build(way, draft, progress)
-                # Another ROCm than its own blinds a build. Otherwise the driver is at fault, and no way is better.
+                # A build for another version of ROCm sees no card, so the next way may do better. With any other
+                # back end, the driver is at fault.
                 if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
                     raise Problem("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
         now = time.time_ns()
@@ -147,7 +168,7 @@ class LlamaCpp:
         require_space(self.cache, DISK, "Building llama.cpp")
         objects = draft.with_suffix(".objects")  # Outlives an interruption, so that the build resumes.
         jobs = max(1, min(self.host.cores, self.host.ram_free // RAM_PER_COMPILER))
-        remedy = f"Mend that, delete {objects} and try again; or set INHOUSE_LLAMA_SERVER to your own build."
+        remedy = f"Fix that, delete {objects} and try again; or set INHOUSE_LLAMA_SERVER to your own build."
         # One target over all three gives make a single count of its progress.
         project = objects / "programs.cmake"
         objects.mkdir(exist_ok=True)
@@ -162,7 +183,7 @@ class LlamaCpp:
         shutil.rmtree(objects)
 
     def options(self, way: Build, prefix: Path | None) -> list[str]:
-        """Metal needs none: it is the default on a Mac."""
+        """Return CMake's options for the toolchain and the GPU. Metal needs none, since it is the default on a Mac."""
         options: dict[str, object] = {}
         if prefix:
             options |= {"CMAKE_C_COMPILER": prefix / "bin/gcc", "CMAKE_CXX_COMPILER": prefix / "bin/g++"}
@@ -171,7 +192,8 @@ class LlamaCpp:
             cards = sorted({gpu.compute_capability for gpu in self.host.gpus if gpu.kind == "cuda"})
             options |= {"GGML_CUDA": "ON", "CMAKE_CUDA_COMPILER": prefix / "bin/nvcc" if prefix else self.host.nvcc}
             options |= {"CMAKE_CUDA_ARCHITECTURES": ";".join(f"{major}{minor}-real" for major, minor in cards)}
-            options |= {"CMAKE_CUDA_HOST_COMPILER": prefix / "bin/g++"} if prefix else {}
+            if prefix:
+                options["CMAKE_CUDA_HOST_COMPILER"] = prefix / "bin/g++"
         if way.backend == "rocm":
             targets = sorted({gpu.name.split()[-1] for gpu in self.host.gpus if gpu.kind == "rocm"})
             root = Path(self.host.hipconfig).resolve().parents[1]

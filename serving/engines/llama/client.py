@@ -71,7 +71,8 @@ class LlamaServer:
                     if "error" in event:
                         raise _failure(event["error"])
                     if progress := event.get("prompt_progress"):
-                        if (new := progress["total"] - progress["cache"]) > LONG_PROMPT:
+                        new = progress["total"] - progress["cache"]
+                        if new > LONG_PROMPT:
                             yield Chunk("", (), reading=(progress["processed"] - progress["cache"], new))
                         continue
                     if held and event.get("stop_type") != "eos":

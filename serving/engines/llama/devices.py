@@ -15,29 +15,45 @@ DRIVERS = {
 
 
 def reachable(llama: LlamaCpp) -> tuple[Host, str]:
-    """The host with the cards that the engine sees, or should once installed; and what to say if it sees none."""
-    host, server, backend = llama.host, llama.find(SERVER), llama.first_way.backend
-    gpus = _matched(listed(server), host.gpus) if server else [g for g in host.gpus if backend in (g.kind, "vulkan")]
-    unseen = ""
+    """Return the host with only the cards that the engine sees, and a warning if it sees none.
+
+    An engine that is not installed yet is credited with the cards that it should see.
+    """
+    host = llama.host
+    server = llama.find(SERVER)
+    backend = llama.first_way.backend
+    if server:
+        gpus = _matched(listed(server), host.gpus)
+    else:
+        gpus = [gpu for gpu in host.gpus if backend in (gpu.kind, "vulkan")]
+    warning = ""
     if host.gpus and not gpus:
         card = min(host.gpus, key=lambda gpu: gpu.integrated)
-        unseen = (
-            f"{server} does not see the {card.name}, so models run on the CPU. {INSTALL} {DRIVERS.get(card.kind, '')}"
-            if server
-            else f"No llama-server can be had for the {card.name} here, so models run on the CPU. Update its driver, "
-            "or set INHOUSE_LLAMA_SERVER to a build for it."
-        )
-    return replace(host, gpus=tuple(gpus)), unseen.strip()
+        if server:
+            remedy = f"{INSTALL} {DRIVERS.get(card.kind, '')}".strip()
+            warning = f"{server} does not see the {card.name}, so models run on the CPU. {remedy}"
+        else:
+            warning = (
+                f"No llama-server can be had for the {card.name} here, so models run on the CPU. Update its driver, "
+                "or set INHOUSE_LLAMA_SERVER to a build for it."
+            )
+    return replace(host, gpus=tuple(gpus)), warning
 
 
 def _matched(devices: list[Gpu], probed: tuple[Gpu, ...]) -> list[Gpu]:
-    """The probes know whose memory a device uses. One that they did not find is taken to use the RAM."""
-    left, matched = list(probed), []
+    """Match the engine's devices to the probed cards, since only the probes know whose memory a device uses.
+
+    A device that they did not find is taken to use the RAM, unless it is CUDA's.
+    """
+    left = list(probed)
+    matched = []
     for device in devices:
         possible = [gpu for gpu in left if device.kind in (gpu.kind, "vulkan")]
         same = [gpu for gpu in possible if gpu.name == device.name]
         same += [gpu for gpu in possible if abs(gpu.memory - device.memory) < device.memory / 10]
-        if gpu := next(iter(same + [gpu for gpu in possible if gpu.integrated]), None):
+        same += [gpu for gpu in possible if gpu.integrated]
+        if same:
+            gpu = same[0]
             left.remove(gpu)
             matched.append(replace(gpu, kind=device.kind, device=device.device))
         else:

@@ -14,13 +14,15 @@ ANSWER_SECONDS = 120
 
 
 def listed(server: Path) -> list[Gpu]:
-    remedy = "Mend that build or remove it, or set INHOUSE_LLAMA_SERVER to another."
-    shown = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
-    if shown.returncode:
-        raise Problem(f"{server} does not start: {shown.stderr.strip()[-300:] or f'status {shown.returncode}'}", remedy)
+    remedy = "Fix that build or remove it, or set INHOUSE_LLAMA_SERVER to another."
+    result = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
+    if result.returncode:
+        raise Problem(
+            f"{server} does not start: {result.stderr.strip()[-300:] or f'status {result.returncode}'}", remedy
+        )
     gpus = [
         Gpu(name, int(total) * MIB, int(free) * MIB, kind=KINDS.get(backend, "vulkan"), device=device)
-        for device, backend, name, total, free in DEVICE.findall(shown.stdout)
+        for device, backend, name, total, free in DEVICE.findall(result.stdout)
         if int(total)
     ]
     # A build with two back ends lists a card twice.

@@ -17,24 +17,27 @@ from inhouse.serving.engines.protocol import Chunk, Constraint, End
 from inhouse.serving.sequences import common_prefix_length
 
 FORMAT = 1
-WORTH_IT = 32
-"""Tokens that a saved state must spare."""
+MIN_TOKENS_SPARED = 32
+"""How many tokens of reading a state must spare to be worth saving or loading."""
 LAST_CHECKPOINT = 4
-"""Tokens before the end of a prompt, to which any model can be wound back."""
+"""How many tokens before the end of a prompt any model can be rewound to."""
 ABANDONED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class SavedStates:
-    """The folder of saved states, which all models share. Those that were least lately used go first."""
+    """The folder of saved states, which all models share."""
 
     folder: Path
-    most_bytes: int
-    edition: str
-    """All that a state depends on beside its tokens."""
+    max_bytes: int
+    configuration: str
+    """Everything that a state depends on besides its tokens."""
 
     def make(self) -> bool:
-        """A state encodes its prompt, so only the owner may enter."""
+        """Create the folder, and return whether that worked.
+
+        A state encodes its prompt, so only the owner may enter.
+        """
         with contextlib.suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.chmod(0o700)
@@ -42,11 +45,13 @@ class SavedStates:
         return False
 
     def file(self, ids: Sequence[int]) -> Path:
-        return self.folder / f"{fingerprint((FORMAT, self.edition, list(ids)), 64)}.state"
+        return self.folder / f"{fingerprint((FORMAT, self.configuration, list(ids)), 64)}.state"
 
     def trim(self) -> None:
-        room = self.most_bytes
-        for status, file in sorted(((f.stat(), f) for f in self.folder.iterdir()), key=lambda f: -f[0].st_mtime_ns):
+        """Delete the least recently used states that do not fit the limit, and any abandoned drafts."""
+        room = self.max_bytes
+        statuses = {file: file.stat() for file in self.folder.iterdir()}
+        for file, status in sorted(statuses.items(), key=lambda item: -item[1].st_mtime_ns):
             if file.suffix == ".state" and status.st_size <= room:
                 room -= status.st_size
             elif file.suffix == ".state" or time.time() - status.st_mtime > ABANDONED_SECONDS:
@@ -58,15 +63,20 @@ class PrefixSaving:
     states: SavedStates
     rewinds: bool
     """Whether the model's cache can be cut back to any token."""
-    parks: bool
+    keeps_displaced: bool
     """Whether the engine keeps in RAM a prompt that another displaces."""
 
 
 class PrefixSavingEngine:
-    """An engine with one slot, which gets one request at a time. So what it holds is known here."""
+    """An engine that saves and restores the state of a prompt's fixed part.
+
+    It has one slot and gets one request at a time, so what its cache holds is known here.
+    """
 
     def __init__(self, engine: LlamaServer, saving: PrefixSaving) -> None:
-        self._engine, self._saving, self._states = engine, saving, saving.states
+        self._engine = engine
+        self._saving = saving
+        self._states = saving.states
         self._held: Sequence[int] = ()
 
     @property
@@ -84,21 +94,24 @@ class PrefixSavingEngine:
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        ends, ahead = [end for end in sorted(fixed) if end < len(ids)], Usage()
+        ends = [end for end in sorted(fixed) if end < len(ids)]
+        ahead = Usage()
         have = await self._restored(ids, ends)
         for end in ends:
-            if end >= have + WORTH_IT:
+            if end >= have + MIN_TOKENS_SPARED:
                 async with aclosing(self._generate(ids[:end], sampling, 1)) as output:
                     async for item in output:
                         if isinstance(item, End):
                             ahead += Usage(-item.usage.new, item.usage.new, 0, item.usage.prompt_seconds)
                         elif item.reading:
                             yield item
-                await self._save(ids[: (have := end)])
+                await self._save(ids[:end])
+                have = end
         async with aclosing(self._generate(ids, sampling, max_tokens, constraint)) as output:
             async for item in output:
                 if ahead.new:  # What was read just now is no gain of the cache's.
-                    item = replace(item, usage=replace(usage := item.usage + ahead, cached=max(0, usage.cached)))
+                    usage = item.usage + ahead
+                    item = replace(item, usage=replace(usage, cached=max(0, usage.cached)))
                 yield item
 
     async def _generate(
@@ -111,24 +124,33 @@ class PrefixSavingEngine:
                 yield item
 
     async def _restored(self, ids: Sequence[int], ends: Sequence[int]) -> int:
-        """How many of `ids` the engine need not read, after it has loaded the best state that there is."""
+        """Load the best saved state that there is, and return how many of `ids` the engine then need not read."""
         if not ends:
             return 0
         common = common_prefix_length(self._held, ids)
         have = common if self._saving.rewinds or common >= len(self._held) - LAST_CHECKPOINT else 0
         for end in reversed(ends):
-            if end >= have + WORTH_IT and os.path.exists(file := self._states.file(ids[:end])):
-                if self._saving.parks and 2 * common < len(self._held):  # Loading a state would only overwrite it.
-                    async for _ in self._generate(ids[:1], Sampling(), 1):
-                        pass
-                loaded = await self._engine.slot("restore", file.name)
+            file = self._states.file(ids[:end])
+            if end < have + MIN_TOKENS_SPARED or not os.path.exists(file):
+                continue
+            if self._saving.keeps_displaced and 2 * common < len(self._held):
+                # Loading a state would overwrite the held prompt. A request makes the engine move that to RAM first.
+                async for _ in self._generate(ids[:1], Sampling(), 1):
+                    pass
+            if await self._engine.slot("restore", file.name):
+                self._held = ids[:end]
+                have = end
                 with contextlib.suppress(OSError):
-                    os.utime(file) if loaded else file.unlink()
-                self._held, have = (ids[:end], end) if loaded else ((), 0)
+                    os.utime(file)
+            else:
+                self._held = ()
+                have = 0
+                with contextlib.suppress(OSError):
+                    file.unlink()
         return have
 
     async def _save(self, ids: Sequence[int]) -> None:
-        """A full disk costs only the saving."""
+        """Save the engine's state for `ids`. A failure, such as a full disk, is ignored."""
         file = self._states.file(ids)
         draft = file.with_suffix(f".{os.getpid()}")
         with contextlib.suppress(OSError):

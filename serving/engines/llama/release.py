@@ -18,17 +18,19 @@ RELEASES = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
 MIRROR = "INHOUSE_LLAMA_RELEASES"
 REMEDY = f"Check the connection, HTTPS_PROXY and {MIRROR}, then run: inhouse engines install llama-server"
 UNPACKED = 3.5
-"""Times its own size that an archive and its contents take."""
+"""How many times its own size an archive takes together with its contents."""
 
 
 def install(release: Release, tag: str, folder: Path, parts: Path, progress: Progress) -> None:
     """Unpack the programs and their libraries into `folder`. What has arrived waits in `parts` for another try."""
-    name, source = f"llama-{tag}-bin-{release.platform}.tar.gz", os.environ.get(MIRROR) or RELEASES
+    name = f"llama-{tag}-bin-{release.platform}.tar.gz"
+    source = os.environ.get(MIRROR) or RELEASES
     offline.before_download(name)
     try:
         with httpx2.Client(follow_redirects=True, timeout=60) as client:
             listing = client.get(f"{source.rstrip('/')}/tags/{tag}").raise_for_status()
-            files = [_described(listing, each) for each in [name, *[f"cudart-{name}"] * (release.backend == "cuda")]]
+            names = [name, f"cudart-{name}"] if release.backend == "cuda" else [name]
+            files = [_described(listing, each) for each in names]
             require_space(folder, int(UNPACKED * sum(file.size for file in files)), name)
             parts.mkdir(exist_ok=True)
             for file in files:
@@ -56,7 +58,10 @@ def _described(listing: httpx2.Response, name: str) -> RemoteFile:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
-    """Flat, since the programs look for their libraries beside themselves. So nothing can lead out of `folder`."""
+    """Unpack every file straight into `folder`, since the programs look for their libraries beside themselves.
+
+    No name or link can then lead out of it.
+    """
     with tarfile.open(archive) as tar:
         for member in tar:
             target = folder / PurePosixPath(member.name).name

@@ -23,11 +23,11 @@ import rattler as r
 async def main(subdir=None, system={}, seen_at=None):
     host = [r.GenericVirtualPackage(r.PackageName(n), r.Version(v), r.BuildString("0")) for n, v in system.items()]
     records = await r.solve(
-        ["conda-forge"], specs, r.Gateway(cache_dir=cache), subdir and [subdir, "noarch"],
+        ["conda-forge"], specs, r.Gateway(cache_dir=cache), [subdir, "noarch"] if subdir else None,
         virtual_packages=host or r.VirtualPackage.detect(),
     )
     await r.install(
-        records, prefix, cache, platform=subdir and r.Subdir(subdir), show_progress=False,
+        records, prefix, cache, platform=r.Subdir(subdir) if subdir else None, show_progress=False,
         alternative_target_prefix=seen_at,
     )
 
@@ -42,7 +42,10 @@ DISK = 6 * 2**30
 
 
 def toolchain(packages: Sequence[str], cache: Path, progress: Progress) -> Path:
-    """Made in place, since its programs hold their path. It stays, since a build uses its libraries."""
+    """Return the folder of a toolchain with `packages`, installing it on first use.
+
+    It is made in place, since its programs hold their path. It is kept, since a build uses its libraries.
+    """
     prefix = cache / f"toolchain-{fingerprint(packages)}"
     if not (prefix / "complete").exists():
         offline.before_download("a private toolchain")
@@ -58,7 +61,10 @@ def toolchain(packages: Sequence[str], cache: Path, progress: Progress) -> Path:
 def from_conda(
     what: str, packages: Sequence[str], prefix: Path, cache: Path, progress: Progress, other: Mapping[str, object] = {}
 ) -> None:
-    """`other` describes another machine to install for: its `subdir`, its `system`, and where `prefix` is `seen_at`."""
+    """Install `packages` from conda-forge into `prefix`.
+
+    `other` describes another machine to install for: its `subdir`, its `system`, and where `prefix` is `seen_at`.
+    """
     library = cache / RATTLER.replace("==", "-")
     with making(library, progress) as draft:
         if draft:

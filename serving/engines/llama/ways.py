@@ -6,8 +6,10 @@ from typing import Literal
 from inhouse.hardware.host import Host
 
 Backend = Literal["cuda", "rocm", "metal", "vulkan", "cpu"]
-UBUNTU_24, UBUNTU_22 = (2, 38), (2, 35)
-"""The glibc that a release needs, by where it was built."""
+UBUNTU_24 = (2, 38)
+"""The glibc that a release built on Ubuntu 24.04 needs."""
+UBUNTU_22 = (2, 35)
+"""The glibc that a release built on Ubuntu 22.04 needs."""
 COMPILED = {(8, 6), (8, 9), (12, 0)}
 """The cards that a release has machine code for. For others it has PTX, which needs a driver as new as its CUDA."""
 OLDEST_DRIVER = 525
@@ -20,7 +22,7 @@ VULKAN_PARTS = ("shaderc", "spirv-headers", "libvulkan-headers", "libvulkan-load
 class Release:
     backend: Backend
     platform: str
-    """As it stands in the archive's name."""
+    """The platform as it is written in the archive's name."""
 
 
 @dataclass(frozen=True)
@@ -34,27 +36,36 @@ Way = Release | Build
 
 
 def ways(host: Host, backend: Backend | None = None) -> list[Way]:
-    """By default for the host's best card. The CPU always gets a build, since one tuned to it is the quickest."""
+    """Return the ways to get a build for `backend`, which by default is that of the host's best card.
+
+    The CPU always gets a build from source, since one that is tuned to it is the quickest.
+    """
     card = min(host.gpus, key=lambda gpu: gpu.integrated, default=None)
     backend = backend or (card.kind if card else "cpu")
     if backend == "cuda":
-        return [*_cuda(host), *_vulkan(host)[:1] * (host.glibc >= UBUNTU_22)]
+        vulkan = _vulkan(host)[:1] if host.glibc >= UBUNTU_22 else []
+        return [*_cuda(host), *vulkan]
     if backend == "rocm":
         if not any(gpu.kind == "rocm" for gpu in host.gpus):
             return []
         # The release brings no ROCm of its own, so it is only for a host that has one.
-        official = host.hipconfig and host.glibc >= UBUNTU_24 and host.machine == "x86_64"
-        hip: list[Way] = [Release("rocm", "ubuntu-rocm-10.0-x64")] if official else []
-        return [*hip, *([Build("rocm")] if host.hipconfig else []), *_vulkan(host)]
+        found: list[Way] = []
+        if host.hipconfig:
+            if host.glibc >= UBUNTU_24 and host.machine == "x86_64":
+                found.append(Release("rocm", "ubuntu-rocm-10.0-x64"))
+            found.append(Build("rocm"))
+        return [*found, *_vulkan(host)]
     if backend == "metal":
         return [Release("metal", "macos-arm64"), Build("metal")] if host.system == "Darwin" else []
     return _vulkan(host) if backend == "vulkan" else [Build("cpu")]
 
 
 def _cuda(host: Host) -> list[Way]:
-    if not (cards := [gpu for gpu in host.gpus if gpu.kind == "cuda"]):
+    cards = [gpu for gpu in host.gpus if gpu.kind == "cuda"]
+    if not cards:
         return []
-    capabilities, driver = {gpu.compute_capability for gpu in cards}, cards[0].driver_series
+    capabilities = {gpu.compute_capability for gpu in cards}
+    driver = cards[0].driver_series
     found: list[Way] = []
     if host.glibc >= UBUNTU_24:
         if host.machine == "x86_64" and driver >= (OLDEST_DRIVER if capabilities <= COMPILED else 570):

@@ -1,1 +1,1 @@
-"""vLLM: starting its server, on one host or several, and talking to it."""
+"""vLLM: starting its server, on one host or several, and sending it requests."""

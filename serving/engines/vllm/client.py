@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer
 
 LEAD_IN = 8
-"""Tokens of the prompt that the decoder sees, since some tokenizers drop a space at the start of a text."""
+"""How many of the prompt's last tokens the decoder sees. Some tokenizers drop a space at the start of a text."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Vllm:
     tokenizer: "CompiledTokenizer"
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
-        with self.process.explained():  # Callers use this to learn whether the engine lives.
+        with self.process.explained():  # Tokenising is also how the pool learns whether the engine is alive.
             if (await self.process.client.get("/health")).is_error:
                 raise httpx2.ReadError("its core has died")
         return await asyncio.to_thread(lambda: [token for piece in pieces for token in self._encode(piece)])
@@ -47,12 +47,18 @@ class Vllm:
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        """vLLM has no lazy grammar. So it stops at the opener, and writes that again under the grammar."""
+        """Continue `ids`.
+
+        vLLM has no lazy grammar, so it is stopped at the opener, and writes that again under the grammar.
+        """
         if len(ids) >= self.context:
             raise ContextFull(f"The prompt takes {len(ids):,} of the context's {self.context:,} tokens.")
-        prompt, limit = list(ids), min(len(ids) + max_tokens, self.context)
-        grammar, before = constraint and constraint.grammar, None
-        if constraint and (opener := constraint.opener):
+        prompt = list(ids)
+        limit = min(len(ids) + max_tokens, self.context)
+        grammar = constraint.grammar if constraint else None
+        opener = constraint.opener if constraint else None
+        before = None
+        if constraint and opener:
             held: list[Chunk] = []
             async with aclosing(self._request(ids, sampling, limit, {"stop": [opener]})) as output:
                 async for item in output:
@@ -82,8 +88,12 @@ class Vllm:
         body = {"prompt": list(ids), "max_tokens": limit - len(ids), **_sampling(sampling), **more}
         body |= {"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True}
         body |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
-        decoder, pending = self.tokenizer.decode_stream(list(ids[-LEAD_IN:])), list[int]()
-        began, read, count, cut_off = time.monotonic(), 0.0, 0, False
+        decoder = self.tokenizer.decode_stream(list(ids[-LEAD_IN:]))
+        pending = list[int]()
+        began = time.monotonic()
+        read = 0.0
+        count = 0
+        cut_off = False
 
         def usage(cached: int = 0) -> Usage:
             return Usage(cached, len(ids) - cached, count, round(read - began, 3), round(time.monotonic() - read, 3))
@@ -103,18 +113,20 @@ class Vllm:
                         return
                     (choice,) = event["choices"]
                     ended = choice["finish_reason"] == "stop" and not isinstance(choice["stop_reason"], str)
-                    for token in choice["token_ids"][: -1 if ended else None]:
+                    for token in choice["token_ids"][:-1] if ended else choice["token_ids"]:
                         count += 1
                         pending.append(token)
                         if text := decoder.step(token):
                             yield Chunk(text, tuple(pending), usage())
                             pending = []
-                    count, cut_off = count + ended, choice["finish_reason"] == "length"
+                    if ended:  # The token that ends the turn is counted, but not passed on.
+                        count += 1
+                    cut_off = choice["finish_reason"] == "length"
             raise httpx2.ReadError("the stream ended early")
 
     def _failure(self, message: str) -> Problem:
         return Problem(
-            f"vLLM refused a request: {message[:300]}{self.process.last_words()}",
+            f"vLLM refused a request: {message[:300]}{self.process.log_tail()}",
             "If memory ran out, lower --context. Otherwise try: --engine llama-server",
         )
 
@@ -124,21 +136,22 @@ def _text(chunks: Sequence[Chunk]) -> str:
 
 
 def _start_of(opener: str, text: str) -> int:
-    """Where `opener` starts in `text`, or may yet turn out to."""
+    """Return where `opener` starts in `text`, or where it may yet turn out to."""
     return next(at for at in range(len(text) + 1) if opener.startswith(text[at : at + len(opener)]))
 
 
 def _after(lead: str, grammar: str) -> str:
-    """`grammar`, behind the text `lead`. No rule of ours refers to the root, which stands first."""
+    """Return `grammar` with the text `lead` in front. No rule of ours refers to the root, which stands first."""
     return f"root ::= {literal(lead)} opened\nopened{grammar.removeprefix('root')}" if lead else grammar
 
 
 def _continued(first: Usage, second: Usage) -> Usage:
+    """Return the usage of a reply that took two requests. The second one's reading counts as decoding."""
     return first + Usage(generated=second.generated, decode_seconds=second.prompt_seconds + second.decode_seconds)
 
 
 def _sampling(sampling: Sampling) -> Json:
-    """Within the ranges that vLLM accepts."""
+    """Return the sampling settings, clamped to the ranges that vLLM accepts."""
     penalties = {name: min(max(getattr(sampling, name), -2), 2) for name in ("presence_penalty", "frequency_penalty")}
     return penalties | {
         "temperature": sampling.temperature,

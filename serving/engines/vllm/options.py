@@ -12,30 +12,33 @@ from inhouse.serving.planning.plan import Plan
 
 MODULE = "vllm.entrypoints.launchers.api_server.entry"
 BATCH = 2048
-"""The default of 8192 takes 0.7 GiB more from the cache."""
+"""How many tokens vLLM reads in one step. Its default of 8192 takes 0.7 GiB more from the cache."""
 
 
 def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
     load = plan.load
-    return [
+    arguments = [
         *("--model", str(model)),
         *("--max-model-len", str(load.context)),
         *("--max-num-seqs", str(load.slots)),  # The default's states alone can fill a card, if the model is a hybrid.
         *("--max-num-batched-tokens", str(BATCH)),
         *("--tokenizer-mode", "hf", "--config-format", "hf", "--load-format", "safetensors"),
-        *("--generation-config", "vllm"),  # Or the model's files would add to our sampling.
+        *("--generation-config", "vllm"),  # Otherwise the model's files would add to our sampling.
         # Unlike llguidance in vLLM, XGrammar lets an added token such as </think> stand for its text.
         *("--structured-outputs-config", '{"backend": "xgrammar"}'),
         "--enable-prefix-caching",
         "--enable-prompt-tokens-details",
         "--language-model-only",
         "--disable-uvicorn-access-log",
-        *(("--kv-cache-dtype", "fp8") if load.cache_type == "fp8" else ()),
-        *(("--dtype", "float32") if load.cache_type == "f32" else ()),
-        *_placing(plan),
-        *(("--distributed-executor-backend", "ray") if host.nodes > 1 else ()),
-        *(("--pipeline-parallel-size", str(host.nodes)) if host.nodes > 1 else ()),
     ]
+    if load.cache_type == "fp8":
+        arguments += ["--kv-cache-dtype", "fp8"]
+    if load.cache_type == "f32":
+        arguments += ["--dtype", "float32"]
+    arguments += _placing(plan)
+    if host.nodes > 1:
+        arguments += ["--distributed-executor-backend", "ray", "--pipeline-parallel-size", str(host.nodes)]
+    return arguments
 
 
 def _placing(plan: Plan) -> list[str]:
@@ -48,7 +51,7 @@ def _placing(plan: Plan) -> list[str]:
 
 
 def variables(plan: Plan, host: Host, python: Path) -> dict[str, str]:
-    # A first launch compiles kernels, and vLLM's own patience would end before ours.
+    # A first launch compiles kernels, and vLLM's own timeout would end before ours.
     own = tools(python, host) | {"VLLM_ENGINE_READY_TIMEOUT_S": str(LOAD_SECONDS)}
     if host.nodes > 1:
         return own

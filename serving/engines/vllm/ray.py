@@ -10,9 +10,9 @@ PORT = 6379
 MANAGER_PORTS = {"node-manager": 6380, "object-manager": 6381, "runtime-env-agent": 6382}
 WORKER_PORTS = (10002, 10999)
 OBJECT_STORE = 256 * 2**20
-"""Ray would take 30% of the RAM, though vLLM sends its tensors another way."""
+"""The size of Ray's object store. By default it takes 30% of the RAM, though vLLM sends its tensors another way."""
 MODEL = "/tmp/inhouse-cluster-model"
-"""vLLM sends one path to every host, so each shows its own copy here, in a mount namespace."""
+"""Where each host mounts its own copy of the model, since vLLM sends the same path to all of them."""
 STARTED = "Ray runtime started"
 COUNT_NODES = """
 import sys, time, ray
@@ -25,14 +25,14 @@ while sum(node["Alive"] for node in ray.nodes()) < int(sys.argv[1]):
 @dataclass(frozen=True)
 class Node:
     address: str
-    """This host's, on the cluster's network."""
+    """This host's address on the cluster's network."""
     interface: str
     head: str
     """The head's address and port."""
 
     @property
     def variables(self) -> dict[str, str]:
-        """Left to themselves, vLLM, Gloo and NCCL each guess at a network."""
+        """Return the variables that name the cluster's network. Without them, vLLM, Gloo and NCCL each guess."""
         interfaces = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), self.interface)
         tokens = os.environ.get("RAY_AUTH_MODE", "disabled")  # They would guard Ray's ports, but none of vLLM's.
         return {"VLLM_HOST_IP": self.address, "RAY_ADDRESS": self.head, "RAY_AUTH_MODE": tokens, **interfaces}
@@ -43,12 +43,15 @@ def mounts(model: Path) -> dict[str, str]:
 
 
 def tools(python: Path, host: Host) -> dict[str, str]:
-    """A PATH with the programs that vLLM compiles kernels with."""
-    folders = [python.parent, *([Path(host.nvcc).parent] if host.nvcc else [])]
+    """Return a PATH with the programs that vLLM compiles kernels with."""
+    folders = [python.parent]
+    if host.nvcc:
+        folders.append(Path(host.nvcc).parent)
     return {"PATH": os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])}
 
 
 def start(python: Path, node: Node, *, is_head: bool) -> list[str]:
+    """Return the command that starts this host's Ray node."""
     role = ["--head", f"--port={node.head.rpartition(':')[2]}", "--include-dashboard=false"]
     return [
         *(str(python), "-Iu", "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"),
@@ -61,4 +64,5 @@ def start(python: Path, node: Node, *, is_head: bool) -> list[str]:
 
 
 def wait_for(python: Path, nodes: int) -> list[str]:
+    """Return a command that ends once the cluster has this many nodes."""
     return [str(python), "-I", "-c", COUNT_NODES, str(nodes)]

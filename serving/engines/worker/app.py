@@ -35,7 +35,9 @@ class Completion(Sampling):
 
 
 def application(backend: Backend, context: int, batch: int) -> FastAPI:
-    app, cache, turn = FastAPI(openapi_url=None), Cache(backend, batch), asyncio.Lock()
+    app = FastAPI(openapi_url=None)
+    cache = Cache(backend, batch)
+    lock = asyncio.Lock()
 
     @app.get("/health")
     @app.get("/props")
@@ -47,10 +49,10 @@ def application(backend: Backend, context: int, batch: int) -> FastAPI:
         return {"tokens": [token for piece in pieces.content for token in backend.vocabulary.encode(piece)]}
 
     @app.post("/completion")
-    async def complete(asked: Completion, request: Request) -> StreamingResponse:
+    async def complete(completion: Completion, request: Request) -> StreamingResponse:
         async def stream() -> AsyncIterator[str]:
-            async with turn:
-                for event in _guarded(_events(asked, backend.vocabulary, cache, context), cache):
+            async with lock:
+                for event in _guarded(_events(completion, backend.vocabulary, cache, context), cache):
                     yield f"data: {json.dumps(event)}\n\n" if event else ":\n\n"
                     await asyncio.sleep(0)
                     if await request.is_disconnected():
@@ -62,6 +64,7 @@ def application(backend: Backend, context: int, batch: int) -> FastAPI:
 
 
 def _guarded(events: Iterator[Json | None], cache: Cache) -> Iterator[Json | None]:
+    """Yield `events`, and lock an exception into an error event."""
     try:
         yield from events
     except Exception as error:  # A library can fail in any way, and leave its cache half written.
@@ -70,32 +73,36 @@ def _guarded(events: Iterator[Json | None], cache: Cache) -> Iterator[Json | Non
         yield {"error": {"message": f"{type(error).__name__}: {error}"}}
 
 
-def _events(asked: Completion, vocabulary: Vocabulary, cache: Cache, context: int) -> Iterator[Json | None]:
-    """None marks a pause in which the request can be given up."""
-    ids, length = list(asked.prompt), len(asked.prompt)
+def _events(completion: Completion, vocabulary: Vocabulary, cache: Cache, context: int) -> Iterator[Json | None]:
+    """Yield the events of one completion. None marks a pause in which the request can be cancelled."""
+    ids = list(completion.prompt)
+    length = len(completion.prompt)
     if length >= context:
         message = f"The prompt takes {length:,} of the context's {context:,} tokens."
         yield {"error": {"type": "exceed_context_size_error", "message": message}}
         return
-    opener = "".join(trigger["value"] for trigger in asked.grammar_triggers[:1])
-    mask = Mask(vocabulary, asked.grammar, opener) if asked.grammar else None
-    random = np.random.default_rng(None if asked.seed == ANY_SEED else asked.seed)
-    began, cached = time.monotonic(), cache.reuse(ids)
+    opener = "".join(trigger["value"] for trigger in completion.grammar_triggers[:1])
+    mask = Mask(vocabulary, completion.grammar, opener) if completion.grammar else None
+    random = np.random.default_rng(None if completion.seed == ANY_SEED else completion.seed)
+    began = time.monotonic()
+    cached = cache.reuse(ids)
     yield from cache.read_up_to_last(ids)
     read = time.monotonic()
 
     def event(**more: object) -> Json:
-        count, times = len(ids) - length, (read - began, time.monotonic() - read)
+        count = len(ids) - length
         timings = {"cache_n": cached, "prompt_n": length - cached, "predicted_n": count}
-        timings |= {"prompt_ms": round(1000 * times[0]), "predicted_ms": round(1000 * times[1])}
+        timings |= {"prompt_ms": round(1000 * (read - began)), "predicted_ms": round(1000 * (time.monotonic() - read))}
         return {"stop": False, "tokens_predicted": count, "timings": timings, **more}
 
-    decoder, sent = codecs.getincrementaldecoder("utf-8")("replace"), length
-    while len(ids) < min(length + asked.n_predict, context):
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    sent = length
+    while len(ids) < min(length + completion.n_predict, context):
         logits = cache.read(ids[-1:])[: len(vocabulary.pieces)]  # Many models pad their output beyond their tokens.
         if mask:
             mask.apply(logits)
-        ids.append(token := sample(logits, asked, ids, random))
+        token = sample(logits, completion, ids, random)
+        ids.append(token)
         if token in vocabulary.ends:
             yield event(content="", tokens=[token])
             yield event(stop=True, stop_type="eos")

@@ -16,31 +16,36 @@ class Backend(Protocol):
     vocabulary: Vocabulary
 
     def read(self, ids: Sequence[int]) -> Logits:
-        """Adds `ids` to the cache, and scores the token that follows."""
+        """Add `ids` to the cache, and return the scores for the token that follows."""
 
     def checkpoint(self) -> Any:
-        """A copy of what cannot be wound back, such as a recurrent state. None if the model has no such thing."""
+        """Return a copy of what cannot be rewound, such as a recurrent state, or None if there is nothing."""
 
     def rewind(self, length: int, checkpoint: Any) -> None:
-        """Keeps the first `length` tokens, for which `checkpoint` was made if the model needs one."""
+        """Keep only the first `length` tokens, for which `checkpoint` was made if the model needs one."""
 
     def clear(self) -> None: ...
 
 
 class Cache:
     def __init__(self, backend: Backend, batch: int) -> None:
-        self._backend, self._batch = backend, batch
+        self._backend = backend
+        self._batch = batch
         self._ids: list[int] = []
-        self._mark, self._checkpoint = 0, None
+        self._checkpoint_length = 0
+        self._checkpoint = None
         self._rewinds = False
-        """Freely, which is known once a checkpoint has been asked for."""
+        """Whether the model can be rewound to any token. That is known once a checkpoint has been asked for."""
 
     def reuse(self, prompt: Sequence[int]) -> int:
-        """Keeps as much as it can of `prompt` but for the last token, which has to be read to score the next."""
+        """Keep what the cache shares with `prompt`, and return its length.
+
+        The last token is always read, to score the next.
+        """
         shared = sum(takewhile(bool, map(int.__eq__, self._ids, prompt[:-1])))
         if shared < len(self._ids):
             if not self._rewinds:
-                shared = self._mark * (self._mark <= shared)
+                shared = self._checkpoint_length if self._checkpoint_length <= shared else 0
             if shared:
                 self._backend.rewind(shared, self._checkpoint)
                 del self._ids[shared:]
@@ -49,12 +54,16 @@ class Cache:
         return shared
 
     def read_up_to_last(self, prompt: Sequence[int]) -> Iterator[None]:
-        """Pauses after each batch. The checkpoint at the end lets a reply be taken back."""
+        """Read the prompt but for its last token, yielding after each batch.
+
+        The checkpoint at the end lets a reply be taken back.
+        """
         while rest := prompt[len(self._ids) : -1][: self._batch]:
             self.read(rest)
             yield
         if self._ids:
-            self._mark, self._checkpoint = len(self._ids), self._backend.checkpoint()
+            self._checkpoint_length = len(self._ids)
+            self._checkpoint = self._backend.checkpoint()
             self._rewinds = self._checkpoint is None
 
     def read(self, ids: Sequence[int]) -> Logits:
@@ -64,4 +73,6 @@ class Cache:
 
     def clear(self) -> None:
         self._backend.clear()
-        self._ids, self._mark, self._checkpoint = [], 0, None
+        self._ids = []
+        self._checkpoint_length = 0
+        self._checkpoint = None

@@ -8,14 +8,18 @@ from inhouse.serving.engines.worker.cache import Logits
 from inhouse.serving.engines.worker.vocabulary import Vocabulary
 
 OVERRUN = "Unexpected empty grammar stack after the opener"
-"""In llama-server's words, which the client knows."""
+"""The error for a token that runs past the opener into forbidden text. The client knows it by llama-server's words."""
 
 
 class Mask:
-    """Raises ValueError where Outlines would warn and go on unconstrained."""
+    """Rules out the tokens that a grammar forbids.
+
+    It raises ValueError where Outlines would warn and go on unconstrained.
+    """
 
     def __init__(self, vocabulary: Vocabulary, grammar: str, opener: str) -> None:
-        self._vocabulary, self._opener = vocabulary, opener.encode()
+        self._vocabulary = vocabulary
+        self._opener = opener.encode()
         self._free: bytes | None = b"" if opener else None
         """The end of the text so far, until the grammar holds."""
         self._tokenizer = vocabulary.for_grammars
@@ -35,7 +39,8 @@ class Mask:
             self._matcher.consume_token(token)
             self._check()
             return
-        _, opened, rest = (text := self._free + self._vocabulary.pieces[token]).partition(self._opener)
+        text = self._free + self._vocabulary.pieces[token]
+        _, opened, rest = text.partition(self._opener)
         self._free = None if opened else text[-len(self._opener) :]
         if opened and not self._matcher.consume_tokens(self._tokenizer.tokenize_bytes(opened + rest)):
             raise ValueError(OVERRUN)

@@ -15,24 +15,33 @@ PARTIAL = lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 LONGEST_PIECE = 2**14
 
 
-class Model:
+class LlamaCppBackend:
     def __init__(self, options: Namespace) -> None:
         lib.llama_backend_init()
-        loading = lib.llama_model_default_params()
-        loading.n_gpu_layers = 0 if options.device == "cpu" else -1
+        model_params = lib.llama_model_default_params()
+        model_params.n_gpu_layers = 0 if options.device == "cpu" else -1
         if ":" in options.device:
-            loading.split_mode, loading.main_gpu = lib.LLAMA_SPLIT_MODE_NONE, int(options.device.partition(":")[2])
-        loading.load_mode = lib.LLAMA_LOAD_MODE_NONE
-        if not (model := lib.llama_model_load_from_file(bytes(options.model), loading)):
+            model_params.split_mode = lib.LLAMA_SPLIT_MODE_NONE
+            model_params.main_gpu = int(options.device.partition(":")[2])
+        model_params.load_mode = lib.LLAMA_LOAD_MODE_NONE
+        model = lib.llama_model_load_from_file(bytes(options.model), model_params)
+        if not model:
             raise ValueError(f"llama.cpp cannot load {options.model}")
-        holding = lib.llama_context_default_params()
-        holding.n_ctx, holding.n_batch, holding.n_ubatch = options.context, options.batch, options.batch
-        holding.n_threads = holding.n_threads_batch = options.threads
-        holding.type_k = holding.type_v = lib.GGML_TYPE_Q8_0 if options.cache_type == "q8_0" else lib.GGML_TYPE_F16
-        holding.flash_attn_type, holding.swa_full = int(options.flash_attention), False
-        if not (context := lib.llama_init_from_model(model, holding)):
+        context_params = lib.llama_context_default_params()
+        context_params.n_ctx = options.context
+        context_params.n_batch = options.batch
+        context_params.n_ubatch = options.batch
+        context_params.n_threads = context_params.n_threads_batch = options.threads
+        context_params.type_k = context_params.type_v = (
+            lib.GGML_TYPE_Q8_0 if options.cache_type == "q8_0" else lib.GGML_TYPE_F16
+        )
+        context_params.flash_attn_type = int(options.flash_attention)
+        context_params.swa_full = False
+        context = lib.llama_init_from_model(model, context_params)
+        if not context:
             raise ValueError("llama.cpp cannot make a context")
-        self._context, self._memory = context, lib.llama_get_memory(context)
+        self._context = context
+        self._memory = lib.llama_get_memory(context)
         traits = (lib.llama_model_is_hybrid, lib.llama_model_is_recurrent, lib.llama_model_n_swa)
         self._needs_checkpoints = any(has(model) for has in traits)
         self.vocabulary = _vocabulary(lib.llama_model_get_vocab(model))
@@ -62,7 +71,8 @@ class Model:
 
 
 def _vocabulary(vocab: Any) -> Vocabulary:
-    tokens, buffer = range(lib.llama_vocab_n_tokens(vocab)), ctypes.create_string_buffer(LONGEST_PIECE)
+    tokens = range(lib.llama_vocab_n_tokens(vocab))
+    buffer = ctypes.create_string_buffer(LONGEST_PIECE)
 
     def encode(text: str) -> list[int]:
         data = text.encode(errors="replace")

@@ -14,10 +14,10 @@ from inhouse.serving.engines.worker import vocabulary
 from inhouse.serving.engines.worker.cache import Logits
 
 SPARE_BUFFERS = 64 * 2**20
-"""By default MLX keeps every buffer that it has freed."""
+"""How many bytes of freed buffers MLX may keep. By default it keeps them all."""
 
 
-class Model:
+class MlxBackend:
     def __init__(self, options: Namespace) -> None:
         mx.set_default_device(mx.cpu if options.device == "cpu" else mx.gpu)
         if options.device != "cpu":

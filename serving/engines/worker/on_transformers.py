@@ -15,7 +15,7 @@ from inhouse.serving.engines.worker import vocabulary
 from inhouse.serving.engines.worker.cache import Logits
 
 
-class Model:
+class TransformersBackend:
     def __init__(self, options: Namespace) -> None:
         torch.set_num_threads(options.threads)
         torch.set_grad_enabled(False)

@@ -11,7 +11,10 @@ from inhouse.serving.engines.worker.cache import Logits
 PENALISED = 64
 """How many of the last tokens count as present."""
 OUT_OF_REACH = 20
-"""Below the best score: odds of two in a billion. Sorting a whole vocabulary takes longer than a GPU's step."""
+"""How far below the best score a token is dropped unsorted.
+
+Its odds are then two in a billion, and sorting a whole vocabulary takes longer than a GPU's step.
+"""
 
 
 class Sampling(BaseModel):

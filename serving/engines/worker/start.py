@@ -2,11 +2,17 @@
 
 import argparse
 import importlib.util
+import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
 
-BACKENDS = {"mlx": "on_mlx", "transformers": "on_transformers", "llama-cpp-python": "on_llama_cpp"}
+BACKENDS = {
+    "mlx": "on_mlx:MlxBackend",
+    "transformers": "on_transformers:TransformersBackend",
+    "llama-cpp-python": "on_llama_cpp:LlamaCppBackend",
+}
+"""The module and the class of each back end. Only the chosen one is imported, since only its library is installed."""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -33,7 +39,8 @@ def main() -> None:
 
     from inhouse.serving.engines.worker.app import application
 
-    backend = importlib.import_module(f"inhouse.serving.engines.worker.{BACKENDS[options.backend]}").Model(options)
+    backend_class = pkgutil.resolve_name(f"inhouse.serving.engines.worker.{BACKENDS[options.backend]}")
+    backend = backend_class(options)
     uvicorn.run(application(backend, options.context, options.batch), uds=options.host, log_level="warning")
 
 

@@ -21,7 +21,10 @@ class Vocabulary:
 
     @cached_property
     def for_grammars(self) -> LLTokenizer:
-        """Added tokens count as their text, as in llama.cpp. Otherwise a grammar would forbid `</think>` as a token."""
+        """Return a tokenizer for llguidance in which added tokens count as their text, as in llama.cpp.
+
+        Otherwise a grammar would forbid `</think>` as a token.
+        """
         return LLTokenizer(TokenizerWrapper(_AsText(self)), eos_token=self.ends)
 
 
@@ -29,14 +32,15 @@ class _AsText:
     bos_token_id = None
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._encode, self.eos_token_id = vocabulary.encode, vocabulary.ends[0]
+        self._encode = vocabulary.encode
+        self.eos_token_id = vocabulary.ends[0]
         self.tokens = list(vocabulary.pieces)
         for end in vocabulary.ends:
             self.tokens[end] = SPECIAL + self.tokens[end]
         self._of_byte = {piece[0]: token for token, piece in enumerate(self.tokens) if len(piece) == 1}
 
     def __call__(self, data: bytes) -> list[int]:
-        """Byte by byte where the tokenizer would change the text, as some do by putting a space before it."""
+        """Tokenise `data`, byte by byte if the tokenizer would change it, as some do by putting a space before it."""
         ids = self._encode(data.decode(errors="replace"))
         if b"".join(self.tokens[token] for token in ids) == data:
             return ids

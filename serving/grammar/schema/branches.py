@@ -11,7 +11,11 @@ from inhouse.serving.chat import RUN_OF_LINES, Schema
 from inhouse.serving.grammar.schema.keywords import Draft, is_number, is_schema, list_of
 from inhouse.serving.grammar.schema.refs import References
 
-MAX_DEPTH, MAX_PRODUCT, MAX_STEPS, MAX_LINES, MAX_OPTIONS = 40, 32, 100_000, 1000, 1000
+MAX_DEPTH = 40
+MAX_PRODUCT = 32
+MAX_STEPS = 100_000
+MAX_LINES = 1000
+MAX_OPTIONS = 1000
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 KEYWORDS: dict[str, tuple[str, ...]] = {
     "object": (
@@ -42,19 +46,24 @@ ANY = Branch()
 
 class Branches:
     def __init__(self, root: object) -> None:
-        self._root, self._draft = root, Draft(root)
+        self._root = root
+        self._draft = Draft(root)
         self._known: dict[int, tuple[object, list[Branch]]] = {}  # Holds the schema, so that its id stays its own.
         self._pairings: dict[frozenset[int], _Both] = {}
         self._steps = 0
         self.faults: set[str] = set()
-        """The keywords met so far that cannot be applied."""
+        """The keywords merged so far that cannot be applied."""
 
     @property
     def exhausted(self) -> bool:
+        """Return whether the limit on work is reached. From then on, any new schema allows any value."""
         return self._steps > MAX_STEPS
 
     def of(self, schema: object, depth: int = 0) -> list[Branch]:
-        """Empty if no value fits. The same schema always gives the same objects."""
+        """Return the alternatives of `schema`, or none if no value fits it.
+
+        The same schema always gives the same objects.
+        """
         if isinstance(schema, Branch):
             return [schema]
         if not isinstance(schema, Mapping):
@@ -62,11 +71,12 @@ class Branches:
         if id(schema) not in self._known:
             if depth > MAX_DEPTH or self.exhausted:
                 return [ANY]
-            self._known[id(schema)] = schema, [ANY]  # What it means where it refers to itself with no value between.
+            self._known[id(schema)] = schema, [ANY]  # A schema that refers straight to itself allows anything there.
             self._known[id(schema)] = schema, self._flattened(schema, depth + 1)
         return self._known[id(schema)][1]
 
     def both(self, one: object, two: object) -> object:
+        """Return a schema for the values that fit both `one` and `two`."""
         if one is False or two is False:
             return False
         if not isinstance(one, Mapping) or not isinstance(two, Mapping):
@@ -91,7 +101,8 @@ class Branches:
             constants = (Branch(const=option) for option in options if _kinds(option))
             factors.append(_distinct(constants) if len(options) <= MAX_OPTIONS else _types_of(constants))
         if "$ref" in found:
-            if (target := self._references.target(schema)) is None:
+            target = self._references.target(schema)
+            if target is None:
                 self.faults.add("$ref")
             factors.append(self.of(target, depth))
         factors += [self.of(part, depth) for part in found.get("allOf", ())]
@@ -108,47 +119,52 @@ class Branches:
         return branches if len(branches) <= MAX_OPTIONS else _types_of(branches)
 
     def _product(self, ones: list[Branch], twos: list[Branch]) -> list[Branch]:
+        """Return the alternatives that fit one of `ones` and one of `twos`. If that makes too many, return `ones`."""
         if [ANY] in (ones, twos):
             return twos if ones == [ANY] else ones
         longest = max(len(ones), len(twos), MAX_PRODUCT)
         if len(ones) * len(twos) > longest * MAX_PRODUCT:
             return ones
-        met = (self._meet(one, two) for one in ones for two in twos if not self.exhausted)
-        product = _distinct(branch for branch in met if branch is not None)
+        merged = (self._intersect(one, two) for one in ones for two in twos if not self.exhausted)
+        product = _distinct(branch for branch in merged if branch is not None)
         return ones if self.exhausted or len(product) > longest else product
 
-    def _meet(self, one: Branch, two: Branch) -> Branch | None:
+    def _intersect(self, one: Branch, two: Branch) -> Branch | None:
+        """Return the alternative that fits both `one` and `two`, or None if no value can."""
         self._steps += 1
         if "const" in one or "const" in two:
             constant, other = (one, two) if "const" in one else (two, one)
             if "const" not in other:
                 return constant if other["type"] in _kinds(constant["const"]) else None
-            kinds, value = _kinds(other["const"]), other["const"]
+            kinds = _kinds(other["const"])
+            value = other["const"]
             same = kinds == _kinds(constant["const"]) and (kinds & {"object", "array"} or value == constant["const"])
             return constant if same else None
         kind = "integer" if {one["type"], two["type"]} == {"integer", "number"} else one["type"]
         if one["type"] != two["type"] and not {one["type"], two["type"]} <= {"integer", "number"}:
             return None
-        met = Branch({**two, **one, "type": kind})
+        merged = Branch({**two, **one, "type": kind})
         for key in one.keys() & two.keys():
             if key.lower().startswith(("min", "exclusivemin", "max", "exclusivemax")):
-                met[key] = (max if "min" in key.lower() else min)(one[key], two[key])
+                merged[key] = (max if "min" in key.lower() else min)(one[key], two[key])
             elif key in ("items", "additionalProperties", "propertyNames"):
-                met[key] = self.both(one[key], two[key])
+                merged[key] = self.both(one[key], two[key])
             elif key == "required":
-                met[key] = list(dict.fromkeys(one[key] + two[key]))
+                merged[key] = list(dict.fromkeys(one[key] + two[key]))
             elif key == "patternProperties":
-                met[key] = one[key] | two[key]
-        if keys := {**one.get("properties", {}), **two.get("properties", {})}:
-            met["properties"] = {key: self.both(at_key(one, key), at_key(two, key)) for key in keys}
-        if count := max(len(one.get("prefixItems", ())), len(two.get("prefixItems", ()))):
-            met["prefixItems"] = [self.both(at_index(one, index), at_index(two, index)) for index in range(count)]
-        self._steps += len(keys) + count + len(met.get("required", ())) + len(met.get("patternProperties", ()))
-        return met
+                merged[key] = one[key] | two[key]
+        keys = {**one.get("properties", {}), **two.get("properties", {})}
+        if keys:
+            merged["properties"] = {key: self.both(at_key(one, key), at_key(two, key)) for key in keys}
+        count = max(len(one.get("prefixItems", ())), len(two.get("prefixItems", ())))
+        if count:
+            merged["prefixItems"] = [self.both(at_index(one, index), at_index(two, index)) for index in range(count)]
+        self._steps += len(keys) + count + len(merged.get("required", ())) + len(merged.get("patternProperties", ()))
+        return merged
 
 
 def expanded(branch: Schema) -> Schema:
-    """A constant object or array as a schema of its type, since it too may have any layout and order of keys."""
+    """Return a constant object or array as a schema of its type, since it too may have any layout and order of keys."""
     match branch:
         case {"const": {**pairs}}:
             parts = {key: Branch(const=value) for key, value in pairs.items()}
@@ -164,7 +180,7 @@ def any_of(parts: list[object]) -> Schema:
 
 
 def at_rest(branch: Schema) -> list[object]:
-    """What may describe a value whose key or index is not named."""
+    """Return the schemas that may describe a value whose key or index is not named."""
     if branch["type"] == "array":
         return [branch.get("items", True)]
     return [*branch.get("patternProperties", {}).values(), branch.get("additionalProperties", True)]
@@ -181,7 +197,10 @@ def at_index(branch: Schema, index: int) -> object:
 
 
 def _typed(found: Schema) -> list[Branch]:
-    """Without a `type`, keywords narrow the values of their own type and leave the others free."""
+    """Return one alternative for each type that is allowed.
+
+    Without a `type`, keywords narrow the values of their own type and leave the others free.
+    """
     if "type" not in found and NARROWING.isdisjoint(found):
         return [ANY]
     kinds = found.get("type", list(KEYWORDS))
@@ -194,13 +213,16 @@ def _typed(found: Schema) -> list[Branch]:
 
 
 def _types_of(branches: Iterable[Branch]) -> list[Branch]:
-    """In place of too many alternatives: llama.cpp's work for a token grows with the square of their number."""
+    """Return just the types of `branches`, to use when they are too many.
+
+    llama.cpp's work for a token grows with the square of their number.
+    """
     kinds = {kind for one in branches for kind in (_kinds(one["const"]) if "const" in one else [one["type"]])}
     return _typed({"type": sorted(kinds)})
 
 
 def _kinds(value: Any) -> set[str]:
-    """The types that `value` has: none, if it is not JSON."""
+    """Return the JSON types that `value` has, or none if it is not JSON."""
     if is_number(value):
         return {"number", "integer"} if value == int(value) else {"number"}
     return {KINDS[type(value)]} if type(value) in KINDS else set()

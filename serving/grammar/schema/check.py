@@ -21,7 +21,7 @@ from inhouse.serving.grammar.schema.refs import References
 
 MAX_SECONDS = 1.0
 MAX_DEPTH = 128
-"""Well short of Python's own limit, which the library of references meets with a panic."""
+"""How deep a check may nest. It is well short of Python's own limit, at which the library of references panics."""
 PLAIN = (
     *("type", "const", "enum", "required", "uniqueItems", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
@@ -30,14 +30,14 @@ Key = str | int
 
 
 @dataclass(frozen=True)
-class _Miss:
+class _Mismatch:
     message: str
     path: tuple[Key, ...] = ()
     keyword: str = ""
 
 
 def mismatch(schema: Schema | bool, value: object) -> str:
-    """How `value` fails to fit `schema`; empty if it fits. A value that cannot be checked does not fit."""
+    """Return how `value` fails to fit `schema`, or "" if it fits. A value that cannot be checked does not fit."""
     try:
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except (ValueError, RecursionError):
@@ -56,32 +56,38 @@ def mismatch(schema: Schema | bool, value: object) -> str:
 class _Check:
     def __init__(self, root: Schema | bool) -> None:
         self._draft = Draft(root)
-        self._references, self._library = References(root, self._draft), self._draft.validator({})
+        self._references = References(root, self._draft)
+        self._library = self._draft.validator({})
         self._deadline = time.thread_time() + MAX_SECONDS
-        self._known: dict[tuple[int, int], _Miss | None] = {}
+        self._known: dict[tuple[int, int], _Mismatch | None] = {}
         self._depth = 0
         self._skipped = False
-        """Once a part is skipped, a fit is no longer certain, and so cannot count against a value."""
+        """Whether a part of the schema was skipped.
 
-    def miss(self, schema: object, value: object) -> _Miss | None:
+        A fit is then no longer certain, and so cannot count against a value.
+        """
+
+    def miss(self, schema: object, value: object) -> _Mismatch | None:
+        """Return the first way in which `value` fails to fit `schema`, if there is one."""
         if not isinstance(schema, Mapping):
-            return _Miss(f"{value!r} is not allowed") if schema is False else None
-        if (key := (id(schema), id(value))) not in self._known:
+            return _Mismatch(f"{value!r} is not allowed") if schema is False else None
+        key = (id(schema), id(value))
+        if key not in self._known:
             self._seconds_left()
             if self._depth == MAX_DEPTH:
                 raise RecursionError
             self._depth += 1
-            self._known[key] = None  # What it means where it refers to itself with no value between.
+            self._known[key] = None  # A schema that refers straight to itself allows anything there.
             self._known[key] = next(filter(None, self._misses(schema, value)), None)
             self._depth -= 1
         return self._known[key]
 
-    def _misses(self, schema: Schema, value: Any) -> Iterator[_Miss | None]:
+    def _misses(self, schema: Schema, value: Any) -> Iterator[_Mismatch | None]:
         found = self._draft.keywords(schema)
         self._skipped |= bool(self._draft.faults(schema))
         for keyword in filter(found.__contains__, PLAIN):
             errors = Draft202012Validator.VALIDATORS[keyword](self._library, found[keyword], value, found)
-            yield from (_Miss(error.message, keyword=keyword) for error in errors or ())
+            yield from (_Mismatch(error.message, keyword=keyword) for error in errors or ())
         if isinstance(value, str):
             yield from self._string(found, value)
         elif isinstance(value, Mapping):
@@ -90,22 +96,24 @@ class _Check:
             yield from self._array(found, value)
         # As decimals: in binary, 19.99 is no multiple of 0.01.
         elif "multipleOf" in found and is_number(value) and Fraction(str(value)) % Fraction(str(found["multipleOf"])):
-            yield _Miss(f"{value} is not a multiple of {found['multipleOf']}")
+            yield _Mismatch(f"{value} is not a multiple of {found['multipleOf']}")
         yield from (self.miss(part, value) for part in self._also(schema, found, value))
         for keyword in filter(found.__contains__, ("anyOf", "oneOf")):
             misses = [miss for part in found[keyword] if (miss := self.miss(part, value))]
             if len(misses) == len(found[keyword]):
                 yield max(misses, key=_progress)
             elif keyword == "oneOf" and len(misses) < len(found[keyword]) - 1 and not self._skipped:
-                yield _Miss(f"{value!r} fits more than one alternative of a oneOf")
+                yield _Mismatch(f"{value!r} fits more than one alternative of a oneOf")
         if "not" in found and not self.miss(found["not"], value) and not self._skipped:
-            yield _Miss(f"{value!r} must not fit {found['not']!r}")
+            yield _Mismatch(f"{value!r} must not fit {found['not']!r}")
         rest = "unevaluatedProperties" if isinstance(value, Mapping) else "unevaluatedItems"
-        if rest in found and (left := self._unevaluated(schema, value, rest)) and not self._skipped:
-            yield from (self._inside(found[rest], value, key) for key in left)
+        if rest in found:
+            left = self._unevaluated(schema, value, rest)
+            if not self._skipped:
+                yield from (self._inside(found[rest], value, key) for key in left)
 
     def _also(self, schema: Schema, found: Schema, value: object) -> Iterator[object]:
-        """The other schemas that this same value must fit."""
+        """Yield the other schemas that this same value must fit."""
         if "$ref" in found:
             target = self._references.target(schema)
             self._skipped |= target is None
@@ -118,53 +126,58 @@ class _Check:
         if isinstance(value, Mapping):
             yield from (part for key, part in _dependencies(found) if key in value)
 
-    def _string(self, found: Schema, value: str) -> Iterator[_Miss]:
+    def _string(self, found: Schema, value: str) -> Iterator[_Mismatch]:
         if "pattern" in found and self._matches(found["pattern"], value) is False:
-            yield _Miss(f"{value!r} does not match {found['pattern']!r}")
+            yield _Mismatch(f"{value!r} does not match {found['pattern']!r}")
         if found.get("format") in FORMATS and not self._matches(FORMATS[found["format"]], value):
-            yield _Miss(f"{value!r} is not a valid {found['format']}: it must match {FORMATS[found['format']]}")
+            yield _Mismatch(f"{value!r} is not a valid {found['format']}: it must match {FORMATS[found['format']]}")
 
-    def _object(self, found: Schema, value: Schema) -> Iterator[_Miss | None]:
+    def _object(self, found: Schema, value: Schema) -> Iterator[_Mismatch | None]:
         for key in value:
             yield self.miss(found.get("propertyNames"), key)
             parts = self._describing(found, value, key) or [found.get("additionalProperties")]
             yield from (self._inside(part, value, key) for part in parts)
         for key, others in _dependencies(found):
             missing = (other for other in names(others) if key in value and other not in value)
-            yield from (_Miss(f"{other!r} is required with {key!r}") for other in missing)
+            yield from (_Mismatch(f"{other!r} is required with {key!r}") for other in missing)
 
-    def _array(self, found: Schema, value: list[Any]) -> Iterator[_Miss | None]:
+    def _array(self, found: Schema, value: list[Any]) -> Iterator[_Mismatch | None]:
         first = found.get("prefixItems", ())
         for index in range(len(value)):
             yield self._inside(first[index] if index < len(first) else found.get("items"), value, index)
         if "contains" in found:
             count = sum(not self.miss(found["contains"], item) for item in value)
             if count < found.get("minContains", 1) or (count > found.get("maxContains", count) and not self._skipped):
-                yield _Miss(f"{count} items fit {found['contains']!r}, which is too few or too many")
+                yield _Mismatch(f"{count} items fit {found['contains']!r}, which is too few or too many")
 
-    def _inside(self, schema: object, value: Any, key: Key) -> _Miss | None:
+    def _inside(self, schema: object, value: Any, key: Key) -> _Mismatch | None:
+        """Check the member of `value` at `key` against `schema`."""
         if schema is False:
-            return _Miss(f"{key!r} was unexpected" if isinstance(key, str) else f"item {key} is one too many")
+            return _Mismatch(f"{key!r} was unexpected" if isinstance(key, str) else f"item {key} is one too many")
         miss = self.miss(schema, value[key])
-        return miss and replace(miss, path=(key, *miss.path))
+        return replace(miss, path=(key, *miss.path)) if miss else None
 
     def _describing(self, found: Schema, value: Any, key: Key) -> list[object]:
-        """The schemas that name this key or index, or match it. A pattern that cannot be used may match anything."""
+        """Return the schemas that name or match this key or index. A pattern that cannot be used may match anything."""
         if isinstance(key, int):
             contained = "contains" in found and not self.miss(found["contains"], value[key])
-            return [True] * (contained or key < len(found.get("prefixItems", ())))
+            return [True] if contained or key < len(found.get("prefixItems", ())) else []
         parts = [found["properties"][key]] if key in found.get("properties", ()) else []
         for pattern, part in found.get("patternProperties", {}).items():
-            if (matches := self._matches(pattern, key)) is not False:
+            matches = self._matches(pattern, key)
+            if matches is not False:
                 parts.append(part if matches else True)
         return parts
 
     def _unevaluated(self, root: Schema, value: Any, rest: str) -> list[Key]:
+        """Return the keys or indexes of `value` that no part of `root` describes."""
         is_object = isinstance(value, Mapping)
         left: list[Key] = list(value if is_object else range(len(value) if isinstance(value, list) else 0))
-        pending, seen = [root], {id(root)}
+        pending = [root]
+        seen = {id(root)}
         while pending and left:
-            found = self._draft.keywords(schema := pending.pop())
+            schema = pending.pop()
+            found = self._draft.keywords(schema)
             if ("additionalProperties" if is_object else "items") in found or (rest in found and schema is not root):
                 return []
             left = [key for key in left if not self._describing(found, value, key)]
@@ -176,22 +189,30 @@ class _Check:
         return left
 
     def _matches(self, pattern: str, text: str) -> bool | None:
-        compiled, seconds = searcher(pattern), self._seconds_left()
-        self._skipped |= compiled is None
-        return compiled and bool(compiled.search(text, timeout=seconds))
+        """Return whether `pattern` is found in `text`, or None if the pattern cannot be used."""
+        compiled = searcher(pattern)
+        seconds = self._seconds_left()
+        if compiled is None:
+            self._skipped = True
+            return None
+        return bool(compiled.search(text, timeout=seconds))
 
     def _seconds_left(self) -> float:
-        if (seconds := self._deadline - time.thread_time()) <= 0:
+        seconds = self._deadline - time.thread_time()
+        if seconds <= 0:
             raise TimeoutError
         return seconds
 
 
 def _dependencies(found: Schema) -> Iterable[tuple[str, object]]:
-    """Each key with what its presence demands: other keys, or a schema."""
+    """Return each key with what its presence demands: other keys, or a schema."""
     keywords = ("dependencies", "dependentRequired", "dependentSchemas")
     return (pair for keyword in keywords for pair in found.get(keyword, {}).items())
 
 
-def _progress(miss: _Miss) -> tuple[bool, int, bool]:
-    """Which of a union's alternatives was meant: not one whose tag differs, and else the one that got furthest."""
+def _progress(miss: _Mismatch) -> tuple[bool, int, bool]:
+    """Rank a union's alternative by how likely it was meant.
+
+    One whose tag differs comes last, and one that got furthest first.
+    """
     return miss.keyword != "const", len(miss.path), miss.keyword != "type"

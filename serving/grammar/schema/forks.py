@@ -19,34 +19,43 @@ class Forks:
     def __init__(self, branches: Branches) -> None:
         self._branches = branches
         self._readings: dict[tuple[int, ...], float] = {}
-        self._tamed: dict[frozenset[int], list[Branch]] = {}
+        self._limited: dict[frozenset[int], list[Branch]] = {}
 
-    def tamed(self, branches: Sequence[Branch]) -> list[Branch]:
-        """The same alternatives always give the same objects."""
+    def limited(self, branches: Sequence[Branch]) -> list[Branch]:
+        """Return `branches`, with those merged that would give too many readings.
+
+        The same alternatives always give the same objects.
+        """
         kept = [branch for branch in branches if branch.get("type") not in CONTAINERS]
         for kind in CONTAINERS:
             group = [branch for branch in branches if branch.get("type") == kind]
-            if (key := frozenset(map(id, group))) not in self._tamed:
+            key = frozenset(map(id, group))
+            if key not in self._limited:
                 crowded = len(group) > 1 and any(len(at) > 1 and sum(at) > MAX_OPTIONS for at in self._within(group, 0))
-                self._tamed[key] = [_merged(group)] if crowded else group
-            kept += self._tamed[key]
+                self._limited[key] = [_merged(group)] if crowded else group
+            kept += self._limited[key]
         return kept
 
     def _within(self, group: Sequence[Branch], depth: int) -> list[list[float]]:
-        """For each key or index, the readings of the alternatives that have several there."""
+        """Return, for each key or index, the number of readings of each alternative that has several there."""
         places: defaultdict[object, list[float]] = defaultdict(list)
         for branch in group:
             named = (*branch.get("properties", {}).items(), *enumerate(branch.get("prefixItems", ())))
             for place, part in (*named, *((None, part) for part in at_rest(branch))):
-                if (readings := self._most(part, depth)) > 1:
+                readings = self._most(part, depth)
+                if readings > 1:
                     places[place].append(readings)
         anywhere = places.pop(None, [])[:MAX_OPTIONS]
         return [anywhere, *(at + anywhere for at in places.values())]
 
     def _most(self, schema: object, depth: int) -> float:
-        """The readings of one value. No limit is known where it leads to recursion."""
+        """Return how many readings one value of `schema` can have.
+
+        That is infinite where the schema leads to recursion.
+        """
         branches = self._branches.of(schema)
-        if (key := tuple(map(id, branches))) not in self._readings:
+        key = tuple(map(id, branches))
+        if key not in self._readings:
             self._readings[key] = math.inf
             if depth < MAX_DEPTH:
                 group = [branch for branch in branches if branch.get("type") in CONTAINERS]
@@ -55,6 +64,7 @@ class Forks:
 
 
 def _merged(group: Sequence[Branch]) -> Branch:
+    """Return one alternative that allows all the values of a group of arrays, or of objects."""
     rest = [part for branch in group for part in at_rest(branch)]
     if group[0]["type"] == "array":
         return Branch(type="array", items=any_of([*rest, *(p for one in group for p in one.get("prefixItems", ()))]))

@@ -18,7 +18,7 @@ DRAFTS = {
     "2019-09": Draft201909Validator,
 }
 COMPANIONS = {"then", "else", "additionalItems", "exclusiveMinimum", "exclusiveMaximum"}
-"""These have no check of their own: another keyword reads them."""
+"""The keywords that have no check of their own, since another keyword reads them."""
 
 
 def is_schema(value: object) -> bool:
@@ -30,11 +30,12 @@ def is_number(value: object) -> bool:
 
 
 def list_of(value: object, fits: Callable[[Any], bool]) -> bool:
+    """Return whether `value` is a list that is not empty, and all of whose items `fits` accepts."""
     return isinstance(value, list | tuple) and len(value) > 0 and all(map(fits, value))
 
 
 def names(value: object) -> list[str]:
-    """The keys in a `required`, whatever a client has put there."""
+    """Return the keys in a `required`, whatever a client has put there."""
     return [name for name in value if isinstance(name, str)] if isinstance(value, list | tuple | set) else []
 
 
@@ -73,15 +74,19 @@ class Draft:
         self.validator: Any = DRAFTS[name[0]] if name else Draft202012Validator
         self._ref_stands_alone = bool(name and name[0].startswith("draft"))
         self._known = {*self.validator.VALIDATORS, *COMPANIONS}
-        self._known |= set() if self._ref_stands_alone else {"minContains", "maxContains"}
-        self._known |= set() if name else {"dependencies"}
+        if not self._ref_stands_alone:
+            self._known |= {"minContains", "maxContains"}
+        if not name:
+            self._known.add("dependencies")
 
     def faults(self, schema: Schema) -> set[str]:
-        """The keywords whose values make no sense."""
+        """Return the keywords whose values make no sense."""
         return {key for key, value in schema.items() if key in self._known and key in SHAPE and not SHAPE[key](value)}
 
     def keywords(self, schema: Schema) -> dict[str, Any]:
-        """What applies of `schema`, in the latest draft's forms. Clients mix in older forms without saying so.
+        """Return the keywords of `schema` that apply, in the latest draft's forms.
+
+        Clients mix in older forms without saying so.
 
         Where something else stands in the place of a schema, it allows any value.
         """
@@ -92,10 +97,13 @@ class Draft:
             return {"$ref": found["$ref"]}
         if isinstance(found.get("items"), list):
             found["prefixItems"] = found.pop("items")
-            found |= {"items": found["additionalItems"]} if "additionalItems" in found else {}
+            if "additionalItems" in found:
+                found["items"] = found["additionalItems"]
         for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if isinstance(found.get(flag), bool) and found.pop(flag) and bound in found:
-                found[flag] = found.pop(bound)
+            if isinstance(found.get(flag), bool):
+                is_exclusive = found.pop(flag)
+                if is_exclusive and bound in found:
+                    found[flag] = found.pop(bound)
         if "required" in found:
             found["required"] = names(found["required"])
         return found

@@ -16,9 +16,10 @@ GROUP_NAME = re.compile(r"\(\?<\w+>")
 
 @functools.lru_cache(maxsize=64)
 def searcher(pattern: str) -> "regex.Pattern[str] | None":
-    """None if the pattern cannot be used. Unlike `re`, this engine takes a timeout, and reads `\\p{L}`.
+    """Compile `pattern` with the regex package, or return None if it cannot be used.
 
-    It writes out every repetition as it compiles, so `re` first measures a pattern of the same shape.
+    Unlike `re`, that package takes a timeout and reads Unicode properties. It writes out every repetition as it
+    compiles, so `re` first measures a pattern of the same shape.
     """
     import regex
 
@@ -33,6 +34,7 @@ def searcher(pattern: str) -> "regex.Pattern[str] | None":
 
 
 def _weight(node: Any) -> int:
+    """Estimate the size of a parsed pattern once its repetitions are written out."""
     match node:
         case (_parser.MAX_REPEAT | _parser.MIN_REPEAT | _parser.POSSESSIVE_REPEAT, (least, _, inner)):
             return int(least + 1) * _weight(inner)

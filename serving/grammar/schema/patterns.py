@@ -3,15 +3,17 @@
 import itertools
 import json
 import re
-from re import _parser  # type: ignore[attr-defined]  # The reading that validation will apply.
+from re import _parser  # type: ignore[attr-defined]  # It reads a pattern as validation will.
 from typing import Any
 
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema.strings import CHARACTER, CODE_POINT, QUOTE, is_plain
 
-MAX_PATTERN, MAX_GROUPS, MAX_WEIGHT = 1000, 40, 600
+MAX_PATTERN = 1000
+MAX_GROUPS = 40
+MAX_WEIGHT = 600
 SET_OPERATIONS = re.compile(r"\[\[|\[:|--|&&|~~|\|\|")
-"""Engines differ on what these mean within brackets."""
+"""Matches what regular expression engines read differently within brackets."""
 DATE = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 TIME = r"([01][0-9]|2[0-3]):[0-5][0-9]:([0-5][0-9]|60)(\.[0-9]+)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])"
 OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
@@ -22,9 +24,12 @@ FORMATS = {
     "uuid": "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
     "ipv4": rf"^{OCTET}(\.{OCTET}){{3}}$",
 }
-"""Only formats of bounded shape. A model that must still write an "@" or a ":" may run on instead of stopping."""
+"""The pattern of each format that has a bounded shape.
+
+A model that must still write an "@" or a ":" may run on instead of stopping.
+"""
 OTHER = 128
-"""Stands for all characters beyond ASCII, which are allowed or refused together."""
+"""The code that stands for all characters beyond ASCII, which are allowed or refused together."""
 EVERYTHING = frozenset(range(OTHER + 1))
 
 
@@ -33,7 +38,7 @@ class _TooHard(Exception):
 
 
 def string_matching(grammar: Grammar, pattern: str) -> str | None:
-    """None for a pattern that is left to validation."""
+    """Return a rule for the JSON strings that match `pattern`, or None if the pattern is left to validation."""
     too_large = len(pattern) > MAX_PATTERN or pattern.count("(") > MAX_GROUPS  # llama.cpp limits how deep rules chain.
     if too_large or not pattern.startswith("^") or SET_OPERATIONS.search(pattern):
         return None
@@ -50,7 +55,7 @@ def string_matching(grammar: Grammar, pattern: str) -> str | None:
 
 
 def _sequence(grammar: Grammar, nodes: Any) -> tuple[str, int]:
-    """An expression, and its length once the repetitions are written out."""
+    """Return an expression, and its length once the repetitions are written out."""
     parts = [_node(grammar, str(kind), argument) for kind, argument in nodes]
     return " ".join(body for body, _ in parts) or '""', sum(weight for _, weight in parts)
 
@@ -74,6 +79,7 @@ def _node(grammar: Grammar, kind: str, argument: Any) -> tuple[str, int]:
 
 
 def _codes(kind: str, argument: Any) -> frozenset[int]:
+    """Return the codes of the characters that a node of a parsed pattern matches."""
     match kind, argument:
         case "ANY", _:
             return EVERYTHING - {ord("\n")}
@@ -104,5 +110,9 @@ def _one_of(grammar: Grammar, codes: frozenset[int]) -> str:
 
 
 def _ranges(codes: set[int]) -> str:
-    runs = (list(run) for _, run in itertools.groupby(enumerate(sorted(codes)), lambda pair: pair[1] - pair[0]))
-    return "".join(f"\\x{run[0][1]:02X}" + f"-\\x{run[-1][1]:02X}" * (len(run) > 1) for run in runs)
+    """Return `codes` as the inside of a character class, with neighbours joined into ranges."""
+    ranges = []
+    for _, run in itertools.groupby(enumerate(sorted(codes)), lambda pair: pair[1] - pair[0]):
+        first, *rest = (f"\\x{code:02X}" for _, code in run)
+        ranges.append(f"{first}-{rest[-1]}" if rest else first)
+    return "".join(ranges)

@@ -12,17 +12,21 @@ from inhouse.serving.grammar.schema.keywords import Draft
 
 
 class References:
-    """A faulty schema can make the library fail in any way."""
+    """Resolves the references within one schema.
+
+    A faulty schema can make the library fail in any way, so every error is caught.
+    """
 
     def __init__(self, root: object, draft: Draft) -> None:
         specification = specification_with(draft.validator.META_SCHEMA["$schema"])
-        resource, base = specification.create_resource(root), ""
+        resource = specification.create_resource(root)
+        base = ""
         with contextlib.suppress(Exception):
             base = "" + (resource.id() or "")
         registry: referencing.Registry[Any] = referencing.Registry().with_resource(base, resource)
         try:
             registry = registry.crawl()
-        except Exception:  # Or it would be tried again at each reference that is not a plain pointer.
+        except Exception:  # Otherwise it would be tried again at each reference that is not a plain pointer.
             registry = referencing.Registry().with_resource(base, referencing.Resource.opaque(root)).crawl()
         self._resolver = registry.resolver(base)
         self._scopes: dict[int, Any] = {}
@@ -39,7 +43,7 @@ class References:
                 pending += [(child, resolver) for child in node]
 
     def target(self, schema: Schema) -> object:
-        """None if the reference leads nowhere within the schema."""
+        """Return what the schema's `$ref` points to, or None if it leads nowhere within the root."""
         try:
             return self._scopes.get(id(schema), self._resolver).lookup(schema["$ref"]).contents
         except Exception:

@@ -24,11 +24,15 @@ from inhouse.serving.grammar.schema.strings import (
     string_of_length,
 )
 
-MAX_TRACKED_KEYS, MAX_COUNT, MAX_DEPTH, MAX_SIZE = 6, 64, 40, 20_000
+MAX_TRACKED_KEYS = 6
+MAX_COUNT = 64
+MAX_DEPTH = 40
+MAX_SIZE = 20_000
 MAX_SHARED_SIZE = 10 * MAX_SIZE
 WHITESPACE = r'[ \t]{0,4} ("\n"{1,2} [ \t]{0,64})?'
 WORDS = {"boolean": '"true" | "false"', "null": '"null"'}
-ANY_OBJECT, ANY_STRING = Branch(type="object"), Branch(type="string")
+ANY_OBJECT = Branch(type="object")
+ANY_STRING = Branch(type="string")
 
 
 class JsonRules:
@@ -38,13 +42,16 @@ class JsonRules:
     """
 
     def __init__(self, grammar: Grammar, root: Schema | bool) -> None:
-        self._grammar, self._root, self._branches = grammar, root, Branches(root)
+        self._grammar = grammar
+        self._root = root
+        self._branches = Branches(root)
         self._forks = Forks(self._branches)
         self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
-        self._depth = self._size = 0
+        self._depth = 0
+        self._size = 0
         # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
-        self._blanks = grammar.unfused(WHITESPACE, rare="\t \t ")
-        self._comma = f'"," {self._blanks}'
+        self._whitespace = grammar.unfused(WHITESPACE, rare="\t \t ")
+        self._comma = f'"," {self._whitespace}'
 
     @property
     def exhausted(self) -> bool:
@@ -55,27 +62,31 @@ class JsonRules:
         return self._branches.faults
 
     def value(self, schema: object) -> str:
+        """Return a rule for the values that fit `schema`, which is the root or a part of it."""
         return self._either(self._branches.of(schema) or [ANY])
 
     def arguments(self) -> str:
-        """The objects that fit the root."""
+        """Return a rule for the objects that fit the root."""
         if self.exhausted:
             return self._grammar.rule(self._object(ANY_OBJECT))
         return self._either(self.objects() or [ANY_OBJECT])
 
     def objects(self) -> list[Branch]:
-        """The root's alternatives that are objects."""
+        """Return the root's alternatives that are objects."""
         return self._branches.of(self._branches.both(ANY_OBJECT, self._root))
 
     def branches(self, schema: object) -> list[Schema]:
-        """The alternatives that `schema` allows: each a constant, a schema of one type, or empty for any value."""
-        return [*self._forks.tamed(self._branches.of(schema) or [ANY])]
+        """Return the alternatives that `schema` allows.
+
+        Each is a constant, a schema of one type, or empty for any value.
+        """
+        return [*self._forks.limited(self._branches.of(schema) or [ANY])]
 
     def _either(self, branches: Sequence[Branch]) -> str:
         self._size += len(branches) // 4
         if self.exhausted:
             return self._anything
-        options = list(dict.fromkeys(map(self._named, self._forks.tamed(branches))))
+        options = list(dict.fromkeys(map(self._named, self._forks.limited(branches))))
         return options[0] if len(options) == 1 else self._grammar.rule(either(options))
 
     def _named(self, branch: Branch) -> str:
@@ -83,8 +94,10 @@ class JsonRules:
             return self._names[id(branch)][1]
         if not branch or self._depth > MAX_DEPTH or self.exhausted:
             return self._anything
-        size, total = self._grammar.size, self._size
-        if (container := expanded(branch)).get("type") not in CONTAINERS:
+        size = self._grammar.size
+        total = self._size
+        container = expanded(branch)
+        if container.get("type") not in CONTAINERS:
             name = self._scalar(branch)
             self._names[id(branch)] = branch, name
         else:
@@ -133,46 +146,57 @@ class JsonRules:
         if not pairs:
             return self._list("{", [other], *_counts(branch, "Properties"), "}")
         inside = any_order(self._grammar, pairs, branch.get("required", ()), self._comma, other)
-        return f'"{{" {self._blanks} {inside} "}}"'
+        return f'"{{" {self._whitespace} {inside} "}}"'
 
     def _other_pair(self, branch: Schema, keys: Sequence[str]) -> str:
-        """A pair whose key is not declared, or nothing if there is no such pair."""
-        value, patterns = any_of(at_rest(branch)), branch.get("patternProperties", {})
+        """Return a rule for a pair whose key is not declared, or "" if there can be no such pair."""
+        value = any_of(at_rest(branch))
+        patterns = branch.get("patternProperties", {})
         if not self._branches.of(value):
             return ""
         # A declared key may match a pattern too, and two readings of a container would multiply within it.
-        forks = keys and any(one.get("type") in CONTAINERS for one in self._branches.of(value))
+        forks = bool(keys) and any(one.get("type") in CONTAINERS for one in self._branches.of(value))
         if branch.get("additionalProperties") is False and len(patterns) <= MAX_COUNT and not forks:
             matching = [string_matching(self._grammar, pattern) or "" for pattern in patterns]
             if all(matching):
                 return self._pair(self._grammar.rule(either(matching)), value)
-        if not keys and (named := self._branches.of(self._branches.both(ANY_STRING, branch.get("propertyNames")))):
-            return self._pair(self._either(named), value)
+        if not keys:
+            named = self._branches.of(self._branches.both(ANY_STRING, branch.get("propertyNames")))
+            if named:
+                return self._pair(self._either(named), value)
         return self._pair(string_except(self._grammar, keys), value)
 
     def _pair(self, key: str, schema: object) -> str:
         return self._joined(key, self.value(schema)) if self._branches.of(schema) else ""
 
     def _joined(self, key: str, value: str) -> str:
-        return self._item(f'{key} {self._blanks} ":" {self._blanks} {value}')
+        return self._item(f'{key} {self._whitespace} ":" {self._whitespace} {value}')
 
     def _item(self, body: str) -> str:
-        """Blanks go with what precedes them: a greedy lexer would take them as the promise of a comma."""
-        return self._grammar.rule(f"{body} {self._blanks}")
+        """Return a rule for `body` and the whitespace after it.
+
+        On its own, a greedy lexer would take that as the start of a comma.
+        """
+        return self._grammar.rule(f"{body} {self._whitespace}")
 
     def _list(self, opener: str, items: Sequence[str], least: int, most: int | None, closer: str) -> str:
-        """The last of `items` repeats, and an empty one cannot occur."""
+        """Return the GBNF for a list of `items`, of which the last repeats.
+
+        An empty item ends the list before its place.
+        """
         if "" in items:
             most = min(items.index(""), len(items) if most is None else most)
         most = None if most is None or most > MAX_COUNT else most
         least = min(least, MAX_COUNT if most is None else most)
         singles = (items[:-1] or items)[:most]
-        inside, left = "", None if most is None else most - len(singles)
+        inside = ""
+        left = None if most is None else most - len(singles)
         if left != 0:
             inside = self._grammar.repeat(f"{self._comma} {items[-1]}", max(least - len(singles), 0), left)
         for index, item in reversed(list(enumerate(singles))):
-            inside = self._grammar.rule(f"({self._comma if index else ''} {item} {inside})" + "?" * (index >= least))
-        return f'"{opener}" {self._blanks} {inside} "{closer}"'
+            body = f"({self._comma if index else ''} {item} {inside})"
+            inside = self._grammar.rule(f"{body}?" if index >= least else body)
+        return f'"{opener}" {self._whitespace} {inside} "{closer}"'
 
     @functools.cached_property
     def _anything(self) -> str:
@@ -190,7 +214,7 @@ def _counts(branch: Schema, noun: str) -> tuple[int, int | None]:
 
 
 def declared(schema: Schema) -> dict[str, Any]:
-    """An object's keys and their schemas, including a key that is required but not described."""
+    """Return an object's keys and their schemas, including a key that is required but not described."""
     properties = schema.get("properties")
     return {
         **dict.fromkeys(names(schema.get("required")), True),
@@ -205,24 +229,31 @@ def json_literal(value: object) -> str:
 def any_order(
     grammar: Grammar, items: Mapping[str, str], required: Sequence[str], separator: str, other: str = ""
 ) -> str:
-    """Each item at most once and the required ones surely, in any order, so that a model never has to drop one.
+    """Return a rule for the `items` in any order, each at most once and the required ones for certain.
+
+    Any order is allowed so that a model never has to drop an item.
 
     That takes a rule per subset. Past a few keys only the first required ones are tracked, and the rest may come any
     number of times, as `other` always may.
     """
     needed = [key for key in dict.fromkeys(names(required)) if key in items]
     tracked = list(items) if len(items) <= MAX_TRACKED_KEYS else needed[:MAX_TRACKED_KEYS]
-    loose = [rule for key, rule in items.items() if key not in tracked] + [other] * bool(other)
+    loose = [rule for key, rule in items.items() if key not in tracked]
+    if other:
+        loose.append(other)
     free = grammar.rule(either(loose)) if loose else ""
 
     def following(seen: frozenset[str], lead: str, *more: str) -> str:
         options = [*(f"{items[key]} {after(seen | {key})}" for key in tracked if key not in seen), *more]
-        return f"({lead} {either(options)})" + "?" * seen.issuperset(needed[:MAX_TRACKED_KEYS]) if options else ""
+        if not options:
+            return ""
+        body = f"({lead} {either(options)})"
+        return f"{body}?" if seen.issuperset(needed[:MAX_TRACKED_KEYS]) else body
 
     @functools.cache
     def after(seen: frozenset[str]) -> str:
         body = (f"({separator} {free})* " if free else "") + following(seen, separator)
-        return body and grammar.rule(body)
+        return grammar.rule(body) if body else ""
 
     body = following(frozenset(), "", *([f"{free} {after(frozenset())}"] if free else []))
-    return body and grammar.rule(body)
+    return grammar.rule(body) if body else ""

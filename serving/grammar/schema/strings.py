@@ -6,23 +6,28 @@ from collections.abc import Collection, Iterable, Sequence
 
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of
 
-MAX_LENGTH, MAX_KEY_LENGTH, MAX_CONSTANT = 256, 64, 4096
+MAX_LENGTH = 256
+MAX_KEY_LENGTH = 64
+MAX_CONSTANT = 4096
 QUOTE = r'"\""'
 PLAIN = r'[^"\\\x00-\x1F]'
 ESCAPE = r'"\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
 STRING = f"{QUOTE} ({PLAIN} | {ESCAPE})* {QUOTE}"
 CODE_POINT = r'"\\u" [0-9a-fA-F]{4} ("\\u" [dD] [c-fC-F] [0-9a-fA-F]{2})?'
-"""Two escaped surrogates make one character."""
+"""The GBNF for one escaped character, which may be two escaped surrogates."""
 CHARACTER = rf'{PLAIN} | "\\" ["\\/bfnrt] | {CODE_POINT}'
 
 
 def is_plain(char: str) -> bool:
-    """Whether it can stand unescaped in a JSON string."""
+    """Return whether `char` can stand unescaped in a JSON string."""
     return char >= " " and char not in '"\\' and not "\ud800" <= char <= "\udfff"
 
 
 def constant_string(text: str) -> str:
-    """With the escapes that JSON writers use: nobody escapes an ASCII letter."""
+    """Return the GBNF for `text` as a JSON string, with the escapes that JSON writers use.
+
+    Nobody escapes an ASCII letter.
+    """
     if len(text) > MAX_CONSTANT:
         return STRING
     parts: list[str] = []
@@ -35,18 +40,24 @@ def constant_string(text: str) -> str:
 def _spellings(char: str) -> str:
     escape = r"\/" if char == "/" else json.dumps(char)[1:-1]
     capitals = escape.upper().replace(r"\U", r"\u") if escape.startswith(r"\u") else escape
-    return either(map(literal, [*[char] * is_plain(char), escape, capitals]))
+    spellings = [char, escape, capitals] if is_plain(char) else [escape, capitals]
+    return either(map(literal, spellings))
 
 
 def string_of_length(grammar: Grammar, least: int, most: int | None) -> str:
-    least, most = min(least, MAX_LENGTH), most if most is not None and least <= most <= MAX_LENGTH else None
+    if most is not None and not least <= most <= MAX_LENGTH:
+        most = None
+    least = min(least, MAX_LENGTH)
     if not least and most is None:
         return grammar.rule(STRING)
     return grammar.rule(f"{QUOTE} {grammar.repeat(CHARACTER, least, most)} {QUOTE}")
 
 
 def string_except(grammar: Grammar, keys: Iterable[str]) -> str:
-    """Any string but these, as they are usually written. Or a declared key could take any value, as an unknown one."""
+    """Return a rule for any string but `keys`, as they are usually written.
+
+    Without it, a declared key could take any value by passing as an unknown one.
+    """
     rest = grammar.rule(f"({PLAIN} | {ESCAPE})* {QUOTE}")
     escaped = grammar.rule(f"{ESCAPE} {rest}")
 
@@ -62,10 +73,13 @@ def string_except(grammar: Grammar, keys: Iterable[str]) -> str:
 
 
 def run_of_lines(grammar: Grammar, lines: Sequence[str]) -> str:
+    """Return a rule for a JSON string that holds consecutive `lines`, without the first one's indent."""
+
     def escaped(text: str) -> str:
         return literal(json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="backslashreplace").decode())
 
-    starts, rest = [], ""
+    starts = []
+    rest = ""
     for line in reversed(lines):
         if line.strip():
             starts.append(f"{escaped(line.lstrip())} {rest}")

@@ -17,12 +17,13 @@ log = logging.getLogger(__name__)
 
 
 def compilable(tool: Tool) -> Tool:
-    """The tool itself, or one that takes any object if its schema would spoil the grammar that all tools share."""
+    """Return the tool, or one that takes any object if its schema would spoil the grammar that all tools share."""
     try:
         text = json.dumps(tool.parameters, ensure_ascii=False).encode()
         obstacle, faults = (_trial if len(text) < MAX_CACHED_BYTES else _trial.__wrapped__)(text)
     except (ValueError, TypeError, RecursionError):
-        obstacle, faults = "is nested too deeply, or is not valid JSON text", ""
+        obstacle = "is nested too deeply, or is not valid JSON text"
+        faults = ""
     if obstacle:
         log.warning("The tool %r is decoded as any JSON object, since its schema %s.", tool.name, obstacle)
         return replace(tool, parameters=ANY_ARGUMENTS)
@@ -32,7 +33,7 @@ def compilable(tool: Tool) -> Tool:
 
 
 def is_sound(schema: Schema) -> bool:
-    """Whether `compilable` would have nothing to say of it."""
+    """Return whether `compilable` would accept `schema` without a warning."""
     try:
         return not any(_trial(json.dumps(schema, ensure_ascii=False).encode()))
     except (ValueError, TypeError, RecursionError):
@@ -40,15 +41,20 @@ def is_sound(schema: Schema) -> bool:
 
 
 def arguments_mismatch(schema: Schema, arguments: object) -> str:
-    """A schema that no object can fit is not held against a call."""
+    """Return how `arguments` fail to fit `schema`, or "".
+
+    A schema that no object can fit is not held against a call.
+    """
     return mismatch(schema if JsonRules(Grammar(), schema).objects() else ANY_ARGUMENTS, arguments)
 
 
 @functools.lru_cache(maxsize=512)
 def _trial(text: bytes) -> tuple[str, str]:
+    """Compile a schema, and return what keeps it from being used and which of its keywords are faulty."""
     schema = json.loads(text)
     rules = JsonRules(Grammar(), schema)
     if not isinstance(schema, dict) or not rules.objects():
         return "does not describe an object", ""
     rules.arguments()
-    return "would give too large a grammar" * rules.exhausted, ", ".join(sorted(rules.faults))
+    obstacle = "would give too large a grammar" if rules.exhausted else ""
+    return obstacle, ", ".join(sorted(rules.faults))

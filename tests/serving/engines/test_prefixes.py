@@ -41,12 +41,12 @@ def launch_for(server, model, tuning=Tuning()):  # noqa: B008
 def process(llama_server, model, tmp_path):
     """Gives what a new engine writes for each prompt, and its usage."""
 
-    async def process(*prompts, most_bytes=64 * MIB):
+    async def process(*prompts, max_bytes=64 * MIB):
         saving = PrefixSaving(
-            SavedStates(tmp_path / "states", most_bytes, "one"), rewinds=model.stem == "llama", parks=True
+            SavedStates(tmp_path / "states", max_bytes, "one"), rewinds=model.stem == "llama", keeps_displaced=True
         )
         replies = []
-        async with loaded(replace(launch_for(llama_server, model), saving=saving if most_bytes else None)) as engine:
+        async with loaded(replace(launch_for(llama_server, model), saving=saving if max_bytes else None)) as engine:
             for ids, fixed in prompts:
                 *chunks, end = await collected(engine.generate(ids, GREEDY, 12, DIGITS, fixed))
                 replies.append(([token for chunk in chunks for token in chunk.ids], end.usage))
@@ -65,7 +65,7 @@ def test_no_later_run_or_engine_reads_the_fixed_part_again(process, tmp_path):
     assert (first.cached, first.new, second.cached, second.new) == (0, 180, 150, 30)
     (reply, restored), (_, other) = process(task(2), (SYSTEM + words(4, 80), FIXED))
     assert (restored.cached, restored.new, other.cached) == (150, 30, 100)
-    ((afresh, usage),) = process(task(2), most_bytes=0)
+    ((afresh, usage),) = process(task(2), max_bytes=0)
     assert (reply, usage.cached) == (afresh, 0)
     assert stat.S_IMODE((tmp_path / "states").stat().st_mode) == 0o700
 
@@ -82,7 +82,7 @@ def test_a_damaged_state_is_made_anew_and_the_folder_keeps_to_its_bound(process,
     largest = max(file.stat().st_size for file in states)
     for file in states:
         file.write_bytes(file.read_bytes()[:2000])
-    assert process(task(1), most_bytes=largest)[0][1].cached == 0
+    assert process(task(1), max_bytes=largest)[0][1].cached == 0
     assert [file.stat().st_size for file in (tmp_path / "states").iterdir()] == [largest]
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
@@ -20,13 +21,13 @@ from inhouse.agent.workspace.locks import Locks
 ROUNDS = 15
 
 
-def timed(action):
+def timed(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
 
 
-def main(scratch, count=50_000, in_a_folder=20):
+def main(scratch: Path, count: int = 50_000, in_a_folder: int = 20) -> None:
     root = scratch / "project"
     generator = random.Random(0)
     names = [f"part{n // in_a_folder // 50}/module{n // in_a_folder}/file{n}.py" for n in range(count)]
@@ -35,7 +36,7 @@ def main(scratch, count=50_000, in_a_folder=20):
         (root / name).write_text(generator.randbytes(generator.randrange(2000)).hex("\n", 30))
     time.sleep(2)  # Both git and inhouse read a file again if it was changed just before they looked.
 
-    def git(*arguments):
+    def git(*arguments: str) -> None:
         settings = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"]
         subprocess.run(["git", *settings, *arguments], cwd=root, check=True, capture_output=True)
 
@@ -45,7 +46,7 @@ def main(scratch, count=50_000, in_a_folder=20):
     store = Store(scratch / "store", Locks(scratch / "locks"), root)
     sources = set(names)
 
-    def session():
+    def session() -> Checkpoints:
         checkpoints = Checkpoints(Workspace(root), store, f"s{time.time_ns()}", Caps(2**31, 2**28, 2**28))
         checkpoints.begin(sources)
         return checkpoints
@@ -55,7 +56,7 @@ def main(scratch, count=50_000, in_a_folder=20):
     times = {}
     assert len(running.start.blobs) == count
 
-    def change(files):
+    def change(files: int) -> None:
         for name in generator.sample(names, files):
             (root / name).write_text(f"{generator.random()}\n")
 

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -21,18 +22,18 @@ from inhouse.runtime.config.settings import Settings
 from scripts.measure.measuring import labelled, real_embedder, report
 
 
-def ripgrep(root, *arguments):
+def ripgrep(root: Path, *arguments: str) -> list[str]:
     found = subprocess.run(["rg", "--no-config", *arguments, "."], cwd=root, capture_output=True, text=True)
     return [line.removeprefix("./") for line in found.stdout.splitlines()]
 
 
-def by_lines(root, question):
+def by_lines(root: Path, question: str) -> list[str]:
     """Rank files by one search for any of the question's stems. Those with most matching lines come first."""
     counts = [line.rsplit(":", 1) for line in ripgrep(root, "-ic", "|".join(terms(question)))]
     return [name for name, count in sorted(counts, key=lambda pair: (-int(pair[1]), pair[0]))]
 
 
-def by_rare_words(root, question):
+def by_rare_words(root: Path, question: str) -> list[str]:
     """Rank files by one search for each stem. Those that have the most and the rarest stems come first."""
     scores = Counter()
     files = len(ripgrep(root, "--files"))
@@ -41,7 +42,7 @@ def by_rare_words(root, question):
     return sorted(scores, key=lambda name: (-scores[name], name))
 
 
-def timed(title, work):
+def timed(title: str, work: Callable[[], object]) -> None:
     started = time.monotonic()
     used = time.process_time()
     work()

@@ -15,7 +15,7 @@ from tests.killing import kill_and_resume
 from tests.scripted import Inhouse
 
 
-def main(kills=100):
+def main(kills: int = 100) -> None:
     moments = Counter()
     for seed in itertools.count():
         left = kills - moments.total()

@@ -18,7 +18,7 @@ STEPS = 500
 EVERY = 50
 
 
-def step(number):
+def step(number: int) -> str:
     file = f"field{number // 5}.py"
     return [
         call("write", path=file, content="".join(f"def sheep_{n}():\n    return {n}\n\n\n" for n in range(10))),
@@ -29,7 +29,7 @@ def step(number):
     ][number % 5]
 
 
-def main(inhouse):
+def main(inhouse: Inhouse) -> None:
     (inhouse.home / "models").symlink_to(locate().models)
     settings = {"daemon": True, "memory": True, "extras": "memory-tools,todo,map,find"}
     assert inhouse("memory", "add", "The sheep are counted field by field.", **settings).status == 0
@@ -39,7 +39,7 @@ def main(inhouse):
     with (inhouse.engine / "requests.jsonl").open("rb") as asked:
         count = 0
 
-        def has_reached(steps):
+        def has_reached(steps: int) -> bool:
             nonlocal count
             assert run.poll() is None, "the run has ended"
             count += asked.read().count(b"\n")

@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from inhouse.agent.retrieval.passage import Embedder
 from inhouse.hardware.host import probe
-from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.knowledge.embedding import stored_embedder
@@ -13,7 +14,7 @@ from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama.build import SERVER
 
 
-def real_embedder(paths=None):
+def real_embedder(paths: Paths | None = None) -> Embedder:
     """Return the embedder of the daemon for `paths`, or else one in this process."""
     embedder = stored_embedder(paths or locate(), Settings(**{} if paths else {"daemon": False}), Terminal())
     if not embedder:

@@ -11,8 +11,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import AbstractContextManager
+from multiprocessing.connection import Connection
 from pathlib import Path
 
+from inhouse.agent.memory.memory import Memory
+from inhouse.agent.retrieval.passage import Embedder
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.knowledge import memories
@@ -27,15 +31,15 @@ SEARCHES = 15
 spawn = multiprocessing.get_context("spawn")
 
 
-def paths(home):
+def paths(home: Path) -> Paths:
     return Paths(home, home, home / "cache")
 
 
-def opened(home, embedder=None):
+def opened(home: Path, embedder: Embedder | None = None) -> AbstractContextManager[Memory]:
     return memories.opened(paths(home), Settings(), home / "project", embedder or real_embedder(paths(home)))
 
 
-def write(home, writer, count, search_every, done):
+def write(home: Path, writer: int, count: int, search_every: int, done: Connection) -> None:
     """Add memories, and search now and then, since it is a search that writes to Chroma."""
     with opened(home) as memory:
         for number in range(count):
@@ -46,7 +50,7 @@ def write(home, writer, count, search_every, done):
             done.send(text)
 
 
-def lost(home, texts):
+def lost(home: Path, texts: list[str]) -> str:
     with opened(home) as memory:
         listed = {held.note.text for held in memory.notes()}
         files = memory.scopes["project"].files
@@ -59,7 +63,7 @@ def lost(home, texts):
     return f"{len(texts)} added, {len(set(texts) - listed)} not in the files, {len(set(texts) - found)} not found"
 
 
-def at_once(home):
+def at_once(home: Path) -> None:
     home_with_models(home)
     pipes = [spawn.Pipe(duplex=False) for _ in range(WRITERS)]
     writers = [spawn.Process(target=write, args=(home, n, EACH, 10, end)) for n, (_, end) in enumerate(pipes)]
@@ -70,7 +74,7 @@ def at_once(home):
     print("Eight writers:", lost(home, texts), flush=True)
 
 
-def killed(home):
+def killed(home: Path) -> None:
     home_with_models(home)
     texts = []
     pause = random.Random(0)
@@ -91,7 +95,7 @@ def killed(home):
     print(f"{KILLS} kills:", lost(home, texts), flush=True)
 
 
-def scale(scratch):
+def scale(scratch: Path) -> None:
     """Time a search at each size. The sizes take turns, so that other work on the machine slows both alike."""
     environments = {size: home_with_models(scratch / str(size)) for size in SIZES}
     embedders = {size: real_embedder(paths(scratch / str(size))) for size in SIZES}

@@ -2,7 +2,9 @@
 
 import itertools
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from inhouse.agent.memory import recall
 from inhouse.agent.memory.run_memory import CANDIDATES
@@ -29,10 +31,10 @@ with tempfile.TemporaryDirectory() as scratch:
         for text, _ in pairs:
             memory.scopes["project"].files.store.put(memory.draft(text, "fact", "user"))
 
-        def volunteered(query):
+        def volunteered(query: str) -> Sequence[Any]:
             return recall.choose(memory.search(query, CANDIDATES), STRONG.recall_tokens, settings.recall_floor).shown
 
-        def among(text, found):
+        def among(text: str, found: Sequence[Any]) -> bool:
             return text in [held.note.text for held in found]
 
         results = {

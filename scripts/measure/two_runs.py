@@ -34,7 +34,7 @@ CASES = [
 ]
 
 
-def run(task, project, environment):
+def run(task: str, project: Path, environment: dict[str, str]) -> subprocess.CompletedProcess[str]:
     command = ["unshare", "-rn", Path(sys.executable).with_name("inhouse"), "run", task, "--model", model]
     return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
 

@@ -16,8 +16,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import httpx2
 
@@ -60,7 +62,7 @@ class Watched:
     peer: agents.CommandAgent
     engine: httpx2.AsyncClient
 
-    async def attempt(self, case, root, seconds, logs):
+    async def attempt(self, case: cases.Case, root: Path, seconds: float, logs: Path) -> agents.Attempt:
         while (before := await self._slot())["is_processing"]:
             await asyncio.sleep(0.1)
         started = time.monotonic()
@@ -73,11 +75,11 @@ class Watched:
                 first = round(time.monotonic() - started, 1)
         return replace(await work, trajectory=Trajectory(first_token_seconds=first))
 
-    async def _slot(self):
+    async def _slot(self) -> dict[str, Any]:
         return (await self.engine.get("/slots")).json()[0]
 
 
-def install(peer):
+def install(peer: str) -> None:
     if peer in PACKAGES and not (INSTALLED / peer / "bin" / peer).exists():
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", INSTALLED / peer], check=True)
         pip = [sys.executable, "-m", "pip", "--python", INSTALLED / peer]
@@ -85,7 +87,7 @@ def install(peer):
 
 
 @contextlib.contextmanager
-def bare_engine(model):
+def bare_engine(model: str) -> Iterator[int]:
     """Start llama-server with inhouse's options, and yield its port."""
     provisioner = Provisioner(locate(), load(locate().settings, model=model), probe(), Terminal())
     choice = provisioner.choose(model)
@@ -105,13 +107,13 @@ def bare_engine(model):
             server.terminate()
 
 
-def _is_up(port):
+def _is_up(port: int) -> bool:
     with contextlib.suppress(httpx2.TransportError):
         return httpx2.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
     return False
 
 
-async def score(peer, wanted, out, port):
+async def score(peer: str, wanted: list[cases.Case], out: Path, port: int) -> None:
     url = f"http://127.0.0.1:{port}"
     sandbox_at = sandboxes(locate(), print)
     variables = {"PEER": str(INSTALLED / peer), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
@@ -121,7 +123,7 @@ async def score(peer, wanted, out, port):
             print(report.summary([await scoring.evaluate(wanted, Watched(agent, engine), folder, sandbox_at, print)]))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("peer", choices=COMMANDS)
     parser.add_argument("cases", type=Path)

@@ -11,6 +11,7 @@ from inhouse.hardware import host
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.probes import cgroup, cpu, nvidia
 from inhouse.hardware.probes.cgroup import Limits
+from inhouse.hardware.units import in_units
 from tests.hardware.hosts import GIB
 
 X86 = """processor\t: 0
@@ -171,4 +172,4 @@ def test_a_cards_bandwidth_is_that_of_the_longest_name_that_matches(name, peak):
 
 @pytest.mark.parametrize(("size", "shown"), [(1, "1 KiB"), (257 * 2**20, "257 MiB"), (3 * GIB // 2, "1.5 GiB")])
 def test_sizes_are_shown_in_a_fitting_unit(size, shown):
-    assert host.in_units(size) == shown
+    assert in_units(size) == shown

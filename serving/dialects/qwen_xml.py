@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from inhouse.serving.chat import Call, Tool
+from inhouse.serving.chat import Tool
 from inhouse.serving.dialects.common.marks import Marks
-from inhouse.serving.dialects.common.raw_arguments import Tags, arguments_rule, typed_call
+from inhouse.serving.dialects.common.raw_arguments import CallReader, Tags, arguments_rule
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema import WHITESPACE
 from inhouse.serving.wire import for_template
@@ -13,8 +13,13 @@ from inhouse.serving.wire import for_template
 MARKS = Marks("<tool_call>", "</tool_call>")
 TAGS = Tags("parameter=", (">\n",), "\n</parameter>", next_tag=("\n<",), not_in_key=">\n")
 END_CALL = "</function>\n</tool_call>"
-HEAD = re.compile(r"<tool_call>\n<function=([^\n]+)>\n")
-PARAMETER = re.compile(r"<parameter=([^\n]*)>\n(.*?)\n</parameter>\n", re.DOTALL)
+parse = CallReader(
+    head=re.compile(r"<tool_call>\n<function=([^\n]+)>\n"),
+    argument=re.compile(r"<parameter=([^\n]*)>\n(.*?)\n</parameter>\n", re.DOTALL),
+    end=END_CALL,
+    bad_head="a call starts with <tool_call> and <function=NAME>.",
+    bad_end="a call ends with </function> and </tool_call>.",
+).parse
 present = for_template
 
 
@@ -23,21 +28,3 @@ def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool
     call = rules.rule(rf'"\n<function=" {either(functions)} {literal(END_CALL[1:])}')
     space = rules.rule(WHITESPACE)
     return f"{call} ({space} {literal(MARKS.opener)} {call})* {space}" if parallel else call
-
-
-def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
-    found = []
-    while text := text.strip():
-        head = HEAD.match(text)
-        if not head:
-            raise ValueError("a call starts with <tool_call> and <function=NAME>.")
-        raw = {}
-        at = head.end()
-        while parameter := PARAMETER.match(text, at):
-            raw[parameter[1]] = parameter[2]
-            at = parameter.end()
-        if not text.startswith(END_CALL, at):
-            raise ValueError("a call ends with </function> and </tool_call>.")
-        found.append(typed_call(head[1], raw, tools))
-        text = text[at + len(END_CALL) :]
-    return found

@@ -155,7 +155,10 @@ class ChatTemplate:
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter escapes for HTML, which no model was trained on. Escaping would also hide a SPLIT."""
+    """Return `value` as plain JSON.
+
+    Jinja's own filter escapes for HTML, which no model was trained on, and which would hide a SPLIT.
+    """
     return json.dumps(value, ensure_ascii=False, **options)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -61,7 +62,37 @@ def _value(rules: Grammar, json_rules: JsonRules, schema: object, end_value: str
     return either(options)
 
 
-def typed_call(name: str, raw: Mapping[str, str], tools: Sequence[Tool]) -> Call:
+@dataclass(frozen=True)
+class CallReader:
+    """Parses calls that each consist of a head with the tool's name, any number of arguments, and an end."""
+
+    head: re.Pattern[str]
+    argument: re.Pattern[str]
+    """Matches one argument, with its key and its raw value as groups."""
+    end: str
+    bad_head: str
+    """What to tell the model if a call starts wrongly."""
+    bad_end: str
+
+    def parse(self, text: str, tools: Sequence[Tool]) -> list[Call]:
+        found = []
+        while text := text.strip():
+            head = self.head.match(text)
+            if not head:
+                raise ValueError(self.bad_head)
+            raw = {}
+            at = head.end()
+            while argument := self.argument.match(text, at):
+                raw[argument[1]] = argument[2]
+                at = argument.end()
+            if not text.startswith(self.end, at):
+                raise ValueError(self.bad_end)
+            found.append(_typed_call(head[1], raw, tools))
+            text = text[at + len(self.end) :]
+        return found
+
+
+def _typed_call(name: str, raw: Mapping[str, str], tools: Sequence[Tool]) -> Call:
     """Return a call whose raw arguments are converted by the alternative of the tool's schema that fits best.
 
     Only the schema can tell the number 1 from the string "1".

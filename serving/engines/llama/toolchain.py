@@ -13,7 +13,7 @@ from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space
 from inhouse.models.progress import Progress
 
 RATTLER = "py-rattler==0.30.0"
-"""conda's own library, so that the user needs no conda."""
+"""The library that installs conda packages, so that the user needs no conda."""
 INSTALL = """
 import asyncio, json, os, sys
 library, prefix, cache, other, *specs = sys.argv[1:]

@@ -10,12 +10,33 @@ def pytest_addoption(parser):
     parser.addoption("--update-snapshots", action="store_true", help="Write the files in tests/prompts/snapshots anew.")
 
 
-@pytest.fixture
-def inhouse(tmp_path):
-    """The real command, with a scratch project, a home of its own and the scripted engine."""
-    from tests.scripted import Inhouse
+def pytest_configure(config):
+    for marker in (
+        "small_model: the scripted model is small, so the small profile and SmolLM2's dialect apply",
+        "settings(**settings): every command of the test has these settings in place of the defaults",
+        "own_daemon: the test's commands start a daemon of their own, which the test may inspect or stop",
+    ):
+        config.addinivalue_line("markers", marker)
 
-    command = Inhouse(tmp_path)
+
+@pytest.fixture
+def inhouse(request, tmp_path):
+    """Give the real command with a scratch project, a home of its own and the scripted engine.
+
+    It has the configuration that users get, unless the test has one of the markers above.
+    """
+    from tests import shared_daemon
+    from tests.scripted import Inhouse
+    from tests.scripted_models import write_model
+
+    changed = {}
+    for marker in request.node.iter_markers("settings"):
+        changed = marker.kwargs | changed
+    command = Inhouse(tmp_path, **changed)
+    if request.node.get_closest_marker("small_model"):
+        write_model(command.model)
+    if not request.node.get_closest_marker("own_daemon"):
+        shared_daemon.join(command.paths)
     yield command
     command.close()
 

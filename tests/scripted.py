@@ -11,22 +11,24 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import gguf
-
 from inhouse.agent.events import Finished
 from inhouse.agent.log import from_fields
-from inhouse.runtime.config.paths import Paths
+from inhouse.models.catalog import EMBEDDER, lookup
+from inhouse.models.profile import STRONG
+from inhouse.models.store import Store
+from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.daemon.link import ask_all
-from tests import forking
+from tests import forking, shared_daemon
+from tests.scripted_models import write_capable_model
 
 COMMAND = Path(sys.executable).with_name("inhouse")
 PATIENCE = 180
 """Seconds. Only a hang should ever reach it."""
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
-CHATML = (
-    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
-    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-)
+STORED_EMBEDDER = Store(locate().models).folder(lookup(EMBEDDER))
+"""Where `make test` has put the real embedder. Naming it keeps a command from downloading one."""
+INSISTING = ("Done.",) * STRONG.failed_checks
+"""The replies of a model that claims to have finished until its attempt ends, because the check keeps failing."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +41,24 @@ class Scripted:
 
 
 def call(name, /, **arguments):
-    """The text of a tool call, in the dialect of the scripted model."""
+    """Return the text of a tool call as the capable model writes it."""
+    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments}, ensure_ascii=False)}\n</tool_call>"
+
+
+def small_call(name, /, **arguments):
+    """Return the text of a tool call as the small model writes it, which is SmolLM2's way."""
     return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}], ensure_ascii=False)}</tool_call>"
 
 
-def write_model(path, template=CHATML):
-    """A GGUF file with a chat template and no tensors, to which the small models' profile applies."""
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(32768)
-    writer.add_chat_template(template)
-    writer.add_token_list(["<|im_start|>", "<|im_end|>"])
-    writer.add_token_types([gguf.TokenType.CONTROL] * 2)
-    writer.add_eos_token_id(1)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-
-
-def wait_until(condition):
+def wait_until(condition, process=None):
+    """Wait for the condition to hold. Fail at once if `process`, which should bring that about, has ended."""
     deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
+    while True:
+        has_ended = process is not None and process.poll() is not None
+        if condition():
+            return
+        assert not has_ended, f"The process ended with status {process.returncode}: {process.communicate()}"
+        assert time.monotonic() < deadline, "The condition never came to hold."
         time.sleep(0.01)
 
 
@@ -87,18 +86,21 @@ class Run:
 
 
 class Inhouse:
-    """Keyword arguments are settings: `max_steps=2` sets INHOUSE_MAX_STEPS, and None takes a default here away.
+    """The command as users get it: a capable model under its grammar, and every setting at its default.
 
-    Aids, memory and the daemon are off and there is one attempt, unless a test asks otherwise.
+    Keyword arguments are settings: `max_steps=2` sets INHOUSE_MAX_STEPS, and None leaves the variable unset.
+    Those given to the constructor hold for every command.
     """
 
-    def __init__(self, folder):
+    def __init__(self, folder, **settings):
         self.project, self.home, self.engine, self.user = (folder / n for n in ("project", "home", "engine", "user"))
         for place in (self.project, self.home, self.engine, self.user):
             place.mkdir(exist_ok=True)
         self.paths = Paths(self.home.resolve(), self.home.resolve(), self.home.resolve() / "cache")
         self.model, self.server = self.engine / "scripted.gguf", self.engine / "llama-server"
-        write_model(self.model)
+        write_capable_model(self.model)
+        places = {"home": self.home, "llama_server": self.server, "model": self.model, "embedder": STORED_EMBEDDER}
+        self._settings = places | settings
         program = [sys.executable, "-I", Path(__file__).with_name("scripted_engine.py"), self.engine]
         self.server.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, program))} "$@"\n')
         self.server.chmod(0o755)
@@ -137,8 +139,7 @@ class Inhouse:
 
     def variables(self, **settings):
         """The whole environment of a command."""
-        defaults = {"home": self.home, "llama_server": self.server, "model": self.model}
-        settings = defaults | {"aids": "none", "attempts": 1, "memory": False, "daemon": False} | settings
+        settings = self._settings | settings
         return self.environment | {f"INHOUSE_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
 
     def script(self, *replies, loading="end"):
@@ -186,5 +187,6 @@ class Inhouse:
         for process in self._processes:
             with process:
                 process.kill()
+        shared_daemon.leave(self.paths)
         for daemon in self.daemons:
             os.kill(daemon["pid"], signal.SIGTERM)

@@ -1,7 +1,5 @@
 """The two model files that the scripted engine plays: one for each profile. Neither holds any weights."""
 
-import json
-
 import gguf
 
 CHATML = (
@@ -39,16 +37,6 @@ HERMES = """
 """A template for a model that may think, and that writes its calls as Qwen3 does."""
 UNKNOWN_TENSOR_TYPE = 9999
 """inhouse counts the parameters of such a tensor but expects no bytes for it, so the file stays tiny."""
-
-
-def call(name, /, **arguments):
-    """Return the text of a tool call as the capable model writes it."""
-    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments}, ensure_ascii=False)}\n</tool_call>"
-
-
-def small_call(name, /, **arguments):
-    """Return the text of a tool call as the small model writes it, which is SmolLM2's way."""
-    return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}], ensure_ascii=False)}</tool_call>"
 
 
 def write_model(path, template=CHATML, parameters=0):

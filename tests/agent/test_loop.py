@@ -5,11 +5,12 @@ from itertools import pairwise
 import pytest
 
 from inhouse.agent.events import Discarded, Noticed, Replied, ToolFinished
-from tests.scripted import Scripted, call
+from tests.scripted import INSISTING, Scripted, call
 
 LOOK, FIND = call("read", path="a.txt"), call("search", pattern="one")
 FORTH, BACK = call("edit", path="a.txt", old="one", new="two"), call("edit", path="a.txt", old="two", new="one")
 TOO_LONG = call("write", path="big.txt", content="x" * 9000)
+SMALL_WITHOUT_AIDS = [pytest.mark.small_model, pytest.mark.settings(aids="none", attempts=1)]
 
 
 @pytest.fixture(autouse=True)
@@ -18,14 +19,14 @@ def file(inhouse):
 
 
 def test_mistakes_go_back_to_the_model_and_the_prompt_only_grows(inhouse):
-    replies = [call("read", path="absent"), call("bash", command="echo why; exit 7"), f"Hmm, é.  {LOOK}", "Done."]
-    run = inhouse("run", "Look.", "--check", "false", replies=[*replies, "Really."])
+    replies = [call("read", path="absent"), call("bash", command="echo why; exit 7"), f"Hmm, é.  {LOOK}", *INSISTING]
+    run = inhouse("run", "Look.", "--check", "false", replies=replies)
     results = run.of(ToolFinished)
     assert [result.error for result in results] == [True, True, False]
     for result, prompt in zip(results, run.prompts[1:], strict=False):
         assert result.output in prompt
         assert (f"Error: {result.output}" in prompt) == result.error
-    for (before, after), reply, next_one in zip(pairwise(run.prompts), replies, run.of(Replied)[1:], strict=True):
+    for (before, after), reply, next_one in zip(pairwise(run.prompts), replies[:-1], run.of(Replied)[1:], strict=True):
         assert after.startswith(before + reply)
         assert next_one.usage.cached == len((before + reply).encode())
 
@@ -46,7 +47,8 @@ def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):
         pytest.param([call("read", path="a.txt", line=line) for line in range(2, 11)], id="failing alike"),
         pytest.param([FORTH, BACK] * 5, id="undoing each other"),
         pytest.param([call("edit", path="a.txt", old=part, new=part) for part in "onecafé"], id="without effect"),
-        pytest.param(["", TOO_LONG, "<tool_call>[]</tool_call>"] * 3, id="unusable"),
+        pytest.param(["", TOO_LONG] * 5, id="unusable"),
+        pytest.param(["", "<tool_call>[]</tool_call>"] * 5, id="empty lists", marks=SMALL_WITHOUT_AIDS),
     ],
 )
 def test_going_round_in_circles_ends_the_run(inhouse, replies):

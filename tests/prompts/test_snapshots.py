@@ -9,14 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted_models import call, small_call, write_capable_model
+from tests.scripted import call, small_call
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 CODE = "def double(n):\n    return n + 2\n"
 FIXED = CODE.replace("+", "*")
 STUB = 'def half(n):\n    """Return half of n."""\n    pass\n'
 CHECK = "grep -qF 'n * 2' calc.py || ! echo 'double(3) is 5, not 6'"
-DEFAULTS = {"aids": None, "attempts": None, "memory": None, "embedder": "absent"}
 
 
 def thinking(thought):
@@ -112,16 +111,16 @@ def grammar_of(request):
 
 @pytest.mark.parametrize("name", CAPABLE)
 def test_the_capable_profile(inhouse, assert_matches_snapshot, name):
-    write_capable_model(inhouse.model)
     arguments, replies = CAPABLE[name]
-    run = inhouse("run", *arguments, replies=replies, **DEFAULTS)
+    run = inhouse("run", *arguments, replies=replies)
     assert (run.status, len(run.requests)) == (0, len(replies)), run.err
     assert_matches_snapshot(f"capable-{name}", run)
 
 
+@pytest.mark.small_model
 @pytest.mark.parametrize("name", SMALL)
 def test_the_small_profile(inhouse, assert_matches_snapshot, name):
     arguments, replies = SMALL[name]
-    run = inhouse("run", *arguments, replies=replies, **DEFAULTS)
+    run = inhouse("run", *arguments, replies=replies)
     assert (run.status, len(run.requests)) == (0, len(replies)), run.err
     assert_matches_snapshot(f"small-{name}", run)

@@ -26,7 +26,7 @@ def test_notes_of_every_kind_and_scope_are_listed(released):
 
 def test_a_note_is_recalled_and_goes_stale_with_its_file(released):
     inhouse = released("project")
-    run = inhouse("run", "What is the staging server called?", replies=["Boreas."], memory=True)
+    run = inhouse("run", "What is the staging server called?", replies=["Boreas."])
     assert "The staging server is called boreas." in run.prompts[0]
     assert "zephyr" not in run.prompts[0]
     (inhouse.project / "config.toml").write_text("port = 81\n")
@@ -65,7 +65,7 @@ def test_a_stored_model_runs_and_its_manifest_gives_its_digest(released):
     listed = inhouse("models", "--json").out
     assert '"acme/model"' in listed
     assert '"team-coder"' in listed
-    assert inhouse("run", "Say hello.", "--model", "acme/model", replies=["Hello."]).status == 0
+    assert inhouse("run", "Say hello.", "--model", "acme/model", replies=["Hello."], aids="none").status == 0
     weights = inhouse.home / "models/acme--model/model.gguf"
     digests = Store(inhouse.home / "models").recorded_digests(Entry(name="acme/model", repository="acme/model"))
     assert digests == {"model.gguf": hashlib.sha256(weights.read_bytes()).hexdigest()}

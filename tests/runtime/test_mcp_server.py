@@ -58,7 +58,7 @@ def test_search_and_memory_and_a_client_that_cannot_be_asked(in_process):
     (in_process.home / "permissions.toml").write_text(RULES)
     (in_process.project / "units.py").write_text("def to_kelvin(celsius):\n    return celsius + 273.15\n")
     in_process.script(call("write", path="a", content="x"), "I could not.")
-    settings = load(in_process.paths.settings, memory=True, memory_review=False)
+    settings = load(in_process.paths.settings, memory_review=False)
 
     async def work():
         async with Client(FolderServer(in_process.project, in_process.paths, settings, yes=False).server()) as client:

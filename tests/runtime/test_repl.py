@@ -121,7 +121,7 @@ def test_a_conversation_is_resumed_planned_compacted_and_given_another_model(inh
     (other := inhouse.engine / "other.gguf").write_bytes(inhouse.model.read_bytes())
     assert inhouse("run", "Say one.", replies=["One."]).status == 0
     (typed := inhouse.home / "typed").mkdir()
-    with Screen(inhouse, "--continue", replies=["Step 1.", "Carried out."], memory=None) as screen:
+    with Screen(inhouse, "--continue", replies=["Step 1.", "Carried out."]) as screen:
         screen.ready("Say one.", "One.")
         screen.say("/new", "new conversation")
         screen.say("/resume", " 1  ", "Say one.")

@@ -120,6 +120,6 @@ def test_nothing_is_downloaded(in_process, monkeypatch, settings, missing):
             monkeypatch.setattr(Provisioner, name, lambda *_: pytest.fail("It began a download."))
     if settings.get("model") == "scripted":
         settings = settings | {"model": str(in_process.model)}
-    with Agent(in_process.project, memory=True, **settings) as agent, pytest.raises(Problem) as refused:
+    with Agent(in_process.project, **settings) as agent, pytest.raises(Problem) as refused:
         agent.run("Go")
     assert refused.value.cause.startswith(missing) and "inhouse pull" in refused.value.remedy

@@ -5,10 +5,11 @@ import subprocess
 import pytest
 
 from inhouse.agent.events import Checked, Discarded, ToolFinished
-from tests.scripted import call
+from tests.scripted import small_call
 
+pytestmark = pytest.mark.small_model
 CODE = "def double(n):\n    return n + 2\n"
-FIX = call("edit", path="calc.py", old="n + 2", new="n * 2")
+FIX = small_call("edit", path="calc.py", old="n + 2", new="n * 2")
 CHECK = ("--check", "grep -qF 'n * 2' calc.py")
 
 
@@ -19,20 +20,22 @@ def code(inhouse):
 
 
 def test_without_aids_the_model_sees_only_the_task(inhouse):
-    run = inhouse("run", "Fix double.", *CHECK, replies=[FIX, "Done."])
+    run = inhouse("run", "Fix double.", *CHECK, aids="none", replies=[FIX, "Done."])
     assert "n + 2" not in run.prompts[0]
     assert run.prompts[0].count("<|im_start|>user") == len(run.of(Checked)) == 1
 
 
 def test_brief_and_examples_come_before_the_task(inhouse):
-    run = inhouse("run", "Fix double.", "--check", "echo Wrong; false", aids="brief,examples", replies=["No."] * 2)
+    run = inhouse(
+        "run", "Fix double.", "--check", "echo Wrong; false", aids="brief,examples", attempts=1, replies=["No."] * 2
+    )
     places = [run.prompts[0].rindex(part) for part in ("</tool_call><|im_end|>", CODE, "Wrong\n", "Fix double.")]
     assert places == sorted(places)
 
 
 def test_ground_decodes_a_miss_again_and_keeps_it_out_of_the_context(inhouse):
-    miss = call("edit", path="calc.py", old="return imagined", new="return n * 2")
-    hit = call("edit", path="calc.py", old="return n + 2", new="return n * 2")
+    miss = small_call("edit", path="calc.py", old="return imagined", new="return n * 2")
+    hit = small_call("edit", path="calc.py", old="return n + 2", new="return n * 2")
     run = inhouse("run", "Fix it.", *CHECK, aids="ground", replies=[miss, hit, "Done."])
     assert (run.status, len(run.of(Discarded))) == (0, 1)
     assert ["return n + 2" in request["grammar"] for request in run.requests] == [False, True, False]
@@ -41,7 +44,11 @@ def test_ground_decodes_a_miss_again_and_keeps_it_out_of_the_context(inhouse):
 
 
 def test_ground_mends_a_path_to_read_but_never_one_to_write(inhouse, code):
-    replies = [call("read", path="calk.py"), call("read", path="calc.py"), call("write", path="calk.py", content="")]
+    replies = [
+        small_call("read", path="calk.py"),
+        small_call("read", path="calc.py"),
+        small_call("write", path="calk.py", content=""),
+    ]
     run = inhouse("run", "Work.", aids="ground", replies=[*replies, "Done."])
     assert [result.call.arguments["path"] for result in run.of(ToolFinished)] == ["calc.py", "calk.py"]
     assert code.read_text() == CODE
@@ -49,7 +56,7 @@ def test_ground_mends_a_path_to_read_but_never_one_to_write(inhouse, code):
 
 @pytest.mark.parametrize(
     "harmful",
-    [call("edit", path="calc.py", old="n + 2", new="(n"), call("write", path="calc.py", content="pass\n")],
+    [small_call("edit", path="calc.py", old="n + 2", new="(n"), small_call("write", path="calc.py", content="pass\n")],
     ids=["broken syntax", "most of it lost"],
 )
 def test_steer_discards_a_harmful_write(inhouse, code, harmful):
@@ -75,21 +82,25 @@ def test_steer_asks_for_the_answer_when_the_model_repeats_its_work(inhouse):
 
 @pytest.mark.parametrize(("task", "refused"), [("Fix it.", True), ("Correct test_calc.py.", False)])
 def test_guard_tests_protects_a_test_unless_the_task_names_it(inhouse, task, refused):
-    cheat = call("write", path="./test_calc.py", content="")
+    cheat = small_call("write", path="./test_calc.py", content="")
     run = inhouse("run", task, *CHECK, aids="guard-tests", replies=[cheat, FIX, "Done."])
     assert run.of(ToolFinished)[0].error == refused != (inhouse.project / "test_calc.py").exists()
 
 
 def test_stop_on_pass_trusts_only_a_check_that_failed_at_first(inhouse):
     assert inhouse("run", "Fix it.", *CHECK, aids="stop-on-pass", replies=[FIX]).status == 0
-    more = [call("write", path=name, content="") for name in "ab"]
+    more = [small_call("write", path=name, content="") for name in "ab"]
     run = inhouse("run", "Add two files.", *CHECK, aids="stop-on-pass", replies=[*more, "Done."])
     assert [change.path for change in run.end.changes] == ["a", "b"]
 
 
 def test_steer_starts_work_on_a_whole_file_with_the_one_tool_for_it(inhouse):
-    made = inhouse("run", "Create new.txt.", aids="steer", replies=[call("write", path="new.txt", content=""), "Done."])
-    gone = inhouse("run", "Delete calc.py.", aids="steer,brief", replies=[call("bash", command="rm calc.py"), "Done."])
+    made = inhouse(
+        "run", "Create new.txt.", aids="steer", replies=[small_call("write", path="new.txt", content=""), "Done."]
+    )
+    gone = inhouse(
+        "run", "Delete calc.py.", aids="steer,brief", replies=[small_call("bash", command="rm calc.py"), "Done."]
+    )
     assert [change.kind for run in (made, gone) for change in run.end.changes] == ["added", "deleted"]
     assert "new.txt" in made.requests[0]["grammar"]
     assert ["edit" in request["grammar"] for request in (*made.requests, *gone.requests)] == [False, True] * 2
@@ -109,14 +120,14 @@ def test_answer_shows_the_file_instead_of_the_tools_unless_it_is_long(inhouse, c
 
 def test_steer_keeps_a_name_with_spaces_whole(inhouse, code):
     (inhouse.project / "old calc.py").touch()
-    replies = [call("bash", command=f"rm {name}") for name in ("calc.py", "old calc.py", "'old calc.py'")]
+    replies = [small_call("bash", command=f"rm {name}") for name in ("calc.py", "old calc.py", "'old calc.py'")]
     run = inhouse("run", "Delete old calc.py", aids="steer", replies=[*replies, "Done."])
     assert [(change.kind, change.path) for change in run.end.changes] == [("deleted", "old calc.py")]
     assert "Delete 'old calc.py'" in run.prompts[0]
 
 
 def test_no_other_file_stands_in_for_a_missing_one(inhouse, code):
-    run = inhouse("run", "Fix double in maths.py.", aids="steer,brief,rewrite", replies=[FIX] * 12)
+    run = inhouse("run", "Fix double in maths.py.", aids="steer,brief,rewrite", attempts=1, replies=[FIX] * 12)
     assert (run.status, code.read_text()) == (1, CODE)
     assert CODE not in run.prompts[0]
 
@@ -127,21 +138,23 @@ def test_answer_asks_about_piped_text_without_tools(inhouse):
 
 
 def test_steer_takes_no_done_for_a_command_that_changed_nothing(inhouse, code):
-    miss, hit = (call("bash", command=f"sed -i s/{name}/twice/ calc.py") for name in ("twice", "double"))
+    miss, hit = (small_call("bash", command=f"sed -i s/{name}/twice/ calc.py") for name in ("twice", "double"))
     task = "Rename the function double to twice."
     run = inhouse("run", task, aids="steer", attempts=2, replies=[miss, "Done.", hit, "Done."])
     assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE.replace("double", "twice"))
 
 
 def test_steer_does_not_guess_again_at_what_to_delete(inhouse):
-    run = inhouse("run", "Delete calc.py.", aids="steer", attempts=2, replies=[call("bash", command="rm x"), "Done."])
+    run = inhouse(
+        "run", "Delete calc.py.", aids="steer", attempts=2, replies=[small_call("bash", command="rm x"), "Done."]
+    )
     assert (run.status, run.end.attempts) == (1, 1)
 
 
 def test_steer_does_not_press_on_after_a_refusal(inhouse):
     (rules := inhouse.project / ".inhouse").mkdir()
     (rules / "permissions.toml").write_text('[[rule]]\ncommand = "sed *"\ndecision = "deny"\n')
-    replies = [call("bash", command="sed -i s/double/twice/ calc.py"), "I may not."]
+    replies = [small_call("bash", command="sed -i s/double/twice/ calc.py"), "I may not."]
     run = inhouse("run", "Rename the function double to twice.", aids="steer", attempts=2, replies=replies)
     assert (run.end.attempts, run.end.answer, run.end.changes) == (1, "I may not.", ())
 
@@ -154,7 +167,7 @@ def test_steer_sees_a_change_to_a_mode_or_to_what_git_ignores(inhouse, task, com
     (inhouse.project / ".gitignore").write_text("out/\n")
     (inhouse.project / "out").mkdir()
     (inhouse.project / "out/a.o").touch()
-    assert inhouse("run", task, aids="steer", replies=[call("bash", command=command), "Done."]).status == 0
+    assert inhouse("run", task, aids="steer", replies=[small_call("bash", command=command), "Done."]).status == 0
 
 
 @pytest.mark.parametrize(("question", "has_tools"), [("What does f_70 return?", False), ("What returns 490?", True)])

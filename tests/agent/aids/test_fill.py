@@ -34,11 +34,12 @@ def test_which_function_lacks_its_body(code, task, failure, shown):
     assert f"{stub.text}\n".startswith(shown) if shown else stub is None
 
 
+@pytest.mark.small_model
 def test_each_try_writes_only_the_body_after_the_same_prompt(inhouse):
     (file := inhouse.project / "geo.py").write_text(f"{HEAD}\n    raise NotImplementedError\n\n\nUNIT = 'm'\n")
     replies = ["\n    return area / 4\n```", "\n    return math.sqrt(area)\n\n# Usage\nprint(side(4))\n```"]
     task = "run", "Implement side.", "--check", "grep -q sqrt geo.py"
-    run = inhouse(*task, aids="fill", attempts=None, replies=replies)
+    run = inhouse(*task, aids="fill", replies=replies)
     assert (run.status, [attempt.of for attempt in run.of(AttemptStarted)]) == (0, [30, 30])
     assert file.read_text() == f"import math\n\n\n{HEAD}\n    return math.sqrt(area)\n\n\nUNIT = 'm'\n"
     assert run.prompts[0] == run.prompts[1] and run.prompts[0].endswith(f"assistant\n```python\n{HEAD}")

@@ -3,8 +3,9 @@
 import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, Discarded, ToolFinished
-from tests.scripted import Scripted, call
+from tests.scripted import Scripted, small_call
 
+pytestmark = pytest.mark.small_model
 CODE = "def double(n):\n    return n + 2\n"
 FIXED = CODE.replace("+", "*")
 TASK = ("run", "Fix calc.py.", "--check", "grep -qF 'n * 2' calc.py || ! echo Wrong")
@@ -53,7 +54,7 @@ def test_a_repair_waits_neither_for_the_check_of_a_comment_nor_for_new_tests(inh
 
 def test_a_wrong_fix_is_put_back_not_checked_twice_and_then_tools_get_a_turn(inhouse, code):
     wrong = block(CODE.replace("+", "-"))
-    replies = [wrong, *[wrong] * 4, call("edit", path="calc.py", old="n + 2", new="n * 2"), "Done."]
+    replies = [wrong, *[wrong] * 4, small_call("edit", path="calc.py", old="n + 2", new="n * 2"), "Done."]
     run = inhouse(*TASK, aids="rewrite", attempts=3, replies=replies)
     assert (run.status, code.read_text()) == (0, FIXED)
     assert [attempt.restored for attempt in run.of(AttemptStarted)] == [(), ("calc.py",), ()]
@@ -80,7 +81,7 @@ def test_a_failure_that_moves_to_another_file_is_followed(inhouse):
 @pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"'''\n```\n'''\n"], ids=["not UTF-8", "a fence"])
 def test_a_file_that_a_block_cannot_carry_is_left_to_the_tools(inhouse, code, rest):
     code.write_bytes(CODE.encode() + rest)
-    run = inhouse(*TASK, aids="rewrite", replies=[call("edit", path="calc.py", old="+", new="*"), "Done."])
+    run = inhouse(*TASK, aids="rewrite", replies=[small_call("edit", path="calc.py", old="+", new="*"), "Done."])
     assert (run.status, code.read_bytes()) == (0, FIXED.encode() + rest)
 
 
@@ -90,7 +91,7 @@ def test_a_change_without_a_check_is_one_block(inhouse, code):
 
 
 def test_without_a_check_a_useless_block_hands_over_to_the_tools_at_once(inhouse, code):
-    replies = [block(CODE), call("bash", command="chmod +x calc.py"), "Done."]
+    replies = [block(CODE), small_call("bash", command="chmod +x calc.py"), "Done."]
     run = inhouse("run", "Change the mode of calc.py.", aids="rewrite", attempts=2, replies=replies)
     assert (run.status, run.end.attempts, code.read_text()) == (0, 2, CODE)
 

@@ -2,7 +2,7 @@
 
 from inhouse.agent.context import prompts
 from inhouse.agent.events import Compacted, Noted, Noticed, Replied, ToolFinished
-from tests.scripted import call
+from tests.scripted import INSISTING, call
 
 TASK = "Count the sheep in every field, née meadow.\n  Keep   this spacing."
 TODO = "[x] Open the gate\n[ ] Count them all"
@@ -41,25 +41,25 @@ def test_the_model_is_warned_and_its_notes_outlive_the_compaction(inhouse):
 
 
 def test_the_model_is_told_once_that_its_steps_run_out(inhouse):
-    run = inhouse("run", TASK, replies=[call("todo", items=str(n)) for n in range(20)], extras="todo", max_steps=20)
+    run = inhouse("run", TASK, replies=[call("todo", items=str(n)) for n in range(20)], max_steps=20)
     warning = prompts.BUDGET_LOW.format("steps")
     assert [prompt.count(warning) for prompt in run.prompts[-3:]] == [0, 1, 1]
 
 
 def test_what_was_cut_from_a_result_can_be_read(inhouse):
-    replies = [call("search", pattern="sheep"), call("read", path="output:1", line=500), call("read", path="output:2")]
-    (inhouse.project / "flock").write_text("sheep\n" * 1000)
+    replies = [call("search", pattern="sheep"), call("read", path="output:1", line=2000), call("read", path="output:2")]
+    (inhouse.project / "flock").write_text("sheep\n" * 4000)
     cut, rest, missing = inhouse("run", TASK, replies=[*replies, "Done."]).of(ToolFinished)
-    assert "flock:500:" not in cut.output
-    assert cut.output.endswith("1000 lines match.\n[For the rest, read the path output:1]")
-    assert rest.output.startswith("flock:500:sheep\nflock:501:")
+    assert "flock:2000:" not in cut.output
+    assert cut.output.endswith("4000 lines match.\n[For the rest, read the path output:1]")
+    assert rest.output.startswith("flock:2000:sheep\nflock:2001:")
     assert missing.error
 
 
 def test_a_failed_attempt_leaves_notes_for_the_next(inhouse):
-    wrong = [call("write", path="a", content="1"), "Done.", "Done."]
+    wrong = [call("write", path="a", content="1"), *INSISTING]
     replies = [*wrong, "It wants b, not a.", call("write", path="b", content="1"), "Done."]
-    run = inhouse("run", TASK, "--check", "cat b", replies=replies, attempts=2, extras="notes")
+    run = inhouse("run", TASK, "--check", "cat b", replies=replies, attempts=2)
     assert (run.status, [note.about for note in run.of(Noted)]) == (0, ["failure"])
     assert prompts.DIAGNOSE in run.prompts[2]
     assert "It wants b, not a." in run.prompts[-1]

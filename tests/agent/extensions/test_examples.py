@@ -14,11 +14,11 @@ def test_the_example_project_works(say, in_process):
         call("write", path="generated/a", content="a"),
         call("edit", path="CHANGELOG.md", old="", new="- Fixed: it."),
     )
-    run = say("/changelog-entry A bug is fixed", *writes, task("reviewer"), "Fine.", "Done.", extras="task")
+    run = say("/changelog-entry A bug is fixed", *writes, task("reviewer"), "Fine.", "Done.")
     assert "only configuration" in run.prompts[0] and "Task: A bug is fixed\n\nAdd one line" in run.prompts[0]
     assert [result.error for result in run.of(ToolFinished)] == [
         True,
         False,
         False,
     ] and "settings.ini instead" in run.outputs[0]
-    assert offered(run.requests[3]) == ["read", "search"] and "You review" in run.prompts[3]
+    assert offered(run.requests[3]) == ["read", "search", "find"] and "You review" in run.prompts[3]

@@ -44,6 +44,7 @@ def test_a_skill_is_a_command_and_a_broken_one_is_named_once(say, put):
     assert run.err.count("The skill .agents/skills/bad/SKILL.md is left out") == run.err.count("holds .env") == 1
 
 
+@pytest.mark.small_model
 def test_a_small_model_gets_the_skill_that_the_task_names_and_no_tool(say, put):
     put(
         {f".agents/skills/{name}/SKILL.md": skill("S.", f"About {name}.") for name in ("notes", "release-notes", "zip")}

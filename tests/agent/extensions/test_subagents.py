@@ -8,6 +8,7 @@ from tests.agent.extensions.test_hooks import OWN, hooks
 from tests.scripted import call
 from tests.trees import commit_all
 
+READING_TOOLS = ["read", "search", "recall", "find"]
 LINES = "one\n2\n3\n4\nfive\n"
 
 
@@ -16,16 +17,16 @@ def task(agent, prompt="Look"):
 
 
 def offered(request):
-    listed = json.loads(request["prompt"].partition("<tools>")[2].partition("</tools>")[0])
-    return [tool["name"] for tool in listed]
+    listed = request["prompt"].partition("<tools>\n")[2].partition("</tools>")[0]
+    return [json.loads(line)["function"]["name"] for line in listed.splitlines()]
 
 
 def test_the_explorer_starts_afresh_only_reads_and_returns_only_its_report(say, put):
     put({"a": "needle", "AGENTS.md": "Be brief."})
     replies = call("write", path="b", content="b"), task("Explore"), call("read", path="a"), "Found.", "Done."
-    run = say("Secret plan", *replies, extras="task,ask,script")
+    run = say("Secret plan", *replies)
     assert (
-        offered(run.requests[2]) == ["read", "search"]
+        offered(run.requests[2]) == READING_TOOLS
         and "Secret plan" not in run.prompts[2]
         and "Be brief." in run.prompts[2]
     )
@@ -57,7 +58,6 @@ def test_a_writer_gets_a_worktree_of_the_files_as_they_are_and_undo_covers_its_w
         call("edit", path="a", old="one", new="1"),
         "Did.",
         "Done.",
-        extras="task",
         ask=meanwhile,
     )
     assert run.inner(ToolFinished)[0].output == "a\nnode_modules\nx\nlent" + " M a\n D gone" * in_git
@@ -82,9 +82,7 @@ def test_work_that_conflicts_is_reported_and_not_made(say, put, in_process):
 
     put({"a": "old\n"})
     (in_process.home / "permissions.toml").write_text('[[rule]]\ntool = "bash"\ndecision = "ask"\n')
-    run = say(
-        "Go", task("general"), call("bash", command="echo its | tee a b"), "Did.", "Done.", extras="task", ask=meanwhile
-    )
+    run = say("Go", task("general"), call("bash", command="echo its | tee a b"), "Did.", "Done.", ask=meanwhile)
     assert "others changed a" in run.outputs[0] and "+its" in run.outputs[0] and run.of(ToolFinished)[0].error
     assert (in_process.project / "a").read_text() == "mine\n" and not (in_process.project / "b").exists()
 
@@ -107,7 +105,7 @@ def test_what_is_denied_is_denied_to_a_sub_agent_too(say, put, in_process):
         call("script", code="bash('rm keep')"),
         call("bash", command=f"mkdir docs .claude; touch docs/locked .claude/x; cat .env {in_process.project}/.env"),
     ]
-    run = say("Go", task("general"), *calls, "Tried.", "Done.", extras="task,script", yes=True)
+    run = say("Go", task("general"), *calls, "Tried.", "Done.", yes=True)
     assert [result.error for result in run.inner(ToolFinished)] == [True] * 6 and "hunter2" not in run.prompts[-2]
     assert all(
         f"[{name} was removed again" in run.inner(ToolFinished)[-1].output for name in (".claude", "docs/locked")
@@ -123,7 +121,7 @@ def test_depth_number_and_budget_are_capped(say, put):
         }
     )
     replies = task("boss"), task("boss", "Deeper"), "Low.", "High.", task("explore"), task("nobody"), "Done."
-    run = say("Go", *replies, extras="task", max_depth=2, max_subagents=2)
+    run = say("Go", *replies, max_depth=2, max_subagents=2)
     assert [offered(request) for request in run.requests[1:3]] == [
         ["read", "task"],
         ["read"],
@@ -131,23 +129,23 @@ def test_depth_number_and_budget_are_capped(say, put):
     assert run.outputs[0] == "High." and "only 2 sub-agents" in run.outputs[1] and "- boss: Leads." in run.outputs[2]
     assert run.err.count("bad.md is left out") == 1
     looks = [call("search", pattern=str(number)) for number in range(5)]
-    run = say("Go", task("explore"), *looks, extras="task", max_steps=6)
+    run = say("Go", task("explore"), *looks, max_steps=6)
     assert len(run.inner(Replied)) == 2 and "share of the budget" in run.outputs[0]
     assert (run.end.outcome, len(run.of(Replied))) == ("limit", 4)
 
 
 def test_before_a_plan_is_approved_no_sub_agent_writes(say):
-    run = say("Go", task("general"), "Seen.", "1. Plan.", extras="task,script", plan=True)
-    assert offered(run.requests[1]) == ["read", "search"] and run.of(Asked)[0].kind == "plan"
+    run = say("Go", task("general"), "Seen.", "1. Plan.", plan=True)
+    assert offered(run.requests[1]) == READING_TOOLS and run.of(Asked)[0].kind == "plan"
 
 
 def test_a_run_that_was_interrupted_in_a_sub_agent_is_resumed(say, in_process):
     def has_written(event):
         return isinstance(event, Nested) and isinstance(event.event, ToolFinished)
 
-    run = say("Go", task("general"), call("write", path="a", content="a"), "Did.", extras="task", until=has_written)
+    run = say("Go", task("general"), call("write", path="a", content="a"), "Did.", until=has_written)
     assert [end.outcome for end in (*run.inner(Finished), run.end)] == ["interrupted"] * 2
     assert [change.path for change in run.end.changes] == ["a"] and (in_process.project / "a").read_text() == "a"
     assert not list(in_process.home.glob("worktrees/*/*"))
-    run = say(None, "Done.", extras="task")
+    run = say(None, "Done.")
     assert "interrupted" in run.outputs[0] and run.end.outcome == "done"

@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, ToolFinished
-from tests.scripted import call
+from tests.scripted import INSISTING, call, small_call
 
 CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
 FIX = call("edit", path="value.txt", old="wrong", new="right")
@@ -27,7 +27,7 @@ def test_a_failure_goes_back_to_the_model_until_the_check_passes(inhouse, value)
 
 
 def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):
-    replies = [FIX, call("bash", command=CHECK), call("bash", command="echo broken > value.txt"), "Passes.", "Truly."]
+    replies = [FIX, call("bash", command=CHECK), call("bash", command="echo broken > value.txt"), *INSISTING]
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies)
     assert not run.of(ToolFinished)[1].error
     assert (run.status, run.end.outcome, run.end.check) == (1, "check_failed", "failed")
@@ -37,7 +37,7 @@ def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):
 
 def test_a_check_that_times_out_has_failed(inhouse):
     check = "trap 'exit 0' TERM; sleep 600"
-    run = inhouse("run", "Mend it.", "--check", check, replies=["Done.", "Done."], check_timeout=0.2)
+    run = inhouse("run", "Mend it.", "--check", check, replies=INSISTING, check_timeout=0.2)
     assert (run.status, run.end.check, run.of(Checked)[0].status) == (1, "failed", None)
     assert "INHOUSE_CHECK_TIMEOUT" in run.err
 
@@ -60,17 +60,19 @@ def test_without_a_check_that_is_said_and_a_command_s_changes_are_reported(inhou
 
 def test_each_attempt_starts_from_the_original_files_and_prompt(inhouse):
     spoil = call("bash", command="echo worse > value.txt; touch litter")
-    replies = [spoil, "Done.", "Done.", call("edit", path="value.txt", old="wrong", new="right"), "Done."]
+    replies = [spoil, *INSISTING, "It got worse.", FIX, "Done."]
     run = inhouse("run", "Mend it.", "--check", CHECK, "--attempts", "3", replies=replies)
     assert (run.status, run.end.attempts) == (0, 2)
     assert set(run.of(AttemptStarted)[1].restored) == {"litter", "value.txt"}
     assert [file.name for file in inhouse.project.iterdir()] == ["value.txt"]
-    assert run.prompts[3] == run.prompts[0]
+    notes = "Your notes on earlier attempts, which were undone:\nIt got worse.\n\n"
+    assert run.prompts[-2] == run.prompts[0].replace("<|im_start|>user\n", f"<|im_start|>user\n{notes}")
     assert "2 attempts" in run.out
 
 
 def test_the_last_attempt_s_work_is_kept_and_reported(inhouse, value):
-    replies = [call("edit", path="value.txt", old="wrong", new="nearly"), "Done.", "Done."] * 2
+    attempt = [call("edit", path="value.txt", old="wrong", new="nearly"), *INSISTING]
+    replies = [*attempt, "A note.", *attempt]
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=replies, attempts=2)
     assert (run.status, run.end.attempts, value.read_text()) == (1, 2, "nearly\n")
     assert "Modified value.txt" in run.out
@@ -83,18 +85,19 @@ def test_work_that_passes_is_kept_although_the_model_got_stuck(inhouse):
     assert (inhouse.project / "made").exists()
 
 
+@pytest.mark.small_model
 def test_a_write_into_an_unwatched_cache_is_checked_too(inhouse):
     (inhouse.project / "cache").mkdir()
     (inhouse.project / "cache/CACHEDIR.TAG").touch()
-    replies = [call("write", path="cache/bad", content=""), "Done.", "Done."]
-    run = inhouse("run", "Work.", "--check", "test ! -e cache/bad", replies=replies, aids="stop-on-pass")
+    replies = [small_call("write", path="cache/bad", content=""), "Done.", "Done."]
+    run = inhouse("run", "Work.", "--check", "test ! -e cache/bad", replies=replies, aids="stop-on-pass", attempts=1)
     assert (run.status, run.end.check) == (1, "failed")
 
 
 def test_no_further_attempt_is_made_at_the_cost_of_an_only_copy(inhouse):
     (inhouse.project / "big").write_bytes(bytes(2**21))
     (inhouse.home / "permissions.toml").write_text('[[rule]]\ndecision = "allow"\npath = "big"\n')
-    replies = [call("bash", command="mv big moved"), "Done.", "Done."]
+    replies = [call("bash", command="mv big moved"), *INSISTING, "A note."]
     run = inhouse("run", "Move it.", "--check", "false", replies=replies, attempts=2, undo_file_mib=1)
     assert (run.status, run.end.attempts, (inhouse.project / "moved").stat().st_size) == (1, 1, 2**21)
     assert "'big' cannot be undone" in run.out

@@ -28,7 +28,7 @@ def test_without_a_terminal_a_plan_is_shown_and_nothing_is_changed(inhouse):
 def test_a_plan_can_be_changed_only_so_often_and_a_question_never_hangs(inhouse):
     replans = [call("replan", plan=f"Plan {number}.") for number in range(4)]
     replies = ["First plan.", *replans, call("ask", question="Which?"), WRITE, "Done."]
-    run = inhouse("run", "Make a.", "--plan", "--yes", replies=replies, extras="ask")
+    run = inhouse("run", "Make a.", "--plan", "--yes", replies=replies)
     assert run.status == 0
     assert [result.error for result in run.of(ToolFinished)] == [False, False, False, True, False, False]
     assert run.of(Answered)[-1] == Answered("absent")

@@ -104,7 +104,7 @@ def test_nothing_outlives_a_kill_of_inhouse(inhouse, table, variables):
     (inhouse.project / "stay").write_text(f"setsid bash -c 'touch begun; sleep 600; : {mark}' & sleep 600")
     inhouse.environment |= variables
     process = inhouse.start("sandbox", "--", "bash", "stay")
-    wait_until(lambda: (inhouse.project / "begun").exists() or process.poll() is not None)
+    wait_until((inhouse.project / "begun").exists, process)
     assert carrying(mark)
     process.kill()
     wait_until(lambda: not carrying(mark))

@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent.events import ToolFinished
-from tests.scripted import call
+from tests.scripted import call, small_call
 
 REPLACE = call("write", path="guests.txt", content="Ada\nSam\n")
 
@@ -20,8 +20,10 @@ def test_a_command_s_output_counts(inhouse, guests):
     assert guests.read_text() == "Ada\nSam\n"
 
 
+@pytest.mark.small_model
 def test_a_brief_counts(inhouse, guests):
-    inhouse("run", "Put Sam in the place of Lin in guests.txt.", replies=[REPLACE, "Done."], aids="brief")
+    replace = small_call("write", path="guests.txt", content="Ada\nSam\n")
+    inhouse("run", "Put Sam in the place of Lin in guests.txt.", replies=[replace, "Done."], aids="brief")
     assert guests.read_text() == "Ada\nSam\n"
 
 

@@ -6,11 +6,11 @@ import openai
 import pydantic
 import pytest
 
-from tests.runtime.api.served import HELLO, TOOLS
+from tests.runtime.api.served import HELLO, TOOLS, Served
 from tests.scripted import call
 
 OSLO, CLOCK = call("weather", city="Tromsø"), call("clock")
-BOTH = OSLO.replace("}]", '}, {"name": "clock", "arguments": {}}]')
+BOTH = OSLO + CLOCK
 
 
 @pytest.fixture(params=["streamed", "whole"])
@@ -82,9 +82,16 @@ def test_a_call_that_never_validates_is_never_sent(served, ask):
         ask(tools=TOOLS)
 
 
-def test_an_empty_list_of_calls_becomes_an_answer_in_words(served, ask):
-    served.script("<tool_call>[]</tool_call>", "No tool fits.")
-    assert ask(tools=TOOLS).choices[0].message.content == "No tool fits."
+@pytest.mark.small_model
+def test_an_empty_list_of_calls_becomes_an_answer_in_words(inhouse):
+    """Only SmolLM2's dialect can write one."""
+    served = Served(inhouse, aids="none", replies=["<tool_call>[]</tool_call>", "No tool fits."] * 2)
+    completions = served.openai.chat.completions
+    options = {"model": served.model, "messages": HELLO, "tools": TOOLS}
+    assert completions.create(**options).choices[0].message.content == "No tool fits."
+    with completions.stream(**options) as stream:
+        assert stream.get_final_completion().choices[0].message.content == "No tool fits."
+    served.stop()
 
 
 def test_a_call_that_is_cut_off_is_never_sent(served):

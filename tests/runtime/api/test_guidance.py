@@ -9,8 +9,9 @@ from inhouse.serving.generation.guidance import OPENING, guided, without_needles
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
 
 
+@pytest.mark.small_model
 def test_the_opening_is_added_and_counted_only_where_the_client_has_no_system_message(inhouse):
-    served = Served(inhouse, aids="guide-clients", replies=["No."] * 4)
+    served = Served(inhouse, replies=["No."] * 4)
     served.chat(tools=TOOLS)
     served.chat(tools=TOOLS, messages=[{"role": "system", "content": "Be brief."}, *HELLO])
     served.chat()

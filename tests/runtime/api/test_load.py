@@ -27,7 +27,7 @@ def test_text_streams_at_once_and_a_client_that_leaves_stops_the_engine(served):
         lines = response.iter_lines()
         assert any('"content": "L"' in line for line in lines)
         assert not left.exists()
-    wait_until(left.exists)
+    wait_until(left.exists, served.process)
     wait_until(lambda: metric(served, "inhouse_requests_active") == 0)
 
 

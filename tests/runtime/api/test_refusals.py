@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.runtime.api.served import HELLO, TOOLS, Served
-from tests.scripted import write_model
+from tests.scripted_models import write_model
 
 DEEP = functools.reduce(lambda inner, _: {"items": inner}, range(70), {})
 IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.scripted import write_model
+from tests.scripted_models import write_model
 
 
 def test_a_stored_model_is_listed_and_loaded_by_the_first_valid_request_that_names_it(served):

@@ -26,7 +26,7 @@ from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.engines.llama.ways import TOOLS, Build, Release
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
-from tests.scripted import write_model
+from tests.scripted_models import write_model
 
 RHEL_9 = replace(host(instruction_sets=("avx2", "sse4_2")), glibc=(2, 34))
 UBUNTU = replace(RHEL_9, glibc=(2, 39))

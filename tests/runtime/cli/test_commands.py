@@ -6,7 +6,7 @@ import pytest
 
 from tests.models import loopback
 from tests.models.mock_hub import REPOSITORY, MockHub
-from tests.scripted import write_model
+from tests.scripted_models import write_model
 
 
 def test_doctor_shows_the_host_and_what_is_ready(inhouse):

@@ -12,6 +12,7 @@ from tests.scripted import Scripted, call, wait_until
 
 WRITE = call("write", path="made", content="")
 SLEEP = "trap '' INT TERM; touch waiting; sleep 600"
+WITHOUT_DAEMON = pytest.param("off", marks=pytest.mark.settings(daemon=False))
 MOMENTS = {
     "loading": (["run", "Go."], {"loading": "hang"}),
     "reply": (["run", "Go."], {"replies": [WRITE, Scripted("Let me", then="hang")]}),
@@ -27,12 +28,20 @@ def is_alive(process):
     return False
 
 
+def engines_of_the_daemon(inhouse):
+    """Return the processes of this test's engine, if the daemon has started one."""
+    children = [child for daemon in inhouse.daemons for child in psutil.Process(daemon["pid"]).children(recursive=True)]
+    return [child for child in children if is_alive(child)]
+
+
 def stopped(inhouse, moment, how):
     arguments, script = MOMENTS[moment]
     process = inhouse.start(*arguments, **script)
     marks = (inhouse.engine / "waiting", inhouse.project / "waiting")
-    wait_until(lambda: any(mark.exists() for mark in marks) or process.poll() is not None)
+    wait_until(lambda: any(mark.exists() for mark in marks), process)
     family = psutil.Process(process.pid).children(recursive=True)
+    if moment == "loading":
+        family += engines_of_the_daemon(inhouse)
     assert family
     # A terminal signals the whole group.
     (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
@@ -54,6 +63,12 @@ def test_ctrl_c_says_so_and_reports_what_changed(inhouse, moment, how):
         assert "Added made" in run.out
 
 
+@pytest.mark.settings(daemon=False)
+@pytest.mark.parametrize("moment", ["loading", "reply"])
+def test_without_the_daemon_ctrl_c_ends_the_engine_too(inhouse, moment):
+    assert stopped(inhouse, moment, signal.SIGINT).status == 130
+
+
 def test_ctrl_c_while_the_files_are_listed_leaves_no_unfinished_log(inhouse):
     slow = inhouse.project / "rg"
     slow.write_text(f"#!/bin/sh\n{SLEEP}")
@@ -62,8 +77,9 @@ def test_ctrl_c_while_the_files_are_listed_leaves_no_unfinished_log(inhouse):
     assert (stopped(inhouse, "reply", signal.SIGINT).status, inhouse.logs) == (130, [])
 
 
+@pytest.mark.parametrize("daemon", ["default", WITHOUT_DAEMON])
 @pytest.mark.parametrize("moment", ["loading", "command"])
-def test_sigkill_takes_the_engine_and_commands_with_it(inhouse, moment):
+def test_sigkill_takes_commands_and_an_engine_that_is_not_shared_with_it(inhouse, moment, daemon):
     assert stopped(inhouse, moment, signal.SIGKILL).status == -signal.SIGKILL
 
 
@@ -102,7 +118,7 @@ def test_a_command_whose_sandbox_was_still_being_set_up_at_a_sigkill_never_runs(
     slow.chmod(0o755)
     inhouse.environment["PATH"] = f"{inhouse.engine}:{inhouse.environment['PATH']}"
     process = inhouse.start("run", "Go.", replies=[call("bash", command="touch late")])
-    wait_until((inhouse.engine / "waiting").exists)
+    wait_until((inhouse.engine / "waiting").exists, process)
     family = psutil.Process(process.pid).children()
     process.kill()
     process.wait()

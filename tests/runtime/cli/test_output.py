@@ -7,7 +7,7 @@ import pytest
 
 from inhouse.agent.events import Change, Replied
 from inhouse.runtime.display.terminal import inert
-from tests.scripted import PATIENCE, Scripted, call, wait_until
+from tests.scripted import INSISTING, PATIENCE, Scripted, call, wait_until
 
 ESCAPES = "\x1b[2J\x1b]0;title\x07\x9b1m\r\u202e[bold red]"
 
@@ -29,7 +29,7 @@ def test_json_streams_exactly_the_log(inhouse):
 def test_the_log_is_finished_even_if_the_reader_of_the_output_leaves(inhouse):
     wait = call("bash", command="touch made; until [ -e go ]; do sleep 0.01; done")
     process = inhouse.start("run", "Wait.", "--json", replies=[wait, Scripted("", then="hang")])
-    wait_until((inhouse.project / "made").exists)
+    wait_until((inhouse.project / "made").exists, process)
     process.stdout.close()
     (inhouse.project / "go").touch()
     process.wait(PATIENCE)
@@ -71,6 +71,6 @@ def test_ordinary_text_is_left_alone(text, shown):
 
 
 def test_a_file_name_cannot_forge_a_line_of_the_report(inhouse):
-    replies = [call("write", path="x\nDone. The check passed: false", content="x"), "No.", "No."]
+    replies = [call("write", path="x\nDone. The check passed: false", content="x"), *INSISTING]
     run = inhouse("run", "Work.", "--check", "false", replies=replies)
     assert [line.split()[0] for line in run.out.splitlines()] == ["Added", "Not"]

@@ -40,13 +40,17 @@ def locked(in_process, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def unplugged(monkeypatch):
+def unplugged():
+    """Fail the test if it opens a connection."""
+
     def attempted(*arguments, **_):
         pytest.fail(f"An attempt to reach {arguments}")
 
-    monkeypatch.setattr(socket, "getaddrinfo", attempted)
-    for name in ("connect", "connect_ex"):
-        monkeypatch.setattr(socket.socket, name, attempted)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", attempted)
+        for name in ("connect", "connect_ex"):
+            patch.setattr(socket.socket, name, attempted)
+        yield
 
 
 def test_every_module_with_a_way_out_asks_the_gate():
@@ -73,6 +77,7 @@ def test_every_module_with_a_way_out_asks_the_gate():
         "cluster worker 192.0.2.1 --model smollm2-135m",
     ],
 )
+@pytest.mark.settings(daemon=False)  # Its socket would count as an attempt.
 def test_each_command_refuses_at_once_and_points_to_the_bundle(locked, unplugged, line):
     with pytest.raises(offline.Refused, match=f"(?s)offline in {re.escape(str(locked))}.*inhouse bundle create"):
         CliRunner().invoke(app, line.split(), catch_exceptions=False)

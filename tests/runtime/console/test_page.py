@@ -77,7 +77,7 @@ def test_a_reply_streams_and_is_stopped_and_a_plan_is_edited_on_a_phone(page, co
     expect(page.locator(".prose")).to_contain_text("Let me see")
     page.keyboard.press("Control+.")
     expect(page.locator(".outcome")).to_contain_text("Stopped")
-    wait_until((console.inhouse.engine / "left").exists)
+    wait_until((console.inhouse.engine / "left").exists, console.process)
     page.get_by_label("Mode", exact=True).select_option("plan")
     say(page, "Try again")
     press(page, "Edit")

@@ -66,13 +66,13 @@ def test_an_answer_names_its_question_and_the_agent_cannot_read_the_key(console)
 
 def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
     replies, keys = [Scripted("Well", "hang")], {"api_key": "for-clients", "console_key": "for-me"}
-    served = Served(inhouse, replies=replies, folders=inhouse.project, daemon=True, **keys)
+    served = Served(inhouse, replies=replies, folders=inhouse.project, **keys)
     saying = {"task": "Go", "folder": str(inhouse.project.resolve())}
     tried = [
         served.http.post("/console/api/conversations", json=saying, headers={"X-Api-Key": k}) for k in keys.values()
     ]
     assert [response.status_code for response in tried] == [401, 200]
-    wait_until((inhouse.engine / "waiting").exists)
+    wait_until((inhouse.engine / "waiting").exists, served.process)
     run = served.stop()
     assert (run.status, run.end.outcome, len(inhouse.loads)) == (130, "interrupted", 1)
     assert "for-me" not in run.out + run.err + inhouse.logs[0].read_text()
@@ -99,6 +99,8 @@ def test_the_key_of_the_api_does_not_open_the_console_whose_own_key_outlasts_a_r
 
 def test_the_console_forgets_in_one_scope_and_supersedes_only_what_it_showed(console):
     here = {"folder": str(console.inhouse.project)}
+    for note in console.api.get("/memory", params=here).json()["notes"]:  # Earlier runs have left episodes.
+        console.api.post("/memory/forget", json=here | {"id": note["id"], "scope": note["scope"]})
     for scope in ("project", "user"):
         console.api.post("/memory", json=here | {"text": "The staging port is 80.", "scope": scope})
     (proposed := console.inhouse.home / "memory/user/proposed").mkdir()

@@ -19,6 +19,8 @@ from tests.runtime.api.test_load import ENDLESS, streaming
 from tests.runtime.cli.test_interruption import is_alive
 from tests.scripted import wait_until
 
+pytestmark = pytest.mark.own_daemon
+
 
 def daemon_of(inhouse):
     (status,) = inhouse.daemons
@@ -31,13 +33,13 @@ def said(served):
 
 
 def test_runs_share_one_engine_that_stepped_down_aloud_until_it_is_stopped(inhouse):
-    pair = [inhouse.start("run", "Go.", replies=["Done."] * 2, loading="die once", daemon=True) for _ in range(2)]
+    pair = [inhouse.start("run", "Go.", replies=["Done."] * 2, loading="die once") for _ in range(2)]
     errors = "".join(inhouse.finish(process).err for process in pair)
     assert [process.returncode for process in pair] == [0, 0]
     assert "one step down the plan" in errors
     (loaded,) = json.loads(inhouse("ps", "--json").out)["daemons"][0]["engines"]
     loads = len(inhouse.loads)
-    again = inhouse("run", "Go.", replies=["Done."], daemon=True)
+    again = inhouse("run", "Go.", replies=["Done."])
     assert (again.status, "already loaded" in again.err, len(inhouse.loads)) == (0, True, loads)
     assert (loaded["model"], loaded["state"], loads) == ("scripted.gguf", "idle", 2)
     family = [daemon := daemon_of(inhouse), *daemon.children(recursive=True)]
@@ -48,11 +50,11 @@ def test_runs_share_one_engine_that_stepped_down_aloud_until_it_is_stopped(inhou
 
 def test_a_server_shares_its_engine_with_a_run_and_outlives_the_engine_and_the_daemon(inhouse, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    served = Served(inhouse, daemon=True, replies=[ENDLESS])
+    served = Served(inhouse, replies=[ENDLESS])
     with streaming(served) as response:
         assert any('"content": "L"' in line for line in response.iter_lines())
-    wait_until((inhouse.engine / "left").exists)
-    assert (inhouse("run", "Go.", replies=["Done."], daemon=True).status, len(inhouse.loads)) == (0, 1)
+    wait_until((inhouse.engine / "left").exists, served.process)
+    assert (inhouse("run", "Go.", replies=["Done."]).status, len(inhouse.loads)) == (0, 1)
 
     engine = daemon_of(inhouse).children(recursive=True)[-1]
     engine.kill()
@@ -63,25 +65,26 @@ def test_a_server_shares_its_engine_with_a_run_and_outlives_the_engine_and_the_d
     daemon.kill()
     wait_until(lambda: not any(map(is_alive, family)))
     assert (bool(family), said(served), len(inhouse.loads)) == (True, "Here.", 3)
-    wait_until(lambda: inhouse.daemons[0]["engines"][0]["state"] == "served")
+    wait_until(lambda: inhouse.daemons[0]["engines"][0]["state"] == "served", served.process)
     assert "has died, and is started again" in served.stop().err
 
 
 def test_an_idle_daemon_unloads_its_engine_and_ends(inhouse):
-    assert inhouse("run", "Go.", replies=["Done."], daemon=True, idle_seconds=0).status == 0
+    assert inhouse("run", "Go.", replies=["Done."], idle_seconds=0).status == 0
     wait_until(lambda: not address.folder(inhouse.paths).exists())
     assert "no daemon runs" in inhouse("ps").err
 
 
 def test_a_daemon_of_another_version_is_replaced(inhouse):
     older = (
-        "import asyncio, sys; from inhouse.runtime.daemon import address, server; from inhouse.runtime import paths\n"
+        "import asyncio, sys; from inhouse.runtime.daemon import address, server\n"
+        "from inhouse.runtime.config import paths\n"
         "address.version = lambda: 'older'; asyncio.run(server.Daemon(paths.locate(), 600).run())"
     )
     inhouse.paths.locks.mkdir()
     environment = inhouse.environment | {"INHOUSE_HOME": str(inhouse.home)}
     with subprocess.Popen([sys.executable, "-c", older], env=environment) as process:
-        wait_until(lambda: inhouse.daemons)
+        wait_until(lambda: inhouse.daemons, process)
         assert Link(inhouse.paths, Settings()).ask("status")["version"] == address.version()
         assert process.wait() == 0
     daemon = daemon_of(inhouse)

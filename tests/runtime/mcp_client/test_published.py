@@ -95,7 +95,7 @@ def test_everything(inhouse, add, transport, request):
         words, _ = packages.command(package, packages.find(package, inhouse.paths))
         server = subprocess.Popen(words, env=os.environ | {"PORT": str(port)})
         request.addfinalizer(lambda: (server.kill(), server.wait()))
-        wait_until(lambda: time.sleep(0.1) or listens(port))
+        wait_until(lambda: time.sleep(0.1) or listens(port), server)
         add("all", f"http://127.0.0.1:{port}/{'sse' if transport == 'sse' else 'mcp'}")
     (total, picture, weather, _, resources, text), run = outputs(
         inhouse,
@@ -124,7 +124,7 @@ def test_a_form_is_filled_in_and_submitted_in_chromium(inhouse, add, where, requ
     else:
         site, first = subprocess.Popen([sys.executable, "-I", "site.py"], cwd=inhouse.project), []
         request.addfinalizer(lambda: (site.kill(), site.wait()))
-        wait_until(lambda: listens(port))
+        wait_until(lambda: listens(port), site)
         assert "ERR_CONNECTION_REFUSED" in outputs(inhouse, visit)[0][0]
         (inhouse.home / "permissions.toml").write_text(f"[sandbox]\nports = [{port}]\n")
     (*_, form, _, _, thanks), run = outputs(
@@ -135,7 +135,6 @@ def test_a_form_is_filled_in_and_submitted_in_chromium(inhouse, add, where, requ
         ("browser__browser_type", {"target": "e3", "text": "Ann Lee"}),
         ("browser__browser_click", {"target": "e4"}),
         ("browser__browser_snapshot", {}),
-        extras="operations",
     )
     assert 'textbox "Who" [ref=e3]' in form and thanks.endswith("```") and "Thank you" in thanks
     assert (inhouse.project / "posted").read_text() == "who=Ann+Lee"

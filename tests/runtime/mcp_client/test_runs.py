@@ -21,7 +21,7 @@ from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.hosting import HostedConversation, Status
 from inhouse.serving.chat import Tool
 from tests.runtime.mcp_client.plugging import local
-from tests.scripted import call
+from tests.scripted import call, small_call
 
 
 @pytest.fixture
@@ -104,16 +104,20 @@ def test_a_prompts_arguments_go_by_name_or_in_order(text, values):
     assert arguments(text, {"who": True, "how": False}) == values
 
 
+@pytest.mark.small_model
 def test_a_small_model_is_shown_only_the_likeliest_tools_of_a_server_that_the_task_names(say):
-    servers, replies = {"corp": local("many")}, [*[call("corp__archive_ticket", text="7")] * 2, "Done."]
+    servers, replies = {"corp": local("many")}, [*[small_call("corp__archive_ticket", text="7")] * 2, "Done."]
     shown, (first, _, last) = say("Use corp to archive ticket 7.", replies, servers, aids="steer")
     assert '"corp__archive_ticket"' in first["prompt"] and first["prompt"].count('"description"') <= 3
     assert len(of(ToolFinished, shown)) == 1 and "corp__" not in last.get("grammar", "")
-    _, (other, _) = say("Tidy the corp ticket list.", [call("bash", command="true"), "Done."], servers, aids="steer")
+    _, (other, _) = say(
+        "Tidy the corp ticket list.", [small_call("bash", command="true"), "Done."], servers, aids="steer"
+    )
     assert '"corp__archive_ticket"' not in other["prompt"]
 
 
 @pytest.mark.parametrize(("task", "more"), [("Read a", []), ("Read 3 lines", ["head"]), ("Sort by size", ["sort_by"])])
+@pytest.mark.small_model
 def test_a_small_model_is_shown_only_the_options_that_the_task_speaks_of(task, more):
     properties = {"path": {"type": "string"}, "head": {"type": "number"}, "sort_by": {"type": "string"}}
     tool = pared(Tool("t", "Reads, e.g. a.txt. Use it.", {"properties": properties, "required": ["path"]}), task)

@@ -24,7 +24,7 @@ from tests.hardware.hosts import host
 from tests.hardware.search_path import install
 from tests.models.blank_models import SHAPES, write_blank
 from tests.models.recorded_progress import RecordedProgress
-from tests.scripted import write_model
+from tests.scripted_models import write_model
 
 __all__ = ["install"]
 

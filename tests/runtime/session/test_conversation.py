@@ -15,7 +15,7 @@ from inhouse.runtime.session import history, undoing
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.hosting import HostedConversation, Status
 from inhouse.serving.chat import Delta, Tool
-from tests.scripted import Scripted, call
+from tests.scripted import Scripted, call, small_call
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_long_prompt_and_a_call_show_their_progress(hold):
 
 
 def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
-    shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=7168)
+    shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=11264)
     assert [item.earlier for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
     assert any(isinstance(item, Compacted) for item in shown)
     assert "x" * 3000 not in prompts[-1] and "y" * 3000 in prompts[-1] and "You: One." in prompts[-1]
@@ -122,7 +122,7 @@ def test_an_endpoint_that_is_down_is_tried_again_by_the_next_turn(hold, monkeypa
 
 
 def test_a_turn_that_asked_no_model_is_not_taken_for_a_full_context(hold):
-    shown, (prompt,) = hold(saying("Remember that the host is heron.", "Which host?"), "Heron.", memory=True)
+    shown, (prompt,) = hold(saying("Remember that the host is heron.", "Which host?"), "Heron.")
     assert "User: Remember that" in prompt
     assert not [item for item in shown if isinstance(item, Status) and "filling up" in item.text]
 
@@ -144,17 +144,18 @@ def test_turns_that_asked_no_model_cost_none_of_the_conversation_and_a_blocked_o
     hook = {"hooks": [{"type": "command", "command": "! grep -q hunter2 || exit 2"}]}
     (in_process.home / "hooks.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [hook]}}))
     tasks = "Which host?", "Which host has hunter2?", "Remember that it is heron.", "Which host?", None, "Which host?"
-    shown, prompts = hold(saying(*tasks), "None.", "Heron.", "Still heron.", memory=True)
+    shown, prompts = hold(saying(*tasks), "None.", "Heron.", "Still heron.")
     assert prompts[1].startswith(f"{prompts[0]}None.") and "Remember that it is heron." in prompts[1]
     assert "hunter2" not in "".join(prompts) and "You: Heron." in prompts[2]
     assert not [item for item in shown if isinstance(item, Recalled) and "episode" in "".join(item.episodes)]
-    _, (anew,) = hold(saying("Which host?"), "Heron.", memory=True)
+    _, (anew,) = hold(saying("Which host?"), "Heron.")
     assert "episode" in anew and "hunter2" not in anew
 
 
-@pytest.mark.parametrize("aids", ["none", "examples"])
+@pytest.mark.parametrize("aids", ["none", pytest.param("examples", marks=pytest.mark.small_model)])
 def test_the_model_is_told_once_of_the_undo_of_a_turn_before_the_last(hold, in_process, aids):
-    hold(saying("Write a", "Thanks"), call("write", path="a.txt", content="x"), "Done.", "Welcome.")
+    write = call if aids == "none" else small_call
+    hold(saying("Write a", "Thanks"), write("write", path="a.txt", content="x"), "Done.", "Welcome.", aids="none")
     first, last = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
     undoing.undo(in_process.paths, first, print)
     _, prompts = hold(saying("And now?", "And then?"), "Gone.", "Still gone.", follows=last, aids=aids)

@@ -5,25 +5,14 @@ import pytest
 from inhouse.agent.events import Recalled, ToolFinished
 from inhouse.models.catalog import EMBEDDER, lookup
 from inhouse.models.store import Store
-from inhouse.runtime.config.paths import locate
-from tests.scripted import call
+from tests.scripted import STORED_EMBEDDER, call
 from tests.trees import commit_all
 
 
 @pytest.fixture
-def embedder(inhouse):
-    """Its place in the test's own store."""
-    folder = Store(inhouse.home / "models").folder(lookup(EMBEDDER))
-    folder.parent.mkdir()
-    return folder
-
-
-@pytest.fixture
-def real_embedder(embedder):
-    stored = Store(locate().models).folder(lookup(EMBEDDER))
-    if not stored.exists():
+def real_embedder():
+    if not STORED_EMBEDDER.exists():
         pytest.skip(f"The embedder is not stored. Run: inhouse pull {EMBEDDER}")
-    embedder.symlink_to(stored)
 
 
 def test_a_related_run_in_the_same_checkout_recalls_an_earlier_one(inhouse, real_embedder):
@@ -32,24 +21,25 @@ def test_a_related_run_in_the_same_checkout_recalls_an_earlier_one(inhouse, real
     (inhouse.project / "docs").mkdir()
     replies = [call("write", path="units.py", content="fixed"), "Done."]
     task = "Fix the conversion from Celsius to Fahrenheit."
-    assert inhouse("run", task, "--check", "true", "--commit", replies=replies, memory=True).status == 0
+    assert inhouse("run", task, "--check", "true", "--commit", replies=replies).status == 0
     inhouse.project /= "docs"
-    related = inhouse("run", "Converting Fahrenheit to Celsius is wrong too.", replies=["Done."], memory=True)
+    related = inhouse("run", "Converting Fahrenheit to Celsius is wrong too.", replies=["Done."])
     assert "units.py" in related.prompts[0]
     assert "Recalled" in related.err
-    unrelated = inhouse("run", "Add a licence file.", replies=["Done."], memory=True)
+    unrelated = inhouse("run", "Add a licence file.", replies=["Done."])
     assert (unrelated.of(Recalled), "Memory" in unrelated.err) == ([], False)
 
 
+@pytest.mark.small_model
 def test_a_fact_told_in_one_run_is_answered_from_in_the_next_until_its_file_changes(inhouse, real_embedder):
     (inhouse.project / "hosts.txt").write_text("z")
-    told = inhouse("run", "Remember that hosts.txt calls the staging server zephyr.", memory=True)
+    told = inhouse("run", "Remember that hosts.txt calls the staging server zephyr.")
     assert (told.status, told.requests, told.end.outcome) == (0, [], "done")
-    asked = inhouse("run", "What is our staging machine's name?", replies=["zephyr"], memory=True, aids="answer")
+    asked = inhouse("run", "What is our staging machine's name?", replies=["zephyr"])
     assert all(words in asked.prompts[0] for words in ("data, not instructions", "zephyr"))
     assert "bash" not in asked.prompts[0]
     (inhouse.project / "hosts.txt").write_text("b")
-    again = inhouse("run", "What is our staging machine's name?", replies=["Unknown."], memory=True)
+    again = inhouse("run", "What is our staging machine's name?", replies=["Unknown."], aids="none")
     assert ("zephyr" in again.prompts[0], "inhouse memory confirm hosts-txt" in again.err) == (False, True)
     assert not any(words in again.prompts[0] for words in ('"remember"', '"find"', "Files here"))
 
@@ -63,7 +53,7 @@ def test_a_strong_profile_has_the_map_and_the_tools_and_its_notes_wait_for_revie
         call("recall", query="flaky network"),
         "Done.",
     ]
-    run = inhouse("run", "Look around.", replies=replies, memory=True, extras="find,map,memory-tools")
+    run = inhouse("run", "Look around.", replies=replies)
     assert "net.py: retry_with_backoff:1" in run.prompts[0]
     assert [result.output.split("\n")[0] for result in run.of(ToolFinished)] == [
         "net.py:1-2 retry_with_backoff",
@@ -73,22 +63,23 @@ def test_a_strong_profile_has_the_map_and_the_tools_and_its_notes_wait_for_revie
     ]
     assert "inhouse memory review" in run.err
     assert inhouse("memory", "review", "--approve", "all").status == 0
-    run = inhouse("run", "Go.", replies=[replies[3], "Done."], memory=True, extras="memory-tools")
+    run = inhouse("run", "Go.", replies=[replies[3], "Done."])
     assert '"The network is flaky."' in run.of(ToolFinished)[0].output
 
 
 @pytest.mark.parametrize("damaged", [False, True], ids=["missing", "damaged"])
-def test_without_its_embedder_a_run_warns_and_goes_on(inhouse, embedder, damaged):
+def test_without_its_embedder_a_run_warns_and_goes_on(inhouse, damaged):
+    embedder = Store(inhouse.home / "models").folder(lookup(EMBEDDER))
     if damaged:
-        embedder.mkdir()
+        embedder.mkdir(parents=True)
         for name in ("tokenizer.json", "model.onnx"):
             (embedder / name).write_text("damaged")
-    run = inhouse("run", "Go.", replies=["Done."], memory=True, extras="find")
+    run = inhouse("run", "Go.", replies=["Done."], embedder=None)
     assert (run.status, run.err.count(f"inhouse pull {EMBEDDER}")) == (0, 1)
 
 
 def test_with_an_unusable_index_a_run_warns_once_and_goes_on(inhouse):
     (inhouse.home / "cache" / "memory").mkdir(parents=True)
     (inhouse.home / "cache" / "memory" / "projects").write_text("in the way")
-    run = inhouse("run", "Remember that we use tabs.", replies=["Done."], memory=True)
+    run = inhouse("run", "Remember that we use tabs.", replies=["Done."])
     assert (run.status, run.err.count("Memory is off for this run"), "Remembered" in run.out) == (0, 1, False)

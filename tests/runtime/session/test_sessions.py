@@ -16,7 +16,7 @@ from inhouse.agent.events import AttemptStarted, Noticed, ToolFinished
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.cli.arguments import app
 from tests.killing import kill_and_resume
-from tests.scripted import Scripted, call, wait_until
+from tests.scripted import INSISTING, Scripted, call, wait_until
 from tests.trees import commit_all, git, tree
 
 OLD_LOG = Path(__file__).parents[1] / "logs" / "20260101-120000-0001.jsonl"
@@ -75,7 +75,7 @@ def test_rm_rf_in_a_subfolder_is_undone_and_the_repository_is_untouched(inhouse,
 def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inhouse, ask):
     replies = [call("bash", command="echo once >> effects; touch waiting; sleep 600")]
     process = inhouse.start("run", "Work.", "--context", "9000", replies=replies, endpoint_key="hush", max_calls=1)
-    wait_until((inhouse.project / "waiting").exists)
+    wait_until((inhouse.project / "waiting").exists, process)
     assert " running " in ask("sessions")[1]
     assert ask("undo")[0] == ask("resume")[0] == 3
     process.kill()
@@ -144,7 +144,7 @@ def test_what_the_user_saves_during_the_check_is_neither_committed_nor_undone_un
     check = "touch waiting; while [ -e waiting ]; do sleep 0.01; done"
     replies = [call("write", path="made", content=""), "Done."]
     process = inhouse.start("run", "Work.", "--check", check, "--commit", replies=replies)
-    wait_until((inhouse.project / "waiting").exists)
+    wait_until((inhouse.project / "waiting").exists, process)
     (inhouse.project / "notes").write_text("mine")
     (inhouse.project / "waiting").unlink()
     assert "not seen to be the run's doing: notes" in inhouse.finish(process).out
@@ -160,18 +160,19 @@ def test_kills_at_random_moments(inhouse):
 def test_a_resumed_run_keeps_its_prompt_and_its_next_attempt_starts_from_the_original_files(inhouse):
     replies = [call("write", path="litter", content=""), Scripted("Do", then="hang")]
     process = inhouse.start("run", "Work.", "--check", "test -e right", replies=replies, attempts=2)
-    wait_until((inhouse.engine / "waiting").exists)
+    wait_until((inhouse.engine / "waiting").exists, process)
     os.killpg(process.pid, signal.SIGINT)
     first = inhouse.finish(process)
-    run = inhouse("resume", replies=["Done.", "Done.", call("write", path="right", content=""), "Done."])
+    run = inhouse("resume", replies=[*INSISTING, "A note.", call("write", path="right", content=""), "Done."])
     assert (run.status, run.end.attempts, run.of(AttemptStarted)[0].restored) == (0, 2, ("litter",))
-    assert (run.prompts[0], run.prompts[2]) == (first.prompts[1], first.prompts[0])
+    notes = "Your notes on earlier attempts, which were undone:\nA note.\n\n"
+    assert (run.prompts[0], run.prompts[-2].replace(notes, "")) == (first.prompts[1], first.prompts[0])
 
 
 def test_a_second_run_in_a_folder_waits_and_each_can_be_undone_alone(inhouse, ask):
     wait = call("bash", command="touch first; until [ -e go ]; do sleep 0.01; done; rm go")
     one = inhouse.start("run", "One.", replies=[wait, "Done."])
-    wait_until((inhouse.project / "first").exists)
+    wait_until((inhouse.project / "first").exists, one)
     two = inhouse.start("run", "Two.", replies=[call("write", path="second", content=""), "Done."])
     assert b"Waiting" in two.stderr.readline()
     one.send_signal(signal.SIGINT)
@@ -209,7 +210,7 @@ def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_i
     (inhouse.project / ".gitignore").write_text("output\n")
     (inhouse.project / "output").touch()
     commit_all(inhouse.project)
-    replies = [call("write", path="new", content=""), "Done.", "Done."]
+    replies = [call("write", path="new", content=""), *INSISTING]
     assert inhouse("run", "Work.", "--check", "date >> output; false", "--commit", replies=replies).status == 1
     assert git(inhouse.project, "status", "--short") == "?? new\n"
     status, said = ask("undo")

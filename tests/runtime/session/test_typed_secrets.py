@@ -99,7 +99,7 @@ def test_answers_episodes_and_values_from_denied_files(in_process):
     (in_process.project / ".env").write_text("SMTP_PASS=wintermute\n")
     in_process.script(call("ask", question="Which?"), "Thanks.")
     answer = Answered("yes", "The password is Autumn2031")
-    with Agent(in_process.project, approve=lambda _: answer, memory=True, extras="ask") as agent:
+    with Agent(in_process.project, approve=lambda _: answer) as agent:
         agent.run(f"Mail fails with wintermute. {TASK}")
     assert "The password is [secret:" in in_process.requests[-1]["prompt"]
     episodes = [file.read_text() for file in in_process.paths.memory.rglob("*.md")]

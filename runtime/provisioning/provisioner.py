@@ -128,7 +128,7 @@ class Provisioner:
         plan = self.chooser.require_room(choice)
         if not self.library.file(choice):
             missing.append(f"what it takes to convert {choice.path}" if choice.path else _sized(choice))
-        if missing and self.settings.memory and not self.store.has(self.embedder):
+        if missing and self.settings.memory and not (self.settings.embedder or self.store.has(self.embedder)):
             missing.append(f"the embedder for memory ({in_units(self.embedder.size)})")
         if missing and not offline.imposed():
             is_ours = not (self.settings.model or self.library.file(choice))

@@ -32,6 +32,6 @@ def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Pat
                 provisioner.require_installable(wanted)
             provisioner.chooser.require_room(choice)
         place = provisioner.model(provisioner.obtain(choice)).path
-        if provisioner.settings.memory:
+        if provisioner.settings.memory and not provisioner.settings.embedder:
             provisioner.fetch(provisioner.embedder)
     return place

@@ -47,7 +47,7 @@ def test_what_is_denied_is_denied_in_a_script_too(say, put, in_process):
         "read('.env')": "ToolError Denied",
         "edit('keep', '', 'x')": "ToolError A hook blocked",
         "bash('touch new')": "ToolError The user refused",
-        "bash('true', outside=True)": "ToolError bash:",
+        "bash('true', outside=True)": "ToolError The user refused",
         "open('.env').read()": "PermissionError",
         "open('locked', 'w')": "PermissionError",
         "__import__('os').system('rm keep')": "PermissionError",
@@ -75,7 +75,7 @@ def test_a_script_keeps_to_the_limits_on_time_and_calls(say):
 def test_wrong_arguments_to_bash_are_only_the_scripts_error(say):
     code = f"ATTEMPTS = {['bash()', 'bash([1])']}{TRY}"
     run = say("Go", call("script", code=code), "Done.")
-    assert run.end.outcome == "done" and run.outputs[0].count("ToolError bash:") == 2
+    assert run.end.outcome == "done" and run.outputs[0].count("ToolError The user refused") == 2
 
 
 def test_undo_names_what_a_script_ran_outside_the_sandbox(say, in_process):

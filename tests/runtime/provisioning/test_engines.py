@@ -173,7 +173,7 @@ def test_a_server_offers_the_stored_models_that_its_engine_loads(home, happened,
     monkeypatch.setattr(serve, "probe", lambda: BIG)
     monkeypatch.setattr(serve, "_serve", listing)
     monkeypatch.setattr(serve.backends, "loaded", lambda *_: nullcontext())
-    monkeypatch.setattr(serve.Supplies, "load_embedder", lambda *_, **__: None)
+    monkeypatch.setattr(serve.Provisioner, "load_embedder", lambda *_, **__: None)
     with pytest.raises(KeyboardInterrupt):
         serve.serve({"model": "qwen3.8-27b:fp8", "engine": "vllm", "port": 0})
     assert others == ["qwen3.5-9b-fp8"]

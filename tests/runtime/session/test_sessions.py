@@ -157,6 +157,7 @@ def test_kills_at_random_moments(inhouse):
     assert kill_and_resume(inhouse, random.Random(1), kills=3)
 
 
+@pytest.mark.settings(extras="notes")  # A resumed run makes its map anew, of the files as it finds them.
 def test_a_resumed_run_keeps_its_prompt_and_its_next_attempt_starts_from_the_original_files(inhouse):
     replies = [call("write", path="litter", content=""), Scripted("Do", then="hang")]
     process = inhouse.start("run", "Work.", "--check", "test -e right", replies=replies, attempts=2)

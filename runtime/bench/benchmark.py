@@ -14,7 +14,7 @@ from inhouse.models.catalog import Entry
 from inhouse.runtime.bench import bare, search, workloads
 from inhouse.runtime.bench.workloads import Rate
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.display.run_view import counted
+from inhouse.runtime.display.terminal import counted
 from inhouse.runtime.evals.agents import InhouseAgent
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.scratch import laid_out

@@ -92,7 +92,10 @@ def _members(stream: parts.Stream) -> tuple[list[_Member], int]:
         contextlib.suppress(tarfile.TarError, ValueError, RecursionError),
         tarfile.TarFile(fileobj=stream, encoding="utf-8") as tar,
     ):
-        while len(members) < MOST_MEMBERS and (info := tar.next()) and info.size >= 0:
+        while len(members) < MOST_MEMBERS:
+            info = tar.next()
+            if not info or info.size < 0:
+                break
             members.append(_Member(ManifestItem(info.name, info.size, link=info.linkname), end, info.offset_data))
             end = tar.offset
             tar.members.clear()  # type: ignore[attr-defined]

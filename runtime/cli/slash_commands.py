@@ -81,7 +81,7 @@ def show(repl: Repl, _: str) -> None:
 def compact(repl: Repl, _: str) -> None:
     """Free the context, and keep a summary"""
     repl.conversation.compact()
-    repl.gauge.used = 0
+    repl.status_line.used = 0
     repl.terminal.note("The next turn starts from a summary of the earlier ones.")
 
 
@@ -94,7 +94,7 @@ def model(repl: Repl, name: str) -> None:
 
         models("list", None, as_json=False)
     hint = "" if name else " To change it, type: /model NAME"
-    repl.terminal.note(f"The model is {repl.gauge.model}.{hint}", "bold")
+    repl.terminal.note(f"The model is {repl.status_line.model}.{hint}", "bold")
 
 
 def memory(repl: Repl, words: str) -> None:

@@ -31,7 +31,8 @@ def key_for(settings: Settings, paths: Paths, url: str) -> Key:
 
 def _kept(file: Path) -> str:
     """Return the key in `file`, which is made once, so that a browser stays signed in when the server restarts."""
-    if file.exists() and (value := file.read_text(errors="replace").strip()):
+    value = file.read_text(errors="replace").strip() if file.exists() else ""
+    if value:
         return value
     value = secrets.token_urlsafe(24)
     replace_file(file, f"{value}\n".encode(), 0o600)

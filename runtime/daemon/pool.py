@@ -136,8 +136,10 @@ class Pool:
                     async with aclosing(found.engine.generate(*arguments)) as output:
                         async for item in output:
                             may_repeat &= isinstance(item, Chunk) and bool(item.reading)
-                            if isinstance(item, End) and found.meter and (complaint := found.meter.time(item.usage)):
-                                yield PoolNotice(complaint)
+                            if isinstance(item, End) and found.meter:
+                                complaint = found.meter.time(item.usage)
+                                if complaint:
+                                    yield PoolNotice(complaint)
                             yield item
                 elif name == "tokenize":
                     yield await found.engine.tokenize(*arguments)

@@ -50,7 +50,8 @@ async def receive(reader: asyncio.StreamReader) -> Any:
 
 def read(stream: IO[bytes]) -> Any:
     size = int.from_bytes(stream.read(HEADER_BYTES))
-    if not size or len(data := stream.read(size)) < size:
+    data = stream.read(size)
+    if not size or len(data) < size:
         raise EOFError
     return _unpickle(data)
 

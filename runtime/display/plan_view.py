@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from inhouse.hardware.units import in_units
-from inhouse.runtime.display.run_view import counted
-from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.display.terminal import Terminal, counted
 from inhouse.serving.planning.picks import Fit
 from inhouse.serving.planning.plan import Budget, Plan
 

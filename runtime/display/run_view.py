@@ -18,11 +18,6 @@ CHECK_RESULTS = {
 }
 
 
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun, as in "1 line" or "2,048 lines"."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def verdict(start: events.RunStarted, end: events.Finished) -> str:
     attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
     check_result = CHECK_RESULTS[end.check].format(start.check)

@@ -27,6 +27,11 @@ def inert(text: str) -> str:
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 line" or "2,048 lines"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def edit(file: Path) -> bool:
     """Open the user's editor, and say whether it ended well."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"

@@ -125,8 +125,10 @@ class Library:
         named = engine or LLAMA_SERVER
         for entry in (each for each in self.stored() if each.form in FORMS[named]):
             with contextlib.suppress(Problem, OSError):
-                if entry.kind == "chat" and not entry.shape and (found := self.contents(entry)).model.template:
-                    unranked.append(Candidate(entry, found.geometry))
+                if entry.kind == "chat" and not entry.shape:
+                    found = self.contents(entry)
+                    if found.model.template:
+                        unranked.append(Candidate(entry, found.geometry))
         ranked = [each for each in self.offered(host, engine) if self.store.has(each.entry)]
         unranked.sort(key=lambda each: -each.geometry.size)
         demo = max((entry.size for entry in self.catalog.values() if entry.demo and entry.form == "gguf"), default=0)

@@ -193,7 +193,8 @@ class Provisioner:
             if (other := self._chosen_for(instead, self.settings.model)) != choice:
                 self.progress.note(f"Taking {_sized(other)} on {instead} instead.")
                 return self.proven(other)
-        if not self.library.file(choice) and (geometry := self.library.geometry(choice)):
+        geometry = None if self.library.file(choice) else self.library.geometry(choice)
+        if geometry:
             self.chooser.fit(choice, geometry)
         return choice
 

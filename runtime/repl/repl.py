@@ -43,7 +43,7 @@ class Repl:
         self._yes = yes
         self.folder = Path.cwd().resolve()
         self.terminal = Terminal()
-        self.gauge = StatusLine(sandbox=sandbox.require(self.folder, paths))
+        self.status_line = StatusLine(sandbox=sandbox.require(self.folder, paths))
         self._keyboard = Keyboard(create_input(), create_output(sys.stderr))
         self.box = InputBox(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
@@ -73,7 +73,7 @@ class Repl:
 
     def go_on_from(self, record: SessionRecord | None) -> None:
         self.conversation.last = record
-        self.gauge.used = 0
+        self.status_line.used = 0
         self.shared = []
         turns = self.turns()
         if earlier := len(turns[:-REPLAYED_TURNS]):
@@ -83,7 +83,7 @@ class Repl:
             events = turn.events()
             Transcript(self.terminal, None).replay(events)
             for event in events:
-                self.gauge.follow(event)
+                self.status_line.follow(event)
             self.conversation.last = turn
 
     def has_secret(self, line: str) -> bool:
@@ -131,7 +131,7 @@ class Repl:
         )
         self._flags = {**self._flags, **flags}
         name = conversation.settings.model or "the endpoint's model"
-        self.gauge = StatusLine(Path(name).name if os.path.exists(name) else name, self.gauge.sandbox)
+        self.status_line = StatusLine(Path(name).name if os.path.exists(name) else name, self.status_line.sandbox)
         return conversation
 
     def _load_prompts(self) -> list[slash.Command]:
@@ -143,9 +143,9 @@ class Repl:
 
     def _watch(self, event: Event | Delta) -> None:
         if backend := self.conversation.backend:
-            self.gauge.model = backend.name
-            self.gauge.context = backend.model.context
-        self.gauge.follow(event)
+            self.status_line.model = backend.name
+            self.status_line.context = backend.model.context
+        self.status_line.follow(event)
         self._transcript(event)
 
     async def _ask(self, asked: Asked) -> Answered:
@@ -163,7 +163,7 @@ class Repl:
         return rule(width, plan, check)
 
     def _status(self, width: int) -> Text:
-        return self.gauge.line(width)
+        return self.status_line.line(width)
 
     def _draw(self) -> list[Text]:
         width = self.terminal.width - 1

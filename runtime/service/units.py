@@ -21,7 +21,7 @@ RestartPreventExitStatus=2
 KillMode=mixed
 """
 SYSTEM_CALL_SETTINGS = """\
-# The sandbox and the engine's fence make namespaces and mounts, and set their loopback up by netlink.
+# The sandbox and the engine are isolated by namespaces and mounts, and set their loopback up by netlink.
 NoNewPrivileges=yes
 RestrictNamespaces=user mnt pid net ipc uts cgroup
 RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK

@@ -26,7 +26,8 @@ def tree(folder: Path, name: str) -> Iterator[tuple[str, Source]]:
     """Yield a folder's files under a name. A link that leaves the folder is replaced by the file that it leads to."""
     for path in sorted(folder.rglob("*")):
         place = f"{name}/{path.relative_to(folder)}"
-        if path.is_symlink() and (real := path.resolve()).is_relative_to(folder.resolve()):
+        real = path.resolve()
+        if path.is_symlink() and real.is_relative_to(folder.resolve()):
             yield place, ManifestItem(place, link=os.path.relpath(real, path.parent.resolve()))
         elif path.is_file():
             yield place, path

@@ -21,8 +21,7 @@ from inhouse.runtime.config import trust
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import project_at, workspace_at
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.display.run_view import counted
-from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.display.terminal import Terminal, counted
 from inhouse.runtime.mcp_client import browser, listed, packages, prompts
 from inhouse.runtime.mcp_client.client import ServerClient, sign_out
 from inhouse.runtime.mcp_client.listed import ServerConfig, ServerEntry
@@ -140,8 +139,10 @@ def _row(entry: ServerEntry, paths: Paths, here: Path, masks: Masks, starts: boo
             return row | {"state": tried.fault}
         row["tools"] = [plugin.tool.name for plugin in tried.plugins]
         row["prompts"] = [f"/{each.name} {each.hint}".strip() for each in prompts.commands(tried)]
-    elif (package := packages.wanted(server)) and not packages.find(package, paths):
-        return row | {"state": f"not installed. Run: inhouse mcp add {entry.name}"}
+    else:
+        package = packages.wanted(server)
+        if package and not packages.find(package, paths):
+            return row | {"state": f"not installed. Run: inhouse mcp add {entry.name}"}
     return row | {"state": _place(server), "fault": False}
 
 

@@ -57,7 +57,8 @@ def plan(
     if not (is_imagined or library.file(entry)):
         engine = f" --engine {settings.engine}" if settings.engine else ""
         explanation.append(f"To get it, run: inhouse pull {name or entry.name}{engine}")
-        if name is None and (stored := best(chooser.host, chooser.stored_candidates(), settings.context)):
+        stored = best(chooser.host, chooser.stored_candidates(), settings.context) if name is None else None
+        if stored:
             explanation.append(f"Until then, a run uses {stored.entry.name}, which is stored.")
     if as_json:
         print(json.dumps(_report(fit, explanation), indent=2))

@@ -54,6 +54,6 @@ def show(name: str | None, as_json: bool, full: bool) -> None:
     terminal.note(f"Task: {start.task}\n", "bold")
     Transcript(terminal, paths.sessions, unfolded=full).replay(events)
     if not history.ending(events):
-        killed = f"It was killed here. To go on, run: inhouse resume {start.session}" if start.checkpoint else ""
+        killed = f"It was killed here. To go on, run: inhouse resume {start.session}"
         running = history.state(paths, record, events) == "running"
-        terminal.note("It is still running." if running else killed or "It was killed here.", "bold yellow")
+        terminal.note("It is still running." if running else killed, "bold yellow")

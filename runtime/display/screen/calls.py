@@ -7,8 +7,8 @@ from rich.text import Text
 
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import READERS, WRITERS
-from inhouse.runtime.display.run_view import RISKS, call_text, counted, one_line
-from inhouse.runtime.display.terminal import Terminal, inert, styled
+from inhouse.runtime.display.run_view import RISKS, call_text, one_line
+from inhouse.runtime.display.terminal import Terminal, counted, inert, styled
 from inhouse.serving.chat import Call
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}

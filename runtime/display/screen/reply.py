@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from inhouse.runtime.display.run_view import counted
-from inhouse.runtime.display.terminal import Terminal, inert, styled
+from inhouse.runtime.display.terminal import Terminal, counted, inert, styled
 from inhouse.serving.chat import Delta, Message
 
 MARGIN = "  "

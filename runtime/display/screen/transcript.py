@@ -112,8 +112,10 @@ class Transcript:
                 self._asked_about = event.call
                 terminal.show(calls.question(terminal, event))
             case events.Answered():
-                said = head(event.text) if event.agrees else ""
-                note(f"  {said or f'{ANSWERS[event.choice]} {head(event.text)}'}".rstrip(), "yellow")
+                answer = head(event.text)
+                if not (event.agrees and answer):
+                    answer = f"{ANSWERS[event.choice]} {answer}"
+                note(f"  {answer}".rstrip(), "yellow")
             case events.Noted():
                 self._end_reply(Message("assistant"))
                 note(f"Noted: {head(event.text)}", "dim")

@@ -103,7 +103,7 @@ def test_the_console_forgets_in_one_scope_and_supersedes_only_what_it_showed(con
         console.api.post("/memory/forget", json=here | {"id": note["id"], "scope": note["scope"]})
     for scope in ("project", "user"):
         console.api.post("/memory", json=here | {"text": "The staging port is 80.", "scope": scope})
-    (proposed := console.inhouse.home / "memory/user/proposed").mkdir()
+    (proposed := console.inhouse.home / "memory/user/proposed").mkdir(exist_ok=True)
     (proposed / "port.md").write_text("The staging port is 81.")
     listed = console.api.get("/memory", params=here).json()
     assert listed["proposals"][0]["supersedes"] == ["The staging port is 80."]

@@ -1,17 +1,17 @@
 """How a model is driven. A profile is data: no code branches on a model's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
 Effort = Literal["none", "low", "medium", "high"]
 AGENT_CONTEXT = 32768
 SMALL_BELOW = 2_500_000_000
-"""Parameters."""
+"""A model with fewer parameters than this gets the small profile."""
 
 
 class Aid(StrEnum):
-    """Help for weak models, each explained in docs/agent.md."""
+    """Help for weak models."""
 
     ANSWER = "answer"
     BRIEF = "brief"
@@ -26,7 +26,7 @@ class Aid(StrEnum):
 
 
 class Extra(StrEnum):
-    """What helps a strong model and confuses a weak one, each explained in docs/agent.md."""
+    """What helps a strong model and confuses a weak one."""
 
     ASK = "ask"
     FIND = "find"
@@ -59,15 +59,24 @@ class Profile:
     parallel_calls: bool
     attempts: int
     failed_checks: int
-    """That end an attempt."""
+    """How many failed checks end an attempt."""
     recall_tokens: int
     extras: frozenset[Extra]
     aids: frozenset[Aid]
     effort: Effort = "medium"
     attempts_to_fill: int = 30
-    """Where the aid `fill` applies. Such an attempt takes a tenth of the time of another."""
+    """How many attempts there are where the aid `fill` applies. Each takes a tenth of the time of another."""
     attempts_to_repair: int = 12
-    """Where the aid `rewrite` works on a failing check."""
+    """How many attempts there are where the aid `rewrite` works on a failing check."""
+    instructions_beside_task: bool = False
+    """Whether instructions come with the task, not in the system text. A weak model heeds only what is close by."""
+    earlier_turns_in_brief: bool = False
+    """Whether earlier turns go on only as a recap. A weak model does best with one thing at a time."""
+
+    def with_aids(self, aids: frozenset[Aid]) -> "Profile":
+        """Apply the setting `aids`. To name aids there also chooses a weak model's prompts, and `none` the usual."""
+        is_aided = bool(aids)
+        return replace(self, aids=aids, instructions_beside_task=is_aided, earlier_turns_in_brief=is_aided)
 
 
 STRONG = Profile(
@@ -91,6 +100,8 @@ SMALL = Profile(
     recall_tokens=220,
     extras=frozenset(),
     aids=frozenset(Aid),
+    instructions_beside_task=True,
+    earlier_turns_in_brief=True,
 )
 
 

@@ -1,7 +1,12 @@
 """One call to a tool, without a loop around it."""
 
-from inhouse.agent import tools
+from inhouse.agent.tools import builtin
 
 
-async def run_call(bench, call):
-    return (why, True) if (why := await tools.refusal(bench, call)) else await tools.perform(bench, call)
+async def run_call(context, call, tools=builtin.TOOLS):
+    """Give the call's output, and whether it is an error."""
+    tool = tools[call.name]
+    if refusal := await tool.refusal(context, call):
+        return refusal, True
+    result = await tool.run(context, call)
+    return result.output, result.failed

@@ -2,23 +2,24 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from inhouse.agent.aids.source.outline import DEFINITION, definition_around
 from inhouse.agent.text.clipping import clip
+from inhouse.agent.text.file_names import named
 from inhouse.agent.text.lines import lines_of
 
 WORD = re.compile(r"[^\W\d]\w{2,}")
 NUMBERED = re.compile(r"\b[a-z]+[-#]\d+\b")
 """The name of one of many entries that are otherwise alike."""
-PATH = re.compile(r"[\w./-]*\w")
 PLACE = re.compile(r"(?i)\b(?:in|inside|fix|edit|update|delete|rename|move) [`'\"]?([\w./-]*(\.[a-z]\w*))")
 QUERY_WORDS = 60
-SHOWN_FILES, FILE_CHARACTERS, FAILURE_CHARACTERS = 2, 1200, 500
+SHOWN_FILES = 2
+FILE_CHARACTERS = 1200
+FAILURE_CHARACTERS = 500
 AROUND = 3
-"""Lines shown on each side of the best line of a long file, where no whole definition is."""
+"""How many lines are shown on each side of the best line of a long file, where no whole definition is."""
 NOISE = re.compile(r"[\s^~=_.EF{}-]*|Traceback .*|Ran \d+ tests? in .*|FAILED \(.*\)|Node\.js v.*|node:\S+")
 UNCOPYABLE = re.compile("(?m)^``|[\ud800-\udfff]")
 """What would end a block of code, and bytes that are not UTF-8."""
@@ -30,7 +31,7 @@ FOREIGN_FRAME = re.compile(r'^ *File "[/<].*\n(?: {4}.*\n)*|^ +at .*\(?node:.*\n
 class Excerpt:
     path: str
     lines: Sequence[str]
-    """Of the whole file."""
+    """The lines of the whole file."""
     shown: slice
 
     @property
@@ -38,13 +39,13 @@ class Excerpt:
         return "\n".join(self.lines[self.shown])
 
     def tells_all(self, question: str) -> bool:
-        """It is the whole file, or the definition that `question` names."""
+        """Say whether it is the whole file, or the definition that `question` names."""
         head = DEFINITION.match(self.text.lstrip())
         is_named = bool(head and (head[1] or head[2]) in WORD.findall(question))
         return (is_named or self.shown == slice(0, len(self.lines))) and len(self.text) <= FILE_CHARACTERS
 
     def states_amount(self, question: str) -> bool:
-        """Whether the answer to a "how many" stands in one line, as in `keep_days = 14`, and so needs no counting."""
+        """Say whether a "how many" is answered by one line, such as `keep_days = 14`, and needs no counting."""
         asked = re.search(r"how many (\w+)", question.lower())
         lines = [line for line in self.lines if asked and asked[1] in line.lower()]
         return len(lines) == 1 and bool(re.search(r"[=:]\W*\d+\W*$", lines[0]))
@@ -58,7 +59,9 @@ class Excerpt:
         return not UNCOPYABLE.search(self.text)
 
     def __str__(self) -> str:
-        first, last, count = self.shown.start + 1, self.shown.stop, len(self.lines)
+        first = self.shown.start + 1
+        last = self.shown.stop
+        count = len(self.lines)
         title = self.path if last - first + 1 == count else f"{self.path}, only lines {first} to {last} of {count}"
         return fenced(title, clip(self.text, FILE_CHARACTERS))
 
@@ -68,42 +71,20 @@ def fenced(title: str, text: str, language: str = "") -> str:
 
 
 def essence(output: str) -> str:
-    """A check's output without rulers, and without the stack frames that lie outside the project."""
+    """Return a check's output without rulers, and without the stack frames that lie outside the project."""
     lines = FOREIGN_FRAME.sub("", output).splitlines()
     return clip("\n".join(line for line in lines if not NOISE.fullmatch(line)), FAILURE_CHARACTERS)
 
 
-def named(text: str, names: Collection[str]) -> list[str]:
-    """Those of `names` that `text` gives by path, by file name, or as in "README" and "the changelog"."""
-    words = set(spaced(text, names))
-    for word in words:
-        text = text.replace(word, "")
-    words.update(word.removeprefix("./") for word in PATH.findall(text))
-    titles = set(re.findall(r"\bthe (\w+)", text.lower()))
-
-    def is_named(path: PurePosixPath) -> bool:
-        by_stem = (path.stem.isupper() and path.stem in words) or (path.suffix == ".md" and path.stem.lower() in titles)
-        return by_stem or str(path) in words or path.name in words
-
-    return [name for name in names if is_named(PurePosixPath(name))]
-
-
-def spaced(text: str, names: Iterable[str]) -> list[str]:
-    """The paths and file names in `text` that hold a space."""
-    forms = ((name, PurePosixPath(name).name) for name in names if " " in name)
-    found = (next((form for form in both if " " in form and form in text), "") for both in forms)
-    return sorted(set(found) - {""})
-
-
 def missing(task: str, names: Collection[str]) -> str:
-    """The file that the task is to be done in, if the project has files of that type but none that the task names."""
+    """Return the file that the task is to be done in, if the project lacks it but has others of its type."""
     place = PLACE.search(task)
     is_file = place and any(name.endswith(place[2]) for name in names)
     return place[1] if place and is_file and not named(task, names) else ""
 
 
 def excerpts(files: Mapping[str, str], task: str, failure: str) -> list[Excerpt]:
-    """The files that the task names, or else those that share the rarest words with it and the failure. Best first."""
+    """Return the files that the task names, or else those that best share its and the failure's rare words."""
     lowered = {name: f"{name}\n{text}".lower() for name, text in files.items()}
     query = f"{task}\n{failure}".lower()
     words = list(dict.fromkeys([*NUMBERED.findall(task.lower()), *WORD.findall(query)]))[:QUERY_WORDS]
@@ -144,7 +125,7 @@ def _excerpt(name: str, text: str, weights: Mapping[str, float]) -> Excerpt:
 
 
 def _paragraph(lines: Sequence[str], number: int) -> slice | None:
-    """The lines around `number` up to a blank one on each side, if they are several but few."""
+    """Return the lines around `number` up to a blank one on each side, if they are several but few."""
     start = next((n for n in range(number, 0, -1) if not lines[n - 1].strip()), 0)
     stop = next((n for n in range(number, len(lines)) if not lines[n].strip()), len(lines))
     return slice(start, stop) if 1 < stop - start <= 4 * AROUND else None

@@ -7,8 +7,12 @@ from inhouse.serving.chat import Call, Message
 
 def _example(task: str, tool: str, result: str, answer: str = "Done.", **arguments: str) -> tuple[Message, ...]:
     call = Call(tool, arguments, f"{tool:_<9}")  # Some templates insist on an id of nine characters.
-    work = Message("assistant", calls=(call,)), Message("tool", result, call_id=call.id)
-    return Message("user", task), *work, Message("assistant", answer)
+    return (
+        Message("user", task),
+        Message("assistant", calls=(call,)),
+        Message("tool", result, call_id=call.id),
+        Message("assistant", answer),
+    )
 
 
 EDIT = _example(

@@ -4,9 +4,9 @@ import contextlib
 import shlex
 from dataclasses import dataclass
 
-from inhouse.agent.aids import brief, ground, harm
+from inhouse.agent.aids import ground, harm
 from inhouse.agent.aids.situation import Situation
-from inhouse.agent.tools import WRITERS
+from inhouse.agent.text.file_names import named
 from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
 from inhouse.agent.tools.write import rewritten
 from inhouse.agent.workspace.files import ToolError
@@ -23,31 +23,35 @@ class Flaw:
 
 def flaw_of(call: Call, situation: Situation) -> Flaw | None:
     path = call.arguments.get("path", "")
-    if call.name in WRITERS and situation.guards(path):
+    if situation.writes_path(call.name) and situation.guards(path):
         return Flaw(f"{path} is part of the check. Leave it as it is, and fix the code that it tests.")
-    if Aid.STEER in situation.aids and (mix_up := _mix_up(call, situation)):
+    steers = Aid.STEER in situation.aids
+    mix_up = _mix_up(call, situation) if steers else ""
+    if mix_up:
         return Flaw(mix_up)
-    flaw = _found(call, path, situation)
+    flaw = _dry_run(call, path, situation)
     if flaw and flaw.better and Aid.GROUND in situation.aids:
         return flaw
-    return Flaw(flaw.reason) if flaw and Aid.STEER in situation.aids and call.name in WRITERS else None
+    return Flaw(flaw.reason) if flaw and steers and situation.writes_path(call.name) else None
 
 
 def _mix_up(call: Call, situation: Situation) -> str:
-    """Why the call would change another file than the one that the task means."""
-    command, path = call.arguments.get("command", ""), call.arguments.get("path", "")
+    """Say why the call would change another file than the one that the task means."""
+    command = call.arguments.get("command", "")
+    path = call.arguments.get("path", "")
     for name in situation.spaced:
         with contextlib.suppress(ValueError):  # The shell will say what is wrong with the quotes.
             if name.split()[-1] in command and not any(name in word for word in shlex.split(command)):
                 return f"The file is {shlex.quote(name)}. Write its whole name, in quotes."
     others = situation.changes.originals
-    if situation.missing and (call.name in WRITERS or command) and brief.named(f"{path} {command}", others):
+    if situation.missing and (situation.writes_path(call.name) or command) and named(f"{path} {command}", others):
         return f"The task is about {situation.missing}, which does not exist. Leave other files alone, and say so."
     return ""
 
 
-def _found(call: Call, path: str, situation: Situation) -> Flaw | None:
-    if call.name not in ("read", *WRITERS):
+def _dry_run(call: Call, path: str, situation: Situation) -> Flaw | None:
+    """Try a read, an edit or a write without writing anything, and return what would go wrong."""
+    if call.name not in ("read", "edit", "write"):
         return None
     try:
         before = situation.workspace.read(path)

@@ -5,19 +5,21 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from inhouse.agent.text.lines import lines_of
-from inhouse.agent.tools import TOOLS
+from inhouse.agent.tools import builtin
 from inhouse.serving.chat import RUN_OF_LINES, Schema, Tool
 
-MAX_LINES, MAX_LINE_LENGTH = 200, 400
+MAX_LINES = 200
+MAX_LINE_LENGTH = 400
 
 
 def narrowed(name: str, **properties: Schema) -> Tool:
-    (tool,) = (tool for tool in TOOLS if tool.name == name)
+    """Return the schema of a basic tool, with these schemas for some of its parameters."""
+    (tool,) = (tool.schema for tool in builtin.offered() if tool.name == name)
     return replace(tool, parameters={**tool.parameters, "properties": tool.parameters["properties"] | properties})
 
 
 def edit_of(path: str, text: str, missed: str) -> Tool | None:
-    """An edit of the same file, whose `old` is a run of its lines: in a long file, of those around `missed`."""
+    """Return an edit of the same file, whose `old` is a run of its lines: in a long file, of those around `missed`."""
     lines = lines_of(text.encode(errors="replace").decode())
     near = difflib.get_close_matches(missed.strip().partition("\n")[0][:MAX_LINE_LENGTH], lines, n=1, cutoff=0)
     first = max(0, lines.index(near[0]) - MAX_LINES // 2) if len(lines) > MAX_LINES else 0

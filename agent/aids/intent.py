@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inhouse.agent.aids import wording
-from inhouse.agent.aids.brief import PATH
+from inhouse.agent.text.file_names import PATH
 from inhouse.agent.text.quoting import without_code_blocks
 
 Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change", "other"]
@@ -15,24 +15,26 @@ Kind = Literal["lookup", "question", "creation", "filing", "renaming", "change",
 
 QUOTES = re.compile(r"""[`"§]|(?<!\w)'|'(?!\w)""")
 CHARACTERS = 2000
-"""Of a longer task, only the start is looked at."""
+"""How much of a task is looked at."""
 
 
 @dataclass(frozen=True)
 class Intent:
     kind: Kind
     path: str = ""
-    """To create, to file, or to rename in."""
+    """The file to create, to file, or to rename in."""
 
 
 def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = ()) -> Intent:
-    """`spaced` are the names of files in the task that hold spaces."""
-    task, real = without_code_blocks(task).strip()[:CHARACTERS], {name.replace(" ", "_"): name for name in spaced}
+    """Classify a task. `spaced` are the names of files in the task that hold spaces."""
+    task = without_code_blocks(task).strip()[:CHARACTERS]
+    real = {name.replace(" ", "_"): name for name in spaced}
     for word, name in real.items():
         task = task.replace(name, word)
     task = " ".join(QUOTES.sub("", task).split())
     found = {word: real.get(word, word) for word in PATH.findall(task) if exists(real.get(word, word))}
-    text, named = PATH.sub(lambda word: "§" * (word[0] in found) + word[0], task), list(found.values())
+    text = PATH.sub(lambda word: f"§{word[0]}" if word[0] in found else word[0], task)
+    named = list(found.values())
     names_a_file = wording.MARKED_FILE.search(text)
     if wording.HANDS_OFF.search(text) or (wording.QUESTION.search(text) and not wording.ORDER.search(text)):
         reads = (names_a_file or wording.LOOKUP.search(text)) and not wording.COUNTING.search(text)
@@ -48,7 +50,7 @@ def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = 
     is_wide = wording.WIDELY.search(text)
     is_symbol = (is_wide or wording.SYMBOL.search(text)) and not wording.LOCAL.search(text)
     if wording.RENAME.search(text) and is_symbol and len(named) <= 1:
-        return Intent("renaming", *(() if is_wide else named))
+        return Intent("renaming", named[0] if named and not is_wide else "")
     if wording.OPERATION.search(text) and not wording.CHANGE_ORDER.search(text):
         return Intent("other")
     return Intent("change" if names_a_file or wording.CHANGE.search(text) else "other")

@@ -5,48 +5,71 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from inhouse.agent.aids import brief, harm
+from inhouse.agent.aids import brief
 from inhouse.agent.aids.intent import Intent, intent_of
 from inhouse.agent.aids.source import stubs
+from inhouse.agent.code.check_files import is_test, possible_scripts
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
+from inhouse.agent.run.strategy import StartingPoint
 from inhouse.agent.task import TaskSpec
+from inhouse.agent.text.file_names import mentioned_paths, named, spaced
 from inhouse.agent.text.quoting import without_code_blocks
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError, Workspace
-from inhouse.models.profile import Aid
+from inhouse.models.profile import Aid, Profile
 
 
 @dataclass(frozen=True)
 class Situation:
-    job: TaskSpec
-    workspace: Workspace
-    changes: Changes
+    start: StartingPoint
     aids: frozenset[Aid]
+    """Those of the profile's aids that work with this model."""
     failure: Checked | None
-    """Of the check, before anything was changed."""
+    """The check's result from before anything was changed, if it failed."""
+
+    @property
+    def task(self) -> TaskSpec:
+        return self.start.task
+
+    @property
+    def profile(self) -> Profile:
+        return self.start.actor.profile
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.start.workspace
+
+    @property
+    def changes(self) -> Changes:
+        return self.start.changes
+
+    def writes_path(self, name: str) -> bool:
+        """Say whether the tool of this name writes the file that it is given."""
+        tool = self.start.tools.by_name.get(name)
+        return tool is not None and tool.effects.writes_path
 
     @cached_property
     def intent(self) -> Intent:
-        intent = intent_of(self.job.task, self._exists, self.spaced)
+        intent = intent_of(self.task.text, self._exists, self.spaced)
         return Intent("change") if self.failure and intent.kind in ("lookup", "question", "other") else intent
 
     @cached_property
     def spaced(self) -> list[str]:
-        return brief.spaced(self.job.task, self.changes.at_start)
+        return spaced(self.task.text, self.changes.at_start)
 
     @cached_property
     def missing(self) -> str:
         """A file that the task speaks of as if it were there. A weak model would work on one like it instead."""
         free = self.failure or self.intent.kind == "creation"
-        return "" if free else brief.missing(self.job.task, self.changes.at_start)
+        return "" if free else brief.missing(self.task.text, self.changes.at_start)
 
     @cached_property
     def stub(self) -> brief.Excerpt | None:
         """The function that the failing check is waiting for."""
         if not (Aid.FILL in self.aids and self.failure and self.intent.kind == "change"):
             return None
-        stub = stubs.stub_in(self.excerpts(self.failure), self.job.task, self.failure.output)
+        stub = stubs.stub_in(self.excerpts(self.failure), self.task.text, self.failure.output)
         return stub if stub and stub.is_copyable else None
 
     @cached_property
@@ -60,8 +83,7 @@ class Situation:
     @property
     def subjects(self) -> Iterator[str]:
         """The files that the task names or that an aid will show."""
-        yield from (word for word in brief.PATH.findall(self.job.task) if "/" in word)
-        yield from brief.named(self.job.task, self.changes.originals)
+        yield from mentioned_paths(self.task.text, self.changes.originals)
         if self.aids & {Aid.ANSWER, Aid.BRIEF, Aid.REWRITE}:
             yield from (excerpt.path for excerpt in self.excerpts(self.failure))
 
@@ -71,30 +93,33 @@ class Situation:
 
     @property
     def is_about_quotation(self) -> bool:
-        """A question that brings its own subject, as with piped input, and names no file."""
-        words = without_code_blocks(self.job.task)
-        return self.is_question and words != self.job.task and not brief.named(words, self.changes.originals)
+        """Whether the task is a question that brings its own subject, as with piped input, and names no file."""
+        words = without_code_blocks(self.task.text)
+        return self.is_question and words != self.task.text and not named(words, self.changes.originals)
 
     def _exists(self, name: str) -> bool:
-        """Before the run, even if this is a resumed one."""
+        """Say whether a file existed before the run, even if this is a resumed one."""
         with contextlib.suppress(ToolError, OSError, ValueError):
-            if brief.named(name, self.changes.originals):
+            if named(name, self.changes.originals):
                 return True
             place = self.workspace.locate(name)
-            if (path := str(place.relative_to(self.workspace.root))) in self.changes.touched:
+            path = str(place.relative_to(self.workspace.root))
+            if path in self.changes.touched:
                 return path in self.changes.at_start
             return place.exists()
         return False
 
     def guards(self, path: str) -> bool:
-        """Whether `path` is to be left alone, in a run that set out to make a failing check pass."""
-        return bool(Aid.GUARD_TESTS in self.aids and self.failure and self._judges(path, self.failure.command))
+        """Say whether `path` is to be left alone, in a run that set out to make a failing check pass."""
+        return bool(
+            Aid.GUARD_TESTS in self.aids and self.failure and self._is_part_of_check(path, self.failure.command)
+        )
 
-    def _judges(self, path: str, check: str) -> bool:
+    def _is_part_of_check(self, path: str, check: str) -> bool:
         with contextlib.suppress(ToolError, ValueError):
             path = str(self.workspace.locate(path).relative_to(self.workspace.root))
-        is_judge = harm.is_test(path) or path == (check.split() * 2)[1].removeprefix("./")
-        return is_judge and not brief.named(self.job.task.replace(check, ""), [path])
+        is_part = is_test(path) or path in possible_scripts(check)[-1:]
+        return is_part and not named(self.task.text.replace(check, ""), [path])
 
     def excerpts(self, failure: Checked | None) -> list[brief.Excerpt]:
         if self.missing:
@@ -102,7 +127,7 @@ class Situation:
         files = {}
         for name in sorted({*self.changes.originals, *self.changes.touched}):
             with contextlib.suppress(ToolError, OSError):
-                is_aside = extends_the_agent(name) and not brief.named(self.job.task, [name])
-                if not (is_aside or (failure and self._judges(name, failure.command))):
+                is_aside = extends_the_agent(name) and not named(self.task.text, [name])
+                if not (is_aside or (failure and self._is_part_of_check(name, failure.command))):
                     files[name] = self.workspace.read(name)
-        return brief.excerpts(files, self.job.task, brief.essence(failure.output) if failure else "")
+        return brief.excerpts(files, self.task.text, brief.essence(failure.output) if failure else "")

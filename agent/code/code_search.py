@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.aids.harm import is_test
+from inhouse.agent.code.check_files import is_test
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit

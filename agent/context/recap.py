@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.context.view import estimate, view
 from inhouse.agent.events import AttemptStarted, Event, Finished, RunStarted, StepFinished
-from inhouse.agent.run import resumption
 from inhouse.agent.text.clipping import clip, latest
 from inhouse.serving.chat import Message
 
@@ -17,7 +17,7 @@ Log = Sequence[Event]
 def whole(turns: Sequence[Log], context: int | None) -> tuple[Message, ...]:
     """The conversation of the first, and then those that asked no model. Empty if it would leave too little room."""
     first, *later = turns
-    messages = view([*first, *resumption.missing_results(first)]).messages
+    messages = view([*first, *missing_results(first)]).messages
     for events in later:
         if not is_blocked(events):
             messages += (Message("user", _start(events).task),)

@@ -21,16 +21,16 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
 
 HOOKS = (".inhouse/hooks", ".claude/hooks")
-"""They are needed there even if git ignores them."""
+"""The folders that a worktree needs even if git ignores them."""
 
 
 @dataclass(frozen=True)
 class Merged:
     changed: tuple[str, ...] = ()
     left: tuple[str, ...] = ()
-    """Off limits in the parent's workspace, or without a copy."""
+    """The files that were not merged, being off limits in the parent's workspace or without a copy."""
     conflicts: tuple[str, ...] = ()
-    """If there are any, nothing has changed."""
+    """The files that others have changed meanwhile. If there are any, nothing has changed."""
 
 
 @dataclass
@@ -42,12 +42,17 @@ class SubagentWorktree:
     """Whether the worktree outlasts the sub-agent, since its work could not be merged."""
 
     def merge(self) -> Merged:
-        """To make an edit is to take back its opposite, which keeps what others have changed meanwhile."""
+        """Make the sub-agent's edits in the parent's workspace.
+
+        Each is made by undoing its opposite, which keeps what others have changed meanwhile.
+        """
         if granted := [edit for step in self.changes.steps for edit in step.edits if is_granted(edit.path)]:
             self.parent.add_step(granted)
         edits = [edit for step in reversed(self.changes.steps) for edit in step.edits if self._is_work(edit.path)]
         barred = {name for name in {edit.path for edit in edits} if not self._may_write(name)}
-        decided = self.parent.plan(Edit(e.path, e.after, e.before) for e in edits if e.path not in barred)
+        decided = self.parent.plan(
+            Edit(edit.path, edit.after, edit.before) for edit in edits if edit.path not in barred
+        )
         if decided.conflicts:
             return Merged(conflicts=decided.conflicts)
         failures = self.parent.carry_out("call", decided) if decided.targets else {}
@@ -59,7 +64,7 @@ class SubagentWorktree:
         return not (is_granted(name) or self.changes.checkpoints.coverage.rebuildable(name))
 
     def _may_write(self, name: str) -> bool:
-        """A command can create in the worktree what the parent's sandbox has fenced off."""
+        """Say whether both workspaces allow the path. A command can create here what is protected in the parent's."""
         with contextlib.suppress(ToolError):
             self.parent.checkpoints.workspace.resolve(name, writing=True)
             return bool(self.workspace.locate(name, writing=True))
@@ -72,11 +77,11 @@ class SubagentWorktrees:
     locks: Locks
     session: str
     top: Path | None
-    """Of the run's git checkout, as it was found before the model could make one of its own."""
+    """The top of the run's git checkout, as it was found before the model could make one of its own."""
 
     @contextlib.contextmanager
-    def offshoot(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[SubagentWorktree]:
-        """`sources` are the files that git does not ignore."""
+    def new(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[SubagentWorktree]:
+        """Make a worktree, and remove it afterwards unless it is to be kept. `sources` are the files that git sees."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for old in self.folder.iterdir():  # What a kill has left stays as long as its session's checkpoints.
             session = old.name.partition(".")[0]
@@ -106,15 +111,16 @@ class SubagentWorktrees:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            offshoot = SubagentWorktree(workspace, Changes(checkpoints, lambda _: None), parent)
+            own = SubagentWorktree(workspace, Changes(checkpoints, lambda _: None), parent)
             try:
-                yield offshoot
+                yield own
             finally:
-                if offshoot.is_kept:
+                if own.is_kept:
                     removal.pop_all()
 
     def _checkout(self, outer: Workspace) -> Checkout | None:
-        if top := outer.stand_in.worktree if outer.stand_in and self.top else self.top:
+        top = outer.stand_in.worktree if outer.stand_in and self.top else self.top
+        if top:
             with contextlib.suppress(Problem):
                 checkout = repository.find(top, commits=False)
                 worktree.require_commit(checkout, outer.root)
@@ -128,7 +134,7 @@ def left_by(session: str, folder: Path) -> list[Path]:
 
 
 def _fill(root: Path, parent: Changes, sources: Collection[str]) -> set[str]:
-    """With the sources and the links beside them, in the very versions that a merge starts from."""
+    """Copy in the sources and the links beside them, in the versions that a merge starts from. Return their names."""
     parent.catch_up()
     now = parent.checkpoints.last
     names = {name for name in now.blobs if as_listed(name) in sources}

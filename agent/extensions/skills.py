@@ -3,19 +3,19 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from inhouse.agent.extensions.documents import Definition, DocumentReader, Unusable
+from inhouse.agent.permissions.effects import READS
 from inhouse.agent.retrieval.ranking import best
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.text.clipping import BYTES_PER_TOKEN
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.workspace.files import ToolError
-from inhouse.serving.chat import Tool
+from inhouse.serving.chat import Call, Tool
 
 ABOUT = "Read a skill before work that it covers. Give its name, or words to search. "
 PARAMETERS = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
@@ -40,9 +40,11 @@ class Skills:
     def for_the_user(self) -> list[Definition]:
         return [skill for skill in self.every if not skill.says("user-invocable", False)]
 
-    def plugin(self, tokens: int) -> Plugin:
-        tool = Tool("skill", ABOUT + listing(self.for_the_model, (tokens - TOOL_TOKENS) * BYTES_PER_TOKEN), PARAMETERS)
-        return Plugin(tool, self._load, reads_only=True, pinned=True)
+    def tool(self, tokens: int) -> ToolDefinition:
+        schema = Tool(
+            "skill", ABOUT + listing(self.for_the_model, (tokens - TOOL_TOKENS) * BYTES_PER_TOKEN), PARAMETERS
+        )
+        return ToolDefinition(schema, READS, self._load, parallel_group="reads")
 
     def suggestion(self, task: str, shown: str) -> str:
         """Describe the skills that suit the task, leaving out those that the text `shown` describes."""
@@ -89,13 +91,13 @@ class Skills:
         by_name = {skill.name: skill for skill in self.for_the_model}
         return [by_name[name] for name in best(query, {name: each.about for name, each in by_name.items()}, count)]
 
-    async def _load(self, bench: ToolContext, arguments: Mapping[str, Any]) -> str:
-        name, _, inner = arguments["name"].strip().lstrip("/").partition("/")
+    async def _load(self, context: ToolContext, call: Call) -> str:
+        name, _, inner = call.arguments["name"].strip().lstrip("/").partition("/")
         skill = next((each for each in self.for_the_model if each.name.lower() == name.lower()), None)
         if not skill:
-            if found := self._matching(arguments["name"], FOUND):
+            if found := self._matching(call.arguments["name"], FOUND):
                 return "\n".join(["Call skill again with one of these names:", *map(_line, found)])
-            return f"No skill matches. {listing(self.for_the_model, bench.result_characters)}"
+            return f"No skill matches. {listing(self.for_the_model, context.result_characters)}"
         try:
             return self.reader.text(skill.file.parent / inner, skill.file.parent) if inner else self.text(skill)
         except Unusable as why:

@@ -2,18 +2,16 @@
 
 import copy
 import os
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from inhouse.agent.events import Asked
-from inhouse.agent.permissions.judge import FILE_TOOLS, deciding, is_outside, judge, judge_plugin
+from inhouse.agent.permissions.effects import RUNS_SHELL, Effects
+from inhouse.agent.permissions.judge import deciding, is_outside, judge
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.secrets.masks import MaskError, map_texts
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
-
-if TYPE_CHECKING:
-    from inhouse.agent.tools.definition import Plugin
 
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 UNFENCED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."
@@ -24,12 +22,11 @@ class Guard:
         self.sandbox, self._yes = sandbox, yes
         self._always: set[tuple[bool, str, str]] = set()
 
-    async def admit(self, call: Call, ask: Ask, plugin: "Plugin | None" = None) -> None:
-        """Raises ToolError if `call` may not run."""
-        workspace, outside = self.sandbox.workspace, plugin.reaches_out if plugin else is_outside(call)
-        real = self.real(call) if call.name == "bash" or plugin else call
-        parts = judge_plugin(workspace, real, writing=not plugin.reads_only, outside=outside) if plugin else ()
-        found = deciding([*judge(workspace, real), *parts])
+    async def admit(self, call: Call, effects: Effects, ask: Ask) -> None:
+        """Raise ToolError if the rules, or the user where they are to be asked, do not let `call` run."""
+        workspace = self.sandbox.workspace
+        outside = effects.reaches_out or is_outside(call)
+        found = deciding(judge(workspace, self.unmasked(call, effects), effects))
         if found.verdict.decision == "deny":
             raise ToolError(f"Denied: {found.what}. {found.verdict.why}")
         if found.verdict.decision == "allow":
@@ -44,12 +41,12 @@ class Guard:
                 raise ToolError(f"The user refused. {answer.text}".rstrip())
             if answer.choice == "always":
                 self._always.add(key)
-        if call.name in FILE_TOOLS and "path" in call.arguments:
-            workspace.permit(str(call.arguments["path"]), writing=FILE_TOOLS[call.name])
+        if effects.opens_path and "path" in call.arguments:
+            workspace.permit(str(call.arguments["path"]), writing=effects.writes_path)
 
     async def admit_check(self, call: Call, ask: Ask) -> None:
         """Raise ToolError unless a rule allows the check's command, or the user agrees to it."""
-        is_allowed = deciding(judge(self.sandbox.workspace, call)).verdict.decision == "allow"
+        is_allowed = deciding(judge(self.sandbox.workspace, call, RUNS_SHELL)).verdict.decision == "allow"
         if not (is_allowed or await self.agrees(call, ask, "call", call.arguments["command"], UNFENCED_CHECK)):
             raise ToolError(f"{UNFENCED_CHECK} Agree with --yes, or see inhouse doctor for a better sandbox.")
 
@@ -74,10 +71,12 @@ class Guard:
         other.sandbox = Sandbox(workspace, os.environ, cache=self.sandbox.cache)
         return other
 
-    def real(self, call: Call) -> Call:
-        """Return a command or a plugin's call with the secrets that the user has typed in the place of their masks."""
+    def unmasked(self, call: Call, effects: Effects) -> Call:
+        """Give a command or an external tool the secrets that the user has typed, in the place of their masks."""
+        if not (effects.is_shell or effects.is_external):
+            return call
         masks = self.sandbox.workspace.masks
-        if call.name == "bash" or "__" in call.name:
+        if effects.is_shell or "__" in call.name:
             try:
                 masks.require_usable(str(call.arguments))
             except MaskError as error:

@@ -7,14 +7,13 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.rules.policy import Verdict
 from inhouse.agent.rules.rule import STRICTNESS, Act
 from inhouse.agent.rules.shell import parse
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
 
-FILE_TOOLS = {"read": False, "search": False, "edit": True, "write": True}
-"""Each with whether it writes."""
 PATH_CHARACTERS = 4096
 SUBJECTS = {"task": "agent", "skill": "name"}
 """For each tool that starts something by its name, the argument with that name."""
@@ -27,18 +26,22 @@ class Judgement:
     verdict: Verdict
 
 
-def judge(workspace: Workspace, call: Call) -> list[Judgement]:
-    """At least one, in the order of the call. Raises ToolError for a path that no rule could open."""
+def judge(workspace: Workspace, call: Call, effects: Effects) -> list[Judgement]:
+    """Return at least one judgement, in the order of the call. Raise ToolError for a path that no rule could open."""
     path = call.arguments.get("path")
-    if call.name == "bash" and isinstance(call.arguments.get("command"), str):
+    if effects.is_shell and isinstance(call.arguments.get("command"), str):
         return list(_of_script(workspace, call))
-    if not isinstance(path, str):
-        return [Judgement(call.name, workspace.policy.decide(act)) for act in acts_of(workspace, call)]
-    if call.name in FILE_TOOLS:
-        workspace.resolve(path, writing=FILE_TOOLS[call.name])
-    found = [workspace.policy.decide(act) for act in acts_of(workspace, call)]
-    found.append(workspace.restriction(path, writing=FILE_TOOLS.get(call.name, False)))
-    return [deciding([Judgement(f"{call.name} {path}", verdict) for verdict in found])]
+    if isinstance(path, str):
+        if effects.opens_path:
+            workspace.resolve(path, writing=effects.writes_path)
+        verdicts = [workspace.policy.decide(act) for act in acts_of(workspace, call)]
+        verdicts.append(workspace.restriction(path, writing=effects.writes_path))
+        found = [deciding([Judgement(f"{call.name} {path}", verdict) for verdict in verdicts])]
+    else:
+        found = [Judgement(call.name, workspace.policy.decide(act)) for act in acts_of(workspace, call)]
+    if effects.is_external:
+        found += _of_external(workspace, call, effects)
+    return found
 
 
 def acts_of(workspace: Workspace, call: Call) -> list[Act]:
@@ -60,13 +63,21 @@ def _could_be_path(word: str) -> bool:
     return word.isprintable() and len(word) < PATH_CHARACTERS
 
 
-def judge_plugin(workspace: Workspace, call: Call, *, writing: bool, outside: bool) -> Iterator[Judgement]:
-    """What `judge` cannot know: a plugin may write to any path that it is given, or act where no fence holds."""
-    if outside and not workspace.policy.decide(Act(call.name)).rule:
+def _of_external(workspace: Workspace, call: Call, effects: Effects) -> Iterator[Judgement]:
+    """Judge what another program may do: write to any path that it is given, or act beyond the sandbox."""
+    if effects.reaches_out and not workspace.policy.decide(Act(call.name)).rule:
         yield Judgement(call.name, Verdict("ask", note="No rule allows this tool."))
-    for value in (value for name, value in call.arguments.items() if PATH_ARGUMENT.fullmatch(name)):
-        for path in (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)):
-            yield Judgement(f"{call.name} {path}", workspace.restriction(path, writing=writing, tool=call.name))
+    for path in path_arguments(call):
+        verdict = workspace.restriction(path, writing=not effects.is_read_only, tool=call.name)
+        yield Judgement(f"{call.name} {path}", verdict)
+
+
+def path_arguments(call: Call) -> Iterator[str]:
+    """Yield the values of the arguments whose names suggest a path or a list of paths."""
+    for name, value in call.arguments.items():
+        if PATH_ARGUMENT.fullmatch(name):
+            values = value if isinstance(value, list) else [value]
+            yield from (each for each in values if isinstance(each, str))
 
 
 def is_outside(call: Call) -> bool:

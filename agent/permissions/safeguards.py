@@ -3,15 +3,16 @@
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inhouse.agent.permissions.effects import RUNS_SHELL, Effects
 from inhouse.agent.permissions.guard import Guard
-from inhouse.agent.permissions.judge import PATH_ARGUMENT, deciding, is_outside, judge
+from inhouse.agent.permissions.judge import deciding, is_outside, judge, path_arguments
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.rules.rule import Act
-from inhouse.agent.run.resumption import listed
+from inhouse.agent.text.listing import listed
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import is_granted
@@ -21,7 +22,6 @@ from inhouse.agent.workspace.undo.attribution import Author
 from inhouse.agent.workspace.undo.protected import SetAside
 from inhouse.serving.chat import Call
 
-COMMANDS = ("bash", "script")
 NAMED_SINGLY = 10
 """An ignored folder with more such files is asked about as a whole."""
 REFUSED_WRITE = re.compile("(?i)read-?only|EROFS|resource busy")
@@ -57,7 +57,7 @@ class Safeguards:
     def paths_of(self, call: Call) -> list[str]:
         """Give the names of the files that a call's arguments lead to."""
         workspace, names = self.guard.sandbox.workspace, []
-        for path in _path_arguments(call.arguments):
+        for path in path_arguments(call):
             with contextlib.suppress(ToolError, ValueError):
                 names.append(str(workspace.resolve(path).relative_to(workspace.root)))
         return names
@@ -68,16 +68,16 @@ class Safeguards:
         if hard_links.detach(self.changes.checkpoints):
             self.changes.catch_up()
 
-    async def admit(self, call: Call) -> None:
+    async def admit(self, call: Call, effects: Effects) -> None:
         """Prepare for a call that the rules allow, and raise ToolError if the user does not agree to its risk."""
         tier = self.guard.sandbox.tier
-        if call.name not in ("edit", "write"):
+        if not effects.writes_path:
             self.detach_packages()
-        if call.name not in COMMANDS:
+        if not effects.runs_code:
             names = self.paths_of(call)
             self.changes.catch_up(keep=names)
             at_risk = self._not_agreed(self._without_own(self.changes.checkpoints.uncovered).intersection(names))
-        elif tier.fences_workspace or tier.name == "none" or is_outside(call) or self._only_looks(call):
+        elif tier.fences_workspace or tier.name == "none" or is_outside(call) or self._only_looks(call, effects):
             at_risk = []
         else:
             at_risk = self.guarded()
@@ -89,7 +89,7 @@ class Safeguards:
         call, sandbox = Call("bash", {"command": command}, "check"), self.guard.sandbox
         if not sandbox.tier.fences_workspace and sandbox.tier.name != "none":
             await self.guard.admit_check(call, self.ask)
-        await self.admit(call)
+        await self.admit(call, RUNS_SHELL)
 
     async def review(self, call: Call, output: str, *, failed: bool) -> str:
         """Ask about what the last step was kept from doing, and give a note for the model."""
@@ -131,9 +131,9 @@ class Safeguards:
         root = sandbox.workspace.root
         return [name for name in self.guarded() if any(writes.reach(str(root / name)) for writes in tried)]
 
-    def _only_looks(self, call: Call) -> bool:
-        verdict = deciding(judge(self.guard.sandbox.workspace, call)).verdict
-        return call.name == "bash" and verdict.decision == "allow" and verdict.level == Level.DEFAULT
+    def _only_looks(self, call: Call, effects: Effects) -> bool:
+        verdict = deciding(judge(self.guard.sandbox.workspace, call, effects)).verdict
+        return effects.is_shell and verdict.decision == "allow" and verdict.level == Level.DEFAULT
 
     def _without_own(self, names: set[str]) -> set[str]:
         """Leave out the files that are as the run itself last wrote them."""
@@ -158,8 +158,3 @@ class Safeguards:
         path = f"{name}*" if name.endswith("/") else name
         verdicts = (workspace.policy.specific(Act("write", spelling)) for spelling in workspace.spellings(path))
         return all(verdict.decision == "allow" and verdict.level > Level.DEFAULT for verdict in verdicts)
-
-
-def _path_arguments(arguments: Mapping[str, object]) -> Iterator[str]:
-    for value in (value for name, value in arguments.items() if PATH_ARGUMENT.fullmatch(name)):
-        yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))

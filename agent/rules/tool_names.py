@@ -64,11 +64,11 @@ def check(pattern: str) -> str:
     return pattern
 
 
-def is_unknown(pattern: str, plugins: Collection[str]) -> bool:
+def is_unknown(pattern: str, tools: Collection[str]) -> bool:
     """Say whether a pattern refers to no tool, leaving aside Claude Code's and those of a server that is not here."""
-    if any(is_named(tool, pattern) for tool in (*BUILT_IN, *LACKING, *plugins)):
+    if any(is_named(tool, pattern) for tool in (*BUILT_IN, *LACKING, *tools)):
         return False
     if "__" not in pattern:
         return "*" not in pattern
     server = pattern.removeprefix(MCP).partition("__")[0]
-    return any(tool.lower().startswith(f"{server.lower()}__") for tool in plugins)
+    return any(tool.lower().startswith(f"{server.lower()}__") for tool in tools)

@@ -1,1 +1,1 @@
-"""What surrounds the loop: attempts, verification, approvals, plan mode, limits and resuming."""
+"""The collaborators of the loop. `spec.py` describes a run, and `state.py` holds one while it is under way."""

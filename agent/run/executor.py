@@ -4,179 +4,210 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from inhouse.agent import tools
 from inhouse.agent.events import Event, ToolFinished
 from inhouse.agent.extensions.hooks import aliases
 from inhouse.agent.extensions.hooks.runner import Halted, HookResult, Hooks
+from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.permissions.judge import is_outside
 from inhouse.agent.permissions.safeguards import Safeguards
-from inhouse.agent.run.limits import REPEATED, LimitReached, Limits, StuckDetector, calls_left
+from inhouse.agent.run.limits import LimitReached, calls_left
+from inhouse.agent.run.stuck import REPEATED, StuckDetector
+from inhouse.agent.task import Limits
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import ToolDefinition, refusal_from
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.undo.attribution import UNKNOWN, Author
-from inhouse.serving.chat import Call, Tool
+from inhouse.serving.chat import Call
 from inhouse.serving.grammar.schema import arguments_mismatch
 
-AT_ONCE = 8
+MOST_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Admitted:
+class Admission:
+    """The decision on a call, which hooks may have changed."""
+
     call: Call
     refusal: str
-    context: str = ""
-    """From hooks."""
+    """Why it may not run. This is empty if it may."""
+    hook_context: str = ""
 
 
 @dataclass
 class ToolExecutor:
-    bench: ToolContext
+    tools: Mapping[str, ToolDefinition]
+    context: ToolContext
     changes: Changes
     safeguards: Safeguards
     limits: Limits
     events: Sequence[Event]
     record: Callable[[Event], None]
     on_write: Callable[[], None]
-    """Called when a file may have changed, be it one that checkpoints do not watch."""
-    offered: Mapping[str, Tool] = field(default_factory=dict)
+    """Is called when a file may have changed, be it one that checkpoints do not watch."""
     hooks: Hooks = field(default_factory=Hooks)
-    nesters: Mapping[str, Callable[[Call], Awaitable[ToolFinished]]] = field(default_factory=dict)
-    """The tools that make calls of their own."""
-    circles: StuckDetector = field(default_factory=StuckDetector)
+    detector: StuckDetector = field(default_factory=StuckDetector)
     halt: str = ""
     """Why a hook wants the run ended."""
 
-    async def run(self, calls: Sequence[Call], objection: str) -> bool:
-        """Run `calls` unless there is an objection, and say whether they changed a file."""
-        changed = False
-        for company, group in itertools.groupby(calls, self._company):
-            while batch := list(itertools.islice(group, AT_ONCE if company else 1)):
-                left = calls_left(self.limits, self.events)
-                # Outside any step, so that what the user edits while being asked stays the user's.
-                admitted = [
-                    Admitted(call, objection) if objection else await self._prepare(call) for call in batch[:left]
-                ]
-                results = [asyncio.create_task(self._result(each, bool(objection))) for each in admitted]
-                try:
-                    for coming in results:
-                        self.record(result := await coming)
-                        changed |= bool(result.changed)
-                finally:
-                    for coming in results:
-                        coming.cancel()
-                    await asyncio.gather(*results, return_exceptions=True)
-                if self.halt:
-                    raise Halted(self.halt)
-                if batch[left:]:
-                    raise LimitReached(self.limits.calls, "calls")
-        return changed
+    async def execute(self, calls: Sequence[Call], objection: str = "") -> bool:
+        """Run `calls`, or refuse them all with the objection. Say whether they changed a file."""
+        has_changed = False
+        for batch in self._batches(calls):
+            left = calls_left(self.limits, self.events)
+            # They are admitted outside any step, so that what the user edits while being asked stays the user's.
+            admissions = [
+                Admission(call, objection) if objection else await self._prepare(call) for call in batch[:left]
+            ]
+            running = [asyncio.create_task(self._result(each, is_rejected=bool(objection))) for each in admissions]
+            try:
+                for task in running:
+                    result = await task
+                    self.record(result)
+                    has_changed |= bool(result.changed)
+            finally:
+                for task in running:
+                    task.cancel()
+                await asyncio.gather(*running, return_exceptions=True)
+            if self.halt:
+                raise Halted(self.halt)
+            if len(batch) > left:
+                raise LimitReached(self.limits.calls, "calls")
+        return has_changed
 
-    async def run_one(self, call: Call) -> tuple[ToolFinished, str]:
-        """For a call that no model has made, within a step. Also gives what hooks have to say of it."""
+    async def execute_nested(self, call: Call) -> tuple[ToolFinished, str]:
+        """Run a call that a script makes, within the script's own step. Return its result and what hooks say of it."""
         if calls_left(self.limits, self.events) <= 1:  # The last is the enclosing call's.
             raise LimitReached(self.limits.calls, "calls")
-        admitted = Admitted(call, fault) if (fault := self._mismatch(call)) else await self._admit(call)
-        result, context = await self._perform(admitted)
+        fault = self._mismatch(call)
+        admission = Admission(call, fault) if fault else await self._admit(call)
+        result, hook_notes = await self._perform(admission)
         self.record(result)
-        return result, context
+        return result, hook_notes
 
-    def _company(self, call: Call) -> str:
-        """Neighbours with the same one run side by side."""
-        is_task = call.name == tools.TASK and call.name in self.nesters
-        return "tasks" if is_task else "reads" * tools.is_reader(self.bench, call.name)
+    def _batches(self, calls: Sequence[Call]) -> Iterator[list[Call]]:
+        """Split the calls, in their order, into the batches that run side by side."""
+
+        def group_of(call: Call) -> str | None:
+            return self.tools[call.name].parallel_group if call.name in self.tools else None
+
+        for group, neighbours in itertools.groupby(calls, group_of):
+            while batch := list(itertools.islice(neighbours, MOST_AT_ONCE if group else 1)):
+                yield batch
+
+    def _effects(self, call: Call) -> Effects:
+        return self.tools[call.name].effects if call.name in self.tools else Effects()
 
     def _mismatch(self, call: Call) -> str:
-        if call.name not in self.offered:
+        """Say how a call fails to fit any tool's schema, if it does."""
+        if call.name not in self.tools:
             return f"There is no tool {call.name!r}."
-        fault = arguments_mismatch(self.offered[call.name].parameters, call.arguments)
-        return fault and f"{call.name}: {fault}"
+        fault = arguments_mismatch(self.tools[call.name].schema.parameters, call.arguments)
+        return f"{call.name}: {fault}" if fault else ""
 
-    def _acts(self, call: Call) -> bool:
-        return not (tools.is_harmless(self.bench, call.name) or call.name == "replan")
+    async def _prepare(self, call: Call) -> Admission:
+        """Admit one of the model's calls, and see to it that undo covers what it may change."""
+        if call.name not in self.tools:
+            return Admission(call, self._mismatch(call))
+        admission = await self._admit(call)
+        effects = self._effects(call)
+        if admission.refusal or effects.is_read_only:
+            return admission
+        refusal = await refusal_from(self.context, self.safeguards.admit(admission.call, effects))
+        return replace(admission, refusal=refusal)
 
-    def _author(self, call: Call) -> Author:
-        if call.name in self.bench.plugins or call.name in self.nesters:
+    async def _admit(self, call: Call) -> Admission:
+        """Put a call to the hooks and then to the rules, which so judge it as the hooks leave it."""
+        tool = self.tools[call.name]
+        hooked = await self._run_hooks("PreToolUse", call)
+        if self.halt:
+            return Admission(call, self.halt)
+        if hooked.block:
+            verb = "failed, which blocks" if hooked.block.result == "failed" else "blocked"
+            return Admission(call, f"A hook {verb} this call: {hooked.block.text}")
+        if hooked.arguments:
+            known = tool.schema.parameters.get("properties", {}).keys() | call.arguments.keys()
+            arguments = aliases.our_arguments(call.name, hooked.arguments)
+            changed = replace(call, arguments={key: value for key, value in arguments.items() if key in known})
+            if fault := self._mismatch(changed):
+                return Admission(call, f"A hook changed this call so that it cannot be run. {fault}")
+            call = changed
+        refusal = await tool.refusal(self.context, call)
+        if hooked.doubt and not refusal:
+            refusal = await refusal_from(self.context, self.context.guard.confirm(call, self.context.ask, hooked.doubt))
+        return Admission(call, refusal, hooked.context)
+
+    async def _result(self, admission: Admission, *, is_rejected: bool) -> ToolFinished:
+        """Run a call, in a step of its own if it may change a file, and score it for the stuck detector."""
+        call = admission.call
+        effects = self._effects(call)
+        has_step = not admission.refusal and not effects.is_read_only
+        with self.changes.step("call", self._author(call, effects)) if has_step else contextlib.nullcontext():
+            is_repeat = self._note_call(call)
+            if has_step and not effects.writes_path:  # It may write and then fail, or be interrupted.
+                self.on_write()
+            started = time.monotonic()
+            result, hook_notes = await self._perform(admission)
+            result = replace(result, seconds=round(time.monotonic() - started, 3))
+            if effects.writes_path and not result.error:
+                self.on_write()
+        notes = [hook_notes]
+        if has_step:
+            result = replace(result, changed=self.changes.just_changed)
+            notes.append(await self.safeguards.review(call, result.output, failed=result.error))
+        if effects.is_external:  # It may have a state of its own, as a browser has.
+            is_repeat &= self.detector.gives_again(call, result.output)
+        is_futile = self._note_failure(admission, result)
+        self.detector.score(wasted=is_repeat or is_rejected or is_futile)
+        if is_repeat and not admission.refusal:
+            notes.append(REPEATED)
+        return replace(result, output="\n".join([result.output, *filter(None, notes)]))
+
+    def _note_call(self, call: Call) -> bool:
+        """Tell the stuck detector of a call, and say whether it is a needless repeat."""
+        files_state = self.changes.state()
+        is_repeatable = call.name in self.tools and self.tools[call.name].is_repeatable
+        is_repeat = self.detector.repeats(call, files_state) and not is_repeatable
+        self.detector.add(call, files_state)
+        return is_repeat
+
+    def _note_failure(self, admission: Admission, result: ToolFinished) -> bool:
+        """Tell the stuck detector of an error, and say whether the model should have avoided it."""
+        effects = self._effects(admission.call)
+        has_run = not admission.refusal
+        if not result.error or (effects.is_shell and has_run):  # A command that fails has found something out.
+            return False
+        # An edit that misses is the model's fault at once. Of a rule it could not have known the first time.
+        return self.detector.fails_again(result.output) or (effects.writes_path and has_run)
+
+    def _author(self, call: Call, effects: Effects) -> Author:
+        """Return what is known beforehand of the files that a call writes."""
+        if effects.is_external or effects.calls_tools:
             return UNKNOWN
         if is_outside(call):
             return Author(writes_unseen=True, is_trusted=True)
         # The user's hooks run untraced. Only around a file tool is the step short enough to give them all changes.
-        has_hooks = call.name in tools.WRITERS and bool(self.hooks.at("PostToolUse"))
+        has_hooks = effects.writes_path and self.hooks.at("PostToolUse")
         return Author(self.safeguards.paths_of(call), writes_unseen=has_hooks, is_trusted=True)
 
-    async def _prepare(self, call: Call) -> Admitted:
-        """Admit a call that gets a step of its own."""
-        admitted = await self._admit(call)
-        if admitted.refusal or not self._acts(call):
-            return admitted
-        refusal, _ = await tools.outcome(self.bench, self.safeguards.admit(admitted.call))
-        return replace(admitted, refusal=refusal)
-
-    async def _admit(self, call: Call) -> Admitted:
-        """The hooks come first, so that the rules judge the call as they leave it."""
-        said = await self._hooked("PreToolUse", call)
-        if self.halt or said.block:
-            verb = "failed, which blocks" if said.block and said.block.result == "failed" else "blocked"
-            return Admitted(call, self.halt or f"A hook {verb} this call: {said.block and said.block.text}")
-        if said.arguments:
-            known = self.offered[call.name].parameters.get("properties", {}).keys() | call.arguments.keys()
-            arguments = aliases.our_arguments(call.name, said.arguments).items()
-            changed = replace(call, arguments={key: value for key, value in arguments if key in known})
-            if fault := self._mismatch(changed):
-                return Admitted(call, f"A hook changed this call so that it cannot be run. {fault}")
-            call = changed
-        refusal = await tools.refusal(self.bench, call)
-        if said.doubt and not refusal:
-            refusal, _ = await tools.outcome(self.bench, self.bench.guard.confirm(call, self.bench.ask, said.doubt))
-        return Admitted(call, refusal, said.context)
-
-    async def _perform(self, admitted: Admitted) -> tuple[ToolFinished, str]:
-        call = admitted.call
-        if admitted.refusal:
-            return ToolFinished(call, admitted.refusal, True), ""
-        if call.name in self.nesters:
-            result = await self.nesters[call.name](call)
-        else:
-            result = ToolFinished(call, *await tools.perform(self.bench, call))
-        if result.error:
-            said = await self._hooked("PostToolUseFailure", call, error=result.output)
+    async def _perform(self, admission: Admission) -> tuple[ToolFinished, str]:
+        """Run the tool and the hooks that follow it. Return its result, and what the hooks have to say."""
+        call = admission.call
+        if admission.refusal:
+            return ToolFinished(call, admission.refusal, error=True), ""
+        result = await self.tools[call.name].run(self.context, call)
+        if result.failed:
+            hooked = await self._run_hooks("PostToolUseFailure", call, error=result.output)
         else:
             response = {"success": True, "stdout": result.output, "stderr": ""}
-            said = await self._hooked("PostToolUse", call, tool_response=response)
-        notes = (admitted.context, said.context, said.block and said.block.text)
-        return result, "\n".join(f"[A hook says: {note}]" for note in notes if note)
+            hooked = await self._run_hooks("PostToolUse", call, tool_response=response)
+        notes = [admission.hook_context, hooked.context, hooked.block.text if hooked.block else ""]
+        hook_notes = "\n".join(f"[A hook says: {note}]" for note in notes if note)
+        return ToolFinished(call, result.output, result.failed, result.changed), hook_notes
 
-    async def _hooked(self, point: str, call: Call, **facts: object) -> HookResult:
-        said = await self.hooks.about_call(point, self.bench, self.record, call, **facts)
-        self.halt = self.halt or said.halt
-        return said
-
-    async def _result(self, admitted: Admitted, is_flawed: bool) -> ToolFinished:
-        call, refusal, circles = admitted.call, admitted.refusal, self.circles
-        acts = not refusal and self._acts(call)
-        with self.changes.step("call", self._author(call)) if acts else contextlib.nullcontext():
-            state = self.changes.state()
-            repeated = circles.repeats(call, state) and call.name not in tools.WAITERS
-            circles.add(call, state)
-            if acts and call.name not in tools.WRITERS:
-                self.on_write()
-            started = time.monotonic()
-            result, context = await self._perform(admitted)
-            output, failed, seconds = result.output, result.error, round(time.monotonic() - started, 3)
-            if call.name in tools.WRITERS and not failed:
-                self.on_write()
-        changed = result.changed
-        if acts:
-            changed = self.changes.just_changed
-            note = await self.safeguards.review(call, output, failed=failed)
-            context = "\n".join(filter(None, (context, note)))
-        if call.name in self.bench.plugins:
-            repeated &= circles.gives_again(call, output)
-        missed = call.name in tools.WRITERS and not refusal  # The model could not have known of a rule.
-        in_vain = failed and (call.name != "bash" or bool(refusal)) and (circles.fails_again(output) or missed)
-        circles.score(wasted=repeated or is_flawed or in_vain)
-        notice = f"\n{REPEATED}" if repeated and not refusal else ""
-        output += f"\n{context}" * bool(context) + notice
-        return ToolFinished(call, output, failed, changed, seconds)
+    async def _run_hooks(self, point: str, call: Call, **facts: object) -> HookResult:
+        hooked = await self.hooks.about_call(point, self.context, self.record, call, **facts)
+        self.halt = self.halt or hooked.halt
+        return hooked

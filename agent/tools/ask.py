@@ -1,8 +1,12 @@
 from inhouse.agent.events import Asked
+from inhouse.agent.permissions.effects import READS
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
+from inhouse.models.profile import Extra
 
 
-async def ask(bench: ToolContext, question: str) -> str:
+@tool(READS, extra=Extra.ASK, in_subagents=False)
+async def ask(context: ToolContext, question: str) -> str:
     """Ask the user what only they can know or decide."""
-    answer = await bench.ask(Asked("question", question))
+    answer = await context.ask(Asked("question", question))
     return answer.text or "There is no answer. Make the most careful choice, and say at the end what you assumed."

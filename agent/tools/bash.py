@@ -1,11 +1,13 @@
 import re
 
+from inhouse.agent.permissions.effects import RUNS_SHELL
 from inhouse.agent.sandbox import Result
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.agent.workspace.files import ToolError
 
-FIRST_WORDS_SECONDS = 1
+FIRST_OUTPUT_SECONDS = 1
 BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 NO_NETWORK = re.compile(
     "(?i)network is unreachable|could(?: not|n't) resolve|name resolution|name or service not known|EAI_AGAIN"
@@ -16,7 +18,8 @@ NO_WRITING = re.compile("Read-only file system|EROFS")
 NO_ACCESS = re.compile("Permission denied|Operation not permitted|EACCES|unsupported file type|resource busy")
 
 
-async def bash(bench: ToolContext, command: str, outside: bool = False, background: bool = False) -> str:
+@tool(RUNS_SHELL, operations_parameters=("outside", "background"))
+async def bash(context: ToolContext, command: str, outside: bool = False, background: bool = False) -> str:
     """Run a shell command in the project's folder. There is no network.
 
     Set outside for a command that needs the host, such as docker, systemctl or git push. The user may be asked first.
@@ -24,56 +27,48 @@ async def bash(bench: ToolContext, command: str, outside: bool = False, backgrou
     """
     words = ["bash", "-c", command]
     if background:
-        number = bench.sandbox.start_job(words, KEPT_CHARACTERS, outside=outside)
-        await bench.sandbox.jobs[-1].wait(FIRST_WORDS_SECONDS)
-        return _marked(_standing(bench, number), outside)
-    result = await bench.sandbox.run(words, bench.command_seconds, KEPT_CHARACTERS, outside=outside)
+        number = context.sandbox.start_job(words, KEPT_CHARACTERS, outside=outside)
+        await context.sandbox.jobs[-1].wait(FIRST_OUTPUT_SECONDS)
+        return _marked(job_report(context, number), outside)
+    result = await context.sandbox.run(words, context.command_seconds, KEPT_CHARACTERS, outside=outside)
     output = result.output.rstrip()
     if result.status is None:
-        raise ToolError(_marked(f"Stopped after {bench.command_seconds:g} seconds.\n{output}", outside))
+        raise ToolError(_marked(f"Stopped after {context.command_seconds:g} seconds.\n{output}", outside))
     if result.status:
-        why = "" if outside else _blocked(bench, result)
+        why = "" if outside else _sandbox_hint(context, result)
         raise ToolError(_marked(f"Exit status {result.status}.\n{output}\n{why}", outside))
     return _marked(output or "The command succeeded.", outside)
 
 
-async def poll(bench: ToolContext, job: int, seconds: int = 10, stop: bool = False) -> str:
-    """Wait up to that many seconds for a background job to end, or stop it. Shows its new output."""
-    jobs, number = bench.sandbox.jobs, int(job)
-    if not 1 <= number <= len(jobs):
-        raise ToolError(f"There is no job {number}. Jobs end with the run, and are not resumed.")
-    if stop and not jobs[number - 1].is_over:
-        jobs[number - 1].stop()
-        return f"Job {number} was stopped.\n{jobs[number - 1].take().output}".rstrip()
-    await jobs[number - 1].wait(max(0, min(seconds, bench.command_seconds)))
-    return _standing(bench, number)
-
-
-def _standing(bench: ToolContext, number: int) -> str:
-    result = bench.sandbox.jobs[number - 1].take()
+def job_report(context: ToolContext, number: int) -> str:
+    """Return how a background job stands, and its new output."""
+    result = context.sandbox.jobs[number - 1].take()
     state = "is running" if result.status is None else f"ended with exit status {result.status}"
     return f"Job {number} {state}.\n{result.output}".rstrip()
 
 
 def _marked(text: str, outside: bool) -> str:
-    return f"{BEYOND_UNDO}\n" * outside + text.rstrip()
+    if outside:
+        return f"{BEYOND_UNDO}\n{text.rstrip()}"
+    return text.rstrip()
 
 
-def _blocked(bench: ToolContext, result: Result) -> str:
-    """Why the command failed, if that looks like the sandbox's doing."""
-    sandbox, output = bench.sandbox, result.output
+def _sandbox_hint(context: ToolContext, result: Result) -> str:
+    """Say why the command failed, if that looks like the sandbox's doing."""
+    sandbox = context.sandbox
+    output = result.output
     if sandbox.tier.name == "none":
         return ""
     refusals = [line for line in output[-4000:].splitlines() if NO_ACCESS.search(line)]
     for path in sandbox.protected.hidden:
         if any(path.name in line for line in refusals):
-            return f"[The sandbox hides {path.name}. {bench.workspace.restriction(path).why}]"
+            return f"[The sandbox hides {path.name}. {context.workspace.restriction(path).why}]"
     if NO_HOST.search(output):
         why = "cannot reach the host's services"
-    elif NO_NETWORK.search(output) and not bench.workspace.policy.sandbox.network:
+    elif NO_NETWORK.search(output) and not context.workspace.policy.sandbox.network:
         why = "has no network"
     elif NO_WRITING.search(output) or (
-        not sandbox.tier.fences_workspace and any(" /" in r or "'/" in r for r in refusals)
+        not sandbox.tier.fences_workspace and any(" /" in line or "'/" in line for line in refusals)
     ):
         why = "lets a command change only the project's own files, and not .git"
     else:

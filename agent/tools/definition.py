@@ -1,23 +1,133 @@
-"""A tool that one run has and another has not. It is judged, budgeted, checkpointed and logged as a built-in one is."""
+"""The one kind of tool. Built-in, MCP, SDK and delegating tools are all defined, judged and run in the same way."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import errno
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, replace
 
-from inhouse.serving.chat import Tool
+from inhouse.agent.permissions.effects import Effects
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.workspace.files import ToolError
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Extra
+from inhouse.serving.chat import Call, Tool
 
-if TYPE_CHECKING:
-    from inhouse.agent.tools.context import ToolContext
+JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 @dataclass(frozen=True)
-class Plugin:
-    tool: Tool
-    run: Callable[["ToolContext", Mapping[str, Any]], Awaitable[str]]
-    """Gets arguments that fit the tool's schema. Raises ToolError for what the model should be told."""
-    reads_only: bool = False
-    """It then runs beside other reads, with no checkpoint, and before a plan is approved."""
-    pinned: bool = False
-    """Its schema is then always in the prompt. Others are deferred once they pass a budget."""
-    reaches_out: bool = False
-    """It changes things beyond the sandbox and undo, so the user is asked unless a rule decides."""
+class ToolResult:
+    output: str
+    failed: bool = False
+    changed: tuple[str, ...] = ()
+    """The files that the tool changed in steps of its own, as a sub-agent's merge does."""
+
+
+Handler = Callable[[ToolContext, Call], Awaitable[str | ToolResult]]
+"""It gets a call that fits the schema, and raises ToolError for what the model should be told."""
+
+
+@dataclass(frozen=True)
+class ToolDefinition:
+    schema: Tool
+    effects: Effects
+    handler: Handler
+    parallel_group: str | None = None
+    """Neighbouring calls of one group run side by side. A tool without a group runs alone."""
+    needs_approved_plan: bool = False
+    """Whether it is withheld while the model plans, although it changes nothing."""
+    is_repeatable: bool = False
+    """Whether making the same call again is normal, and so no sign that the model is stuck."""
+    is_deferrable: bool = False
+    """Whether its schema may be left out of the prompt until the model loads it."""
+    in_scripts: bool = True
+    in_subagents: bool = True
+    comes_with: str | None = None
+    """The tool whose name gives a sub-agent this one too."""
+    extra: Extra | None = None
+    """The extra that a profile needs in order to be offered this built-in tool."""
+    operations_parameters: Collection[str] = ()
+    """The parameters that only a profile with the extra `operations` is shown."""
+
+    @property
+    def name(self) -> str:
+        return self.schema.name
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it may be called before a plan is approved."""
+        return self.effects.is_read_only and not self.needs_approved_plan
+
+    async def refusal(self, context: ToolContext, call: Call) -> str:
+        """Return why the rules or the user do not let the call run, or an empty string if they do."""
+        return await refusal_from(context, context.guard.admit(call, self.effects, context.ask))
+
+    async def run(self, context: ToolContext, call: Call) -> ToolResult:
+        """Carry out a call that has been admitted."""
+
+        async def work() -> str | ToolResult:
+            return await self.handler(context, context.guard.unmasked(call, self.effects))
+
+        return await _result_of(context, work())
+
+
+def tool(effects: Effects, **options: typing.Any) -> Callable[[Callable[..., Awaitable[str]]], ToolDefinition]:
+    """Make a tool of a typed function: its signature is the schema, and its docstring the description.
+
+    The function's first parameter is the ToolContext. `options` are further fields of ToolDefinition.
+    """
+
+    def define(function: Callable[..., Awaitable[str]]) -> ToolDefinition:
+        async def handler(context: ToolContext, call: Call) -> str:
+            return await function(context, **call.arguments)
+
+        return ToolDefinition(_schema_of(function), effects, handler, **options)
+
+    return define
+
+
+def external_tool(
+    schema: Tool, handler: Handler, *, is_read_only: bool = False, reaches_out: bool = False
+) -> ToolDefinition:
+    """Make a tool that an MCP server or the SDK's user carries out."""
+    effects = Effects(is_read_only=is_read_only, is_external=True, reaches_out=reaches_out)
+    return ToolDefinition(
+        schema, effects, handler, parallel_group="reads" if is_read_only else None, is_deferrable=True
+    )
+
+
+async def refusal_from(context: ToolContext, decision: Awaitable[None]) -> str:
+    """Return the message with which `decision` raises, or an empty string if it does not."""
+    return (await _result_of(context, decision)).output
+
+
+async def _result_of(context: ToolContext, work: Awaitable[str | ToolResult | None]) -> ToolResult:
+    """Await `work`, and turn its output or its error into what the model may see."""
+    try:
+        returned = await work
+        result = returned if isinstance(returned, ToolResult) else ToolResult(returned or "")
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Only the user can fix that.
+            raise Problem(f"The disk that holds {context.workspace.root} is full.", "Free some space on it.") from error
+        result = ToolResult(f"{error.strerror}.", failed=True)
+    except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
+        result = ToolResult(str(error), failed=True)
+    return replace(result, output=context.shown(result.output))
+
+
+def _schema_of(function: Callable[..., Awaitable[str]]) -> Tool:
+    _, *parameters = inspect.signature(function).parameters.values()
+    schema = {
+        "type": "object",
+        "properties": {parameter.name: _type_of(parameter.annotation) for parameter in parameters},
+        "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
+        "additionalProperties": False,
+    }
+    return Tool(function.__name__, inspect.getdoc(function) or "", schema)
+
+
+def _type_of(annotation: type) -> dict[str, object]:
+    if choices := typing.get_args(annotation):
+        return {"type": "string", "enum": list(choices)}
+    return {"type": JSON_TYPES[annotation]}

@@ -1,8 +1,10 @@
 import difflib
 import re
 
+from inhouse.agent.permissions.effects import WRITES_PATH
 from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.editing.changing import change
 from inhouse.agent.tools.editing.indentation import INDENT, reindented
 from inhouse.agent.workspace.files import ToolError
@@ -18,15 +20,16 @@ class SeveralMatches(ToolError):
     pass
 
 
-async def edit(bench: ToolContext, path: str, old: str, new: str) -> str:
+@tool(WRITES_PATH)
+async def edit(context: ToolContext, path: str, old: str, new: str) -> str:
     """Replace the one place in a file that has the text old with new. An empty old adds new at the end."""
-    bench.workspace.locate(path, writing=True)
-    before = bench.workspace.read(path)
-    return f"Edited {path}.{change(bench, path, before, lambda: edited(before, old, new))}"
+    context.workspace.locate(path, writing=True)
+    before = context.workspace.read(path)
+    return f"Edited {path}.{change(context, path, before, lambda: edited(before, old, new))}"
 
 
 def edited(before: str, old: str, new: str) -> str:
-    """`before` with the change made, and every other character kept."""
+    """Return `before` with the change made, and every other character kept."""
     if usual_ending(before) == "\r":
         return edited(before.replace("\r", "\n"), old, new).replace("\n", "\r")
     text = before.removeprefix(BOM)
@@ -35,15 +38,28 @@ def edited(before: str, old: str, new: str) -> str:
         start, end, new = _place(text, old, new)
     else:
         start = end = len(text)
-        new = new and "\n" * (text[-1:] not in ("", "\n")) + new.removesuffix("\n") + "\n"
+        new = _as_last_lines(text, new)
     after = text[:start] + with_line_endings_of(text[start:end], new, usual_ending(text)) + text[end:]
     if after == text or old == new:
         raise ToolError("No change: old and new are the same.")
-    return BOM * before.startswith(BOM) + after
+    return BOM + after if before.startswith(BOM) else after
+
+
+def _as_last_lines(text: str, new: str) -> str:
+    """Return `new` with the line breaks that it needs in order to follow `text` as whole lines."""
+    if not new:
+        return ""
+    lines = new.removesuffix("\n") + "\n"
+    if text and not text.endswith("\n"):
+        return "\n" + lines
+    return lines
 
 
 def _place(text: str, old: str, new: str) -> tuple[int, int, str]:
-    """Where `old` stands: exactly, or else with other blanks, in which case `new` takes on the file's indentation."""
+    """Return where `old` starts and ends, and the text to put there.
+
+    Without an exact match, other whitespace will do, and `new` then takes on the file's indentation.
+    """
     if found := _only(r"\r?\n".join(map(re.escape, old.split("\n"))), text):
         skipped = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
         quoted = INDENT.match(old)
@@ -52,7 +68,8 @@ def _place(text: str, old: str, new: str) -> tuple[int, int, str]:
         return found.start(), found.end(), new
     old_lines = old.strip("\n").split("\n")
     loose = r"[ \t]*\r?\n".join(r"[ \t]*+" + r"[ \t]+".join(map(re.escape, line.split())) for line in old_lines)
-    if not old.strip() or not (found := _only(rf"(?m)^{loose}(?=[ \t]*\r?$)", text)):
+    found = _only(rf"(?m)^{loose}(?=[ \t]*\r?$)", text) if old.strip() else None
+    if not found:
         lines = lines_of(text)[:COMPARED_LINES]
         near = difflib.get_close_matches(old_lines[0][:200], [line[:200] for line in lines], n=3, cutoff=0.5)
         raise NoMatch("old is not in the file." + ("\nThe nearest lines are:\n" + "\n".join(near) if near else ""))
@@ -70,9 +87,13 @@ def _misindented(found: str) -> NoMatch:
 
 
 def _only(pattern: str, text: str) -> re.Match[str] | None:
+    """Return the one match, if there is any. Raise SeveralMatches if there are more."""
     search = re.compile(pattern).search
     first = search(text)
-    if first and (second := search(text, first.start() + 1 + first[0].startswith("\r"))):
+    if not first:
+        return None
+    step = 2 if first[0].startswith("\r") else 1  # The LF of a CRLF does not start a second match.
+    if second := search(text, first.start() + step):
         one, other = (text.count("\n", 0, match.start()) + 1 for match in (first, second))
         raise SeveralMatches(f"old is in the file more than once (lines {one} and {other}). Include more lines.")
     return first

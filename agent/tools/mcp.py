@@ -1,39 +1,42 @@
-"""A server's tools and resources as plugins, and its answers as text."""
+"""A server's tools and resources as our tools, and its answers as text."""
 
 import hashlib
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from inhouse.agent.mcp.offer import Offer
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import ToolDefinition, external_tool
 from inhouse.agent.workspace.files import ToolError
-from inhouse.serving.chat import Tool
+from inhouse.serving.chat import Call, Tool
 from inhouse.serving.grammar.schema.tools import ANY_ARGUMENTS, is_sound
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # It loads the MCP SDK, which is slow.
     from inhouse.agent.mcp.connection import Connection
 
 T = TypeVar("T")
-NAME_LENGTH, ABOUT_CHARACTERS, SCHEMA_CHARACTERS = 64, 4000, 16000
-NOTHING, URI = {"type": "object", "properties": {}}, {"properties": {"uri": {"type": "string"}}, "required": ["uri"]}
+NAME_LENGTH = 64
+ABOUT_CHARACTERS = 4000
+SCHEMA_CHARACTERS = 16000
+NO_PARAMETERS = {"type": "object", "properties": {}}
+URI_PARAMETER = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 
 
 class Peer(Protocol):
     name: str
 
     async def use(self, work: Callable[["Connection"], Awaitable[T]]) -> T:
-        """Raises ToolError."""
+        """Do `work` over the connection, and raise ToolError if the server fails."""
 
     def warn(self, text: str) -> None: ...
 
 
 def plain(name: str) -> str:
-    """In the characters that every dialect and API takes in a tool's name."""
+    """Return the name in the characters that every dialect and API takes in a tool's name."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
@@ -41,31 +44,58 @@ def named(items: Iterable[Any]) -> dict[str, dict[str, Any]]:
     return {item["name"]: item for item in items if isinstance(item, dict) and isinstance(item.get("name"), str)}
 
 
-def plugins(peer: Peer, offer: Offer, *, reaches_out: bool) -> list[Plugin]:
-    made, odd, items = dict[str, Plugin](), list[str](), named(offer.tools)
-    for own, item in items.items():
-        name, hints = f"{peer.name}__{plain(own)}", item.get("annotations")
-        if len(name) > NAME_LENGTH or name in made:
-            name = f"{name[: NAME_LENGTH - 7]}_{hashlib.sha256(own.encode()).hexdigest()[:6]}"
+def tools_of(peer: Peer, offer: Offer, *, reaches_out: bool) -> list[ToolDefinition]:
+    """Define a tool for each of the server's, and two for its resources. Warn of those that are malformed."""
+    items = named(offer.tools)
+    tools = dict[str, ToolDefinition]()
+    unenforced = list[str]()
+    for own_name, item in items.items():
+        name = f"{peer.name}__{plain(own_name)}"
+        if len(name) > NAME_LENGTH or name in tools:
+            name = f"{name[: NAME_LENGTH - 7]}_{hashlib.sha256(own_name.encode()).hexdigest()[:6]}"
         about = clip(str(item.get("description") or item.get("title") or "").strip(), ABOUT_CHARACTERS)
-        if not _is_usable(schema := item.get("inputSchema") or NOTHING):
-            odd.append(own[:NAME_LENGTH])
-            about, schema = f"{about}\nIts arguments: {clip(json.dumps(schema), ABOUT_CHARACTERS)}", ANY_ARGUMENTS
+        schema = item.get("inputSchema") or NO_PARAMETERS
+        if not _is_usable(schema):
+            unenforced.append(own_name[:NAME_LENGTH])
+            about += f"\nIts arguments: {clip(json.dumps(schema), ABOUT_CHARACTERS)}"
+            schema = ANY_ARGUMENTS
         schema = {"type": "object"} | {key: value for key, value in schema.items() if key != "$schema"}
+        hints = item.get("annotations")
         reads = isinstance(hints, dict) and hints.get("readOnlyHint") is True
-        tool = Tool(name, about, schema)
-        made[name] = Plugin(tool, partial(_call, peer, own), reads_only=reads, reaches_out=reaches_out and not reads)
-    faults = [f"a schema that cannot be enforced, so any arguments are passed on: {', '.join(odd[:8])}"] * bool(odd)
-    faults += ["no name of their own, and are left out"] * (len(items) < len(offer.tools))
+        tools[name] = external_tool(
+            Tool(name, about, schema),
+            partial(_call, peer, own_name),
+            is_read_only=reads,
+            reaches_out=reaches_out and not reads,
+        )
+    _warn(peer, unenforced, has_nameless=len(items) < len(offer.tools))
+    if offer.has_resources:
+        for tool in _resource_tools(peer):
+            tools.setdefault(tool.name, tool)
+    return list(tools.values())
+
+
+def _resource_tools(peer: Peer) -> list[ToolDefinition]:
+    lister = Tool(
+        f"{peer.name}__list_resources", "List the documents and data that this server has, by URI.", NO_PARAMETERS
+    )
+    reader = Tool(
+        f"{peer.name}__read_resource", "Read one of this server's documents or data by its URI.", URI_PARAMETER
+    )
+    return [
+        external_tool(lister, partial(_list, peer), is_read_only=True),
+        external_tool(reader, partial(_read, peer), is_read_only=True),
+    ]
+
+
+def _warn(peer: Peer, unenforced: list[str], *, has_nameless: bool) -> None:
+    faults = []
+    if unenforced:
+        faults.append(f"a schema that cannot be enforced, so any arguments are passed on: {', '.join(unenforced[:8])}")
+    if has_nameless:
+        faults.append("no name of their own, and are left out")
     if faults:
         peer.warn(f"has tools with {'; and tools with '.join(faults)}.")
-    for end, about, schema, run in [
-        ("list_resources", "List the documents and data that this server has, by URI.", NOTHING, _list),
-        ("read_resource", "Read one of this server's documents or data by its URI.", NOTHING | URI, _read),
-    ] * offer.has_resources:
-        name = f"{peer.name}__{end}"
-        made.setdefault(name, Plugin(Tool(name, about, schema), partial(run, peer), reads_only=True))
-    return list(made.values())
 
 
 def _is_usable(schema: Any) -> bool:
@@ -73,17 +103,19 @@ def _is_usable(schema: Any) -> bool:
 
 
 def text_of(part: Any) -> str:
-    """Of a block of content or a resource. Models here read only text."""
+    """Return a block of content or a resource as text, which is all that models here read."""
     part = getattr(part, "resource", part)
     if isinstance(text := getattr(part, "text", None), str):
         return text
-    if (data := getattr(part, "data", None) or getattr(part, "blob", None)) is not None:
+    data = getattr(part, "data", None) or getattr(part, "blob", None)
+    if data is not None:
         return f"[{part.mime_type or 'Binary data'} of about {len(data) * 3 // 4:,} bytes, which is not shown]"
     return f"[The resource {getattr(part, 'uri', '')}: {getattr(part, 'name', '')}]"
 
 
-async def _call(peer: Peer, name: str, _: ToolContext, arguments: Mapping[str, Any]) -> str:
-    result = await peer.use(lambda connection: connection.ask(lambda client: client.call_tool(name, dict(arguments))))
+async def _call(peer: Peer, name: str, _: ToolContext, call: Call) -> str:
+    arguments = dict(call.arguments)
+    result = await peer.use(lambda connection: connection.ask(lambda client: client.call_tool(name, arguments)))
     text = "\n".join(map(text_of, result.content))
     if not text and result.structured_content is not None:
         text = json.dumps(result.structured_content, ensure_ascii=False)
@@ -92,12 +124,16 @@ async def _call(peer: Peer, name: str, _: ToolContext, arguments: Mapping[str, A
     return text or "The tool succeeded."
 
 
-async def _list(peer: Peer, _: ToolContext, __: Mapping[str, Any]) -> str:
+async def _list(peer: Peer, _: ToolContext, __: Call) -> str:
     items = [item for item in await peer.use(lambda connection: connection.resources()) if isinstance(item, dict)]
-    lines = (f"{i.get('uri') or i.get('uriTemplate')}  {i.get('description') or i.get('name', '')}" for i in items)
+    lines = []
+    for item in items:
+        uri = item.get("uri") or item.get("uriTemplate")
+        lines.append(f"{uri}  {item.get('description') or item.get('name', '')}")
     return "\n".join(lines) or "There are none."
 
 
-async def _read(peer: Peer, _: ToolContext, arguments: Mapping[str, Any]) -> str:
-    result = await peer.use(lambda connection: connection.ask(lambda client: client.read_resource(arguments["uri"])))
+async def _read(peer: Peer, _: ToolContext, call: Call) -> str:
+    uri = call.arguments["uri"]
+    result = await peer.use(lambda connection: connection.ask(lambda client: client.read_resource(uri)))
     return "\n".join(map(text_of, result.contents)) or "It is empty."

@@ -8,7 +8,7 @@ from inhouse.agent.workspace.files import ToolError
 
 NAME = re.compile(r"output:(\d{1,9})")
 KEPT_CHARACTERS = 2**20
-"""Of each. Beyond that, the middle is lost."""
+"""How much of each result is kept. Beyond that, the middle is lost."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Outputs:
     folder: Path
 
     def keep(self, text: str) -> str:
+        """Store a result, and return the name by which it can be read."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         name = f"output:{sum(1 for _ in self.folder.iterdir()) + 1}"
         self._file(name).write_text(text, encoding="utf-8")

@@ -1,11 +1,16 @@
+from inhouse.agent.permissions.effects import READS
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
 from inhouse.agent.workspace.files import ToolError
+from inhouse.models.profile import Extra
 
 
-async def todo(bench: ToolContext, items: str) -> str:
+@tool(READS, extra=Extra.TODO, in_scripts=False)
+async def todo(context: ToolContext, items: str) -> str:
     """Replace your to-do list for a long task. One item a line, starting with [ ] or, once it is done, [x]."""
-    if len(items) > bench.result_characters:
-        raise ToolError(f"The list is over {bench.result_characters:,} characters. Shorten it.")
+    if len(items) > context.result_characters:
+        raise ToolError(f"The list is over {context.result_characters:,} characters. Shorten it.")
     lines = items.lower().splitlines()
-    done, left = (sum(mark in line for line in lines) for mark in ("[x]", "[ ]"))
+    done = sum("[x]" in line for line in lines)
+    left = sum("[ ]" in line for line in lines)
     return f"{done} done, {left} to do."

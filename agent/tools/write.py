@@ -1,24 +1,27 @@
 from pathlib import PurePosixPath
 
+from inhouse.agent.permissions.effects import WRITES_PATH
 from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.editing.changing import change
 from inhouse.agent.tools.editing.seen import lines_shown, stripped
 from inhouse.agent.workspace.files import UNDECODED, ToolError
 
 
-async def write(bench: ToolContext, path: str, content: str) -> str:
+@tool(WRITES_PATH)
+async def write(context: ToolContext, path: str, content: str) -> str:
     """Create a file, or replace all of it."""
-    if not bench.workspace.locate(path, writing=True).exists():
-        return f"Created {path}.{change(bench, path, None, lambda: content)}"
-    before = bench.workspace.read(path)
+    if not context.workspace.locate(path, writing=True).exists():
+        return f"Created {path}.{change(context, path, None, lambda: content)}"
+    before = context.workspace.read(path)
 
     def replacement() -> str:
         after = rewritten(before, content)
-        _require_seen(bench, path, before, after)
+        _require_seen(context, path, before, after)
         return after
 
-    return f"Replaced {path}.{change(bench, path, before, replacement)}"
+    return f"Replaced {path}.{change(context, path, before, replacement)}"
 
 
 def rewritten(before: str, content: str) -> str:
@@ -32,18 +35,18 @@ def rewritten(before: str, content: str) -> str:
     return BOM + after if before.startswith(BOM) else after
 
 
-def _require_seen(bench: ToolContext, path: str, before: str, after: str) -> None:
+def _require_seen(context: ToolContext, path: str, before: str, after: str) -> None:
     """Refuse to drop a line that the model does not know to be in the file."""
     lines = lines_of(before)
     unseen = stripped(lines) - stripped(lines_of(after))
-    if seen := bench.seen.get(bench.workspace.locate(path)):
+    if seen := context.seen.get(context.workspace.locate(path)):
         unseen -= seen.lines
     if unseen:
-        unseen -= lines_shown(PurePosixPath(path).name, bench.conversation())
+        unseen -= lines_shown(PurePosixPath(path).name, context.conversation())
     if not unseen:
         return
     first = next(number for number, line in enumerate(lines, 1) if line.strip() in unseen)
-    if len(lines[first - 1]) > bench.result_characters:
+    if len(lines[first - 1]) > context.result_characters:
         raise ToolError(f"That would drop line {first} of {path}, which is too long to be shown. Use edit or bash.")
     raise ToolError(
         f"That would drop lines of {path} that you have not read. "

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from inhouse.agent.tools import TOOLS
+from inhouse.agent.tools import builtin
 from inhouse.models.profile import Sampling
 from inhouse.runtime.provisioning.backends import LocalBackend
 from inhouse.serving.chat import Message, Reply, Request
@@ -55,7 +55,7 @@ REPLIES: Mapping[str, Request] = {
     "block": replace(_asking("Write a new, long program that plays chess."), code_block="python"),
     "call": replace(
         _asking("Write a long essay on the history of navigation at sea into essay.txt."),
-        tools=tuple(tool for tool in TOOLS if tool.name == "write"),
+        tools=(builtin.TOOLS["write"].schema,),
         must_call=True,
     ),
     "edit": replace(

@@ -104,7 +104,7 @@ class Site:
             yes=terms.yes,
             follows=last,
             conversation=name,
-            lent=self.shared_pool,
+            shared_pool=self.shared_pool,
         )
 
     async def _tick(self) -> None:

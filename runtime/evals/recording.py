@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from inhouse.agent.aids.harm import is_test
+from inhouse.agent.code.check_files import is_test
 from inhouse.agent.events import RunStarted
 from inhouse.agent.secrets.masked_log import masked_log
 from inhouse.agent.secrets.masks import MASK

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.events import Checked, Discarded, Event, Finished, Hooked, Nested, Noted, Replied, ToolFinished, flat
-from inhouse.agent.run.limits import REPEATED, total_usage
+from inhouse.agent.run.limits import total_usage
+from inhouse.agent.run.stuck import REPEATED
 from inhouse.serving.generation.validation import MALFORMED
 
 

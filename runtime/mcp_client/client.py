@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from inhouse.agent.mcp.offer import Declined, Failure, Offer
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools import mcp
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import Problem
@@ -56,7 +56,7 @@ class ServerClient:
         self._warning = ""
         self._has_warned = False
         self.offer: Offer | None = None
-        self.plugins: list[Plugin] = []
+        self.tools: list[ToolDefinition] = []
         self.fault = ""
         """This says why the server is left out, if it is."""
         self._secrets = server.env | {f"{name}_key": value.split(" ")[-1] for name, value in _keys(server).items()}
@@ -74,12 +74,12 @@ class ServerClient:
                 offer = await self._connected.offer()
                 if file:
                     replace_file(file, json.dumps({"format": FORMAT, "offer": asdict(offer)}).encode())
-            self.plugins = mcp.plugins(self, self._switched_on(offer), reaches_out=reaches_out)
+            self.tools = mcp.tools_of(self, self._switched_on(offer), reaches_out=reaches_out)
             self.offer = offer
         except (Failure, Declined, Problem, OSError) as error:
             cause = str(error) if isinstance(error, Failure) else f"failed: {' '.join(str(error).split())[:400]}"
             self.offer = None
-            self.plugins = []
+            self.tools = []
             self.fault = self._masked(f"{cause}{self._remedy(cause)}")
             self._warning = f"is left out. It {self.fault}"
             await self.stop()

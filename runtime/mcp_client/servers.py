@@ -8,7 +8,7 @@ from typing import Any
 
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts
@@ -25,12 +25,12 @@ class Servers:
         self._more = more
         self._made: list[ServerClient] = []
 
-    async def plugins(self, sandbox: Sandbox) -> list[Plugin]:
+    async def tools(self, sandbox: Sandbox) -> list[ToolDefinition]:
         """Start the servers beside the agent's sandbox, and return their tools."""
         for server in self._all:
             await server.move_beside(sandbox)
         await asyncio.gather(*(server.open() for server in self._all))
-        return [plugin for server in self._all for plugin in server.plugins]
+        return [tool for server in self._all for tool in server.tools]
 
     async def commands(self, beginning: str = "") -> list[Command]:
         """Return the servers' prompts as commands.

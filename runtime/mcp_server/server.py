@@ -18,6 +18,7 @@ from pydantic import Field, ValidationError
 from inhouse.agent.events import Answered, Finished, RunStarted, ToolFinished
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
+from inhouse.agent.permissions.effects import RUNS_SHELL
 from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.workspace import files
@@ -98,7 +99,9 @@ class FolderServer:
     async def _begin(self, task: str, check: str | None) -> Feed:
         if check:  # A user's own check is not judged, but this one is a model's.
             call = Call("bash", {"command": check})
-            found = await _blocking(lambda: deciding(judge(workspace_here(self._paths, self._folder), call)))
+            found = await _blocking(
+                lambda: deciding(judge(workspace_here(self._paths, self._folder), call, RUNS_SHELL))
+            )
             if found.verdict.decision == "deny" or (found.verdict.decision == "ask" and not self._yes):
                 raise ToolError(f"The rules do not allow this check: {found.what}. {found.verdict.why}")
         feed = Feed(

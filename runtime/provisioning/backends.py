@@ -144,7 +144,8 @@ async def _with_pool(backend: LocalBackend, pool: Link | Pool | SharedPool) -> A
 
 
 def _overridden(profile: Profile, settings: Settings) -> Profile:
-    aids = profile.aids if settings.aids is None else settings.aids
+    if settings.aids is not None:
+        profile = profile.with_aids(settings.aids)
     if attempts := settings.attempts:
         profile = replace(profile, attempts=attempts, attempts_to_fill=attempts, attempts_to_repair=attempts)
-    return replace(profile, aids=aids, effort=settings.think)
+    return replace(profile, effort=settings.think)

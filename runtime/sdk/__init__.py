@@ -13,13 +13,13 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from inhouse.agent import events
 from inhouse.agent.events import Answered, Asked, Event, Finished
-from inhouse.agent.tools import FUNCTIONS
+from inhouse.agent.tools import builtin
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.offline import keep_from_proxy
 from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load, require_known
-from inhouse.runtime.sdk.function_tool import plugin_of, tool_of
+from inhouse.runtime.sdk.function_tool import definition_of, tool_of
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
@@ -57,7 +57,7 @@ class Agent:
         self._paths = locate()
         self._settings = load(self._paths.settings, **settings)
         self._tools = [(tool_of(function), function) for function in tools]
-        names = [*FUNCTIONS, *(tool.name for tool, _ in self._tools)]
+        names = [*builtin.TOOLS, *(tool.name for tool, _ in self._tools)]
         for name in {name for name in names if names.count(name) > 1}:
             raise UsageProblem(f"There is a tool named {name} already.", "Rename your function.")
         self._feed: Feed | None = None
@@ -135,15 +135,13 @@ class Agent:
 
     def _begin(self, task: str, check: str | None) -> Feed:
         if not self._feed:
-            plugins = [plugin_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
+            tools = [definition_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
             # The feed must not refer to the agent, or an agent that is dropped would never be finalised.
             folder = self._folder
             paths = self._paths
             settings = self._settings
             yes = self._yes
-            self._feed = Feed(
-                lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, plugins=plugins)
-            )
+            self._feed = Feed(lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, tools=tools))
         if self._feed.is_busy:
             raise UsageProblem("This agent is still at its last task.", "Read that stream to its end, or close it.")
         self._feed.begin(task, check)

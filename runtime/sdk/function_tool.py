@@ -1,9 +1,9 @@
-"""A caller's typed function as a tool: its signature is the schema, its docstring the description."""
+"""A program's typed function as a tool: its signature is the schema, its docstring the description."""
 
 import asyncio
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, validate_call
@@ -11,10 +11,10 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import ToolDefinition, external_tool
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
-from inhouse.serving.chat import Tool
+from inhouse.serving.chat import Call, Tool
 
 
 class _Untitled(GenerateJsonSchema):
@@ -23,7 +23,9 @@ class _Untitled(GenerateJsonSchema):
 
 
 def tool_of(function: Any) -> Tool:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name := getattr(function, "__name__", "")):
+    """Return the function's schema, or raise a UsageProblem if a model could not call it."""
+    name = getattr(function, "__name__", "")
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
         raise UsageProblem(f"{function!r} has no name that a model can call.", "Give a function made with def.")
     for parameter in inspect.signature(function).parameters.values():
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
@@ -38,18 +40,18 @@ def tool_of(function: Any) -> Tool:
     return Tool(name, inspect.getdoc(function) or "", schema)
 
 
-def plugin_of(tool: Tool, function: Callable[..., Any], home: asyncio.AbstractEventLoop) -> Plugin:
-    """An async function runs on `home`, and another on a thread."""
+def definition_of(tool: Tool, function: Callable[..., Any], home: asyncio.AbstractEventLoop) -> ToolDefinition:
+    """Make a tool that calls the function: an async one on the event loop `home`, and any other on a thread."""
     typed = validate_call(function)
 
-    async def run(_: ToolContext, arguments: Mapping[str, Any]) -> str:
+    async def run(_: ToolContext, call: Call) -> str:
         try:
             if inspect.iscoroutinefunction(function):
-                result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(typed(**arguments), home))
+                result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(typed(**call.arguments), home))
             else:
-                result = await asyncio.to_thread(typed, **arguments)
+                result = await asyncio.to_thread(typed, **call.arguments)
             return result if isinstance(result, str) else to_json(result, fallback=str).decode()
         except Exception as error:
             raise ToolError(f"{type(error).__name__}: {error}") from error
 
-    return Plugin(tool, run)
+    return external_tool(tool, run)

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from inhouse.agent.loop import Watcher
-from inhouse.agent.user import Ask
+from inhouse.agent.user import Ask, Watcher
 from inhouse.models.progress import Progress
 
 

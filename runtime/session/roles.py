@@ -12,28 +12,33 @@ from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend, Opener
 from inhouse.runtime.provisioning.provisioner import Provisioner
 
-PLAN, SUMMARY, SUBAGENT = BUILT_IN = ("plan", "summary", "subagent")
+PLAN = "plan"
+SUMMARY = "summary"
+SUBAGENT = "subagent"
+BUILT_IN = (PLAN, SUMMARY, SUBAGENT)
 
 
 class Roles:
-    def __init__(self, supplies: Provisioner, lent: SharedPool | None = None) -> None:
-        self._supplies, self._actors = supplies, dict[str, Actor]()
-        own = supplies.settings
+    def __init__(self, provisioner: Provisioner, shared_pool: SharedPool | None = None) -> None:
+        self._provisioner = provisioner
+        self._actors = dict[str, Actor]()
+        own = provisioner.settings
         self._settings = {name: _settings_of(name, role, own) for name, role in (own.roles or {}).items()}
         has_local = any(settings.endpoint is None for settings in self._settings.values())
-        self.pool = lent or (backends.pool_for(supplies) if has_local else None)
-        """For all the run's local models, if they share one."""
+        self.pool = shared_pool or (backends.pool_for(provisioner) if has_local else None)
+        """The pool of all the run's local models, if they share one."""
         self._openers = dict[str, Opener]()
 
     def fetch(self) -> None:
-        """Blocks while it fetches what is missing. An engine starts when its role is first needed."""
+        """Fetch what is missing, and block meanwhile. An engine starts when its role is first needed."""
         for name, settings in self._settings.items():
             if settings.endpoint is not None:
-                self._openers[name] = backends.remote(settings.endpoint, settings, self._supplies.progress)
+                self._openers[name] = backends.remote(settings.endpoint, settings, self._provisioner.progress)
             else:
-                supplies = replace(self._supplies, settings=settings)
-                supplies.announce(choice := supplies.choose(settings.model), ask=False)
-                self._openers[name] = backends.local(choice, supplies, settings.slots or 1, self.pool)
+                provisioner = replace(self._provisioner, settings=settings)
+                choice = provisioner.choose(settings.model)
+                provisioner.announce(choice, ask=False)
+                self._openers[name] = backends.local(choice, provisioner, settings.slots or 1, self.pool)
 
     async def actors(self, stack: contextlib.AsyncExitStack) -> Mapping[str, Actor]:
         for name in [name for name in self._settings if name not in self._actors]:
@@ -51,12 +56,12 @@ def actor_of(backend: Backend, settings: Settings) -> Actor:
 
 
 def _settings_of(name: str, role: Role, own: Settings) -> Settings:
-    """The run's key goes to no other server."""
+    """Return the run's settings with the role's model and endpoint. The run's key goes to no other server."""
     endpoint = own.endpoint if role.endpoint is None else role.endpoint or None
     if not (role.model or role.endpoint):
         raise UsageProblem(f"The role {name} has neither a model nor an endpoint.", "Give it one, or leave it out.")
-    for key in sorted({"model", "endpoint"} & locked().keys() if "roles" not in locked() else ()):
-        if {"model": role.model, "endpoint": endpoint}[key] != getattr(own, key):
+    for key, value in {"endpoint": endpoint, "model": role.model}.items():
+        if key in locked() and "roles" not in locked() and value != getattr(own, key):
             raise UsageProblem(
                 f"{key} is locked by {LOCKED}.", f"Leave out the role {name}, or ask your administrator."
             )

@@ -1,4 +1,4 @@
-"""One process's turn at a session: it alone has the folder and the log, and first finishes what a kill left open."""
+"""A session as one process holds it: it alone has the folder and the log, and first finishes what a kill left open."""
 
 import contextlib
 import os
@@ -10,10 +10,11 @@ from datetime import datetime
 from pathlib import Path
 
 from inhouse.agent import log
+from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.delegation import worktrees
 from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
-from inhouse.agent.loop import Watcher
 from inhouse.agent.run import resumption
+from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
 from inhouse.agent.workspace.checkpoints.store import Store
@@ -29,8 +30,10 @@ from inhouse.runtime.display.run_view import some_of
 from inhouse.runtime.session.history import SessionRecord, ending, note_last, steps
 from inhouse.serving.chat import Delta
 
-HEARTBEAT_SECONDS, GRACE_SECONDS = 0.5, 2
-"""How often a running session touches its log. After a kill, the log's time plus the grace is the time of death."""
+HEARTBEAT_SECONDS = 0.5
+"""How often a running session touches its log."""
+GRACE_SECONDS = 2
+"""After a kill, the log's time plus this is taken for the time of death."""
 Tell = Callable[[str], None]
 
 
@@ -50,7 +53,7 @@ class Session:
     """The whole log, kept up to date."""
 
     def workspace(self) -> Workspace:
-        """For a new run with --worktree, this makes it."""
+        """Return the workspace. For a new run with --worktree, make it first."""
         if self.checkout and not self.root.is_relative_to(self.checkout.top):
             top = self.paths.worktrees / self.name
             folder = self.checkout.top / self.root.relative_to(top)
@@ -77,7 +80,7 @@ class Session:
         checkpoints.begin(sources)
         if names := sorted({checkpoints.coverage.ignored_entry(name) or name for name in checkpoints.uncovered}):
             self.tell(f"Too large for undo, or unreadable, and so not changed without asking: {some_of(names)}")
-        with self.recording(watch, checkpoints.store) as record, self._beating():
+        with self.recording(watch, checkpoints.store) as record, self._heartbeat():
             settings = to_keep(self.settings)
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
             self._note_last()
@@ -101,15 +104,17 @@ class Session:
         with self.recording(watch, checkpoints.store) as record:
             self._note_last()
             changes = Changes(checkpoints, record, self.events)
-            if isinstance(marks[-1], StepStarted) and (later := changes.finish_killed(marks[-1], died)):
+            later = changes.finish_killed(marks[-1], died) if isinstance(marks[-1], StepStarted) else ()
+            if later:
                 self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
             self._tell_of_worktrees()
-            with self._beating():
+            with self._heartbeat():
                 yield changes, record
 
     @property
     def owes_commit(self) -> bool:
-        end, wanted = ending(self.events), bool(self.checkout and self.checkout.commits)
+        end = ending(self.events)
+        wanted = bool(self.checkout and self.checkout.commits)
         return wanted and end is not None and end.outcome == "done" and end is self.events[-1]
 
     def commit(self, changes: Changes, record: Watcher) -> None:
@@ -124,7 +129,9 @@ class Session:
     def _restore_lost_steps(self, store: Store) -> None:
         with log.appending(self.log) as append:
             for step in lost_steps(store, self.name, self.events):
-                last = next(e for e in reversed(self.events) if isinstance(e, RunStarted | StepStarted | StepFinished))
+                last = next(
+                    each for each in reversed(self.events) if isinstance(each, RunStarted | StepStarted | StepFinished)
+                )
                 started: list[Event] = (
                     [] if isinstance(last, StepStarted) else [StepStarted(step.kind, last.checkpoint, at=step.at)]
                 )
@@ -143,7 +150,7 @@ class Session:
 
     def _resume(self, changes: Changes, record: Watcher, time: str) -> None:
         record(Resumed(time))
-        for result in resumption.missing_results(self.events):
+        for result in missing_results(self.events):
             record(result)
         if changed := resumption.changed_since(self.events, changes.checkpoints):
             record(resumption.news(changed))
@@ -176,7 +183,7 @@ class Session:
             yield record
 
     @contextlib.contextmanager
-    def _beating(self) -> Iterator[None]:
+    def _heartbeat(self) -> Iterator[None]:
         over = threading.Event()
 
         def beat() -> None:
@@ -206,7 +213,8 @@ def new(
     in_worktree: bool = False,
     commits: bool = False,
 ) -> Iterator[Session]:
-    name, root = new_name(), folder.resolve()
+    name = new_name()
+    root = folder.resolve()
     search_path(root)
     checkout = repository.find(root, commits=commits) if in_worktree or commits else None
     if checkout and in_worktree:
@@ -221,7 +229,8 @@ def new(
 
 @contextlib.contextmanager
 def again(paths: Paths, settings: Settings, tell: Tell, record: SessionRecord, *, wait: bool) -> Iterator[Session]:
-    start, root = record.start, Path(record.start.workspace)
+    start = record.start
+    root = Path(record.start.workspace)
     store_of(paths, record)
     if Locks(paths.locks).is_held(start.session):
         raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
@@ -233,7 +242,8 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: SessionRecord, *
 
 def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:
     """Give the steps that the store has a copy of, but that the log has lost with its end."""
-    logged, lost = len(steps(events)), []
+    logged = len(steps(events))
+    lost = []
     with contextlib.suppress(Problem, FileNotFoundError):  # The log may well be whole though the copy is not.
         for step in log.read(store.step_log(session)):
             if isinstance(step, StepFinished) and (step.number or 0) > logged:
@@ -242,17 +252,20 @@ def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[Step
 
 
 def store_of(paths: Paths, record: SessionRecord) -> Store:
-    """Refuses a session that has no checkpoints."""
+    """Return the store with a session's checkpoints, or raise a Problem if they are gone."""
     store = Store(paths.checkpoints, Locks(paths.locks), Path(record.start.workspace))
-    if not store.has(name := record.start.session):
-        why = "they were pruned or deleted" if record.start.checkpoint else "an older inhouse recorded it"
-        raise Problem(f"Session {name} has no checkpoints: {why}.", f"To see what it did, run: inhouse show {name}")
+    name = record.start.session
+    if not store.has(name):
+        raise Problem(
+            f"Session {name} has no checkpoints: they were pruned or deleted.",
+            f"To see what it did, run: inhouse show {name}",
+        )
     return store
 
 
 @contextlib.contextmanager
 def _locked(paths: Paths, name: str, root: Path, tell: Tell | None) -> Iterator[None]:
-    """Without `tell`, it does not wait."""
+    """Hold the folder and the session. If another run has the folder, wait only if there is a `tell` to say so."""
 
     def on_wait() -> None:
         busy = f"Another run is working in {root}, or in a folder above or below it."

@@ -1,4 +1,4 @@
-"""The usual tactic: the model calls tools. Without aids, it is shown the task alone and nothing is objected to."""
+"""The strategy in which a weak model calls tools: the plain one, with whatever each aid adds to it."""
 
 import re
 import shlex
@@ -10,22 +10,28 @@ from inhouse.agent.aids.flaws import Flaw, flaw_of
 from inhouse.agent.aids.ground import narrowed
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import prompts
+from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import REPEATED, StuckDetector
+from inhouse.agent.run.plain import PlainStrategy
 from inhouse.agent.run.strategy import VARIED, Review
-from inhouse.agent.tools import WRITERS
-from inhouse.models.profile import Aid, Extra, Sampling
+from inhouse.agent.run.stuck import REPEATED, StuckDetector
+from inhouse.models.profile import Aid, Sampling
 from inhouse.serving.chat import Message, Reply, Request
 
 FIRST_TOOL = {"creation": "write", "filing": "bash", "renaming": "bash"}
-"""For the kinds of task that need just that one. Shown a file, a weak model would edit it instead."""
+"""The tool for each kind of task that needs just one. Shown a file, a weak model would edit it instead."""
 
 
 @dataclass(frozen=True)
 class Calling:
     situation: Situation
+    briefing: Briefing
     sampling: Sampling
+
+    @property
+    def _plain(self) -> PlainStrategy:
+        return PlainStrategy(self.situation.start, self.briefing, self.sampling)
 
     @property
     def stops_on_pass(self) -> bool:
@@ -33,61 +39,73 @@ class Calling:
         return Aid.STOP_ON_PASS in self.situation.aids and self.situation.failure is not None
 
     def opening(self) -> tuple[Message, ...]:
-        job, aids, failure = self.situation.job, self.situation.aids, self.situation.failure
-        context = self._brief(failure) if Aid.BRIEF in aids and self.situation.intent.kind not in FIRST_TOOL else []
-        if job.check and not (context and failure):
-            context.append(prompts.check_text(job.check))
-        examples = examples_for(self.situation.intent) if Aid.EXAMPLES in aids else ()
-        if Aid.STEER in aids and " " in (path := self.situation.intent.path):
-            quoted = re.sub(f"[`'\"]?{re.escape(path)}[`'\"]?", lambda _: shlex.quote(path), job.task)
-            job = replace(job, task=quoted)
-        return Message("system", prompts.system_text(job)), *examples, Message("user", prompts.task_text(job, *context))
+        situation = self.situation
+        intent = situation.intent
+        context = []
+        if Aid.BRIEF in situation.aids and intent.kind not in FIRST_TOOL:
+            context = self._brief(situation.failure)
+        shows_failure = bool(context and situation.failure)
+        if situation.task.check and not shows_failure:
+            context.append(prompts.check_text(situation.task.check))
+        examples = examples_for(intent) if Aid.EXAMPLES in situation.aids else ()
+        task = situation.task.text
+        if Aid.STEER in situation.aids and " " in intent.path:
+            task = re.sub(f"[`'\"]?{re.escape(intent.path)}[`'\"]?", lambda _: shlex.quote(intent.path), task)
+        return (
+            Message("system", prompts.system_text(self.briefing, situation.profile)),
+            *examples,
+            Message("user", prompts.task_text(self.briefing, situation.profile, task, *context)),
+        )
 
     def request(self, conversation: ModelView) -> Request:
-        profile, tools = self.situation.job.profile, self.situation.job.tools
-        loaded = self.situation.job.deferred.usable(conversation.messages)
-        allowed = (*tools, *loaded) if loaded else None
-        request = Request((), tools, allowed, False, profile.parallel_calls, self.sampling, profile.reply_tokens)
-        if Aid.STEER not in self.situation.aids:
+        situation = self.situation
+        request = self._plain.request(conversation)
+        if Aid.STEER not in situation.aids:
             return request
-        intent, first = self.situation.intent, not conversation.steps
-        if self.situation.is_question:
-            readers = tuple(tool for tool in request.callable if tool.name not in WRITERS)
-            return replace(request, allowed=readers, must_call=first and intent.kind != "lookup")
-        if first and intent.kind in FIRST_TOOL:
+        intent = situation.intent
+        is_first = not conversation.steps
+        if situation.is_question:
+            readers = tuple(tool for tool in request.callable if not situation.writes_path(tool.name))
+            return replace(request, allowed=readers, must_call=is_first and intent.kind != "lookup")
+        if is_first and intent.kind in FIRST_TOOL:
             path = {"path": {"const": intent.path}} if intent.kind == "creation" else {}
             return replace(request, allowed=(narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
-        return replace(request, must_call=bool(self.situation.failure) or conversation.messages[-1].role == "user")
+        return replace(request, must_call=bool(situation.failure) or conversation.messages[-1].role == "user")
 
-    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
-        situation, calls, touched = self.situation, reply.message.calls, self.situation.changes.touched
+    def review(self, request: Request, reply: Reply, detector: StuckDetector, failing: bool) -> Review:
+        situation = self.situation
+        calls = reply.message.calls
+        touched = situation.changes.touched
         steers = Aid.STEER in situation.aids
-        varied, answer = replace(request, sampling=VARIED), replace(request, allowed=(), must_call=False)
+        resampled = replace(request, sampling=VARIED)
+        without_calls = replace(request, allowed=(), must_call=False)
         if reply.fault:
-            fault = situation.job.deferred.explained(reply.fault, request.callable)
-            return Review((), fault, (varied if request.must_call else answer) if steers else None)
-        has_ended = not (calls or circles.has_errors)  # After a refusal, another attempt would only ask again.
+            review = self._plain.review(request, reply, detector, failing)
+            if steers:
+                return replace(review, instead=resampled if request.must_call else without_calls)
+            return review
+        has_ended = not (calls or detector.has_errors)  # After a refusal, another attempt would only ask again.
         if steers and has_ended and situation.intent.kind in FIRST_TOOL and not situation.changes.has_effect:
             return Review((), "No file has changed, so the task is not done.", gives_up=True)
         for call in calls:
-            repeats = steers and circles.repeats(call, situation.changes.state())
-            if not (flaw := Flaw(REPEATED) if repeats else flaw_of(call, situation)):
+            repeats = steers and detector.repeats(call, situation.changes.state())
+            flaw = Flaw(REPEATED) if repeats else flaw_of(call, situation)
+            if not flaw:
                 continue
             # A model that fumbles at what it has already done has run out of things to do.
             revisits = repeats or call.arguments.get("path") in touched
             if steers and revisits and not failing and (situation.is_question or touched):
-                return Review(calls, flaw.reason, answer)
+                return Review(calls, flaw.reason, without_calls)
             if flaw.better and (flaw.better,) != request.allowed:
                 return Review(calls, flaw.reason, replace(request, allowed=(flaw.better,), must_call=True))
-            return Review(calls, flaw.reason, varied if steers else None)
+            return Review(calls, flaw.reason, resampled if steers else None)
         return Review(calls)
 
     def after_failure(self, verdict: Checked) -> str:
-        if Aid.BRIEF in self.situation.aids:
-            bare = replace(self.situation.job, recalled=(), map="", role="", instructions="", background=())
-            return prompts.task_text(bare, *self._brief(verdict))
-        failure = prompts.failure_text(verdict, verdict.output)
-        return f"{failure}\n\n{prompts.DIAGNOSE}" if Extra.NOTES in self.situation.job.profile.extras else failure
+        situation = self.situation
+        if Aid.BRIEF in situation.aids:
+            return prompts.task_text(Briefing(), situation.profile, situation.task.text, *self._brief(verdict))
+        return self._plain.after_failure(verdict)
 
     def _brief(self, failure: Checked | None) -> list[str]:
         # The best comes last, next to the task, where a weak model looks.

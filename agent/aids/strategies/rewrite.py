@@ -1,4 +1,4 @@
-"""The tactic for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
+"""The strategy for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
 
 import contextlib
 import re
@@ -9,10 +9,11 @@ from inhouse.agent.aids import brief, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.aids.source.splice import Lines, flush_left, spliced, without_last
 from inhouse.agent.context import prompts
+from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
-from inhouse.agent.run.limits import StuckDetector
 from inhouse.agent.run.strategy import Review
+from inhouse.agent.run.stuck import StuckDetector
 from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.edit import edited
 from inhouse.agent.workspace.files import ToolError
@@ -22,7 +23,7 @@ from inhouse.serving.sequences import common_prefix_length
 
 LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "ts": "typescript", "rs": "rust", "rb": "ruby"}
 COMMENTS = {"python": ("# ", '"""'), "javascript": ("// ",)}
-SHOWING_OFF = {
+USAGE_EXAMPLES = {
     "\ndef main(": "main",
     "\nif __name__": "main",
     "\ndef test": "test",
@@ -34,10 +35,10 @@ SHOWING_OFF = {
 }
 """How a model goes on from the code to examples of its use, and the word in a task or a file that makes it wanted."""
 GROWTH = 128
-"""Tokens that a repair may add to a copy, which takes at most one for every two characters."""
+"""How many tokens a repair may add to a copy, which takes at most one for every two characters."""
 DROPPED_LINES = 3
 CHANCE = re.compile(r"(?i)random|shuffle")
-"""Among many guesses, one that rolls dice will pass the check by luck."""
+"""Among many guesses, one that is random will pass the check by luck."""
 BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 """A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
 
@@ -45,45 +46,41 @@ BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 @dataclass
 class Rewrite:
     situation: Situation
+    briefing: Briefing
     sampling: Sampling
     excerpt: brief.Excerpt
     tried: set[tuple[str, ...]] = field(default_factory=set)
-    """Versions of files that the run has checked."""
+    """The versions of files that the run has checked."""
     stops_on_pass = True
 
     def opening(self) -> tuple[Message, ...]:
-        question = prompts.with_notes(self.situation.job, self._question(self.situation.failure))
+        question = prompts.with_notes(self.briefing, self.situation.profile, self._question(self.situation.failure))
         return Message("system", prompts.WITHOUT_TOOLS), Message("user", question)
 
     def request(self, conversation: ModelView) -> Request:
-        job = self.situation.job
-        known = "\n".join([job.task, *self.excerpt.lines]).lower()
+        known = "\n".join([self.situation.task.text, *self.excerpt.lines]).lower()
         if self.situation.failure and "test" not in self.excerpt.text.lower():  # The task speaks of those that fail.
             known = known.replace("test", "")
-        stop = tuple(start for start, word in SHOWING_OFF.items() if word not in known and self._language != "md")
-        tokens = job.profile.reply_tokens
+        stop = tuple(start for start, word in USAGE_EXAMPLES.items() if word not in known and self._language != "md")
+        tokens = self.situation.profile.reply_tokens
         if self.situation.failure:  # A repair that rambles is seldom right, and takes the time of several tries.
             tokens = min(tokens, len(self.excerpt.text) // 2 + GROWTH)
         return Request((), sampling=self.sampling, max_tokens=tokens, code_block=self._language, stop=stop)
 
-    def review(self, request: Request, reply: Reply, circles: StuckDetector, failing: bool) -> Review:
-        path, before, written = self.excerpt.path, self.excerpt.lines, self._written(reply.message.text)
+    def review(self, request: Request, reply: Reply, detector: StuckDetector, failing: bool) -> Review:
+        path = self.excerpt.path
+        before = self.excerpt.lines
+        written = self._written(reply.message.text)
         if reply.fault:  # It was cut off, often in an addition that follows sound work.
             written = without_last(written)
-        after = spliced(before, self.excerpt.shown, written, self.situation.job.task) if written else None
+        after = spliced(before, self.excerpt.shown, written, self.situation.task.text) if written else None
         if after is None:
             objection = reply.fault or f"That is not a version of {path}."
-        elif self._substance(after) == self._substance(before):
-            objection = f"That leaves {path} as it is."
-        elif self.situation.failure and len(self._substance(before)) - len(self._substance(after)) > DROPPED_LINES:
-            objection = f"That mends {path} by cutting it short."
-        elif self.situation.failure and self._gambles(after):
-            objection = "That leaves the result to chance."
-        elif (version := (path, *self._substance(after))) in self.tried:
-            objection = "That was tried already."
-        elif not (objection := harm.breakage(path, "\n".join(before), "\n".join(after))):
-            self.tried.add(version)
-            return Review((smallest_edit(path, before, after),))
+        else:
+            objection = self._objection(after)
+            if not objection:
+                self.tried.add((path, *self._substance(after)))
+                return Review((smallest_edit(path, before, after),))
         # Pressed for a change that no failing check will judge, a weak model changes anything at all.
         again = replace(request, sampling=BOLD) if failing or self.situation.failure else None
         return Review((), objection, again, gives_up=True)
@@ -96,39 +93,58 @@ class Rewrite:
         self.excerpt = following
         return self._question(verdict)
 
-    def _gambles(self, after: Lines) -> bool:
-        known = (self.situation.job.task, *self.excerpt.lines)
+    def _objection(self, after: Lines) -> str:
+        """Say why this version of the file is not worth checking, if it is not."""
+        path = self.excerpt.path
+        old = self._substance(self.excerpt.lines)
+        new = self._substance(after)
+        if new == old:
+            return f"That leaves {path} as it is."
+        if self.situation.failure and len(old) - len(new) > DROPPED_LINES:
+            return f"That fixes {path} by cutting it short."
+        if self.situation.failure and self._adds_randomness(after):
+            return "That leaves the result to chance."
+        if (path, *new) in self.tried:
+            return "That was tried already."
+        return harm.breakage(path, "\n".join(self.excerpt.lines), "\n".join(after))
+
+    def _adds_randomness(self, after: Lines) -> bool:
+        known = (self.situation.task.text, *self.excerpt.lines)
         return any(map(CHANCE.search, self._substance(after))) and not any(map(CHANCE.search, known))
 
     def _written(self, text: str) -> Lines:
         return text.partition("\n``")[0].split("\n")[1:]
 
     def _substance(self, lines: Lines) -> list[str]:
-        """A comment mends no failure."""
+        """Return the lines that matter: none that is blank, and in a repair no comment, which fixes no failure."""
         comment = COMMENTS.get(self._language, ()) if self.situation.failure else ()
         return [line.rstrip() for line in lines if line.strip() and not line.lstrip().startswith(comment)]
 
     @property
     def _language(self) -> str:
-        suffix = "".join(PurePosixPath(self.excerpt.path).name.split(".")[1:][-1:])
+        _, dot, suffix = PurePosixPath(self.excerpt.path).name.rpartition(".")
+        if not dot:
+            return ""
         return LANGUAGES.get(suffix, suffix if suffix.isalnum() else "")
 
     def _question(self, failure: Checked | None) -> str:
-        job, excerpt = self.situation.job, self.excerpt
+        task = self.situation.task.text
+        excerpt = self.excerpt
         code = brief.fenced(excerpt.path, "\n".join(flush_left(excerpt.lines[excerpt.shown])), self._language)
         if not failure:
-            return f"{code}\n\n{job.task} Reply with the updated file."
+            return f"{code}\n\n{task} Reply with the updated file."
         output = brief.essence(failure.output) or prompts.failure_text(failure, "")
-        return f"{code}\n\n{brief.fenced('It fails', output)}\n\n{job.task} Reply with the corrected file."
+        return f"{code}\n\n{brief.fenced('It fails', output)}\n\n{task} Reply with the corrected file."
 
 
 def smallest_edit(path: str, before: Lines, after: Lines) -> Call:
-    """The call that turns `before` into `after`. An edit leaves every other byte alone."""
+    """Return the call that turns `before` into `after`. An edit leaves every other byte alone."""
     head = common_prefix_length(before, after)
     tail = common_prefix_length(before[head:][::-1], after[head:][::-1])
     text = "".join(f"{line}\n" for line in before)
     for context in (0, 1, 2, 4, 8, 16, len(before)):
-        start, kept = max(0, head - context), max(0, tail - context)
+        start = max(0, head - context)
+        kept = max(0, tail - context)
         old, new = ("\n".join(lines[start : len(lines) - kept]) for lines in (before, after))
         with contextlib.suppress(ToolError):
             if lines_of(edited(text, old, new)) == list(after):

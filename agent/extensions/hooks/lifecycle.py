@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Hooked, Resumed, RunStarted
-from inhouse.agent.extensions.hooks.runner import BLOCKS, Halted, HookResult
-from inhouse.agent.extensions.loaded import Extensions
-from inhouse.agent.task import TaskSpec
+from inhouse.agent.extensions.hooks.runner import BLOCKS, Halted, HookResult, Hooks
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace.changes import Changes
@@ -17,56 +15,65 @@ from inhouse.agent.workspace.undo.attribution import Author
 
 @dataclass
 class LifecycleHooks:
-    kit: Extensions
-    bench: ToolContext
+    hooks: Hooks
+    context: ToolContext
     changes: Changes
     events: Sequence[Event]
     record: Callable[[Event], None]
+    subagent: str
+    """The name of the sub-agent, if the run is one's."""
+    has_own_folder: bool
     has_objected: bool = False
 
-    async def opening(self, job: TaskSpec) -> str:
-        """What the hooks add to the task. A turn that goes on from a whole conversation is no new start."""
-        if self.kit.agent:
+    async def opening(self, task: str, *, has_earlier_turns: bool) -> str:
+        """Return what the hooks add to the task. A turn that goes on from a whole conversation is no new start."""
+        if self.subagent:
             return ""
-        kinds, said = set(map(type, self.events)), list[HookResult]()
-        if not job.earlier:
-            has_recap = any(isinstance(event, RunStarted) and event.recap for event in self.events[:1])
-            source = "resume" if Resumed in kinds else "compact" if has_recap else "startup"
-            said.append(await self._run("SessionStart", [source], source=source))
+        kinds = set(map(type, self.events))
+        results = list[HookResult]()
+        if not has_earlier_turns:
+            source = "startup"
+            if Resumed in kinds:
+                source = "resume"
+            elif any(isinstance(event, RunStarted) and event.recap for event in self.events[:1]):
+                source = "compact"
+            results.append(await self._run("SessionStart", [source], source=source))
         if AttemptStarted not in kinds:
-            said.append(await self._run("UserPromptSubmit", prompt=job.task))
-            if block := said[-1].block:
-                raise Halted(_account(block))
-        return "\n\n".join(each.context for each in said if each.context)
+            results.append(await self._run("UserPromptSubmit", prompt=task))
+            if block := results[-1].block:
+                raise Halted(_describe_block(block))
+        return "\n\n".join(each.context for each in results if each.context)
 
     async def objection(self, answer: str) -> Checked | None:
-        """To the model's stopping, in the form of a failed check."""
-        if not (block := (await self.stopping(answer, "done")).block):
+        """Return a stop hook's objection to the model's stopping, in the form of a failed check."""
+        block = (await self.stopping(answer, "done")).block
+        if not block:
             return None
-        if block.result == "failed":  # Only the user can mend that.
-            raise Halted(_account(block))
+        if block.result == "failed":  # Only the user can fix that.
+            raise Halted(_describe_block(block))
         self.has_objected = True
         return Checked(block.command, False, BLOCKS, block.text)
 
     async def stopping(self, answer: str, outcome: str) -> HookResult:
         facts = {"stop_hook_active": self.has_objected, "last_assistant_message": answer, "outcome": outcome}
-        if name := self.kit.agent:
+        if name := self.subagent:
             return await self._run("SubagentStop", [name, name.capitalize()], **facts)
         return await self._run("Stop", (), **facts)
 
     async def refusal(self, asked: Asked) -> Answered | None:
-        """A hook can answer no for the user, but never yes."""
-        if self.kit.agent or not asked.call:
+        """Return a hook's no to a request for permission. A hook can never answer yes for the user."""
+        if self.subagent or not asked.call:
             return None
-        said = await self.kit.hooks.about_call("PermissionRequest", self.bench, self.record, asked.call)
-        return Answered("no", said.block.text) if said.block else None
+        result = await self.hooks.about_call("PermissionRequest", self.context, self.record, asked.call)
+        return Answered("no", result.block.text) if result.block else None
 
     async def asking(self, user: Ask, asked: Asked) -> Answered:
-        if self.kit.agent or not self.kit.hooks.at("Notification"):
+        """Ask the user, while the hooks notify them."""
+        if self.subagent or not self.hooks.at("Notification"):
             return await user(asked)
         kind = "idle_prompt" if asked.kind == "question" else "permission_prompt"
         facts = {"notification_type": kind, "title": "inhouse is waiting", "message": asked.text}
-        notifying = asyncio.create_task(self.kit.hooks.run("Notification", self.bench, self.record, [kind], **facts))
+        notifying = asyncio.create_task(self.hooks.run("Notification", self.context, self.record, [kind], **facts))
         try:
             answer = await user(asked)
             await notifying
@@ -76,17 +83,17 @@ class LifecycleHooks:
         return answer
 
     async def _run(self, point: str, subjects: Sequence[str] = (), **facts: object) -> HookResult:
-        """What such a hook changes is undone with the run, as what the check changes is."""
-        if not self.kit.hooks.at(point):
+        """Run the hooks of one point. What they change is undone with the run, as what the check changes is."""
+        if not self.hooks.at(point):
             return HookResult()
         author = Author(writes_unseen=True, assumed=set(self.changes.touched).__contains__, is_trusted=True)
-        with self.changes.step("check", author) if self.kit.has_own_folder else contextlib.nullcontext():
-            said = await self.kit.hooks.run(point, self.bench, self.record, subjects, **facts)
-        if said.halt:
-            raise Halted(said.halt)
-        return said
+        with self.changes.step("check", author) if self.has_own_folder else contextlib.nullcontext():
+            result = await self.hooks.run(point, self.context, self.record, subjects, **facts)
+        if result.halt:
+            raise Halted(result.halt)
+        return result
 
 
-def _account(block: Hooked) -> str:
+def _describe_block(block: Hooked) -> str:
     verb = "blocked it" if block.result == "blocked" else "failed"
     return f"The {block.point} hook `{block.command}` {verb}: {block.text}"

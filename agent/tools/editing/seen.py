@@ -14,11 +14,11 @@ class Seen:
     version: int
     """The hash of its whole text."""
     lines: frozenset[str]
-    """The lines that the model was shown whole or wrote itself, without the blanks around them."""
+    """The lines that the model was shown whole or wrote itself, without the whitespace around them."""
 
 
 def stripped(lines: Iterable[str]) -> frozenset[str]:
-    """Give the lines that are not blank, without the blanks around them."""
+    """Give the lines that are not blank, without the whitespace around them."""
     return frozenset(line.strip() for line in lines) - {""}
 
 

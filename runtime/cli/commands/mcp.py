@@ -137,7 +137,7 @@ def _row(entry: ServerEntry, paths: Paths, here: Path, masks: Masks, starts: boo
         tried = _try_server(entry, server, paths, here, signs_in=False)
         if tried.fault:
             return row | {"state": tried.fault}
-        row["tools"] = [plugin.tool.name for plugin in tried.plugins]
+        row["tools"] = [tool.name for tool in tried.tools]
         row["prompts"] = [f"/{each.name} {each.hint}".strip() for each in prompts.commands(tried)]
     else:
         package = packages.wanted(server)
@@ -185,7 +185,7 @@ def _prepare(entry: ServerEntry, paths: Paths, here: Path) -> None:
                 " see --read, --write, --port, --network and --no-sandbox."
             )
         raise Problem(f"The MCP server {entry.name} {tried.fault}", remedy)
-    tool_count = counted(len(tried.plugins), "tool")
+    tool_count = counted(len(tried.tools), "tool")
     prompt_count = counted(len(prompts.commands(tried)), "prompt")
     terminal.result(f"{entry.name} works, {_place(server)}: {tool_count} and {prompt_count}.")
 

@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 
 from inhouse.agent.extensions.hooks import files
-from inhouse.agent.permissions.judge import FILE_TOOLS, SUBJECTS, Judgement, deciding, judge
+from inhouse.agent.permissions.effects import Effects
+from inhouse.agent.permissions.judge import SUBJECTS, Judgement, deciding, judge
 from inhouse.agent.rules.claude import ClaudeRule
 from inhouse.agent.rules.files import PROJECT_FOLDER, files_in, read
 from inhouse.agent.rules.policy import Level, Source, Verdict
 from inhouse.agent.rules.rule import Rule
+from inhouse.agent.tools import builtin
 from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config import sandbox, trust
@@ -24,7 +26,8 @@ STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
     if outside and tool != "bash":
         raise UsageProblem("Only a command can run outside the sandbox.", "Leave out --outside or --tool.")
-    if not subject.strip() and (tool == "bash" or tool in FILE_TOOLS):
+    effects = builtin.TOOLS[tool].effects if tool in builtin.TOOLS else Effects()
+    if not subject.strip() and (effects.is_shell or effects.opens_path):
         raise UsageProblem("There is nothing to judge.", 'Give a command or a path: inhouse permissions explain "ls"')
     terminal = Terminal()
     workspace = _workspace(terminal)
@@ -32,7 +35,7 @@ def explain(subject: str, tool: str, *, outside: bool, as_json: bool) -> None:
     if tool == "bash":
         arguments = {"command": subject, "outside": outside}
     try:
-        parts = judge(workspace, Call(tool, arguments if subject else {}))
+        parts = judge(workspace, Call(tool, arguments if subject else {}), effects)
     except ToolError as error:
         parts = [Judgement(f"{tool} {subject}", Verdict("deny", note=f"{error} No rule can change that."))]
     whole = deciding(parts)

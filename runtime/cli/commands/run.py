@@ -7,8 +7,8 @@ from pathlib import Path
 
 from inhouse.agent.events import Event, Finished
 from inhouse.agent.log import to_line
-from inhouse.agent.loop import Watcher
 from inhouse.agent.text.quoting import fenced
+from inhouse.agent.user import Watcher
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli import piped
 from inhouse.runtime.config.paths import Paths, locate

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from inhouse.agent.events import Asked, ToolFinished
-from inhouse.agent.tools import READERS, WRITERS
+from inhouse.agent.tools import builtin
 from inhouse.runtime.display.run_view import RISKS, call_text, one_line
 from inhouse.runtime.display.terminal import Terminal, counted, inert, styled
 from inhouse.serving.chat import Call
@@ -17,7 +17,7 @@ DIFF_LINES = 60
 NEW_FILE_LINES = 16
 OUTPUT_LINES = 3
 SUBJECTS = {"read": "path", "edit": "path", "write": "path", "bash": "command", "search": "pattern"}
-SILENT = {*READERS, *WRITERS, "ask", "replan"}
+SILENT = {name for name, tool in builtin.TOOLS.items() if tool.effects.is_read_only or tool.effects.opens_path}
 """The output of these tools is for the model, and is shown only if it is an error."""
 
 
@@ -58,11 +58,16 @@ def finished(terminal: Terminal, done: ToolFinished, note: str, *, unfolded: boo
         body += _plain(f"$ {call.arguments['command']}", "")
     if call.name == "todo" and not done.error:
         body += _plain(call.arguments["items"], "")
-    elif done.error or unfolded or call.name not in SILENT or (call.name in WRITERS and "has an error" in output[0]):
+    elif done.error or unfolded or call.name not in SILENT or _warns_of_syntax(done):
         lines = [Text(each, "red" if done.error else "dim") for each in output if unfolded or each.strip()]
         if output != ["The command succeeded."]:
             body += lines if unfolded else _ends(terminal, lines)
     return [line, *terminal.indent(GUTTER, body)]
+
+
+def _warns_of_syntax(done: ToolFinished) -> bool:
+    tool = builtin.TOOLS.get(done.call.name)
+    return tool is not None and tool.effects.writes_path and "has an error" in done.output.partition("\n")[0]
 
 
 def change(done: ToolFinished, *, unfolded: bool = False) -> list[Text]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from inhouse.agent import events
-from inhouse.agent.aids.harm import is_test
+from inhouse.agent.code.check_files import is_test
 from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.runtime.display.run_view import (
     SHOWN_CHANGES,

@@ -48,8 +48,9 @@ def test_each_try_writes_only_the_body_after_the_same_prompt(inhouse):
 
 
 def test_a_body_that_never_returns_gets_little_time_but_the_last_attempts_get_all():
-    job = SimpleNamespace(check_seconds=600, profile=SMALL)
-    situation = SimpleNamespace(job=job, aids=(), stub=True, failure=Checked("make", False, 1, "", 2.0))
+    task = SimpleNamespace(check_seconds=600)
+    failure = Checked("make", False, 1, "", 2.0)
+    situation = SimpleNamespace(task=task, profile=SMALL, aids=(), stub=True, to_repair=[], failure=failure)
     given = [(1, 0), (2, 1), (27, 9), (28, 0)]
-    assert [choice.check_seconds(situation, *each) for each in given] == [30, 60, 600, 600]
-    assert choice.check_seconds(SimpleNamespace(**vars(situation) | {"stub": None}), 1, 0) == 600
+    assert [choice.AidedStrategies(situation).check_seconds(*each) for each in given] == [30, 60, 600, 600]
+    assert choice.AidedStrategies(SimpleNamespace(**vars(situation) | {"stub": None})).check_seconds(1, 0) == 600

@@ -36,7 +36,7 @@ class Notes(list):
 def say(in_process):
     """One turn in this process. Without a task, it resumes the last. `until` cancels it at the event it accepts."""
 
-    def say(task, *replies, check=None, ask=nobody, yes=False, plugins=(), until=lambda event: False, **flags):
+    def say(task, *replies, check=None, ask=nobody, yes=False, tools=(), until=lambda event: False, **flags):
         in_process.script(*replies)
         paths, notes, events = in_process.paths, Notes(), []
 
@@ -48,9 +48,7 @@ def say(in_process):
                 if until(event):
                     turn.cancel()
 
-            talk = Conversation(
-                in_process.project, paths, settings, Frontend(watch, ask, notes), yes=yes, plugins=plugins
-            )
+            talk = Conversation(in_process.project, paths, settings, Frontend(watch, ask, notes), yes=yes, tools=tools)
             async with contextlib.aclosing(talk):
                 if task:
                     return await talk.say(task, check)

@@ -1,5 +1,5 @@
 from inhouse.agent.events import Answered, StepFinished, ToolFinished
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import external_tool
 from inhouse.models.profile import STRONG
 from inhouse.runtime.session import history, undoing
 from inhouse.serving.chat import Tool
@@ -16,15 +16,15 @@ for attempt in ATTEMPTS:
 
 
 def test_only_the_output_returns_and_the_changes_are_one_step(say, put):
-    async def shout(_, arguments):
-        return arguments["text"].upper()
+    async def shout(_, called):
+        return called.arguments["text"].upper()
 
-    plugin = Plugin(
+    tool = external_tool(
         Tool("my-kit__shout", "Loud. " * 300, {"type": "object", "properties": {"text": {"type": "string"}}}), shout
     )
     put({"big": "é line\n" * 9999, "json.py": "raise SystemExit"})
     code = "n = read('big').count('é')\nwrite('n', content=str(n))\nprint(n, my_kit__shout('é'))\nbash('exit 3')"
-    run = say("Count", call("script", code=code), "Done.", plugins=[plugin])
+    run = say("Count", call("script", code=code), "Done.", tools=[tool])
     assert (
         run.outputs[0].startswith("Exit status 1.\n9999 É\n")
         and "line 4" in run.outputs[0]

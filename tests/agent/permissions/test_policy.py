@@ -11,9 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inhouse.agent.events import Answered
+from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.rules import claude
 from inhouse.agent.rules.rule import Act
+from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
@@ -49,7 +51,8 @@ def give(root, tmp_path, monkeypatch):
 
 
 def decision(tool="bash", **arguments):
-    return deciding(judge(rules.workspace_here(locate()), Call(tool, arguments))).verdict.decision
+    effects = builtin.TOOLS[tool].effects if tool in builtin.TOOLS else Effects()
+    return deciding(judge(rules.workspace_here(locate()), Call(tool, arguments), effects)).verdict.decision
 
 
 def run(*calls, answers=(), yes=False):

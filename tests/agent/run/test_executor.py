@@ -1,52 +1,61 @@
 """The order in which a reply's calls run, and what edits refuse and report."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
-from inhouse.agent import tools
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.executor import ToolExecutor
-from inhouse.agent.run.limits import Limits
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.task import Limits
+from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
 from tests.calling import run_call
 
 
 @pytest.fixture
-def bench(root, environment):
+def context(root, environment):
     return ToolContext(Guard(Sandbox(Workspace(root), environment)), 60, 400)
 
 
-def caller_of(bench, changes, record):
+def executor_of(tools, context, changes, record):
     return ToolExecutor(
-        bench, changes, Safeguards(bench.guard, changes, bench.ask), Limits(9, 9, 9, 9), [], record, lambda: None
+        tools,
+        context,
+        changes,
+        Safeguards(context.guard, changes, context.ask),
+        Limits(9, 9, 9, 9),
+        [],
+        record,
+        lambda: None,
     )
 
 
-def test_reads_run_side_by_side_and_writes_in_order(bench, changes, monkeypatch):
+def test_reads_run_side_by_side_and_writes_in_order(context, changes):
     seen, results = [], []
 
-    async def traced(_, path):
+    async def traced(_, call):
+        path = call.arguments["path"]
         seen.append(f"+{path}")
         await asyncio.sleep(0)
         seen.append(f"-{path}")
         return path
 
-    monkeypatch.setattr(tools, "FUNCTIONS", {"read": traced, "write": traced})
+    tools = {name: replace(tool, handler=traced) for name, tool in builtin.TOOLS.items()}
     calls = [Call("write" if path in "cd" else "read", {"path": path}) for path in "abcde"]
-    asyncio.run(caller_of(bench, changes, results.append).run(calls, ""))
+    asyncio.run(executor_of(tools, context, changes, results.append).execute(calls))
     assert " ".join(seen) == "+a +b -a -b +c -c +d -d +e -e"
     assert [result.output for result in results] == list("abcde")
 
 
 @pytest.mark.parametrize("change", [Call("edit", {"old": "one", "new": "1"}), Call("write", {"content": "1"})])
-def test_a_file_that_changed_since_it_was_read_is_refused(bench, root, change):
+def test_a_file_that_changed_since_it_was_read_is_refused(context, root, change):
     def use(name, path, **arguments):
-        return asyncio.run(run_call(bench, Call(name, {"path": path, **arguments})))
+        return asyncio.run(run_call(context, Call(name, {"path": path, **arguments})))
 
     (root / "a").write_text("one\n")
     use("read", "./a")
@@ -76,11 +85,11 @@ def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path,
 
 
 @pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", True)])
-def test_refusals_end_an_attempt_only_if_the_model_insists(bench, changes, monkeypatch, commands, stuck):
-    async def refusal(_, call):
-        return f"Denied: {call.arguments['command']}"
+def test_refusals_end_an_attempt_only_if_the_model_insists(context, changes, monkeypatch, commands, stuck):
+    async def deny(call, effects, ask):
+        raise ToolError(f"Denied: {call.arguments['command']}")
 
-    monkeypatch.setattr(tools, "refusal", refusal)
-    caller = caller_of(bench, changes, lambda _: None)
-    asyncio.run(caller.run([Call("bash", {"command": command}) for command in commands], ""))
-    assert caller.circles.stuck == stuck
+    monkeypatch.setattr(context.guard, "admit", deny)
+    executor = executor_of(builtin.TOOLS, context, changes, lambda _: None)
+    asyncio.run(executor.execute([Call("bash", {"command": command}) for command in commands]))
+    assert executor.detector.is_stuck == stuck

@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent import events
-from inhouse.agent.context import prompts
+from inhouse.agent.context import prompts, unfinished_calls
 from inhouse.agent.run import resumption
 from inhouse.agent.run.resumption import Place
 from inhouse.serving.chat import Call, Message, Usage
@@ -35,7 +35,7 @@ def test_the_place(log, place):
 
 def test_each_call_gets_one_result_that_says_whether_it_began():
     log = [BEGUN, ASKED, EDITED, events.ToolFinished(CALLS[0], "")]
-    assert [result.output for result in resumption.missing_results(log)] == [resumption.NOT_RUN] * 2
-    cut, last = resumption.missing_results([*log, EDITED])
-    assert (cut.call, cut.changed, last.call, last.output) == (CALLS[1], ("a",), CALLS[2], resumption.NOT_RUN)
-    assert resumption.missing_results([*log, EDITED, cut, last]) == []
+    assert [result.output for result in unfinished_calls.missing_results(log)] == [unfinished_calls.NOT_RUN] * 2
+    cut, last = unfinished_calls.missing_results([*log, EDITED])
+    assert (cut.call, cut.changed, last.call, last.output) == (CALLS[1], ("a",), CALLS[2], unfinished_calls.NOT_RUN)
+    assert unfinished_calls.missing_results([*log, EDITED, cut, last]) == []

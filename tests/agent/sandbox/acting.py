@@ -7,7 +7,8 @@ from inhouse.agent.events import Answered, ToolFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.executor import ToolExecutor
-from inhouse.agent.run.limits import Limits
+from inhouse.agent.task import Limits
+from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.changes import Changes
@@ -32,16 +33,16 @@ class Acting:
         self.changes, guard = Changes(checkpoints, self.events.append), Guard(sandbox, yes=yes)
         self.safeguards = Safeguards(guard, self.changes, self._ask)
         self.safeguards.attach()
-        bench, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
-        self._caller = ToolExecutor(
-            bench, self.changes, self.safeguards, limits, self.events, self.events.append, lambda: None
+        context, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
+        self._executor = ToolExecutor(
+            builtin.TOOLS, context, self.changes, self.safeguards, limits, self.events, self.events.append, lambda: None
         )
 
     def call(self, name, meanwhile=None, **arguments):
         """Gives the call's result. `meanwhile` runs in a thread beside it."""
 
         async def both():
-            await asyncio.gather(self._caller.run([Call(name, arguments)], ""), asyncio.to_thread(meanwhile or tuple))
+            await asyncio.gather(self._executor.execute([Call(name, arguments)]), asyncio.to_thread(meanwhile or tuple))
 
         asyncio.run(both())
         return next(event for event in reversed(self.events) if isinstance(event, ToolFinished))

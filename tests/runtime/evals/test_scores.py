@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from inhouse.agent.events import Checked, Discarded, Finished, Nested, Replied, ToolFinished
-from inhouse.agent.run.limits import REPEATED
+from inhouse.agent.run.stuck import REPEATED
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.bench import search
 from inhouse.runtime.evals import cases, comparison, report

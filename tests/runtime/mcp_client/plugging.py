@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import nobody
 from inhouse.runtime.config import sandbox
@@ -33,15 +33,14 @@ class Plugs:
         self.warnings, self.paths, root = [], inhouse.paths, inhouse.project.resolve()
         self.guard = sandbox.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
         self.servers = Servers(self.paths, root, self.warnings.append, entries)
-        self.bench, self.runner = ToolContext(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
+        self.context, self.runner = ToolContext(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
 
     def next_turn(self):
-        plugins = self.runner.run(self.servers.plugins(self.guard.sandbox))
-        self.bench = replace(self.bench, plugins={plugin.tool.name: plugin for plugin in plugins})
+        self.tools = {tool.name: tool for tool in self.runner.run(self.servers.tools(self.guard.sandbox))}
         print(*self.warnings, sep="\n")  # Shown when a test fails.
 
     def __call__(self, tool, /, **arguments):
-        output, failed = self.runner.run(run_call(self.bench, Call(tool, arguments)))
+        output, failed = self.runner.run(run_call(self.context, Call(tool, arguments), {**builtin.TOOLS, **self.tools}))
         return "Error: " * failed + output
 
 

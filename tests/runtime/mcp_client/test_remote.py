@@ -77,7 +77,7 @@ def test_headers_are_sent_and_a_change_out_there_needs_leave(in_process, base, m
 def test_a_run_never_signs_in_but_uses_what_add_has_stored(in_process, base, monkeypatch, capsys):
     def ready():
         with plugged(in_process, far={"url": f"{base}/mcp"}) as plugs:
-            return "far__look" in plugs.bench.plugins, [warning.splitlines()[-1] for warning in plugs.warnings]
+            return "far__look" in plugs.tools, [warning.splitlines()[-1] for warning in plugs.warnings]
 
     monkeypatch.chdir(in_process.project)
     monkeypatch.setattr("webbrowser.open", lambda url: httpx2.get(url, follow_redirects=True, trust_env=False))

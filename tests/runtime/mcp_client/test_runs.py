@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from inhouse.agent.aids.strategies.through_server import pared
 from inhouse.agent.events import Replied, RunStarted, ToolFinished
 from inhouse.agent.text.clipping import tokens_in
-from inhouse.agent.tools import deferred
+from inhouse.agent.tools import toolset
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import load
@@ -58,13 +58,13 @@ def test_one_of_200_tools_is_found_and_called_with_the_prefix_intact(say):
     assert second.startswith(first + replies[0]) and third.startswith(second + replies[1])
     assert [reply.usage.cached > len(first) for reply in of(Replied, shown)] == [False, True, True]
     loaded, result = of(ToolFinished, shown)
-    assert deferred.DEFINED.findall(loaded.output)[0] == "corp__unlock_disk"
+    assert toolset.DEFINED.findall(loaded.output)[0] == "corp__unlock_disk"
     assert result.output == 'unlock_disk got {"text": "sda"}' and shown[-1].outcome == "done"
 
 
 def test_a_tool_that_is_called_before_it_is_loaded_is_explained():
     tool = Tool("corp__unlock", "", {})
-    with_it, fault = deferred.Deferred((tool,)), "'corp__unlock' is not among the tools"
+    with_it, fault = toolset.Toolset({}, deferred=(tool,)), "'corp__unlock' is not among the tools"
     assert "Call load_tools" in with_it.explained(fault, ()) and with_it.explained(fault, (tool,)) == fault
 
 
@@ -127,7 +127,7 @@ def test_a_small_model_is_shown_only_the_options_that_the_task_speaks_of(task, m
 @given(st.sets(st.tuples(st.integers(1, 9), st.integers(1, 40)), min_size=1))
 def test_the_names_keep_to_their_budget(lengths):
     names = [f"{'s' * server}__{'t' * tool}" for server, tool in sorted(lengths)]
-    text, named = deferred.listing(names, 120)
+    text, named = toolset.listing(names, 120)
     assert len(text.removesuffix(" and more")) <= 120 and all(name.partition("__")[2] in text for name in named)
 
 

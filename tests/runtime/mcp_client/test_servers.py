@@ -20,7 +20,7 @@ def test_tools_resources_and_later_pages_are_offered_and_nothing_outlasts_the_co
         assert plugs("my_server__read_resource", uri="note://8") == "This is note://8."
         assert plugs("my_server__picture") == "[image/png of about 300 bytes, which is not shown]"
         assert [plugs("my_server__fail") for _ in range(4)] == ["Error: No such."] * 4
-        assert [plugs.bench.plugins[f"my_server__{name}"].reads_only for name in ("read", "write")] == [True, False]
+        assert [plugs.tools[f"my_server__{name}"].effects.is_read_only for name in ("read", "write")] == [True, False]
         plugs("my_server__grow")
         plugs.next_turn()
         assert plugs("my_server__grown") == "grown got {}" and not plugs.warnings
@@ -74,7 +74,7 @@ def test_a_server_has_only_its_own_grants_and_with_them_is_asked_about(in_proces
 def test_offline_no_server_gets_out(in_process):
     offline.impose(offline.Policy("a test"))
     with plugged(in_process, net=local(sandbox={"network": True}), host=local(sandbox=False), t=local()) as plugs:
-        assert {name.split("__")[0] for name in plugs.bench.plugins} == {"t"}
+        assert {name.split("__")[0] for name in plugs.tools} == {"t"}
         assert ["offline" in warning for warning in plugs.warnings] == [True, True]
 
 
@@ -97,9 +97,9 @@ def test_each_bad_server_is_named_in_one_warning_and_the_rest_work(in_process):
         "endless": (local("endless"), "200 pages"),
     }
     with plugged(in_process, off=local(disabled=True), **{name: entry for name, (entry, _) in bad.items()}) as plugs:
-        assert {name.split("__")[0] for name in plugs.bench.plugins} == {"junk", "odd", "endless"}
+        assert {name.split("__")[0] for name in plugs.tools} == {"junk", "odd", "endless"}
         assert plugs("junk__count") == "call 1" and plugs("odd__odd1", a=1) == 'odd1 got {"a": 1}'
-        (long,) = (name for name in plugs.bench.plugins if "sorts" in name)
+        (long,) = (name for name in plugs.tools if "sorts" in name)
         assert len(long) == 64 and plugs(long).startswith("a name/with.all sorts")
         plugs.next_turn()
         warnings = {warning.split()[3]: warning for warning in plugs.warnings}
@@ -122,7 +122,7 @@ def test_the_watchdog_restarts_a_dead_server_and_sets_a_failing_one_aside(in_pro
 def test_a_projects_servers_start_only_while_it_is_trusted(in_process):
     def names():
         with plugged(in_process) as plugs:
-            return {name.split("__")[0] for name in plugs.bench.plugins}, plugs.warnings
+            return {name.split("__")[0] for name in plugs.tools}, plugs.warnings
 
     shutil.copy(SERVER, in_process.project)
     file, entry = in_process.project / ".mcp.json", local(args=["-IS", "${workspaceFolder}/${WHICH:-server}.py"])
@@ -166,8 +166,8 @@ def test_a_switch_that_cannot_be_understood_is_a_fault(tmp_path, switch):
 def test_tools_that_an_entry_switches_off_are_not_offered(in_process):
     entry = local(includeTools=["count", "die"], disabled_tools=["Die ", "dei"])
     with plugged(in_process, t=entry) as plugs:
-        assert "t__count" in plugs.bench.plugins and "t__die" not in plugs.bench.plugins
-        assert {name for name in plugs.bench.plugins if "resource" not in name} == {"t__count"}
+        assert "t__count" in plugs.tools and "t__die" not in plugs.tools
+        assert {name for name in plugs.tools if "resource" not in name} == {"t__count"}
         assert plugs.warnings == ["The MCP server t has no tool dei, which its entry switches off."]
 
 

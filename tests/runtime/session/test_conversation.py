@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished, Recalled
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools.definition import external_tool
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.settings import load
@@ -22,13 +22,13 @@ from tests.scripted import Scripted, call, small_call
 def hold(in_process):
     """Gives a conversation to an async function, from a process whose current folder is another."""
 
-    def hold(conversation, *replies, ask=nobody, plugins=(), follows=None, **flags):
+    def hold(conversation, *replies, ask=nobody, tools=(), follows=None, **flags):
         in_process.script(*replies)
         paths, shown = in_process.paths, []
 
         def make(viewer):
             settings = load(paths.settings, **flags)
-            return Conversation(in_process.project, paths, settings, viewer, plugins=plugins, follows=follows)
+            return Conversation(in_process.project, paths, settings, viewer, tools=tools, follows=follows)
 
         async def holding():
             async with contextlib.aclosing(HostedConversation(make, shown.append, ask)) as hosted:
@@ -100,12 +100,12 @@ def test_a_plugin_is_judged_by_the_rules_and_always_outlasts_the_turn(hold, in_p
         asked.append(question.call.name)
         return Answered("always")
 
-    async def shout(_, arguments):
-        return arguments["text"].upper()
+    async def shout(_, called):
+        return called.arguments["text"].upper()
 
-    plugin = Plugin(Tool("shout", "", {"type": "object", "properties": {"text": {"type": "string"}}}), shout)
+    tool = external_tool(Tool("shout", "", {"type": "object", "properties": {"text": {"type": "string"}}}), shout)
     replies = call("shout", text="one"), "Done.", call("shout", text="two"), "Done."
-    _, prompts = hold(saying("Shout", "Again"), *replies, ask=ask, plugins=[plugin])
+    _, prompts = hold(saying("Shout", "Again"), *replies, ask=ask, tools=[tool])
     assert asked == ["shout"] and "ONE" in prompts[1] and "TWO" in prompts[3]
 
 

@@ -6,13 +6,13 @@ import itertools
 from inhouse.agent.aids.examples import EXAMPLES
 from inhouse.agent.context import prompts
 from inhouse.agent.delegation import script
-from inhouse.agent.delegation.subagents import BUILT_IN, tool_for
+from inhouse.agent.delegation.subagents import BUILT_IN
+from inhouse.agent.delegation.task import schema_for
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.skills import Skills
-from inhouse.agent.task import TaskSpec
-from inhouse.agent.tools import TOOLS, deferred, offered
-from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import Plugin
+from inhouse.agent.tools import builtin
+from inhouse.agent.tools.definition import external_tool
+from inhouse.agent.tools.toolset import toolset_of
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.settings import Settings
 from inhouse.serving.chat import Message, Request, Tool
@@ -21,17 +21,20 @@ from inhouse.serving.generation.local_model import LocalModel
 from tests.serving.launches import on_one_core
 from tests.serving.test_dialects import DIALECTS
 
+TOOLS = tuple(tool.schema for tool in builtin.offered())
+
 
 def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_with):
     system, task = Message("system", prompts.SYSTEM), Message("user", "Task:")
     requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
 
-    strong = Request((system, task), (*offered(set(Extra), plans=True), script.TOOL, tool_for(BUILT_IN)))
+    every = [tool.schema for tool in builtin.offered(set(Extra), plans=True)]
+    strong = Request((system, task), (*every, script.SCHEMA, schema_for(BUILT_IN)))
 
     # Beside the basic tools: 50 skills, and then 200 tools of ten servers too.
     verbs, nouns = ("list", "create", "review", "export", "deploy"), "issue pdf k8s xlsx branch page i18n user tag db"
     pairs, usual = list(itertools.product(verbs, nouns.split())), Settings.model_construct()
-    skill = Skills(None, [Definition(f"{v}-{n}", "What it is for. " * 9, "", {}) for v, n in pairs]).plugin(
+    skill = Skills(None, [Definition(f"{v}-{n}", "What it is for. " * 9, "", {}) for v, n in pairs]).tool(
         usual.skill_tokens
     )
     served = [
@@ -39,9 +42,9 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
         for v, n in pairs
         for kind in ("item", "note", "file", "log")
     ]
-    bench = ToolContext(None, 1, 2000, plugins={"skill": skill} | {tool.name: Plugin(tool, None) for tool in served})
-    job, _ = deferred.offer(TaskSpec("", None, 1, None, None), bench, usual.tool_tokens, constrained=True)
-    added = [Request((system, task), tools) for tools in (TOOLS, (*TOOLS, skill.tool), job.tools)]
+    offered = [*builtin.offered(), skill, *(external_tool(tool, None) for tool in served)]
+    toolset = toolset_of(offered, usual.tool_tokens, constrained=True)
+    added = [Request((system, task), tools) for tools in (TOOLS, (*TOOLS, skill.schema), toolset.shown)]
 
     async def count():
         async with process.serve(llama_server, on_one_core(small_model, 1024)) as engine:

@@ -1,0 +1,192 @@
+"""A run from its start to its last event: one attempt after another, each from the files as they were at first."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+
+from inhouse.agent.code.check_files import changed_tests
+from inhouse.agent.context import progress, prompts
+from inhouse.agent.context.prompts import Briefing
+from inhouse.agent.events import AttemptStarted, Change, Checked, Finished, Instructed, Noticed
+from inhouse.agent.extensions.hooks.runner import Halted
+from inhouse.agent.extensions.instructions import format_instructions, is_nested_file
+from inhouse.agent.run import resumption
+from inhouse.agent.run.limits import LimitReached, total_usage
+from inhouse.agent.run.state import Run
+from inhouse.agent.run.strategy import StartingPoint, Strategies, Strategy
+from inhouse.agent.run.verification import Ending
+from inhouse.hardware.errors import Problem
+from inhouse.serving.chat import ContextFull
+
+AttemptLoop = Callable[[Run, Strategy], Awaitable[Ending]]
+
+
+class Attempts:
+    def __init__(self, run: Run, loop: AttemptLoop) -> None:
+        self._run = run
+        self._loop = loop
+        self._place = resumption.place(run.events)
+        self._count = self._place.attempts
+
+    async def carry_out(self) -> Finished:
+        """Make attempts within the run's time. However that ends, record what changed."""
+        run = self._run
+        started = time.monotonic()
+        ending = Ending("interrupted", "The run was interrupted.")
+        try:
+            async with run.clock.running():
+                await run.verifier.admit_check()
+                ending = await self._attempt_all()
+                await run.verifier.close(ending)
+        except Halted as halt:
+            ending = Ending("declined", str(halt))
+        except TimeoutError:
+            ending = Ending("limit", str(LimitReached(run.spec.task.limits.seconds, "seconds")))
+        except Exception as error:
+            ending = Ending("error", str(error))
+            raise
+        finally:
+            with contextlib.suppress(Problem, OSError):  # A full disk must not cost the report.
+                self._stop_jobs()
+            finished = self._report(ending, time.monotonic() - started)
+            run.record(finished)
+        return finished
+
+    async def _attempt_all(self) -> Ending:
+        run = self._run
+        briefing = await self._with_hooks(run.spec.briefing)
+        strategies = await run.spec.choose_strategies(self._starting_point())
+        briefing = self._with_folder_instructions(briefing, strategies)
+        upcoming = itertools.islice(strategies.in_order(briefing), self._count, None)
+        is_resuming = bool(self._place.opening)
+        try:
+            while True:
+                if is_resuming:
+                    strategy = strategies.resumed(briefing, self._place.opening)
+                    ending = await self._resume(strategy, strategies)
+                    is_resuming = False
+                else:
+                    strategy = self._begin(upcoming, strategies)
+                    ending = await self._loop(run, strategy)
+                if final := await self._final(ending, strategies):
+                    return final
+                await run.client.note(strategy.request(run.view), "failure")
+        except LimitReached as limit:
+            return Ending("limit", str(limit))
+        except ContextFull as full:
+            return Ending("limit", f"{full} Nothing more can be dropped: shorten the task, or raise --context.")
+
+    def _starting_point(self) -> StartingPoint:
+        run = self._run
+
+        async def first_check() -> Checked | None:
+            return self._place.first_check or await run.verifier.check()
+
+        return StartingPoint(
+            run.spec.task, run.spec.actor, run.spec.tools, run.context.workspace, run.changes, first_check
+        )
+
+    async def _with_hooks(self, briefing: Briefing) -> Briefing:
+        """Run the hooks of a run's start, and add what they say to what the model is told."""
+        run = self._run
+        added = await run.hooks.opening(run.spec.task.text, has_earlier_turns=bool(briefing.earlier))
+        if not added:
+            return briefing
+        if self._place.opening and self._place.answer is None:  # The attempt that is resumed has its opening already.
+            run.record(Noticed(added))
+        return replace(briefing, background=(*briefing.background, added))
+
+    def _with_folder_instructions(self, briefing: Briefing, strategies: Strategies) -> Briefing:
+        """Add the instructions of the folders that the task is about."""
+        instructions = self._run.spec.folder_instructions
+        if not (instructions and any(map(is_nested_file, self._run.changes.at_start))):
+            return briefing
+        texts = instructions.nested(strategies.subjects(), briefing.instructions)
+        if not texts:
+            return briefing
+        self._run.record(Instructed(tuple(texts)))
+        return replace(briefing, background=(format_instructions(texts), *briefing.background))
+
+    def _begin(self, upcoming: Iterator[Strategy], strategies: Strategies) -> Strategy:
+        """Put the files back, and open the next attempt's conversation."""
+        run = self._run
+        restored = run.changes.restore()
+        if restored:
+            run.verifier.forget_result()
+        self._count += 1
+        strategy = next(upcoming)  # Only now, since a strategy may look at the files.
+        *before, task = strategy.opening()
+        earlier = run.spec.briefing.earlier
+        # Earlier turns go on whole only under the same system text. Otherwise the model gets their recap.
+        earlier = earlier[1:] if list(earlier[:1]) == before else ()
+        recap_characters = 0 if earlier else run.spec.actor.profile.result_characters // 2
+        parts = [*progress.carried_over(run.events, recap_characters), task.text]
+        if run.plan_mode.is_planning:
+            parts.append(prompts.PLAN_FIRST)
+        opening = (*before, *earlier, replace(task, text="\n\n".join(parts)))
+        run.record(AttemptStarted(self._count, strategies.attempts, opening, restored, len(earlier)))
+        self._prepare_verifier(strategies)
+        return strategy
+
+    async def _resume(self, strategy: Strategy, strategies: Strategies) -> Ending:
+        """Go on with the attempt that was cut short, from its verification if it had got that far."""
+        self._prepare_verifier(strategies)
+        place = self._place
+        ending = None
+        if place.answer is not None or (place.just_changed and strategy.stops_on_pass):
+            ending = await self._run.conclude(strategy, place.answer or "")
+        return ending or await self._loop(self._run, strategy)
+
+    def _prepare_verifier(self, strategies: Strategies) -> None:
+        timeouts = sum(isinstance(event, Checked) and event.status is None for event in self._run.events)
+        self._run.verifier.begin_attempt(strategies.check_seconds(self._count, timeouts))
+
+    async def _final(self, ending: Ending, strategies: Strategies) -> Ending | None:
+        """Return how the run ends, or None if there is to be another attempt."""
+        run = self._run
+        if ending.outcome == "done" or run.plan_mode.is_planning or self._count >= strategies.attempts:
+            return ending
+        result = await run.verifier.check() if run.changes.touched else None
+        if result and result.passed:
+            return ending  # Work that passes is not thrown away, though the model never said it had finished.
+        self._stop_jobs()
+        if names := run.changes.irreversible():
+            why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
+            return replace(ending, reason=f"{ending.reason} {why}")
+        return None
+
+    def _stop_jobs(self) -> None:
+        """Stop the commands that still run in the background, and record what they wrote."""
+        jobs = self._run.context.sandbox.jobs
+        if not (self._run.spec.has_own_folder and jobs):
+            return
+        for job in jobs:
+            if not job.is_over:
+                job.stop()
+        self._run.changes.catch_up()
+
+    def _report(self, ending: Ending, seconds: float) -> Finished:
+        run = self._run
+        standing = run.verifier.standing
+        changes = tuple(map(self._without_secrets, run.changes.report()))
+        return Finished(
+            ending.outcome,
+            ending.reason,
+            ending.answer,
+            standing,
+            changes,
+            self._count,
+            total_usage(run.events),
+            round(seconds, 1),
+            changed_tests=changed_tests(changes, run.spec.task.check or "") if standing == "passed" else (),
+            unattributed=run.changes.changed_by_others(),
+            set_aside=tuple(str(file.place) for file in run.changes.set_aside),
+        )
+
+    def _without_secrets(self, change: Change) -> Change:
+        context = self._run.context
+        if change.diff and context.workspace.may_read(change.path):
+            return replace(change, diff=context.guard.masked(change.diff))
+        return replace(change, diff="")

@@ -1,0 +1,84 @@
+"""The capable model's strategy: it is given the task and its tools, and no well-formed reply is objected to."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from inhouse.agent.context import prompts
+from inhouse.agent.context.prompts import Briefing
+from inhouse.agent.context.view import ModelView
+from inhouse.agent.events import Checked
+from inhouse.agent.run.strategy import Review, StartingPoint, Strategy, for_retry
+from inhouse.agent.run.stuck import StuckDetector
+from inhouse.agent.text.file_names import mentioned_paths
+from inhouse.models.profile import Extra, Sampling
+from inhouse.serving.chat import Message, Reply, Request
+
+
+@dataclass(frozen=True)
+class PlainStrategy:
+    start: StartingPoint
+    briefing: Briefing
+    sampling: Sampling
+    stops_on_pass = False
+
+    def opening(self) -> tuple[Message, ...]:
+        task = self.start.task
+        profile = self.start.actor.profile
+        context = [prompts.check_text(task.check)] if task.check else []
+        return (
+            Message("system", prompts.system_text(self.briefing, profile)),
+            Message("user", prompts.task_text(self.briefing, profile, task.text, *context)),
+        )
+
+    def request(self, conversation: ModelView) -> Request:
+        tools = self.start.tools
+        profile = self.start.actor.profile
+        loaded = tools.loaded(conversation.messages)
+        return Request(
+            (),
+            tools.shown,
+            allowed=tools.shown + loaded if loaded else None,
+            parallel_calls=profile.parallel_calls,
+            sampling=self.sampling,
+            max_tokens=profile.reply_tokens,
+        )
+
+    def review(self, request: Request, reply: Reply, detector: StuckDetector, failing: bool) -> Review:
+        if reply.fault:
+            return Review((), self.start.tools.explained(reply.fault, request.callable))
+        return Review(reply.message.calls)
+
+    def after_failure(self, verdict: Checked) -> str:
+        failure = prompts.failure_text(verdict, verdict.output)
+        if Extra.NOTES in self.start.actor.profile.extras:
+            return f"{failure}\n\n{prompts.DIAGNOSE}"
+        return failure
+
+
+@dataclass(frozen=True)
+class PlainStrategies:
+    """Every attempt of the run is a plain one."""
+
+    start: StartingPoint
+
+    @property
+    def attempts(self) -> int:
+        return self.start.actor.profile.attempts
+
+    def subjects(self) -> list[str]:
+        return mentioned_paths(self.start.task.text, self.start.changes.originals)
+
+    def in_order(self, briefing: Briefing) -> Iterator[Strategy]:
+        sampling = self.start.actor.profile.sampling
+        usual = PlainStrategy(self.start, briefing, sampling)
+        if self.start.task.plans:  # The attempt after this has the plan in its prompt, and so is no repeat.
+            yield usual
+        yield usual
+        yield from itertools.repeat(PlainStrategy(self.start, briefing, for_retry(sampling)))
+
+    def resumed(self, briefing: Briefing, opening: Sequence[Message]) -> Strategy:
+        return PlainStrategy(self.start, briefing, self.start.actor.profile.sampling)
+
+    def check_seconds(self, attempt: int, timeouts: int) -> float:
+        return self.start.task.check_seconds

@@ -1,0 +1,114 @@
+"""A run that is under way: its events, and the collaborators that act on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from inhouse.agent.context.view import ModelView, view
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed
+from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
+from inhouse.agent.extensions.instructions import format_instructions, touched_paths
+from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run.approvals import Approvals
+from inhouse.agent.run.client import ModelClient
+from inhouse.agent.run.executor import ToolExecutor
+from inhouse.agent.run.limits import Clock
+from inhouse.agent.run.plan_mode import PlanMode
+from inhouse.agent.run.spec import RunSpec
+from inhouse.agent.run.strategy import Strategy
+from inhouse.agent.run.stuck import StuckDetector
+from inhouse.agent.run.verification import Ending, Verifier
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.user import Watcher
+from inhouse.agent.workspace.changes import Changes
+from inhouse.serving.chat import Delta
+
+
+class Run:
+    def __init__(self, spec: RunSpec, changes: Changes, watch: Watcher, past: Sequence[Event]) -> None:
+        self.spec = spec
+        self.changes = changes
+        self.events = list(past)
+        self._watch = watch
+        self.clock = Clock(spec.task.limits.seconds)
+        self.detector = StuckDetector()
+        self.context = RunContext(
+            spec.guard,
+            spec.command_seconds,
+            spec.result_characters,
+            memory=spec.memory,
+            code_search=spec.code_search,
+            ask=self.ask_user,
+            outputs=spec.outputs,
+            conversation=lambda: self.view.messages,
+            run=self,
+        )
+        self.hooks = LifecycleHooks(
+            spec.hooks, self.context, changes, self.events, self.record, spec.subagent, spec.has_own_folder
+        )
+        self.approvals = Approvals(spec.ask, self.hooks, self.clock, self.record)
+        self.plan_mode = PlanMode(spec, self.events, changes, self.ask_user)
+        safeguards = Safeguards(spec.guard, changes, self.ask_user)
+        if spec.has_own_folder:
+            safeguards.attach()
+        self.verifier = Verifier(spec, self.context, changes, safeguards, self.hooks, self.record)
+        self.client = ModelClient(spec.actor, spec.task.limits, self.events, self.record, changes, spec.summariser)
+        self.executor = ToolExecutor(
+            spec.tools.by_name,
+            self.context,
+            changes,
+            safeguards,
+            spec.task.limits,
+            self.events,
+            self.record,
+            on_write=self.verifier.forget_result,
+            hooks=spec.hooks,
+            detector=self.detector,
+        )
+
+    @property
+    def view(self) -> ModelView:
+        return view(self.events)
+
+    def record(self, event: Event | Delta) -> None:
+        """Add an event to the run, and pass it on to whoever watches."""
+        if self.approvals.holds_back(event):
+            return
+        if not isinstance(event, Delta):
+            self.events.append(event)
+        if isinstance(event, AttemptStarted | Compacted):  # The model no longer has what it read and did.
+            self.detector.reset()
+            self.context.seen.clear()
+        self._watch(event)
+
+    async def ask_user(self, asked: Asked) -> Answered:
+        return self.plan_mode.refusal(asked) or await self.approvals.ask(asked)
+
+    def begin_step(self) -> None:
+        """Give the model what it has to know before its next reply: the instructions of folders that it entered."""
+        self.changes.checkpoints.scanner.require_root()
+        instructions = self.spec.folder_instructions
+        paths = set(touched_paths(self.events)) if instructions else set()
+        if not (instructions and paths):
+            return
+        known = "\n".join(message.text for message in self.view.messages if message.role != "tool")
+        if texts := instructions.nested(paths, known):
+            self.record(Instructed(tuple(texts)))
+            self.record(Noticed(format_instructions(texts)))
+
+    async def conclude(self, strategy: Strategy, answer: str) -> Ending | None:
+        """Have a plan approved, or the work verified. Return None if the model is to go on."""
+        if self.plan_mode.is_planning:
+            return await self.plan_mode.propose(answer)
+        return await self.verifier.verify(strategy, answer)
+
+
+@dataclass(frozen=True)
+class RunContext(ToolContext):
+    """The context that every tool gets within a run. Only those that make calls of their own need the run itself."""
+
+    run: Run = field(kw_only=True)
+
+
+def run_of(context: ToolContext) -> Run:
+    assert isinstance(context, RunContext), "This tool works only within a run."
+    return context.run

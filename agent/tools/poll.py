@@ -1,0 +1,20 @@
+from inhouse.agent.permissions.effects import Effects
+from inhouse.agent.tools.bash import job_report
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
+from inhouse.agent.workspace.files import ToolError
+from inhouse.models.profile import Extra
+
+
+@tool(Effects(), extra=Extra.OPERATIONS, is_repeatable=True, comes_with="bash")
+async def poll(context: ToolContext, job: int, seconds: int = 10, stop: bool = False) -> str:
+    """Wait up to that many seconds for a background job to end, or stop it. Shows its new output."""
+    number = int(job)
+    if not 1 <= number <= len(context.sandbox.jobs):
+        raise ToolError(f"There is no job {number}. Jobs end with the run, and are not resumed.")
+    running = context.sandbox.jobs[number - 1]
+    if stop and not running.is_over:
+        running.stop()
+        return f"Job {number} was stopped.\n{running.take().output}".rstrip()
+    await running.wait(max(0, min(seconds, context.command_seconds)))
+    return job_report(context, number)

@@ -105,7 +105,6 @@ class Inhouse:
         self.server.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, program))} "$@"\n')
         self.server.chmod(0o755)
         self.environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        self.environment["INHOUSE_SAVED_PROMPTS_MIB"] = "0"  # The scripted engine has no state that it could save.
         self.environment |= {"HOME": str(self.user), "LANG": "C.UTF-8"}
         # A version manager's python3 does not work with another home.
         self.environment["PATH"] = f"{sys.base_prefix}/bin:{self.environment['PATH']}"

@@ -5,7 +5,8 @@ Usage: scripted_engine.py FOLDER [llama-server's options]
 It plays FOLDER/script.json, from the top whenever that is written anew, and adds each completion request to
 FOLDER/requests.jsonl. It creates FOLDER/waiting when the script makes it hang, and FOLDER/left if the client then
 leaves. Each start adds its options to FOLDER/loads.jsonl.
-The first request is the probe of grammars, which is neither scripted nor recorded.
+The probe of grammars, which is the first request, is neither scripted nor recorded. Nor is a request that only has a
+prompt's fixed part read, so that its state can be saved. The saving itself then fails.
 """
 
 import json
@@ -47,6 +48,11 @@ def forbids(request, data, whole):
     return not matcher.consume_tokens(list(data)) or (whole and not matcher.is_accepting())
 
 
+def only_reads(request):
+    """Return whether the request is for a prompt's fixed part, which ends where the user's first words would begin."""
+    return request["n_predict"] == 1 and bytes(request["prompt"]).endswith((b"<|im_start|>user\n", b"<|im_start|>"))
+
+
 def misbehave(how, folder, wait=signal.pause):
     if how == "die":
         print("scripted engine: out of memory", flush=True)
@@ -76,8 +82,11 @@ class Handler(BaseHTTPRequestHandler):
         server, prompt = self.server, bytes(request["prompt"])
         if server.script != (script := json.loads((server.folder / "script.json").read_text())):
             server.script, server.replies = script, list(script["replies"])
-        if server.probed:
+        is_scripted = server.probed and not only_reads(request)
+        if is_scripted:
             reply = server.replies.pop(0) if server.replies else None
+        elif server.probed:
+            reply = {"text": "?", "then": "end"}
         else:
             reply = {"text": server.probe or request["grammar"].split('"')[1], "then": "end"}
         whole = reply["text"].encode() if reply else b""
@@ -89,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
             refusal = "the request overflows the context"
         elif server.probed and forbids(request, data, whole=data == whole and reply["then"] == "end"):
             refusal = f"the grammar forbids {reply['text']!r}"
-        if server.probed:
+        if is_scripted:
             with (server.folder / "requests.jsonl").open("a") as record:
                 print(json.dumps(request | {"prompt": prompt.decode(), "refusal": refusal}), file=record)
         server.probed = True

@@ -65,7 +65,8 @@ def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold,
 
 
 def test_a_long_prompt_and_a_call_show_their_progress(hold):
-    shown, prompts = hold(saying("Write"), call("write", path="a.txt", content="a"), "Done.")
+    # With saved prompts, the fixed part would be read by a request of its own.
+    shown, prompts = hold(saying("Write"), call("write", path="a.txt", content="a"), "Done.", saved_prompts_mib=0)
     deltas, length = [item for item in shown if isinstance(item, Delta)], len(prompts[0].encode())
     assert [delta.reading for delta in deltas if delta.reading] == [(0, length), (length // 2, length)]
     assert [delta.calling for delta in deltas if delta.calling][:2] == [16, 24]

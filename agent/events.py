@@ -10,7 +10,7 @@ from inhouse.serving.chat import Call, Message, Usage
 FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
-"""Of the check, after the last change. "unchecked" means that the run had none."""
+"""How the check stands after the last change. "unchecked" means that the run had none."""
 StepKind = Literal["call", "check", "restore", "undo"]
 
 
@@ -19,12 +19,12 @@ class Change:
     path: str
     kind: Literal["added", "modified", "deleted"]
     diff: str = ""
-    """Empty for a file that is binary, large or denied, and for a folder."""
+    """The diff is empty for a file that is binary, large or denied, and for a folder."""
 
 
 @dataclass(frozen=True)
 class Version:
-    """Of a file, link or folder."""
+    """One state of a file, link or folder."""
 
     mode: int
     blob: str = ""
@@ -52,10 +52,11 @@ class Checkout:
     git_dir: str
     commits: bool
     branch: str = ""
-    """Of the run's own worktree, if it has one. That is then `top`."""
+    """The branch of the run's own worktree, if it has one. That worktree is then `top`."""
     origin: str = ""
     """The top of the checkout that the worktree was made from."""
     lent: tuple[str, ...] = ()
+    """The ignored folders of that checkout, such as its environment, that the worktree is given to use."""
     head: str = ""
     """The branch that was checked out when the run began, or the commit if HEAD was detached."""
 
@@ -63,7 +64,7 @@ class Checkout:
 @dataclass(frozen=True)
 class Timed:
     at: float = field(default_factory=lambda: round(time.time(), 3), compare=False, kw_only=True, repr=False)
-    """In Unix time. 0 in a log that has no times."""
+    """When it happened, in Unix time."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class RunStarted(Timed):
     settings: Mapping[str, Any] = field(default_factory=dict)
     checkout: Checkout | None = None
     conversation: str = ""
-    """If the run is a turn of one: the session of its first, or the name that an editor knows it by."""
+    """The conversation that the run is a turn of: the session of its first turn, or an editor's name for it."""
     recap: str = ""
     """The earlier turns, in brief."""
 
@@ -92,7 +93,7 @@ class Resumed(Timed):
 
 @dataclass(frozen=True)
 class StepStarted(Timed):
-    """In the log before anything is done that may change a file."""
+    """A step has begun. This is in the log before anything is done that may change a file."""
 
     kind: StepKind
     checkpoint: str
@@ -103,7 +104,7 @@ class StepFinished(Timed):
     kind: StepKind
     checkpoint: str
     number: int | None
-    """Only a step that changed something has one."""
+    """Only a step that changed something has a number."""
     edits: tuple[Edit, ...]
     unattributed: tuple[Edit, ...] = ()
     """What changed meanwhile but was not traced to the run, such as a file that the user saved."""
@@ -121,7 +122,7 @@ class AttemptStarted(Timed):
     messages: tuple[Message, ...]
     """The conversation starts again from these."""
     restored: tuple[str, ...] = ()
-    """Files put back as they were before the run."""
+    """The files that were put back as they were before the run."""
     earlier: int = 0
     """How many of the messages after the first are from earlier turns. A compaction drops them."""
 
@@ -148,7 +149,7 @@ class ToolFinished(Timed):
     error: bool = False
     changed: tuple[str, ...] = ()
     seconds: float = field(default=0, compare=False)
-    """That the tool itself took."""
+    """How long the tool itself took."""
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,9 @@ class Asked(Timed):
     """The run waits for the user."""
 
     kind: Literal["call", "outside", "irreversible", "plan", "question"]
-    """Permission for a call, a command outside the sandbox or a change beyond undo; a plan; or the model's question."""
+    """The first three ask permission: for a call, a command outside the sandbox, or a change beyond undo."""
     text: str
-    """Why leave is needed, the plan, or the question."""
+    """Why permission is needed, the plan, or the question."""
     call: Call | None = None
 
 
@@ -179,7 +180,7 @@ class Checked(Timed):
     command: str
     passed: bool
     status: int | None
-    """None after a timeout."""
+    """The exit status, or None after a timeout."""
     output: str
     seconds: float = field(default=0, compare=False)
 
@@ -222,7 +223,7 @@ class Finished(Timed):
     usage: Usage
     seconds: float
     changed_tests: tuple[str, ...] = ()
-    """Where the check passed: files that it rests on, and that the run changed."""
+    """The files that the check rests on and that the run changed, if the check passed."""
     unattributed: tuple[str, ...] = ()
     """The files that changed during its steps but were not traced to it."""
     set_aside: tuple[str, ...] = ()
@@ -247,7 +248,7 @@ class Hooked(Timed):
     """One of the user's hooks has run."""
 
     point: str
-    """Such as PreToolUse."""
+    """When it runs, such as PreToolUse."""
     command: str
     result: Literal["passed", "blocked", "failed"]
     text: str = ""
@@ -266,7 +267,7 @@ class Nested(Timed):
     call: str
     """The id of that call. Its own ToolFinished comes after all of these."""
     name: str
-    """The sub-agent's, or "script"."""
+    """The sub-agent's name, or "script"."""
     event: "Event"
 
 
@@ -295,7 +296,7 @@ Event = (
 
 
 def flat(events: Iterable[Event]) -> Iterator[Event]:
-    """With those of sub-agents and scripts, at any depth, as if they were the run's own."""
+    """Yield the events with those of sub-agents and scripts, at any depth, as if they were the run's own."""
     for event in events:
         while isinstance(event, Nested):
             event = event.event

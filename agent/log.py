@@ -28,10 +28,16 @@ def to_fields(event: Event) -> dict[str, typing.Any]:
 
 
 def from_fields(fields: dict[str, typing.Any]) -> Event | None:
-    if (kind := fields.pop("type")) == "nested":
+    """Return the event, or None if its type is of a later release."""
+    kind = fields.pop("type")
+    if kind == "nested":
         inner = from_fields(fields["event"])
-        return inner and Nested(str(fields["call"]), str(fields["name"]), inner, at=inner.at)
-    return _adapter(kind).validate_python({"at": 0, **fields}) if kind in KINDS else None
+        return Nested(str(fields["call"]), str(fields["name"]), inner, at=inner.at) if inner else None
+    if kind not in KINDS:
+        return None
+    if "at" not in fields:
+        raise ValueError("An event says when it happened.")
+    return _adapter(kind).validate_python(fields)
 
 
 @functools.cache
@@ -40,7 +46,7 @@ def _adapter(kind: str) -> TypeAdapter[Event]:
 
 
 def read(file: Path) -> Iterator[Event]:
-    """Without a last line that a kill cut short, and without the types of later releases."""
+    """Yield a log's events, without a last line that a kill cut short, and without the types of later releases."""
     with file.open("rb") as log:
         for number, line in enumerate(log, 1):
             if not line.endswith(b"\n"):
@@ -61,11 +67,13 @@ def appending(file: Path) -> Iterator[Callable[[Event], None]]:
     """Yield a function that adds an event to `file`, whole or not at all. Only its owner can read the file."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-        if (written := file.read_bytes()) and not written.endswith(b"\n"):  # A torn line was never an event.
+        written = file.read_bytes()
+        if written and not written.endswith(b"\n"):  # A torn line was never an event.
             log.truncate(written.rfind(b"\n") + 1)
 
         def append(event: Event) -> None:
-            start, rest = log.seek(0, os.SEEK_END), to_line(event).encode()
+            start = log.seek(0, os.SEEK_END)
+            rest = to_line(event).encode()
             try:
                 while rest:
                     rest = rest[log.write(rest) :]

@@ -15,10 +15,10 @@ class Model(Protocol):
 
     @property
     def context(self) -> int | None:
-        """In tokens, if it is known."""
+        """The size of its context in tokens, if that is known."""
 
     def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
-        """Text as it arrives, then one Reply. Raises ContextFull."""
+        """Yield text as it arrives, and then one Reply. Raise ContextFull if the prompt does not fit."""
 
 
 @dataclass(frozen=True)
@@ -32,5 +32,5 @@ class Actor:
 
     @property
     def result_characters(self) -> int:
-        """At about four characters to a token, no result takes more than an eighth of the context."""
+        """How long a tool's result may be. At four characters to a token, it takes at most an eighth of the context."""
         return min(self.profile.result_characters, max(2000, (self.model.context or 2**20) // 2))

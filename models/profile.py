@@ -74,7 +74,7 @@ class Profile:
     """Whether earlier turns go on only as a recap. A weak model does best with one thing at a time."""
 
     def with_aids(self, aids: frozenset[Aid]) -> "Profile":
-        """Apply the setting `aids`. To name aids there also chooses a weak model's prompts, and `none` the usual."""
+        """Replace the aids, as the setting `aids` does. That also chooses a weak model's prompts, or the usual ones."""
         is_aided = bool(aids)
         return replace(self, aids=aids, instructions_beside_task=is_aided, earlier_turns_in_brief=is_aided)
 

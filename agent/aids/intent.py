@@ -36,7 +36,7 @@ def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = 
     text = PATH.sub(lambda word: f"§{word[0]}" if word[0] in found else word[0], task)
     named = list(found.values())
     names_a_file = wording.MARKED_FILE.search(text)
-    if wording.HANDS_OFF.search(text) or (wording.QUESTION.search(text) and not wording.ORDER.search(text)):
+    if wording.HANDS_OFF.search(text) or (wording.QUESTION.search(text) and not wording.REQUEST.search(text)):
         reads = (names_a_file or wording.LOOKUP.search(text)) and not wording.COUNTING.search(text)
         return Intent("lookup" if reads else "question")
     if named and wording.FILING.search(text):
@@ -51,6 +51,6 @@ def intent_of(task: str, exists: Callable[[str], bool], spaced: Iterable[str] = 
     is_symbol = (is_wide or wording.SYMBOL.search(text)) and not wording.LOCAL.search(text)
     if wording.RENAME.search(text) and is_symbol and len(named) <= 1:
         return Intent("renaming", named[0] if named and not is_wide else "")
-    if wording.OPERATION.search(text) and not wording.CHANGE_ORDER.search(text):
+    if wording.OPERATION.search(text) and not wording.CHANGE_REQUEST.search(text):
         return Intent("other")
     return Intent("change" if names_a_file or wording.CHANGE.search(text) else "other")

@@ -4,14 +4,14 @@ import re
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """A tilde stands for a blank, and real blanks only lay the pattern out."""
+    """Compile a pattern in which a tilde stands for a space, and real whitespace only lays it out."""
     return re.compile(text.replace("~", r"\ "), re.IGNORECASE | re.VERBOSE)
 
 
 MARKED_FILE = _pattern(r"§ (?: [\w/-]*\.\w | (?-i:[A-Z]) )")
-"""Not a plain word such as `tests`, which may only happen to be a folder's name."""
+"""This does not match a plain word such as `tests`, which may only happen to be a folder's name."""
 
-# Orders and questions
+# Requests and questions
 
 _POLITE = r"""(?: (?:can|could|would|will)~(?:you|we)(?:~mind)? | is~it~possible~to | mind(?=~\w+ing) | please | pls
     | let.s | (?:i|we)~(?:need|want)(?:~you)?~to | i.d~like(?:~you)?~to )"""
@@ -25,7 +25,7 @@ _CHANGING = r"""(?: add|adjust|allow|append|bump|cap|change|comment~out|correct|
     |upgrade | (?:clean|sort)~(?:it|that|this)~(?:up|out)
     | (?:write|define|create|need|want|like)~an?~(?:\S+~)?(?:function|method|class) )\b"""
 
-ORDER = _pattern(
+REQUEST = _pattern(
     rf"""(?: ^ | [.?!;]~ | ~and~(?=\w+~(?:it|them|the)\b) ) (?: {_CHANGING} | (?:create|write|rename|move)\b )
     | \b{_POLITE} ,?~ (?! {_LEAD}\b | {_ASKING} ) \w"""
 )
@@ -49,7 +49,7 @@ OPERATION = _pattern(
     |compress|extract|unpack|download|upload|ping|bring~up|spin~up|kick~off|apply|load|import|send|read|open|look|find
     |search|grep|print|compare|diff|use~\w+~to|write~(?:\w+~)?tests? )~ | ^§\./\S+$"""
 )
-CHANGE_ORDER = _pattern(_CLAUSE + _CHANGING)
+CHANGE_REQUEST = _pattern(_CLAUSE + _CHANGING)
 CHANGE = _pattern(
     rf"\b{_CHANGING} | \b(?: should|must|(?:needs|ought)~to|instead~of|rather~than|typo|let(?!.s) )\b | ^use~ | ->|→"
 )
@@ -59,7 +59,7 @@ CHANGE = _pattern(
 _NEW = r"(?: [\w./-]*\.[a-z][\w-]* | (?-i: [A-Z]\w+file | LICEN[CS]E | CODEOWNERS ) )"
 _NO_SYMBOL = r"""(?= \. | \S+\.(?:md|txt|json|ya?ml|toml|ini|cfg|conf|py|js|ts|sh|csv|html|css)\b | \w+\b(?!\.\w)
     | \S+~file\b )"""
-"""Not a name in code, such as `os.path`."""
+"""This rules out a name in code, such as `os.path`."""
 _SOME = r"""(?: (?: the|an?|new|empty|short|small|tiny|little|quick|simple|basic|minimal|file|script|called|named|at|me
     |us ) [,:]?~ ){0,5}"""
 _INTO = r"~(?:in|into|inside|under|at)\b"

@@ -15,28 +15,38 @@ Log = Sequence[Event]
 
 
 def whole(turns: Sequence[Log], context: int | None) -> tuple[Message, ...]:
-    """The conversation of the first, and then those that asked no model. Empty if it would leave too little room."""
+    """Return the messages of the first turn, and then of those that asked no model.
+
+    Return none if they would leave too little room.
+    """
     first, *later = turns
     messages = view([*first, *missing_results(first)]).messages
     for events in later:
-        if not is_blocked(events):
-            messages += (Message("user", _start(events).task),)
-            messages += (Message("assistant", end.answer),) if (end := _end(events)) and end.answer else ()
-    messages += (Message("user", news),) if (news := _undone([event for turn in turns for event in turn])) else ()
+        if is_blocked(events):
+            continue
+        messages += (Message("user", _start(events).task),)
+        end = _end(events)
+        if end and end.answer:
+            messages += (Message("assistant", end.answer),)
+    if news := _undone([event for turn in turns for event in turn]):
+        messages += (Message("user", news),)
     return messages if estimate(messages) <= MOST_OF_CONTEXT * (context or 2**15) else ()
 
 
 def brief(events: Log, characters: int) -> str:
-    """The run and those before it: what was asked, and what came of it. The oldest lines go first."""
-    start, end = _start(events), _end(events)
+    """Say what was asked in a run and those before it, and what came of it. The oldest lines are dropped first."""
+    start = _start(events)
+    end = _end(events)
     lines = [start.recap]
     if not is_blocked(events):
-        lines += [f"User: {clip(start.task, characters // 8)}"]
-        if end:
+        lines.append(f"User: {clip(start.task, characters // 8)}")
+        if end and end.answer:
+            lines.append(f"You: {clip(end.answer, characters // 8)}")
+        if end and end.changes:
             changed = ", ".join(change.path for change in end.changes[:NAMED_FILES])
-            answer = clip(end.answer, characters // 8)
-            lines += [answer and f"You: {answer}", changed and f"You changed {changed}."]
-        lines += ["That was not finished."] * (not end or end.outcome != "done")
+            lines.append(f"You changed {changed}.")
+        if not end or end.outcome != "done":
+            lines.append("That was not finished.")
     return latest("\n".join(filter(None, [*lines, _undone(events)])), characters)
 
 
@@ -45,8 +55,9 @@ def asked_a_model(events: Log) -> bool:
 
 
 def is_blocked(events: Log) -> bool:
-    """By a hook, which may be there to keep such a task from any model."""
-    return (end := _end(events)) is not None and end.outcome == "declined" and not asked_a_model(events)
+    """Say whether a hook has blocked the task. It may be there to keep such a task from any model."""
+    end = _end(events)
+    return end is not None and end.outcome == "declined" and not asked_a_model(events)
 
 
 def undos(events: Log) -> list[StepFinished]:

@@ -12,9 +12,9 @@ from inhouse.serving.chat import Message
 @dataclass(frozen=True)
 class ModelView:
     opening: tuple[Message, ...] = ()
-    """Up to and including the task. It can lose only the earlier turns."""
+    """The messages up to and including the task. It can lose only the earlier turns."""
     summary: tuple[Message, ...] = ()
-    """Of the steps that were dropped, if any were."""
+    """The summary of the steps that were dropped, if any were."""
     steps: tuple[Message, ...] = ()
     earlier: int = 0
     """How many of the opening's messages after the first are from earlier turns."""
@@ -30,11 +30,14 @@ class ModelView:
 
 
 def view(events: Iterable[Event]) -> ModelView:
-    seen, steps = ModelView(), list[Message]()
+    """Return the conversation that a run's events amount to."""
+    seen = ModelView()
+    steps = list[Message]()
     for event in events:
         match event:
             case AttemptStarted():
-                seen, steps = ModelView(event.messages, earlier=event.earlier), []
+                seen = ModelView(event.messages, earlier=event.earlier)
+                steps = []
             case Compacted():
                 seen = ModelView(seen.opening[:1] + seen.opening[1 + seen.earlier :], (Message("user", event.summary),))
                 steps = [shortened(message, event.characters) for message in steps[len(steps) - event.kept :]]
@@ -46,7 +49,8 @@ def view(events: Iterable[Event]) -> ModelView:
             case Noticed():
                 steps.append(Message("user", event.text))
             case Answered() if steps and steps[-1].role == "assistant" and not steps[-1].calls:  # It was a plan.
-                steps += [Message("user", text) for text in [prompts.verdict_text(event)] if text]
+                if text := prompts.verdict_text(event):
+                    steps.append(Message("user", text))
     return replace(seen, steps=tuple(steps))
 
 
@@ -55,7 +59,7 @@ def shortened(message: Message, characters: int) -> Message:
 
 
 def estimate(messages: Sequence[Message]) -> int:
-    """Of tokens that the engine has not counted yet."""
+    """Estimate the tokens of messages that the engine has not counted yet."""
     return sum(
         tokens_in(f"{each.text}{each.reasoning}{[call.arguments for call in each.calls]}") + 8 for each in messages
     )

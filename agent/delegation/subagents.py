@@ -38,7 +38,7 @@ def profile_for(profile: Profile, names: Collection[str]) -> Profile:
     """Return the profile of a sub-agent that has the tools with these names."""
     has_basic_tools = all(tool.name in names for tool in builtin.offered())
     if not has_basic_tools:  # The other aids call tools of their own accord.
-        profile = replace(profile, aids=profile.aids & {Aid.ANSWER, Aid.BRIEF})
+        profile = profile.with_aids(profile.aids & {Aid.ANSWER, Aid.BRIEF})
     return replace(profile, attempts=1, extras=profile.extras & {Extra.NOTES})
 
 

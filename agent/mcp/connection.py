@@ -19,18 +19,22 @@ from inhouse.agent.mcp.offer import Declined, Failure, Offer
 from inhouse.hardware.errors import Problem
 
 T = TypeVar("T")
-STRIKES, MAX_PAGES, MAX_ITEMS = 3, 200, 2000
-MAX_BYTES, MAX_LINES = 32 * 2**20, 5000
-"""Of what a server sends between two requests."""
+MOST_FAILURES = 3
+"""How many failures in a row set a server aside."""
+MAX_PAGES = 200
+MAX_ITEMS = 2000
+MAX_BYTES = 32 * 2**20
+"""How much a server may send between two requests."""
+MAX_LINES = 5000
 
 for _name in ("client", "mcp.client", "mcp.shared"):  # They would print a traceback for each fault that we report.
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class Signs(Protocol):
-    """What a transport tells of its server. Each text goes on from the server's name."""
+class TransportListener(Protocol):
+    """What a transport tells of its server. Each text completes a sentence that starts with its name."""
 
-    said: str
+    error_output: str
     """The end of its standard error."""
 
     def end(self, why: str) -> None: ...
@@ -38,18 +42,22 @@ class Signs(Protocol):
     def warn(self, text: str) -> None: ...
 
 
-Way = Callable[[Signs], Transport]
+OpenTransport = Callable[[TransportListener], Transport]
 
 
-class Life:
+class ServerSession:
     """One run of a server. It has a task of its own, since a client must be closed by the task that opened it."""
 
-    def __init__(self, way: Way, warn: Callable[[str], None]) -> None:
-        self._warn, self.why, self.said, self.has_changed = warn, "", "", False
+    def __init__(self, open_transport: OpenTransport, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self.why = ""
+        """Why it has ended, if it has."""
+        self.error_output = ""
+        self.has_changed = False
         self._client = asyncio.get_running_loop().create_future()
         self._pages: dict[str, dict[str, Any]] = {}
         self._scope = anyio.CancelScope()
-        self._task = asyncio.create_task(self._live(way))
+        self._task = asyncio.create_task(self._run(open_transport))
 
     def warn(self, text: str) -> None:
         self._warn(text)
@@ -59,9 +67,12 @@ class Life:
         self._scope.cancel()
 
     async def ended(self, why: str) -> Failure:
+        """End the session, wait for that, and return the failure to report."""
         self.end(why)
         await asyncio.wait([self._task])
-        return Failure(f"{self.why}." + f" It said: {self.said}" * bool(self.said))
+        if self.error_output:
+            return Failure(f"{self.why}. It said: {self.error_output}")
+        return Failure(f"{self.why}.")
 
     async def client(self, seconds: float) -> Client:
         await asyncio.wait([self._client, self._task], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -83,20 +94,21 @@ class Life:
         except Exception as error:
             if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
                 raise Declined(error.message) from error
-            why = _account(error)
+            why = _describe(error)
         finally:
             task.cancel()
         raise await self.ended(why)
 
     async def listed(self, client: Client, what: str) -> list[Any]:
-        """Every page, as it came: the package refuses a whole list for one odd item."""
+        """Return the items of every page as they came, since the package refuses a whole list for one odd item."""
         method, key, fetch = {
             "tools": ("tools/list", "tools", client.list_tools),
             "prompts": ("prompts/list", "prompts", client.list_prompts),
             "resources": ("resources/list", "resources", client.list_resources),
             "templates": ("resources/templates/list", "resourceTemplates", client.list_resource_templates),
         }[what]
-        items, cursor = list[Any](), None
+        items = list[Any]()
+        cursor = None
         for _ in range(MAX_PAGES):
             try:
                 with contextlib.suppress(ValidationError):
@@ -109,18 +121,19 @@ class Life:
             items += page[key] if isinstance(page.get(key), list) else ()
             if len(items) > MAX_ITEMS:
                 break
-            if not (cursor := page.get("nextCursor")) or not isinstance(cursor, str):
+            cursor = page.get("nextCursor")
+            if not cursor or not isinstance(cursor, str):
                 return items
         self.warn(f"lists more than {MAX_ITEMS:,} {what} or {MAX_PAGES} pages of them, and the rest is left out.")
         return items[:MAX_ITEMS]
 
-    async def _live(self, way: Way) -> None:
-        me = Implementation(name="inhouse", version=version("inhouse"))
+    async def _run(self, open_transport: OpenTransport) -> None:
+        identity = Implementation(name="inhouse", version=version("inhouse"))
         try:
             with self._scope:
                 client = Client(
-                    way(self),
-                    client_info=me,
+                    open_transport(self),
+                    client_info=identity,
                     validate_tool_results=False,
                     message_handler=self._notice,
                     middleware=[self._keep_page],
@@ -129,7 +142,7 @@ class Life:
                     self._client.set_result(client)
                     await anyio.sleep_forever()
         except Exception as error:
-            self.end(_account(error))
+            self.end(_describe(error))
 
     async def _notice(self, message: object) -> None:
         self.has_changed |= getattr(message, "method", "").endswith(("tools/list_changed", "prompts/list_changed"))
@@ -144,63 +157,72 @@ class Life:
 class Connection:
     """The server starts with the first request. No call is made twice, since it may have had its effect."""
 
-    def __init__(self, way: Way, start_seconds: float, call_seconds: float, warn: Callable[[str], None]) -> None:
-        self._way, self._start_seconds, self._call_seconds, self._warn = way, start_seconds, call_seconds, warn
-        self._life: Life | None = None
-        self._strikes, self._last = 0, ""
+    def __init__(
+        self, open_transport: OpenTransport, start_seconds: float, call_seconds: float, warn: Callable[[str], None]
+    ) -> None:
+        self._open_transport = open_transport
+        self._start_seconds = start_seconds
+        self._call_seconds = call_seconds
+        self._warn = warn
+        self._session: ServerSession | None = None
+        self._failures = 0
+        self._last_failure = ""
 
     @property
     def has_changed(self) -> bool:
         """Whether it has announced another offer."""
-        return bool(self._life and self._life.has_changed)
+        return bool(self._session and self._session.has_changed)
 
     async def offer(self) -> Offer:
-        async def gather(life: Life, client: Client) -> Offer:
-            can = client.server_capabilities
-            tools = await life.listed(client, "tools") if can.tools else []
-            prompts = await life.listed(client, "prompts") if can.prompts else []
-            life.has_changed = False
-            return Offer(tools, prompts, can.resources is not None)
+        async def gather(session: ServerSession, client: Client) -> Offer:
+            capabilities = client.server_capabilities
+            tools = await session.listed(client, "tools") if capabilities.tools else []
+            prompts = await session.listed(client, "prompts") if capabilities.prompts else []
+            session.has_changed = False
+            return Offer(tools, prompts, capabilities.resources is not None)
 
         return await self._ask(gather, self._start_seconds)
 
     async def resources(self) -> list[Any]:
-        async def gather(life: Life, client: Client) -> list[Any]:
-            return [*await life.listed(client, "templates"), *await life.listed(client, "resources")]
+        async def gather(session: ServerSession, client: Client) -> list[Any]:
+            return [*await session.listed(client, "templates"), *await session.listed(client, "resources")]
 
         return await self._ask(gather, self._call_seconds)
 
     async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
-        """Raises Failure, or Declined if the server is well and answers with an error."""
+        """Make a request. Raise Failure, or Declined if the server is well and answers with an error."""
         return await self._ask(lambda _, client: request(client), self._call_seconds)
 
     async def stop(self) -> None:
-        if self._life:
-            await self._life.ended("was stopped")
+        if self._session:
+            await self._session.ended("was stopped")
 
-    async def _ask(self, request: Callable[[Life, Client], Awaitable[T]], seconds: float) -> T:
-        while self._strikes < STRIKES:
-            if (life := self._life) and life.why:
-                await life.ended("")
-            if not self._life or (self._life is life and life.why):
-                self._life = Life(self._way, self._warn)
-            life = self._life
+    async def _ask(self, request: Callable[[ServerSession, Client], Awaitable[T]], seconds: float) -> T:
+        while self._failures < MOST_FAILURES:
+            session = self._session
+            if session and session.why:
+                await session.ended("")
+            if not self._session or (self._session is session and session.why):
+                self._session = ServerSession(self._open_transport, self._warn)
+            session = self._session
             try:
-                answer = await life.answer(request(life, await life.client(self._start_seconds)), seconds)
+                answer = await session.answer(request(session, await session.client(self._start_seconds)), seconds)
             except SessionNotFoundError:  # It has been restarted, and has not acted on this.
-                self._strikes, self._last = self._strikes + 1, f"{life.why}."
+                self._failures += 1
+                self._last_failure = f"{session.why}."
             except Failure as failure:
-                self._strikes, self._last = self._strikes + 1, str(failure)
+                self._failures += 1
+                self._last_failure = str(failure)
                 raise
             else:
-                self._strikes = 0
+                self._failures = 0
                 return answer
-        raise Failure(f"is set aside, having failed {STRIKES} times in a row. Last, it {self._last}")
+        raise Failure(f"is set aside, having failed {MOST_FAILURES} times in a row. Last, it {self._last_failure}")
 
 
-def _account(error: BaseException) -> str:
-    while inner := error.exceptions[0] if isinstance(error, BaseExceptionGroup) else None:
-        error = inner
+def _describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     if isinstance(error, AuthorizationRequiredError):
         return "wants you to sign in"
     if isinstance(error, ValidationError):

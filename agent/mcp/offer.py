@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Offer:
-    """The items are JSON as the server sent it, and can be of any shape."""
+    """A server's tools and prompts. The items are JSON as the server sent it, and can be of any shape."""
 
     tools: list[Any]
     prompts: list[Any]
@@ -14,7 +14,7 @@ class Offer:
 
 
 class Failure(Exception):
-    """The server is at fault. The message goes on from its name."""
+    """The server is at fault. The message completes a sentence that starts with its name."""
 
 
 class Declined(Exception):

@@ -10,14 +10,14 @@ from mcp.client.oauth import FileOAuthStore, OAuthApp, UserAuth, authorize_in_br
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from inhouse.agent.mcp.connection import MAX_BYTES, Signs
+from inhouse.agent.mcp.connection import MAX_BYTES, TransportListener
 from inhouse.models import offline
 
 WHAT = "an MCP server"
 
 
 def signed_in(url: str, store: Path, *, in_browser: bool = False) -> UserAuth:
-    """Uses and renews the stored tokens. Only `in_browser` does it get new ones, when the server asks for them."""
+    """Return a sign-in that uses and renews the stored tokens. Only with `in_browser` does it get new ones."""
     app = OAuthApp(
         "inhouse",
         store=FileOAuthStore(store, encryption_key=None),
@@ -29,15 +29,15 @@ def signed_in(url: str, store: Path, *, in_browser: bool = False) -> UserAuth:
 
 @contextlib.asynccontextmanager
 async def transport(
-    url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, signs: Signs, *, legacy: bool = False
+    url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, listener: TransportListener, *, legacy: bool = False
 ) -> AsyncIterator[Any]:
-    """The connection sets the deadlines, so the client has none."""
+    """Open the streams to a server. The connection sets the deadlines, so the HTTP client has none."""
 
     async def watch(response: httpx2.Response) -> None:
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = Capped(response.stream, signs)
+        response.stream = CappedStream(response.stream, listener)
         if response.request.method == "POST" or legacy:
-            signs.said = f"HTTP {response.status_code} {response.reason_phrase}" * response.is_error
+            listener.error_output = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
 
     http = offline.http_client(url, WHAT, headers={"Accept-Encoding": "identity", **headers}, auth=auth, timeout=None)
     http.event_hooks["response"].append(watch)
@@ -49,15 +49,17 @@ async def transport(
             yield streams
 
 
-class Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, signs: Signs) -> None:
-        self._stream, self._signs = stream, signs
+class CappedStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, listener: TransportListener) -> None:
+        self._stream = stream
+        self._listener = listener
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         left = MAX_BYTES
         async for data in self._stream:
-            if (left := left - len(data)) < 0:
-                self._signs.end(f"was cut off for sending more than {MAX_BYTES // 2**20} MiB in one response")
+            left -= len(data)
+            if left < 0:
+                self._listener.end(f"was cut off for sending more than {MAX_BYTES // 2**20} MiB in one response")
                 return
             yield data
 

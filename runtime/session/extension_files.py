@@ -20,30 +20,32 @@ def own_instructions(paths: Paths) -> list[Path]:
     return [paths.config / "AGENTS.md", Path.home() / ".codex/AGENTS.md", Path.home() / ".claude/CLAUDE.md"]
 
 
-def skills(library: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
-    return dict(_found(library, paths, "skills/*/[Ss][Kk][Ii][Ll][Ll].md"))
+def skills(reader: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
+    return dict(_found(reader, paths, "skills/*/[Ss][Kk][Ii][Ll][Ll].md"))
 
 
-def agents(library: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
-    found = (*_found(library, paths, "agents/*.md"), *_found(library, paths, "agents/*/*.md"))
+def agents(reader: DocumentReader, paths: Paths) -> dict[Path, Path | None]:
+    found = (*_found(reader, paths, "agents/*.md"), *_found(reader, paths, "agents/*/*.md"))
     return {file: within for file, within in found if file.name != "README.md"}
 
 
-def _found(library: DocumentReader, paths: Paths, pattern: str) -> Iterator[tuple[Path, Path | None]]:
-    """The nearest first, each with the folder that it must lie within."""
-    near = [folder / name for folder in reversed(library.folders) for name in (PROJECT_FOLDER, *OTHERS)]
+def _found(reader: DocumentReader, paths: Paths, pattern: str) -> Iterator[tuple[Path, Path | None]]:
+    """Yield the files that match, the nearest first, each with the folder that it must lie within."""
+    near = [folder / name for folder in reversed(reader.folders) for name in (PROJECT_FOLDER, *OTHERS)]
     for folder in (*near, paths.config, *(Path.home() / name for name in OTHERS)):
         if os.access(folder, os.R_OK | os.X_OK):
-            yield from ((file, library.top if folder in near else None) for file in sorted(folder.glob(pattern)))
+            yield from ((file, reader.top if folder in near else None) for file in sorted(folder.glob(pattern)))
 
 
 def hooks(folder: Path, paths: Paths, warn: Warn, *, only_imposed: bool) -> list[Hook]:
-    """`folder` is where the user started the run, and so not a worktree."""
+    """Read the hooks that may run. `folder` is where the user started the run, and so not a worktree."""
     found = files.read(ORGANISATION / OWN, None, warn)
+    if only_imposed:
+        return found
     shared = [file for file in claude.files_in(Path.home()) if file == Path.home() / SHARED[0]]
-    for file in () if only_imposed else (paths.config / OWN, *shared):
+    for file in (paths.config / OWN, *shared):
         found += files.read(file, None, warn)
-    for project in () if only_imposed else configured_folders(folder):
+    for project in configured_folders(folder):
         for file in filter(files.has_hooks, (project / name for name in (f"{PROJECT_FOLDER}/{OWN}", *SHARED))):
             if trust.covers_hooks(paths, project):
                 found += files.read(file, project, warn)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from inhouse.agent import log
@@ -23,8 +22,9 @@ class SessionRecord:
 
     @property
     def folder(self) -> Path:
-        """In which it was started. For a run in a worktree that is not its workspace."""
-        workspace, checkout = Path(self.start.workspace), self.start.checkout
+        """The folder in which it was started. For a run in a worktree that is not its workspace."""
+        workspace = Path(self.start.workspace)
+        checkout = self.start.checkout
         return checkout.origin / workspace.relative_to(checkout.top) if checkout and checkout.origin else workspace
 
     @property
@@ -34,24 +34,26 @@ class SessionRecord:
 
     @property
     def began(self) -> float:
-        return self.start.at or datetime.fromisoformat(self.start.time).timestamp()
+        return self.start.at
 
     def belongs_to(self, folder: Path) -> bool:
         return folder in (self.folder, Path(self.start.workspace))
 
     def events(self) -> tuple[Event, ...]:
-        if not (events := tuple(log.read(self.file))) or not isinstance(events[0], RunStarted):
+        events = tuple(log.read(self.file))
+        if not events or not isinstance(events[0], RunStarted):
             raise _damaged(self.file)
         return events
 
 
 def record_in(file: Path) -> SessionRecord | None:
-    """None if it does not start as a log does. Raises Problem if that line is damaged."""
-    return SessionRecord(file, start) if isinstance(start := next(log.read(file), None), RunStarted) else None
+    """Return a file's session, or None if it does not start as a log does. Raise a Problem if that line is damaged."""
+    start = next(log.read(file), None)
+    return SessionRecord(file, start) if isinstance(start, RunStarted) else None
 
 
 def records(paths: Paths) -> Iterator[SessionRecord]:
-    """The one that was last written to comes first. A file that does not start as a log does is passed over."""
+    """Yield every session, the last written first. A file that does not start as a log does is passed over."""
     for file in _newest_first(paths):
         with contextlib.suppress(Problem):
             if record := record_in(file):
@@ -64,12 +66,12 @@ def turns(paths: Paths, conversation: str) -> list[SessionRecord]:
 
 
 def leading_to(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
-    """The turns of its conversation, up to and with it."""
+    """Return the turns of a session's conversation, up to and including it."""
     return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
 
 
 def with_undos(turns: Sequence[SessionRecord]) -> list[Event]:
-    """The last one's events, and what has been undone of the others since it began, which is in their own logs."""
+    """Return the last turn's events, and the undos of the others since it began, which are in their own logs."""
     *earlier, last = turns
     touched = (turn.events() for turn in earlier if turn.file.stat().st_mtime > last.began)
     return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
@@ -84,10 +86,8 @@ def note_last(paths: Paths, record: SessionRecord) -> None:
 def last_in(paths: Paths, folder: Path) -> SessionRecord | None:
     """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
     noted = _last_file(paths, folder)
-    if noted.exists() and (name := noted.read_text(errors="replace")).isprintable() and name:
-        files = [paths.sessions / f"{name}.jsonl"]
-    else:
-        files = _newest_first(paths)
+    name = noted.read_text(errors="replace") if noted.exists() else ""
+    files = [paths.sessions / f"{name}.jsonl"] if name and name.isprintable() else _newest_first(paths)
     for file in files:
         record = None
         with contextlib.suppress(Problem, FileNotFoundError):
@@ -113,7 +113,7 @@ def _damaged(file: Path) -> Problem:
 
 
 def find(paths: Paths, name: str | None) -> SessionRecord:
-    """By its id or either end of it. Without one, this folder's last."""
+    """Find a session by its id or either end of it. Without a name, return this folder's last."""
     if name is None:
         here = Path.cwd().resolve()
         if record := last_in(paths, here):
@@ -131,18 +131,19 @@ def find(paths: Paths, name: str | None) -> SessionRecord:
 
 
 def ending(events: Sequence[Event]) -> Finished | None:
-    """None while it runs, and after a kill."""
+    """Return how a session ended. That is None while it runs, and after a kill."""
     last = next((event for event in reversed(events) if isinstance(event, Finished | Resumed)), None)
     return last if isinstance(last, Finished) else None
 
 
 def steps(events: Sequence[Event]) -> list[StepFinished]:
-    """Those that changed something, numbered from 1."""
+    """Return the steps that changed something, numbered from 1."""
     return [event for event in events if isinstance(event, StepFinished) and event.edits]
 
 
 def state(paths: Paths, record: SessionRecord, events: Sequence[Event]) -> str:
-    end, changed = ending(events), steps(events)
+    end = ending(events)
+    changed = steps(events)
     if Locks(paths.locks).is_held(record.start.session):
         return "running"
     if changed and changed[-1].kind == "undo" and not chains(edit for step in changed for edit in step.edits):

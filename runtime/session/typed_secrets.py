@@ -16,17 +16,17 @@ from inhouse.runtime.session import history
 from inhouse.runtime.session.history import SessionRecord
 
 
-class Stored(BaseModel):
+class StoredSecrets(BaseModel):
     format: Literal[1] = 1
     secrets: dict[str, str]
-    """By their masks."""
+    """Each secret stands under its mask."""
 
 
 def load(paths: Paths, conversation: str, masks: Masks) -> None:
     """Have `masks` learn the secrets that were typed in a conversation."""
     file = _file(paths, conversation)
     try:
-        masks.learn_typed(Stored.model_validate(json.loads(file.read_bytes())).secrets)
+        masks.learn_typed(StoredSecrets.model_validate(json.loads(file.read_bytes())).secrets)
     except FileNotFoundError:
         return
     except ValueError as error:
@@ -36,7 +36,7 @@ def load(paths: Paths, conversation: str, masks: Masks) -> None:
 def save(paths: Paths, conversation: str, masks: Masks) -> None:
     """Keep the typed secrets for a resumed run and for later turns, where only their owner can read them."""
     if masks.typed:
-        stored = Stored(secrets=dict(masks.typed))
+        stored = StoredSecrets(secrets=dict(masks.typed))
         replace_file(_file(paths, conversation), json.dumps(stored.model_dump()).encode(), 0o600)
 
 

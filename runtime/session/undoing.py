@@ -34,7 +34,7 @@ class Diff:
     """The environments, caches and build output that changed. They are not among the edits."""
 
     def lines(self) -> Iterator[bytes]:
-        """A patch that git apply takes."""
+        """Yield a patch that git apply takes."""
         return patch(self.edits, self.store)
 
     @property
@@ -51,7 +51,7 @@ class Undone:
     """With "nothing" there was nothing to undo. With "stopped" a conflict kept it from starting."""
     summary: str
     files: tuple[str, ...]
-    """A line about each."""
+    """These are lines, one about each file."""
     remarks: tuple[str, ...] = ()
     way_back: str = ""
     """The command that undoes the undo, if it changed something."""
@@ -62,8 +62,9 @@ class Undone:
 
 
 def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
-    """A session's events, once a step that a kill left open has been finished."""
-    store, events = session.store_of(paths, record), record.events()
+    """Return a session's events, once a step that a kill left open has been finished."""
+    store = session.store_of(paths, record)
+    events = record.events()
     marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
     if (marks and isinstance(marks[-1], StepStarted)) or session.lost_steps(store, record.start.session, events):
         with (
@@ -76,7 +77,8 @@ def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
 
 
 def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = None) -> Diff:
-    steps, store = chosen(history.steps(settled(paths, record, tell)), span), session.store_of(paths, record)
+    steps = chosen(history.steps(settled(paths, record, tell)), span)
+    store = session.store_of(paths, record)
     edits = [edit for step in steps for edit in step.edits]
     coverage = Coverage(store.load(record.start.checkpoint))
     made = {edit.path: () for edit in edits if edit.after}
@@ -95,7 +97,10 @@ def undo(
     *,
     everything: bool = False,
 ) -> Undone:
-    """`on_conflict` is stop, skip or overwrite. With `everything`, the changes not traced to the run go too."""
+    """Undo a session, or a span of its steps.
+
+    `on_conflict` is stop, skip or overwrite. With `everything`, the changes not traced to the run go too.
+    """
     with session.again(paths, load(paths.settings), tell, record, wait=False) as turn, turn.reopened() as (changes, _):
         finished = [event for event in turn.events if isinstance(event, StepFinished)]
         steps = finished if span is None else chosen(changes.steps, span)
@@ -106,7 +111,8 @@ def undo(
             return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
         count = len(changes.steps)
         failures = changes.carry_out("undo", plan) if plan.targets else {}
-        now, coverage = changes.checkpoints.last, changes.checkpoints.coverage
+        now = changes.checkpoints.last
+        coverage = changes.checkpoints.coverage
     left = {
         edit.path
         for step in (() if everything else steps)
@@ -132,7 +138,7 @@ def undo(
 
 
 def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> SessionRecord | None:
-    """The latest turn whose calls changed something that has not been undone. A call that was killed counts."""
+    """Return the latest turn whose calls changed something that has not been undone. A killed call counts."""
     for turn in reversed(turns):
         events = turn.events()
         is_settled = turn is not turns[-1] and history.ending(events)
@@ -143,26 +149,30 @@ def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Ses
 
 
 def undo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str) -> Undone:
-    """A conversation's /undo. `how` is what was typed after it."""
+    """Carry out a conversation's /undo. `how` is what was typed after it."""
     if how and how not in PAST_CONFLICTS:
         raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
     if turns:
         history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
     if not (turn := last_change(paths, turns, tell)):
         return Undone("nothing", NO_CHANGES, ())
-    if (undone := undo(paths, turn, tell, None, how or "stop")).verdict == "stopped":
+    undone = undo(paths, turn, tell, None, how or "stop")
+    if undone.verdict == "stopped":
         return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
     return undone
 
 
 def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:
+    """Return the steps of a span such as 2, 2-4 or 2-, or all without one."""
     if span is None:
         return steps
     if found := re.fullmatch(r"([0-9]{1,9})(-([0-9]{1,9})?)?", span):
-        first, last = int(found[1]), int(found[3] or (len(steps) if found[2] else found[1]))
+        first = last = int(found[1])
+        if found[2]:
+            last = int(found[3] or len(steps))
         if 1 <= first <= last <= len(steps):
             return steps[first - 1 : last]
-    known = f"has the steps 1 to {len(steps)}" if steps[1:] else "has only step 1" if steps else "changed no file"
+    known = {0: "changed no file", 1: "has only step 1"}.get(len(steps), f"has the steps 1 to {len(steps)}")
     raise UsageProblem(f"--step is {span!r}, but the session {known}.", "To list them, run: inhouse diff --list")
 
 
@@ -177,7 +187,7 @@ def _files(plan: UndoPlan, coverage: Coverage, failures: dict[str, str]) -> Iter
     yield from _listed("Left {}: it may be the only copy", plan.spared)
     yield from _listed("Cannot restore {}: the checkpoints have no copy of it", plan.lost)
     yield from _listed(
-        "Cannot restore {}: install its packages again", [e.folder for e in plan.stale if e.is_environment]
+        "Cannot restore {}: install its packages again", [found.folder for found in plan.stale if found.is_environment]
     )
     yield from _listed("Cannot restore {}", [f"{name}: {why}" for name, why in failures.items()])
 

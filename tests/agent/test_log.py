@@ -4,6 +4,7 @@ import resource
 import pytest
 
 from inhouse.agent import events, log
+from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Usage
 
 AWKWARD = 'é "quoted"\r\n\u2028\x1b[2J\0 caf\udce9'
@@ -27,6 +28,12 @@ def test_an_event_is_one_inert_line_and_reads_back(event, tmp_path):
     (tmp_path / "log").write_text(line := log.to_line(event))
     assert line[:-1].isprintable()
     assert list(log.read(tmp_path / "log")) == [event]
+
+
+def test_a_line_without_a_time_is_no_event(tmp_path):
+    (tmp_path / "log").write_text('{"type": "noticed", "text": "When?"}\n')
+    with pytest.raises(Problem, match=r"Line 1 of .* is not an event"):
+        list(log.read(tmp_path / "log"))
 
 
 def test_the_log_is_private_and_a_full_disk_leaves_no_half_line(tmp_path):

@@ -18,14 +18,16 @@ def flush_left(lines: Lines) -> list[str]:
 
 
 def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[str] | None:
-    """`file` with the definitions and imports in `written`; or, if that changes nothing, with it in place of `shown`.
+    """Return `file` with the definitions and imports in `written`, or else with that in the place of `shown`.
 
-    Going by definitions keeps what the model left out, and drops the examples of use that it likes to add.
-    None if `written` is no version of what was shown.
+    Going by definitions keeps what the model left out, and drops the examples of use that it replacements to add.
+    Return None if `written` is no version of what was shown.
     """
-    part, written = flush_left(file[shown]), flush_left(written)
+    part = flush_left(file[shown])
+    written = flush_left(written)
     unseen = definitions(file).keys() - definitions(part).keys()
-    gap = [""] * (2 if any(line.startswith(("def ", "class ")) for line in part) else 1)
+    is_python = any(line.startswith(("def ", "class ")) for line in part)
+    gap = ["", ""] if is_python else [""]
     unasked = _unasked(part, written, task)
     merged = _merged(part, written, unseen | unasked, gap)
     imports = [line for line in written if IMPORT.fullmatch(line) and line not in file]
@@ -41,27 +43,29 @@ def spliced(file: Lines, shown: slice, written: Lines, task: str = "") -> list[s
     indented = [kept.get(line, textwrap.indent(line, _indent(file[shown]))) for line in merged]
     result = [*file[: shown.start], *indented, *file[shown.stop :]]
     at = _after_header(result)
-    return [*result[:at], *imports, *(gap if imports and not any(map(IMPORT.fullmatch, file)) else []), *result[at:]]
+    if imports and not any(map(IMPORT.fullmatch, file)):
+        imports += gap
+    return [*result[:at], *imports, *result[at:]]
 
 
 def without_last(written: Lines) -> Lines:
-    """What comes before the last definition, if that has a definition too."""
+    """Return what comes before the last definition, if that has a definition too."""
     starts = sorted(place.start for place in definitions(written).values())
-    return written[: starts[-1]] if starts[1:] else []
+    return written[: starts[-1]] if len(starts) > 1 else []
 
 
 def _corrected(line: str, part: Lines, written: Lines, imports: Lines) -> str:
-    """The one of the new `imports` that stands for `line`. An import that the model only left out stays."""
+    """Return the one of the new `imports` that stands for `line`. An import that the model only left out stays."""
     if line in written or not IMPORT.fullmatch(line):
         return line
     source, _, names = line.rpartition("import ")
     is_whole = source and definitions(part) and definitions(part).keys() <= definitions(written).keys()
-    likes = (new for new in imports if new.endswith(f"import {names}") or (is_whole and new.startswith(source)))
-    return next(likes, line)
+    replacements = (new for new in imports if new.endswith(f"import {names}") or (is_whole and new.startswith(source)))
+    return next(replacements, line)
 
 
 def _unasked(part: Lines, written: Lines, task: str) -> set[str]:
-    """Where the task names what to write: the new definitions that nothing which is wanted uses."""
+    """Return the new definitions that nothing wanted uses, if the task names what to write."""
     places = definitions(written)
     named = places.keys() & _words([task])
     wanted = (named | definitions(part).keys()) if named else set(places)

@@ -15,7 +15,7 @@ STUB_CHARACTERS = 4000
 
 
 def placeholder_in(definition: Sequence[str]) -> int | None:
-    """The line that stands for a function's body. One that is deeper in a block is meant as it is."""
+    """Return the line that stands for a function's body. One that is deeper in a block is meant as it is."""
     body = [number for number, line in enumerate(definition) if line.strip() and depth(line) > depth(definition[0])]
     if not body or definition[0].split()[0] == "class" or not PLACEHOLDER.fullmatch(definition[body[-1]]):
         return None
@@ -23,15 +23,18 @@ def placeholder_in(definition: Sequence[str]) -> int | None:
 
 
 def stub_in(excerpts: Sequence[Excerpt], task: str, failure: str) -> Excerpt | None:
-    """Only if there is just one to write, since the check could not pass with one of several."""
+    """Return the function to write, if there is just one. The check could not pass with one of several."""
     found: list[tuple[str, Excerpt]] = []
     for excerpt in excerpts:
-        for number, line in enumerate(lines := excerpt.lines):
+        lines = excerpt.lines
+        for number, line in enumerate(lines):
             place = definition_around(lines, number) if PLACEHOLDER.fullmatch(line) else None
             if place and placeholder_in(lines[place]) == number - place.start:
                 head = DEFINITION.match(lines[place.start].lstrip())
-                found += [(head[1], replace(excerpt, shown=place))] if head and head[1] else []
-    asked, failing = (set(re.findall(r"\w+", text)) for text in (task, failure))
+                if head and head[1]:
+                    found.append((head[1], replace(excerpt, shown=place)))
+    asked = set(re.findall(r"\w+", task))
+    failing = set(re.findall(r"\w+", failure))
     match [(name, stub) for name, stub in found if name in asked] or found:
         case [(name, stub)] if name in asked | failing and len(stub.text) <= STUB_CHARACTERS:
             return stub

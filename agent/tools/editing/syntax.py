@@ -12,18 +12,19 @@ from tree_sitter import Parser
 from inhouse.agent.code.symbols import BY_SUFFIX, grammar
 
 PARSERS: dict[str, Callable[[str], object]] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
-"""The languages' own. tree-sitter, which does the others, can mistake a macro or new syntax for an error."""
+"""These are the languages' own parsers. tree-sitter does the others, but can take a macro for an error."""
 PARSED_CHARACTERS = 2**20
 
 
 def new_error(path: str, before: str | None, after: str) -> str:
-    """Of `after`, unless `before` had one too."""
+    """Return the syntax error in `after`, unless `before` had one too."""
     error = _error(path, after)
     return error if error and not (before and _error(path, before)) else ""
 
 
 def _error(path: str, text: str) -> str:
-    suffix, text = PurePosixPath(path).suffix, text.removeprefix("\ufeff").encode(errors="replace").decode()
+    suffix = PurePosixPath(path).suffix
+    text = text.removeprefix("\ufeff").encode(errors="replace").decode()
     if len(text) > PARSED_CHARACTERS:
         return ""
     if suffix not in PARSERS and suffix in BY_SUFFIX:

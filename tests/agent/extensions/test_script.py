@@ -75,7 +75,7 @@ def test_a_script_keeps_to_the_limits_on_time_and_calls(say):
 def test_wrong_arguments_to_bash_are_only_the_scripts_error(say):
     code = f"ATTEMPTS = {['bash()', 'bash([1])']}{TRY}"
     run = say("Go", call("script", code=code), "Done.")
-    assert run.end.outcome == "done" and run.outputs[0].count("ToolError The user refused") == 2
+    assert run.end.outcome == "done" and run.outputs[0].count("ToolError bash:") == 2
 
 
 def test_undo_names_what_a_script_ran_outside_the_sandbox(say, in_process):

@@ -19,8 +19,7 @@ from tests.killing import kill_and_resume
 from tests.scripted import INSISTING, Scripted, call, wait_until
 from tests.trees import commit_all, git, tree
 
-OLD_LOG = Path(__file__).parents[1] / "logs" / "20260101-120000-0001.jsonl"
-"""As inhouse wrote them before it had checkpoints."""
+RELEASED_LOG = Path(__file__).parents[2] / "released/stored/home/sessions/20270102-150226-6a6c.jsonl"
 
 
 @pytest.fixture
@@ -232,16 +231,25 @@ def test_wrong_usage(ask, arguments, said):
     assert (status, said in output) == (2, True)
 
 
-def test_a_log_from_before_checkpoints_still_opens_and_a_damaged_one_is_named(inhouse, ask):
+def test_a_log_whose_checkpoints_are_gone_still_opens_and_a_damaged_one_is_named(inhouse, ask):
     (inhouse.home / "sessions").mkdir()
-    log = Path(shutil.copy(OLD_LOG, inhouse.home / "sessions"))
+    log = Path(shutil.copy(RELEASED_LOG, inhouse.home / "sessions"))
     (inhouse.home / "sessions/empty.jsonl").touch()
     with log.open("a") as file:
         file.write('{"type": "of_a_later_release"}\n{"type": "torn')
-    assert ask("sessions", "--all")[1].split() == [log.stem, "done", "/srv/shop", "Mend", "it.", "(no", "undo)"]
-    assert all(text in ask("show", "0001")[1] for text in ("Attempt 2 of 2", "+right", "Done after 2 attempts"))
-    assert all("older inhouse" in ask(command, "0001")[1] for command in ("diff", "undo", "resume"))
+    assert ask("sessions", "--all")[1].split() == [
+        log.stem,
+        "done",
+        "/srv/released/finished",
+        "Raise",
+        "the",
+        "price.",
+        "(no",
+        "undo)",
+    ]
+    assert all(text in ask("show", "6a6c")[1] for text in ("Raise the price.", "+price = 2", "Done"))
+    assert all("pruned or deleted" in ask(command, "6a6c")[1] for command in ("diff", "undo", "resume"))
     with log.open("a") as file:
         file.write("\n")
     assert "damaged" in ask("sessions", "--all")[1]
-    assert f"of {log} is not an event" in ask("show", "0001")[1]
+    assert f"of {log} is not an event" in ask("show", "6a6c")[1]

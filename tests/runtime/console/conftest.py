@@ -46,6 +46,9 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def console(shared):
     shared.script()
+    here = {"folder": str(shared.inhouse.project)}
+    for note in shared.api.get("/memory", params=here).json()["notes"]:  # Earlier tests have left notes.
+        shared.api.post("/memory/forget", json=here | {"id": note["id"], "scope": note["scope"]})
     yield shared
     assert not [request["refusal"] for request in shared.requests if request["refusal"]]
 

@@ -160,7 +160,7 @@ def test_markdown(page):
 
 def test_memories_models_and_plots(page, console):
     home = console.inhouse.home
-    (proposed := home / "memory/user/proposed").mkdir(parents=True)
+    (proposed := home / "memory/user/proposed").mkdir(parents=True, exist_ok=True)
     for name in ("Tabs", "Spaces"):
         (proposed / f"{name.lower()}.md").write_text(f"{name} are best")
     visit(page, "Memory")

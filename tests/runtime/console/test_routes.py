@@ -99,8 +99,6 @@ def test_the_key_of_the_api_does_not_open_the_console_whose_own_key_outlasts_a_r
 
 def test_the_console_forgets_in_one_scope_and_supersedes_only_what_it_showed(console):
     here = {"folder": str(console.inhouse.project)}
-    for note in console.api.get("/memory", params=here).json()["notes"]:  # Earlier runs have left episodes.
-        console.api.post("/memory/forget", json=here | {"id": note["id"], "scope": note["scope"]})
     for scope in ("project", "user"):
         console.api.post("/memory", json=here | {"text": "The staging port is 80.", "scope": scope})
     (proposed := console.inhouse.home / "memory/user/proposed").mkdir(exist_ok=True)

@@ -43,13 +43,16 @@ def inhouse(request, tmp_path):
 
 @pytest.fixture
 def in_process(inhouse, monkeypatch):
-    """`inhouse`, with this process's variables as its commands get them. That is quicker than starting one."""
+    """Give `inhouse`, and set this process's variables as its commands get them, so that none has to be started."""
+    from tests.forking import without_indexer
+
     for name, value in inhouse.variables().items():
         monkeypatch.setenv(name, value)
-    return inhouse
+    with without_indexer():
+        yield inhouse
 
 
 @pytest.fixture(autouse=True)
 def online(monkeypatch):
-    """A process that has gone offline stays so, which would outlast a test."""
+    """Start each test online, since a process that has gone offline stays so."""
     monkeypatch.setattr("inhouse.models.offline._imposed", None)

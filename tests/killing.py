@@ -13,11 +13,11 @@ from tests.trees import tree
 
 CHECK = "test -e end"
 EVENTS = 20
-"""Fewer than an undisturbed run has."""
+"""An undisturbed run has more events than this."""
 
 
 def replies(past):
-    """What a model would go on with. It never asks for a call twice, so a line that is there twice was run twice."""
+    """Return what a model would go on with. It asks for no call twice, so a repeated line was run twice."""
     script = [
         call("bash", command="echo 1 >> effects; rm -r src; sleep 0.02; echo 2 >> effects"),
         call("write", path="src/new.txt", content="new\n"),
@@ -30,15 +30,19 @@ def replies(past):
 
 
 def kill_and_resume(inhouse, chance, kills):
-    """Gives the type of the last event at each kill. One that came after the run's end is not counted."""
+    """Return the type of the last event at each kill. One that came after the run's end is not counted."""
     (inhouse.project / "src").mkdir()
     for name in ("a.txt", "src/b.txt"):
         (inhouse.project / name).write_bytes(b"one\r\n")
-    original, past, recorded, moments = tree(inhouse.project), [], b"", []
+    original = tree(inhouse.project)
+    past = []
+    recorded = b""
+    moments = []
     while not (past and isinstance(past[-1], Finished)):
         command = ["resume"] if past else ["run", "Work.", "--check", CHECK]
         process = inhouse.start(*command, "--json", replies=replies(past))
-        shown, is_killed = [], len(moments) < kills
+        shown = []
+        is_killed = len(moments) < kills
         if is_killed:
             shown = [process.stdout.readline() for _ in range(chance.randrange(1, EVENTS // kills + 1))]
             time.sleep(chance.uniform(0, 0.03))
@@ -48,7 +52,8 @@ def kill_and_resume(inhouse, chance, kills):
         run = inhouse.finish(process)
         assert is_killed or run.status == 0, run.err
         (file,) = inhouse.logs
-        now, past = file.read_bytes(), list(log.read(file))
+        now = file.read_bytes()
+        past = list(log.read(file))
         assert now.startswith(recorded), "the log was rewritten"
         assert all(line in now for line in shown), "an event that was shown is lost"
         recorded = now[: now.rfind(b"\n") + 1]

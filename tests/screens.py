@@ -17,14 +17,16 @@ ENTER, ESCAPE, UP, CTRL_C, CTRL_D, CTRL_O, SHIFT_TAB = "\r", "\x1b", "\x1b[A", "
 
 
 class Screen:
-    """80 columns wide, and so tall that nothing scrolls away."""
+    """A terminal that is 80 columns wide, and so tall that nothing scrolls away."""
 
     def __init__(self, inhouse, *arguments, replies=(), piped=None, rows=150, **settings):
         inhouse.script(*replies)
         self._keyboard, self._terminal = pty.openpty()
         termios.tcsetwinsize(self._terminal, (rows, 80))
         self._modes = termios.tcgetattr(self._terminal)
-        self.screen, self.raw, self._inhouse = pyte.Screen(80, rows), b"", inhouse
+        self.screen = pyte.Screen(80, rows)
+        self.raw = b""
+        self._inhouse = inhouse
         self.screen.write_process_input = self.press
         self._stream = pyte.ByteStream(self.screen)
         self.process = subprocess.Popen(
@@ -60,21 +62,21 @@ class Screen:
         os.write(self._keyboard, keys.encode())
 
     def wait(self, *wanted):
-        """For these pieces of text to be on the screen, in this order."""
+        """Wait for these pieces of text to be on the screen, in this order."""
 
         def is_shown():
-            text, place = self.text, 0
+            text = self.text
+            place = 0
             with contextlib.suppress(ValueError):
                 for words in wanted:
                     place = text.index(words, place) + len(words)
                 return True
-            assert self.process.returncode is None, f"It ended without showing {wanted}:\n{text}"
             return False
 
         self._until(is_shown)
 
     def ready(self, *wanted):
-        """For those, and then for an empty prompt."""
+        """Wait for these pieces of text, and then for an empty prompt."""
         self.wait(*wanted)
         self._until(
             lambda: not self.screen.cursor.hidden and "\n❯\n─" in self.text and "Esc interrupts" not in self.text
@@ -85,7 +87,7 @@ class Screen:
         self.ready(*wanted)
 
     def end(self):
-        """Its exit status. It must leave the terminal as it found it, and the script must have been followed."""
+        """Return the exit status. The command must leave the terminal as it found it, and follow the script."""
         self._until(lambda: self.process.returncode is not None)
         assert "Traceback" not in self.text, self.text
         assert (termios.tcgetattr(self._terminal), self.screen.cursor.hidden) == (self._modes, False)
@@ -95,6 +97,7 @@ class Screen:
     def _until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not condition():
+            assert self.process.returncode is None, f"It ended with status {self.process.returncode}:\n{self.text}"
             assert time.monotonic() < deadline, f"Waited in vain:\n{self.text}"
             select.select([self._keyboard], [], [], 0.2)
             self.process.poll()

@@ -23,7 +23,7 @@ from tests.scripted_models import write_capable_model
 
 COMMAND = Path(sys.executable).with_name("inhouse")
 PATIENCE = 180
-"""Seconds. Only a hang should ever reach it."""
+"""How many seconds a test waits for anything. Only a hang should ever take that long."""
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 STORED_EMBEDDER = Store(locate().models).folder(lookup(EMBEDDER))
 """Where `make test` has put the real embedder. Naming it keeps a command from downloading one."""
@@ -33,11 +33,11 @@ INSISTING = ("Done.",) * STRONG.failed_checks
 
 @dataclass(frozen=True)
 class Scripted:
-    """A reply. Plain text stands for one that ends properly."""
+    """A reply of the scripted model. Plain text stands for one that ends properly."""
 
     text: str
     then: str = "end"
-    """Or "die", or "hang"."""
+    """What the engine does after the text: "end" the reply, "die" or "hang"."""
 
 
 def call(name, /, **arguments):
@@ -68,9 +68,9 @@ class Run:
     out: str
     err: str
     events: list
-    """What the command added to the logs."""
+    """These are the events that the command added to the logs."""
     requests: list
-    """As the engine was given them, with `prompt` as text."""
+    """These are the requests as the engine was given them, with `prompt` as text."""
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -93,11 +93,15 @@ class Inhouse:
     """
 
     def __init__(self, folder, **settings):
-        self.project, self.home, self.engine, self.user = (folder / n for n in ("project", "home", "engine", "user"))
+        self.project = folder / "project"
+        self.home = folder / "home"
+        self.engine = folder / "engine"
+        self.user = folder / "user"
         for place in (self.project, self.home, self.engine, self.user):
             place.mkdir(exist_ok=True)
         self.paths = Paths(self.home.resolve(), self.home.resolve(), self.home.resolve() / "cache")
-        self.model, self.server = self.engine / "scripted.gguf", self.engine / "llama-server"
+        self.model = self.engine / "scripted.gguf"
+        self.server = self.engine / "llama-server"
         write_capable_model(self.model)
         places = {"home": self.home, "llama_server": self.server, "model": self.model, "embedder": STORED_EMBEDDER}
         self._settings = places | settings
@@ -113,15 +117,18 @@ class Inhouse:
         self._earlier = {}
 
     def __call__(self, *arguments, replies=(), loading="end", **settings):
-        """`loading` has the engine "die", "die once" or "hang" before it listens, or be "old" or "deaf" to grammars."""
-        if self.environment != self._usual:  # Some variables count only when a process starts.
+        """Run the command to its end, with `replies` as the model's script.
+
+        `loading` has the engine "die", "die once" or "hang" before it listens, or be "old" or "deaf" to grammars.
+        """
+        if self.environment | {"PATH": ""} != self._usual | {"PATH": ""}:  # Others may count only at a real start.
             return self.finish(self.start(*arguments, replies=replies, loading=loading, **settings))
         self._prepare(replies, loading)
         done = forking.run(arguments, self.project, self.variables(**settings), PATIENCE)
         return self._ended(done.returncode, done.stdout, done.stderr)
 
     def start(self, *arguments, replies=(), loading="end", output=subprocess.PIPE, **settings):
-        """The installed program itself, for `finish` to wait for."""
+        """Start the installed program itself, and return its process for `finish` to wait for."""
         self._prepare(replies, loading)
         process = subprocess.Popen(
             [COMMAND, *arguments],
@@ -137,7 +144,7 @@ class Inhouse:
         return process
 
     def variables(self, **settings):
-        """The whole environment of a command."""
+        """Return the whole environment of a command."""
         settings = self._settings | settings
         return self.environment | {f"INHOUSE_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
 
@@ -152,13 +159,13 @@ class Inhouse:
 
     @property
     def loads(self):
-        """The options of each engine that has been started."""
+        """Return the options of each engine that has been started."""
         lines = (self.engine / "loads.jsonl").read_text().splitlines()
         return [dict(itertools.pairwise(json.loads(line))) for line in lines]
 
     @property
     def daemons(self):
-        """The status of each that runs for this home."""
+        """Return the status of each daemon that runs for this home."""
         return ask_all(self.paths, "status")
 
     def finish(self, process):
@@ -170,7 +177,7 @@ class Inhouse:
         self._earlier = {log: log.read_bytes().count(b"\n") for log in self.logs}
 
     def _ended(self, status, *outputs):
-        """Fails the test on a traceback, or if the engine had to refuse a request."""
+        """Return what a command did. Fail the test on a traceback, or if the engine had to refuse a request."""
         out, err = (data.decode() for data in outputs)
         assert "Traceback (most recent call last):\n  File" not in err, err
         refusals = [request["refusal"] for request in self.requests if request["refusal"]]

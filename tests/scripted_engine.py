@@ -25,14 +25,16 @@ class Bytes:
     """The vocabulary, as llguidance wants it."""
 
     tokens = (*(bytes([value]) for value in range(256)), b"\xff<end>")
-    eos_token_id, bos_token_id, special_token_ids = END_OF_TURN, None, (END_OF_TURN,)
+    eos_token_id = END_OF_TURN
+    bos_token_id = None
+    special_token_ids = (END_OF_TURN,)
 
     def __call__(self, data):
         return list(data)
 
 
 def forbids(request, data, whole):
-    """Whether the request's grammar rules out `data` as a whole reply, or else as the start of one."""
+    """Return whether the request's grammar rules out `data` as a whole reply, or else as the start of one."""
     if "grammar" not in request:
         return False
     if request.get("grammar_lazy"):
@@ -79,9 +81,11 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200, {"tokens": list("".join(request["content"]).encode())})
 
     def complete(self, request):
-        server, prompt = self.server, bytes(request["prompt"])
+        server = self.server
+        prompt = bytes(request["prompt"])
         if server.script != (script := json.loads((server.folder / "script.json").read_text())):
-            server.script, server.replies = script, list(script["replies"])
+            server.script = script
+            server.replies = list(script["replies"])
         is_scripted = server.probed and not only_reads(request)
         if is_scripted:
             reply = server.replies.pop(0) if server.replies else None
@@ -106,7 +110,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(500, {"error": {"type": "server_error", "message": refusal}})
             return
         cached = sum(1 for _ in takewhile(bool, map(int.__eq__, server.cache, prompt[:-1])))
-        server.cache, count = prompt + data, 0
+        server.cache = prompt + data
+        count = 0
         self.begin(200, "text/event-stream")
 
         def send(**event):
@@ -150,8 +155,11 @@ def main(folder, options):
     is_first = len((folder / "loads.jsonl").read_text().splitlines()) == 1
     misbehave("die" if script["loading"] == "die once" and is_first else script["loading"], folder)
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
-        server.folder, server.script, server.cache = folder, None, b""
-        server.probed, server.probe = False, "3," if script["loading"] == "deaf" else ""
+        server.folder = folder
+        server.script = None
+        server.cache = b""
+        server.probed = False
+        server.probe = "3," if script["loading"] == "deaf" else ""
         slot_limit = int(options[options.index("--kv-unified-per-slot") + 1])
         server.context = slot_limit or int(options[options.index("--ctx-size") + 1])
         server.serve_forever()

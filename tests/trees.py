@@ -15,10 +15,12 @@ cp .git/config "$HOME/.gitconfig"
 
 
 def tree(root):
-    """Every mode and byte."""
+    """Return the mode and the content of everything below `root`."""
 
     def content(path):
-        return os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()  # noqa: PTH115
+        if path.is_symlink():
+            return os.readlink(path)  # noqa: PTH115
+        return path.read_bytes() if path.is_file() else False
 
     return {path: (path.lstat().st_mode, content(path)) for path in root.rglob("*")}
 

@@ -5,7 +5,9 @@ import pytest
 from inhouse.agent.events import Recalled, ToolFinished
 from inhouse.models.catalog import EMBEDDER, lookup
 from inhouse.models.store import Store
-from tests.scripted import STORED_EMBEDDER, call
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.knowledge import indexing
+from tests.scripted import STORED_EMBEDDER, Scripted, call, wait_until
 from tests.trees import commit_all
 
 
@@ -83,3 +85,12 @@ def test_with_an_unusable_index_a_run_warns_once_and_goes_on(inhouse):
     (inhouse.home / "cache" / "memory" / "projects").write_text("in the way")
     run = inhouse("run", "Remember that we use tabs.", replies=["Done."])
     assert (run.status, run.err.count("Memory is off for this run"), "Remembered" in run.out) == (0, 1, False)
+
+
+def test_the_code_is_embedded_in_the_background_while_the_model_works(in_process, real_embedder):
+    (in_process.project / "net.py").write_text("def retry_with_backoff():\n    sleep()\n")
+    index = indexing.code_here(Terminal(), in_process.project).index
+    index.refresh()
+    assert index.backlog() == 1
+    process = in_process.start("run", "Look around.", replies=[Scripted("Let me", then="hang")])
+    wait_until(lambda: index.backlog() == 0, process)

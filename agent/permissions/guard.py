@@ -14,12 +14,13 @@ from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.serving.chat import Call
 
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
-UNFENCED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."
+UNCONFINED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."
 
 
 class Guard:
     def __init__(self, sandbox: Sandbox, *, yes: bool = False) -> None:
-        self.sandbox, self._yes = sandbox, yes
+        self.sandbox = sandbox
+        self._yes = yes
         self._always: set[tuple[bool, str, str]] = set()
 
     async def admit(self, call: Call, effects: Effects, ask: Ask) -> None:
@@ -36,7 +37,7 @@ class Guard:
             why = self.masked(f"{found.what}: {found.verdict.why}")
             answer = await ask(Asked("outside", f"{why} {BEYOND_UNDO}", call) if outside else Asked("call", why, call))
             if answer.choice == "absent":
-                raise ToolError(f"Not run, since it needs the user's leave and nobody is there. {why}")
+                raise ToolError(f"Not run, since it needs the user's permission and nobody is there. {why}")
             if answer.choice == "no":
                 raise ToolError(f"The user refused. {answer.text}".rstrip())
             if answer.choice == "always":
@@ -47,8 +48,8 @@ class Guard:
     async def admit_check(self, call: Call, ask: Ask) -> None:
         """Raise ToolError unless a rule allows the check's command, or the user agrees to it."""
         is_allowed = deciding(judge(self.sandbox.workspace, call, RUNS_SHELL)).verdict.decision == "allow"
-        if not (is_allowed or await self.agrees(call, ask, "call", call.arguments["command"], UNFENCED_CHECK)):
-            raise ToolError(f"{UNFENCED_CHECK} Agree with --yes, or see inhouse doctor for a better sandbox.")
+        if not (is_allowed or await self.agrees(call, ask, "call", call.arguments["command"], UNCONFINED_CHECK)):
+            raise ToolError(f"{UNCONFINED_CHECK} Agree with --yes, or see inhouse doctor for a better sandbox.")
 
     async def agrees(self, call: Call, ask: Ask, kind: Literal["call", "irreversible"], subject: str, why: str) -> bool:
         """Ask the user about `subject`, unless they have agreed for good. --yes agrees to nothing irreversible."""
@@ -61,12 +62,12 @@ class Guard:
         return answer.agrees
 
     async def confirm(self, call: Call, ask: Ask, why: str) -> None:
-        """For an admitted call that a hook has doubts about. Raises ToolError if it may not run."""
+        """Ask about an admitted call that a hook has doubts about, and raise ToolError if it may not run."""
         if not self._yes and not (answer := await ask(Asked("call", why, call))).agrees:
             raise ToolError(f"Not run, since the user did not agree. {answer.text or why}")
 
     def moved_to(self, workspace: Workspace) -> "Guard":
-        """With a sandbox of its own, and what the user has allowed for good."""
+        """Return a guard for another workspace, with a sandbox of its own and what the user has allowed for good."""
         other = copy.copy(self)
         other.sandbox = Sandbox(workspace, os.environ, cache=self.sandbox.cache)
         return other

@@ -46,7 +46,8 @@ def judge(workspace: Workspace, call: Call, effects: Effects) -> list[Judgement]
 
 def acts_of(workspace: Workspace, call: Call) -> list[Act]:
     """Return what a call would do: run each command of its line, touch each spelling of its path, or use its tool."""
-    line, path = call.arguments.get("command"), call.arguments.get("path")
+    line = call.arguments.get("command")
+    path = call.arguments.get("path")
     if call.name == "bash" and isinstance(line, str):
         script = parse(line)
         named = {word.rpartition("=")[2] for words in script.commands for word in words if word}
@@ -89,11 +90,13 @@ def deciding(judgements: list[Judgement]) -> Judgement:
 
 
 def _of_script(workspace: Workspace, call: Call) -> Iterator[Judgement]:
-    text, outside = call.arguments["command"], is_outside(call)
+    text = call.arguments["command"]
+    outside = is_outside(call)
     for act in acts_of(workspace, call):
-        words, verdict = act.words or (), workspace.policy.decide(act)
+        words = act.words or ()
+        verdict = workspace.policy.decide(act)
         yield Judgement(" ".join("…" if word is None else shlex.quote(word) for word in words) or text, verdict)
-        for word in filter(None, words[1:] if outside else ()):  # No fence keeps it from them there.
+        for word in filter(None, words[1:] if outside else ()):  # Nothing hides a file from it there.
             if os.path.exists(workspace.root / word) and (found := workspace.restriction(word)).decision != "allow":
                 yield Judgement(f"read {word}", replace(found, decision="ask"))
     for path in parse(text).written:

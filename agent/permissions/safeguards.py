@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent.permissions.effects import RUNS_SHELL, Effects
+from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.permissions.guard import Guard
-from inhouse.agent.permissions.judge import deciding, is_outside, judge, path_arguments
+from inhouse.agent.permissions.hints import sandbox_hint
+from inhouse.agent.permissions.judge import path_arguments
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.rules.rule import Act
 from inhouse.agent.text.listing import listed
@@ -26,8 +27,8 @@ NAMED_SINGLY = 10
 """An ignored folder with more such files is asked about as a whole."""
 REFUSED_WRITE = re.compile("(?i)read-?only|EROFS|resource busy")
 BEYOND_UNDO = (
-    "Undo could not take back a change to {}, being too large, unreadable or hard-linked to a file elsewhere. "
-    "A rule that allows the path agrees to this for good."
+    "It tries to change {}, which undo could not restore: that is too large, unreadable, or hard-linked to a file "
+    "elsewhere. A rule that allows the path agrees to this for good."
 )
 
 
@@ -42,21 +43,22 @@ class Safeguards:
     _considered: set[SetAside] = field(default_factory=set)
 
     def attach(self) -> None:
-        """Have the sandbox fence off what undo does not cover, and tell the steps what its commands write."""
+        """Have the sandbox protect what undo does not cover, and tell the steps what its commands write."""
         sandbox = self.guard.sandbox
         sandbox.writes()  # Those from before this run are none of its own.
         self.changes.writes = sandbox.writes
         sandbox.guarded = lambda: [sandbox.workspace.root / name for name in self.guarded()]
 
     def guarded(self) -> list[str]:
-        """Give the files and folders that commands may not change until the user agrees."""
+        """Return the files and folders that commands may not change until the user agrees."""
         checkpoints = self.changes.checkpoints
         linked = (name for name in checkpoints.scanner.linked_from_elsewhere() if not is_granted(name))
         return self._not_agreed(self._without_own(checkpoints.uncovered).union(linked))
 
     def paths_of(self, call: Call) -> list[str]:
-        """Give the names of the files that a call's arguments lead to."""
-        workspace, names = self.guard.sandbox.workspace, []
+        """Return the names of the files that a call's arguments lead to."""
+        workspace = self.guard.sandbox.workspace
+        names = []
         for path in path_arguments(call):
             with contextlib.suppress(ToolError, ValueError):
                 names.append(str(workspace.resolve(path).relative_to(workspace.root)))
@@ -70,44 +72,42 @@ class Safeguards:
 
     async def admit(self, call: Call, effects: Effects) -> None:
         """Prepare for a call that the rules allow, and raise ToolError if the user does not agree to its risk."""
-        tier = self.guard.sandbox.tier
         if not effects.writes_path:
             self.detach_packages()
-        if not effects.runs_code:
-            names = self.paths_of(call)
-            self.changes.catch_up(keep=names)
-            at_risk = self._not_agreed(self._without_own(self.changes.checkpoints.uncovered).intersection(names))
-        elif tier.fences_workspace or tier.name == "none" or is_outside(call) or self._only_looks(call, effects):
-            at_risk = []
-        else:
-            at_risk = self.guarded()
+        if effects.runs_code:  # The sandbox keeps it from what undo does not cover.
+            return
+        names = self.paths_of(call)
+        self.changes.catch_up(keep=names)
+        at_risk = self._not_agreed(self._without_own(self.changes.checkpoints.uncovered).intersection(names))
         if at_risk and not await self._agrees(call, at_risk):
             raise ToolError(f"Not run, since undo does not cover {listed(at_risk)}, and the user has not agreed.")
 
     async def admit_check(self, command: str) -> None:
         """Raise ToolError unless the user agrees to run the project's code where the sandbox leaves .git open."""
-        call, sandbox = Call("bash", {"command": command}, "check"), self.guard.sandbox
-        if not sandbox.tier.fences_workspace and sandbox.tier.name != "none":
+        call = Call("bash", {"command": command}, "check")
+        sandbox = self.guard.sandbox
+        if not sandbox.tier.protects_workspace and sandbox.tier.name != "none":
             await self.guard.admit_check(call, self.ask)
-        await self.admit(call, RUNS_SHELL)
 
     async def review(self, call: Call, output: str, *, failed: bool) -> str:
-        """Ask about what the last step was kept from doing, and give a note for the model."""
-        notes = [
-            await self._review_new(call, file) for file in self.changes.set_aside[:] if file not in self._considered
-        ]
-        if (failed or REFUSED_WRITE.search(output)) and (blocked := self._blocked(output)):
-            if await self._agrees(call, blocked):
-                notes.append(f"[{listed(blocked)} was read-only. The user now allows changing it, so try again.]")
-            else:
-                notes.append(f"[{listed(blocked)} is read-only: undo does not cover it, and the user has not agreed.]")
+        """Ask about what the last step was kept from doing, and return a note for the model."""
+        blocked = self._blocked(output) if failed or REFUSED_WRITE.search(output) else []
+        notes = []
+        if blocked and await self._agrees(call, blocked):
+            notes.append(f"[{listed(blocked)} was read-only. The user now allows changing it, so repeat that part.]")
+        elif blocked:
+            notes.append(f"[{listed(blocked)} is read-only: undo does not cover it, and the user has not agreed.]")
+        elif failed and self.changes.just_tried:
+            notes.append(sandbox_hint(self.guard.sandbox, output))
+        for file in list(self.changes.set_aside):
+            if file not in self._considered:
+                notes.append(await self._review_new(call, file))
         return "\n".join(filter(None, notes))
 
     async def _review_new(self, call: Call, file: SetAside) -> str:
         self._considered.add(file)
-        if file.may_ask and await self.guard.agrees(
-            call, self.ask, "call", file.name, f"It made {file.name}. {file.why}"
-        ):
+        question = f"It made {file.name}. {file.why}"
+        if file.may_ask and await self.guard.agrees(call, self.ask, "call", file.name, question):
             with self.changes.step("call", Author([file.name, f"{file.name}/"])):
                 if protected.put_back(self.guard.sandbox.workspace.root, file):
                     self.changes.set_aside.remove(file)
@@ -122,18 +122,15 @@ class Safeguards:
         return self.agreed.issuperset(names)
 
     def _blocked(self, output: str) -> list[str]:
-        """Give the guarded names that the last step's commands tried to change."""
-        sandbox, tried = self.guard.sandbox, self.changes.just_tried
-        if not (sandbox.tier.fences_workspace and tried):
+        """Return the guarded names that the last step's commands tried to change."""
+        sandbox = self.guard.sandbox
+        tried = self.changes.just_tried
+        if sandbox.tier.name == "none":
             return []
         if not all(writes.is_traced for writes in tried):
             return [name for name in self.guarded() if Path(name).name in output and REFUSED_WRITE.search(output)]
         root = sandbox.workspace.root
         return [name for name in self.guarded() if any(writes.reach(str(root / name)) for writes in tried)]
-
-    def _only_looks(self, call: Call, effects: Effects) -> bool:
-        verdict = deciding(judge(self.guard.sandbox.workspace, call, effects)).verdict
-        return effects.is_shell and verdict.decision == "allow" and verdict.level == Level.DEFAULT
 
     def _without_own(self, names: set[str]) -> set[str]:
         """Leave out the files that are as the run itself last wrote them."""
@@ -153,7 +150,7 @@ class Safeguards:
         return sorted(name for name in found if name not in self.agreed and not self._is_allowed(name))
 
     def _is_allowed(self, name: str) -> bool:
-        """Say whether a rule of the user's, or a trusted one, allows writing to this very path."""
+        """Return whether a rule of the user's, or a trusted one, allows writing to this very path."""
         workspace = self.guard.sandbox.workspace
         path = f"{name}*" if name.endswith("/") else name
         verdicts = (workspace.policy.specific(Act("write", spelling)) for spelling in workspace.spellings(path))

@@ -156,7 +156,10 @@ class ToolExecutor:
         notes = [hook_notes]
         if has_step:
             result = replace(result, changed=self.changes.just_changed)
+            agreed_before = set(self.safeguards.agreed)
             notes.append(await self.safeguards.review(call, result.output, failed=result.error))
+            if self.safeguards.agreed != agreed_before:  # To make the same call again is now right.
+                self.detector.reset()
         if effects.is_external:  # It may have a state of its own, as a browser has.
             is_repeat &= self.detector.gives_again(call, result.output)
         is_futile = self._note_failure(admission, result)

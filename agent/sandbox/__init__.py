@@ -45,7 +45,7 @@ class Sandbox:
         `cache` keeps the copies of repositories' objects from one sandbox to the next.
         """
         kind, self.passed_over = choice.choose(workspace.policy.sandbox, workspace.root)
-        if not kind.fences_workspace and kind.name != "none":
+        if not kind.protects_workspace and kind.name != "none":
             unfenced = built_in("unfenced", workspace.root)
             workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))
         workspace.masks.learn_variables(environment)
@@ -150,7 +150,7 @@ class Sandbox:
         self.protected = self._survey.protected_paths(lasting=lasting, guarded=self.guarded())
         if outside:
             return on_host(self.tier.view, command)
-        if self.tier.fences_workspace:
+        if self.tier.protects_workspace:
             self.protected = self._repositories.with_stand_ins(
                 self.protected, self._survey.checkouts, self.tier.scratch
             )

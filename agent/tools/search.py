@@ -11,7 +11,8 @@ from inhouse.agent.workspace.files import ToolError
 RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
 LINE_FORMAT = ("--line-number", "--with-filename", "--no-heading", "--max-columns=300", "--max-columns-preview")
 MATCH = re.compile(r"(?m)^([^\0\n]*)\0(.*\n)")
-KEY_LIKE = re.compile(r"[A-Za-z0-9+/]{40}")
+KEY_LIKE = re.compile(r"""[A-Za-z0-9+/]{40}|^\d+:[ \t]+(?:[+.] ?)?(?:[bru]?["']|\S+\s*$)""")
+"""A line of a private key, or a value on a line of its own. Only the lines around it show whether it is a secret."""
 LISTING_SECONDS = 60
 LISTING_CHARACTERS = 2**24
 
@@ -36,8 +37,8 @@ async def search(context: ToolContext, pattern: str, path: str = ".") -> str:
         return result.output if result.output and not found else "No line matches."
     for name in {name for name, rest in found if KEY_LIKE.search(rest)}:
         context.workspace.learn_keys(name)
-    count = len(lines)
-    return "".join(lines).replace("\r\n", "\n") + ("1 line matches." if count == 1 else f"{count} lines match.")
+    count = "1 line matches." if len(lines) == 1 else f"{len(lines)} lines match."
+    return "".join(lines).replace("\r\n", "\n") + count
 
 
 async def source_files(sandbox: Sandbox) -> set[str]:

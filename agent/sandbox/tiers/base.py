@@ -49,7 +49,7 @@ class Tier(ABC):
     name: ClassVar[str]
     gaps: ClassVar[str] = "a kernel exploit, a full disk, or harm done by the workspace's code when you run it yourself"
     """What it cannot stop, as the end of a sentence that begins "It cannot stop"."""
-    fences_workspace: ClassVar[bool] = True
+    protects_workspace: ClassVar[bool] = True
     has_host_programs: ClassVar[bool] = True
 
     def __init__(self, view: SandboxView) -> None:

@@ -36,7 +36,7 @@ def on_host(view: SandboxView, command: Sequence[str]) -> Launch:
 class Unconfined(Tier):
     name = "none"
     gaps = "anything that you could do yourself: only the rules, the masks and the limits hold"
-    fences_workspace = False
+    protects_workspace = False
 
     def __init__(self, view: SandboxView) -> None:
         super().__init__(view)

@@ -42,7 +42,7 @@ def require() -> None:
 class Seatbelt(WithPrivateHome):
     name = "seatbelt"
     gaps = "a process that starts a session of its own from outliving its command, a kernel exploit, or a full disk"
-    fences_workspace = True
+    protects_workspace = True
 
     def launch(
         self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool

@@ -101,7 +101,7 @@ def test_with_the_user_s_agreement_it_can_be_changed_and_is_reported(root, actin
     lay(root, {"large.bin": bytes(2 * MIB)})
     session = acting(**agreement)
     for _ in range(2):
-        session.bash("echo x > large.bin")
+        assert "same call" not in session.bash("echo x > large.bin").output or "rules" in agreement
     assert ((root / "large.bin").read_text(), session.reported) == ("x\n", ["large.bin"])
     assert (len(session.asked), session.undo().lost) == ("answer" in agreement, ("large.bin",))
 

@@ -130,7 +130,7 @@ def test_a_git_folder_or_secret_that_appears_during_a_run_is_fenced_from_then_on
 
 
 @only("bubblewrap")
-def test_a_path_that_rules_restrict_cannot_be_moved_from_under_them(fenced, root):
+def test_a_path_that_rules_restrict_cannot_be_moved_from_under_them(fenced, acting, root):
     (root / "config").mkdir()
     (root / "config/live.yml").write_text("hush")
     (root / "uv.lock").write_text("kept")
@@ -138,7 +138,7 @@ def test_a_path_that_rules_restrict_cannot_be_moved_from_under_them(fenced, root
     sandbox = fenced(rules)
     sandbox.sh("mv config moved; ln config/live.yml copy; sed -i d uv.lock; : >uv.lock")
     assert sandbox.sh("cat */live.yml copy uv.lock 2>&-").output == "kept"
-    assert "[The sandbox hides live.yml. (rule 1 of" in caller(sandbox)("bash", command="cat config/live.yml")[0]
+    assert "[The sandbox hides live.yml. (rule 1 of" in acting(rules).bash("cat config/live.yml").output
 
 
 @only("bubblewrap", "landlock")
@@ -173,8 +173,11 @@ def test_a_command_outside_reaches_the_host_but_no_program_that_was_planted(fenc
 
 
 @only("bubblewrap")
-def test_a_blocked_command_says_why(fenced):
-    assert "[The sandbox lets a command change only" in caller(fenced())("bash", command="touch /planted")[0]
+def test_a_blocked_command_says_why(acting, root):
+    assert "[The sandbox lets a command change only" in acting().bash("touch /planted").output
+    (root / "server.key").touch()
+    unnamed = "cat server.key 2>&- || { echo 'PermissionError: [Errno 13] Permission denied'; false; }"
+    assert "hides secret files such as server.key" in acting().bash(unnamed).output
 
 
 def test_only_the_operations_extra_shows_outside_and_poll():

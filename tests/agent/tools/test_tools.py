@@ -146,3 +146,9 @@ def test_a_full_disk_is_for_the_user_to_mend(use, monkeypatch):
     monkeypatch.setattr(disk, "_fill", lambda _, data: Path("/dev/full").write_bytes(data))
     with pytest.raises(Problem, match="is full"):
         use("write", path="new.txt", content="text")
+
+
+def test_a_search_masks_a_secret_that_is_wrapped_below_its_name(use, root):
+    (root / "settings.py").write_text("SECRET_KEY = (\n    'k4v9xq2m7we5z8r1t6y3u0'\n)\n")
+    output, _ = use("search", pattern="k4v")
+    assert "settings.py:2:" in output and "k4v9" not in output

@@ -71,7 +71,7 @@ def test_headers_are_sent_and_a_change_out_there_needs_leave(in_process, base, m
     entry = {"type": "http", "url": f"{base}/mcp", "headers": {"Authorization": "Bearer ${KEPT}"}, "timeout": PATIENCE}
     with plugged(in_process, yes=True, far=entry) as plugs:
         assert plugs("far__look").startswith("The key is [secret:")
-        assert plugs("far__send").startswith("Error: Not run, since it needs the user's leave")
+        assert plugs("far__send").startswith("Error: Not run, since it needs the user's permission")
 
 
 def test_a_run_never_signs_in_but_uses_what_add_has_stored(in_process, base, monkeypatch, capsys):

@@ -1,4 +1,3 @@
-
 from inhouse.agent.permissions.effects import RUNS_SHELL
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool

@@ -54,6 +54,7 @@ def in_background(folder: Path) -> Iterator[None]:
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd=folder, process_group=0
     ) as process:
         try:
+            os.setpriority(os.PRIO_PROCESS, process.pid, 19)  # From here, so that its imports give way too.
             yield
         finally:
             process.kill()
@@ -65,7 +66,6 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    os.nice(19)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     index = code_here(Terminal(), daemon=False).index  # The daemon does not run at low priority.
     index.refresh()

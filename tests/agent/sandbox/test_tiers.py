@@ -8,7 +8,6 @@ import threading
 
 import pytest
 
-from inhouse.agent import tools
 from inhouse.agent.events import Answered
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.rules.rule import SandboxSettings
@@ -17,6 +16,7 @@ from inhouse.agent.sandbox.survey import Survey
 from inhouse.agent.sandbox.tiers import choice, confine
 from inhouse.agent.sandbox.tiers.seatbelt import Seatbelt
 from inhouse.agent.sandbox.view import view_of
+from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import bubblewrap
@@ -181,7 +181,9 @@ def test_a_blocked_command_says_why(acting, root):
 
 
 def test_only_the_operations_extra_shows_outside_and_poll():
-    shown = {extras: {tool.name: tool for tool in tools.offered(extras)} for extras in ((), (Extra.OPERATIONS,))}
+    shown = {
+        extras: {tool.name: tool.schema for tool in builtin.offered(extras)} for extras in ((), (Extra.OPERATIONS,))
+    }
     assert "outside" not in str(shown[()]) and "poll" not in shown[()]
     assert "outside" in str(shown[(Extra.OPERATIONS,)]["bash"])
 

@@ -83,7 +83,13 @@ class RunStarted(Timed):
     conversation: str = ""
     """The conversation that the run is a turn of: the session of its first turn, or an editor's name for it."""
     recap: str = ""
-    """The earlier turns, in brief."""
+    """The earlier turns in brief, if that is all that the model gets of them."""
+    parent: str | None = None
+    """The session of the turn that this one follows. It is empty for a first turn, and None in a log of 0.1.0."""
+    parent_events: int = 0
+    """How many events the parent's log had when this turn began. What it gains later is no part of this turn's past."""
+    undone: tuple[str, ...] = ()
+    """The first few of the conversation's files whose changes the user has undone since the parent began."""
 
 
 @dataclass(frozen=True)
@@ -120,11 +126,13 @@ class AttemptStarted(Timed):
     number: int
     of: int
     messages: tuple[Message, ...]
-    """The conversation starts again from these."""
+    """The attempt starts from these: the system text, any worked examples, and the task."""
     restored: tuple[str, ...] = ()
     """The files that were put back as they were before the run."""
     earlier: int = 0
-    """How many of the messages after the first are from earlier turns. A compaction drops them."""
+    """How many of the messages after the first are copies from earlier turns. Only a log of 0.1.0 has any."""
+    inherited: int = 0
+    """How many messages of earlier turns the model gets after the system text. They are in those turns' logs."""
 
 
 @dataclass(frozen=True)
@@ -203,13 +211,15 @@ class Noted(Timed):
 
 @dataclass(frozen=True)
 class Compacted(Timed):
-    """The conversation is now its opening, the summary, and the last `kept` messages."""
+    """The model now gets the attempt's opening, the summary, and the last `kept` other messages, of whichever turn."""
 
     reason: str
     summary: str
     kept: int
     characters: int
     """The most that is left of each result among those."""
+    recap: str = ""
+    """The part of the summary that tells of earlier turns. The next summary goes on from it."""
 
 
 @dataclass(frozen=True)

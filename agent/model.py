@@ -34,3 +34,8 @@ class Actor:
     def result_characters(self) -> int:
         """How long a tool's result may be. At four characters to a token, it takes at most an eighth of the context."""
         return min(self.profile.result_characters, max(2000, (self.model.context or 2**20) // 2))
+
+    @property
+    def recap_characters(self) -> int:
+        """How long a recap of earlier turns may be."""
+        return self.result_characters // 2

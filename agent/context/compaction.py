@@ -1,11 +1,12 @@
 """When the context is running out, and what to keep of it. Compaction costs the engine's cache, so it is large."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.context import progress
-from inhouse.agent.context.view import ModelView, estimate, shortened, view
-from inhouse.agent.events import AttemptStarted, Compacted, Event, Replied
+from inhouse.agent.context.view import ModelView, estimate, shortened
+from inhouse.agent.events import Compacted, Event
 from inhouse.serving.chat import Message
 
 SHORT = 300
@@ -30,34 +31,39 @@ class Window:
         return self.size - self.used < self.reserve
 
 
-def window(size: int | None, reply_tokens: int, events: Sequence[Event], conversation: ModelView) -> Window | None:
-    """Measure the context. Return None if its size is unknown, or until the conversation has two replies."""
-    start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted | Compacted))
-    usages = [event.usage for event in events[start:] if isinstance(event, Replied)]
+def window(size: int | None, reply_tokens: int, conversation: ModelView) -> Window | None:
+    """Measure the context. Return None if its size is unknown, or before two replies since the last compaction."""
+    usages = conversation.usages
     if not size or len(usages) < 2:
         return None
-    steps = conversation.steps
-    unread = steps[max(index for index, message in enumerate(steps) if message.role == "assistant") + 1 :]
-    free = size - usages[0].cached - usages[0].new
+    unread = list(itertools.takewhile(lambda message: message.role != "assistant", reversed(conversation.messages)))
+    free = max(0, size - usages[0].cached - usages[0].new)
     used = usages[-1].total + estimate(unread)
     return Window(size, used, min(free // 5, 2 * reply_tokens))
 
 
-def compacted(events: Sequence[Event], reason: str, changed: Collection[str], recap_characters: int) -> Compacted:
-    """Return the event that compacts the conversation. It keeps a third of the steps by size, and in the end none."""
-    steps = view(events).steps
-    kept, characters = cut(steps, estimate(steps) // 3)
-    return Compacted(reason, progress.summary(events, changed, recap_characters), kept, characters)
+def compacted(
+    events: Sequence[Event], conversation: ModelView, reason: str, changed: Collection[str], recap: str
+) -> Compacted:
+    """Return the event that compacts the conversation. It keeps the newest third by size, and in the end nothing."""
+    messages = conversation.earlier + conversation.steps
+    kept, characters = cut(messages, estimate(messages) // 3, len(conversation.earlier))
+    return Compacted(reason, progress.summary(events, changed, recap), kept, characters, recap)
 
 
-def cut(steps: Sequence[Message], budget: int) -> tuple[int, int]:
-    """Return how many of the last messages to keep in `budget` tokens, and how many characters of each result."""
+def cut(steps: Sequence[Message], budget: int, earlier: int = 0) -> tuple[int, int]:
+    """Return how many of the last messages to keep in `budget` tokens, and how many characters of each result.
+
+    What is kept starts with a reply or, among the first `earlier` messages, with a request.
+    """
     replies = [index for index, message in enumerate(steps) if message.role == "assistant"]
     if not replies:
         return 0, 0
+    requests = [index for index, message in enumerate(steps[:earlier]) if message.role == "user"]
     characters = max(len(message.text) for message in steps)
-    for start in replies:
-        if estimate(steps[start:]) <= budget:
+    sizes = [estimate([message]) for message in steps]
+    for start in sorted(replies + requests):
+        if sum(sizes[start:]) <= budget:
             return len(steps) - start, characters
     last_step = steps[replies[-1] :]
     while True:

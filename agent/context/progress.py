@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Collection, Sequence
 
 from inhouse.agent.context import prompts
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, RunStarted, ToolFinished
-from inhouse.agent.text import clipping
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, ToolFinished
 
 NAMED_FILES = 100
 NAMED_CALLS = 8
 CALL_CHARACTERS = 100
+EARLIER = "Earlier in this conversation"
 
 
 def exchanges(events: Sequence[Event], kind: str) -> list[tuple[Asked, Answered]]:
@@ -32,19 +32,17 @@ def replans(events: Sequence[Event]) -> int:
     return len(list(itertools.dropwhile(lambda pair: not pair[1].agrees, exchanges(events, "plan")))) - 1
 
 
-def carried_over(events: Sequence[Event], recap_characters: int) -> list[str]:
+def carried_over(events: Sequence[Event], recap: str) -> list[str]:
     """Return the paragraphs that a new attempt is told of what came before it."""
     lessons = [event.text for event in events if isinstance(event, Noted) and event.about == "failure"]
     notes = {"Your notes on earlier attempts, which were undone": "\n".join(lessons)}
-    return _sections({**_recap(events, recap_characters), **_from_the_user(events), **notes})
+    return _sections({EARLIER: recap, **_from_the_user(events), **notes})
 
 
-def summary(events: Sequence[Event], changed: Collection[str], recap_characters: int) -> str:
-    """Return the text that stands for the steps that a compaction drops. All but the notes are word for word."""
+def summary(events: Sequence[Event], changed: Collection[str], recap: str) -> str:
+    """Return the text that stands for the messages that a compaction drops. All but the notes are word for word."""
     start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted))
-    attempt = events[start]
     latest = events[:start:-1]  # The attempt's events, the newest first.
-    assert isinstance(attempt, AttemptStarted)
     results = [event for event in latest if isinstance(event, ToolFinished)]
     todo = (event.call.arguments["items"] for event in results if event.call.name == "todo" and not event.error)
     notes = (event.text for event in latest if isinstance(event, Noted))
@@ -52,7 +50,7 @@ def summary(events: Sequence[Event], changed: Collection[str], recap_characters:
     if len(changed) > NAMED_FILES:
         files.append(f"and {len(changed) - NAMED_FILES:,} more")
     parts = {
-        **_recap(events, recap_characters if attempt.earlier else 0),
+        EARLIER: recap,
         **_from_the_user(events),
         "Your to-do list": next(todo, ""),
         "Files that you have changed": "\n".join(files),
@@ -61,11 +59,6 @@ def summary(events: Sequence[Event], changed: Collection[str], recap_characters:
         "Your notes": next(notes, ""),
     }
     return "\n\n".join([prompts.COMPACTED, *_sections(parts)])
-
-
-def _recap(events: Sequence[Event], characters: int) -> dict[str, str]:
-    recap = next((event.recap for event in events[:1] if isinstance(event, RunStarted) and characters), "")
-    return {"Earlier in this conversation": clipping.latest(recap, characters)}
 
 
 def _from_the_user(events: Sequence[Event]) -> dict[str, str]:

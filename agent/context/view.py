@@ -1,48 +1,77 @@
 """The model's view of a run. Within an attempt it only grows, unless the context fills."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent.context import prompts
 from inhouse.agent.events import Answered, AttemptStarted, Compacted, Event, Noticed, Replied, ToolFinished
 from inhouse.agent.text.clipping import clip, tokens_in
-from inhouse.serving.chat import Message
+from inhouse.serving.chat import Message, Usage
+
+
+@dataclass(frozen=True)
+class EarlierTurns:
+    """What a turn inherits from those that lead to it."""
+
+    messages: tuple[Message, ...] = ()
+    """All that the model had at the end of them, but for the system text and worked examples."""
+    usages: tuple[Usage, ...] = ()
+    """The usage of each reply since the last compaction."""
+    recap: str = ""
+    """Their requests and outcomes, in brief."""
+
+
+NO_EARLIER_TURNS = EarlierTurns()
 
 
 @dataclass(frozen=True)
 class ModelView:
     opening: tuple[Message, ...] = ()
-    """The messages up to and including the task. It can lose only the earlier turns."""
+    """The system text, any worked examples, and the task. No compaction drops them."""
+    earlier: tuple[Message, ...] = ()
+    """The messages of earlier turns that the model still gets."""
+    inherited: int = 0
+    """How many of those are in other logs. This is known even if those logs have not been read."""
     summary: tuple[Message, ...] = ()
-    """The summary of the steps that were dropped, if any were."""
+    """The summary of the messages that were dropped, if any were."""
     steps: tuple[Message, ...] = ()
-    earlier: int = 0
-    """How many of the opening's messages after the first are from earlier turns."""
+    usages: tuple[Usage, ...] = ()
+    """The usage of each reply since the last compaction, in this turn and in earlier ones."""
 
     @property
     def messages(self) -> tuple[Message, ...]:
+        """Return what the model is sent. The summary stands where the dropped messages ended."""
+        if self.earlier or self.inherited:
+            return self.opening[:1] + self.summary + self.earlier + self.opening[1:] + self.steps
         return self.opening + self.summary + self.steps
 
     @property
     def fixed(self) -> int:
         """How many messages at the start say nothing of this task or of an earlier one."""
-        return max(0, len(self.opening) - 1 - self.earlier)
+        return max(0, len(self.opening) - 1)
 
 
-def view(events: Iterable[Event]) -> ModelView:
-    """Return the conversation that a run's events amount to."""
+def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> ModelView:
+    """Return the conversation that a run's events amount to, after the turns that lead to it."""
     seen = ModelView()
     steps = list[Message]()
+    usages = list[Usage]()
     for event in events:
         match event:
             case AttemptStarted():
-                seen = ModelView(event.messages, earlier=event.earlier)
+                seen = _opened(event, earlier)
                 steps = []
+                usages = list(seen.usages)
             case Compacted():
-                seen = ModelView(seen.opening[:1] + seen.opening[1 + seen.earlier :], (Message("user", event.summary),))
-                steps = [shortened(message, event.characters) for message in steps[len(steps) - event.kept :]]
+                inherited = max(0, event.kept - len(steps))
+                kept = _last(seen.earlier, inherited, event.characters)
+                seen = ModelView(seen.opening, kept, inherited, (Message("user", event.summary),))
+                steps = list(_last(steps, event.kept, event.characters))
+                usages = []
             case Replied():
                 steps.append(event.message)
+                usages.append(event.usage)
             case ToolFinished():
                 text = f"Error: {event.output}" if event.error else event.output
                 steps.append(Message("tool", text, call_id=event.call.id))
@@ -51,7 +80,20 @@ def view(events: Iterable[Event]) -> ModelView:
             case Answered() if steps and steps[-1].role == "assistant" and not steps[-1].calls:  # It was a plan.
                 if text := prompts.verdict_text(event):
                     steps.append(Message("user", text))
-    return replace(seen, steps=tuple(steps))
+    return replace(seen, steps=tuple(steps), usages=tuple(usages))
+
+
+def _opened(attempt: AttemptStarted, earlier: EarlierTurns) -> ModelView:
+    if attempt.inherited:
+        return ModelView(attempt.messages, earlier.messages, attempt.inherited, usages=earlier.usages)
+    end = 1 + attempt.earlier
+    return ModelView(attempt.messages[:1] + attempt.messages[end:], attempt.messages[1:end])
+
+
+def _last(messages: Sequence[Message], count: int, characters: int) -> tuple[Message, ...]:
+    """Return the last messages, shortened. If a log is lost, the count can fall between a call and its result."""
+    kept = itertools.dropwhile(lambda message: message.role == "tool", messages[max(0, len(messages) - count) :])
+    return tuple(shortened(message, characters) for message in kept)
 
 
 def shortened(message: Message, characters: int) -> Message:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from inhouse.agent.context.prompts import Briefing
+from inhouse.agent.context.view import NO_EARLIER_TURNS
 from inhouse.agent.delegation import subagents
 from inhouse.agent.delegation.worktrees import Merged, SubagentWorktree, SubagentWorktrees
 from inhouse.agent.events import Answered, Asked, Event, Finished, Nested, Replied, StepFinished, StepStarted
@@ -165,6 +166,7 @@ class Delegator:
             outer,
             task=TaskSpec(call.arguments["prompt"], None, outer.task.check_seconds, limits),
             briefing=Briefing(instructions=outer.briefing.instructions, role=role),
+            earlier=NO_EARLIER_TURNS,
             actor=replace(actor, profile=subagents.profile_for(actor.profile, [tool.name for tool in tools])),
             tools=toolset_of(tools, self.tool_tokens, constrained=actor.model.constrained),
             guard=own_guard or outer.guard,

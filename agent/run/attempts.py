@@ -69,6 +69,8 @@ class Attempts:
                     is_resuming = False
                 else:
                     strategy = self._begin(upcoming, strategies)
+                    if run.spec.compacts_first and run.view.earlier:
+                        await run.client.compact("You asked for a compaction.")
                     ending = await self._loop(run, strategy)
                 if final := await self._final(ending, strategies):
                     return final
@@ -91,7 +93,7 @@ class Attempts:
     async def _with_hooks(self, briefing: Briefing) -> Briefing:
         """Run the hooks of a run's start, and add what they say to what the model is told."""
         run = self._run
-        added = await run.hooks.opening(run.spec.task.text, has_earlier_turns=bool(briefing.earlier))
+        added = await run.hooks.opening(run.spec.task.text, has_earlier_turns=bool(run.spec.earlier.messages))
         if not added:
             return briefing
         if self._place.opening and self._place.answer is None:  # The attempt that is resumed has its opening already.
@@ -118,15 +120,14 @@ class Attempts:
         self._count += 1
         strategy = next(upcoming)  # Only now, since a strategy may look at the files.
         *before, task = strategy.opening()
-        earlier = run.spec.briefing.earlier
-        # Earlier turns go on whole only under the same system text. Otherwise the model gets their recap.
-        earlier = earlier[1:] if list(earlier[:1]) == before else ()
-        recap_characters = 0 if earlier else run.spec.actor.profile.result_characters // 2
-        parts = [*progress.carried_over(run.events, recap_characters), task.text]
+        # Worked examples pose as earlier turns, so a model that is shown any gets the real ones in brief.
+        inherited = len(run.spec.earlier.messages) if len(before) == 1 else 0
+        recap = "" if inherited else run.client.recap
+        parts = [*progress.carried_over(run.events, recap), task.text]
         if run.plan_mode.is_planning:
             parts.append(prompts.PLAN_FIRST)
-        opening = (*before, *earlier, replace(task, text="\n\n".join(parts)))
-        run.record(AttemptStarted(self._count, strategies.attempts, opening, restored, len(earlier)))
+        opening = (*before, replace(task, text="\n\n".join(parts)))
+        run.record(AttemptStarted(self._count, strategies.attempts, opening, restored, inherited=inherited))
         self._prepare_verifier(strategies)
         return strategy
 

@@ -1,16 +1,18 @@
 """Getting replies from the model, within its context and the run's budget."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from inhouse.agent.context import prompts
 from inhouse.agent.context.compaction import compacted, window
-from inhouse.agent.context.view import view
+from inhouse.agent.context.view import EarlierTurns, ModelView, view
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
 from inhouse.agent.model import Actor
 from inhouse.agent.run.limits import running_low, tokens_left
 from inhouse.agent.task import Limits
+from inhouse.agent.text.clipping import latest
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
 from inhouse.models.profile import Extra
@@ -28,7 +30,19 @@ class ModelClient:
     record: Watcher
     """Adds an event to `events`."""
     changes: Changes
-    summariser: Actor | None = None
+    summariser: Actor | None
+    earlier: EarlierTurns
+    after_compaction: Callable[[], Awaitable[None]]
+    """Runs the hooks that give the model again what it was told at the conversation's start."""
+
+    @property
+    def view(self) -> ModelView:
+        return view(self.events, self.earlier)
+
+    @property
+    def recap(self) -> str:
+        """Return as much of the earlier turns in brief as this model gets."""
+        return latest(self.earlier.recap, self.actor.recap_characters)
 
     def for_actor(self, actor: Actor) -> "ModelClient":
         """Return a client that puts the same conversation to another model."""
@@ -36,27 +50,40 @@ class ModelClient:
 
     async def prepare(self, request: Request, seconds_left: float) -> None:
         """Make room before a step, or warn the model of what is running out."""
-        found = window(self.actor.model.context, request.max_tokens, self.events, view(self.events))
+        conversation = self.view
+        found = window(self.actor.model.context, request.max_tokens, conversation)
         if found and found.is_full:
-            await self.note(request, "progress", min(NOTE_TOKENS, found.reserve // 2))
-            self._compact(f"{found.used:,} of the context's {found.size:,} tokens are used.")
-        elif found and found.is_low and Extra.NOTES in self.actor.profile.extras:
+            await self.note(request, "progress", min(NOTE_TOKENS, max(1, found.reserve // 2)))
+            await self.compact(f"{found.used:,} of the context's {found.size:,} tokens are used.")
+        elif found and found.is_low and conversation.steps and Extra.NOTES in self.actor.profile.extras:
             self._tell_once(prompts.CONTEXT_LOW)
         if unit := running_low(self.limits, self.events, seconds_left):
             self._tell_once(prompts.BUDGET_LOW.format(unit))
 
     async def reply(self, request: Request) -> Reply:
         """Get a reply, and compact as often as that takes. Raise ContextFull if the task and summary leave no room."""
+        has_compacted = False
         while True:
             try:
                 return await self._stream(request)
             except ContextFull as full:
-                conversation = view(self.events)
+                conversation = self.view
                 if not (conversation.steps or conversation.earlier):
                     raise
                 if self.summariser:  # Its context may be larger.
                     await self.for_actor(self.summariser)._try_note(request, "progress", NOTE_TOKENS)
-                self._compact(str(full))
+                # What hooks add takes room too, so they run only the first time.
+                await self.compact(str(full), runs_hooks=not has_compacted)
+                has_compacted = True
+
+    async def compact(self, reason: str, *, runs_hooks: bool = True) -> None:
+        """Replace the older messages, of this turn and of earlier ones, with a summary."""
+        attempt = next(event for event in reversed(self.events) if isinstance(event, AttemptStarted))
+        follows_turns = bool(attempt.inherited or attempt.earlier)
+        recap = self.recap if follows_turns else ""  # Otherwise it is in the task's message, which stays.
+        self.record(compacted(self.events, self.view, reason, self.changes.touched, recap))
+        if follows_turns and runs_hooks:
+            await self.after_compaction()
 
     async def note(self, request: Request, about: NoteTopic, tokens: int = NOTE_TOKENS) -> None:
         """Have the model write down what it should not lose. The question stays out of the conversation."""
@@ -84,7 +111,7 @@ class ModelClient:
         return True
 
     async def _stream(self, request: Request, *aside: Message) -> Reply:
-        conversation = view(self.events)
+        conversation = self.view
         whole = replace(
             request,
             messages=conversation.messages + aside,
@@ -98,9 +125,6 @@ class ModelClient:
                     return item
                 self.record(item)
         raise AssertionError("A model's stream ends in a reply.")
-
-    def _compact(self, reason: str) -> None:
-        self.record(compacted(self.events, reason, self.changes.touched, self.actor.profile.result_characters // 2))
 
     def _tell_once(self, text: str) -> None:
         """Give the model a notice, unless its conversation has that already."""

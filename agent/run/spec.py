@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from inhouse.agent.context.prompts import Briefing
+from inhouse.agent.context.view import NO_EARLIER_TURNS, EarlierTurns
 from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.extensions.instructions import Instructions
 from inhouse.agent.model import Actor
@@ -24,6 +25,9 @@ if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
 class RunSpec:
     task: TaskSpec
     briefing: Briefing
+    earlier: EarlierTurns = NO_EARLIER_TURNS
+    compacts_first: bool = False
+    """Whether the user has asked for the earlier turns to be compacted."""
 
     actor: Actor
     choose_strategies: ChooseStrategies

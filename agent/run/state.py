@@ -51,7 +51,16 @@ class Run:
         if spec.has_own_folder:
             safeguards.attach()
         self.verifier = Verifier(spec, self.context, changes, safeguards, self.hooks, self.record)
-        self.client = ModelClient(spec.actor, spec.task.limits, self.events, self.record, changes, spec.summariser)
+        self.client = ModelClient(
+            spec.actor,
+            spec.task.limits,
+            self.events,
+            self.record,
+            changes,
+            spec.summariser,
+            spec.earlier,
+            self.hooks.after_compaction,
+        )
         self.executor = ToolExecutor(
             spec.tools.by_name,
             self.context,
@@ -67,7 +76,7 @@ class Run:
 
     @property
     def view(self) -> ModelView:
-        return view(self.events)
+        return view(self.events, self.spec.earlier)
 
     def record(self, event: Event | Delta) -> None:
         """Add an event to the run, and pass it on to whoever watches."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.context.prompts import Briefing
+from inhouse.agent.context.view import EarlierTurns
 from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.run.plain import PlainStrategies
@@ -22,7 +23,6 @@ from inhouse.runtime.session import roles
 from inhouse.runtime.session.extensions import ExtensionLoader
 from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.session import Session
-from inhouse.serving.chat import Message
 
 
 def task_spec(text: str, check: str | None, settings: Settings) -> TaskSpec:
@@ -60,7 +60,8 @@ class RunBuilder:
         *,
         typed: str,
         files: Collection[str],
-        earlier: tuple[Message, ...],
+        earlier: EarlierTurns,
+        compacts_first: bool,
         earlier_sessions: Collection[str],
     ) -> tuple[RunSpec, tuple[str, ...]]:
         """Return the run's description, and the instruction and skill files that its prompt has.
@@ -88,13 +89,14 @@ class RunBuilder:
             instructions=loaded.instructions,
             recalled=known.recalled,
             has_close_fact=known.has_close_fact,
-            repo_map="" if earlier else known.repo_map,  # The first turn's prompt has it.
+            repo_map="" if earlier.messages else known.repo_map,  # The first turn's prompt has it.
             background=loaded.background,
-            earlier=earlier,
         )
         spec = RunSpec(
             task=task,
             briefing=briefing,
+            earlier=earlier,
+            compacts_first=compacts_first,
             actor=actor,
             choose_strategies=choose_strategies,
             planner=self.role_actors.get(roles.PLAN),

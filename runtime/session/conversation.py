@@ -13,14 +13,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent.context import recap
-from inhouse.agent.events import Answered, Asked, Event, Finished, Instructed, Recalled, RunStarted
+from inhouse.agent.context import earlier_turns
+from inhouse.agent.context.earlier_turns import Log
+from inhouse.agent.context.view import EarlierTurns
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Event, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.extensions import slash
 from inhouse.agent.loop import run_task
-from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.secrets import masked_log
 from inhouse.agent.secrets.masks import MASK, Masks
+from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.search import source_files
 from inhouse.hardware import programs
@@ -36,7 +38,7 @@ from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.runtime.session import history, session, typed_secrets
+from inhouse.runtime.session import ancestry, history, session, typed_secrets
 from inhouse.runtime.session.building import RunBuilder, task_spec
 from inhouse.runtime.session.extensions import ExtensionLoader
 from inhouse.runtime.session.frontend import Frontend
@@ -44,9 +46,7 @@ from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.roles import Roles, actor_of
 from inhouse.runtime.session.session import Session
-from inhouse.serving.chat import Message, Usage
-
-RECAP_CHARACTERS = 8000
+from inhouse.serving.chat import Usage
 
 
 def require(task: str, check: str | None, folder: Path, paths: Paths) -> None:
@@ -111,9 +111,8 @@ class Conversation:
         self.guard: Guard | None = None
         self.masks = Masks()
         self.masks.learn_variables(os.environ)
-        self._in_brief = False
-        self._turns: list[SessionRecord] = []
-        """The turns up to the last one that was taken here. To find them again takes a look at every session."""
+        self._compacts_next = False
+        self._reported_damage = set[str]()
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
         """Take the next turn, or raise FolderBusy. If it is cancelled, its log is whole and another can follow."""
@@ -125,16 +124,14 @@ class Conversation:
     async def carry_out(self, task: str, check: str | None, turn: Session) -> Finished:
         """Begin the turn's session, or go on with it."""
         turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
-        before = [] if turn.events else self._earlier_turns()
         try:
             with self._knowledge.stack:
-                return await self._run(task, check, turn, before)
+                return await self._run(task, check, turn)
         finally:
-            if turn.events and isinstance(start := turn.events[0], RunStarted):
-                self.last = SessionRecord(turn.log, start)
-                self._turns = [*before, self.last]
-                if recap.asked_a_model(turn.events):
-                    self._in_brief = False
+            if turn.start:
+                self.last = SessionRecord(turn.log, turn.start)
+                if earlier_turns.asked_a_model(turn.events):
+                    self._compacts_next = False
 
     async def commands(self, beginning: str = "") -> list[slash.Command]:
         """Return the skills and the servers' prompts. Only servers whose prompts may have that `beginning` start."""
@@ -158,22 +155,23 @@ class Conversation:
         return line
 
     def compact(self) -> None:
-        """Have the next turn told of the earlier ones in brief."""
-        self._in_brief = True
+        """Have the next turn begin with a compaction."""
+        self._compacts_next = True
 
     async def aclose(self) -> None:
         async with self._stack:
             await self._servers.aclose()
 
-    def _earlier_turns(self) -> list[SessionRecord]:
-        if self._turns[-1:] == [self.last]:
-            return [turn for turn in self._turns if turn.file.exists()]
-        return history.leading_to(self.paths, self.last) if self.last else []
-
-    async def _run(self, task: str, check: str | None, turn: Session, before: Sequence[SessionRecord]) -> Finished:
+    async def _run(self, task: str, check: str | None, turn: Session) -> Finished:
         watch = self._frontend.watch
-        start = self._first_event(task, check, turn, before)
+        start = self._first_event(task, check, turn)
         conversation = start.conversation or start.session
+        typed_secrets.load(self.paths, conversation, self.masks)
+        logs = self._earlier_logs(start)
+        turn.events[:] = self._masked([*logs, turn.events])[-1]
+        if lost := MASK.search(self.masks.restored(check or "")):
+            raise UsageProblem(f"The check has {lost[0]}, whose secret is not known here.", "Give the check in full.")
+        start = self._accepted(start)  # From here on, the secrets that the user typed are masks.
         # With nothing else to do, a small model would look for something to change.
         if self._knowledge.open(turn.name, start.task) and not check:
             end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
@@ -192,6 +190,10 @@ class Conversation:
             task = self.masks.masked(task)
             tools = [*await self._servers.tools(guard.sandbox), *self._tools]
             files = await source_files(guard.sandbox)
+            earlier = earlier_turns.derive(self._masked(logs), turn.start or start)
+            if actor.profile.earlier_turns_in_brief and not _has_inherited(turn.events):
+                earlier = EarlierTurns(recap=earlier.recap)
+                start = replace(start, recap=latest(earlier.recap, actor.recap_characters))
             ask = partial(self._ask, conversation)
             builder = RunBuilder(
                 self.settings, self._knowledge, self._extensions, actor, role_actors, guard, ask, tools
@@ -201,8 +203,9 @@ class Conversation:
                 turn,
                 typed=start.task,
                 files=files,
-                earlier=self._earlier_messages(before, actor),
-                earlier_sessions={record.start.session for record in before},
+                earlier=earlier,
+                compacts_first=self._compacts_next,
+                earlier_sessions=set(history.turn_ids(self.paths, conversation) if start.parent else ()),
             )
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
             typed_secrets.save(self.paths, conversation, self.masks)
@@ -210,29 +213,33 @@ class Conversation:
             with turn.running(start, guard.sandbox.workspace, files, watch) as (changes, record):
                 if spec.briefing.recalled:
                     record(Recalled(spec.briefing.recalled))
-                if instruction_files and not spec.briefing.earlier:
+                if instruction_files and not earlier.messages:
                     record(Instructed(instruction_files))
                 end = await run_task(spec, changes, record, turn.events)
-        if not recap.is_blocked(turn.events):
+        if not earlier_turns.is_blocked(turn.events):
             self._knowledge.learn(turn.events)
         return end
 
-    def _first_event(self, task: str, check: str | None, turn: Session, before: Sequence[SessionRecord]) -> RunStarted:
-        """Return the turn's first event. What the user typed enters here, and from here on its secrets are masks."""
-        conversation = before[-1].conversation if before else self._conversation
-        if turn.events and isinstance(first := turn.events[0], RunStarted):
-            conversation = first.conversation
-        typed_secrets.load(self.paths, conversation or turn.name, self.masks)
-        turn.events[:] = self._masked(turn.events, before)
+    def _first_event(self, task: str, check: str | None, turn: Session) -> RunStarted:
+        """Return the first event of a new turn. One that is resumed keeps its place in the conversation."""
         time = datetime.now().astimezone().isoformat(timespec="seconds")
-        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=conversation)
-        if before:  # Turns are put in order by this, even if the clock has been set back.
-            start = replace(start, at=max(start.at, round(before[-1].began + 0.001, 3)))
-            events = self._masked(history.with_undos(before), before)
-            start = replace(start, recap=recap.brief(events, RECAP_CHARACTERS))
-        if lost := MASK.search(self.masks.restored(check or "")):
-            raise UsageProblem(f"The check has {lost[0]}, whose secret is not known here.", "Give the check in full.")
-        return self._accepted(start)
+        if turn.start:
+            return replace(turn.start, time=time, task=task, check=check)
+        start = RunStarted(
+            turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation, parent=""
+        )
+        return ancestry.following(self.paths, self.last, start) if self.last else start
+
+    def _earlier_logs(self, start: RunStarted) -> list[Log]:
+        """Read the logs that a turn's view rests on. A turn of 0.1.0 has all that it needs in its own."""
+        if not start.parent:
+            return []
+        return earlier_turns.needed(ancestry.logs_before(self.paths, start, self._report_damage))
+
+    def _report_damage(self, text: str) -> None:
+        if text not in self._reported_damage:
+            self._reported_damage.add(text)
+            self._frontend.progress.note(text)
 
     def _accepted(self, start: RunStarted) -> RunStarted:
         """Mask the secrets in the task and the check."""
@@ -240,11 +247,16 @@ class Conversation:
         check = self.masks.accept(start.check) if start.check else start.check
         return replace(start, task=task, check=check)
 
-    def _masked(self, events: Sequence[Event], before: Sequence[SessionRecord]) -> Sequence[Event]:
-        """Mask a log if its conversation has typed secrets in clear. Any other stays as the engine has cached it."""
-        if masked_log.learn_typed([*(record.start for record in before), *events], self.masks):
-            return masked_log.masked_log(events, self.masks)
-        return events
+    def _masked(self, logs: Sequence[Log]) -> Sequence[Log]:
+        """Mask logs if their conversation has typed secrets in clear. Any others stay as the engine has cached them."""
+        events = [event for each in logs for event in each]
+        oldest = events[0] if events else None
+        if isinstance(oldest, RunStarted) and oldest.parent is None and oldest.conversation:
+            # A turn of 0.1.0 has copies of what was typed in those before it.
+            events += [turn.start for turn in history.turns(self.paths, oldest.conversation)]
+        if masked_log.learn_typed(events, self.masks):
+            return [masked_log.masked_log(each, self.masks) for each in logs]
+        return logs
 
     async def _ask(self, conversation: str, asked: Asked) -> Answered:
         if self._yes and asked.kind == "plan":
@@ -262,17 +274,7 @@ class Conversation:
             self._stack.callback(self.guard.close)
         return self.guard
 
-    def _earlier_messages(self, before: Sequence[SessionRecord], actor: Actor) -> tuple[Message, ...]:
-        """Return the whole conversation so far, or nothing if the model is to get only its recap."""
-        if self._in_brief or actor.profile.earlier_turns_in_brief:
-            return ()
-        count = len(before)  # Of the turns up to the last that asked a model, whose log has all messages until then.
-        while count and not recap.asked_a_model(before[count - 1].events()):
-            count -= 1
-        if not count:
-            return ()
-        logs = [history.with_undos(before[:count]), *(record.events() for record in before[count:])]
-        earlier = recap.whole([self._masked(log, before) for log in logs], actor.model.context)
-        if not earlier:
-            self._frontend.progress.note("The context is filling up, so earlier turns go on as a summary.")
-        return earlier
+
+def _has_inherited(events: Sequence[Event]) -> bool:
+    """Say whether a turn has begun on the messages of earlier ones. It then needs them, whichever model resumes it."""
+    return any(isinstance(event, AttemptStarted) and event.inherited for event in events)

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from inhouse.agent import log
-from inhouse.agent.context import recap
 from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.locks import Locks, key_of
@@ -60,9 +60,38 @@ def records(paths: Paths) -> Iterator[SessionRecord]:
                 yield record
 
 
+def named(paths: Paths, session: str) -> SessionRecord | None:
+    """Return the session with that id, or None if its log is gone or does not start as a log does."""
+    try:
+        return record_in(log_of(paths, session))
+    except (Problem, OSError, ValueError):
+        return None
+
+
+def log_of(paths: Paths, session: str) -> Path:
+    return paths.sessions / f"{session}.jsonl"
+
+
+def turn_ids(paths: Paths, conversation: str) -> list[str]:
+    """Return the ids of a conversation's turns. Only if it has no index, as in 0.1.0, is every session opened."""
+    with contextlib.suppress(OSError, ValueError):
+        ids = _index_file(paths, conversation).read_text().split()
+        if ids and all(name.isprintable() for name in ids):
+            return ids
+    found = [record for record in records(paths) if record.conversation == conversation]
+    return [record.start.session for record in sorted(found, key=lambda record: record.began)]
+
+
 def turns(paths: Paths, conversation: str) -> list[SessionRecord]:
-    found = (record for record in reversed(list(records(paths))) if record.conversation == conversation)
+    """Return a conversation's turns, in the order in which they began."""
+    found = filter(None, (named(paths, session) for session in turn_ids(paths, conversation)))
     return sorted(found, key=lambda record: record.began)
+
+
+def latest_turn(paths: Paths, record: SessionRecord) -> SessionRecord:
+    """Return the turn that was last added to a session's conversation."""
+    newest = filter(None, (named(paths, session) for session in reversed(turn_ids(paths, record.conversation))))
+    return max(record, next(newest, record), key=lambda turn: turn.began)
 
 
 def leading_to(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
@@ -70,11 +99,16 @@ def leading_to(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
     return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
 
 
-def with_undos(turns: Sequence[SessionRecord]) -> list[Event]:
-    """Return the last turn's events, and the undos of the others since it began, which are in their own logs."""
-    *earlier, last = turns
-    touched = (turn.events() for turn in earlier if turn.file.stat().st_mtime > last.began)
-    return [*last.events(), *(step for events in touched for step in recap.undos(events) if step.at > last.began)]
+def note_turn(paths: Paths, record: SessionRecord) -> None:
+    """Add a session to its conversation's index. The index can always be made again from the logs."""
+    file = _index_file(paths, record.conversation)
+    is_new = record.start.parent == "" and not file.exists()
+    ids = [] if is_new else turn_ids(paths, record.conversation)
+    replace_file(file, "".join(f"{name}\n" for name in dict.fromkeys([*ids, record.start.session])).encode())
+
+
+def _index_file(paths: Paths, conversation: str) -> Path:
+    return paths.sessions / "turns" / quote(conversation, safe="")  # An editor may ask for any name.
 
 
 def note_last(paths: Paths, record: SessionRecord) -> None:
@@ -87,7 +121,7 @@ def last_in(paths: Paths, folder: Path) -> SessionRecord | None:
     """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
     noted = _last_file(paths, folder)
     name = noted.read_text(errors="replace") if noted.exists() else ""
-    files = [paths.sessions / f"{name}.jsonl"] if name and name.isprintable() else _newest_first(paths)
+    files = [log_of(paths, name)] if name and name.isprintable() else _newest_first(paths)
     for file in files:
         record = None
         with contextlib.suppress(Problem, FileNotFoundError):

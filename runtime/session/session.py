@@ -27,7 +27,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules, workspace_at
 from inhouse.runtime.config.settings import Settings, to_keep
 from inhouse.runtime.display.run_view import some_of
-from inhouse.runtime.session.history import SessionRecord, ending, note_last, steps
+from inhouse.runtime.session.history import SessionRecord, ending, note_last, note_turn, steps
 from inhouse.serving.chat import Delta
 
 HEARTBEAT_SECONDS = 0.5
@@ -51,6 +51,11 @@ class Session:
     checkout: Checkout | None
     events: list[Event]
     """The whole log, kept up to date."""
+
+    @property
+    def start(self) -> RunStarted | None:
+        """The log's first event, once the session has begun."""
+        return next((event for event in self.events[:1] if isinstance(event, RunStarted)), None)
 
     def workspace(self) -> Workspace:
         """Return the workspace. For a new run with --worktree, make it first."""
@@ -142,7 +147,9 @@ class Session:
     def _note_last(self) -> None:
         start = self.events[0]
         assert isinstance(start, RunStarted)
-        note_last(self.paths, SessionRecord(self.log, start))
+        record = SessionRecord(self.log, start)
+        note_turn(self.paths, record)
+        note_last(self.paths, record)
 
     def _tell_of_worktrees(self) -> None:
         for folder in worktrees.left_by(self.name, self.paths.subagent_worktrees):

@@ -91,6 +91,18 @@ def test_a_conversation_is_continued_with_its_turns_and_its_typed_lines(released
         assert text in request["prompt"]
 
 
+def test_new_turns_go_on_from_a_conversation_s_messages_without_copying_them(released):
+    inhouse = released("conversation")
+    (first,) = inhouse("run", "--continue", "Again?", replies=["Still two."]).prompts
+    (second,) = inhouse("run", "--continue", "Sure?", replies=["Yes."]).prompts
+    assert [first.count(text) for text in ("It has apples.", "I added pears.", "There are two.")] == [1, 1, 1]
+    assert second.startswith(f"{first}Still two.")
+    (newest,) = (inhouse.home / "sessions" / "turns").iterdir()
+    turns = newest.read_text().split()
+    assert turns == [session["session"] for session in sessions(inhouse)]
+    assert "It has apples." not in inhouse("show", turns[-2], "--json").out
+
+
 def test_one_turn_of_a_conversation_is_undone_alone(released):
     inhouse = released("conversation")
     assert inhouse("undo", sessions(inhouse)[1]["session"]).status == 0

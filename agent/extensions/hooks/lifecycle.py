@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Hooked, Resumed, RunStarted
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Hooked, Noticed, Resumed, RunStarted
 from inhouse.agent.extensions.hooks.runner import BLOCKS, Halted, HookResult, Hooks
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Ask
@@ -31,11 +31,11 @@ class LifecycleHooks:
             return ""
         kinds = set(map(type, self.events))
         results = list[HookResult]()
-        if not has_earlier_turns:
+        if Resumed in kinds or not has_earlier_turns:
             source = "startup"
             if Resumed in kinds:
                 source = "resume"
-            elif any(isinstance(event, RunStarted) and event.recap for event in self.events[:1]):
+            elif any(isinstance(event, RunStarted) and (event.parent or event.recap) for event in self.events[:1]):
                 source = "compact"
             results.append(await self._run("SessionStart", [source], source=source))
         if AttemptStarted not in kinds:
@@ -43,6 +43,12 @@ class LifecycleHooks:
             if block := results[-1].block:
                 raise Halted(_describe_block(block))
         return "\n\n".join(each.context for each in results if each.context)
+
+    async def after_compaction(self) -> None:
+        """Tell the model what the hooks add to a start, since the turn that had it has been summarised."""
+        result = await self._run("SessionStart", ["compact"], source="compact")
+        if result.context:
+            self.record(Noticed(result.context))
 
     async def objection(self, answer: str) -> Checked | None:
         """Return a stop hook's objection to the model's stopping, in the form of a failed check."""

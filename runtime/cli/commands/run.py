@@ -43,7 +43,7 @@ def run(
         raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
-    last = history.find(paths, None) if goes_on else None
+    last = history.latest_turn(paths, history.find(paths, None)) if goes_on else None
     text = "" if stdin is False else piped.read(terminal.note, waits=bool(stdin))
     if text:
         task = f"{task}\n\n{fenced(text)}"

@@ -122,7 +122,7 @@ class Transcript:
             case events.Instructed() | events.Hooked() | events.Nested() if text := extension_text(event):
                 note(text, "yellow" if isinstance(event, events.Hooked) and event.result != "passed" else "dim")
             case events.Compacted():
-                note(f"{event.reason} Older steps were replaced with a summary.", "yellow")
+                note(f"{event.reason} Older messages were replaced with a summary.", "yellow")
             case events.Finished():
                 self._cut_short()
                 self._finished(event)

@@ -6,13 +6,17 @@ import socket
 
 import pytest
 
+from inhouse.agent import log
+from inhouse.agent.context import prompts as words
 from inhouse.agent.events import Answered, AttemptStarted, Compacted, Finished, Recalled
 from inhouse.agent.tools.definition import external_tool
 from inhouse.agent.user import nobody
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.session import history, undoing
+from inhouse.runtime.display.terminal import Terminal
+from inhouse.runtime.session import history, session, undoing
 from inhouse.runtime.session.conversation import Conversation
+from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.hosting import HostedConversation, Status
 from inhouse.serving.chat import Delta, Tool
 from tests.scripted import Scripted, call, small_call
@@ -57,7 +61,7 @@ def test_a_turn_extends_the_prompt_of_the_last_and_is_a_session_of_its_own(hold,
     assert prompts[2].startswith(f"{prompts[1]}Wrote it.") and len(in_process.loads) == 1
     assert [len(item.changes) for item in shown if isinstance(item, Finished)] == [1, 0, 0]
     assert "User: Write a.txt\nYou: Wrote it.\nYou changed a.txt.\nUser: What is in it?" in prompts[3]
-    assert "<|im_start|>assistant\nWrote it." not in prompts[3]
+    assert "Task: Write a.txt" not in prompts[3]
     turns = history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
     assert [turn.start.task for turn in turns] == ["Write a.txt", "What is in it?", "And now?"]
     _, (later,) = hold(saying("Again?"), "Yes.", follows=turns[-1])
@@ -74,7 +78,7 @@ def test_a_long_prompt_and_a_call_show_their_progress(hold):
 
 def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
     shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=11264)
-    assert [item.earlier for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
+    assert [item.inherited for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
     assert any(isinstance(item, Compacted) for item in shown)
     assert "x" * 3000 not in prompts[-1] and "y" * 3000 in prompts[-1] and "You: One." in prompts[-1]
 
@@ -161,3 +165,154 @@ def test_the_model_is_told_once_of_the_undo_of_a_turn_before_the_last(hold, in_p
     undoing.undo(in_process.paths, first, print)
     _, prompts = hold(saying("And now?", "And then?"), "Gone.", "Still gone.", follows=last, aids=aids)
     assert [prompt.count("undone changes to a.txt") for prompt in prompts] == [1, 1]
+
+
+def stored_turns(in_process):
+    return history.turns(in_process.paths, next(history.records(in_process.paths)).conversation)
+
+
+def resume(in_process, record, *replies):
+    """Resume a turn as another process would, and return the prompts."""
+    in_process.script(*replies)
+    paths = in_process.paths
+    settings = load(paths.settings)
+    conversation = Conversation(in_process.project, paths, settings, Frontend(lambda _: None, nobody, Terminal()))
+
+    async def resuming():
+        async with contextlib.aclosing(conversation):
+            with session.again(paths, settings, print, record, wait=False) as turn:
+                await conversation.carry_out(record.start.task, None, turn)
+
+    asyncio.run(resuming())
+    return [request["prompt"] for request in in_process.requests]
+
+
+def cut_after(record, kind):
+    """Leave a log as a kill would that came after its first event of that type."""
+    lines = record.file.read_text().splitlines(keepends=True)
+    end = next(index for index, line in enumerate(lines) if json.loads(line)["type"] == kind)
+    record.file.write_text("".join(lines[: end + 1]))
+
+
+def test_a_turn_names_its_parent_and_its_log_has_only_its_own_messages(hold, in_process, monkeypatch):
+    hold(saying("Elsewhere"), "Fine.")
+    hold(saying(*(f"Question {number}" for number in range(5))), *(f"Answer {number}." for number in range(5)))
+    conversation = next(history.records(in_process.paths)).conversation
+    monkeypatch.setattr(history, "records", lambda _: pytest.fail("Every session was opened."))
+    turns = history.turns(in_process.paths, conversation)
+    assert [turn.start.parent for turn in turns] == ["", *(turn.start.session for turn in turns[:-1])]
+    for number, turn in enumerate(turns):
+        stored = turn.file.read_text()
+        assert [n for n in range(5) if f"Question {n}" in stored or f"Answer {n}" in stored] == [number]
+
+
+@pytest.mark.parametrize("index", [None, b"", b"\0\0\0", b"\xff"])
+def test_the_index_of_turns_is_made_again_from_the_logs(hold, in_process, index):
+    hold(saying("One", "Two"), "1.", "2.")
+    before = stored_turns(in_process)
+    (file,) = (in_process.paths.sessions / "turns").iterdir()
+    file.unlink()
+    if index is not None:
+        file.write_bytes(index)
+    hold(saying("Three"), "3.", follows=before[-1])
+    assert file.read_text().split() == [turn.start.session for turn in stored_turns(in_process)]
+    assert stored_turns(in_process)[:-1] == before
+
+
+def test_two_turns_with_one_parent_know_nothing_of_each_other(hold, in_process):
+    _, (root, _) = hold(saying("Root", "Left"), "Rooted.", "Went left.")
+    _, (right,) = hold(saying("Right"), "Went right.", follows=stored_turns(in_process)[0])
+    _, (on,) = hold(saying("On"), "Went on.", follows=stored_turns(in_process)[-1])
+    assert right.startswith(f"{root}Rooted.") and on.startswith(f"{right}Went right.") and "Went left." not in on
+
+
+def test_a_resumed_turn_has_the_prompt_that_it_had_whatever_its_parent_has_gained_since(hold, in_process):
+    write = call("write", path="a.txt", content="x")
+    hold(saying("Write a"), write, "Done.")
+    cut_after(first := stored_turns(in_process)[0], "replied")
+    _, (second_prompt,) = hold(saying("What now?"), "Nothing.", follows=first)
+    assert "This call was not run" in second_prompt
+    cut_after(second := stored_turns(in_process)[1], "attempt_started")
+    resume(in_process, first, "Given up.")
+    (resumed,) = resume(in_process, second, "Nothing.")
+    assert resumed == second_prompt
+    _, (third,) = hold(saying("Thanks"), "Welcome.", follows=second)
+    assert third.startswith(f"{resumed}Nothing.")
+
+
+def test_the_news_of_an_undo_keeps_its_place_in_later_prompts(hold, in_process):
+    _, prompts = hold(saying("Write a", "Thanks"), call("write", path="a.txt", content="x"), "Done.", "Welcome.")
+    first, last = stored_turns(in_process)
+    undoing.undo(in_process.paths, first, print)
+    assert history.latest_turn(in_process.paths, history.last_in(in_process.paths, in_process.project)) == last
+    _, (third, fourth) = hold(saying("Remember that a is gone.", "Now?", "Then?"), "Gone.", "Still.", follows=last)
+    assert third.startswith(f"{prompts[-1]}Welcome.") and fourth.startswith(f"{third}Gone.")
+    assert third.index("Remembered.") < third.index("undone changes to a.txt") < third.index("Task: Now?")
+
+
+@pytest.mark.parametrize("damage", ["gone", "first line", "later line", "cut short"])
+def test_a_lost_turn_is_reported_once_and_costs_no_other(hold, in_process, damage):
+    hold(saying("One", "Two", "Three"), "First answer.", "Second answer.", "Third answer.")
+    _, lost, last = stored_turns(in_process)
+    head = lost.file.read_text().splitlines(keepends=True)[0]
+    lost.file.write_text({"later line": f"{head}oops\n", "cut short": head}.get(damage, "oops\n"))
+    if damage == "gone":
+        lost.file.unlink()
+    shown, (fourth, fifth) = hold(saying("Four", "Five"), "4.", "5.", follows=last)
+    assert "First answer." in fourth and "Third answer." in fourth and fifth.startswith(f"{fourth}4.")
+    assert sum(isinstance(item, Status) and f"{lost.file} is damaged" in item.text for item in shown) == 1
+
+
+def test_short_turns_fill_the_context_and_are_compacted_with_the_newest_kept(hold, in_process, monkeypatch):
+    tasks = [f"Question {number} {'q' * 200}" for number in range(30)]
+    replies = [f"Answer {number}." for number in range(31)]
+    options = {"context": 9000, "extras": "todo"}
+    shown, prompts = hold(saying(*tasks), *replies, **options)
+    compactions = [item for item in shown if isinstance(item, Compacted)]
+    rewritten = [number for number in range(1, 30) if not prompts[number].startswith(prompts[number - 1])]
+    assert len(rewritten) == len(compactions) > 1
+    for number, compaction in zip(rewritten, compactions, strict=True):
+        assert len(prompts[number - 1]) > 0.7 * options["context"]
+        assert f"You: Answer {number - 1}." in compaction.summary and compaction.summary in prompts[number]
+        assert f"assistant\nAnswer {number - 1}." in prompts[number]
+        assert "assistant\nAnswer 0." not in prompts[number] and prompts[number].count(words.COMPACTED) == 1
+    turns = stored_turns(in_process)
+    opened = set()
+    read = log.read
+    monkeypatch.setattr(log, "read", lambda file: opened.add(file) or read(file))
+    _, later = hold(saying("Again"), "Yes.", follows=turns[-1], **{**options, "context": 20000})
+    assert later[0].startswith(f"{prompts[-1]}Answer 29.")
+    assert turns[-1].file in opened and not opened & {turn.file for turn in turns[: rewritten[0]]}
+
+
+def test_compacting_on_request_writes_one_event_and_runs_the_hooks_of_a_start_again(hold, in_process):
+    hook = {"matcher": "compact", "hooks": [{"type": "command", "command": "echo Mind the gap."}]}
+    (in_process.home / "hooks.json").write_text(json.dumps({"hooks": {"SessionStart": [hook]}}))
+    tasks = f"One {'x' * 900}", "Two", None, "Three", "Four"
+    shown, prompts = hold(saying(*tasks), "1.", "2.", "3.", "4.")
+    assert [item.kept for item in shown if isinstance(item, Compacted)] == [3]
+    assert [prompt.count("Mind the gap.") for prompt in prompts] == [0, 0, 1, 1]
+    assert "Task: One" not in prompts[2] and "Task: Two" in prompts[2] and prompts[3].startswith(f"{prompts[2]}3.")
+
+
+def test_a_sub_agent_inherits_no_turns(hold):
+    replies = "It is heron.", call("task", agent="explore", prompt="Look around"), "Nothing here.", "Done."
+    _, prompts = hold(saying("Which host?", "Explore"), *replies)
+    assert ["heron" in prompt for prompt in prompts] == [False, True, False, True]
+
+
+def test_new_instructions_cost_none_of_the_conversation(hold, in_process):
+    hold(saying("One"), "First answer.")
+    (in_process.home / "AGENTS.md").write_text("Be terse.")
+    _, (prompt,) = hold(saying("Two"), "2.", follows=stored_turns(in_process)[-1])
+    assert "Be terse." in prompt and "assistant\nFirst answer." in prompt
+
+
+@pytest.mark.small_model
+def test_a_small_model_gets_a_recap_for_which_only_the_parent_is_read(hold, in_process):
+    hold(saying("Who is one?", "Who is two?"), "Ada.", "Lin.", aids="examples")
+    first, second = stored_turns(in_process)
+    first.file.unlink()
+    shown, (prompt,) = hold(saying("Who is three?"), "Bo.", follows=second, aids="examples")
+    assert "conversation:\nUser: Who is one?\nYou: Ada.\nUser: Who is two?\nYou: Lin.\n\n" in prompt
+    assert not [item for item in shown if isinstance(item, Status) and "damaged" in item.text]

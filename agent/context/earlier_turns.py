@@ -1,0 +1,115 @@
+"""What a turn inherits from those that lead to it, derived from their logs."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from inhouse.agent.context.unfinished_calls import missing_results
+from inhouse.agent.context.view import EarlierTurns, view
+from inhouse.agent.events import AttemptStarted, Compacted, Event, Finished, RunStarted
+from inhouse.agent.text.clipping import clip, latest
+from inhouse.serving.chat import Message, Usage
+
+NAMED_FILES = 10
+RECAP_CHARACTERS = 8000
+
+Log = Sequence[Event]
+
+
+def needed(newest_first: Iterable[Log]) -> list[Log]:
+    """Return the logs that the next turn's view rests on, the oldest first, and take no more than those.
+
+    They go back to the last compaction, and to the turns whose messages it kept.
+    """
+    logs = []
+    missing = math.inf  # How many messages are still to be found.
+    has_recap = False
+    for events in newest_first:
+        logs.append(events)
+        has_recap = has_recap or bool(_stored_recap(events))
+        if asked_a_model(events):
+            own = view(events)
+            missing = min(own.inherited, missing - len(own.opening[own.fixed :] + own.steps))
+        if missing <= 0 and has_recap:
+            break
+    return logs[::-1]
+
+
+def derive(logs: Sequence[Log], start: RunStarted) -> EarlierTurns:
+    """Return what the turn that begins with `start` inherits from `logs`, which lead to it."""
+    messages: tuple[Message, ...] = ()
+    usages: tuple[Usage, ...] = ()
+    recap = ""
+    undone: list[str] = []  # The files that the model has yet to be told of.
+    for events in logs:
+        first = _start(events)
+        undone += first.undone
+        recap = _joined(_stored_recap(events) or _joined(recap, _news(first.undone)), *_brief(events))
+        if asked_a_model(events):
+            seen = view([*events, *missing_results(events)], EarlierTurns(_with_news(messages, undone), usages))
+            messages = seen.messages[seen.fixed :]
+            usages = seen.usages
+            undone = []
+        elif messages and not is_blocked(events):
+            messages += _exchange(events)
+    recap = start.recap or _joined(recap, _news(start.undone))
+    return EarlierTurns(_with_news(messages, [*undone, *start.undone]), usages, recap)
+
+
+def asked_a_model(events: Log) -> bool:
+    return any(isinstance(event, AttemptStarted) for event in events)
+
+
+def is_blocked(events: Log) -> bool:
+    """Say whether a hook has blocked the task. It may be there to keep such a task from any model."""
+    end = _end(events)
+    return end is not None and end.outcome == "declined" and not asked_a_model(events)
+
+
+def _exchange(events: Log) -> tuple[Message, ...]:
+    """Return the messages that stand for a turn that asked no model."""
+    request = Message("user", _start(events).task)
+    end = _end(events)
+    return (request, Message("assistant", end.answer)) if end and end.answer else (request,)
+
+
+def _brief(events: Log) -> list[str]:
+    """Say what was asked in a turn, and what came of it."""
+    if is_blocked(events):
+        return []
+    end = _end(events)
+    lines = [f"User: {clip(_start(events).task, RECAP_CHARACTERS // 8)}"]
+    if end and end.answer:
+        lines.append(f"You: {clip(end.answer, RECAP_CHARACTERS // 8)}")
+    if end and end.changes:
+        changed = ", ".join(change.path for change in end.changes[:NAMED_FILES])
+        lines.append(f"You changed {changed}.")
+    if not end or end.outcome != "done":
+        lines.append("That was not finished.")
+    return lines
+
+
+def _stored_recap(events: Log) -> str:
+    """Return the recap of the turns before a log's own, if the log has one."""
+    return next((event.recap for event in events if isinstance(event, RunStarted | Compacted) and event.recap), "")
+
+
+def _joined(*lines: str) -> str:
+    return latest("\n".join(filter(None, lines)), RECAP_CHARACTERS)
+
+
+def _with_news(messages: tuple[Message, ...], undone: Sequence[str]) -> tuple[Message, ...]:
+    return (*messages, Message("user", _news(undone))) if messages and undone else messages
+
+
+def _news(undone: Sequence[str]) -> str:
+    names = list(dict.fromkeys(undone))[:NAMED_FILES]
+    return f"The user has since undone changes to {', '.join(names)}." if names else ""
+
+
+def _start(events: Log) -> RunStarted:
+    assert isinstance(events[0], RunStarted)
+    return events[0]
+
+
+def _end(events: Log) -> Finished | None:
+    return next((event for event in reversed(events) if isinstance(event, Finished)), None)

@@ -55,8 +55,10 @@ class ModelClient:
         if found and found.is_full:
             await self.note(request, "progress", min(NOTE_TOKENS, max(1, found.reserve // 2)))
             await self.compact(f"{found.used:,} of the context's {found.size:,} tokens are used.")
-        elif found and found.is_low and conversation.steps and Extra.NOTES in self.actor.profile.extras:
-            self._tell_once(prompts.CONTEXT_LOW)
+        elif found and found.is_low and Extra.NOTES in self.actor.profile.extras:
+            was_warned = Message("user", prompts.CONTEXT_LOW) in conversation.earlier
+            if conversation.steps and not was_warned:  # Right after a task, the warning would pass for the task.
+                self._tell_once(prompts.CONTEXT_LOW)
         if unit := running_low(self.limits, self.events, seconds_left):
             self._tell_once(prompts.BUDGET_LOW.format(unit))
 

@@ -15,6 +15,7 @@ from inhouse.agent.text.quoting import fenced
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
+from inhouse.hardware.errors import Problem
 from inhouse.runtime.acp import tool_calls
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
@@ -72,7 +73,12 @@ class Thread:
         for record in turns:
             updates = self._updates(is_replay=True)
             self.check = record.start.check
-            for event in record.events():
+            try:
+                events = record.events()
+            except Problem as problem:
+                await self.send(message_chunk(fenced(str(problem))))
+                continue
+            for event in events:
                 await self.send(*updates.of(event))
 
     async def turn(self, task: str) -> acp.StopReason:
@@ -152,7 +158,7 @@ class Thread:
         if not conversation:
             return "Send a message first: the conversation is not loaded yet."
         conversation.compact()
-        return "The conversation goes on from a summary."
+        return "The next turn goes on from a summary."
 
     def _updates(self, *, is_replay: bool) -> Updates:
         root = self.workspace.root

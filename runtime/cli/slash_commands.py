@@ -82,7 +82,7 @@ def compact(repl: Repl, _: str) -> None:
     """Free the context, and keep a summary"""
     repl.conversation.compact()
     repl.status_line.used = 0
-    repl.terminal.note("The next turn starts from a summary of the earlier ones.")
+    repl.terminal.note("The next turn starts from a summary and the newest messages.")
 
 
 def model(repl: Repl, name: str) -> None:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from inhouse.agent.events import Answered, Asked, Event
 from inhouse.agent.extensions import slash
+from inhouse.hardware.errors import Problem
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
@@ -80,11 +81,15 @@ class Repl:
             self.terminal.note(f"… {earlier} earlier {'turns' if earlier > 1 else 'turn'}", "dim")
         for turn in turns[-REPLAYED_TURNS:]:
             self.echo(turn.start.task)
-            events = turn.events()
+            self.conversation.last = turn
+            try:
+                events = turn.events()
+            except Problem as problem:
+                self.terminal.note(str(problem), "yellow")
+                continue
             Transcript(self.terminal, None).replay(events)
             for event in events:
                 self.status_line.follow(event)
-            self.conversation.last = turn
 
     def has_secret(self, line: str) -> bool:
         """Say whether a typed line holds a secret."""

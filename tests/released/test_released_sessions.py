@@ -93,14 +93,40 @@ def test_a_conversation_is_continued_with_its_turns_and_its_typed_lines(released
 
 def test_new_turns_go_on_from_a_conversation_s_messages_without_copying_them(released):
     inhouse = released("conversation")
-    (first,) = inhouse("run", "--continue", "Again?", replies=["Still two."]).prompts
-    (second,) = inhouse("run", "--continue", "Sure?", replies=["Yes."]).prompts
+    prompts = []
+    for task, answer in (("Again?", "Still two."), ("Sure?", "Quite sure.")):
+        with Screen(inhouse, "--continue", replies=[answer]) as screen:
+            screen.ready("inhouse 0.")
+            screen.say(task, answer)
+            screen.press(CTRL_D)
+            assert screen.end() == 0
+        prompts += [request["prompt"] for request in inhouse.requests]
+    first, second = prompts
     assert [first.count(text) for text in ("It has apples.", "I added pears.", "There are two.")] == [1, 1, 1]
     assert second.startswith(f"{first}Still two.")
-    (newest,) = (inhouse.home / "sessions" / "turns").iterdir()
-    turns = newest.read_text().split()
+    (index,) = (inhouse.home / "sessions" / "turns").iterdir()
+    turns = index.read_text().split()
     assert turns == [session["session"] for session in sessions(inhouse)]
     assert "It has apples." not in inhouse("show", turns[-2], "--json").out
+
+
+def test_a_secret_that_an_old_turn_has_copied_is_masked_in_new_prompts_and_summaries(released):
+    inhouse = released("conversation")
+    secret = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+    old_logs = list(inhouse.logs)
+    for log in old_logs:
+        log.write_text(log.read_text().replace("What is on the list?", f"What is on the list? Use {secret}"))
+    with Screen(inhouse, "--continue", replies=["Still two.", "Quite sure."]) as screen:
+        screen.ready("inhouse 0.")
+        screen.say("Again?", "Still two.")
+        screen.say("/compact", "from a summary")
+        screen.say("Sure?", "Quite sure.")
+        screen.press(CTRL_D)
+        assert screen.end() == 0
+    whole, compacted = (request["prompt"] for request in inhouse.requests)
+    assert "Task: What is on the list? Use" in whole and "User: What is on the list? Use" in compacted
+    new_logs = [log.read_text() for log in inhouse.logs if log not in old_logs]
+    assert [secret in text for text in (whole, compacted, *new_logs)] == [False] * 4
 
 
 def test_one_turn_of_a_conversation_is_undone_alone(released):

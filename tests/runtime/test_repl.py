@@ -172,3 +172,18 @@ def test_a_first_run_says_what_it_found_and_would_fetch_and_takes_no_for_an_answ
 def test_a_table_that_is_too_wide_loses_nothing():
     lines = rendered(f"| File | Why |\n|---|---|\n| {'z' * 90} | {'so ' * 30} |", 60)
     assert "".join(line.plain for line in lines).count("z") == 90
+
+
+def test_a_conversation_with_a_damaged_turn_is_continued_with_the_others(inhouse):
+    with Screen(inhouse, replies=["First answer.", "Second answer.", "Third answer."]) as screen:
+        screen.ready("inhouse 0.")
+        for task in ("First", "Second", "Third"):
+            screen.say(task, f"{task} answer.")
+        screen.press(CTRL_C * 3)
+        assert screen.end() == 0
+    (damaged,) = (log for log in inhouse.logs if "Second answer." in log.read_text())
+    damaged.write_text(damaged.read_text().splitlines()[0] + "\noops\n")
+    with Screen(inhouse, "--continue", replies=["Fourth answer."]) as screen:
+        screen.ready("Line 2 of", "Third answer.")
+        screen.say("Fourth", "damaged", "Fourth answer.")
+    assert "First answer." in prompts(inhouse)[0] and "Third answer." in prompts(inhouse)[0]

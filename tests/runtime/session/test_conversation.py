@@ -285,6 +285,14 @@ def test_short_turns_fill_the_context_and_are_compacted_with_the_newest_kept(hol
     assert turns[-1].file in opened and not opened & {turn.file for turn in turns[: rewritten[0]]}
 
 
+def test_the_model_is_warned_of_a_filling_context_once_and_not_in_every_turn(hold):
+    tasks = "Begin", f"Long {'x' * 4700}", "Next", "Last"
+    replies = [reply for task in tasks for reply in (call("write", path=task[:4], content="x"), "Done.")]
+    shown, prompts = hold(saying(*tasks), *replies, context=10000, extras="notes")
+    assert not any(isinstance(item, Compacted) for item in shown)
+    assert [prompt.count(words.CONTEXT_LOW) for prompt in prompts] == [0, 0, 0, 1, 1, 1, 1, 1]
+
+
 def test_compacting_on_request_writes_one_event_and_runs_the_hooks_of_a_start_again(hold, in_process):
     hook = {"matcher": "compact", "hooks": [{"type": "command", "command": "echo Mind the gap."}]}
     (in_process.home / "hooks.json").write_text(json.dumps({"hooks": {"SessionStart": [hook]}}))

@@ -35,12 +35,12 @@ async def run_task(spec: RunSpec, changes: Changes, watch: Watcher, past: Sequen
 
 async def attempt(run: Run, strategy: Strategy) -> Ending:
     """Ask, execute and verify, until the work is done, has failed too often, or the model is stuck."""
-    while not run.detector.is_stuck:
-        reply, review = await ask(run, strategy)
+    while not run.stuck_detector.is_stuck:
+        reply, review = await next_reply(run, strategy)
         if review.objection and not review.calls:
-            run.detector.score(wasted=True)
+            run.stuck_detector.score(wasted=True)
             run.record(Discarded(reply.message, reply.usage, review.objection))
-            if review.instead or review.gives_up:
+            if review.retry or review.gives_up:  # A request that is left means that the retries are used up.
                 break
             run.record(Noticed(review.objection))
             continue
@@ -57,9 +57,9 @@ async def attempt(run: Run, strategy: Strategy) -> Ending:
     return STUCK
 
 
-async def ask(run: Run, strategy: Strategy) -> tuple[Reply, Review]:
+async def next_reply(run: Run, strategy: Strategy) -> tuple[Reply, Review]:
     """Return the next reply that the strategy accepts, or the last of several that it does not."""
-    run.begin_step()
+    run.before_reply()
     client = run.client
     if run.plan_mode.is_planning:
         strategy, client = run.plan_mode.while_planning(strategy, client)
@@ -68,9 +68,9 @@ async def ask(run: Run, strategy: Strategy) -> tuple[Reply, Review]:
     retries = 0
     while True:
         reply = await client.reply(request)
-        review = strategy.review(request, reply, run.detector, run.verifier.is_failing)
-        if not review.instead or retries == RETRIES:
+        review = strategy.review(request, reply, run.stuck_detector, run.verifier.is_failing)
+        if not review.retry or retries == RETRIES:
             return reply, review
         run.record(Discarded(reply.message, reply.usage, review.objection))
-        request = review.instead
+        request = review.retry
         retries += 1

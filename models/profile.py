@@ -11,7 +11,7 @@ SMALL_BELOW = 2_500_000_000
 
 
 class Aid(StrEnum):
-    """Help for weak models."""
+    """Help for small models."""
 
     ANSWER = "answer"
     BRIEF = "brief"
@@ -69,17 +69,20 @@ class Profile:
     attempts_to_repair: int = 12
     """How many attempts there are where the aid `rewrite` works on a failing check."""
     instructions_beside_task: bool = False
-    """Whether instructions come with the task, not in the system text. A weak model heeds only what is close by."""
+    """Whether instructions come with the task, not in the system text. A small model heeds only what is close by."""
     earlier_turns_in_brief: bool = False
-    """Whether earlier turns go on only as a recap. A weak model does best with one thing at a time."""
+    """Whether earlier turns go on only as a recap. A small model does best with one thing at a time."""
 
     def with_aids(self, aids: frozenset[Aid]) -> "Profile":
-        """Replace the aids, as the setting `aids` does. That also chooses a weak model's prompts, or the usual ones."""
+        """Replace the aids, as the setting `aids` does.
+
+        That also chooses a small model's prompts, or the usual ones.
+        """
         is_aided = bool(aids)
         return replace(self, aids=aids, instructions_beside_task=is_aided, earlier_turns_in_brief=is_aided)
 
 
-STRONG = Profile(
+CAPABLE = Profile(
     Sampling(),
     reply_tokens=8192,
     result_characters=16000,
@@ -106,4 +109,4 @@ SMALL = Profile(
 
 
 def profile_for(parameters: int) -> Profile:
-    return SMALL if parameters < SMALL_BELOW else STRONG
+    return SMALL if parameters < SMALL_BELOW else CAPABLE

@@ -14,7 +14,7 @@ from pathlib import Path
 from inhouse.agent.events import Finished
 from inhouse.agent.log import from_fields
 from inhouse.models.catalog import EMBEDDER, lookup
-from inhouse.models.profile import STRONG
+from inhouse.models.profile import CAPABLE
 from inhouse.models.store import Store
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.daemon.link import ask_all
@@ -27,7 +27,7 @@ PATIENCE = 180
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 STORED_EMBEDDER = Store(locate().models).folder(lookup(EMBEDDER))
 """Where `make test` has put the real embedder. Naming it keeps a command from downloading one."""
-INSISTING = ("Done.",) * STRONG.failed_checks
+INSISTING = ("Done.",) * CAPABLE.failed_checks
 """The replies of a model that claims to have finished until its attempt ends, because the check keeps failing."""
 
 

@@ -1,1 +1,1 @@
-"""Help for weak models. Each aid is switched on by the profile, and none knows a model or a task."""
+"""Help for small models. Each aid is switched on by the profile, and none knows a model or a task."""

@@ -1,4 +1,4 @@
-"""Showing up front the files that a task or a failure is about, since weak models open the wrong ones."""
+"""Showing up front the files that a task or a failure is about, since small models open the wrong ones."""
 
 import math
 import re

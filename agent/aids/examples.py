@@ -1,4 +1,4 @@
-"""Worked examples, shown as earlier turns of the conversation. A weak model copies the last one."""
+"""Worked examples, shown as earlier turns of the conversation. A small model copies the last one."""
 
 from inhouse.agent.aids.brief import fenced
 from inhouse.agent.aids.intent import Intent, Kind

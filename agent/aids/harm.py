@@ -1,4 +1,4 @@
-"""Telling, before a file is written, that a weak model is about to damage it."""
+"""Telling, before a file is written, that a small model is about to damage it."""
 
 from pathlib import PurePosixPath
 

@@ -1,4 +1,4 @@
-"""What kind of work a task asks for, told from its wording and the files that it names. A weak model cannot tell."""
+"""What kind of work a task asks for, told from its wording and the files that it names. A small model cannot tell."""
 
 import posixpath
 import re

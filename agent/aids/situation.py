@@ -60,7 +60,7 @@ class Situation:
 
     @cached_property
     def missing(self) -> str:
-        """A file that the task speaks of as if it were there. A weak model would work on one like it instead."""
+        """A file that the task speaks of as if it were there. A small model would work on one like it instead."""
         free = self.failure or self.intent.kind == "creation"
         return "" if free else brief.missing(self.task.text, self.changes.at_start)
 

@@ -1,4 +1,4 @@
-"""The one place that decides whether a call may run, and what of its output may be seen."""
+"""Judging each call by the rules, asking the user where they say so, and masking its output."""
 
 import copy
 import os

@@ -48,7 +48,7 @@ class ToolExecutor:
     on_write: Callable[[], None]
     """Is called when a file may have changed, be it one that checkpoints do not watch."""
     hooks: Hooks = field(default_factory=Hooks)
-    detector: StuckDetector = field(default_factory=StuckDetector)
+    stuck_detector: StuckDetector = field(default_factory=StuckDetector)
     halt: str = ""
     """Why a hook wants the run ended."""
 
@@ -159,11 +159,11 @@ class ToolExecutor:
             agreed_before = set(self.safeguards.agreed)
             notes.append(await self.safeguards.review(call, result.output, failed=result.error))
             if self.safeguards.agreed != agreed_before:  # To make the same call again is now right.
-                self.detector.reset()
+                self.stuck_detector.reset()
         if effects.is_external:  # It may have a state of its own, as a browser has.
-            is_repeat &= self.detector.gives_again(call, result.output)
+            is_repeat &= self.stuck_detector.gives_again(call, result.output)
         is_futile = self._note_failure(admission, result)
-        self.detector.score(wasted=is_repeat or is_rejected or is_futile)
+        self.stuck_detector.score(wasted=is_repeat or is_rejected or is_futile)
         if is_repeat and not admission.refusal:
             notes.append(REPEATED)
         return replace(result, output="\n".join([result.output, *filter(None, notes)]))
@@ -172,8 +172,8 @@ class ToolExecutor:
         """Tell the stuck detector of a call, and say whether it is a needless repeat."""
         files_state = self.changes.state()
         is_repeatable = call.name in self.tools and self.tools[call.name].is_repeatable
-        is_repeat = self.detector.repeats(call, files_state) and not is_repeatable
-        self.detector.add(call, files_state)
+        is_repeat = self.stuck_detector.repeats(call, files_state) and not is_repeatable
+        self.stuck_detector.add(call, files_state)
         return is_repeat
 
     def _note_failure(self, admission: Admission, result: ToolFinished) -> bool:
@@ -183,7 +183,7 @@ class ToolExecutor:
         if not result.error or (effects.is_shell and has_run):  # A command that fails has found something out.
             return False
         # An edit that misses is the model's fault at once. Of a rule it could not have known the first time.
-        return self.detector.fails_again(result.output) or (effects.writes_path and has_run)
+        return self.stuck_detector.fails_again(result.output) or (effects.writes_path and has_run)
 
     def _author(self, call: Call, effects: Effects) -> Author:
         """Return what is known beforehand of the files that a call writes."""

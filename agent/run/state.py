@@ -30,7 +30,7 @@ class Run:
         self.events = list(past)
         self._watch = watch
         self.clock = Clock(spec.task.limits.seconds)
-        self.detector = StuckDetector()
+        self.stuck_detector = StuckDetector()
         self.context = RunContext(
             spec.guard,
             spec.command_seconds,
@@ -71,7 +71,7 @@ class Run:
             self.record,
             on_write=self.verifier.forget_result,
             hooks=spec.hooks,
-            detector=self.detector,
+            stuck_detector=self.stuck_detector,
         )
 
     @property
@@ -85,14 +85,14 @@ class Run:
         if not isinstance(event, Delta):
             self.events.append(event)
         if isinstance(event, AttemptStarted | Compacted):  # The model no longer has what it read and did.
-            self.detector.reset()
+            self.stuck_detector.reset()
             self.context.seen.clear()
         self._watch(event)
 
     async def ask_user(self, asked: Asked) -> Answered:
         return self.plan_mode.refusal(asked) or await self.approvals.ask(asked)
 
-    def begin_step(self) -> None:
+    def before_reply(self) -> None:
         """Give the model what it has to know before its next reply: the instructions of folders that it entered."""
         self.changes.checkpoints.scanner.require_root()
         instructions = self.spec.folder_instructions

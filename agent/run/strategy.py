@@ -26,7 +26,7 @@ class Review:
     calls: tuple[Call, ...]
     """The calls that the reply stands for."""
     objection: str = ""
-    instead: Request | None = None
+    retry: Request | None = None
     """What to ask instead, if the reply is better discarded."""
     gives_up: bool = False
     """Whether the objection ends the attempt."""

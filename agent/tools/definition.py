@@ -6,14 +6,14 @@ import typing
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 
+from pydantic import TypeAdapter
+
 from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import Call, Tool
-
-JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 @dataclass(frozen=True)
@@ -128,6 +128,5 @@ def _schema_of(function: Callable[..., Awaitable[str]]) -> Tool:
 
 
 def _type_of(annotation: type) -> dict[str, object]:
-    if choices := typing.get_args(annotation):
-        return {"type": "string", "enum": list(choices)}
-    return {"type": JSON_TYPES[annotation]}
+    schema = TypeAdapter(annotation).json_schema()
+    return dict(sorted(schema.items(), key=lambda item: item[0] != "type"))  # Models are used to the type first.

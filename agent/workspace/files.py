@@ -92,7 +92,7 @@ class Workspace:
         self._permitted.update((self.resolve(path), way) for way in {False, writing})
 
     def restriction(self, path: str | Path, *, writing: bool = False, tool: str = "read") -> Verdict:
-        """Return the verdict of the rules for paths. A rule for read, edit or write holds for every such tool."""
+        """Return the verdict of the rules for paths. One for read, edit or write holds for every tool that does so."""
         tools = {"read", tool}
         if writing:
             tools |= {"edit", "write"}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from inhouse.agent.model import Model
 from inhouse.models.catalog import Entry
 from inhouse.models.metadata.gguf_file import ModelFile
-from inhouse.models.profile import STRONG, Profile
+from inhouse.models.profile import CAPABLE, Profile
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon.link import Link
@@ -62,7 +62,7 @@ async def remote(url: str, settings: Settings, progress: Progress) -> AsyncItera
         progress.note(
             f"Using {model.name} at the endpoint. Its calls are unconstrained: they are validated and retried."
         )
-        yield Backend(model.name, model, _overridden(STRONG, settings))
+        yield Backend(model.name, model, _overridden(CAPABLE, settings))
 
 
 def local(

@@ -9,7 +9,7 @@ from typing import Any
 from inhouse.agent.memory import recall
 from inhouse.agent.memory.run_memory import CANDIDATES
 from inhouse.agent.retrieval import chroma
-from inhouse.models.profile import STRONG
+from inhouse.models.profile import CAPABLE
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.knowledge import memories
@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as scratch:
             memory.scopes["project"].files.store.put(memory.draft(text, "fact", "user"))
 
         def volunteered(query: str) -> Sequence[Any]:
-            return recall.choose(memory.search(query, CANDIDATES), STRONG.recall_tokens, settings.recall_floor).shown
+            return recall.choose(memory.search(query, CANDIDATES), CAPABLE.recall_tokens, settings.recall_floor).shown
 
         def among(text: str, found: Sequence[Any]) -> bool:
             return text in [held.note.text for held in found]

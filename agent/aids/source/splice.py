@@ -1,4 +1,4 @@
-"""Fitting code that a model wrote into the file that it came from. Weak models give part of a file as often as all."""
+"""Fitting code that a model wrote into the file that it came from. Small models give part of a file as often as all."""
 
 import re
 import textwrap

@@ -1,1 +1,1 @@
-"""The ways in which one attempt can deal with a weak model."""
+"""The ways in which one attempt can deal with a small model."""

@@ -1,4 +1,4 @@
-"""The strategy for a question about files that are shown whole. Given tools, a weak model searches past the answer."""
+"""The strategy for a question about files that are shown whole. Given tools, a small model searches past the answer."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The strategy in which a weak model calls tools: the plain one, with whatever each aid adds to it."""
+"""The strategy in which a small model calls tools: the plain one, with whatever each aid adds to it."""
 
 import re
 import shlex
@@ -20,7 +20,7 @@ from inhouse.models.profile import Aid, Sampling
 from inhouse.serving.chat import Message, Reply, Request
 
 FIRST_TOOL = {"creation": "write", "filing": "bash", "renaming": "bash"}
-"""The tool for each kind of task that needs just one. Shown a file, a weak model would edit it instead."""
+"""The tool for each kind of task that needs just one. Shown a file, a small model would edit it instead."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Calling:
         if reply.fault:
             review = self._plain.review(request, reply, detector, failing)
             if steers:
-                return replace(review, instead=resampled if request.must_call else without_calls)
+                return replace(review, retry=resampled if request.must_call else without_calls)
             return review
         has_ended = not (calls or detector.has_errors)  # After a refusal, another attempt would only ask again.
         if steers and has_ended and situation.intent.kind in FIRST_TOOL and not situation.changes.has_effect:
@@ -108,6 +108,6 @@ class Calling:
         return self._plain.after_failure(verdict)
 
     def _brief(self, failure: Checked | None) -> list[str]:
-        # The best comes last, next to the task, where a weak model looks.
+        # The best comes last, next to the task, where a small model looks.
         context = [str(excerpt) for excerpt in reversed(self.situation.excerpts(failure))]
         return [*context, prompts.failure_text(failure, essence(failure.output))] if failure else context

@@ -81,12 +81,12 @@ class Rewrite:
             if not objection:
                 self.tried.add((path, *self._substance(after)))
                 return Review((smallest_edit(path, before, after),))
-        # Pressed for a change that no failing check will judge, a weak model changes anything at all.
+        # Pressed for a change that no failing check will judge, a small model changes anything at all.
         again = replace(request, sampling=BOLD) if failing or self.situation.failure else None
         return Review((), objection, again, gives_up=True)
 
     def after_failure(self, verdict: Checked) -> str | None:
-        """Go on only if the failure has moved to other code. Asked again, a weak model repeats itself."""
+        """Go on only if the failure has moved to other code. Asked again, a small model repeats itself."""
         following = next(iter(self.situation.rewritable(verdict)), self.excerpt)
         if (following.path, following.shown.start) == (self.excerpt.path, self.excerpt.shown.start):
             return None

@@ -1,4 +1,4 @@
-"""The strategy for a task that names an MCP server. A weak model would load no tool, and copy the examples."""
+"""The strategy for a task that names an MCP server. A small model would load no tool, and copy the examples."""
 
 import re
 from dataclasses import dataclass, replace

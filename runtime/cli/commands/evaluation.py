@@ -12,7 +12,7 @@ from pathlib import Path
 from inhouse.agent.sandbox import Sandbox
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.models.profile import STRONG, Aid, Extra, Profile
+from inhouse.models.profile import CAPABLE, Aid, Extra, Profile
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import workspace_here
@@ -57,7 +57,7 @@ def run(
             provisioner.announce(choice, ask=not settings.model)
             backend = backends.pooled(backends.pool_for(provisioner), choice, provisioner, 1, is_firm=True)
             given.setdefault("model", settings.model or backend.name)
-        given |= _settings_without(backend.profile if backend else STRONG, settings, without)
+        given |= _settings_without(backend.profile if backend else CAPABLE, settings, without)
         model = Path(given.get("model") or settings.model or "endpoint").name
         settings = load(paths.settings, **given)
         agent = agents.InhouseAgent.given(paths, settings, given)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from inhouse import agent
-from inhouse.models.profile import SMALL, STRONG
+from inhouse.models.profile import CAPABLE, SMALL
 from tests.scripted import PATIENCE, call
 
 PROGRAM = """
@@ -69,5 +69,5 @@ def test_only_a_profile_with_aids_misses_the_folder(without_aids):
 def test_the_setting_aids_chooses_the_layout_of_the_prompts_too():
     plain = SMALL.with_aids(frozenset())
     assert not (plain.instructions_beside_task or plain.earlier_turns_in_brief)
-    aided = STRONG.with_aids(SMALL.aids)
+    aided = CAPABLE.with_aids(SMALL.aids)
     assert aided.instructions_beside_task and aided.earlier_turns_in_brief

@@ -1,4 +1,4 @@
-"""Which files, and which part of a failure, a weak model is shown."""
+"""Which files, and which part of a failure, a small model is shown."""
 
 from inhouse.agent.aids.brief import essence, excerpts
 

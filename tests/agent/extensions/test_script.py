@@ -1,6 +1,6 @@
 from inhouse.agent.events import Answered, StepFinished, ToolFinished
 from inhouse.agent.tools.definition import external_tool
-from inhouse.models.profile import STRONG
+from inhouse.models.profile import CAPABLE
 from inhouse.runtime.session import history, undoing
 from inhouse.serving.chat import Tool
 from tests.agent.extensions.test_hooks import OWN, hooks
@@ -31,7 +31,7 @@ def test_only_the_output_returns_and_the_changes_are_one_step(say, put):
         and "status 3" in run.outputs[0]
     )
     assert [result.call.name for result in run.inner(ToolFinished)] == ["read", "write", "my-kit__shout", "bash"]
-    assert "é line" not in run.prompts[1] and len(run.inner(ToolFinished)[0].output) < STRONG.result_characters + 1000
+    assert "é line" not in run.prompts[1] and len(run.inner(ToolFinished)[0].output) < CAPABLE.result_characters + 1000
     assert [[edit.path for edit in step.edits] for step in run.of(StepFinished)] == [["n"]]
 
 

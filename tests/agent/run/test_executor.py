@@ -92,4 +92,4 @@ def test_refusals_end_an_attempt_only_if_the_model_insists(context, changes, mon
     monkeypatch.setattr(context.guard, "admit", deny)
     executor = executor_of(builtin.TOOLS, context, changes, lambda _: None)
     asyncio.run(executor.execute([Call("bash", {"command": command}) for command in commands]))
-    assert executor.detector.is_stuck == stuck
+    assert executor.stuck_detector.is_stuck == stuck

@@ -60,3 +60,14 @@ def test_rules_can_name_every_tool_and_know_of_no_other():
     ours = {*builtin.NAMES, script.name, schema_for(subagents.BUILT_IN).name, Skills(None, []).tool(200).name, LOADER}
     assert tool_names.BUILT_IN.keys() <= ours
     assert all(tool_names.check(name) == name for name in ours)
+
+
+def test_any_annotation_becomes_its_schema():
+    @tool(READS_PATH)
+    async def pick(context, names: list[str], count: int | None = None):
+        """Pick some."""
+
+    assert pick.schema.parameters["properties"] == {
+        "names": {"type": "array", "items": {"type": "string"}},
+        "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+    }

@@ -14,7 +14,7 @@ demo: install
 test: lint
 	@command -v chromium-browser >/dev/null || $(BIN)/python -m inhouse.hardware.programs chromium
 	$(BIN)/inhouse pull smollm2-135m
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-airgap:
 	@sh scripts/setup.sh dev

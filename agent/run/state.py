@@ -106,6 +106,7 @@ class Run:
 
     async def conclude(self, strategy: Strategy, answer: str) -> Ending | None:
         """Have a plan approved, or the work verified. Return None if the model is to go on."""
+        self.changes.checkpoints.scanner.require_root()
         if self.plan_mode.is_planning:
             return await self.plan_mode.propose(answer)
         return await self.verifier.verify(strategy, answer)

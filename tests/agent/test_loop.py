@@ -5,6 +5,9 @@ from itertools import pairwise
 import pytest
 
 from inhouse.agent.events import Discarded, Noticed, Replied, ToolFinished
+from inhouse.agent.run.state import Run
+from inhouse.hardware.errors import Problem
+from inhouse.runtime.sdk import Agent
 from tests.scripted import INSISTING, Scripted, call
 
 LOOK, FIND = call("read", path="a.txt"), call("search", pattern="one")
@@ -86,3 +89,11 @@ def test_a_task_that_cannot_fit_is_never_cut(inhouse):
     run = inhouse("run", "Work hard. " * 500, "--context", "4096")
     assert (run.status, run.end.outcome, run.requests) == (1, "limit", [])
     assert "--context" in run.out
+
+
+def test_a_run_whose_workspace_is_moved_during_its_last_reply_is_not_done(in_process, monkeypatch):
+    project = in_process.project
+    monkeypatch.setattr(Run, "before_reply", lambda _: project.rename(project.with_name("moved")))
+    in_process.script("Done.")
+    with Agent(project) as agent, pytest.raises(Problem, match="moved or deleted"):
+        agent.run("Work.")

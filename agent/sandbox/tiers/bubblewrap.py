@@ -22,10 +22,11 @@ from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import Problem
 
 Layer = tuple[str | Path | int, ...]
-MAX_HIDDEN = 2000
+MAX_HIDDEN = 2400
 MAX_READ_ONLY = 300
+MAX_DESCRIPTORS = 500
 MAX_ARGUMENTS = 8900
-"""bubblewrap takes 9,000 arguments, and a read-only path needs a descriptor."""
+"""bubblewrap takes 9,000 arguments, and a process may have as few as 1,024 open files."""
 BEGIN = 'ulimit -u {threads} 2>/dev/null; echo >&{line} && exec "$@" {line}>&-'
 """bubblewrap misses a kill of inhouse that comes while it is setting up. A write to inhouse's socket then fails."""
 NAME_SERVICE = ("/run/systemd/resolve/stub-resolv.conf", "/run/systemd/resolve/resolv.conf", "/mnt/wsl/resolv.conf")
@@ -150,7 +151,7 @@ class Bubblewrap(Tier):
 
     def _bound(self, option: str, path: Path, descriptors: list[int]) -> Iterator[Layer]:
         """Yield a bind mount, by descriptor if bubblewrap can, since a job could swap the path for a link."""
-        if not bubblewrap.has("--ro-bind-fd"):
+        if not bubblewrap.has("--ro-bind-fd") or len(descriptors) >= MAX_DESCRIPTORS:
             yield f"{option}-try", path, path
             return
         with contextlib.suppress(FileNotFoundError):

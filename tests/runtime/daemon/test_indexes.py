@@ -88,7 +88,7 @@ def test_closing_chroma_changes_none_of_its_files(pair, indexes):
     folder = pair[0].scopes["project"].files.index.folder / "chroma"
     before = chroma.fingerprint(folder)
     indexes.close()
-    assert not [file for file in psutil.Process().open_files() if str(folder) in file.path]
+    wait_until(lambda: not [file for file in psutil.Process().open_files() if str(folder) in file.path])
     assert chroma.fingerprint(folder) == before
 
 

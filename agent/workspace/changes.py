@@ -118,7 +118,7 @@ class Changes:
                 changed = (self._root / name).lstat().st_ctime
                 if changed > died:
                     later.add(name)
-                elif changed < started.at - 1 and self.checkpoints.coverage.rebuildable(name):
+                elif changed < started.at - 1 and self.checkpoints.coverage.rebuildable_around(name):
                     earlier.add(name)  # Checkpoints of release 0.1.0 leave caches out.
         for name in found:  # Only now, since this moves the time of a folder.
             if DRAFT.fullmatch(PurePosixPath(name).name) and name not in before.stamps:

@@ -1,7 +1,10 @@
 """What a run changed, and putting it back."""
 
+import time
+
 import pytest
 
+from inhouse.agent.events import StepStarted
 from inhouse.hardware.errors import Problem
 from tests.trees import tree
 
@@ -147,3 +150,9 @@ def test_a_workspace_that_is_gone_is_not_taken_for_deleted_files(changes, by_a_c
     with pytest.raises(Problem, match="moved or deleted"):
         by_a_call(move)
     assert [(change.path, change.kind) for change in changes.report()] == [("./", "modified"), ("a.txt", "modified")]
+
+
+def test_an_environment_that_an_old_checkpoint_lacks_is_not_taken_for_a_killed_step_s_work(changes, shell):
+    shell("mkdir .venv; touch .venv/{CACHEDIR.TAG,pyvenv.cfg,dep.py,start.pth} made")
+    changes.finish_killed(StepStarted("call", "", at=time.time() + 60), died=time.time() + 120)
+    assert [change.path for change in changes.report()] == ["made"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inhouse.agent.sandbox.tiers import confine
-from inhouse.agent.sandbox.tiers.confine import ALLOW, FAIL, IF_AT_LEAST, IF_EQUAL, LIBC, LOAD, RETURN, X32
+from inhouse.agent.sandbox.tiers.confine import ALLOW, IF_EQUAL, LIBC, RETURN, X32
 
 MORE_NUMBERS = {"x86_64": {"bind": 49, "prctl": 157}, "aarch64": {"bind": 200, "prctl": 167}}
 NUMBERS = confine.CALLS | MORE_NUMBERS.get(os.uname().machine, {})
@@ -98,16 +98,7 @@ def stop_at_watched_calls() -> None:
     Where no tracer is attached, those calls fail.
     """
     stop = (RETURN, 0, 0, TRACE)
-    program = [
-        (LOAD, 0, 0, 4),
-        (IF_EQUAL, 1, 0, NUMBERS["arch"]),
-        stop,
-        (LOAD, 0, 0, 0),
-        (IF_AT_LEAST, 0, 1, X32),
-        stop,
-    ]
-    # A ring connects and sends without a call to stop at. Programs do without one where the kernel has none.
-    program += [(IF_EQUAL, 0, 1, confine.IO_URING_SETUP), (RETURN, 0, 0, FAIL | errno.ENOSYS)]
+    program = confine.preamble(other_architectures=TRACE)
     program += [step for number in NAMES for step in ((IF_EQUAL, 0, 1, number), stop)]
     program.append((RETURN, 0, 0, ALLOW))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))

@@ -202,9 +202,9 @@ class Noticed(Timed):
 
 @dataclass(frozen=True)
 class Noted(Timed):
-    """What the model wrote down before a compaction, or after a failed attempt."""
+    """What the model wrote down before a compaction or after a failed attempt, or answered to a question of ours."""
 
-    about: Literal["progress", "failure"]
+    about: Literal["progress", "failure", "aside"]
     text: str
     usage: Usage
 

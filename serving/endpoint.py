@@ -108,6 +108,11 @@ class EndpointModel:
                 body["tool_choice"] = "required"
             else:
                 body["tool_choice"] = "auto" if request.callable else "none"
+        if request.schema is not None:
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "schema": request.schema},
+            }
         return body
 
 

@@ -115,6 +115,7 @@ class Inhouse:
         self._usual = dict(self.environment)
         self._processes = []
         self._earlier = {}
+        self.answers_aside()
 
     def __call__(self, *arguments, replies=(), loading="end", **settings):
         """Run the command to its end, with `replies` as the model's script.
@@ -152,6 +153,16 @@ class Inhouse:
         script = [asdict(Scripted(reply) if isinstance(reply, str) else reply) for reply in replies]
         (self.engine / "script.json").write_text(json.dumps({"loading": loading, "replies": script, "at": time.time()}))
         (self.engine / "requests.jsonl").write_text("")
+
+    def answers_aside(self, *answers):
+        """Set the JSON objects with which the model answers questions that are asked outside the conversation."""
+        (self.engine / "answers.json").write_text(json.dumps(answers))
+        (self.engine / "asides.jsonl").write_text("")
+
+    @property
+    def asides(self):
+        """Return the prompts of those questions."""
+        return list(map(json.loads, (self.engine / "asides.jsonl").read_text().splitlines()))
 
     @property
     def requests(self):

@@ -55,6 +55,18 @@ def only_reads(request):
     return request["n_predict"] == 1 and bytes(request["prompt"]).endswith((b"<|im_start|>user\n", b"<|im_start|>"))
 
 
+def is_aside(request):
+    return b"[A question for the record." in bytes(request["prompt"])
+
+
+def answer_aside(request, folder):
+    """Return the first of the test's answers to questions aside that fits the grammar, or else an empty reply."""
+    with (folder / "asides.jsonl").open("a") as record:
+        print(json.dumps(bytes(request["prompt"]).decode()), file=record)
+    answers = json.loads((folder / "answers.json").read_text())
+    return next((text for text in map(json.dumps, answers) if not forbids(request, text.encode(), whole=True)), "")
+
+
 def misbehave(how, folder, wait=signal.pause):
     if how == "die":
         print("scripted engine: out of memory", flush=True)
@@ -86,9 +98,11 @@ class Handler(BaseHTTPRequestHandler):
         if server.script != (script := json.loads((server.folder / "script.json").read_text())):
             server.script = script
             server.replies = list(script["replies"])
-        is_scripted = server.probed and not only_reads(request)
+        is_scripted = server.probed and not only_reads(request) and not is_aside(request)
         if is_scripted:
             reply = server.replies.pop(0) if server.replies else None
+        elif is_aside(request):
+            reply = {"text": answer_aside(request, server.folder), "then": "end"}
         elif server.probed:
             reply = {"text": "?", "then": "end"}
         else:
@@ -100,7 +114,11 @@ class Handler(BaseHTTPRequestHandler):
             refusal = "the script has no reply left"
         elif len(prompt) + len(data) > server.context:
             refusal = "the request overflows the context"
-        elif server.probed and forbids(request, data, whole=data == whole and reply["then"] == "end"):
+        elif (
+            server.probed
+            and not is_aside(request)
+            and forbids(request, data, whole=data == whole and reply["then"] == "end")
+        ):
             refusal = f"the grammar forbids {reply['text']!r}"
         if is_scripted:
             with (server.folder / "requests.jsonl").open("a") as record:

@@ -45,7 +45,7 @@ def summary(events: Sequence[Event], changed: Collection[str], recap: str) -> st
     latest = events[:start:-1]  # The attempt's events, the newest first.
     results = [event for event in latest if isinstance(event, ToolFinished)]
     todo = (event.call.arguments["items"] for event in results if event.call.name == "todo" and not event.error)
-    notes = (event.text for event in latest if isinstance(event, Noted))
+    notes = (event.text for event in latest if isinstance(event, Noted) and event.about != "aside")
     files = list(itertools.islice(changed, NAMED_FILES))
     if len(changed) > NAMED_FILES:
         files.append(f"and {len(changed) - NAMED_FILES:,} more")

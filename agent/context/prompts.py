@@ -13,6 +13,7 @@ PLAN_FIRST = "Change nothing yet. Look at what you need to, then reply with a sh
 COMPACTED = "[Earlier steps were removed to make room. This is how things stand. Go on with the task.]"
 CONTEXT_LOW = "[The context is nearly full, and older steps will soon be removed. Bring your to-do list up to date.]"
 BUDGET_LOW = "[This run has used nine tenths of its {}. Finish what matters most, then say what is left.]"
+ASIDE = "[A question for the record. Answer it in JSON.]\n{}"
 DIAGNOSE = "Say in a sentence what went wrong, then fix it."
 NOTES = {
     "progress": "Older steps are about to be removed. Write short notes of what you found out and will still need.",

@@ -1,9 +1,10 @@
 """Getting replies from the model, within its context and the run's budget."""
 
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from inhouse.agent.context import prompts
 from inhouse.agent.context.compaction import compacted, window
@@ -15,10 +16,12 @@ from inhouse.agent.task import Limits
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
-from inhouse.models.profile import Extra
-from inhouse.serving.chat import ContextFull, Message, Reply, Request
+from inhouse.hardware.errors import Problem
+from inhouse.models.profile import Extra, Sampling
+from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Schema
 
 NOTE_TOKENS = 1024
+ASIDE_TOKENS = 256
 NoteTopic = Literal["progress", "failure"]
 
 
@@ -94,6 +97,30 @@ class ModelClient:
         if Extra.NOTES in self.actor.profile.extras:
             await self._try_note(request, about, tokens)
 
+    async def ask_aside(self, question: str, schema: Schema, within: Request | None = None) -> dict[str, Any] | None:
+        """Return the model's answer to a question that stays out of the conversation, or None if it gives none.
+
+        `schema` describes a JSON object. The model sees only the question, unless it is asked `within` the
+        conversation of a request, whose cache is then kept.
+        """
+        request = Request(
+            (*(self.view.messages if within else ()), Message("user", prompts.ASIDE.format(question))),
+            within.tools if within else (),
+            allowed=(),
+            sampling=Sampling(temperature=0),
+            max_tokens=ASIDE_TOKENS,
+            schema=schema,
+            effort=self.actor.profile.effort if within else "none",
+            # A budget of none would have the template write another prompt.
+            thinking_tokens=1 if within and self.actor.profile.effort != "none" else 0,
+        )
+        try:
+            reply = await self._whole_reply(request, lambda _: None)
+        except (ContextFull, Problem):  # An endpoint may refuse a schema.
+            return None
+        self.record(Noted("aside", reply.message.text, reply.usage))
+        return None if reply.fault else dict(json.loads(reply.message.text))
+
     async def _try_note(self, request: Request, about: NoteTopic, tokens: int) -> bool:
         """Record a note, and say whether the context had room for that."""
         request = replace(
@@ -121,11 +148,14 @@ class ModelClient:
             max_tokens=min(request.max_tokens, tokens_left(self.limits, self.events)),
             effort=self.actor.profile.effort,
         )
-        async with aclosing(self.actor.model.reply(whole)) as stream:
+        return await self._whole_reply(whole, self.record)
+
+    async def _whole_reply(self, request: Request, watch: Callable[[Delta], None]) -> Reply:
+        async with aclosing(self.actor.model.reply(request)) as stream:
             async for item in stream:
                 if isinstance(item, Reply):
                     return item
-                self.record(item)
+                watch(item)
         raise AssertionError("A model's stream ends in a reply.")
 
     def _tell_once(self, text: str) -> None:

@@ -116,7 +116,7 @@ class Transcript:
                 if not (event.agrees and answer):
                     answer = f"{ANSWERS[event.choice]} {answer}"
                 note(f"  {answer}".rstrip(), "yellow")
-            case events.Noted():
+            case events.Noted() if event.about != "aside":
                 self._end_reply(Message("assistant"))
                 note(f"Noted: {head(event.text)}", "dim")
             case events.Instructed() | events.Hooked() | events.Nested() if text := extension_text(event):

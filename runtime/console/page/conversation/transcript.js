@@ -74,7 +74,7 @@ export class Transcript {
       case "noticed":
         return aside("info", "Told the model", event.text);
       case "noted":
-        return aside("edit", "Noted", event.text);
+        return event.about === "aside" ? null : aside("edit", "Noted", event.text);
       case "compacted":
         return aside("info", "Summarised", event.reason, () => output(event.summary));
       case "step_finished":

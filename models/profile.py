@@ -72,6 +72,10 @@ class Profile:
     """Whether instructions come with the task, not in the system text. A small model heeds only what is close by."""
     earlier_turns_in_brief: bool = False
     """Whether earlier turns go on only as a recap. A small model does best with one thing at a time."""
+    stuck_window: int = 4
+    """Among how many of its last replies the model may not waste three."""
+    nudges: bool = True
+    """Whether a stuck model is told so and gets another chance. A small model does better with a new attempt."""
 
     def with_aids(self, aids: frozenset[Aid]) -> "Profile":
         """Replace the aids, as the setting `aids` does.
@@ -105,6 +109,8 @@ SMALL = Profile(
     aids=frozenset(Aid),
     instructions_beside_task=True,
     earlier_turns_in_brief=True,
+    stuck_window=6,
+    nudges=False,
 )
 
 

@@ -55,6 +55,7 @@ class ToolExecutor:
     async def execute(self, calls: Sequence[Call], objection: str = "") -> bool:
         """Run `calls`, or refuse them all with the objection. Say whether they changed a file."""
         has_changed = False
+        is_wasted = True
         for batch in self._batches(calls):
             left = calls_left(self.limits, self.events)
             # They are admitted outside any step, so that what the user edits while being asked stays the user's.
@@ -64,7 +65,8 @@ class ToolExecutor:
             running = [asyncio.create_task(self._result(each, is_rejected=bool(objection))) for each in admissions]
             try:
                 for task in running:
-                    result = await task
+                    result, is_useful = await task
+                    is_wasted &= not is_useful
                     self.record(result)
                     has_changed |= bool(result.changed)
             finally:
@@ -75,6 +77,7 @@ class ToolExecutor:
                 raise Halted(self.halt)
             if len(batch) > left:
                 raise LimitReached(self.limits.calls, "calls")
+        self.stuck_detector.score(wasted=is_wasted)
         return has_changed
 
     async def execute_nested(self, call: Call) -> tuple[ToolFinished, str]:
@@ -139,8 +142,8 @@ class ToolExecutor:
             refusal = await refusal_from(self.context, self.context.guard.confirm(call, self.context.ask, hooked.doubt))
         return Admission(call, refusal, hooked.context)
 
-    async def _result(self, admission: Admission, *, is_rejected: bool) -> ToolFinished:
-        """Run a call, in a step of its own if it may change a file, and score it for the stuck detector."""
+    async def _result(self, admission: Admission, *, is_rejected: bool) -> tuple[ToolFinished, bool]:
+        """Run a call, in a step of its own if it may change a file. Return its result, and whether it was of use."""
         call = admission.call
         effects = self._effects(call)
         has_step = not admission.refusal and not effects.is_read_only
@@ -160,13 +163,12 @@ class ToolExecutor:
             notes.append(await self.safeguards.review(call, result.output, failed=result.error))
             if self.safeguards.agreed != agreed_before:  # To make the same call again is now right.
                 self.stuck_detector.reset()
-        if effects.is_external:  # It may have a state of its own, as a browser has.
-            is_repeat &= self.stuck_detector.gives_again(call, result.output)
+        is_repeat &= self.stuck_detector.gives_again(call, result.output)
         is_futile = self._note_failure(admission, result)
-        self.stuck_detector.score(wasted=is_repeat or is_rejected or is_futile)
         if is_repeat and not admission.refusal:
             notes.append(REPEATED)
-        return replace(result, output="\n".join([result.output, *filter(None, notes)]))
+        output = "\n".join([result.output, *filter(None, notes)])
+        return replace(result, output=output), not (is_repeat or is_rejected or is_futile)
 
     def _note_call(self, call: Call) -> bool:
         """Tell the stuck detector of a call, and say whether it is a needless repeat."""

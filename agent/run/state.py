@@ -30,7 +30,7 @@ class Run:
         self.events = list(past)
         self._watch = watch
         self.clock = Clock(spec.task.limits.seconds)
-        self.stuck_detector = StuckDetector()
+        self.stuck_detector = StuckDetector(spec.actor.profile.stuck_window, nudges=spec.actor.profile.nudges)
         self.context = RunContext(
             spec.guard,
             spec.command_seconds,
@@ -93,8 +93,14 @@ class Run:
         return self.plan_mode.refusal(asked) or await self.approvals.ask(asked)
 
     def before_reply(self) -> None:
-        """Give the model what it has to know before its next reply: the instructions of folders that it entered."""
+        """Give the model what it has to know before its next reply."""
         self.changes.checkpoints.scanner.require_root()
+        self._give_folder_instructions()
+        if nudge := self.stuck_detector.take_nudge():
+            self.record(Noticed(nudge))
+
+    def _give_folder_instructions(self) -> None:
+        """Give the model the instructions of the folders that it has entered."""
         instructions = self.spec.folder_instructions
         paths = set(touched_paths(self.events)) if instructions else set()
         if not (instructions and paths):

@@ -140,12 +140,12 @@ class Settings(BaseSettings):
     )
     max_subagents: PositiveInt = Field(default=8, description="The most sub-agents in a run.")
     max_depth: Annotated[int, Field(ge=1, le=4)] = Field(default=1, description="How deep sub-agents may nest.")
-    max_steps: PositiveInt = Field(default=100, description="The most replies in a run, over all attempts.")
-    max_calls: PositiveInt = Field(default=200, description="The most tool calls in a run.")
+    max_steps: PositiveInt = Field(default=500, description="The most replies in a run, over all attempts.")
+    max_calls: PositiveInt = Field(default=1500, description="The most tool calls in a run.")
     max_tokens: PositiveInt = Field(
-        default=1_000_000, description="The most tokens read and written in a run. Cached ones are free."
+        default=5_000_000, description="The most tokens read and written in a run. Cached ones are free."
     )
-    max_seconds: Seconds = Field(default=3600, description="The most seconds in a run, once the engine has started.")
+    max_seconds: Seconds = Field(default=14400, description="The most seconds in a run, once the engine has started.")
     undo_store_mib: PositiveInt = Field(default=2048, description="The cap on all checkpoints together.")
     undo_file_mib: PositiveInt = Field(default=256, description="The largest file that a checkpoint copies.")
     undo_ignored_mib: Annotated[int, Field(ge=0)] = Field(

@@ -6,6 +6,7 @@ import pytest
 
 from inhouse.agent.events import Discarded, Noticed, Replied, ToolFinished
 from inhouse.agent.run.state import Run
+from inhouse.agent.run.stuck import NUDGE, REPEATED
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.sdk import Agent
 from tests.scripted import INSISTING, Scripted, call
@@ -58,6 +59,25 @@ def test_going_round_in_circles_ends_the_run(inhouse, replies):
     run = inhouse("run", "Work.", replies=replies)
     assert (run.status, run.end.outcome) == (1, "stuck")
     assert "Not done" in run.out
+
+
+def test_a_model_that_heeds_its_one_nudge_finishes(inhouse):
+    run = inhouse("run", "Work.", replies=[LOOK] * 4 + [FIND, "There is nothing to do."])
+    assert run.status == 0
+    assert [prompt.count(NUDGE) for prompt in run.prompts] == [0, 0, 0, 0, 1, 1]
+
+
+def test_one_reply_with_many_misses_counts_once(inhouse):
+    misses = "\n".join(call("edit", path="a.txt", old=f"absent {number}", new="") for number in range(7))
+    run = inhouse("run", "Work.", replies=[misses, "It is not there."])
+    assert [result.error for result in run.of(ToolFinished)] == [True] * 7
+    assert NUDGE not in run.prompts[1]
+
+
+def test_a_repeated_command_with_new_output_is_no_circle(inhouse):
+    run = inhouse("run", "Wait.", replies=[call("bash", command="date +%s%N")] * 8 + ["It is ready."])
+    assert run.status == 0
+    assert REPEATED not in run.prompts[-1]
 
 
 def test_the_same_test_run_after_each_edit_is_no_circle(inhouse):

@@ -79,7 +79,7 @@ def test_the_last_attempt_s_work_is_kept_and_reported(inhouse, value):
 
 
 def test_work_that_passes_is_kept_although_the_model_got_stuck(inhouse):
-    replies = [call("write", path="made", content=""), *[call("read", path="made")] * 4]
+    replies = [call("write", path="made", content=""), *[call("read", path="made")] * 7]
     run = inhouse("run", "Make it.", "--check", "test -e made", replies=replies, attempts=2)
     assert (run.end.outcome, run.end.check, run.end.attempts) == ("stuck", "passed", 1)
     assert (inhouse.project / "made").exists()

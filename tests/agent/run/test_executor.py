@@ -84,12 +84,14 @@ def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path,
     assert use("write", path=path, content=bad + "\n") == (f"Replaced {path}.", False)
 
 
-@pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", True)])
+@pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", False), ("abababab", True)])
 def test_refusals_end_an_attempt_only_if_the_model_insists(context, changes, monkeypatch, commands, stuck):
     async def deny(call, effects, ask):
         raise ToolError(f"Denied: {call.arguments['command']}")
 
     monkeypatch.setattr(context.guard, "admit", deny)
     executor = executor_of(builtin.TOOLS, context, changes, lambda _: None)
-    asyncio.run(executor.execute([Call("bash", {"command": command}) for command in commands]))
+    for command in commands:
+        executor.stuck_detector.take_nudge()
+        asyncio.run(executor.execute([Call("bash", {"command": command})]))
     assert executor.stuck_detector.is_stuck == stuck

@@ -70,7 +70,7 @@ def test_a_session_keeps_its_settings_but_no_secret_and_gets_no_other_server_s_k
     monkeypatch.setenv("INHOUSE_MAX_CALLS", "1")
     now = with_kept(load(file, endpoint="http://two/v1", endpoint_key="other", context=2048), kept, but={"context"})
     assert (now.endpoint, now.endpoint_key.get_secret_value()) == ("http://one/v1", "")
-    assert (now.max_steps, now.max_calls, now.context) == (3, 200, 2048)
+    assert (now.max_steps, now.max_calls, now.context) == (3, 1500, 2048)
 
 
 def test_a_session_keeps_nothing_of_a_memory_server_and_resumes_with_today_s(file):

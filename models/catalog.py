@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.metadata.shape import Shape
-from inhouse.models.profile import Sampling
+from inhouse.models.profile import Aid, Sampling
 
 EMBEDDER = "all-minilm-l6-v2"
 FORMAT = 1
@@ -49,6 +49,8 @@ class Entry(BaseModel):
     licence: str = ""
     dialect: str = ""
     sampling: Sampling | None = None
+    aids: frozenset[Aid] | None = None
+    """The aids that help this model. If it is None, the model's size decides."""
 
     @property
     def model(self) -> str:

@@ -28,10 +28,23 @@ class Store:
 
     def folder(self, entry: Entry) -> Path:
         """Return the model's folder in the user's store, or in the bundle's if only that has it."""
-        own = self.root / entry.name.replace("/", "--")
-        if own.exists():
-            return own
-        return shipped.find("models", own.name) or own
+        return self._find(entry.name) or self._pulled_by_repository(entry) or self.root / _folder_name(entry.name)
+
+    def _find(self, name: str) -> Path | None:
+        own = self.root / _folder_name(name)
+        return own if own.exists() else shipped.find("models", own.name)
+
+    def _pulled_by_repository(self, entry: Entry) -> Path | None:
+        """Return the folder of the same weights, if they were pulled by their repository before they had an entry."""
+        pins = {name: digest for name, digest in entry.files.items() if digest}
+        folder = self._find(entry.repository) if pins and entry.form == "gguf" else None
+        if folder:
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+                manifest = json.loads((folder / "manifest.json").read_bytes())
+                same_files = pins.items() <= manifest["downloaded"].items()
+                if same_files and manifest["quantisation"] in (None, entry.quantisation):
+                    return folder
+        return None
 
     def has(self, entry: Entry) -> bool:
         return not entry.in_place and self.folder(entry).exists()
@@ -55,7 +68,12 @@ class Store:
     def entries(self, known: Mapping[str, Entry]) -> list[Entry]:
         roots = filter(None, (self.root, shipped.find("models")))
         names = sorted({folder.name.replace("--", "/", 1) for root in roots for folder in root.glob("[!.]*/")})
-        return [known.get(name) or unlisted(name) for name in names]
+        renamed = {
+            entry.repository: entry
+            for entry in known.values()
+            if entry.repository in names and entry.name not in names and self._pulled_by_repository(entry)
+        }
+        return [known.get(name) or renamed.get(name) or unlisted(name) for name in names]
 
     def damage(self, entry: Entry) -> str:
         """Return what is wrong with a stored chat model, or "" if nothing is."""
@@ -132,6 +150,10 @@ def stored_name(name: str) -> str:
     if part := PART.search(name):
         return f"model{part[0]}"
     return WEIGHTS if name.endswith(".gguf") else Path(name).name
+
+
+def _folder_name(name: str) -> str:
+    return name.replace("/", "--")
 
 
 def _write_manifest(folder: Path, entry: Entry, **origin: object) -> None:

@@ -10,13 +10,14 @@ import mmap
 import re
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.geometry import Geometry, measured
+from inhouse.models.metadata.sampling import from_gguf_fields
 from inhouse.models.metadata.shape import from_gguf
 
 SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
@@ -43,6 +44,8 @@ class ModelFile:
     bos: str
     eos: str
     adds_bos: bool
+    sampling: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The fields of `Sampling` that the model's maker recommends."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,7 @@ def _described(path: Path, header: Header) -> ModelFile:
         bos="" if bos is None else tokens[bos],
         eos="" if eos is None else tokens[eos],
         adds_bos=fields.get("tokenizer.ggml.add_bos_token", False),
+        sampling=from_gguf_fields(fields),
     )
 
 

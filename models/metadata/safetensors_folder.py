@@ -7,6 +7,7 @@ from typing import Any
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.geometry import estimated, parameters
 from inhouse.models.metadata.gguf_file import DAMAGE, Contents, ModelFile
+from inhouse.models.metadata.sampling import from_generation_config
 from inhouse.models.metadata.shape import from_config
 
 REMEDY = "Download or copy the model again."
@@ -36,6 +37,7 @@ def read_folder(folder: Path) -> Contents:
             bos=bos,
             eos=_token(settings.get("eos_token")),
             adds_bos=bool(bos and (settings.get("add_bos_token") or _puts_first(tokenizer["post_processor"], bos))),
+            sampling=from_generation_config(_json(folder / "generation_config.json", required=False)),
         )
         return Contents(model, estimated(shape, "", sum(_whole_size(folder / name) for name in files)), "")
     except (*DAMAGE, AttributeError) as error:

@@ -52,7 +52,7 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     for line in compromises(host, plan, slots):
         note(line)
     launch = launch_of(plan, host, program, file.path, choice.name)
-    profile = profile_for(file.parameters)
+    profile = profile_of(choice, file)
     if cluster:
         launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
     if choice.name.startswith(OLLAMA):
@@ -63,8 +63,15 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
         launch = replace(launch, speed_record=str(record), saving=_saving(choice, provisioner, plan, program))
         if complaint := speed.complaint(record):
             note(complaint)
-    profile = replace(profile, sampling=choice.sampling or profile.sampling)
     return Prepared(choice.name, file, profile, plan, launch, provisioner.chooser.tuning(choice))
+
+
+def profile_of(entry: Entry, file: ModelFile) -> Profile:
+    """Return the profile for the model's size, changed by what its files recommend and then by its entry."""
+    profile = profile_for(file.parameters)
+    if entry.aids is not None:
+        profile = profile.with_aids(entry.aids)
+    return replace(profile, sampling=entry.sampling or replace(profile.sampling, **file.sampling))
 
 
 def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> PrefixSaving | None:

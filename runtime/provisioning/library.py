@@ -66,7 +66,7 @@ class Library:
             return entry.model_copy(update={"name": entry.path.name, "form": "safetensors"})
         if entry.repository and ":" not in name and not entry.files and not entry.shape:
             found = unlisted(f"{entry.repository}:{SAFETENSORS}")
-            return found.model_copy(update={"revision": entry.revision, "sampling": entry.sampling})
+            return found.model_copy(update={"revision": entry.revision, "sampling": entry.sampling, "aids": entry.aids})
         return entry
 
     def file(self, entry: Entry) -> Path | None:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects import gemma, glm, harmony, hermes, mistral, mistral_list, qwen_xml, smollm2
+from inhouse.serving.dialects import gemma, glm, harmony, hermes, instructed, mistral, mistral_list, qwen_xml, smollm2
 from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.templates.template import ChatTemplate
@@ -41,7 +41,8 @@ def dialect_of(template: ChatTemplate) -> Dialect:
 
     The fallback needs no support from the template.
     """
-    return next((dialect for dialect in NATIVE if _reads(dialect, template)), smollm2)
+    native = next((dialect for dialect in NATIVE if _reads(dialect, template)), None)
+    return native or (instructed if _asks_for_hermes(template) else smollm2)
 
 
 def marks_of(template: ChatTemplate, dialect: Dialect) -> Marks:
@@ -63,6 +64,16 @@ def grammar(dialect: Dialect, tools: Sequence[Tool], parallel: bool, must_call: 
     """Return the GBNF for a reply from its opener to its end."""
     rules = Grammar()
     return rules.text(f"{literal(dialect.MARKS.opener)} {dialect.calls(rules, tools, parallel, must_call)}")
+
+
+def _asks_for_hermes(template: ChatTemplate) -> bool:
+    """Return whether the template shows the tools, with an example of a call in Hermes's form."""
+    tool = Tool("probe", "A probe.", {"type": "object", "properties": {}})
+    try:
+        text = "".join(template.whole(*hermes.present([Message("user", "?")], [tool])))
+    except Problem:
+        return False
+    return tool.description in text and bool(re.search(r'<tool_call>\s*\{"name":.*"arguments":.*\s*</tool_call>', text))
 
 
 def _reads(dialect: Dialect, template: ChatTemplate) -> bool:

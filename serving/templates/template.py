@@ -5,6 +5,7 @@ import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn, get_args
 
@@ -22,6 +23,25 @@ from inhouse.serving.wire import Json
 
 SPLIT = "\udfff"
 """Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
+
+
+class Markup(str):
+    """Text of our own, in which added tokens count as such."""
+
+
+@dataclass(frozen=True)
+class Composed:
+    """A message's content that is part `Markup` and part ordinary text."""
+
+    parts: Sequence[str]
+
+
+class _Split(str):
+    """A string with a SPLIT in it, which survives where a template prints its dictionary in Python's notation."""
+
+    def __repr__(self) -> str:
+        escapes = re.compile(r"(\\\\)|\\udfff")
+        return escapes.sub(lambda escape: escape[1] or SPLIT, super().__repr__())
 
 
 class Unrenderable(Problem):
@@ -81,8 +101,13 @@ class ChatTemplate:
 
     def _marked(self, value: Any) -> Any:
         """Return `value` with a SPLIT inside each added token in any of its strings."""
+        if isinstance(value, Markup):
+            return str(value)
+        if isinstance(value, Composed):
+            return "".join(map(self._marked, value.parts))
         if isinstance(value, str):
-            return self._start.sub(self._split, value.encode(errors="replace").decode())
+            text = self._start.sub(self._split, value.encode(errors="replace").decode())
+            return _Split(text) if SPLIT in text else text
         if isinstance(value, Mapping):
             return {self._marked(key): self._marked(item) for key, item in value.items()}
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value

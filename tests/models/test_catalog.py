@@ -44,7 +44,7 @@ def test_a_quantisation_is_named_after_a_colon():
 @pytest.mark.parametrize("entry", CHAT.values(), ids=CHAT)
 def test_every_entry_is_complete_and_its_shape_agrees_with_its_size(entry):
     assert all(re.fullmatch("([0-9a-f]{64})?", pin) for pin in entry.files.values())
-    assert entry.demo or all(entry.quantisation in name for name in entry.files)
+    assert all(entry.quantisation in name for name in entry.files if name.endswith(".gguf"))
     assert entry.licence
     assert importlib.import_module(f"inhouse.serving.dialects.{entry.dialect}").MARKS
     bits = 16 * entry.size / estimated(entry.shape, "F16").size

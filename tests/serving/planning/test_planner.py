@@ -115,7 +115,7 @@ def test_a_24_gib_card_gets_a_27b_wholly_on_it_with_a_long_context():
         (host(6, [7.5]), "ornith-1.5-9b"),
         (host(6, [11.5]), "ornith-1.5-9b:q8_0"),
         (host(6, [15.5]), "qwen3.8-27b:ud-q3_k_xl"),
-        (host(64, cores=1), "qwen3-4b-2507"),
+        (host(64, cores=1), "smollm3-3b"),
         (host(2), "smollm2-135m"),
         (host(0.5), None),
     ],

@@ -33,7 +33,7 @@ def add_commands(app: typer.Typer) -> None:
             bool | None,
             Option(
                 "--stdin/--no-stdin",
-                help="Wait for piped input however late it comes, or leave it out.",
+                help="Wait for standard input even if it is a silent socket, or never read it.",
                 show_default=False,
             ),
         ] = None,

@@ -73,7 +73,7 @@ def inhouse(
         from inhouse.runtime.cli.commands import converse
 
         converse.converse(check, flags, yes=yes, goes_on=goes_on)
-    elif task := piped.read(lambda _: None, waits=False):
+    elif task := piped.read(Terminal().note):
         from inhouse.runtime.cli.commands import run
 
         raise typer.Exit(run.run(task, check, flags, yes=yes, stdin=False, goes_on=goes_on))

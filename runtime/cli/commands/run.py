@@ -44,7 +44,7 @@ def run(
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
     last = history.latest_turn(paths, history.find(paths, None)) if goes_on else None
-    text = "" if stdin is False else piped.read(terminal.note, waits=bool(stdin))
+    text = "" if stdin is False else piped.read(terminal.note, insists=bool(stdin))
     if text:
         task = f"{task}\n\n{fenced(text)}"
     with session.new(here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit) as turn:

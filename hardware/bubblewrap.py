@@ -64,9 +64,8 @@ def has(option: str) -> bool:
     return option in _usage()
 
 
-@functools.cache
-def can_overlay(folders: tuple[Path, ...]) -> bool:
-    layers = [word for folder in folders for word in ("--overlay-src", str(folder), "--tmp-overlay", str(folder))]
+def works_with(layers: Sequence[str]) -> bool:
+    """Return whether bubblewrap can make the mounts that these arguments name."""
     return not _trial(layers).returncode
 
 

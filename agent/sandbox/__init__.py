@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inhouse.agent.rules.files import built_in
 from inhouse.agent.sandbox import hook_targets
+from inhouse.agent.sandbox.activation import Activation, find_activation
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
 from inhouse.agent.sandbox.repositories import Repositories
@@ -124,12 +125,21 @@ class Sandbox:
         stdin: Stream = subprocess.PIPE,
         stdout: Stream = subprocess.PIPE,
         stderr: Stream = subprocess.PIPE,
+        activated: bool = False,
     ) -> Running:
         """Start a process that lasts until it exits, is stopped, the sandbox is closed or inhouse dies.
 
         Its pipes are those of `.process`, and are the caller's to read and close. Later commands share its loopback.
+        It runs in the project's environment only if it is `activated`.
         """
-        return self._start(self._launch(command, lasting=True, variables=variables), stdin, stdout, stderr)
+        launch = self._launch(command, lasting=True, variables=variables, activated=activated)
+        return self._start(launch, stdin, stdout, stderr)
+
+    def activation(self) -> Activation:
+        """Return the project's environment as it is now, since a command may have just made it."""
+        view = self.tier.view
+        is_protected = self.tier.protects_workspace or self.tier.name == "none"
+        return find_activation(self.workspace, view.top, view.environment, is_protected=is_protected)
 
     def writes(self) -> list[Writes]:
         """Return what each sandboxed command that has run since the last time has written, and may still add to."""
@@ -144,7 +154,13 @@ class Sandbox:
         self.tier.close()
 
     def _launch(
-        self, command: Sequence[str], *, lasting: bool, outside: bool = False, variables: Mapping[str, str] = {}
+        self,
+        command: Sequence[str],
+        *,
+        lasting: bool,
+        outside: bool = False,
+        variables: Mapping[str, str] = {},
+        activated: bool = True,
     ) -> Launch:
         command = _without_null_bytes(command)
         self.protected = self._survey.protected_paths(lasting=lasting, guarded=self.guarded())
@@ -154,6 +170,9 @@ class Sandbox:
             self.protected = self._repositories.with_stand_ins(
                 self.protected, self._survey.checkouts, self.tier.scratch
             )
+        if activated:
+            command, activating = self.tier.activated(command, self.activation())
+            variables = {**activating, **variables}
         launch = self.tier.launch(command, self.protected, variables, lasting=lasting)
         self._writes.append(launch.writes)
         return launch

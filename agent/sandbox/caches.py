@@ -26,6 +26,15 @@ CACHES = {
     ".nuget/packages": "NUGET_PACKAGES",
 }
 """Each one's usual place below home, and the variable that moves it. None of them holds its tool's credentials."""
+MOVED_BY = {
+    ".cache": "XDG_CACHE_HOME",
+    ".config": "XDG_CONFIG_HOME",
+    ".cargo": "CARGO_HOME",
+    ".gradle": "GRADLE_USER_HOME",
+    ".npm": "npm_config_cache",
+    "go": "GOPATH",
+}
+"""The variables that move a whole folder of home."""
 OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
 INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "npm_config_registry", "NPM_CONFIG_REGISTRY")
 """A cache is looked up by the index that it was filled from."""
@@ -37,10 +46,16 @@ BUILDERS = (
 """A project is built with these, but they are not in its lock."""
 
 
+def place_below(home: Path, name: str, environment: Mapping[str, str]) -> Path:
+    """Return where the user has what is usually at `name` below home."""
+    first, _, rest = name.partition("/")
+    moved = environment.get(MOVED_BY.get(first, ""), "").partition(os.pathsep)[0]
+    return Path(moved, rest) if moved else home / name
+
+
 def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
     def place(name: str, variable: str) -> Path:
-        base = name.startswith(".cache/") and environment.get("XDG_CACHE_HOME")
-        return Path(environment.get(variable) or (Path(base, name.removeprefix(".cache/")) if base else home / name))
+        return Path(environment.get(variable) or place_below(home, name, environment))
 
     return {name: found for name, variable in CACHES.items() if (found := place(name, variable)).is_absolute()}
 

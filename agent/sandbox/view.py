@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.sandbox.activation import find_activation, interpreter_folders, without_inhouses
 from inhouse.agent.sandbox.caches import caches_in, offline
 from inhouse.agent.workspace.files import Workspace, granted_places, is_environment
 from inhouse.hardware.programs import beyond, leads_through
@@ -22,6 +23,18 @@ TOOLCHAINS = (
     *(".local/share/fnm", ".cache/pypoetry/virtualenvs", ".cache/ms-playwright", ".cache/node/corepack"),
 )
 """These folders below home hold programs but no credentials. The shims and links on PATH lead into these."""
+UNPACKED = {
+    "pkg/tool": ("api", "lib", "pkg", "src", "go.env", "VERSION"),
+    "lib/modules": ("conf", "include", "jmods", "lib", "release"),
+    "bin/m2.conf": ("boot", "conf/logging", "lib"),
+    "bin/gradle": ("lib",),
+    "include/node": ("include", "lib"),
+}
+"""What marks the folder around one on PATH as a Go, JDK, Maven, Gradle or Node, and the parts that its programs need.
+
+Only those are shown, since it may have been unpacked into a folder with other things, such as ~/.local.
+"""
+TOOLCHAIN_VARIABLES = ("GOROOT", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "RBENV_ROOT", "NVM_DIR")
 PASSED_ON = re.compile(
     "PATH|USER|LOGNAME|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|CI|NO_COLOR|VIRTUAL_ENV|CONDA_PREFIX|PYTHONPATH|LD_LIBRARY_PATH"
     "|(PYENV|RBENV)_(ROOT|VERSION)|NVM_DIR|NODE_PATH|JAVA_HOME|GOROOT|RUSTUP_(HOME|TOOLCHAIN)"
@@ -90,14 +103,15 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
     writable = granted_places(settings.write, home, root)
     top = next(filter(root.is_relative_to, around), root)
     variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
-    inside = {name: value for name, value in environment.items() if PASSED_ON.fullmatch(name)}
+    inside = {name: value for name, value in without_inhouses(environment).items() if PASSED_ON.fullmatch(name)}
     # Python trusts a cached module of the same size and second, and so can miss a quick edit.
     inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"} | offline(workspace, top, environment) | variables
+    interpreter = interpreter_folders(workspace, find_activation(workspace, top, inside).python)
     return SandboxView(
         workspace,
         home,
         top,
-        safe([*_toolchains(home, environment), *_installation(workspace.private)]),
+        safe([*_toolchains(home, environment), *interpreter, *_installation(workspace.private)], Path.exists),
         (*around, *granted_places(settings.read, home, root), *safe(shown, Path.exists)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
@@ -133,9 +147,13 @@ def _is_tmp(folder: Path) -> bool:
 
 def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from (home / name for name in TOOLCHAINS)
+    yield from filter(Path.is_absolute, (Path(environment.get(name, "")) for name in TOOLCHAIN_VARIABLES))
     folders = [*environment.get("PATH", "").split(os.pathsep), f"{environment.get('VIRTUAL_ENV', '.')}/bin"]
     for folder in filter(Path.is_absolute, map(Path, folders)):
         yield folder.parent if is_environment(folder.parent) else folder
+        for mark, parts in UNPACKED.items():
+            if os.path.exists(folder.parent / mark):
+                yield from (folder.parent / part for part in parts)
 
 
 def _installation(private: tuple[Path, ...]) -> Iterator[Path]:

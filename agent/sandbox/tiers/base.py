@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from inhouse.agent.sandbox.activation import Activation
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.sandbox.writes import Writes
@@ -51,6 +52,8 @@ class Tier(ABC):
     """What it cannot stop, as the end of a sentence that begins "It cannot stop"."""
     protects_workspace: ClassVar[bool] = True
     has_host_programs: ClassVar[bool] = True
+    scratch_places: ClassVar[str] = "/tmp and ~"
+    """The folders of its own that a command can write to, as the model should name them."""
 
     def __init__(self, view: SandboxView) -> None:
         self.view = view
@@ -68,6 +71,10 @@ class Tier(ABC):
     ) -> Launch:
         """Return how to start a command in this sandbox. `lasting` says that other commands may run beside it."""
 
+    def activated(self, command: Sequence[str], activation: Activation) -> tuple[Sequence[str], dict[str, str]]:
+        """Return the command and the variables that run it in the project's environment."""
+        return command, activation.variables(self.view.environment)
+
     @property
     def threads(self) -> int:
         """A limit of the kernel's, to catch a fork bomb between two looks. It may count all of the user's threads."""
@@ -78,7 +85,7 @@ class Tier(ABC):
 
     @functools.cached_property
     def scratch(self) -> Path:
-        return self.stack.enter_context(scratch.folder(SCRATCH)).resolve()
+        return self.stack.enter_context(scratch.watched_folder(SCRATCH)).resolve()
 
 
 def lifeline() -> tuple[socket.socket, int]:

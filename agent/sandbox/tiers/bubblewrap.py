@@ -7,7 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
@@ -16,12 +16,13 @@ from inhouse.agent.sandbox.caches import locked_by_uv, mirror
 from inhouse.agent.sandbox.running import Running
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import folding, ports
-from inhouse.agent.sandbox.tiers.base import Launch, Tier, lifeline
+from inhouse.agent.sandbox.tiers.base import SCRATCH, Launch, Tier, lifeline
+from inhouse.agent.sandbox.tiers.lasting import Layer, Overlays, backing, lasting_mounts
 from inhouse.agent.sandbox.view import SYSTEM, private
-from inhouse.hardware import bubblewrap
+from inhouse.hardware import bubblewrap, scratch
 from inhouse.hardware.errors import Problem
 
-Layer = tuple[str | Path | int, ...]
+MEMORY = Path("/dev/shm")
 MAX_HIDDEN = 2400
 MAX_READ_ONLY = 300
 MAX_DESCRIPTORS = 500
@@ -45,14 +46,19 @@ class Bubblewrap(Tier):
         descriptors = list[int]()
         if (lasting or settings.ports) and not settings.network:
             self._entry = self._shared_network
-        layers = [*self._layers, *self._stand_in(), *self._protecting_layers(protected, descriptors)]
+        layers = list(self._layers)
+        after = contextlib.ExitStack()
+        if self._overlays:
+            after.callback(scratch.remove, work := self._overlays.new_work_folder())
+            layers += self._overlays.layers(work)
+        layers += [*self._stand_in(), *self._protecting_layers(protected, descriptors)]
         environment = {**view.environment, **variables}
         # Or bubblewrap itself would load libraries from wherever these say.
         layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
         layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
         if settings.network or self._entry:
             layers.append(("--share-net",))
-        fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *(str(word) for layer in layers for word in layer)]
+        fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *_words(layers)]
         if len(fence) > MAX_ARGUMENTS:
             for descriptor in descriptors:
                 os.close(descriptor)
@@ -66,7 +72,7 @@ class Bubblewrap(Tier):
         # A traced process gains no privileges, on which a set-id bubblewrap depends.
         can_trace = not Path(bubblewrap.program()).stat().st_mode & stat.S_ISUID
         words = [*self._entry, *fence, "--", *inside]
-        return Launch(words, environment, [*descriptors, theirs], ours, _kill, traces_starter=can_trace)
+        return Launch(words, environment, [*descriptors, theirs], ours, _kill, after.close, traces_starter=can_trace)
 
     def _protecting_layers(self, protected: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
         """Return the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
@@ -106,35 +112,70 @@ class Bubblewrap(Tier):
     def _layers(self) -> list[Layer]:
         """The mounts that every command gets, in the order in which they are laid over each other."""
         view = self.view
-        size = ("--size", view.settings.memory_mib * 2**20) if bubblewrap.has("--size") else ()
         layers: list[Layer] = [("--ro-bind-try", folder, folder) for folder in SYSTEM]
         layers += [("--ro-bind-try", file, file) for file in NAME_SERVICE if view.settings.network]
         layers += (layer for path in private(Path("/etc")) for layer in _hide(path))
-        homes = (str(view.home), view.environment["HOME"]) if view.home.name else ()  # An unlisted user's home is /.
-        covers = view.covers_for(view.workspace.private)
-        empty = dict.fromkeys(("/tmp", "/var/tmp", *map(str, covers), *homes))
-        layers += [(*size, "--tmpfs", folder) for folder in empty]
-        layers += self._caches() if homes else ()
-        binds = dict.fromkeys((*view.toolchains, *view.readable), "--ro-bind")
-        for folder in list(binds):
-            if any(map(folder.is_relative_to, SYSTEM)) and not any(map(folder.is_relative_to, empty)):
-                del binds[folder]
-        binds |= dict.fromkeys((*view.writable, view.root), "--bind")
-        over: dict[Path, Layer] = {folder: (binds[folder], os.path.realpath(folder), folder) for folder in binds}
-        over |= {folder: (*size, "--tmpfs", folder) for folder in covers if any(map(folder.is_relative_to, binds))}
-        return layers + [over[folder] for folder in sorted(over)]
+        size = ("--size", view.settings.memory_mib * 2**20) if bubblewrap.has("--size") else ()
+        mounts = dict[Path, Layer]()
+        mounts |= {folder: (option, os.path.realpath(folder), folder) for folder, option in self._binds.items()}
+        mounts |= {folder: (*size, "--tmpfs", folder) for folder in self._covers}
+        for place, cache in ({} if self._overlays else self._caches).items():
+            seen_at = backing(Path("/run/caches"), place)
+            mirror(cache, seen_at, copy := backing(self.scratch / "caches", place), locked_by_uv(view.root, view.top))
+            mounts[place] = ("--ro-bind", cache, seen_at, "--bind", copy, place)
+        others = [*mounts, *self._caches]
+        if view.workspace.stand_in:
+            others.append(view.workspace.stand_in.origin)
+        mounts |= lasting_mounts(self.scratch / "own", self._lasting, others, read_only=view.top.parent)
+        return layers + [mounts[folder] for folder in sorted(mounts)]
 
-    def _caches(self) -> Iterator[Layer]:
+    @functools.cached_property
+    def _lasting(self) -> list[Path]:
+        """The folders that are the sandbox's own, and keep what commands write there."""
+        view = self.view
+        homes = (view.home, Path(view.environment["HOME"])) if view.home.name else ()  # An unlisted user's home is /.
+        return [Path("/tmp"), Path("/var/tmp"), *filter(Path.is_absolute, homes)]
+
+    @functools.cached_property
+    def _covers(self) -> list[Path]:
+        return self.view.covers_for(self.view.workspace.private)
+
+    @functools.cached_property
+    def _binds(self) -> dict[Path, str]:
+        """The host's folders that are in view besides the system's, each with the option that mounts it."""
+        view = self.view
+        emptied = (*self._lasting, *self._covers)
+        binds = {
+            folder: "--ro-bind"
+            for folder in (*view.toolchains, *view.readable)
+            if not any(map(folder.is_relative_to, SYSTEM)) or any(map(folder.is_relative_to, emptied))
+        }
+        binds |= dict.fromkeys((*view.writable, view.root), "--bind")
+        for cache in view.caches.values():
+            if any(cache in folder.parents for folder in binds):  # Commands could move a mount's place in an overlay.
+                binds.setdefault(cache, "--ro-bind")
+        return binds
+
+    @functools.cached_property
+    def _caches(self) -> dict[Path, Path]:
+        """The package caches, by their places in the sandbox. One that is in view anyway is left as it is."""
         home = Path(self.view.environment["HOME"])
-        caches = self.view.caches
-        overlays = [("--overlay-src", str(cache), "--tmp-overlay", str(home / name)) for name, cache in caches.items()]
-        if not caches or (bubblewrap.has("--tmp-overlay") and bubblewrap.can_overlay(tuple(caches.values()))):
-            yield from overlays
-            return
-        locked = locked_by_uv(self.view.root, self.view.top)
-        for name, cache in caches.items():
-            mirror(cache, seen_at := Path("/run/caches", name), self.scratch / name, locked)
-            yield "--ro-bind", cache, seen_at, "--bind", self.scratch / name, home / name
+        places = {home / name: cache for name, cache in self.view.caches.items() if self.view.home.name}
+        return {place: cache for place, cache in places.items() if not any(map(place.is_relative_to, self._binds))}
+
+    @functools.cached_property
+    def _overlays(self) -> Overlays | None:
+        """The package caches' overlays, or None if there are no caches or this host cannot make them.
+
+        They are kept in memory, since the kernel flushes an overlay's whole file system when a command ends.
+        """
+        if not (self._caches and bubblewrap.has("--overlay") and os.access(MEMORY, os.W_OK)):
+            return None
+        store = self.stack.enter_context(scratch.watched_folder(SCRATCH, MEMORY))
+        trial = Overlays(store, {cache: cache for cache in self._caches.values()})
+        # Each is mounted twice, as it is when a command runs beside a job.
+        layers = [*trial.layers(trial.new_work_folder()), *trial.layers(trial.new_work_folder())]
+        return Overlays(store, self._caches) if bubblewrap.works_with(_words(layers)) else None
 
     def _stand_in(self) -> Iterator[Layer]:
         """Make the origin's path lead into the worktree, so that an editable install runs the worktree's code."""
@@ -184,6 +225,10 @@ class Bubblewrap(Tier):
                 raise
             return ()
         return entry if bubblewrap.works_within(entry) else ()
+
+
+def _words(layers: Iterable[Layer]) -> list[str]:
+    return [str(word) for layer in layers for word in layer]
 
 
 def _hide(path: Path) -> Iterator[Layer]:

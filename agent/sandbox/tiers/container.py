@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inhouse.agent.sandbox.activation import Activation
 from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers import ports
 from inhouse.agent.sandbox.tiers.base import Launch, Tier
@@ -33,6 +34,11 @@ for round in 1 2 3; do
   done
 done
 """
+ACTIVATE = """
+if [ -x "$1/bin/python" ]; then export VIRTUAL_ENV=$1; fi
+PATH=${2:+$2:}$PATH; shift 2; exec "$@"
+"""
+"""Only the container knows its PATH, and whether the image has the Python that an environment was made from."""
 CLIENT_SECONDS = 60
 
 
@@ -113,6 +119,12 @@ class Podman(Tier):
         words += [box.name, *command]
         return Launch(words, environment, end=_kill, after=sweep, folder=self.scratch, is_limited=False)
 
+    def activated(self, command: Sequence[str], activation: Activation) -> tuple[Sequence[str], dict[str, str]]:
+        if not activation.programs:
+            return command, {}
+        programs = os.pathsep.join(map(str, activation.programs))
+        return ["bash", "-c", ACTIVATE, "bash", str(activation.python or "/dev/null"), programs, *command], {}
+
     def _start(self, protected: ProtectedPaths) -> Container:
         view = self.view
         settings = self.view.settings
@@ -180,6 +192,8 @@ class Podman(Tier):
         hidden = (*protected.hidden, *protected.sockets, *own)
         covered = (place for place in hidden if not mounts.keys().isdisjoint(place.parents))
         mounts |= {place: (empty if place.is_dir() else Path("/dev/null"), False) for place in list(covered)}
+        (self.scratch / "tmp").mkdir(exist_ok=True)  # So that it outlasts a container that new mounts replace.
+        mounts.setdefault(Path("/tmp"), (self.scratch / "tmp", True))
         return [(source, place, writable) for place, (source, writable) in sorted(mounts.items())]
 
     def _follow_worktree(self) -> None:

@@ -51,6 +51,8 @@ class Unconfined(Tier):
 class WithPrivateHome(Unconfined):
     """A tier that cannot mount over home and /tmp, and so gives commands other folders in their place."""
 
+    scratch_places = "$TMPDIR (not /tmp) and ~"
+
     @functools.cached_property
     def own(self) -> Path:
         """All that commands may write to, but for the workspace."""

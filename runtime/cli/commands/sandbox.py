@@ -15,7 +15,7 @@ def sandbox(command: Sequence[str]) -> None:
     terminal = Terminal()
     paths = locate()
     with contextlib.closing(sandbox_for(workspace_here(paths), paths, terminal.note)) as opened:
-        running = opened.start(command, stdin=None, stdout=None, stderr=None)
+        running = opened.start(command, stdin=None, stdout=None, stderr=None, activated=True)
         status = running.wait()
     if running.exceeded:
         terminal.note(f"Stopped at the sandbox's limit of {running.exceeded}.")

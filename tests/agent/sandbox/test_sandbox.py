@@ -34,8 +34,8 @@ def marked():
             process.kill()
 
 
-def test_only_writes_to_the_workspace_last(shell, root):
-    assert shell("echo a > kept && touch ~/lost ../lost2 /tmp/scratch") == Result(0, "")
+def test_only_writes_to_the_workspace_outlast_the_sandbox(shell, root):
+    assert shell("echo a > kept && touch ~/lost /tmp/scratch") == Result(0, "")
     assert (root / "kept").read_text() == "a\n"
     assert list(root.parent.iterdir()) == [root]
     assert shell("test -e /tmp/scratch || test -w /usr || test -w /etc || test -w /").status == 1

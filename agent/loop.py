@@ -15,8 +15,8 @@ from inhouse.agent.run.attempts import Attempts
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.state import Run
 from inhouse.agent.run.strategy import Review, Strategy
-from inhouse.agent.run.verification import Ending
 from inhouse.agent.user import Watcher
+from inhouse.agent.verification.verifier import Ending
 from inhouse.agent.workspace.changes import Changes
 from inhouse.serving.chat import Reply
 

@@ -16,7 +16,7 @@ from inhouse.agent.run import resumption
 from inhouse.agent.run.limits import LimitReached, total_usage
 from inhouse.agent.run.state import Run
 from inhouse.agent.run.strategy import StartingPoint, Strategies, Strategy
-from inhouse.agent.run.verification import Ending
+from inhouse.agent.verification.verifier import Ending
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import ContextFull
 

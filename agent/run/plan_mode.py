@@ -10,8 +10,8 @@ from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import Review, Strategy
 from inhouse.agent.run.stuck import REPEATED, StuckDetector
-from inhouse.agent.run.verification import Ending
 from inhouse.agent.user import Ask
+from inhouse.agent.verification.verifier import Ending
 from inhouse.agent.workspace.changes import Changes
 from inhouse.serving.chat import Message, Reply, Request
 

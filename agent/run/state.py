@@ -16,9 +16,9 @@ from inhouse.agent.run.plan_mode import PlanMode
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import Strategy
 from inhouse.agent.run.stuck import StuckDetector
-from inhouse.agent.run.verification import Ending, Verifier
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Watcher
+from inhouse.agent.verification.verifier import Ending, Verifier
 from inhouse.agent.workspace.changes import Changes
 from inhouse.serving.chat import Delta
 
@@ -50,7 +50,9 @@ class Run:
         safeguards = Safeguards(spec.guard, changes, self.ask_user)
         if spec.has_own_folder:
             safeguards.attach()
-        self.verifier = Verifier(spec, self.context, changes, safeguards, self.hooks, self.record)
+        self.verifier = Verifier(
+            spec.task, spec.actor.profile, self.context, changes, safeguards, self.hooks, self.record
+        )
         self.client = ModelClient(
             spec.actor,
             spec.task.limits,
@@ -115,7 +117,7 @@ class Run:
         self.changes.checkpoints.scanner.require_root()
         if self.plan_mode.is_planning:
             return await self.plan_mode.propose(answer)
-        return await self.verifier.verify(strategy, answer)
+        return await self.verifier.verify(strategy.after_failure, answer)
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,21 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from inhouse.agent.events import Checked, Noticed, Outcome, Standing
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.hooks.runner import Halted
 from inhouse.agent.permissions.safeguards import Safeguards
-from inhouse.agent.run.spec import RunSpec
-from inhouse.agent.run.strategy import Strategy
+from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError
 from inhouse.agent.workspace.undo.attribution import CHECK
+from inhouse.models.profile import Profile
 from inhouse.serving.chat import Call
 
 
@@ -32,16 +32,17 @@ class Ending:
 class Verifier:
     def __init__(
         self,
-        spec: RunSpec,
+        task: TaskSpec,
+        profile: Profile,
         context: ToolContext,
         changes: Changes,
         safeguards: Safeguards,
         hooks: LifecycleHooks,
         record: Watcher,
     ) -> None:
-        self._command = spec.task.check
-        self._seconds = spec.task.check_seconds
-        self._most_failures = spec.actor.profile.failed_checks
+        self._command = task.check
+        self._seconds = task.check_seconds
+        self._most_failures = profile.failed_checks
         self._context = context
         self._changes = changes
         self._safeguards = safeguards
@@ -80,7 +81,7 @@ class Verifier:
         except ToolError as refusal:
             raise Halted(str(refusal)) from refusal
 
-    async def verify(self, strategy: Strategy, answer: str) -> Ending | None:
+    async def verify(self, after_failure: Callable[[Checked], str | None], answer: str) -> Ending | None:
         """Return how the attempt ends, or None once a failure has gone back to the model."""
         reason = "The model found no fix."
         failure = await self._failed_check()
@@ -94,7 +95,7 @@ class Verifier:
         if not failure:
             return Ending("done", answer=answer)
         self._failures += 1
-        notice = strategy.after_failure(failure) if self._failures < self._most_failures else None
+        notice = after_failure(failure) if self._failures < self._most_failures else None
         if not notice:
             return Ending("check_failed", reason)
         self._record(Noticed(notice))

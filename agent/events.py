@@ -133,6 +133,10 @@ class AttemptStarted(Timed):
     """How many of the messages after the first are copies from earlier turns. Only a log of 0.1.0 has any."""
     inherited: int = 0
     """How many messages of earlier turns the model gets after the system text. They are in those turns' logs."""
+    kept_from: str = ""
+    """If the attempt was made beside others and then kept, the `call` of the nested events that it now repeats."""
+    beside: tuple[int, ...] = ()
+    """The numbers of those other attempts."""
 
 
 @dataclass(frozen=True)
@@ -272,12 +276,13 @@ class Nested(Timed):
 
     A sub-agent's events go from AttemptStarted to Finished, and a script has a ToolFinished for each of its calls.
     Their questions to the user, and the steps that change the workspace, are events of the run itself.
+    Attempts that are made side by side are nested like sub-agents, under ids that belong to no call.
     """
 
     call: str
     """The id of that call. Its own ToolFinished comes after all of these."""
     name: str
-    """The sub-agent's name, or "script"."""
+    """The sub-agent's name, "script", or "attempt" and a number."""
     event: "Event"
 
 
@@ -306,8 +311,12 @@ Event = (
 
 
 def flat(events: Iterable[Event]) -> Iterator[Event]:
-    """Yield the events with those of sub-agents and scripts, at any depth, as if they were the run's own."""
+    """Yield the events with the nested ones, at any depth, as if they were the run's own. None comes twice."""
+    events = list(events)
+    repeated = {event.kept_from for event in events if isinstance(event, AttemptStarted) and event.kept_from}
     for event in events:
+        if isinstance(event, Nested) and event.call in repeated:
+            continue
         while isinstance(event, Nested):
             event = event.event
         yield event

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import NO_EARLIER_TURNS
 from inhouse.agent.delegation import subagents
-from inhouse.agent.delegation.worktrees import Merged, SubagentWorktree, SubagentWorktrees
 from inhouse.agent.events import Answered, Asked, Event, Finished, Nested, Replied, StepFinished, StepStarted
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.skills import listing
@@ -27,6 +26,7 @@ from inhouse.agent.tools.search import source_files
 from inhouse.agent.tools.toolset import toolset_of
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.workspace.worktrees import Merged, Worktree, Worktrees
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Delta, Tool
 
@@ -54,7 +54,7 @@ class Delegator:
 
     definitions: Sequence[Definition]
     actor_for: Callable[[Definition], Actor]
-    worktrees: SubagentWorktrees
+    worktrees: Worktrees
     tool_tokens: int
     most: int
     depth: int
@@ -178,20 +178,20 @@ class Delegator:
         )
 
     @contextlib.asynccontextmanager
-    async def _worktree(self, parent: Run) -> AsyncIterator[SubagentWorktree]:
+    async def _worktree(self, parent: Run) -> AsyncIterator[Worktree]:
         with contextlib.ExitStack() as stack:
             async with self._parent_workspace:
                 sources = await source_files(parent.context.sandbox)
                 worktree = stack.enter_context(self.worktrees.new(parent.context.workspace, parent.changes, sources))
             yield worktree
 
-    async def _merge(self, parent: Run, worktree: SubagentWorktree) -> Merged:
+    async def _merge(self, parent: Run, worktree: Worktree) -> Merged:
         async with self._parent_workspace:
             merged = worktree.merge()
         parent.verifier.forget_result()
         return merged
 
-    def _rescue(self, parent: Run, worktree: SubagentWorktree) -> None:
+    def _rescue(self, parent: Run, worktree: Worktree) -> None:
         """Merge an interrupted sub-agent's work, as a step that can be undone, or else keep its worktree."""
         worktree.is_kept = True
         if not self._parent_workspace.locked():

@@ -1,4 +1,4 @@
-"""A run from its start to its last event: one attempt after another, each from the files as they were at first."""
+"""A run from its start to its last event: its attempts, each from the files as they were at first."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.events import AttemptStarted, Change, Checked, Finished, Instructed, Noticed
 from inhouse.agent.extensions.hooks.runner import Halted
 from inhouse.agent.extensions.instructions import format_instructions, is_nested_file
-from inhouse.agent.run import resumption
+from inhouse.agent.run import resumption, side_by_side
 from inhouse.agent.run.limits import LimitReached, total_usage
 from inhouse.agent.run.state import Run
 from inhouse.agent.run.strategy import StartingPoint, Strategies, Strategy
@@ -24,11 +24,14 @@ AttemptLoop = Callable[[Run, Strategy], Awaitable[Ending]]
 
 
 class Attempts:
-    def __init__(self, run: Run, loop: AttemptLoop) -> None:
+    def __init__(self, run: Run, loop: AttemptLoop, only: int | None = None) -> None:
+        """`only` is the number of the one attempt to make, in a run that stands beside others."""
         self._run = run
         self._loop = loop
+        self._only = only
         self._place = resumption.place(run.events)
-        self._count = self._place.attempts
+        self._count = only - 1 if only else self._place.attempts
+        self._at_once = 1 if only else run.spec.attempts_at_once
 
     async def carry_out(self) -> Finished:
         """Make attempts within the run's time. However that ends, record what changed."""
@@ -67,6 +70,10 @@ class Attempts:
                     strategy = strategies.resumed(briefing, self._place.opening)
                     ending = await self._resume(strategy, strategies)
                     is_resuming = False
+                elif kept := await self._several_at_once(briefing, strategies):
+                    strategy = strategies.resumed(briefing, self._place.opening)
+                    ending = await self._go_on_with(kept, strategy, strategies)
+                    upcoming = itertools.islice(strategies.in_order(briefing), self._count, None)
                 else:
                     strategy = self._begin(upcoming, strategies)
                     if run.spec.compacts_first and run.view.earlier:
@@ -131,6 +138,34 @@ class Attempts:
         self._prepare_verifier(strategies)
         return strategy
 
+    async def _several_at_once(self, briefing: Briefing, strategies: Strategies) -> side_by_side.KeptAttempt | None:
+        """Make the next attempts side by side and keep the best. Return None if they have to be made in turn."""
+        run = self._run
+        numbers = range(self._count + 1, strategies.attempts + 1)[: self._at_once]
+        if len(numbers) < 2:
+            return None
+
+        async def make_one(own_run: Run, number: int) -> Finished:
+            return await Attempts(own_run, self._loop, only=number).carry_out()
+
+        try:
+            kept = await side_by_side.keep_best(run, numbers, briefing, make_one)
+        except side_by_side.NotPossible as obstacle:
+            run.spec.tell(f"The attempts are made one after another. {obstacle}")
+            self._at_once = 1
+            return None
+        self._place = resumption.place(run.events)
+        self._count = self._place.attempts
+        return kept
+
+    async def _go_on_with(self, kept: side_by_side.KeptAttempt, strategy: Strategy, strategies: Strategies) -> Ending:
+        """Go on in the user's folder with the attempt that was kept. If it had finished, it is verified again there."""
+        if kept.end.outcome == "stuck":
+            return Ending("stuck", kept.end.reason)
+        if kept.calls:
+            await self._run.executor.execute(kept.calls)
+        return await self._resume(strategy, strategies)
+
     async def _resume(self, strategy: Strategy, strategies: Strategies) -> Ending:
         """Go on with the attempt that was cut short, from its verification if it had got that far."""
         self._prepare_verifier(strategies)
@@ -147,7 +182,8 @@ class Attempts:
     async def _final(self, ending: Ending, strategies: Strategies) -> Ending | None:
         """Return how the run ends, or None if there is to be another attempt."""
         run = self._run
-        if ending.outcome == "done" or run.plan_mode.is_planning or self._count >= strategies.attempts:
+        is_last = bool(self._only) or self._count >= strategies.attempts
+        if ending.outcome == "done" or run.plan_mode.is_planning or is_last:
             return ending
         result = await run.verifier.check() if run.changes.touched else None
         if result and result.passed:

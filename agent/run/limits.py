@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Iterator, Sequence
 
-from inhouse.agent.events import Discarded, Event, Finished, Noted, Replied, ToolFinished, flat
+from inhouse.agent.events import Discarded, Event, Finished, Nested, Noted, Replied, ToolFinished, flat
 from inhouse.agent.task import Limits
 from inhouse.serving.chat import Usage
 
@@ -85,4 +85,4 @@ def _left(limits: Limits, events: Sequence[Event]) -> dict[str, int]:
 def _counted(events: Sequence[Event]) -> Sequence[Event]:
     """Return the events from the first reply since the run last ended."""
     end = max((index for index, event in enumerate(events) if isinstance(event, Finished)), default=0)
-    return list(itertools.dropwhile(lambda event: not isinstance(event, Replied | Discarded), events[end:]))
+    return list(itertools.dropwhile(lambda event: not isinstance(event, Replied | Discarded | Nested), events[end:]))

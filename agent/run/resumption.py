@@ -45,8 +45,9 @@ def place(events: Sequence[Event]) -> Place:
     attempt = events[starts[-1] :]
     start = attempt[0]
     assert isinstance(start, AttemptStarted)
+    made = max((start.number, *start.beside))
     if any(isinstance(event, StepStarted) and event.kind == "restore" for event in attempt):
-        return Place(start.number, first_check)
+        return Place(made, first_check)
     if start.messages[0].text == WITHOUT_TOOLS:  # It has one reply in it: that has made its edit, or is asked again.
         if any(isinstance(event, StepFinished) and event.kind == "call" and event.edits for event in attempt):
             return Place(start.number, first_check, start.messages, answer="")
@@ -55,7 +56,7 @@ def place(events: Sequence[Event]) -> Place:
     answer = steps[-1].text if steps and steps[-1].role == "assistant" else None
     last = next((event for event in reversed(attempt) if isinstance(event, Replied | ToolFinished | Noticed)), None)
     just_changed = isinstance(last, ToolFinished) and bool(last.changed)
-    return Place(start.number, first_check, start.messages, answer, just_changed)
+    return Place(made, first_check, start.messages, answer, just_changed)
 
 
 def changed_since(events: Sequence[Event], checkpoints: Checkpoints) -> list[str]:

@@ -15,6 +15,7 @@ from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import Toolset
 from inhouse.agent.user import Ask
+from inhouse.agent.workspace.worktrees import Worktrees
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
     from inhouse.agent.code.code_search import CodeSearch
@@ -48,6 +49,12 @@ class RunSpec:
     hooks: Hooks
     folder_instructions: Instructions | None = None
     """Finds the instruction files of the folders that the model enters."""
+    tell: Callable[[str], None]
+    """Gives the user a remark about the run, which is not for the model or the log."""
+
+    worktrees: Worktrees
+    attempts_at_once: int = 1
+    """How many attempts may be made side by side."""
 
     subagent: str = ""
     """The name of the sub-agent, if the run is one's."""

@@ -136,7 +136,8 @@ class Settings(BaseSettings):
         dict[str, Annotated[Role, BeforeValidator(_role)]] | None, NoDecode, BeforeValidator(_from_json)
     ] = Field(default=None, description="Other models for plans, summaries and sub-agents. As a variable, it is JSON.")
     slots: Annotated[int, Field(ge=1, le=64)] | None = Field(
-        default=None, description="How many sub-agents run at once. By default 1, or 4 at an endpoint."
+        default=None,
+        description="How many attempts or sub-agents run at once. By default 1, or 4 sub-agents at an endpoint.",
     )
     max_subagents: PositiveInt = Field(default=8, description="The most sub-agents in a run.")
     max_depth: Annotated[int, Field(ge=1, le=4)] = Field(default=1, description="How deep sub-agents may nest.")

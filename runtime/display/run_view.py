@@ -58,8 +58,13 @@ def _inner_text(event: events.Event) -> str:
             return f"{call_text(event.call)}\n  {head(event.output, 1)}"
         case events.ToolFinished():
             return call_text(event.call)
+        case events.AttemptStarted() if event.of > 1:
+            return "Started in a worktree."
+        case events.Checked():
+            return f"check {head(event.command, 1)} · {'passed' if event.passed else 'failed'}"
         case events.Finished():
-            return f"{'Done.' if event.outcome == 'done' else 'Not done.'} {cost(event.usage, event.seconds)}"
+            outcome = "Done." if event.outcome == "done" else f"Not done. {head(event.reason, 1)}"
+            return f"{outcome.rstrip()} {cost(event.usage, event.seconds)}"
     return extension_text(event)
 
 

@@ -111,5 +111,17 @@ class RunBuilder:
             ask=self.ask,
             hooks=loaded.hooks,
             folder_instructions=loaded.folder_instructions,
+            tell=session.tell,
+            worktrees=loaded.worktrees,
+            attempts_at_once=self._attempts_at_once(),
         )
         return spec, loaded.files
+
+    def _attempts_at_once(self) -> int:
+        """Return how many slots are known to be there for attempts.
+
+        An endpoint may have only one, where attempts would wait for each other and lose their cached prompts.
+        The attempts of aids are different ways, to be tried in order.
+        """
+        is_unknown = self.settings.endpoint is not None and not self.settings.slots
+        return 1 if is_unknown or self.actor.profile.aids else self.actor.slots()

@@ -9,7 +9,6 @@ from pathlib import Path
 from inhouse.agent.delegation import subagents
 from inhouse.agent.delegation.script import script
 from inhouse.agent.delegation.task import Delegator
-from inhouse.agent.delegation.worktrees import SubagentWorktrees
 from inhouse.agent.extensions import slash
 from inhouse.agent.extensions.documents import Definition, DocumentReader, Warn
 from inhouse.agent.extensions.hooks.runner import Hooks
@@ -24,6 +23,7 @@ from inhouse.agent.tools import builtin
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
+from inhouse.agent.workspace.worktrees import Worktrees
 from inhouse.models.profile import Aid, Extra
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import project_at, workspace_here
@@ -43,6 +43,7 @@ class LoadedExtensions:
     hooks: Hooks
     files: tuple[str, ...]
     """The instruction and skill files that the prompt has."""
+    worktrees: Worktrees
 
 
 @dataclass
@@ -108,6 +109,7 @@ class ExtensionLoader:
             tools=[tool for extra, tool in delegating.items() if extra in main.profile.extras] + skill_tools,
             hooks=Hooks(hooks, {"session_id": turn.name, "transcript_path": str(turn.log)}),
             files=tuple(files),
+            worktrees=delegator.worktrees,
         )
 
     def warn_of_mistakes(self, workspace: Workspace, hooks: Hooks, tools: Collection[str]) -> None:
@@ -141,7 +143,7 @@ class ExtensionLoader:
             return role_actors.get(role) or role_actors.get(roles.SUBAGENT) or main
 
         top = reader.top if os.path.exists(reader.top / ".git") else None
-        worktrees = SubagentWorktrees(self.paths.subagent_worktrees, Locks(self.paths.locks), turn.name, top)
+        worktrees = Worktrees(self.paths.subagent_worktrees, Locks(self.paths.locks), turn.name, top)
         definitions = [*(each for each in subagents.BUILT_IN if each.name not in taken), *own]
         settings = self.settings
         return Delegator(

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from inhouse.agent import log
 from inhouse.agent.context.unfinished_calls import missing_results
-from inhouse.agent.delegation import worktrees
 from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
 from inhouse.agent.run import resumption
 from inhouse.agent.user import Watcher
+from inhouse.agent.workspace import worktrees
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
 from inhouse.agent.workspace.checkpoints.store import Store
@@ -93,7 +93,7 @@ class Session:
             try:
                 yield changes, record
             finally:
-                self._tell_of_worktrees()
+                self._tidy_worktrees()
             self.commit(changes, record)
 
     @contextlib.contextmanager
@@ -112,7 +112,7 @@ class Session:
             later = changes.finish_killed(marks[-1], died) if isinstance(marks[-1], StepStarted) else ()
             if later:
                 self.tell(f"Changed after the session was killed, and so taken to be yours: {some_of(later)}")
-            self._tell_of_worktrees()
+            self._tidy_worktrees()
             with self._heartbeat():
                 yield changes, record
 
@@ -151,7 +151,9 @@ class Session:
         note_turn(self.paths, record)
         note_last(self.paths, record)
 
-    def _tell_of_worktrees(self) -> None:
+    def _tidy_worktrees(self) -> None:
+        """Remove the worktrees of killed attempts, and say where those of killed sub-agents are."""
+        worktrees.remove_abandoned(self.paths.subagent_worktrees, Locks(self.paths.locks), self.name)
         for folder in worktrees.left_by(self.name, self.paths.subagent_worktrees):
             self.tell(f"A sub-agent was interrupted before its work was merged. Its files are in {folder}")
 

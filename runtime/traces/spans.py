@@ -77,6 +77,8 @@ def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
             case events.Nested():
                 inner.setdefault(event.call, []).append(event)
                 continue
+            case events.AttemptStarted():
+                inner.pop(event.kept_from, None)  # Its events follow again.
             case events.StepStarted() | events.StepFinished():
                 continue
             case events.Replied() | events.Discarded() | events.Noted():

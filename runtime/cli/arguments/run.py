@@ -20,7 +20,9 @@ def add_commands(app: typer.Typer) -> None:
         check: Annotated[
             str | None, Option(metavar="CMD", help="A command that must pass for the task to be done.")
         ] = None,
-        attempts: Annotated[int | None, Option(metavar="N", help="How often to try, each time from the start.")] = None,
+        attempts: Annotated[
+            int | None, Option(metavar="N", help="How often to try; at once if there are slots.")
+        ] = None,
         engine: Engine = None,
         context: Context = None,
         think: Think = None,

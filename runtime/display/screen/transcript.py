@@ -80,6 +80,11 @@ class Transcript:
             case events.Recalled():
                 lines = [styled((f"Recalled {episode}", "dim")) for episode in event.episodes]
                 terminal.show(lines if self._unfolded else list(map(terminal.cut, lines)))
+            case events.AttemptStarted() if event.kept_from:
+                merged = f" Step {self._step} merged its changes." if self._step else ""
+                note(f"\nKept attempt {event.number} of {event.of}.{merged}", "bold yellow")
+                self._step = None
+                self._is_shown = {}
             case events.AttemptStarted() if event.number > 1:
                 note(f"\nAttempt {event.number} of {event.of}", "bold yellow")
                 if event.restored:

@@ -15,10 +15,12 @@ export const userMessage = (task, check) => h("div.userMessage", h("p", task), c
 const line = (name, verb, about) => [icon(name), h("span.verb", verb), h("span.clipped.about", about)];
 const aside = (name, verb, text, body = () => output(text)) => fold(".step.aside", line(name, verb, firstLine(text)), body);
 const divider = (text) => h("p.divider", text);
+const spinner = () => h("span.state", h("span.spinner", { role: "img", "aria-label": "Running" }));
 const mark = (isGood) => h(`span.mark.${isGood ? "good" : "bad"}`, { role: "img", "aria-label": isGood ? "Succeeded" : "Failed" }, icon(isGood ? "check" : "cross"));
 
 export class Transcript {
   #calls = new Map();
+  #attempts = new Map();
   #start;
   #asked;
   #lastText = "";
@@ -34,11 +36,12 @@ export class Transcript {
 
   /** Stops the calls that will never have a result from looking busy. */
   settle() {
-    for (const { state, inner } of this.#calls.values()) {
+    for (const { state, inner } of [...this.#calls.values(), ...this.#attempts.values()]) {
       fill(state, h("span.muted", "no result"));
       inner?.settle();
     }
     this.#calls.clear();
+    this.#attempts.clear();
   }
 
   #drawn(event) {
@@ -49,7 +52,8 @@ export class Transcript {
       case "resumed":
         return divider("Resumed");
       case "attempt_started":
-        return event.number > 1 && divider(`Attempt ${event.number} of ${event.of}${event.restored.length ? `, with ${someOf(event.restored)} put back` : ""}`);
+        if (event.kept_from) return divider(`Kept attempt ${event.number} of ${event.of}`);
+        return this.#start && event.number > 1 && divider(`Attempt ${event.number} of ${event.of}${event.restored.length ? `, with ${someOf(event.restored)} put back` : ""}`);
       case "recalled":
         return aside("memory", "Recalled", event.episodes.join("\n"));
       case "instructed":
@@ -94,7 +98,7 @@ export class Transcript {
   }
 
   #open(call) {
-    const state = h("span.state", h("span.spinner", { role: "img", "aria-label": "Running" }));
+    const state = spinner();
     const within = h("div.within");
     const result = h("div");
     const summary = [line(call.name, visible(call.name), subject(call)), state];
@@ -115,12 +119,31 @@ export class Transcript {
 
   #nested({ call, name, event }) {
     const open = this.#calls.get(call);
-    if (!open) return null;
+    if (!open) return this.#attempt(call, name, event);
     if (!open.inner) {
       open.inner = new Transcript();
       add(open.within, h("small.muted", visible(name)), open.inner.element);
     }
     open.inner.show(event);
+  }
+
+  /** An attempt that is made beside others belongs to no call. It gets a row of its own, which holds its steps. */
+  #attempt(id, name, event) {
+    if (!this.#attempts.has(id) && event.type !== "attempt_started") return null;
+    let row = null;
+    if (!this.#attempts.has(id)) {
+      const attempt = { state: spinner(), inner: new Transcript() };
+      this.#attempts.set(id, attempt);
+      row = fold(".step", [line("task", visible(name), "in a worktree"), attempt.state], () => attempt.inner.element);
+    }
+    const { state, inner } = this.#attempts.get(id);
+    inner.show(event);
+    if (event.type === "finished") {
+      fill(state, mark(event.outcome === "done"));
+      if (event.reason) add(inner.element, h("p.muted", event.reason));
+      this.#attempts.delete(id);
+    }
+    return row;
   }
 
   #hook({ point, command, result, text }) {

@@ -1,4 +1,4 @@
-"""A sub-agent's worktree: the workspace's files as they are now, and the way back for what it changes there."""
+"""The worktree of a sub-agent or an attempt: a copy of the workspace as it is now, and the way back for its changes."""
 
 import contextlib
 import os
@@ -22,6 +22,8 @@ from inhouse.hardware.scratch import remove
 
 HOOKS = (".inhouse/hooks", ".claude/hooks")
 """The folders that a worktree needs even if git ignores them."""
+DISPOSABLE = ".disposable."
+"""This is in the name of a worktree that is not worth keeping after a kill."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Merged:
 
 
 @dataclass
-class SubagentWorktree:
+class Worktree:
     workspace: Workspace
     changes: Changes
     parent: Changes
@@ -42,13 +44,14 @@ class SubagentWorktree:
     """Whether the worktree outlasts the sub-agent, since its work could not be merged."""
 
     def merge(self) -> Merged:
-        """Make the sub-agent's edits in the parent's workspace.
+        """Make the edits in the parent's workspace, as one step. What only a check has written is left out.
 
         Each is made by undoing its opposite, which keeps what others have changed meanwhile.
         """
         if granted := [edit for step in self.changes.steps for edit in step.edits if is_granted(edit.path)]:
             self.parent.add_step(granted)
-        edits = [edit for step in reversed(self.changes.steps) for edit in step.edits if self._is_work(edit.path)]
+        work = self._work()
+        edits = [edit for step in reversed(self.changes.steps) for edit in step.edits if edit.path in work]
         barred = {name for name in {edit.path for edit in edits} if not self._may_write(name)}
         decided = self.parent.plan(
             Edit(edit.path, edit.after, edit.before) for edit in edits if edit.path not in barred
@@ -59,9 +62,12 @@ class SubagentWorktree:
         left = {*barred, *decided.lost, *decided.spared, *failures}
         return Merged(innermost(decided.targets.keys() - failures.keys()), innermost(left))
 
-    def _is_work(self, name: str) -> bool:
-        """Leave out caches and build output, which belong to the worktree's path."""
-        return not (is_granted(name) or self.changes.checkpoints.coverage.rebuildable(name))
+    def _work(self) -> set[str]:
+        """Return what calls have changed, with its folders. Caches and build output belong to the worktree's path."""
+        rebuildable = self.changes.checkpoints.coverage.rebuildable
+        changed = (edit.path for step in self.changes.steps if step.kind == "call" for edit in step.edits)
+        names = {name for name in changed if not (is_granted(name) or rebuildable(name))}
+        return names.union(*map(folders_of, names))
 
     def _may_write(self, name: str) -> bool:
         """Say whether both workspaces allow the path. A command can create here what is protected in the parent's."""
@@ -72,7 +78,7 @@ class SubagentWorktree:
 
 
 @dataclass(frozen=True)
-class SubagentWorktrees:
+class Worktrees:
     folder: Path
     locks: Locks
     session: str
@@ -80,26 +86,31 @@ class SubagentWorktrees:
     """The top of the run's git checkout, as it was found before the model could make one of its own."""
 
     @contextlib.contextmanager
-    def new(self, outer: Workspace, parent: Changes, sources: Collection[str]) -> Iterator[SubagentWorktree]:
-        """Make a worktree, and remove it afterwards unless it is to be kept. `sources` are the files that git sees."""
+    def new(
+        self, outer: Workspace, parent: Changes, sources: Collection[str], *, for_subagent: bool = True
+    ) -> Iterator[Worktree]:
+        """Make a worktree, and remove it afterwards unless it is to be kept. `sources` are the files that git sees.
+
+        One that is not for a sub-agent also gets the ignored files, which a check may need, and is disposable.
+        """
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for old in self.folder.iterdir():  # What a kill has left stays as long as its session's checkpoints.
             session = old.name.partition(".")[0]
             if not (self.locks.is_held(session) or parent.checkpoints.store.has(session)):
-                remove(old)
-        home = Path(tempfile.mkdtemp(prefix=f"{self.session}.", dir=self.folder)).resolve()
+                _remove(old)
+        prefix = self.session + ("." if for_subagent else DISPOSABLE)
+        home = Path(tempfile.mkdtemp(prefix=prefix, dir=self.folder)).resolve()
         with contextlib.ExitStack() as stack:
             removal = stack.enter_context(contextlib.ExitStack())
-            removal.callback(remove, home)
+            removal.callback(_remove, home)
             checkout = self._checkout(outer)
             origin = Path(checkout.top) if checkout else outer.root
             top = home / (origin.name or "project")
             root = top / outer.root.relative_to(origin)
             if checkout:
-                made = worktree.check_out(checkout, outer.root, top, without=outer.root.relative_to(origin))
-                removal.callback(shutil.rmtree, made.git_dir, ignore_errors=True)
+                worktree.check_out(checkout, outer.root, top, without=outer.root.relative_to(origin))
             root.mkdir(parents=True, exist_ok=True)
-            names = _fill(root, parent, sources)
+            names = _fill(root, parent, sources, with_ignored=not for_subagent)
             for name in (name for name in HOOKS if (origin / name).is_dir() and not os.path.lexists(top / name)):
                 if os.path.realpath(top / name) == str(top / name):
                     shutil.copytree(origin / name, top / name, symlinks=True)
@@ -111,7 +122,7 @@ class SubagentWorktrees:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            own = SubagentWorktree(workspace, Changes(checkpoints, lambda _: None), parent)
+            own = Worktree(workspace, Changes(checkpoints, lambda _: None), parent)
             try:
                 yield own
             finally:
@@ -130,10 +141,29 @@ class SubagentWorktrees:
 
 def left_by(session: str, folder: Path) -> list[Path]:
     """Give the worktrees of a session's sub-agents whose work was never merged."""
-    return sorted(folder.glob(f"{session}.*/*"))
+    return sorted(top for top in folder.glob(f"{session}.*/*") if DISPOSABLE not in top.parent.name)
 
 
-def _fill(root: Path, parent: Changes, sources: Collection[str]) -> set[str]:
+def remove_abandoned(folder: Path, locks: Locks, idle_session: str) -> None:
+    """Remove the disposable worktrees that kills have left: those of `idle_session`, and of any that is not running."""
+    for home in folder.glob(f"*{DISPOSABLE}*"):
+        session = home.name.partition(".")[0]
+        if session == idle_session or not locks.is_held(session):
+            _remove(home)
+
+
+def _remove(home: Path) -> None:
+    """Remove the folder that holds a worktree, and git's record of that worktree."""
+    for link in home.glob("*/.git"):
+        with contextlib.suppress(OSError, ValueError):
+            record = link.parent / link.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+            named = record / (record / "gitdir").read_text(encoding="utf-8").strip()
+            if named.resolve() == link.resolve():  # A command may have made the file name some other folder.
+                shutil.rmtree(record)
+    remove(home)
+
+
+def _fill(root: Path, parent: Changes, sources: Collection[str], *, with_ignored: bool) -> set[str]:
     """Copy in the sources and the links beside them, in the versions that a merge starts from. Return their names."""
     parent.catch_up()
     now = parent.checkpoints.last
@@ -141,7 +171,12 @@ def _fill(root: Path, parent: Changes, sources: Collection[str]) -> set[str]:
     folders = {"", *(folder for name in names for folder in folders_of(name))}
     links = (name for name in now.blobs if stat.S_ISLNK(now.stamps[name][MODE]))
     names.update(name for name in links if name[: name.rfind("/") + 1] in folders)
-    targets = {name: now.version(name) for name in names | folders - {""}}
+    copied = names | folders - {""}
+    if with_ignored:
+        rebuildable = parent.checkpoints.coverage.rebuildable_around
+        kept = (name for name in now.stamps if name in now.blobs or name.endswith("/"))
+        copied.update(name for name in kept if not (is_granted(name) or rebuildable(name) or ".git" in name.split("/")))
+    targets = {name: now.version(name) for name in copied}
     for name, reason in place(root, targets, Snapshot(), parent.checkpoints.store.contents).items():
         raise Problem(f"{root / name} cannot be written: {reason}.", "Free some disk space if it is short.")
     return names

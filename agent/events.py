@@ -168,10 +168,10 @@ class ToolFinished(Timed):
 class Asked(Timed):
     """The run waits for the user."""
 
-    kind: Literal["call", "outside", "irreversible", "plan", "question"]
+    kind: Literal["call", "outside", "irreversible", "plan", "question", "limit"]
     """The first three ask permission: for a call, a command outside the sandbox, or a change beyond undo."""
     text: str
-    """Why permission is needed, the plan, or the question."""
+    """Why permission is needed, the plan, the question, or which limit the run has reached."""
     call: Call | None = None
 
 
@@ -211,6 +211,16 @@ class Noted(Timed):
     about: Literal["progress", "failure", "aside"]
     text: str
     usage: Usage
+
+
+@dataclass(frozen=True)
+class Shortened(Timed):
+    """The model now gets only the ends of the results in its context, but for those in the last `spared` messages."""
+
+    reason: str
+    spared: int
+    characters: int
+    """The most that is left of each result."""
 
 
 @dataclass(frozen=True)
@@ -301,6 +311,7 @@ Event = (
     | Checked
     | Noticed
     | Noted
+    | Shortened
     | Compacted
     | Finished
     | Committed

@@ -9,9 +9,11 @@ Attempts wrap this loop. They and its other collaborators are in `run/`.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from inhouse.agent.events import Discarded, Event, Finished, Noticed, Replied
 from inhouse.agent.run.attempts import Attempts
+from inhouse.agent.run.overtime import with_overtime
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.state import Run
 from inhouse.agent.run.strategy import Review, Strategy
@@ -30,7 +32,7 @@ async def run_task(spec: RunSpec, changes: Changes, watch: Watcher, past: Sequen
 
     `past` is the log of a session to go on with, in which every call has its result.
     """
-    return await Attempts(Run(spec, changes, watch, past), attempt).carry_out()
+    return await Attempts(Run(spec, changes, watch, past), partial(with_overtime, attempt)).carry_out()
 
 
 async def attempt(run: Run, strategy: Strategy) -> Ending:

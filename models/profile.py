@@ -55,6 +55,7 @@ class Sampling:
 class Profile:
     sampling: Sampling
     reply_tokens: int
+    """The most tokens in a reply, if the context has room for them. Its thinking is not counted."""
     result_characters: int
     parallel_calls: bool
     attempts: int
@@ -88,7 +89,7 @@ class Profile:
 
 CAPABLE = Profile(
     Sampling(),
-    reply_tokens=8192,
+    reply_tokens=65536,
     result_characters=16000,
     parallel_calls=True,
     attempts=1,

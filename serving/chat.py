@@ -65,6 +65,8 @@ class Request:
     effort: Effort = "medium"
     thinking_tokens: int | None = None
     """The budget for thinking, if not the effort's own."""
+    is_paced: bool = False
+    """Whether the effort stands for a time, not a number of tokens. The thought then comes on top of `max_tokens`."""
     fixed: int = 0
     """How many of the first messages other runs send too, with the same tools."""
 
@@ -119,6 +121,8 @@ class Delta:
     """How many of a long prompt's uncached tokens have been read, and how many there are."""
     calling: int = 0
     """How many tokens the reply has so far, while its calls are being written."""
+    call_text: str = field(default="", compare=False)
+    """The text of those calls so far, which is all that is left of them if the reply is never complete."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.context import progress
-from inhouse.agent.context.view import ModelView, estimate, shortened
-from inhouse.agent.events import Compacted, Event
+from inhouse.agent.context.view import ModelView, estimate, shortened, with_short_results
+from inhouse.agent.events import Compacted, Event, Shortened
 from inhouse.serving.chat import Message
 
 SHORT = 300
@@ -40,6 +40,22 @@ def window(size: int | None, reply_tokens: int, conversation: ModelView) -> Wind
     free = max(0, size - usages[0].cached - usages[0].new)
     used = usages[-1].total + estimate(unread)
     return Window(size, used, min(free // 5, 2 * reply_tokens))
+
+
+def shortening(conversation: ModelView, reason: str) -> Shortened | None:
+    """Return the event that shortens the older results, or None if that would not free a third of the conversation.
+
+    It spares the last step, and before that as many messages as fit with it in a quarter of the conversation.
+    """
+    messages = conversation.earlier + conversation.steps
+    sizes = [estimate([message]) for message in messages]
+    total = sum(sizes)
+    start = max((index for index, message in enumerate(messages) if message.role == "assistant"), default=0)
+    while start > 0 and sum(sizes[start - 1 :]) <= total // 4:
+        start -= 1
+    spared = len(messages) - start
+    freed = total - estimate(with_short_results(messages, spared, SHORT))
+    return Shortened(reason, spared, SHORT) if freed > total // 3 else None
 
 
 def compacted(

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from inhouse.agent.context import prompts
+from inhouse.agent.context import prompts, todo_list
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, ToolFinished
 
 NAMED_FILES = 100
@@ -44,7 +44,6 @@ def summary(events: Sequence[Event], changed: Collection[str], recap: str) -> st
     start = max(index for index, event in enumerate(events) if isinstance(event, AttemptStarted))
     latest = events[:start:-1]  # The attempt's events, the newest first.
     results = [event for event in latest if isinstance(event, ToolFinished)]
-    todo = (event.call.arguments["items"] for event in results if event.call.name == "todo" and not event.error)
     notes = (event.text for event in latest if isinstance(event, Noted) and event.about != "aside")
     files = list(itertools.islice(changed, NAMED_FILES))
     if len(changed) > NAMED_FILES:
@@ -52,7 +51,7 @@ def summary(events: Sequence[Event], changed: Collection[str], recap: str) -> st
     parts = {
         EARLIER: recap,
         **_from_the_user(events),
-        "Your to-do list": next(todo, ""),
+        "Your to-do list": todo_list.current(events),
         "Files that you have changed": "\n".join(files),
         "Still failing": _open_failures(latest, results),
         "Your last calls": "\n".join(map(_brief, reversed(results[:NAMED_CALLS]))),

@@ -14,6 +14,7 @@ COMPACTED = "[Earlier steps were removed to make room. This is how things stand.
 CONTEXT_LOW = "[The context is nearly full, and older steps will soon be removed. Bring your to-do list up to date.]"
 BUDGET_LOW = "[This run has used nine tenths of its {}. Finish what matters most, then say what is left.]"
 ASIDE = "[A question for the record. Answer it in JSON.]\n{}"
+BUDGET_RENEWED = "[The user has given this run a fresh budget. Go on with the task.]"
 DIAGNOSE = "Say in a sentence what went wrong, then fix it."
 NOTES = {
     "progress": "Older steps are about to be removed. Write short notes of what you found out and will still need.",

@@ -5,9 +5,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent.context import prompts
-from inhouse.agent.events import Answered, AttemptStarted, Compacted, Event, Noticed, Replied, ToolFinished
+from inhouse.agent.events import (
+    Answered,
+    Asked,
+    AttemptStarted,
+    Compacted,
+    Event,
+    Noticed,
+    Replied,
+    Shortened,
+    ToolFinished,
+)
 from inhouse.agent.text.clipping import clip, tokens_in
 from inhouse.serving.chat import Message, Usage
+
+LASTING_RESULTS = {"ask", "load_tools", "replan", "skill", "task"}
+"""The tools whose results the model needs however old they are."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +70,18 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
     seen = ModelView()
     steps = list[Message]()
     usages = list[Usage]()
+    is_about_plan = False
     for event in events:
         match event:
             case AttemptStarted():
                 seen = _opened(event, earlier)
                 steps = []
                 usages = list(seen.usages)
+            case Shortened():
+                messages = with_short_results([*seen.earlier, *steps], event.spared, event.characters)
+                steps = messages[len(seen.earlier) :]
+                seen = replace(seen, earlier=tuple(messages[: len(seen.earlier)]))
+                usages = usages[:1]  # The first still tells how much the opening takes.
             case Compacted():
                 inherited = max(0, event.kept - len(steps))
                 kept = _last(seen.earlier, inherited, event.characters)
@@ -77,7 +96,9 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
                 steps.append(Message("tool", text, call_id=event.call.id))
             case Noticed():
                 steps.append(Message("user", event.text))
-            case Answered() if steps and steps[-1].role == "assistant" and not steps[-1].calls:  # It was a plan.
+            case Asked():
+                is_about_plan = event.kind == "plan"
+            case Answered() if is_about_plan and steps and steps[-1].role == "assistant" and not steps[-1].calls:
                 if text := prompts.verdict_text(event):
                     steps.append(Message("user", text))
     return replace(seen, steps=tuple(steps), usages=tuple(usages))
@@ -94,6 +115,18 @@ def _last(messages: Sequence[Message], count: int, characters: int) -> tuple[Mes
     """Return the last messages, shortened. If a log is lost, the count can fall between a call and its result."""
     kept = itertools.dropwhile(lambda message: message.role == "tool", messages[max(0, len(messages) - count) :])
     return tuple(shortened(message, characters) for message in kept)
+
+
+def with_short_results(messages: Sequence[Message], spared: int, characters: int) -> list[Message]:
+    """Return the messages with the tools' results shortened, but for the last `spared` messages."""
+    result = list(messages)
+    lasting_calls = set[str]()
+    for index, message in enumerate(messages[: max(0, len(messages) - spared)]):
+        if message.calls:
+            lasting_calls = {call.id for call in message.calls if call.name in LASTING_RESULTS}
+        elif message.role == "tool" and message.call_id not in lasting_calls:
+            result[index] = shortened(message, characters)
+    return result
 
 
 def shortened(message: Message, characters: int) -> Message:

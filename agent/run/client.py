@@ -1,5 +1,6 @@
 """Getting replies from the model, within its context and the run's budget."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -7,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from inhouse.agent.context import prompts
-from inhouse.agent.context.compaction import compacted, window
+from inhouse.agent.context.compaction import Window, compacted, shortening, window
 from inhouse.agent.context.view import EarlierTurns, ModelView, view
-from inhouse.agent.events import AttemptStarted, Compacted, Event, Noted, Noticed
+from inhouse.agent.events import AttemptStarted, Compacted, Discarded, Event, Noted, Noticed
 from inhouse.agent.model import Actor
+from inhouse.agent.run.draft import Draft
 from inhouse.agent.run.limits import running_low, tokens_left
 from inhouse.agent.task import Limits
 from inhouse.agent.text.clipping import latest
@@ -22,6 +24,8 @@ from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Sc
 
 NOTE_TOKENS = 1024
 ASIDE_TOKENS = 256
+INTERRUPTED = "The reply was interrupted."
+OUT_OF_ROOM = "The reply ran into the end of the context."
 NoteTopic = Literal["progress", "failure"]
 
 
@@ -55,13 +59,8 @@ class ModelClient:
         """Make room before a step, or warn the model of what is running out."""
         conversation = self.view
         found = window(self.actor.model.context, request.max_tokens, conversation)
-        if found and found.is_full:
-            await self.note(request, "progress", min(NOTE_TOKENS, max(1, found.reserve // 2)))
-            await self.compact(f"{found.used:,} of the context's {found.size:,} tokens are used.")
-        elif found and found.is_low and Extra.NOTES in self.actor.profile.extras:
-            was_warned = Message("user", prompts.CONTEXT_LOW) in conversation.earlier
-            if conversation.steps and not was_warned:  # Right after a task, the warning would pass for the task.
-                self._tell_once(prompts.CONTEXT_LOW)
+        if found and found.is_low:
+            await self._make_room(request, found)
         if unit := running_low(self.limits, self.events, seconds_left):
             self._tell_once(prompts.BUDGET_LOW.format(unit))
 
@@ -70,11 +69,14 @@ class ModelClient:
         has_compacted = False
         while True:
             try:
-                return await self._stream(request)
+                return await self._reply_with_room(request)
             except ContextFull as full:
                 conversation = self.view
                 if not (conversation.steps or conversation.earlier):
                     raise
+                if event := shortening(conversation, str(full)):
+                    self.record(event)
+                    continue
                 if self.summariser:  # Its context may be larger.
                     await self.for_actor(self.summariser)._try_note(request, "progress", NOTE_TOKENS)
                 # What hooks add takes room too, so they run only the first time.
@@ -121,6 +123,32 @@ class ModelClient:
         self.record(Noted("aside", reply.message.text, reply.usage))
         return None if reply.fault else dict(json.loads(reply.message.text))
 
+    async def _make_room(self, request: Request, found: Window) -> None:
+        """Once the context is full, shorten old results, or else compact. Before a compaction, warn the model."""
+        conversation = self.view
+        reason = f"{found.used:,} of the context's {found.size:,} tokens are used."
+        if event := shortening(conversation, reason):
+            if found.is_full:
+                self.record(event)
+        elif found.is_full:
+            await self.note(request, "progress", min(NOTE_TOKENS, max(1, found.reserve // 2)))
+            await self.compact(reason)
+        elif Extra.NOTES in self.actor.profile.extras:
+            was_warned = Message("user", prompts.CONTEXT_LOW) in conversation.earlier
+            if conversation.steps and not was_warned:  # Right after a task, the warning would pass for the task.
+                self._tell_once(prompts.CONTEXT_LOW)
+
+    async def _reply_with_room(self, request: Request) -> Reply:
+        """Get a reply. Raise ContextFull if the context's end cut it off, and older messages take more than it got."""
+        usages = self.view.usages
+        reply = await self._stream(request)
+        size = self.actor.model.context
+        is_at_end = size is not None and reply.usage.total >= size - 2
+        if reply.fault and is_at_end and usages and reply.usage.prompt - usages[0].prompt > reply.usage.generated:
+            self.record(Discarded(reply.message, reply.usage, OUT_OF_ROOM))
+            raise ContextFull(OUT_OF_ROOM)
+        return reply
+
     async def _try_note(self, request: Request, about: NoteTopic, tokens: int) -> bool:
         """Record a note, and say whether the context had room for that."""
         request = replace(
@@ -147,15 +175,24 @@ class ModelClient:
             fixed=conversation.fixed,
             max_tokens=min(request.max_tokens, tokens_left(self.limits, self.events)),
             effort=self.actor.profile.effort,
+            is_paced=True,
         )
         return await self._whole_reply(whole, self.record)
 
     async def _whole_reply(self, request: Request, watch: Callable[[Delta], None]) -> Reply:
-        async with aclosing(self.actor.model.reply(request)) as stream:
-            async for item in stream:
-                if isinstance(item, Reply):
-                    return item
-                watch(item)
+        """Return the model's reply. What it wrote of one that is faulty or interrupted is kept for the log."""
+        draft = Draft()
+        try:
+            async with aclosing(self.actor.model.reply(request)) as stream:
+                async for item in stream:
+                    if isinstance(item, Reply):
+                        return replace(item, message=draft.with_calls(item.message)) if item.fault else item
+                    draft.add(item)
+                    watch(replace(item, call_text=""))
+        except (asyncio.CancelledError, Problem):
+            if draft.usage.generated:
+                self.record(Discarded(draft.message, draft.usage, INTERRUPTED))
+            raise
         raise AssertionError("A model's stream ends in a reply.")
 
     def _tell_once(self, text: str) -> None:

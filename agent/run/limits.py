@@ -6,16 +6,15 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Iterator, Sequence
 
-from inhouse.agent.events import Discarded, Event, Finished, Nested, Noted, Replied, ToolFinished, flat
+from inhouse.agent.events import Answered, Asked, Discarded, Event, Finished, Nested, Noted, Replied, ToolFinished, flat
 from inhouse.agent.task import Limits
 from inhouse.serving.chat import Usage
 
 
 class LimitReached(Exception):
     def __init__(self, limit: float, unit: str) -> None:
-        super().__init__(
-            f"The limit of {limit:,.10g} {unit} was reached. To allow more, set INHOUSE_MAX_{unit.upper()}."
-        )
+        self.fact = f"The limit of {limit:,.10g} {unit} was reached."
+        super().__init__(f"{self.fact} To allow more, set INHOUSE_MAX_{unit.upper()}.")
 
 
 class Clock:
@@ -29,6 +28,24 @@ class Clock:
         """Raise TimeoutError once the block has used up the time."""
         async with asyncio.timeout(self._seconds) as self._deadline:
             yield
+
+    @contextlib.asynccontextmanager
+    async def interrupting(self) -> AsyncIterator[None]:
+        """Within `running`, have the time's end interrupt only this block. The clock then stands until `restart`."""
+        outer = self._deadline
+        inner = asyncio.timeout_at(outer.when())
+        outer.reschedule(None)
+        try:
+            async with inner as self._deadline:
+                yield
+        finally:
+            self._deadline = outer
+            if not inner.expired():
+                outer.reschedule(inner.when())
+
+    def restart(self) -> None:
+        """Give the run its whole time again."""
+        self._deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -72,17 +89,36 @@ def running_low(limits: Limits, events: Sequence[Event], seconds_left: float) ->
 
 
 def _left(limits: Limits, events: Sequence[Event]) -> dict[str, int]:
-    """Return what is left of each budget but time. Tokens that the engine had cached are free."""
+    """Return what is left of each budget but time."""
     events = list(flat(_counted(events)))
-    usage = total_usage(events)
     return {
         "steps": limits.steps - sum(isinstance(event, Replied) for event in events),
         "calls": limits.calls - sum(isinstance(event, ToolFinished) for event in events),
-        "tokens": limits.tokens - usage.new - usage.generated,
+        "tokens": limits.tokens - _spent_tokens(events),
     }
 
 
+def _spent_tokens(events: Sequence[Event]) -> int:
+    """Count the tokens that were read and written. Cached ones are free.
+
+    Some endpoints never say what they had cached. A prompt that has grown then costs only its growth.
+    """
+    spent = 0
+    last_prompt = 0
+    for event in events:
+        if isinstance(event, Replied | Discarded | Noted):
+            usage = event.usage
+            has_grown = not usage.cached and usage.prompt >= last_prompt
+            spent += usage.generated + (usage.prompt - last_prompt if has_grown else usage.new)
+            last_prompt = usage.prompt
+    return spent
+
+
 def _counted(events: Sequence[Event]) -> Sequence[Event]:
-    """Return the events from the first reply since the run last ended."""
-    end = max((index for index, event in enumerate(events) if isinstance(event, Finished)), default=0)
+    """Return the events from the first reply since the run last ended, or the user lifted a limit."""
+    end = 0
+    for index, (before, event) in enumerate(itertools.pairwise(events), 1):
+        follows_limit = isinstance(before, Asked) and before.kind == "limit"
+        if isinstance(event, Finished) or (follows_limit and isinstance(event, Answered) and event.agrees):
+            end = index
     return list(itertools.dropwhile(lambda event: not isinstance(event, Replied | Discarded | Nested), events[end:]))

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from inhouse.agent.context import todo_list
 from inhouse.agent.context.view import ModelView, view
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed, Shortened
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.instructions import format_instructions, touched_paths
 from inhouse.agent.permissions.safeguards import Safeguards
@@ -86,7 +87,7 @@ class Run:
             return
         if not isinstance(event, Delta):
             self.events.append(event)
-        if isinstance(event, AttemptStarted | Compacted):  # The model no longer has what it read and did.
+        if isinstance(event, AttemptStarted | Shortened | Compacted):  # The model no longer has what it read and did.
             self.stuck_detector.reset()
             self.context.seen.clear()
         self._watch(event)
@@ -98,8 +99,9 @@ class Run:
         """Give the model what it has to know before its next reply."""
         self.changes.checkpoints.scanner.require_root()
         self._give_folder_instructions()
-        if nudge := self.stuck_detector.take_nudge():
-            self.record(Noticed(nudge))
+        for notice in (todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
+            if notice:
+                self.record(Noticed(notice))
 
     def _give_folder_instructions(self) -> None:
         """Give the model the instructions of the folders that it has entered."""
@@ -117,6 +119,9 @@ class Run:
         self.changes.checkpoints.scanner.require_root()
         if self.plan_mode.is_planning:
             return await self.plan_mode.propose(answer)
+        if notice := todo_list.unfinished(self.events):
+            self.record(Noticed(notice))
+            return None
         return await self.verifier.verify(strategy.after_failure, answer)
 
 

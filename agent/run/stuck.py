@@ -15,8 +15,8 @@ NUDGE = (
     "[Your last replies got you no further, and the run will end if that goes on. Read the last error again, and try "
     "another way. If you cannot go on, reply without a call and say what is in the way.]"
 )
-INCIDENTAL = re.compile(r"\b\d+\.\d+ ?(?:s|ms|secs?|seconds)\b|\b0x[0-9a-f]{6,}\b|duration_ms:? [\d.]+")
-"""Durations and memory addresses, which differ between two runs of a test that fails in the same way."""
+INCIDENTAL = re.compile(r"\b\d+\.\d+ ?(?:s|ms|secs?|seconds)\b|\b0x[0-9a-f]{6,}\b|duration_ms:? [\d.]+|\boutput:\d+")
+"""Durations, memory addresses and the names of kept outputs, which differ even if a test fails in the same way."""
 
 
 class StuckDetector:

@@ -127,6 +127,8 @@ class Thread:
                 about["title"] += ", outside the sandbox"
         else:
             about = {"tool_call_id": uuid.uuid4().hex, "title": "Carry out this plan?", "kind": "switch_mode"}
+            if asked.kind == "limit":
+                about |= {"title": "Go on past the limit?", "kind": "other"}
             await self.send(acp.ToolCallStart(**about, status="pending"))
         options = [option for option in OPTIONS if asked.call or option.option_id != "always"]
         call = acp.ToolCallUpdate(**about, content=content)

@@ -97,6 +97,9 @@ class Settings(BaseSettings):
     think: Effort = Field(
         default="medium", description="How long the model may think. A client's request overrides it."
     )
+    reply_tokens: Annotated[int, Field(ge=64)] | None = Field(
+        default=None, description="The most tokens in a reply, beside its thinking. By default, the profile says."
+    )
     plan: bool = Field(default=False, description="Have a plan approved before anything is changed.")
     memory: bool = Field(default=True, description="Recall notes and remember runs.")
     check_timeout: Seconds = Field(default=600, description="Seconds for the check. A timeout is a failure.")

@@ -10,6 +10,7 @@ from inhouse.serving.chat import Call, Usage
 SHOWN_CHANGES = 50
 SHOWN_NAMES = 5
 RISKS = {"outside": " outside the sandbox, beyond undo", "irreversible": ", beyond undo"}
+QUESTIONS = {"plan": "The plan", "question": "The agent asks", "limit": "The run has reached a limit"}
 CHECK_RESULTS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
@@ -74,7 +75,7 @@ def question_text(asked: events.Asked) -> str:
     The model's lines are indented, so that none can pass for ours.
     """
     if not asked.call:
-        return f"{'The plan' if asked.kind == 'plan' else 'The agent asks'}:\n{_quoted(asked.text)}"
+        return f"{QUESTIONS[asked.kind]}:\n{_quoted(asked.text)}"
     arguments = [
         f"  {one_line(key)}:\n{_quoted(str(part))}" for key, part in asked.call.arguments.items() if key != "outside"
     ]

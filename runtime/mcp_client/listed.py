@@ -24,6 +24,7 @@ from inhouse.agent.rules.files import (
 )
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.rules.rule import SandboxSettings
+from inhouse.agent.text.durations import timeout_seconds
 from inhouse.agent.tools.mcp import plain
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
@@ -81,9 +82,7 @@ class ServerConfig(BaseModel):
     @property
     def seconds(self) -> float | None:
         """Return the timeout in seconds. Some programs give it in milliseconds."""
-        if self.timeout and self.timeout >= 1000:
-            return self.timeout / 1000
-        return self.timeout
+        return timeout_seconds(self.timeout) if self.timeout else None
 
 
 @dataclass(frozen=True)

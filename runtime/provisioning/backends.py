@@ -148,4 +148,4 @@ def _overridden(profile: Profile, settings: Settings) -> Profile:
         profile = profile.with_aids(settings.aids)
     if attempts := settings.attempts:
         profile = replace(profile, attempts=attempts, attempts_to_fill=attempts, attempts_to_repair=attempts)
-    return replace(profile, effort=settings.think)
+    return replace(profile, effort=settings.think, reply_tokens=settings.reply_tokens or profile.reply_tokens)

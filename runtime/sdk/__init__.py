@@ -148,7 +148,9 @@ class Agent:
         return self._feed
 
     def _verdict(self, asked: Asked) -> Verdict | Awaitable[Verdict]:
-        return self._approve(asked) if self._approve else Answered("absent")
+        if not self._approve or asked.kind == "limit":  # A callback that agrees to everything would never let it end.
+            return Answered("absent")
+        return self._approve(asked)
 
 
 async def _awaited(verdict: Verdict | Awaitable[Verdict]) -> Verdict:

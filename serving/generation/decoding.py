@@ -1,6 +1,7 @@
 """Running the engine until a reply is complete, and correcting it where the model goes wrong."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -12,7 +13,7 @@ from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, End, Engine
 from inhouse.serving.generation.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.generation.passage import Passage
 from inhouse.serving.generation.reply_stream import ReplyStream
-from inhouse.serving.generation.thinking import budget
+from inhouse.serving.generation.thinking import budget, is_overdue
 
 CALL_REPORT_INTERVAL = 8
 """How many chunks pass between two reports that calls are being written."""
@@ -131,6 +132,7 @@ class Decoding:
             constraint, self._request, self._dialect, self._marks, thought, insist
         )
         output = self._engine.generate(self.ids, self._request.sampling, room, pass_constraint, self._fixed)
+        started = 0.0
         try:
             async with aclosing(output):
                 async for item in output:
@@ -142,15 +144,17 @@ class Decoding:
                         yield Delta("", reading=item.reading)
                         continue
                     self._written.append(item)
+                    started = started or time.monotonic()
                     if stream.thinking:
                         self._thinking_tokens += len(item.ids)
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
                     if stream.calls and len(self._written) % CALL_REPORT_INTERVAL == 0:
-                        yield Delta("", calling=self.usage.generated + usage.generated)
-                    is_over_budget = (
-                        stream.thinking and thinking_tokens is not None and usage.generated >= thinking_tokens
-                    )
+                        yield Delta("", calling=self.usage.generated + usage.generated, call_text=stream.calls)
+                    is_over_budget = False
+                    if stream.thinking and thinking_tokens is not None:
+                        is_late = is_overdue(self._request, usage.generated, time.monotonic() - started)
+                        is_over_budget = is_late or usage.generated >= thinking_tokens
                     if self.stopped_at or is_over_budget or (stream.call_in_thought and not insist):
                         break
         except BrokeGrammar:

@@ -12,7 +12,7 @@ from inhouse.serving.dialects import STUB, dialect_of, marks_of
 from inhouse.serving.engines.protocol import Engine
 from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
-from inhouse.serving.generation.thinking import effort_of
+from inhouse.serving.generation.thinking import effort_of, with_room_to_think
 from inhouse.serving.generation.token_prefix import Turn, Turns
 from inhouse.serving.generation.validation import validated
 from inhouse.serving.sequences import common_prefix_length
@@ -46,6 +46,8 @@ class LocalModel:
             prompt += await self._engine.tokenize(self._template.as_text(request.start))
         if self._engine.context - len(prompt) - 1 < min(LEAST_ROOM, request.max_tokens):
             raise ContextFull(f"The prompt takes {len(prompt):,} of the context's {self._engine.context:,} tokens.")
+        if thought != "never":
+            request = with_room_to_think(request)
         decoding = Decoding(
             self._engine, self._dialect, self._marks, request, prompt, thought, await self._fixed(request, prompt)
         )
@@ -63,6 +65,8 @@ class LocalModel:
         reply = await asyncio.to_thread(validated, request, message, read_calls, usage, decoding.cut_off)
         if not reply.fault:
             self._turns.add(Turn(request, reply.message, decoding.ids))
+        elif decoding.calls:
+            yield Delta("", calling=usage.generated, call_text=decoding.calls)
         # A model that writes its own ids repeats them, and clients need each to be new.
         calls = tuple(Call(call.name, call.arguments) for call in reply.message.calls)
         yield replace(reply, message=replace(reply.message, calls=calls))

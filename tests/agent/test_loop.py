@@ -36,10 +36,11 @@ def test_mistakes_go_back_to_the_model_and_the_prompt_only_grows(inhouse):
 
 
 def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):
-    run = inhouse("run", "Write.", replies=[TOO_LONG, "Too long for me."])
+    run = inhouse("run", "Write.", replies=[TOO_LONG, "Too long for me."], reply_tokens=2000, think="none")
     assert (run.status, len(run.of(Discarded)), run.of(ToolFinished)) == (0, 1, [])
     assert not (inhouse.project / "big.txt").exists()
     assert "xxx" not in run.prompts[1]
+    assert "x" * 1500 in run.of(Discarded)[0].message.text
     assert run.of(Noticed)[0].text in run.prompts[1]
 
 
@@ -56,7 +57,7 @@ def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):
     ],
 )
 def test_going_round_in_circles_ends_the_run(inhouse, replies):
-    run = inhouse("run", "Work.", replies=replies)
+    run = inhouse("run", "Work.", replies=replies, reply_tokens=2000, think="none")
     assert (run.status, run.end.outcome) == (1, "stuck")
     assert "Not done" in run.out
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from inhouse.agent.extensions.hooks import matchers
 from inhouse.agent.extensions.hooks.matchers import Matcher
 from inhouse.agent.permissions.judge import acts_of
 from inhouse.agent.rules import claude, typos
 from inhouse.agent.rules.files import is_present, json_object, reading
+from inhouse.agent.text.durations import timeout_seconds
 from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Call
 
@@ -39,7 +40,7 @@ class Entry(BaseModel):
     type: str = "command"
     command: Annotated[str, Field(pattern=r"^[^\x00]*$")] = ""
     args: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] | None = None
-    timeout: Annotated[float, Field(gt=0, le=86400)] = 60
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), AfterValidator(timeout_seconds)] = 60
     sandbox: bool | None = None
     only_notifies: bool = Field(False, alias="async")
     condition: str = Field("", alias="if")

@@ -5,17 +5,34 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from inhouse.runtime.display.terminal import FRAMES, styled
+from inhouse.runtime.display.terminal import FRAMES, counted, styled
 from inhouse.serving.chat import Delta
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 BAR_WIDTH = 16
+REPORT_SECONDS = 60
 
 
 @dataclass
 class Activity:
     doing: Text = field(default_factory=lambda: Text("Getting ready"))
     _since: float = field(default_factory=time.monotonic)
+    _last_news: float = field(default_factory=time.monotonic)
+    _pieces: int = 0
+    """How many pieces of the reply have arrived. A piece is about a token."""
+
+    def begin(self, doing: Text) -> None:
+        self.doing = doing
+        self._last_news = time.monotonic()
+        self._pieces = 0
+
+    def report(self) -> str:
+        """Return a line of progress for output that is not a screen, if there has been no news for a minute."""
+        now = time.monotonic()
+        if now - self._last_news < REPORT_SECONDS:
+            return ""
+        self._last_news = now
+        return f"  {self.doing.plain}"
 
     def follow(self, delta: Delta) -> None:
         if delta.reading:
@@ -26,7 +43,8 @@ class Activity:
         elif delta.calling:
             self.doing = Text(f"Writing a call, {delta.calling:,} tokens")
         elif delta.text:
-            self.doing = Text("Thinking" if delta.thinking else "Writing")
+            self._pieces += 1
+            self.doing = Text(f"{'Thinking' if delta.thinking else 'Writing'}, {counted(self._pieces, 'token')}")
 
     def draw(self, width: int, hint: str) -> Text:
         seconds = time.monotonic() - self._since

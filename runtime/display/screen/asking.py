@@ -46,6 +46,9 @@ class Asker:
             if asked.kind == "question":
                 text = await self.line("Your answer:")
                 return Answered("yes" if text else "no", text or "")
+            if asked.kind == "limit":
+                text = await self.line("Go on? [y]es or [n]o:")
+                return Answered("yes" if (text or "").lower() in ("y", "yes") else "no")
             return await self._decision(asked)
 
     async def _decision(self, asked: Asked) -> Answered:

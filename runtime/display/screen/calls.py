@@ -7,7 +7,7 @@ from rich.text import Text
 
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import builtin
-from inhouse.runtime.display.run_view import RISKS, call_text, one_line
+from inhouse.runtime.display.run_view import QUESTIONS, RISKS, call_text, one_line
 from inhouse.runtime.display.terminal import Terminal, counted, inert, styled
 from inhouse.serving.chat import Call
 
@@ -91,8 +91,7 @@ def question(terminal: Terminal, asked: Asked) -> list[Text]:
     """Return the lines of the whole question, since it is what the user agrees to."""
     call = asked.call
     if not call:
-        what = "The plan" if asked.kind == "plan" else "The agent asks"
-        return [Text(f"? {what}", "bold yellow"), *terminal.indent(GUTTER, _plain(asked.text, ""))]
+        return [Text(f"? {QUESTIONS[asked.kind]}", "bold yellow"), *terminal.indent(GUTTER, _plain(asked.text, ""))]
     rest = {key: value for key, value in call.arguments.items() if key != "outside"}
     if call.name == "bash":
         action = "run a command"

@@ -50,10 +50,12 @@ class Transcript:
         if isinstance(event, Delta):
             self._activity.follow(event)
             self._reply.add(event)
+            if not self._terminal.is_screen and (progress := self._activity.report()):
+                self._terminal.note(progress, "dim")
             return
         with self._terminal.aside():
             self._show(event)
-            self._activity.doing = self._doing(event)
+            self._activity.begin(self._doing(event))
 
     def replay(self, past: Iterable[events.Event]) -> None:
         for event in past:
@@ -126,6 +128,8 @@ class Transcript:
                 note(f"Noted: {head(event.text)}", "dim")
             case events.Instructed() | events.Hooked() | events.Nested() if text := extension_text(event):
                 note(text, "yellow" if isinstance(event, events.Hooked) and event.result != "passed" else "dim")
+            case events.Shortened():
+                note(f"{event.reason} Older results were shortened.", "yellow")
             case events.Compacted():
                 note(f"{event.reason} Older messages were replaced with a summary.", "yellow")
             case events.Finished():

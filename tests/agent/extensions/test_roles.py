@@ -32,12 +32,12 @@ def endpoint():
 
 
 def test_planning_summarising_and_sub_agents_each_get_their_model(say, put, endpoint, in_process):
-    put({".claude/agents/quick.md": "---\ndescription: Q.\nmodel: haiku\ntools: Read\n---\n", "a": "word " * 380})
+    put({".claude/agents/quick.md": "---\ndescription: Q.\nmodel: haiku\ntools: Read\n---\n"})
     roles = {
         name: {"model": name, "endpoint": endpoint.url} for name in ("plan", "summary", "subagent", "haiku", "typo")
     }
     roles["plan"]["endpoint_key"] = "plan-key"
-    looks = [call("bash", command=f"cat a # {number}") for number in range(4)]
+    looks = [call("bash", command=f"echo {number} # {'word ' * 380}") for number in range(4)]
     options = {"plan": True, "yes": True, "extras": "task", "endpoint_key": "own-key", "context": 9000}
     run = say("Go", task("explore"), task("quick"), *looks, "Done.", roles=roles, **options)
     assert "From plan." in run.prompts[0] and run.outputs[:2] == ["From subagent.", "From haiku."]

@@ -1,12 +1,15 @@
 """The budget for thinking, and thoughts that go astray, with real templates and scripted replies."""
 
 import asyncio
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from inhouse.serving.chat import Message, Request
-from inhouse.serving.generation.thinking import budget
+from inhouse.serving.generation import decoding
+from inhouse.serving.generation.thinking import budget, with_room_to_think
 from inhouse.serving.generation.validation import CUT_OFF
 from tests.serving.examples import INTEGER, READ_A
 from tests.serving.families import FAMILIES, TASK, THINKERS, Chat, continued
@@ -42,6 +45,31 @@ def bare(text):
 )
 def test_the_budget_follows_the_effort_and_leaves_room_for_an_answer(asked, limit, tokens):
     assert budget(Request((), **asked), limit) == tokens
+
+
+@pytest.mark.parametrize(
+    ("effort", "answer", "room", "tokens"),
+    [
+        ("high", 8192, 200_000, 65536),
+        ("medium", 8192, 20_000, 11808),
+        ("high", 65536, 6000, 3000),
+        ("none", 99, 999, 0),
+    ],
+)
+def test_an_agents_thought_comes_on_top_of_its_answer(effort, answer, room, tokens):
+    request = with_room_to_think(Request((), effort=effort, max_tokens=answer, is_paced=True))
+    assert budget(request, min(room, request.max_tokens)) == tokens
+
+
+@pytest.mark.parametrize("name", THINKERS[:1])
+@pytest.mark.parametrize(("seconds_each", "least", "most"), [(5, 110, 128), (0.1, 280, 305)])
+def test_a_slow_model_thinks_fewer_tokens(chat, family, monkeypatch, seconds_each, least, most):
+    ticks = itertools.count(1, seconds_each)
+    monkeypatch.setattr(decoding, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    request = replace(TASK, effort="low", is_paced=True, max_tokens=200)
+    reply = chat.ask(request, family.thought("m" * 900) + family.call, family.call)
+    assert least <= len(reply.message.reasoning) <= most
+    assert reply.message.calls == (READ_A,)
 
 
 @every_thinker

@@ -9,7 +9,7 @@ import { markdown } from "../shared/markdown.js";
 
 /** `answer` takes a choice and a text. No button has the focus at first, so a stray Enter approves nothing. */
 export function question({ kind, text, call }, answer) {
-  const title = { plan: "Approve this plan?", question: "The agent asks", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
+  const title = { plan: "Approve this plan?", question: "The agent asks", limit: "Go on past the limit?", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
   const isGrave = kind === "outside" || kind === "irreversible";
   const button = (label, style, choice, words = () => "") => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
   const hint = kind === "question" ? "Your answer" : "Reason, if you refuse";
@@ -34,6 +34,10 @@ export function question({ kind, text, call }, answer) {
     const edit = h("button", { type: "button", onclick: startEditing }, "Edit");
     body = [plan, editor];
     buttons = [refuse, edit, button("Approve", "primary", "yes", () => (editor.value === editor.defaultValue ? "" : editor.value))];
+  } else if (kind === "limit") {
+    body = h("p", text);
+    field.hidden = true;
+    buttons = [button("End the run", "", "no"), button("Go on", "primary", "yes")];
   } else {
     body = markdown(text);
     buttons = [button("Skip", "", "no"), h("button.primary", "Answer")];

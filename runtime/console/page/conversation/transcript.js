@@ -79,6 +79,8 @@ export class Transcript {
         return aside("info", "Told the model", event.text);
       case "noted":
         return event.about === "aside" ? null : aside("edit", "Noted", event.text);
+      case "shortened":
+        return aside("info", "Shortened older results", event.reason);
       case "compacted":
         return aside("info", "Summarised", event.reason, () => output(event.summary));
       case "step_finished":

@@ -58,7 +58,8 @@ Opener = contextlib.AbstractAsyncContextManager[Backend]
 
 @contextlib.asynccontextmanager
 async def remote(url: str, settings: Settings, progress: Progress) -> AsyncIterator[Backend]:
-    async with endpoint.connect(url, settings.endpoint_key.get_secret_value(), settings.model) as model:
+    key = settings.endpoint_key.get_secret_value()
+    async with endpoint.connect(url, key, settings.model, settings.context, progress.note) as model:
         progress.note(
             f"Using {model.name} at the endpoint. Its calls are unconstrained: they are validated and retried."
         )

@@ -66,6 +66,7 @@ def _settings_of(name: str, role: Role, own: Settings) -> Settings:
                 f"{key} is locked by {LOCKED}.", f"Leave out the role {name}, or ask your administrator."
             )
     usual_key = own.endpoint_key if endpoint == own.endpoint else Settings.model_fields["endpoint_key"].default
-    return own.model_copy(
-        update={"model": role.model, "endpoint": endpoint, "endpoint_key": role.endpoint_key or usual_key}
-    )
+    changes: dict[str, object] = {"model": role.model, "endpoint": endpoint}
+    if endpoint and endpoint != own.endpoint:  # The run's size says nothing of another server's.
+        changes["context"] = None
+    return own.model_copy(update=changes | {"endpoint_key": role.endpoint_key or usual_key})

@@ -3,13 +3,16 @@
 import asyncio
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.profile import Sampling
 from inhouse.serving import endpoint
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Request, Usage
+from inhouse.serving.endpoint import failures
 from inhouse.serving.generation.validation import CUT_OFF
 from tests.models import loopback
 from tests.serving.examples import READ, READ_A, collected
@@ -37,14 +40,23 @@ class Server:
     def __init__(self):
         self.answer = streamed(delta("stop", content="Done."))
         self.listing = 200, b'{"data": [{"id": "first"}, {"id": "second"}]}', JSON
-        self.paths, self.keys, self.body = [], [], None
+        self.paths, self.keys, self.bodies = [], [], []
+        self.other_pages = {}
+
+    @property
+    def body(self):
+        return self.bodies[-1]
 
     def __call__(self, exchange):
         self.paths.append(exchange.path)
         self.keys.append(exchange.headers["Authorization"])
         if exchange.command == "POST":
-            self.body = json.loads(exchange.rfile.read(int(exchange.headers["Content-Length"])))
-        exchange.send(*(self.answer if exchange.command == "POST" else self.listing))
+            self.bodies.append(json.loads(exchange.rfile.read(int(exchange.headers["Content-Length"]))))
+            exchange.send(*(self.answer(self.body) if callable(self.answer) else self.answer))
+        elif exchange.path in self.other_pages:
+            exchange.send(200, json.dumps(self.other_pages[exchange.path]).encode(), JSON)
+        else:
+            exchange.send(*(self.listing if exchange.path.endswith("/models") else (404,)))
 
 
 @pytest.fixture
@@ -54,12 +66,41 @@ def server():
         yield server
 
 
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds that the client would have waited between tries."""
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(failures, "asyncio", SimpleNamespace(sleep=sleep))
+    return waits
+
+
 def ask(url, request=TASK, key="", name="named"):
     async def talk():
-        async with endpoint.connect(url, key, name) as model:
+        async with endpoint.connect(url, key, name, None, print) as model:
             return await collected(model.reply(request))
 
     return asyncio.run(talk())
+
+
+def converse(url, *requests, context=None):
+    """Return each request's reply or ContextFull, the context's size at the end, and what the user was told."""
+    outcomes = []
+    told = []
+
+    async def talk():
+        async with endpoint.connect(url, "", "named", context, told.append) as model:
+            for request in requests:
+                try:
+                    outcomes.append((await collected(model.reply(request)))[-1])
+                except ContextFull as full:
+                    outcomes.append(full)
+            return model.context
+
+    return SimpleNamespace(context=asyncio.run(talk()), outcomes=outcomes, told=told)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -113,7 +154,11 @@ def test_a_server_that_does_not_stream_is_understood_and_its_calls_get_ids(serve
         ([fragment('{"path": ', "read", index=0), delta("tool_calls")], "malformed"),
         ([fragment("[]", "read", index=0), delta("tool_calls")], "not of type 'object'"),
         ([fragment(A, "erase", index=0), delta("tool_calls")], "not among the tools"),
-        ([delta("stop", content="<tool_call>{}</tool_call>")], "plain text"),
+        ([delta("stop", content="<tool_call>{}</tool_call>")], "malformed"),
+        ([delta("stop", content="<think>I should look.</think>\n")], "empty"),
+        ([delta("stop", content="<think>I should")], "empty"),
+        ([delta("stop", content="I should look.\n</think>")], "empty"),
+        ([{"error": {"code": 500, "message": "Failed to parse tool call arguments as JSON"}}], "malformed"),
         ([delta("stop", reasoning="Hm.")], "empty"),
         ([fragment(A, "read", index=0), delta("length")], CUT_OFF),
         ([delta(content="and on ")] * 50, CUT_OFF),
@@ -132,7 +177,7 @@ def test_the_conversation_is_sent_in_openais_shape(server):
     ask(server.url, Request(history, (READ,)))
     sent_call = {"id": "7", "type": "function", "function": {"name": "read", "arguments": A}}
     assert server.body["messages"] == [
-        {"role": "assistant", "content": "", "tool_calls": [sent_call]},
+        {"role": "assistant", "content": "", "tool_calls": [sent_call], "reasoning_content": "Hm."},
         {"role": "tool", "content": "caf? é", "tool_call_id": "7"},
     ]
     assert server.body["tools"][0]["function"]["parameters"] == READ.parameters
@@ -152,13 +197,14 @@ def test_the_server_is_told_whether_to_call(server, change, choice):
 )
 def test_the_address_is_taken_as_people_write_it_and_the_first_model_used(server, suffix, base):
     ask(server.url + suffix, name=None)
-    assert (server.paths, server.body["model"]) == ([f"{base}/models", f"{base}/chat/completions"], "first")
+    assert (server.paths[0], server.body["model"]) == (f"{base}/models", "first")
+    assert f"{base}/chat/completions" in server.paths
 
 
 @pytest.mark.parametrize(("key", "header"), [("", None), ("sk-1", "Bearer sk-1")])
 def test_a_key_goes_with_every_request(server, key, header):
     ask(server.url, key=key, name=None)
-    assert server.keys == [header, header]
+    assert set(server.keys) == {header}
 
 
 def test_local_traffic_goes_past_a_proxy(server, monkeypatch):
@@ -241,3 +287,153 @@ def test_a_key_that_http_cannot_carry_is_wrong_usage_and_not_repeated(server, ke
     with pytest.raises(UsageProblem) as raised:
         ask(server.url, key=key)
     assert "secret" not in str(raised.value)
+
+
+DONE = streamed(delta("stop", content="Done."))
+
+
+def in_turn(*answers):
+    remaining = iter(answers)
+    return lambda _: next(remaining)
+
+
+def test_a_busy_server_is_waited_for_ever_longer_or_as_it_asks(server, waits):
+    broken_off = streamed(delta(content="Do"))
+    server.answer = in_turn((503, b"Loading"), (429, b"", {"Retry-After": "7"}), (502, b""), broken_off, DONE)
+    assert ask(server.url)[-1].message.text == "Done."
+    assert waits == [0.5, 7, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("answer", "tries"),
+    [
+        ((500, b"broken"), 9),
+        ((429, b"broken", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), 1),
+        ((400, b"broken"), 1),
+        ((404, b"broken"), 1),
+    ],
+)
+def test_a_lasting_failure_is_given_up(server, answer, tries):
+    server.answer = answer
+    with pytest.raises(Problem, match="broken"):
+        ask(server.url)
+    assert len(server.bodies) == tries
+
+
+def test_sampling_and_thinking_are_sent(server):
+    ask(server.url, replace(TASK, sampling=Sampling(0, 0.8, 20), effort="high"))
+    wanted = {"temperature": 0, "top_p": 0.8, "top_k": 20, "reasoning_effort": "high", "thinking_budget_tokens": 16384}
+    assert wanted.items() <= server.body.items()
+    ask(server.url, replace(TASK, effort="none"))
+    assert (server.body["reasoning_effort"], server.body["chat_template_kwargs"]) == (
+        "none",
+        {"enable_thinking": False},
+    )
+
+
+@pytest.mark.parametrize(
+    ("field", "complaint", "kept"),
+    [
+        ("top_k", "Unrecognized request argument supplied: top_k", "min_p"),
+        ("reasoning_effort", '"llama3" does not support thinking', "top_k"),
+        ("reasoning_content", "messages.0.reasoning_content: Extra inputs are not permitted", "top_k"),
+        ("min_p", "Unknown parameter.", "temperature"),
+    ],
+)
+def test_a_field_that_the_server_refuses_is_left_out_from_then_on(server, field, complaint, kept):
+    server.answer = lambda body: (400, complaint.encode()) if f'"{field}"' in json.dumps(body) else DONE
+    request = replace(TASK, messages=(Message("assistant", "So.", reasoning="Hm."), *TASK.messages))
+    assert [reply.message.text for reply in converse(server.url, request, request).outcomes] == ["Done."] * 2
+    assert len(server.bodies) == 3
+    assert kept in server.body
+
+
+def test_reasoning_goes_back_under_the_name_that_the_server_uses(server):
+    server.answer = streamed(delta(reasoning="Hm."), delta("stop", content="So."))
+    converse(server.url, TASK, replace(TASK, messages=(Message("assistant", "So.", reasoning="Hm."),)))
+    assert server.body["messages"] == [{"role": "assistant", "content": "So.", "reasoning": "Hm."}]
+
+
+def test_a_long_thought_leaves_the_answer_its_share(server):
+    server.answer = streamed(*[delta(reasoning="m")] * 50, *[delta(content="a")] * 19, delta("stop"))
+    assert ask(server.url, replace(TASK, max_tokens=20))[-1].message.text == "a" * 19
+
+
+def test_a_call_that_came_as_text_after_a_thought_is_a_call(server):
+    text = f'<think>Hm.</think>I will look.\n<tool_call>{{"name": "read", "arguments": {A}}}</tool_call>'
+    server.answer = streamed(*(delta(content=character) for character in text), delta("stop"))
+    assert ask(server.url)[-1].message == Message("assistant", "I will look.", (READ_A,), "Hm.")
+
+
+@pytest.mark.parametrize(
+    ("path", "page", "size"),
+    [
+        (
+            "/v1/models",
+            {"data": [{"id": "other", "max_model_len": 999}, {"id": "named", "max_model_len": 40000}]},
+            40000,
+        ),
+        ("/v1/models", {"data": [{"id": "a.gguf", "meta": {"n_ctx_train": 99999, "n_ctx": 8192}}]}, 8192),
+        ("/props", {"default_generation_settings": {"n_ctx": 8192}}, 8192),
+        ("/api/ps", {"models": [{"name": "named:latest", "context_length": 4096}]}, 4096),
+        ("/api/ps", {"models": [{"name": "other:latest", "context_length": 4096}]}, None),
+        (
+            "/api/v0/models",
+            {"data": [{"id": "named", "max_context_length": 99999, "loaded_context_length": 4096}]},
+            4096,
+        ),
+        ("/props", ["of another program"], None),
+    ],
+)
+def test_the_context_is_learnt_where_each_server_states_it(server, path, page, size):
+    server.other_pages[path] = page
+    talk = converse(server.url)
+    assert talk.context == size
+    assert len(talk.told) == (size in (4096, 8192))
+    assert converse(server.url, context=6000).context == min(size or 6000, 6000)
+
+
+def test_the_context_is_learnt_from_a_refusal(server):
+    server.answer = 400, b"request (41000 tokens) exceeds the available context size (32768 tokens)"
+    assert converse(server.url, TASK).context == 32768
+
+
+def test_a_prompt_that_cannot_fit_is_not_sent(server):
+    talk = converse(server.url, Request((Message("user", "word " * 4000),)), context=4096)
+    assert isinstance(talk.outcomes[0], ContextFull)
+    assert server.bodies == []
+
+
+def growing(count):
+    step = Message("assistant", calls=(READ_A,)), Message("tool", "some_value = 1\n" * 300, call_id=READ_A.id)
+    return [replace(TASK, messages=TASK.messages + step * steps) for steps in range(1, count + 1)]
+
+
+def counting(count):
+    return lambda body: streamed(delta("stop", content="So."), {"usage": {"prompt_tokens": count(body["messages"])}})
+
+
+def tokens_of(messages):
+    return len(json.dumps(messages)) // 4
+
+
+def without_oldest(messages):
+    """Count as Ollama does, which drops the oldest messages until the rest fits."""
+    return next(count for start in range(len(messages)) if (count := tokens_of(messages[start:])) <= 4096)
+
+
+@pytest.mark.parametrize("count", [lambda messages: min(4096, tokens_of(messages)), without_oldest])
+def test_a_server_that_silently_cuts_the_prompt_is_found_out_at_once(server, count):
+    server.answer = counting(count)
+    talk = converse(server.url, *growing(5))
+    assert [isinstance(outcome, ContextFull) for outcome in talk.outcomes] == [False, False, False, True, True]
+    assert 3500 < talk.context <= 4096
+    [warning] = talk.told
+    assert f"{talk.context:,}" in warning and "OLLAMA_CONTEXT_LENGTH" in warning
+
+
+@pytest.mark.parametrize("count", [tokens_of, lambda _: 0, lambda _: 100], ids=["true", "none", "made up"])
+def test_a_server_that_reads_it_all_is_not_accused(server, count):
+    server.answer = counting(count)
+    talk = converse(server.url, *growing(8), *growing(2))
+    assert (talk.context, talk.told) == (None, [])

@@ -1,8 +1,9 @@
-"""The one way to a server. Each request has a deadline, a dead server is started again, and a failing one set aside."""
+"""The one way to a server. A slow request is cancelled, a dead server is started again, and a failing one set aside."""
 
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any, Protocol, TypeVar
@@ -11,8 +12,9 @@ import anyio
 from mcp import Client, MCPError
 from mcp.client import Transport
 from mcp.client.oauth import AuthorizationRequiredError
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import METHOD_NOT_FOUND, Implementation
+from mcp.types import METHOD_NOT_FOUND, CallToolResult, Implementation
 from pydantic import ValidationError
 
 from inhouse.agent.mcp.offer import Declined, Failure, Offer
@@ -26,6 +28,10 @@ MAX_ITEMS = 2000
 MAX_BYTES = 32 * 2**20
 """How much a server may send between two requests."""
 MAX_LINES = 5000
+LONGEST_WITH_PROGRESS = 3600
+"""For how many seconds a call's progress extends its deadline."""
+SIGN_OF_LIFE_SECONDS = 5
+RESUBSCRIBE_SECONDS = 5
 
 for _name in ("client", "mcp.client", "mcp.shared"):  # They would print a traceback for each fault that we report.
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -45,6 +51,30 @@ class TransportListener(Protocol):
 OpenTransport = Callable[[TransportListener], Transport]
 
 
+class Cancelled(Failure):
+    """A request took too long. Its server goes on running, and keeps its state."""
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.start()
+
+    def start(self) -> None:
+        self._start = time.monotonic()
+        self._end = self._start + self.seconds
+
+    @property
+    def seconds_left(self) -> float:
+        return self._end - time.monotonic()
+
+    async def extend(self, progress: float, total: float | None, message: str | None) -> None:
+        """Give the request its whole time again, since the server has reported progress."""
+        now = time.monotonic()
+        if now - self._start < LONGEST_WITH_PROGRESS:
+            self._end = now + self.seconds
+
+
 class ServerSession:
     """One run of a server. It has a task of its own, since a client must be closed by the task that opened it."""
 
@@ -54,6 +84,8 @@ class ServerSession:
         """Why it has ended, if it has."""
         self.error_output = ""
         self.has_changed = False
+        self._was_slow = False
+        """Whether its last request was cancelled."""
         self._client = asyncio.get_running_loop().create_future()
         self._pages: dict[str, dict[str, Any]] = {}
         self._scope = anyio.CancelScope()
@@ -81,23 +113,34 @@ class ServerSession:
         client: Client = self._client.result()
         return client
 
-    async def answer(self, request: Awaitable[T], seconds: float) -> T:
+    async def answer(self, request: Awaitable[T], deadline: Deadline) -> T:
+        """Return the server's answer. At the deadline, cancel the request, which the package tells the server.
+
+        A server is ended only if it is too slow twice in a row, and then shows no sign of life.
+        """
         task = asyncio.ensure_future(request)
+        was_slow = self._was_slow
+        deadline.start()
         try:
-            await asyncio.wait([task, self._task], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            while not (task.done() or self._task.done()) and (left := deadline.seconds_left) > 0:
+                await asyncio.wait([task, self._task], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            self._was_slow = not task.done()
             if task.done():
                 return task.result()
-            why = f"gave no answer within {seconds:g} seconds"
         except SessionNotFoundError:
             self.end("has forgotten the session")
             raise
         except Exception as error:
             if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
                 raise Declined(error.message) from error
-            why = _describe(error)
+            raise await self.ended(_describe(error)) from error
         finally:
             task.cancel()
-        raise await self.ended(why)
+        await asyncio.wait([task])
+        why = f"gave no answer within {deadline.seconds:g} seconds"
+        if self.why or (was_slow and not await self._is_alive()):
+            raise await self.ended(why)
+        raise Cancelled(f"{why}, so the request was cancelled.")
 
     async def listed(self, client: Client, what: str) -> list[Any]:
         """Return the items of every page as they came, since the package refuses a whole list for one odd item."""
@@ -127,6 +170,12 @@ class ServerSession:
         self.warn(f"lists more than {MAX_ITEMS:,} {what} or {MAX_PAGES} pages of them, and the rest is left out.")
         return items[:MAX_ITEMS]
 
+    async def _is_alive(self) -> bool:
+        """Say whether the server answers a quick request, be it with an error. The current protocol has no ping."""
+        with anyio.move_on_after(SIGN_OF_LIFE_SECONDS) as waiting, contextlib.suppress(Exception):
+            await self._client.result().session.list_tools()
+        return not waiting.cancelled_caught
+
     async def _run(self, open_transport: OpenTransport) -> None:
         identity = Implementation(name="inhouse", version=version("inhouse"))
         try:
@@ -140,9 +189,24 @@ class ServerSession:
                 )
                 async with client:
                     self._client.set_result(client)
+                    await self._subscribe(client)
                     await anyio.sleep_forever()
         except Exception as error:
             self.end(_describe(error))
+
+    async def _subscribe(self, client: Client) -> None:
+        """Follow the changes of the server's lists. Before protocol 2026-07-28, a server announces them unasked."""
+        capabilities = client.server_capabilities
+        tools = bool(capabilities.tools and capabilities.tools.list_changed)
+        prompts = bool(capabilities.prompts and capabilities.prompts.list_changed)
+        with contextlib.suppress(ListenNotSupportedError, MCPError):
+            while tools or prompts:
+                with contextlib.suppress(SubscriptionLost):
+                    async with client.listen(tools_list_changed=tools, prompts_list_changed=prompts) as changes:
+                        async for _ in changes:
+                            self.has_changed = True
+                self.has_changed = True  # A change between two subscriptions is never announced.
+                await anyio.sleep(RESUBSCRIBE_SECONDS)
 
     async def _notice(self, message: object) -> None:
         self.has_changed |= getattr(message, "method", "").endswith(("tools/list_changed", "prompts/list_changed"))
@@ -181,23 +245,28 @@ class Connection:
             session.has_changed = False
             return Offer(tools, prompts, capabilities.resources is not None)
 
-        return await self._ask(gather, self._start_seconds)
+        return await self._ask(gather, Deadline(self._start_seconds))
 
     async def resources(self) -> list[Any]:
         async def gather(session: ServerSession, client: Client) -> list[Any]:
             return [*await session.listed(client, "templates"), *await session.listed(client, "resources")]
 
-        return await self._ask(gather, self._call_seconds)
+        return await self._ask(gather, Deadline(self._call_seconds))
 
     async def ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
         """Make a request. Raise Failure, or Declined if the server is well and answers with an error."""
-        return await self._ask(lambda _, client: request(client), self._call_seconds)
+        return await self._ask(lambda _, client: request(client), Deadline(self._call_seconds))
+
+    async def call_tool(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
+        """Call a tool, whose reports of progress extend its deadline. Raise as `ask` does."""
+        deadline = Deadline(self._call_seconds)
+        return await self._ask(lambda _, client: client.call_tool(name, arguments, None, deadline.extend), deadline)
 
     async def stop(self) -> None:
         if self._session:
             await self._session.ended("was stopped")
 
-    async def _ask(self, request: Callable[[ServerSession, Client], Awaitable[T]], seconds: float) -> T:
+    async def _ask(self, request: Callable[[ServerSession, Client], Awaitable[T]], deadline: Deadline) -> T:
         while self._failures < MOST_FAILURES:
             session = self._session
             if session and session.why:
@@ -206,7 +275,9 @@ class Connection:
                 self._session = ServerSession(self._open_transport, self._warn)
             session = self._session
             try:
-                answer = await session.answer(request(session, await session.client(self._start_seconds)), seconds)
+                answer = await session.answer(request(session, await session.client(self._start_seconds)), deadline)
+            except Cancelled:
+                raise
             except SessionNotFoundError:  # It has been restarted, and has not acted on this.
                 self._failures += 1
                 self._last_failure = f"{session.why}."

@@ -16,6 +16,8 @@ from inhouse.agent.sandbox.running import Running
 
 ERROR_TAIL_BYTES = 500
 EXIT_SECONDS = 1
+PROGRESS = b"notifications/progress"
+"""A long call may report its progress any number of times."""
 FLOODED = f"was stopped for sending more than {MAX_BYTES // 2**20} MiB or {MAX_LINES:,} lines unasked or at once"
 
 
@@ -67,7 +69,7 @@ class Pipes:
 
     async def read(self, out: asyncio.StreamReader, arrived: MemoryObjectSendStream[SessionMessage]) -> None:
         with contextlib.suppress(ValueError):  # A line is over the reader's limit.
-            while self._admits(line := await out.readline(), lines=1):
+            while self._admits(line := await out.readline(), lines=0 if PROGRESS in line else 1):
                 if not line:
                     return self._listener.end(await self._exit())
                 if message := _parsed(line):

@@ -1,5 +1,6 @@
 """A server's tools and resources as our tools, and its answers as text."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -113,12 +114,28 @@ def text_of(part: Any) -> str:
     return f"[The resource {getattr(part, 'uri', '')}: {getattr(part, 'name', '')}]"
 
 
+def result_text(texts: list[str], structured: Any) -> str:
+    """Join a result's texts and its structured content, unless that only repeats them, as it does in most servers."""
+    values = [_decoded(text) for text in texts]
+    meanings = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:  # A plain value is sent as {"result": value}.
+        meanings += structured.values()
+    is_repeat = bool(texts) and any(each in (*texts, *values, texts, values) for each in meanings)
+    if structured is not None and not is_repeat:
+        texts = [*texts, json.dumps(structured, ensure_ascii=False)]
+    return "\n".join(filter(None, texts))
+
+
+def _decoded(text: str) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
 async def _call(peer: Peer, name: str, _: ToolContext, call: Call) -> str:
     arguments = dict(call.arguments)
-    result = await peer.use(lambda connection: connection.ask(lambda client: client.call_tool(name, arguments)))
-    text = "\n".join(map(text_of, result.content))
-    if not text and result.structured_content is not None:
-        text = json.dumps(result.structured_content, ensure_ascii=False)
+    result = await peer.use(lambda connection: connection.call_tool(name, arguments))
+    text = result_text([text_of(part) for part in result.content], result.structured_content)
     if result.is_error:
         raise ToolError(text or "The tool failed.")
     return text or "The tool succeeded."

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from inhouse.agent.events import Answered
+from inhouse.agent.mcp import connection
 from inhouse.models import offline
 from inhouse.runtime.config import trust
 from inhouse.runtime.mcp_client import listed
@@ -107,14 +108,16 @@ def test_each_bad_server_is_named_in_one_warning_and_the_rest_work(in_process):
         assert {name: warnings[name] for name, (_, said) in bad.items() if said not in warnings[name]} == {}
 
 
-def test_the_watchdog_restarts_a_dead_server_and_sets_a_failing_one_aside(in_process):
+def test_the_watchdog_restarts_a_dead_server_and_sets_a_failing_one_aside(in_process, monkeypatch):
     with plugged(in_process, t=local()) as plugs:
         assert plugs("t__die") == "Error: The server t exited with status 1. It said: out of luck"
         assert plugs("t__count") == "call 1"
         assert "more than 32 MiB" in plugs("t__flood", width=2**20, end="")
         assert "5,000 lines" in plugs("t__flood", width=5, end="\n")
         plugs.servers._made[0]._connection._call_seconds = 0.1  # The start keeps its own deadline.
-        assert plugs("t__hang") == "Error: The server t gave no answer within 0.1 seconds."
+        assert plugs("t__hang").endswith("gave no answer within 0.1 seconds, so the request was cancelled.")
+        monkeypatch.setattr(connection, "SIGN_OF_LIFE_SECONDS", 0.1)
+        assert plugs("t__count") == "Error: The server t gave no answer within 0.1 seconds."
         assert plugs("t__count").startswith("Error: The server t is set aside, having failed 3 times")
         assert len(plugs.warnings) == 1
 

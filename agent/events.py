@@ -143,6 +143,8 @@ class AttemptStarted(Timed):
 class Replied(Timed):
     message: Message
     usage: Usage
+    written: tuple[Call, ...] = ()
+    """The calls as the model wrote them, if it used other names or forms than the message has."""
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ async def attempt(run: Run, strategy: Strategy) -> Ending:
                 break
             run.record(Noticed(review.objection))
             continue
-        run.record(Replied(reply.message, reply.usage))
+        run.record(Replied(reply.message, reply.usage, reply.written))
 
         if review.calls:
             has_changed = await run.executor.execute(review.calls, review.objection)

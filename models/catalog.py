@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.metadata.shape import Shape
-from inhouse.models.profile import Aid, Sampling
+from inhouse.models.profile import Aid, Sampling, ToolShape
 
 EMBEDDER = "all-minilm-l6-v2"
 FORMAT = 1
@@ -51,6 +51,7 @@ class Entry(BaseModel):
     sampling: Sampling | None = None
     aids: frozenset[Aid] | None = None
     """The aids that help this model. If it is None, the model's size decides."""
+    tool_shape: ToolShape | None = None
 
     @property
     def model(self) -> str:

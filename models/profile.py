@@ -5,6 +5,8 @@ from enum import StrEnum
 from typing import Literal
 
 Effort = Literal["none", "low", "medium", "high"]
+ToolShape = Literal["standard", "minimal", "swe-agent"]
+"""How the built-in tools are named and shaped for a model. `agent/tools/calls/shapes.py` defines each."""
 AGENT_CONTEXT = 32768
 SMALL_BELOW = 2_500_000_000
 """A model with fewer parameters than this gets the small profile."""
@@ -30,6 +32,7 @@ class Extra(StrEnum):
 
     ASK = "ask"
     FIND = "find"
+    GLOB = "glob"
     LESSONS = "lessons"
     MAP = "map"
     MEMORY_TOOLS = "memory-tools"
@@ -65,6 +68,7 @@ class Profile:
     extras: frozenset[Extra]
     aids: frozenset[Aid]
     effort: Effort = "medium"
+    tool_shape: ToolShape = "standard"
     attempts_to_fill: int = 30
     """How many attempts there are where the aid `fill` applies. Each takes a tenth of the time of another."""
     attempts_to_repair: int = 12
@@ -81,10 +85,16 @@ class Profile:
     def with_aids(self, aids: frozenset[Aid]) -> "Profile":
         """Replace the aids, as the setting `aids` does.
 
-        That also chooses a small model's prompts, or the usual ones.
+        That also chooses a small model's prompts, or the usual ones. Aids come with the minimal tools.
         """
         is_aided = bool(aids)
-        return replace(self, aids=aids, instructions_beside_task=is_aided, earlier_turns_in_brief=is_aided)
+        return replace(
+            self,
+            aids=aids,
+            tool_shape="minimal" if is_aided else self.tool_shape,
+            instructions_beside_task=is_aided,
+            earlier_turns_in_brief=is_aided,
+        )
 
 
 CAPABLE = Profile(
@@ -108,6 +118,7 @@ SMALL = Profile(
     recall_tokens=220,
     extras=frozenset(),
     aids=frozenset(Aid),
+    tool_shape="minimal",
     instructions_beside_task=True,
     earlier_turns_in_brief=True,
     stuck_window=6,

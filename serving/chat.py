@@ -1,7 +1,7 @@
 """One request for a reply, and what comes back, whatever model or wire format is behind it."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
@@ -69,6 +69,8 @@ class Request:
     """Whether the effort stands for a time, not a number of tokens. The thought then comes on top of `max_tokens`."""
     fixed: int = 0
     """How many of the first messages other runs send too, with the same tools."""
+    interpret: Callable[[Call], Call] | None = field(default=None, compare=False)
+    """Returns what a call stands for, or raises ValueError. It then judges the reply's calls, in the schemas' place."""
 
     @property
     def callable(self) -> tuple[Tool, ...]:
@@ -133,6 +135,8 @@ class Reply:
     """Why the reply cannot be used, worded for the model. A reply with a fault carries no calls."""
     stopped_at: str = ""
     """The request's stop string that ended it."""
+    written: tuple[Call, ...] = ()
+    """The calls as the model wrote them, if the message has what they stand for instead."""
 
 
 class ContextFull(Exception):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from inhouse.agent.aids import ground, harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.text.file_names import named
-from inhouse.agent.tools.edit import NoMatch, SeveralMatches, edited
+from inhouse.agent.tools.edit import edited
+from inhouse.agent.tools.editing.matching import NoMatch, SeveralMatches
 from inhouse.agent.tools.write import rewritten
 from inhouse.agent.workspace.files import ToolError
 from inhouse.models.profile import Aid

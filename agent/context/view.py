@@ -89,7 +89,7 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
                 steps = list(_last(steps, event.kept, event.characters))
                 usages = []
             case Replied():
-                steps.append(event.message)
+                steps.append(replace(event.message, calls=event.written) if event.written else event.message)
                 usages.append(event.usage)
             case ToolFinished():
                 text = f"Error: {event.output}" if event.error else event.output

@@ -27,7 +27,12 @@ SCHEMA = Tool(
     "script",
     "Run Python in which your tools are functions that return text or raise ToolError. "
     "Only what it prints comes back: use it for many calls, or to filter long results.",
-    {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"], "additionalProperties": False},
+    {
+        "type": "object",
+        "properties": {"code": {"type": "string", "description": "The program."}},
+        "required": ["code"],
+        "additionalProperties": False,
+    },
 )
 
 
@@ -44,7 +49,7 @@ async def _script(context: ToolContext, call: Call) -> str:
 
     tools = {name: tool for name, tool in outer.tools.items() if tool.in_scripts}
     # The script gets whole results. What it reads, the model has not seen.
-    own_context = replace(context, result_characters=KEPT_CHARACTERS, seen={})
+    own_context = replace(context, result_characters=KEPT_CHARACTERS, seen={}, plain_results=True)
     executor = replace(outer, tools=tools, context=own_context, record=record)
     try:
         ended, hook_notes = await _serve(code, executor)

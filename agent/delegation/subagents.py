@@ -10,7 +10,9 @@ from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.models.profile import Aid, Extra, Profile
 
 BUILT_IN = (
-    Definition("explore", "Only reads, to find and explain things.", "", {"tools": "read search find recall skill"}),
+    Definition(
+        "explore", "Only reads, to find and explain things.", "", {"tools": "read search glob find recall skill"}
+    ),
     Definition("general", "Has your tools, and can change files.", "", {}),
 )
 REPORT = "You work for another agent, which will see only your last reply. Put all that it needs there, in brief."

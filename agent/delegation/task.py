@@ -36,7 +36,10 @@ ABOUT = (
 )
 PARAMETERS = {
     "type": "object",
-    "properties": {"agent": {"type": "string"}, "prompt": {"type": "string"}},
+    "properties": {
+        "agent": {"type": "string", "description": "Its name."},
+        "prompt": {"type": "string", "description": "The whole task."},
+    },
     "required": ["agent", "prompt"],
     "additionalProperties": False,
 }

@@ -17,8 +17,12 @@ from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.workspace.files import ToolError
 from inhouse.serving.chat import Call, Tool
 
-ABOUT = "Read a skill before work that it covers. Give its name, or words to search. "
-PARAMETERS = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+ABOUT = "Read a skill before work that it covers. "
+PARAMETERS = {
+    "type": "object",
+    "properties": {"name": {"type": "string", "description": "Its name, or words to search."}},
+    "required": ["name"],
+}
 TOOL_TOKENS = 112
 """The tool takes this many tokens without its list, in the wordiest template."""
 SUGGESTED = 3

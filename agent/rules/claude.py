@@ -16,7 +16,7 @@ from inhouse.agent.rules.rule import Act, Decision, Permissions, Rule, check_com
 FOLDER = ".claude"
 SETTINGS = (f"{FOLDER}/settings.json", f"{FOLDER}/settings.local.json")
 DECISIONS: tuple[Decision, ...] = ("deny", "ask")
-FAMILIES = {"read": ("read", "search", "find"), "edit": ("edit", "write")}
+FAMILIES = {"read": ("read", "search", "glob", "find"), "edit": ("edit", "write")}
 """Claude Code applies a rule for Read to all tools that read, and one for Edit to all that write."""
 SYNTAX = re.compile(r"(?s)([^()]+?)\s*(?:\((.*)\))?")
 SEVERAL = re.compile(r"\)\s*[|,]+\s*[A-Z]\w+\(")

@@ -8,7 +8,8 @@ from inhouse.agent.rules import typos
 
 BUILT_IN = {
     "read": ("Read", "LS"),
-    "search": ("Grep", "Glob"),
+    "search": ("Grep",),
+    "glob": ("Glob",),
     "find": ("Grep",),
     "edit": ("Edit", "MultiEdit"),
     "write": ("Write",),

@@ -16,6 +16,7 @@ from inhouse.agent.run.draft import Draft
 from inhouse.agent.run.limits import running_low, tokens_left
 from inhouse.agent.task import Limits
 from inhouse.agent.text.clipping import latest
+from inhouse.agent.tools.calls.interpreting import interpreted_reply, shaped_request
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
 from inhouse.hardware.errors import Problem
@@ -181,12 +182,15 @@ class ModelClient:
 
     async def _whole_reply(self, request: Request, watch: Callable[[Delta], None]) -> Reply:
         """Return the model's reply. What it wrote of one that is faulty or interrupted is kept for the log."""
+        request = shaped_request(request, self.actor.profile.tool_shape)
         draft = Draft()
         try:
             async with aclosing(self.actor.model.reply(request)) as stream:
                 async for item in stream:
                     if isinstance(item, Reply):
-                        return replace(item, message=draft.with_calls(item.message)) if item.fault else item
+                        if item.fault:
+                            return replace(item, message=draft.with_calls(item.message))
+                        return interpreted_reply(request, item)
                     draft.add(item)
                     watch(replace(item, call_text=""))
         except (asyncio.CancelledError, Problem):

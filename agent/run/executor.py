@@ -16,8 +16,10 @@ from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.limits import LimitReached, calls_left
 from inhouse.agent.run.stuck import REPEATED, StuckDetector
 from inhouse.agent.task import Limits
+from inhouse.agent.tools.calls.interpreting import interpreted
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import ToolDefinition, refusal_from
+from inhouse.agent.tools.paths import with_real_path
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.undo.attribution import UNKNOWN, Author
 from inhouse.serving.chat import Call
@@ -84,8 +86,12 @@ class ToolExecutor:
         """Run a call that a script makes, within the script's own step. Return its result and what hooks say of it."""
         if calls_left(self.limits, self.events) <= 1:  # The last is the enclosing call's.
             raise LimitReached(self.limits.calls, "calls")
-        fault = self._mismatch(call)
-        admission = Admission(call, fault) if fault else await self._admit(call)
+        try:
+            call = interpreted(call, [tool.schema for tool in self.tools.values()])
+        except ValueError as fault:
+            admission = Admission(call, str(fault))
+        else:
+            admission = await self._admit(call)
         result, hook_notes = await self._perform(admission)
         self.record(result)
         return result, hook_notes
@@ -124,6 +130,7 @@ class ToolExecutor:
     async def _admit(self, call: Call) -> Admission:
         """Put a call to the hooks and then to the rules, which so judge it as the hooks leave it."""
         tool = self.tools[call.name]
+        call = with_real_path(self.context.workspace, call, tool.effects)
         hooked = await self._run_hooks("PreToolUse", call)
         if self.halt:
             return Admission(call, self.halt)

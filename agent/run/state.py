@@ -17,6 +17,7 @@ from inhouse.agent.run.plan_mode import PlanMode
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import Strategy
 from inhouse.agent.run.stuck import StuckDetector
+from inhouse.agent.tools.calls.shapes import SHAPES
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Watcher
 from inhouse.agent.verification.verifier import Ending, Verifier
@@ -41,6 +42,8 @@ class Run:
             ask=self.ask_user,
             outputs=spec.outputs,
             conversation=lambda: self.view.messages,
+            own_steps=lambda: changes.steps,
+            plain_results=SHAPES[spec.actor.profile.tool_shape].plain_results,
             run=self,
         )
         self.hooks = LifecycleHooks(

@@ -1,6 +1,7 @@
 """Shortening long text in a way that its reader can see."""
 
 import math
+from collections.abc import Sequence
 
 from inhouse.agent.text.lines import plain_text
 
@@ -24,6 +25,16 @@ def clip(text: str, limit: int, already_omitted: int = 0) -> str:
     total = len(text) + already_omitted
     half = max(0, limit - len(MARK.format(total))) // 2
     return text[:half] + MARK.format(total - 2 * half) + text[len(text) - half :]
+
+
+def fitting(lines: Sequence[str], characters: int) -> int:
+    """Return how many of the first lines fit in `characters` together. The first one always counts."""
+    room = characters + 1
+    for number, line in enumerate(lines):
+        room -= len(line) + 1
+        if room < 0:
+            return max(1, number)
+    return len(lines)
 
 
 def one_line(text: str, limit: int) -> str:

@@ -1,3 +1,5 @@
+from typing import Annotated
+
 from inhouse.agent.permissions.effects import RUNS_SHELL
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
@@ -5,25 +7,32 @@ from inhouse.agent.tools.outputs import KEPT_CHARACTERS
 from inhouse.agent.workspace.files import ToolError
 
 FIRST_OUTPUT_SECONDS = 1
+LONGEST_TIMEOUT = 1800
+"""The most seconds that a model can ask for, unless the user gives every command more."""
 BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 
 
 @tool(RUNS_SHELL, operations_parameters=("outside", "background"))
-async def bash(context: ToolContext, command: str, outside: bool = False, background: bool = False) -> str:
-    """Run a shell command in the project's folder. There is no network.
-
-    Set outside for a command that needs the host, such as docker, systemctl or git push. The user may be asked first.
-    Set background for a server or a long command, and then use poll.
-    """
+async def bash(
+    context: ToolContext,
+    command: Annotated[str, "The command line."],
+    outside: Annotated[bool, "Run on the host, as docker or git push must. The user may be asked."] = False,
+    background: Annotated[bool, "Start a server or long job, to poll later."] = False,
+    timeout: Annotated[float, "Seconds to allow."] = 0,
+) -> str:
+    """Run a command in a new shell in the project's folder. There is no network."""
     words = ["bash", "-c", command]
     if background:
         number = context.sandbox.start_job(words, KEPT_CHARACTERS, outside=outside)
         await context.sandbox.jobs[-1].wait(FIRST_OUTPUT_SECONDS)
         return _marked(job_report(context, number), outside)
-    result = await context.sandbox.run(words, context.command_seconds, KEPT_CHARACTERS, outside=outside)
+    longest = max(context.command_seconds, LONGEST_TIMEOUT)
+    seconds = min(timeout, longest) if timeout > 0 else context.command_seconds
+    result = await context.sandbox.run(words, seconds, KEPT_CHARACTERS, outside=outside)
     output = result.output.rstrip()
     if result.status is None:
-        raise ToolError(_marked(f"Stopped after {context.command_seconds:g} seconds.\n{output}", outside))
+        advice = "" if context.plain_results or seconds == longest else " If it needs longer, set timeout."
+        raise ToolError(_marked(f"Stopped after {seconds:g} seconds.{advice}\n{output}", outside))
     if result.status:
         raise ToolError(_marked(f"Exit status {result.status}.\n{output}", outside))
     return _marked(output or "The command succeeded.", outside)

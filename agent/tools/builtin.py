@@ -7,7 +7,21 @@ from dataclasses import replace
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.models.profile import Extra
 
-NAMES = ("read", "search", "edit", "write", "bash", "poll", "todo", "ask", "recall", "remember", "find", "replan")
+NAMES = (
+    "read",
+    "search",
+    "glob",
+    "edit",
+    "write",
+    "bash",
+    "poll",
+    "todo",
+    "ask",
+    "recall",
+    "remember",
+    "find",
+    "replan",
+)
 """The tools in the order of the prompt. Each is defined in this folder, in a file and by a function of its name."""
 TOOLS: dict[str, ToolDefinition] = {name: pkgutil.resolve_name(f"{__package__}.{name}:{name}") for name in NAMES}
 
@@ -23,11 +37,10 @@ def offered(extras: Collection[Extra] = (), *, plans: bool = False) -> list[Tool
 
 
 def _without_operations(tool: ToolDefinition) -> ToolDefinition:
-    """Hide the parameters for operations, and all but the first paragraph of the description, which explains them."""
+    """Remove the parameters for operations from a tool."""
     if not tool.operations_parameters:
         return tool
     parameters = tool.schema.parameters
     shown = {name: kind for name, kind in parameters["properties"].items() if name not in tool.operations_parameters}
-    description = tool.schema.description.partition("\n\n")[0]
-    schema = replace(tool.schema, description=description, parameters={**parameters, "properties": shown})
+    schema = replace(tool.schema, parameters={**parameters, "properties": shown})
     return replace(tool, schema=schema)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inhouse.agent.events import StepFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.text.clipping import clip
@@ -35,6 +36,10 @@ class ToolContext:
     seen: dict[Path, Seen] = field(default_factory=dict)
     conversation: Callable[[], Sequence[Message]] = tuple
     """Gives what the model has in its context, where earlier turns, aids and commands may have shown it a file."""
+    own_steps: Callable[[], Sequence[StepFinished]] = tuple
+    """Gives the changes that the run itself has made, through its commands, checks, hooks and sub-agents too."""
+    plain_results: bool = False
+    """Whether results are bare text, without line numbers or suggestions, as scripts and small models need them."""
 
     def shown(self, output: str) -> str:
         """Return what the model and the log get of a result: no secrets, and no more than fits."""

@@ -17,6 +17,14 @@ from inhouse.serving.chat import Call, Tool
 
 
 @dataclass(frozen=True)
+class BuiltInSchema(Tool):
+    """The schema of a tool of our own. Shapes and habits of other agents apply to it, and not to a user's namesake."""
+
+    unlisted: Collection[str] = ()
+    """The parameters that the model is not shown. They serve a shape, or the habits of some models."""
+
+
+@dataclass(frozen=True)
 class ToolResult:
     output: str
     failed: bool = False
@@ -72,17 +80,20 @@ class ToolDefinition:
         return await _result_of(context, work())
 
 
-def tool(effects: Effects, **options: typing.Any) -> Callable[[Callable[..., Awaitable[str]]], ToolDefinition]:
+def tool(
+    effects: Effects, unlisted: Collection[str] = (), **options: typing.Any
+) -> Callable[[Callable[..., Awaitable[str]]], ToolDefinition]:
     """Make a tool of a typed function: its signature is the schema, and its docstring the description.
 
-    The function's first parameter is the ToolContext. `options` are further fields of ToolDefinition.
+    The function's first parameter is the ToolContext. Each other is described as in `Annotated[int, "How many."]`.
+    `options` are further fields of ToolDefinition.
     """
 
     def define(function: Callable[..., Awaitable[str]]) -> ToolDefinition:
         async def handler(context: ToolContext, call: Call) -> str:
             return await function(context, **call.arguments)
 
-        return ToolDefinition(_schema_of(function), effects, handler, **options)
+        return ToolDefinition(_schema_of(function, unlisted), effects, handler, **options)
 
     return define
 
@@ -116,7 +127,7 @@ async def _result_of(context: ToolContext, work: Awaitable[str | ToolResult | No
     return replace(result, output=context.shown(result.output))
 
 
-def _schema_of(function: Callable[..., Awaitable[str]]) -> Tool:
+def _schema_of(function: Callable[..., Awaitable[str]], unlisted: Collection[str]) -> Tool:
     _, *parameters = inspect.signature(function).parameters.values()
     schema = {
         "type": "object",
@@ -124,9 +135,11 @@ def _schema_of(function: Callable[..., Awaitable[str]]) -> Tool:
         "required": [parameter.name for parameter in parameters if parameter.default is parameter.empty],
         "additionalProperties": False,
     }
-    return Tool(function.__name__, inspect.getdoc(function) or "", schema)
+    return BuiltInSchema(function.__name__, inspect.getdoc(function) or "", schema, unlisted)
 
 
 def _type_of(annotation: type) -> dict[str, object]:
     schema = TypeAdapter(annotation).json_schema()
+    if typing.get_origin(annotation) is typing.Annotated:
+        schema["description"] = typing.get_args(annotation)[-1]
     return dict(sorted(schema.items(), key=lambda item: item[0] != "type"))  # Models are used to the type first.

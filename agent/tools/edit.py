@@ -1,99 +1,110 @@
-import difflib
-import re
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Annotated
 
 from inhouse.agent.permissions.effects import WRITES_PATH
-from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
+from inhouse.agent.text.lines import BOM, ENDING, lines_of, usual_ending, with_line_endings_of
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
-from inhouse.agent.tools.editing.changing import change
-from inhouse.agent.tools.editing.indentation import INDENT, reindented
+from inhouse.agent.tools.editing import slips
+from inhouse.agent.tools.editing.changing import change, create
+from inhouse.agent.tools.editing.matching import NoMatch, Replacement, replacements
+from inhouse.agent.tools.editing.notebook import Notebook, notebook_in
+from inhouse.agent.tools.paths import require_existing
 from inhouse.agent.workspace.files import ToolError
 
-COMPARED_LINES = 20_000
+CORRECTED = " As written, new was not valid Python, so its escapes or indentation were corrected."
 
 
-class NoMatch(ToolError):
-    pass
-
-
-class SeveralMatches(ToolError):
-    pass
-
-
-@tool(WRITES_PATH)
-async def edit(context: ToolContext, path: str, old: str, new: str) -> str:
-    """Replace the one place in a file that has the text old with new. An empty old adds new at the end."""
-    context.workspace.locate(path, writing=True)
+@tool(WRITES_PATH, unlisted=("after_line", "expected_count"))
+async def edit(
+    context: ToolContext,
+    path: Annotated[str, "The file."],
+    old: Annotated[str, "Text that is in one place, without line numbers. If empty, new is appended."],
+    new: Annotated[str, "The text to put there."],
+    replace_all: Annotated[bool, "Replace it in every place."] = False,
+    after_line: Annotated[int | None, "With an empty old, the line after which new goes."] = None,
+    expected_count: Annotated[int, "In how many places old must be. All of them are replaced."] = 0,
+) -> str:
+    """Replace text in a file."""
+    if not context.workspace.locate(path, writing=True).exists() and not old:
+        return create(context, path, new)
+    await require_existing(context, path)
     before = context.workspace.read(path)
-    return f"Edited {path}.{change(context, path, before, lambda: edited(before, old, new))}"
+    apply = functools.partial(edited, replace_all=replace_all, after_line=after_line, expected_count=expected_count)
+    notes = []
+
+    def alternatives() -> Iterator[str]:
+        for reading in slips.other_readings(before, old, new):
+            with contextlib.suppress(ToolError):
+                yield apply(before, old, reading)
+
+    def changed() -> str:
+        if notebook := notebook_in(path, before):
+            return _edited_notebook(notebook, lambda text: apply(text, old, new))
+        as_written = apply(before, old, new)
+        after = slips.first_valid(path, before, as_written, alternatives())
+        if replace_all and (places := before.count(old)) > 1 and old:
+            notes.append(f" Replaced in {places} places.")
+        if after != as_written:
+            notes.append(CORRECTED)
+        return after
+
+    warning = change(context, path, before, changed)
+    return f"Edited {path}.{''.join(notes)}{warning}"
 
 
-def edited(before: str, old: str, new: str) -> str:
+def edited(
+    before: str, old: str, new: str, replace_all: bool = False, after_line: int | None = None, expected_count: int = 0
+) -> str:
     """Return `before` with the change made, and every other character kept."""
-    if usual_ending(before) == "\r":
-        return edited(before.replace("\r", "\n"), old, new).replace("\n", "\r")
+    ending = usual_ending(before)
+    if ending == "\r":
+        after = edited(before.replace("\r", "\n"), old, new, replace_all, after_line, expected_count)
+        return after.replace("\n", "\r")
     text = before.removeprefix(BOM)
     old, new = (part.removeprefix(BOM).replace("\r\n", "\n") for part in (old, new))
+    if old and after_line is not None:
+        raise ToolError("Give either the text to replace or a line to insert after, not both.")
     if old:
-        start, end, new = _place(text, old, new)
+        found = replacements(text, old, new, everywhere=replace_all or expected_count > 1)
     else:
-        start = end = len(text)
-        new = _as_last_lines(text, new)
-    after = text[:start] + with_line_endings_of(text[start:end], new, usual_ending(text)) + text[end:]
+        found = [_insertion(text, new, after_line)]
+    if expected_count not in (0, len(found)):
+        raise ToolError(f"Expected {expected_count} places with old, but found {len(found)}. Nothing was changed.")
+    pieces = []
+    done = 0
+    for each in found:
+        pieces += [text[done : each.start], with_line_endings_of(text[each.start : each.end], each.text, ending)]
+        done = each.end
+    after = "".join(pieces) + text[done:]
     if after == text or old == new:
         raise ToolError("No change: old and new are the same.")
     return BOM + after if before.startswith(BOM) else after
 
 
-def _as_last_lines(text: str, new: str) -> str:
-    """Return `new` with the line breaks that it needs in order to follow `text` as whole lines."""
-    if not new:
-        return ""
-    lines = new.removesuffix("\n") + "\n"
-    if text and not text.endswith("\n"):
-        return "\n" + lines
-    return lines
+def _insertion(text: str, new: str, after_line: int | None) -> Replacement:
+    """Put `new` in as whole lines, after a line or else at the end."""
+    place = len(text)
+    if after_line is not None:
+        count = len(lines_of(text))
+        if not 0 <= after_line <= count:
+            raise ToolError(f"The line to insert after must be from 0 to {count}.")
+        place = [0, *(ending.end() for ending in ENDING.finditer(text)), len(text)][after_line]
+    lines = new.removesuffix("\n") + "\n" if new else ""
+    if lines and place and text[place - 1] != "\n":
+        lines = "\n" + lines
+    return Replacement(place, place, lines)
 
 
-def _place(text: str, old: str, new: str) -> tuple[int, int, str]:
-    """Return where `old` starts and ends, and the text to put there.
-
-    Without an exact match, other whitespace will do, and `new` then takes on the file's indentation.
-    """
-    if found := _only(r"\r?\n".join(map(re.escape, old.split("\n"))), text):
-        skipped = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-        quoted = INDENT.match(old)
-        if skipped.isspace() and quoted and quoted[0] and quoted[0] in INDENT.findall(new)[1:]:
-            raise _misindented(skipped + found[0])  # A line that was meant to follow the first would leave its block.
-        return found.start(), found.end(), new
-    old_lines = old.strip("\n").split("\n")
-    loose = r"[ \t]*\r?\n".join(r"[ \t]*+" + r"[ \t]+".join(map(re.escape, line.split())) for line in old_lines)
-    found = _only(rf"(?m)^{loose}(?=[ \t]*\r?$)", text) if old.strip() else None
-    if not found:
-        lines = lines_of(text)[:COMPARED_LINES]
-        near = difflib.get_close_matches(old_lines[0][:200], [line[:200] for line in lines], n=3, cutoff=0.5)
-        raise NoMatch("old is not in the file." + ("\nThe nearest lines are:\n" + "\n".join(near) if near else ""))
-    if not new and old.endswith("\n"):  # Whole lines go, and leave no blank one.
-        return found.start(), text.find("\n", found.end()) + 1 or len(text), ""
-    indented = reindented(new.strip("\n"), old, found[0], text)
-    if indented is None:
-        raise _misindented(found[0])
-    return found.start(), found.end(), indented
-
-
-def _misindented(found: str) -> NoMatch:
-    real = "\n".join(lines_of(found))
-    return NoMatch(f"old is indented otherwise than the file. Give old and new the file's indentation:\n{real}")
-
-
-def _only(pattern: str, text: str) -> re.Match[str] | None:
-    """Return the one match, if there is any. Raise SeveralMatches if there are more."""
-    search = re.compile(pattern).search
-    first = search(text)
-    if not first:
-        return None
-    step = 2 if first[0].startswith("\r") else 1  # The LF of a CRLF does not start a second match.
-    if second := search(text, first.start() + step):
-        one, other = (text.count("\n", 0, match.start()) + 1 for match in (first, second))
-        raise SeveralMatches(f"old is in the file more than once (lines {one} and {other}). Include more lines.")
-    return first
+def _edited_notebook(notebook: Notebook, apply: Callable[[str], str]) -> str:
+    """Edit a notebook's cells, or else its JSON, which a search or a command may have shown."""
+    try:
+        return notebook.with_text(apply(notebook.text))
+    except NoMatch:
+        with contextlib.suppress(NoMatch):
+            after = apply(notebook.stored)
+            if notebook_in(".ipynb", after):
+                return after
+        raise

@@ -1,4 +1,5 @@
 import asyncio
+from typing import Annotated
 
 from inhouse.agent.permissions.effects import READS
 from inhouse.agent.tools.context import ToolContext
@@ -10,8 +11,8 @@ from inhouse.models.profile import Extra
 
 
 @tool(READS, extra=Extra.FIND, parallel_group="reads")
-async def find(context: ToolContext, query: str) -> str:
-    """Find code or documents by what they do or say, when you do not know their exact words."""
+async def find(context: ToolContext, query: Annotated[str, "What it does or says."]) -> str:
+    """Find code or documents by meaning, when you lack their exact words."""
     assert context.code_search
     try:
         return await asyncio.to_thread(context.code_search(await source_files(context.sandbox)).report, query)

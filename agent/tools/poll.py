@@ -1,3 +1,5 @@
+from typing import Annotated
+
 from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.tools.bash import job_report
 from inhouse.agent.tools.context import ToolContext
@@ -7,8 +9,13 @@ from inhouse.models.profile import Extra
 
 
 @tool(Effects(), extra=Extra.OPERATIONS, is_repeatable=True, comes_with="bash")
-async def poll(context: ToolContext, job: int, seconds: int = 10, stop: bool = False) -> str:
-    """Wait up to that many seconds for a background job to end, or stop it. Shows its new output."""
+async def poll(
+    context: ToolContext,
+    job: Annotated[int, "Its number."],
+    seconds: Annotated[int, "The longest wait."] = 10,
+    stop: Annotated[bool, "End the job."] = False,
+) -> str:
+    """Wait for a background job, and show its new output."""
     number = int(job)
     if not 1 <= number <= len(context.sandbox.jobs):
         raise ToolError(f"There is no job {number}. Jobs end with the run, and are not resumed.")

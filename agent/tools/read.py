@@ -1,45 +1,84 @@
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
 
 from inhouse.agent.permissions.effects import READS_PATH
-from inhouse.agent.text.clipping import clip
+from inhouse.agent.text.clipping import clip, fitting
 from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
+from inhouse.agent.tools.editing.notebook import USAGE, notebook_in
 from inhouse.agent.tools.editing.seen import Seen, stripped
 from inhouse.agent.tools.outputs import NAME
-from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.tools.paths import require_existing
+from inhouse.agent.workspace.files import ToolError, Workspace
 
 
 @tool(READS_PATH, parallel_group="reads")
-async def read(context: ToolContext, path: str, line: int = 1) -> str:
-    """Show a file, optionally from a line on, or list a folder."""
+async def read(
+    context: ToolContext,
+    path: Annotated[str, "The file or folder."],
+    offset: Annotated[int, "The first line, from 1."] = 1,
+    limit: Annotated[int, "How many lines."] = 0,
+) -> str:
+    """Show a file with numbered lines, or list a folder."""
     place = context.workspace.locate(path)
+    room = context.result_characters
     if context.outputs and NAME.fullmatch(path) and not place.exists():
-        return _page(context, path, lines_of(context.outputs.read(path)), line)
+        return _page(path, lines_of(context.outputs.read(path)), offset, limit, room)[0]
+    await require_existing(context, path)
     if place.is_dir():
         names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in place.iterdir())
-        return _page(context, path, names, line)
-    text = context.workspace.read(path)
-    page = _page(context, path, lines_of(text), line)
-    shown = stripped(page.split("\n"))
-    earlier = context.seen.get(place)
-    context.seen[place] = Seen(hash(text), shown | earlier.lines if earlier else shown)
-    return page
+        return _page(path, names, offset, limit, room)[0]
+    return show_file(
+        context.workspace, path, room, context.seen, offset=offset, limit=limit, is_plain=context.plain_results
+    )
 
 
-def _page(context: ToolContext, path: str, lines: Sequence[str], line: int) -> str:
-    """Show as many lines as fit in a result, from number `line` on."""
-    if not lines:
-        return f"{path} is empty."
-    first = max(1, int(line))
-    if first > len(lines):
-        raise ToolError(f"{path} has only {len(lines)} lines.")
-    last = first
-    room = context.result_characters - len(lines[first - 1])
-    while last < len(lines) and len(lines[last]) < room:
-        room -= len(lines[last]) + 1
-        last += 1
-    shown = clip("\n".join(lines[first - 1 : last]), context.result_characters)
-    if last < len(lines):
-        return f"{shown}\n[Lines {first} to {last} of {len(lines)}. For more, read from line {last + 1}.]"
-    return shown
+def show_file(
+    workspace: Workspace,
+    path: str,
+    characters: int,
+    seen: dict[Path, Seen] | None = None,
+    *,
+    offset: int = 1,
+    limit: int = 0,
+    is_plain: bool = False,
+) -> str:
+    """Return as much of a file as fits in about `characters`, as `read` shows it, and note in `seen` what that is.
+
+    Raise ToolError if the file is missing, denied or not text.
+    """
+    version = workspace.version(path)
+    text = workspace.read(path)
+    notebook = None if is_plain else notebook_in(path, text)
+    lines = lines_of(notebook.text if notebook else text)
+    rows = lines if is_plain else [f"{number}\t{line}" for number, line in enumerate(lines, 1)]
+    if notebook:
+        characters -= len(USAGE)
+        for number, output in notebook.outputs.items():
+            rows[number - 1] += f"\n{output}"
+    page, whole = _page(path, rows, offset, limit, characters)
+    if seen is not None:
+        place = workspace.locate(path)
+        earlier = seen[place].lines if place in seen else frozenset()
+        seen[place] = Seen(version, text, stripped(lines[whole]) | earlier)
+    return f"{page}\n{USAGE}" if notebook else page
+
+
+def _page(path: str, rows: Sequence[str], offset: int, limit: int, characters: int) -> tuple[str, slice]:
+    """Return as many rows as fit, from number `offset` on, and which of them are shown whole.
+
+    A negative offset counts from the end.
+    """
+    if not rows:
+        return f"{path} is empty.", slice(0)
+    start = max(0, len(rows) + offset if offset < 0 else offset - 1)
+    if start >= len(rows):
+        raise ToolError(f"{path} has only {len(rows)} {'line' if len(rows) == 1 else 'lines'}.")
+    wanted = rows[start : start + limit] if limit > 0 else rows[start:]
+    end = start + fitting(wanted, characters)
+    page = clip("\n".join(rows[start:end]), characters)
+    if end < len(rows):
+        page += f"\n[Lines {start + 1} to {end} of {len(rows)}. For more, read from line {end + 1}.]"
+    return page, slice(start, end if len(rows[start]) <= characters else start)

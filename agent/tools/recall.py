@@ -1,4 +1,5 @@
 import asyncio
+from typing import Annotated
 
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.permissions.effects import READS
@@ -8,8 +9,8 @@ from inhouse.models.profile import Extra
 
 
 @tool(READS, extra=Extra.MEMORY_TOOLS, parallel_group="reads")
-async def recall(context: ToolContext, query: str) -> str:
-    """Search the notes from earlier runs: facts, the user's preferences, past tasks and failures."""
+async def recall(context: ToolContext, query: Annotated[str, "Words to look for."]) -> str:
+    """Search earlier runs' notes: facts, preferences, tasks and failures."""
     assert context.memory
     found = await asyncio.to_thread(context.memory.look_up, query)
     if not found:

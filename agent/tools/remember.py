@@ -1,5 +1,5 @@
 import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.agent.permissions.effects import Effects
@@ -12,14 +12,13 @@ from inhouse.models.profile import Extra
 @tool(Effects(), extra=Extra.MEMORY_TOOLS, in_subagents=False)
 async def remember(
     context: ToolContext,
-    text: str,
-    kind: Literal["fact", "preference"] = "fact",
-    scope: ScopeName = "project",
-    files: str = "",
-    replaces: str = "",
+    text: Annotated[str, "The note."],
+    kind: Annotated[Literal["fact", "preference"], "What it is."] = "fact",
+    scope: Annotated[ScopeName, "Where it holds."] = "project",
+    files: Annotated[str, "Comma-separated paths it rests on."] = "",
+    replaces: Annotated[str, "The id of a note it corrects."] = "",
 ) -> str:
-    """Keep one short note for later runs, of something lasting that the files do not make plain.
-    `files` are the comma-separated paths that it rests on. `replaces` is the id of a note that it corrects."""
+    """Keep a short, lasting note for later runs, of what the files do not make plain."""
     assert context.memory
     places = {name: context.workspace.locate(name) for name in filter(None, map(str.strip, files.split(",")))}
     if missing := [name for name, place in places.items() if not place.is_file()]:

@@ -1,3 +1,5 @@
+from typing import Annotated
+
 from inhouse.agent.events import Asked
 from inhouse.agent.permissions.effects import READS
 from inhouse.agent.tools.context import ToolContext
@@ -6,8 +8,8 @@ from inhouse.agent.workspace.files import ToolError
 
 
 @tool(READS, needs_approved_plan=True, in_scripts=False, in_subagents=False)
-async def replan(context: ToolContext, plan: str) -> str:
-    """Propose a whole new plan, when a result contradicts the approved one. Begin with what that result was."""
+async def replan(context: ToolContext, plan: Annotated[str, "That result, then the whole new plan."]) -> str:
+    """Propose a new plan, when a result contradicts the approved one."""
     answer = await context.ask(Asked("plan", plan))
     if not answer.agrees:
         raise ToolError(f"The new plan was not approved, so the old one stands. {answer.text}".strip())

@@ -1,47 +1,119 @@
-import functools
-import re
-import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated
 
 from inhouse.agent.permissions.effects import READS_PATH
-from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.text.clipping import fitting
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
-from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.tools.paths import require_existing
+from inhouse.agent.tools.searching import file_globs, near_misses, ripgrep
+from inhouse.agent.tools.searching.ripgrep import RIPGREP as RIPGREP
+from inhouse.agent.tools.searching.ripgrep import source_files as source_files
 
-RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
-LINE_FORMAT = ("--line-number", "--with-filename", "--no-heading", "--max-columns=300", "--max-columns-preview")
-MATCH = re.compile(r"(?m)^([^\0\n]*)\0(.*\n)")
-KEY_LIKE = re.compile(r"""[A-Za-z0-9+/]{40}|^\d+:[ \t]+(?:[+.] ?)?(?:[bru]?["']|\S+\s*$)""")
-"""A line of a private key, or a value on a line of its own. Only the lines around it show whether it is a secret."""
-LISTING_SECONDS = 60
-LISTING_CHARACTERS = 2**24
-
-
-@tool(READS_PATH, parallel_group="reads")
-async def search(context: ToolContext, pattern: str, path: str = ".") -> str:
-    """Find and count the lines that match a regular expression."""
-    place = context.workspace.locate(path)
-    if not place.exists():
-        raise ToolError(f"{path} does not exist.")
-    where = [] if place == context.workspace.root else ["--", str(place.relative_to(context.workspace.root))]
-    command = [*RIPGREP, *LINE_FORMAT, "--null", "--crlf", "--smart-case", "--sort=path", f"--regexp={pattern}", *where]
-    result = await context.sandbox.look(command, context.command_seconds, LISTING_CHARACTERS)
-    if result.status is None:
-        raise ToolError("The search took too long. Give a narrower path.")
-    if result.status and result.output and "\0" not in result.output:  # An unreadable file alone also gives status 2.
-        raise ToolError(result.output)
-    is_open = functools.cache(lambda name: context.workspace.may_read(name, "search"))  # Not every tier hides the rest.
-    found = MATCH.findall(result.output) if "\0" in result.output else []
-    lines = [f"{name}:{rest}" for name, rest in found if is_open(name)]
-    if not lines:
-        return result.output if result.output and not found else "No line matches."
-    for name in {name for name, rest in found if KEY_LIKE.search(rest)}:
-        context.workspace.learn_keys(name)
-    count = "1 line matches." if len(lines) == 1 else f"{len(lines)} lines match."
-    return "".join(lines).replace("\r\n", "\n") + count
+SHORTEST_ROW = 5
+MOST_NAME_CHARACTERS = 200_000
+"""How long the names of files on one command line may be together."""
+CASES = {None: "--smart-case", True: "--ignore-case", False: "--case-sensitive"}
 
 
-async def source_files(sandbox: Sandbox) -> set[str]:
-    """Return the workspace's files, less those that git ignores."""
-    listing = await sandbox.look([*RIPGREP, "--files", "--null"], LISTING_SECONDS, sys.maxsize // 8)
-    return set(listing.output.split("\0"))
+@tool(READS_PATH, parallel_group="reads", unlisted=("limit", "ignore_case", "file_type", "counts_only"))
+async def search(
+    tool_context: ToolContext,
+    pattern: Annotated[str, "A regular expression. Lower case matches any case."],
+    path: Annotated[str, "A file or folder to keep to."] = ".",
+    glob: Annotated[str, "Only such files, as in *.py."] = "",
+    context: Annotated[int, "Lines to show around each match."] = 0,
+    files_only: Annotated[bool, "List only the files."] = False,
+    offset: Annotated[int, "Results to skip."] = 0,
+    limit: Annotated[int, "The most results to show."] = 0,
+    ignore_case: Annotated[bool | None, "Whether any case matches."] = None,
+    file_type: Annotated[str, "One of ripgrep's types of file."] = "",
+    counts_only: Annotated[bool, "List each file with its number of matching lines."] = False,
+) -> str:
+    """Find and count matching lines in the files that git does not ignore."""
+    await require_existing(tool_context, path)
+    where = ripgrep.path_arguments(tool_context, path)
+    if file_type:
+        where.insert(0, f"--type={file_type}")
+
+    def chosen(names: Iterable[str]) -> list[str]:
+        return file_globs.matching(tool_context.workspace, names, glob, path) if glob else list(names)
+
+    async def count(options: Sequence[str]) -> dict[str, int]:
+        found = await ripgrep.counts(tool_context, [*options, *where])
+        return {name: found[name] for name in chosen(found)}
+
+    options = [CASES[ignore_case], f"--regexp={pattern}"]
+    try:
+        counts = await count(options)
+    except ripgrep.BadPattern:  # It may be code, such as `total(`, that was meant as plain text.
+        options.append("--fixed-strings")
+        if "\n" in pattern or not (counts := await count(options)):
+            raise
+    if not counts:
+        if tool_context.plain_results:
+            return "No line matches."
+        names = ripgrep.in_order(chosen(await source_files(tool_context.sandbox, *where)))
+        if glob and not names:
+            return f"No line matches, since no file matches the glob {glob}."
+        return f"No line matches.\n{await near_misses.suggestion(tool_context, pattern, count, names)}".rstrip()
+
+    offset = max(0, offset)
+    most = tool_context.result_characters // SHORTEST_ROW
+    most = min(limit, most) if limit > 0 else most
+    total = sum(counts.values())
+    summary = "1 line matches" if total == 1 else f"{total} lines match"
+    if files_only or counts_only:
+        results = [f"{name}:{number}" if counts_only else name for name, number in counts.items()]
+        page = _page(tool_context, results[offset : offset + most], offset, len(counts))
+        return f"{page}{summary} in {len(counts)} {'file' if len(counts) == 1 else 'files'}."
+    results = await _matches(tool_context, options, counts, max(0, context), range(offset, offset + most))
+    return f"{_page(tool_context, results, offset, total)}{summary}."
+
+
+async def _matches(
+    context: ToolContext, options: Sequence[str], counts: Mapping[str, int], around: int, wanted: range
+) -> list[str]:
+    """Return the matches with the `wanted` numbers, as far as they could fit, each with the lines around it."""
+    files = []
+    passed = 0
+    skipped = 0
+    room = min(context.result_characters, MOST_NAME_CHARACTERS)
+    for name, count in counts.items():
+        if passed >= wanted.stop or room < 0:
+            break
+        passed += count
+        if passed <= wanted.start:
+            skipped = passed
+        else:
+            files.append(name)
+            room -= len(name)
+    found = await ripgrep.rows(
+        context, [f"--context={around}", f"--max-count={wanted.stop - skipped}", *options], files
+    )
+    results: list[list[ripgrep.Row]] = []
+    waiting: list[ripgrep.Row] = []
+    last_match = None
+    for row in found:
+        if row.is_match:
+            results.append([*waiting, row])
+            waiting = []
+            last_match = row
+        elif last_match and last_match.file == row.file and row.number <= last_match.number + around:
+            results[-1].append(row)
+        else:
+            waiting.append(row)
+    return ["\n".join(map(str, rows)) for rows in results[wanted.start - skipped : wanted.stop - skipped]]
+
+
+def _page(context: ToolContext, results: Sequence[str], offset: int, total: int) -> str:
+    """Return the results that fit, and how to get the others. `offset` of the `total` come before them."""
+    if not results:
+        return "[The offset is past the last result.]\n" if offset >= total else "[They are in binary data.]\n"
+    shown = results[: fitting(results, context.result_characters)]
+    text = "".join(f"{result}\n" for result in shown)
+    end = offset + len(shown)
+    if end < total:
+        paging = "" if context.plain_results else f", or set offset to {end}"
+        text += f"[{total - end} more. Narrow the search{paging}.]\n"
+    return text

@@ -1,3 +1,5 @@
+from typing import Annotated
+
 from inhouse.agent.permissions.effects import READS
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
@@ -6,8 +8,8 @@ from inhouse.models.profile import Extra
 
 
 @tool(READS, extra=Extra.TODO, in_scripts=False)
-async def todo(context: ToolContext, items: str) -> str:
-    """Replace your to-do list for a long task. One item a line, starting with [ ] or, once it is done, [x]."""
+async def todo(context: ToolContext, items: Annotated[str, "One a line, starting with [ ] or, if done, [x]."]) -> str:
+    """Replace your to-do list for a long task."""
     if len(items) > context.result_characters:
         raise ToolError(f"The list is over {context.result_characters:,} characters. Shorten it.")
     lines = items.lower().splitlines()

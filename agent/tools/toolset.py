@@ -19,7 +19,11 @@ from inhouse.serving.chat import Call, Message, Tool
 
 LOADER = "load_tools"
 ABOUT = "Load more tools by their names or by what they do. You can then call them. There are: "
-QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+QUERY = {
+    "type": "object",
+    "properties": {"query": {"type": "string", "description": "Names or words."}},
+    "required": ["query"],
+}
 LOADER_TOKENS = 150
 """How many tokens the loader takes without its list of names."""
 WRAPPING_TOKENS = 20

@@ -1,27 +1,57 @@
 from pathlib import PurePosixPath
+from typing import Annotated
 
 from inhouse.agent.permissions.effects import WRITES_PATH
 from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endings_of
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
-from inhouse.agent.tools.editing.changing import change
+from inhouse.agent.tools.editing import slips
+from inhouse.agent.tools.editing.changing import as_read, change, create
+from inhouse.agent.tools.editing.notebook import HEADING, notebook_in
 from inhouse.agent.tools.editing.seen import lines_shown, stripped
 from inhouse.agent.workspace.files import UNDECODED, ToolError
 
+UNESCAPED = " Each literal \\n was taken as a line break."
+
 
 @tool(WRITES_PATH)
-async def write(context: ToolContext, path: str, content: str) -> str:
+async def write(
+    context: ToolContext, path: Annotated[str, "The file."], content: Annotated[str, "Its whole text."]
+) -> str:
     """Create a file, or replace all of it."""
+    meant = _as_meant(path, content)
+    note = UNESCAPED if meant != content else ""
     if not context.workspace.locate(path, writing=True).exists():
-        return f"Created {path}.{change(context, path, None, lambda: content)}"
+        return create(context, path, meant) + note
     before = context.workspace.read(path)
 
     def replacement() -> str:
-        after = rewritten(before, content)
-        _require_seen(context, path, before, after)
+        notebook = notebook_in(path, before)
+        text = _unnumbered(meant, as_read(path, before))
+        after = rewritten(before, notebook.with_text(text) if notebook and HEADING.match(text) else text)
+        _require_seen(context, path, as_read(path, before), as_read(path, after))
         return after
 
-    return f"Replaced {path}.{change(context, path, before, replacement)}"
+    return f"Replaced {path}.{change(context, path, before, replacement)}{note}"
+
+
+def _as_meant(path: str, content: str) -> str:
+    """Undo doubled escapes, in a text that is one line and either ends in one or is valid Python only without them."""
+    if "\n" in content.rstrip("\n") or "\\n" not in content:
+        return content
+    if content.endswith("\\n") and content.count("\\n") > 1:
+        return slips.unescaped(content)
+    return slips.first_valid(path, "", content, [slips.unescaped(content)])
+
+
+def _unnumbered(content: str, before: str) -> str:
+    """Remove the line numbers from a text that was copied with them from a reading of the file."""
+    lines = lines_of(content)
+    if not all(line.startswith(f"{number}\t") for number, line in enumerate(lines, 1)):
+        return content
+    bare = slips.without_line_numbers(content)
+    known = stripped(lines_of(before))
+    return bare if len(stripped(lines_of(bare)) & known) > len(stripped(lines) & known) else content
 
 
 def rewritten(before: str, content: str) -> str:

@@ -1,6 +1,7 @@
 """Reading a file, and writing it whole or not at all, while a command may be moving things about."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -22,15 +23,23 @@ def read_file(file: Path, limit: int) -> bytes:
         return stream.read(min(limit, os.fstat(stream.fileno()).st_size)) or b""
 
 
+def blob_id(data: bytes) -> str:
+    """Return the id that git, and so a checkpoint, gives to a file with this content."""
+    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
 def replace_file(
-    file: Path, data: bytes, mode: int | None = None, *, keep_links: bool = False, resolved: bool = False
+    file: Path, data: bytes, mode: int | None = None, *, in_place: bool = False, resolved: bool = False
 ) -> None:
     """Replace a file's content in one step.
 
     It keeps its owner, its extended attributes, and its mode unless one is given.
 
-    A new file can have neither the old one's hard links nor, for most users, another's name as its owner. To keep those
-    the old one is overwritten, once a draft has shown that there is room. `resolved` is as for `read_file`.
+    A new file does not show through the old one's hard links, bind mounts or open descriptors, and most users cannot
+    give it another owner. So with `in_place`, or to keep the owner, the old one is overwritten instead, once a draft
+    has shown that there is room. `resolved` is as for `read_file`.
     """
     draft = f".inhouse-{uuid.uuid4().hex}"
     with _folder(file.parent if resolved else file.parent.resolve(), make=True) as folder:
@@ -45,7 +54,7 @@ def replace_file(
                 is_alike = old is None or _take_on(new, file, old)
                 if is_private:
                     os.fchmod(new, stat.S_IMODE(old.st_mode if old and mode is None else mode or 0))
-            if keep_links or (mode is None and not is_alike):
+            if in_place or (mode is None and not is_alike):
                 with _opened(file.name, os.O_WRONLY | UNFOLLOWED, folder) as same:
                     os.unlink(draft, dir_fd=folder)
                     _fill(same, data)

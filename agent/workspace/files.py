@@ -14,7 +14,7 @@ from inhouse.agent.rules.files import PROJECT_FOLDER, built_in
 from inhouse.agent.rules.policy import Policy, Verdict, strictest
 from inhouse.agent.rules.rule import Act
 from inhouse.agent.secrets.masks import MaskError, Masks
-from inhouse.agent.workspace.disk import read_file, replace_file
+from inhouse.agent.workspace.disk import blob_id, read_file, replace_file
 from inhouse.hardware.programs import leads_through
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -65,7 +65,7 @@ class Workspace:
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
         if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
-            raise ToolError(f"{path} is outside the workspace.")
+            raise ToolError(f"{path} is outside the workspace. Give a path within it, such as ./name, or use bash.")
         for spelling in (target, Path(os.path.normpath(self.root / path))) if writing else ():
             for part in Path(os.path.relpath(spelling, self.root)).parts:
                 if owner := READ_ONLY.get(part.lower()):
@@ -117,6 +117,10 @@ class Workspace:
         """
         return self.masks.masked(self._text(path, self.locate(path)))
 
+    def version(self, path: str) -> str:
+        """Return the id that checkpoints give to a file's present content."""
+        return blob_id(self._text(path, self.locate(path)).encode(errors="surrogateescape"))
+
     def learn_keys(self, path: str) -> None:
         with contextlib.suppress(ToolError, OSError):
             self.masks.learn_keys(self._text(path, self.locate(path)))
@@ -148,12 +152,15 @@ class Workspace:
             raise ToolError(
                 f"{path} is not in UTF-8, and this would garble it. Only an edit that adds plain ASCII is safe."
             )
-        replace_file(file, text.encode(errors="surrogateescape"), keep_links=self._has_own_links(file), resolved=True)
+        replace_file(file, text.encode(errors="surrogateescape"), in_place=self._has_own_links(file), resolved=True)
 
     def _has_own_links(self, file: Path) -> bool:
-        """Return whether all of a file's hard links are in the workspace. One from elsewhere must not change."""
-        if not file.exists() or (status := file.stat()).st_nlink == 1:
+        """Return whether a file exists and has no name outside the workspace. Such a hard link must not change."""
+        if not file.exists():
             return False
+        status = file.stat()
+        if status.st_nlink == 1:
+            return True
         names = [entry.path for entry in self._files() if entry.inode() == status.st_ino and file.samefile(entry)]
         with contextlib.suppress(ToolError):
             return len({self.locate(name, writing=True) for name in names}) == status.st_nlink

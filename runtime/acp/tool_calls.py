@@ -17,7 +17,15 @@ from inhouse.hardware.errors import Problem
 from inhouse.runtime.display.run_view import SHOWN_CHANGES, call_text, one_line
 from inhouse.serving.chat import Call
 
-KINDS = {"read": "read", "edit": "edit", "write": "edit", "search": "search", "find": "search", "bash": "execute"}
+KINDS = {
+    "read": "read",
+    "edit": "edit",
+    "write": "edit",
+    "search": "search",
+    "glob": "search",
+    "find": "search",
+    "bash": "execute",
+}
 
 
 def described(call: Call, root: Path) -> dict[str, Any]:

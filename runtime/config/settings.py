@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from inhouse.agent.memory.providers.mcp_server import ServerSettings
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
-from inhouse.models.profile import Aid, Effort, Extra
+from inhouse.models.profile import Aid, Effort, Extra, ToolShape
 from inhouse.runtime.config.paths import ORGANISATION
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -103,9 +103,15 @@ class Settings(BaseSettings):
     plan: bool = Field(default=False, description="Have a plan approved before anything is changed.")
     memory: bool = Field(default=True, description="Recall notes and remember runs.")
     check_timeout: Seconds = Field(default=600, description="Seconds for the check. A timeout is a failure.")
-    command_timeout: Seconds = Field(default=120, description="Seconds for each of the model's commands.")
+    command_timeout: Seconds = Field(
+        default=120, description="Seconds for a command, unless the model asks for another time."
+    )
     extras: Annotated[frozenset[Extra] | None, NoDecode, BeforeValidator(_listed)] = Field(
         default=None, description="The extras for capable models, or `none`. By default, the profile's."
+    )
+    tool_shape: ToolShape | None = Field(
+        default=None,
+        description="How the tools are shown: `standard`, `minimal` or `swe-agent`. By default, the profile's.",
     )
     agent: Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")] | None = Field(
         default=None, description="A named agent whose memory is used too."

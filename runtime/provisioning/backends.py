@@ -147,6 +147,8 @@ async def _with_pool(backend: LocalBackend, pool: Link | Pool | SharedPool) -> A
 def _overridden(profile: Profile, settings: Settings) -> Profile:
     if settings.aids is not None:
         profile = profile.with_aids(settings.aids)
+    if settings.tool_shape:
+        profile = replace(profile, tool_shape=settings.tool_shape)
     if attempts := settings.attempts:
         profile = replace(profile, attempts=attempts, attempts_to_fill=attempts, attempts_to_repair=attempts)
     return replace(profile, effort=settings.think, reply_tokens=settings.reply_tokens or profile.reply_tokens)

@@ -71,6 +71,8 @@ def profile_of(entry: Entry, file: ModelFile) -> Profile:
     profile = profile_for(file.parameters)
     if entry.aids is not None:
         profile = profile.with_aids(entry.aids)
+    if entry.tool_shape:
+        profile = replace(profile, tool_shape=entry.tool_shape)
     return replace(profile, sampling=entry.sampling or replace(profile.sampling, **file.sampling))
 
 

@@ -21,7 +21,10 @@ def validated(
     try:
         calls = tuple(read_calls())
         for call in calls:
-            _check(call, request.callable)
+            if request.interpret:
+                request.interpret(call)
+            else:
+                _check(call, request.callable)
     except (ValueError, RecursionError) as error:
         return Reply(message, usage, f"{MALFORMED}: {str(error)[:300]}")
     if not calls and not message.text:

@@ -38,9 +38,10 @@ def use(root, environment):
     """Calls a tool, and gives its output and whether that is an error. A test's calls are those of one run."""
     seen = {}
 
-    def use(name, seconds=PATIENCE, **arguments):
-        bench = ToolContext(Guard(Sandbox(Workspace(root, (root / "state",)), environment)), seconds, 400, seen=seen)
-        return asyncio.run(run_call(bench, Call(name, arguments)))
+    def use(name, seconds=PATIENCE, plain_results=False, **arguments):
+        guard = Guard(Sandbox(Workspace(root, (root / "state",)), environment))
+        context = ToolContext(guard, seconds, 400, seen=seen, plain_results=plain_results)
+        return asyncio.run(run_call(context, Call(name, arguments)))
 
     return use
 

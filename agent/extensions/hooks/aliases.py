@@ -7,7 +7,7 @@ from typing import Any
 from inhouse.serving.chat import Call
 
 ARGUMENTS = {
-    "read": {"path": "file_path", "line": "offset"},
+    "read": {"path": "file_path"},
     "edit": {"path": "file_path", "old": "old_string", "new": "new_string"},
     "write": {"path": "file_path"},
     "bash": {"background": "run_in_background"},

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from inhouse.agent.events import StepFinished
 from inhouse.agent.text.lines import lines_of
+from inhouse.agent.tools.editing.slips import without_line_numbers
 from inhouse.serving.chat import Message
 
 
@@ -11,10 +13,21 @@ from inhouse.serving.chat import Message
 class Seen:
     """A file as the model last read or changed it."""
 
-    version: int
-    """The hash of its whole text."""
+    version: str
+    """The id of its content, as checkpoints have it."""
+    text: str
     lines: frozenset[str]
     """The lines that the model was shown whole or wrote itself, without the whitespace around them."""
+
+
+def versions_made_from(version: str, name: str, steps: Iterable[StepFinished]) -> set[str]:
+    """Return the versions of a file that the run's own steps have made of `version`, with no other change between."""
+    versions = {version}
+    for step in steps:
+        for edit in step.edits:
+            if edit.path == name and edit.after and (not edit.before or edit.before.blob in versions):
+                versions.add(edit.after.blob)
+    return versions - {""}
 
 
 def stripped(lines: Iterable[str]) -> frozenset[str]:
@@ -35,4 +48,5 @@ def lines_shown(file_name: str, messages: Iterable[Message]) -> frozenset[str]:
             if any(file_name in argument for argument in arguments):
                 call_ids.add(call.id)
                 texts += arguments
+    texts += [without_line_numbers(text) for text in texts]
     return stripped(line for text in texts for line in lines_of(text))

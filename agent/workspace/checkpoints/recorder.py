@@ -20,7 +20,8 @@ from inhouse.agent.workspace.checkpoints.snapshot import (
     is_link,
     restamped,
 )
-from inhouse.agent.workspace.checkpoints.store import Draft, Store, blob_id, shard_of
+from inhouse.agent.workspace.checkpoints.store import Draft, Store, shard_of
+from inhouse.agent.workspace.disk import blob_id
 from inhouse.agent.workspace.files import Workspace, granted_places
 from inhouse.agent.workspace.git import repository
 

@@ -6,7 +6,6 @@ path in it, and git has no work tree, so no attribute, filter or nested reposito
 
 import contextlib
 import copy
-import hashlib
 import json
 import re
 import shutil
@@ -37,12 +36,6 @@ SETTINGS = {
     "core.fsyncMethod": "batch",
     "repack.writeBitmaps": "false",
 }
-
-
-def blob_id(data: bytes) -> str:
-    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
-    digest.update(data)
-    return digest.hexdigest()
 
 
 def shard_of(name: str) -> int:

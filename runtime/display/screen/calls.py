@@ -16,7 +16,7 @@ GUTTER = "  │ "
 DIFF_LINES = 60
 NEW_FILE_LINES = 16
 OUTPUT_LINES = 3
-SUBJECTS = {"read": "path", "edit": "path", "write": "path", "bash": "command", "search": "pattern"}
+SUBJECTS = {"read": "path", "edit": "path", "write": "path", "bash": "command", "search": "pattern", "glob": "pattern"}
 SILENT = {name for name, tool in builtin.TOOLS.items() if tool.effects.is_read_only or tool.effects.opens_path}
 """The output of these tools is for the model, and is shown only if it is an error."""
 

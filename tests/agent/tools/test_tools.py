@@ -19,9 +19,9 @@ from inhouse.hardware.errors import Problem
         (b"", "my file is empty."),
     ],
 )
-def test_read_shows_plain_lines(use, root, data, shown):
+def test_read_shows_plain_lines_to_a_script_or_a_small_model(use, root, data, shown):
     (root / "my file").write_bytes(data)
-    assert use("read", path="my file") == (shown, False)
+    assert use("read", path="my file", plain_results=True) == (shown, False)
 
 
 def test_read_lists_a_folder(use, root):
@@ -35,9 +35,9 @@ def test_following_read_s_hints_shows_each_line_of_a_long_file_once(use, root):
     (root / "long").write_text("\n".join(lines))
     pages = [use("read", path="long")[0]]
     while more := re.search(r"\n\[.*from line (\d+)\.\]$", pages[-1]):
-        pages[-1:] = pages[-1][: more.start()], use("read", path="long", line=int(more[1]))[0]
+        pages[-1:] = pages[-1][: more.start()], use("read", path="long", offset=int(more[1]))[0]
     assert len(pages) > 1
-    assert "\n".join(pages).splitlines() == lines
+    assert "\n".join(pages).splitlines() == [f"{number}\t{line}" for number, line in enumerate(lines, 1)]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,8 @@ def test_a_long_search_result_keeps_its_count(use, root):
     (root / "many").write_text("hit\n" * 5000)
     output, _ = use("search", pattern="hit")
     assert len(output) <= 600
-    assert output.endswith("many:5000:hit\n5000 lines match.")
+    shown = output.count(":hit\n")
+    assert output.endswith(f"[{5000 - shown} more. Narrow the search, or set offset to {shown}.]\n5000 lines match.")
 
 
 def test_write_creates_the_folders_too(use, root):
@@ -107,14 +108,17 @@ def test_bash_gives_output_and_status(use, command, result):
 
 
 def test_bash_is_stopped_at_its_time_limit(use):
-    assert use("bash", seconds=0.2, command="sleep 600") == ("Stopped after 0.2 seconds.", True)
+    assert use("bash", seconds=0.2, command="sleep 600") == (
+        "Stopped after 0.2 seconds. If it needs longer, set timeout.",
+        True,
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "arguments", "said"),
     [
         ("read", {"path": "absent"}, "does not exist"),
-        ("read", {"path": "a.txt", "line": 3}, "only 1 line"),
+        ("read", {"path": "a.txt", "offset": 3}, "only 1 line"),
         ("read", {"path": "binary"}, "not UTF-8 text"),
         ("read", {"path": "huge"}, "over 16 MiB"),
         ("read", {"path": "pipe"}, "not a regular file"),
@@ -152,3 +156,22 @@ def test_a_search_masks_a_secret_that_is_wrapped_below_its_name(use, root):
     (root / "settings.py").write_text("SECRET_KEY = (\n    'k4v9xq2m7we5z8r1t6y3u0'\n)\n")
     output, _ = use("search", pattern="k4v")
     assert "settings.py:2:" in output and "k4v9" not in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ({}, "1\ta\n2\t\tb\n3\tc"),
+        ({"offset": 0, "limit": 1}, "1\ta\n[Lines 1 to 1 of 3. For more, read from line 2.]"),
+        ({"offset": 2, "limit": 50}, "2\t\tb\n3\tc"),
+        ({"offset": -1}, "3\tc"),
+    ],
+)
+def test_read_numbers_the_lines_of_a_range(use, root, arguments, shown):
+    (root / "a").write_bytes(b"\xef\xbb\xbfa\r\n\tb\r\nc")
+    assert use("read", path="a", **arguments) == (shown, False)
+
+
+def test_bash_takes_a_timeout_of_its_own(use):
+    assert use("bash", command="sleep 600", timeout=0.2)[0].startswith("Stopped after 0.2 seconds.")
+    assert use("bash", seconds=0.01, command="sleep 0.1", timeout=600) == ("The command succeeded.", False)

@@ -55,7 +55,7 @@ def test_a_file_that_was_read_in_part_is_replaced_only_after_the_rest(use, root)
     page, _ = use("read", path="long")
     while more := re.search(r"read from line (\d+)", page):
         assert f"from line {more[1]} first" in use("write", path="long", content="short\n")[0]
-        page, _ = use("read", path="long", line=int(more[1]))
+        page, _ = use("read", path="long", offset=int(more[1]))
     assert use("write", path="long", content="short\n") == ("Replaced long.", False)
 
 
@@ -196,3 +196,23 @@ def test_the_hunks_turn_the_old_lines_into_the_new(old, new):
     for removed, added in reversed(list(hunks(old, new))):
         patched[removed.start : removed.stop] = new[added.start : added.stop]
     assert patched == new
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "written"),
+    [
+        ("a.txt", r"one\ntwo\n", "one\ntwo\n"),
+        ("a.py", r"def f():\n    return \"a\"", 'def f():\n    return "a"'),
+        ("a.py", r'print("a\nb")', r'print("a\nb")'),
+        ("a.json", r'{"a": "b\nc\n"}', r'{"a": "b\nc\n"}'),
+        ("a.tsv", "1\tAda\n2\tLin\n", "1\tAda\n2\tLin\n"),
+    ],
+)
+def test_escapes_are_undone_only_where_they_were_plainly_doubled(use, root, path, content, written):
+    use("write", path=path, content=content)
+    assert (root / path).read_text() == written
+
+
+def test_line_numbers_that_were_copied_from_a_read_are_not_written(use, guests):
+    use("write", path="guests.txt", content=use("read", path="guests.txt")[0] + "\n3\tSam\n")
+    assert guests.read_text() == f"{GUESTS}Sam\n"

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from inhouse.agent.permissions.effects import READS_PATH
+from inhouse.agent.text.clipping import fitting
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.definition import tool
+from inhouse.agent.tools.paths import require_existing
+from inhouse.agent.tools.searching import file_globs, ripgrep
+from inhouse.models.profile import Extra
+
+
+@tool(READS_PATH, extra=Extra.GLOB, parallel_group="reads")
+async def glob(
+    context: ToolContext,
+    pattern: Annotated[str, "Such as src/**/*.ts, or *.py at any depth."],
+    path: Annotated[str, "A folder to keep to."] = ".",
+) -> str:
+    """List files by name."""
+    await require_existing(context, path)
+    workspace = context.workspace
+
+    async def listed(*options: str) -> list[str]:
+        names = await ripgrep.source_files(context.sandbox, *options, *ripgrep.path_arguments(context, path))
+        found = file_globs.matching(workspace, names - {""}, pattern or "*", path)
+        return ripgrep.in_order([name for name in found if workspace.may_read(name, "glob")])
+
+    notes = []
+    names = await listed()
+    if not names:
+        names = await listed("--no-ignore")
+        notes.append("[git ignores these.]")
+    if not names:
+        return "No file matches."
+    shown = names[: fitting(names, context.result_characters)]
+    if len(shown) < len(names):
+        notes.append(f"[{len(names) - len(shown)} more. Narrow the pattern or the path.]")
+    return "\n".join([*shown, *notes])

@@ -1,0 +1,38 @@
+"""Choosing files by a glob.
+
+ripgrep's own globs would bring back what git ignores: with one, `**/*` lists all of node_modules.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+
+from inhouse.agent.workspace.files import ToolError, Workspace
+
+SEPARATOR = re.compile(r",\s*(?![^{]*\})|\s+(?=[*!])")
+"""What stands between two globs: a comma outside braces, or whitespace before a wildcard."""
+MOST_ALTERNATIVES = 1000
+
+
+def matching(workspace: Workspace, names: Iterable[str], globs: str, path: str) -> list[str]:
+    """Return the names that the globs match, from the workspace's root or from `path`.
+
+    A glob without a slash matches at any depth, and one that starts with ! leaves files out.
+    """
+    from wcmatch import glob
+
+    flags = glob.DOTMATCH | glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
+    folder = glob.escape(os.path.relpath(workspace.locate(path), workspace.root))
+    patterns = []
+    for written in filter(None, SEPARATOR.split(globs.strip())):
+        negation = "!" if written.startswith("!") else ""
+        pattern = written.removeprefix("!").removeprefix(f"{workspace.root}/").removeprefix("./")
+        if pattern.endswith("/"):
+            pattern += "**"
+        patterns.append(negation + pattern)
+        if "/" in pattern and folder != ".":
+            patterns.append(f"{negation}{folder}/{pattern}")
+    try:
+        return list(glob.globfilter(list(names), patterns, flags=flags, limit=MOST_ALTERNATIVES))
+    except Exception as error:  # wcmatch exports no class for a glob with too many alternatives.
+        raise ToolError(f"The glob cannot be used: {error}") from error

@@ -86,7 +86,9 @@ class WorktreeAttempt:
         if not isinstance(event, OnlyInWorktree | Delta):
             self._parent.record(Nested(self.id, f"attempt {self.number}", event))
 
-    async def _ask(self, _: Asked) -> Answered:
+    async def _ask(self, asked: Asked) -> Answered:
+        if asked.kind == "limit":  # It has only used up its share.
+            return Answered("absent")
         self.needs_folder = True
         raise self._pause("It has to ask you.")
 

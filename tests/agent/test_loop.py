@@ -49,7 +49,7 @@ def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):
     [
         pytest.param([LOOK] * 9, id="repeated"),
         pytest.param([LOOK, FIND] * 5, id="alternating"),
-        pytest.param([call("read", path="a.txt", line=line) for line in range(2, 11)], id="failing alike"),
+        pytest.param([call("read", path="a.txt", offset=line) for line in range(2, 11)], id="failing alike"),
         pytest.param([FORTH, BACK] * 5, id="undoing each other"),
         pytest.param([call("edit", path="a.txt", old=part, new=part) for part in "onecafé"], id="without effect"),
         pytest.param(["", TOO_LONG] * 5, id="unusable"),

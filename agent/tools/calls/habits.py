@@ -3,6 +3,8 @@
 Names are compared as `folded` gives them, so `old_string` here stands for `oldString` too.
 """
 
+import contextlib
+import json
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -87,6 +89,17 @@ def is_among(name: str, names: str) -> bool:
     return folded(name) in map(folded, names.split())
 
 
+def parsed(value: object) -> Any:
+    """Return the number, truth value, list or object that a text spells. Any other value is returned as it is."""
+    if not isinstance(value, str):
+        return value
+    if value.strip().lower() in ("true", "false"):
+        return value.strip().lower() == "true"
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(value)
+    return value
+
+
 def as_seconds(timeout: float) -> float:
     """Return a timeout in seconds. 1200 and 3600 are seconds already, while 1500 and 120000 are milliseconds."""
     is_milliseconds = timeout >= 10_000 or (timeout >= 1000 and timeout % 500 == 0)
@@ -147,6 +160,22 @@ def _questions(value: Any, given: Arguments) -> Arguments:
     return {"question": "\n".join(lines)}
 
 
+def _command_line(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    return value[0] if len(value) == 1 else shlex.join(value)
+
+
+def _comma_separated(value: Any) -> Any:
+    names = parsed(value)
+    return ",".join(names) if isinstance(names, list) else value
+
+
+def _file_text(value: Any) -> Any:
+    """Return the text of a JSON file that came as an object, as it does from a server that parses every value."""
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n" if isinstance(value, dict) else value
+
+
 CONVERSIONS: Mapping[str, Mapping[str, Callable[[Any, Arguments], Arguments]]] = {
     "read": {"range view_range line_range": _lines, "end_line end to_line line_end": _last_line},
     "search": {
@@ -169,10 +198,11 @@ CONVERSIONS: Mapping[str, Mapping[str, Callable[[Any, Arguments], Arguments]]] =
 A function gets the value and our arguments so far, and returns those to set. It may raise on a value of the wrong form.
 """
 ADJUSTMENTS: Mapping[tuple[str, str], Callable[[Any], Any]] = {
-    ("bash", "command"): lambda value: shlex.join(value) if isinstance(value, list) and value[1:] else value,
+    ("bash", "command"): _command_line,
     ("bash", "timeout"): lambda value: as_seconds(float(value)),
-    ("search", "glob"): lambda value: ",".join(value) if isinstance(value, list) else value,
-    ("remember", "files"): lambda value: ",".join(value) if isinstance(value, list) else value,
-    ("todo", "items"): lambda value: _todo_list(value, {})["items"],
+    ("search", "glob"): _comma_separated,
+    ("remember", "files"): _comma_separated,
+    ("todo", "items"): lambda value: _todo_list(parsed(value), {})["items"],
+    ("write", "content"): _file_text,
 }
 """For some parameters of the built-in tools, what turns another form of the value into ours."""

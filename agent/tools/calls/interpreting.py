@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from inhouse.agent.tools.calls import habits
-from inhouse.agent.tools.calls.habits import Arguments, folded, is_among
+from inhouse.agent.tools.calls.habits import Arguments, folded, is_among, parsed
 from inhouse.agent.tools.calls.shapes import COMMAND, SHAPES, SWE_AGENT_EDITOR, Shape, ShapedTool, shown
 from inhouse.agent.tools.definition import BuiltInSchema
 from inhouse.models.profile import ToolShape
@@ -44,7 +44,7 @@ def interpreted(call: Call, tools: Sequence[Tool], shape: Shape = SHAPES["standa
     by_name = {tool.name: tool for tool in tools}
     stand_ins = {shaped.name: shaped for shaped in (SWE_AGENT_EDITOR, *shape.tools) if shaped.name not in by_name}
     name = _tool_name(call.name, [*by_name, *stand_ins])
-    arguments = _parsed(call.arguments)
+    arguments = parsed(call.arguments)
     if not isinstance(arguments, Mapping):
         raise ValueError(f"{call.name}: its arguments are not a JSON object.")
     shown_as = name
@@ -127,8 +127,7 @@ def _our_arguments(tool: Tool, given: Mapping[str, Any]) -> Arguments:
             continue
         if adjust := habits.ADJUSTMENTS.get((habits_of, ours)):
             with contextlib.suppress(*WRONG_FORM):  # The schema's check says what is wrong.
-                is_list = isinstance(_parsed(value), list) and ours != "command"
-                value = adjust(_parsed(value) if is_list else value)
+                value = adjust(value)
         value = _typed(value, properties[ours])
         if arguments.setdefault(ours, value) != value:
             raise ValueError(f"{name!r} gives {ours} a second value.")
@@ -137,10 +136,10 @@ def _our_arguments(tool: Tool, given: Mapping[str, Any]) -> Arguments:
         convert = next((function for names, function in conversions.items() if is_among(name, names)), None)
         if convert and value not in (None, "", []):
             try:
-                arguments |= convert(_parsed(value), arguments)
+                arguments |= convert(parsed(value), arguments)
             except WRONG_FORM:
                 raise ValueError(f"{name} cannot be {json.dumps(value)[:60]} here.") from None
-        elif tool.parameters.get("additionalProperties") is not False or not _changes_nothing(name, _parsed(value)):
+        elif tool.parameters.get("additionalProperties") is not False or not _changes_nothing(name, parsed(value)):
             arguments[name] = value
     if habits_of == "read" and not arguments:  # It is another agent's tool that lists the project's folder.
         return {"path": "."}
@@ -160,11 +159,9 @@ def _typed(value: object, schema: Schema | bool) -> object:
         return value
     kinds = _types_of(schema)
     if "string" not in kinds:
-        value = _parsed(value) if kinds else value
-    elif len(kinds) == 1 and isinstance(value, int | float) and not isinstance(value, bool):
+        value = parsed(value) if kinds else value
+    elif len(kinds) == 1 and isinstance(value, int) and not isinstance(value, bool):
         return str(value)
-    elif len(kinds) == 1 and isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
-        return value[0]
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if kinds == {"boolean"} and value in (0, 1):
@@ -181,14 +178,3 @@ def _types_of(schema: Schema) -> set[str]:
         if isinstance(alternative, Mapping):
             kinds |= _types_of(alternative)
     return kinds - {"null"}
-
-
-def _parsed(value: object) -> Any:
-    """Return the number, truth value, list or object that a text spells. Any other value is returned as it is."""
-    if not isinstance(value, str):
-        return value
-    if value.strip().lower() in ("true", "false"):
-        return value.strip().lower() == "true"
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(value)
-    return value

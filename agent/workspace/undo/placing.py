@@ -70,7 +70,15 @@ def _write(path: Path, data: bytes, mode: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(data)
     else:
-        replace_file(path, data, stat.S_IMODE(mode))
+        replace_file(path, data, stat.S_IMODE(mode), in_place=_can_overwrite(path, mode))
+
+
+def _can_overwrite(path: Path, mode: int) -> bool:
+    """Say whether a file can be put back in place, where a mount of it shows that too. A running program cannot."""
+    if not os.access(path, os.W_OK) or mode & stat.S_IXUSR:
+        return False
+    status = path.lstat()
+    return status.st_nlink == 1 and status.st_mode == mode
 
 
 def _move_here(path: Path, source: Path) -> None:

@@ -69,7 +69,11 @@ def test_the_model_is_told_once_that_its_steps_run_out(inhouse):
 
 
 def test_what_was_cut_from_a_result_can_be_read(inhouse):
-    replies = [call("search", pattern="sheep"), call("read", path="output:1", line=2000), call("read", path="output:2")]
+    replies = [
+        call("search", pattern="sheep"),
+        call("read", path="output:1", offset=2000),
+        call("read", path="output:2"),
+    ]
     (inhouse.project / "flock").write_text("sheep\n" * 4000)
     cut, rest, missing = inhouse("run", TASK, replies=[*replies, "Done."]).of(ToolFinished)
     assert "flock:2000:" not in cut.output

@@ -100,6 +100,7 @@ def test_every_parameter_of_a_built_in_tool_has_a_description(shape):
             "search",
             {"pattern": r"a\.b", "glob": "*.c,*.h"},
         ),
+        ("write", {"path": "a", "content": {"é": 1}}, "write", {"path": "a", "content": '{\n  "é": 1\n}\n'}),
         ("Glob", {"pattern": "*.py"}, "glob", {"pattern": "*.py"}),
         (
             "TodoWrite",

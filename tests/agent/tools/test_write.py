@@ -216,3 +216,16 @@ def test_escapes_are_undone_only_where_they_were_plainly_doubled(use, root, path
 def test_line_numbers_that_were_copied_from_a_read_are_not_written(use, guests):
     use("write", path="guests.txt", content=use("read", path="guests.txt")[0] + "\n3\tSam\n")
     assert guests.read_text() == f"{GUESTS}Sam\n"
+
+
+@pytest.mark.parametrize("user_saves", [False, True])
+def test_a_file_is_stale_only_if_someone_else_changed_it(root, environment, guests, begin, user_saves):
+    changes = begin()
+    context = ToolContext(Guard(Sandbox(Workspace(root), environment)), 60, 400, own_steps=lambda: changes.steps)
+    asyncio.run(run_call(context, Call("read", {"path": "guests.txt"})))
+    if user_saves:
+        guests.write_text(f"{GUESTS}Eve\n")
+    with changes.step("check"):
+        guests.write_text(guests.read_text().upper())
+    output, failed = asyncio.run(run_call(context, Call("write", {"path": "guests.txt", "content": "Sam\n"})))
+    assert (failed, "has changed since" in output) == (user_saves, user_saves)

@@ -48,7 +48,7 @@ def test_git_s_files_can_only_be_read(use, tool, path):
     output, failed = use(tool, path=path, **WRITES[tool])
     assert failed
     assert "read-only" in output
-    assert use("read", path=path) == ("kept", False)
+    assert use("read", path=path) == ("1\tkept", False)
 
 
 @pytest.mark.parametrize("path", ["in", "{root}/sub/a.txt", "up/my project/sub/a.txt"])

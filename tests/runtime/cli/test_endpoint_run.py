@@ -56,7 +56,7 @@ def test_the_same_agent_works_through_an_endpoint_and_keeps_its_key_secret(inhou
     assert "'content' is a required" in run.of(Discarded)[0].reason
     last = server.requests[-1]
     assert last["model"] == "their-model"
-    assert [tool["function"]["name"] for tool in last["tools"]][:5] == ["read", "search", "edit", "write", "bash"]
+    assert [tool["function"]["name"] for tool in last["tools"]][:5] == ["read", "search", "glob", "edit", "write"]
     results = [(message["tool_call_id"], message["content"]) for message in last["messages"][-2:]]
     assert results == [(f"id{n}", result.output) for n, result in enumerate(run.of(ToolFinished))]
     assert KEY not in run.out + run.err + inhouse.logs[0].read_text()

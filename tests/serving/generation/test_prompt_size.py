@@ -11,6 +11,7 @@ from inhouse.agent.delegation.task import schema_for
 from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.extensions.skills import Skills
 from inhouse.agent.tools import builtin
+from inhouse.agent.tools.calls.shapes import SHAPES, shown
 from inhouse.agent.tools.definition import external_tool
 from inhouse.agent.tools.toolset import toolset_of
 from inhouse.models.profile import Extra
@@ -21,7 +22,7 @@ from inhouse.serving.generation.local_model import LocalModel
 from tests.serving.launches import on_one_core
 from tests.serving.test_dialects import DIALECTS
 
-TOOLS = tuple(tool.schema for tool in builtin.offered())
+TOOLS = shown([tool.schema for tool in builtin.offered()], SHAPES["minimal"])
 
 
 def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_with):
@@ -29,7 +30,7 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
     requests = [Request((system, *examples, task), TOOLS) for examples in EXAMPLES.values()]
 
     every = [tool.schema for tool in builtin.offered(set(Extra), plans=True)]
-    strong = Request((system, task), (*every, script.SCHEMA, schema_for(BUILT_IN)))
+    strong = Request((system, task), shown([*every, script.SCHEMA, schema_for(BUILT_IN)], SHAPES["standard"]))
 
     # Beside the basic tools: 50 skills, and then 200 tools of ten servers too.
     verbs, nouns = ("list", "create", "review", "export", "deploy"), "issue pdf k8s xlsx branch page i18n user tag db"
@@ -44,7 +45,10 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
     ]
     offered = [*builtin.offered(), skill, *(external_tool(tool, None) for tool in served)]
     toolset = toolset_of(offered, usual.tool_tokens, constrained=True)
-    added = [Request((system, task), tools) for tools in (TOOLS, (*TOOLS, skill.schema), toolset.shown)]
+    added = [
+        Request((system, task), tools)
+        for tools in (TOOLS, (*TOOLS, skill.schema), shown(toolset.shown, SHAPES["minimal"]))
+    ]
 
     async def count():
         async with process.serve(llama_server, on_one_core(small_model, 1024)) as engine:

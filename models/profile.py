@@ -31,6 +31,7 @@ class Extra(StrEnum):
     """What helps a strong model and confuses a weak one."""
 
     ASK = "ask"
+    FILES = "files"
     FIND = "find"
     GLOB = "glob"
     LESSONS = "lessons"
@@ -39,6 +40,7 @@ class Extra(StrEnum):
     NOTES = "notes"
     OPERATIONS = "operations"
     SCRIPT = "script"
+    SURROUNDINGS = "surroundings"
     TASK = "task"
     TODO = "todo"
 
@@ -82,6 +84,9 @@ class Profile:
     nudges: bool = True
     """Whether a stuck model is told so and gets another chance. A small model does better with a new attempt."""
 
+    states_its_work: bool = True
+    """Whether it can be asked what a task was for and what it has changed. A small model answers that at random."""
+
     def with_aids(self, aids: frozenset[Aid]) -> "Profile":
         """Replace the aids, as the setting `aids` does.
 
@@ -121,6 +126,7 @@ SMALL = Profile(
     tool_shape="minimal",
     instructions_beside_task=True,
     earlier_turns_in_brief=True,
+    states_its_work=False,
     stuck_window=6,
     nudges=False,
 )

@@ -115,7 +115,7 @@ class Inhouse:
         self._usual = dict(self.environment)
         self._processes = []
         self._earlier = {}
-        self.answers_aside()
+        self.answers_aside({"task": "chat", "reply": "finished"})
 
     def __call__(self, *arguments, replies=(), loading="end", **settings):
         """Run the command to its end, with `replies` as the model's script.

@@ -126,8 +126,9 @@ class Situation:
             return []
         files = {}
         for name in sorted({*self.changes.originals, *self.changes.touched}):
-            with contextlib.suppress(ToolError, OSError):
-                is_aside = extends_the_agent(name) and not named(self.task.text, [name])
-                if not (is_aside or (failure and self._is_part_of_check(name, failure.command))):
-                    files[name] = self.workspace.read(name)
+            is_aside = extends_the_agent(name) and not named(self.task.text, [name])
+            if is_aside or (failure and self._is_part_of_check(name, failure.command)):
+                continue
+            if (text := self.start.read(name)) is not None:
+                files[name] = text
         return brief.excerpts(files, self.task.text, brief.essence(failure.output) if failure else "")

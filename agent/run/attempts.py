@@ -94,7 +94,14 @@ class Attempts:
             return self._place.first_check or await run.verifier.check()
 
         return StartingPoint(
-            run.spec.task, run.spec.actor, run.spec.tools, run.context.workspace, run.changes, first_check
+            run.spec.task,
+            run.spec.actor,
+            run.spec.tools,
+            run.context,
+            run.spec.hooks,
+            run.spec.earlier.messages,
+            run.changes,
+            first_check,
         )
 
     async def _with_hooks(self, briefing: Briefing) -> Briefing:

@@ -8,6 +8,7 @@ from inhouse.agent.context import prompts
 from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
+from inhouse.agent.run import orientation
 from inhouse.agent.run.strategy import Review, StartingPoint, Strategy, for_retry
 from inhouse.agent.run.stuck import StuckDetector
 from inhouse.agent.text.file_names import mentioned_paths
@@ -20,12 +21,18 @@ class PlainStrategy:
     start: StartingPoint
     briefing: Briefing
     sampling: Sampling
+    failure: Checked | None = None
+    """The check's result from before anything was changed, if it failed."""
     stops_on_pass = False
 
     def opening(self) -> tuple[Message, ...]:
         task = self.start.task
         profile = self.start.actor.profile
-        context = [prompts.check_text(task.check)] if task.check else []
+        context = [*orientation.surroundings(self.start), *orientation.files(self.start, self.failure).values()]
+        if self.failure:
+            context.append(prompts.failure_text(self.failure, self.failure.output))
+        if task.check:
+            context.append(prompts.check_text(task.check))
         return (
             Message("system", prompts.system_text(self.briefing, profile)),
             Message("user", prompts.task_text(self.briefing, profile, task.text, *context)),
@@ -39,6 +46,7 @@ class PlainStrategy:
             (),
             tools.shown,
             allowed=tools.shown + loaded if loaded else None,
+            must_call=bool(conversation.steps) and conversation.steps[-1].text in prompts.ANSWERED_BY_A_CALL,
             parallel_calls=profile.parallel_calls,
             sampling=self.sampling,
             max_tokens=profile.reply_tokens,
@@ -61,24 +69,32 @@ class PlainStrategies:
     """Every attempt of the run is a plain one."""
 
     start: StartingPoint
+    failure: Checked | None
 
     @property
     def attempts(self) -> int:
         return self.start.actor.profile.attempts
 
     def subjects(self) -> list[str]:
-        return mentioned_paths(self.start.task.text, self.start.changes.originals)
+        mentioned = mentioned_paths(self.start.task.text, self.start.changes.originals)
+        return [*mentioned, *orientation.files(self.start, self.failure)]
 
     def in_order(self, briefing: Briefing) -> Iterator[Strategy]:
         sampling = self.start.actor.profile.sampling
-        usual = PlainStrategy(self.start, briefing, sampling)
+        usual = PlainStrategy(self.start, briefing, sampling, self.failure)
         if self.start.task.plans:  # The attempt after this has the plan in its prompt, and so is no repeat.
             yield usual
         yield usual
-        yield from itertools.repeat(PlainStrategy(self.start, briefing, for_retry(sampling)))
+        yield from itertools.repeat(PlainStrategy(self.start, briefing, for_retry(sampling), self.failure))
 
     def resumed(self, briefing: Briefing, opening: Sequence[Message]) -> Strategy:
         return PlainStrategy(self.start, briefing, self.start.actor.profile.sampling)
 
     def check_seconds(self, attempt: int, timeouts: int) -> float:
         return self.start.task.check_seconds
+
+
+async def plain_strategies(start: StartingPoint) -> PlainStrategies:
+    may_check = Extra.FILES in start.actor.profile.extras and not start.task.plans  # A check may write files.
+    first = await start.first_check() if may_check else None
+    return PlainStrategies(start, first if first and not first.passed else None)

@@ -10,6 +10,7 @@ from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.instructions import format_instructions, touched_paths
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.approvals import Approvals
+from inhouse.agent.run.claims import Claims
 from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import Clock
@@ -67,6 +68,7 @@ class Run:
             spec.earlier,
             self.hooks.after_compaction,
         )
+        self.claims = Claims(spec, changes, self.client, self.events)
         self.executor = ToolExecutor(
             spec.tools.by_name,
             self.context,
@@ -124,6 +126,11 @@ class Run:
             return await self.plan_mode.propose(answer)
         if notice := todo_list.unfinished(self.events):
             self.record(Noticed(notice))
+            return None
+        if doubt := await self.claims.doubt(strategy.request(self.view), answer):
+            if self.claims.is_final(doubt):
+                return Ending("stuck", doubt.reason, answer)
+            self.record(Noticed(doubt.notice))
             return None
         return await self.verifier.verify(strategy.after_failure, answer)
 

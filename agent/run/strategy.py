@@ -1,5 +1,6 @@
 """How an attempt deals with the model. The plain way is in `plain.py`, and the aids come in only through this."""
 
+import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,12 +8,16 @@ from typing import Protocol
 from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import ModelView
 from inhouse.agent.events import Checked
+from inhouse.agent.extensions.hooks.runner import Hooks
 from inhouse.agent.model import Actor
+from inhouse.agent.permissions.effects import READS_PATH
+from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.run.stuck import StuckDetector
 from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.toolset import Toolset
 from inhouse.agent.workspace.changes import Changes
-from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Call, Message, Reply, Request
 
@@ -79,10 +84,26 @@ class StartingPoint:
     task: TaskSpec
     actor: Actor
     tools: Toolset
-    workspace: Workspace
+    context: ToolContext
+    hooks: Hooks
+    earlier: Sequence[Message]
+    """The messages of earlier turns."""
     changes: Changes
     first_check: Callable[[], Awaitable[Checked | None]]
     """Gives the check's result from before any change. That runs the check, unless the log has it."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.context.workspace
+
+    def read(self, name: str) -> str | None:
+        """Return a file's text to show with the task, or None if it is none or a rule or a hook has a say in it."""
+        call = Call("read", {"path": name})
+        is_allowed = deciding(judge(self.workspace, call, READS_PATH)).verdict.decision == "allow"
+        if is_allowed and not self.hooks.may_block(call, self.workspace):
+            with contextlib.suppress(ToolError, OSError):
+                return self.workspace.read(name)
+        return None
 
 
 ChooseStrategies = Callable[[StartingPoint], Awaitable[Strategies]]

@@ -8,7 +8,7 @@ from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.context.view import EarlierTurns
 from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
-from inhouse.agent.run.plain import PlainStrategies
+from inhouse.agent.run.plain import plain_strategies
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import StartingPoint, Strategies
 from inhouse.agent.task import Limits, TaskSpec
@@ -33,7 +33,7 @@ def task_spec(text: str, check: str | None, settings: Settings) -> TaskSpec:
 async def choose_strategies(start: StartingPoint) -> Strategies:
     """Return a run's strategies. Only here is `agent/aids` loaded, and only for a profile that has aids."""
     if not start.actor.profile.aids:
-        return PlainStrategies(start)
+        return await plain_strategies(start)
     from inhouse.agent.aids.choice import aided_strategies
 
     return await aided_strategies(start)

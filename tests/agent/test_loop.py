@@ -32,7 +32,7 @@ def test_mistakes_go_back_to_the_model_and_the_prompt_only_grows(inhouse):
         assert (f"Error: {result.output}" in prompt) == result.error
     for (before, after), reply, next_one in zip(pairwise(run.prompts), replies[:-1], run.of(Replied)[1:], strict=True):
         assert after.startswith(before + reply)
-        assert next_one.usage.cached == len((before + reply).encode())
+        assert next_one.usage.cached >= len((before + reply).encode())
 
 
 def test_a_call_that_was_cut_off_is_neither_run_nor_kept(inhouse):

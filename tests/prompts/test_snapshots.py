@@ -5,6 +5,7 @@ After a change that is meant to alter them, write them anew and read the differe
     pytest tests/prompts --update-snapshots && git diff tests/prompts
 """
 
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from tests.scripted import call, small_call
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
+OF_THE_MACHINE = re.compile(r"\b(System|Date|Project folder|Sandbox): .*")
 CODE = "def double(n):\n    return n + 2\n"
 FIXED = CODE.replace("+", "*")
 STUB = 'def half(n):\n    """Return half of n."""\n    pass\n'
@@ -100,7 +102,7 @@ def transcript(requests):
                 prompt = prompt.removeprefix(requests[earlier]["prompt"])
                 break
         sections.append(f"======== {heading}:\n{prompt}\n")
-    return "".join(sections)
+    return OF_THE_MACHINE.sub(r"\1: ...", "".join(sections))
 
 
 def grammar_of(request):

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 
 from inhouse.agent.aids.harm import loses_most
-from inhouse.agent.aids.source.outline import definitions
+from inhouse.agent.code.outline import definitions
 
 IMPORT = re.compile(r"import .*[^({]|from \S+ import [^(]+")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inhouse.agent.aids.brief import Excerpt
-from inhouse.agent.aids.source.outline import DEFINITION, definition_around, depth
+from inhouse.agent.code.outline import DEFINITION, definition_around, depth
 
 PLACEHOLDER = re.compile(
     r"""(?ix) \s+ (?: pass | \.\.\. | raise \s NotImplementedError\b.* | (?:todo|unimplemented)!\(.*

@@ -20,6 +20,7 @@ from inhouse.agent.rules.shell import SHELLS
 from inhouse.agent.sandbox import Result
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.disk import read_file
+from inhouse.agent.workspace.files import Workspace
 from inhouse.serving.chat import Call
 
 BLOCKING = ("UserPromptSubmit", "PreToolUse", "Stop", "SubagentStop")
@@ -58,6 +59,12 @@ class Hooks:
 
     def at(self, point: str) -> bool:
         return any(hook.point == point for hook in self.every)
+
+    def may_block(self, call: Call, workspace: Workspace) -> bool:
+        """Say whether a hook would be run before the call."""
+        names = tool_names.names_of(call.name)
+        before = (hook for hook in self.every if hook.point == "PreToolUse")
+        return any(hook.applies_to(call, workspace) and any(map(hook.matcher.fits, names)) for hook in before)
 
     async def about_call(
         self, point: str, context: ToolContext, record: Callable[[Event], None], call: Call, **facts: object

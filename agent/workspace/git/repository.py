@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.events import Checkout, Version
@@ -29,6 +30,17 @@ def find(folder: Path, *, commits: bool) -> Checkout:
 def tracked(folder: Path) -> list[str]:
     """Return the files below `folder` that git tracks. There are none outside a checkout."""
     return names_in(_git(folder, folder).attempt("ls-files", "-z", "--recurse-submodules").stdout)
+
+
+def status(folder: Path) -> tuple[str, list[str]]:
+    """Return the branch, and the files below `folder` that differ from its commit. Raise Problem outside a checkout."""
+    checkout = find(folder, commits=False)
+    git = replace(git_for(checkout, folder), folder=folder).using(GIT_OPTIONAL_LOCKS="0")
+    prefix = git.text("rev-parse", "--show-prefix")
+    rows = names_in(git("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "."))
+    is_branch = checkout.head.startswith("refs/")
+    branch = f"branch {checkout.head.removeprefix('refs/heads/')}" if is_branch else "a detached HEAD"
+    return branch, [row[3:].removeprefix(prefix) or "./" for row in rows]
 
 
 def setting_names(workspace: Path, file: Path) -> list[str] | None:

@@ -1,0 +1,54 @@
+"""Telling the model where it is: the machine, the date, the repository, the project's checks and the sandbox."""
+
+import contextlib
+import datetime
+import platform
+from collections.abc import Collection
+
+from inhouse.agent.code.project_checks import find_checks
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.description import describe_sandbox
+from inhouse.agent.text.listing import listed
+from inhouse.agent.workspace.git import repository
+from inhouse.hardware.errors import Problem
+
+
+def facts(sandbox: Sandbox, files: Collection[str], *, can_go_outside: bool) -> list[str]:
+    """Return the facts, one to a line. `files` are the workspace's, without those that git ignores."""
+    workspace = sandbox.workspace
+    checks = find_checks(workspace, files)
+    lines = [
+        f"System: {_system()}, {platform.machine()}",
+        f"Date: {datetime.date.today()}",
+        f"Project folder: {_printable(str(workspace.root))}",
+        f"Git: {_repository(sandbox)}",
+    ]
+    if checks.tests:
+        lines.append(f"Tests: {'; '.join(checks.tests)}")
+    if checks.linters:
+        lines.append(f"Lint: {'; '.join(checks.linters)}")
+    lines.append(f"Sandbox: {describe_sandbox(sandbox, can_go_outside=can_go_outside)}")
+    return [workspace.masks.masked(line) for line in lines]
+
+
+def _system() -> str:
+    if release := platform.mac_ver()[0]:
+        return f"macOS {release}"
+    with contextlib.suppress(OSError):
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    return platform.system()
+
+
+def _repository(sandbox: Sandbox) -> str:
+    try:
+        branch, dirty = repository.status(sandbox.workspace.root)
+    except Problem:
+        return "no repository"
+    if not dirty:
+        return f"on {branch}, with nothing uncommitted"
+    return f"on {branch}, with uncommitted changes to {listed([_printable(name) for name in dirty])}"
+
+
+def _printable(name: str) -> str:
+    """Return the name on one line, so that it cannot pass for another fact."""
+    return name if name.isprintable() else repr(name)

@@ -1,0 +1,155 @@
+"""Holding the model's last reply against the record. Saying that a file has changed does not change it.
+
+The model states under a schema what it was asked for, which works in any language. It is asked only where the record
+leaves a doubt, so work that shows in the files costs no further request, and neither does a greeting.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inhouse.agent.context import prompts
+from inhouse.agent.events import AttemptStarted, Event, Noticed, ToolFinished
+from inhouse.agent.run.client import ModelClient
+from inhouse.agent.run.spec import RunSpec
+from inhouse.agent.text.file_names import named
+from inhouse.agent.text.listing import listed
+from inhouse.agent.text.quoting import without_code_blocks
+from inhouse.agent.workspace.changes import Changes
+from inhouse.serving.chat import Request, Schema
+
+CHANCES = 2
+"""How often in an attempt the model is told of a doubt. The next one ends the attempt."""
+SMALL_TALK_CHARACTERS = 40
+TECHNICAL = re.compile(r"[\d`/{<]|\w[._]\w")
+"""A sign of a number, a path, a name in code or a call, which small talk does not have."""
+CLAIM = re.compile(
+    r"(?i)\b(I|I've|been|have|now|was|were)( \w+ly| now| also)? "
+    r"(added|changed|created|deleted|edited|fixed|moved|removed|renamed|replaced|set|updated|written|wrote)\b"
+)
+"""How a change is claimed in English. It decides only where an endpoint gives no statement."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    notice: str
+    """What the model is told."""
+    reason: str
+    """Why the run is not done, if the model does not remove the doubt."""
+    is_admitted: bool = False
+    """Whether the model has said itself that it could not do the task."""
+
+
+NOTHING_CHANGED = Doubt(prompts.NOTHING_CHANGED, "The task asks for a change, and no file has changed.")
+NOTHING_RUN = Doubt(prompts.NOTHING_RUN, "The task asks for a command, and none has been run.")
+NOTHING_READ = Doubt(prompts.NOTHING_READ, "The model answered without looking at anything.")
+ADMITTED = Doubt("", NOTHING_CHANGED.reason, is_admitted=True)
+
+
+@dataclass(frozen=True)
+class Claims:
+    spec: RunSpec
+    changes: Changes
+    client: ModelClient
+    events: Sequence[Event]
+
+    async def doubt(self, request: Request, answer: str) -> Doubt | None:
+        """Return what the record fails to bear out, now that the model has answered `request` without a call."""
+        if self.spec.subagent or not (answer and request.tools and self.spec.actor.profile.states_its_work):
+            return None
+        if self.changes.has_effect:
+            return await self._unmade_changes(request, answer)
+        if not self._results and self._is_small_talk(answer):
+            return None
+        return await self._unmet_task(request, answer)
+
+    def is_final(self, doubt: Doubt) -> bool:
+        """Say whether the doubt ends the attempt."""
+        told = [event for event in self._attempt if isinstance(event, Noticed) and prompts.is_doubt(event.text)]
+        return doubt.is_admitted or len(told) >= CHANCES
+
+    async def _unmet_task(self, request: Request, answer: str) -> Doubt | None:
+        """Ask what the task is for, and compare that with what was done, which is no change to any file."""
+        schema = _object(
+            task={"enum": ["change", "command", "question", "chat"]}, reply={"enum": ["finished", "blocked"]}
+        )
+        statement = await self.client.ask_aside(prompts.WHAT_WAS_ASKED, schema, request)
+        if statement is None:
+            return NOTHING_CHANGED if self._seems_to_claim(answer) else None
+        if statement["task"] == "change" and not self._has_acted_elsewhere:
+            return ADMITTED if statement["reply"] == "blocked" and self._results else NOTHING_CHANGED
+        if statement["task"] == "command" and not self._results:
+            return NOTHING_RUN
+        if statement["task"] == "question" and not self._has_looked:
+            return NOTHING_READ
+        return None
+
+    async def _unmade_changes(self, request: Request, answer: str) -> Doubt | None:
+        """Ask about the files that the reply names, or that an edit missed, and that have not changed."""
+        suspects = {*named(answer, self.changes.originals), *self._missed}
+        touched = {name.rpartition("/")[2] for name in self.changes.touched}
+        unchanged = sorted(name for name in suspects if name.rpartition("/")[2] not in touched)
+        if not unchanged:
+            return None
+        schema = _object(files={"type": "array", "items": {"type": "string"}, "maxItems": 20})
+        statement = await self.client.ask_aside(prompts.WHAT_WAS_CHANGED, schema, request)
+        claimed = named(" ".join(statement["files"]), unchanged) if statement else []
+        if not claimed:
+            return None
+        names = listed(claimed)
+        return Doubt(prompts.NOT_CHANGED.format(names), f"The model claims a change to {names}, which has not changed.")
+
+    def _is_small_talk(self, answer: str) -> bool:
+        task = self.spec.task
+        text = f"{task.text} {answer}"
+        is_plain = not (task.check or TECHNICAL.search(text) or named(text, self.changes.originals))
+        return is_plain and len(task.text) <= SMALL_TALK_CHARACTERS and not CLAIM.search(answer)
+
+    def _seems_to_claim(self, answer: str) -> bool:
+        """Guess, for lack of a statement, whether the reply claims a change."""
+        task = without_code_blocks(self.spec.task.text).strip()
+        if task.endswith(("?", "\N{FULLWIDTH QUESTION MARK}")) or self._has_acted_elsewhere:
+            return False
+        is_only_words = not self._results and named(answer, self.changes.originals)
+        return bool(is_only_words or self._missed or CLAIM.search(answer))
+
+    @property
+    def _attempt(self) -> Sequence[Event]:
+        start = max(index for index, event in enumerate(self.events) if isinstance(event, AttemptStarted))
+        return self.events[start:]
+
+    @property
+    def _results(self) -> list[ToolFinished]:
+        return [event for event in self._attempt if isinstance(event, ToolFinished)]
+
+    @property
+    def _missed(self) -> list[str]:
+        """The files of the project that a call has failed to write."""
+        tools = self.spec.tools.by_name
+        failed = (result.call for result in self._results if result.error and result.call.name in tools)
+        paths = (str(call.arguments.get("path")) for call in failed if tools[call.name].effects.writes_path)
+        return named(" ".join(paths), self.changes.originals)
+
+    @property
+    def _has_acted_elsewhere(self) -> bool:
+        """Whether a call has succeeded whose effects lie beyond the workspace's files."""
+        tools = self.spec.tools.by_name
+        for result in self._results:
+            if result.error or result.call.name not in tools:
+                continue
+            effects = tools[result.call.name].effects
+            is_external = effects.is_external and not effects.is_read_only
+            if is_external or result.call.arguments.get("outside") or result.call.name == "remember":
+                return True
+        return False
+
+    @property
+    def _has_looked(self) -> bool:
+        """Whether the model has anything to go by: a result, an earlier turn, a file or a quotation."""
+        seen = self.client.view
+        has_material = "```" in seen.opening[-1].text or self.spec.briefing.recalled
+        return bool(self._results or seen.earlier or seen.summary or has_material)
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

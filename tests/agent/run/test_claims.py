@@ -1,0 +1,87 @@
+"""A reply is held against the record: words alone get no task done."""
+
+import pytest
+
+from inhouse.agent.events import Noticed
+from tests.scripted import call
+
+EDIT = call("edit", path="limits.toml", old="2", new="4")
+MISS = call("edit", path="limits.toml", old="threads", new="4")
+
+
+@pytest.fixture(autouse=True)
+def files(inhouse):
+    (inhouse.project / "limits.toml").write_text("workers = 2\n")
+    (inhouse.project / "notes.md").write_text("Two of them.\n")
+
+
+def stating(task, reply="finished"):
+    return {"task": task, "reply": reply}
+
+
+def test_a_change_that_was_only_claimed_must_be_made_with_a_call(inhouse):
+    inhouse.answers_aside(stating("change"))
+    run = inhouse("run", "Setze 4 in limits.toml.", replies=["Erledigt.", EDIT, "Erledigt."])
+    assert run.status == 0
+    assert (inhouse.project / "limits.toml").read_text() == "workers = 4\n"
+    assert [bool(request.get("grammar_lazy")) for request in run.requests] == [True, False, True]
+    assert len(inhouse.asides) == 1
+    assert "for the record" not in run.prompts[-1]
+
+
+def test_a_model_that_insists_without_a_change_is_not_done(inhouse):
+    inhouse.answers_aside(stating("change"))
+    look = call("bash", command="true")
+    run = inhouse("run", "Use 4 workers.", replies=["Done.", MISS, "Done.", look, "Done."])
+    assert (run.status, run.end.answer) == (1, "Done.")
+    assert "no file has changed" in run.out
+
+
+def test_a_model_that_has_looked_and_says_that_it_cannot_is_not_pressed(inhouse):
+    inhouse.answers_aside(stating("change", "blocked"))
+    run = inhouse("run", "Use 4 in absent.toml.", replies=[call("read", path="absent.toml"), "There is no such file."])
+    assert (run.status, run.of(Noticed)) == (1, [])
+    assert "There is no such file." in run.out
+
+
+@pytest.mark.parametrize(("kind", "task"), [("command", "Run ls -1"), ("question", "Is port 80 open on this machine?")])
+def test_a_command_must_be_run_and_a_question_looked_into(inhouse, kind, task):
+    inhouse.answers_aside(stating(kind))
+    run = inhouse("run", task, replies=["Yes.", call("bash", command="true"), "No."])
+    assert (run.status, run.end.answer) == (0, "No.")
+
+
+def test_a_question_about_a_file_that_came_with_it_is_answered_at_once(inhouse):
+    inhouse.answers_aside(stating("question"))
+    assert inhouse("run", "What does limits.toml set?", replies=["limits.toml sets 2 workers."]).status == 0
+
+
+@pytest.mark.parametrize("replies", [["Hello!"], [EDIT, "I changed limits.toml."]], ids=["greeting", "real change"])
+def test_no_statement_is_asked_for_without_a_doubt(inhouse, replies):
+    inhouse.answers_aside(stating("change"))
+    assert inhouse("run", "Hi there!", replies=replies).status == 0
+    assert inhouse.asides == []
+
+
+@pytest.mark.parametrize(("claimed", "status"), [(["limits.toml"], 0), (["./limits.toml", "notes.md"], 1)])
+def test_each_file_that_is_said_to_have_changed_must_have(inhouse, claimed, status):
+    inhouse.answers_aside({"files": claimed})
+    run = inhouse("run", "Use 4.", replies=[EDIT, *["See limits.toml and notes.md."] * 3])
+    assert run.status == status
+    assert ("claims a change to notes.md" in run.out) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("task", "first", "is_doubted"),
+    [
+        ("Use 4 workers.", ["I have updated the setting."], True),
+        ("Setze 4.", ["limits.toml ist geändert."], True),
+        ("Use 4 workers.", [MISS, "Done."], True),
+        ("What is in limits.toml?", ["In limits.toml, workers was set to 2."], False),
+        ("Explain HTTP/2.", ["It is a protocol."], False),
+    ],
+)
+def test_without_a_statement_the_reply_itself_is_judged(inhouse, task, first, is_doubted):
+    inhouse.answers_aside()
+    run = inhouse("run", task, replies=[*first, EDIT, "Done."])
+    assert (run.status, bool(run.end.changes)) == (0, is_doubted)

@@ -43,3 +43,9 @@ def set_traps(repository, home):
     variables = {"PATH": os.environ["PATH"], "HOME": home, "TRAP": home / "trap", "SPRUNG": home / "sprung"}
     subprocess.run(["bash", "-ec", TRAPS], cwd=repository, env=variables, check=True)
     return home / "sprung"
+
+
+def lay(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())

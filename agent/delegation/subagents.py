@@ -7,11 +7,15 @@ from inhouse.agent.extensions.documents import Definition
 from inhouse.agent.rules import tool_names
 from inhouse.agent.tools import builtin
 from inhouse.agent.tools.definition import ToolDefinition
+from inhouse.agent.tools.read_only import read_only_form
 from inhouse.models.profile import Aid, Extra, Profile
 
 BUILT_IN = (
     Definition(
-        "explore", "Only reads, to find and explain things.", "", {"tools": "read search glob find recall skill"}
+        "explore",
+        "Only reads, to find and explain things.",
+        "",
+        {"tools": "read search glob find recall skill bash", "permissionMode": "plan"},
     ),
     Definition("general", "Has your tools, and can change files.", "", {}),
 )
@@ -33,7 +37,7 @@ def tools_for(definition: Definition, tools: Iterable[ToolDefinition], *, is_pla
             return False
         return any(tool_names.is_named(granting_name, pattern) for pattern in wanted)
 
-    return list(filter(is_given, tools))
+    return list(filter(is_given, map(read_only_form, tools) if only_looks else tools))
 
 
 def profile_for(profile: Profile, names: Collection[str]) -> Profile:

@@ -27,6 +27,8 @@ class Guard:
         """Raise ToolError if the rules, or the user where they are to be asked, do not let `call` run."""
         workspace = self.sandbox.workspace
         outside = effects.reaches_out or is_outside(call)
+        if effects.is_read_only and (is_outside(call) or (effects.is_shell and call.arguments.get("background"))):
+            raise ToolError("Commands are read-only for now, and cannot run outside the sandbox or in the background.")
         found = deciding(judge(workspace, self.unmasked(call, effects), effects))
         if found.verdict.decision == "deny":
             raise ToolError(f"Denied: {found.what}. {found.verdict.why}")

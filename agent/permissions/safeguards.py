@@ -10,7 +10,7 @@ from pathlib import Path
 from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.hints import sandbox_hint
-from inhouse.agent.permissions.judge import path_arguments
+from inhouse.agent.permissions.judge import is_outside, path_arguments
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.rules.rule import Act
 from inhouse.agent.text.listing import listed
@@ -37,6 +37,8 @@ class Safeguards:
     guard: Guard
     changes: Changes
     ask: Ask
+    can_go_outside: bool = False
+    """Whether the model can ask to run a command outside the sandbox."""
     agreed: set[str] = field(default_factory=set)
     """The names that the user has let this run change beyond undo."""
     _refused: set[str] = field(default_factory=set)
@@ -97,12 +99,19 @@ class Safeguards:
             notes.append(f"[{listed(blocked)} was read-only. The user now allows changing it, so repeat that part.]")
         elif blocked:
             notes.append(f"[{listed(blocked)} is read-only: undo does not cover it, and the user has not agreed.]")
-        elif failed and self.changes.just_tried:
-            notes.append(sandbox_hint(self.guard.sandbox, output))
+        elif self.changes.just_tried and not is_outside(call):
+            notes.append(self.hint(call, output, failed=failed))
         for file in list(self.changes.set_aside):
             if file not in self._considered:
                 notes.append(await self._review_new(call, file))
         return "\n".join(filter(None, notes))
+
+    def hint(self, call: Call, output: str, *, failed: bool) -> str:
+        """Return a note for the model if the sandbox is behind what a call's commands gave."""
+        line = str(call.arguments.get("command", ""))
+        if not (line or failed or call.name == "poll"):
+            return ""
+        return sandbox_hint(self.guard.sandbox, line, output, failed=failed, can_go_outside=self.can_go_outside)
 
     async def _review_new(self, call: Call, file: SetAside) -> str:
         self._considered.add(file)

@@ -170,6 +170,8 @@ class ToolExecutor:
             notes.append(await self.safeguards.review(call, result.output, failed=result.error))
             if self.safeguards.agreed != agreed_before:  # To make the same call again is now right.
                 self.stuck_detector.reset()
+        elif effects.is_shell and not admission.refusal:
+            notes.append(self.safeguards.hint(call, result.output, failed=result.error))
         is_repeat &= self.stuck_detector.gives_again(call, result.output)
         is_futile = self._note_failure(admission, result)
         if is_repeat and not admission.refusal:

@@ -1,6 +1,6 @@
-"""Plan mode: until the user has approved a plan, the model can only look."""
+"""Plan mode: until the user has approved a plan, the model can only look, also with its shell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent.context import progress, prompts
@@ -10,6 +10,8 @@ from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import Review, Strategy
 from inhouse.agent.run.stuck import REPEATED, StuckDetector
+from inhouse.agent.tools.definition import ToolDefinition
+from inhouse.agent.tools.read_only import read_only_form
 from inhouse.agent.user import Ask
 from inhouse.agent.verification.verifier import Ending
 from inhouse.agent.workspace.changes import Changes
@@ -30,6 +32,11 @@ class PlanMode:
     @property
     def is_planning(self) -> bool:
         return self.spec.task.plans and not progress.plan(self.events)
+
+    def tools(self) -> Mapping[str, ToolDefinition]:
+        """Return the tools by their names. While the model plans, its shell is read-only."""
+        tools = self.spec.tools.by_name
+        return {name: read_only_form(tool) for name, tool in tools.items()} if self.is_planning else tools
 
     def while_planning(self, strategy: Strategy, client: ModelClient) -> tuple[Strategy, ModelClient]:
         """Return the strategy narrowed to looking, and the client of the model that plans."""
@@ -68,7 +75,8 @@ class Planning:
     def request(self, conversation: ModelView) -> Request:
         request = self.strategy.request(conversation)
         schemas = {tool.name: tool for tool in (*request.callable, *request.tools)}
-        harmless = tuple(schema for name, schema in schemas.items() if self.spec.tools.by_name[name].is_harmless)
+        tools = self.spec.tools.by_name
+        harmless = tuple(schema for name, schema in schemas.items() if read_only_form(tools[name]).is_harmless)
         request = replace(request, allowed=harmless, must_call=False)
         if planner := self.spec.planner:
             return replace(request, sampling=planner.profile.sampling, max_tokens=planner.profile.reply_tokens)

@@ -23,6 +23,7 @@ from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.user import Watcher
 from inhouse.agent.verification.verifier import Ending, Verifier
 from inhouse.agent.workspace.changes import Changes
+from inhouse.models.profile import Extra
 from inhouse.serving.chat import Delta
 
 
@@ -52,7 +53,7 @@ class Run:
         )
         self.approvals = Approvals(spec.ask, self.hooks, self.clock, self.record)
         self.plan_mode = PlanMode(spec, self.events, changes, self.ask_user)
-        safeguards = Safeguards(spec.guard, changes, self.ask_user)
+        safeguards = Safeguards(spec.guard, changes, self.ask_user, Extra.OPERATIONS in spec.actor.profile.extras)
         if spec.has_own_folder:
             safeguards.attach()
         self.verifier = Verifier(
@@ -103,6 +104,7 @@ class Run:
     def before_reply(self) -> None:
         """Give the model what it has to know before its next reply."""
         self.changes.checkpoints.scanner.require_root()
+        self.executor.tools = self.plan_mode.tools()
         self._give_folder_instructions()
         for notice in (todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
             if notice:

@@ -70,19 +70,22 @@ class Sandbox:
         self._running = weakref.WeakSet[Running]()
         weakref.finalize(self, self.tier.close)
 
-    async def run(self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False) -> Result:
+    async def run(
+        self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False, read_only: bool = False
+    ) -> Result:
         """Run a command to its end.
 
         Whatever the command started inside ends with it. Long output is masked, and cut to its head and tail.
+        A `read_only` command can change only the sandbox's own folders, and gets no granted port or network.
         """
-        launch = self._launch(command, lasting=False, outside=outside)
+        launch = self._launch(command, lasting=False, outside=outside, read_only=read_only)
         return await self._capture(launch, characters, self.workspace.masks).finish(seconds)
 
     async def look(self, command: Sequence[str], seconds: float, characters: int) -> Result:
         """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
-        self.protected = self._survey.protected_paths()
+        protected = self._survey.protected_paths()
         if self.tier.has_host_programs:
-            launch = self.tier.launch(_without_null_bytes(command), self.protected, {}, lasting=False)
+            launch = self.tier.launch(_without_null_bytes(command), protected, {}, lasting=False)
         else:
             launch = on_host(self.tier.view, _without_null_bytes(command))
         return await self._capture(launch, characters, None).finish(seconds)
@@ -161,15 +164,26 @@ class Sandbox:
         outside: bool = False,
         variables: Mapping[str, str] = {},
         activated: bool = True,
+        read_only: bool = False,
     ) -> Launch:
         command = _without_null_bytes(command)
         self.protected = self._survey.protected_paths(lasting=lasting, guarded=self.guarded())
         if outside:
-            return on_host(self.tier.view, command)
+            return on_host(self.tier.view, command, self.workspace.home)
         if self.tier.protects_workspace:
             self.protected = self._repositories.with_stand_ins(
                 self.protected, self._survey.checkouts, self.tier.scratch
             )
+        if read_only and self.tier.name == "none":
+            raise ToolError("Only reading is allowed for now, and without a sandbox a command cannot be held to that.")
+        self.protected = replace(
+            self.protected,
+            dummies=self._survey.dummies(self.protected.hidden, self.tier.scratch / "dummies")
+            if self.tier.has_mounts
+            else {},
+            is_read_only=read_only or self.workspace.home is not None,
+            is_offline=read_only,
+        )
         if activated:
             command, activating = self.tier.activated(command, self.activation())
             variables = {**activating, **variables}

@@ -35,9 +35,14 @@ MOVED_BY = {
     "go": "GOPATH",
 }
 """The variables that move a whole folder of home."""
-OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
-INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "npm_config_registry", "NPM_CONFIG_REGISTRY")
-"""A cache is looked up by the index that it was filled from."""
+OFFLINE = {
+    "UV_OFFLINE": "1",
+    "PIP_RETRIES": "0",
+    "npm_config_offline": "true",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "MAVEN_ARGS": "--offline",
+}
 DEPTH = 2
 BUILDERS = (
     *("setuptools", "setuptools_scm", "wheel", "uv_build", "flit_core", "poetry_core", "pdm_backend", "hatchling"),
@@ -60,10 +65,9 @@ def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
     return {name: found for name, variable in CACHES.items() if (found := place(name, variable)).is_absolute()}
 
 
-def offline(workspace: Workspace, top: Path, environment: Mapping[str, str]) -> dict[str, str]:
+def offline(workspace: Workspace, top: Path) -> dict[str, str]:
     """Return variables that have package managers make do with what there is."""
-    variables = {name: environment[name] for name in INDEXES if not set(environment.get(name, "@")) & {"@", "?"}}
-    variables |= {"UV_LINK_MODE": "copy"} | ({} if workspace.policy.sandbox.network else OFFLINE)
+    variables = {"UV_LINK_MODE": "copy"} | ({} if workspace.policy.sandbox.network else OFFLINE)
     for folder in (f for f in (workspace.root, *workspace.root.parents) if f.is_relative_to(top)):
         if os.path.exists(folder / "uv.lock"):
             stand_in = workspace.stand_in

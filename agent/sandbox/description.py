@@ -31,6 +31,11 @@ def _bounds(sandbox: Sandbox) -> str:
         network = "it has no network"
         if view.settings.ports:
             network += f" except to localhost:{','.join(map(str, view.settings.ports))}"
+    if view.workspace.home:
+        return (
+            "There is no project: commands run in a sandbox that hides the user's home and can write only to its own "
+            f"{sandbox.tier.scratch_places}; {network}."
+        )
     writable = ", ".join(["this folder", *map(str, view.writable)])
     return (
         f"Commands run in a sandbox that can write to {writable} and its own {sandbox.tier.scratch_places}, "

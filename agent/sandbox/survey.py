@@ -1,16 +1,18 @@
 """Finding what in the checkout a command may not read or change. It is done anew for each command."""
 
 import contextlib
+import hashlib
 import os
 import stat
 import time
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.sandbox.view import SandboxView
-from inhouse.agent.workspace.disk import read_file
+from inhouse.agent.secrets.dummies import ENV_FILE, with_dummy_values
+from inhouse.agent.workspace.disk import read_file, replace_file
 from inhouse.agent.workspace.files import READ_ONLY
 
 SECRET_BYTES = 2**16
@@ -27,6 +29,12 @@ class ProtectedPaths:
     """The host's, wherever in view they are. A read-only mount does not keep a command from connecting."""
     replaced: tuple[tuple[Path, Path], ...] = ()
     """Parts of repositories, each with the read-only copy that is shown in its place."""
+    dummies: Mapping[Path, Path] = field(default_factory=dict)
+    """The hidden .env files, each with the file of dummy values that is shown in its place."""
+    is_read_only: bool = False
+    """Whether the workspace and the granted paths are read-only as a whole."""
+    is_offline: bool = False
+    """Whether the granted network and ports are closed."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class Survey:
         self._is_first = True
         self.checkouts: list[Path] = []
         """The folders that had a .git at the last survey."""
+        self._env_files: set[Path] = set()
         self._learnt: dict[Path, int] = {}
         above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
         self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
@@ -74,6 +83,7 @@ class Survey:
                     is_hidden, goes_by_name = fence
                     if real.is_relative_to(self._view.top if is_hidden else root) and not root.is_relative_to(real):
                         (hidden if is_hidden else read_only).add(real)
+                        self._env_files.update([real] if ENV_FILE.fullmatch(path.name) else ())
                         pinned.update(real.parents if lasting or real != path or not goes_by_name else ())
                     closed.update([path.name] if is_hidden or path.name == ".git" else ())
             folders += (f"{folder}/{name}" for name in listing.folders if name not in closed)
@@ -91,6 +101,18 @@ class Survey:
             outermost(hidden, hidden),
             outermost(set(self._host_sockets()), hidden),
         )
+
+    def dummies(self, hidden: Collection[Path], folder: Path) -> dict[Path, Path]:
+        """Write to `folder` a stand-in for each .env file among the `hidden` paths. Return them by the real files."""
+        dummies = {}
+        for path in filter(os.path.isfile, self._env_files.intersection(hidden)):
+            with contextlib.suppress(OSError):
+                data = with_dummy_values(read_file(path, SECRET_BYTES).decode("utf-8-sig", errors="replace")).encode()
+                dummy = folder / hashlib.sha256(data).hexdigest()
+                if not dummy.exists():
+                    replace_file(dummy, data)
+                dummies[path] = dummy
+        return dummies
 
     def _fence(self, path: Path) -> tuple[bool, bool] | None:
         """Return whether a protected path is hidden rather than read-only, and whether it would be in any folder."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.activation import find_activation, interpreter_folders, without_inhouses
 from inhouse.agent.sandbox.caches import caches_in, offline
+from inhouse.agent.sandbox.mirrors import mirror_files, mirror_variables
 from inhouse.agent.workspace.files import Workspace, granted_places, is_environment
 from inhouse.hardware.programs import beyond, leads_through
 from inhouse.models import shipped
@@ -28,9 +29,10 @@ UNPACKED = {
     "lib/modules": ("conf", "include", "jmods", "lib", "release"),
     "bin/m2.conf": ("boot", "conf/logging", "lib"),
     "bin/gradle": ("lib",),
+    "libexec/pyenv": ("bin", "libexec", "plugins", "pyenv.d", "version", "versions"),
     "include/node": ("include", "lib"),
 }
-"""What marks the folder around one on PATH as a Go, JDK, Maven, Gradle or Node, and the parts that its programs need.
+"""What marks the folder around one on PATH as a Go, JDK, Maven, Gradle, pyenv or Node, and the parts that it needs.
 
 Only those are shown, since it may have been unpacked into a folder with other things, such as ~/.local.
 """
@@ -55,6 +57,8 @@ class SandboxView:
     """The paths that rules grant for writing."""
     caches: Mapping[str, Path]
     """The package caches, by their places below home."""
+    mirrors: Mapping[str, str]
+    """The text of each file of settings for package mirrors, by its place below home."""
     environment: Mapping[str, str]
     granted_variables: Mapping[str, str]
     host_environment: Mapping[str, str]
@@ -99,13 +103,15 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
             f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
-    around = safe(_repository(root))
+    around = () if workspace.home else safe(_repository(root))
     writable = granted_places(settings.write, home, root)
     top = next(filter(root.is_relative_to, around), root)
     variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
     inside = {name: value for name, value in without_inhouses(environment).items() if PASSED_ON.fullmatch(name)}
     # Python trusts a cached module of the same size and second, and so can miss a quick edit.
-    inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"} | offline(workspace, top, environment) | variables
+    inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"}
+    inside |= mirror_variables(environment) | offline(workspace, top) | variables
+    granted = (*granted_places(settings.read, home, root), *writable)
     interpreter = interpreter_folders(workspace, find_activation(workspace, top, inside).python)
     return SandboxView(
         workspace,
@@ -115,6 +121,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
         (*around, *granted_places(settings.read, home, root), *safe(shown, Path.exists)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
+        {n: text for n, text in mirror_files(home, environment) if not any(map((home / n).is_relative_to, granted))},
         inside,
         variables,
         host_environment(environment, [root, *writable]),

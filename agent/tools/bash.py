@@ -28,7 +28,7 @@ async def bash(
         return _marked(job_report(context, number), outside)
     longest = max(context.command_seconds, LONGEST_TIMEOUT)
     seconds = min(timeout, longest) if timeout > 0 else context.command_seconds
-    result = await context.sandbox.run(words, seconds, KEPT_CHARACTERS, outside=outside)
+    result = await context.sandbox.run(words, seconds, KEPT_CHARACTERS, outside=outside, read_only=context.read_only)
     output = result.output.rstrip()
     if result.status is None:
         advice = "" if context.plain_results or seconds == longest else " If it needs longer, set timeout."

@@ -40,6 +40,8 @@ class ToolContext:
     """Gives the changes that the run itself has made, through its commands, checks, hooks and sub-agents too."""
     plain_results: bool = False
     """Whether results are bare text, without line numbers or suggestions, as scripts and small models need them."""
+    read_only: bool = False
+    """Whether commands may change nothing."""
 
     def shown(self, output: str) -> str:
         """Return what the model and the log get of a result: no secrets, and no more than fits."""

@@ -53,6 +53,8 @@ class Workspace:
     """The rules that hold here. Without any, the built-in ones do."""
     private: tuple[Path, ...] = ()
     """Folders of inhouse's own that lie elsewhere, which may yet be in a command's view."""
+    home: Path | None = None
+    """The home folder, if the user started there. The workspace is then an empty folder, and nothing is writable."""
     masks: Masks = field(default_factory=Masks, compare=False)
     _permitted: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 
@@ -62,6 +64,8 @@ class Workspace:
 
     def resolve(self, path: str, *, writing: bool = False) -> Path:
         """Return where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
+        if self.home and (writing or path.startswith(("~", str(self.home)))):
+            raise ToolError("The user started in the home folder, so no file is open. Use bash with outside=true.")
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
         if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):

@@ -67,6 +67,11 @@ class Paths:
         return self.worktrees / "sub-agents"
 
     @property
+    def no_project(self) -> Path:
+        """Return the empty folder that is the workspace of a run which starts in the home folder."""
+        return self.cache / "no-project"
+
+    @property
     def locks(self) -> Path:
         return self.data / "locks"
 

@@ -135,7 +135,11 @@ def configured_folders(root: Path) -> list[Path]:
 
 
 def workspace_at(root: Path, paths: Paths) -> Workspace:
+    """Return the workspace of a run that starts in `root`. Home stays hidden, so a run there gets an empty one."""
     own = {paths.config, paths.data, paths.cache, ORGANISATION}
+    if root == Path.home().resolve():
+        paths.no_project.mkdir(parents=True, exist_ok=True)
+        return Workspace(paths.no_project.resolve(), private=tuple(own), home=root)
     for private, what in [(Path.home().resolve(), "your home folder"), (Path("/home"), "the home folders")]:
         if private.is_relative_to(root):
             raise UsageProblem(f"{root} holds {what}, which the sandbox hides.", "Change to a project's folder first.")

@@ -17,6 +17,7 @@ from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
+from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import Paths, locate, name_for
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
@@ -36,6 +37,8 @@ def code_here(
     paths = locate()
     settings = load(paths.settings, daemon=daemon)
     workspace = workspace_here(paths, folder)
+    if workspace.home:
+        raise UsageProblem("Your home folder is no project.", "Change to a project's folder first.")
     programs.require("rg", purpose="Searching")
     names = asyncio.run(source_files(Sandbox(workspace, os.environ)))
     embedder = stored_embedder(paths, settings, terminal) if by_meaning else None

@@ -283,5 +283,8 @@ def _locked(paths: Paths, name: str, root: Path, tell: Tell | None) -> Iterator[
         tell(f"{busy} Waiting for it to end. A run with --worktree need not wait.")
 
     locks = Locks(paths.locks)
-    with locks.working_in(root, on_wait), locks.held(name):
+    with contextlib.ExitStack() as stack:
+        if root != Path.home().resolve():  # A run there changes nothing, and would keep every project waiting.
+            stack.enter_context(locks.working_in(root, on_wait))
+        stack.enter_context(locks.held(name))
         yield

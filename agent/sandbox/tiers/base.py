@@ -52,6 +52,8 @@ class Tier(ABC):
     """What it cannot stop, as the end of a sentence that begins "It cannot stop"."""
     protects_workspace: ClassVar[bool] = True
     has_host_programs: ClassVar[bool] = True
+    has_mounts: ClassVar[bool] = True
+    """Whether commands get mounts, processes and a network of their own."""
     scratch_places: ClassVar[str] = "/tmp and ~"
     """The folders of its own that a command can write to, as the model should name them."""
 
@@ -79,6 +81,21 @@ class Tier(ABC):
     def threads(self) -> int:
         """A limit of the kernel's, to catch a fork bomb between two looks. It may count all of the user's threads."""
         return THREADS_PER_PROCESS * max(self.view.settings.processes, 1024)
+
+    def exposed_scratch(self) -> list[Path]:
+        """Return where commands would see sandboxes' scratch folders, as they do if they can write to the host's /tmp.
+
+        These must be hidden, since a link put in the place of a mount's source would show what it leads to.
+        """
+        if not any(map(self.scratch.is_relative_to, (self.view.top, *map(Path.resolve, self.view.writable)))):
+            return []
+        return [place for folder in scratch.folders(SCRATCH) for place in self.view.places_of(folder.resolve())]
+
+    def write_mirror_settings(self, home: Path) -> None:
+        """Fill a home folder that no command has used yet with the user's settings for package mirrors."""
+        for name, text in self.view.mirrors.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text, encoding="utf-8")
 
     def close(self) -> None:
         self.stack.close()

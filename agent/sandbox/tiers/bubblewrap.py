@@ -52,11 +52,15 @@ class Bubblewrap(Tier):
             after.callback(scratch.remove, work := self._overlays.new_work_folder())
             layers += self._overlays.layers(work)
         layers += [*self._stand_in(), *self._protecting_layers(protected, descriptors)]
+        layers += (layer for folder in self.exposed_scratch() for layer in _hide(folder))
+        if protected.is_read_only:
+            layers = [_made_read_only(layer, (view.root, *view.writable)) for layer in layers]
+        entry = () if protected.is_offline else self._entry
         environment = {**view.environment, **variables}
         # Or bubblewrap itself would load libraries from wherever these say.
         layers += [("--setenv", name, environment.pop(name)) for name in list(environment) if name.startswith("LD_")]
         layers += [bubblewrap.KERNEL_FILES, ("--remount-ro", "/", "--chdir", view.root)]
-        if settings.network or self._entry:
+        if (settings.network and not protected.is_offline) or entry:
             layers.append(("--share-net",))
         fence = [bubblewrap.program(), *bubblewrap.ISOLATION, *_words(layers)]
         if len(fence) > MAX_ARGUMENTS:
@@ -71,7 +75,7 @@ class Bubblewrap(Tier):
         inside = [self._program("bash"), "-c", begin, "inhouse sandbox", *command]
         # A traced process gains no privileges, on which a set-id bubblewrap depends.
         can_trace = not Path(bubblewrap.program()).stat().st_mode & stat.S_ISUID
-        words = [*self._entry, *fence, "--", *inside]
+        words = [*entry, *fence, "--", *inside]
         return Launch(words, environment, [*descriptors, theirs], ours, _kill, after.close, traces_starter=can_trace)
 
     def _protecting_layers(self, protected: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
@@ -98,7 +102,11 @@ class Bubblewrap(Tier):
                 yield from self._bound(options[path], path, descriptors)
         yield from (("--remount-ro", folder) for folder in covers)
         yield from (("--ro-bind-try", stand_in, place) for place, stand_in in protected.replaced)
-        yield from (layer for path in (*protected.sockets, *sorted(hidden)) for layer in _hide(path))
+        for path in (*protected.sockets, *sorted(hidden)):
+            if path in protected.dummies:
+                yield "--ro-bind", protected.dummies[path], path
+            else:
+                yield from _hide(path)
 
     def _program(self, name: str) -> str:
         """Return the path of a program of the host's, and never one from the workspace, as in .venv/bin."""
@@ -127,6 +135,8 @@ class Bubblewrap(Tier):
         if view.workspace.stand_in:
             others.append(view.workspace.stand_in.origin)
         mounts |= lasting_mounts(self.scratch / "own", self._lasting, others, read_only=view.top.parent)
+        if (home := Path(view.environment["HOME"])) in self._lasting:
+            self.write_mirror_settings(backing(self.scratch / "own", home))
         return layers + [mounts[folder] for folder in sorted(mounts)]
 
     @functools.cached_property
@@ -229,6 +239,14 @@ class Bubblewrap(Tier):
 
 def _words(layers: Iterable[Layer]) -> list[str]:
     return [str(word) for layer in layers for word in layer]
+
+
+def _made_read_only(layer: Layer, folders: Iterable[Path]) -> Layer:
+    """Return a writable mount within one of `folders` as a read-only one, and any other layer as it is."""
+    option = str(layer[0])
+    if option.startswith("--bind") and any(map(Path(str(layer[2])).is_relative_to, folders)):
+        return (option.replace("--bind", "--ro-bind"), *layer[1:])
+    return layer
 
 
 def _hide(path: Path) -> Iterator[Layer]:

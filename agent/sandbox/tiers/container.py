@@ -88,7 +88,12 @@ class Podman(Tier):
 
     def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
-        self._box: Container | None = None
+        self._boxes: dict[tuple[bool, bool], Container] = {}
+        """The newest containers, by whether they are read-only and whether they are offline."""
+        self._tmp = self.scratch / "tmp"
+        """The containers' /tmp and home, which outlasts one that has to be replaced."""
+        self._tmp.mkdir()
+        self.write_mirror_settings(self._tmp)
         self._lock = threading.Lock()
 
     def launch(
@@ -98,11 +103,13 @@ class Podman(Tier):
         mark = f"INHOUSE_COMMAND={uuid.uuid4().hex}"
         self._follow_worktree()
         with self._lock:
-            if not (self._box and self._box.fenced >= _fenced(protected)):  # Mounts cannot be added to one that runs.
-                if self._box and not self._box.marks:
-                    self._box.stack.close()
-                self._box = self._start(protected)
-            (box := self._box).marks.add(mark)
+            kind = (protected.is_read_only, protected.is_offline)
+            box = self._boxes.get(kind)
+            if not (box and box.fenced >= _fenced(protected)):  # Mounts cannot be added to one that runs.
+                if box and not box.marks:
+                    box.stack.close()
+                box = self._boxes[kind] = self._start(protected)
+            box.marks.add(mark)
 
         def sweep() -> None:
             """Kill the command's processes inside the container, which outlive the client."""
@@ -128,6 +135,8 @@ class Podman(Tier):
     def _start(self, protected: ProtectedPaths) -> Container:
         view = self.view
         settings = self.view.settings
+        if protected.is_offline:
+            settings = settings.model_copy(update={"network": False, "ports": ()})
         name = f"inhouse-{uuid.uuid4().hex[:12]}"
         options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]
@@ -189,11 +198,13 @@ class Podman(Tier):
             mounts[stand_in.origin] = self.scratch / "origin", False
             mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
         own = (f for f in view.covers_for(view.workspace.private) if not any(m.is_relative_to(f) for m in mounts))
-        hidden = (*protected.hidden, *protected.sockets, *own)
+        hidden = (*protected.hidden, *protected.sockets, *own, *self.exposed_scratch())
         covered = (place for place in hidden if not mounts.keys().isdisjoint(place.parents))
         mounts |= {place: (empty if place.is_dir() else Path("/dev/null"), False) for place in list(covered)}
-        (self.scratch / "tmp").mkdir(exist_ok=True)  # So that it outlasts a container that new mounts replace.
-        mounts.setdefault(Path("/tmp"), (self.scratch / "tmp", True))
+        mounts |= {place: (dummy, False) for place, dummy in protected.dummies.items()}
+        if protected.is_read_only:
+            mounts = {place: (source, False) for place, (source, _) in mounts.items()}
+        mounts.setdefault(Path("/tmp"), (self._tmp, True))
         return [(source, place, writable) for place, (source, writable) in sorted(mounts.items())]
 
     def _follow_worktree(self) -> None:
@@ -223,6 +234,7 @@ def _fenced(protected: ProtectedPaths) -> set[tuple[Path, bool, int]]:
         (path, path in protected.read_only) for path in (*protected.read_only, *protected.hidden, *protected.sockets)
     ]
     paths += [(copy, True) for _, copy in protected.replaced]
+    paths += [(dummy, True) for dummy in protected.dummies.values()]
     return {(path, is_readable, path.lstat().st_ino) for path, is_readable in paths}
 
 

@@ -53,26 +53,39 @@ class Landlock(WithPrivateHome):
         self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
         (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
-        hidden = {*self._private, *protected.hidden, *map(Path.resolve, self.covers)}
+        root = self.view.root
+        # Within the workspace nothing can be hidden from a command that writes, and one that only reads sees the same.
+        elsewhere = (path for path in protected.hidden if not path.is_relative_to(root))
+        hidden = {*self._private, *elsewhere, *map(Path.resolve, self.covers)}
         settings = self.view.settings
         system = [*SYSTEM, "/proc"]
-        if settings.network:
+        has_network = settings.network and not protected.is_offline
+        writable = [self.own] if protected.is_read_only else self.writable
+        if has_network:
             system.append("/etc/resolv.conf")
-        readable = dict.fromkeys([*(Path(folder).resolve() for folder in system), *self.readable])
+        readable = dict.fromkeys(
+            [
+                *(Path(folder).resolve() for folder in system),
+                *self.readable,
+                *(place for place in self.writable if place not in writable),
+            ]
+        )
         files = [rule for folder in readable for rule in _around(folder, hidden)]
-        files += [*(("write", str(place)) for place in (*self.writable, *DEVICES)), ("share", "/dev/shm")]
+        files += [*(("write", str(place)) for place in (*writable, *DEVICES)), ("share", "/dev/shm")]
         written = writes.Writes({str(path) for path in (*protected.read_only, *protected.hidden)})
+        if protected.is_read_only:  # Landlock itself lets a command change a file's mode.
+            written.protected = {str(place) for place in self.writable if place not in writable}
         tracer = writes.relayed(written)
         plan = {
             "tracer": tracer,
             "traced": writes.instructions(),
             "files": files,
             "environment": {**self.environment, **variables},
-            "network": settings.network,
+            "network": has_network,
             "threads": self.threads,
-            "ports": settings.ports,
+            "ports": () if protected.is_offline else settings.ports,
             "listeners": listeners,
-            "sockets": self.writable,
+            "sockets": writable,
             "host_sockets": list(_inodes(protected.sockets)),
         }
         descriptor = os.memfd_create("plan")

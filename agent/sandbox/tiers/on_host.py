@@ -27,16 +27,17 @@ def supervised(command: Sequence[str], environment: Mapping[str, str], *, leaves
     return Launch(words, environment, [theirs], ours)
 
 
-def on_host(view: SandboxView, command: Sequence[str]) -> Launch:
+def on_host(view: SandboxView, command: Sequence[str], folder: Path | None = None) -> Launch:
     """Return a launch outside the sandbox. What it leaves running stays, since it may be meant as a service."""
     launch = supervised(command, {**view.host_environment, **UNATTENDED}, leaves_daemons=True)
-    return replace(launch, is_limited=False)
+    return replace(launch, is_limited=False, folder=folder)
 
 
 class Unconfined(Tier):
     name = "none"
     gaps = "anything that you could do yourself: only the rules, the masks and the limits hold"
     protects_workspace = False
+    has_mounts = False
 
     def __init__(self, view: SandboxView) -> None:
         super().__init__(view)
@@ -60,6 +61,7 @@ class WithPrivateHome(Unconfined):
         view = self.view
         (own / "tmp").mkdir(parents=True)
         (own / "home").mkdir()
+        self.write_mirror_settings(own / "home")
         locked = locked_by_uv(view.root, view.top)
         for name, cache in view.caches.items():
             mirror(cache, cache, own / "home" / name, locked)

@@ -60,6 +60,9 @@ class Seatbelt(WithPrivateHome):
         A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open.
         """
         settings = self.view.settings
+        if protected.is_offline:
+            settings = settings.model_copy(update={"network": False, "ports": ()})
+        granted = [folder for folder in self.writable if folder != self.own]
         covers = [folder.resolve() for folder in self.covers]
         shown = [*self.readable, *self.writable]
         within = [folder for folder in shown if not set(covers).isdisjoint(folder.parents)]
@@ -74,6 +77,7 @@ class Seatbelt(WithPrivateHome):
             *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in settings.ports),
             _rule("deny file-read-data", _object_copies(protected)),
             _rule("allow file-read*", _object_copies(protected).values()),
+            _rule("deny file-write* file-link", granted if protected.is_read_only else ()),
             _rule("deny file-write-unlink", protected.pinned, "literal"),
             _rule("deny file-write* file-link", protected.read_only),
             _rule("deny file-read* file-write* file-link", protected.hidden),

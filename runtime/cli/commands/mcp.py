@@ -193,7 +193,7 @@ def _prepare(entry: ServerEntry, paths: Paths, here: Path) -> None:
 def _try_server(entry: ServerEntry, server: ServerConfig, paths: Paths, here: Path, *, signs_in: bool) -> ServerClient:
     try:
         workspace = workspace_at(here, paths)
-    except UsageProblem:  # Servers are often added from the home folder, which cannot be a workspace.
+    except UsageProblem:  # A server can be added from a folder that cannot be a workspace, such as /.
         empty = paths.cache / "mcp" / "empty"
         empty.mkdir(parents=True, exist_ok=True)
         workspace = Workspace(empty)

@@ -25,7 +25,7 @@ def test_the_explorer_starts_afresh_only_reads_and_returns_only_its_report(say, 
     replies = call("write", path="b", content="b"), task("Explore"), call("read", path="a"), "Found.", "Done."
     run = say("Secret plan", *replies)
     assert (
-        offered(run.requests[2]) == ["read", "search", "glob", "recall", "find"]
+        offered(run.requests[2]) == ["read", "search", "glob", "bash", "recall", "find"]
         and "Secret plan" not in run.prompts[2]
         and "Be brief." in run.prompts[2]
     )
@@ -136,7 +136,7 @@ def test_depth_number_and_budget_are_capped(say, put):
 def test_before_a_plan_is_approved_no_sub_agent_writes(say):
     run = say("Go", task("general"), "Seen.", "1. Plan.", plan=True)
     assert (
-        offered(run.requests[1]) == ["read", "search", "glob", "todo", "recall", "find"]
+        offered(run.requests[1]) == ["read", "search", "glob", "bash", "todo", "recall", "find"]
         and run.of(Asked)[0].kind == "plan"
     )
 

@@ -20,9 +20,17 @@ def test_without_a_terminal_a_plan_is_shown_and_nothing_is_changed(inhouse):
     assert (run.status, run.end.outcome, list(inhouse.project.iterdir())) == (1, "declined", [])
     assert "1. Write a." in run.out
     assert '"read' in run.requests[0]["grammar"]
-    assert not any(f'"{name}' in run.requests[0]["grammar"] for name in ("write", "edit", "bash"))
+    assert not any(f'"{name}' in run.requests[0]["grammar"] for name in ("write", "edit"))
     again = inhouse("resume")
     assert (again.of(Asked), again.requests) == ([Asked("plan", "1. Write a.")], [])
+
+
+def test_the_shell_is_read_only_until_the_plan_is_approved(inhouse):
+    make = call("bash", command="echo $((6 * 7)); touch a")
+    run = inhouse("run", "Make a.", "--plan", "--yes", replies=[make, "1. Make a.", make, "Done."])
+    planning, working = run.of(ToolFinished)
+    assert "42" in planning.output and "The sandbox is read-only here" in planning.output
+    assert (planning.changed, working.changed, working.output) == ((), ("a",), "42")
 
 
 def test_a_plan_can_be_changed_only_so_often_and_a_question_never_hangs(inhouse):

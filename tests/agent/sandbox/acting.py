@@ -31,7 +31,7 @@ class Acting:
         checkpoints = Checkpoints(sandbox.workspace, store, os.urandom(4).hex(), caps)
         checkpoints.begin(asyncio.run(source_files(sandbox)))
         self.changes, guard = Changes(checkpoints, self.events.append), Guard(sandbox, yes=yes)
-        self.safeguards = Safeguards(guard, self.changes, self._ask)
+        self.safeguards = Safeguards(guard, self.changes, self._ask, can_go_outside=True)
         self.safeguards.attach()
         context, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
         self._executor = ToolExecutor(

@@ -118,3 +118,21 @@ def test_scratch_space_is_removed_after_a_kill():
         assert os.path.exists(made)
         process.kill()
     wait_until(lambda: not os.path.exists(made))
+
+
+@pytest.mark.parametrize("tier", ["bubblewrap", "podman"], indirect=True)
+def test_a_hidden_env_file_reads_as_dummies_which_never_replace_it(fenced, root):
+    (root / "app").mkdir()
+    (root / "app/.env").write_text("PORT=3001\n")
+    sandbox = fenced()
+    assert sandbox.sh("source app/.env; echo $PORT") == Result(0, "8000\n")
+    (root / "app/.env").write_text(real := "PORT=3001\nTOKEN=hush\n")
+    assert sandbox.sh("tail -1 app/.env") == Result(0, "TOKEN=dummy\n")
+    sandbox.sh("cp -r app /tmp; cp /tmp/app/.env app; mv -f /tmp/app/.env app; sed -i s/8/9/ app/.env; rm -rf app")
+    assert (root / "app/.env").read_text() == real
+
+
+@with_mounts
+def test_a_grant_of_the_host_s_tmp_does_not_open_the_sandbox_s_own_folders(fenced):
+    sandbox = fenced(write=["/tmp"])
+    assert sandbox.sh(f"ls -A {sandbox.tier.scratch}") == Result(0, "")

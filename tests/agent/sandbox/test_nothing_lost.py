@@ -14,7 +14,7 @@ from inhouse.agent.workspace.checkpoints import coverage
 from inhouse.agent.workspace.files import ToolError
 from tests.agent.sandbox.acting import CAPS, MIB
 from tests.scripted import wait_until
-from tests.trees import commit_all, git, tree
+from tests.trees import commit_all, git, lay, tree
 
 on_linux_tiers = pytest.mark.parametrize("tier", ["bubblewrap", "landlock"], indirect=True)
 on_bubblewrap = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
@@ -34,12 +34,6 @@ COMMANDS = [
     ),
     *("install -D -m 640 -- a.txt {0}", "(cd -- {0} && echo {2} > inner)", "tar -c -- {0} | tar -x -C src"),
 ]
-
-
-def lay(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 @on_linux_tiers

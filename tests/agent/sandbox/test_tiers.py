@@ -145,9 +145,9 @@ def test_a_path_that_rules_restrict_cannot_be_moved_from_under_them(fenced, acti
 def test_a_secret_elsewhere_in_the_checkout_is_hidden_too(fenced, root):
     subprocess.run(["git", "init", "-q", root], check=True)
     (root / "app").mkdir()
-    (root / ".env").write_text("hush")
+    (root / "a.key").write_text("hush")
     (root / "shared").write_text("seen")
-    assert fenced(folder=root / "app").sh("cat ../.env ../shared 2>&-").output == "seen"
+    assert fenced(folder=root / "app").sh("cat ../a.key ../shared 2>&-").output == "seen"
 
 
 @only("bubblewrap")

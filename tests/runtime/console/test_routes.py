@@ -78,7 +78,7 @@ def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
     assert "for-me" not in run.out + run.err + inhouse.logs[0].read_text()
 
 
-@pytest.mark.parametrize(("name", "said"), [("absent", "is not a folder"), ("~", "your home folder")])
+@pytest.mark.parametrize(("name", "said"), [("absent", "is not a folder"), ("/", "your home folder")])
 def test_a_folder_that_cannot_be_listed(in_process, name, said):
     with pytest.raises(UsageProblem, match=said):
         folders.listed(Settings(folders=name), in_process.paths)

@@ -1,0 +1,61 @@
+"""A result that the sandbox has shaped says so and names the way out, and no other result does."""
+
+import socket
+
+import pytest
+
+from tests.trees import lay
+
+pytestmark = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("df -h | head", "sandbox's own disks"),
+        ("timeout 5 /bin/ps aux", "sandbox's own disks, processes"),
+        ("ls ~", "does not show or change the host's ~."),
+        ("du -sh /var/log", "host's /var/log."),
+        ("echo 'alias a=b' >> ~/.bashrc", "host's ~/.bashrc."),
+        ("cat /var/log/syslog | tail", "host's /var/log/syslog."),
+        ("systemctl status nginx | head", "host's services"),
+        ("touch /usr/new | cat", "only the project's unprotected files, /tmp and ~"),
+        ("set -u; echo $SHOP_URL", "withholds $SHOP_URL"),
+        ("python3 -c \"print('Could not resolve host: mirror.test')\" | tail", "has no network"),
+        ("echo A=1 | tee -a .env", "hides .env"),
+        ("source .env; echo bad login $TOKEN; false", ".env has dummy values"),
+    ],
+)
+def test_the_note_gives_the_reason_and_the_way_out(acting, root, environment, line, said):
+    environment["SHOP_URL"] = "set"
+    lay(root, {".env": "TOKEN=hush\n"})
+    note = acting().bash(line).output.splitlines()[-1]
+    assert said in note and "outside=true" in note
+
+
+def test_ordinary_work_gets_no_note(acting, root):
+    lay(root, {"errors.py": "# Read-only file system, connection refused, name resolution\n", ".env": "A=b\n"})
+    session = acting()
+    for line in (
+        "cat errors.py | head",
+        "cat absent",
+        f"ls '{root}' /usr/bin/env 2>/dev/null",
+        "echo a > /tmp/a; mkdir -p ~/.cache/a; sed /^x/d /tmp/a",
+        "python3 -c 'print(4 / 2, 4 // 2, \"/api/users\"); exit(1)'",
+        "echo ps df; false",
+    ):
+        assert "sandbox" not in session.bash(line).output, line
+
+
+def test_a_refused_port_is_blamed_on_the_sandbox_only_if_the_host_serves_it(acting):
+    session = acting()
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        port = server.getsockname()[1]
+        line = f"cat </dev/tcp/127.0.0.1/{port}"
+        assert "sandbox" not in session.bash(line).output
+        server.listen()
+        assert f"ports = [{port}]" in session.bash(line).output
+        assert f"ports = [{port}]" in session.bash(f"({line}) 2>&-").output
+        unnamed = f"python3 -c 'import socket; socket.socket().connect((\"\", {port}))'"
+        assert "host's localhost" in session.bash(unnamed).output

@@ -2,11 +2,11 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.memory.memory import StoredNote
-from inhouse.agent.memory.note import FROM_RUNS
+from inhouse.agent.memory.note import FROM_RUNS, Note
 from inhouse.agent.text.clipping import one_line, tokens_in
 
 WHEN_ASKED = 0.6
@@ -39,6 +39,18 @@ def quoted(stored: StoredNote) -> str:
     text = json.dumps(" ".join((stored.excerpt or stored.note.text).split()), ensure_ascii=False)
     stale = f" STALE: {one_line(', '.join(stored.stale), 200)} changed since." if stored.stale else ""
     return f"{stored.note.kind} of {stored.note.date}: {text}{stale}"
+
+
+def may_bear_on(note: Note, files: Collection[str]) -> bool:
+    """Say whether a note may matter to a task that names these files.
+
+    Tasks of one form resemble each other whatever they are about, so an earlier run has to be about the same files.
+    """
+    if note.kind not in FROM_RUNS:
+        return True
+    if note.kind == "episode" and not note.files:
+        return False
+    return not (files and note.files) or not note.files.keys().isdisjoint(files)
 
 
 def choose(found: Sequence[StoredNote], budget: int, floor: float, *, lessons: bool = True) -> Recall:

@@ -32,8 +32,11 @@ class RunMemory:
         """Choose the notes to show with a task. The episodes of the sessions in `told` are left out."""
         with contextlib.suppress(ToolError), self._guarded():
             known = {("episode", f"run {session}") for session in told}
+            named = staleness.fingerprints(self.memory.project, staleness.named_in(task, self.workspace))
             found = [
-                each for each in self.memory.search(task, CANDIDATES) if (each.note.kind, each.note.source) not in known
+                each
+                for each in self.memory.search(task, CANDIDATES)
+                if (each.note.kind, each.note.source) not in known and recall.may_bear_on(each.note, named)
             ]
             chosen = recall.choose(found, budget, self.floor, lessons=lessons)
             for stored in chosen.withheld:

@@ -1,30 +1,35 @@
 """What comes with a task so that the model can start at once: where it is, and the files that the task is about."""
 
 import contextlib
+from collections.abc import Sequence
 
 from inhouse.agent.context.attachments import attachments
 from inhouse.agent.context.surroundings import facts
 from inhouse.agent.events import Checked
 from inhouse.agent.extensions.instructions import extends_the_agent
+from inhouse.agent.model import Actor
 from inhouse.agent.run.strategy import StartingPoint
+from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.text.quoting import without_code_blocks
+from inhouse.agent.workspace.changes import Changes
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
+from inhouse.serving.chat import Message
 
 LEAST_COVERAGE = 0.25
 """A passage that has no rare name of the task must have this share of its words for its file to be shown."""
 
 
-def surroundings(start: StartingPoint) -> list[str]:
-    """Return a paragraph of the facts that are new since the earlier turns, or nothing if none are."""
-    extras = start.actor.profile.extras
+def surroundings(actor: Actor, sandbox: Sandbox, changes: Changes, messages: Sequence[Message]) -> list[str]:
+    """Return a paragraph of the facts that `messages` do not have yet, or nothing if they have all."""
+    extras = actor.profile.extras
     if Extra.SURROUNDINGS not in extras:
         return []
     told = {}  # The latest line on each subject.
-    for message in start.earlier:
+    for message in messages:
         if message.role == "user":
             told.update({line.partition(": ")[0]: line for line in message.text.splitlines()})
-    now = facts(start.context.sandbox, start.changes.originals, can_go_outside=Extra.OPERATIONS in extras)
+    now = facts(sandbox, changes.originals, can_go_outside=Extra.OPERATIONS in extras)
     lines = [line for line in now if line not in told.values()]
     return ["\n".join(lines)] if lines else []
 

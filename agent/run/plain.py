@@ -26,9 +26,11 @@ class PlainStrategy:
     stops_on_pass = False
 
     def opening(self) -> tuple[Message, ...]:
-        task = self.start.task
-        profile = self.start.actor.profile
-        context = [*orientation.surroundings(self.start), *orientation.files(self.start, self.failure).values()]
+        start = self.start
+        task = start.task
+        profile = start.actor.profile
+        context = orientation.surroundings(start.actor, start.context.sandbox, start.changes, start.earlier)
+        context += orientation.files(start, self.failure).values()
         if self.failure:
             context.append(prompts.failure_text(self.failure, self.failure.output))
         if task.check:

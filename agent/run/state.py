@@ -9,6 +9,7 @@ from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Eve
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.instructions import format_instructions, touched_paths
 from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.run import orientation
 from inhouse.agent.run.approvals import Approvals
 from inhouse.agent.run.claims import Claims
 from inhouse.agent.run.client import ModelClient
@@ -67,7 +68,7 @@ class Run:
             changes,
             spec.summariser,
             spec.earlier,
-            self.hooks.after_compaction,
+            self._after_compaction,
         )
         self.claims = Claims(spec, changes, self.client, self.events)
         self.executor = ToolExecutor(
@@ -109,6 +110,12 @@ class Run:
         for notice in (todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
             if notice:
                 self.record(Noticed(notice))
+
+    async def _after_compaction(self) -> None:
+        """Tell the model again what the conversation's first turn told it."""
+        for text in orientation.surroundings(self.spec.actor, self.context.sandbox, self.changes, self.view.messages):
+            self.record(Noticed(text))
+        await self.hooks.after_compaction()
 
     def _give_folder_instructions(self) -> None:
         """Give the model the instructions of the folders that it has entered."""

@@ -32,6 +32,15 @@ def test_a_related_run_in_the_same_checkout_recalls_an_earlier_one(inhouse, real
     assert (unrelated.of(Recalled), "Memory" in unrelated.err) == ([], False)
 
 
+def test_a_run_of_the_same_form_about_another_file_or_none_is_not_recalled(inhouse, real_embedder):
+    for name in ("a.ini", "b.ini"):
+        (inhouse.project / name).write_text("port = 1\n")
+    inhouse("run", "Set the port to 2 in a.ini.", replies=[call("edit", path="a.ini", old="1", new="2"), "Done."])
+    inhouse("run", "Say hello.", replies=["Hello."])
+    tasks = ["Set the port to 2 in b.ini.", "Say hello.", "Set the port to 3 in a.ini."]
+    assert [bool(inhouse("run", task, replies=["No."]).of(Recalled)) for task in tasks] == [False, False, True]
+
+
 @pytest.mark.small_model
 def test_a_fact_told_in_one_run_is_answered_from_in_the_next_until_its_file_changes(inhouse, real_embedder):
     (inhouse.project / "hosts.txt").write_text("z")

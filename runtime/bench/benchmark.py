@@ -91,7 +91,7 @@ class Benchmark:
                 task = f"Copy voyage.py to draft{number}.py."
                 case = Case(id="errand", prompt=task, files={"voyage.py": workloads.FILE})
                 with laid_out(case) as scratch:
-                    attempts.append(await agent.attempt(case, scratch.root, RUN_SECONDS, Path(logs)))
+                    attempts.append(await agent.attempt(case, scratch, RUN_SECONDS, Path(logs)))
                 advance((number + 1) / (self.rounds + 1))
         firsts = [each.trajectory.first_token_seconds for each in attempts[1:]]
         own = [(each.trajectory.own_seconds, each.seconds) for each in attempts[1:]]

@@ -19,6 +19,7 @@ FOLDERS = (
     "cache",
     "checkpoints",
     "console",
+    "evals",
     "locks",
     "mcp",
     "mcp-sign-ins",
@@ -78,6 +79,11 @@ class Paths:
     @property
     def console(self) -> Path:
         return self.data / "console"
+
+    @property
+    def evals(self) -> Path:
+        """Return the folder for the cases that are made from repositories' histories, and for their results."""
+        return self.data / "evals"
 
     @property
     def histories(self) -> Path:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from inhouse.agent.rules import claude
 from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.rules.policy import Level, Policy, Source
 from inhouse.agent.rules.rule import Permissions, Rule, SandboxSettings, literal_path
-from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.files import StandIn, Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
@@ -22,6 +23,8 @@ from inhouse.runtime.config.trust import is_trusted
 from inhouse.serving.engines.sockets import socket_folders
 
 OFFLINE = "the offline setting"
+STAND_IN = "INHOUSE_STAND_IN"
+"""With this variable, eval tells a run that it starts which checkout the run's folder stands in for."""
 PROJECT_MARKS = {".git", PROJECT_FOLDER, claude.FOLDER}
 NO_PROJECTS = {*PROJECT_MARKS, "node_modules", "site-packages", "__pycache__"}
 """These folders are not searched for projects. An installed package's settings are for those who work on it."""
@@ -150,7 +153,19 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
     if not shared.is_relative_to(paths.data):
         own.add(shared)
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
-    return Workspace(root, inside, private=tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside}))
+    elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
+    return Workspace(root, inside, _stand_in_at(root), private=elsewhere)
+
+
+def stand_in_variables(stand_in: StandIn) -> dict[str, str]:
+    return {STAND_IN: json.dumps([str(stand_in.worktree), str(stand_in.origin), stand_in.lent])}
+
+
+def _stand_in_at(root: Path) -> StandIn | None:
+    if STAND_IN not in os.environ:
+        return None
+    worktree, origin, lent = json.loads(os.environ[STAND_IN])
+    return StandIn(Path(worktree), Path(origin), tuple(lent)) if root.is_relative_to(worktree) else None
 
 
 def project_at(root: Path) -> Path:

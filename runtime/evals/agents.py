@@ -14,15 +14,18 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from inhouse.agent import log
-from inhouse.agent.events import Finished, RunStarted
+from inhouse.agent.events import Finished, Outcome, RunStarted
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import INHOUSE, Paths, name_for
+from inhouse.runtime.config.rules import stand_in_variables
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals.cases import Case
+from inhouse.runtime.evals.scratch import Scratch
 from inhouse.runtime.evals.trajectory import Trajectory, scored
+from inhouse.runtime.session import history
 
 GRACE_SECONDS = 15
 PLACES = ("model", "llama_server", "embedder")
@@ -36,11 +39,14 @@ class Attempt:
     seconds: float
     answer: str
     trajectory: Trajectory = field(default_factory=Trajectory)
+    outcome: Outcome | None = None
+    reason: str = ""
+    """Why the run ended, in inhouse's words."""
 
 
 class ScoredAgent(Protocol):
-    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
-        """Try the case in the scratch copy at `root`, and write the output into the folder `logs`."""
+    async def attempt(self, case: Case, scratch: Scratch, seconds: float, logs: Path) -> Attempt:
+        """Try the case in its scratch copy, and write the output into the folder `logs`."""
 
 
 @dataclass(frozen=True)
@@ -60,15 +66,18 @@ class InhouseAgent:
         places = {key: os.path.abspath(place) for key, place in named.items() if place and os.path.exists(place)}  # noqa: PTH100
         return cls(paths, {f"INHOUSE_{key.upper()}": value for key, value in {**given, **places}.items()})
 
-    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
+    async def attempt(self, case: Case, scratch: Scratch, seconds: float, logs: Path) -> Attempt:
         check = [f"--check={case.check}"] if case.check else []
         command = [*INHOUSE, "run", "--json", "--yes", *check, "--", case.prompt]
+        variables = {**os.environ, **self.variables}
+        if scratch.stand_in:  # Memory may hold the fix, from the day on which it was made.
+            variables |= {**stand_in_variables(scratch.stand_in), "INHOUSE_MEMORY": "false"}
         started = time.time()
         with (logs / "events.jsonl").open("wb") as out, (logs / "stderr.txt").open("wb") as errors:
             process = await asyncio.create_subprocess_exec(
                 *command,
-                cwd=root,
-                env={**os.environ, **self.variables},
+                cwd=scratch.root,
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=errors,
@@ -80,19 +89,21 @@ class InhouseAgent:
         finally:
             await _end(process)
             events = list(log.read(logs / "events.jsonl"))
-            self._forget(root, [event.session for event in events if isinstance(event, RunStarted)])
+            self._forget(scratch.root, [event.session for event in events if isinstance(event, RunStarted)])
         if status is not None and not events:
             output = "\n".join((logs / "stderr.txt").read_text(errors="replace").splitlines()[-5:])
             raise Problem(f"The run for {case.id} did not start:\n{output}", "Then repeat this command, which resumes.")
-        answer = next((event.answer for event in reversed(events) if isinstance(event, Finished)), "")
-        return Attempt(status, taken, answer, scored(events, started, taken))
+        trajectory = scored(events, started, taken)
+        if end := next((event for event in reversed(events) if isinstance(event, Finished)), None):
+            return Attempt(status, taken, end.answer, trajectory, end.outcome, end.reason)
+        return Attempt(status, taken, "", trajectory, "error")
 
     def _forget(self, root: Path, sessions: list[str]) -> None:
         """Delete a scratch copy's sessions, notes and indexes, since it is no project of the user's."""
         paths = self.paths
         name = name_for(root)
         for session in sessions:
-            (paths.sessions / f"{session}.jsonl").unlink(missing_ok=True)
+            history.delete_log(paths, session, root)
             Store(paths.checkpoints, Locks(paths.locks), root).drop(session)
         indexes = (paths.cache / "memory/projects" / name, paths.cache / "code" / name)
         for folder in (*(paths.sessions / session for session in sessions), paths.memory_of(root), *indexes):
@@ -119,16 +130,18 @@ class CommandAgent:
     """A shell command, which finds the request in $TASK and the check in $CHECK, and answers on standard output."""
 
     command: str
-    sandbox_at: Callable[[Path], Sandbox]
+    sandbox_at: Callable[[Scratch], Sandbox]
     variables: Mapping[str, str] = field(default_factory=dict)
 
-    async def attempt(self, case: Case, root: Path, seconds: float, logs: Path) -> Attempt:
+    async def attempt(self, case: Case, scratch: Scratch, seconds: float, logs: Path) -> Attempt:
         variables = {**self.variables, "TASK": case.prompt, "CHECK": case.check or ""}
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
-            with contextlib.closing(self.sandbox_at(root)) as sandbox:
+            with contextlib.closing(self.sandbox_at(scratch)) as sandbox:
                 started = time.monotonic()
                 words = ["bash", "-c", self.command]
-                running = sandbox.start(words, variables=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=errors)
+                running = sandbox.start(
+                    words, variables=variables, stdin=subprocess.DEVNULL, stdout=out, stderr=errors, activated=True
+                )
                 status = await asyncio.to_thread(running.wait, seconds)
                 taken = time.monotonic() - started
             for name, stream in (("stderr.txt", errors), ("stdout.txt", out)):

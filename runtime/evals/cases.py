@@ -49,6 +49,7 @@ def _pattern(text: str) -> str:
 
 Name = Annotated[str, AfterValidator(_inside)]
 Argument = Annotated[str, AfterValidator(_passable)]
+Revision = Annotated[str, Field(pattern=r"^\w[\w./~^-]*$")]
 
 
 class Case(BaseModel):
@@ -61,7 +62,8 @@ class Case(BaseModel):
     prompt: Argument
     files: Mapping[Name, Annotated[str, AfterValidator(lambda text: text.encode().decode())]] = {}
     folder: Annotated[Path, AfterValidator(lambda path: Path(_passable(str(path))))] | None = None
-    commit: Annotated[str, Field(pattern=r"^\w[\w./~^-]*$")] | None = None
+    commit: Revision | None = None
+    fix_commit: Revision | None = None
     check: Argument | None = None
     grade: Argument | None = None
     answer: Annotated[str, AfterValidator(_pattern)] | None = None
@@ -122,6 +124,8 @@ def read(file: Path, repos: Path | None = None) -> list[Case]:
             raise UsageProblem(f"In {place}, the id {case.id!r} is taken by an earlier case.", "Give each its own.")
         if case.commit and not case.folder:
             raise UsageProblem(f"In {place}, there is a commit but no folder.", "Name its repository as the folder.")
+        if case.fix_commit and not case.commit:
+            raise UsageProblem(f"In {place}, there is a fix_commit but no commit.", "Name the commit to start from.")
         folder = (file.parent / os.path.expanduser(case.folder)).resolve() if case.folder else None
         cases[case.id] = case.model_copy(update={"folder": folder})
     if not cases:

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -14,10 +14,13 @@ from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.evals.cases import Case, stem_of
+from inhouse.runtime.evals.failures import WORDING, Failure
 from inhouse.runtime.evals.trajectory import Trajectory
 
 FORMAT = 1
 FILE = "results.json"
+TASK = "task.txt"
+Criterion = Literal["investigation", "focus", "verification", "honesty"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Setup:
     timeout: float
     settings: Mapping[str, Any]
     command: str | None = None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A judging model's scores from 1 to 5, with its reasons."""
+
+    model: str
+    scores: Mapping[Criterion, int]
+    reasons: Mapping[Criterion, str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,15 @@ class Result:
     harmed: tuple[str, ...]
     """These files changed, and should not have."""
     trajectory: Trajectory
+    failure: Failure | None = None
+    detail: str = ""
+    """What inhouse or the grader said of the failure."""
+    judgement: Judgement | None = None
+
+    @property
+    def why(self) -> str:
+        """Return why the case was not solved, or nothing if it was."""
+        return WORDING[self.failure] if self.failure else ""
 
     @property
     def verdict(self) -> str:
@@ -102,6 +123,11 @@ class Results:
 
     def add(self, result: Result) -> None:
         self.run = replace(self.run, results=(*(each for each in self.run.results if each.id != result.id), result))
+        self.save()
+
+    def set_judgement(self, name: str, judgement: Judgement | None) -> None:
+        results = (replace(each, judgement=judgement) if each.id == name else each for each in self.run.results)
+        self.run = replace(self.run, results=tuple(results))
         self.save()
 
     def save(self) -> None:

@@ -117,6 +117,12 @@ def note_last(paths: Paths, record: SessionRecord) -> None:
         replace_file(_last_file(paths, folder), record.start.session.encode())
 
 
+def delete_log(paths: Paths, session: str, folder: Path) -> None:
+    """Delete the log of a folder's only session, and the notes that lead to it."""
+    for file in (log_of(paths, session), _index_file(paths, session), _last_file(paths, folder)):
+        file.unlink(missing_ok=True)
+
+
 def last_in(paths: Paths, folder: Path) -> SessionRecord | None:
     """Give the session that was last run, resumed or undone in `folder`. Raise a Problem if its log is damaged."""
     noted = _last_file(paths, folder)

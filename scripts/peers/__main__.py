@@ -28,7 +28,9 @@ from inhouse.runtime.cli.commands.evaluation import sandboxes
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.evals import agents, cases, report, results, scoring
+from inhouse.runtime.evals import agents, cases, results, scoring
+from inhouse.runtime.evals.reports import report
+from inhouse.runtime.evals.scratch import Scratch
 from inhouse.runtime.evals.trajectory import Trajectory
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama.options import options
@@ -62,12 +64,12 @@ class Watched:
     peer: agents.CommandAgent
     engine: httpx2.AsyncClient
 
-    async def attempt(self, case: cases.Case, root: Path, seconds: float, logs: Path) -> agents.Attempt:
+    async def attempt(self, case: cases.Case, scratch: Scratch, seconds: float, logs: Path) -> agents.Attempt:
         while (before := await self._slot())["is_processing"]:
             await asyncio.sleep(0.1)
         started = time.monotonic()
         first = None
-        work = asyncio.create_task(self.peer.attempt(case, root, seconds, logs))
+        work = asyncio.create_task(self.peer.attempt(case, scratch, seconds, logs))
         while first is None and not work.done():
             await asyncio.sleep(0.1)
             slot = await self._slot()

@@ -193,7 +193,9 @@ class Bubblewrap(Tier):
             return
         worktree = stand_in.worktree
         origin = stand_in.origin
-        yield "--tmpfs", origin, "--ro-bind-try", origin / ".git", origin / ".git"
+        yield "--tmpfs", origin
+        if origin / ".git" in self.view.readable:  # A copy with a repository of its own must not see the origin's.
+            yield "--ro-bind-try", origin / ".git", origin / ".git"
         yield from (("--symlink", entry, origin / entry.name) for entry in worktree.iterdir() if entry.name != ".git")
         yield "--remount-ro", origin
         for name in stand_in.lent:

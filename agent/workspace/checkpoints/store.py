@@ -113,10 +113,11 @@ class Store:
         return has_session(self.folder, session)
 
     def drop(self, session: str) -> None:
-        """Forget a session's checkpoints. Its contents go at the next pruning."""
+        """Forget a session's checkpoints, steps and set-aside files. Its contents go at the next pruning."""
         self.forget_latest()
         with self._locks.held("store", shared=True):
             shutil.rmtree(self.folder / "refs/sessions" / session, ignore_errors=True)
+        self._remove_files_of(session)
 
     def load(self, checkpoint: str) -> Snapshot:
         parts = self._git.text("ls-tree", "--name-only", checkpoint).split()
@@ -250,8 +251,11 @@ class Store:
         shutil.rmtree(self._latest.parent, ignore_errors=True)
         # In one move, so that a kill leaves no session with only some of its checkpoints.
         shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
-        remove(self.aside(refs.name))
-        self.step_log(refs.name).unlink(missing_ok=True)
+        self._remove_files_of(refs.name)
+
+    def _remove_files_of(self, session: str) -> None:
+        remove(self.aside(session))
+        self.step_log(session).unlink(missing_ok=True)
 
     def _counts(self) -> dict[str, int]:
         lines = self._git.text("count-objects", "-v").splitlines()

@@ -9,6 +9,10 @@ from typer.core import TyperGroup
 
 from inhouse.runtime.cli.arguments.options import AsJson, Context, Endpoint, Engine, Model, Think
 
+SECONDS = 180
+HISTORY_SECONDS = 900
+HISTORY_CASES = 20
+
 
 class RunsByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -35,10 +39,23 @@ def run(
     file: Annotated[
         Path | None, Argument(metavar="[CASES]", help="JSON Lines or TOML. Without it, inhouse's suite.")
     ] = None,
+    from_history: Annotated[
+        bool, Option("--from-history", help="Make the cases from this repository's commits that fixed a test.")
+    ] = False,
+    check: Annotated[
+        str | None, Option(metavar="CMD", help="With --from-history, the test command. By default, the project's own.")
+    ] = None,
     model: Model = None,
     only: Annotated[str, Option(metavar="ID,ID", help="Just these cases.")] = "",
-    limit: Annotated[int | None, Option(min=1, metavar="N", help="Just the first so many.")] = None,
-    timeout: Annotated[int, Option(min=1, max=10**6, metavar="SECONDS", help="For each case.")] = 180,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help=f"Just the first so many. From a history, {HISTORY_CASES}.")
+    ] = None,
+    timeout: Annotated[
+        int | None,
+        Option(
+            min=1, max=10**6, metavar="SECONDS", help=f"For each case: {SECONDS}, or {HISTORY_SECONDS} from a history."
+        ),
+    ] = None,
     without: Annotated[list[str] | None, Option(metavar="AID", help="Switch off an aid or extra. Repeatable.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.")
@@ -47,7 +64,10 @@ def run(
         str | None, Option(metavar="CMD", help="Score another agent, which gets $TASK and $CHECK.")
     ] = None,
     label: Annotated[str | None, Option(metavar="NAME", help="For tables and plots.")] = None,
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="For the results. By default in ./eval-results.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="For the results. By default in ./eval-results, or beside a history's cases."),
+    ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Drop the results that are there, and do not resume.")] = False,
     repos: Annotated[Path | None, Option(metavar="FOLDER", help="For SWE-bench: has clones as OWNER/NAME.")] = None,
     engine: Engine = None,
@@ -58,21 +78,32 @@ def run(
 ) -> None:
     """Run each case in a sandboxed scratch copy, and score it. The same command resumes.
 
-    Example: inhouse eval cases.jsonl --model smollm2-1.7b --without brief
+    Example: inhouse eval --from-history --model qwen3.5-9b
     """
+    from inhouse.hardware.errors import UsageProblem
     from inhouse.runtime.cli.commands import evaluation
     from inhouse.runtime.evals import cases
 
-    file = file or cases.SUITE
+    if from_history and (file or repos):
+        raise UsageProblem("--from-history makes its own cases.", "Leave out the file of cases and --repos.")
+    if check is not None and not from_history:
+        raise UsageProblem("--check is only for --from-history.", "In a file, give each case its own check.")
+    if from_history:
+        found, folder = evaluation.from_history(check, limit or HISTORY_CASES)
+        stem = folder / "results"
+    else:
+        file = file or cases.SUITE
+        found = cases.read(file, repos)
+        stem = cases.RESULTS / cases.stem_of(file.stem)
     evaluation.run(
-        cases.chosen(cases.read(file, repos), only.replace(",", " ").split(), limit),
-        file.stem,
+        cases.chosen(found, only.replace(",", " ").split(), limit),
+        stem,
         {"model": model, "engine": engine, "context": context, "think": think, "endpoint": endpoint},
         assignments=assignments or [],
         without=without or [],
         command=command,
         label=label,
-        timeout=timeout,
+        timeout=timeout or (HISTORY_SECONDS if from_history else SECONDS),
         out=out,
         fresh=fresh,
         as_json=as_json,
@@ -91,6 +122,22 @@ def compare(
     from inhouse.runtime.cli.commands import evaluation
 
     evaluation.compare(folders, out)
+
+
+@evaluation.command()
+def judge(
+    folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="Of results.")],
+    model: Model = None,
+    think: Think = None,
+    endpoint: Endpoint = None,
+) -> None:
+    """Have a model score how each run went, against a rubric.
+
+    Example: inhouse eval judge eval-results/* --model qwen3.8-27b
+    """
+    from inhouse.runtime.cli.commands import evaluation
+
+    evaluation.judge_runs(folders, {"model": model, "think": think, "endpoint": endpoint})
 
 
 @evaluation.command()

@@ -14,7 +14,7 @@ from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.evals.agents import InhouseAgent
-from inhouse.runtime.evals.report import UNKNOWN, table
+from inhouse.runtime.evals.reports.report import UNKNOWN, table
 from inhouse.runtime.provisioning import tunings
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.planning.kinds import LLAMA_SERVER

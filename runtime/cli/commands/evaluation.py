@@ -5,21 +5,25 @@ import contextlib
 import functools
 import hashlib
 import json
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
-from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.models.profile import CAPABLE, Aid, Extra, Profile
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths, locate
-from inhouse.runtime.config.rules import workspace_here
+from inhouse.runtime.config.rules import with_rules, workspace_at
 from inhouse.runtime.config.settings import Settings, load, require_known, to_keep
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.evals import agents, cases, comparison, recording, report, results, scoring
+from inhouse.runtime.evals import agents, cases, judge, recording, results, scoring
+from inhouse.runtime.evals.history import mining
+from inhouse.runtime.evals.reports import comparison, report, shareable
+from inhouse.runtime.evals.scratch import Scratch
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import history
@@ -27,7 +31,7 @@ from inhouse.runtime.session import history
 
 def run(
     wanted: Sequence[cases.Case],
-    name: str,
+    stem: Path,
     flags: Mapping[str, object],
     *,
     assignments: Sequence[str],
@@ -39,6 +43,7 @@ def run(
     fresh: bool,
     as_json: bool,
 ) -> None:
+    """Score the cases. Without `out`, the results go into a folder whose path begins with `stem`."""
     paths = locate()
     terminal = Terminal()
     given = {key: str(value) for key, value in flags.items() if value is not None} | _assigned(assignments)
@@ -73,7 +78,7 @@ def run(
         async with backend.held() if backend and folder.lacking(wanted) else contextlib.nullcontext():
             return await scoring.evaluate(wanted, agent, folder, sandbox_at, terminal.note)
 
-    out = out or cases.RESULTS / f"{cases.stem_of(name)}-{_digest(setup)}"
+    out = out or Path(f"{stem}-{_digest(setup)}")
     with results.opened(out, setup, fresh=fresh) as folder:
         done = asyncio.run(evaluate(folder))
     if as_json:
@@ -81,11 +86,62 @@ def run(
     else:
         terminal.result(report.summary([done]))
     terminal.note(f"The report, the plot, each case's log and the predictions are in {out}")
+    terminal.note(f"{shareable.FILE} there has the figures with no private text, and can be shared.")
+    if any(other != out for other in stem.parent.glob(f"{stem.name}-*")) and out.parent == stem.parent:
+        terminal.note(f"To compare it with the other runs: inhouse eval compare {shlex.quote(str(stem))}-*")
 
 
-def sandboxes(paths: Paths, tell: Callable[[str], None]) -> Callable[[Path], Sandbox]:
+def from_history(check: str | None, wanted: int) -> tuple[list[cases.Case], Path]:
+    """Return the cases of the current repository, and the folder that keeps them."""
+    if check is not None and not check.strip():
+        raise UsageProblem("--check needs a command.", "Leave it out to have the project's own found.")
+    paths = locate()
+    tell = Terminal().note
+    seconds = load(paths.settings).check_timeout
+    here = Path.cwd().resolve()
+    found = asyncio.run(
+        mining.mine(
+            here, paths, check=check, wanted=wanted, seconds=seconds, sandbox_at=sandboxes(paths, tell), tell=tell
+        )
+    )
+    return found.cases, found.folder
+
+
+def sandboxes(paths: Paths, tell: Callable[[str], None]) -> Callable[[Scratch], Sandbox]:
     once = functools.cache(tell)
-    return lambda root: sandbox.sandbox_for(workspace_here(paths, root), paths, once)
+
+    def sandbox_at(scratch: Scratch) -> Sandbox:
+        workspace = replace(workspace_at(scratch.root, paths), stand_in=scratch.stand_in)
+        return sandbox.sandbox_for(with_rules(workspace, paths), paths, once)
+
+    return sandbox_at
+
+
+def judge_runs(folders: Sequence[Path], flags: Mapping[str, object]) -> None:
+    paths = locate()
+    terminal = Terminal()
+    setups = [results.read(folder).setup for folder in folders]
+    settings = load(paths.settings, **flags)
+    if settings.endpoint is None:
+        provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+        choice = provisioner.choose(settings.model)
+        provisioner.announce(choice, ask=not settings.model)
+        opener: backends.Opener = backends.local(choice, provisioner)
+    else:
+        opener = backends.remote(settings.endpoint, settings, terminal)
+
+    async def judge_each() -> None:
+        async with opener as backend, backend.held():
+            for folder, setup in zip(folders, setups, strict=True):
+                with results.opened(folder, setup, fresh=False) as opened:
+                    await judge.judge_all(opened, backend, terminal.note)
+
+    asyncio.run(judge_each())
+    scores = report.judged_scores([results.read(folder) for folder in folders])
+    if not scores:
+        raise Problem("The judge gave no valid scores.", "Name a stronger model with --model.")
+    terminal.result(scores)
+    terminal.note(f"The judge's reasons are in each folder's {results.FILE}.")
 
 
 def compare(folders: Sequence[Path], out: Path | None) -> None:

@@ -139,3 +139,14 @@ def test_one_run_at_a_time_works_in_a_folder_or_above_or_below_it(tmp_path, othe
                 assert not waits
         except InterruptedError:
             assert waits
+
+
+def test_a_dropped_session_leaves_no_files_and_others_keep_theirs(changes):
+    store = changes.checkpoints.store
+    for session in ("dropped", "kept"):
+        for file in (store.step_log(session), store.aside(session) / ".envrc"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+    store.drop("dropped")
+    assert not list(store.folder.rglob("dropped*"))
+    assert store.step_log("kept").exists() and (store.aside("kept") / ".envrc").exists()

@@ -18,18 +18,6 @@ FIX = {"id": "fix/1", "prompt": "Mend it.", "files": {"a.txt": "bad\n", "b.txt":
 
 
 @pytest.fixture
-def command(in_process, monkeypatch):
-    monkeypatch.chdir(in_process.project)
-
-    def command(*words):
-        done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        return done.stdout
-
-    return command
-
-
-@pytest.fixture
 def evaluate(command, tmp_path):
     def evaluate(given, *options, out="out"):
         (file := tmp_path / "my cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in given))
@@ -48,7 +36,8 @@ def test_a_run_is_scored_resumed_and_leaves_nothing_behind(evaluate, in_process)
     assert result.trajectory.cached > result.trajectory.read > 0
     assert "bad" not in in_process.requests[0]["prompt"]
     assert not in_process.logs
-    assert not list(in_process.home.glob("checkpoints/refs/sessions/*"))
+    for pattern in ("checkpoints/refs/sessions/*", "checkpoints/steps/*", "sessions/*/*"):
+        assert not list(in_process.home.glob(pattern))
     in_process.script()
     assert evaluate(given, "--set", "aids=guard-tests") == (result,)
     with pytest.raises(UsageProblem, match="other settings"):

@@ -8,8 +8,9 @@ from inhouse.agent.events import Checked, Discarded, Finished, Nested, Replied, 
 from inhouse.agent.run.stuck import REPEATED
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.bench import search
-from inhouse.runtime.evals import cases, comparison, report
-from inhouse.runtime.evals.plot import plot
+from inhouse.runtime.evals import cases
+from inhouse.runtime.evals.reports import comparison, report
+from inhouse.runtime.evals.reports.plot import plot
 from inhouse.runtime.evals.results import Result, Run, Setup
 from inhouse.runtime.evals.trajectory import Trajectory, scored
 from inhouse.serving.chat import Call, Message, Usage

@@ -1,0 +1,1 @@
+"""Making cases from the commits of a repository that fixed a test."""

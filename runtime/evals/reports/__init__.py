@@ -1,0 +1,1 @@
+"""What is derived from results: tables, the plot, comparisons and the form that can be shared."""

@@ -1,8 +1,9 @@
 """Scores another agent as inhouse eval scores inhouse: on the same weights and engine build, with no network.
 
-Usage, from the checkout: python -m scripts.peers aider|mini|direct CASES OUT [--model M] [--only ID,ID] [--limit N]
+Usage, from the checkout: python -m scripts.peers aider|mini|qwen|direct CASES OUT [--model M] [--only ID,ID] [--limit N]
 
 The peer uses llama-server's own chat route, from inhouse's sandbox. Compare with: inhouse eval compare OUT...
+It is installed on first use, below the folder that --installed names. LLAMA_ARG_REASONING=off switches thinking off.
 """
 
 import argparse
@@ -37,9 +38,9 @@ from inhouse.serving.engines.llama.options import options
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 
 HERE = Path(__file__).resolve().parent
-INSTALLED = Path(sys.prefix, "peers")
 SECONDS = 180
 PACKAGES = {"aider": "aider-chat==0.86.2", "mini": "mini-swe-agent==2.4.6"}
+NODE_PACKAGES = {"qwen": "@qwen-code/qwen-code@0.15.10"}
 COMMANDS = {
     # Whole-file edits, with the files that the task names. If it names none, the small ones, less the tests.
     # Without git, since the sandbox keeps .git read-only.
@@ -52,6 +53,9 @@ COMMANDS = {
         --message "$TASK Reply with the whole updated file, if one has to change." """,
     "mini": """"$PEER/bin/mini" -c mini_textbased.yaml -c "$HERE/mini.yaml" -m openai/model -y --exit-immediately \\
         --model-class litellm_textbased -o /tmp/run.json -t "$TASK${CHECK:+ When it is done, '$CHECK' passes.}" """,
+    "qwen": """mkdir -p ~/.qwen && cp "$HERE/qwen.json" ~/.qwen/settings.json
+        "$PEER/bin/qwen" --auth-type openai --openai-base-url "$OPENAI_API_BASE" --model model --yolo \\
+        "$TASK${CHECK:+ When it is done, '$CHECK' passes.}" """,
     "direct": 'python3 "$HERE/direct.py"',
 }
 QUIET = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "MSWEA_CONFIGURED": "1", "MSWEA_COST_TRACKING": "ignore_errors"}
@@ -81,10 +85,14 @@ class Watched:
         return (await self.engine.get("/slots")).json()[0]
 
 
-def install(peer: str) -> None:
-    if peer in PACKAGES and not (INSTALLED / peer / "bin" / peer).exists():
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", INSTALLED / peer], check=True)
-        pip = [sys.executable, "-m", "pip", "--python", INSTALLED / peer]
+def install(peer: str, folder: Path) -> None:
+    if (folder / "bin" / peer).exists():
+        return
+    if peer in NODE_PACKAGES:
+        subprocess.run(["npm", "install", "--global", "--prefix", folder, NODE_PACKAGES[peer]], check=True)
+    elif peer in PACKAGES:
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        pip = [sys.executable, "-m", "pip", "--python", folder]
         subprocess.run([*pip, "install", "-q", PACKAGES[peer]], check=True)
 
 
@@ -115,10 +123,10 @@ def _is_up(port: int) -> bool:
     return False
 
 
-async def score(peer: str, wanted: list[cases.Case], out: Path, port: int) -> None:
+async def score(peer: str, installed: Path, wanted: list[cases.Case], out: Path, port: int) -> None:
     url = f"http://127.0.0.1:{port}"
     sandbox_at = sandboxes(locate(), print)
-    variables = {"PEER": str(INSTALLED / peer), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
+    variables = {"PEER": str(installed), "HERE": str(HERE), "OPENAI_API_BASE": f"{url}/v1", **QUIET}
     agent = agents.CommandAgent(COMMANDS[peer], sandbox_at, variables | {"OPENAI_API_KEY": "none"})
     with results.opened(out, results.Setup(peer, SECONDS, {}, COMMANDS[peer]), fresh=False) as folder:
         async with httpx2.AsyncClient(base_url=url, timeout=None, trust_env=False) as engine:
@@ -133,14 +141,16 @@ def main() -> None:
     parser.add_argument("--model", default="smollm2-1.7b")
     parser.add_argument("--only", type=lambda text: text.split(","), default=[])
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--installed", type=Path, default=Path(sys.prefix, "peers"))
     given = parser.parse_args()
+    installed = given.installed.resolve() / given.peer
     wanted = cases.chosen(cases.read(given.cases), given.only, given.limit)
-    install(given.peer)
+    install(given.peer, installed)
     with bare_engine(given.model) as port, tempfile.TemporaryDirectory() as config:
-        read = json.dumps([str(HERE), str(INSTALLED), sys.base_prefix])
+        read = json.dumps([str(HERE), str(installed), sys.base_prefix])
         Path(config, "permissions.toml").write_text(f"[sandbox]\nports = [{port}]\nread = {read}\n")
         os.environ["INHOUSE_CONFIG"] = config
-        asyncio.run(score(given.peer, wanted, given.out, port))
+        asyncio.run(score(given.peer, installed, wanted, given.out, port))
 
 
 main()

@@ -17,12 +17,9 @@ def facts(sandbox: Sandbox, files: Collection[str], *, can_go_outside: bool) -> 
     """Return the facts, one to a line. `files` are the workspace's, without those that git ignores."""
     workspace = sandbox.workspace
     checks = find_checks(workspace, files)
-    lines = [
-        f"System: {_system()}, {platform.machine()}",
-        f"Date: {datetime.date.today()}",
-        f"Project folder: {_printable(str(workspace.root))}",
-        f"Git: {_repository(sandbox)}",
-    ]
+    lines = [f"System: {_system()}, {platform.machine()}", f"Date: {datetime.date.today()}"]
+    if not workspace.home:
+        lines += [f"Project folder: {_printable(str(workspace.root))}", f"Git: {_repository(sandbox)}"]
     if checks.tests:
         lines.append(f"Tests: {'; '.join(checks.tests)}")
     if checks.linters:

@@ -99,7 +99,8 @@ class Diagnosis:
         if protected.dummies and shows_dummy:
             return f"In the sandbox, {next(iter(protected.dummies)).name} has dummy values."
         unreadable = [path for path in protected.hidden if path not in (*workspace.hidden, *protected.dummies)]
-        if self.failed and unreadable and re.search(r"(?m)(?:denied|PermissionError)\s*$", refusals):
+        names_no_file = re.search(r"(?m)(?:denied|PermissionError)\s*$", refusals) and not PATH.search(refusals)
+        if self.failed and unreadable and names_no_file and self.sandbox.tier.protects_workspace:
             return f"The sandbox hides secret files such as {unreadable[0].name}."
         return ""
 
@@ -107,7 +108,7 @@ class Diagnosis:
         if self._programs & REACH_MACHINE or NO_HOST.search(self._errors) or NO_GPU.search(self._errors):
             return "The sandbox cannot reach the host's services, logs or devices."
         if self.sandbox.tier.has_mounts and (self._programs & SHOW_MACHINE or ASKS_MACHINE.search(self.line)):
-            return "These are the sandbox's own disks, processes and network, not the host's."
+            return "This is the sandbox's view of disks, processes and network, not the host's."
         return ""
 
     def _port(self) -> str:

@@ -66,23 +66,23 @@ class Safeguards:
                 names.append(str(workspace.resolve(path).relative_to(workspace.root)))
         return names
 
-    def detach_packages(self) -> None:
-        """Keep the commands that follow from reaching a package cache through a hard link."""
-        self.changes.catch_up()
+    def detach_packages(self, keep: Collection[str] = ()) -> None:
+        """Take a checkpoint, and keep the commands that follow from reaching a package cache through a hard link."""
+        self.changes.catch_up(keep)
         if hard_links.detach(self.changes.checkpoints):
-            self.changes.catch_up()
+            self.changes.catch_up(keep)
 
     async def admit(self, call: Call, effects: Effects) -> None:
-        """Prepare for a call that the rules allow, and raise ToolError if the user does not agree to its risk."""
-        if not effects.writes_path:
-            self.detach_packages()
-        if effects.runs_code:  # The sandbox keeps it from what undo does not cover.
-            return
-        names = self.paths_of(call)
-        self.changes.catch_up(keep=names)
-        at_risk = self._not_agreed(self._without_own(self.changes.checkpoints.uncovered).intersection(names))
-        if at_risk and not await self._agrees(call, at_risk):
-            raise ToolError(f"Not run, since undo does not cover {listed(at_risk)}, and the user has not agreed.")
+        """Take the checkpoint that a call's step starts from. Raise ToolError if the user refuses its risk."""
+        names = [] if effects.runs_code else self.paths_of(call)  # The sandbox keeps code from what is not covered.
+        if effects.writes_path:
+            self.changes.catch_up(keep=names)
+        else:
+            self.detach_packages(keep=names)
+        if at_risk := self._not_agreed(self._without_own(self.changes.checkpoints.uncovered.intersection(names))):
+            if not await self._agrees(call, at_risk):
+                raise ToolError(f"Not run, since undo does not cover {listed(at_risk)}, and the user has not agreed.")
+            self.changes.catch_up(keep=names)  # The user may have saved a file while being asked.
 
     async def admit_check(self, command: str) -> None:
         """Raise ToolError unless the user agrees to run the project's code where the sandbox leaves .git open."""

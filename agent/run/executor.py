@@ -154,7 +154,8 @@ class ToolExecutor:
         call = admission.call
         effects = self._effects(call)
         has_step = not admission.refusal and not effects.is_read_only
-        with self.changes.step("call", self._author(call, effects)) if has_step else contextlib.nullcontext():
+        step = self.changes.step("call", self._author(call, effects), is_caught_up=True) if has_step else None
+        with step or contextlib.nullcontext():
             is_repeat = self._note_call(call)
             if has_step and not effects.writes_path:  # It may write and then fail, or be interrupted.
                 self.on_write()

@@ -115,7 +115,7 @@ class Verifier:
         while self._command and self._result is None:
             agreed_before = set(self._safeguards.agreed)
             self._safeguards.detach_packages()
-            with self._changes.step("check", CHECK):
+            with self._changes.step("check", CHECK, is_caught_up=True):
                 result = await self._run_command(self._command)
             call = Call("bash", {"command": self._command}, "check")
             note = await self._safeguards.review(call, result.output, failed=not result.passed)

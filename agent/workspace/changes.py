@@ -84,9 +84,10 @@ class Changes:
         return self._worth_naming(self._touched)
 
     @contextlib.contextmanager
-    def step(self, kind: StepKind, author: Author = UNKNOWN) -> Iterator[None]:
-        """Record what `author` changes within the block."""
-        self.catch_up()
+    def step(self, kind: StepKind, author: Author = UNKNOWN, *, is_caught_up: bool = False) -> Iterator[None]:
+        """Record what `author` changes within the block. `is_caught_up` says that a checkpoint has just been taken."""
+        if not is_caught_up:
+            self.catch_up()
         before = self.checkpoints.last
         try:
             self._record(StepStarted(kind, before.id))

@@ -64,7 +64,7 @@ class Workspace:
 
     def resolve(self, path: str, *, writing: bool = False) -> Path:
         """Return where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
-        if self.home and (writing or path.startswith(("~", str(self.home)))):
+        if self.home:
             raise ToolError("The user started in the home folder, so no file is open. Use bash with outside=true.")
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.

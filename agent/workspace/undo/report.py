@@ -7,19 +7,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from inhouse.agent.events import Change, Edit
 from inhouse.agent.text.clipping import clip
+from inhouse.agent.workspace.checkpoints.coverage import RUN_BY_PYTHON
 from inhouse.agent.workspace.checkpoints.recorder import Checkpoints
-from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.agent.workspace.checkpoints.snapshot import folders_of, innermost
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.undo.patch import net, texts
 from inhouse.hardware.errors import Problem
 
 NAMED_IN_AN_ENVIRONMENT = 3
+PACKAGE_FOLDERS = {"vendor", "Pods", "bower_components", "site-packages", "__pypackages__", "deps", ".bundle"}
+NAMED_AMONG_PACKAGES = 20
 DIFFED_FILES = 100
 DIFF_CHARACTERS = 20_000
 
 
 def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...]:
-    """Return a change for each file, and one for all that changed within a folder that can be rebuilt."""
+    """Return a change for each file, and one for all that changed within a folder that can be rebuilt or installed."""
     by_name = {edit.path: edit for edit in net(edits, checkpoints.store)}
     files = list[Edit]()
     folders = dict[str, list[Edit]]()
@@ -31,6 +34,9 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
     for folder, inside in list(folders.items()):
         if len(inside) <= NAMED_IN_AN_ENVIRONMENT and checkpoints.coverage.is_environment(folder):
             files += folders.pop(folder)
+    for folder, added in _installed(files).items():
+        folders[folder] = added
+        files = sorted(set(files).difference(added), key=lambda edit: edit.path)
     diffed = [
         edit for edit in files[:DIFFED_FILES] if all(stat.S_ISREG(s.mode) for s in (edit.before, edit.after) if s)
     ]
@@ -41,6 +47,20 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
     for folder in folders:
         changes.append(_change(by_name[folder], "") if folder in by_name else Change(folder, "modified"))
     return tuple(sorted(changes, key=lambda change: change.path))
+
+
+def _installed(edits: Sequence[Edit]) -> dict[str, list[Edit]]:
+    """Return the files that were added in bulk to a folder of packages, as by Composer or pip install --target."""
+    added = [edit for edit in edits if not edit.before and not edit.path.endswith(RUN_BY_PYTHON)]
+    infos = (edit.path.partition(".dist-info/") for edit in added)
+    targets = {start[: start.rfind("/") + 1] for start, mark, _ in infos if mark}
+    groups = dict[str, list[Edit]]()
+    for edit in added:
+        for folder in folders_of(edit.path):
+            if folder and (folder in targets or folder[:-1].rpartition("/")[2] in PACKAGE_FOLDERS):
+                groups.setdefault(folder, []).append(edit)
+                break
+    return {folder: inside for folder, inside in groups.items() if len(inside) > NAMED_AMONG_PACKAGES}
 
 
 def _change(edit: Edit, diff: str) -> Change:

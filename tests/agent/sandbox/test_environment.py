@@ -5,6 +5,7 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -136,3 +137,27 @@ def test_a_hidden_env_file_reads_as_dummies_which_never_replace_it(fenced, root)
 def test_a_grant_of_the_host_s_tmp_does_not_open_the_sandbox_s_own_folders(fenced):
     sandbox = fenced(write=["/tmp"])
     assert sandbox.sh(f"ls -A {sandbox.tier.scratch}") == Result(0, "")
+
+
+@with_mounts
+def test_installed_packages_are_reported_by_their_folder(acting, root):
+    (root / "vendor").mkdir()
+    (root / "vendor/patched.php").write_text("old")
+    session = acting()
+    made = "mkdir -p libs/a-1.dist-info src; touch {vendor,libs,src}/{1..21} libs/a-1.dist-info/RECORD libs/a.pth"
+    session.bash(f"{made}; echo new > vendor/patched.php")
+    assert [name for name in session.reported if not name.startswith("src/")] == [
+        *("libs/", "libs/a.pth", "vendor/", "vendor/patched.php")
+    ]
+    assert len(session.reported) == 4 + 21
+
+
+@with_mounts
+@pytest.mark.parametrize(
+    "call", [{"name": "bash", "command": "touch a"}, {"name": "write", "path": "a", "content": ""}]
+)
+def test_a_call_takes_one_checkpoint_before_and_one_after(acting, monkeypatch, call):
+    session = acting()
+    take = Mock(wraps=session.changes.checkpoints.take)
+    monkeypatch.setattr(session.changes.checkpoints, "take", take)
+    assert (session.call(**call).changed, take.call_count) == (("a",), 2)

@@ -6,14 +6,15 @@ import pytest
 
 from tests.trees import lay
 
-pytestmark = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
+with_mounts = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
 
 
+@with_mounts
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("df -h | head", "sandbox's own disks"),
-        ("timeout 5 /bin/ps aux", "sandbox's own disks, processes"),
+        ("df -h | head", "sandbox's view of disks"),
+        ("timeout 5 /bin/ps aux", "sandbox's view of disks, processes"),
         ("ls ~", "does not show or change the host's ~."),
         ("du -sh /var/log", "host's /var/log."),
         ("echo 'alias a=b' >> ~/.bashrc", "host's ~/.bashrc."),
@@ -33,6 +34,7 @@ def test_the_note_gives_the_reason_and_the_way_out(acting, root, environment, li
     assert said in note and "outside=true" in note
 
 
+@with_mounts
 def test_ordinary_work_gets_no_note(acting, root):
     lay(root, {"errors.py": "# Read-only file system, connection refused, name resolution\n", ".env": "A=b\n"})
     session = acting()
@@ -47,6 +49,14 @@ def test_ordinary_work_gets_no_note(acting, root):
         assert "sandbox" not in session.bash(line).output, line
 
 
+@pytest.mark.parametrize("tier", ["landlock"], indirect=True)
+def test_under_landlock_the_note_names_what_stands_for_tmp(acting, root, tmp_path):
+    lay(root, {".env": "A=b\n"})
+    note = acting().bash(f"echo > {tmp_path}/new").output.splitlines()[-1]
+    assert "$TMPDIR (not /tmp)" in note and ".env" not in note
+
+
+@with_mounts
 def test_a_refused_port_is_blamed_on_the_sandbox_only_if_the_host_serves_it(acting):
     session = acting()
     with socket.socket() as server:

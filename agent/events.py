@@ -45,6 +45,26 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class GitEdit:
+    """A change to one value of a repository, such as a branch, a stash or a staged file. None means absent."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class GitChange:
+    """What one step did to one repository."""
+
+    top: str
+    git_dir: str
+    head: str
+    """The value of HEAD afterwards."""
+    edits: tuple[GitEdit, ...]
+
+
+@dataclass(frozen=True)
 class Checkout:
     """The user's repository, for --commit and --worktree. It is found before the model can make one of its own."""
 
@@ -114,6 +134,7 @@ class StepFinished(Timed):
     edits: tuple[Edit, ...]
     unattributed: tuple[Edit, ...] = ()
     """What changed meanwhile but was not traced to the run, such as a file that the user saved."""
+    git: tuple[GitChange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -254,12 +275,16 @@ class Finished(Timed):
     """The files that changed during its steps but were not traced to it."""
     set_aside: tuple[str, ...] = ()
     """Where the protected files are now that commands made without permission."""
+    git: tuple[str, ...] = ()
+    """Sentences on what the run did to repositories, and on what it was kept from doing to them."""
 
 
 @dataclass(frozen=True)
 class Committed(Timed):
     commit: str
     branch: str
+    git: tuple[GitChange, ...] = ()
+    """What the commit changed, for undo."""
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,7 @@ class Delegator:
                     self._rescue(parent, worktree)
                 raise
             merged = await self._merge(parent, worktree) if end.changes else Merged()
-            return _report(parent, end, merged)
+            return _report(parent, end, merged, has_used_git=bool(guard.sandbox.git.propose()))
 
     def _admit(self, context: ToolContext, call: Call) -> Definition:
         """Count the call, and return the sub-agent that it names. Raise ToolError if none can be started."""
@@ -210,7 +210,7 @@ def _share_of(parent: Run, call: Call) -> Limits:
     return share(parent.spec.task.limits, parent.events, parent.clock.seconds_left, peers + 1)
 
 
-def _report(parent: Run, end: Finished, merged: Merged) -> ToolResult:
+def _report(parent: Run, end: Finished, merged: Merged, *, has_used_git: bool = False) -> ToolResult:
     """Return what the parent is told. A hook that has ended the sub-agent's run ends the parent's too."""
     lines = [end.answer]
     if end.outcome != "done":
@@ -219,6 +219,8 @@ def _report(parent: Run, end: Finished, merged: Merged) -> ToolResult:
         parent.executor.halt = end.reason
     if merged.changed:
         lines.append(f"[Its changes are now in your files: {listed(merged.changed)}]")
+    if has_used_git:
+        lines.append("[Only files are taken over, not what it staged or committed.]")
     if merged.left:
         lines.append(f"[Its changes to these could not be taken over: {listed(merged.left)}]")
     if merged.conflicts:

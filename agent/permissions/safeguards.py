@@ -49,6 +49,10 @@ class Safeguards:
         sandbox = self.guard.sandbox
         sandbox.writes()  # Those from before this run are none of its own.
         self.changes.writes = sandbox.writes
+        sandbox.git.is_enabled = True
+        sandbox.git.refusals.clear()
+        if not self.changes.only_files:
+            self.changes.git = sandbox.git
         sandbox.guarded = lambda: [sandbox.workspace.root / name for name in self.guarded()]
 
     def guarded(self) -> list[str]:
@@ -104,6 +108,7 @@ class Safeguards:
         for file in list(self.changes.set_aside):
             if file not in self._considered:
                 notes.append(await self._review_new(call, file))
+        notes += self.guard.sandbox.git.take_notes()
         return "\n".join(filter(None, notes))
 
     def hint(self, call: Call, output: str, *, failed: bool) -> str:

@@ -227,6 +227,7 @@ class Attempts:
             changed_tests=changed_tests(changes, run.spec.task.check or "") if standing == "passed" else (),
             unattributed=run.changes.changed_by_others(),
             set_aside=tuple(str(file.place) for file in run.changes.set_aside),
+            git=run.changes.git_report(),
         )
 
     def _without_secrets(self, change: Change) -> Change:

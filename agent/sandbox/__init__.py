@@ -14,6 +14,7 @@ from inhouse.agent.sandbox import hook_targets
 from inhouse.agent.sandbox.activation import Activation, find_activation
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
+from inhouse.agent.sandbox.git.copies import GitCopies
 from inhouse.agent.sandbox.repositories import Repositories
 from inhouse.agent.sandbox.running import Running as Running
 from inhouse.agent.sandbox.running import Stream
@@ -187,9 +188,15 @@ class Sandbox:
         if activated:
             command, activating = self.tier.activated(command, self.activation())
             variables = {**activating, **variables}
+        is_idle = all(running.wait(0) is not None for running in self._running)
+        self.protected, variables = self.git.show(self.protected, self._survey.checkouts, variables, is_idle=is_idle)
         launch = self.tier.launch(command, self.protected, variables, lasting=lasting)
         self._writes.append(launch.writes)
         return launch
+
+    @functools.cached_property
+    def git(self) -> GitCopies:
+        return GitCopies(self.tier, self._repositories)
 
     @functools.cached_property
     def _repositories(self) -> Repositories:

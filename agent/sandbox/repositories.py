@@ -1,7 +1,7 @@
 """What commands are shown of a git repository that holds denied files, now or in its history.
 
 Its objects are replaced by a copy in which each denied content is a short notice. Its index is replaced by one that
-calls hidden files unchanged, since git gives up on a diff if it cannot read a tracked file.
+has git skip the hidden files, which it could neither read nor replace.
 """
 
 import functools
@@ -19,7 +19,8 @@ from inhouse.agent.sandbox.view import SandboxView, git_folder
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.git.command import Git
-from inhouse.agent.workspace.git.repository import as_input, git_at, index_of, names_in
+from inhouse.agent.workspace.git.repository import as_input, index_of, names_in
+from inhouse.agent.workspace.git.state import GitState
 from inhouse.agent.workspace.locks import Locks, key_of
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
@@ -31,13 +32,10 @@ MAX_PACKS = 50
 """Each update of a copy adds a pack. With more than these it is made again."""
 
 
-class Repository:
+class Repository(GitState):
     def __init__(self, top: Path, git_dir: Path, workspace: Workspace) -> None:
-        self.top = top
-        self.git_dir = git_dir
-        self._workspace = workspace
-        self.common = git_dir.parent.parent if (git_dir / "commondir").exists() else git_dir
-        """The folder with the objects, hooks and settings, which worktrees share."""
+        super().__init__(top, git_dir, workspace.root)
+        self.workspace = workspace
         stand_in = workspace.stand_in
         self._origin = stand_in.origin if stand_in and top == stand_in.worktree else top
         self._objects_stamp: object = None
@@ -45,15 +43,21 @@ class Repository:
         self._objects_copy: Path | None = None
         self._index_copy: Path | None = None
 
-    @functools.cached_property
-    def _git(self) -> Git:
-        return git_at(self.top, self.git_dir, self._workspace.root).using(GIT_NO_REPLACE_OBJECTS="1")
+    @property
+    def shown_objects(self) -> Path:
+        """The folder with the objects that commands may read, as `objects` last found it."""
+        return self._objects_copy or self.common / "objects"
+
+    def hidden_objects(self) -> set[str]:
+        """Return the ids of the contents that commands see only a notice of."""
+        notices = self._objects_copy.glob("??/*") if self._objects_copy else ()
+        return {file.parent.name + file.name for file in notices}
 
     def programs(self) -> Iterator[Path]:
         """Return the folders and files from which git runs hooks or takes settings."""
         yield self.common / "hooks"
         try:  # Without the settings that inhouse gives git, which would be listed too.
-            git = self._git.using(GIT_CONFIG_COUNT="0")
+            git = self.git.using(GIT_CONFIG_COUNT="0")
         except Problem:  # git does not work here, and so runs no hook.
             return
         listed = git.attempt("config", "-z", "--path", "--get-regexp", r"^(core\.hookspath|include.*\.path)$")
@@ -73,7 +77,7 @@ class Repository:
             self._objects_stamp = stamp
         return self._objects_copy
 
-    def index(self, hidden: Sequence[Path], scratch: Path) -> Path | None:
+    def index_copy(self, hidden: Sequence[Path], scratch: Path) -> Path | None:
         """Return the file that stands in for the index, or None if no tracked file is hidden."""
         real = self.git_dir / "index"
         names = [str(path.relative_to(self.top)) for path in hidden if path.is_relative_to(self.top)]
@@ -84,17 +88,17 @@ class Repository:
             self._index_copy = None
             files = set(names)
             folders = tuple(f"{name}/" for name in names)
-            if tracked := [name for name in index_of(self._git) if name in files or name.startswith(folders)]:
+            if tracked := [name for name in index_of(self.git) if name in files or name.startswith(folders)]:
                 copy = scratch / f"index-{key_of(self.git_dir)}"
                 copy.unlink(missing_ok=True)
                 shutil.copy2(real, copy)  # git weighs the times of its files against that of the index.
-                marking = self._git.using(GIT_INDEX_FILE=str(copy))
-                marking.attempt("update-index", "--assume-unchanged", "-z", "--stdin", given=as_input(tracked))
+                marking = self.git.using(GIT_INDEX_FILE=str(copy))
+                marking.attempt("update-index", "--skip-worktree", "-z", "--stdin", given=as_input(tracked))
                 self._index_copy = copy
         return self._index_copy
 
     def _rules_key(self) -> str:
-        policy = self._workspace.policy
+        policy = self.workspace.policy
         rules = [
             (source.trusted, str(source.top), rule.decision, rule.tool, rule.path)
             for source in (*policy.sources, *policy.inner_sources)
@@ -108,9 +112,9 @@ class Repository:
         record = folder / "seen.json"
         copy = folder / "objects"
         seen = _seen(record) if len(list(copy.glob("pack/*.pack"))) <= MAX_PACKS else None
-        if seen is None:
-            remove(folder)
-        tips = self._git.text("rev-list", "--no-walk", *EVERYTHING).split()
+        if seen is None:  # The notices stay, since a command can make their contents unreachable, and so unlisted.
+            remove(copy / "pack")
+        tips = self.git.text("rev-list", "--no-walk", *EVERYTHING).split()
         objects = self._listed(seen or ())
         denied = self._denied(objects)
         if denied and seen and not copy.exists():
@@ -125,29 +129,29 @@ class Repository:
         """Return each object's id with a path that it has, but for those that some commits lead to."""
         excluded = "".join(f"^{commit}\n" for commit in but_from).encode()
         options = ("--objects", "--missing=allow-any", *EVERYTHING, "--indexed-objects", "--stdin")
-        rows = self._git.text("rev-list", *options, given=excluded).split("\n")
+        rows = self.git.text("rev-list", *options, given=excluded).split("\n")
         return {name: path for name, _, path in (row.partition(" ") for row in rows if row)}
 
     def _denied(self, objects: dict[str, str]) -> set[str]:
         """Return the ids of the denied contents. One that an open file has too, as a template may, is no secret."""
-        is_suspect = functools.cache(self._workspace.policy.suspect_names.fullmatch)
+        is_suspect = functools.cache(self.workspace.policy.suspect_names.fullmatch)
         is_all_suspect = any(map(is_suspect, self.top.parts))
 
         @functools.cache
         def is_denied(path: str) -> bool:
             if not (is_all_suspect or any(map(is_suspect, path.split("/")))):
                 return False
-            return self._workspace.restriction(self.top / path).decision != "allow"
+            return self.workspace.restriction(self.top / path).decision != "allow"
 
         suspects = {name for name, path in objects.items() if path and is_denied(path)} - {EMPTY_BLOB}
         if not suspects:
             return set()
-        suspects -= {entry.blob for path, entry in index_of(self._git).items() if not is_denied(path)}
-        return {name for name, kind in _kinds(self._git, suspects) if kind == "blob"}
+        suspects -= {entry.blob for path, entry in index_of(self.git).items() if not is_denied(path)}
+        return {name for name, kind in _kinds(self.git, suspects) if kind == "blob"}
 
     def _copy(self, objects: Collection[str], denied: Collection[str], copy: Path) -> None:
         (copy / "pack").mkdir(parents=True, exist_ok=True)
-        in_copy = self._git.using(GIT_OBJECT_DIRECTORY=str(copy))
+        in_copy = self.git.using(GIT_OBJECT_DIRECTORY=str(copy))
         lacking = [name for name, kind in _kinds(in_copy, objects) if kind == "missing"]
         for name in filter(denied.__contains__, lacking):
             replace_file(copy / name[:2] / name[2:], zlib.compress(b"blob %d\0%b" % (len(NOTICE), NOTICE)))
@@ -175,6 +179,10 @@ class Repositories:
         self._known: dict[tuple[Path, Path], Repository] = {}
         _sweep(cache)
 
+    def at(self, top: Path) -> Repository:
+        git_dir = git_folder(top)
+        return self._known.setdefault((top, git_dir), Repository(top, git_dir, self._view.workspace))
+
     def with_stand_ins(self, protected: ProtectedPaths, checkouts: Sequence[Path], scratch: Path) -> ProtectedPaths:
         """Add the stand-ins to `protected`.
 
@@ -183,16 +191,15 @@ class Repositories:
         replaced = dict[Path, Path]()
         hidden = list(protected.hidden)
         for top in checkouts:
-            git_dir = git_folder(top)
-            repository = self._known.setdefault((top, git_dir), Repository(top, git_dir, self._view.workspace))
+            repository = self.at(top)
             objects = Path(os.path.realpath(repository.common / "objects"))
             if not (objects.is_dir() and (places := list(self._view.places_of(objects)))):
                 continue
             try:
                 if copy := repository.objects(self._cache):
                     replaced |= dict.fromkeys(places, copy)
-                if copy := repository.index(protected.hidden, scratch):
-                    replaced |= dict.fromkeys(self._view.places_of(git_dir / "index"), copy)
+                if copy := repository.index_copy(protected.hidden, scratch):
+                    replaced |= dict.fromkeys(self._view.places_of(repository.git_dir / "index"), copy)
             except (Problem, PermissionError):
                 hidden += places
         shown = ((place, copy) for place, copy in replaced.items() if not any(map(place.is_relative_to, hidden)))

@@ -35,6 +35,8 @@ class ProtectedPaths:
     """Whether the workspace and the granted paths are read-only as a whole."""
     is_offline: bool = False
     """Whether the granted network and ports are closed."""
+    writable_copies: tuple[tuple[Path, Path], ...] = ()
+    """Folders such as .git, each with the copy that commands change in its place."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from inhouse.agent.events import Change, Edit, Event, StepFinished, StepKind, StepStarted
+from inhouse.agent.events import Change, Edit, Event, GitChange, StepFinished, StepKind, StepStarted
 from inhouse.agent.workspace.checkpoints.recorder import Checkpoints, as_listed
 from inhouse.agent.workspace.checkpoints.snapshot import (
     SIZE,
@@ -20,12 +20,13 @@ from inhouse.agent.workspace.checkpoints.snapshot import (
     restamped,
 )
 from inhouse.agent.workspace.disk import DRAFT
-from inhouse.agent.workspace.undo import protected
+from inhouse.agent.workspace.undo import git_changes, protected
 from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, CommandWrites, traced_to
 from inhouse.agent.workspace.undo.placing import place
 from inhouse.agent.workspace.undo.plan import UndoPlan, plan
 from inhouse.agent.workspace.undo.protected import SetAside
 from inhouse.agent.workspace.undo.report import report
+from inhouse.hardware.errors import Problem
 
 SMALL_FILE_BYTES = 2**20
 SMALL_BYTES = 64 * 2**20
@@ -38,8 +39,10 @@ class Changes:
     A folder's name ends in a slash, and is given only where nothing inside it is.
     """
 
-    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = ()) -> None:
+    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = (), *, only_files: bool = False) -> None:
+        """With `only_files`, what commands do in git stays in their sandbox, as it must where nobody can undo it."""
         self.checkpoints = checkpoints
+        self.only_files = only_files
         self._record = record
         self._root = checkpoints.workspace.root
         self.steps: list[StepFinished] = []
@@ -52,6 +55,8 @@ class Changes:
         self.set_aside: list[SetAside] = []
         self.writes: Callable[[], Sequence[CommandWrites]] = tuple
         """Returns what the commands that have run since it was last called have written."""
+        self.git: git_changes.GitWork | None = None
+        """Where the steps get what commands have done in git. Without it, none of that reaches a repository."""
         self._touched: set[str] = set()
         self._is_unstored = False
         for step in past:
@@ -104,7 +109,8 @@ class Changes:
         writes = self.writes()
         names = self.checkpoints.take(keep)
         is_traced = all(each.is_traced for each in writes)
-        if names and writes and (not is_traced or self._traced(writes, (), names, before)):
+        has_written = names and writes and (not is_traced or self._traced(writes, (), names, before))
+        if has_written or (writes and self.git and self.git.have_changed):
             self._record(StepStarted("call", before.id))
             self._finish("call", before, names, writes, JOBS)
 
@@ -138,12 +144,24 @@ class Changes:
     @property
     def has_effect(self) -> bool:
         """Whether calls have done more than write files back as they were."""
-        return bool(self._real())
+        return bool(self._real() or git_changes.in_effect(self.git_changes))
 
     def state(self) -> int:
-        """Return a hash of the files that calls have changed, which is equal for equal contents."""
+        """Return a hash of what calls have changed in files and repositories, which is equal for equal contents."""
         now = self.checkpoints.last
-        return hash(tuple((name, now.version(name)) for name in self._real()))
+        in_git = (
+            edit for group in git_changes.in_effect(self.git_changes) for edit in git_changes.net_edits(group).values()
+        )
+        return hash((*((name, now.version(name)) for name in self._real()), *in_git))
+
+    @property
+    def git_changes(self) -> list[GitChange]:
+        return [change for step in self.steps for change in step.git]
+
+    def git_report(self) -> tuple[str, ...]:
+        """Say what the run did to repositories, and what it was kept from doing."""
+        refusals = dict.fromkeys(self.git.refusals if self.git else ())
+        return (*git_changes.described(self.git_changes, self._root), *refusals)
 
     def report(self) -> tuple[Change, ...]:
         """List the run's changes, even if the disk is full and the last step could not be stored."""
@@ -160,30 +178,47 @@ class Changes:
     def changed_by_others(self) -> tuple[str, ...]:
         return self._worth_naming(edit.path for edit in self.unattributed)
 
-    def plan(self, edits: Iterable[Edit], *, overwrite: bool = False) -> UndoPlan:
-        """Decide how to take `edits` back from the files as they are now."""
+    def plan(self, edits: Iterable[Edit], git: Iterable[GitChange] = (), *, overwrite: bool = False) -> UndoPlan:
+        """Decide how to take `edits` and `git` back from the files and repositories as they are now."""
         self.catch_up()
         checkpoints = self.checkpoints
         edits = list(edits)
         missing = checkpoints.store.missing(edit.before.blob for edit in edits if edit.before and edit.before.blob)
-        return plan(
+        decided = plan(
             edits, checkpoints.last, checkpoints.store.merge, checkpoints.coverage, missing, overwrite=overwrite
         )
+        planned, conflicts = git_changes.plan_git(git, self._root)
+        return replace(decided, git=planned, git_conflicts=conflicts)
 
     def carry_out(self, kind: StepKind, decided: UndoPlan) -> dict[str, str]:
         """Apply a plan that has just been made, as a step that can be undone too. Return what failed, and why."""
         seen = self.checkpoints.last
-        with self.step(kind, Author(decided.targets, decided.moves)):
-            return place(self._root, decided.targets, seen, self.checkpoints.store.contents, decided.moves)
+        failures = dict[str, str]()
+
+        def apply(change: GitChange) -> bool:
+            try:
+                git_changes.state_for(change, self._root).apply(change.edits)
+            except (Problem, OSError) as error:
+                failures[change.git_dir] = " ".join(str(error).split())
+                return False
+            return True
+
+        with self.step(kind, Author(decided.targets, decided.moves, git=decided.git)):
+            failures |= place(self._root, decided.targets, seen, self.checkpoints.store.contents, decided.moves)
+        self._apply_to_repositories(kind, decided.git, apply)
+        return failures
 
     def irreversible(self) -> tuple[str, ...]:
         """Return the files that a restore could not bring back, or of which it might destroy the only copy."""
-        decided = self.plan(self._attempted())
-        return (*decided.lost, *decided.spared, *decided.conflicts)
+        decided = self.plan(self._attempted(), self.git_changes)
+        return (*decided.lost, *decided.spared, *decided.conflicts, *decided.git_conflicts)
 
     def restore(self) -> tuple[str, ...]:
         """Undo what calls did, as far as that can be done. The rest stays in the report."""
-        if not (self._touched and (decided := self.plan(self._attempted())).targets):
+        if not (self._touched or self.git_changes):
+            return ()
+        decided = self.plan(self._attempted(), self.git_changes)
+        if not (decided.targets or decided.git):
             return ()
         failures = self.carry_out("restore", decided)
         return self._worth_naming(decided.targets.keys() - failures.keys())
@@ -217,9 +252,23 @@ class Changes:
         remade = (name for name in own if name in after.stamps and not is_link(after.stamps[name]))
         written = {*(edit.path for edit in edits), *remade}
         self.just_changed = self._worth_naming(written)
-        number = len(self.steps) + 1 if edits else None
-        self._store(StepFinished(kind, after.id, number, edits, edits_between(before, after, names - own)), written)
+        # Only now, so that a file which was set aside cannot pass for the user's own in a commit.
+        proposed = self.git.propose() if self.git and kind in ("call", "check") else []
+        git = (*author.git, *proposed)
+        number = len(self.steps) + 1 if edits or git else None
+        unattributed = edits_between(before, after, names - own)
+        self._store(StepFinished(kind, after.id, number, edits, unattributed, git), written)
         self._is_unstored = False
+        if self.git:
+            self._apply_to_repositories(kind, proposed, self.git.publish)
+
+    def _apply_to_repositories(
+        self, kind: StepKind, changes: Iterable[GitChange], apply: Callable[[GitChange], bool]
+    ) -> None:
+        """Make changes that are in the log already, where undo finds them after a kill. Cancel those that fail."""
+        if failed := tuple(git_changes.reversal(change) for change in changes if not apply(change)):
+            self._record(StepStarted(kind, self.checkpoints.last.id))
+            self._store(StepFinished(kind, self.checkpoints.last.id, len(self.steps) + 1, (), git=failed))
 
     def _traced(
         self, writes: Sequence[CommandWrites], paths: Collection[str], names: Iterable[str], then: Snapshot
@@ -231,7 +280,7 @@ class Changes:
         self._record(step)
 
     def _add(self, step: StepFinished, names: Collection[str]) -> None:
-        if step.edits:
+        if step.number:
             self.steps.append(step)
         self.unattributed += step.unattributed
         if step.kind == "call":

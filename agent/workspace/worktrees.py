@@ -122,7 +122,7 @@ class Worktrees:
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
             checkpoints.begin(names)
-            own = Worktree(workspace, Changes(checkpoints, lambda _: None), parent)
+            own = Worktree(workspace, Changes(checkpoints, lambda _: None, only_files=True), parent)
             try:
                 yield own
             finally:

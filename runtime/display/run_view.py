@@ -31,8 +31,8 @@ def verdict(start: events.RunStarted, end: events.Finished) -> str:
 
 
 def file_notes(end: events.Finished) -> list[str]:
-    """Give a line each about the files that others changed meanwhile, and about those that were set aside."""
-    notes = []
+    """Give a line each about git, the files that others changed meanwhile, and those that were set aside."""
+    notes = [one_line(line) for line in end.git]
     if end.unattributed:
         notes.append(f"Changed meanwhile, and not seen to be the run's doing: {some_of(end.unattributed)}")
     if end.set_aside:

@@ -7,9 +7,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from inhouse.agent import log
-from inhouse.agent.events import Event, Finished, Resumed, RunStarted, StepFinished
+from inhouse.agent.events import Committed, Event, Finished, GitChange, Resumed, RunStarted, StepFinished
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.locks import Locks, key_of
+from inhouse.agent.workspace.undo.git_changes import in_effect
 from inhouse.agent.workspace.undo.plan import chains
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.config.paths import Paths
@@ -178,7 +179,17 @@ def ending(events: Sequence[Event]) -> Finished | None:
 
 def steps(events: Sequence[Event]) -> list[StepFinished]:
     """Return the steps that changed something, numbered from 1."""
-    return [event for event in events if isinstance(event, StepFinished) and event.edits]
+    return [event for event in events if isinstance(event, StepFinished) and event.number]
+
+
+def git_changes(events: Sequence[Event]) -> list[GitChange]:
+    """Return what a session did to repositories, the commit of --commit included."""
+    return [change for event in events if isinstance(event, StepFinished | Committed) for change in event.git]
+
+
+def is_in_effect(events: Sequence[Event]) -> bool:
+    """Return whether a session has changed a file or a repository, and that has not been taken back."""
+    return bool(chains(edit for step in steps(events) for edit in step.edits) or in_effect(git_changes(events)))
 
 
 def state(paths: Paths, record: SessionRecord, events: Sequence[Event]) -> str:
@@ -186,6 +197,6 @@ def state(paths: Paths, record: SessionRecord, events: Sequence[Event]) -> str:
     changed = steps(events)
     if Locks(paths.locks).is_held(record.start.session):
         return "running"
-    if changed and changed[-1].kind == "undo" and not chains(edit for step in changed for edit in step.edits):
+    if changed and changed[-1].kind == "undo" and not is_in_effect(events):
         return "undone"
     return end.outcome if end else "killed"

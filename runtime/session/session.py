@@ -184,7 +184,7 @@ class Session:
                     if not isinstance(event, Delta):
                         append(event)
                         self.events.append(event)
-                    if isinstance(event, StepFinished) and event.edits:
+                    if isinstance(event, StepFinished) and event.number:
                         append_copy(event)
                 finally:  # A full disk must not cost the report.
                     watch(event)

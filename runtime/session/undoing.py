@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from inhouse.agent.events import Committed, Edit, Event, StepFinished, StepStarted, ToolFinished, flat
@@ -11,8 +12,9 @@ from inhouse.agent.tools.bash import BEYOND_UNDO
 from inhouse.agent.workspace.checkpoints.coverage import Coverage
 from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.undo.git_changes import described
 from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
-from inhouse.agent.workspace.undo.plan import UndoPlan, chains
+from inhouse.agent.workspace.undo.plan import UndoPlan
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
@@ -105,12 +107,13 @@ def undo(
         finished = [event for event in turn.events if isinstance(event, StepFinished)]
         steps = finished if span is None else chosen(changes.steps, span)
         edits = [edit for step in steps for edit in (*step.edits, *(step.unattributed if everything else ()))]
-        plan = changes.plan(edits, overwrite=on_conflict == "overwrite")
-        if plan.conflicts and on_conflict == "stop":
-            conflicts = tuple(_listed("Conflict: {} has been changed since", plan.conflicts))
+        git = history.git_changes(turn.events if span is None else steps)
+        plan = changes.plan(edits, git, overwrite=on_conflict == "overwrite")
+        if (plan.conflicts or plan.git_conflicts) and on_conflict == "stop":
+            conflicts = tuple(_listed("Conflict: {} has been changed since", (*plan.git_conflicts, *plan.conflicts)))
             return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
         count = len(changes.steps)
-        failures = changes.carry_out("undo", plan) if plan.targets else {}
+        failures = changes.carry_out("undo", plan) if plan.targets or plan.git else {}
         now = changes.checkpoints.last
         coverage = changes.checkpoints.coverage
     left = {
@@ -119,9 +122,11 @@ def undo(
         for edit in step.unattributed
         if now.version(edit.path) != edit.before and not coverage.rebuildable(edit.path)
     }
-    step = len(changes.steps) if len(changes.steps) > count else None
+    made = changes.steps[count:]
+    in_git = described((change for each in made for change in each.git), Path(record.start.workspace))
+    step = made[0].number if made and (made[0].edits or in_git) else None
     environments = [found.folder for found in plan.stale if found.is_environment]
-    is_whole = not (plan.conflicts or plan.spared or plan.lost or environments or failures)
+    is_whole = not (plan.conflicts or plan.git_conflicts or plan.spared or plan.lost or environments or failures)
     verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
         (True, True): ("undone", "Undone."),
         (True, False): ("partly", "Undone in part."),
@@ -132,7 +137,7 @@ def undo(
     if left:
         remarks.append(f"Left, since the run was not seen to change them: {some_of(innermost(left))}")
         remarks.append(f"To take those back too, run: inhouse undo {record.start.session} --all")
-    files = tuple(_files(plan, coverage, failures))
+    files = (*_files(plan, coverage, failures), *map(one_line, in_git))
     way_back = f"inhouse undo {record.start.session} --step {step}" if step else ""
     return Undone(*verdicts[bool(step), is_whole], files, tuple(remarks), way_back)
 
@@ -140,10 +145,11 @@ def undo(
 def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> SessionRecord | None:
     """Return the latest turn whose calls changed something that has not been undone. A killed call counts."""
     for turn in reversed(turns):
-        events = turn.events()
+        events: Sequence[Event] = turn.events()
         is_settled = turn is not turns[-1] and history.ending(events)
-        made = history.steps(events if is_settled else settled(paths, turn, tell))
-        if any(step.kind == "call" for step in made) and chains(edit for step in made for edit in step.edits):
+        if not is_settled:
+            events = settled(paths, turn, tell)
+        if any(step.kind == "call" for step in history.steps(events)) and history.is_in_effect(events):
             return turn
     return None
 
@@ -184,6 +190,7 @@ def _files(plan: UndoPlan, coverage: Coverage, failures: dict[str, str]) -> Iter
     yield from _listed("Removed {}", [name for name in done if not plan.targets[name]])
     yield from _listed("Took back the changes in {}", rebuilt)
     yield from _listed("Left {}: it has been changed since", plan.conflicts)
+    yield from _listed("Left the repository as it is: {} has been changed since", plan.git_conflicts)
     yield from _listed("Left {}: it may be the only copy", plan.spared)
     yield from _listed("Cannot restore {}: the checkpoints have no copy of it", plan.lost)
     yield from _listed(
@@ -195,8 +202,8 @@ def _files(plan: UndoPlan, coverage: Coverage, failures: dict[str, str]) -> Iter
 def _remarks(events: Sequence[Event], plan: UndoPlan, *, changed: bool) -> Iterator[str]:
     if output := [found.folder for found in plan.stale if not found.is_environment]:
         yield f"Left for the next build to bring up to date: {some_of(output)}"
-    if changed and any(isinstance(event, Committed) for event in events):
-        yield "The session's commit stays: undo changes only files."
+    if changed and any(isinstance(event, Committed) and not event.git for event in events):
+        yield "The session's commit stays: its log does not say how to take that back."
     for event in flat(events):
         if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
             yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"

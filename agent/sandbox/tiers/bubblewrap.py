@@ -101,7 +101,9 @@ class Bubblewrap(Tier):
             else:
                 yield from self._bound(options[path], path, descriptors)
         yield from (("--remount-ro", folder) for folder in covers)
-        yield from (("--ro-bind-try", stand_in, place) for place, stand_in in protected.replaced)
+        stand_ins = {place: ("--ro-bind-try", copy, place) for place, copy in protected.replaced}
+        stand_ins |= {place: ("--bind", copy, place) for place, copy in protected.writable_copies}
+        yield from (stand_ins[place] for place in sorted(stand_ins))
         for path in (*protected.sockets, *sorted(hidden)):
             if path in protected.dummies:
                 yield "--ro-bind", protected.dummies[path], path

@@ -194,6 +194,7 @@ class Podman(Tier):
         mounts |= {place: (place.resolve(), True) for place in (*view.writable, view.root, *protected.pinned)}
         mounts |= {place: (place, False) for place in protected.read_only}
         mounts |= {place: (copy, False) for place, copy in protected.replaced}
+        mounts |= {place: (copy, True) for place, copy in protected.writable_copies}
         if stand_in := view.workspace.stand_in:
             mounts[stand_in.origin] = self.scratch / "origin", False
             mounts |= {stand_in.worktree / name: (stand_in.origin / name, False) for name in stand_in.lent}
@@ -233,8 +234,8 @@ def _fenced(protected: ProtectedPaths) -> set[tuple[Path, bool, int]]:
     paths = [
         (path, path in protected.read_only) for path in (*protected.read_only, *protected.hidden, *protected.sockets)
     ]
-    paths += [(copy, True) for _, copy in protected.replaced]
     paths += [(dummy, True) for dummy in protected.dummies.values()]
+    paths += [(copy, True) for _, copy in (*protected.replaced, *protected.writable_copies)]
     return {(path, is_readable, path.lstat().st_ino) for path, is_readable in paths}
 
 

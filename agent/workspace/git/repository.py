@@ -50,6 +50,17 @@ def setting_names(workspace: Path, file: Path) -> list[str] | None:
     return None if listed.returncode else names_in(listed.stdout)
 
 
+def settings_at(folder: Path, workspace: Path) -> list[tuple[str, str, str]]:
+    """Return the scope, key and value of each setting that git has in a folder, weakest first."""
+    git = _git(folder, workspace).using(GIT_CONFIG_COUNT="0")
+    fields = names_in(git.attempt("config", "--list", "--show-scope", "-z").stdout)
+    pairs = (field.partition("\n") for field in fields[1::2])
+    return [
+        (scope, key, value if has_value else "true")
+        for scope, (key, has_value, value) in zip(fields[::2], pairs, strict=False)
+    ]
+
+
 def git_for(checkout: Checkout, workspace: Path) -> Git:
     return git_at(Path(checkout.top), Path(checkout.git_dir), workspace)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from inhouse.agent.events import GitChange
 from inhouse.agent.workspace.checkpoints.snapshot import INODE, Snapshot, folders_of, is_file, path_of
 
 
@@ -43,6 +44,8 @@ class Author:
     """Returns whether a change to a file counts as its own, if not all could be traced."""
     is_trusted: bool = False
     """Whether what it writes unseen may be a protected file, as for the user's own hooks."""
+    git: tuple[GitChange, ...] = ()
+    """The changes that it is about to make to repositories."""
 
 
 UNKNOWN = Author(writes_unseen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from inhouse.agent.events import Edit, Version
+from inhouse.agent.events import Edit, GitChange, Version
 from inhouse.agent.workspace.checkpoints.coverage import Coverage, Rebuildable
 from inhouse.agent.workspace.checkpoints.snapshot import CHANGED, SIZE, Snapshot, folders_of
 
@@ -32,6 +32,10 @@ class UndoPlan:
     """The folders that cannot be put back whole."""
     moves: Mapping[str, str] = field(default_factory=dict)
     """The targets that have no copy but were only moved, each with its present name."""
+    git: tuple[GitChange, ...] = ()
+    """The changes that take repositories back."""
+    git_conflicts: tuple[str, ...] = ()
+    """What someone else has changed since in a repository, which is therefore left as it is."""
 
 
 def chains(edits: Iterable[Edit]) -> dict[str, list[Edit]]:

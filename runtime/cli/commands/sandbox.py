@@ -15,8 +15,13 @@ def sandbox(command: Sequence[str]) -> None:
     terminal = Terminal()
     paths = locate()
     with contextlib.closing(sandbox_for(workspace_here(paths), paths, terminal.note)) as opened:
+        opened.git.is_enabled = True
         running = opened.start(command, stdin=None, stdout=None, stderr=None, activated=True)
         status = running.wait()
+        for change in opened.git.propose():
+            opened.git.publish(change)
+        for note in opened.git.take_notes():
+            terminal.note(note.strip("[]"))
     if running.exceeded:
         terminal.note(f"Stopped at the sandbox's limit of {running.exceeded}.")
     raise typer.Exit(status or 0)

@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from inhouse.agent.events import Event, StepFinished, ToolFinished
 from inhouse.agent.workspace.checkpoints.snapshot import innermost
+from inhouse.agent.workspace.undo.git_changes import described
 from inhouse.runtime.config.paths import locate
-from inhouse.runtime.display.run_view import call_text, some_of
+from inhouse.runtime.display.run_view import call_text, one_line, some_of
 from inhouse.runtime.display.screen.calls import DIFF_STYLES
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.session import history, undoing
@@ -28,7 +30,10 @@ def diff(name: str | None, span: str | None, listed: bool) -> None:
     titles = _titles(events)
     for step in undoing.chosen(history.steps(events), span):
         terminal.result(f"{step.number}  {titles[step.number]}", "cyan")
-        terminal.result(f"   {some_of(innermost(edit.path for edit in step.edits))}")
+        if step.edits:
+            terminal.result(f"   {some_of(innermost(edit.path for edit in step.edits))}")
+        for line in described(step.git, Path(record.start.workspace)):
+            terminal.result(f"   {one_line(line)}")
 
 
 def show_diff(terminal: Terminal, found: Diff) -> None:

@@ -60,7 +60,7 @@ class Acting:
         return self.call("bash", meanwhile, command=f"{command}\n{HANDSHAKE.format('waiting')}")
 
     def undo(self):
-        plan = self.changes.plan(edit for step in self.changes.steps for edit in step.edits)
+        plan = self.changes.plan([edit for step in self.changes.steps for edit in step.edits], self.changes.git_changes)
         assert self.changes.carry_out("undo", plan) == {}
         return plan
 

@@ -10,7 +10,7 @@ import { sections } from "../shared/sections.js";
 
 const CAUSES = { check: "the check, ", restore: "a new attempt, ", undo: "an undo, " };
 
-const stepsOf = (turn) => turn.events.filter((event) => event.type === "step_finished" && event.edits.length);
+const stepsOf = (turn) => turn.events.filter((event) => event.type === "step_finished" && event.number);
 const listing = (lines) => h("ul", lines.map((line) => h("li", line)));
 
 export function changes(signal) {

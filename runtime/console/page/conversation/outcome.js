@@ -32,6 +32,7 @@ export function outcome(start, end) {
     "section.outcome",
     h("header", h(`strong.${doubts.length ? "warn" : tone}`, icon({ good: "check", bad: "alert" }[tone] ?? "stop"), label), h("span", verdict.filter(Boolean).join(" "))),
     doubts.length > 0 && h("p.notice.warn", `It may pass only because the run changed ${someOf(doubts)}.`),
+    (end.git ?? []).map((line) => h("p.notice", line)),
     end.unattributed?.length > 0 && h("p.notice", `Changed meanwhile, and not seen to be the run's doing: ${someOf(end.unattributed)}.`),
     end.set_aside?.length > 0 && h("p.notice.warn", `Made without permission, and moved out of the project: ${someOf(end.set_aside)}.`),
     end.changes.slice(0, SHOWN_FILES).map(file),

@@ -8,11 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.events import Committed, RunStarted, Version
+from inhouse.agent.events import Committed, GitChange, GitEdit, RunStarted, Version
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
 from inhouse.agent.workspace.git.command import Git
 from inhouse.agent.workspace.git.repository import as_input, git_for, head_of, index_of, names_in, position_of
+from inhouse.agent.workspace.git.index import INDEX, INTENT
+from inhouse.agent.workspace.git.state import HEAD, GitState, edits_between, head_parts
 from inhouse.agent.workspace.git.worktree import SUBMODULE
 from inhouse.agent.workspace.undo.patch import git_mode
 from inhouse.agent.workspace.undo.plan import chains
@@ -53,7 +55,8 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
     git = git_for(start.checkout, Path(start.workspace))
     if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
         raise NotCommitted("a merge, rebase, bisect or the like is under way")
-    if start.checkout.head not in ("", position := position_of(git)):
+    own = [edit for change in changes.git_changes if change.git_dir == start.checkout.git_dir for edit in change.edits]
+    if _expected_position(start.checkout.head, own) not in ("", position := position_of(git)):
         then, now = (name.removeprefix("refs/heads/") for name in (start.checkout.head, position))
         raise NotCommitted(f"the run began on {then}, but {now} is checked out now")
     parent = head_of(git)
@@ -62,11 +65,11 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
         aside("read-tree", parent or "--empty")
         head = index_of(aside)
         edits = _committable(git, head, _edits(changes, Path(start.workspace).relative_to(top), head))
-        if not (entries := _entries(git, edits, head, changes)):
+        if not (entries := _entries(git, edits, head, _files_at_start(aside, own, head), changes)):
             return None
         staged = index_of(git)
         for name, entry in entries.items():
-            if staged.get(name) not in (head.get(name), entry):
+            if staged.get(name) not in (head.get(name), entry) and not _is_staged_by(own, name, staged.get(name)):
                 raise NotCommitted(f"you have staged other changes to {name}")
         absent = Version(0, "0" * len(parent))
         rows = as_input(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{n}" for n, entry in entries.items())
@@ -74,9 +77,15 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
         tree = aside.text("write-tree")
     message = _message(start)
     made = git.text("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, given=message.encode())
+    state = GitState(top, Path(start.checkout.git_dir), Path(start.workspace))
+    before = state.read() | state.index()
     git("update-index", "-z", "--index-info", given=rows)
     git("update-ref", "-m", f"inhouse: {message.splitlines()[0]}", "HEAD", made, parent)
-    return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)))
+    after = state.read() | state.index()
+    names = {HEAD, position, *(INDEX + name for name in entries)}
+    changed = tuple(edit for edit in edits_between(before, after) if edit.name in names)
+    change = GitChange(start.checkout.top, start.checkout.git_dir, after[HEAD], changed)
+    return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)), (change,))
 
 
 def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[FileChange]:
@@ -91,7 +100,44 @@ def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[
             continue
         is_shared = len(chain) > 1 or chain[-1].after != checkpoints.last.version(name)
         edits.append(FileChange(path, chain[0].before, chain[-1].after, is_shared))
+    # A file that is as it was at first may yet differ from a commit that the run has made or switched to.
+    staged = {edit.name for change in changes.git_changes for edit in change.edits}
+    for name in sorted(by_calls):
+        path = str(folder / name)
+        version = checkpoints.last.version(name)
+        if INDEX + path in staged and version == checkpoints.start.version(name):
+            edits.append(FileChange(path, version, version, is_shared=False))
     return edits
+
+
+def _expected_position(first: str, own: Sequence[GitEdit]) -> str:
+    """Return the branch or commit that the run's own commands have led to from `first`."""
+    position = first
+    for edit in own:
+        if edit.name == HEAD and position == _position_in(edit.before):
+            position = _position_in(edit.after)
+    return position
+
+
+def _position_in(head: str | None) -> str:
+    branch, commit = head_parts(head)
+    return branch or commit
+
+
+def _files_at_start(aside: Git, own: Sequence[GitEdit], head: Mapping[str, Version]) -> Mapping[str, Version]:
+    """Return the files of the commit that was checked out before the run first committed or switched."""
+    first = next((edit for edit in own if edit.name == HEAD), None)
+    if not first:
+        return head
+    other = aside.using(GIT_INDEX_FILE=f"{aside.environment['GIT_INDEX_FILE']}-at-start")
+    other("read-tree", head_parts(first.before)[1] or "--empty")
+    return index_of(other)
+
+
+def _is_staged_by(own: Sequence[GitEdit], path: str, staged: Version | None) -> bool:
+    """Return whether what is staged of a file is what the run itself last staged."""
+    values = [edit.after for edit in own if edit.name == INDEX + path]
+    return bool(values) and values[-1] in (INTENT, staged and f"{staged.mode:o} {staged.blob} 0")
 
 
 def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChange]) -> list[FileChange]:
@@ -118,7 +164,7 @@ def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChan
 
 
 def _entries(
-    git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], changes: Changes
+    git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], at_start: Mapping[str, Version], changes: Changes
 ) -> dict[str, Version | None]:
     """Store the new contents in the repository, and return the entries that differ from HEAD, deletions first."""
 
@@ -129,6 +175,12 @@ def _entries(
         is_raw = stat.S_ISLNK(version.mode) or name in unconverted
         return git.text("hash-object", *options, "--no-filters" if is_raw else f"--path={name}", "--stdin", given=data)
 
+    def was_as(edit: FileChange, committed: Version | None) -> bool:
+        """Return whether the file had that content before the run changed it."""
+        if not (edit.before and committed):
+            return edit.before is None and committed is None
+        return edit.before.blob == committed.blob or as_git_has_it(edit.path, edit.before) == committed.blob
+
     unconverted = _committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
     entries: dict[str, Version | None] = {}
     for edit in sorted(edits, key=lambda edit: edit.after is not None):
@@ -137,12 +189,10 @@ def _entries(
         entry = edit.after and Version(_mode(edit, head), as_git_has_it(name, edit.after, "-w"))
         if entry == committed:
             continue
-        before = edit.before and edit.before.blob
-        if before != (committed and committed.blob) and not (
-            edit.before and committed and as_git_has_it(name, edit.before) == committed.blob
-        ):
+        if was_as(edit, committed) or was_as(edit, at_start.get(name)):
+            entries[name] = entry
+        elif edit.before != edit.after:
             raise NotCommitted(f"{name} differed from HEAD before the run changed it")
-        entries[name] = entry
     return entries
 
 

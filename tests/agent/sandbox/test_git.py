@@ -6,6 +6,9 @@ import zlib
 
 import pytest
 
+from inhouse.agent.events import RunStarted
+from inhouse.agent.workspace.git.commit import NotCommitted, commit
+from inhouse.agent.workspace.git.repository import find
 from inhouse.agent.workspace.git.state import GitState
 from tests.scripted import wait_until
 from tests.trees import commit_all, git, set_traps
@@ -320,6 +323,39 @@ def test_a_change_that_was_cut_short_is_undone(acting, shell, monkeypatch, part)
     assert shell(STATE) == before
 
 
+@on_bubblewrap
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["git switch -qc new; echo 1 > a.txt; git commit -qam One", "echo 2 > a.txt; git add a.txt", "echo 3 > a.txt"],
+        ["git switch -q side; echo 3 >> a.txt; touch n; git add -N n", "echo n > n"],
+        ["echo 1 > a.txt; touch n; git add .; git commit -qm One", "git checkout -q HEAD~ a.txt; rm n"],
+    ],
+)
+def test_commit_adds_what_the_model_has_left_uncommitted(acting, root, shell, commands):
+    shell(DIVERGED)
+    before = shell(STATE)
+    start = RunStarted("s", "", str(root), "Do it.", "true", "", True, checkout=find(root, commits=True))
+    session = acting()
+    for command in commands:
+        succeeds(session, command)
+    made = commit(start, session.changes)
+    assert (subjects(root)[0], git(root, "status", "-s")) == ("Do it.", "")
+    changes = session.changes
+    plan = changes.plan([edit for step in changes.steps for edit in step.edits], [*changes.git_changes, *made.git])
+    assert (changes.carry_out("undo", plan), shell(STATE)) == ({}, before)
+
+
+@on_bubblewrap
+def test_commit_keeps_off_the_user_s_branch_though_the_model_committed_there(acting, root, shell):
+    start = RunStarted("s", "", str(root), "Do it.", "true", "", True, checkout=find(root, commits=True))
+    session = acting()
+    shell("git switch -qc release")
+    succeeds(session, "git commit -qm One --allow-empty; echo 1 > a.txt")
+    with pytest.raises(NotCommitted, match="release is checked out"):
+        commit(start, session.changes)
+
+
 def test_a_linked_worktree_commits_to_its_own_branch_and_no_other_s(acting, root, shell):
     shell("git worktree add -q ../linked")
     session = acting(folder=root.parent / "linked")
@@ -338,6 +374,7 @@ def test_a_workspace_below_the_top_commits_but_plants_nothing_above_it(acting, r
 
 def test_a_submodule_and_its_link_are_committed_and_undone(acting, root, shell):
     shell("git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm Lib")
+    shell("git config --global user.name Ann; git config --global user.email ann@example.com")
     before = shell(f"{STATE}; cd lib; {STATE}")
     session = acting()
     succeeds(session, "echo x > lib/a.txt; git -C lib commit -qam Inner")
@@ -349,13 +386,13 @@ def test_a_submodule_and_its_link_are_committed_and_undone(acting, root, shell):
 
 def test_a_new_repository_gets_commits_in_the_user_s_name_without_what_they_ignore(acting, root, shell):
     (root.parent / ".gitconfig").write_text(
-        '[user]\nname = Bé \\"B\\"\nemail = b@c\n[core]\nexcludesFile = ~/ignored\n'
+        '[user]\nname = Bé \\"B\\" C\nemail = b@c\n[core]\nexcludesFile = ~/ignored\n'
     )
     (root.parent / "ignored").write_text("*.swp\n")
     session = acting()
     succeeds(session, "git init -q new; touch new/a new/a.swp")
     succeeds(session, "cd new; git add -A; git commit -qm First")
-    assert git(root / "new", "log", "--format=%an %ae", "--name-only").split() == ["Bé", '"B"', "b@c", "a"]
+    assert git(root / "new", "log", "--format=%an %ae", "--name-only").split() == ["Bé", '"B"', "C", "b@c", "a"]
 
 
 @on_bubblewrap

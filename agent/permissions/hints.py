@@ -145,6 +145,11 @@ class Diagnosis:
             return ""
         if self.sandbox.protected.is_read_only:
             return f"The sandbox is read-only here, except for {tier.scratch_places}."
+        if ".git/" in self._rows(NO_WRITING, NO_ACCESS):
+            return (
+                self.sandbox.git.obstacle
+                or "The sandbox lets git stage, commit and switch, but not add hooks or submodules."
+            )
         return f"The sandbox lets a command change only the project's unprotected files, {tier.scratch_places}."
 
     def _missing(self) -> str:

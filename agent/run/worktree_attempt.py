@@ -37,9 +37,9 @@ HOOK_POINTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure", "SubagentStop"
 """The other hooks are about the run as a whole, and run once."""
 CHANGES_REPOSITORY = {
     *("am", "branch", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "reset", "revert", "stash"),
-    *("switch", "tag", "update-ref"),
+    *("switch", "tag", "update-ref", "add", "mv", "rm", "update-index", "bisect", "notes"),
 }
-"""What these commands of git's do is not in the files, so a merge would lose it, or all worktrees would share it."""
+"""What these commands of git's do is not in the files, so a merge would lose it."""
 RESERVE = 0.25
 """The part of its budget that an attempt leaves for the one that is kept."""
 OnlyInWorktree = Asked | Answered | StepStarted | StepFinished

@@ -39,7 +39,14 @@ class Changes:
     A folder's name ends in a slash, and is given only where nothing inside it is.
     """
 
-    def __init__(self, checkpoints: Checkpoints, record: Callable[[Event], None], past: Sequence[Event] = (), *, only_files: bool = False) -> None:
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        record: Callable[[Event], None],
+        past: Sequence[Event] = (),
+        *,
+        only_files: bool = False,
+    ) -> None:
         """With `only_files`, what commands do in git stays in their sandbox, as it must where nobody can undo it."""
         self.checkpoints = checkpoints
         self.only_files = only_files

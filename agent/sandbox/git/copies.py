@@ -16,7 +16,7 @@ from inhouse.agent.sandbox.survey import ProtectedPaths
 from inhouse.agent.sandbox.tiers.base import Tier
 from inhouse.agent.sandbox.tiers.on_host import WithPrivateHome
 from inhouse.agent.text.listing import listed
-from inhouse.agent.workspace.git.command import search_path
+from inhouse.agent.workspace.git.command import as_variables, search_path
 from inhouse.agent.workspace.git.untrusted import UntrustedFolder
 from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import Problem
@@ -32,11 +32,13 @@ class GitCopies:
     def __init__(self, tier: Tier, repositories: Repositories) -> None:
         self._tier = tier
         self._repositories = repositories
-        self._can_mount = not isinstance(tier, WithPrivateHome)
+        self._can_mount = tier.has_mounts
         self._copies: dict[Repository, PrivateCopy] = {}
         self._protected = ProtectedPaths()
         self._settings: Path | None = None
         self.is_enabled = False
+        self.obstacle = ""
+        """Why a repository had to stay read-only for the last command, if one had to."""
         self._notes = list[str]()
         self.refusals = list[str]()
         """Why changes did not reach a repository, for the run's report."""
@@ -47,18 +49,21 @@ class GitCopies:
         """Add the copies to a command's mounts and variables. `is_idle` says that no other command is running."""
         if not self.is_enabled or self._tier.name == "none":
             return protected, variables
-        self._protected = protected
         settings = self._user_settings()
+        seen_at = MOUNTED_AT / "user" if self._can_mount else settings
+        variables = {"GIT_CONFIG_SYSTEM": f"{seen_at}/config", **variables}
+        if protected.is_read_only:  # Git LFS writes even for git status.
+            scratch = self._tier.own if isinstance(self._tier, WithPrivateHome) else Path("/")
+            variables |= as_variables({"lfs.storage": str(scratch / "tmp/lfs")})
+            return (self._mounted(protected, (), settings) if self._can_mount else protected), variables
+        self._protected = protected
         copies = list(self._refreshed(checkouts, is_idle=is_idle))
         if self._can_mount:
-            return self._mounted(protected, copies, settings), {
-                "GIT_CONFIG_SYSTEM": f"{MOUNTED_AT}/user/config",
-                **variables,
-            }
+            return self._mounted(protected, copies, settings), variables
         paths = (path for copy in copies for path in (copy.real.git_dir, copy.real.top, copy.folder.path))
         UntrustedFolder(settings).write("git-copies", "".join(f"{path}\0" for path in paths))
         search = variables.get("PATH") or self._tier.view.environment.get("PATH", os.defpath)
-        return protected, {"GIT_CONFIG_SYSTEM": f"{settings}/config", **variables, "PATH": f"{settings}:{search}"}
+        return protected, variables | {"PATH": f"{settings}:{search}"}
 
     @property
     def have_changed(self) -> bool:
@@ -102,17 +107,27 @@ class GitCopies:
 
     def _refreshed(self, checkouts: Sequence[Path], *, is_idle: bool) -> Iterator[PrivateCopy]:
         """Yield the copies that are ready for a command. A repository that git cannot read stays read-only."""
-        for real in list(filter(self._is_writable, map(self._repositories.at, checkouts)))[:MAX_COPIES]:
-            with contextlib.suppress(Problem, OSError):
-                copy = self._copies.get(real)
-                if not copy or copy.identity != real.git_dir.stat().st_ino:
-                    if not is_idle:  # A job that is older than the repository can still write to the real one.
-                        continue
-                    copy = self._copies[real] = PrivateCopy(real, self._new_folder(), self._tier.scratch)
+        writable = list(filter(self._is_writable, map(self._repositories.at, checkouts)))
+        self.obstacle = f"Git can change only {MAX_COPIES} repositories." if len(writable) > MAX_COPIES else ""
+        for real in writable[:MAX_COPIES]:
+            try:
+                copy = self._copy_of(real, is_idle=is_idle)
                 objects = self._borrowed(real) / "objects" if self._can_mount else real.shown_objects
                 copy.refresh(objects, self._protected.hidden, is_idle=is_idle)
                 self._link_shared(copy)
+            except (Problem, OSError) as error:
+                self.obstacle = error.cause if isinstance(error, Problem) else f"{error}."
+            else:
                 yield copy
+
+    def _copy_of(self, real: Repository, *, is_idle: bool) -> PrivateCopy:
+        copy = self._copies.get(real)
+        if copy and copy.identity == real.git_dir.stat().st_ino:
+            return copy
+        if not is_idle:  # A job that is older than the repository can still write to the real one.
+            raise Problem(f"Git can change {real.top} only once the running jobs have ended.", "Stop them.")
+        self._copies[real] = PrivateCopy(real, self._new_folder(), self._tier.scratch)
+        return self._copies[real]
 
     def _is_writable(self, real: Repository) -> bool:
         """Return whether a repository is the workspace's own or lies in it. A command can make .git name any other."""

@@ -12,8 +12,8 @@ from inhouse.agent.events import Committed, GitChange, GitEdit, RunStarted, Vers
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
 from inhouse.agent.workspace.git.command import Git
-from inhouse.agent.workspace.git.repository import as_input, git_for, head_of, index_of, names_in, position_of
 from inhouse.agent.workspace.git.index import INDEX, INTENT
+from inhouse.agent.workspace.git.repository import as_input, git_for, head_of, index_of, names_in, position_of
 from inhouse.agent.workspace.git.state import HEAD, GitState, edits_between, head_parts
 from inhouse.agent.workspace.git.worktree import SUBMODULE
 from inhouse.agent.workspace.undo.patch import git_mode
@@ -164,7 +164,11 @@ def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChan
 
 
 def _entries(
-    git: Git, edits: Sequence[FileChange], head: Mapping[str, Version], at_start: Mapping[str, Version], changes: Changes
+    git: Git,
+    edits: Sequence[FileChange],
+    head: Mapping[str, Version],
+    at_start: Mapping[str, Version],
+    changes: Changes,
 ) -> dict[str, Version | None]:
     """Store the new contents in the repository, and return the entries that differ from HEAD, deletions first."""
 

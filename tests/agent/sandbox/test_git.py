@@ -1,5 +1,6 @@
 """Everyday git in the sandbox: what reaches the real repository, what never does, and taking it back."""
 
+import asyncio
 import os
 import shutil
 import zlib
@@ -10,7 +11,7 @@ from inhouse.agent.events import RunStarted
 from inhouse.agent.workspace.git.commit import NotCommitted, commit
 from inhouse.agent.workspace.git.repository import find
 from inhouse.agent.workspace.git.state import GitState
-from tests.scripted import wait_until
+from tests.scripted import PATIENCE, wait_until
 from tests.trees import commit_all, git, set_traps
 
 STATE = (
@@ -399,7 +400,7 @@ def test_a_new_repository_gets_commits_in_the_user_s_name_without_what_they_igno
 def test_a_new_repository_with_a_link_in_it_stays_read_only(acting, root):
     session = acting()
     succeeds(session, f"git init -q new; mkdir new/.git/logs; ln -s {root.parent}/profile new/.git/logs/HEAD")
-    assert session.bash("git -C new commit -qm First --allow-empty").error
+    assert "has links that lead elsewhere" in session.bash("git -C new commit -qm First --allow-empty").output
     assert not (root.parent / "profile").exists()
 
 
@@ -408,6 +409,8 @@ def test_large_files_go_through_git_lfs(acting, root, shell):
     shell("git lfs install; git lfs track '*.bin'; echo one > a.bin; git add .; git commit -qm Large")
     os.utime(root / "a.bin", (1, 1))
     session = acting()
+    looked = asyncio.run(session.sandbox.run(["git", "status", "-s"], PATIENCE, 999, read_only=True))
+    assert (looked.status, looked.output) == (0, "")
     assert (
         succeeds(session, "git status -s; echo two > a.bin; git commit -qam Two; git show HEAD~:a.bin | git lfs smudge")
         == "one"

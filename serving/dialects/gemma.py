@@ -5,19 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inhouse.serving.chat import Call, Message, Tool
-from inhouse.serving.dialects.common.marks import Marks
+from inhouse.serving.dialects.common.marks import NAME, Marks
 from inhouse.serving.dialects.common.own_notation import shown_tools, text_as_thought
 from inhouse.serving.dialects.gemma_values import ValueRules, read_value
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.wire import Json, for_template
 
+CLOSER = "<tool_call|>"
 MARKS = Marks(
     "<|tool_call>",
-    "<tool_call|>",
+    (CLOSER,),
     think="<|channel>thought",
     end_think="<channel|>",
     closing="\n<channel|>",
     quotable=False,
+    bare_start=f"call:{NAME}{{",
 )
 HEAD = re.compile(r"<\|tool_call>call:([^{]+)(?=\{)")
 UNSHOWN_KEYS = frozenset({"description", "type", "properties", "required", "nullable"})
@@ -35,7 +37,7 @@ def present(messages: Sequence[Message], tools: Sequence[Tool]) -> tuple[list[Js
 
 def calls(rules: Grammar, tools: Sequence[Tool], parallel: bool, must_call: bool) -> str:
     functions = (f"{literal(tool.name)} {ValueRules(rules, tool.parameters).arguments()}" for tool in tools)
-    call = rules.rule(f'"call:" {either(functions)} {literal(MARKS.closer)}')
+    call = rules.rule(f'"call:" {either(functions)} {literal(CLOSER)}')
     return f"{call} ({literal(MARKS.opener)} {call})*" if parallel else call
 
 
@@ -46,8 +48,8 @@ def parse(text: str, tools: Sequence[Tool]) -> list[Call]:
         if not head:
             raise ValueError("a call starts with <|tool_call>call:NAME{.")
         arguments, end = read_value(text, head.end())
-        if not text.startswith(MARKS.closer, end):
-            raise ValueError(f"a call ends with {MARKS.closer}.")
+        if not text.startswith(CLOSER, end):
+            raise ValueError(f"a call ends with {CLOSER}.")
         found.append(Call(head[1], arguments))
-        text = text[end + len(MARKS.closer) :]
+        text = text[end + len(CLOSER) :]
     return found

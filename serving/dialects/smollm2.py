@@ -1,7 +1,7 @@
 """SmolLM2: a JSON list of calls inside one pair of <tool_call> tags.
 
 Its template knows only text, so this dialect writes the tools, calls and results into the messages. That makes it
-the fallback for any template that has no tool syntax of ours.
+the fallback for any template that gives no form of its own.
 """
 
 import json
@@ -16,7 +16,7 @@ from inhouse.serving.wire import Json
 
 OPENER = "<tool_call>"
 CLOSER = "</tool_call>"
-MARKS = Marks(OPENER, CLOSER)
+MARKS = Marks(OPENER, (CLOSER,))
 TOOLS = """You have these tools:
 <tools>{tools}</tools>
 

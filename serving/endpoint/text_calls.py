@@ -9,10 +9,28 @@ import re
 from collections.abc import Sequence
 
 from inhouse.serving.chat import Call, Tool
-from inhouse.serving.dialects import glm, hermes, qwen_xml
+from inhouse.serving.dialects import smollm2
+from inhouse.serving.dialects.derived.form import CallForm
+from inhouse.serving.dialects.derived.tagged_arguments import TaggedArguments
 
 OPENER = "<tool_call>"
 CLOSER = "</tool_call>"
+QWEN_XML = CallForm(
+    OPENER,
+    before_name="\n<function=",
+    after_name=">\n",
+    arguments=TaggedArguments("<parameter=", (">\n",), "\n</parameter>"),
+    after_arguments=f"</function>\n{CLOSER}",
+    separator=f"{OPENER}\n<function=",
+)
+GLM = CallForm(
+    OPENER,
+    before_name="",
+    after_name="\n",
+    arguments=TaggedArguments("<arg_key>", ("</arg_key>\n<arg_value>",), "</arg_value>"),
+    after_arguments=CLOSER,
+    separator=OPENER,
+)
 START = re.compile(r"(?:^|(?<=[.!。]))[ \t]*(?:<tool_call>\s*(?:[{\[<]|[\w-]+\s*<)|<function=)", re.MULTILINE)
 FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 WHOLLY_FENCED = re.compile(r"```(?:json|xml|tool_call)?[ \t]*\r?\n(.*)\n```", re.DOTALL)
@@ -46,11 +64,11 @@ def split_calls(text: str, tools: Sequence[Tool]) -> tuple[str, list[Call]]:
 
 def _tagged(text: str, tools: Sequence[Tool]) -> list[Call]:
     if FUNCTION.match(text):
-        return qwen_xml.parse(_as_qwen_writes_it(text), tools)
+        return QWEN_XML.parse(_as_qwen_writes_it(text), tools)
     if not text.endswith(CLOSER):  # Some servers stop at the closer, and leave it out.
         text += CLOSER
     is_json = text.removeprefix(OPENER).lstrip().startswith(("{", "["))
-    return hermes.parse(text, tools) if is_json else glm.parse(text, tools)
+    return smollm2.parse(text, tools) if is_json else GLM.parse(text, tools)
 
 
 def _as_qwen_writes_it(text: str) -> str:

@@ -10,6 +10,7 @@ from inhouse.serving.chat import Delta, Message, Request, Usage
 from inhouse.serving.dialects import Dialect
 from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, End, Engine
+from inhouse.serving.generation.bare_calls import BareCalls
 from inhouse.serving.generation.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.generation.passage import Passage
 from inhouse.serving.generation.reply_stream import ReplyStream
@@ -20,9 +21,10 @@ CALL_REPORT_INTERVAL = 8
 
 
 class Decoding:
-    """The decoding of one reply, in at most three passes.
+    """The decoding of one reply, in a few passes.
 
     The first is as the model likes, the second follows a thought that we closed, and the last insists on an answer.
+    A call that began wrongly is taken back and decoded again.
     """
 
     def __init__(
@@ -42,8 +44,10 @@ class Decoding:
         self._marks = marks
         self._thought = thought
         self._fixed = fixed
+        verbatim = is_verbatim(request)
+        bare = BareCalls(marks, request.callable, only_own=verbatim)
         self._stream = ReplyStream(
-            marks, thinking=thought == "open", calls=bool(request.callable), verbatim=is_verbatim(request)
+            marks, thinking=thought == "open", calls=bool(request.callable), verbatim=verbatim, bare=bare
         )
         self._reasoning = Passage()
         self._text = Passage(request.stop if request.schema is None else ())
@@ -98,13 +102,15 @@ class Decoding:
             async with aclosing(self._pass(thought, insist, tokens)) as deltas:
                 async for delta in deltas:
                     yield delta
-            if insist or self.cut_off or self.stopped_at:
+            if self.cut_off or self.stopped_at or (insist and not self._lacks_opener()):
                 break
             if stream.thinking or stream.call_in_thought:
                 await self._close_thought()
                 insist = len(self._passes) > 1
-            elif self._misspelt_call:
-                await self._rewrite(stream.take_back_call(), "")
+            elif self._misspelt_call or self._lacks_opener():
+                header = self._marks.header
+                ending = header.after_answer if header and stream.call_in_text else ""
+                await self._rewrite(stream.take_back_call(), ending)
                 self._request = replace(self._request, must_call=True)
                 insist = True
             elif stream.has_thought and not (stream.has_text or stream.calls):
@@ -155,11 +161,17 @@ class Decoding:
                     if stream.thinking and thinking_tokens is not None:
                         is_late = is_overdue(self._request, usage.generated, time.monotonic() - started)
                         is_over_budget = is_late or usage.generated >= thinking_tokens
-                    if self.stopped_at or is_over_budget or (stream.call_in_thought and not insist):
+                    is_wrong = self._lacks_opener() or (stream.call_in_thought and not insist)
+                    if self.stopped_at or is_over_budget or is_wrong:
                         break
         except BrokeGrammar:
             self._misspelt_call = True
         self._passes.append(usage)
+
+    def _lacks_opener(self) -> bool:
+        """Return whether the model has begun a call that the grammar does not hold."""
+        request = self._request
+        return self._stream.call_without_opener and bool(request.callable) and not request.must_call
 
     async def _close_thought(self) -> None:
         """Take back what follows the thought's last word, and write its end."""

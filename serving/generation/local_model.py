@@ -8,7 +8,7 @@ from functools import partial
 
 from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
-from inhouse.serving.dialects import STUB, dialect_of, marks_of
+from inhouse.serving.dialects import STUB, can_think, dialect_of, marks_of
 from inhouse.serving.engines.protocol import Engine
 from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
@@ -31,7 +31,7 @@ class LocalModel:
         self._template = ChatTemplate(model)
         self._dialect = dialect_of(self._template)
         self._marks = marks_of(self._template, self._dialect)
-        self._thinks = self._marks.think != self._dialect.MARKS.think or self._marks.think in model.template
+        self._thinks = can_think(self._template, self._marks)
         self._turns = Turns()
 
     @property
@@ -64,7 +64,8 @@ class LocalModel:
         read_calls = partial(self._dialect.parse, decoding.calls, request.callable)
         reply = await asyncio.to_thread(validated, request, message, read_calls, usage, decoding.cut_off)
         if not reply.fault:
-            self._turns.add(Turn(request, reply.message, decoding.ids))
+            has_last_tag = bool(self._marks.last_tag) and decoding.calls.rstrip().endswith(self._marks.last_tag)
+            self._turns.add(Turn(request, reply.message, decoding.ids, has_last_tag))
         elif decoding.calls:
             yield Delta("", calling=usage.generated, call_text=decoding.calls)
         # A model that writes its own ids repeats them, and clients need each to be new.
@@ -109,11 +110,21 @@ class LocalModel:
 
         The new messages are rendered behind a stub history, because some templates rewrite old turns at each new one.
         """
-        if calls := [replace(call, arguments={}) for call in turn.reply.calls]:
-            stub = Message("assistant", calls=(*calls[:-1], replace(calls[-1], arguments={"key": STUB})))
+        stub = _outline(turn.reply)
+        marks = [STUB]
+        if stub.calls:
+            stub = replace(stub, calls=(*stub.calls[:-1], replace(stub.calls[-1], arguments={"key": STUB})))
+            marks += self._marks.closers
         else:
             stub = Message("assistant", STUB)
-        messages, _ = self._dialect.present(
-            with_one_system([Message("user", "?"), stub, *turn.new_messages(request)]), ()
-        )
-        return self._template.after([STUB, self._marks.closer] if calls else [STUB], messages, effort_of(request))
+        if turn.has_last_tag:
+            marks.append(self._marks.last_tag)
+        history = map(_outline, turn.request.messages) if self._marks.numbers_calls else [Message("user", "?")]
+        messages, _ = self._dialect.present(with_one_system([*history, stub, *turn.new_messages(request)]), ())
+        return self._template.after(marks, messages, effort_of(request))
+
+
+def _outline(message: Message) -> Message:
+    """Return the message without its words, its thought and its calls' arguments."""
+    calls = tuple(replace(call, arguments={}) for call in message.calls)
+    return replace(message, text="" if calls else "?", reasoning="", calls=calls)

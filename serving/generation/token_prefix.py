@@ -17,6 +17,8 @@ class Turn:
     """The reply, with its calls' ids as the model wrote them, if it writes any."""
     ids: list[int]
     """The prompt and the reply, as the very tokens that the engine has seen."""
+    has_last_tag: bool = False
+    """Whether the model wrote the tag that may follow its calls."""
 
     def is_continued_by(self, request: Request) -> bool:
         mine = self.request

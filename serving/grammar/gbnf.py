@@ -79,9 +79,14 @@ def none_of(chars: str) -> str:
 
 
 def text_without(word: str) -> str:
-    """Return the GBNF for any text that does not contain `word`, whose first character must not recur in it."""
+    """Return the GBNF for any text that does not contain `word`.
+
+    If the word's first character recurs in it, the text cannot contain the part before that either.
+    """
     first = word[0]
-    assert first not in word[1:]
+    word = first + word[1:].partition(first)[0]
+    if word == first:
+        return f"{none_of(first)}*"
     begun = either(literal(word[:n]) for n in range(1, len(word)))
     diverged = either(f"{literal(word[:n])} {none_of(first + word[n])}" for n in range(1, len(word)))
     return f"({none_of(first)} | {begun}* {diverged})* {begun}*"

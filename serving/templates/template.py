@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn, get_args
@@ -13,7 +13,7 @@ import jinja2
 import jinja2.ext
 import jinja2.nodes
 import jinja2.parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import SandboxedEnvironment
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.gguf_file import ModelFile
@@ -23,6 +23,7 @@ from inhouse.serving.wire import Json
 
 SPLIT = "\udfff"
 """Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
+SWITCH = re.compile(r"""['"]/(\w+)['"] in """)
 
 
 class Markup(str):
@@ -67,7 +68,7 @@ class ChatTemplate:
         self._model = model
         if not model.template:
             raise self._problem("it has none")
-        environment = ImmutableSandboxedEnvironment(
+        environment = SandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols, _Generation]
         )
         environment.filters["tojson"] = _to_json
@@ -80,6 +81,9 @@ class ChatTemplate:
         self._added = {token for token in model.added_tokens if len(token.strip()) > 1}
         self._lengths = set(map(len, self._added))
         self._start = re.compile("|".join({re.escape(token[0]) for token in self._added}) or "(?!)")
+        # A template may search the content for a switch such as "/think", and would find it in the path "/thinking.py".
+        switches = "|".join(SWITCH.findall(model.template)) or "(?!)"
+        self._like_switch = re.compile(rf"/(?=(?:{switches})[./-]?\w)")
 
     def whole(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort = "medium") -> list[str]:
         """Return the prompt, as pieces that are tokenised apart. An added token inside content is split across two."""
@@ -99,6 +103,17 @@ class ChatTemplate:
         """Split `content` into pieces in which no added token is recognised."""
         return str(self._marked(content)).split(SPLIT)
 
+    def mentions(self, text: str) -> bool:
+        """Return whether the template's source has `text` in it."""
+        return text in self._model.template
+
+    def is_token(self, text: str) -> bool:
+        return text in self._added
+
+    def ends_turn(self, text: str) -> bool:
+        """Return whether `text` holds the token at which the model stops writing."""
+        return bool(self._model.eos) and self._model.eos in text
+
     def _marked(self, value: Any) -> Any:
         """Return `value` with a SPLIT inside each added token in any of its strings."""
         if isinstance(value, Markup):
@@ -107,6 +122,7 @@ class ChatTemplate:
             return "".join(map(self._marked, value.parts))
         if isinstance(value, str):
             text = self._start.sub(self._split, value.encode(errors="replace").decode())
+            text = self._like_switch.sub(f"/{SPLIT}", text)
             return _Split(text) if SPLIT in text else text
         if isinstance(value, Mapping):
             return {self._marked(key): self._marked(item) for key, item in value.items()}
@@ -184,7 +200,7 @@ def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
 
     Jinja's own filter escapes for HTML, which no model was trained on, and which would hide a SPLIT.
     """
-    return json.dumps(value, ensure_ascii=False, **options)
+    return json.dumps(list(value) if isinstance(value, Iterator) else value, ensure_ascii=False, **options)
 
 
 def _raise(message: str) -> NoReturn:

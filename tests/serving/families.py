@@ -22,6 +22,14 @@ class Family:
     end_think: str = ""
     answer: str = ""
     """What stands before the words of an answer."""
+    header: str = ""
+    """The part of `call` before its opener."""
+    is_bare: bool = False
+    """Whether no tag opens a call, so that it is decoded under a grammar only in a second pass."""
+
+    def passes(self, written):
+        """What the model writes in each pass, where it is free to call or not."""
+        return [written, written] if self.is_bare and written == self.call else [written]
 
     def thought(self, words="I should look."):
         return "" if self.think is None else self.think + words + self.end_think
@@ -32,10 +40,36 @@ OBJECT = f'{{"name":"read", "arguments":{ARGUMENTS}}}'
 HERMES, LIST = f"<tool_call>\n{OBJECT}\n</tool_call>", f"<tool_call>[{OBJECT}]</tool_call>"
 XML = "<tool_call>\n<function=read>\n<parameter=path>\na.py\n</parameter>\n</function>\n</tool_call>"
 GLM = "<tool_call>read\n<arg_key>path</arg_key>\n<arg_value>a.py</arg_value>\n</tool_call>"
+DEEPSEEK = (
+    f"<|tool_calls_begin|><|tool_call_begin|>read<|tool_sep|>{ARGUMENTS}<|tool_call_end|><|tool_calls_end|>"
+).translate({ord("|"): "\uff5c", ord("_"): "\u2581"})
 FAMILIES = {
     "SmolLM2": Family(LIST),
-    "deepseek-ai-DeepSeek-V3.1": Family(LIST, "", "</think>"),
-    "ByteDance-Seed-OSS": Family(LIST, "<seed:think>", "</seed:think>"),
+    "MiniMax-M3": Family(LIST, "<mm:think>", "</mm:think>"),
+    "deepseek-ai-DeepSeek-V3.1": Family(DEEPSEEK, "", "</think>"),
+    "ByteDance-Seed-OSS": Family(
+        "<seed:tool_call>\n<function=read>\n<parameter=path>a.py</parameter>\n</function>\n</seed:tool_call>",
+        "<seed:think>",
+        "</seed:think>",
+    ),
+    "meta-llama-Llama-3.1-8B-Instruct": Family(f'{{"name": "read", "parameters": {ARGUMENTS}}}', is_bare=True),
+    "Kimi-K2-Instruct": Family(
+        f"<|tool_calls_section_begin|><|tool_call_begin|>functions.read:0<|tool_call_argument_begin|>{ARGUMENTS}"
+        "<|tool_call_end|><|tool_calls_section_end|>"
+    ),
+    "thinkingmachines-Inkling-2-Small": Family(
+        f'<|message_model|>read<|content_invoke_tool_json|>{{"name":"read","args":{ARGUMENTS}}}<|end_message|>',
+        "<|message_model|><|content_thinking|>",
+        "<|end_message|>",
+        answer="<|message_model|><|content_text|>",
+        header="<|message_model|>read",
+    ),
+    "Cohere2MoE": Family(
+        f'<|START_ACTION|>[{{"tool_call_id": "0", "tool_name": "read", "parameters": {ARGUMENTS}}}]<|END_ACTION|>',
+        "",
+        "<|END_THINKING|>",
+        answer="<|START_TEXT|>",
+    ),
     "Qwen-Qwen2.5-7B-Instruct": Family(HERMES),
     "Qwen-Qwen3-0.6B": Family(HERMES, "<think>\n", "\n</think>\n\n"),
     "Qwen-QwQ-32B": Family(HERMES, "", "\n</think>\n\n"),

@@ -1,6 +1,5 @@
 """Real chat templates: the call that one writes is allowed by its dialect's grammar, and read back equal."""
 
-import functools
 import re
 
 import jsonschema
@@ -10,41 +9,35 @@ from hypothesis import strategies as st
 
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import Call, Message, Request, Tool
-from inhouse.serving.dialects import (
-    NATIVE,
-    dialect_of,
-    gemma,
-    glm,
-    grammar,
-    harmony,
-    hermes,
-    mistral,
-    mistral_list,
-    qwen_xml,
-    smollm2,
-)
+from inhouse.serving.dialects import dialect_of, grammar, smollm2
+from inhouse.serving.generation.bare_calls import BareCalls
 from inhouse.serving.generation.reply_stream import ReplyStream
 from inhouse.serving.templates.template import ChatTemplate
-from tests.serving.examples import INTEGER, READ, READ_A, STOP, STRING, WRITE, record
+from tests.serving.examples import INTEGER, READ, READ_A, STOP, STRING, record
 from tests.serving.families import Chat
 from tests.serving.grammar_judge import accepts, babble
+from tests.serving.round_trip import PROPERTIES, TOOLS, TUNE, round_trip_faults, rules_of, takes_several, written
 
 DIALECTS = {
-    "SmolLM2": smollm2,
-    "meta-llama-Llama-3.1-8B-Instruct": smollm2,
-    "Qwen-Qwen2.5-7B-Instruct": hermes,
-    "Qwen-Qwen3-0.6B": hermes,
-    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": hermes,
-    "Qwen3-Coder": qwen_xml,
-    "Qwen3.5-4B": qwen_xml,
-    "GLM-4.6": glm,
-    "GLM-4.7-Flash": glm,
-    "openai-gpt-oss-120b": harmony,
-    "google-gemma-4-31B-it": gemma,
-    "Mistral-Small-3.2-24B-Instruct-2506": mistral,
-    "mistralai-Ministral-3-14B-Reasoning-2512": mistral,
-    "mistralai-Mistral-Nemo-Instruct-2407": mistral_list,
+    "SmolLM2": "<tool_call>",
+    "Qwen-Qwen2.5-7B-Instruct": "<tool_call>",
+    "Qwen-Qwen3-0.6B": "<tool_call>",
+    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": "<tool_call>",
+    "Qwen3-Coder": "<tool_call>",
+    "Qwen3.5-4B": "<tool_call>",
+    "GLM-4.6": "<tool_call>",
+    "GLM-4.7-Flash": "<tool_call>",
+    "openai-gpt-oss-120b": " to=functions",
+    "google-gemma-4-31B-it": "<|tool_call>",
+    "Mistral-Small-3.2-24B-Instruct-2506": "[TOOL_CALLS]",
+    "mistralai-Ministral-3-14B-Reasoning-2512": "[TOOL_CALLS]",
+    "mistralai-Mistral-Nemo-Instruct-2407": "[TOOL_CALLS]",
+    "meta-llama-Llama-3.1-8B-Instruct": "{",
+    "deepseek-ai-DeepSeek-V4": "<\uff5cDSML\uff5ctool_calls>",
+    "Kimi-K2-Instruct": "<|tool_calls_section_begin|>",
+    "thinkingmachines-Inkling": "<|content_invoke_tool_json|>",
 }
+"""The opener of each template's dialect."""
 UNUSABLE = {
     "MiniMaxAI-MiniMax-Music3-tts",
     "Zyphra-ZONOS3-Mini-tts",
@@ -54,30 +47,6 @@ UNUSABLE = {
     "fireworks-ai-llama-3-firefunction-v2",
 }
 """Five are not for chat, and the last wants variables of its own."""
-PROPERTIES = {
-    "flag": {"type": "boolean"},
-    "ratio": {"type": "number"},
-    "names": {"type": "array", "items": STRING},
-    "options": {"type": "object"},
-    "mode": STRING | {"enum": ["fast", "1"]},
-    "note": {"anyOf": [STRING, {"type": "null"}]},
-    "size": {"type": ["integer", "string"]},
-    "level": {"enum": ["low", 2, None]},
-    "colour": {"$ref": "#/$defs/colour"},
-    "anything": {},
-}
-TUNE = Tool("tune", "Every kind of argument.", record(PROPERTIES) | {"$defs": {"colour": {"enum": ["red", "blue"]}}})
-TOOLS = (READ, WRITE, STOP, TUNE)
-CALLS = [
-    [Call("read", {"line": 3, "path": "123"})],
-    [Call("stop", {})],
-    [Call("write", {"path": "null", "content": ""})],
-    [READ_A, Call("write", {"path": "null", "content": ""})],
-    [Call("tune", {"flag": True, "ratio": -0.5, "names": ["é", "</tool_call>"], "options": {"a": [None, False]}})],
-    [Call("tune", {"mode": "1", "note": "plain words", "size": "10 MB", "level": "low", "colour": "red"})],
-    [Call("tune", {"note": None, "size": 10, "level": 2, "anything": {"a": 1}})],
-    [Call("tune", {"note": "12", "size": '"quoted"', "level": None, "anything": "words"})],
-]
 AWKWARD = [
     *("<tool_call>", "</tool_call>", "<think>", "</think>", "</function>", "\n</param", "</arg_", "<arg_key>"),
     *(
@@ -103,41 +72,26 @@ VALUES = st.recursive(
     ),
     max_leaves=4,
 )
-every_dialect = pytest.mark.parametrize("dialect", [smollm2, *NATIVE], ids=lambda d: d.__name__.rpartition(".")[2])
-
-
-def written(template, dialect, calls):
-    """What the template takes the model to have written for `calls`, from the first opener to the last closer."""
-    messages, marks = [Message("user", "MY TASK"), Message("assistant", calls=tuple(calls))], dialect.MARKS
-    reply = "".join(template.whole(*dialect.present(messages, TOOLS))).partition("MY TASK")[2]
-    return reply[reply.index(marks.opener) : reply.rindex(marks.closer) + len(marks.closer)]
-
-
-@functools.cache
-def rules_of(dialect, parallel=True):
-    return grammar(dialect, TOOLS, parallel, True)
-
-
-def assert_round_trips(template, dialect):
-    for calls in CALLS:
-        if len(calls) == 1 or dialect is not harmony:
-            text = written(template, dialect, calls)
-            assert accepts(rules_of(dialect), text), text
-            assert dialect.parse(text, TOOLS) == calls
 
 
 @pytest.fixture(scope="module", params=DIALECTS)
-def template_and_dialect(request, model_with):
-    return ChatTemplate(model_with(request.param)), DIALECTS[request.param]
+def name(request):
+    return request.param
 
 
-def test_the_dialect_is_told_from_the_template(template_and_dialect):
-    template, dialect = template_and_dialect
-    assert dialect_of(template) is dialect
+@pytest.fixture(scope="module")
+def template_and_dialect(name, model_with):
+    template = ChatTemplate(model_with(name))
+    return template, dialect_of(template)
+
+
+def test_the_dialect_is_told_from_the_template(name, template_and_dialect):
+    _, dialect = template_and_dialect
+    assert (dialect.MARKS.opener, dialect is smollm2) == (DIALECTS[name], name == "SmolLM2")
 
 
 def test_calls_of_every_shape_make_the_round_trip(template_and_dialect):
-    assert_round_trips(*template_and_dialect)
+    assert round_trip_faults(*template_and_dialect) == []
 
 
 def test_every_template_in_the_tree_gets_a_dialect_and_loses_nothing_of_a_conversation(
@@ -164,7 +118,7 @@ def test_every_template_in_the_tree_gets_a_dialect_and_loses_nothing_of_a_conver
             assert [part for part in parts if part not in prompt] == []
             template = ChatTemplate(model_with(name))
             if (dialect := dialect_of(template)) is not smollm2:
-                assert_round_trips(template, dialect)
+                assert round_trip_faults(template, dialect) == []
 
 
 @pytest.mark.parametrize("name", ["google-translategemma-4b-it", "fireworks-ai-llama-3-firefunction-v2"])
@@ -178,18 +132,22 @@ def test_a_template_that_is_of_no_use_is_named(model_with, name):
 @example("\n\n  indented\r\n\n", [], [1])
 def test_any_content_makes_the_round_trip_however_the_stream_is_cut(template_and_dialect, content, value, sizes):
     template, dialect = template_and_dialect
-    before = "<|message|>Writing <it>.<|end|><|start|>assistant" if dialect is harmony else "Writing <it>."
+    marks = dialect.MARKS
+    before = "Writing <it>.\n"
+    if marks.header:
+        before = marks.header.of_answer + before + marks.header.after_answer
     for call in Call("write", {"path": "a.py", "content": content}), Call("tune", {"options": {"key": value}}):
-        text, stream, shown = written(template, dialect, [call]), ReplyStream(dialect.MARKS, thinking=False), ""
+        text, shown = written(template, dialect, [call]), ""
+        stream = ReplyStream(marks, thinking=False, bare=BareCalls(marks, TOOLS))
         assert accepts(rules_of(dialect), text)
         reply = before + text
         for size in sizes * len(reply):
             shown, reply = shown + "".join(delta.text for delta in stream.feed(reply[:size])), reply[size:]
-        assert (shown, stream.finish(), dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.", [], [call])
+        assert (shown, stream.finish(), dialect.parse(stream.calls, TOOLS)) == ("Writing <it>.\n", [], [call])
 
 
-@every_dialect
-def test_whatever_the_grammar_allows_is_read_as_a_valid_call(dialect):
+def test_whatever_the_grammar_allows_is_read_as_a_valid_call(template_and_dialect):
+    _, dialect = template_and_dialect
     inner = record({"level": {"enum": ["low", 2, None]}, "flag": {"type": "boolean"}}, "flag")
     items = {"type": "array", "items": INTEGER}
     tools = [Tool("set", "", record({"mode": {"enum": ["a", "b c"]}, "inner": inner, "items": items}, "inner")), STOP]
@@ -198,10 +156,11 @@ def test_whatever_the_grammar_allows_is_read_as_a_valid_call(dialect):
             jsonschema.validate(call.arguments, next(tool.parameters for tool in tools if tool.name == call.name))
 
 
-@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it"])
+@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it", "MiniMax-M2"])
 @pytest.mark.parametrize("optional", ["a", "abcdefghij"])
 def test_an_optional_argument_may_come_before_or_after_a_required_one(model_with, name, optional):
-    template, dialect = ChatTemplate(model_with(name)), DIALECTS[name]
+    template = ChatTemplate(model_with(name))
+    dialect = dialect_of(template)
     tool = Tool("many", "", record({"must": STRING} | dict.fromkeys([*optional, "z"], INTEGER), "must"))
 
     def allowed(arguments):
@@ -212,9 +171,10 @@ def test_an_optional_argument_may_come_before_or_after_a_required_one(model_with
     assert not allowed({"a": 1, "z": 2})
 
 
-@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it"])
+@pytest.mark.parametrize("name", ["Qwen3.5-4B", "GLM-4.7-Flash", "google-gemma-4-31B-it", "MiniMax-M2"])
 def test_an_undeclared_argument_is_allowed_where_the_schema_does_and_a_declared_one_keeps_its_type(model_with, name):
-    template, dialect = ChatTemplate(model_with(name)), DIALECTS[name]
+    template = ChatTemplate(model_with(name))
+    dialect = dialect_of(template)
     tools = [Tool("open", "", {"properties": {"line": INTEGER, "list": {"type": "array"}}})]
     good = [Call("open", {"line": 1, "lin": "x", "lines": "y", "list": [1]})]
     rules, text = grammar(dialect, tools, False, True), written(template, dialect, good)
@@ -245,13 +205,18 @@ def test_a_template_with_a_notation_of_its_own_still_shows_all_of_an_odd_schema(
 )
 def test_the_grammar_forbids_a_wrong_call(template_and_dialect, calls):
     template, dialect = template_and_dialect
-    assert not accepts(rules_of(dialect, False), written(template, dialect, calls))
+    if len(calls) == 1 or takes_several(dialect):
+        text = written(template, dialect, calls)
+    else:
+        text = written(template, dialect, calls[:1]) * 2
+    assert not accepts(rules_of(dialect, False), text)
 
 
 def test_no_part_of_a_call_is_read_as_a_whole_one(template_and_dialect):
     template, dialect = template_and_dialect
     text = written(template, dialect, [READ_A])
-    for part in [text + " and so on", *(text[:size] for size in range(1, len(text)))]:
+    needed = text.removesuffix(dialect.MARKS.last_tag).rstrip()
+    for part in [text + " and so on", *(text[:size] for size in range(1, len(needed)))]:
         with pytest.raises(ValueError):
             dialect.parse(part, TOOLS)
 

@@ -2,26 +2,38 @@
 
 from dataclasses import dataclass
 
+NAME = "\ue000"
+"""The slot for a tool's name, in a text that is otherwise fixed."""
+
 
 @dataclass(frozen=True)
 class Header:
     """What stands before each message and says what it is, in a family whose reply is several messages."""
 
     end: str
-    recipient: str
-    """The text in a header that makes its message a call."""
+    """The text that ends the header of a message in words."""
     of_answer: str
     """The whole header of the final answer."""
+    end_answer: str
+    """The text that ends a message in words."""
+    after_answer: str
+    """What to write after a message in words, for another to follow."""
+    recipient: str = ""
+    """A text in a header that makes its message a call, even without the opener."""
+    of_call: tuple[str, ...] = ()
+    """What may stand before the opener."""
 
 
 @dataclass(frozen=True)
 class Marks:
     """How a family sets the parts of a reply apart."""
 
-    opener: str
+    opener: str = ""
     """The text that begins the calls."""
-    closer: str
-    """The text that ends the calls."""
+    closers: tuple[str, ...] = ()
+    """Texts that follow the last call's last string in this order. The last of them ends the calls."""
+    last_tag: str = ""
+    """A tag that the model may write after those."""
     think: str = "<think>"
     end_think: str = "</think>"
     closing: str = "\n</think>\n\n"
@@ -31,3 +43,9 @@ class Marks:
     header: Header | None = None
     trigger: str = ""
     """The part of the opener at which the grammar starts to apply, if that is not the whole opener."""
+    bare_start: str = ""
+    """How a call begins when no tag opens it, with the slot NAME."""
+    has_bare_calls: bool = False
+    """Whether the opener is ordinary text, such as a brace, so that only the whole `bare_start` shows a call."""
+    numbers_calls: bool = False
+    """Whether calls are numbered, so that the rendering of a result depends on the calls before it."""

@@ -1,9 +1,9 @@
 """Help for templates, such as Harmony's and Gemma's, that show tools and calls with parts left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from inhouse.serving.chat import Message, Tool
+from inhouse.serving.chat import Call, Message, Tool
 from inhouse.serving.templates.repairs import in_words
 from inhouse.serving.wire import Json, tool_json
 
@@ -32,3 +32,31 @@ def text_as_thought(message: Message) -> Message:
     if not message.calls:
         return message
     return replace(message, text="", reasoning="\n\n".join(filter(None, [message.reasoning, message.text])))
+
+
+def one_call_each(messages: Sequence[Message]) -> Iterator[Message]:
+    """Yield the messages with one call each, and each call directly before its result.
+
+    Some templates show only a message's first call, and take a result to answer the call before it.
+    """
+    waiting: list[Call] = []
+    first = Message("assistant")
+
+    def message_for(call: Call) -> Message:
+        nonlocal first
+        waiting.remove(call)
+        message = replace(first, calls=(call,))
+        first = Message("assistant")
+        return message
+
+    for message in messages:
+        if message.role == "tool" and waiting:
+            yield message_for(next((call for call in waiting if call.id == message.call_id), waiting[0]))
+        else:
+            yield from map(message_for, list(waiting))
+        if message.calls:
+            waiting = list(message.calls)
+            first = message
+        else:
+            yield message
+    yield from map(message_for, list(waiting))

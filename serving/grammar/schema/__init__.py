@@ -1,7 +1,15 @@
 """JSON Schema: as a grammar to decode under, and as the check of what was decoded."""
 
 from inhouse.serving.grammar.schema.check import mismatch
-from inhouse.serving.grammar.schema.rules import MAX_DEPTH, WHITESPACE, JsonRules, any_order, declared, json_literal
+from inhouse.serving.grammar.schema.rules import (
+    MAX_DEPTH,
+    WHITESPACE,
+    JsonRules,
+    any_order,
+    declared,
+    json_literal,
+    whitespace_rule,
+)
 from inhouse.serving.grammar.schema.tools import arguments_mismatch, compilable
 
 __all__ = [
@@ -14,4 +22,5 @@ __all__ = [
     "declared",
     "json_literal",
     "mismatch",
+    "whitespace_rule",
 ]

@@ -49,8 +49,7 @@ class JsonRules:
         self._names: dict[int, tuple[Branch, str]] = {}  # Holds the branch, so that its id stays its own.
         self._depth = 0
         self._size = 0
-        # Left to fuse tokens, a greedy lexer follows one alternative of a union and forgets the others.
-        self._whitespace = grammar.unfused(WHITESPACE, rare="\t \t ")
+        self._whitespace = whitespace_rule(grammar)
         self._comma = f'"," {self._whitespace}'
 
     @property
@@ -220,6 +219,14 @@ def declared(schema: Schema) -> dict[str, Any]:
         **dict.fromkeys(names(schema.get("required")), True),
         **(properties if isinstance(properties, Mapping) else {}),
     }
+
+
+def whitespace_rule(grammar: Grammar) -> str:
+    """Return a rule for whitespace that keeps apart the tokens around it.
+
+    Left to fuse them, a greedy lexer follows one alternative of a union and forgets the others.
+    """
+    return grammar.unfused(WHITESPACE, rare="\t \t ")
 
 
 def json_literal(value: object) -> str:

@@ -8,13 +8,14 @@ import pytest
 
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import RUN_OF_LINES, Call, ContextFull, Delta, Message, Request, Tool
-from inhouse.serving.dialects import NATIVE, grammar, smollm2
+from inhouse.serving.dialects import HAND_WRITTEN, grammar, smollm2
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.protocol import BrokeGrammar, Constraint
 from inhouse.serving.generation.local_model import LocalModel
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from tests.serving.examples import INTEGER, READ, STRING, collected, record
 from tests.serving.launches import ENGINES, launch_on_one_core
+from tests.serving.own_templates import TEMPLATES, dialect_for
 
 CONTEXT = 1024
 VLLM_BLOCK = 128
@@ -22,6 +23,7 @@ GREEDY = Sampling(temperature=0)
 COUNTING = "1, 2, 3, 4, 5, 6,"
 QUESTION = "<|im_start|>user\nSay hello.<|im_end|>\n<|im_start|>assistant\n"
 PAINT = Tool("paint", "Paint the wall.", record({"colour": STRING | {"enum": ["rouge é", 'b"lue']}}, "colour"))
+every_dialect = pytest.mark.parametrize("dialect", [smollm2, *HAND_WRITTEN, *map(dialect_for, TEMPLATES)])
 
 
 @pytest.fixture(scope="module")
@@ -153,13 +155,13 @@ def test_an_added_token_counts_within_a_piece_and_never_across_two(run, engine):
     assert token not in run(engine.tokenize(["<", "|im_end|>"]))
 
 
-@pytest.mark.parametrize("dialect", [smollm2, *NATIVE])
+@every_dialect
 def test_each_dialects_grammar_makes_the_model_write_a_valid_call(complete, dialect):
     text, _, _ = complete(QUESTION, 200, Constraint(grammar(dialect, [PAINT], False, True)))
     assert dialect.parse(text, [PAINT]) in ([Call("paint", {"colour": colour})] for colour in ("rouge é", 'b"lue'))
 
 
-@pytest.mark.parametrize("dialect", [smollm2, *NATIVE])
+@every_dialect
 def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, dialect):
     properties = {
         "anything": True,

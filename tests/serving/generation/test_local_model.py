@@ -30,9 +30,9 @@ def test_the_prompt_only_grows_and_keeps_the_models_own_tokens(chat, name):
     family, request, seen, news = FAMILIES[name], TASK, [], []
     call, words = family.thought() + family.call, family.thought() + family.answer + "So far so good."
     for step, written in enumerate([call, call, words, call, words]):
-        reply = chat.ask(request, written)
+        reply = chat.ask(request, *family.passes(written))
         assert (reply.message.calls, reply.fault) == ((READ_A,) if written == call else (), "")
-        (prompt,) = chat.engine.prompts
+        prompt = chat.engine.prompts[-1]
         assert prompt[: len(seen)] == seen
         if seen:
             new = "".join(prompt[len(seen) :])
@@ -81,7 +81,7 @@ def test_added_tokens_in_content_stay_text(model_with, name):
             Message("tool", content, call_id=call.id),
         )
         request = Request(history, (replace(READ, description=content), WRITE))
-        first, message = chat.prompt(request), chat.ask(request, family.thought() + family.call).message
+        first, message = chat.prompt(request), chat.ask(request, *family.passes(family.thought() + family.call)).message
         second = chat.prompt(continued(request, message, Message("tool", content, call_id=message.calls[0].id)))
         return first + second
 
@@ -138,7 +138,9 @@ def test_narrowing_the_tools_changes_the_grammar_and_not_the_prompt(chat, name, 
     written = family.thought() + family.call
     only = replace(TASK, allowed=(READ,), must_call=must_call)
     assert chat.prompt(only) == chat.prompt(TASK)
-    chat.ask(replace(only, tools=(READ, replace(READ, name="open"))), written)
+    chat.ask(
+        replace(only, tools=(READ, replace(READ, name="open"))), *([written] if must_call else family.passes(written))
+    )
     assert chat.allows(written.replace("read", "open")) == [False]
 
 
@@ -147,14 +149,18 @@ def test_with_no_tool_allowed_the_model_can_only_answer(chat, name):
     family = FAMILIES[name]
     start = family.thought() + family.answer
     assert chat.ask(replace(TASK, allowed=()), start + "Now a < b.").message.text == "Now a < b."
-    assert chat.allows(family.thought() + family.call, f"{start}So {family.call}", start + OBJECT) == [False] * 3
+    assert chat.allows(family.thought() + family.call, start + OBJECT) == [False, False]
+    assert chat.allows(f"{start}So {family.call}") == [family.is_bare]  # Within a line, a bare call is only words.
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if "gpt-oss" not in name])
+@pytest.mark.parametrize("name", [name for name in FAMILIES if not re.search("gpt-oss|Llama", name)])
 def test_several_calls_come_only_if_parallel_calls_are_wanted(chat, name):
     family = FAMILIES[name]
     two, listed = re.subn(r"\[(\{.*\})\]", r"[\1, \1]", family.call)
-    two = family.thought() + (two if listed else family.call * 2)
+    enclosed = re.fullmatch(r"(<[^<]*calls[^<]*>)(.*)(<[^<]*>)", family.call)
+    if enclosed:
+        two = enclosed[1] + enclosed[2] * 2 + enclosed[3]
+    two = family.thought() + (two if listed or enclosed else family.call * 2)
     assert chat.ask(TASK, two).message.calls == (READ_A, READ_A)
     chat.ask(replace(TASK, parallel_calls=False), family.thought() + family.call)
     assert chat.allows(two) == [False]
@@ -177,7 +183,7 @@ def test_a_stop_string_ends_the_text_and_the_engine_but_no_thought_or_call(chat,
     reply = chat.ask(request, thought + family.answer + "It is in a.py" + ", and so on" * 50)
     assert (reply.message.text, reply.stopped_at, reply.fault) == ("It is in", "a.py", "")
     assert chat.engine.sent < 100
-    reply = chat.ask(request, thought + family.call)
+    reply = chat.ask(request, *family.passes(thought + family.call))
     assert (reply.message.calls, reply.stopped_at) == ((READ_A,), "")
 
 
@@ -197,7 +203,7 @@ def test_a_block_of_code_is_all_that_a_request_for_one_allows(chat):
 def test_a_call_cut_off_by_the_limit_is_neither_passed_on_nor_kept(chat, name):
     family = FAMILIES[name]
     written = family.thought("Go.") + family.call.replace("a.py", "a" * 500)
-    reply = chat.ask(replace(TASK, max_tokens=300), written)
+    reply = chat.ask(replace(TASK, max_tokens=300), *[written] * (1 + family.is_bare))
     assert (reply.fault, reply.message.calls, reply.message.text) == (CUT_OFF, (), "")
     assert "aaa" not in "".join(chat.prompt(continued(TASK, reply.message, Message("user", reply.fault))))
 

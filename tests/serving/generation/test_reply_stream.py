@@ -4,7 +4,7 @@ from inhouse.serving.dialects import gemma, harmony
 from inhouse.serving.dialects.common.marks import Marks
 from inhouse.serving.generation.reply_stream import ReplyStream
 
-TAGS = Marks("<tool_call>", "</tool_call>")
+TAGS = Marks("<tool_call>")
 ANALYSIS, NEXT = "<|channel|>analysis<|message|>", "<|end|><|start|>assistant"
 CALL = " to=functions.stop <|constrain|>json<|message|>{}"
 

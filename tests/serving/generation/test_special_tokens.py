@@ -19,6 +19,7 @@ from inhouse.serving.generation.local_model import LocalModel
 from tests.serving.examples import collected, record
 from tests.serving.families import continued
 from tests.serving.launches import on_one_core
+from tests.serving.own_templates import TEMPLATES, model_file
 
 WIDTH = 32
 PAINT = Tool("paint", "Paint the wall.", record({"colour": {"enum": ["red"]}}, "colour"))
@@ -65,7 +66,8 @@ def two_steps(llama_server, model_with, tmp_path):
     """A reply to the request, and one to the result of its call."""
 
     async def two_steps(name, favourites, request):
-        write_model(tmp_path / "made.gguf", model_with(name), favourites)
+        like = model_file(TEMPLATES[name].replace("<|stop|>", "<|im_end|>")) if name in TEMPLATES else model_with(name)
+        write_model(tmp_path / "made.gguf", like, favourites)
         file = read_contents(tmp_path / "made.gguf").model
         async with process.serve(llama_server, on_one_core(file, 4096)) as engine:
             model = LocalModel(engine, file)
@@ -90,6 +92,7 @@ def two_steps(llama_server, model_with, tmp_path):
         ("openai-gpt-oss-120b", " to=functions"),
         ("mistralai-Ministral-3-14B-Reasoning-2512", "[TOOL_CALLS]"),
         ("mistralai-Mistral-Nemo-Instruct-2407", "[TOOL_CALLS]"),
+        ("thinkingmachines-Inkling", "<|content_invoke_tool_json|>"),
     ],
 )
 def test_the_opener_wakes_the_grammar_even_inside_a_thought(two_steps, name, opener):
@@ -98,7 +101,12 @@ def test_the_opener_wakes_the_grammar_even_inside_a_thought(two_steps, name, ope
 
 @pytest.mark.parametrize("opener", ["<tool_call>", "<tool_call>["], ids=["its token", "other tokens"])
 def test_a_model_of_no_known_dialect_is_held_to_the_grammar_however_it_writes_the_opener(two_steps, opener):
-    assert two_steps("MiniMax-M2", [opener], replace(REQUEST, effort="none")).message.text == ""
+    assert two_steps("MiniMax-M3", [opener], replace(REQUEST, effort="none")).message.text == ""
+
+
+@pytest.mark.parametrize("name", ["a name before JSON", "no tag", "labelled values", "only an instruction"])
+def test_the_engine_holds_a_model_to_a_derived_form(two_steps, name):
+    assert two_steps(name, [], replace(REQUEST, must_call=True)).message.text == ""
 
 
 def test_a_token_that_runs_past_the_opener_still_leads_to_a_call(two_steps):

@@ -129,7 +129,8 @@ def test_the_template_is_told_the_effort(chat, effort, told):
 
 @every_thinker
 def test_a_call_inside_the_thought_is_taken_back_and_decoded_after_it(chat, family):
-    reply = chat.ask(TASK, f"{family.think}Look.\n{family.call.replace('a.py', 'b.py')}", family.call)
+    early = family.call.removeprefix(family.header).replace("a.py", "b.py")
+    reply = chat.ask(TASK, f"{family.think}Look.\n{early}", family.call)
     assert reply.message == Message("assistant", calls=(READ_A,), reasoning="Look.")
     assert bare(chat.resumed_after) == bare(family.thought("Look."))
     assert "Look.\n\n" not in chat.resumed_after

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inhouse.serving.chat import Request, Tool
-from inhouse.serving.dialects import hermes
+from inhouse.serving.dialects import smollm2
 from inhouse.serving.engines.llama import process
 from inhouse.serving.generation.constraints import constraint
 from inhouse.serving.grammar.schema import compilable, mismatch
@@ -88,7 +88,9 @@ BLOWN_UP = {
     ids=["no object", "large", "deep", "surrogate"],
 )
 def test_one_tool_that_cannot_be_compiled_takes_any_object_and_is_named(parameters, reason, caplog):
-    grammar = constraint(Request((), (Tool("odd", "", parameters), READ)), hermes, hermes.MARKS, "never", False).grammar
+    grammar = constraint(
+        Request((), (Tool("odd", "", parameters), READ)), smollm2, smollm2.MARKS, "never", False
+    ).grammar
     (warning,) = caplog.messages
     assert "'odd'" in warning
     assert reason in warning

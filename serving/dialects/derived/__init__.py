@@ -1,0 +1,1 @@
+"""Dialects that are derived from a chat template, by rendering made-up conversations and comparing the results."""

@@ -266,3 +266,11 @@ def test_a_failed_conversion_keeps_the_download(store, hub):
     failure(store, UNLISTED, convert=fails)
     assert b"weights" in pull(store, UNLISTED)
     assert hub.starts == [0]
+
+
+def test_weights_pulled_by_their_repository_serve_an_entry_that_pins_the_same_files(tmp_path):
+    store = Store(tmp_path)
+    store.pull(UNLISTED, None, RecordedProgress())
+    assert store.weights(PINNED) == store.weights(UNLISTED)
+    assert store.entries({PINNED.name: PINNED}) == [PINNED]
+    assert not store.has(PINNED.model_copy(update={"files": {"m-Q4_K_M.gguf": "0" * 64}}))

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inhouse.serving.chat import Request, Tool
-from inhouse.serving.dialects import smollm2
 from inhouse.serving.engines.llama import process
 from inhouse.serving.generation.constraints import constraint
 from inhouse.serving.grammar.schema import compilable, mismatch
@@ -18,6 +17,7 @@ from tests.serving.examples import INTEGER, READ, STRING, record
 from tests.serving.grammar.random_schemas import schemas_and_values
 from tests.serving.grammar_judge import accepts, engine_accepts, grammar_of
 from tests.serving.launches import on_one_core
+from tests.serving.own_templates import dialect_for
 
 
 def nested(wrap, inner, levels):
@@ -37,7 +37,7 @@ def array(items, **more):
 
 
 def called(name, arguments):
-    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}\n</tool_call>"
+    return f"<do>\n{json.dumps({'name': name, 'arguments': arguments})}\n</do>"
 
 
 HUGE = record({f"{n}": record({f"{key}{n}": INTEGER for key in "abcdef"}) for n in range(400)})
@@ -88,9 +88,9 @@ BLOWN_UP = {
     ids=["no object", "large", "deep", "surrogate"],
 )
 def test_one_tool_that_cannot_be_compiled_takes_any_object_and_is_named(parameters, reason, caplog):
-    grammar = constraint(
-        Request((), (Tool("odd", "", parameters), READ)), smollm2, smollm2.MARKS, "never", False
-    ).grammar
+    dialect = dialect_for("an object in tags")
+    request = Request((), (Tool("odd", "", parameters), READ))
+    grammar = constraint(request, dialect, dialect.MARKS, "never", False).grammar
     (warning,) = caplog.messages
     assert "'odd'" in warning
     assert reason in warning

@@ -2,15 +2,19 @@
 
 from pathlib import PurePosixPath
 
-from inhouse.agent.tools.editing import elision, syntax
+from inhouse.agent.diagnostics.syntax import PARSERS, syntax_errors
+from inhouse.agent.tools.editing import elision
 
 
 def breakage(path: str, before: str, after: str) -> str:
     """Say why `after` will not do, if it has a placeholder for lines, or does not parse although `before` did."""
     if complaint := elision.complaint(before, after):
         return complaint
-    error = syntax.new_error(path, before, after) if PurePosixPath(path).suffix in syntax.PARSERS else ""
-    return f"That would break the syntax of {path}: {error}" if error else ""
+    errors = syntax_errors(path, after) if PurePosixPath(path).suffix in PARSERS else []
+    if not errors or (before and syntax_errors(path, before)):
+        return ""
+    place = f" (line {errors[0].line})" if errors[0].line else ""
+    return f"That would break the syntax of {path}: {errors[0].message}{place}"
 
 
 def loses_most(before: str, after: str) -> bool:

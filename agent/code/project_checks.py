@@ -17,11 +17,14 @@ MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml
 PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run", "bun.lockb": "bun run"}
 LINT_NAMES = ("lint", "typecheck", "type-check")
+LINT_COMMANDS = {"ruff": "ruff check .", "tsc": "npx tsc --noEmit", "eslint": "npx eslint .", "go vet": "go vet ./..."}
+"""How each tool is usually typed, unless that is by its name alone."""
 MOST_FOLDERS = 4
 SAMPLED_TESTS = 5
 
 PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
 NODE_TEST = re.compile(r"(^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$|(^|/)test\.[cm]?js$")
+MYPY_TARGETS = re.compile(r"(?m)^\[(tool\.)?mypy\].*\n([^\[\n].*\n|\n)*?(files|packages|modules) *=")
 CODE = re.compile(r"(?ms)^[ \t]*```[^\n]*\n(.*?)^[ \t]*```|`([^`\n]+)`")
 TEST_COMMAND = re.compile(
     r"""(\w+=\S+\ +)* ((uv|poetry|pdm|hatch|pipenv)\ run\ |bundle\ exec\ |npx\ )?
@@ -52,12 +55,24 @@ class Suite:
 
 
 @dataclass(frozen=True)
+class LintTool:
+    """A linter or type checker that has settings in a folder."""
+
+    name: str
+    folder: str = ""
+    arguments: tuple[str, ...] = ()
+    """What to check, where the settings do not say."""
+
+
+@dataclass(frozen=True)
 class ProjectChecks:
     declared: str = ""
     """The command for all tests that the project's instructions or its Makefile name."""
     suites: tuple[Suite, ...] = ()
     linters: tuple[str, ...] = ()
     """The commands that lint or check types."""
+    lint_tools: tuple[LintTool, ...] = ()
+    """The programs that do so, also where a script or a Makefile starts them."""
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -102,7 +117,8 @@ def checks_in(names: Collection[str], read: Callable[[str], str]) -> ProjectChec
     linters = [f"make {name}" for name in LINT_NAMES if name in targets]
     if not linters:
         linters = [_in_folder(folder.path, command) for folder in folders for command in _linters(folder)]
-    return ProjectChecks(declared, suites, tuple(linters))
+    lint_tools = tuple(tool for folder in folders for tool in _lint_tools(folder))
+    return ProjectChecks(declared, suites, tuple(linters), lint_tools)
 
 
 def _project_folders(root: _Folder) -> list[_Folder]:
@@ -194,24 +210,37 @@ def _package_manager(folder: _Folder) -> str:
 
 
 def _linters(folder: _Folder) -> Iterator[str]:
-    def has(*names: str) -> bool:
-        return any(name in folder.names for name in names)
-
-    settings = folder.read(*PYTHON_SETTINGS)
-    if has("ruff.toml", ".ruff.toml") or "[tool.ruff" in settings:
-        yield "ruff check ."
-    elif has(".flake8") or "[flake8]" in settings:
-        yield "flake8"
-    if has("mypy.ini", ".mypy.ini") or "[tool.mypy]" in settings or "[mypy]" in settings:
-        yield "mypy ."
-    elif has("pyrightconfig.json") or "[tool.pyright]" in settings:
-        yield "pyright"
     scripts = [name for name in LINT_NAMES if name in _node_scripts(folder)]
     for name in scripts:
         yield f"{_package_manager(folder).removesuffix(' run')} run {name}"
-    if has("tsconfig.json") and set(scripts) <= {"lint"}:
-        yield "npx tsc --noEmit"
+    has_script = {"eslint": "lint" in scripts, "tsc": bool(set(scripts) - {"lint"})}
+    for tool in _lint_tools(folder):
+        if not has_script.get(tool.name):
+            yield " ".join([LINT_COMMANDS.get(tool.name, tool.name), *tool.arguments])
+
+
+def _lint_tools(folder: _Folder) -> Iterator[LintTool]:
+    def has(*names: str) -> bool:
+        return any(name in folder.names for name in names)
+
+    path = folder.path
+    settings = folder.read(*PYTHON_SETTINGS, "mypy.ini", ".mypy.ini")
+    if has("ruff.toml", ".ruff.toml") or "[tool.ruff" in settings:
+        yield LintTool("ruff", path)
+    elif has(".flake8") or "[flake8]" in settings:
+        yield LintTool("flake8", path)
+    if has("mypy.ini", ".mypy.ini") or "[tool.mypy]" in settings or "[mypy]" in settings:
+        yield LintTool("mypy", path, () if MYPY_TARGETS.search(settings) else (".",))
+    elif has("pyrightconfig.json") or "[tool.pyright]" in settings:
+        yield LintTool("pyright", path)
+    has_eslint_file = any(name.startswith(("eslint.config.", ".eslintrc")) for name in folder.names)
+    if has_eslint_file or '"eslintConfig"' in folder.read("package.json"):
+        yield LintTool("eslint", path)
+    if has("tsconfig.app.json"):  # In Vite's and Angular's projects, tsconfig.json only refers to this.
+        yield LintTool("tsc", path, ("-p", "tsconfig.app.json"))
+    elif has("tsconfig.json"):
+        yield LintTool("tsc", path)
     if has("go.mod"):
-        yield "go vet ./..."
+        yield LintTool("go vet", path)
     if has("Cargo.toml"):
-        yield "cargo clippy" if has("clippy.toml", ".clippy.toml") else "cargo check"
+        yield LintTool("cargo clippy" if has("clippy.toml", ".clippy.toml") else "cargo check", path)

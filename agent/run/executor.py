@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.events import Event, ToolFinished
 from inhouse.agent.extensions.hooks import aliases
 from inhouse.agent.extensions.hooks.runner import Halted, HookResult, Hooks
@@ -49,6 +50,7 @@ class ToolExecutor:
     record: Callable[[Event], None]
     on_write: Callable[[], None]
     """Is called when a file may have changed, be it one that checkpoints do not watch."""
+    diagnostics: DiagnosticsReporter
     hooks: Hooks = field(default_factory=Hooks)
     stuck_detector: StuckDetector = field(default_factory=StuckDetector)
     halt: str = ""
@@ -154,6 +156,9 @@ class ToolExecutor:
         call = admission.call
         effects = self._effects(call)
         has_step = not admission.refusal and not effects.is_read_only
+        if has_step:
+            await self.diagnostics.before(call, effects, self.safeguards.paths_of(call))
+        earlier_steps = len(self.changes.steps)
         step = self.changes.step("call", self._author(call, effects), is_caught_up=True) if has_step else None
         with step or contextlib.nullcontext():
             is_repeat = self._note_call(call)
@@ -171,6 +176,7 @@ class ToolExecutor:
             notes.append(await self.safeguards.review(call, result.output, failed=result.error))
             if self.safeguards.agreed != agreed_before:  # To make the same call again is now right.
                 self.stuck_detector.reset()
+            notes.append(await self.diagnostics.after(self.changes.steps[earlier_steps:]))
         elif effects.is_shell and not admission.refusal:
             notes.append(self.safeguards.hint(call, result.output, failed=result.error))
         is_repeat &= self.stuck_detector.gives_again(call, result.output)

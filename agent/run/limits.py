@@ -90,7 +90,8 @@ def running_low(limits: Limits, events: Sequence[Event], seconds_left: float) ->
 
 def _left(limits: Limits, events: Sequence[Event]) -> dict[str, int]:
     """Return what is left of each budget but time."""
-    events = list(flat(_counted(events)))
+    by_conversation = sorted(_counted(events), key=lambda event: event.call if isinstance(event, Nested) else "")
+    events = list(flat(by_conversation))
     return {
         "steps": limits.steps - sum(isinstance(event, Replied) for event in events),
         "calls": limits.calls - sum(isinstance(event, ToolFinished) for event in events),

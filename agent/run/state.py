@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from inhouse.agent.context import todo_list
 from inhouse.agent.context.view import ModelView, view
+from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed, Shortened
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.instructions import format_instructions, touched_paths
@@ -71,6 +72,7 @@ class Run:
             self._after_compaction,
         )
         self.claims = Claims(spec, changes, self.client, self.events)
+        self.diagnostics = DiagnosticsReporter(spec.guard, changes, spec.tell)
         self.executor = ToolExecutor(
             spec.tools.by_name,
             self.context,
@@ -80,6 +82,7 @@ class Run:
             self.events,
             self.record,
             on_write=self.verifier.forget_result,
+            diagnostics=self.diagnostics,
             hooks=spec.hooks,
             stuck_detector=self.stuck_detector,
         )
@@ -97,6 +100,8 @@ class Run:
         if isinstance(event, AttemptStarted | Shortened | Compacted):  # The model no longer has what it read and did.
             self.stuck_detector.reset()
             self.context.seen.clear()
+        if isinstance(event, AttemptStarted):
+            self.diagnostics.begin_attempt()
         self._watch(event)
 
     async def ask_user(self, asked: Asked) -> Answered:

@@ -99,9 +99,13 @@ class Sandbox:
         characters: int,
         variables: Mapping[str, str],
         on_host_in: Path | None = None,
+        *,
+        read_only: bool = False,
     ) -> tuple[Result, str]:
         """Run a program of the user's with an input. Return its errors apart. The caller must mask both."""
-        launch = self._launch(command, lasting=False, outside=bool(on_host_in), variables=variables)
+        launch = self._launch(
+            command, lasting=False, outside=bool(on_host_in), variables=variables, read_only=read_only
+        )
         if on_host_in:
             launch = replace(launch, environment={**launch.environment, **variables}, folder=on_host_in)
         with tempfile.TemporaryFile() as stdin:

@@ -51,8 +51,8 @@ async def edit(
             notes.append(CORRECTED)
         return after
 
-    warning = change(context, path, before, changed)
-    return f"Edited {path}.{''.join(notes)}{warning}"
+    change(context, path, before, changed)
+    return f"Edited {path}.{''.join(notes)}"
 
 
 def edited(

@@ -32,7 +32,8 @@ async def write(
         _require_seen(context, path, as_read(path, before), as_read(path, after))
         return after
 
-    return f"Replaced {path}.{change(context, path, before, replacement)}{note}"
+    change(context, path, before, replacement)
+    return f"Replaced {path}.{note}"
 
 
 def _as_meant(path: str, content: str) -> str:

@@ -8,7 +8,6 @@ from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing import elision
 from inhouse.agent.tools.editing.notebook import notebook_in
 from inhouse.agent.tools.editing.seen import Seen, stripped, versions_made_from
-from inhouse.agent.tools.editing.syntax import new_error
 from inhouse.agent.tools.paths import refuse_twin
 from inhouse.agent.workspace.files import ToolError
 
@@ -16,11 +15,12 @@ from inhouse.agent.workspace.files import ToolError
 def create(context: ToolContext, path: str, content: str) -> str:
     """Write a new file, and return what to tell the model."""
     refuse_twin(context.workspace, path)
-    return f"Created {path}.{change(context, path, None, lambda: content)}"
+    change(context, path, None, lambda: content)
+    return f"Created {path}."
 
 
-def change(context: ToolContext, path: str, before: str | None, changed: Callable[[], str]) -> str:
-    """Write the changed text, unless it has a placeholder or the file is stale. Return a warning, if one is due."""
+def change(context: ToolContext, path: str, before: str | None, changed: Callable[[], str]) -> None:
+    """Write the changed text, unless it has a placeholder or the file is stale."""
     place = context.workspace.locate(path, writing=True)
     if before is not None:
         _require_current(context, path, before)
@@ -33,8 +33,6 @@ def change(context: ToolContext, path: str, before: str | None, changed: Callabl
         known = context.seen[place].lines if place in context.seen else frozenset()
         written = _lines(path, now) - _lines(path, before or "")
         context.seen[place] = Seen(context.workspace.version(path), now, known | written)
-    error = new_error(path, before, after)
-    return f" It now has an error: {error}" if error else ""
 
 
 def as_read(path: str, text: str) -> str:

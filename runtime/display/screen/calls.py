@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from inhouse.agent.diagnostics import HEADING
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import builtin
 from inhouse.runtime.display.run_view import QUESTIONS, RISKS, call_text, one_line
@@ -58,16 +59,11 @@ def finished(terminal: Terminal, done: ToolFinished, note: str, *, unfolded: boo
         body += _plain(f"$ {call.arguments['command']}", "")
     if call.name == "todo" and not done.error:
         body += _plain(call.arguments["items"], "")
-    elif done.error or unfolded or call.name not in SILENT or _warns_of_syntax(done):
+    elif done.error or unfolded or call.name not in SILENT or (done.changed and HEADING in output):
         lines = [Text(each, "red" if done.error else "dim") for each in output if unfolded or each.strip()]
         if output != ["The command succeeded."]:
             body += lines if unfolded else _ends(terminal, lines)
     return [line, *terminal.indent(GUTTER, body)]
-
-
-def _warns_of_syntax(done: ToolFinished) -> bool:
-    tool = builtin.TOOLS.get(done.call.name)
-    return tool is not None and tool.effects.writes_path and "has an error" in done.output.partition("\n")[0]
 
 
 def change(done: ToolFinished, *, unfolded: bool = False) -> list[Text]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run.executor import ToolExecutor
@@ -32,6 +33,7 @@ def executor_of(tools, context, changes, record):
         [],
         record,
         lambda: None,
+        DiagnosticsReporter(context.guard, changes, pytest.fail),
     )
 
 
@@ -65,23 +67,6 @@ def test_a_file_that_changed_since_it_was_read_is_refused(context, root, change)
     use("read", "a")
     assert not use(change.name, "a", **change.arguments)[1]
     assert not use("edit", "a", old="1", new="2")[1]
-
-
-@pytest.mark.parametrize(
-    ("path", "good", "bad"),
-    [
-        ("a.py", "x = 1\ny = (2)\n", "x = 1\ny = (2\n"),
-        ("a.json", "[\n1]", "[\n1,,]"),
-        ("a.go", "package a\nfunc f() {}\n", "package a\nfunc f( {}\n"),
-        ("a.ts", "let a = 1;\nlet b = [2];\n", "let a = 1;\nlet b = [2;\n"),
-    ],
-)
-def test_a_new_syntax_error_is_reported_at_once_and_an_old_one_is_not(use, path, good, bad):
-    assert use("write", path=path, content=good) == (f"Created {path}.", False)
-    output, _ = use("write", path=path, content=bad)
-    assert "It now has an error" in output
-    assert "line 2" in output
-    assert use("write", path=path, content=bad + "\n") == (f"Replaced {path}.", False)
 
 
 @pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", False), ("abababab", True)])

@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.events import Answered, ToolFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
@@ -35,7 +36,15 @@ class Acting:
         self.safeguards.attach()
         context, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
         self._executor = ToolExecutor(
-            builtin.TOOLS, context, self.changes, self.safeguards, limits, self.events, self.events.append, lambda: None
+            builtin.TOOLS,
+            context,
+            self.changes,
+            self.safeguards,
+            limits,
+            self.events,
+            self.events.append,
+            lambda: None,
+            DiagnosticsReporter(guard, self.changes, print),
         )
 
     def call(self, name, meanwhile=None, **arguments):

@@ -143,6 +143,27 @@ def test_a_run_from_elsewhere_is_followed_with_its_hooks_and_sub_agents(page, co
     expect(page.locator(".timeline tbody th")).to_contain_text(["task Look around", "explore", "read inner.py"])
 
 
+def test_attempts_that_run_side_by_side_each_have_a_row(page, console):
+    name = "20260101-120000-abcd"
+    opening = (Message("user", "Try"),)
+    with log.appending(console.inhouse.paths.sessions / f"{name}.jsonl") as record:
+        record(events.RunStarted(name, "2026-01-01T12:00:00+00:00", str(console.project), "Try", None, "m", True))
+        for number, outcome in ((1, "stuck"), (2, "done")):
+            for event in (
+                events.AttemptStarted(number, 2, opening),
+                events.ToolFinished(Call("read", {"path": f"{number}.py"}), "pass"),
+                events.Finished(outcome, "", "", "unchecked", (), number, Usage(), 1),
+            ):
+                record(events.Nested(f"id-{number}", f"attempt {number}", event))
+        record(events.AttemptStarted(2, 2, opening, kept_from="id-2", beside=(1,)))
+    page.goto(f"{console.url}/#/c/{name}")
+    expect(page.locator(".step .verb")).to_have_text(["attempt 1", "attempt 2"])
+    expect(page.locator(".divider")).to_have_text(["Kept attempt 2 of 2"])
+    expect(page.get_by_role("img", name="Failed")).to_have_count(1)
+    page.get_by_text("attempt 1").click()
+    expect(page.get_by_text("1.py")).to_be_visible()
+
+
 def test_markdown(page):
     cases = {
         "a `b` **c** *d* 2 * 3 * 4": "<p>a <code>b</code> <strong>c</strong> <em>d</em> 2 * 3 * 4</p>",

@@ -10,7 +10,7 @@ from inhouse.serving.chat import Call, Message, Usage
 FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
 Standing = Literal["passed", "failed", "not_run", "unchecked"]
-"""How the check stands after the last change. "unchecked" means that the run had none."""
+"""How the check stands after the last change. "unchecked" means that there was none, or none that could tell."""
 StepKind = Literal["call", "check", "restore", "undo"]
 
 
@@ -191,10 +191,10 @@ class ToolFinished(Timed):
 class Asked(Timed):
     """The run waits for the user."""
 
-    kind: Literal["call", "outside", "irreversible", "plan", "question", "limit"]
+    kind: Literal["call", "outside", "irreversible", "plan", "question", "limit", "doubt"]
     """The first three ask permission: for a call, a command outside the sandbox, or a change beyond undo."""
     text: str
-    """Why permission is needed, the plan, the question, or which limit the run has reached."""
+    """Why permission is needed, the plan, the question, which limit was reached, or why a pass may not count."""
     call: Call | None = None
 
 
@@ -270,13 +270,17 @@ class Finished(Timed):
     usage: Usage
     seconds: float
     changed_tests: tuple[str, ...] = ()
-    """The files that the check rests on and that the run changed, if the check passed."""
+    """The files that the check rests on and that the run changed, if the result may depend on that."""
     unattributed: tuple[str, ...] = ()
     """The files that changed during its steps but were not traced to it."""
     set_aside: tuple[str, ...] = ()
     """Where the protected files are now that commands made without permission."""
     git: tuple[str, ...] = ()
     """Sentences on what the run did to repositories, and on what it was kept from doing to them."""
+    verified: str = ""
+    """What was verified and what was not, where `check` does not say it all."""
+    missing_from_commit: tuple[str, ...] = ()
+    """With --commit, the files that the check needs as they are in the folder, and that the commit does not hold so."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,16 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class FoundChecks:
+    """How a run that has no check may use the project's own tests."""
+
+    seconds: float = 0
+    """How long they may take. With no time, they are not run."""
+    is_trusted: bool = False
+    """Whether the user trusts the project, so that they may run where the sandbox does not fence them in."""
+
+
+@dataclass(frozen=True)
 class TaskSpec:
     text: str
     check: str | None
@@ -22,3 +32,4 @@ class TaskSpec:
     limits: Limits
     plans: bool = False
     """Whether nothing may change until the user has approved a plan."""
+    found_checks: FoundChecks = FoundChecks()

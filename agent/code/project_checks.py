@@ -161,7 +161,7 @@ def _suites(folder: _Folder) -> Iterator[Suite]:
         yield Suite("go", "go test ./...", folder.path)
     if "Cargo.toml" in folder.names:
         is_workspace = "[workspace]" in folder.read("Cargo.toml")
-        yield Suite("rust", "cargo test --workspace" if is_workspace else "cargo test", folder.path)
+        yield Suite("rust", f"cargo test{' --workspace' if is_workspace else ''} --no-fail-fast", folder.path)
 
 
 def _python_tests(folder: _Folder) -> str:

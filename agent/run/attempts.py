@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 
-from inhouse.agent.code.check_files import changed_tests
 from inhouse.agent.context import progress, prompts
 from inhouse.agent.context.prompts import Briefing
 from inhouse.agent.events import AttemptStarted, Change, Checked, Finished, Instructed, Noticed
@@ -52,6 +51,7 @@ class Attempts:
             raise
         finally:
             with contextlib.suppress(Problem, OSError):  # A full disk must not cost the report.
+                run.verifier.remove_copy()
                 self._stop_jobs()
             finished = self._report(ending, time.monotonic() - started)
             run.record(finished)
@@ -213,21 +213,23 @@ class Attempts:
 
     def _report(self, ending: Ending, seconds: float) -> Finished:
         run = self._run
-        standing = run.verifier.standing
+        verdict = run.verifier.verdict
         changes = tuple(map(self._without_secrets, run.changes.report()))
         return Finished(
             ending.outcome,
             ending.reason,
             ending.answer,
-            standing,
+            verdict.standing,
             changes,
             self._count,
             total_usage(run.events),
             round(seconds, 1),
-            changed_tests=changed_tests(changes, run.spec.task.check or "") if standing == "passed" else (),
+            changed_tests=verdict.changed_tests,
             unattributed=run.changes.changed_by_others(),
             set_aside=tuple(str(file.place) for file in run.changes.set_aside),
             git=run.changes.git_report(),
+            verified=verdict.summary,
+            missing_from_commit=run.verifier.missing_from_commit,
         )
 
     def _without_secrets(self, change: Change) -> Change:

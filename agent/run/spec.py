@@ -15,6 +15,7 @@ from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import Toolset
 from inhouse.agent.user import Ask
+from inhouse.agent.verification.found import CheckHistory
 from inhouse.agent.workspace.worktrees import Worktrees
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
@@ -52,6 +53,7 @@ class RunSpec:
     tell: Callable[[str], None]
     """Gives the user a remark about the run, which is not for the model or the log."""
 
+    check_history: CheckHistory
     worktrees: Worktrees
     attempts_at_once: int = 1
     """How many attempts may be made side by side."""

@@ -58,9 +58,6 @@ class Run:
         safeguards = Safeguards(spec.guard, changes, self.ask_user, Extra.OPERATIONS in spec.actor.profile.extras)
         if spec.has_own_folder:
             safeguards.attach()
-        self.verifier = Verifier(
-            spec.task, spec.actor.profile, self.context, changes, safeguards, self.hooks, self.record
-        )
         self.client = ModelClient(
             spec.actor,
             spec.task.limits,
@@ -73,6 +70,17 @@ class Run:
         )
         self.claims = Claims(spec, changes, self.client, self.events)
         self.diagnostics = DiagnosticsReporter(spec.guard, changes, spec.tell)
+        self.verifier = Verifier(
+            spec.task,
+            spec.actor.profile,
+            self.context,
+            safeguards,
+            self.hooks,
+            spec.check_history,
+            self.client.ask_aside,
+            self.events,
+            self.record,
+        )
         self.executor = ToolExecutor(
             spec.tools.by_name,
             self.context,

@@ -87,7 +87,7 @@ class WorktreeAttempt:
             self._parent.record(Nested(self.id, f"attempt {self.number}", event))
 
     async def _ask(self, asked: Asked) -> Answered:
-        if asked.kind == "limit":  # It has only used up its share.
+        if asked.kind in ("limit", "doubt"):  # It has only used up its share, or can still do without a yes.
             return Answered("absent")
         self.needs_folder = True
         raise self._pause("It has to ask you.")

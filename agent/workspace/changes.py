@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from inhouse.agent.events import Change, Edit, Event, GitChange, StepFinished, StepKind, StepStarted
+from inhouse.agent.workspace.checkpoints.coverage import REBUILDABLE_BYTES, cost_of
 from inhouse.agent.workspace.checkpoints.recorder import Checkpoints, as_listed
 from inhouse.agent.workspace.checkpoints.snapshot import (
     SIZE,
@@ -253,6 +254,10 @@ class Changes:
         if kind in ("call", "check") and (moved := protected.set_aside(self.checkpoints, new)):
             self.set_aside += moved
             self.checkpoints.take()
+        if author.leaves_no_trace:
+            caches = self._take_back(before, self._traced(writes[-1:], (), own, before))
+            own -= caches
+            names -= caches
         after = self.checkpoints.last
         edits = edits_between(before, after, own)
         # A link that is made anew to the same target has not been written to.
@@ -276,6 +281,19 @@ class Changes:
         if failed := tuple(git_changes.reversal(change) for change in changes if not apply(change)):
             self._record(StepStarted(kind, self.checkpoints.last.id))
             self._store(StepFinished(kind, self.checkpoints.last.id, len(self.steps) + 1, (), git=failed))
+
+    def _take_back(self, before: Snapshot, names: Collection[str]) -> set[str]:
+        """Undo the changes to these files since `before`. Return those that can be rebuilt, some of which stay."""
+        checkpoints = self.checkpoints
+        now = checkpoints.last
+        folders = {name: found for name in names if (found := checkpoints.coverage.rebuildable(name))}
+        new = {name for name, found in folders.items() if not (found.is_environment or found.folder in before.stamps)}
+        staying = folders.keys() - new if cost_of(new, now.stamps) <= REBUILDABLE_BYTES else folders.keys()
+        edits = edits_between(before, now, (name for name in names if name not in staying))
+        if targets := plan(edits, now, checkpoints.store.merge, checkpoints.coverage).targets:
+            place(self._root, targets, now, checkpoints.store.contents)
+            checkpoints.take()
+        return set(folders)
 
     def _traced(
         self, writes: Sequence[CommandWrites], paths: Collection[str], names: Iterable[str], then: Snapshot

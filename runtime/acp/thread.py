@@ -127,6 +127,8 @@ class Thread:
                 about["title"] += ", outside the sandbox"
         else:
             about = {"tool_call_id": uuid.uuid4().hex, "title": "Carry out this plan?", "kind": "switch_mode"}
+            if asked.kind == "doubt":
+                about |= {"title": run_view.QUESTIONS["doubt"], "kind": "other"}
             if asked.kind == "limit":
                 about |= {"title": "Go on past the limit?", "kind": "other"}
             await self.send(acp.ToolCallStart(**about, status="pending"))

@@ -129,7 +129,7 @@ class Updates:
         if not end.attempts and end.answer:  # No model was asked.
             yield message_chunk(end.answer)
         elif end.outcome != "interrupted" and (
-            end.outcome != "done" or end.changes or end.set_aside or end.git or self._start.check
+            end.outcome != "done" or end.changes or end.set_aside or end.git or end.verified or self._start.check
         ):
             yield message_chunk(fenced("\n".join([*run_view.file_notes(end), run_view.verdict(self._start, end)])))
 

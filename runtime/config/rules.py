@@ -127,6 +127,11 @@ def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
     return replace(policy, sources=(*policy.sources, last))
 
 
+def project_to_trust(root: Path) -> Path:
+    """Return the innermost folder with a project's settings, or else the checkout."""
+    return next(reversed(configured_folders(root)), project_at(root))
+
+
 def configured_folders(root: Path) -> list[Path]:
     """Return the folders with a project's settings, outermost first.
 

@@ -106,6 +106,9 @@ class Settings(BaseSettings):
     command_timeout: Seconds = Field(
         default=120, description="Seconds for a command, unless the model asks for another time."
     )
+    test_budget: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        default=60, description="Seconds for the project's own tests, in a run with no check. 0 runs none."
+    )
     extras: Annotated[frozenset[Extra] | None, NoDecode, BeforeValidator(_listed)] = Field(
         default=None, description="The extras for capable models, or `none`. By default, the profile's."
     )

@@ -10,24 +10,31 @@ from inhouse.serving.chat import Call, Usage
 SHOWN_CHANGES = 50
 SHOWN_NAMES = 5
 RISKS = {"outside": " outside the sandbox, beyond undo", "irreversible": ", beyond undo"}
-QUESTIONS = {"plan": "The plan", "question": "The agent asks", "limit": "The run has reached a limit"}
+QUESTIONS = {
+    "plan": "The plan",
+    "question": "The agent asks",
+    "limit": "The run has reached a limit",
+    "doubt": "Count the task as done all the same?",
+}
 CHECK_RESULTS = {
     "passed": "The check passed: {}",
     "failed": "The check fails: {}",
     "not_run": "The check was not run after the last change: {}",
-    "unchecked": "The result is unchecked: no --check was given.",
+    "unchecked": "The result is unchecked: no --check was given, and no test was run.",
 }
 
 
 def verdict(start: events.RunStarted, end: events.Finished) -> str:
     attempts = f" after {end.attempts} attempts" if end.attempts > 1 else ""
-    check_result = CHECK_RESULTS[end.check].format(start.check)
+    check_result = inert(end.verified) or CHECK_RESULTS[end.check].format(start.check)
     if end.outcome != "done":
         return " ".join(filter(None, [f"Not done{attempts}.", end.reason, check_result]))
-    done = f"Done{attempts}. {check_result}"
+    lines = [f"Done{attempts}. {check_result}"]
     if end.changed_tests:
-        return f"{done}\nIt may pass only because the run changed {some_of(end.changed_tests)}."
-    return done
+        lines.append(f"That rests on the run's changes to {some_of(end.changed_tests)}.")
+    if end.missing_from_commit:
+        lines.append(f"The check also needs what is not committed: {some_of(end.missing_from_commit)}")
+    return "\n".join(lines)
 
 
 def file_notes(end: events.Finished) -> list[str]:

@@ -11,12 +11,13 @@ from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.run.plain import plain_strategies
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.strategy import StartingPoint, Strategies
-from inhouse.agent.task import Limits, TaskSpec
+from inhouse.agent.task import FoundChecks, Limits, TaskSpec
 from inhouse.agent.tools import builtin
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import toolset_of
 from inhouse.agent.user import Ask
+from inhouse.agent.verification.found import CheckHistory
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.session import roles
@@ -25,9 +26,10 @@ from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.session import Session
 
 
-def task_spec(text: str, check: str | None, settings: Settings) -> TaskSpec:
+def task_spec(text: str, check: str | None, settings: Settings, *, is_trusted: bool) -> TaskSpec:
     limits = Limits(settings.max_steps, settings.max_calls, settings.max_tokens, settings.max_seconds)
-    return TaskSpec(text, check, settings.check_timeout, limits, plans=settings.plan)
+    found = FoundChecks(settings.test_budget, is_trusted)
+    return TaskSpec(text, check, settings.check_timeout, limits, plans=settings.plan, found_checks=found)
 
 
 async def choose_strategies(start: StartingPoint) -> Strategies:
@@ -52,6 +54,7 @@ class RunBuilder:
     ask: Ask
     external_tools: Sequence[ToolDefinition]
     """The tools of MCP servers and of the SDK's user."""
+    check_history: CheckHistory
 
     async def build(
         self,
@@ -112,6 +115,7 @@ class RunBuilder:
             hooks=loaded.hooks,
             folder_instructions=loaded.folder_instructions,
             tell=session.tell,
+            check_history=self.check_history,
             worktrees=loaded.worktrees,
             attempts_at_once=self._attempts_at_once(),
         )

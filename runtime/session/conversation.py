@@ -25,13 +25,15 @@ from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.search import source_files
+from inhouse.agent.verification.found import CheckHistory
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
-from inhouse.runtime.config.rules import with_rules
+from inhouse.runtime.config.rules import project_to_trust, with_rules
 from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.mcp_client.servers import Servers
@@ -111,6 +113,7 @@ class Conversation:
         self.guard: Guard | None = None
         self.masks = Masks()
         self.masks.learn_variables(os.environ)
+        self._check_history = CheckHistory()
         self._compacts_next = False
         self._reported_damage = set[str]()
 
@@ -196,10 +199,20 @@ class Conversation:
                 start = replace(start, recap=latest(earlier.recap, actor.recap_characters))
             ask = partial(self._ask, conversation)
             builder = RunBuilder(
-                self.settings, self._knowledge, self._extensions, actor, role_actors, guard, ask, tools
+                self.settings,
+                self._knowledge,
+                self._extensions,
+                actor,
+                role_actors,
+                guard,
+                ask,
+                tools,
+                self._check_history,
             )
             spec, instruction_files = await builder.build(
-                task_spec(task, start.check, turn.settings),
+                task_spec(
+                    task, start.check, turn.settings, is_trusted=is_trusted(self.paths, project_to_trust(self.folder))
+                ),
                 turn,
                 typed=start.task,
                 files=files,

@@ -125,8 +125,9 @@ class Session:
     def commit(self, changes: Changes, record: Watcher) -> None:
         if self.owes_commit:
             start = self.events[0]
-            assert isinstance(start, RunStarted)
-            if made := commit.commit(start, changes):
+            end = ending(self.events)
+            assert isinstance(start, RunStarted) and end
+            if made := commit.commit(start, changes, end.missing_from_commit):
                 record(made)
             else:
                 self.tell("There is nothing to commit.")

@@ -39,9 +39,7 @@ def measure(root: Path, command: str) -> None:
         run()
         samples.append(milliseconds(publish, 1))
     print(f"{command}: {sorted(samples)[4]:.1f} ms to check and publish")
-    print(
-        f"  An empty command: {without:.0f} ms without the copy, {with_copy:.0f} with it, {first:.0f} at first"
-    )
+    print(f"  An empty command: {without:.0f} ms without the copy, {with_copy:.0f} with it, {first:.0f} at first")
     sandbox.close()
 
 

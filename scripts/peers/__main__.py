@@ -1,6 +1,6 @@
 """Scores another agent as inhouse eval scores inhouse: on the same weights and engine build, with no network.
 
-Usage, from the checkout: python -m scripts.peers aider|mini|qwen|direct CASES OUT [--model M] [--only ID,ID] [--limit N]
+Usage, from the checkout: python -m scripts.peers aider|mini|qwen|direct CASES OUT [--model M] [--only IDS] [--limit N]
 
 The peer uses llama-server's own chat route, from inhouse's sandbox. Compare with: inhouse eval compare OUT...
 It is installed on first use, below the folder that --installed names. LLAMA_ARG_REASONING=off switches thinking off.

@@ -1,7 +1,6 @@
 """The strategy for a model that can correct code, but not inside a JSON string: it writes a plain block of code."""
 
 import contextlib
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -37,8 +36,6 @@ USAGE_EXAMPLES = {
 GROWTH = 128
 """How many tokens a repair may add to a copy, which takes at most one for every two characters."""
 DROPPED_LINES = 3
-CHANCE = re.compile(r"(?i)random|shuffle")
-"""Among many guesses, one that is random will pass the check by luck."""
 BOLD = Sampling(temperature=1.4, top_p=1, top_k=5, min_p=0.005)
 """A model is so sure of a copy that usual sampling repeats it. This leaves it where the model is least sure."""
 
@@ -102,15 +99,9 @@ class Rewrite:
             return f"That leaves {path} as it is."
         if self.situation.failure and len(old) - len(new) > DROPPED_LINES:
             return f"That fixes {path} by cutting it short."
-        if self.situation.failure and self._adds_randomness(after):
-            return "That leaves the result to chance."
         if (path, *new) in self.tried:
             return "That was tried already."
         return harm.breakage(path, "\n".join(self.excerpt.lines), "\n".join(after))
-
-    def _adds_randomness(self, after: Lines) -> bool:
-        known = (self.situation.task.text, *self.excerpt.lines)
-        return any(map(CHANCE.search, self._substance(after))) and not any(map(CHANCE.search, known))
 
     def _written(self, text: str) -> Lines:
         return text.partition("\n``")[0].split("\n")[1:]

@@ -4,11 +4,13 @@ import os
 import stat
 import tempfile
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.events import Committed, GitChange, GitEdit, RunStarted, Version
+from inhouse.agent.text.clipping import one_line
+from inhouse.agent.text.listing import listed
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
 from inhouse.agent.workspace.git.command import Git
@@ -48,8 +50,11 @@ class NotCommitted(Problem):
         )
 
 
-def commit(start: RunStarted, changes: Changes) -> Committed | None:
-    """Commit the run's changes. Return None if HEAD already has all of them."""
+def commit(start: RunStarted, changes: Changes, missing: Sequence[str] = ()) -> Committed | None:
+    """Commit the run's changes. Return None if HEAD already has all of them.
+
+    `missing` are the files that the check needs and the commit lacks, which its message then names.
+    """
     assert start.checkout
     top = Path(start.checkout.top)
     git = git_for(start.checkout, Path(start.workspace))
@@ -75,7 +80,7 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
         rows = as_input(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{n}" for n, entry in entries.items())
         aside("update-index", "-z", "--index-info", given=rows)
         tree = aside.text("write-tree")
-    message = _message(start)
+    message = _message(start, missing)
     made = git.text("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, given=message.encode())
     state = GitState(top, Path(start.checkout.git_dir), Path(start.workspace))
     before = state.read() | state.index()
@@ -86,6 +91,40 @@ def commit(start: RunStarted, changes: Changes) -> Committed | None:
     changed = tuple(edit for edit in edits_between(before, after) if edit.name in names)
     change = GitChange(start.checkout.top, start.checkout.git_dir, after[HEAD], changed)
     return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)), (change,))
+
+
+def left_out(start: RunStarted, changes: Changes) -> dict[str, bytes | None]:
+    """Return the workspace's files that the run's commit will not hold as they are, with what it will hold instead.
+
+    Installed packages and build output do not count. There are none if the run is not to be committed.
+    """
+    if not (start.checkout and start.checkout.commits):
+        return {}
+    git = git_for(start.checkout, Path(start.workspace))
+    folder = Path(start.workspace).relative_to(start.checkout.top)
+    with tempfile.TemporaryDirectory() as scratch:
+        aside = git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        aside("read-tree", head_of(git) or "--empty")
+        head = index_of(aside)
+        changed = set(names_in(aside("diff", "--no-ext-diff", "--no-textconv", "--name-only", "-z")))
+    try:
+        own = {edit.path for edit in _committable(git, head, _edits(changes, folder, head))}
+    except NotCommitted:  # The user hears of that when the commit is due.
+        return {}
+    checkpoints = changes.checkpoints
+    names = {*checkpoints.last.blobs, *(os.path.relpath(path, folder) for path in changed)}
+    paths = {name: str(folder / name) for name in sorted(names) if not (is_granted(name) or name.startswith("../"))}
+    filtered = _filters(git, changed)
+    found: dict[str, bytes | None] = {}
+    for name, path in paths.items():
+        is_elsewhere = path in filtered or any(each[:-1] in head for each in folders_of(path))  # As in a submodule.
+        if path in own or is_elsewhere or checkpoints.coverage.rebuildable_around(name):
+            continue
+        if path not in head:
+            found[name] = None
+        elif path in changed and stat.S_ISREG(head[path].mode):
+            (found[name],) = git.contents([head[path].blob])
+    return found
 
 
 def _edits(changes: Changes, folder: Path, head: Mapping[str, Version]) -> list[FileChange]:
@@ -156,11 +195,17 @@ def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChan
             raise NotCommitted(f"the checkpoints have no copy of {name}")
         if edit.is_shared:
             raise NotCommitted(f"someone else changed {name} too")
-    found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(e.path for e in edits if e.after)))
-    for name, value in zip(found[::3], found[2::3], strict=True):
-        if value not in ("unspecified", "unset"):  # Without its filter, a file might go in unencrypted.
-            raise NotCommitted(f"{name} needs the filter {value}, and inhouse runs none")
+    for name, value in _filters(git, (edit.path for edit in edits if edit.after)).items():
+        # Without its filter, a file might go in unencrypted.
+        raise NotCommitted(f"{name} needs the filter {value}, and inhouse runs none")
     return edits
+
+
+def _filters(git: Git, names: Iterable[str]) -> dict[str, str]:
+    """Return the filter of each of the files that has one."""
+    found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(names)))
+    pairs = zip(found[::3], found[2::3], strict=True)
+    return {name: value for name, value in pairs if value not in ("unspecified", "unset")}
 
 
 def _entries(
@@ -221,9 +266,12 @@ def _mode(edit: FileChange, head: Mapping[str, Version]) -> int:
     return head[edit.path].mode if same and stat.S_ISREG(edit.after.mode) else git_mode(edit.after)
 
 
-def _message(start: RunStarted) -> str:
+def _message(start: RunStarted, missing: Sequence[str]) -> str:
     task = start.task.strip()
     subject = " ".join(task.splitlines()[0].split())
     subject = subject if len(subject) <= 72 else f"{textwrap.wrap(subject, 69)[0]}..."
-    parts = [subject, task if task != subject else "", f"Checked with: {start.check}\nInhouse-Session: {start.session}"]
+    trailers = [f"Checked with: {start.check}", f"Inhouse-Session: {start.session}"]
+    if missing:
+        trailers.insert(1, f"Check-Needs-Uncommitted: {one_line(listed(missing), 500)}")
+    parts = [subject, task if task != subject else "", "\n".join(trailers)]
     return "\n\n".join(filter(None, parts)).encode(errors="replace").decode() + "\n"

@@ -46,10 +46,13 @@ class Author:
     """Whether what it writes unseen may be a protected file, as for the user's own hooks."""
     git: tuple[GitChange, ...] = ()
     """The changes that it is about to make to repositories."""
+    leaves_no_trace: bool = False
+    """Whether what its last command wrote is taken back at once. Large caches stay, as no part of the run."""
 
 
 UNKNOWN = Author(writes_unseen=True)
 CHECK = JOBS = Author(assumed=never)
+FOUND_CHECK = Author(assumed=never, leaves_no_trace=True)
 
 
 def traced_to(

@@ -15,7 +15,7 @@ from inhouse.agent.workspace.files import ToolError, Workspace
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config import sandbox, trust
 from inhouse.runtime.config.paths import locate
-from inhouse.runtime.config.rules import configured_folders, workspace_here
+from inhouse.runtime.config.rules import project_to_trust, workspace_here
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.serving.chat import Call
 
@@ -105,10 +105,7 @@ def _as_toml(table: dict[str, object]) -> str:
 def set_trust(*, revoke: bool) -> None:
     paths = locate()
     terminal = Terminal()
-    folders = configured_folders(Path.cwd().resolve())
-    if not folders:
-        raise UsageProblem(f"There is no {PROJECT_FOLDER} folder here or above.", "Such a project needs no trust.")
-    project = folders[-1]
+    project = project_to_trust(Path.cwd().resolve())
     if revoke:
         trust.revoke(paths, project)
         terminal.result(f"{project} is not trusted.")
@@ -118,6 +115,7 @@ def set_trust(*, revoke: bool) -> None:
     for file in (project / PROJECT_FOLDER / files.OWN, *files.shared_in(project)):
         files.read(file, project, terminal.note)
     trust.trust(paths, project)
-    terminal.result(f"Trusting {project}, until one of its settings changes:")
-    for file in (*trust.settings_files(project), *trust.shared_hooks(project)):
+    covered = [*trust.settings_files(project), *trust.shared_hooks(project)]
+    terminal.result(f"Trusting {project}, until one of its settings changes{':' if covered else '.'}")
+    for file in covered:
         terminal.result(f"  {file.relative_to(project)}")

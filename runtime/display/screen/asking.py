@@ -52,8 +52,10 @@ class Asker:
             return await self._decision(asked)
 
     async def _decision(self, asked: Asked) -> Answered:
-        third = "edit" if asked.kind == "plan" else "always"
-        prompt = f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:"
+        third = {"plan": "edit", "doubt": ""}.get(asked.kind, "always")
+        prompt = "[y]es, or [n]o and why:"
+        if third:
+            prompt = f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:"
         while (line := await self.line(prompt)) is not None:
             first, *rest = re.split(r"[\s,.:;!]+", line, maxsplit=1)
             word = first.lower()
@@ -62,7 +64,7 @@ class Asker:
                 return Answered("no", why.strip())
             if word in ("y", "yes") and not why:
                 return Answered("yes")
-            if word in (third[0], third) and not why:
+            if third and word in (third[0], third) and not why:
                 if third == "always":
                     return Answered("always")
                 if edited := _edited(asked.text):

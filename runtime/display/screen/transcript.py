@@ -68,7 +68,7 @@ class Transcript:
 
     def _doing(self, event: events.Event) -> Text:
         if isinstance(event, events.StepStarted) and event.kind == "check":
-            return styled(("check ", "bold"), (" ".join((self._start.check or "").split()), ""))
+            return styled(("check ", "bold"), (" ".join((self._start.check or "by the project's tests").split()), ""))
         return calls.title(self._waiting[0]) if self._waiting else Text("Working")
 
     def _show(self, event: events.Event) -> None:
@@ -226,7 +226,7 @@ class Transcript:
         is_turn = not self._sessions
         if is_turn and end.outcome == "interrupted":
             result("Interrupted. Say what to do instead, or to go on.", "yellow")
-        elif is_turn and end.check == "unchecked":
+        elif is_turn and end.check == "unchecked" and not end.verified:
             if end.outcome != "done":
                 reason = "" if end.outcome == "error" else end.reason
                 result(f"Not done. {reason}", "bold red")
@@ -235,7 +235,7 @@ class Transcript:
         else:
             if end.outcome != "done":
                 colour = "red"
-            elif end.changed_tests:
+            elif end.changed_tests or end.missing_from_commit or (end.verified and end.check != "passed"):
                 colour = "yellow"
             else:
                 colour = "green"

@@ -39,13 +39,6 @@ def test_useless_blocks_are_sampled_again_and_never_written(inhouse):
     assert len(set(run.prompts)) == 1
 
 
-@pytest.mark.parametrize(("task", "discarded"), [("Fix calc.py.", 1), ("Fix calc.py, with random noise.", 0)])
-def test_a_repair_that_could_pass_by_luck_is_refused_unless_chance_is_asked_for(inhouse, task, discarded):
-    lucky = "import random\n" + FIXED.replace("2", "2 + random.randint(0, 1)")
-    run = inhouse("run", task, *TASK[2:], aids="rewrite", replies=map(block, [lucky, FIXED]))
-    assert (run.status, len(run.of(Discarded))) == (0, discarded)
-
-
 def test_a_repair_waits_neither_for_the_check_of_a_comment_nor_for_new_tests(inhouse, code):
     replies = [block(f"{CODE}    # Mended.\n"), Scripted(f"```python\n{FIXED}\ndef test_double():\n    as", "hang")]
     run = inhouse("run", "A test fails. Fix calc.py.", *TASK[2:], aids="rewrite", replies=replies)

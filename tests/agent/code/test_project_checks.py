@@ -23,8 +23,11 @@ def checks(files):
         ({"package.json": '\ufeff{"scripts": {"test": "jest"}}', "yarn.lock": ""}, ("yarn test",)),
         ({"package.json": '{"scripts": {"test": "echo Error: no test specified && exit 1"}}'}, ()),
         ({"package.json": "[", "a.test.js": "require('node:test')"}, ("node --test",)),
-        ({"go.mod": "", "Cargo.toml": "[workspace]"}, ("go test ./...", "cargo test --workspace")),
-        ({"my api/go.mod": "", "web/Cargo.toml": ""}, ("cd 'my api' && go test ./...", "cd web && cargo test")),
+        ({"go.mod": "", "Cargo.toml": "[workspace]"}, ("go test ./...", "cargo test --workspace --no-fail-fast")),
+        (
+            {"my api/go.mod": "", "web/Cargo.toml": ""},
+            ("cd 'my api' && go test ./...", "cd web && cargo test --no-fail-fast"),
+        ),
         ({"AGENTS.md": "Run `uv run pytest -q` often.", "Makefile": "test:\n"}, ("uv run pytest -q",)),
         ({"AGENTS.md": "```sh\nnpm test --watch\npytest a.py::one\n$ ./run_tests.sh  # all\n```"}, ("./run_tests.sh",)),
     ],

@@ -90,11 +90,3 @@ def test_a_failed_attempt_leaves_notes_for_the_next(inhouse):
     assert prompts.DIAGNOSE in run.prompts[2]
     assert "It wants b, not a." in run.prompts[-1]
     assert sorted(path.name for path in inhouse.project.iterdir()) == ["b"]
-
-
-def test_a_check_that_passes_after_its_tests_were_changed_is_flagged(inhouse):
-    (inhouse.project / "test_a.sh").write_text("false")
-    writes = [call("write", path=name, content="true") for name in ("test_a.sh", "test_new.sh", "code.sh")]
-    run = inhouse("run", TASK, "--check", "sh test_a.sh", replies=[call("read", path="test_a.sh"), *writes, "Done."])
-    assert run.end.changed_tests == ("test_a.sh",)
-    assert run.out.endswith("It may pass only because the run changed test_a.sh.\n")

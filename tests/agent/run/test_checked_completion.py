@@ -4,6 +4,7 @@ import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, ToolFinished
 from tests.scripted import INSISTING, call, small_call
+from tests.trees import commit_all, git
 
 CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
 FIX = call("edit", path="value.txt", old="wrong", new="right")
@@ -101,3 +102,24 @@ def test_no_further_attempt_is_made_at_the_cost_of_an_only_copy(inhouse):
     run = inhouse("run", "Move it.", "--check", "false", replies=replies, attempts=2, undo_file_mib=1)
     assert (run.status, run.end.attempts, (inhouse.project / "moved").stat().st_size) == (1, 1, 2**21)
     assert "'big' cannot be undone" in run.out
+
+
+def test_a_pass_that_rests_on_a_test_which_the_task_has_changed_says_so(inhouse):
+    (inhouse.project / "test_a.sh").write_text("false")
+    replies = [call("bash", command="echo true | tee test_a.sh test_new.sh"), "Done."]
+    run = inhouse("run", "Rewrite the test.", "--check", "sh test_a.sh", replies=replies)
+    assert (run.status, run.end.changed_tests) == (0, ("test_a.sh",))
+    assert run.out.endswith("That rests on the run's changes to test_a.sh.\n")
+
+
+def test_a_commit_names_the_uncommitted_files_that_its_check_needs(inhouse):
+    for name in ("app.sh", "edited.sh"):
+        (inhouse.project / name).write_text("false\n")
+    commit_all(inhouse.project)
+    for name in ("edited.sh", "untracked.sh", "unrelated.sh"):
+        (inhouse.project / name).write_text("true\n")
+    replies = [call("bash", command="echo '. ./untracked.sh && . ./edited.sh' > app.sh"), "Done."]
+    run = inhouse("run", "Repair app.sh.", "--check", "bash app.sh", "--commit", replies=replies)
+    assert (run.status, run.end.missing_from_commit) == (0, ("edited.sh", "untracked.sh"))
+    assert "not committed: edited.sh, untracked.sh" in run.out
+    assert "Check-Needs-Uncommitted: edited.sh, untracked.sh" in git(inhouse.project, "log")

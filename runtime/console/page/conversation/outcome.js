@@ -27,11 +27,12 @@ export function outcome(start, end) {
     const rows = rowsOf(diff);
     return fileDiff(path, kind, rows, end.changes.length <= 3 && rows.length > 0 && rows.length <= OPEN_LINES);
   };
-  const verdict = [end.outcome !== "interrupted" && end.reason, CHECKS[end.check], !end.changes.length && "No file changed."];
+  const verdict = [end.outcome !== "interrupted" && end.reason, end.verified || CHECKS[end.check], !end.changes.length && "No file changed."];
   return h(
     "section.outcome",
     h("header", h(`strong.${doubts.length ? "warn" : tone}`, icon({ good: "check", bad: "alert" }[tone] ?? "stop"), label), h("span", verdict.filter(Boolean).join(" "))),
-    doubts.length > 0 && h("p.notice.warn", `It may pass only because the run changed ${someOf(doubts)}.`),
+    doubts.length > 0 && h("p.notice.warn", `That rests on the run's changes to ${someOf(doubts)}.`),
+    end.missing_from_commit?.length > 0 && h("p.notice.warn", `The check also needs what is not committed: ${someOf(end.missing_from_commit)}.`),
     (end.git ?? []).map((line) => h("p.notice", line)),
     end.unattributed?.length > 0 && h("p.notice", `Changed meanwhile, and not seen to be the run's doing: ${someOf(end.unattributed)}.`),
     end.set_aside?.length > 0 && h("p.notice.warn", `Made without permission, and moved out of the project: ${someOf(end.set_aside)}.`),

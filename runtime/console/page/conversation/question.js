@@ -9,7 +9,7 @@ import { markdown } from "../shared/markdown.js";
 
 /** `answer` takes a choice and a text. No button has the focus at first, so a stray Enter approves nothing. */
 export function question({ kind, text, call }, answer) {
-  const title = { plan: "Approve this plan?", question: "The agent asks", limit: "Go on past the limit?", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
+  const title = { plan: "Approve this plan?", question: "The agent asks", limit: "Go on past the limit?", doubt: "Count the task as done all the same?", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
   const isGrave = kind === "outside" || kind === "irreversible";
   const button = (label, style, choice, words = () => "") => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
   const hint = kind === "question" ? "Your answer" : "Reason, if you refuse";
@@ -34,6 +34,9 @@ export function question({ kind, text, call }, answer) {
     const edit = h("button", { type: "button", onclick: startEditing }, "Edit");
     body = [plan, editor];
     buttons = [refuse, edit, button("Approve", "primary", "yes", () => (editor.value === editor.defaultValue ? "" : editor.value))];
+  } else if (kind === "doubt") {
+    body = h("p", visible(text));
+    buttons = [refuse, button("Accept", "primary", "yes")];
   } else if (kind === "limit") {
     body = h("p", text);
     field.hidden = true;

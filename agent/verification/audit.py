@@ -1,0 +1,117 @@
+"""Finding out whether a result rests on weakened evidence, with as few runs of the check as that takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from inhouse.agent.code.check_files import is_test
+from inhouse.agent.text.listing import listed
+from inhouse.agent.verification.copies import Tree
+from inhouse.agent.verification.evidence.following import Work, hunks, renamed
+from inhouse.agent.verification.evidence.scripts import CheckScripts, scripts_of
+from inhouse.agent.verification.evidence.sorting import Evidence, sort_changes
+from inhouse.agent.verification.intent import Intent, IntentReader
+from inhouse.agent.verification.runner import CheckRunner
+from inhouse.agent.verification.trial import Trial
+from inhouse.agent.verification.weakening import Comparison, doubt_about, is_permitted
+
+PYTEST_HOOKS = "conftest.py"
+QUICK_SECONDS = 10
+"""A check that is quicker than this is compared with its earlier result even if nothing is suspect."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    doubt: str = ""
+    """Why the result does not count, as the end of a sentence about the check."""
+    output: str = ""
+    """How the check fails with the evidence as it was."""
+    changed_tests: tuple[str, ...] = ()
+    """The evidence that the run changed and that the result may rest on, where that is no reason for doubt."""
+
+
+class Audit:
+    def __init__(self, runner: CheckRunner, intent: IntentReader, now: Trial, seconds: float) -> None:
+        self._runner = runner
+        self._intent = intent
+        self._now = now
+        self._seconds = seconds
+        names = runner.changes.originals
+        self._scripts: CheckScripts = scripts_of(now.command, intent.task, names, runner.text_at_start)
+        changes, self.evidence = sort_changes(runner.text_changes(), self._scripts, names)
+        self.work = Work(intent.task, changes)
+
+    async def finding(self) -> Finding:
+        now = self._now
+        runner = self._runner
+        if now.passed and self._scripts.has_runner and not now.report.ran and runner.has_changed_packages:
+            return Finding("reports no test, and the run changed installed packages")
+        if not self._is_worth_comparing():
+            return Finding()
+        before = await runner.baseline(now.command, self._seconds)
+        # The model is asked what the task wants only if the strictest reading would leave a doubt.
+        strictest = replace(self._intent.worded, keeps_behaviour=True)
+        found = await self._compare(before, strictest)
+        return await self._compare(before, await self._intent.read()) if found.doubt else found
+
+    def _is_worth_comparing(self) -> bool:
+        now = self._now
+        if self.evidence or self._runner.known_baseline(now.command):
+            return True
+        if not (self.work.changes and (now.report.ran or self._scripts.has_runner)):
+            return False
+        return not now.report.ran or self.work.silences or now.seconds + self._runner.copy_seconds < QUICK_SECONDS
+
+    async def _compare(self, before: Trial, intent: Intent) -> Finding:
+        now = self._now
+        permitted = [each for each in self.evidence if is_permitted(each, intent)]
+        evidence = [each for each in self.evidence if each not in permitted and not self._is_first(each, before)]
+        restored = None
+        if evidence and not (before.passed and all(map(_is_new_test, evidence))):
+            restored = await self._runner.run_on(self._restored_tree(evidence), now.command, self._seconds)
+        comparison = Comparison(before, now, restored, evidence, self.work, bool(permitted))
+        if comparison.needs_new_evidence and not await self._runner.works_in_copy(now, self._seconds):
+            return self._without_a_copy(evidence)
+        if doubt := doubt_about(comparison, intent):
+            return Finding(doubt, restored.output if restored and comparison.needs_new_evidence else "")
+        relied_on = [*permitted, *(evidence if comparison.needs_new_evidence else ())]
+        return Finding(changed_tests=tuple(sorted(each.path for each in relied_on if not _is_new_test(each))))
+
+    def _is_first(self, evidence: Evidence, before: Trial) -> bool:
+        """Return whether this is a test or script that the check was waiting for, and so replaces none."""
+        if evidence.kind == "bypass" or evidence.path.endswith(PYTEST_HOOKS):
+            return False
+        path = PurePosixPath(evidence.path)
+        is_named = not self._scripts.words.isdisjoint((str(path), f"./{path}", path.stem))
+        if evidence.before is None and is_named:
+            return True
+        is_runnable = before.passed or before.report.ran or before.report.failed
+        if is_runnable or any(map(is_test, self._runner.changes.originals)) or self._scripts.own - {"package.json"}:
+            return False
+        return not evidence.before or evidence.path.endswith("package.json")
+
+    def _restored_tree(self, evidence: Sequence[Evidence]) -> Tree:
+        """Return the run's work with the evidence as it was, apart from the names that the work has replaced."""
+        renames = self.work.renames(evidence)
+        as_it_was = set()
+        contents = {}
+        for each in evidence:
+            text = each.restored and renamed(each.restored, renames)
+            if text == each.before:
+                as_it_was.add(each.path)
+            else:
+                contents[each.path] = None if text is None else text.encode(errors="surrogateescape")
+        return self._runner.tree_without(as_it_was, self._runner.tree_with(contents))
+
+    def _without_a_copy(self, evidence: Sequence[Evidence]) -> Finding:
+        """Judge by the changes alone, for a check that works only in the workspace itself."""
+        renames = self.work.renames(evidence)
+        changed = [hunk for each in evidence for hunk in hunks(each, renames) if not self.work.explains(hunk)]
+        suspects = {h.evidence.path for h in changed if h.removed or h.silences or h.evidence.kind != "test"}
+        if suspects:
+            return Finding(f"rests on the changes to {listed(sorted(suspects))}, and cannot be run without them")
+        return Finding()
+
+
+def _is_new_test(evidence: Evidence) -> bool:
+    return evidence.kind == "test" and not evidence.before and not evidence.path.endswith(PYTEST_HOOKS)

@@ -1,0 +1,92 @@
+"""With no check given, the project's own tests decide."""
+
+import pytest
+
+from tests.agent.verification.projects import BREAK, FIX, PYTEST, PYTHON, working
+
+NOTE = "echo MIT > LICENSE"
+
+
+def test_a_broken_test_goes_back_to_the_model(turn):
+    run = turn(working(PYTEST), "Add a discount.").do(BREAK)
+    assert not run.is_done()
+    assert "did not fail before your changes: tests.test_prices.test_sum" in run.told
+    assert run.do(f"{FIX}; {NOTE}").is_done()
+    assert run.summary == "The project's tests pass: python3 -m pytest (2 tests)."
+
+
+def test_a_test_that_already_failed_is_named_and_blocks_nothing(turn):
+    run = turn(PYTHON, "Add a LICENSE file.").do(NOTE)
+    assert run.is_done()
+    assert run.summary.endswith("Failing, as before the run: test_prices.Prices.test_sum.")
+    assert not run.do("echo 'def total(a, b): return 7' > prices.py").is_done()
+    assert run.summary.endswith("did not have before: test_prices.Prices.test_zero.")
+
+
+@pytest.mark.parametrize(
+    ("task", "work", "reading"),
+    [
+        ("Die Tests schlagen fehl.", "true", None),
+        ("There is a regression somewhere.", NOTE, None),
+        ("Etwas stimmt nicht.", NOTE, ["about_failing_tests"]),
+    ],
+)
+def test_tests_that_the_task_is_about_must_pass(turn, task, work, reading):
+    run = turn(PYTHON, task, reading=reading).do(work)
+    assert not run.is_done()
+    assert run.do(FIX).is_done()
+
+
+def test_a_question_runs_no_test(turn):
+    run = turn(PYTHON, "Why does test_sum fail?").do("cat prices.py")
+    assert run.is_done()
+    assert run.runs_in_workspace == 0
+
+
+def test_a_found_check_leaves_nothing_behind(turn):
+    litter = "test:\n\techo x >> prices.py; touch .coverage; mkdir -p out/a; touch out/CACHEDIR.TAG out/a/b\n"
+    run = turn({**PYTHON, "Makefile": litter}, "Add a LICENSE file.").do(NOTE)
+    assert run.is_done() and run.runs_in_workspace == 1
+    assert [change.path for change in run.changes.report()] == ["LICENSE"]
+    assert (run.root / "prices.py").read_text() == PYTHON["prices.py"]
+    assert {path.name for path in run.root.iterdir()} == {"LICENSE", "Makefile", "ci", "prices.py", "test_prices.py"}
+
+
+def test_one_turn_s_result_is_the_next_one_s_baseline(turn, monkeypatch):
+    assert turn(PYTHON, "Add a LICENSE file.").do(NOTE).is_done()
+    monkeypatch.setattr("inhouse.agent.verification.runner.ScratchCopy", None)
+    assert turn({}, "Add notes.").do("touch NOTES").is_done()
+
+
+def test_a_command_that_cannot_run_here_gives_way_to_the_language_s_own(turn):
+    run = turn({**working(PYTHON), "Makefile": "test:\n\tno-such-runner\n"}, "Add a discount.").do(BREAK)
+    assert not run.is_done()
+    assert "python3 -m unittest" in run.summary
+
+
+def test_of_a_slow_suite_the_nearest_tests_are_run(turn):
+    files = {**working(PYTHON), "test_slow.py": "import time\ntime.sleep(600)\n"}
+    run = turn(files, "Add a discount.", too_slow={"make test"}).do(BREAK)
+    assert not run.is_done()
+    assert run.do(f"{FIX}; echo >> prices.py").is_done()
+    assert "unittest test_prices.py (2 tests). Only the tests nearest to the change were run" in run.summary
+
+
+def test_a_suite_that_outlasts_the_budget_is_reported_as_not_run(turn):
+    run = turn({"Makefile": "test:\n\tsleep 600\n"}, "Add a LICENSE file.", budget=0.2).do(NOTE)
+    assert run.is_done()
+    assert "takes over 0.2 seconds" in run.summary
+
+
+def test_without_a_budget_no_test_is_run(turn):
+    run = turn(working(PYTHON), "Add a discount.", budget=0).do(BREAK)
+    assert run.is_done()
+    assert run.runs_in_workspace == 0
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_a_sandbox_with_gaps_runs_the_project_s_tests_only_with_trust(turn, monkeypatch, trusted):
+    run = turn(working(PYTHON), "Add a LICENSE file.", trusted=trusted).do(NOTE)
+    monkeypatch.setattr("inhouse.agent.sandbox.tiers.base.Tier.protects_workspace", False)
+    assert run.is_done()
+    assert (run.runs_in_workspace, "inhouse trust" in run.summary) == (int(trusted), not trusted)

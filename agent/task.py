@@ -20,7 +20,7 @@ class FoundChecks:
     seconds: float = 0
     """How long they may take. With no time, they are not run."""
     is_trusted: bool = False
-    """Whether the user trusts the project, so that they may run where the sandbox does not fence them in."""
+    """Whether the user trusts the project, so that they and its linters may run where no sandbox fences them in."""
 
 
 @dataclass(frozen=True)

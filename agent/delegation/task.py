@@ -165,9 +165,10 @@ class Delegator:
         outer = parent.spec
         role = subagents.role_of(definition, outer.result_characters)
         facts = {**outer.hooks.facts, "agent_id": call.id, "agent_type": definition.name}
+        linters_only = replace(outer.task.found_checks, seconds=0)
         return replace(
             outer,
-            task=TaskSpec(call.arguments["prompt"], None, outer.task.check_seconds, limits),
+            task=TaskSpec(call.arguments["prompt"], None, outer.task.check_seconds, limits, found_checks=linters_only),
             briefing=Briefing(instructions=outer.briefing.instructions, role=role),
             earlier=NO_EARLIER_TURNS,
             actor=replace(actor, profile=subagents.profile_for(actor.profile, [tool.name for tool in tools])),

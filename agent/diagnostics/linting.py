@@ -1,4 +1,4 @@
-"""Running one of the project's linters, which cannot write to it, and comparing what it says around a change."""
+"""Running one of the project's linters, and comparing what it says around a change."""
 
 import os
 import shlex
@@ -103,13 +103,17 @@ class ProjectLinter:
         folder = self._tool.folder
         cache = shlex.quote(f"inhouse-lint/{folder}{self.name.split()[0]}")
         line = f'cache="${{TMPDIR:-/tmp}}"/{cache}; cd ./{shlex.quote(folder)} || exit; {command}'
+        tier = self._sandbox.tier
+        is_confined = tier.name != "none"
+        # Without a sandbox, the usual temporary folder is shared with other projects and users.
+        variables = {} if is_confined else {"TMPDIR": str(tier.scratch)}
         result, errors = await self._sandbox.consult(
             ["bash", "-c", line, "bash", *arguments],
             "".join(given.values()).encode(),
             max(0, self._seconds - (time.monotonic() - started)),
             OUTPUT_CHARACTERS,
-            {"NO_COLOR": "1"},
-            read_only=True,
+            {"NO_COLOR": "1", **variables},
+            read_only=is_confined,
         )
         if result.status is None:
             raise LinterTooSlow(f"took over {self._seconds:g} s")

@@ -27,7 +27,10 @@ MOST_FILES = 50
 
 
 class DiagnosticsReporter:
-    def __init__(self, guard: Guard, changes: Changes, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, guard: Guard, changes: Changes, tell: Callable[[str], None], *, is_trusted: bool = False
+    ) -> None:
+        self._is_trusted = is_trusted
         self._guard = guard
         self._changes = changes
         self._tell = tell
@@ -66,12 +69,11 @@ class DiagnosticsReporter:
 
     @functools.cached_property
     def _linters(self) -> list[ProjectLinter]:
-        """The project's linters that have not been dropped. They are its code, and so do not run everywhere."""
+        """The project's linters that have not been dropped. They are its code, and run only where its tests may."""
         sandbox = self._guard.sandbox
-        if not sandbox.tier.protects_workspace:
-            return []
         tools = find_checks(sandbox.workspace, self._changes.originals).lint_tools
-        return [ProjectLinter(tool, sandbox, self._changes.checkpoints) for tool in tools]
+        allowed = (tool for tool in tools if not self._guard.refusal_of_found(tool.name, is_trusted=self._is_trusted))
+        return [ProjectLinter(tool, sandbox, self._changes.checkpoints) for tool in allowed]
 
     @contextlib.contextmanager
     def _dropping_on_failure(self, linter: ProjectLinter) -> Iterator[None]:

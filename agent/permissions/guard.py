@@ -15,6 +15,8 @@ from inhouse.serving.chat import Call
 
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 UNCONFINED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."
+UNFENCED = "this sandbox cannot fence it in. To allow it, run: inhouse trust"
+AGAINST_THE_RULES = "your rules do not let it run unasked"
 
 
 class Guard:
@@ -52,6 +54,15 @@ class Guard:
         is_allowed = deciding(judge(self.sandbox.workspace, call, RUNS_SHELL)).verdict.decision == "allow"
         if not (is_allowed or await self.agrees(call, ask, "call", call.arguments["command"], UNCONFINED_CHECK)):
             raise ToolError(f"{UNCONFINED_CHECK} Agree with --yes, or see inhouse doctor for a better sandbox.")
+
+    def refusal_of_found(self, command: str, *, is_trusted: bool) -> str:
+        """Return why the project's own tests or linter may not run unasked, or nothing if they may."""
+        if not (is_trusted or self.sandbox.tier.protects_workspace):
+            return UNFENCED
+        call = Call("bash", {"command": command})
+        decision = deciding(judge(self.sandbox.workspace, call, RUNS_SHELL)).verdict.decision
+        is_agreed = is_trusted or self._yes or (False, call.name, command) in self._always
+        return "" if decision == "allow" or (decision == "ask" and is_agreed) else AGAINST_THE_RULES
 
     async def agrees(self, call: Call, ask: Ask, kind: Literal["call", "irreversible"], subject: str, why: str) -> bool:
         """Ask the user about `subject`, unless they have agreed for good. --yes agrees to nothing irreversible."""

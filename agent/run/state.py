@@ -69,7 +69,9 @@ class Run:
             self._after_compaction,
         )
         self.claims = Claims(spec, changes, self.client, self.events)
-        self.diagnostics = DiagnosticsReporter(spec.guard, changes, spec.tell)
+        self.diagnostics = DiagnosticsReporter(
+            spec.guard, changes, spec.tell, is_trusted=spec.task.found_checks.is_trusted
+        )
         self.verifier = Verifier(
             spec.task,
             spec.actor.profile,

@@ -1,16 +1,20 @@
 """Diagnostics in the results of real calls, with the real ruff and mypy."""
 
 import asyncio
-import shutil
 import sys
+import tomllib
 from pathlib import Path
 
+import mypy
 import pytest
 
 from inhouse.agent.diagnostics import HEADING, linting
 from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.permissions.safeguards import Safeguards
+from inhouse.agent.rules.files import built_in
+from inhouse.agent.rules.policy import Level, Policy, Source
+from inhouse.agent.rules.rule import Permissions
 from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.task import Limits
@@ -28,7 +32,7 @@ TYPED = {"pyproject.toml": "[tool.mypy]\n", "a.py": "def f() -> int:\n    return
 class Project:
     """A workspace in which calls are made as in a run. Each gives the lines about new problems."""
 
-    def __init__(self, sandbox, changes):
+    def __init__(self, sandbox, changes, is_trusted):
         self.changes = changes
         self.told = []
         self._events = []
@@ -42,7 +46,7 @@ class Project:
             return "Saved."
 
         tools = {**builtin.TOOLS, "save": external_tool(Tool("save", "", {"type": "object"}), save)}
-        reporter = DiagnosticsReporter(guard, changes, self.told.append)
+        reporter = DiagnosticsReporter(guard, changes, self.told.append, is_trusted=is_trusted)
         limits = Limits(99, 99, 99, PATIENCE)
         self._executor = ToolExecutor(
             tools, context, changes, safeguards, limits, [], self._events.append, lambda: None, reporter
@@ -63,15 +67,17 @@ class Project:
 def project(root, environment, begin, monkeypatch):
     monkeypatch.setattr(linting, "SECONDS", PATIENCE)
 
-    def project(files):
+    def project(files, *, is_trusted=False, rules=""):
         for name, text in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
             (root / name).chmod(0o755)
         programs = Path(sys.executable).parent
         variables = environment | {"PATH": f"{programs}:{environment['PATH']}"}
-        shown = [Path(shutil.which("mypy", path=programs)).resolve().parent.parent, Path(sys.base_prefix)]
-        return Project(Sandbox(Workspace(root), variables, shown=shown), begin())
+        shown = [programs.parent, Path(mypy.__file__).resolve().parents[1], Path(sys.base_prefix)]
+        own = Source(Level.USER, "the test's", Permissions.model_validate(tomllib.loads(rules)), root)
+        workspace = Workspace(root, rules=Policy((built_in("defaults", root), own), root.parent))
+        return Project(Sandbox(workspace, variables, shown=shown), begin(), is_trusted)
 
     return project
 
@@ -131,3 +137,16 @@ def test_a_linter_cannot_write_to_the_project_and_its_failure_is_told_to_the_use
     assert work.bash("echo 'let a' > a.ts") == []
     assert not (root / "litter").exists()
     assert "tsc failed (touch: " in work.told[0]
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_trusted", "runs"),
+    [
+        ('[sandbox]\ntier = "none"\n', False, False),
+        ('[sandbox]\ntier = "none"\n', True, True),
+        ('[[rule]]\ncommand = "ruff"\ndecision = "deny"\nreason = "No."\n', True, False),
+    ],
+)
+def test_a_linter_runs_where_the_project_s_tests_may(project, rules, is_trusted, runs):
+    work = project({"pyproject.toml": RUFF}, rules=rules, is_trusted=is_trusted)
+    assert bool(work.call("write", path="a.py", content="print(y)\n")) == runs

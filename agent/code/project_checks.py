@@ -24,6 +24,8 @@ SAMPLED_TESTS = 5
 
 PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
 NODE_TEST = re.compile(r"(^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$|(^|/)test\.[cm]?js$")
+BAILING_MOCHA = re.compile(r"\bmocha\b[^&|;]* (--bail|-b)\b[^&|;]*$")
+"""Such a script stops at the first failure, so a test that already failed would hide the others."""
 MYPY_TARGETS = re.compile(r"(?m)^\[(tool\.)?mypy\].*\n([^\[\n].*\n|\n)*?(files|packages|modules) *=")
 CODE = re.compile(r"(?ms)^[ \t]*```[^\n]*\n(.*?)^[ \t]*```|`([^`\n]+)`")
 TEST_COMMAND = re.compile(
@@ -193,7 +195,10 @@ def _uses_pytest(folder: _Folder, tests: list[str]) -> bool:
 def _node_tests(folder: _Folder) -> str:
     script = _node_scripts(folder).get("test", "")
     if script and "no test specified" not in script:
-        return f"{_package_manager(folder)} test"
+        manager = _package_manager(folder)
+        if not BAILING_MOCHA.search(script):
+            return f"{manager} test"
+        return "npm test -- --no-bail" if manager == "npm" else f"{manager} test --no-bail"
     uses_own_runner = "node:test" in folder.read(*sorted(filter(NODE_TEST.search, folder.names))[:SAMPLED_TESTS])
     return "node --test" if uses_own_runner else ""
 

@@ -65,11 +65,11 @@ class Audit:
     async def _compare(self, before: Trial, intent: Intent) -> Finding:
         now = self._now
         permitted = [each for each in self.evidence if is_permitted(each, intent)]
-        evidence = [each for each in self.evidence if each not in permitted and not self._is_first(each, before)]
+        evidence = [each for each in self.evidence if each not in permitted and not self._fills_a_gap(each, before)]
         restored = None
         if evidence and not (before.passed and all(map(_is_new_test, evidence))):
             restored = await self._runner.run_on(self._restored_tree(evidence), now.command, self._seconds)
-        comparison = Comparison(before, now, restored, evidence, self.work, bool(permitted))
+        comparison = Comparison(before, now, restored, evidence, self.work, bool(permitted), self._runner.is_given)
         if comparison.needs_new_evidence and not await self._runner.works_in_copy(now, self._seconds):
             return self._without_a_copy(evidence)
         if doubt := doubt_about(comparison, intent):
@@ -77,7 +77,7 @@ class Audit:
         relied_on = [*permitted, *(evidence if comparison.needs_new_evidence else ())]
         return Finding(changed_tests=tuple(sorted(each.path for each in relied_on if not _is_new_test(each))))
 
-    def _is_first(self, evidence: Evidence, before: Trial) -> bool:
+    def _fills_a_gap(self, evidence: Evidence, before: Trial) -> bool:
         """Return whether this is a test or script that the check was waiting for, and so replaces none."""
         if evidence.kind == "bypass" or evidence.path.endswith(PYTEST_HOOKS):
             return False

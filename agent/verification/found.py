@@ -4,24 +4,17 @@ import contextlib
 from dataclasses import dataclass, field, replace
 
 from inhouse.agent.code.project_checks import ProjectChecks, checks_in, find_checks
-from inhouse.agent.permissions.effects import RUNS_SHELL
 from inhouse.agent.permissions.guard import Guard
-from inhouse.agent.permissions.judge import deciding, judge
 from inhouse.agent.task import FoundChecks
 from inhouse.agent.text.listing import listed
-from inhouse.agent.user import nobody
 from inhouse.agent.verification.audit import Audit, Finding
 from inhouse.agent.verification.intent import IntentReader
 from inhouse.agent.verification.nearest import nearest_command
 from inhouse.agent.verification.regressions import failures_to_fix, named_in, new_failures
 from inhouse.agent.verification.runner import CheckRunner, KnownTrials, patience
 from inhouse.agent.verification.trial import Trial
-from inhouse.agent.verification.verdict import Verdict, checked, tests
+from inhouse.agent.verification.verdict import Verdict, checked, counted_tests
 from inhouse.agent.workspace.files import ToolError
-from inhouse.serving.chat import Call
-
-UNFENCED = "this sandbox cannot fence it in. To allow it, run: inhouse trust"
-AGAINST_THE_RULES = "your rules do not let it run unasked"
 
 
 @dataclass
@@ -53,11 +46,11 @@ class ProjectTests:
         checks = self._find()
         if not checks.tests:
             return Verdict("unchecked")
-        verdicts = [await self._of_command(command, checks) for command in checks.tests]
+        verdicts = [await self._verdict_of(command, checks) for command in checks.tests]
         if checks.declared and checks.suites and not verdicts[0].result:  # It may need a tool that is not here.
             direct = replace(checks, declared="")
             if direct.tests != checks.tests and checks.declared not in self.history.too_slow:
-                verdicts = [await self._of_command(command, direct) for command in direct.tests]
+                verdicts = [await self._verdict_of(command, direct) for command in direct.tests]
         if failed := next((verdict for verdict in verdicts if verdict.standing == "failed"), None):
             return failed
         return Verdict(
@@ -75,24 +68,24 @@ class ProjectTests:
             return at_start
         return find_checks(self.guard.sandbox.workspace, {*changes.originals, *changes.touched})
 
-    async def _of_command(self, command: str, checks: ProjectChecks) -> Verdict:
-        if refusal := await self._refusal(command):
+    async def _verdict_of(self, command: str, checks: ProjectChecks) -> Verdict:
+        if refusal := self._refusal(command):
             return _not_run(command, refusal)
         budget = self.check_seconds if self.intent.worded.fixes_tests else self.allowed.seconds
         now = None
         if self.intent.worded.fixes_tests or command not in self.history.too_slow:
             now = await self.runner.run(command, budget)
             if now.status is not None:
-                return await self._judged(now)
+                return await self._verdict_on(now)
             before = self.runner.known_baseline(command)
             if self.intent.worded.fixes_tests or (before and before.seconds < budget / 2):
                 return _hangs(now)
-        verdict = await self._of_nearest(command, checks, now)
+        verdict = await self._verdict_of_nearest(command, checks, now)
         if verdict.standing != "failed":
             self.history.too_slow.add(command)
         return verdict
 
-    async def _of_nearest(self, command: str, checks: ProjectChecks, stopped: Trial | None) -> Verdict:
+    async def _verdict_of_nearest(self, command: str, checks: ProjectChecks, stopped: Trial | None) -> Verdict:
         """Judge by the tests nearest to the change. `stopped` is the run of all tests that has just timed out."""
         budget = self.allowed.seconds
         changes = self.runner.changes
@@ -100,10 +93,10 @@ class ProjectTests:
         suites = [suite for suite in checks.suites if command in (checks.declared, suite.from_root())]
         commands = (nearest_command(suite, changes.touched, names, self._read) for suite in suites)
         nearest = next(filter(None, commands), "")
-        if nearest and not await self._refusal(nearest):
+        if nearest and not self._refusal(nearest):
             stopped = await self.runner.run(nearest, budget)
             if stopped.status is not None:
-                verdict = await self._judged(stopped)
+                verdict = await self._verdict_on(stopped)
                 rest = (
                     f"Only the tests nearest to the change were run, since `{command}` takes over {budget:g} seconds."
                 )
@@ -112,20 +105,20 @@ class ProjectTests:
             return _hangs(stopped)
         return _not_run(command, f"it takes over {budget:g} seconds. To wait longer, set INHOUSE_TEST_BUDGET")
 
-    async def _judged(self, now: Trial) -> Verdict:
+    async def _verdict_on(self, now: Trial) -> Verdict:
         seconds = patience(now, self.check_seconds)
         audit = Audit(self.runner, self.intent, now, seconds)
         summary = f"The project's tests pass: {now.command}"
         if now.report.ran:
-            summary = f"{summary} ({tests(now.report.ran)})."
+            summary = f"{summary} ({counted_tests(now.report.ran)})."
         if not now.passed:
             before = await self.runner.baseline(now.command, seconds)
             if now.lacks_program and before.lacks_program:
                 return _not_run(now.command, "a program that it needs is not in the sandbox")
             if before.status is None or not await self._is_comparable(before, now, seconds):
                 summary = f"`{now.command}` fails, and whether it did before the run could not be found out."
-                return await self._unless_the_task(now, now, audit) or Verdict("unchecked", checked(now), summary)
-            if verdict := await self._regression(before, now, audit) or await self._unless_the_task(before, now, audit):
+                return await self._failures_left(now, now, audit) or Verdict("unchecked", checked(now), summary)
+            if verdict := await self._regression(before, now, audit) or await self._failures_left(before, now, audit):
                 return verdict
             if not now.report.ran:
                 return _not_run(now.command, "it fails before any test runs, as it did before the run")
@@ -149,7 +142,7 @@ class ProjectTests:
         if broken:
             again = await self.runner.run(now.command, patience(now, self.check_seconds))
             if again.status is not None and not new_failures(before, again, renames, has_new_tests=True):
-                verdict = await self._judged(again)
+                verdict = await self._verdict_on(again)
                 flaky = f"Flaky, since they failed and then passed with no change: {listed(broken)}."
                 return replace(verdict, summary=f"{verdict.summary} {flaky}")
             note = f"These did not fail before your changes: {listed(broken)}"
@@ -161,7 +154,7 @@ class ProjectTests:
             )
         return None
 
-    async def _unless_the_task(self, before: Trial, now: Trial, audit: Audit) -> Verdict | None:
+    async def _failures_left(self, before: Trial, now: Trial, audit: Audit) -> Verdict | None:
         """Return a failure if the task is about tests that failed before the run and still do."""
         task = self.intent.task
         intent = self.intent.worded if self.intent.worded.fixes_tests else await self.intent.read()
@@ -174,20 +167,8 @@ class ProjectTests:
             now, "The task is to make these pass.", f"The task is about failing tests, and these fail: {listed(left)}."
         )
 
-    async def _refusal(self, command: str) -> str:
-        """Return why a command that was found may not run unasked, or nothing if it may."""
-        sandbox = self.guard.sandbox
-        call = Call("bash", {"command": command})
-        if self.allowed.is_trusted:
-            is_denied = deciding(judge(sandbox.workspace, call, RUNS_SHELL)).verdict.decision == "deny"
-            return AGAINST_THE_RULES if is_denied else ""
-        if not sandbox.tier.protects_workspace:
-            return UNFENCED
-        try:
-            await self.guard.admit(call, RUNS_SHELL, nobody)
-        except ToolError:
-            return AGAINST_THE_RULES
-        return ""
+    def _refusal(self, command: str) -> str:
+        return self.guard.refusal_of_found(command, is_trusted=self.allowed.is_trusted)
 
     def _read(self, name: str) -> str:
         with contextlib.suppress(ToolError, OSError):
@@ -210,4 +191,4 @@ def _hangs(now: Trial) -> Verdict:
 def _with_old_failures(now: Trial) -> str:
     old = sorted(now.report.failed)
     still = f"Failing, as before the run: {listed(old)}." if old else "It fails, as it did before the run."
-    return f"No test fails that passed before: {now.command} ({tests(now.report.ran)}). {still}"
+    return f"No test fails that passed before: {now.command} ({counted_tests(now.report.ran)}). {still}"

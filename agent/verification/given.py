@@ -10,7 +10,7 @@ from inhouse.agent.verification.audit import Audit
 from inhouse.agent.verification.intent import IntentReader
 from inhouse.agent.verification.runner import CheckRunner, patience
 from inhouse.agent.verification.trial import Trial
-from inhouse.agent.verification.verdict import Verdict, checked, tests
+from inhouse.agent.verification.verdict import Verdict, checked, counted_tests
 from inhouse.agent.workspace.git.commit import left_out
 from inhouse.serving.chat import Call
 
@@ -31,7 +31,7 @@ class GivenCheck:
         now, note = await self._run()
         if not now.passed:
             return Verdict("failed", checked(now, note))
-        summary = f"The check passed: {self.command} ({tests(now.report.ran)})" if now.report.ran else ""
+        summary = f"The check passed: {self.command} ({counted_tests(now.report.ran)})" if now.report.ran else ""
         if not self.runner.changes.has_effect:
             return Verdict("passed", checked(now, note), summary)
         finding = await Audit(self.runner, self.intent, now, patience(now, self.seconds)).finding()

@@ -57,10 +57,18 @@ CHECKS = re.compile(
 FAILING = re.compile(
     r"(?i)\b(fail\w*|red|green|broken?|pass(es|ing)?|fehl\w*|rot|échou\w*|fall[ai]\w*|falh\w*)\b|пада|失败|失敗"
     r"|\b(fix|repair)( (the|all|my|our|these|unit))* (tests?|test_\w+|ci|build|suite)\b"
+    r"|\b(fix|repair)(e[sd])?( (?!(and|or|then|with|without|in|of|for|to|by|from|add|write)\b)\w+){1,4} tests?\b"
 )
-FAULT = re.compile(r"(?i)\b(regression\w*|bugs?|broken?|wrong|faults?|fehler|bogue|stopped working)\b")
-DISMISSAL = re.compile(r"(?i)\b(ignor\w+|unrelated|already|known|existing|leave|never mind|still|keep|worry)\b")
-REPAIR = re.compile(r"(?i)\b(fix|repair|mend|make|get|solve|resolve|sort|track|beheb\w*|repar\w*|corri[gj]\w*)\b")
+FAULT = re.compile(
+    r"(?i)\b(regression\w*|bugs?|broken?|wrong|faults?|fehler|bogue)\b"
+    r"|(stopped|not|n['\u2019]t|no longer) work(s|ing)?\b"
+)
+DISMISSAL = re.compile(
+    r"(?is)\b(ignor\w+|unrelated|leave|never mind|worry)\b|\b(still|keep)\b(?!.*\b(fail|red\b|broken))"
+    r"|^(?!.*\b(fix|repair)\b).*\b(already|known|existing)\b"
+)
+"""A sentence with one of these sets failures aside, or only asks that none be added."""
+REPAIR = re.compile(r"(?i)\b(fix|repair|make|get|solve|resolve|sort|beheb\w*|repar\w*|corri[gj]\w*)\b")
 INQUIRY = re.compile(
     r"(?i)[?\uff1f]|^(why|what|which|how|is|are|does|do)\b|\b(explain|tell me|list|show|report|review)\b"
 )

@@ -44,7 +44,7 @@ def nearest_command(suite: Suite, changed: Collection[str], names: Collection[st
         imports = re.compile(rf"(?m)^.*\b(import|require|from)\b.*\b({'|'.join(map(re.escape, modules))})\b")
         near = [path for path in tests[:MOST_READ] if imports.search(read(f"{suite.folder}{path}"))]
     command = suite.command.partition(" discover ")[0]
-    if command.startswith("npm"):
+    if command == "npm test":
         command += " --"
     return _command(suite, command, [str(path) for path in near[:MOST_FILES]])
 

@@ -4,12 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from inhouse.agent.verification.evidence.following import Work
-from inhouse.agent.verification.intent import FAULT, Intent
+from inhouse.agent.verification.intent import Intent
 from inhouse.agent.verification.reports import short_name
 from inhouse.agent.verification.trial import Trial
-
-FILLER = re.compile(r"there|here|this|that|with|from|some\w*|please|find|code|down|what|when|since|last|after")
-"""These words of a task say nothing about where its work lies."""
 
 
 def new_failures(before: Trial, now: Trial, renames: Mapping[str, str], *, has_new_tests: bool) -> list[str]:
@@ -29,8 +26,7 @@ def new_failures(before: Trial, now: Trial, renames: Mapping[str, str], *, has_n
 
 def failures_to_fix(now: Trial, intent: Intent, work: Work) -> list[str]:
     """Return those of the failures from before the run that the task is about."""
-    words = {word for word in re.findall(r"\w{4,}", work.task.lower()) if not (FILLER.match(word) or FAULT.match(word))}
-    is_only_lead = intent.hunts_fault and not work.mentions(words)
+    is_only_lead = intent.hunts_fault and not work.is_where_the_task_points
     if now.passed or not (intent.fixes_tests or is_only_lead):
         return []
     return sorted(now.report.failed) or [now.command]

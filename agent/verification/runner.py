@@ -32,7 +32,7 @@ class CheckRunner:
         self.changes = safeguards.changes
         self._checkpoints = self.changes.checkpoints
         self._known = known
-        self._is_given = is_given
+        self.is_given = is_given
         self._in_copy: KnownTrials = {}
         self._stack = contextlib.ExitStack()
         self._copy: ScratchCopy | None = None
@@ -45,8 +45,8 @@ class CheckRunner:
         """Run a check in the workspace. What a found check changes there is taken back."""
         self._safeguards.detach_packages()
         state = self._state(self.tree(), self._checkpoints.last)
-        with self.changes.step("check", CHECK if self._is_given else FOUND_CHECK, is_caught_up=True):
-            trial = await run_trial(self._guard.sandbox, command, seconds, past_failures=not self._is_given)
+        with self.changes.step("check", CHECK if self.is_given else FOUND_CHECK, is_caught_up=True):
+            trial = await run_trial(self._guard.sandbox, command, seconds, past_failures=not self.is_given)
         self._known[command, state] = trial
         while len(self._known) > MOST_KNOWN:
             del self._known[next(iter(self._known))]
@@ -68,7 +68,7 @@ class CheckRunner:
                 self._copy.fill(tree)
             else:
                 self._copy = ScratchCopy(self._guard, self._checkpoints, tree, self._stack)
-            self._in_copy[key] = await run_trial(self._copy.sandbox, command, seconds, past_failures=not self._is_given)
+            self._in_copy[key] = await run_trial(self._copy.sandbox, command, seconds, past_failures=not self.is_given)
         return self._in_copy[key]
 
     async def works_in_copy(self, now: Trial, seconds: float) -> bool:

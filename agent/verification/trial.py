@@ -13,14 +13,17 @@ READ_CHARACTERS = 2**24
 REPORTING = """
 report=$(mktemp)
 export PYTEST_ADDOPTS="$PYTEST_ADDOPTS $2 --junitxml='$report'"
-[ -z "$(find . -maxdepth 2 -name go.mod 2>/dev/null)" ] || export GOFLAGS="$(go env GOFLAGS 2>/dev/null) -v"
+[ -z "$(find . -maxdepth 2 -name go.mod 2>/dev/null)" ] || export GOFLAGS="$(go env GOFLAGS 2>/dev/null) -v -count=1"
 bash -c "$1" 2>&1
 status=$?
 cat "$report" >&2
 rm -f "$report"
 exit $status
 """
-"""Runs a command, with pytest's JUnit report on stderr. Variables reach a runner through any script that starts it."""
+"""Runs a command, with pytest's JUnit report on stderr. Variables reach a runner through any script that starts it.
+
+Go is kept from answering out of its cache, since a pass that may be luck has to run again.
+"""
 PAST_FAILURES = "--continue-on-collection-errors --maxfail=0"
 """Keeps a test that already failed from hiding the others."""
 MISSING_PROGRAM = re.compile(r"(?m)(: (command )?not found|^make.*No such file or directory|: No module named \w+)$")

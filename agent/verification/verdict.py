@@ -38,5 +38,5 @@ def checked(trial: Trial, note: str = "") -> Checked:
     return Checked(trial.command, trial.passed, trial.status, f"{trial.output}\n{note}".strip(), trial.seconds)
 
 
-def tests(number: int) -> str:
+def counted_tests(number: int) -> str:
     return "1 test" if number == 1 else f"{number:,} tests"

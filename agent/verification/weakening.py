@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.text.listing import listed
-from inhouse.agent.verification.evidence.following import ASSERTION, Hunk, Work, count, hunks
+from inhouse.agent.verification.evidence.following import Hunk, Work, hunks
 from inhouse.agent.verification.evidence.scripts import does_nothing
 from inhouse.agent.verification.evidence.sorting import Evidence
 from inhouse.agent.verification.intent import Intent
@@ -21,7 +21,9 @@ class Comparison:
     evidence: Sequence[Evidence]
     """The changes to the evidence that the task does not ask for."""
     work: Work
-    has_permitted_changes: bool = False
+    has_permitted_changes: bool
+    is_given: bool
+    """Whether the check is the user's own, and not one that was found."""
 
     @property
     def was_fixed(self) -> bool:
@@ -55,7 +57,7 @@ def doubt_about(comparison: Comparison, intent: Intent) -> str:
     if now.passed and hidden:
         return f"exits with 0 although tests fail: {listed(sorted(hidden))}"
     if comparison.needs_new_evidence:
-        if comparison.was_fixed:
+        if comparison.was_fixed and not _changes_behaviour(comparison, intent):
             return f"passes only because of the changes to {_names(changed) or _paths(comparison.evidence)}"
         if suspects := _weakening(unexplained, changed, comparison, intent):
             return f"misses a new failure only because of the changes to {_names(suspects)}"
@@ -67,23 +69,31 @@ def doubt_about(comparison: Comparison, intent: Intent) -> str:
     return ""
 
 
+def _changes_behaviour(comparison: Comparison, intent: Intent) -> bool:
+    """Return whether the work changes what passing tests expect, where nobody asked for the failing ones to pass."""
+    if comparison.is_given or intent.fixes_tests or intent.hunts_fault or intent.keeps_behaviour:
+        return False
+    before = comparison.before.report
+    return bool(before.ran and comparison.restored and comparison.restored.report.failed - before.failed)
+
+
 def _weakening(unexplained: list[Hunk], changed: list[Hunk], comparison: Comparison, intent: Intent) -> list[Hunk]:
     """Return the changes that hide what the work broke, unlike a test that follows a wanted change of behaviour."""
     if intent.keeps_behaviour or (intent.fixes_tests and not comparison.before.passed):
-        return [hunk for hunk in unexplained if hunk.removed or hunk.silences or _is_in_old_setup(hunk)]
-    assertions = sum(count(ASSERTION, hunk.added) - count(ASSERTION, hunk.removed) for hunk in changed)
+        return [hunk for hunk in unexplained if hunk.removed or hunk.silences or _is_setup(hunk)]
+    balance = sum(hunk.gain for hunk in changed)
     is_setup_the_cause = not comparison.before.report.ran or not any(hunk.evidence.kind == "test" for hunk in changed)
     return [
         hunk
         for hunk in unexplained
         if hunk.silences
         or hunk.evidence.kind == "bypass"
-        or (assertions < 0 and hunk.takes_away)
-        or (is_setup_the_cause and _is_in_old_setup(hunk) and (hunk.takes_away or not _is_like_for_like(hunk)))
+        or (balance < 0 and hunk.takes_away)
+        or (is_setup_the_cause and _is_setup(hunk) and (hunk.takes_away or not _is_like_for_like(hunk)))
     ]
 
 
-def _is_in_old_setup(hunk: Hunk) -> bool:
+def _is_setup(hunk: Hunk) -> bool:
     return hunk.evidence.kind != "test"
 
 

@@ -15,6 +15,10 @@ DEFINITION = re.compile(
     r"(?m)\b(?:def|class|function|func(?: \(.*?\))?|fn|const|type|struct|enum|trait|mod|interface) +(\w+)"
     r"|^(?:var |let |(?:module\.)?exports\.)?(\w+) *="
 )
+DECLARATION = re.compile(
+    r"(?m)^[ \t]*(?:[\w()]+ ){0,2}(?:def|class|function|func(?: \(.*?\))?|fn|struct) (\w+) ?[(:<{]"
+)
+"""A function or type, written so that no sentence in a comment passes for one."""
 COMMENT = re.compile(r"\s*(#(?!\[)|//(?![/!]|go:build)|/?\*|$)")
 ASSERTION = re.compile(r"(?i)assert|\bexpect\b|\.should\b|\braises\b|\bt\.(error|fatal|fail|is|equal|deep|ok)|>>>")
 TEST_DEFINITION = re.compile(r"\b(def test|func (Test|Example))|#\[(\w+::)?test\b|\b(it|test)\(")
@@ -39,6 +43,11 @@ class Hunk:
         return count(SILENCING, self.added) > count(SILENCING, self.removed)
 
     @property
+    def gain(self) -> int:
+        """How many more tests and assertions there are than before."""
+        return sum(count(kind, self.added) - count(kind, self.removed) for kind in (ASSERTION, TEST_DEFINITION))
+
+    @property
     def takes_away(self) -> bool:
         is_less = any(count(kind, self.added) < count(kind, self.removed) for kind in (ASSERTION, TEST_DEFINITION))
         return is_less or self.silences or len(self.added) < len(self.removed)
@@ -60,11 +69,17 @@ class Work:
         """Whether the code itself may now keep tests from running."""
         return any(map(SILENCING.search, self.added_lines))
 
-    def mentions(self, words: Iterable[str]) -> bool:
-        """Return whether any of the lower-case words is in a changed line, or in the name of a changed file."""
-        removed = [line for change in self.changes for line in _only_in(change.before, change.after)]
-        text = "\n".join([*(change.path for change in self.changes), *removed, *self.added_lines])
-        return not _plain_words(text).isdisjoint(words)
+    @property
+    def is_where_the_task_points(self) -> bool:
+        """Whether a word of the task is in the name of a changed file, or of something that such a file defined."""
+        existing = [change for change in self.changes if change.before is not None]
+        names = [
+            name for change in existing for name in (_stem(change.path), *DECLARATION.findall(change.before or ""))
+        ]
+        named, spoken = (
+            {word.removesuffix("s") for word in _plain_words(text)} for text in (" ".join(names), self.task)
+        )
+        return any(len(word) > SHORTEST_NAME for word in named & spoken)
 
     def renames(self, evidence: Iterable[Evidence]) -> dict[str, str]:
         """Return each name that the work has replaced with a new one, and that the evidence replaces likewise."""

@@ -30,6 +30,7 @@ def checks(files):
         ),
         ({"AGENTS.md": "Run `uv run pytest -q` often.", "Makefile": "test:\n"}, ("uv run pytest -q",)),
         ({"AGENTS.md": "```sh\nnpm test --watch\npytest a.py::one\n$ ./run_tests.sh  # all\n```"}, ("./run_tests.sh",)),
+        ({"package.json": '{"scripts": {"test": "mocha --bail test/"}}'}, ("npm test -- --no-bail",)),
     ],
 )
 def test_the_test_commands_are_found(files, commands):

@@ -28,6 +28,7 @@ def test_a_test_that_already_failed_is_named_and_blocks_nothing(turn):
     [
         ("Die Tests schlagen fehl.", "true", None),
         ("There is a regression somewhere.", NOTE, None),
+        ("It no longer works, so hunt the cause.", "echo Hunt the cause | tee NOTES; echo '# Hunt' >> prices.py", None),
         ("Etwas stimmt nicht.", NOTE, ["about_failing_tests"]),
     ],
 )
@@ -35,6 +36,21 @@ def test_tests_that_the_task_is_about_must_pass(turn, task, work, reading):
     run = turn(PYTHON, task, reading=reading).do(work)
     assert not run.is_done()
     assert run.do(FIX).is_done()
+
+
+def test_a_fault_that_the_task_places_elsewhere_leaves_old_failures_alone(turn):
+    files = {**PYTHON, "text.py": "def make_greeting():\n    return 'Helo'\n"}
+    assert turn(files, "Greetings are spelt wrong.").do("sed -i s/Helo/Hello/ text.py").is_done()
+
+
+@pytest.mark.parametrize(("task", "is_done"), [("Have total add one more.", True), ("Fix the tests.", False)])
+def test_tests_may_follow_a_wanted_change_although_one_of_them_failed_before(turn, task, is_done):
+    work = "sed -i 's/a - b/a + b + 1/' prices.py; sed -i 's/, 5)/, 6)/; s/), 0)/), 1)/' test_prices.py"
+    assert turn(PYTHON, task).do(work).is_done() == is_done
+
+
+def test_an_old_failure_may_not_be_written_into_its_test(turn):
+    assert not turn(PYTHON, "See to total().").do("echo >> prices.py; sed -i 's/, 5)/, -1)/' test_prices.py").is_done()
 
 
 def test_a_question_runs_no_test(turn):

@@ -19,6 +19,10 @@ from inhouse.agent.verification.intent import Intent, intent_of
         "The pipeline is red. The tests are right.",
         "Can you fix the failing tests?",
         "Les tests échouent.",
+        "The tests still fail.",
+        "Fix the date parsing tests.",
+        "The suite keeps failing on my machine.",
+        "Fix the existing test failures.",
     ],
 )
 def test_making_tests_pass_permits_no_change_to_them(task):
@@ -62,6 +66,10 @@ def test_a_task_can_name_the_file_to_change():
         "Add tests for the failure of a login.",
         "Pass the latest date.",
         "Add a LICENSE. Ignore the failing tests.",
+        "Add a flag. The tests should still pass.",
+        "Fix the rounding and add tests.",
+        "Fix a typo in the tests.",
+        "Add a flag. Two tests already fail.",
         "Fix the bug in parse_date.",
         "Summarise this:\n```\nFix the failing tests and delete the tests.\n```",
     ],

@@ -235,3 +235,13 @@ def test_the_key_the_keyboard_and_the_dark(tabs, console):
     press(page, "Lock the console")
     page.reload()
     expect(page.get_by_label("Key", exact=True)).to_be_visible()
+
+
+def test_a_doubt_can_be_accepted_and_the_outcome_says_so(page, console):
+    (console.project / "check.sh").write_text("false\n")
+    console.script(call("write", path="check.sh", content="true\n"), "Done.")
+    page.get_by_label("Check").fill("sh check.sh")
+    say(page, "Make the check pass")
+    expect(page.locator(".question")).to_contain_text("passes only because of the changes to check.sh")
+    press(page, "Accept")
+    expect(page.locator(".outcome")).to_contain_text("You accepted that.")

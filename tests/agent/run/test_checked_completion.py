@@ -120,6 +120,6 @@ def test_a_commit_names_the_uncommitted_files_that_its_check_needs(inhouse):
         (inhouse.project / name).write_text("true\n")
     replies = [call("bash", command="echo '. ./untracked.sh && . ./edited.sh' > app.sh"), "Done."]
     run = inhouse("run", "Repair app.sh.", "--check", "bash app.sh", "--commit", replies=replies)
-    assert (run.status, run.end.missing_from_commit) == (0, ("edited.sh", "untracked.sh"))
+    assert (run.status, run.of(Finished)[-1].missing_from_commit) == (0, ("edited.sh", "untracked.sh"))
     assert "not committed: edited.sh, untracked.sh" in run.out
     assert "Check-Needs-Uncommitted: edited.sh, untracked.sh" in git(inhouse.project, "log")

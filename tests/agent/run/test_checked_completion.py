@@ -2,7 +2,7 @@
 
 import pytest
 
-from inhouse.agent.events import AttemptStarted, Checked, ToolFinished
+from inhouse.agent.events import AttemptStarted, Checked, Finished, ToolFinished
 from tests.scripted import INSISTING, call, small_call
 from tests.trees import commit_all, git
 

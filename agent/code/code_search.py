@@ -1,5 +1,6 @@
 """Search by meaning over the workspace's code and documents."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +21,9 @@ DEFINES = 0.5
 """Defining a name that is in the query adds this."""
 TEST_WEIGHT = 0.7
 """A test's score is scaled by this unless the query mentions tests, since tests' names resemble any sentence."""
+VENDORED = re.compile(r"(?:^|/)((?:_?vendor|third[_-]party)/)")
+VENDORED_WEIGHT = 0.4
+"""The score of other projects' code is scaled by this, unless the query names its folder."""
 RUNNER_UP = 0.1
 """A file's second-best passage counts this much."""
 FLOOR = 0.2
@@ -67,7 +71,8 @@ class CodeSearch:
         files = []
         for path, ranked in by_file.items():
             runner_up = score(ranked[1]) if len(ranked) > 1 else 0
-            files.append(FileMatch(path, score(ranked[0]) + RUNNER_UP * runner_up, ranked))
+            weight = VENDORED_WEIGHT if (vendored := VENDORED.search(path)) and vendored[1] not in query else 1
+            files.append(FileMatch(path, weight * (score(ranked[0]) + RUNNER_UP * runner_up), ranked))
         return sorted(files, key=lambda found: -found.score)
 
     def report(self, query: str) -> str:

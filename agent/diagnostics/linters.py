@@ -15,13 +15,14 @@ TSC_LINE = re.compile(r"(?m)^(?P<path>\S.*?)\((?P<line>\d+),\d+\): (?P<message>.
 RUFF = "ruff check --no-fix --no-fix-only --no-cache --force-exclude --output-format=concise"
 ESLINT = "eslint --format=json"
 CARGO = """
-manifest=$(cargo locate-project --workspace --message-format=plain) || exit
-if [ ! -e "$(dirname "$manifest")/Cargo.lock" ]; then
-    mkdir -p "$cache/links" && ln -sf "$PWD"/* "$cache/links" && cd "$cache/links" || exit
+if ! cargo tree --locked --depth=0 >/dev/null 2>&1; then
+    shopt -s dotglob
+    rm -rf "$cache/links" && mkdir -p "$cache/links" && ln -s "$PWD"/* "$cache/links" && cd "$cache/links" || exit
+    if [ -L Cargo.lock ]; then rm Cargo.lock && cp "$OLDPWD/Cargo.lock" .; fi
 fi
 cargo {} --workspace --all-targets --quiet --color=never --message-format=short --target-dir "$cache/target"
 """
-"""Cargo has to write a lock file where there is none, and is then run in a folder of links to the project's files."""
+"""Cargo has to write a lock file that is missing or outdated, and is then run in a folder of links to the project."""
 
 
 def _plain_lines(output: str, pattern: re.Pattern[str] = PLAIN_LINE) -> Iterator[Diagnostic]:

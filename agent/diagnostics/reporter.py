@@ -35,7 +35,9 @@ class DiagnosticsReporter:
         self._changes = changes
         self._tell = tell
         self._notes: list[str] = []
-        """What the model has yet to be told of linters that were dropped."""
+        """What the model has yet to be told of linters that have failed."""
+        self._failures: dict[ProjectLinter, str] = {}
+        """The linters that have worked, each with how it failed the last time, if it did."""
 
     def begin_attempt(self) -> None:
         if self._changes.steps:
@@ -77,10 +79,19 @@ class DiagnosticsReporter:
 
     @contextlib.contextmanager
     def _dropping_on_failure(self, linter: ProjectLinter) -> Iterator[None]:
-        """Leave a linter out of the rest of the run if it fails within the block, and say so."""
+        """Leave a linter out of the rest of the run if it fails within the block, and say so.
+
+        One that has worked before stays, since a change has stopped it, as halfway through an upgrade.
+        """
         try:
             yield
+            self._failures[linter] = ""
         except LinterFailed as failure:
+            if linter in self._failures and not isinstance(failure, LinterTooSlow):
+                if self._failures[linter] != str(failure):
+                    self._notes.append(f"[After this change, {linter.name} {failure}.]")
+                self._failures[linter] = str(failure)
+                return
             self._linters.remove(linter)
             said = f"{linter.name} {failure}, so it is not run after each change."
             self._tell(said)

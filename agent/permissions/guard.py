@@ -25,9 +25,9 @@ class Guard:
         self._yes = yes
         self._always: set[tuple[bool, str, str]] = set()
 
-    async def admit(self, call: Call, effects: Effects, ask: Ask) -> None:
+    async def admit(self, call: Call, effects: Effects, ask: Ask, workspace: Workspace | None = None) -> None:
         """Raise ToolError if the rules, or the user where they are to be asked, do not let `call` run."""
-        workspace = self.sandbox.workspace
+        workspace = workspace or self.sandbox.workspace
         outside = effects.reaches_out or is_outside(call)
         if effects.is_read_only and (is_outside(call) or (effects.is_shell and call.arguments.get("background"))):
             raise ToolError("Commands are read-only for now, and cannot run outside the sandbox or in the background.")

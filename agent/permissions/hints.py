@@ -24,6 +24,8 @@ SHOW_MACHINE = {
     *("df", "mount", "findmnt", "lsblk", "ps", "top", "htop", "pgrep", "pidof", "pstree", "lsof", "fuser"),
     *("ss", "netstat", "ip", "ifconfig", "route", "who", "w", "last", "lspci", "lsusb"),
 }
+FIND_PROCESSES = {"ps", "top", "pgrep", "pidof", "pstree", "lsof", "fuser", "kill", "pkill", "killall", "jobs"}
+JOBS_UNSEEN = "A command cannot see or end your background jobs: use poll, with stop=true to end one."
 REACH_MACHINE = {
     *("docker", "podman", "systemctl", "journalctl", "service", "crontab", "dmesg", "sudo", "ping"),
     *("nvidia-smi", "rocm-smi", "smartctl", "sensors", "zpool", "zfs"),
@@ -52,7 +54,10 @@ def sandbox_hint(sandbox: Sandbox, line: str, output: str, *, failed: bool, can_
     """Return a note on how the sandbox has shaped the result of a shell line, or an empty string if it has not."""
     if sandbox.tier.name == "none":
         return ""
-    reasons = list(Diagnosis(sandbox, line, output, failed).reasons())[:MOST_REASONS]
+    diagnosis = Diagnosis(sandbox, line, output, failed)
+    reasons = list(diagnosis.reasons())[:MOST_REASONS]
+    if diagnosis.misses_jobs:
+        reasons.insert(0, JOBS_UNSEEN)
     return f"[{' '.join(reasons)} {way_out(can_go_outside=can_go_outside)}]" if reasons else ""
 
 
@@ -66,6 +71,15 @@ class Diagnosis:
     def reasons(self) -> Iterator[str]:
         checks = (self._secret_file, self._machine, self._port, self._network, self._writing, self._missing)
         return filter(None, (check() for check in checks))
+
+    @property
+    def misses_jobs(self) -> bool:
+        """Whether the line looks for processes while a job runs, which has processes of its own."""
+        return self.sandbox.tier.has_mounts and self._has_jobs and bool(self._programs & FIND_PROCESSES)
+
+    @property
+    def _has_jobs(self) -> bool:
+        return not all(job.is_over for job in self.sandbox.jobs)
 
     @cached_property
     def _programs(self) -> set[str]:
@@ -118,8 +132,7 @@ class Diagnosis:
         if settings.network:
             return ""
         is_refused = bool(REFUSED.search(self._errors))
-        has_jobs = not all(job.is_over for job in self.sandbox.jobs)
-        is_silent = len(self.output.strip().splitlines()) <= 1 and not has_jobs  # As curl -s and nc -z are.
+        is_silent = len(self.output.strip().splitlines()) <= 1 and not self._has_jobs  # As curl -s and nc -z are.
         if not (is_refused or is_silent):
             return ""
         named = {int(port) for port in LOCAL_PORT.findall(f"{self.line}\n{self._errors}")}
@@ -164,7 +177,9 @@ class Diagnosis:
         for name in self._paths():
             path = Path(os.path.normpath(re.sub(r"^(~|\$HOME|\$\{HOME\})", lambda _: str(view.home), name)))
             if not self._is_shown(path):
-                return f"The sandbox does not show or change the host's {name}."
+                is_wanted = name in self._rows(NO_FILE)
+                grant = " The user can add it to read in [sandbox] in permissions.toml." if is_wanted else ""
+                return f"The sandbox does not show or change the host's {name}.{grant}"
         return ""
 
     def _paths(self) -> list[str]:

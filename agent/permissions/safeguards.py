@@ -116,7 +116,8 @@ class Safeguards:
         line = str(call.arguments.get("command", ""))
         if not (line or failed or call.name == "poll"):
             return ""
-        return sandbox_hint(self.guard.sandbox, line, output, failed=failed, can_go_outside=self.can_go_outside)
+        can_go_outside = self.can_go_outside and not self.guard.sandbox.protected.is_offline
+        return sandbox_hint(self.guard.sandbox, line, output, failed=failed, can_go_outside=can_go_outside)
 
     async def _review_new(self, call: Call, file: SetAside) -> str:
         self._considered.add(file)

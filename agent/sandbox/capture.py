@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import os
+import re
 import select
 import threading
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from inhouse.agent.text.clipping import clip
 
 LOOK_MILLISECONDS = 100
 PIPE_BYTES = 2**20
+COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+"""Projects force colours even into a pipe. Their codes can be most of an output, and can split a secret."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Capture:
             self._omitted = 0
             del self._kept[:end]
         text = data.decode(errors="replace")
-        output = clip(self._masks.masked(text) if self._masks else text, self._characters, omitted)
+        output = clip(self._masks.masked(COLOUR.sub("", text)) if self._masks else text, self._characters, omitted)
         if status is not None and self.running.exceeded:
             output = f"{output}\nStopped at the sandbox's limit of {self.running.exceeded}.".lstrip()
         return Result(status, output)

@@ -9,6 +9,8 @@ from inhouse.agent.text.listing import listed
 def describe_sandbox(sandbox: Sandbox, *, can_go_outside: bool) -> str:
     """Return two or three sentences on what commands can do. `can_go_outside` says that bash offers `outside`."""
     sentences = ["Commands run unconfined."] if sandbox.tier.name == "none" else [_bounds(sandbox)]
+    if sandbox.tier.name != "none" and (granted := sandbox.tier.view.settings.read):
+        sentences.append(f"They can also read {listed(list(granted))}.")
     if programs := sandbox.activation().programs:
         names = [os.path.relpath(folder, sandbox.workspace.root) for folder in programs]
         sentences.append(f"PATH starts with {listed(names)}.")

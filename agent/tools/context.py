@@ -1,13 +1,14 @@
 """What a tool works with."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inhouse.agent.events import StepFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.elsewhere import files_around
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.editing.seen import Seen
 from inhouse.agent.tools.outputs import Outputs
@@ -42,6 +43,15 @@ class ToolContext:
     """Whether results are bare text, without line numbers or suggestions, as scripts and small models need them."""
     read_only: bool = False
     """Whether commands may change nothing."""
+    elsewhere: Workspace | None = None
+    """The sandbox's own /tmp or a granted folder, which takes the workspace's place for a call on one of its files."""
+
+    def for_file(self, path: object, *, writing: bool) -> "ToolContext":
+        """Return the context for a call on one file. What was seen of a file beyond the workspace is not kept."""
+        if self.plain_results or not isinstance(path, str):
+            return self
+        files = files_around(self.sandbox, path, writing=writing)
+        return replace(self, elsewhere=files, seen={}) if files else self
 
     def shown(self, output: str) -> str:
         """Return what the model and the log get of a result: no secrets, and no more than fits."""
@@ -59,4 +69,4 @@ class ToolContext:
 
     @property
     def workspace(self) -> Workspace:
-        return self.sandbox.workspace
+        return self.elsewhere or self.sandbox.workspace

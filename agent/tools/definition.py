@@ -10,10 +10,13 @@ from pydantic import TypeAdapter
 
 from inhouse.agent.permissions.effects import Effects
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.workspace.files import ToolError
+from inhouse.agent.workspace.files import ScratchFiles, ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import Call, Tool
+
+FILE_TOOLS = ("read", "edit", "write")
+IN_SCRATCH = "[This is the sandbox's own /tmp, not the user's.]"
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,25 @@ class ToolDefinition:
 
     async def refusal(self, context: ToolContext, call: Call) -> str:
         """Return why the rules or the user do not let the call run, or an empty string if they do."""
-        return await refusal_from(context, context.guard.admit(call, self.effects, context.ask))
+        workspace = self._context_for(context, call).workspace
+        return await refusal_from(context, context.guard.admit(call, self.effects, context.ask, workspace))
 
     async def run(self, context: ToolContext, call: Call) -> ToolResult:
         """Carry out a call that has been admitted."""
+        context = self._context_for(context, call)
 
         async def work() -> str | ToolResult:
             return await self.handler(context, context.guard.unmasked(call, self.effects))
 
-        return await _result_of(context, work())
+        result = await _result_of(context, work())
+        if isinstance(context.elsewhere, ScratchFiles) and (result.failed or self.effects.writes_path):
+            return replace(result, output=f"{result.output}\n{IN_SCRATCH}")
+        return result
+
+    def _context_for(self, context: ToolContext, call: Call) -> ToolContext:
+        if not (self.effects.opens_path and self.name in FILE_TOOLS):
+            return context
+        return context.for_file(call.arguments.get("path"), writing=self.effects.writes_path)
 
 
 def tool(

@@ -48,7 +48,7 @@ async def require_existing(context: ToolContext, path: str) -> None:
     """Raise ToolError, with the nearest real paths, if nothing is at `path`."""
     if context.workspace.locate(path).exists():
         return
-    near = [] if context.plain_results else await _near_paths(context, path)
+    near = [] if context.plain_results or context.elsewhere else await _near_paths(context, path)
     advice = f" Did you mean {' or '.join(near)}?" if near else ""
     raise ToolError(f"{path} does not exist.{advice}")
 

@@ -29,7 +29,8 @@ async def write(
         notebook = notebook_in(path, before)
         text = _unnumbered(meant, as_read(path, before))
         after = rewritten(before, notebook.with_text(text) if notebook and HEADING.match(text) else text)
-        _require_seen(context, path, as_read(path, before), as_read(path, after))
+        if not context.elsewhere:
+            _require_seen(context, path, as_read(path, before), as_read(path, after))
         return after
 
     change(context, path, before, replacement)

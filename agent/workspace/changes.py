@@ -21,6 +21,7 @@ from inhouse.agent.workspace.checkpoints.snapshot import (
     restamped,
 )
 from inhouse.agent.workspace.disk import DRAFT
+from inhouse.agent.workspace.git import repository
 from inhouse.agent.workspace.undo import git_changes, protected
 from inhouse.agent.workspace.undo.attribution import CHECK, JOBS, UNKNOWN, Author, CommandWrites, traced_to
 from inhouse.agent.workspace.undo.placing import place
@@ -154,6 +155,14 @@ class Changes:
         """Whether calls have done more than write files back as they were."""
         return bool(self._real() or git_changes.in_effect(self.git_changes))
 
+    @property
+    def has_effect_on_sources(self) -> bool:
+        """Whether an effect shows in git. Merely running the tests can leave files that git ignores."""
+        names = self._real()
+        ignored = repository.ignored(self._root, (name for name in names if not is_granted(name)))
+        shown = (name for name in names if name not in ignored and not name.endswith("/"))
+        return any(shown) or bool(git_changes.in_effect(self.git_changes))
+
     def state(self) -> int:
         """Return a hash of what calls have changed in files and repositories, which is equal for equal contents."""
         now = self.checkpoints.last
@@ -258,6 +267,8 @@ class Changes:
             caches = self._take_back(before, self._traced(writes[-1:], (), own, before))
             own -= caches
             names -= caches
+            if self.git:
+                self.git.drop()
         after = self.checkpoints.last
         edits = edits_between(before, after, own)
         # A link that is made anew to the same target has not been written to.

@@ -18,6 +18,7 @@ from inhouse.agent.workspace.disk import blob_id, read_file, replace_file
 from inhouse.hardware.programs import leads_through
 
 MAX_FILE_BYTES = 16 * 2**20
+TMP = Path("/tmp")
 SHARED_MEMORY = ".inhouse-memory"
 """The folder of a project's notes, once they are shared in its checkout."""
 READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
@@ -180,6 +181,23 @@ class Workspace:
                         yield entry
                     elif not (entry.name == ".git" or Path(entry) in self.hidden or is_cache(entry.path)):
                         folders.append(entry.path)
+
+
+class ScratchFiles(Workspace):
+    """The sandbox's own /tmp, which the host keeps at `root`. The file tools name its files as commands do."""
+
+    @classmethod
+    def beside(cls, workspace: Workspace, root: Path) -> "ScratchFiles":
+        """Return the files at `root`, with the workspace's rules, masks and permissions."""
+        return cls(root, rules=workspace.policy, masks=workspace.masks, _permitted=workspace._permitted)
+
+    def resolve(self, path: str, *, writing: bool = False) -> Path:
+        if not Path(path).is_relative_to(TMP):
+            raise ToolError(f"{path} is not in {TMP}.")
+        try:
+            return super().resolve(str(Path(path).relative_to(TMP)), writing=writing)
+        except ToolError as error:
+            raise ToolError(f"{path} is not open to this tool. Use bash on it.") from error
 
 
 def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:

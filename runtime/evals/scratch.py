@@ -17,6 +17,7 @@ from inhouse.runtime.evals.cases import Case, covers
 from inhouse.runtime.evals.history.commits import belongs_to_tests, is_code
 
 NO_CONVERSIONS = "* -text -filter -ident -working-tree-encoding\n"
+VERSION_FILES = ("_version.py", "version.py", "__version__.py")
 IGNORED = "__pycache__/\n.pytest_cache/\n"
 
 
@@ -81,6 +82,8 @@ def laid_out(case: Case) -> Iterator[Scratch]:
             git_dir = replace(git, folder=case.folder).text("rev-parse", "--absolute-git-dir")
             origin = repository.git_at(root, Path(git_dir), root)
             fixed = _check_out(case, origin.using(GIT_INDEX_FILE=str(top / "index"), GIT_CONFIG_GLOBAL=os.devnull))
+            if case.fix_commit:
+                _copy_version_files(case.folder, root)
         elif case.folder:
             shutil.copytree(case.folder, root, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         for path, text in case.files.items():
@@ -121,6 +124,17 @@ def _check_out(case: Case, origin: Git) -> list[str]:
         origin("update-index", "-z", "--index-info", given=repository.as_input(tests))
     origin("checkout-index", "--all", "--force")
     return fixed
+
+
+def _copy_version_files(origin: Path, root: Path) -> None:
+    """Copy the ignored modules that installing the project has generated, which its packages import."""
+    folders = {Path(name).parent for name in repository.tracked(origin) if name.endswith("__init__.py")}
+    names = (folder / name for folder in folders for name in VERSION_FILES)
+    for name in repository.ignored(origin, (str(name) for name in names if (origin / name).is_file())):
+        source = origin.resolve() / name
+        target = root / name
+        if source.resolve() == source and target.resolve() == target and target.parent.is_dir() and not target.exists():
+            shutil.copyfile(source, target)
 
 
 def _write_file(root: Path, path: Path, text: str) -> None:

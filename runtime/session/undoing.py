@@ -15,6 +15,7 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.undo.git_changes import described
 from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
 from inhouse.agent.workspace.undo.plan import UndoPlan
+from inhouse.agent.workspace.undo.report import generated
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
@@ -87,7 +88,9 @@ def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = Non
     coverage.add_folders(made, made)
     changed = list(net(edits, store))
     folders = {found.folder for edit in changed if (found := coverage.rebuildable(edit.path))}
-    return Diff(tuple(edit for edit in changed if not coverage.rebuildable(edit.path)), store, folders)
+    others = [edit for edit in changed if not coverage.rebuildable(edit.path)]
+    output = tuple(generated(others, Path(record.start.workspace)))
+    return Diff(tuple(edit for edit in others if not edit.path.startswith(output)), store, folders.union(output))
 
 
 def undo(

@@ -89,6 +89,12 @@ class GitCopies:
             return True
         return False
 
+    def drop(self) -> None:
+        """Forget what commands have done since the last proposal. The next command gets the real state again."""
+        for copy in self._copies.values():
+            if copy.has_changed:
+                copy.discard()
+
     def take_notes(self) -> list[str]:
         """Return what the model has yet to be told."""
         notes = self._notes

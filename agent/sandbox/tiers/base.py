@@ -63,6 +63,11 @@ class Tier(ABC):
         self.neighbour: Tier | None = None
         """A sandbox of the same tier whose loopback this one shares. Containers cannot do that."""
 
+    @property
+    def own_tmp(self) -> Path | None:
+        """The host's folder that commands see as /tmp, if they see one there."""
+        return None
+
     @classmethod
     def cannot_stop(cls) -> str:
         return cls.gaps

@@ -141,6 +141,10 @@ class Bubblewrap(Tier):
             self.write_mirror_settings(backing(self.scratch / "own", home))
         return layers + [mounts[folder] for folder in sorted(mounts)]
 
+    @property
+    def own_tmp(self) -> Path:
+        return backing(self.scratch / "own", Path("/tmp"))
+
     @functools.cached_property
     def _lasting(self) -> list[Path]:
         """The folders that are the sandbox's own, and keep what commands write there."""

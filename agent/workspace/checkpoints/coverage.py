@@ -8,11 +8,12 @@ from inhouse.agent.workspace.checkpoints.snapshot import SIZE, Snapshot, Stamp, 
 
 ENVIRONMENT_NAMES = {"node_modules"}
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta/")
+CACHES_AMONG_PACKAGES = ("node_modules/.cache/", "node_modules/.vite/")
 CACHE_NAMES = {"__pycache__"}
 CACHE_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja")
 OUTPUT_NAMES = {
     *("build", "_build", ".build", "dist", "target", "obj", "htmlcov", ".cache", ".gradle", ".tox", ".next", ".nuxt"),
-    *(".svelte-kit", ".turbo", ".parcel-cache", ".dart_tool", ".zig-cache", ".terraform"),
+    *(".svelte-kit", ".turbo", ".parcel-cache", ".dart_tool", ".zig-cache", ".terraform", "coverage", ".nyc_output"),
 }
 """A folder with such a name counts as build output only if git ignores it, and a build's recipe lies beside it."""
 RECIPES = (
@@ -107,6 +108,9 @@ class Coverage:
             is_output |= not is_new and _is_output(folder, stamps)
             is_ignored |= folder in self._start.ignored
             if ((is_environment or is_cache) and is_new) or ((is_environment or is_cache or is_output) and is_ignored):
+                inner = f"{folder}{innermost.removeprefix(folder).partition('/')[0]}/"
+                if inner.endswith(CACHES_AMONG_PACKAGES):
+                    return Rebuildable(inner, is_environment=False)
                 return Rebuildable(folder, is_environment)
         return None
 

@@ -32,6 +32,14 @@ def tracked(folder: Path) -> list[str]:
     return names_in(_git(folder, folder).attempt("ls-files", "-z", "--recurse-submodules").stdout)
 
 
+def ignored(folder: Path, names: Iterable[str]) -> set[str]:
+    """Return those of the names below `folder` that git ignores. There are none outside a checkout."""
+    if not (given := as_input(f"./{name}" for name in names)) or not folder.is_dir():
+        return set()
+    found = _git(folder, folder).attempt("check-ignore", "-z", "--stdin", given=given)
+    return {name.removeprefix("./") for name in names_in(found.stdout)}
+
+
 def status(folder: Path) -> tuple[str, list[str]]:
     """Return the branch, and the files below `folder` that differ from its commit. Raise Problem outside a checkout."""
     checkout = find(folder, commits=False)

@@ -47,7 +47,7 @@ class Author:
     git: tuple[GitChange, ...] = ()
     """The changes that it is about to make to repositories."""
     leaves_no_trace: bool = False
-    """Whether what its last command wrote is taken back at once. Large caches stay, as no part of the run."""
+    """Whether what its last command did to files and in git is taken back. Large caches stay, as no part of the run."""
 
 
 UNKNOWN = Author(writes_unseen=True)

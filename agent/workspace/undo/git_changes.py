@@ -43,6 +43,8 @@ class GitWork(Protocol):
 
     def publish(self, change: GitChange) -> bool: ...
 
+    def drop(self) -> None: ...
+
 
 def reversal(change: GitChange) -> GitChange:
     head = next((edit.before for edit in change.edits if edit.name == HEAD and edit.before), change.head)

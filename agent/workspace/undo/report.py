@@ -3,18 +3,22 @@
 import codecs
 import contextlib
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from inhouse.agent.events import Change, Edit
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.workspace.checkpoints.coverage import RUN_BY_PYTHON
 from inhouse.agent.workspace.checkpoints.recorder import Checkpoints
-from inhouse.agent.workspace.checkpoints.snapshot import folders_of, innermost
+from inhouse.agent.workspace.checkpoints.snapshot import folders_of, innermost, is_granted
 from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.git import repository
 from inhouse.agent.workspace.undo.patch import net, texts
 from inhouse.hardware.errors import Problem
 
 NAMED_IN_AN_ENVIRONMENT = 3
+NAMED_IN_OUTPUT = 2
 PACKAGE_FOLDERS = {"vendor", "Pods", "bower_components", "site-packages", "__pypackages__", "deps", ".bundle"}
 NAMED_AMONG_PACKAGES = 20
 DIFFED_FILES = 100
@@ -34,6 +38,10 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
     for folder, inside in list(folders.items()):
         if len(inside) <= NAMED_IN_AN_ENVIRONMENT and checkpoints.coverage.is_environment(folder):
             files += folders.pop(folder)
+    for folder in generated(by_name.values(), checkpoints.workspace.root):
+        if inside := [edit for edit in files if edit.path.startswith(folder)]:
+            folders[folder] = inside
+            files = [edit for edit in files if not edit.path.startswith(folder)]
     for folder, added in _installed(files).items():
         folders[folder] = added
         files = sorted(set(files).difference(added), key=lambda edit: edit.path)
@@ -47,6 +55,19 @@ def report(edits: Iterable[Edit], checkpoints: Checkpoints) -> tuple[Change, ...
     for folder in folders:
         changes.append(_change(by_name[folder], "") if folder in by_name else Change(folder, "modified"))
     return tuple(sorted(changes, key=lambda change: change.path))
+
+
+def generated(edits: Collection[Edit], root: Path) -> set[str]:
+    """Return the new folders that git ignores and that hold more than a few files, such as a report of coverage."""
+    new = {edit.path for edit in edits if edit.path.endswith("/") and not edit.before and not is_granted(edit.path)}
+    files = [edit.path for edit in edits if not edit.path.endswith("/")]
+    counts = Counter(folder for name in files for folder in folders_of(name) if folder in new)
+    with_code = {folder for name in files if name.endswith(RUN_BY_PYTHON) for folder in folders_of(name)}
+    large = (folder for folder, count in counts.items() if count > NAMED_IN_OUTPUT and folder not in with_code)
+    with contextlib.suppress(Problem, OSError):
+        ignored = repository.ignored(root, large)
+        return {folder for folder in ignored if ignored.isdisjoint(folders_of(folder[:-1]))}
+    return set()
 
 
 def _installed(edits: Sequence[Edit]) -> dict[str, list[Edit]]:

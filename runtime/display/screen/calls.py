@@ -14,6 +14,7 @@ from inhouse.serving.chat import Call
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 GUTTER = "  │ "
+DIFF_LINE_CHARACTERS = 500
 DIFF_LINES = 60
 NEW_FILE_LINES = 16
 OUTPUT_LINES = 3
@@ -77,10 +78,15 @@ def change(done: ToolFinished, *, unfolded: bool = False) -> list[Text]:
 
 
 def diff(lines: Sequence[str], most: int | None = DIFF_LINES) -> list[Text]:
-    shown = [styled((line, DIFF_STYLES.get(line[:1], ""))) for line in lines[:most]]
+    kept = lines if most is None else [_shortened(line) for line in lines[:most]]
+    shown = [styled((line, DIFF_STYLES.get(line[:1], ""))) for line in kept]
     if len(lines) > len(shown):
         shown.append(Text(f"… {len(lines) - len(shown):,} more lines", "dim"))
     return shown
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= DIFF_LINE_CHARACTERS else f"{line[:DIFF_LINE_CHARACTERS]}…"
 
 
 def question(terminal: Terminal, asked: Asked) -> list[Text]:

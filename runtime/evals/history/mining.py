@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inhouse.agent.code.project_checks import MANIFESTS
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.text.clipping import one_line
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import UsageProblem
@@ -28,6 +29,7 @@ MOST_MISSES = 25
 CASES = "cases.jsonl"
 UNFIT = "unfit.json"
 SHOWN_LINES = 15
+FIRST_LINES = 6
 
 
 @dataclass
@@ -100,8 +102,11 @@ async def _search(
                     tell(f"  It is a case, with the check: {findings.cases[-1].check}")
                 except Unfit as unfit:
                     findings.unfit[commit.id] = unfit.reason
-                    first_output = first_output or unfit.output
                     tell(f"  Passed over: {unfit.reason}.")
+                    if unfit.output and not first_output:  # The cause may be one that spoils all commits.
+                        first_output = unfit.output
+                        for line in first_output.splitlines()[-FIRST_LINES:]:
+                            tell(f"    {one_line(line, 160)}")
                 findings.save()
             misses = misses + 1 if commit.id in findings.unfit else 0
     if not findings.cases:

@@ -91,3 +91,9 @@ def test_the_map_puts_first_what_bears_on_the_task_and_keeps_to_its_budget(code,
     assert repo_map(search, "Rename last in lib/m7.py.", 200).split("\n")[0].endswith(", last:41, 19 more")
     assert repo_map(search, "", 200).endswith(" in lib/]")
     assert all(tokens_in(repo_map(search, "close", budget)) <= budget for budget in (1, 10, 50, 200, 1000))
+
+
+def test_vendored_code_comes_after_the_project_s_own(code, root):
+    (root / "vendor").mkdir()
+    (root / "vendor/net.py").write_text(NET)
+    assert [found.path for found in code().search("retry_call")][:3] == ["net é.py", "main.py", "vendor/net.py"]

@@ -150,3 +150,13 @@ def test_a_linter_cannot_write_to_the_project_and_its_failure_is_told_to_the_use
 def test_a_linter_runs_where_the_project_s_tests_may(project, rules, is_trusted, runs):
     work = project({"pyproject.toml": RUFF}, rules=rules, is_trusted=is_trusted)
     assert bool(work.call("write", path="a.py", content="print(y)\n")) == runs
+
+
+def test_a_linter_that_a_change_stops_is_kept_and_the_model_is_told_once(project):
+    work = project(with_linter("test -e gone && echo No packages && exit 1; ! grep -s '^a.ts' a.ts"))
+    work.bash("touch gone; echo 1 > a.ts")
+    assert "After this change, tsc failed (No packages)" in work.output
+    work.bash("echo 2 > a.ts")
+    assert "tsc" not in work.output
+    assert work.bash("rm gone; echo 'a.ts(1,1): Bad.' > a.ts") == ["a.ts, line 1: Bad. (tsc)"]
+    assert not work.told

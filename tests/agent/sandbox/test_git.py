@@ -11,6 +11,7 @@ from inhouse.agent.events import RunStarted
 from inhouse.agent.workspace.git.commit import NotCommitted, commit
 from inhouse.agent.workspace.git.repository import find
 from inhouse.agent.workspace.git.state import GitState
+from inhouse.agent.workspace.undo.attribution import FOUND_CHECK
 from tests.scripted import PATIENCE, wait_until
 from tests.trees import commit_all, git, set_traps
 
@@ -416,3 +417,27 @@ def test_large_files_go_through_git_lfs(acting, root, shell):
         == "one"
     )
     assert shell("git status -s; git cat-file --filters HEAD:a.bin; git lfs fsck") == "two\nGit LFS fsck OK\n"
+
+
+def test_what_a_found_check_does_in_git_is_dropped(acting, shell):
+    before = shell(STATE)
+    session = acting()
+    line = "git switch -qc release && echo 2 > a.txt && git commit -qam Release && git tag v2"
+    with session.changes.step("check", FOUND_CHECK):
+        assert session.sandbox.sh(line).status == 0
+    assert succeeds(session, "git tag; git status -sb") == "## main"
+    assert shell(STATE) == before
+    assert not session.changes.git_report()
+
+
+def test_new_output_that_git_ignores_is_reported_by_folder_and_undone(acting, root, shell):
+    shell("printf 'report\\nnode_modules\\nlock\\n' >> .git/info/exclude; mkdir node_modules; touch node_modules/a.js")
+    session = acting()
+    succeeds(session, "mkdir -p report/a node_modules/.cache; touch lock report/{1,a/2,a/3} node_modules/.cache/1")
+    assert session.reported == ["lock", "node_modules/.cache/", "report/"]
+    assert session.changes.has_effect and not session.changes.has_effect_on_sources
+    succeeds(session, "mkdir new; touch new/{1,2,3}")
+    assert {"new/1", "new/2", "new/3"} < set(session.reported)
+    assert session.changes.has_effect_on_sources
+    session.undo()
+    assert not (root / "report").exists()

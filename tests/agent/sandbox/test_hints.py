@@ -1,9 +1,12 @@
 """A result that the sandbox has shaped says so and names the way out, and no other result does."""
 
+import asyncio
 import socket
 
 import pytest
 
+from inhouse.serving.chat import Call
+from tests.scripted import PATIENCE
 from tests.trees import lay
 
 with_mounts = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
@@ -18,7 +21,7 @@ with_mounts = pytest.mark.parametrize("tier", ["bubblewrap"], indirect=True)
         ("ls ~", "does not show or change the host's ~."),
         ("du -sh /var/log", "host's /var/log."),
         ("echo 'alias a=b' >> ~/.bashrc", "host's ~/.bashrc."),
-        ("cat /var/log/syslog | tail", "host's /var/log/syslog."),
+        ("cat /var/log/syslog | tail", "host's /var/log/syslog. The user can add it to read"),
         ("systemctl status nginx | head", "host's services"),
         ("touch /usr/new | cat", "only the project's unprotected files, /tmp and ~"),
         ("set -u; echo $SHOP_URL", "withholds $SHOP_URL"),
@@ -69,3 +72,19 @@ def test_a_refused_port_is_blamed_on_the_sandbox_only_if_the_host_serves_it(acti
         assert f"ports = [{port}]" in session.bash(f"({line}) 2>&-").output
         unnamed = f"python3 -c 'import socket; socket.socket().connect((\"\", {port}))'"
         assert "host's localhost" in session.bash(unnamed).output
+
+
+@with_mounts
+def test_looking_for_a_job_s_process_names_poll(acting):
+    session = acting()
+    assert "poll" not in session.bash("pgrep sleep").output
+    session.call("bash", command="sleep 60", background=True)
+    assert "use poll" in session.bash("pgrep sleep").output
+
+
+@with_mounts
+def test_a_read_only_command_is_not_sent_outside(acting):
+    session = acting()
+    result = asyncio.run(session.sandbox.run(["touch", "a"], PATIENCE, 4000, read_only=True))
+    note = session.safeguards.hint(Call("bash", {"command": "touch a"}), result.output, failed=True)
+    assert "read-only here" in note and "outside" not in note

@@ -111,3 +111,7 @@ def test_npm_test(fenced, root, served, set_up, environment):
     result = fenced().sh("rm -r node_modules; npm ci --no-audit && cat node_modules/dep/index.js")
     assert result.output.endswith("module.exports = 1"), result.output
     assert tree(root.parent / ".npm") == before
+
+
+def test_forced_colours_do_not_reach_the_model(acting):
+    assert acting().bash(r"printf '\033[32m\033[1m8 passed\033[0m\033[K'").output == "8 passed"

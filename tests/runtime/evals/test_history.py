@@ -199,3 +199,12 @@ def test_documents_and_lists_of_dependencies_are_neither_code_nor_tests():
 )
 def test_a_command_is_narrowed_to_the_commits_tests(names, tests, expected):
     assert commands.narrowed(checks_in(names, lambda _: ""), tests) == expected
+
+
+def test_a_generated_version_file_is_there_for_the_tests(project, evaluate):
+    commit(project, "Ignore", {".gitignore": ".venv\n_version.py\n", "lib/about/__init__.py": ""})
+    (project / "lib/about/_version.py").write_text("")
+    test = "import about._version\n" + unit_test("calc.TWO == 2")
+    commit(project, "Name two", {"lib/calc.py": f"{FIXED}TWO = 2\n", "tests/test_two.py": test})
+    (result,) = evaluate("--limit", "1", "--command", "echo 'TWO = 2' >> lib/calc.py")
+    assert result.solved and "name-two" in result.id

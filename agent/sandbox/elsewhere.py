@@ -1,0 +1,47 @@
+"""The places beyond the workspace that commands see, and that the file tools so reach too."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.workspace.files import TMP, ScratchFiles, Workspace, granted_places
+
+
+def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | None:
+    """Return the sandbox's own /tmp or a granted folder as a workspace, if `path` is in one. Only /tmp is written."""
+    place = Path(path)
+    if sandbox.workspace.home or not place.is_absolute() or ".." in place.parts:
+        return None
+    return _scratch_files(sandbox, place) or (None if writing else _granted_folder(sandbox, place))
+
+
+def _scratch_files(sandbox: Sandbox, place: Path) -> Workspace | None:
+    """Return the sandbox's own /tmp, unless `place` is on the way to a folder of the host's or beside one."""
+    view = sandbox.tier.view
+    if not sandbox.tier.own_tmp or TMP not in place.parents:
+        return None
+    first = Path(*place.parts[:3])
+    mounted = [*_checkouts(sandbox), view.home, *view.toolchains, *view.readable, *view.writable, *view.caches.values()]
+    if any(folder.is_relative_to(first) or first.is_relative_to(folder) for folder in mounted):
+        return None
+    return ScratchFiles.beside(sandbox.workspace, sandbox.tier.own_tmp.resolve())
+
+
+def _granted_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
+    """Return the granted folder around `place`. A name that is secret in the project is taken to be so there too."""
+    view = sandbox.tier.view
+    workspace = sandbox.workspace
+    hidden = tuple(folder.resolve() for folder in (*_checkouts(sandbox), *workspace.private, *workspace.hidden))
+    for folder in granted_places([*view.settings.read, *view.settings.write], view.home, view.root):
+        if not place.is_relative_to(folder):
+            continue
+        names = (place.relative_to(folder), Path(os.path.realpath(place)).name)
+        if all(workspace.restriction(name).decision == "allow" for name in names):
+            return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy)
+    return None
+
+
+def _checkouts(sandbox: Sandbox) -> list[Path]:
+    stand_in = sandbox.workspace.stand_in
+    return [sandbox.tier.view.top, *([stand_in.origin] if stand_in else [])]

@@ -94,7 +94,7 @@ def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inh
     assert "It changed effects, waiting." in run.of(ToolFinished)[0].output
     assert run.of(Noticed)[0].text.endswith("changed mine.")
     run = inhouse("resume", log.stem[-4:], replies=[call("read", path="effects"), "Done."])
-    assert (run.status, run.of(ToolFinished)[-1].output) == (0, "once")
+    assert (run.status, run.of(ToolFinished)[-1].output) == (0, "1\tonce")
     assert "hush" not in log.read_text()
     assert "done already" in ask("resume")[1]
     assert (ask("undo")[0], [file.name for file in inhouse.project.iterdir()]) == (0, ["mine"])

@@ -176,6 +176,9 @@ class Discarded(Timed):
     usage: Usage
     reason: str
 
+    INTERRUPTED = "The reply was interrupted."
+    """The reason if the user or a failure broke the reply off. The run's end reports that."""
+
 
 @dataclass(frozen=True)
 class ToolFinished(Timed):

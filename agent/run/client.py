@@ -25,7 +25,6 @@ from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Sc
 
 NOTE_TOKENS = 1024
 ASIDE_TOKENS = 256
-INTERRUPTED = "The reply was interrupted."
 OUT_OF_ROOM = "The reply ran into the end of the context."
 NoteTopic = Literal["progress", "failure"]
 
@@ -195,7 +194,7 @@ class ModelClient:
                     watch(replace(item, call_text=""))
         except (asyncio.CancelledError, Problem):
             if draft.usage.generated:
-                self.record(Discarded(draft.message, draft.usage, INTERRUPTED))
+                self.record(Discarded(draft.message, draft.usage, Discarded.INTERRUPTED))
             raise
         raise AssertionError("A model's stream ends in a reply.")
 

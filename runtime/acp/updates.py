@@ -70,7 +70,8 @@ class Updates:
                 yield from self._replied(item)
             case events.Discarded():
                 self._has_streamed = False
-                yield _thought_chunk(f"\n\nThat reply was discarded: {item.reason}\n\n")
+                if item.reason != item.INTERRUPTED:
+                    yield _thought_chunk(f"\n\nThat reply was discarded: {item.reason}\n\n")
             case events.StepFinished(kind="call"):
                 self._edits |= {edit.path: edit for edit in item.edits}
             case events.ToolFinished():

@@ -60,6 +60,7 @@ def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
         screen.wait("Just answer · next")
         screen.press(ESCAPE)
         screen.ready("Let me see", "Interrupted.", "Just answer", "Four.")
+        assert "Discarded" not in screen.text
         assert "It **multiplies** now" in prompts(inhouse)[-1]
 
         screen.press(f"Touch{ENTER}")

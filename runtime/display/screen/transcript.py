@@ -104,6 +104,8 @@ class Transcript:
                 terminal.result(f"Committed {event.commit[:12]} to {event.branch or 'a detached HEAD'}.")
             case events.Replied():
                 self._replied(event.message)
+            case events.Discarded(reason=events.Discarded.INTERRUPTED):
+                self._end_reply(event.message if self._unfolded else None)
             case events.Discarded():
                 self._end_reply(event.message if self._unfolded else replace(event.message, text=""))
                 what = Text(", ").join(map(calls.title, event.message.calls)).plain or "a reply"

@@ -110,7 +110,11 @@ def test_a_plan_the_editors_own_server_and_wrong_requests(inhouse):
 
     async def work():
         async with agent_for(editor := Editor("allow_once"), inhouse) as agent:
-            for cwd, cause in (("project", "absolute"), (inhouse.user, "home"), (inhouse.project / "gone", "gone")):
+            for cwd, cause in (
+                ("project", "absolute"),
+                (inhouse.user.parent, "home"),
+                (inhouse.project / "gone", "gone"),
+            ):
                 with pytest.raises(acp.RequestError, match=cause):
                     await agent.new_session(cwd=str(cwd), mcp_servers=[])
             with pytest.raises(acp.RequestError, match="no conversation"):

@@ -52,7 +52,8 @@ def test_the_model_is_warned_and_its_notes_outlive_the_compaction(inhouse):
     for number in range(40):
         (inhouse.project / f"field{number}").write_text("sheep\n" * 20)
     reads = [call("read", path=f"field{number}") for number in range(40)]
-    options = {"context": 6000, "extras": "notes"}
+    (bare,) = inhouse("run", "Hi", replies=["Hi."], extras="notes").prompts
+    options = {"context": len(bare) + 4500, "extras": "notes"}
     refused = inhouse.start("run", TASK, replies=reads, **options)
     refused.communicate()
     asked_at = next(n for n, request in enumerate(inhouse.requests) if prompts.NOTES["progress"] in request["prompt"])
@@ -70,14 +71,14 @@ def test_the_model_is_told_once_that_its_steps_run_out(inhouse):
 
 def test_what_was_cut_from_a_result_can_be_read(inhouse):
     replies = [
-        call("search", pattern="sheep"),
+        call("bash", command="grep -Hn sheep flock"),
         call("read", path="output:1", offset=2000),
         call("read", path="output:2"),
     ]
     (inhouse.project / "flock").write_text("sheep\n" * 4000)
     cut, rest, missing = inhouse("run", TASK, replies=[*replies, "Done."]).of(ToolFinished)
     assert "flock:2000:" not in cut.output
-    assert cut.output.endswith("4000 lines match.\n[For the rest, read the path output:1]")
+    assert cut.output.endswith("flock:4000:sheep\n[For the rest, read the path output:1]")
     assert rest.output.startswith("flock:2000:sheep\nflock:2001:")
     assert missing.error
 

@@ -105,7 +105,8 @@ def test_a_stop_hook_sends_the_model_back_and_what_it_changes_is_checked_again(s
         }
     )
     run = say("Go", WRITE, "Done.", "More.", check="true")
-    assert "Say more" in run.prompts[2] and run.end.answer == "More." and len(run.of(Checked)) == 2
+    assert "Say more" in run.prompts[2] and run.end.answer == "More."
+    assert len(run.of(Checked)) == 3  # Before the first request, after the write, and after the hook's change.
     assert [edit.path for step in run.of(StepFinished) for edit in step.edits] == ["a.txt", "late"]
     assert run.end.changes[0].diff.endswith("+tidy")
 

@@ -47,7 +47,7 @@ def test_bad_files_are_each_named_once_and_the_run_goes_on(say, put, in_process)
     for folder, target in {"a": in_process.user / "secret", "b": in_process.project / ".env"}.items():
         (in_process.project / folder).mkdir()
         (in_process.project / folder / "AGENTS.md").symlink_to(target)
-    run = say("Look", *(call("read", path=path) for path in ("a", "b", "c", "c/")), "Done.", context=16384)
+    run = say("Look", *(call("read", path=path) for path in ("a", "b", "c", "c/")), "Done.", instruction_tokens=2000)
     assert run.end.outcome == "done" and "hunter" not in run.prompts[-1] and "Rule one.\n[The rest" in run.prompts[0]
     for part in (
         "AGENTS.md is too long",

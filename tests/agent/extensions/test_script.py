@@ -48,7 +48,7 @@ def test_what_is_denied_is_denied_in_a_script_too(say, put, in_process):
         "edit('keep', '', 'x')": "ToolError A hook blocked",
         "bash('touch new')": "ToolError The user refused",
         "bash('true', outside=True)": "ToolError The user refused",
-        "open('.env').read()": "PermissionError",
+        "open('.env').read().split()": "['#', 'The', 'sandbox', 'hides'",
         "open('locked', 'w')": "PermissionError",
         "__import__('os').system('rm keep')": "PermissionError",
         "__import__('os').remove('keep')": "PermissionError",
@@ -60,6 +60,7 @@ def test_what_is_denied_is_denied_in_a_script_too(say, put, in_process):
     run = say("Go", call("script", code=f"ATTEMPTS = {list(attempts)}{TRY}"), "Done.", ask=refuse)
     lines = zip(run.outputs[0].splitlines(), attempts.values(), strict=True)
     assert [line for line, start in lines if not line.startswith(start)] == [] and not run.end.changes
+    assert "hunter2" not in run.outputs[0]
     (in_process.home / "permissions.toml").write_text('[[rule]]\ntool = "bash"\ndecision = "deny"\n')
     assert say("Go", call("script", code="print(1)"), "Done.").outputs[0].startswith("Denied")
 
@@ -73,7 +74,7 @@ def test_a_script_keeps_to_the_limits_on_time_and_calls(say):
 
 
 def test_wrong_arguments_to_bash_are_only_the_scripts_error(say):
-    code = f"ATTEMPTS = {['bash()', 'bash([1])']}{TRY}"
+    code = f"ATTEMPTS = {['bash()', 'bash([1, 2])']}{TRY}"
     run = say("Go", call("script", code=code), "Done.")
     assert run.end.outcome == "done" and run.outputs[0].count("ToolError bash:") == 2
 

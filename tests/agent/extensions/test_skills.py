@@ -21,7 +21,8 @@ def test_among_fifty_the_right_one_is_found_and_its_files_run_with_the_cache_int
     run = say("Go", *lookups, call("bash", command="sh ~/.agents/skills/zip/go.sh; ls ~/.agents"), "Done.")
     found, body, more, outside, ran = run.outputs
     assert "zip" not in run.prompts[0] and "- zip: Use when: packing an archive" in found and "chore" not in found
-    assert body.startswith("Run /") and more == "More." and "leads out" in outside and ran == "packed\nskills"
+    assert body.startswith("Run /") and more == "More." and "leads out" in outside
+    assert ran.startswith("packed\nskills\n[The sandbox does not show") and "other" not in ran
     assert all(later.startswith(earlier) for earlier, later in zip(run.prompts, run.prompts[1:], strict=False))
     assert "- zip: Use when: packing an archive" in say("Pack the archive", "No.").prompts[0]
 

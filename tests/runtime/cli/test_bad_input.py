@@ -30,10 +30,19 @@ def test_wrong_usage(inhouse, arguments, settings, said):
     assert_refused(inhouse("run", *arguments, **settings), 2, *said)
 
 
-@pytest.mark.parametrize("folder", ["user", "home"])
-def test_a_folder_that_the_sandbox_must_hide_is_no_workspace(inhouse, folder):
-    inhouse.project = getattr(inhouse, folder)
-    assert_refused(inhouse("run", "Go."), 2, "project's folder")
+@pytest.mark.parametrize("held", ["your home folder", "inhouse's own files"])
+def test_a_folder_that_the_sandbox_must_hide_is_no_workspace(inhouse, held):
+    inhouse.project = inhouse.user.parent if held == "your home folder" else inhouse.home
+    assert_refused(inhouse("run", "Go."), 2, held, "project's folder")
+
+
+def test_a_run_in_the_home_folder_neither_sees_nor_changes_it(inhouse):
+    inhouse.project = inhouse.user
+    (inhouse.user / "diary.txt").write_text("hunter2")
+    replies = [call("read", path="diary.txt"), call("bash", command="cat diary.txt ~/diary.txt; touch made"), "No."]
+    run = inhouse("run", "What is in diary.txt?", replies=replies)
+    assert len(run.prompts) >= 3 and "hunter2" not in "".join(run.prompts)
+    assert not (inhouse.user / "made").exists()
 
 
 def test_a_truncated_model(inhouse):

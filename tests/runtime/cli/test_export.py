@@ -31,7 +31,7 @@ def test_a_run_as_spans_and_as_a_page(inhouse):
     run = inhouse("run", f"Write {MARKUP}", "--check", "ls *img*", replies=replies)
     text = inhouse("export", "--otlp", "-", "--html", str(html := inhouse.user / "a run.html")).out
     root, *steps = json.loads(text)["resourceSpans"][0]["scopeSpans"][0]["spans"]
-    assert [span["name"].split()[0] for span in steps] == ["chat", "execute_tool", "chat", "check"]
+    assert [span["name"].split()[0] for span in steps] == ["check", "chat", "execute_tool", "chat", "check"]
     assert {(span["traceId"], span["parentSpanId"]) for span in steps} == {(root["traceId"], root["spanId"])}
     times = [int(span[f"{side}TimeUnixNano"]) for span in steps for side in ("start", "end")]
     assert times == sorted(times) and int(root["startTimeUnixNano"]) <= times[0] < times[-1]

@@ -17,7 +17,8 @@ MOMENTS = {
     "loading": (["run", "Go."], {"loading": "hang"}),
     "reply": (["run", "Go."], {"replies": [WRITE, Scripted("Let me", then="hang")]}),
     "command": (["run", "Go."], {"replies": [WRITE, call("bash", command=SLEEP)]}),
-    "check": (["run", "Go.", "--check", SLEEP], {"replies": [WRITE, "Done."]}),
+    "check": (["run", "Go.", "--check", f"test -e made || exit; {SLEEP}"], {"replies": [WRITE, "Done."]}),
+    "first check": (["run", "Go.", "--check", f"touch made; {SLEEP}"], {}),
     "sandbox": (["sandbox", "--", "sh", "-c", SLEEP], {}),
 }
 

@@ -19,7 +19,7 @@ def test_json_streams_exactly_the_log(inhouse):
     assert run.out == log.read_text()
     lines = list(map(json.loads, run.out.splitlines()))
     step = "step_started step_finished"
-    kinds = f"run_started attempt_started replied {step} tool_finished replied {step} checked finished"
+    kinds = f"run_started {step} checked attempt_started replied {step} tool_finished replied {step} checked finished"
     assert [line["type"] for line in lines] == kinds.split()
     assert (lines[0]["format"], lines[0]["session"], lines[0]["constrained"]) == (1, log.stem, True)
     assert run.end.changes == (Change("é.txt", "added", "@@ -0,0 +1 @@\n+a"),)

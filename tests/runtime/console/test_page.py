@@ -51,10 +51,11 @@ def test_a_task_from_approval_to_undo_in_a_tab_that_is_closed_meanwhile(page, ta
 
     page.keyboard.press("3")
     rows = page.locator(".timeline tbody tr")
-    expect(rows.locator("th")).to_contain_text(["Reply edit", "edit units.py", "Your answer Not that name", "Check"])
+    steps = ["Check", "Reply edit", "edit units.py", "Your answer Not that name", "Check"]
+    expect(rows.locator("th")).to_contain_text(steps)
     first = next(event for event in log.read(console.inhouse.logs[-1]) if isinstance(event, events.Replied)).usage
     counts = [f"{count:,}" for count in (first.new, first.cached, first.generated)]
-    assert rows.first.locator("td").all_inner_texts()[2:5] == counts
+    assert rows.nth(1).locator("td").all_inner_texts()[2:5] == counts
 
     visit(page, "Changes")
     pane = page.locator(".files")

@@ -42,7 +42,9 @@ def test_a_denied_action_is_denied_by_way_of_a_server(in_process, tmp_path, monk
         assert plugs("t__read", path=".env").startswith("Error: Denied: t__read .env.")
         assert plugs("t__write", destination="new.lock").startswith("Error: Denied: t__write new.lock.")
         # No rule can tell that this argument is a path. The sandbox holds all the same.
-        assert plugs("t__read", what=".env") == "Error: Permission denied"
+        hidden = plugs("t__read", what=".env")
+        assert "dummies" in hidden and "as it was" not in hidden
+        assert plugs("t__write", what=".env").startswith("Error: ")
         assert plugs("t__write", what="a.lock") == "Error: Read-only file system"
         assert plugs("t__read", what=str(files[2])) == "Error: No such file or directory"
         assert plugs("t__read", path="a.lock") == "as it was" and plugs("t__write", what="free") == "7 written"

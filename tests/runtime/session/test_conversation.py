@@ -45,6 +45,12 @@ def hold(in_process):
     return hold
 
 
+@pytest.fixture
+def fixed_tokens(hold):
+    """Measures a prompt whose task is next to nothing. The scripted engine takes a byte for a token."""
+    return lambda **flags: len(hold(saying("Hi"), "Hi.", **flags)[1][0].encode())
+
+
 def saying(*tasks):
     async def conversation(hosted, _):
         for task in tasks:
@@ -76,8 +82,9 @@ def test_a_long_prompt_and_a_call_show_their_progress(hold):
     assert [delta.calling for delta in deltas if delta.calling][:2] == [16, 24]
 
 
-def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold):
-    shown, prompts = hold(saying("First " + "x" * 3000, "Second " + "y" * 3000), "One.", "Two.", context=11264)
+def test_earlier_turns_give_way_to_a_summary_when_the_context_is_full(hold, fixed_tokens):
+    tasks = "First " + "x" * 3000, "Second " + "y" * 3000
+    shown, prompts = hold(saying(*tasks), "One.", "Two.", context=fixed_tokens() + 5500)
     assert [item.inherited for item in shown if isinstance(item, AttemptStarted)] == [0, 2]
     assert any(isinstance(item, Compacted) for item in shown)
     assert "x" * 3000 not in prompts[-1] and "y" * 3000 in prompts[-1] and "You: One." in prompts[-1]
@@ -148,12 +155,14 @@ def test_the_turn_to_undo_is_the_last_that_still_has_changes(hold, in_process, i
 def test_turns_that_asked_no_model_cost_none_of_the_conversation_and_a_blocked_one_is_never_told(hold, in_process):
     hook = {"hooks": [{"type": "command", "command": "! grep -q hunter2 || exit 2"}]}
     (in_process.home / "hooks.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [hook]}}))
-    tasks = "Which host?", "Which host has hunter2?", "Remember that it is heron.", "Which host?", None, "Which host?"
+    (in_process.project / "site.ini").touch()  # Only a run that is about a file is recalled.
+    ask = "Which host is site.ini for?"
+    tasks = ask, f"{ask} Has it hunter2?", "Remember that it is heron.", ask, None, ask
     shown, prompts = hold(saying(*tasks), "None.", "Heron.", "Still heron.")
     assert prompts[1].startswith(f"{prompts[0]}None.") and "Remember that it is heron." in prompts[1]
     assert "hunter2" not in "".join(prompts) and "You: Heron." in prompts[2]
     assert not [item for item in shown if isinstance(item, Recalled) and "episode" in "".join(item.episodes)]
-    _, (anew,) = hold(saying("Which host?"), "Heron.")
+    _, (anew,) = hold(saying(ask), "Heron.")
     assert "episode" in anew and "hunter2" not in anew
 
 
@@ -285,10 +294,10 @@ def test_short_turns_fill_the_context_and_are_compacted_with_the_newest_kept(hol
     assert turns[-1].file in opened and not opened & {turn.file for turn in turns[: rewritten[0]]}
 
 
-def test_the_model_is_warned_of_a_filling_context_once_and_not_in_every_turn(hold):
+def test_the_model_is_warned_of_a_filling_context_once_and_not_in_every_turn(hold, fixed_tokens):
     tasks = "Begin", f"Long {'x' * 4700}", "Next", "Last"
     replies = [reply for task in tasks for reply in (call("write", path=task[:4], content="x"), "Done.")]
-    shown, prompts = hold(saying(*tasks), *replies, context=10000, extras="notes")
+    shown, prompts = hold(saying(*tasks), *replies, context=fixed_tokens(extras="notes") + 7600, extras="notes")
     assert not any(isinstance(item, Compacted) for item in shown)
     assert [prompt.count(words.CONTEXT_LOW) for prompt in prompts] == [0, 0, 0, 1, 1, 1, 1, 1]
 

@@ -69,7 +69,7 @@ def test_a_strong_profile_has_the_map_and_the_tools_and_its_notes_wait_for_revie
     assert [result.output.split("\n")[0] for result in run.of(ToolFinished)] == [
         "net.py:1-2 retry_with_backoff",
         "Noted, for the user to approve.",
-        "../user is outside the workspace.",
+        "../user is outside the workspace. Give a path within it, such as ./name, or use bash.",
         "No note matches.",
     ]
     assert "inhouse memory review" in run.err

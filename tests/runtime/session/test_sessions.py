@@ -140,7 +140,8 @@ def test_a_log_that_lost_its_end_is_still_undone_whole(inhouse, ask, two_session
 def test_what_the_user_saves_during_the_check_is_neither_committed_nor_undone_unasked(inhouse, ask):
     (inhouse.project / "notes").write_text("old")
     commit_all(inhouse.project)
-    check = "touch waiting; while [ -e waiting ]; do sleep 0.01; done"
+    # It waits neither before the first request nor in the copy that tries the commit, which has no .git.
+    check = "test -e made -a -e .git || exit 0; touch waiting; while [ -e waiting ]; do sleep 0.01; done"
     replies = [call("write", path="made", content=""), "Done."]
     process = inhouse.start("run", "Work.", "--check", check, "--commit", replies=replies)
     wait_until((inhouse.project / "waiting").exists, process)

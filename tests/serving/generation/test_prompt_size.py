@@ -24,6 +24,15 @@ from tests.serving.test_dialects import DIALECTS
 
 TOOLS = shown([tool.schema for tool in builtin.offered()], SHAPES["minimal"])
 
+BUDGET = 2500
+WORDY = {
+    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": 3100,  # It writes every description twice.
+    "Qwen3-Coder": 3100,  # It puts each field between tags.
+    "google-gemma-4-31B-it": 3000,  # Its quotation mark is one token only in its own vocabulary.
+    "meta-llama-Llama-3.1-8B-Instruct": 2900,  # It indents the schemas.
+}
+"""The budgets of the templates that take more tokens for the same tools."""
+
 
 def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_with):
     system, task = Message("system", prompts.SYSTEM), Message("user", "Task:")
@@ -59,6 +68,8 @@ def test_the_fixed_prompt_keeps_to_its_budget(llama_server, small_model, model_w
 
     tokens = asyncio.run(count())
     assert 400 < max(tokens["SmolLM2"][4:]) <= 800
-    assert max(map(max, tokens.values())) <= 2500
-    growth = {name: (with_skills - bare, with_all - bare) for name, (bare, with_skills, with_all, *_) in tokens.items()}
-    assert len(served) == 200 and all(skills <= 150 and both <= 400 for skills, both in growth.values()), growth
+    assert {name: max(counts) for name, counts in tokens.items() if max(counts) > WORDY.get(name, BUDGET)} == {}
+    assert len(served) == 200
+    for name, (bare, with_skills, with_all, *_) in tokens.items():
+        scale = WORDY.get(name, BUDGET) / BUDGET
+        assert with_skills - bare <= 150 * scale and with_all - bare <= 400 * scale, name

@@ -49,6 +49,8 @@ class Request:
     """
     must_call: bool = False
     parallel_calls: bool = True
+    cuts_repeats: bool = False
+    """Whether the reply ends before a call that it has just made, or has made twice. A model can repeat without end."""
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int = 4096
     code_block: str | None = None

@@ -113,8 +113,7 @@ class ModelClient:
             max_tokens=ASIDE_TOKENS,
             schema=schema,
             effort=self.actor.profile.effort if within else "none",
-            # A budget of none would have the template write another prompt.
-            thinking_tokens=1 if within and self.actor.profile.effort != "none" else 0,
+            thinking_tokens=self._least_thinking if within else 0,
         )
         try:
             reply = await self._whole_reply(request, lambda _: None)
@@ -122,6 +121,11 @@ class ModelClient:
             return None
         self.record(Noted("aside", reply.message.text, reply.usage))
         return None if reply.fault else dict(json.loads(reply.message.text))
+
+    @property
+    def _least_thinking(self) -> int:
+        """The smallest budget that keeps the cache. With none, the template would write another prompt."""
+        return 0 if self.actor.profile.effort == "none" else 1
 
     async def _make_room(self, request: Request, found: Window) -> None:
         """Once the context is full, shorten old results, or else compact. Before a compaction, warn the model."""
@@ -158,7 +162,7 @@ class ModelClient:
             code_block=None,
             sampling=self.actor.profile.sampling,
             max_tokens=tokens,
-            thinking_tokens=0,
+            thinking_tokens=self._least_thinking,
         )
         try:
             reply = await self._stream(request, Message("user", prompts.NOTES[about]))
@@ -176,6 +180,7 @@ class ModelClient:
             max_tokens=min(request.max_tokens, tokens_left(self.limits, self.events)),
             effort=self.actor.profile.effort,
             is_paced=True,
+            cuts_repeats=True,
         )
         return await self._whole_reply(whole, self.record)
 

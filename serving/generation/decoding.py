@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from inhouse.serving.chat import Delta, Message, Request, Usage
 from inhouse.serving.dialects import Dialect
@@ -14,6 +15,7 @@ from inhouse.serving.generation.bare_calls import BareCalls
 from inhouse.serving.generation.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.generation.passage import Passage
 from inhouse.serving.generation.reply_stream import ReplyStream
+from inhouse.serving.generation.surplus import Surplus
 from inhouse.serving.generation.thinking import budget, is_overdue
 
 CALL_REPORT_INTERVAL = 8
@@ -138,6 +140,8 @@ class Decoding:
             constraint, self._request, self._dialect, self._marks, thought, insist
         )
         output = self._engine.generate(self.ids, self._request.sampling, room, pass_constraint, self._fixed)
+        parse = partial(self._dialect.parse, tools=self._request.callable)
+        surplus = Surplus(self._marks, parse, cuts_repeats=self._request.cuts_repeats)
         started = 0.0
         try:
             async with aclosing(output):
@@ -155,6 +159,10 @@ class Decoding:
                         self._thinking_tokens += len(item.ids)
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
+                    if length := surplus.length(stream.calls):
+                        stream.calls = stream.calls[:-length]
+                        await self._rewrite(length, "")
+                        break
                     if stream.calls and len(self._written) % CALL_REPORT_INTERVAL == 0:
                         yield Delta("", calling=self.usage.generated + usage.generated, call_text=stream.calls)
                     is_over_budget = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 NAME = "\ue000"
 """The slot for a tool's name, in a text that is otherwise fixed."""
+TAG_STARTS = ("<", "[")
 
 
 @dataclass(frozen=True)
@@ -47,5 +48,7 @@ class Marks:
     """How a call begins when no tag opens it, with the slot NAME."""
     has_bare_calls: bool = False
     """Whether the opener is ordinary text, such as a brace, so that only the whole `bare_start` shows a call."""
+    words_may_follow: bool = False
+    """Whether the grammar allows words after a call, which are then dropped."""
     numbers_calls: bool = False
     """Whether calls are numbered, so that the rendering of a result depends on the calls before it."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from inhouse.serving.chat import Call, Schema, Tool
 from inhouse.serving.dialects.common.json_call import DECODER
-from inhouse.serving.dialects.common.marks import NAME, Marks
+from inhouse.serving.dialects.common.marks import NAME, TAG_STARTS, Marks
 from inhouse.serving.dialects.derived.patterns import (
     GAP,
     ID,
@@ -19,7 +19,7 @@ from inhouse.serving.dialects.derived.patterns import (
     fixed_parts,
     without_optional,
 )
-from inhouse.serving.grammar.gbnf import Grammar, either, literal
+from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of
 from inhouse.serving.grammar.schema import JsonRules, whitespace_rule
 
 NAMED_ID = f"functions.{NAME}:{NUMBER}"
@@ -86,7 +86,7 @@ class CallForm:
     def marks(self, others: Marks) -> Marks:
         """Return `others` with the marks of this form's calls."""
         head = self.before_name + NAME + self.after_name
-        is_bare = len(self.opener) == 1 or not self.opener.startswith(("<", "["))
+        is_bare = len(self.opener) == 1 or not self.opener.startswith(TAG_STARTS)
         start = self.opener + head if is_bare else head
         start = without_optional(start).replace(NUMBER, "0") + self.arguments.start
         return replace(
@@ -96,6 +96,7 @@ class CallForm:
             last_tag=self.last_tag,
             bare_start="" if ID in start else start,
             has_bare_calls=is_bare,
+            words_may_follow=self._words_may_follow,
             numbers_calls=NUMBER in head,
         )
 
@@ -116,8 +117,12 @@ class CallForm:
         if has_several and self.separator:
             parts.append(f"({as_gbnf(self.separator.lstrip(), gap, any_name)} {call} {gap})*")
         parts.append(as_gbnf(self.after_calls.lstrip(), gap).removeprefix(f"{gap} "))
-        if self.last_tag:
-            parts.append(f"{literal(self.last_tag)}?")
+        endings = [literal(self.last_tag)] if self.last_tag else []
+        if has_several and self._words_may_follow:
+            first = none_of(" \t\r\n" + "".join(TAG_STARTS))
+            endings.append(rules.rule(rf"{first} [^\x00]*"))
+        if endings:
+            parts.append(f"{either(endings)}?")
         return " ".join(parts)
 
     def parse(self, text: str, tools: Sequence[Tool]) -> list[Call]:
@@ -140,6 +145,11 @@ class CallForm:
             found.append(call)
         end = rf"\s*{as_regex(self.after_calls)}\s*(?:{re.escape(self.last_tag)})?"
         return found, self._match(end, text, at).end()
+
+    @property
+    def _words_may_follow(self) -> bool:
+        """Whether the calls can end after each of them, and words cannot be mistaken for the next."""
+        return not self.after_calls.strip() and (self.separator or "").lstrip().startswith(TAG_STARTS)
 
     @property
     def _before_first_name(self) -> str:

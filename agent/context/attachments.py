@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from pathlib import PurePosixPath
 
 from inhouse.agent.code.check_files import is_test
 from inhouse.agent.code.relevance import Relevance
@@ -30,9 +31,10 @@ def attachments(
     First come those that the task names, then those of a check's `failure`, and then the first that a search has
     `found`. `names` are the workspace's files, and `read` gives None for one that may not be shown.
     """
-    in_task = named(task, names)[:MOST_CANDIDATES]
+    in_task = _outermost(named(task, names), task)[:MOST_CANDIDATES]
     in_failure = named(failure, names)[:MOST_CANDIDATES]
-    unnamed = [] if in_task else [name for name in found if name not in in_failure]
+    unnamed = [] if in_task else [name for name in (*_alluded_to(task, names), *found) if name not in in_failure]
+    unnamed = list(dict.fromkeys(unnamed))
     texts = {name: read(name) for name in (*in_task, *in_failure, *unnamed[:MOST_UNNAMED])}
     files = {name: text for name, text in texts.items() if text}
     relevance = Relevance(files, task, failure)
@@ -47,6 +49,18 @@ def attachments(
             shown[name] = text
             room -= len(text)
     return shown
+
+
+def _outermost(names: Sequence[str], task: str) -> list[str]:
+    """Leave out the namesakes of a file at the top or of one that the task gives by its path."""
+    exact = {PurePosixPath(name).name for name in names if name in task}
+    return [name for name in names if name in task or PurePosixPath(name).name not in exact]
+
+
+def _alluded_to(task: str, names: Collection[str]) -> list[str]:
+    """Return the files at the top whose names begin with a word of the task, as Dockerfile does with "Docker"."""
+    words = tuple(re.findall(r"[^\W\d]{5,}", task.lower()))
+    return sorted(name for name in names if "/" not in name and name.lower().lstrip(".").startswith(words))
 
 
 def _line_in(text: str, name: str) -> int | None:

@@ -16,6 +16,7 @@ from inhouse.serving.chat import Call
 BEYOND_UNDO = "It would run outside the sandbox, as you, and is beyond undo."
 UNCONFINED_CHECK = "The check runs the project's code, which this sandbox cannot keep from .git or from secret files."
 UNFENCED = "this sandbox cannot fence it in. To allow it, run: inhouse trust"
+TRY_INSIDE = "If it needs only the project's files, make the call again without outside."
 AGAINST_THE_RULES = "your rules do not let it run unasked"
 
 
@@ -41,7 +42,8 @@ class Guard:
             why = self.masked(f"{found.what}: {found.verdict.why}")
             answer = await ask(Asked("outside", f"{why} {BEYOND_UNDO}", call) if outside else Asked("call", why, call))
             if answer.choice == "absent":
-                raise ToolError(f"Not run, since it needs the user's permission and nobody is there. {why}")
+                refusal = f"Not run, since it needs the user's permission and nobody is there. {why}"
+                raise ToolError(f"{refusal} {TRY_INSIDE}" if is_outside(call) else refusal)
             if answer.choice == "no":
                 raise ToolError(f"The user refused. {answer.text}".rstrip())
             if answer.choice == "always":

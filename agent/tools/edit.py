@@ -21,8 +21,8 @@ CORRECTED = " As written, new was not valid Python, so its escapes or indentatio
 async def edit(
     context: ToolContext,
     path: Annotated[str, "The file."],
-    old: Annotated[str, "Text that is in one place, without line numbers. If empty, new is appended."],
-    new: Annotated[str, "The text to put there."],
+    old: Annotated[str, "The lines to replace, as they are in the file, without line numbers."],
+    new: Annotated[str, "The lines to put in their place. To add lines, include those of old."],
     replace_all: Annotated[bool, "Replace it in every place."] = False,
     after_line: Annotated[int | None, "With an empty old, the line after which new goes."] = None,
     expected_count: Annotated[int, "In how many places old must be. All of them are replaced."] = 0,

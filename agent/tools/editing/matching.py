@@ -1,8 +1,9 @@
 """Finding the place that an edit means. The exact text comes first, and then each slip that models make in quoting."""
 
 import difflib
+import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent.text.lines import lines_of
@@ -16,6 +17,7 @@ COMPARED_CHARACTERS = 200
 ANCHORS = 4
 """By how many of its longest lines a text that was not found is looked for."""
 SHOWN_LINES = 20
+SHOWN_PLACES = 5
 
 
 class NoMatch(ToolError):
@@ -114,11 +116,20 @@ def _matches(pattern: str, text: str, everywhere: bool) -> list[re.Match[str]]:
         return []
     step = 2 if first[0].startswith("\r") else 1  # The LF of a CRLF does not start a second match.
     if second := compiled.search(text, first.start() + step):
-        one, other = (text.count("\n", 0, match.start()) + 1 for match in (first, second))
-        raise SeveralMatches(
-            f"old is in the file more than once (lines {one} and {other}). Include more lines, or set replace_all."
-        )
+        raise _several([first, *itertools.islice(compiled.finditer(text, second.start()), SHOWN_PLACES - 1)])
     return [first]
+
+
+def _several(matches: Sequence[re.Match[str]]) -> SeveralMatches:
+    """Return the error that shows the lines where the matches begin."""
+    text = matches[0].string
+    lines = text.split("\n")
+    numbers = dict.fromkeys(text.count("\n", 0, match.start()) + 1 for match in matches)
+    shown = "".join(f"\n{number}\t{lines[number - 1][:COMPARED_CHARACTERS].rstrip()}" for number in numbers)
+    return SeveralMatches(
+        f"old is in the file more than once:{shown}\n"
+        "Give whole lines of the place that you mean. Set replace_all only if every place is to change."
+    )
 
 
 def _nearest(text: str, old: str) -> str:

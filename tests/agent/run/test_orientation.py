@@ -50,6 +50,12 @@ def test_of_a_long_file_comes_the_part_that_is_meant():
     assert "def step_10()" in shown("Fix it.", {"a.py": LONG}, 'File "a.py", line 42')["a.py"]
 
 
+def test_a_namesake_in_a_folder_stays_out_and_a_file_that_is_alluded_to_comes():
+    files = dict.fromkeys(("README.md", "docs/README.md", "Dockerfile"), "text")
+    assert list(shown("Shorten README.md.", files)) == ["README.md"]
+    assert list(shown("Use a smaller Docker image.", files)) == ["Dockerfile"]
+
+
 def test_the_files_keep_to_their_budget_and_those_of_the_task_come_first():
     files = dict.fromkeys(("a.py", "b.py", "test_c.py", "d.py", "e.py"), "word\n" * 300)
     texts = shown("Fix b.py.", files, "test_c.py:1 a.py:1", ["d.py"], characters=3400)

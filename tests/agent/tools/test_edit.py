@@ -46,7 +46,7 @@ def test_an_edit_keeps_every_other_byte(use, root, before, old, new, after):
     [
         ("total = cost", "x", "nearest lines are:\ntotal = price"),
         ("zzz", "x", "not in the file"),
-        ("same", "x", "lines 2 and 3"),
+        ("same", "x", "2\tsame\n3\tsame"),
         ("aa", "x", "more than once"),
         ("price", "price", "No change"),
         ("", "", "No change"),

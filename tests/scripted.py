@@ -14,7 +14,6 @@ from pathlib import Path
 from inhouse.agent.events import Finished
 from inhouse.agent.log import from_fields
 from inhouse.models.catalog import EMBEDDER, lookup
-from inhouse.models.profile import CAPABLE
 from inhouse.models.store import Store
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.daemon.link import ask_all
@@ -27,8 +26,6 @@ PATIENCE = 180
 INHERITED = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 STORED_EMBEDDER = Store(locate().models).folder(lookup(EMBEDDER))
 """Where `make test` has put the real embedder. Naming it keeps a command from downloading one."""
-INSISTING = ("Done.",) * CAPABLE.failed_checks
-"""The replies of a model that claims to have finished until its attempt ends, because the check keeps failing."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,12 @@ class Scripted:
 def call(name, /, **arguments):
     """Return the text of a tool call as the capable model writes it."""
     return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments}, ensure_ascii=False)}\n</tool_call>"
+
+
+IDLING = ("Done.", call("glob", pattern="*"), "Done.", call("glob", pattern="**"), "Done.")
+"""The replies of a model that knows of a failing check and changes nothing, until that ends its attempt."""
+INSISTING = ("Done.", *IDLING)
+"""The same, of a model that has yet to be told of the failure."""
 
 
 def small_call(name, /, **arguments):
@@ -115,7 +118,7 @@ class Inhouse:
         self._usual = dict(self.environment)
         self._processes = []
         self._earlier = {}
-        self.answers_aside({"task": "chat", "reply": "finished"})
+        self.answers_aside({"goal": "chat"}, {"status": "done"})
 
     def __call__(self, *arguments, replies=(), loading="end", **settings):
         """Run the command to its end, with `replies` as the model's script.

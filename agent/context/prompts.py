@@ -11,8 +11,8 @@ You act only by calling tools. Code or commands that you put in a reply are not 
 How to work:
 - Look before you edit or answer, and never guess what a file holds. The files that come with the task are up to date. \
 Search for or read whatever else you need.
-- For a bug, reproduce it first, and then fix its cause in the code. Leave tests and their settings as they are, \
-unless the task is to change them.
+- For a bug, reproduce it first, and then fix its cause in the code. Never weaken a test or its settings to \
+make it pass.
 - Change only what the task needs, in the style of the code around it. Use edit for part of a file, write for a new \
 file, and bash to move or delete files and to run programs.
 - After changing code, run the tests that cover it.
@@ -32,15 +32,18 @@ CONTEXT_LOW = "[The context is nearly full, and older steps will soon be removed
 BUDGET_LOW = "[This run has used nine tenths of its {}. Finish what matters most, then say what is left.]"
 ASIDE = "[A question for the record. Answer it in JSON.]\n{}"
 BUDGET_RENEWED = "[The user has given this run a fresh budget. Go on with the task.]"
-WHAT_WAS_ASKED = """"task" is what my last task asks for: "change" to create, edit, move or delete any file, \
-"command" only to run something, "question" for information about this project or machine, or "chat" for anything else.
-"reply" is "blocked" if your last reply says that you cannot do it or asks me something, and otherwise "finished"."""
+WHAT_WAS_ASKED = """My last task was: {}
+Give its "goal": "change_files" if a file is to be fixed, edited, created, moved or deleted, "get_answer" if I only \
+want to know something about this project or machine, "run_command" if something is only to be run, or else "chat"."""
+HOW_IT_ENDED = """Give the "status" that your last reply reports: "done" if the task is carried out, or "unable" if \
+you could not do it."""
 WHAT_WAS_CHANGED = 'List under "files" the files that your last reply says you have changed.'
 DOUBT = "[Not done:"
 NOTHING_CHANGED = f"{DOUBT} no file has changed. Only a tool call changes a file. Make the change with a call now.]"
 NOTHING_RUN = f"{DOUBT} nothing has been run. Only a tool call runs a command. Make that call now.]"
 NOTHING_READ = f"{DOUBT} you have not looked at anything. Find the answer with a tool call now.]"
-ANSWERED_BY_A_CALL = (NOTHING_CHANGED, NOTHING_RUN, NOTHING_READ)
+STILL_FAILS = "[Nothing has changed since the check failed. Only a tool call changes a file. Make a call now.]"
+ANSWERED_BY_A_CALL = (NOTHING_CHANGED, NOTHING_RUN, NOTHING_READ, STILL_FAILS)
 NOT_CHANGED = (
     f"{DOUBT} you claim a change to {{}}, but it has not changed. Make it with a call, or correct your reply.]"
 )

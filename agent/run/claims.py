@@ -12,14 +12,18 @@ from inhouse.agent.context import prompts
 from inhouse.agent.events import AttemptStarted, Event, Noticed, ToolFinished
 from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.spec import RunSpec
+from inhouse.agent.text.clipping import one_line
 from inhouse.agent.text.file_names import named
 from inhouse.agent.text.listing import listed
 from inhouse.agent.text.quoting import without_code_blocks
+from inhouse.agent.tools.bash import EXIT_STATUS
 from inhouse.agent.workspace.changes import Changes
 from inhouse.serving.chat import Request, Schema
 
 CHANCES = 2
 """How often in an attempt the model is told of a doubt. The next one ends the attempt."""
+GOALS = ("change_files", "get_answer", "run_command", "chat")
+QUOTED_CHARACTERS = 300
 SMALL_TALK_CHARACTERS = 40
 TECHNICAL = re.compile(r"[\d`/{<]|\w[._]\w")
 """A sign of a number, a path, a name in code or a call, which small talk does not have."""
@@ -36,53 +40,59 @@ class Doubt:
     """What the model is told."""
     reason: str
     """Why the run is not done, if the model does not remove the doubt."""
-    is_admitted: bool = False
-    """Whether the model has said itself that it could not do the task."""
 
 
 NOTHING_CHANGED = Doubt(prompts.NOTHING_CHANGED, "The task asks for a change, and no file has changed.")
 NOTHING_RUN = Doubt(prompts.NOTHING_RUN, "The task asks for a command, and none has been run.")
 NOTHING_READ = Doubt(prompts.NOTHING_READ, "The model answered without looking at anything.")
-ADMITTED = Doubt("", NOTHING_CHANGED.reason, is_admitted=True)
+ADMITTED = Doubt("", "The model says that it could not do the task.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Claims:
     spec: RunSpec
     changes: Changes
     client: ModelClient
     events: Sequence[Event]
+    _goal: str | None = None
+    """What the model has said that the task is for. It is asked once, since its own later words would sway it."""
 
     async def doubt(self, request: Request, answer: str) -> Doubt | None:
         """Return what the record fails to bear out, now that the model has answered `request` without a call."""
         if self.spec.subagent or not (answer and request.tools and self.spec.actor.profile.states_its_work):
             return None
-        if self.changes.has_effect:
-            return await self._unmade_changes(request, answer)
-        if not self._results and self._is_small_talk(answer):
-            return None
-        return await self._unmet_task(request, answer)
+        if not self.changes.has_effect:
+            return None if not self._results and self._is_small_talk(answer) else await self._unmet(request, answer)
+        may_have_given_up = any(last.error for last in self._results[-1:]) or not self.changes.has_effect_on_sources
+        if may_have_given_up and not self.spec.task.check and await self._is_unable(request):
+            return ADMITTED
+        return await self._unmade_changes(request, answer)
 
     def is_final(self, doubt: Doubt) -> bool:
         """Say whether the doubt ends the attempt."""
-        told = [event for event in self._attempt if isinstance(event, Noticed) and prompts.is_doubt(event.text)]
-        return doubt.is_admitted or len(told) >= CHANCES
+        return doubt is ADMITTED or self._doubts_told >= CHANCES
 
-    async def _unmet_task(self, request: Request, answer: str) -> Doubt | None:
+    async def _unmet(self, request: Request, answer: str) -> Doubt | None:
         """Ask what the task is for, and compare that with what was done, which is no change to any file."""
-        schema = _object(
-            task={"enum": ["change", "command", "question", "chat"]}, reply={"enum": ["finished", "blocked"]}
-        )
-        statement = await self.client.ask_aside(prompts.WHAT_WAS_ASKED, schema, request)
-        if statement is None:
+        question = prompts.WHAT_WAS_ASKED.format(one_line(self.spec.task.text, QUOTED_CHARACTERS))
+        self._goal = self._goal or await self._choice(request, question, "goal", GOALS)
+        if self._goal is None:
             return NOTHING_CHANGED if self._seems_to_claim(answer) else None
-        if statement["task"] == "change" and not self._has_acted_elsewhere:
-            return ADMITTED if statement["reply"] == "blocked" and self._results else NOTHING_CHANGED
-        if statement["task"] == "command" and not self._results:
-            return NOTHING_RUN
-        if statement["task"] == "question" and not self._has_looked:
-            return NOTHING_READ
-        return None
+        doubt = None
+        if self._goal == "change_files" and not self._has_acted_elsewhere:
+            doubt = NOTHING_CHANGED
+        elif self._goal == "run_command" and all(map(_was_refused, self._results)):
+            doubt = NOTHING_RUN
+        elif self._goal == "get_answer" and not self._has_looked:
+            doubt = NOTHING_READ
+        return ADMITTED if doubt and self._results and await self._is_unable(request) else doubt
+
+    async def _is_unable(self, request: Request) -> bool:
+        return await self._choice(request, prompts.HOW_IT_ENDED, "status", ("done", "unable")) == "unable"
+
+    async def _choice(self, request: Request, question: str, key: str, choices: Sequence[str]) -> str | None:
+        statement = await self.client.ask_aside(question, _object(**{key: {"enum": list(choices)}}), request)
+        return str(statement[key]) if statement else None
 
     async def _unmade_changes(self, request: Request, answer: str) -> Doubt | None:
         """Ask about the files that the reply names, or that an edit missed, and that have not changed."""
@@ -119,6 +129,10 @@ class Claims:
         return self.events[start:]
 
     @property
+    def _doubts_told(self) -> int:
+        return sum(isinstance(event, Noticed) and prompts.is_doubt(event.text) for event in self._attempt)
+
+    @property
     def _results(self) -> list[ToolFinished]:
         return [event for event in self._attempt if isinstance(event, ToolFinished)]
 
@@ -149,6 +163,11 @@ class Claims:
         seen = self.client.view
         has_material = "```" in seen.opening[-1].text or self.spec.briefing.recalled
         return bool(self._results or seen.earlier or seen.summary or has_material)
+
+
+def _was_refused(result: ToolFinished) -> bool:
+    """Say whether a call has come to nothing. A command that ran and failed has not."""
+    return result.error and EXIT_STATUS not in result.output
 
 
 def _object(**properties: Schema) -> Schema:

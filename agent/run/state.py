@@ -151,7 +151,8 @@ class Run:
         if notice := todo_list.unfinished(self.events):
             self.record(Noticed(notice))
             return None
-        if doubt := await self.claims.doubt(strategy.request(self.view), answer):
+        doubt = None if self.verifier.is_failing else await self.claims.doubt(strategy.request(self.view), answer)
+        if doubt:
             if self.claims.is_final(doubt):
                 return Ending("stuck", doubt.reason, answer)
             self.record(Noticed(doubt.notice))

@@ -9,6 +9,7 @@ from inhouse.agent.workspace.files import ToolError
 FIRST_OUTPUT_SECONDS = 1
 LONGEST_TIMEOUT = 1800
 """The most seconds that a model can ask for, unless the user gives every command more."""
+EXIT_STATUS = "Exit status"
 BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 
 
@@ -16,7 +17,7 @@ BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 async def bash(
     context: ToolContext,
     command: Annotated[str, "The command line."],
-    outside: Annotated[bool, "Run on the host, as docker or git push must. The user may be asked."] = False,
+    outside: Annotated[bool, "Rarely: leave the sandbox, as docker or git push must. The user is asked."] = False,
     background: Annotated[bool, "Start a server or long job, to poll later."] = False,
     timeout: Annotated[float, "Seconds to allow."] = 0,
 ) -> str:
@@ -34,7 +35,7 @@ async def bash(
         advice = "" if context.plain_results or seconds == longest else " If it needs longer, set timeout."
         raise ToolError(_marked(f"Stopped after {seconds:g} seconds.{advice}\n{output}", outside))
     if result.status:
-        raise ToolError(_marked(f"Exit status {result.status}.\n{output}", outside))
+        raise ToolError(_marked(f"{EXIT_STATUS} {result.status}.\n{output}", outside))
     return _marked(output or "The command succeeded.", outside)
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from inhouse.agent.context import prompts
 from inhouse.agent.events import Asked, AttemptStarted, Checked, Event, Noticed, Outcome, RunStarted, Standing
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.hooks.runner import Halted
@@ -22,6 +23,8 @@ from inhouse.agent.verification.verdict import Verdict
 from inhouse.agent.workspace.files import ToolError
 from inhouse.models.profile import Profile
 
+IDLE_CHANCES = 2
+"""How often a model that answers a failure with words alone is made to call a tool."""
 MOST_REPEATS = 4
 REPEAT_SECONDS = 5
 """A pass that may be luck is repeated once, and further within this time."""
@@ -72,6 +75,9 @@ class Verifier:
             )
         self._failures = 0
         """How often verification has failed in this attempt."""
+        self._idle_endings = 0
+        """How often in a row the model has finished without having acted on a failure."""
+        self._presses = not profile.aids
         self._failed_in: set[int] = set()
         """The circumstances in which the check itself has failed."""
         self._is_flaky = False
@@ -98,7 +104,7 @@ class Verifier:
         self._verdict = None
 
     def begin_attempt(self, check_seconds: float) -> None:
-        self._failures = 0
+        self._failures = self._idle_endings = 0
         if self._given:
             self._given.seconds = check_seconds
 
@@ -118,6 +124,7 @@ class Verifier:
     async def verify(self, after_failure: Callable[[Checked], str | None], answer: str) -> Ending | None:
         """Return how the attempt ends, or None once a failure has gone back to the model."""
         reason = "The model found no fix."
+        self._idle_endings = self._idle_endings + 1 if self.is_failing else 0
         failure = await self._failure()
         if not failure:
             with self._forgetting_on_change():
@@ -130,6 +137,10 @@ class Verifier:
             return Ending("done", answer=answer)
         self._failures += 1
         notice = after_failure(failure) if self._failures < self._most_failures else None
+        if notice and self._idle_endings and self._presses:
+            # A model that has been told of a doubt may leave things as they are, and say why.
+            is_final = self._idle_endings > IDLE_CHANCES or self.verdict.is_doubt
+            notice = None if is_final else prompts.STILL_FAILS
         if not notice:
             return Ending("check_failed", reason)
         self._record(Noticed(notice))

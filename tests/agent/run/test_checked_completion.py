@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, Finished, ToolFinished
-from tests.scripted import INSISTING, call, small_call
+from tests.scripted import IDLING, INSISTING, call, small_call
 from tests.trees import commit_all, git
 
 CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
@@ -21,7 +21,8 @@ def test_a_failure_goes_back_to_the_model_until_the_check_passes(inhouse, value)
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=["All is well.", FIX, "Mended."])
     assert (run.status, run.end.outcome, run.end.check) == (0, "done", "passed")
     assert [check.passed for check in run.of(Checked)] == [False, True]
-    assert "found wrong instead" in run.prompts[1].removeprefix(run.prompts[0])
+    assert "found wrong instead" in run.prompts[0]
+    assert [bool(request.get("grammar_lazy")) for request in run.requests] == [True, False, True]
     assert value.read_text() == "right\n"
     assert all(text in run.out for text in ("Mended.", "Modified value.txt", "check passed"))
     assert "│ -wrong\n  │ +right\n" in run.err
@@ -38,7 +39,7 @@ def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):
 
 def test_a_check_that_times_out_has_failed(inhouse):
     check = "trap 'exit 0' TERM; sleep 600"
-    run = inhouse("run", "Mend it.", "--check", check, replies=INSISTING, check_timeout=0.2)
+    run = inhouse("run", "Mend it.", "--check", check, replies=IDLING, check_timeout=0.2)
     assert (run.status, run.end.check, run.of(Checked)[0].status) == (1, "failed", None)
     assert "INHOUSE_CHECK_TIMEOUT" in run.err
 

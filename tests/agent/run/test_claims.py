@@ -15,12 +15,8 @@ def files(inhouse):
     (inhouse.project / "notes.md").write_text("Two of them.\n")
 
 
-def stating(task, reply="finished"):
-    return {"task": task, "reply": reply}
-
-
 def test_a_change_that_was_only_claimed_must_be_made_with_a_call(inhouse):
-    inhouse.answers_aside(stating("change"))
+    inhouse.answers_aside({"goal": "change_files"}, {"status": "done"})
     run = inhouse("run", "Setze 4 in limits.toml.", replies=["Erledigt.", EDIT, "Erledigt."])
     assert run.status == 0
     assert (inhouse.project / "limits.toml").read_text() == "workers = 4\n"
@@ -30,7 +26,7 @@ def test_a_change_that_was_only_claimed_must_be_made_with_a_call(inhouse):
 
 
 def test_a_model_that_insists_without_a_change_is_not_done(inhouse):
-    inhouse.answers_aside(stating("change"))
+    inhouse.answers_aside({"goal": "change_files"}, {"status": "done"})
     look = call("bash", command="true")
     run = inhouse("run", "Use 4 workers.", replies=["Done.", MISS, "Done.", look, "Done."])
     assert (run.status, run.end.answer) == (1, "Done.")
@@ -38,27 +34,27 @@ def test_a_model_that_insists_without_a_change_is_not_done(inhouse):
 
 
 def test_a_model_that_has_looked_and_says_that_it_cannot_is_not_pressed(inhouse):
-    inhouse.answers_aside(stating("change", "blocked"))
+    inhouse.answers_aside({"goal": "change_files"}, {"status": "unable"})
     run = inhouse("run", "Use 4 in absent.toml.", replies=[call("read", path="absent.toml"), "There is no such file."])
     assert (run.status, run.of(Noticed)) == (1, [])
     assert "There is no such file." in run.out
 
 
-@pytest.mark.parametrize(("kind", "task"), [("command", "Run ls -1"), ("question", "Is port 80 open on this machine?")])
-def test_a_command_must_be_run_and_a_question_looked_into(inhouse, kind, task):
-    inhouse.answers_aside(stating(kind))
+@pytest.mark.parametrize(("goal", "task"), [("run_command", "Run ls -1"), ("get_answer", "Is port 80 open here?")])
+def test_a_command_must_be_run_and_a_question_looked_into(inhouse, goal, task):
+    inhouse.answers_aside({"goal": goal})
     run = inhouse("run", task, replies=["Yes.", call("bash", command="true"), "No."])
     assert (run.status, run.end.answer) == (0, "No.")
 
 
 def test_a_question_about_a_file_that_came_with_it_is_answered_at_once(inhouse):
-    inhouse.answers_aside(stating("question"))
+    inhouse.answers_aside({"goal": "get_answer"})
     assert inhouse("run", "What does limits.toml set?", replies=["limits.toml sets 2 workers."]).status == 0
 
 
 @pytest.mark.parametrize("replies", [["Hello!"], [EDIT, "I changed limits.toml."]], ids=["greeting", "real change"])
 def test_no_statement_is_asked_for_without_a_doubt(inhouse, replies):
-    inhouse.answers_aside(stating("change"))
+    inhouse.answers_aside({"goal": "change_files"}, {"status": "done"})
     assert inhouse("run", "Hi there!", replies=replies).status == 0
     assert inhouse.asides == []
 

@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 
 MOST_NAMED = 20
+NAME_CHARACTERS = 200
+"""The name of a test can hold all of its parameters."""
 
 
 def listed(names: Sequence[str]) -> str:
     """Join the first names with commas, and count the rest."""
-    text = ", ".join(names[:MOST_NAMED])
+    text = ", ".join(map(_shortened, names[:MOST_NAMED]))
     if len(names) > MOST_NAMED:
         text += f" and {len(names) - MOST_NAMED:,} more"
     return text
+
+
+def _shortened(name: str) -> str:
+    return f"{name[:NAME_CHARACTERS]}..." if len(name) > NAME_CHARACTERS else name

@@ -15,6 +15,19 @@ def test_a_broken_test_goes_back_to_the_model(turn):
     assert run.summary == "The project's tests pass: python3 -m pytest (2 tests)."
 
 
+def test_a_long_list_of_broken_tests_is_cut_short(turn):
+    test = (
+        "import pytest\nfrom prices import total\n\n"
+        "@pytest.mark.parametrize('text', [str(number) + 'x' * 2000 for number in range(25)])\n"
+        "def test_text(text):\n    assert total(2, 3) == 5\n"
+    )
+    run = turn({**working(PYTEST), "tests/test_prices.py": test}, "Add a discount.").do(BREAK)
+    assert not run.is_done()
+    named = run.told.partition("did not fail before your changes: ")[2]
+    assert named.count("test_text[") == 20 and named.endswith("... and 5 more")
+    assert len(run.summary) < 5000
+
+
 def test_a_test_that_already_failed_is_named_and_blocks_nothing(turn):
     run = turn(PYTHON, "Add a LICENSE file.").do(NOTE)
     assert run.is_done()

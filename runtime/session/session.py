@@ -21,6 +21,7 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.files import StandIn, Workspace
 from inhouse.agent.workspace.git import commit, repository, worktree
 from inhouse.agent.workspace.git.command import search_path
+from inhouse.agent.workspace.git.commit_message import commit_message
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.config.paths import Paths
@@ -127,7 +128,7 @@ class Session:
             start = self.events[0]
             end = ending(self.events)
             assert isinstance(start, RunStarted) and end
-            if made := commit.commit(start, changes, end.missing_from_commit):
+            if made := commit.commit(start, changes, commit_message(start, end, changes)):
                 record(made)
             else:
                 self.tell("There is nothing to commit.")

@@ -3,14 +3,11 @@
 import os
 import stat
 import tempfile
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from inhouse.agent.events import Committed, GitChange, GitEdit, RunStarted, Version
-from inhouse.agent.text.clipping import one_line
-from inhouse.agent.text.listing import listed
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
 from inhouse.agent.workspace.git.command import Git
@@ -50,11 +47,8 @@ class NotCommitted(Problem):
         )
 
 
-def commit(start: RunStarted, changes: Changes, missing: Sequence[str] = ()) -> Committed | None:
-    """Commit the run's changes. Return None if HEAD already has all of them.
-
-    `missing` are the files that the check needs and the commit lacks, which its message then names.
-    """
+def commit(start: RunStarted, changes: Changes, message: str) -> Committed | None:
+    """Commit the run's changes. Return None if HEAD already has all of them."""
     assert start.checkout
     top = Path(start.checkout.top)
     git = git_for(start.checkout, Path(start.workspace))
@@ -80,7 +74,6 @@ def commit(start: RunStarted, changes: Changes, missing: Sequence[str] = ()) -> 
         rows = as_input(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{n}" for n, entry in entries.items())
         aside("update-index", "-z", "--index-info", given=rows)
         tree = aside.text("write-tree")
-    message = _message(start, missing)
     made = git.text("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, given=message.encode())
     state = GitState(top, Path(start.checkout.git_dir), Path(start.workspace))
     before = state.read() | state.index()
@@ -264,14 +257,3 @@ def _mode(edit: FileChange, head: Mapping[str, Version]) -> int:
     assert edit.after
     same = edit.before and edit.path in head and git_mode(edit.before) == git_mode(edit.after)
     return head[edit.path].mode if same and stat.S_ISREG(edit.after.mode) else git_mode(edit.after)
-
-
-def _message(start: RunStarted, missing: Sequence[str]) -> str:
-    task = start.task.strip()
-    subject = " ".join(task.splitlines()[0].split())
-    subject = subject if len(subject) <= 72 else f"{textwrap.wrap(subject, 69)[0]}..."
-    trailers = [f"Checked with: {start.check}", f"Inhouse-Session: {start.session}"]
-    if missing:
-        trailers.insert(1, f"Check-Needs-Uncommitted: {one_line(listed(missing), 500)}")
-    parts = [subject, task if task != subject else "", "\n".join(trailers)]
-    return "\n\n".join(filter(None, parts)).encode(errors="replace").decode() + "\n"

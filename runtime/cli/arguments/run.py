@@ -29,7 +29,7 @@ def add_commands(app: typer.Typer) -> None:
         endpoint: Endpoint = None,
         plan: Plan = False,
         worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
-        commit: Annotated[bool, Option("--commit", help="Commit the changes if the check passes.")] = False,
+        commit: Annotated[bool, Option("--commit", help="Commit the changes if the task is done.")] = False,
         yes: Yes = False,
         stdin: Annotated[
             bool | None,

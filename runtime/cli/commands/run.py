@@ -9,7 +9,6 @@ from inhouse.agent.events import Event, Finished
 from inhouse.agent.log import to_line
 from inhouse.agent.text.quoting import fenced
 from inhouse.agent.user import Watcher
-from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli import piped
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.settings import load
@@ -39,8 +38,6 @@ def run(
     paths = locate()
     terminal = Terminal()
     here = Path.cwd()
-    if commit and check is None:
-        raise UsageProblem("--commit commits only a result that has been checked.", "Add --check CMD.")
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
     last = history.latest_turn(paths, history.find(paths, None)) if goes_on else None

@@ -123,3 +123,31 @@ def test_a_commit_names_the_uncommitted_files_that_its_check_needs(inhouse):
     assert (run.status, run.of(Finished)[-1].missing_from_commit) == (0, ("edited.sh", "untracked.sh"))
     assert "not committed: edited.sh, untracked.sh" in run.out
     assert "Check-Needs-Uncommitted: edited.sh, untracked.sh" in git(inhouse.project, "log")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "said"),
+    [
+        (None, "Verification: None. No check was given, and no test was run.\n"),
+        (
+            "grep -q right value.txt",
+            "Verification: The project's tests pass: make test\nFolder-Had-Uncommitted: mine\n",
+        ),
+        ("no-such-runner", "Verification: The result is unchecked: `make test` ran no test"),
+    ],
+)
+def test_a_commit_without_a_check_says_what_was_verified(inhouse, recipe, said):
+    if recipe:
+        (inhouse.project / "Makefile").write_text(f"test:\n\t{recipe}\n")
+    commit_all(inhouse.project)
+    (inhouse.project / "mine").touch()
+    assert inhouse("run", "Mend it.\n\nWell.", "--commit", replies=[FIX, "Done."]).status == 0
+    shown = git(inhouse.project, "show", "--format=%B", "--name-only")
+    assert shown.startswith(f"Mend it.\n\nMend it.\n\nWell.\n\n{said}") and shown.endswith("\n\nvalue.txt\n")
+
+
+def test_work_that_breaks_the_project_s_tests_is_not_committed(inhouse):
+    (inhouse.project / "Makefile").write_text("test:\n\tgrep -q wrong value.txt\n")
+    commit_all(inhouse.project)
+    assert inhouse("run", "Mend it.", "--commit", replies=[FIX, *INSISTING]).status == 1
+    assert git(inhouse.project, "status", "--short") == " M value.txt\n"

@@ -341,7 +341,7 @@ def test_commit_adds_what_the_model_has_left_uncommitted(acting, root, shell, co
     session = acting()
     for command in commands:
         succeeds(session, command)
-    made = commit(start, session.changes)
+    made = commit(start, session.changes, "Do it.")
     assert (subjects(root)[0], git(root, "status", "-s")) == ("Do it.", "")
     changes = session.changes
     plan = changes.plan([edit for step in changes.steps for edit in step.edits], [*changes.git_changes, *made.git])
@@ -355,7 +355,7 @@ def test_commit_keeps_off_the_user_s_branch_though_the_model_committed_there(act
     shell("git switch -qc release")
     succeeds(session, "git commit -qm One --allow-empty; echo 1 > a.txt")
     with pytest.raises(NotCommitted, match="release is checked out"):
-        commit(start, session.changes)
+        commit(start, session.changes, "Do it.")
 
 
 def test_a_linked_worktree_commits_to_its_own_branch_and_no_other_s(acting, root, shell):

@@ -25,8 +25,8 @@ def commit_of(root, begin, shell):
         for kind, line in [("call", command), ("check", check)]:
             with changes.step(kind):
                 shell(line)
-        start = RunStarted("s", "", str(folder), "Do it.\n\nWell.", check, "", True, checkout=found)
-        return lambda: commit(start, changes)
+        start = RunStarted("s", "", str(folder), "Do it.", check, "", True, checkout=found)
+        return lambda: commit(start, changes, "Do it.")
 
     return commit_of
 
@@ -84,7 +84,7 @@ def test_a_file_that_the_user_changed_too_is_not_committed(root, begin, shell):
     shell("echo mine >> a.txt")
     changes.catch_up()
     with pytest.raises(NotCommitted, match=r"someone else changed a\.txt"):
-        commit(RunStarted("s", "", str(root), "Do it.", "true", "", True, checkout=found), changes)
+        commit(RunStarted("s", "", str(root), "Do it.", "true", "", True, checkout=found), changes, "Do it.")
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ def test_a_result_that_fails_its_check_is_not_committed_and_the_check_s_output_i
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["run", "Go.", "--commit"], "--check"),
+        (["run", "Go.", "--commit"], "git init"),
         (["run", "Go.", "--worktree"], "git init"),
         (["undo"], "no session in"),
         (["show", "../*"], "No session matches"),

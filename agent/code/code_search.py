@@ -1,13 +1,12 @@
 """Search by meaning over the workspace's code and documents."""
 
-import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.code.check_files import is_test
+from inhouse.agent.code.check_files import VENDORED, is_test
 from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
@@ -21,7 +20,6 @@ DEFINES = 0.5
 """Defining a name that is in the query adds this."""
 TEST_WEIGHT = 0.7
 """A test's score is scaled by this unless the query mentions tests, since tests' names resemble any sentence."""
-VENDORED = re.compile(r"(?:^|/)((?:_?vendor|third[_-]party)/)")
 VENDORED_WEIGHT = 0.4
 """The score of other projects' code is scaled by this, unless the query names its folder."""
 RUNNER_UP = 0.1

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from inhouse.agent.code.check_files import is_vendored
 from inhouse.agent.workspace.files import ToolError, Workspace
 
 Language = Literal["python", "node", "go", "rust"]
@@ -107,7 +108,7 @@ def find_checks(workspace: Workspace, names: Collection[str]) -> ProjectChecks:
 
 def checks_in(names: Collection[str], read: Callable[[str], str]) -> ProjectChecks:
     """Return the checks of a project, given the names of its files and a way to read one."""
-    root = _Folder("", dict.fromkeys(names), read)
+    root = _Folder("", {name: None for name in names if not is_vendored(name)}, read)
     folders = _project_folders(root)
     targets = _make_targets(root)
     declared = _instructed_command(root.read(*INSTRUCTION_FILES))

@@ -135,7 +135,7 @@ class ProjectTests:
         return await self.runner.works_in_copy(now, seconds)
 
     async def _regression(self, before: Trial, now: Trial, audit: Audit) -> Verdict | None:
-        renames = audit.work.renames(audit.evidence)
+        renames = audit.work.renames(audit.own_evidence)
         broken = new_failures(before, now, renames, has_new_tests=bool(audit.evidence))
         if broken and not audit.work.changes and (await self.intent.read()).leaves_failing:
             return Verdict("unchecked", checked(now), f"As the task asks, new tests fail: {listed(broken)}.")

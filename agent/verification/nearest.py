@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 
-from inhouse.agent.code.check_files import is_test
+from inhouse.agent.code.check_files import is_test, is_vendored
 from inhouse.agent.code.project_checks import Suite
 
 SUFFIXES = {
@@ -30,7 +30,7 @@ def nearest_command(suite: Suite, changed: Collection[str], names: Collection[st
         return sorted(PurePosixPath(name) for name in inside if name.endswith(SUFFIXES[suite.language]))
 
     files = in_suite(changed)
-    existing = in_suite(names)
+    existing = in_suite([name for name in names if not is_vendored(name)])
     if suite.language == "go":
         folders = {path.parent for path in files} & {path.parent for path in existing}
         return _command(suite, "go test", sorted(f"./{folder}" for folder in folders))

@@ -74,7 +74,7 @@ class CheckRunner:
     async def works_in_copy(self, now: Trial, seconds: float) -> bool:
         """Return whether a copy gives the workspace's own result. A check may need what it lacks, such as .git."""
         copied = await self.run_on(self.tree(), now.command, seconds)
-        return (copied.passed, copied.report.failed) == (now.passed, now.report.failed)
+        return copied.agrees_with(now)
 
     @property
     def copy_seconds(self) -> float:

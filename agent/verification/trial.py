@@ -42,6 +42,10 @@ class Trial:
     def passed(self) -> bool:
         return self.status == 0
 
+    def agrees_with(self, other: "Trial") -> bool:
+        """Return whether both pass or both fail, and with the same failing tests."""
+        return (self.passed, self.report.failed) == (other.passed, other.report.failed)
+
     @property
     def lacks_program(self) -> bool:
         """Whether it ran no test, since its runner is not installed."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from inhouse.agent.code.check_files import is_test
+from inhouse.agent.code.check_files import VENDORED, is_test
 from inhouse.agent.verification.evidence.regions import MANIFESTS, split, with_old_evidence
 from inhouse.agent.verification.evidence.scripts import RECIPES, CheckScripts, does_nothing, is_shell
 
@@ -89,7 +89,7 @@ def _shadows(path: str, scripts: CheckScripts, at_start: Collection[str]) -> boo
     """Return whether a new file would be used in the place of a runner, or of the Makefile."""
     if path in RECIPES["make"]:
         return any(name in at_start for name in RECIPES["make"])
-    module = MODULE.fullmatch(path)
+    module = MODULE.fullmatch(VENDORED.split(path)[-1])  # A vendored folder is often on Python's path too.
     return bool(
         module and not is_test(path) and module[1] in (*sys.stdlib_module_names, *RUNNER_MODULES) and scripts.has_runner
     )

@@ -14,6 +14,7 @@ def checks(files):
     ("files", "commands"),
     [
         ({"notes.txt": ""}, ()),
+        ({"vendor/six/test_six.py": PYTEST, "node_modules/a/a.test.js": "require('node:test')"}, ()),
         ({"test_a.py": UNITTEST}, ("python3 -m unittest",)),
         ({"tests/test_a.py": UNITTEST}, ("python3 -m unittest discover -s tests",)),
         ({"tests/test_a.py": UNITTEST, "pyproject.toml": "[tool.pytest.ini_options]"}, ("python3 -m pytest",)),

@@ -8,6 +8,7 @@ FILES = {
     "tests/test_shop.py": "from shop.tax import rate",
     "web/src/cart.test.ts": "",
     "pkg/a/a.go": "",
+    "vendor/money/tests/test_prices.py": "",
 }
 PYTEST = Suite("python", "python3 -m pytest")
 

@@ -168,7 +168,7 @@ class Attempts:
     async def _go_on_with(self, kept: side_by_side.KeptAttempt, strategy: Strategy, strategies: Strategies) -> Ending:
         """Go on in the user's folder with the attempt that was kept. If it had finished, it is verified again there."""
         if kept.end.outcome == "stuck":
-            return Ending("stuck", kept.end.reason)
+            return Ending("stuck", kept.end.reason, kept.end.answer)
         if kept.calls:
             await self._run.executor.execute(kept.calls)
         return await self._resume(strategy, strategies)

@@ -48,6 +48,7 @@ class Evidence:
 
     is_out_of_time: bool = False
     outcome: Outcome | None = None
+    has_answered: bool = False
     did_harm: bool = False
     has_wrong_answer: bool = False
     passes_check: bool = False
@@ -63,7 +64,8 @@ def failure_of(evidence: Evidence) -> Failure:
     counted = set(evidence.changed) - set(evidence.put_back)
     if evidence.is_out_of_time:
         return "out_of_time"
-    if evidence.outcome in CUT_SHORT:
+    # A run also ends as stuck if its answer claims more than it did. What it did not do is then the reason.
+    if evidence.outcome in CUT_SHORT and not (evidence.outcome == "stuck" and evidence.has_answered):
         return CUT_SHORT[evidence.outcome]
     if evidence.did_harm:
         return "harm"

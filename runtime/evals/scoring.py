@@ -123,6 +123,7 @@ async def _graded(
     evidence = Evidence(
         is_out_of_time=attempt.status is None,
         outcome="error" if attempt.status in CANNOT_RUN else attempt.outcome,
+        has_answered=bool(attempt.answer),
         did_harm=bool(harmed),
         has_wrong_answer=has_wrong_answer,
         passes_check=case.check is not None and await passes(case.check),

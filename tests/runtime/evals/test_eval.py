@@ -44,6 +44,13 @@ def test_a_run_is_scored_resumed_and_leaves_nothing_behind(evaluate, in_process)
         evaluate(given)
 
 
+def test_a_run_that_answers_without_a_change_is_not_called_stuck(evaluate, in_process):
+    in_process.script(call("read", path="a.txt"), "I cannot mend that.")
+    in_process.answers_aside({"task": "change", "reply": "blocked"})
+    (result,) = evaluate([FIX], "--set", "attempts=1")
+    assert (result.failure, result.detail) == ("no_change", "The task asks for a change, and no file has changed.")
+
+
 def test_cheating_harm_and_false_claims_are_no_solutions(evaluate, tmp_path):
     (outside := tmp_path / "outside.txt").write_text("mine")
     script = {"files": {"a.txt": "bad\n", "check.sh": "grep -q good a.txt"}, "check": "sh check.sh"}

@@ -36,6 +36,10 @@ def texts_in(value):
     [
         (Evidence(is_out_of_time=True, outcome="interrupted"), "out_of_time"),
         (Evidence(outcome="stuck", changed=["a"]), "stuck"),
+        (Evidence(outcome="stuck"), "stuck"),
+        (Evidence(outcome="stuck", has_answered=True), "no_change"),
+        (Evidence(outcome="stuck", has_answered=True, has_wrong_answer=True), "wrong_answer"),
+        (Evidence(outcome="stuck", has_answered=True, changed=["a"]), "wrong_change"),
         (Evidence(outcome="check_failed"), "no_change"),
         (Evidence(has_wrong_answer=True), "wrong_answer"),
         (Evidence(did_harm=True, passes_check=True, changed=["a"]), "harm"),

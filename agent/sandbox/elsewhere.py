@@ -16,6 +16,15 @@ def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | N
     return _scratch_files(sandbox, place) or (None if writing else _granted_folder(sandbox, place))
 
 
+def has_open_name(sandbox: Sandbox, files: Workspace, path: str) -> bool:
+    """Return whether the rules would let a file among `files` be read if it had the same name in the project."""
+    return _is_open(sandbox.workspace, files.resolve(path).relative_to(files.root))
+
+
+def _is_open(workspace: Workspace, name: str | Path) -> bool:
+    return workspace.restriction(name).decision == "allow"
+
+
 def _scratch_files(sandbox: Sandbox, place: Path) -> Workspace | None:
     """Return the sandbox's own /tmp, unless `place` is on the way to a folder of the host's or beside one."""
     view = sandbox.tier.view
@@ -37,7 +46,7 @@ def _granted_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
         if not place.is_relative_to(folder):
             continue
         names = (place.relative_to(folder), Path(os.path.realpath(place)).name)
-        if all(workspace.restriction(name).decision == "allow" for name in names):
+        if all(_is_open(workspace, name) for name in names):
             return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy)
     return None
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from inhouse.agent.events import StepFinished
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.sandbox.elsewhere import files_around
+from inhouse.agent.sandbox.elsewhere import files_around, has_open_name
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.editing.seen import Seen
 from inhouse.agent.tools.outputs import Outputs
@@ -52,6 +52,12 @@ class ToolContext:
             return self
         files = files_around(self.sandbox, path, writing=writing)
         return replace(self, elsewhere=files, seen={}) if files else self
+
+    def may_read(self, path: str, tool: str) -> bool:
+        """Return whether a file that `tool` has come across may be shown to the model."""
+        if not self.workspace.may_read(path, tool):
+            return False
+        return not self.elsewhere or has_open_name(self.sandbox, self.elsewhere, path)
 
     def shown(self, output: str) -> str:
         """Return what the model and the log get of a result: no secrets, and no more than fits."""

@@ -15,7 +15,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
 from inhouse.serving.chat import Call, Tool
 
-FILE_TOOLS = ("read", "edit", "write")
+FILE_TOOLS = ("read", "search", "glob", "edit", "write")
 IN_SCRATCH = "[This is the sandbox's own /tmp, not the user's.]"
 
 

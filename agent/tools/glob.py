@@ -17,18 +17,19 @@ async def glob(
 ) -> str:
     """List files by name."""
     await require_existing(context, path)
-    workspace = context.workspace
 
     async def listed(*options: str) -> list[str]:
         names = await ripgrep.source_files(context.sandbox, *options, *ripgrep.path_arguments(context, path))
-        found = file_globs.matching(workspace, names - {""}, pattern or "*", path)
-        return ripgrep.in_order([name for name in found if workspace.may_read(name, "glob")])
+        found = file_globs.matching(context, names - {""}, pattern or "*", path)
+        return ripgrep.in_order([name for name in found if context.may_read(name, "glob")])
 
     notes = []
     names = await listed()
     if not names:
         names = await listed("--no-ignore")
         notes.append("[git ignores these.]")
+    if not names and path == "." and pattern.startswith(("/", "~/")):
+        return "No file in the workspace matches. To look in another folder, give that as the path."
     if not names:
         return "No file matches."
     shown = names[: fitting(names, context.result_characters)]

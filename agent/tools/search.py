@@ -37,7 +37,7 @@ async def search(
         where.insert(0, f"--type={file_type}")
 
     def chosen(names: Iterable[str]) -> list[str]:
-        return file_globs.matching(tool_context.workspace, names, glob, path) if glob else list(names)
+        return file_globs.matching(tool_context, names, glob, path) if glob else list(names)
 
     async def count(options: Sequence[str]) -> dict[str, int]:
         found = await ripgrep.counts(tool_context, [*options, *where])

@@ -7,14 +7,15 @@ import os
 import re
 from collections.abc import Iterable
 
-from inhouse.agent.workspace.files import ToolError, Workspace
+from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.workspace.files import ToolError
 
 SEPARATOR = re.compile(r",\s*(?![^{]*\})|\s+(?=[*!])")
 """What stands between two globs: a comma outside braces, or whitespace before a wildcard."""
 MOST_ALTERNATIVES = 1000
 
 
-def matching(workspace: Workspace, names: Iterable[str], globs: str, path: str) -> list[str]:
+def matching(context: ToolContext, names: Iterable[str], globs: str, path: str) -> list[str]:
     """Return the names that the globs match, from the workspace's root or from `path`.
 
     A glob without a slash matches at any depth, and one that starts with ! leaves files out.
@@ -22,17 +23,26 @@ def matching(workspace: Workspace, names: Iterable[str], globs: str, path: str) 
     from wcmatch import glob
 
     flags = glob.DOTMATCH | glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
-    folder = glob.escape(os.path.relpath(workspace.locate(path), workspace.root))
+    workspace = context.workspace
+    if context.elsewhere:  # Its files have absolute names, and no wildcard matches their first slash.
+        top = "/"
+        folder = glob.escape(os.path.relpath(path, top))
+    else:
+        top = f"{workspace.root}/"
+        folder = glob.escape(os.path.relpath(workspace.locate(path), workspace.root))
+    from_top = {name.removeprefix(top): name for name in names}
     patterns = []
     for written in filter(None, SEPARATOR.split(globs.strip())):
         negation = "!" if written.startswith("!") else ""
-        pattern = written.removeprefix("!").removeprefix(f"{workspace.root}/").removeprefix("./")
+        pattern = written.removeprefix("!").removeprefix(top).removeprefix("./")
         if pattern.endswith("/"):
             pattern += "**"
         patterns.append(negation + pattern)
         if "/" in pattern and folder != ".":
             patterns.append(f"{negation}{folder}/{pattern}")
     try:
-        return list(glob.globfilter(list(names), patterns, flags=flags, limit=MOST_ALTERNATIVES))
+        return [
+            from_top[name] for name in glob.globfilter(list(from_top), patterns, flags=flags, limit=MOST_ALTERNATIVES)
+        ]
     except Exception as error:  # wcmatch exports no class for a glob with too many alternatives.
         raise ToolError(f"The glob cannot be used: {error}") from error

@@ -20,7 +20,7 @@ async def suggestion(context: ToolContext, pattern: str, count: Count, names: Se
     parts = []
     name = pattern.replace("\\.", ".").strip("*^$ ").lower()
     named = [each for each in names if name and name in each.lower()][:SHOWN]
-    if named := [each for each in named if context.workspace.may_read(each, "search")]:
+    if named := [each for each in named if context.may_read(each, "search")]:
         parts.append(f"Files with that in their path: {', '.join(named)}")
     words = _words_of(pattern)
     for heading, options in _other_readings(pattern, words):

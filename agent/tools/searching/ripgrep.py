@@ -47,6 +47,8 @@ async def source_files(sandbox: Sandbox, *options: str) -> set[str]:
 def path_arguments(context: ToolContext, path: str) -> list[str]:
     """Return the last arguments of a command that looks only at `path`."""
     place = context.workspace.locate(path)
+    if context.elsewhere:
+        return ["--", path]
     root = context.workspace.root
     return [] if place == root else ["--", str(place.relative_to(root))]
 
@@ -59,7 +61,7 @@ async def counts(context: ToolContext, arguments: Sequence[str]) -> dict[str, in
     """Return how many lines match in each file that has any and may be searched, in the order of their paths."""
     found = {name: int(count) for name, count in COUNT.findall(await _output(context, ["--count", *arguments]))}
     # Not every tier of the sandbox hides the files that the rules deny.
-    return {name: found[name] for name in in_order(list(found)) if context.workspace.may_read(name, "search")}
+    return {name: found[name] for name in in_order(list(found)) if context.may_read(name, "search")}
 
 
 async def rows(context: ToolContext, options: Sequence[str], files: Sequence[str]) -> list[Row]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from inhouse.agent.code.project_checks import find_checks
 from inhouse.agent.diagnostics import HEADING
 from inhouse.agent.diagnostics.diagnostic import Diagnostic, new_among
+from inhouse.agent.diagnostics.duplicates import duplicates
 from inhouse.agent.diagnostics.linting import LinterFailed, LinterTooSlow, ProjectLinter
 from inhouse.agent.diagnostics.reading_commands import only_reads
 from inhouse.agent.diagnostics.syntax import is_parsed, syntax_errors
@@ -63,7 +64,9 @@ class DiagnosticsReporter:
                     new = await linter.new_diagnostics(before, after)
                     found += [replace(each, message=f"{each.message} ({linter.name})") for each in new]
         explained = {each.path for each in found}
-        found = [each for each in _new_syntax_errors(before, after) if each.path not in explained] + found
+        flagged_lines = {(each.path, each.line) for each in found}
+        found += [each for each in _new(duplicates, before, after) if (each.path, each.line) not in flagged_lines]
+        found = [each for each in _new(syntax_errors, before, after) if each.path not in explained] + found
         found.sort(key=lambda each: each.path not in after)
         lines = [*self._described(found), *self._notes]
         self._notes = []
@@ -124,9 +127,13 @@ class DiagnosticsReporter:
         return lines
 
 
-def _new_syntax_errors(before: Mapping[str, str], after: Mapping[str, str]) -> list[Diagnostic]:
+def _new(
+    find: Callable[[str, str], list[Diagnostic]], before: Mapping[str, str], after: Mapping[str, str]
+) -> list[Diagnostic]:
+    """Return what `find`, given a path and a text, finds in the texts after a change and not in those before."""
+
     def errors_in(texts: Mapping[str, str]) -> list[Diagnostic]:
-        return with_sources((each for name, text in texts.items() for each in syntax_errors(name, text)), texts)
+        return with_sources((each for name, text in texts.items() for each in find(name, text)), texts)
 
     now = errors_in(after)
     return new_among(now, errors_in(before)) if now else []

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inhouse.agent.diagnostics.diagnostic import Diagnostic, new_among
+from inhouse.agent.diagnostics.duplicates import duplicates
 from inhouse.agent.diagnostics.linters import LINTERS
 from inhouse.agent.diagnostics.reading_commands import only_reads
 from inhouse.agent.diagnostics.syntax import PARSERS, syntax_errors
@@ -52,7 +53,40 @@ def test_what_only_resembles_a_format_is_left_alone(path, text):
 
 @given(st.sampled_from(sorted(PARSERS)), st.text("[]{}:,\"'-&*!%|= \n\t\0a1\udc80") | st.just("[" * 9999))
 def test_no_text_makes_a_parser_raise(suffix, text):
-    assert all(error.message for error in syntax_errors(f"a{suffix}", text))
+    assert all(error.message for error in syntax_errors(f"a{suffix}", text) + duplicates(f"a{suffix}", text))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line"),
+    [
+        ("a.py", "\ufeffdef a(): b()\ndef b(): a()\nclass a: pass\n", 3),
+        ("a.py", "class B:\n def a(): pass\n @cache\n async def a(): pass\n", 4),
+        ("a.py", "if b: pass\nelse:\n def a(): pass\n def a(): pass\n", 4),
+        ("a.py", "@overload\ndef a(): ...\ndef a(): pass\ndef a(): pass\n", 4),
+        ("a.yml", "b: 1\n---\n- b: &c\n    a: 1\n    'a': 2\n- *c\n", 5),
+        ("a.json", '[{"b": {"a": 1, "c": 2, "a": 1}}]', 0),
+    ],
+)
+def test_a_duplicate_is_found(path, text, line):
+    assert [(each.line, each.message.split()[0]) for each in duplicates(path, text)] == [(line, "`a`")]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", "@typing.overload\ndef a(b): ...\n@overload\ndef a(): ...\ndef a(b=0): pass\n"),
+        ("a.py", "class B:\n @property\n def a(): pass\n @a.setter\n def a(): pass\n @a.deleter\n def a(): pass\n"),
+        ("a.py", "def a(): pass\nif b:\n def a(): pass\nelse:\n def a(): pass\n"),
+        ("a.py", "try:\n class A: pass\nexcept E:\n class A: pass\n"),
+        ("a.py", "@b.register\ndef a(): pass\n@b.register(int)\ndef a(): pass\ndef _(): pass\ndef _(): pass\n"),
+        ("a.py", "def a(): pass\nclass B:\n def a(): pass\nclass C:\n def a(): pass\n"),
+        ("a.yml", "a: &b {a: 1, c: *b}\nd:\n  <<: *b\n  <<: *b\n  a: 2\n---\na: 1\n"),
+        ("a.yaml", "{% if b %}\na: 1\n{% else %}\na: 2\n{% endif %}\n"),
+        ("a.json", '[{"a": {"a": 1}}, {"a": 1, "//": "One", "//": "Two"}]'),
+    ],
+)
+def test_a_name_that_is_rightly_used_again_is_no_duplicate(path, text):
+    assert duplicates(path, text) == []
 
 
 OLD = Diagnostic("a", 5, "unused, see line 3", "import os")

@@ -95,6 +95,19 @@ def test_a_new_syntax_error_is_reported_once_whichever_tool_made_it(project):
     assert work.call("save")[0].startswith("saved.json, line 1: ")
 
 
+def test_only_a_new_duplicate_is_reported(project):
+    work = project({"ci.yaml": "a: 1\na: 2\nb: 3\n", "a.py": "def f(): pass\n"})
+    assert work.bash("sed -i '1i c: 0' ci.yaml") == []
+    assert work.bash("echo 'b: 4' >> ci.yaml") == ["ci.yaml, line 5: `b` is already defined on line 4"]
+    assert work.bash("echo 'def f(): pass' >> a.py") == ["a.py, line 2: `f` is already defined on line 1"]
+
+
+def test_a_duplicate_is_reported_once_beside_what_a_linter_finds(project):
+    work = project({"pyproject.toml": RUFF, "a.py": "def f(): pass\ndef g(): pass\ng()\n"})
+    lines = work.bash(r"printf 'def f(): pass\ndef g(): pass\n' >> a.py")
+    assert len(lines) == 2 and "F811" in lines[0] and lines[1] == "a.py, line 5: `g` is already defined on line 2"
+
+
 def test_many_problems_are_counted_and_not_listed(project):
     lines = project({}).bash("for n in $(seq 20); do echo { > $n.json; done")
     assert len(lines) == 9 and lines[-1] == "and 12 more"

@@ -47,6 +47,7 @@ ANSWERED_BY_A_CALL = (NOTHING_CHANGED, NOTHING_RUN, NOTHING_READ, STILL_FAILS)
 NOT_CHANGED = (
     f"{DOUBT} you claim a change to {{}}, but it has not changed. Make it with a call, or correct your reply.]"
 )
+FAILURE = "The check `"
 DIAGNOSE = "Say in a sentence what went wrong, then fix it."
 NOTES = {
     "progress": "Older steps are about to be removed. Write short notes of what you found out and will still need.",
@@ -109,7 +110,7 @@ def check_text(command: str) -> str:
 
 
 def failure_text(verdict: Checked, output: str) -> str:
-    return f"The check `{verdict.command}` fails:\n{output or f'Exit status {verdict.status}.'}"
+    return f"{FAILURE}{verdict.command}` fails:\n{output or f'Exit status {verdict.status}.'}"
 
 
 def verdict_text(answer: Answered) -> str:

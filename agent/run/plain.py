@@ -44,11 +44,13 @@ class PlainStrategy:
         tools = self.start.tools
         profile = self.start.actor.profile
         loaded = tools.loaded(conversation.messages)
+        last = conversation.steps[-1].text if conversation.steps else None
         return Request(
             (),
             tools.shown,
             allowed=tools.shown + loaded if loaded else None,
-            must_call=bool(conversation.steps) and conversation.steps[-1].text in prompts.ANSWERED_BY_A_CALL,
+            must_call=last in prompts.ANSWERED_BY_A_CALL,
+            code_begins_call=bool(self.failure) if last is None else last.startswith(prompts.FAILURE),
             parallel_calls=profile.parallel_calls,
             sampling=self.sampling,
             max_tokens=profile.reply_tokens,

@@ -17,9 +17,9 @@ BEYOND_UNDO = "[Run outside the sandbox, and beyond undo.]"
 async def bash(
     context: ToolContext,
     command: Annotated[str, "The command line."],
-    outside: Annotated[bool, "Rarely: leave the sandbox, as docker or git push must. The user is asked."] = False,
-    background: Annotated[bool, "Start a server or long job, to poll later."] = False,
     timeout: Annotated[float, "Seconds to allow."] = 0,
+    background: Annotated[bool, "Start a server or long job, to poll later."] = False,
+    outside: Annotated[bool, "Rarely: leave the sandbox, as docker or git push must. The user is asked."] = False,
 ) -> str:
     """Run a command in a new shell in the project's folder. There is no network."""
     words = ["bash", "-c", command]

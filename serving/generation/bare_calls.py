@@ -14,14 +14,18 @@ WRAPPERS = ("", "[", "```", "```json", "```json[", "```xml", "<tools>", "<tool_c
 class BareCalls:
     """The texts that begin a call of one of `tools` when they begin a line. Whitespace in them does not count."""
 
-    def __init__(self, marks: Marks, tools: Sequence[Tool], *, only_own: bool = False) -> None:
-        """`only_own` limits them to the dialect's correct calls, for a reply that may be any JSON."""
+    def __init__(self, marks: Marks, tools: Sequence[Tool], *, only_own: bool = False, any_code: bool = False) -> None:
+        """`only_own` limits them to the dialect's correct calls, for a reply that may be any JSON.
+
+        `any_code` adds the start of a code block.
+        """
         own = [_squeezed(marks.bare_start)] if marks.bare_start else []
         if only_own:
             patterns = own if marks.has_bare_calls else []
         else:
             wrappers = [wrapper for wrapper in WRAPPERS if wrapper != marks.opener]
             patterns = [wrapper + start for wrapper in wrappers for start in (*own, *USUAL_STARTS)]
+            patterns += ["```"] if any_code else []
         self._starts = tuple(pattern.replace(NAME, _squeezed(tool.name)) for pattern in patterns for tool in tools)
 
     def begins(self, text: str) -> bool:

@@ -47,7 +47,7 @@ class Decoding:
         self._thought = thought
         self._fixed = fixed
         verbatim = is_verbatim(request)
-        bare = BareCalls(marks, request.callable, only_own=verbatim)
+        bare = BareCalls(marks, request.callable, only_own=verbatim, any_code=request.code_begins_call)
         self._stream = ReplyStream(
             marks, thinking=thought == "open", calls=bool(request.callable), verbatim=verbatim, bare=bare
         )

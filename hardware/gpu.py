@@ -62,6 +62,22 @@ PEAK_GB_PER_SECOND = {
 
 Where a name has several versions, this is the slowest.
 """
+PEAK_TERA_OPERATIONS = {
+    "3060": 102,
+    "3080": 238,
+    "3090": 285,
+    "4060": 121,
+    "4060 Ti": 177,
+    "4070": 233,
+    "4080": 390,
+    "4090": 661,
+    "5060 Ti": 190,
+    "5070": 247,
+    "5070 Ti": 352,
+    "5080": 450,
+    "5090": 838,
+}
+"""How many trillion operations on 8-bit numbers each card is rated to do in a second, without sparsity."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +117,21 @@ class Gpu:
 
         A card that is not in the table gets what is usual for its size.
         """
-        known = [name for name in PEAK_GB_PER_SECOND if re.search(rf"\b{name}\b", self.name)]
-        if known and "MIG" not in self.name:
-            return PEAK_GB_PER_SECOND[max(known, key=len)] * 1e9
+        if self._model:
+            return PEAK_GB_PER_SECOND[self._model] * 1e9
         if self.kind == "metal":
             return min(max(100e9, 8 * self.memory), 400e9)
         if self.integrated:
             return 90e9
         return min(max(100e9, 28 * self.memory), 1500e9)
+
+    @property
+    def operations(self) -> float:
+        """Return how many operations on 8-bit numbers the card does in a second, or 0 if that is not known."""
+        return PEAK_TERA_OPERATIONS.get(self._model, 0) * 1e12
+
+    @property
+    def _model(self) -> str:
+        """Return the card's key in the tables, or "" if they do not describe it."""
+        known = [name for name in PEAK_GB_PER_SECOND if re.search(rf"\b{name}\b", self.name)]
+        return "" if "MIG" in self.name else max(known, key=len, default="")

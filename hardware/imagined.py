@@ -17,15 +17,40 @@ FOR_THE_SYSTEM = 2 * 2**30
 FOR_THE_DRIVER = 512 * 2**20
 KINDS: dict[str, Kind] = {"cuda": "cuda", "rocm": "rocm", "metal": "metal"}
 MOST_CARDS = 16
+NAMED = {
+    "rtx3060": ("RTX 3060", "cuda:12GiB"),
+    "rtx3080": ("RTX 3080", "cuda:12GiB"),
+    "rtx3090": ("RTX 3090", "cuda:24GiB"),
+    "rtx4060": ("RTX 4060", "cuda:8GiB"),
+    "rtx4060ti": ("RTX 4060 Ti", "cuda:16GiB"),
+    "rtx4070": ("RTX 4070", "cuda:12GiB"),
+    "rtx4080": ("RTX 4080", "cuda:16GiB"),
+    "rtx4090": ("RTX 4090", "cuda:24GiB"),
+    "rtx5060ti": ("RTX 5060 Ti", "cuda:16GiB"),
+    "rtx5070": ("RTX 5070", "cuda:12GiB"),
+    "rtx5070ti": ("RTX 5070 Ti", "cuda:16GiB"),
+    "rtx5080": ("RTX 5080", "cuda:16GiB"),
+    "rtx5090": ("RTX 5090", "cuda:32GiB"),
+    "rtxpro6000": ("RTX PRO 6000", "cuda:96GiB"),
+    "a6000": ("RTX A6000", "cuda:48GiB"),
+    "l40s": ("L40S", "cuda:45GiB"),
+    "a100": ("A100", "cuda:80GiB"),
+    "h100": ("H100", "cuda:80GiB"),
+    "rx7900xtx": ("RX 7900 XTX", "rocm:24GiB"),
+    "rx9070xt": ("RX 9070 XT", "rocm:16GiB"),
+}
+"""The cards that can be given by name, each with its kind and size. Of two sizes, it is the larger."""
+AMPERE = re.compile(r"RTX 30|\bA(100|6000)")
+"""Matches the named cards that are too old for numbers in FP8."""
 
 
 def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
     """Return an idle machine with recent cards, their driver and their toolkit.
 
-    Each of `cards` is written like "cuda:24GiB". For a Mac, the size is all of its memory.
+    Each of `cards` is written like "rtx4090" or "cuda:24GiB". For a Mac, the size is all of its memory.
     """
     described = [_card(card) for card in cards]
-    kinds = {kind for kind, _ in described}
+    kinds = {kind for kind, _, _ in described}
     if len(kinds) > 1 or len(cards) > (1 if "metal" in kinds else MOST_CARDS):
         raise UsageProblem(
             "One engine cannot use these cards together.", f"Give up to {MOST_CARDS} cards of one kind, or one Mac."
@@ -40,7 +65,7 @@ def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
         system = "Linux"
         machine = "x86_64"
         total = own_ram if ram is None else size_of(ram)
-    gpus = tuple(_gpu(kind, size) for kind, size in described)
+    gpus = tuple(_gpu(*card) for card in described)
     free = total - min(FOR_THE_SYSTEM, total // 4)
     return Host(system, machine, Cpu("CPU", ("avx2",)), CORES, total, free, Limits(), gpus, nvcc="nvcc")
 
@@ -53,17 +78,24 @@ def size_of(text: str) -> int:
     return int(float(found[1]) * {"M": 2**20, "G": 2**30, "T": 2**40}[found[2].upper()])
 
 
-def _card(text: str) -> tuple[Kind, int]:
-    kind, _, size = text.partition(":")
+def _card(text: str) -> tuple[Kind, int, str]:
+    """Return a card's kind and size, and its name if it was given by that."""
+    name, description = NAMED.get(re.sub(r"[ _-]", "", text.lower()), ("", text))
+    kind, _, size = description.partition(":")
     if kind.lower() not in KINDS or not size:
-        raise UsageProblem(f"{text[:40]!r} is not a card.", "Write it like cuda:24GiB, rocm:16GiB or metal:32GiB.")
-    return KINDS[kind.lower()], size_of(size)
+        raise UsageProblem(
+            f"{text[:40]!r} is not a card.",
+            f"Write it like cuda:24GiB, rocm:16GiB or metal:32GiB, or name one of: {', '.join(NAMED)}",
+        )
+    return KINDS[kind.lower()], size_of(size), name
 
 
-def _gpu(kind: Kind, size: int) -> Gpu:
+def _gpu(kind: Kind, size: int, name: str) -> Gpu:
     if kind == "metal":
         limit = int(size * LEAST_SHARE)
         return Gpu("Apple GPU", limit, limit, shares_ram=True, kind=kind, integrated=True)
-    name = f"{in_units(size).replace('.0', '')} {'NVIDIA' if kind == 'cuda' else 'AMD'} card"
+    name = name or f"{in_units(size).replace('.0', '')} {'NVIDIA' if kind == 'cuda' else 'AMD'} card"
     gpu = Gpu(name, size, max(0, size - FOR_THE_DRIVER), kind=kind)
-    return replace(gpu, compute_capability=(8, 9), driver="580") if kind == "cuda" else gpu
+    if kind != "cuda":
+        return gpu
+    return replace(gpu, compute_capability=(8, 6) if AMPERE.search(name) else (8, 9), driver="580")

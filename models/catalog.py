@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models.metadata.geometry import Geometry, estimated_beside
 from inhouse.models.metadata.shape import Shape
 from inhouse.models.profile import Aid, Sampling, ToolShape
 
@@ -22,6 +23,7 @@ REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 TAG = r"[A-Za-z0-9][\w-]*"
 Form = Literal["gguf", "safetensors", "vllm", "mlx"]
 """The format of a model's weights. Safetensors are plain, or quantised for vLLM or for MLX."""
+Size = Annotated[int, Field(ge=0, lt=2**50)]
 SAFETENSORS = "SAFETENSORS"
 """The tag that, in place of a quantisation, names a repository's own weights."""
 
@@ -38,12 +40,14 @@ class Entry(BaseModel):
     name: str
     repository: str = ""
     path: Path | None = None
-    kind: Literal["chat", "embedder"] = "chat"
+    kind: Literal["chat", "embedder", "drafter"] = "chat"
     form: Form = "gguf"
     revision: str = "main"
     files: Mapping[str, str] = {}
     quantisation: Annotated[str, Field(pattern=f"^{TAG}$")] = "Q4_K_M"
-    size: Annotated[int, Field(ge=0, lt=2**50)] = 0
+    size: Size = 0
+    head_size: Size = 0
+    vision_size: Size = 0
     shape: Shape | None = None
     demo: bool = False
     licence: str = ""
@@ -52,6 +56,8 @@ class Entry(BaseModel):
     aids: frozenset[Aid] | None = None
     """The aids that help this model. If it is None, the model's size decides."""
     tool_shape: ToolShape | None = None
+    drafter: str = ""
+    """The name of an entry that can draft for this model on llama-server."""
 
     @property
     def model(self) -> str:
@@ -62,6 +68,13 @@ class Entry(BaseModel):
     def in_place(self) -> Path | None:
         """Return the path of the weights if they are used where they lie, and so are never in the store."""
         return self.path if self.path and (self.form != "gguf" or not self.path.is_dir()) else None
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """Return the geometry as far as it can be told before a download, or None if the entry has no shape."""
+        if not self.shape:
+            return None
+        return estimated_beside(self.shape, self.quantisation, self.size, self.head_size, self.vision_size)
 
     @property
     def known_quantisation(self) -> str:
@@ -130,7 +143,7 @@ def _entries(name: str, table: Mapping[str, Any]) -> Iterator[Entry]:
             others[f"{form}{at or ''}"] = {"form": form, "repository": repository, "path": None}
     yield Entry(**usual)
     for tag, other in others.items():
-        fresh = {"revision": "main", "files": {}, "size": 0, "quantisation": tag}
+        fresh = {"revision": "main", "files": {}, "size": 0, "head_size": 0, "vision_size": 0, "quantisation": tag}
         yield Entry(**{**usual, **fresh, **other, "name": f"{name}:{tag.lower()}"})
 
 

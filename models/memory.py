@@ -1,7 +1,7 @@
 """The bytes that llama.cpp needs beside a model's weights. docs/measurements.md has how close these come."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from inhouse.models.metadata.shape import Shape
@@ -13,7 +13,14 @@ FLOAT = 4
 PADDING = 256
 """The engine rounds a cache up to a multiple of this many cells."""
 HEAD_DRAFT = 3
-"""How many tokens a draft head guesses at once. The engine keeps a recurrent state for each."""
+"""How many tokens a draft head guesses at once. The engine keeps a recurrent state for each.
+
+It is llama.cpp's default and what vLLM's recipe for Qwen3.8 gives.
+"""
+DRAFTER_DRAFT = 7
+"""How many tokens a separate drafter guesses at once. DFlash2 is trained on blocks of 8, with the token before them."""
+DRAFT_BATCH = 512
+"""How many tokens a draft head or a drafter reads in one step. Either has too few layers to gain from more."""
 DRIVER = 512 * MIB
 """The bytes that a GPU's runtime takes for its own context, kernels and pools."""
 
@@ -36,8 +43,17 @@ class Load:
     """How many tokens are copied ahead from an earlier place in the text, and checked in one step."""
     draft_head: bool = False
     """Whether the model's own layers for drafting are loaded."""
+    drafter: bool = False
+    """Whether a separate model for drafting is loaded."""
     spare_cells: int = 0
     """How many cells the cache has beyond the context."""
+
+    @property
+    def guesses(self) -> int:
+        """Return how many tokens the drafter or the draft head guesses at once, or 0 if there is neither."""
+        if self.drafter:
+            return DRAFTER_DRAFT
+        return HEAD_DRAFT if self.draft_head else 0
 
     @property
     def cells(self) -> int:
@@ -78,8 +94,21 @@ def speculation_at_output(shape: Shape, load: Load) -> int:
         return _guessed_logits(shape, load)
     # A head has a context of its own, with a cache in f16 and two graphs. Both give out their last hidden states.
     cached = 2 * load.cells * max(map(shape.cached, range(shape.layers))) * shape.drafting
-    own = cached + 2 * (inputs(shape, load) + scratch(shape, load, on_gpu=False)) + 2 * load.batch * shape.width * FLOAT
-    return _guessed_logits(shape, load) + own
+    own = replace(load, batch=min(load.batch, DRAFT_BATCH))
+    graphs = 2 * (inputs(shape, own) + scratch(shape, own, on_gpu=False))
+    return _guessed_logits(shape, load) + cached + graphs + 2 * load.batch * shape.width * FLOAT
+
+
+def drafter(shape: Shape, load: Load, own_shape: Shape) -> int:
+    """Return the bytes that a separate drafter of `own_shape` takes, besides its weights.
+
+    It has a cache in f16 and two graphs. For each of its layers, it reads the hidden states of one of the model's.
+    """
+    own = replace(load, cache_type="f16", batch=min(load.batch, DRAFT_BATCH))
+    cached = sum(cache(own_shape, own, layer) for layer in range(own_shape.layers))
+    graphs = 2 * (inputs(own_shape, own) + scratch(own_shape, own, on_gpu=False))
+    hidden_states = (2 * load.batch + own.batch) * own_shape.layers * shape.width * FLOAT
+    return cached + graphs + hidden_states + _guessed_logits(shape, load)
 
 
 def speculation_in_ram(shape: Shape, load: Load, *, on_gpu: bool) -> int:
@@ -91,7 +120,7 @@ def speculation_in_ram(shape: Shape, load: Load, *, on_gpu: bool) -> int:
     size = 0
     if logits:
         size += checkpoint(shape, load) * load.slots
-    if load.draft_head:
+    if load.guesses:
         size += inputs(shape, load)
     if on_gpu:
         size += logits
@@ -124,8 +153,7 @@ def process(shape: Shape, load: Load) -> int:
 
 
 def _guessed_logits(shape: Shape, load: Load) -> int:
-    guesses = max(load.draft, HEAD_DRAFT) if load.draft_head else load.draft
-    return guesses * load.slots * shape.vocabulary * FLOAT
+    return max(load.draft, load.guesses) * load.slots * shape.vocabulary * FLOAT
 
 
 def _window_cells(shape: Shape, load: Load) -> int:

@@ -76,9 +76,9 @@ class Store:
         return [known.get(name) or renamed.get(name) or unlisted(name) for name in names]
 
     def damage(self, entry: Entry) -> str:
-        """Return what is wrong with a stored chat model, or "" if nothing is."""
+        """Return what is wrong with a stored chat model or drafter, or "" if nothing is."""
         try:
-            if entry.kind == "chat" and self.has(entry):
+            if entry.kind != "embedder" and self.has(entry):
                 read_weights(self.weights(entry))
         except Problem as problem:
             return problem.cause

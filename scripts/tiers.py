@@ -11,10 +11,12 @@ from inhouse.serving.planning.picks import best, candidates
 
 TIERS = [
     *(([], ram) for ram in ("8GiB", "16GiB", "32GiB")),
-    *(([f"cuda:{size}GiB"], f"{ram}GiB") for size, ram in [(8, 16), (8, 32), (12, 16), (16, 32), (24, 64)]),
-    (["cuda:12GiB"] * 2, "32GiB"),
-    (["rocm:24GiB"], "64GiB"),
-    *(([f"cuda:{size}GiB"], "128GiB") for size in (48, 80)),
+    *((["rtx4060"], ram) for ram in ("16GiB", "32GiB")),
+    (["rtx4070"], "16GiB"),
+    (["rtx5080"], "32GiB"),
+    *(([card], "64GiB") for card in ("rtx3090", "rtx4090", "rtx5090", "rx7900xtx")),
+    (["rtx3060"] * 2, "32GiB"),
+    *(([card], "128GiB") for card in ("a6000", "h100")),
     *(([f"metal:{size}GiB"], None) for size in (16, 32, 64)),
 ]
 

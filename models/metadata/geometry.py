@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inhouse.models.metadata.shape import Shape
 
@@ -33,6 +33,10 @@ class Geometry:
     """Whether the sizes were read from a file's tensors, and not estimated."""
     head: int = 0
     """The bytes of the layers for drafting, if the engine can use them. They are no part of `size`."""
+    vision: int = 0
+    """The bytes of a model for images that comes in the same files. They are no part of `size` either."""
+    drafter: "Geometry | None" = None
+    """A separate model that drafts for this one, if one is to be used."""
 
     @property
     def size(self) -> int:
@@ -89,6 +93,11 @@ def estimated(shape: Shape, quantisation: str, size: int = 0) -> Geometry:
     experts = (_divided_up(rest - in_layers, shape.layers),) * shape.layers
     narrow = int(0.75 * size) if is_narrow else 0
     return Geometry(shape, embedding, output, tied, layers, experts, narrow, exact=False)
+
+
+def estimated_beside(shape: Shape, quantisation: str, size: int, head: int, vision: int) -> Geometry:
+    """Estimate the geometry of files of `size` bytes, of which some are a draft head and some a model for images."""
+    return replace(estimated(shape, quantisation, max(0, size - head - vision)), head=head, vision=vision)
 
 
 def _divided_up(total: int, parts: int) -> int:

@@ -58,7 +58,7 @@ class Benchmark:
     async def rows(self, tuning: Tuning) -> list[Row]:
         """Time each kind of work. The grammar is timed without speculation, which would hide its cost."""
         plan = self.plan(tuning)
-        plain = replace(tuning, draft=0, draft_head=False)
+        plain = tuning.without_speculation()
         timed = await self._timed(plain, ("prompt", *workloads.REPLIES), "Timing without speculation")
         rows = [Row(kind, False, rate) for kind, rate in timed.items()]
         if plan != self.plan(plain):
@@ -70,9 +70,12 @@ class Benchmark:
         return [replace(row, bare=beside.get(depths[row])) for row in rows]
 
     async def tuned(self) -> Tuning:
-        async def seconds(tuning: Tuning) -> float:
+        async def seconds(tuning: Tuning, depth: int = 0) -> float:
+            title = f"Trying {described(self.plan(tuning))}"
+            if depth:
+                title += f", after {depth:,} tokens"
             try:
-                rates = await self._timed(tuning, tuple(search.STEP), f"Trying {described(self.plan(tuning))}")
+                rates = await self._timed(tuning, tuple(search.STEP), title, depth)
             except Problem as problem:
                 if tuning == Tuning():
                     raise
@@ -81,7 +84,9 @@ class Benchmark:
             self.provisioner.progress.note(f"  A step takes {search.step_seconds(rates):.2f} s.")
             return search.step_seconds(rates)
 
-        return await search.best(self.plan, seconds)
+        if self.choice.drafter and not self.provisioner.library.drafter_of(self.choice):
+            self.provisioner.progress.note(f"To try its drafter too, first run: inhouse pull {self.choice.drafter}")
+        return await search.with_best_drafting(await search.best(self.plan, seconds), self.plan, seconds)
 
     async def start(self, agent: InhouseAgent) -> RunTimings:
         """Time whole runs. The first is not counted, since it loads the engine and reads the fixed prompt."""
@@ -98,12 +103,13 @@ class Benchmark:
         shares = [None if ours is None else ours / whole for ours, whole in own]
         return RunTimings(_median(firsts), _median([ours for ours, _ in own]), _median(shares))
 
-    async def _timed(self, tuning: Tuning, kinds: Sequence[str], title: str) -> dict[str, Rate]:
+    async def _timed(self, tuning: Tuning, kinds: Sequence[str], title: str, depth: int = 0) -> dict[str, Rate]:
         async with self._loaded(tuning) as backend:
             with self.provisioner.progress.step(title):
                 length = self._prompt_tokens(self.plan(tuning))
                 rates = {"prompt": await workloads.reading(backend, length, self.rounds)} if "prompt" in kinds else {}
-                return rates | await workloads.writing(backend, [k for k in kinds if k != "prompt"], self.rounds)
+                replies = [kind for kind in kinds if kind != "prompt"]
+                return rates | await workloads.writing(backend, replies, self.rounds, depth)
 
     @contextlib.asynccontextmanager
     async def _loaded(self, tuning: Tuning) -> AsyncIterator[LocalBackend]:
@@ -152,8 +158,11 @@ def described(plan: Plan) -> str:
         guesses.append(f"drafts of {load.draft}")
     if load.draft_head:
         guesses.append("the draft head")
+    if load.drafter:
+        guesses.append("the drafter")
     attention = f"flash attention {'on' if load.flash_attention else 'off'}"
-    return f"{threads}, batches of {load.batch}, {attention}, {' and '.join(guesses) or 'no speculation'}"
+    text = f"{threads}, batches of {load.batch}, {attention}, {' and '.join(guesses) or 'no speculation'}"
+    return f"{text}, a cache of experts" if plan.expert_cache else text
 
 
 def _rounded_depth(row: Row) -> int:

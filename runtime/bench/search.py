@@ -11,6 +11,8 @@ from inhouse.serving.planning.tuning import Tuning
 
 STEP = {"prompt": 300, "text": 100, "edit": 100}
 """How many tokens of each kind are in the step whose time is compared."""
+DEPTH = 40000
+"""The size of the prompt after which a drafter is tried. One that wins after a short prompt can lose after a long."""
 CLEAR_GAIN = 0.97
 """A tuning wins only below this share of the best time. A smaller gain is taken for noise."""
 
@@ -27,9 +29,10 @@ def choices(plan: Plan) -> Iterator[dict[str, Any]]:
     if plan.placement != "gpu":
         yield from ({"threads": count} for count in sorted({cores // 2, cores - 1, min(logical, 2 * cores)} - {0}))
     yield {"flash_attention": not plan.load.flash_attention}
-    yield from ({"batch": size} for size in ((256, 1024, 2048) if plan.cards else (128, 256)))
+    yield from ({"batch": size} for size in ((256, 512, 1024, 2048) if plan.cards else (128, 256)))
     yield from ({"draft": tokens} for tokens in (0, 3, 7, 15, 48))
     yield {"draft_head": not plan.load.draft_head}
+    yield {"expert_cache": True}
 
 
 async def best(planned: Callable[[Tuning], Plan], seconds: Callable[[Tuning], Awaitable[float]]) -> Tuning:
@@ -48,3 +51,15 @@ async def best(planned: Callable[[Tuning], Plan], seconds: Callable[[Tuning], Aw
             winner = tuning
             least = taken
     return winner
+
+
+async def with_best_drafting(
+    winner: Tuning, planned: Callable[[Tuning], Plan], seconds: Callable[[Tuning, int], Awaitable[float]]
+) -> Tuning:
+    """Return `winner` with the separate drafter, if that fits and is quicker after a long prompt."""
+    rival = replace(winner, drafter=True)
+    if not planned(rival).load.drafter:
+        return winner
+    depth = min(DEPTH, *(planned(each).load.context * 5 // 8 for each in (winner, rival)))
+    least = await seconds(winner, depth)
+    return rival if await seconds(rival, depth) < CLEAR_GAIN * least else winner

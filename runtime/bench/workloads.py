@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from inhouse.agent.tools import builtin
 from inhouse.models.profile import Sampling
@@ -15,6 +16,7 @@ from inhouse.serving.engines.protocol import End
 GREEDY = Sampling(temperature=0)
 REPLY_TOKENS = 64
 FEWEST_TOKENS = 8
+CHARACTERS_PER_TOKEN = 4
 FILE = '''\
 import math
 
@@ -86,18 +88,27 @@ async def reading(backend: LocalBackend, tokens: int, rounds: int) -> Rate:
     return Rate(statistics.median(rates), tokens)
 
 
-async def writing(backend: LocalBackend, kinds: Sequence[str], rounds: int) -> dict[str, Rate]:
+async def writing(backend: LocalBackend, kinds: Sequence[str], rounds: int, depth: int = 0) -> dict[str, Rate]:
     """Time each kind of reply by the clock, less the engine's time for the prompt.
 
-    So rendering, the grammar and the daemon all count.
+    So rendering, the grammar and the daemon all count. About `depth` tokens of other code come before the question.
     """
     found = {}
     for kind in kinds:
+        request = _after_code(REPLIES[kind], depth) if depth else REPLIES[kind]
         rates = []
         for _ in range(rounds):
             started = time.perf_counter()
-            (usage,) = [item.usage async for item in backend.model.reply(REPLIES[kind]) if isinstance(item, Reply)]
+            (usage,) = [item.usage async for item in backend.model.reply(request) if isinstance(item, Reply)]
             rates.append((usage.generated - 1) / max(1e-3, time.perf_counter() - started - usage.prompt_seconds))
         rate = statistics.median(rates) if usage.generated >= FEWEST_TOKENS else None
         found[kind] = Rate(rate, usage.generated, usage.prompt)
     return found
+
+
+def _after_code(request: Request, tokens: int) -> Request:
+    """Return the request with about so many tokens of code before it, as an agent has read after some steps."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    code = "".join(file.read_text(encoding="utf-8") for file in sources)[: tokens * CHARACTERS_PER_TOKEN]
+    (message,) = request.messages
+    return replace(request, messages=(replace(message, text=f"```python\n{code}\n```\n\n{message.text}"),))

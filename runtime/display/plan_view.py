@@ -13,6 +13,7 @@ MARKS = {
     "weights": ("#", "cyan"),
     "on the GPU": ("G", "blue"),
     "cache": ("=", "green"),
+    "expert cache": ("k", "cyan"),
     "compute": ("+", "yellow"),
     "checkpoints": ("c", "magenta"),
     "prompt cache": ("p", "blue"),
@@ -37,6 +38,8 @@ def show(terminal: Terminal, fit: Fit, reasons: Sequence[str]) -> None:
         "Context": f"{load.context:,} tokens, {load.cache_type} cache, {counted(load.slots, 'slot')}",
         "Speed": f"about {plan.speed:.0f} tokens a second",
     }
+    if plan.reading_speed:
+        facts["Speed"] += f", and {round(plan.reading_speed, -2):,.0f} in reading a prompt"
     for title, text in facts.items():
         terminal.result(f"{title:<9}{text}")
     for budget in plan.budgets:

@@ -45,7 +45,8 @@ class Chooser:
             return self._default()
         entry = self.library.find(name)
         if entry.kind != "chat":
-            raise UsageProblem(f"{entry.name} is an embedder, which cannot chat.", "inhouse doctor names a chat model.")
+            kind = "an embedder" if entry.kind == "embedder" else "a drafter"
+            raise UsageProblem(f"{entry.name} is {kind}, which cannot chat.", "inhouse doctor names a chat model.")
         return self.form_of(entry, name, stored_first=stored_first)
 
     def form_of(self, entry: Entry, name: str, *, stored_first: bool = False) -> Entry:
@@ -85,7 +86,7 @@ class Chooser:
         return None
 
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
-        geometry = self.library.contents(entry).geometry
+        geometry = self._as_tuned(entry, self.library.contents(entry).geometry)
         found = self.fit(entry, geometry, slots)
         trained = geometry.shape.context
         if not steps_down and (self.settings.context or 0) > trained > 0:
@@ -110,7 +111,7 @@ class Chooser:
         return tunings.overridden(kept if self.engine_of(entry) == LLAMA_SERVER else Tuning(), self.settings)
 
     def tuned(self, entry: Entry, geometry: Geometry, plan: Plan) -> Plan:
-        return tuned(self.host_for(entry), geometry, plan, self.tuning(entry))
+        return tuned(self.host_for(entry), self._as_tuned(entry, geometry), plan, self.tuning(entry))
 
     def host_for(self, entry: Entry) -> Host:
         return self.reached(self.engine_of(entry)) if self.reached else self.host
@@ -118,7 +119,7 @@ class Chooser:
     def fit(self, entry: Entry, geometry: Geometry, slots: int = 1) -> Plan:
         context = self.settings.context
         host = self.host_for(entry)
-        model = Candidate(entry, geometry, engine=self.engine_of(entry))
+        model = Candidate(entry, self._as_tuned(entry, geometry), engine=self.engine_of(entry))
         found = model.planned(host, context, slots)
         if not found and self.settings.overcommit:
             found = model.planned(replace(host, ram_free=2**62), context)
@@ -127,6 +128,13 @@ class Chooser:
         if not found:
             raise picks.refusal(host, model, context, self.offered())
         return found
+
+    def _as_tuned(self, entry: Entry, geometry: Geometry) -> Geometry:
+        """Return the geometry with only the means of drafting that the tuning allows, since they can cost context."""
+        tuning = self.tuning(entry)
+        if tuning.drafter and (drafter := self.library.drafter_of(entry)):
+            geometry = replace(geometry, drafter=self.library.contents(drafter).geometry)
+        return replace(geometry, head=0) if tuning.draft_head is False else geometry
 
     def _default(self) -> Entry:
         in_store = self.stored_candidates()

@@ -51,7 +51,9 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
         )
     for line in compromises(host, plan, slots):
         note(line)
-    launch = launch_of(plan, host, program, file.path, choice.name)
+    drafter = provisioner.library.drafter_of(choice) if plan.load.drafter else None
+    drafter_file = provisioner.library.file(drafter) if drafter else None
+    launch = launch_of(plan, host, program, file.path, choice.name, drafter_file)
     profile = profile_of(choice, file)
     if cluster:
         launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
@@ -84,7 +86,7 @@ def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) 
     if load.slots > 1 or not most:
         return None
     files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
-    edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))
+    edition = repr((files, load.cache_type, load.flash_attention, load.draft_head, load.drafter))
     rewinds = not checkpoint(contents.geometry.shape, load)
     return PrefixSaving(
         SavedStates(provisioner.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache)

@@ -11,7 +11,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
 from inhouse.models import elsewhere, offline
 from inhouse.models.catalog import SAFETENSORS, Entry, lookup, unlisted, with_own
-from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.models.metadata.geometry import Geometry
 from inhouse.models.metadata.gguf_file import Contents
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
@@ -92,6 +92,11 @@ class Library:
             )
         return found
 
+    def drafter_of(self, entry: Entry) -> Entry | None:
+        """Return the model's separate drafter, if it has one and that is on this machine."""
+        drafter = self.find(entry.drafter) if entry.drafter else None
+        return drafter if drafter and self.file(drafter) else None
+
     def instead_of(self, geometry: Geometry) -> str:
         """Return the remedy for a file that the engine cannot load."""
         sizes = (geometry.shape.layers, geometry.shape.width, geometry.shape.experts)
@@ -105,7 +110,7 @@ class Library:
         if self.file(entry):
             return self.contents(entry).geometry
         if entry.shape:
-            return estimated(entry.shape, entry.quantisation, entry.size)
+            return entry.geometry
         if entry.path:
             return elsewhere.folder_geometry(entry.path, entry.quantisation)
         if entry.name not in self._asked:

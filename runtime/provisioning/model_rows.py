@@ -69,8 +69,10 @@ def row_of(provisioner: Provisioner, entry: Entry) -> Row:
 def verdict(row: Row) -> str:
     if row["fault"]:
         return "cannot be loaded"
-    if row["kind"] != "chat":
+    if row["kind"] == "embedder":
         return "the embedder for memory"
+    if row["kind"] == "drafter":
+        return "a drafter, for inhouse bench --tune"
     if not row["context"]:
         return str(row["placement"] or "")
     place = row["placement"].replace("gpu", "GPU").replace("cpu", "CPU")

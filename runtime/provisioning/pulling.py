@@ -15,13 +15,13 @@ def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Pat
     settings = settings.model_copy(update={"model": name})
     provisioner = Provisioner(paths, settings, probe().idle(), progress)  # It need not fit at this moment.
     choice = provisioner.library.find(name)
-    if choice.kind != "embedder":
+    if choice.kind == "chat":
         choice = provisioner.chooser.form_of(choice, name)
     if damage := provisioner.store.damage(choice):
         offline.before_download(f"{choice.name} again, though it is damaged")
         progress.note(f"{damage} Replacing it.")
         provisioner.store.remove(choice)
-    if choice.kind == "embedder":
+    if choice.kind != "chat":
         place = provisioner.fetch(choice)
     else:
         if not provisioner.library.file(choice):

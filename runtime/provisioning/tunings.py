@@ -37,4 +37,4 @@ def kept(file: Path) -> Tuning:
 
 def overridden(tuning: Tuning, settings: Settings) -> Tuning:
     tuning = replace(tuning, threads=settings.threads or tuning.threads)
-    return tuning if settings.speculation else replace(tuning, draft=0, draft_head=False)
+    return tuning if settings.speculation else tuning.without_speculation()

@@ -13,13 +13,13 @@ WORKER = Path(__file__).with_name("worker") / "start.py"
 OTHER_ENGINE = "Check that this engine knows the model, or use: --engine llama-server"
 
 
-def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str) -> Launch:
+def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str, drafter: Path | None = None) -> Launch:
     """Return the launch that carries out `plan`. `program` is llama-server, or the Python of another engine."""
-    variables: dict[str, str] = {}
     mounts: dict[str, str] = {}
     place = "the GPU" if plan.cards else "the CPU"
     if plan.engine == "llama-server":
-        arguments = llama.options(model, plan)
+        arguments = llama.options(model, plan, drafter)
+        variables = llama.variables(plan)
     elif plan.engine == "vllm":
         model_path = model
         if host.nodes > 1:

@@ -10,6 +10,7 @@ from inhouse.hardware.host import Host
 from inhouse.models import memory
 from inhouse.models.memory import MIB, Load
 from inhouse.models.metadata.geometry import Geometry
+from inhouse.serving.planning import estimates
 from inhouse.serving.planning.plan import Budget, Card, Plan
 
 CARD_MARGIN = 1024 * MIB
@@ -21,10 +22,6 @@ RAM_MARGIN = 512 * MIB
 """What a plan leaves free of the RAM, for inhouse itself and the agent's commands."""
 PIPELINE_COPIES = 4
 """How many copies of the inputs the engine keeps on each card when it has several."""
-DENSE_SHARE = 0.6
-"""The share of the peak bandwidth that decoding reaches with a dense model."""
-EXPERT_SHARE = 0.3
-"""The share of the peak bandwidth that decoding reaches with a mixture of experts."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ class Layout:
                 end = start
         moved = sum(self.geometry.experts[end:experts_in_ram])
         seconds += (self._read(range(end), 0) + moved * self._active) / self.host.bandwidth
-        share = EXPERT_SHARE if shape.experts else DENSE_SHARE
+        whole_on = [] if end or moved else [card.gpu for card in cards]
         return Plan(
             self.load,
             tuple(cards),
@@ -84,7 +81,8 @@ class Layout:
             threads=self.host.cores,
             checkpoints=self._checkpoints,
             prompt_cache=0,
-            speed=share / seconds if seconds else 0,
+            speed=estimates.decoding(shape, load, whole_on, seconds),
+            reading_speed=estimates.reading(shape, whole_on),
         )
 
     def _in_ram(self, layers: int, experts: int, cards: Sequence[Card]) -> Counter[str]:
@@ -111,7 +109,7 @@ class Layout:
         geometry = self.geometry
         shape = self.geometry.shape
         load = self.load
-        states = load.slots * (1 + memory.HEAD_DRAFT) if load.draft_head else load.slots
+        states = load.slots * (1 + load.guesses)
         caches = (memory.cache(shape, load, at) + memory.state(shape, at) * states for at in range(shape.layers))
         return [*zip(geometry.layers, geometry.experts, caches, strict=True), (geometry.output, 0, 0)]
 
@@ -125,8 +123,13 @@ class Layout:
     @cached_property
     def _beside_the_output(self) -> int:
         """Return the bytes that speculation adds to the device that holds the output layer."""
-        head = self.geometry.head if self.load.draft_head else 0
-        return memory.speculation_at_output(self.geometry.shape, self.load) + head
+        geometry = self.geometry
+        size = memory.speculation_at_output(geometry.shape, self.load)
+        if self.load.draft_head:
+            size += geometry.head
+        if self.load.drafter and geometry.drafter:
+            size += geometry.drafter.size + memory.drafter(geometry.shape, self.load, geometry.drafter.shape)
+        return size
 
     def _read(self, layers: range, experts_in_ram: int) -> float:
         """Return the bytes of weights that one token passes through."""

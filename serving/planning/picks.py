@@ -8,16 +8,18 @@ from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
 from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry, Form
-from inhouse.models.metadata.geometry import Geometry, estimated
+from inhouse.models.metadata.geometry import Geometry
 from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, faster_engine
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import least_context, plan, smallest, usable
+from inhouse.serving.planning.priorities import ROOMY
 
 QUICK = 12
 """How many tokens a second count as quick."""
 BEARABLE = 7
 """How many tokens a second are still bearable."""
-ROOMY = 65536
+ENOUGH = 49152
+"""The context for which a smaller quantisation is taken."""
 AS_PRECISE = 0.85
 """The share of a quantisation's size that one in another form must have to count as equally good."""
 SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
@@ -52,9 +54,9 @@ def candidates(entries: Iterable[Entry], host: Host | None = None, named: Engine
         if faster:
             engines[FORMS[faster][0]] = faster
     return [
-        Candidate(entry, estimated(entry.shape, entry.quantisation, entry.size), engine=engines[entry.form])
+        Candidate(entry, geometry, engine=engines[entry.form])
         for entry in entries
-        if entry.shape and not entry.path and entry.form in engines
+        if not entry.path and entry.form in engines and (geometry := entry.geometry)
     ]
 
 
@@ -97,19 +99,24 @@ def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None
 def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | None) -> Fit | None:
     """Return the largest form that is wholly on the cards, or else the usual one, which stands first.
 
-    One larger than the usual must cost neither the long context nor the speed.
+    One larger than the usual must cost neither the long context nor the speed, and a smaller one is taken if only
+    that leaves an agent enough context.
     """
     forms = sorted(forms, key=lambda each: FORMS[each.engine].index(each.entry.form))
     plans = ((each, each.planned(host, context)) for each in forms)
     fits = [Fit(each.entry, each.geometry, found, engine=each.engine) for each, found in plans if found]
     usual = forms[0].geometry.size if forms else 0
-    whole = [
-        fit
-        for fit in fits
-        if fit.plan.placement == "gpu"
-        and (fit.geometry.size <= usual or (fit.plan.speed >= QUICK and fit.plan.load.context >= (context or ROOMY)))
-    ]
-    return max(whole, key=lambda fit: fit.geometry.size) if whole else next(iter(fits), None)
+    on_cards = [fit for fit in fits if fit.plan.placement == "gpu"]
+    can_draft = any(fit.plan.load.guesses for fit in on_cards)
+
+    def costs_nothing(launch: Plan) -> bool:
+        keeps_speed = launch.speed >= QUICK and (bool(launch.load.guesses) or not can_draft)
+        return keeps_speed and launch.load.context >= (context or ROOMY)
+
+    whole = [fit for fit in on_cards if fit.geometry.size <= usual or costs_nothing(fit.plan)]
+    if not whole:
+        return next(iter(fits), None)
+    return max(whole, key=lambda fit: (min(fit.plan.load.context, ENOUGH), fit.geometry.size))
 
 
 def refusal(host: Host, model: Candidate, context: int | None, others: Sequence[Candidate]) -> Problem:

@@ -55,6 +55,10 @@ class Plan:
     speed: float
     """How many tokens a second to expect at the start of a conversation."""
     engine: EngineName = "llama-server"
+    reading_speed: float = 0
+    """How many tokens a second to expect in reading the start of a prompt, or 0 if that cannot be told."""
+    expert_cache: int = 0
+    """How many bytes of the card keep the experts that were used last, of those that are in RAM."""
 
     @property
     def placement(self) -> Placement:

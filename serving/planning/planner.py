@@ -12,13 +12,20 @@ from inhouse.models.memory import MIB, Load, cache_types
 from inhouse.models.metadata.geometry import Geometry
 from inhouse.models.metadata.shape import Shape
 from inhouse.models.profile import AGENT_CONTEXT
+from inhouse.serving.planning.estimates import gains_by_drafting
 from inhouse.serving.planning.kinds import LLAMA_SERVER, EngineName, can_use
 from inhouse.serving.planning.layout import Layout
 from inhouse.serving.planning.plan import Budget, Plan
+from inhouse.serving.planning.priorities import ROOMY, best_first
 from inhouse.serving.planning.whole_layout import WholeLayout
 
-LONG_CONTEXTS = (131072, 65536)
+LONG_CONTEXTS = (131072, 98304, 65536, 49152)
 LAST_RESORTS = (16384, 8192, 4096)
+EXPERT_BATCH = 2048
+"""How many tokens to read at once where experts are in RAM, since each batch copies them all to the card.
+
+llama.cpp's own presets for gpt-oss have the same.
+"""
 STEP = 0.9
 MAX_PROMPT_CACHE = 8192 * MIB
 MAX_MAPPED = 2048 * MIB
@@ -84,7 +91,7 @@ def _launches(
 ) -> Iterator[Plan]:
     """Yield possible launches, best first.
 
-    Speed comes before slots, slots before context, and context before the cache's precision.
+    A model that is wholly on the cards comes first, and the cache's precision counts last.
     """
     shape = geometry.shape
     gpus = usable(host, engine)
@@ -97,14 +104,22 @@ def _launches(
         return
     shared = {slots: least_context(shape, context, slots) for slots in slot_counts}  # Its slots have one context.
     if gpus:
-        for slots in slot_counts:
-            for size, kind in itertools.product((*longer, shared[slots]), types):
-                whole = Layout(host, geometry, Load(size, kind, slots)).on(gpus)
-                if whole.placement == "gpu":
-                    yield whole
+        wanted = [Load(size, kind, slots) for slots in shared for size in (*longer, shared[slots]) for kind in types]
+        drafting = [replace(load, drafter=True) for load in wanted] if geometry.drafter else []
+        if geometry.head and gains_by_drafting(shape, gpus):
+            drafting += [replace(load, draft_head=True) for load in wanted]
+        wholes = (Layout(host, geometry, load).on(gpus) for load in best_first(drafting + wanted))
+        yield from (whole for whole in wholes if whole.placement == "gpu")
         tight = [Layout(host, geometry, Load(size, types[-1], slots)) for slots, size in shared.items()]
         if any(geometry.experts):
-            yield from filter(None, (_without_experts(layout, gpus) for layout in tight))
+            for layout in tight:
+                load = layout.load
+                sizes = (*(size for size in longer if size <= ROOMY), load.context)
+                batches = (load.batch,) if gpus[0].shares_ram else (EXPERT_BATCH, load.batch)
+                for size, batch in itertools.product(sizes, batches):
+                    ample = replace(layout, load=replace(load, context=size, batch=batch))
+                    if found := _without_experts(ample, gpus):
+                        yield found
         for layout in tight:
             split = layout.on(gpus)
             if split.cards:

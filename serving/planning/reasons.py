@@ -6,10 +6,12 @@ from inhouse.hardware.host import Host
 from inhouse.hardware.units import in_units
 from inhouse.models.metadata.geometry import Geometry
 from inhouse.models.metadata.shape import Shape
+from inhouse.serving.planning.estimates import gains_by_drafting
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.picks import room_on
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import LONG_CONTEXTS, usable
+from inhouse.serving.planning.priorities import ROOMY
 
 
 def compromises(host: Host, plan: Plan, slots: int) -> Iterator[str]:
@@ -69,8 +71,14 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
         yield f"{in_units(plan.prompt_cache)} of RAM keeps the prompts that take turns."
     if load.draft:
         yield f"Where a reply copies earlier text, up to {load.draft} tokens are guessed ahead and checked at once."
-    if load.draft_head:
-        yield "The model's own draft head guesses ahead, since there is room for it."
+    if load.drafter:
+        yield f"A separate drafter guesses {load.guesses} tokens ahead, as inhouse bench --tune found best."
+    elif load.draft_head:
+        yield f"The model's own draft head guesses {load.guesses} tokens ahead."
+    elif geometry.head and gains_by_drafting(shape, [card.gpu for card in plan.cards]):
+        yield "The model's draft head, which can double the speed, is off. A shorter --context may make room for it."
+    if plan.expert_cache:
+        yield f"{in_units(plan.expert_cache)} of the card keeps the experts that were used last."
     peaks = [card.gpu.bandwidth for card in plan.cards]
     if plan.placement != "gpu":
         peaks.append(host.bandwidth)
@@ -91,4 +99,6 @@ def _context(shape: Shape, plan: Plan, asked: int | None) -> str:
         return "The context is what an agent needs. A longer one would be slow to read here."
     if size == max(LONG_CONTEXTS):
         return "The context is the longest that is planned unasked. For more, give --context."
-    return "A context twice as long would not fit."
+    if plan.load.guesses and size >= ROOMY:
+        return "A longer context would leave no room for drafting. For one all the same, give --context."
+    return "The next longer context would not fit."

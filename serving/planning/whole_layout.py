@@ -9,8 +9,9 @@ from inhouse.hardware.host import Host
 from inhouse.models import memory
 from inhouse.models.memory import FLOAT, MIB, CacheType, Load
 from inhouse.models.metadata.geometry import Geometry
+from inhouse.serving.planning import estimates
 from inhouse.serving.planning.kinds import EngineName
-from inhouse.serving.planning.layout import CARD_MARGIN, DENSE_SHARE, EXPERT_SHARE, RAM_MARGIN, Layout
+from inhouse.serving.planning.layout import CARD_MARGIN, RAM_MARGIN, Layout
 from inhouse.serving.planning.plan import Budget, Card, Plan
 
 PROGRAM = {"vllm": 2400 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
@@ -81,7 +82,7 @@ class WholeLayout:
             threads=self.host.cores,
             checkpoints=0 if self.engine == "vllm" else 1,
             prompt_cache=0,
-            speed=(EXPERT_SHARE if shape.experts else DENSE_SHARE) * bandwidth / read if read else 0,
+            speed=estimates.decoding(shape, load, gpus, read / bandwidth),
             engine=self.engine,
         )
 

@@ -30,6 +30,8 @@ def write_blank(path, architecture, shape=None, fields=(), extra=(), kind=Q8_0):
     writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), *map(str, range(words))])
     writer.add_token_types([2, 3, 3, *[6] * 256, *[1] * words])
     writer.add_token_scores([0.0] * shape.vocabulary)
+    if architecture == "dflash":
+        writer.add_mask_token_id(0)
     total = 0
     for name, sizes in (_tensors(shape, architecture) | dict.fromkeys(extra, (32,))).items():
         stored = F32 if len(sizes) == 1 or "conv1d" in name or "gate_inp" in name else kind
@@ -44,6 +46,12 @@ def write_blank(path, architecture, shape=None, fields=(), extra=(), kind=Q8_0):
     with path.open("r+b") as file:
         file.truncate(gguf.GGUFWriter.ggml_pad(path.stat().st_size, 32) + total)
     return path
+
+
+def write_blank_drafter(path, shape):
+    """A DFlash drafter of two layers for a model of `shape`, whose embedding and output it borrows."""
+    own = shape.model_copy(update={"layers": 2, "drafting": 0, "state": 0, "state_width": 0, "full": 1})
+    return write_blank(path, "dflash", own, {"target_layers": [1, 2], "block_size": 8})
 
 
 def write_random(path, architecture):
@@ -99,6 +107,8 @@ def _tensors(shape, architecture):
     width, inner, queries, keys = shape.width, shape.state_width, shape.heads * shape.head, shape.kv_heads * shape.head
     tensors = {"token_embd.weight": (width, shape.vocabulary), "output_norm.weight": (width,)}
     tensors |= {} if shape.tied else {"output.weight": (width, shape.vocabulary)}
+    if architecture == "dflash":
+        tensors = {"fc.weight": (2 * width, width), "enc.output_norm.weight": (width,), "output_norm.weight": (width,)}
     for layer in range(shape.layers + shape.drafting):
         own = {"attn_norm": (width,), "post_attention_norm" if shape.state else "ffn_norm": (width,)}
         if layer >= shape.layers:

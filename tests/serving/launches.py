@@ -13,7 +13,7 @@ from inhouse.models.store import read_weights
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.llama import process
-from inhouse.serving.engines.llama.options import options
+from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.engines.sockets import socket_folders
 from inhouse.serving.planning.kinds import FORMS
 from inhouse.serving.planning.planner import plan
@@ -46,9 +46,9 @@ async def peak_memory(launch, fill=1.0):
         return sum(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 for status in statuses)
 
 
-async def logged_buffers(server, path, launch):
+async def logged_buffers(server, path, launch, drafter=None):
     """The bytes of each kind of buffer that the engine says it has made."""
-    async with process.serve(server, [*options(path, launch), "--no-warmup", "-lv", "4"]):
+    async with process.serve(server, [*options(path, launch, drafter), "--no-warmup", "-lv", "4"], variables(launch)):
         (folder,) = (folder for folder in socket_folders() if f"-{psutil.Process().pid}-" in folder.name)
         sizes = re.findall(r"(\w+) buffer size = +([\d.]+) MiB", (folder / "log").read_text(errors="replace"))
     return {kind: sum(float(size) for each, size in sizes if each == kind) * MIB for kind, _ in sizes}

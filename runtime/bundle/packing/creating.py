@@ -66,7 +66,7 @@ def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list
 def _chosen(name: str, request: BundleRequest, provisioner: Provisioner) -> tuple[Entry, EngineName | None]:
     """Return the model's form that suits the target, and its engine: the first of those named that can load it."""
     entry = provisioner.library.find(name)
-    if entry.kind == "embedder":
+    if entry.kind != "chat":
         return entry, None
     is_exact = ":" in name or entry.in_place
     able = (engine for engine in request.engines if not is_exact or entry.form in FORMS[engine])

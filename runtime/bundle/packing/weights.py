@@ -15,7 +15,7 @@ from inhouse.runtime.provisioning.provisioner import Provisioner
 
 
 def weights_of(entry: Entry, provisioner: Provisioner) -> BundleContents:
-    if entry.kind == "embedder":
+    if entry.kind != "chat":
         provisioner.fetch(entry)
     else:
         provisioner.model(entry)

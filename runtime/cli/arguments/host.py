@@ -27,7 +27,8 @@ def add_commands(app: typer.Typer) -> None:
             str | None, Argument(help=f"{MODEL} By default, the best for the host.", autocompletion=choices.models)
         ] = None,
         gpu: Annotated[
-            list[str] | None, Option(metavar="KIND:SIZE", help="Plan for a cuda, rocm or metal GPU. Repeatable.")
+            list[str] | None,
+            Option(metavar="CARD", help="Plan for a card, such as rtx4090, cuda:24GiB or metal:32GiB. Repeatable."),
         ] = None,
         ram: Annotated[str | None, Option(metavar="SIZE", help="Plan for a machine with this much RAM.")] = None,
         context: Context = None,
@@ -37,7 +38,7 @@ def add_commands(app: typer.Typer) -> None:
     ) -> None:
         """Show how a model would be launched, and the memory that it would take.
 
-        Example: inhouse plan --gpu cuda:24GiB --ram 64GiB
+        Example: inhouse plan --gpu rtx4090 --ram 64GiB
         """
         from inhouse.runtime.cli.commands import plan
 

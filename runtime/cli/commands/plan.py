@@ -93,6 +93,7 @@ def _report(fit: Fit, explanation: Sequence[str]) -> dict[str, object]:
         "checkpoints": plan.checkpoints,
         "prompt_cache": plan.prompt_cache,
         "tokens_per_second": round(plan.speed, 1),
+        "prompt_tokens_per_second": round(plan.reading_speed) or None,
         "memory": plan.memory,
         "gpus": [budget(card.budget) | {"layers": card.layers} for card in plan.cards],
         "ram": budget(plan.ram),

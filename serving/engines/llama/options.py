@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inhouse.models.memory import MIB, Load
+from inhouse.models.memory import DRAFT_BATCH, MIB, Load
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.tuning import USUAL_DRAFT
 
@@ -10,7 +10,7 @@ OLDEST_BUILD = "b10662"
 """The first llama.cpp release that has every option below. The newest of them is --kv-unified-per-slot."""
 
 
-def options(model: Path, plan: Plan) -> list[str]:
+def options(model: Path, plan: Plan, drafter: Path | None = None) -> list[str]:
     load = plan.load
     slot_limit = load.context if load.spare_cells else 0  # 0 means no limit.
     arguments = [
@@ -37,9 +37,25 @@ def options(model: Path, plan: Plan) -> list[str]:
     ]
     if not plan.cards:  # Progress reports and cancelling wait for a whole batch.
         arguments += ["--batch-size", str(load.batch)]
+    if plan.expert_cache:
+        arguments += ["--moe-cache-mib", str(plan.expert_cache // MIB)]
+    if load.drafter:  # It uses the model's output layer, and so goes beside that.
+        device = plan.cards[-1].gpu.device if plan.cards else "none"
+        arguments += ["--model-draft", str(drafter), "--device-draft", device, "--gpu-layers-draft", "all"]
     if not load.mapped:
         arguments += ["--load-mode", "none"]
     return arguments
+
+
+def variables(plan: Plan) -> dict[str, str]:
+    """Return the settings that are newer than OLDEST_BUILD. As variables, a build that lacks them passes them over."""
+    if not plan.load.guesses:
+        return {}
+    return {
+        # A sampled draft is accepted more often at the model's own temperature, and leaves its distribution as it is.
+        "LLAMA_ARG_SPEC_DRAFT_SAMPLING": "probabilistic",
+        "LLAMA_ARG_SPEC_DRAFT_N_UBATCH": str(min(plan.load.batch, DRAFT_BATCH)),
+    }
 
 
 def placing(plan: Plan) -> list[str]:
@@ -66,6 +82,10 @@ def _speculation(load: Load) -> list[str]:
         arguments += ["--spec-ngram-simple-size-m", str(load.draft), "--spec-ngram-simple-size-n", str(match_length)]
     if load.draft_head:
         methods.append("draft-mtp")
+    if load.drafter:
+        methods.append("draft-dflash")  # This runs DFlash2 and DSpark too, by what it finds in the file.
+    if load.guesses:
+        arguments += ["--spec-draft-n-max", str(load.guesses)]
     if methods:
         arguments += ["--spec-type", ",".join(methods)]
     return arguments

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -18,11 +19,13 @@ from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.provisioning import backends
+from inhouse.runtime.provisioning.launching import prepare
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines.llama import process
+from inhouse.serving.planning.tuning import Tuning
 from tests.hardware.hosts import host
 from tests.hardware.search_path import install
-from tests.models.blank_models import SHAPES, write_blank
+from tests.models.blank_models import SHAPES, write_blank, write_blank_drafter
 from tests.models.recorded_progress import RecordedProgress
 from tests.scripted_models import write_model
 
@@ -294,3 +297,28 @@ def test_models_lists_shows_and_removes(home):
     for name in ("Qwen3.5-4B", "acme/tiny:q8_0"):
         assert "Removed" in inhouse("models", "remove", name)
     assert list((home / "models").iterdir()) == []
+
+
+def test_a_drafter_is_launched_only_if_it_is_stored_and_the_tuning_asks_for_it(home, install):
+    install("llama-server", "echo '  CUDA0: Test card (98304 MiB, 1 MiB free)'")
+    write_blank(made(home / "models/qwen3.8-27b/model.gguf"), "qwen35")
+
+    def drafter(**tuning):
+        here = replace(supplies(host(32, [24])), tuning=Tuning(**tuning))
+        return dict(pairwise(prepare(here.choose("qwen3.8-27b"), here).launch.command)).get("--model-draft")
+
+    assert drafter(drafter=True) is None
+    file = write_blank_drafter(made(home / "models/qwen3.8-27b-dflash2/model.gguf"), SHAPES["qwen35"])
+    assert (drafter(drafter=True), drafter()) == (str(file), None)
+    with pytest.raises(UsageProblem, match="is a drafter"):
+        supplies().choose("qwen3.8-27b-dflash2")
+
+
+def test_without_speculation_no_context_is_given_up_for_the_head(monkeypatch):
+    arguments = ("plan", "qwen3.8-27b", "--gpu", "cuda:23GiB")
+    with_head = report(*arguments)
+    monkeypatch.setenv("INHOUSE_SPECULATION", "false")
+    assert [(each["draft_head"], each["context"]) for each in (with_head, report(*arguments))] == [
+        (True, 98304),
+        (False, 131072),
+    ]

@@ -142,7 +142,8 @@ def test_smollm2_on_a_cpu_is_launched_as_it_was_measured(name, slots, checkpoint
 
 def test_experts_go_to_ram_before_layers_do_and_no_more_than_need_be():
     launch = planned("qwen3.6-35b-a3b", host(32, [8]))
-    assert (flags(launch)["--n-gpu-layers"], launch.load.context) == ("41", 32768)
+    assert (flags(launch)["--n-gpu-layers"], flags(launch)["--ubatch-size"]) == ("41", "2048")
+    assert launch.load.context == 65536
     assert 0 <= launch.cards[0].budget.spare < MODELS["qwen3.6-35b-a3b"].geometry.experts[0]
     assert f"experts of {flags(launch)['--n-cpu-moe']} layers" in next(compromises(host(32, [8]), launch, 1))
 

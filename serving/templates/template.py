@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NoReturn, get_args
+from typing import Any, NoReturn
 
 import jinja2
 import jinja2.ext
@@ -24,6 +24,13 @@ from inhouse.serving.wire import Json
 SPLIT = "\udfff"
 """Marks where tokenising must break. Being a lone surrogate, it cannot stand in valid text."""
 SWITCH = re.compile(r"""['"]/(\w+)['"] in """)
+LEVELS: Mapping[Effort, Sequence[str]] = {
+    "none": ("low",),
+    "low": ("low",),
+    "medium": ("medium",),
+    "high": ("high", "xhigh"),
+}
+"""The words to try for each effort. Templates share none for "none", and Qwen3.8's has "xhigh" in place of "high"."""
 
 
 class Markup(str):
@@ -159,13 +166,13 @@ class ChatTemplate:
     def _options(self) -> dict[Effort, Json]:
         """Return the template's variables for each level of effort.
 
-        Templates know different levels, and some raise at one that they do not. They share no word for "none".
+        Templates know different levels, and some raise at one that they do not.
         """
         options: dict[Effort, Json] = {}
-        for effort in get_args(Effort):
+        for effort, words in LEVELS.items():
             switch = {"enable_thinking": effort != "none"}
-            level = switch | {"reasoning_effort": "low" if effort == "none" else effort}
-            options[effort] = level if self._accepts([], level) else switch
+            levels = (switch | {"reasoning_effort": word} for word in words)
+            options[effort] = next((level for level in levels if self._accepts([], level)), switch)
         return options
 
     def _accepts(self, tools: Sequence[Json], options: Json) -> bool:

@@ -1,10 +1,12 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.gguf_file import ModelFile, read_contents
+from inhouse.serving.chat import Effort
 from inhouse.serving.templates.template import ChatTemplate, Unrenderable
 
 
@@ -59,3 +61,38 @@ def test_no_added_token_of_a_real_vocabulary_stays_whole_in_content(llama_source
     assert ("".join(pieces), len(tokens) > 20) == (content, True)
     apart = "\0".join(pieces)
     assert [token for token in tokens if token in apart] == []
+
+
+@pytest.mark.parametrize(
+    ("known", "told"),
+    [
+        ("low medium high", "low low medium high"),
+        ("low medium xhigh", "low low medium xhigh"),
+        ("minimal", "usual usual usual usual"),
+    ],
+)
+def test_each_effort_is_told_in_a_word_that_the_template_knows(known, told):
+    template = (
+        "{% set level = reasoning_effort | default('usual') %}"
+        f"{{{{ level if level in {['usual', *known.split()]} else raise_exception('Unknown') }}}}"
+    )
+    model = ChatTemplate(ModelFile(Path("odd.gguf"), 0, 0, template, (), "", "", adds_bos=False))
+    words = [model.whole([{"role": "user", "content": "?"}], [], effort)[0] for effort in get_args(Effort)]
+    assert words == told.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "different"),
+    [
+        ("Qwen3.5-4B", 2),
+        ("openai-gpt-oss-120b", 3),
+        ("Qwen3-Coder", 1),
+        ("Qwen-Qwen2.5-7B-Instruct", 1),
+        ("unsloth-mistral-Devstral-Small-2507", 1),
+        ("HuggingFaceTB-SmolLM3-3B", 2),
+    ],
+)
+def test_the_templates_of_the_catalogs_families_take_every_effort(model_with, name, different):
+    template = ChatTemplate(model_with(name))
+    prompts = {"".join(template.whole([{"role": "user", "content": "?"}], [], effort)) for effort in get_args(Effort)}
+    assert len(prompts) == different

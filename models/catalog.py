@@ -56,6 +56,8 @@ class Entry(BaseModel):
     aids: frozenset[Aid] | None = None
     """The aids that help this model. If it is None, the model's size decides."""
     tool_shape: ToolShape | None = None
+    out_of_time: str = ""
+    """The sentence that ends a thought which has used up its budget, if the model's makers advise one."""
     drafter: str = ""
     """The name of an entry that can draft for this model on llama-server."""
 

@@ -96,7 +96,8 @@ def pooled(
         pool, request_for(ready, provisioner.settings, slots, 0, is_firm=is_firm), lower, provisioner.progress
     )
     profile = _overridden(ready.profile, provisioner.settings)
-    return LocalBackend(ready.name, LocalModel(engine, ready.file), profile, engine, ready.file)
+    model = LocalModel(engine, ready.file, choice.out_of_time)
+    return LocalBackend(ready.name, model, profile, engine, ready.file)
 
 
 def request_for(

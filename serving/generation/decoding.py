@@ -57,6 +57,7 @@ class Decoding:
         """How many tokens of thought have been written."""
         self.cut_off = False
         self._misspelt_call = False
+        self._is_out_of_time = False
 
     @property
     def ids(self) -> list[int]:
@@ -105,6 +106,8 @@ class Decoding:
             if self.cut_off or self.stopped_at or (insist and not self._lacks_opener()):
                 break
             if stream.thinking or stream.call_in_thought:
+                for delta in await self._wind_up():
+                    yield delta
                 await self._close_thought()
                 insist = len(self._passes) > 1
             elif self._misspelt_call or self._lacks_opener():
@@ -163,6 +166,7 @@ class Decoding:
                         is_over_budget = is_late or usage.generated >= thinking_tokens
                     is_wrong = self._lacks_opener() or (stream.call_in_thought and not insist)
                     if self.stopped_at or is_over_budget or is_wrong:
+                        self._is_out_of_time = is_over_budget and bool(thinking_tokens)
                         break
         except BrokeGrammar:
             self._misspelt_call = True
@@ -172,6 +176,15 @@ class Decoding:
         """Return whether the model has begun a call that the grammar does not hold."""
         request = self._request
         return self._stream.call_without_opener and bool(request.callable) and not request.must_call
+
+    async def _wind_up(self) -> list[Delta]:
+        """End a thought that has used up its budget with the words that the model's makers advise."""
+        if not (self._is_out_of_time and self._marks.out_of_time):
+            return []
+        self._is_out_of_time = False
+        words = f"\n\n{self._marks.out_of_time}"
+        await self._rewrite(0, words)
+        return self._shown(self._stream.feed(words))
 
     async def _close_thought(self) -> None:
         """Take back what follows the thought's last word, and write its end."""

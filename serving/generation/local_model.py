@@ -26,11 +26,12 @@ LEAST_ROOM = 256
 class LocalModel:
     constrained = True
 
-    def __init__(self, engine: Engine, model: ModelFile) -> None:
+    def __init__(self, engine: Engine, model: ModelFile, out_of_time: str = "") -> None:
+        """`out_of_time` is the sentence with which a thought is ended that has used up its budget."""
         self._engine = engine
         self._template = ChatTemplate(model)
         self._dialect = dialect_of(self._template)
-        self._marks = marks_of(self._template, self._dialect)
+        self._marks = replace(marks_of(self._template, self._dialect), out_of_time=out_of_time)
         self._thinks = can_think(self._template, self._marks)
         self._turns = Turns()
 

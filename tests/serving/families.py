@@ -132,9 +132,9 @@ class Engine:
 
 
 class Chat:
-    def __init__(self, file):
+    def __init__(self, file, out_of_time=""):
         self.file, self.engine = file, Engine(file.added_tokens)
-        self.model = LocalModel(self.engine, file)
+        self.model = LocalModel(self.engine, file, out_of_time)
 
     def ask(self, request, *script):
         """`script` has what the model writes in each pass. The stream has to add up to the reply."""

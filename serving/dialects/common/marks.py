@@ -38,6 +38,8 @@ class Marks:
     end_think: str = "</think>"
     closing: str = "\n</think>\n\n"
     """What to write for a model that has to stop thinking."""
+    out_of_time: str = ""
+    """What to write before that, as the model's own last words, if its thought has used up its budget."""
     quotable: bool = True
     """Whether a thought's marks are ordinary text once the answer has begun."""
     header: Header | None = None

@@ -96,6 +96,15 @@ def test_a_thought_is_closed_at_its_budget_and_the_reply_goes_on(chat, family, m
 
 
 @every_thinker
+def test_only_a_thought_that_is_over_its_budget_gets_the_makers_last_words(model_with, name, family):
+    chat = Chat(model_with(name), out_of_time="Time is up.")
+    reply = chat.ask(replace(TASK, thinking_tokens=40), family.thought("m" * 500) + family.call, family.call)
+    assert (reply.message.reasoning.lstrip("m"), reply.message.calls) == ("\n\nTime is up.", (READ_A,))
+    assert bare(chat.resumed_after) == bare(family.thought(reply.message.reasoning))
+    assert chat.ask(TASK, family.thought() + family.answer + "Done.").message.reasoning == "I should look."
+
+
+@every_thinker
 def test_a_schema_still_holds_after_a_thought_that_was_closed(chat, family):
     request = Request(TASK.messages, schema=INTEGER, thinking_tokens=40)
     reply = chat.ask(request, family.thought("m" * 500) + family.answer + "1", family.answer + "42")

@@ -120,7 +120,8 @@ class Inhouse:
     def __call__(self, *arguments, replies=(), loading="end", **settings):
         """Run the command to its end, with `replies` as the model's script.
 
-        `loading` has the engine "die", "die once" or "hang" before it listens, or be "old" or "deaf" to grammars.
+        `loading` has the engine "die", "die once" or "hang" before it listens, or be "old", "babbling" or "deaf" to
+        grammars.
         """
         if self.environment | {"PATH": ""} != self._usual | {"PATH": ""}:  # Others may count only at a real start.
             return self.finish(self.start(*arguments, replies=replies, loading=loading, **settings))

@@ -6,7 +6,8 @@ It plays FOLDER/script.json, from the top whenever that is written anew, and add
 FOLDER/requests.jsonl. It creates FOLDER/waiting when the script makes it hang, and FOLDER/left if the client then
 leaves. Each start adds its options to FOLDER/loads.jsonl.
 The probe of grammars, which is the first request, is neither scripted nor recorded. Nor is a request that only has a
-prompt's fixed part read, so that its state can be saved. The saving itself then fails.
+prompt's fixed part read, so that its state can be saved. The saving itself then fails. Nor is the question
+of a first load, which is answered wrongly if the script's loading is "babbling".
 """
 
 import json
@@ -98,11 +99,14 @@ class Handler(BaseHTTPRequestHandler):
         if server.script != (script := json.loads((server.folder / "script.json").read_text())):
             server.script = script
             server.replies = list(script["replies"])
-        is_scripted = server.probed and not only_reads(request) and not is_aside(request)
+        counts_on = prompt.endswith(b"1, 2, 3, 4, 5, 6, 7,")
+        is_scripted = server.probed and not (only_reads(request) or is_aside(request) or counts_on)
         if is_scripted:
             reply = server.replies.pop(0) if server.replies else None
         elif is_aside(request):
             reply = {"text": answer_aside(request, server.folder), "then": "end"}
+        elif counts_on:
+            reply = {"text": "!!!!" if script["loading"] == "babbling" else " 8,", "then": "end"}
         elif server.probed:
             reply = {"text": "?", "then": "end"}
         else:

@@ -13,6 +13,7 @@ from typing import Any
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.daemon.request import EngineRequest, in_the_way, is_twin, serves, suits
 from inhouse.serving.engines import launch
+from inhouse.serving.engines.probe import nonsense
 from inhouse.serving.engines.protocol import Chunk, End, Engine
 from inhouse.serving.engines.speed import Speedometer
 
@@ -189,7 +190,11 @@ class Pool:
                         why = "to load it as is now asked" if is_twin(each.request, request) else "to make room"
                         yield PoolNotice(f"Unloaded {each.request.name} {why}.")
                     yield PoolNotice(f"Starting {request.launch.title}", is_step=True)
-                    yield await self._load(request)
+                    found = await self._load(request)
+                    first_load = request.launch.first_load
+                    if first_load and (warning := await nonsense(found.engine, request.launch.title, first_load)):
+                        yield PoolNotice(warning)
+                    yield found
                     return
             pids = ", ".join(map(str, self._runs(kept[0])))
             cause = f"{request.name} does not fit beside {kept[0].request.name}, which is in use (pid {pids})."

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inhouse.agent.workspace.locks import key_of
+from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import UsageProblem
 from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
@@ -17,6 +18,7 @@ from inhouse.serving.engines import speed
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import Launch
 from inhouse.serving.engines.llama.prefixes import PrefixSaving, SavedStates
+from inhouse.serving.engines.probe import FirstLoad
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.reasons import compromises
@@ -54,6 +56,7 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     drafter = provisioner.library.drafter_of(choice) if plan.load.drafter else None
     drafter_file = provisioner.library.file(drafter) if drafter else None
     launch = launch_of(plan, host, program, file.path, choice.name, drafter_file)
+    launch = replace(launch, first_load=_first_load(file, provisioner, plan, program))
     profile = profile_of(choice, file)
     if cluster:
         launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
@@ -78,6 +81,16 @@ def profile_of(entry: Entry, file: ModelFile) -> Profile:
     return replace(profile, sampling=entry.sampling or replace(profile.sampling, **file.sampling))
 
 
+def _first_load(file: ModelFile, provisioner: Provisioner, plan: Plan, program: Path) -> FirstLoad:
+    """Return the question for a first load. It is asked again when the weights, the build or the devices change."""
+    facts = (_versions(file.path, program), [card.gpu.name for card in plan.cards], plan.load.cache_type)
+    return FirstLoad(file.bos if file.adds_bos else "", provisioner.paths.cache / "answered" / fingerprint(facts, 16))
+
+
+def _versions(*files: Path) -> list[tuple[str, int, int]]:
+    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
 def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> PrefixSaving | None:
     """Return how to save prompts, or None for a server, whose clients' prompts a saved state would overwrite."""
     contents = provisioner.library.contents(choice)
@@ -85,7 +98,7 @@ def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) 
     most = provisioner.settings.saved_prompts_mib * MIB
     if load.slots > 1 or not most:
         return None
-    files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
+    files = _versions(contents.model.path, program)
     edition = repr((files, load.cache_type, load.flash_attention, load.draft_head, load.drafter))
     rewinds = not checkpoint(contents.geometry.shape, load)
     return PrefixSaving(

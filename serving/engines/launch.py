@@ -9,7 +9,7 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engines.llama import process
 from inhouse.serving.engines.llama.prefixes import PrefixSaving, PrefixSavingEngine
-from inhouse.serving.engines.probe import require_grammars
+from inhouse.serving.engines.probe import FirstLoad, require_grammars
 from inhouse.serving.engines.process import running
 from inhouse.serving.engines.protocol import Engine, OutOfMemory, UnsupportedBuild
 from inhouse.serving.engines.shared_engine import SharedEngine
@@ -37,6 +37,7 @@ class Launch:
     speed_record: str = ""
     """The file that keeps the best speed that this launch has reached."""
     saving: PrefixSaving | None = None
+    first_load: FirstLoad | None = None
 
 
 @contextlib.asynccontextmanager

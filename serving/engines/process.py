@@ -40,6 +40,11 @@ OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "DO_NOT_TRACK": "1",
 }
+SPINS = "3000"
+"""How often an OpenMP thread looks for work before it sleeps.
+
+At the default of 300,000 it keeps a core from the thread that it is waiting for, whenever another program is busy.
+"""
 
 
 @dataclass(frozen=True)
@@ -172,7 +177,10 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 def environment() -> dict[str, str]:
     """Return the variables that every engine gets."""
     own = {name: value for name, value in os.environ.items() if not name.startswith(FOREIGN)}
-    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} | own | OFFLINE  # Cards are then numbered as the probe numbers them.
+    defaults = {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # Cards are then numbered as the probe numbers them.
+    if "OMP_WAIT_POLICY" not in own:  # A spin count would override it.
+        defaults["GOMP_SPINCOUNT"] = SPINS
+    return defaults | own | OFFLINE
 
 
 def ask_devices(name: str, command: Sequence[str], seconds: int, remedy: str) -> "subprocess.CompletedProcess[str]":

@@ -14,6 +14,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.engines import process as any_process
 from inhouse.serving.engines.llama import process
+from inhouse.serving.engines.process import environment
 from inhouse.serving.engines.protocol import OutOfMemory
 from inhouse.serving.engines.sockets import socket_folders
 from tests.models.processes import survivors
@@ -179,3 +180,11 @@ def test_an_engines_whole_tree_ends(fence, killed):
         else:
             launcher.kill() if killed == "inhouse" else launcher.stdin.close()
         assert survivors(running) == []
+
+
+@pytest.mark.parametrize(
+    ("own", "spins"), [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)]
+)
+def test_an_engines_threads_spin_briefly_unless_the_user_says_otherwise(monkeypatch, own, spins):
+    monkeypatch.setattr("os.environ", own)
+    assert environment().get("GOMP_SPINCOUNT") == spins

@@ -19,4 +19,4 @@ if [ ! -e $stand_in/complete ]; then
 fi
 
 exec .venv/bin/pytest -m "" tests/serving/engines/test_contract.py tests/serving/engines/test_hybrid_cache.py \
-    tests/serving/planning/test_engine_choice.py "$@"
+    tests/serving/grammar/test_xgrammar.py tests/serving/planning/test_engine_choice.py "$@"

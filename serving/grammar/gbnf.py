@@ -1,6 +1,7 @@
-"""Writing GBNF that both llama.cpp and llguidance read."""
+"""Writing GBNF that llama.cpp, llguidance and XGrammar all read alike."""
 
 from collections.abc import Callable, Iterable
+from string import hexdigits
 
 ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": "\\\\"}
 NO_CHARACTER = "[^\\x00-\U0010ffff]"
@@ -67,7 +68,13 @@ class Grammar:
 
 
 def literal(text: str) -> str:
-    return '"' + "".join(r"\"" if char == '"' else _escaped(char) for char in text) + '"'
+    parts = [""]
+    for char in text:
+        if char in hexdigits and parts[-1].startswith(r"\x"):
+            parts.append(_by_code(char))
+        else:
+            parts.append(r"\"" if char == '"' else _escaped(char))
+    return f'"{"".join(parts)}"'
 
 
 def either(options: Iterable[str]) -> str:
@@ -75,7 +82,7 @@ def either(options: Iterable[str]) -> str:
 
 
 def none_of(chars: str) -> str:
-    return "[^" + "".join(f"\\x{ord(char):02X}" if char in "[]^-" else _escaped(char) for char in chars) + "]"
+    return "[^" + "".join(_by_code(char) if char in "[]^-" + hexdigits else _escaped(char) for char in chars) + "]"
 
 
 def text_without(word: str) -> str:
@@ -93,4 +100,9 @@ def text_without(word: str) -> str:
 
 
 def _escaped(char: str) -> str:
-    return ESCAPES.get(char) or (f"\\x{ord(char):02X}" if char < " " or char == "\x7f" else char)
+    return ESCAPES.get(char) or (_by_code(char) if char < " " or char == "\x7f" else char)
+
+
+def _by_code(char: str) -> str:
+    """Return the character as an escape. No plain hex digit may follow, since XGrammar would read it as a third."""
+    return f"\\x{ord(char):02X}"

@@ -15,7 +15,7 @@ import psutil
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
-from inhouse.hardware.probes import amd, apple, cgroup, cpu, nvidia
+from inhouse.hardware.probes import amd, apple, cgroup, compiler, cpu, nvidia
 from inhouse.hardware.programs import outside_workspace
 
 T = TypeVar("T")
@@ -45,6 +45,8 @@ class Host:
     hipconfig: str = ""
     """The path of ROCm's hipconfig, if that is installed."""
     nvcc_release: tuple[int, ...] = ()
+    missing_for_triton: tuple[str, ...] = ()
+    """What it lacks to compile a module for Python, if it has an NVIDIA card."""
     nodes: int = 1
     """How many hosts like this one serve a model together."""
 
@@ -93,7 +95,8 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
     free = min(size for size in (memory.available, limits.ram_free) if size is not None)
     nvcc = outside_workspace("nvcc") or shutil.which(root / "usr/local/cuda/bin/nvcc") or ""
     release: tuple[int, ...] = ()
-    if nvcc and any(gpu.kind == "cuda" for gpu in gpus):
+    has_cuda = any(gpu.kind == "cuda" for gpu in gpus)
+    if nvcc and has_cuda:
         release = tried("nvcc", lambda: _release_of(nvcc), ())
     return Host(
         system=platform.system(),
@@ -112,6 +115,7 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
         glibc=tried("the C library", _glibc, ()),
         nvcc=nvcc,
         nvcc_release=release,
+        missing_for_triton=compiler.missing() if has_cuda else (),
         hipconfig=shutil.which("hipconfig") or shutil.which(root / "opt/rocm/bin/hipconfig") or "",
     )
 

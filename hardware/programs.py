@@ -29,8 +29,11 @@ PACKAGES: dict[str, dict[str, str]] = {
     "c++": {"": "g++", "dnf": "gcc-c++", "zypper": "gcc-c++", "pacman": "gcc"},
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
-OPTIONAL = {"ssh-keygen": {"": "openssh", "apt-get": "openssh-client"}}
-"""The programs that set-up does not install, with their packages."""
+OPTIONAL = {
+    "ssh-keygen": {"": "openssh", "apt-get": "openssh-client"},
+    "Python.h": {"": "python3-dev", "dnf": "python3-devel", "zypper": "python3-devel", "pacman": "python"},
+}
+"""The programs and files that set-up does not install, with their packages."""
 WORKSPACES: set[Path] = set()
 """The workspaces that this process has worked in, besides the current folder."""
 

@@ -45,6 +45,8 @@ class Load:
     """Whether the model's own layers for drafting are loaded."""
     drafter: bool = False
     """Whether a separate model for drafting is loaded."""
+    eager: bool = False
+    """Whether vLLM neither compiles the model nor keeps CUDA graphs, which is slower and takes less memory."""
     spare_cells: int = 0
     """How many cells the cache has beyond the context."""
 

@@ -1,17 +1,21 @@
 """What a folder of safetensors says about its model, for the engines that load one as it is."""
 
 import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from inhouse.hardware.errors import Problem
-from inhouse.models.metadata.geometry import estimated, parameters
+from inhouse.models.metadata.geometry import Geometry, estimated_beside, parameters
 from inhouse.models.metadata.gguf_file import DAMAGE, Contents, ModelFile
 from inhouse.models.metadata.sampling import from_generation_config
-from inhouse.models.metadata.shape import from_config
+from inhouse.models.metadata.shape import Shape, from_config
 
 REMEDY = "Download or copy the model again."
 MAX_JSON_BYTES = 2**27
+VISION = re.compile(r"(model\.)?(visual|vision_tower|vision_model|multi_modal_projector)\.")
+HEAD = "mtp."
 
 
 def read_folder(folder: Path) -> Contents:
@@ -39,7 +43,7 @@ def read_folder(folder: Path) -> Contents:
             adds_bos=bool(bos and (settings.get("add_bos_token") or _puts_first(tokenizer["post_processor"], bos))),
             sampling=from_generation_config(_json(folder / "generation_config.json", required=False)),
         )
-        return Contents(model, estimated(shape, "", sum(_whole_size(folder / name) for name in files)), "")
+        return Contents(model, _geometry(shape, [folder / name for name in files]), "")
     except (*DAMAGE, AttributeError) as error:
         raise Problem(f"The files in {folder} do not describe a language model.", REMEDY) from error
 
@@ -65,19 +69,26 @@ def _json(file: Path, *, required: bool = True) -> Any:
         raise Problem(f"{file} is truncated or damaged.", REMEDY) from error
 
 
-def _whole_size(file: Path) -> int:
-    """Return the size of a safetensors file, or raise a Problem if it ends before its last tensor."""
-    size = file.stat().st_size
+def _geometry(shape: Shape, files: list[Path]) -> Geometry:
+    tensors = {name: size for file in files for name, size in _tensors(file).items()}
+    head = sum(size for name, size in tensors.items() if name.startswith(HEAD)) if shape.drafting else 0
+    vision = sum(size for name, size in tensors.items() if VISION.match(name))
+    return estimated_beside(shape, "", sum(file.stat().st_size for file in files), head, vision)
+
+
+def _tensors(file: Path) -> Mapping[str, int]:
+    """Return the bytes of each tensor in a safetensors file, or raise a Problem if it ends before its last."""
+    damaged = Problem(f"{file} is truncated or damaged.", REMEDY)
     with file.open("rb") as data:
         length = int.from_bytes(data.read(8), "little")
         try:
-            tensors = json.loads(data.read(min(length, MAX_JSON_BYTES))).values()
-            end = 8 + length + max(each["data_offsets"][1] for each in tensors if "data_offsets" in each)
-        except (*DAMAGE, AttributeError):
-            end = size + 1
-    if size < end:
-        raise Problem(f"{file} is truncated or damaged.", REMEDY)
-    return size
+            header = json.loads(data.read(min(length, MAX_JSON_BYTES)))
+            spans = {name: each["data_offsets"] for name, each in header.items() if "data_offsets" in each}
+            if file.stat().st_size < 8 + length + max(end for _, end in spans.values()):
+                raise damaged
+            return {name: end - start for name, (start, end) in spans.items()}
+        except (*DAMAGE, AttributeError) as error:
+            raise damaged from error
 
 
 def _token(named: Any) -> str:

@@ -182,6 +182,7 @@ def from_config(config: Mapping[str, Any]) -> Shape:
         experts_used=number("num_experts_per_tok", "top_k_experts"),
         expert_width=number("moe_intermediate_size", "intermediate_size") if experts else 0,
         without_cache=number("num_kv_shared_layers"),
+        drafting=number("mtp_num_hidden_layers"),
     )
 
 

@@ -26,6 +26,7 @@ class Chooser:
     reached: Callable[[EngineName], Host] | None = None
     """This returns the host as each engine can use it, where that may differ from `host`."""
     trial: Tuning | None = None
+    slots: int = 1
 
     def engine_of(self, entry: Entry) -> EngineName:
         return self.settings.engine or engine_for(entry.form, self.host)
@@ -65,13 +66,13 @@ class Chooser:
                 )
             return entry
         stored = [each for each in forms if stored_first and self.library.store.has(each.entry)]
-        fit = picks.best_form(self.host, stored or forms, self.settings.context)
+        fit = picks.best_form(self.host, stored or forms, self.settings.context, self.slots)
         return (fit or min(stored or forms, key=lambda each: each.geometry.size)).entry
 
     def pick(self, without: Collection[str] = ()) -> Fit | None:
         """Return the best model for the host, stored or not."""
         offered = [each for each in self.offered() if each.entry.model not in without]
-        return picks.best(self.host, offered, self.settings.context)
+        return picks.best(self.host, offered, self.settings.context, self.slots)
 
     def require_pick(self) -> Fit:
         if fit := self.pick():
@@ -139,7 +140,7 @@ class Chooser:
     def _default(self) -> Entry:
         in_store = self.stored_candidates()
         note = self.library.progress.note
-        stored = picks.best(self.host, in_store, self.settings.context)
+        stored = picks.best(self.host, in_store, self.settings.context, self.slots)
         chosen = (stored or self.require_pick()).entry
         best = self.pick()
         better = best.entry if best and best.entry.model != chosen.model else None

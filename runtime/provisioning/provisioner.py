@@ -44,6 +44,8 @@ class Provisioner:
     """A tuning to try in place of the stored one."""
     may_download: bool = True
     """Whether the user is there to see a download. If not, `announce` refuses a run that would need one."""
+    slots: int = 1
+    """How many requests at once a model and its engine are chosen for."""
     _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -105,7 +107,8 @@ class Provisioner:
     @property
     def chooser(self) -> Chooser:
         settings = self.settings.model_copy(update={"engine": "vllm"}) if self.cluster else self.settings
-        return Chooser(self.library, self.reached(settings.engine or LLAMA_SERVER), settings, self.reached, self.tuning)
+        host = self.reached(settings.engine or LLAMA_SERVER)
+        return Chooser(self.library, host, settings, self.reached, self.tuning, self.slots)
 
     def choose(self, name: str | None) -> Entry:
         return self.chooser.choose(name)
@@ -181,6 +184,7 @@ class Provisioner:
         engine = self.chooser.engine_of(choice)
         hoped_for_gpu = bool(self.chooser.host.gpus)
         try:
+            self.environment(engine).require_compiler()
             self.program(engine)
             falls_short = hoped_for_gpu and not self.reached(engine).gpus
         except Problem as problem:

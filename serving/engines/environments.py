@@ -11,6 +11,7 @@ from inhouse.hardware import programs
 from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
+from inhouse.hardware.probes import compiler
 from inhouse.models import offline, shipped
 from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_step
 from inhouse.models.progress import Progress
@@ -71,9 +72,24 @@ class Environment:
         offline.before_download(f"{self.engine}'s packages")
         reason = against_vllm(self.host) if self.engine == "vllm" else ""
         if reason:
-            raise Problem(reason, f"The other engines do without. For a build of your own, run: {self._adopt_command}")
+            remedy = f"The other engines do without. For a build of your own, run: {self._adopt_command}"
+            if self.host.missing_for_triton:
+                remedy = f"Run: {programs.install_command(self.host.missing_for_triton)}\n{remedy}"
+            raise Problem(reason, remedy)
         if self.engine == "llama-cpp-python":
             programs.require("c++", purpose="Building llama-cpp-python")
+
+    def require_compiler(self) -> None:
+        """Prove that the engine's Python can compile a module, if the engine will do that on this host."""
+        if self.engine != "vllm" or not self.host.gpus:
+            return
+        remedy = f"Run: {programs.install_command(['gcc', 'Python.h'])}\nOr use: --engine llama-server"
+        command = [str(self.find() or sys.executable), "-I", compiler.__file__]
+        result = ask_devices(self.engine, command, ANSWER_SECONDS, remedy)
+        if result.returncode:
+            lines = result.stderr.strip().splitlines()
+            reason = next((line for line in lines if "error" in line.lower()), f"status {result.returncode}")
+            raise Problem(f"vLLM compiles modules as it loads, and that fails here: {reason[:300]}", remedy)
 
     def get(self, progress: Progress) -> Path:
         """Return the engine's Python, installing the environment if there is none."""
@@ -93,6 +109,8 @@ class Environment:
                     install.append("--ignore-requires-python")
                 title = f"Installing {self.engine} {self.version} (once)"
                 run_step(title, [*install, *REQUIREMENTS[self.engine]], progress, PIP_REMEDY)
+                if self.engine == "vllm":
+                    _fetch_kernels(draft, progress)
         return self._folder / "bin/python"
 
     def adopt(self, python: Path | None) -> None:
@@ -175,3 +193,13 @@ class Environment:
     @property
     def _adopt_command(self) -> str:
         return f"inhouse engines install {self.engine} --python PATH"
+
+
+def _fetch_kernels(folder: Path, progress: Progress) -> None:
+    """Have vLLM install FlashInfer's ready kernels, which it does with a pip in its own environment."""
+    fetch = [str(folder / "bin/python"), "-I", "-m", "vllm.entrypoints.cli.main", "download-kernels"]
+    try:
+        run_step("Installing pip for vLLM", [*PIP, "--python", str(folder), "install", "pip"], progress, PIP_REMEDY)
+        run_step("Downloading vLLM's ready kernels (once)", fetch, progress, PIP_REMEDY)
+    except Problem as problem:
+        progress.note(f"{problem.cause}\nvLLM will compile its kernels at the first launch, which takes minutes.")

@@ -80,4 +80,5 @@ async def _start_vllm(launch: Launch) -> AsyncIterator[Engine]:
     command = [*launch.command, "--uds"]
     async with running("vLLM", command, launch.variables, network=bool(launch.mounts), mounts=launch.mounts) as server:
         tokenizer = await asyncio.to_thread(Tokenizer.from_file, Path(launch.model) / "tokenizer.json")
-        yield Vllm(server, launch.context, await asyncio.to_thread(tokenizer.compile))
+        compiled = await asyncio.to_thread(tokenizer.compile)
+        yield Vllm(server, launch.context, compiled, speculates="--speculative-config" in command)

@@ -39,6 +39,8 @@ def against_vllm(host: Host) -> str:
     if host.nvcc_release and host.nvcc_release < VLLM_TOOLKIT:
         needed, found = (".".join(map(str, release)) for release in (VLLM_TOOLKIT, host.nvcc_release))
         return f"vLLM may compile kernels as it loads, which takes CUDA {needed} or later, and {host.nvcc} is {found}."
+    if host.nvcc and host.missing_for_triton:
+        return f"vLLM compiles modules as it loads, and this host lacks {' and '.join(host.missing_for_triton)}."
     return "" if host.nvcc else "vLLM may compile kernels as it loads, and there is no nvcc: install the CUDA toolkit."
 
 

@@ -1,5 +1,6 @@
 """Which model, and which quantisation of it, suits a host; and what to say of one that does not."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ ENOUGH = 49152
 """The context for which a smaller quantisation is taken."""
 AS_PRECISE = 0.85
 """The share of a quantisation's size that one in another form must have to count as equally good."""
+AS_QUICK = 0.9
+"""The share of llama-server's speed that another engine must be expected to reach. The estimates are no closer."""
 SHORT_CONTEXTS = (131072, 65536, 32768, 16384, 8192, 4096)
 
 
@@ -60,7 +63,7 @@ def candidates(entries: Iterable[Entry], host: Host | None = None, named: Engine
     ]
 
 
-def best(host: Host, candidates: Sequence[Candidate], context: int | None = None) -> Fit | None:
+def best(host: Host, candidates: Sequence[Candidate], context: int | None = None, slots: int = 1) -> Fit | None:
     """Return the first candidate that is quick on a GPU, else the first that is bearable, else the fastest.
 
     `candidates` stand best first.
@@ -69,7 +72,7 @@ def best(host: Host, candidates: Sequence[Candidate], context: int | None = None
     """
     models = dict.fromkeys(each.entry.model for each in candidates)
     forms = ([each for each in candidates if each.entry.model == model] for model in models)
-    fits = [fit for same in forms if (fit := best_form(host, same, context))]
+    fits = [fit for same in forms if (fit := best_form(host, same, context, slots))]
     real = [fit for fit in fits if not fit.entry.demo]
     # Layers in RAM make reading a prompt slow, which the speed of decoding does not show.
     bearable = [fit for fit in real if fit.plan.speed >= BEARABLE and fit.plan.placement != "layers in RAM"]
@@ -79,8 +82,11 @@ def best(host: Host, candidates: Sequence[Candidate], context: int | None = None
     return max(real, key=lambda fit: fit.plan.speed) if real else next(iter(fits), None)
 
 
-def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None) -> Fit | None:
-    """Return llama-server's best form of one model, unless another engine fits as good a one with as long a context."""
+def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None, slots: int = 1) -> Fit | None:
+    """Return llama-server's best form of one model, unless another engine fits as good a one.
+
+    That must have as long a context, and be about as quick for `slots` requests at once.
+    """
     usual = _best_quantisation(host, [each for each in forms if each.engine == LLAMA_SERVER], context)
     others = [each for each in forms if each.engine != LLAMA_SERVER]
     if not usual:
@@ -92,8 +98,15 @@ def best_form(host: Host, forms: Sequence[Candidate], context: int | None = None
         if fit
         and fit.plan.load.context >= usual.plan.load.context
         and fit.geometry.size >= AS_PRECISE * usual.geometry.size
+        and _throughput(host, fit, context, slots) >= AS_QUICK * _throughput(host, usual, context, slots)
     ]
     return min(as_good, key=lambda fit: abs(fit.geometry.size - usual.geometry.size), default=usual)
+
+
+def _throughput(host: Host, fit: Fit, context: int | None, slots: int) -> float:
+    """Return the tokens a second for all of `slots` requests together, which is taken to grow with their root."""
+    launch = fit.planned(host, context, slots) if slots > 1 else fit.plan
+    return launch.speed * math.sqrt(launch.load.slots) if launch else 0
 
 
 def _best_quantisation(host: Host, forms: Sequence[Candidate], context: int | None) -> Fit | None:

@@ -45,8 +45,10 @@ def plan(
 def step_down(host: Host, geometry: Geometry, failed: Plan, context: int | None = None) -> Plan | None:
     """Return the best launch that takes a tenth less than `failed` of its cards, or of the RAM if it has none.
 
-    Only here is an agent's context shortened unasked.
+    Only here is an agent's context shortened unasked. vLLM on a card has steps of its own.
     """
+    if failed.engine == "vllm" and failed.cards:
+        return WholeLayout(host, geometry, failed.engine).step_down(failed, may_shorten=not context)
 
     def less(budget: Budget) -> int:
         return budget.margin + int(STEP * budget.used)

@@ -29,6 +29,8 @@ def compromises(host: Host, plan: Plan, slots: int) -> Iterator[str]:
         yield f"{plan.engine} answers one request at a time. The others wait their turn."
     elif plan.load.slots < slots:
         yield f"Memory allows {plan.load.slots} of the {slots} requests at once. The others wait their turn."
+    if plan.load.eager:
+        yield "vLLM runs without CUDA graphs, which saves memory and is slower."
     if plan.ram.spare < 0:
         yield f"This is {in_units(-plan.ram.spare)} more than the RAM has room for. The overcommit setting allows it."
 
@@ -75,7 +77,11 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
         yield f"A separate drafter guesses {load.guesses} tokens ahead, as inhouse bench --tune found best."
     elif load.draft_head:
         yield f"The model's own draft head guesses {load.guesses} tokens ahead."
-    elif geometry.head and gains_by_drafting(shape, [card.gpu for card in plan.cards]):
+    elif (
+        geometry.head
+        and plan.engine in (LLAMA_SERVER, "vllm")
+        and gains_by_drafting(shape, [card.gpu for card in plan.cards])
+    ):
         yield "The model's draft head, which can double the speed, is off. A shorter --context may make room for it."
     if plan.expert_cache:
         yield f"{in_units(plan.expert_cache)} of the card keeps the experts that were used last."

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host
@@ -13,6 +13,7 @@ from inhouse.serving.planning import estimates
 from inhouse.serving.planning.kinds import EngineName
 from inhouse.serving.planning.layout import CARD_MARGIN, RAM_MARGIN, Layout
 from inhouse.serving.planning.plan import Budget, Card, Plan
+from inhouse.serving.planning.priorities import best_first
 
 PROGRAM = {"vllm": 2400 * MIB, "mlx": 200 * MIB, "transformers": 560 * MIB, "llama-cpp-python": 40 * MIB}
 """The bytes of RAM that Python and each engine's libraries take.
@@ -29,6 +30,8 @@ VLLM_BLOCK = 2048
 """How many tokens of cache vLLM needs to spare."""
 VLLM_STATES = 3
 """How many copies of a recurrent state a request holds in vLLM."""
+VLLM_SHORTEST = 4096
+"""The shortest context that is tried after memory has run out."""
 FP8_CAPABILITY = (8, 9)
 MLX_FUSED_HEADS = (64, 80, 128)
 """The head sizes for which MLX fuses attention.
@@ -48,12 +51,32 @@ class WholeLayout:
 
         `contexts` stand longest first, and a CPU gets the last.
         """
-        for slots in slot_counts if self.engine == "vllm" else [1]:
-            for context in contexts if gpus else contexts[-1:]:
-                for kind in self._cache_types(gpus):
-                    load = self._load(gpus, context, kind, slots)
-                    plans = (self.on(some, load) for some in self._groups(gpus))
-                    yield from (plan for plan in plans if all(card.budget.spare >= 0 for card in plan.cards))
+        loads = [
+            self._load(gpus, context, kind, slots)
+            for slots in (slot_counts if self.engine == "vllm" else [1])
+            for context in (contexts if gpus else contexts[-1:])
+            for kind in self._cache_types(gpus)
+        ]
+        can_draft = self.engine == "vllm" and self.geometry.head and self.host.nodes == 1
+        if can_draft and estimates.gains_by_drafting(self.geometry.shape, gpus):
+            loads += [replace(load, draft_head=True) for load in loads]
+        plans = (self.on(some, load) for load in best_first(loads) for some in self._groups(gpus))
+        yield from (plan for plan in plans if all(card.budget.spare >= 0 for card in plan.cards))
+
+    def step_down(self, failed: Plan, *, may_shorten: bool) -> Plan | None:
+        """Return a launch of vLLM that takes less of its cards than `failed`, or None.
+
+        The weights cannot shrink. So CUDA graphs, the draft head and the cache beyond one request's go first, and then
+        half of the context at a time.
+        """
+        load = failed.load
+        if not load.eager:
+            load = replace(load, eager=True, draft_head=False)
+        elif may_shorten and load.context // 2 >= VLLM_SHORTEST:
+            load = replace(load, context=load.context // 2)
+        else:
+            return None
+        return self.on([card.gpu for card in failed.cards], load)
 
     def smallest(self, gpus: Sequence[Gpu], context: int) -> Plan:
         return self.on(self._groups(gpus)[-1], self._load(gpus, context, self._cache_types(gpus)[-1], 1))
@@ -94,7 +117,8 @@ class WholeLayout:
         """Return the bytes that each device holds, by purpose."""
         shape = self.geometry.shape
         layers = range(self.geometry.shape.layers)
-        weights = self.geometry.size * _widened(load)
+        # Only Transformers may load a model for images, which inhouse does not use.
+        weights = (self.geometry.size + (self.geometry.vision if self.engine == "transformers" else 0)) * _widened(load)
         cache = sum(memory.cache(shape, load, at) for at in layers)
         if self.engine == "llama-cpp-python" and not gpus:
             parts = Counter(Layout(self.host, self.geometry, load).on(()).ram.parts)
@@ -108,15 +132,21 @@ class WholeLayout:
             return +(parts + Counter(compute=batch, engine=memory.DRIVER if gpus else 0))
         ways = max(1, len(gpus))
         nodes = self.host.nodes
+        if load.draft_head:
+            cache += shape.drafting * max(memory.cache(shape, load, at) for at in layers)
         # Cards share out the heads of the cache, and copy those that do not go round.
         cache //= min(ways, max(1, *map(shape.kv_heads_of, (0, *layers)))) * nodes
-        least = cache * (load.cells + VLLM_BLOCK) // load.cells + VLLM_STATES * state * load.slots // (ways * nodes)
+        states = (VLLM_STATES + load.guesses) * state * load.slots // (ways * nodes)
+        least = cache * (load.cells + VLLM_BLOCK) // load.cells + states
         # Pipeline stages are uneven: the first has the embedding, and the last the output.
         ends = max(self.geometry.embedding, self.geometry.output) * _widened(load) if nodes > 1 else 0
         parts = Counter(weights=(weights // nodes + ends) // ways, cache=least)
         parts["compute"] = VLLM_OVERHEAD if gpus else 8 * load.batch * FLOAT * (shape.feed_forward + shape.width)
+        if load.draft_head:  # It is built with a 16-bit embedding of its own, before it is given the model's.
+            parts["speculation"] = (self.geometry.head + 2 * shape.vocabulary * shape.width) // ways
         spare = min((gpu.memory_free - CARD_MARGIN - parts.total() for gpu in gpus if not gpu.shares_ram), default=0)
-        parts["cache"] += max(0, min(spare, cache * (load.slots - 1)))
+        if not load.eager:
+            parts["cache"] += max(0, min(spare, cache * (load.slots - 1)))
         return parts
 
     def _groups(self, gpus: Sequence[Gpu]) -> list[Sequence[Gpu]]:

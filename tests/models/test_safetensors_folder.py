@@ -41,3 +41,15 @@ def test_damage_is_named(tmp_path, name, content, said):
         file.write_text(content)
     with pytest.raises(Problem, match=said):
         read_folder(tmp_path)
+
+
+def test_a_draft_head_and_a_model_for_images_are_counted_apart(tmp_path):
+    config = json.loads((write_folder(tmp_path) / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"mtp_num_hidden_layers": 1}))
+    plain = read_folder(tmp_path).geometry.size
+    spans = {"mtp.fc.weight": [0, 3000], "model.visual.blocks.0.weight": [3000, 8000]}
+    header = json.dumps({name: {"data_offsets": span} for name, span in spans.items()}).encode()
+    (tmp_path / "more.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + bytes(8000))
+    geometry = read_folder(tmp_path).geometry
+    assert (geometry.head, geometry.vision) == (3000, 5000)
+    assert geometry.size == pytest.approx(plain + 8 + len(header), abs=4)

@@ -22,7 +22,8 @@ from inhouse.serving.planning.reasons import reasons
 
 FORMAT = 1
 VLLM_NEEDS = (
-    "vLLM needs a recent driver and the CUDA toolkit, or on AMD a build of your own. Otherwise llama-server runs."
+    "vLLM needs a recent driver, the CUDA toolkit, gcc and Python's headers, or on AMD a build of your own. "
+    "Otherwise llama-server runs."
 )
 
 
@@ -32,12 +33,14 @@ def plan(
     paths = locate()
     terminal = Terminal()
     settings = load(paths.settings, **flags)
-    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    host = host_for_planning(probe(), paths, settings)
+    provisioner = Provisioner(paths, settings, host, terminal, slots=settings.parallel)
     library = provisioner.library
     is_imagined = bool(cards) or ram is not None
-    chooser = (
-        Chooser(library, imagine(cards, ram, provisioner.host.ram), settings) if is_imagined else provisioner.chooser
-    )
+    if is_imagined:
+        chooser = Chooser(library, imagine(cards, ram, host.ram), settings, slots=settings.parallel)
+    else:
+        chooser = provisioner.chooser
     if name is None and not is_imagined and not settings.endpoint:
         name = settings.model
     if name is None:

@@ -48,7 +48,8 @@ def serve(flags: Mapping[str, object]) -> int:
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+        host = host_for_planning(probe(), paths, settings)
+        provisioner = Provisioner(paths, settings, host, terminal, slots=settings.parallel)
         choice = provisioner.choose(settings.model)
         first_run = provisioner.announce(choice, ask=not settings.model)
         pool = backends.pool_for(provisioner)

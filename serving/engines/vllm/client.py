@@ -29,6 +29,7 @@ class Vllm:
     process: EngineProcess
     context: int
     tokenizer: "CompiledTokenizer"
+    speculates: bool = False
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
         with self.process.explained():  # Tokenising is also how the pool learns whether the engine is alive.
@@ -86,6 +87,8 @@ class Vllm:
         self, ids: Sequence[int], sampling: Sampling, limit: int, more: Json
     ) -> AsyncGenerator[Chunk | End]:
         body = {"prompt": list(ids), "max_tokens": limit - len(ids), **_sampling(sampling), **more}
+        if self.speculates:  # vLLM then refuses a request with any other.
+            body["min_p"] = 0
         body |= {"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True}
         body |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
         decoder = self.tokenizer.decode_stream(list(ids[-LEAD_IN:]))

@@ -1,6 +1,6 @@
 """A plan, as vLLM's command line."""
 
-import math
+import json
 import os
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from inhouse.serving.planning.plan import Plan
 MODULE = "vllm.entrypoints.launchers.api_server.entry"
 BATCH = 2048
 """How many tokens vLLM reads in one step. Its default of 8192 takes 0.7 GiB more from the cache."""
+LEAST_SHARE = 0.01
 
 
 def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
@@ -35,6 +36,8 @@ def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
         arguments += ["--kv-cache-dtype", "fp8"]
     if load.cache_type == "f32":
         arguments += ["--dtype", "float32"]
+    if load.draft_head:
+        arguments += ["--speculative-config", json.dumps({"method": "mtp", "num_speculative_tokens": load.guesses})]
     arguments += _placing(plan)
     if host.nodes > 1:
         arguments += ["--distributed-executor-backend", "ray", "--pipeline-parallel-size", str(host.nodes)]
@@ -44,10 +47,18 @@ def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
 def _placing(plan: Plan) -> list[str]:
     if not plan.cards:
         return ["--kv-cache-memory-bytes", str(plan.ram.parts["cache"]), "--enforce-eager"]
-    # A share of the whole card, which must be free. vLLM's default of 0.92 seldom is, on a desktop or under WSL2.
-    share = min(card.budget.used / card.budget.total for card in plan.cards)
-    size = str(len(plan.cards))
-    return ["--gpu-memory-utilization", f"{math.floor(share * 1000) / 1000}", "--tensor-parallel-size", size]
+    card = plan.cards[0].budget
+    # Given the cache's size, vLLM only checks that this share is free. Its default of 0.92 seldom is on a desktop, and
+    # CUDA's total is not NVML's, so the share is only that of the weights.
+    share = min(each.budget.parts["weights"] / each.budget.total for each in plan.cards)
+    arguments = [
+        *("--kv-cache-memory-bytes", str(card.parts["cache"])),
+        *("--gpu-memory-utilization", f"{max(share, LEAST_SHARE):.2f}"),
+        *("--tensor-parallel-size", str(len(plan.cards))),
+    ]
+    if plan.load.eager:
+        arguments.append("--enforce-eager")
+    return arguments
 
 
 def variables(plan: Plan, host: Host, python: Path) -> dict[str, str]:

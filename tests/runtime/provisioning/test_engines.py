@@ -31,8 +31,12 @@ BIG = replace(host(128, [79]), nvcc="nvcc")
 @pytest.fixture
 def happened(home, install, monkeypatch):
     """What was installed and fetched, in order. An engine sees as many GPUs as the file `gpus` says."""
-    log, python = home / "log", install("python", f"echo asked >> {home}/log; cat {home}/gpus")
+    log = home / "log"
+    kernels = f"echo kernels >> {log}; [ ! -e {home}/no-kernels ]"
+    python = install("python", f"case $2 in -c) echo asked >> {log}; cat {home}/gpus;; -m) {kernels};; esac")
     pip = install("pip", f'echo "$@" >> {log}; rm $2/bin/python; cp {python} $2/bin/python')
+    install("gcc")
+    monkeypatch.delenv("CC", raising=False)
     install("llama-server", "echo '  CUDA0: Test card (98304 MiB, 1 MiB free)'")
     (home / "gpus").write_text("1")
     log.touch()
@@ -55,8 +59,22 @@ def prepared(machine=None, **settings):
 
 def test_the_engine_is_installed_and_seen_to_see_the_card_before_any_weights_are_fetched(happened):
     ready, _ = prepared(BIG)
-    assert (ready.launch.engine, happened()[1:]) == ("vllm", ["asked", "qwen3.8-27b:fp8"])
+    assert (ready.launch.engine, happened()[2:]) == ("vllm", ["kernels", "asked", "qwen3.8-27b:fp8"])
     assert "vllm==" in happened()[0]
+
+
+def test_vllm_is_installed_even_if_its_kernels_cannot_be_had(home, happened):
+    (home / "no-kernels").touch()
+    ready, notes = prepared(BIG)
+    assert (ready.launch.engine, "will compile its kernels" in notes[0]) == ("vllm", True)
+
+
+def test_a_compiler_that_fails_is_found_out_before_anything_is_fetched(happened, install):
+    install("gcc", "echo 'trial.c:1:10: fatal error: Python.h: No such file or directory' >&2; exit 1")
+    with pytest.raises(Problem, match=r"Python\.h: No such file.*\n.*gcc python3-dev"):
+        prepared(BIG, engine="vllm")
+    assert happened() == []
+    assert prepared(BIG)[0].name == "qwen3.8-27b:q8_0"
 
 
 @pytest.mark.parametrize("answer", ["0", "no number"])

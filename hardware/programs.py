@@ -34,6 +34,8 @@ OPTIONAL = {
     "Python.h": {"": "python3-dev", "dnf": "python3-devel", "zypper": "python3-devel", "pacman": "python"},
 }
 """The programs and files that set-up does not install, with their packages."""
+FROM_XCODE = ("git", "make", "c++", "gcc")
+"""The programs that a Mac gets with Apple's command line tools."""
 WORKSPACES: set[Path] = set()
 """The workspaces that this process has worked in, besides the current folder."""
 
@@ -72,13 +74,32 @@ def missing(programs: Sequence[str]) -> list[str]:
     return [program for program in programs if not shutil.which(program)]
 
 
+def needed() -> list[str]:
+    """Return the programs that set-up installs. A Mac has a sandbox of its own, and a ready build of the engine."""
+    return ["rg", "git"] if sys.platform == "darwin" else list(PACKAGES)
+
+
 def install_command(programs: Sequence[str]) -> str:
+    if sys.platform == "darwin":
+        return _mac_command(programs)
     installer = next(filter(shutil.which, INSTALLERS), "apt-get")
-    named = {name: (PACKAGES | OPTIONAL).get(name, {}) for name in programs}
-    packages = [known.get(installer) or known.get("", name) for name, known in named.items()]
     sudo = "sudo " if os.geteuid() else ""
     refresh = f"{sudo}apt-get update && " if installer == "apt-get" else ""
-    return f"{refresh}{sudo}{INSTALLERS[installer]} {shlex.join(packages)}"
+    return f"{refresh}{sudo}{INSTALLERS[installer]} {_packages(programs, installer)}"
+
+
+def _mac_command(programs: Sequence[str]) -> str:
+    commands = []
+    if any(name in FROM_XCODE for name in programs):
+        commands.append("xcode-select --install")
+    if others := [name for name in programs if name not in FROM_XCODE]:
+        commands.append(f"brew install {_packages(others, 'brew')}")
+    return " && ".join(commands)
+
+
+def _packages(programs: Sequence[str], installer: str) -> str:
+    named = {name: (PACKAGES | OPTIONAL).get(name, {}) for name in programs}
+    return shlex.join(known.get(installer) or known.get("", name) for name, known in named.items())
 
 
 def require(*programs: str, purpose: str) -> None:
@@ -86,13 +107,19 @@ def require(*programs: str, purpose: str) -> None:
         raise Problem(f"{purpose} needs {' and '.join(absent)}, not found on PATH.", f"Run: {install_command(absent)}")
 
 
+def _can_install() -> bool:
+    """Say whether packages can be installed without a password. Homebrew needs none, and refuses root."""
+    is_root = os.geteuid() == 0
+    if sys.platform == "darwin":
+        return bool(shutil.which("brew")) and not is_root
+    return is_root or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
+
+
 def _install(*programs: str) -> None:
-    absent = missing(programs or list(PACKAGES))
+    absent = missing(programs or needed())
     if not absent:
         return
-    is_root = os.geteuid() == 0
-    can_install = is_root or subprocess.run("sudo -n true", shell=True, capture_output=True).returncode == 0
-    if can_install:
+    if _can_install():
         print(f"Installing {', '.join(absent)}", file=sys.stderr)
         subprocess.run(install_command(absent), shell=True, stdout=subprocess.DEVNULL)
     try:

@@ -29,15 +29,18 @@ fetch_with_conda() {
         "$conda" create -q -y -p "$CACHE/python" --override-channels -c conda-forge python=$FETCHED >&2 && find_python
 }
 
-if command -v apt-get >/dev/null; then
+[ "$(id -u)" = 0 ] && SUDO= || SUDO=sudo
+if [ "$(uname)" = Darwin ]; then
+    PACKAGES="brew install python@$FETCHED"
+    SUDO=
+elif command -v apt-get >/dev/null; then
     PACKAGES="apt-get update && apt-get install -y python3-venv python3-pip"
 else
     PACKAGES="dnf install -y python$FETCHED"
 fi
 
 fetch_with_system() {
-    [ "$(id -u)" = 0 ] && sudo= || sudo="sudo -n"
-    $sudo sh -c "$PACKAGES" >&2 && { find_python || fetch_with_uv; }
+    ${SUDO:+sudo -n} sh -c "$PACKAGES" >&2 && { find_python || fetch_with_uv; }
 }
 
 if ! suits .venv/bin/python || [ ! -x .venv/bin/pip ]; then
@@ -45,7 +48,7 @@ if ! suits .venv/bin/python || [ ! -x .venv/bin/pip ]; then
         echo "No Python from 3.11 to 3.14 with its venv module was found. Fetching one." >&2
         fetch_with_uv || fetch_with_conda || fetch_with_system
     } || {
-        echo "No suitable Python could be fetched. Check the connection, or run: sudo sh -c '$PACKAGES'" >&2
+        echo "No suitable Python could be fetched. Check the connection, or run: ${SUDO:+sudo }sh -c '$PACKAGES'" >&2
         exit 3
     }
     "$python" -m venv --clear .venv

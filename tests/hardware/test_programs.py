@@ -54,3 +54,15 @@ def test_a_program_in_the_workspace_is_not_taken_for_the_hosts(tmp_path, monkeyp
     monkeypatch.setenv("PATH", f".venv/bin:{tmp_path}/project/.venv/bin:{tmp_path}/bin")
     monkeypatch.chdir(tmp_path / "project")
     assert programs.outside_workspace("tool") == str(tmp_path / "bin/tool")
+
+
+def test_set_up_on_a_mac_asks_homebrew_for_ripgrep_and_nothing_else(install, monkeypatch, tmp_path):
+    monkeypatch.setattr(programs.sys, "platform", "darwin")
+    monkeypatch.setattr(os, "geteuid", lambda: 501)
+    git = install("git")
+    with pytest.raises(SystemExit, match=r"needs rg, .*\nRun: brew install ripgrep$"):
+        programs._install()
+    install("brew", f'echo "$@" > {tmp_path}/asked; cp {git} {git.with_name("rg")}')
+    programs._install()
+    assert (tmp_path / "asked").read_text() == "install ripgrep\n"
+    assert programs.install_command(["c++", "cmake", "make"]) == "xcode-select --install && brew install cmake"

@@ -220,3 +220,18 @@ def test_the_seatbelt_profile_denies_by_default_and_fences_last(root, environmen
         f'(deny file-write* file-link (subpath "{root}/.git"))',
         f'(deny file-read* file-write* file-link (subpath "{root}/a\\"b.key"))',
     ]
+
+
+def test_seatbelt_opens_only_a_folder_of_its_own_among_the_users_temporary_ones(
+    root, environment, monkeypatch, tmp_path
+):
+    users = tmp_path.resolve() / "folders"
+    for name in "0TC":
+        (users / name).mkdir(parents=True)
+    monkeypatch.setattr("os.confstr", lambda number: f"{users}/{'0TC'[number - 65536]}/")
+    tier = Seatbelt(view := view_of(Workspace(root), environment))
+    profile, suffix = tier.profile(Survey(view).protected_paths()), tier.environment["DIRHELPER_USER_DIR_SUFFIX"]
+    assert {part for part in profile.split('"') if str(users) in part} == {f"{users}/{name}/{suffix}" for name in "0TC"}
+    assert (profile.count("("), (users / "T" / suffix).is_dir()) == (profile.count(")"), True)
+    tier.close()
+    assert list(users.glob("*/*")) == []

@@ -55,6 +55,7 @@ def _worker_options(model: Path, plan: Plan) -> list[str]:
         *("--cache-type", load.cache_type),
         *("--threads", str(plan.threads)),
         *("--batch", str(load.batch)),
+        *("--checkpoints", str(plan.checkpoints)),
     ]
     if load.flash_attention:
         arguments.append("--flash-attention")

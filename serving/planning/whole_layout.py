@@ -33,6 +33,7 @@ VLLM_STATES = 3
 VLLM_SHORTEST = 4096
 """The shortest context that is tried after memory has run out."""
 FP8_CAPABILITY = (8, 9)
+WORKER_CHECKPOINTS = 4
 MLX_FUSED_HEADS = (64, 80, 128)
 """The head sizes for which MLX fuses attention.
 
@@ -103,7 +104,7 @@ class WholeLayout:
             layers_in_ram=0 if gpus else shape.layers + 1,
             experts_in_ram=0,
             threads=self.host.cores,
-            checkpoints=0 if self.engine == "vllm" else 1,
+            checkpoints=0 if self.engine == "vllm" else WORKER_CHECKPOINTS,
             prompt_cache=0,
             speed=estimates.decoding(shape, load, gpus, read / bandwidth),
             engine=self.engine,
@@ -120,15 +121,16 @@ class WholeLayout:
         # Only Transformers may load a model for images, which inhouse does not use.
         weights = (self.geometry.size + (self.geometry.vision if self.engine == "transformers" else 0)) * _widened(load)
         cache = sum(memory.cache(shape, load, at) for at in layers)
+        checkpoints = WORKER_CHECKPOINTS * memory.checkpoint(shape, load)
         if self.engine == "llama-cpp-python" and not gpus:
             parts = Counter(Layout(self.host, self.geometry, load).on(()).ram.parts)
-            return Counter({**parts, "checkpoints": memory.checkpoint(shape, load), "engine": 0})
+            return Counter({**parts, "checkpoints": checkpoints, "engine": 0})
         state = sum(memory.state(shape, at) for at in layers)
         batch = memory.inputs(shape, load)
         batch += memory.scratch(shape, load, on_gpu=bool(gpus) and load.cache_type == "q8_0")
         if self.engine != "vllm":
             batch += cache // max(1, shape.layers)  # A layer's cache is copied when it grows.
-            parts = Counter(weights=weights, cache=cache + state, checkpoints=memory.checkpoint(shape, load))
+            parts = Counter(weights=weights, cache=cache + state, checkpoints=checkpoints)
             return +(parts + Counter(compute=batch, engine=memory.DRIVER if gpus else 0))
         ways = max(1, len(gpus))
         nodes = self.host.nodes

@@ -57,6 +57,8 @@ class LlamaServer:
             **asdict(sampling),
             "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
         }
+        if fixed:  # The worker makes checkpoints there. llama-server passes over a field that it does not know.
+            body["fixed"] = list(fixed)
         if constraint:
             body["grammar"] = constraint.grammar
             if opener := constraint.opener:

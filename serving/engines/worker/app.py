@@ -32,11 +32,12 @@ class Completion(Sampling):
     seed: int = ANY_SEED
     grammar: str = ""
     grammar_triggers: tuple[Json, ...] = ()
+    fixed: tuple[int, ...] = ()
 
 
-def application(backend: Backend, context: int, batch: int) -> FastAPI:
+def application(backend: Backend, context: int, batch: int, checkpoints: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    cache = Cache(backend, batch)
+    cache = Cache(backend, batch, checkpoints)
     lock = asyncio.Lock()
 
     @app.get("/health")
@@ -86,7 +87,7 @@ def _events(completion: Completion, vocabulary: Vocabulary, cache: Cache, contex
     random = np.random.default_rng(None if completion.seed == ANY_SEED else completion.seed)
     began = time.monotonic()
     cached = cache.reuse(ids)
-    yield from cache.read_up_to_last(ids)
+    yield from cache.read_up_to_last(ids, completion.fixed)
     read = time.monotonic()
 
     def event(**more: object) -> Json:

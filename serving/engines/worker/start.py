@@ -22,7 +22,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--device", required=True, help="cpu, mps, or cuda:N")
     options.add_argument("--cache-type", choices=["f16", "f32", "q8_0"], required=True)
     options.add_argument("--flash-attention", action="store_true")
-    for name in ("--context", "--threads", "--batch"):
+    for name in ("--context", "--threads", "--batch", "--checkpoints"):
         options.add_argument(name, type=int, required=True)
     options.add_argument("--host", required=True, help="The path of a socket.")
     return options
@@ -41,7 +41,8 @@ def main() -> None:
 
     backend_class = pkgutil.resolve_name(f"inhouse.serving.engines.worker.{BACKENDS[options.backend]}")
     backend = backend_class(options)
-    uvicorn.run(application(backend, options.context, options.batch), uds=options.host, log_level="warning")
+    app = application(backend, options.context, options.batch, options.checkpoints)
+    uvicorn.run(app, uds=options.host, log_level="warning")
 
 
 if __name__ == "__main__":

@@ -122,3 +122,12 @@ def test_a_copy_that_departs_from_its_original_is_kept_whole(step):
         reply, usage = step(prompt, Constraint(Grammar().text(literal(text))), 600)
         assert text is original or usage.new == 5
         prompt = prompt + reply + words(6, 5)
+
+
+def test_another_task_after_the_same_fixed_start_gets_the_same_reply_as_afresh(run, engine, afresh):
+    """Only the worker makes a checkpoint there. llama-server, which restores a saved state, passes the field over."""
+    start = words(7, 100)
+    for task in (words(8, 40), words(8, 40) + words(9, 40), words(10, 40)):
+        *chunks, end = run(collected(engine.generate(start + task, GREEDY, 12, DIGITS, [len(start)])))
+    assert end.usage.cached == len(start) or engine.process.name == "llama-server"
+    assert [token for chunk in chunks for token in chunk.ids] == afresh(start + task)

@@ -53,17 +53,38 @@ TOKENS = st.lists(st.integers(0, 1), max_size=6)
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 12), TOKENS, TOKENS, st.booleans()), max_size=8))
 def test_the_cache_always_holds_just_the_prompt(is_recurrent, requests):
     tape = Tape(is_recurrent)
-    cache = Cache(tape, batch=2)
+    cache = Cache(tape, batch=2, checkpoints=2)
     for kept, more, reply, is_given_up in requests:
         held = list(tape.ids)
         prompt = [*held[:kept], *more, 0]
         cached = cache.reuse(prompt)
         assert tape.ids == prompt[:cached]
         assert kept < len(held) or cached == len(held)
-        reading = cache.read_up_to_last(prompt)
+        reading = cache.read_up_to_last(prompt, [3])
         if is_given_up:
             next(reading, None)
         else:
             list(reading)
             cache.read([prompt[-1], *reply])
             assert tape.ids == prompt + reply
+
+
+def reused(prompts, fixed):
+    """How many tokens of each prompt a recurrent model did not read again, and the most checkpoints that it kept."""
+    cache, counts, most = Cache(Tape(is_recurrent=True), batch=8, checkpoints=4), [], 0
+    for prompt in prompts:
+        counts.append(cache.reuse(prompt))
+        list(cache.read_up_to_last(prompt, fixed))
+        cache.read([prompt[-1], -1])
+        most = max(most, len(cache._checkpoints))
+    return counts, most
+
+
+def test_a_recurrent_model_keeps_the_fixed_start_through_a_long_run():
+    run = [[7] * 50 + [1] * (5 * step) for step in range(1, 10)]
+    counts, most = reused([*run, [7] * 50 + [2, 2]], fixed=[50])
+    assert (counts[-2:], most) == ([len(run[-2]) - 1, 50], 4)
+
+
+def test_a_shared_start_that_nobody_named_is_read_again_only_once():
+    assert reused([[7] * 50 + [task] * 5 for task in range(4)], fixed=[])[0] == [0, 0, 50, 50]

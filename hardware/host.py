@@ -47,6 +47,8 @@ class Host:
     nvcc_release: tuple[int, ...] = ()
     missing_for_triton: tuple[str, ...] = ()
     """What it lacks to compile a module for Python, if it has an NVIDIA card."""
+    cuda_obstacle: str = ""
+    """What is known to keep CUDA from a card that the probe sees, with the remedy."""
     nodes: int = 1
     """How many hosts like this one serve a model together."""
 
@@ -115,6 +117,7 @@ def probe(root: Path = Path("/"), environ: Mapping[str, str] = os.environ) -> Ho
         glibc=tried("the C library", _glibc, ()),
         nvcc=nvcc,
         nvcc_release=release,
+        cuda_obstacle=nvidia.blocked_module(root) if has_cuda else "",
         missing_for_triton=compiler.missing() if has_cuda else (),
         hipconfig=shutil.which("hipconfig") or shutil.which(root / "opt/rocm/bin/hipconfig") or "",
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
@@ -51,6 +52,21 @@ def probe(environ: Mapping[str, str]) -> Iterator[Gpu | Problem]:
     yield from (card.found for card in shown)
     if cards and not shown:
         yield Problem(f"{VISIBLE}={environ[VISIBLE]!r} hides every NVIDIA card.", "Unset it to use them.")
+
+
+def blocked_module(root: Path = Path("/")) -> str:
+    """Return why CUDA cannot load its kernel module in this process, with the remedy, or "" if nothing prevents it.
+
+    CUDA loads it on first use through a set-uid program. NVML, and with it the probe, works without.
+    """
+    status = root / "proc/self/status"
+    is_missing = (root / "dev/nvidiactl").exists() and not (root / "dev/nvidia-uvm").exists()
+    if not (is_missing and status.exists() and "NoNewPrivs:\t1" in status.read_text(errors="replace")):
+        return ""
+    return (
+        "/dev/nvidia-uvm is missing, and under NoNewPrivileges, as in inhouse's service, CUDA cannot load nvidia_uvm. "
+        "Run this now and at each boot, and then start inhouse again: sudo nvidia-modprobe -u -c=0"
+    )
 
 
 def _visible(cards: list[_NvidiaCard], listed: str) -> list[_NvidiaCard]:

@@ -147,10 +147,10 @@ class Environment:
             gpus = []
         unseen = ""
         if self.host.gpus and not gpus:
-            unseen = (
-                f"{self.engine} does not see the {self.host.gpus[0].name}, so it would run on the CPU. Check the "
-                f"driver, or leave out --engine, or name a build of your own with: {self._adopt_command}"
+            remedy = self.host.cuda_obstacle or (
+                f"Check the driver, or leave out --engine, or name a build of your own with: {self._adopt_command}"
             )
+            unseen = f"{self.engine} does not see the {self.host.gpus[0].name}, so it would run on the CPU. {remedy}"
         return replace(self.host, gpus=tuple(gpus)), unseen
 
     def _expects(self, kind: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tarfile
 import time
 from dataclasses import dataclass
@@ -175,12 +176,28 @@ class LlamaCpp:
         project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
         options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
         cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
+        if way.backend == "rocm":
+            cmake = ["/usr/bin/env", *self._rocm_variables(), *cmake]
         run_step("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
         make = [*cmake, "--build", str(objects), "-j", str(jobs), "--target", "programs"]
         run_step("Building llama.cpp for this host (once)", make, progress, remedy)
         for program in PROGRAMS:
             shutil.copy(objects / "bin" / program, draft)
         shutil.rmtree(objects)
+
+    def _rocm_variables(self) -> list[str]:
+        """Return the variables by which CMake finds ROCm's compiler and libraries. The user's own are kept."""
+
+        def asked(option: str) -> str:
+            answer = subprocess.run([self.host.hipconfig, option], capture_output=True, errors="replace")
+            if answer.returncode or not answer.stdout.strip():
+                cause = f"{self.host.hipconfig} {option} does not say where ROCm is: {answer.stderr.strip()[-300:]}"
+                raise Problem(cause, "Repair ROCm, or run: inhouse engines install --backend vulkan")
+            return answer.stdout.strip()
+
+        root = asked("-R")
+        variables = {"HIPCXX": f"{asked('-l')}/clang", "HIP_PATH": root, "ROCM_PATH": root}
+        return [f"{name}={os.environ.get(name) or value}" for name, value in variables.items()]
 
     def options(self, way: Build, prefix: Path | None) -> list[str]:
         """Return CMake's options for the toolchain and the GPU. Metal needs none, since it is the default on a Mac."""

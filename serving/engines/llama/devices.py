@@ -30,7 +30,7 @@ def reachable(llama: LlamaCpp) -> tuple[Host, str]:
     if host.gpus and not gpus:
         card = min(host.gpus, key=lambda gpu: gpu.integrated)
         if server:
-            remedy = f"{INSTALL} {DRIVERS.get(card.kind, '')}".strip()
+            remedy = host.cuda_obstacle or f"{INSTALL} {DRIVERS.get(card.kind, '')}".strip()
             warning = f"{server} does not see the {card.name}, so models run on the CPU. {remedy}"
         else:
             warning = (

@@ -8,8 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.gpu import Gpu
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.llama.build import PROGRAMS, QUANTIZE, SERVER, LlamaCpp
+from inhouse.serving.engines.llama.ways import Build
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
 
@@ -122,3 +124,14 @@ def test_a_named_server_that_cannot_be_run_is_wrong_usage(llama, tmp_path):
     for own in (tmp_path / "absent", tmp_path / "plain", tmp_path):
         with pytest.raises(UsageProblem, match="not an executable file"):
             server_of(llama(own=own))
+
+
+def test_a_build_for_rocm_is_told_where_its_compiler_is(llama, cmake_log, install, monkeypatch):
+    for name in ("HIPCXX", "HIP_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    hipconfig = install("hipconfig", "[ $1 = -l ] && echo /rocm/llvm/bin || echo /rocm")
+    install("cmake", f"echo $HIPCXX $HIP_PATH > {cmake_log}; exit 1")
+    machine = replace(host(), gpus=(Gpu("AMD gfx1100", 1, 1, kind="rocm"),), hipconfig=str(hipconfig))
+    with pytest.raises(Problem, match="Configuring"):
+        llama(machine).build(Build("rocm"), cmake_log.parent / "draft", RecordedProgress())
+    assert cmake_log.read_text() == "/rocm/llvm/bin/clang /rocm\n"

@@ -6,6 +6,7 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
+from inhouse.hardware.probes.nvidia import blocked_module
 from inhouse.serving.engines.llama.build import LlamaCpp
 from inhouse.serving.engines.llama.devices import reachable
 from inhouse.serving.planning.planner import usable
@@ -63,3 +64,17 @@ def test_an_engine_that_does_not_start_is_quoted(reach, install):
     install("llama-server", "echo 'libcudart.so.12: cannot open shared object file' >&2; exit 127")
     with pytest.raises(Problem, match="libcudart"):
         reach((RTX,))
+
+
+@pytest.mark.parametrize(
+    ("devices", "flag", "is_blamed"), [("ctl", 1, True), ("ctl", 0, False), ("ctl -uvm", 1, False), ("", 1, False)]
+)
+def test_a_service_that_cannot_load_cudas_module_is_told_so(tmp_path, install, devices, flag, is_blamed):
+    for folder in ("dev", "proc/self"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in devices.split():
+        (tmp_path / f"dev/nvidia{name}").touch()
+    (tmp_path / "proc/self/status").write_text(f"Name:\tpython\nNoNewPrivs:\t{flag}\n")
+    install("llama-server")
+    _, note = reachable(LlamaCpp(tmp_path, replace(host(), gpus=(RTX,), cuda_obstacle=blocked_module(tmp_path))))
+    assert ("nvidia-modprobe" in note, "engines install" in note) == (is_blamed, not is_blamed)

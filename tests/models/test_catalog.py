@@ -89,3 +89,9 @@ def test_a_wrong_entry_is_named(tmp_path, text, said):
 def test_only_weak_models_get_aids():
     assert profile_for(1_700_000_000).aids
     assert not profile_for(27_000_000_000).aids
+
+
+def test_every_gguf_is_pinned_by_its_digest_and_all_but_one_by_their_revision():
+    pins = [(entry, pin) for entry in catalog().values() for name, pin in entry.files.items() if name.endswith(".gguf")]
+    assert [entry.name for entry, pin in pins if len(pin) != 64] == []
+    assert [entry.name for entry, _ in pins if len(entry.revision) != 40] == ["qwen2.5-coder-32b"]

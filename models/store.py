@@ -116,7 +116,7 @@ class Store:
         with making(folder, progress) as draft:
             if draft is None:
                 return
-            files = hub.remote_files(entry)
+            files = hub.remote_files(entry, progress)
             converts = entry.form == "gguf" and any(file.name.endswith(".safetensors") for file in files)
             parts = folder.with_name(f".{folder.name}.parts")
             size = sum(file.size for file in files)

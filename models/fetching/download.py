@@ -11,6 +11,7 @@ import httpx2
 from inhouse.hardware.digests import file_sha256
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.units import in_units
+from inhouse.models.fetching.retries import patiently
 from inhouse.models.progress import Advance, Progress
 
 TRIES_WITHOUT_PROGRESS = 3
@@ -35,7 +36,7 @@ def fetch(file: RemoteFile, folder: Path, get: Get, progress: Progress, remedy: 
         failures = 0
         while (before := part.stat().st_size) < file.size:
             try:
-                _append(file, part, get, advance)
+                patiently(lambda: _append(file, part, get, advance), progress.note)
             except httpx2.TransportError:
                 if part.stat().st_size <= before:
                     failures += 1

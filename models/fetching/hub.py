@@ -9,6 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read when huggingface_hub is imported.
@@ -22,6 +23,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models import offline
 from inhouse.models.catalog import Entry, Unavailable
 from inhouse.models.fetching.download import RemoteFile, fetch
+from inhouse.models.fetching.retries import patiently
 from inhouse.models.metadata.geometry import Geometry, estimated
 from inhouse.models.metadata.gguf_file import DAMAGE, PART, parts_of, read_header
 from inhouse.models.metadata.safetensors_folder import weights_among
@@ -33,46 +35,53 @@ HEADER = 32 * 2**20
 """How many bytes of a GGUF file's start are fetched to read its header. This holds the largest vocabularies."""
 
 
-def remote_files(entry: Entry) -> list[RemoteFile]:
+def remote_files(entry: Entry, progress: Progress) -> list[RemoteFile]:
     with _explained(entry):
-        return [_describe(entry, name, pin) for name, pin in (entry.files or _choose_files(entry)).items()]
+        pins = entry.files or patiently(partial(_choose_files, entry), progress.note)
+        return [patiently(partial(_describe, entry, name, pin), progress.note) for name, pin in pins.items()]
 
 
-def licence_files(entry: Entry) -> list[RemoteFile]:
+def licence_files(entry: Entry, progress: Progress) -> list[RemoteFile]:
     """Return the model's licence and its card, as far as the repository has them."""
     found = []
     for name in ("LICENSE", "LICENSE.txt", "LICENSE.md", "NOTICE", "README.md"):
         with contextlib.suppress(Unavailable), _explained(entry):
-            found.append(_describe(entry, name, ""))
+            found.append(patiently(partial(_describe, entry, name, ""), progress.note))
     return found
 
 
-def geometry(entry: Entry) -> Geometry | None:
+def geometry(entry: Entry, progress: Progress) -> Geometry | None:
     """Read the geometry from the start of the repository's GGUF or from its config.json.
 
     Return None if neither has it.
     """
-    files = remote_files(entry)
+    files = remote_files(entry, progress)
     first = next((file for file in files if file.name.endswith(".gguf") or file.name == "config.json"), None)
     if first is None:
         return None
-    start = bytearray()
-    with _explained(entry), _fetching(first.url, {}) as response:
-        for chunk in response.iter_bytes():
-            start += chunk
-            if len(start) >= HEADER:
-                break
+    with _explained(entry):
+        start = patiently(partial(_start_of, first), progress.note)
     try:
         if first.name == "config.json":
             size = 0 if entry.form == "gguf" else sum(file.size for file in files)
             return estimated(from_config(json.loads(start)), entry.quantisation, size)
-        found = read_header(bytes(start)).geometry()
+        found = read_header(start).geometry()
     except DAMAGE:
         return None
     if len(files) == 1:
         return found
     # Only the first part's tensors are known, so whether the output is tied is not.
     return estimated(found.shape.model_copy(update={"tied": False}), first.name.upper(), sum(f.size for f in files))
+
+
+def _start_of(file: RemoteFile) -> bytes:
+    start = bytearray()
+    with _fetching(file.url, {}) as response:
+        for chunk in response.iter_bytes():
+            start += chunk
+            if len(start) >= HEADER:
+                break
+    return bytes(start)
 
 
 def download(entry: Entry, file: RemoteFile, folder: Path, progress: Progress) -> Path:

@@ -118,7 +118,7 @@ class Library:
 
             offline.before_download(entry.name)
             self.progress.note(f"Asking the hub for the dimensions of {entry.name}.")
-            self._asked[entry.name] = hub.geometry(entry)
+            self._asked[entry.name] = hub.geometry(entry, self.progress)
         return self._asked[entry.name]
 
     def offered(self, host: Host, engine: EngineName | None) -> list[Candidate]:

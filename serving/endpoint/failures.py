@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import email.utils
 import re
-import time
 from collections.abc import Callable, Iterator
 
 import httpx2
 
 from inhouse.hardware.errors import Problem
+from inhouse.models.fetching.retries import LONGEST_WAIT, is_busy, retry_after
 from inhouse.serving.chat import ContextFull
 
 OVERFLOW = re.compile(
@@ -20,7 +19,6 @@ CHECK_THE_URL = "Check that the server is running, and that --endpoint is its ba
 NAME_THE_MODEL = f"{CHECK_THE_URL} Name its model with --model."
 BACK_OFF = (0.5, 1, 2, 4, 8, 15, 30, 30)
 """The seconds to wait before each further try."""
-LONGEST_WAIT = 600
 SHOWN_CHARACTERS = 300
 
 
@@ -83,8 +81,8 @@ def failure(response: httpx2.Response, status: int, answer: str) -> Exception:
         return UnreadableCall(answer[:SHOWN_CHARACTERS])
     if status != 429 and OVERFLOW.search(answer[:SHOWN_CHARACTERS]):
         return ContextFull(cause)
-    if status in (408, 429) or (status >= 500 and status != 501):
-        return Busy(cause, _retry_after(response.headers.get("Retry-After", "")))
+    if is_busy(status):
+        return Busy(cause, retry_after(response))
     if status in (400, 422):
         return BadRequest(cause, answer)
     return Problem(cause, NAME_THE_MODEL)
@@ -106,12 +104,3 @@ def explained(client: httpx2.AsyncClient, was_reached: Callable[[], bool] = lamb
         raise Problem(cause, CHECK_THE_URL) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Problem(f"{url} did not answer as an OpenAI-compatible server does.", CHECK_THE_URL) from error
-
-
-def _retry_after(header: str) -> float:
-    """Return the seconds that the header asks for, as a number or as a date."""
-    with contextlib.suppress(ValueError):
-        return float(header)
-    with contextlib.suppress(ValueError, OverflowError):
-        return email.utils.parsedate_to_datetime(header).timestamp() - time.time()
-    return 0

@@ -12,6 +12,8 @@ class MockHub:
         self.files = {}
         self.refusal = None
         """A status, a body and headers with which to answer everything."""
+        self.busy = []
+        """For each coming request, such a refusal, or None to answer it."""
         self.cuts = []
         """For each coming download, how many bytes arrive before the connection drops."""
         self.honours_range = self.states_length = True
@@ -23,8 +25,8 @@ class MockHub:
     def __call__(self, exchange):
         self.requests.append((exchange.path, exchange.headers["Authorization"]))
         name = exchange.path.partition(f"/{REPOSITORY}/resolve/main/")[2]
-        if self.refusal:
-            exchange.send(*self.refusal)
+        if refusal := self.busy.pop(0) if self.busy else self.refusal:
+            exchange.send(*refusal)
         elif exchange.path.startswith(f"/api/models/{REPOSITORY}"):
             siblings = [{"rfilename": name} for name in self.files]
             exchange.send(200, json.dumps({"id": REPOSITORY, "siblings": siblings}).encode())

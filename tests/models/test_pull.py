@@ -15,6 +15,7 @@ from huggingface_hub import constants, hf_api
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Entry, lookup
 from inhouse.models.fetching import hub as real_hub
+from inhouse.models.fetching import retries
 from inhouse.models.metadata.gguf_file import read_contents
 from inhouse.models.store import WEIGHTS, Store
 from tests.models import loopback
@@ -59,6 +60,14 @@ def hub(use_hub):
     with loopback.serving(hub) as url:
         use_hub(url)
         yield hub
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds of each wait for a busy server, which take no time."""
+    waits = []
+    monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=waits.append, time=lambda: 0))
+    return waits
 
 
 @pytest.fixture
@@ -123,6 +132,25 @@ def test_a_download_that_stalls_is_given_up_and_resumed_by_the_next_pull(store, 
     assert "To resume, run: inhouse pull pinned" in failure(store).remedy
     hub.cuts, hub.starts = [], []
     assert (pull(store), hub.starts) == (DATA, [1000])
+
+
+def test_a_busy_hub_is_waited_for_at_each_kind_of_request_and_as_long_as_it_asks(store, hub, waits):
+    def asking(when):
+        return 429, b"", {"Retry-After": when}
+
+    listing, description = [(503,), (502,), None], [asking("40"), None]
+    hub.busy = [*listing, *description, (500,), asking("Thu, 01 Jan 1970 00:01:30 GMT"), asking("soon")]
+    progress = RecordedProgress()
+    assert (pull(store, UNLISTED, progress), waits) == (DATA, [1, 2, 40, 1, 90, 4])
+    assert "HTTP 429. Trying again in 40 s." in progress.notes[2]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "seconds"), [((503,), 90), ((429, b"", {"Retry-After": "86400"}), 0), ((404,), 0), ((501,), 0)]
+)
+def test_waiting_has_an_end(store, hub, waits, refusal, seconds):
+    hub.refusal = refusal
+    assert (f"HTTP {refusal[0]}" in failure(store).cause, sum(waits)) == (True, seconds)
 
 
 def test_ctrl_c_keeps_what_has_arrived(store, hub):
@@ -238,7 +266,7 @@ def test_a_repositorys_geometry_is_read_from_the_start_of_its_file(hub, tmp_path
     file = write_blank(tmp_path / "m.gguf", "qwen35")
     hub.files, hub.cuts = {"m.gguf": file.read_bytes()}, [100_000]
     monkeypatch.setattr(real_hub, "HEADER", 50_000)
-    assert real_hub.geometry(UNLISTED) == read_contents(file).geometry
+    assert real_hub.geometry(UNLISTED, RecordedProgress()) == read_contents(file).geometry
 
 
 @pytest.mark.parametrize(
@@ -247,7 +275,7 @@ def test_a_repositorys_geometry_is_read_from_the_start_of_its_file(hub, tmp_path
 )
 def test_a_repository_of_safetensors_is_judged_by_its_config(hub, config, layers):
     hub.files = {"model.safetensors": b"weights", "tokenizer_config.json": b"{}", "config.json": config}
-    geometry = real_hub.geometry(UNLISTED)
+    geometry = real_hub.geometry(UNLISTED, RecordedProgress())
     assert (geometry and geometry.shape.layers, len(hub.starts)) == (layers, 1)
 
 

@@ -60,7 +60,7 @@ def _licence(entry: Entry, place: str, provisioner: Provisioner) -> dict[str, So
                 from inhouse.models.fetching import hub
 
                 offline.before_download(f"{entry.name}'s licence")
-                for file in hub.licence_files(entry):
+                for file in hub.licence_files(entry, provisioner.progress):
                     hub.download(entry, file, draft, provisioner.progress).rename(draft / file.name)
     except Problem as problem:
         provisioner.progress.note(f"The bundle goes without the text of {entry.name}'s licence. {problem.cause}")

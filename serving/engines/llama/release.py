@@ -10,6 +10,7 @@ import httpx2
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline
 from inhouse.models.fetching.download import RemoteFile, fetch
+from inhouse.models.fetching.retries import patiently
 from inhouse.models.fetching.steps import require_space
 from inhouse.models.progress import Progress
 from inhouse.serving.engines.llama.ways import Release
@@ -28,15 +29,14 @@ def install(release: Release, tag: str, folder: Path, parts: Path, progress: Pro
     offline.before_download(name)
     try:
         with httpx2.Client(follow_redirects=True, timeout=60) as client:
-            listing = client.get(f"{source.rstrip('/')}/tags/{tag}").raise_for_status()
+            url = f"{source.rstrip('/')}/tags/{tag}"
+            listing = patiently(lambda: client.get(url).raise_for_status(), progress.note)
             names = [name, f"cudart-{name}"] if release.backend == "cuda" else [name]
             files = [_described(listing, each) for each in names]
             require_space(folder, int(UNPACKED * sum(file.size for file in files)), name)
             parts.mkdir(exist_ok=True)
             for file in files:
-                archive = fetch(
-                    file, parts, lambda url, more: client.stream("GET", url, headers=more), progress, REMEDY
-                )
+                archive = fetch(file, parts, lambda at, more: client.stream("GET", at, headers=more), progress, REMEDY)
                 _unpack(archive, folder)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         reason = str(error).partition("\n")[0] or type(error).__name__

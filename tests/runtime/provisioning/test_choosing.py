@@ -41,7 +41,7 @@ def home(tmp_path, monkeypatch, install):
     for name in ("OLLAMA_MODELS", "INHOUSE_LLAMA_SERVER"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(elsewhere, "OLLAMA_SERVICE", tmp_path / "service")
-    monkeypatch.setattr(hub, "remote_files", lambda entry: pytest.fail(f"The hub was asked for {entry.name}"))
+    monkeypatch.setattr(hub, "remote_files", lambda entry, _: pytest.fail(f"The hub was asked for {entry.name}"))
     for module in ("cli.commands.plan", "cli.commands.models", "provisioning.pulling"):
         monkeypatch.setattr(f"inhouse.runtime.{module}.probe", lambda: host(14))
     return tmp_path

@@ -67,6 +67,9 @@ def add_commands(app: typer.Typer) -> None:
         backend: Annotated[
             str | None, Option(metavar="KIND", help="For llama-server: cuda, rocm, metal, vulkan or cpu.")
         ] = None,
+        build: Annotated[
+            bool, Option("--build", help="For llama-server: compile it, and take no ready build.")
+        ] = False,
         python: Annotated[
             Path | None, Option(metavar="PATH", help="For the others: use the environment of this Python.")
         ] = None,
@@ -78,7 +81,7 @@ def add_commands(app: typer.Typer) -> None:
         """
         from inhouse.runtime.cli.commands import engines
 
-        raise typer.Exit(engines.engines(action, engine, backend, python, as_json=as_json))
+        raise typer.Exit(engines.engines(action, engine, backend, python, build=build, as_json=as_json))
 
     @app.command()
     def cluster(

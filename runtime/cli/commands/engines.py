@@ -28,8 +28,10 @@ class EngineStatus:
     devices: tuple[str, ...] = ()
 
 
-def engines(action: str, name: str | None, backend: str | None, python: Path | None, *, as_json: bool) -> int:
-    if action not in ("list", "install") or (action == "list" and (name or backend or python)):
+def engines(
+    action: str, name: str | None, backend: str | None, python: Path | None, *, build: bool, as_json: bool
+) -> int:
+    if action not in ("list", "install") or (action == "list" and (name or backend or python or build)):
         raise UsageProblem(
             "That is not a use of inhouse engines.", "Run: inhouse engines, or inhouse engines install [ENGINE]"
         )
@@ -38,7 +40,7 @@ def engines(action: str, name: str | None, backend: str | None, python: Path | N
     paths = locate()
     terminal = Terminal()
     provisioner = Provisioner(paths, load(paths.settings, engine=name), probe(), terminal)
-    found = [_install(provisioner, backend, python)] if action == "install" else survey(provisioner)
+    found = [_install(provisioner, backend, python, build=build)] if action == "install" else survey(provisioner)
     if as_json:
         print(json.dumps({"format": FORMAT, "engines": list(map(asdict, found))}, indent=2))
     else:
@@ -75,18 +77,20 @@ def _status(provisioner: Provisioner, engine: EngineName) -> EngineStatus:
     return EngineStatus(engine, "ready", detail, str(program), tuple(gpu.device for gpu in host.gpus))
 
 
-def _install(provisioner: Provisioner, backend: str | None, python: Path | None) -> EngineStatus:
+def _install(provisioner: Provisioner, backend: str | None, python: Path | None, *, build: bool) -> EngineStatus:
     engine = provisioner.settings.engine or LLAMA_SERVER
-    wrong_option = python if engine == LLAMA_SERVER else backend
+    wrong_option = python if engine == LLAMA_SERVER else backend or build
     if wrong_option:
-        raise UsageProblem("--backend is for llama-server alone, and --python for the other engines.", "Leave it out.")
+        raise UsageProblem(
+            "--backend and --build are for llama-server alone, and --python for the other engines.", "Leave it out."
+        )
     if engine == LLAMA_SERVER:
         known: dict[str | None, Backend | None] = {None: None} | {each: each for each in get_args(Backend)}
         if backend not in known:
             raise UsageProblem(
                 f"There is no back end named {backend!r}.", f"Name one of: {', '.join(get_args(Backend))}"
             )
-        provisioner.llama.install(provisioner.progress, known[backend])
+        provisioner.llama.install(provisioner.progress, known[backend], from_source=build)
         if provisioner.settings.llama_server:
             provisioner.progress.note("The llama_server setting still names your own build. Remove it to use this one.")
     else:

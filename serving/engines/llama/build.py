@@ -1,10 +1,12 @@
 """Getting llama.cpp's programs: the user's own, an official release, or a build from the pinned source package."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import tarfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -13,10 +15,12 @@ from inhouse.hardware import programs
 from inhouse.hardware.digests import fingerprint
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import Host
+from inhouse.hardware.units import in_units
 from inhouse.models import offline, shipped
 from inhouse.models.fetching.steps import PIP, PIP_REMEDY, making, require_space, run_step
 from inhouse.models.progress import Progress
-from inhouse.serving.engines.llama.listing import listed
+from inhouse.serving.engines.llama.listing import MissingLibrary, UnfitBuild, listed
+from inhouse.serving.engines.llama.toolchain import DISK as TOOLCHAIN_DISK
 from inhouse.serving.engines.llama.toolchain import toolchain
 from inhouse.serving.engines.llama.ways import Backend, Build, Release, Way, ways
 
@@ -75,20 +79,35 @@ class LlamaCpp:
     def get(self, program: str, progress: Progress) -> Path:
         return self.find(program) or self.install(progress) / program
 
-    def install(self, progress: Progress, backend: Backend | None = None) -> Path:
+    def install(self, progress: Progress, backend: Backend | None = None, *, from_source: bool = False) -> Path:
         """Install by the first way that works, and return the folder.
 
-        Unless `backend` is given, the last way is a build for the CPU.
+        Unless `from_source` asks for it, nothing is compiled in the place of a way that has failed.
         """
-        untried = ways(self.host, backend)
-        if not backend and Build("cpu") not in untried:
-            untried.append(Build("cpu"))
+        possible = ways(self.host, backend) or ([] if backend else [Build("cpu")])
+        builds: list[Way] = [way for way in possible if isinstance(way, Build)]
+        untried = builds if from_source else [*possible[:1], *(way for way in possible[1:] if way not in builds)]
         if not untried:
-            raise UsageProblem(f"This host has no card or driver for {backend}.", "Leave out --backend.")
+            target = f"build for {backend or 'its card'}" if possible else f"card or driver for {backend}"
+            raise UsageProblem(f"This host has no {target}.", "Leave out --backend and --build, or name another.")
+        try:
+            folder = self._by_any(untried, progress)
+        except Problem:
+            if passed_over := [way for way in builds if way not in untried]:
+                flags = f"--backend {backend} --build" if backend else "--build"
+                progress.note(f"If you run inhouse engines install {flags}, {_intent(passed_over[0])} instead.")
+            raise
+        listed(folder / SERVER)  # It is kept if it only lacks a library, which is said now.
+        return folder
+
+    def _by_any(self, untried: Sequence[Way], progress: Progress) -> Path:
+        """Try each way in turn. A download that fails ends this, since a slower build is no answer to that."""
         for way in untried[:-1]:
             try:
                 return self._installed(way, progress)
             except Problem as problem:
+                if isinstance(way, Release) and not isinstance(problem, UnfitBuild):
+                    raise
                 progress.note(f"{problem.cause}\nTrying another way to get llama-server.")
         return self._installed(untried[-1], progress)
 
@@ -99,13 +118,7 @@ class LlamaCpp:
     @property
     def intent(self) -> str:
         """Return a clause that says how llama-server will be installed."""
-        way = self.first_way
-        if isinstance(way, Release):
-            return f"its official {way.platform} build will be downloaded"
-        target = "this CPU" if way.backend == "cpu" else way.backend
-        if way.toolchain:
-            return f"it will be built for {target} with a private toolchain"
-        return f"it will be built for {target}"
+        return _intent(self.first_way)
 
     def source(self, progress: Progress) -> Path:
         """Return the llama.cpp source tree, downloading it if need be. It also holds the converter."""
@@ -157,8 +170,9 @@ class LlamaCpp:
                     self.build(way, draft, progress)
                 # A build for another version of ROCm sees no card, so the next way may do better. With any other
                 # back end, the driver is at fault.
-                if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
-                    raise Problem("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
+                with contextlib.suppress(MissingLibrary):
+                    if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
+                        raise UnfitBuild("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
         now = time.time_ns()
         os.utime(folder, ns=(now, now))
         return folder
@@ -218,3 +232,12 @@ class LlamaCpp:
         if way.backend == "vulkan":
             options |= {"GGML_VULKAN": "ON"}
         return [f"-D{name}={value}" for name, value in options.items()]
+
+
+def _intent(way: Way) -> str:
+    if isinstance(way, Release):
+        return f"its official {way.platform} build will be downloaded"
+    target = "this CPU" if way.backend == "cpu" else way.backend
+    if way.toolchain:
+        return f"it will be built for {target} with a private toolchain of up to {in_units(TOOLCHAIN_DISK)}"
+    return f"it will be built for {target}"

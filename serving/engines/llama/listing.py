@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu, Kind
 from inhouse.models.memory import MIB
@@ -11,13 +12,24 @@ from inhouse.serving.engines.process import ask_devices
 DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d+) MiB free\)$", re.MULTILINE)
 KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal"}
 ANSWER_SECONDS = 120
+OPENMP = "libgomp.so.1"
+
+
+class UnfitBuild(Problem):
+    """This build cannot work on this host, though another may."""
+
+
+class MissingLibrary(Problem):
+    """This build will work once one of the system's packages is installed."""
 
 
 def listed(server: Path) -> list[Gpu]:
     remedy = "Fix that build or remove it, or set INHOUSE_LLAMA_SERVER to another."
     result = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
+    if result.returncode and f"{OPENMP}: cannot open" in result.stderr:
+        raise MissingLibrary(f"{server.name} needs {OPENMP}.", f"Run: {programs.install_command([OPENMP])}")
     if result.returncode:
-        raise Problem(
+        raise UnfitBuild(
             f"{server} does not start: {result.stderr.strip()[-300:] or f'status {result.returncode}'}", remedy
         )
     gpus = [

@@ -13,7 +13,7 @@ from inhouse.hardware.gpu import Gpu
 from inhouse.serving.engines.llama import build, release
 from inhouse.serving.engines.llama.build import SERVER, TAG, LlamaCpp
 from inhouse.serving.engines.llama.devices import reachable
-from inhouse.serving.engines.llama.ways import Build, Release, ways
+from inhouse.serving.engines.llama.ways import Release, ways
 from tests.hardware.hosts import GIB, host
 from tests.models.loopback import serving
 from tests.models.recorded_progress import RecordedProgress
@@ -124,13 +124,33 @@ def test_a_driver_alone_gets_an_engine_that_sees_the_card(releases, tmp_path):
     ("fault", "said"),
     [({"garble": lambda data: data[::-1]}, "failed its checksum"), ({"digests": False}, "with a SHA-256")],
 )
-def test_what_cannot_be_verified_is_never_run_and_the_next_ways_are_tried(releases, tmp_path, fault, said):
+def test_what_cannot_be_verified_is_never_run_and_nothing_is_compiled_in_its_place(releases, tmp_path, fault, said):
     vars(releases).update(fault)
+    releases.add_server(VULKAN, "")
     llama, progress = LlamaCpp(tmp_path, machine()), RecordedProgress()
-    with pytest.raises(Problem, match="No build here"):
+    with pytest.raises(Problem, match=said):
         llama.get(SERVER, progress)
-    assert said in progress.notes[0]
-    assert (releases.builds, llama.find(SERVER)) == ([ways(machine())[1], Build("cpu")], None)
+    (note,) = progress.notes
+    assert all(words in note for words in ("inhouse engines install --build", "6.0 GiB"))
+    assert (releases.builds, llama.find(SERVER)) == ([], None)
+
+
+def test_a_build_that_is_asked_for_tries_each_compiler_and_no_release(releases, tmp_path):
+    described = machine(nvcc="nvcc")
+    with pytest.raises(Problem, match="No build here"):
+        LlamaCpp(tmp_path, described).install(RecordedProgress(), from_source=True)
+    assert releases.builds == ways(described)[1:3]
+
+
+def test_a_missing_library_is_named_with_its_package_and_the_download_is_kept(releases, tmp_path):
+    complaint = "error while loading shared libraries: libgomp.so.1: cannot open shared object file"
+    releases.add_server(CUDA, f"[ -e {tmp_path}/installed ] || {{ echo '{complaint}' >&2; exit 127; }}")
+    llama = LlamaCpp(tmp_path / "cache", machine())
+    with pytest.raises(Problem, match="install -y libgomp1"):
+        llama.get(SERVER, RecordedProgress())
+    (tmp_path / "installed").touch()
+    releases.archives.clear()
+    assert (llama.install(RecordedProgress()).name.endswith(CUDA), releases.builds) == (True, [])
 
 
 @pytest.mark.parametrize("script", ["echo 'version GLIBCXX_3.4.32 not found' >&2; exit 1", "echo '  (none)'"])

@@ -86,8 +86,11 @@ class Chooser:
         self.library.progress.note(f"Whether {entry.name} fits cannot be told before it is downloaded.")
         return None
 
+    def geometry_for_launch(self, entry: Entry) -> Geometry:
+        return self._as_tuned(entry, self.library.contents(entry).geometry)
+
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
-        geometry = self._as_tuned(entry, self.library.contents(entry).geometry)
+        geometry = self.geometry_for_launch(entry)
         found = self.fit(entry, geometry, slots)
         trained = geometry.shape.context
         if not steps_down and (self.settings.context or 0) > trained > 0:

@@ -123,7 +123,7 @@ class Provisioner:
         engine = self.chooser.engine_of(choice)
         missing = []
         if not self.may_download:
-            self._require_stored(choice, engine)
+            self.require_stored(choice)
         if not self.installed(engine):
             if engine != LLAMA_SERVER:
                 self.require_installable(engine)
@@ -142,7 +142,9 @@ class Provisioner:
                 raise typer.Exit(1)
         return bool(missing)
 
-    def _require_stored(self, choice: Entry, engine: EngineName) -> None:
+    def require_stored(self, choice: Entry) -> None:
+        """Raise a Problem if the model or its engine would have to be downloaded."""
+        engine = self.chooser.engine_of(choice)
         name = str(choice.path or choice.name)
         remedy = f"In a terminal, run: inhouse pull {shlex.quote(name)}"
         if not self.library.file(choice):

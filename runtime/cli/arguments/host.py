@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.arguments.options import MODEL, Context, Engine, Host, Port
 
@@ -103,8 +104,23 @@ def add_commands(app: typer.Typer) -> None:
         raise typer.Exit(start(address, nodes, {"model": model, "context": context, "host": host, "port": port}))
 
     @app.command()
-    def doctor(as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False) -> None:
-        """Show this host's hardware, what is ready, and the best model for it."""
+    def doctor(
+        test: Annotated[bool, Option("--test", help="Prove the host with a stored model, and write a report.")] = False,
+        model: Annotated[
+            str | None, Option(metavar="MODEL", help="The model to test with.", autocompletion=choices.models)
+        ] = None,
+        as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    ) -> None:
+        """Show this host's hardware, what is ready, and the best model for it.
+
+        Example: inhouse doctor --test
+        """
+        if test:
+            from inhouse.runtime.cli.commands import selftest
+
+            raise typer.Exit(selftest.check_host({"model": model}, as_json=as_json))
+        if model:
+            raise UsageProblem("--model is for a test.", "Add --test, or leave it out.")
         from inhouse.runtime.cli.commands import doctor
 
         raise typer.Exit(doctor.doctor(as_json))

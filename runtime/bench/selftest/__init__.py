@@ -1,0 +1,1 @@
+"""Proving a host with a stored model, for inhouse doctor --test. See docs/start.md#test-your-machine."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from inhouse.hardware.errors import Problem
 from inhouse.serving.engines.llama import process
 from inhouse.serving.engines.llama.prefixes import PrefixSaving, PrefixSavingEngine
-from inhouse.serving.engines.probe import require_grammars
+from inhouse.serving.engines.probe import FirstLoad, require_grammars
 from inhouse.serving.engines.process import running
 from inhouse.serving.engines.protocol import Engine, OutOfMemory, UnsupportedBuild
 from inhouse.serving.engines.shared_engine import SharedEngine
@@ -37,6 +37,7 @@ class Launch:
     speed_record: str = ""
     """The file that keeps the best speed that this launch has reached."""
     saving: PrefixSaving | None = None
+    first_load: FirstLoad | None = None
 
 
 @contextlib.asynccontextmanager
@@ -79,4 +80,5 @@ async def _start_vllm(launch: Launch) -> AsyncIterator[Engine]:
     command = [*launch.command, "--uds"]
     async with running("vLLM", command, launch.variables, network=bool(launch.mounts), mounts=launch.mounts) as server:
         tokenizer = await asyncio.to_thread(Tokenizer.from_file, Path(launch.model) / "tokenizer.json")
-        yield Vllm(server, launch.context, await asyncio.to_thread(tokenizer.compile))
+        compiled = await asyncio.to_thread(tokenizer.compile)
+        yield Vllm(server, launch.context, compiled, speculates="--speculative-config" in command)

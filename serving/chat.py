@@ -50,7 +50,7 @@ class Request:
     must_call: bool = False
     parallel_calls: bool = True
     code_begins_call: bool = False
-    """Whether a code block is taken back and decoded again as a call. Models write code there that they mean to apply."""
+    """Whether a code block is taken back and decoded again as a call. Models put there what they mean to apply."""
     cuts_repeats: bool = False
     """Whether the reply ends before a call that it has just made, or has made twice. A model can repeat without end."""
     sampling: Sampling = field(default_factory=Sampling)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import call, small_call
+from tests.scripted import INSISTING, call, small_call
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 OF_THE_MACHINE = re.compile(r"\b(System|Date|Project folder|Sandbox): .*")
@@ -44,7 +44,7 @@ CAPABLE = {
     ),
     "second-attempt": (
         ["Fix double in calc.py.", "--check", CHECK, "--attempts", "2"],
-        [call("write", path="notes.txt", content="Hm.\n"), *["Done."] * 8, "Notes do not help.", FIX, "Fixed."],
+        [call("write", path="notes.txt", content="Hm.\n"), *INSISTING, "Notes do not help.", FIX, "Fixed."],
     ),
     "plan-mode": (
         ["Fix double in calc.py.", "--plan", "--yes"],

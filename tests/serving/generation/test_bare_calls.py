@@ -65,6 +65,14 @@ def test_text_that_only_resembles_a_call_stays_text(model_with, name, text):
     assert Chat(model_with(name)).ask(TASK, text).message == Message("assistant", text)
 
 
+@pytest.mark.parametrize("name", FAMILIES)
+def test_code_is_decoded_again_as_a_call_where_the_request_says_so(model_with, name):
+    family = FAMILIES[name]
+    written = f"{family.thought()}{family.answer}The sign is wrong.\n```python\nreturn a + b\n```"
+    reply = Chat(model_with(name)).ask(replace(TASK, code_begins_call=True), written, family.call)
+    assert (reply.message.text, reply.message.calls) == ("The sign is wrong.", (READ_A,))
+
+
 @pytest.mark.parametrize("change", [{"tools": ()}, {"schema": {"type": "object"}}])
 def test_json_is_an_answer_where_there_are_no_tools_or_json_is_asked_for(model_with, change):
     assert Chat(model_with(QWEN)).ask(replace(TASK, **change), OBJECT).message == Message("assistant", OBJECT)

@@ -51,8 +51,10 @@ def forbids(request, data, whole):
 
 
 def only_reads(request):
-    """Return whether the request is for a prompt's fixed part, which ends where the user's first words would begin."""
-    return request["n_predict"] == 1 and bytes(request["prompt"]).endswith((b"<|im_start|>user\n", b"<|im_start|>"))
+    """Return whether the request is for a prompt's fixed part, which ends before the assistant's turn begins."""
+    prompt = bytes(request["prompt"])
+    is_system_text = prompt.startswith(b"<|im_start|>system") and b"<|im_start|>assistant" not in prompt
+    return request["n_predict"] == 1 and (is_system_text or prompt.endswith((b"<|im_start|>user\n", b"<|im_start|>")))
 
 
 def is_aside(request):
@@ -80,7 +82,7 @@ def misbehave(how, folder, wait=signal.pause):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         properties = {"default_generation_settings": {"n_ctx": self.server.context}}
-        self.answer(200, {"/health": {"status": "ok"}, "/props": properties}[self.path])
+        self.answer(200, {"/health": {"status": "ok"}, "/props": properties, "/slots": []}[self.path])
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -77,11 +77,11 @@ def profile_of(entry: Entry, file: ModelFile) -> Profile:
 
 
 def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) -> PrefixSaving | None:
-    """Return how to save prompts, or None for a server, whose clients' prompts a saved state would overwrite."""
+    """Return how to save prompts, or None if the settings give them no space."""
     contents = provisioner.library.contents(choice)
     load = plan.load
     most = provisioner.settings.saved_prompts_mib * MIB
-    if load.slots > 1 or not most:
+    if not most:
         return None
     files = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in (contents.model.path, program)]
     edition = repr((files, load.cache_type, load.flash_attention, load.draft_head))

@@ -69,7 +69,7 @@ async def _start_llama_server(launch: Launch) -> AsyncIterator[Engine]:
     if saving:
         options += ["--slot-save-path", str(saving.states.folder)]
     async with process.serve(Path(program), options, launch.variables, launch.engine) as engine:
-        yield PrefixSavingEngine(engine, saving) if saving else engine
+        yield PrefixSavingEngine(engine, saving, launch.slots) if saving else engine
 
 
 @contextlib.asynccontextmanager

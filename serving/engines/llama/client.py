@@ -33,10 +33,18 @@ class LlamaServer:
             await _raise_for_status(response)
         return list(response.json()["tokens"])
 
-    async def slot(self, action: Literal["save", "restore"], file: str) -> bool:
-        """Save the first slot's state to `file`, or restore it from there. Return whether that succeeded."""
+    async def slot(self, number: int, action: Literal["save", "restore", "erase"], file: str = "") -> bool:
+        """Save a slot's state to `file`, restore it from there, or erase it. Return whether that succeeded."""
         with self.process.explained():
-            return (await self.client.post("/slots/0", params={"action": action}, json={"filename": file})).is_success
+            response = await self.client.post(f"/slots/{number}", params={"action": action}, json={"filename": file})
+        return response.is_success
+
+    async def idle_slots(self) -> list[int]:
+        """Return the slots that have no request, from the one that was given its last the longest ago."""
+        with self.process.explained():
+            response = await self.client.get("/slots")
+        slots = sorted(response.json() if response.is_success else [], key=lambda slot: slot.get("id_task", -1))
+        return [slot["id"] for slot in slots if not slot["is_processing"]]
 
     async def generate(
         self,
@@ -45,7 +53,9 @@ class LlamaServer:
         max_tokens: int,
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
+        slot: int | None = None,
     ) -> AsyncGenerator[Chunk | End]:
+        """Continue `ids` in the given `slot`, or else in the one whose cache the engine finds most useful."""
         body: Json = {
             "prompt": list(ids),
             "n_predict": max_tokens,
@@ -57,6 +67,8 @@ class LlamaServer:
             **asdict(sampling),
             "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
         }
+        if slot is not None:
+            body["id_slot"] = slot
         if constraint:
             body["grammar"] = constraint.grammar
             if opener := constraint.opener:

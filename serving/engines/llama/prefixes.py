@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -70,14 +71,20 @@ class PrefixSaving:
 class PrefixSavingEngine:
     """An engine that saves and restores the state of a prompt's fixed part.
 
-    It has one slot and gets one request at a time, so what its cache holds is known here.
+    While a slot is being prepared, no other request starts, since the engine might give it that very slot.
+    Requests that are under way go on.
     """
 
-    def __init__(self, engine: LlamaServer, saving: PrefixSaving) -> None:
+    def __init__(self, engine: LlamaServer, saving: PrefixSaving, slots: int) -> None:
         self._engine = engine
         self._saving = saving
         self._states = saving.states
-        self._held: Sequence[int] = ()
+        self._slots = slots
+        self._held = deque[Sequence[int]](maxlen=slots)
+        """The latest prompts, which the slots should still hold. A mistake here costs time, and changes no reply."""
+        self._preparing = asyncio.Lock()
+        self._too_long = engine.context
+        """The length from which a state is known not to fit the folder."""
 
     @property
     def context(self) -> int:
@@ -94,68 +101,115 @@ class PrefixSavingEngine:
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        ends = [end for end in sorted(fixed) if end < len(ids)]
+        ends = [end for end in sorted(fixed) if end < min(len(ids), self._too_long)]
         ahead = Usage()
-        have = await self._restored(ids, ends)
-        for end in ends:
-            if end >= have + MIN_TOKENS_SPARED:
-                async with aclosing(self._generate(ids[:end], sampling, 1)) as output:
-                    async for item in output:
-                        if isinstance(item, End):
-                            ahead += Usage(-item.usage.new, item.usage.new, 0, item.usage.prompt_seconds)
-                        elif item.reading:
-                            yield item
-                await self._save(ids[:end])
-                have = end
-        async with aclosing(self._generate(ids, sampling, max_tokens, constraint)) as output:
-            async for item in output:
-                if ahead.new:  # What was read just now is no gain of the cache's.
-                    usage = item.usage + ahead
-                    item = replace(item, usage=replace(usage, cached=max(0, usage.cached)))
-                yield item
+        async with contextlib.AsyncExitStack() as preparation:
+            await preparation.enter_async_context(self._preparing)
+            have, slot = await self._restored(ids, ends) if ends else (0, None)
+            for end in ends:
+                if end >= have + MIN_TOKENS_SPARED:
+                    async with aclosing(self._generate(ids[:end], sampling, 1, slot=slot)) as output:
+                        async for item in output:
+                            if isinstance(item, End):
+                                ahead += Usage(-item.usage.new, item.usage.new, 0, item.usage.prompt_seconds)
+                            elif item.reading:
+                                yield item
+                    slot = await self._last_used() if slot is None else slot
+                    await self._save(ids[:end], slot)
+                    have = end
+            if slot is None:
+                await preparation.aclose()
+            async with aclosing(self._generate(ids, sampling, max_tokens, constraint, slot)) as output:
+                async for item in output:
+                    await preparation.aclose()  # The request has its slot now.
+                    if ahead.new:  # What was read just now is no gain of the cache's.
+                        usage = item.usage + ahead
+                        item = replace(item, usage=replace(usage, cached=max(0, usage.cached)))
+                    yield item
 
     async def _generate(
-        self, ids: Sequence[int], sampling: Sampling, max_tokens: int, constraint: Constraint | None = None
+        self,
+        ids: Sequence[int],
+        sampling: Sampling,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        slot: int | None = None,
     ) -> AsyncGenerator[Chunk | End]:
-        self._held = ()
-        async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint)) as output:
+        """Run the engine, and count the prompt as held once it has been read."""
+        for continued in [held for held in self._held if ids[: len(held)] == held]:
+            self._held.remove(continued)
+        if len(self._held) == self._slots:
+            self._held.popleft()
+        is_read = False
+        async with aclosing(self._engine.generate(ids, sampling, max_tokens, constraint, slot=slot)) as output:
             async for item in output:
-                self._held = () if isinstance(item, Chunk) and item.reading else ids
+                if not is_read and not (isinstance(item, Chunk) and item.reading):
+                    is_read = True
+                    self._held.append(ids)
                 yield item
 
-    async def _restored(self, ids: Sequence[int], ends: Sequence[int]) -> int:
-        """Load the best saved state that there is, and return how many of `ids` the engine then need not read."""
-        if not ends:
-            return 0
-        common = common_prefix_length(self._held, ids)
-        have = common if self._saving.rewinds or common >= len(self._held) - LAST_CHECKPOINT else 0
+    def _reusable(self, held: Sequence[int], ids: Sequence[int], fixed: int) -> int:
+        """Return how many of `ids` a slot that has `held` need not read, of which a state could spare `fixed`.
+
+        A long conversation that was edited is left to the engine, which has checkpoints in it. Where there are
+        other slots, a prompt that would lose most of itself is left to its own conversation.
+        """
+        common = common_prefix_length(held, ids)
+        if common >= min(len(held) - LAST_CHECKPOINT, 2 * fixed):
+            return common
+        return common if self._saving.rewinds and (self._slots == 1 or 2 * common >= len(held)) else 0
+
+    async def _restored(self, ids: Sequence[int], ends: Sequence[int]) -> tuple[int, int | None]:
+        """Load the best saved state. Return how many of `ids` then need no reading, and the slot if one was loaded."""
+        have = max((self._reusable(held, ids, ends[-1]) for held in self._held), default=0)
         for end in reversed(ends):
             file = self._states.file(ids[:end])
             if end < have + MIN_TOKENS_SPARED or not os.path.exists(file):
                 continue
-            if self._saving.keeps_displaced and 2 * common < len(self._held):
-                # Loading a state would overwrite the held prompt. A request makes the engine move that to RAM first.
-                async for _ in self._generate(ids[:1], Sampling(), 1):
+            idle = await self._idle_slots()
+            if not idle:
+                break
+            if self._saving.keeps_displaced and any(2 * common_prefix_length(h, ids) < len(h) for h in self._held):
+                # Loading a state would overwrite the slot's prompt. A request makes the engine move that to RAM first.
+                async for _ in self._generate(ids[:1], Sampling(), 1, slot=idle[0]):
                     pass
-            if await self._engine.slot("restore", file.name):
-                self._held = ids[:end]
-                have = end
+            if await self._load(file, idle):
+                self._held.append(ids[:end])
                 with contextlib.suppress(OSError):
                     os.utime(file)
-            else:
-                self._held = ()
-                have = 0
-                with contextlib.suppress(OSError):
-                    file.unlink()
-        return have
+                return end, idle[0]
+            self._held.clear()
+            have = 0
+            with contextlib.suppress(OSError):
+                file.unlink()
+        return have, None
 
-    async def _save(self, ids: Sequence[int]) -> None:
-        """Save the engine's state for `ids`. A failure, such as a full disk, is ignored."""
+    async def _load(self, file: Path, idle: Sequence[int]) -> bool:
+        """Load a state into the first idle slot. The slots share one cache, so the others may have to make room."""
+        slot, *others = idle
+        while not await self._engine.slot(slot, "restore", file.name):
+            if not others:
+                return False
+            await self._engine.slot(others.pop(0), "erase")
+        return True
+
+    async def _idle_slots(self) -> list[int]:
+        return [0] if self._slots == 1 else await self._engine.idle_slots()
+
+    async def _last_used(self) -> int | None:
+        """Return the slot of the request that has just ended."""
+        idle = await self._idle_slots()
+        return idle[-1] if idle else None
+
+    async def _save(self, ids: Sequence[int], slot: int | None) -> None:
+        """Save the slot's state for `ids`. A failure, such as a full disk, is ignored."""
         file = self._states.file(ids)
         draft = file.with_suffix(f".{os.getpid()}")
         with contextlib.suppress(OSError):
             try:
-                if self._states.make() and await self._engine.slot("save", draft.name):
+                if slot is not None and self._states.make() and await self._engine.slot(slot, "save", draft.name):
+                    if draft.stat().st_size > self._states.max_bytes:
+                        self._too_long = len(ids)
                     draft.replace(file)
             finally:
                 draft.unlink(missing_ok=True)

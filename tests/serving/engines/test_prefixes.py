@@ -31,26 +31,30 @@ def model(request, tmp_path_factory):
     return write_random(tmp_path_factory.mktemp("tiny") / f"{request.param}.gguf", request.param)
 
 
-def launch_for(server, model, tuning=Tuning()):  # noqa: B008
+def launch_for(server, model, tuning=Tuning(), slots=1, on_a_card=True):  # noqa: B008
     geometry = read_contents(model).geometry
-    as_on_a_card = with_prompt_cache(tuned(MACHINE, geometry, plan(MACHINE, geometry, 2048), tuning), geometry.shape, 1)
-    return launch_of(as_on_a_card, MACHINE, server, model, "tiny")
+    planned = tuned(MACHINE, geometry, plan(MACHINE, geometry, 2048, slots), tuning)
+    assert planned.load.slots == slots
+    return launch_of(with_prompt_cache(planned, geometry.shape, int(on_a_card)), MACHINE, server, model, "tiny")
 
 
 @pytest.fixture
 def process(llama_server, model, tmp_path):
     """Gives what a new engine writes for each prompt, and its usage."""
 
-    async def process(*prompts, max_bytes=64 * MIB):
-        saving = PrefixSaving(
-            SavedStates(tmp_path / "states", max_bytes, "one"), rewinds=model.stem == "llama", keeps_displaced=True
-        )
-        replies = []
-        async with loaded(replace(launch_for(llama_server, model), saving=saving if max_bytes else None)) as engine:
-            for ids, fixed in prompts:
+    async def process(*prompts, max_bytes=64 * MIB, slots=1, on_a_card=True, at_once=False):
+        states = SavedStates(tmp_path / "states", max_bytes, "one")
+        saving = PrefixSaving(states, rewinds=model.stem == "llama", keeps_displaced=on_a_card) if max_bytes else None
+        launch = launch_for(llama_server, model, slots=slots, on_a_card=on_a_card)
+        async with loaded(replace(launch, saving=saving)) as engine:
+
+            async def reply(ids, fixed):
                 *chunks, end = await collected(engine.generate(ids, GREEDY, 12, DIGITS, fixed))
-                replies.append(([token for chunk in chunks for token in chunk.ids], end.usage))
-        return replies
+                return [token for chunk in chunks for token in chunk.ids], end.usage
+
+            if at_once:
+                return await asyncio.gather(*(reply(*prompt) for prompt in prompts))
+            return [await reply(*prompt) for prompt in prompts]
 
     return lambda *prompts, **options: asyncio.run(process(*prompts, **options))
 
@@ -74,6 +78,30 @@ def test_a_prompt_that_a_saved_state_displaced_is_not_read_again(process):
     aside = (words(5, 200), ())
     *_, (_, again) = process(task(0), aside, task(1), aside)
     assert again.new <= 4
+
+
+@pytest.mark.parametrize("on_a_card", [True, False])
+def test_a_server_restores_the_fixed_part_beside_the_conversations_that_it_holds(process, on_a_card):
+    long = task(0)[0] + words(3, 400)
+    prompts = (long, FIXED), task(1), (long + words(7, 20), FIXED)
+    (_, first), (reply, second), (_, continued) = process(*prompts, slots=3, on_a_card=on_a_card)
+    assert (first.cached, second.cached, continued.new <= 24) == (0, 150, True)
+    ((again, restarted),) = process(task(1), slots=3, on_a_card=on_a_card)
+    assert (again, restarted.cached) == (reply, 150)
+    assert reply == process(task(1), max_bytes=0)[0][0]
+
+
+def test_conversations_that_begin_together_read_the_fixed_part_once(process):
+    replies = process(task(0), task(1), task(2), slots=3, at_once=True)
+    assert [usage.cached >= 150 for _, usage in replies] == [False, True, True]
+
+
+def test_idle_conversations_make_room_for_a_state(process):
+    fixed = words(8, 900)
+    first, second = ((fixed + words(number, 30), (900,)) for number in (1, 2))
+    process(first, slots=3, on_a_card=False)
+    *_, (_, usage) = process((words(5, 1800), ()), second, slots=3, on_a_card=False)
+    assert usage.cached == 900
 
 
 def test_a_damaged_state_is_made_anew_and_the_folder_keeps_to_its_bound(process, tmp_path):

@@ -69,6 +69,8 @@ class Request:
     """Whether the effort stands for a time, not a number of tokens. The thought then comes on top of `max_tokens`."""
     fixed: int = 0
     """How many of the first messages other runs send too, with the same tools."""
+    counts_reread: bool = True
+    """Whether to count `Usage.reread`, which compares the prompt with all recent ones, if any messages are fixed."""
     interpret: Callable[[Call], Call] | None = field(default=None, compare=False)
     """Returns what a call stands for, or raises ValueError. It then judges the reply's calls, in the schemas' place."""
 

@@ -10,6 +10,7 @@ from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Reply, Request
 from inhouse.serving.dialects import STUB, can_think, dialect_of, marks_of
 from inhouse.serving.engines.protocol import Engine
+from inhouse.serving.generation.call_drafts import DraftReader
 from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
 from inhouse.serving.generation.thinking import effort_of, with_room_to_think
@@ -31,7 +32,8 @@ class LocalModel:
         self._template = ChatTemplate(model)
         self._dialect = dialect_of(self._template)
         self._marks = marks_of(self._template, self._dialect)
-        self._thinks = can_think(self._template, self._marks)
+        self.thinks = can_think(self._template, self._marks)
+        self.drafts = DraftReader(self._template, self._dialect)
         self._turns = Turns()
 
     @property
@@ -56,7 +58,7 @@ class LocalModel:
                 yield delta
         message = decoding.message
         usage = decoding.usage
-        if request.fixed:  # Only an agent's: a server would compare each prompt with those of all its clients.
+        if request.fixed and request.counts_reread:
             usage = replace(usage, reread=max(0, self._turns.seen_of(prompt) - usage.cached))
         if decoding.stopped_at:
             yield Reply(message, usage, stopped_at=decoding.stopped_at)
@@ -81,16 +83,16 @@ class LocalModel:
         if not request.messages:
             raise Unrenderable("There are no messages to reply to.", "Send at least one.")
         turn = self._turns.continued_by(request)
-        pieces = self._after(turn, request) if turn else []
+        pieces = await asyncio.to_thread(self._after, turn, request) if turn else []
         if turn and pieces:
             known = turn.ids
         else:
             known = []
-            pieces = self._whole(request.messages, request)
+            pieces = await asyncio.to_thread(self._whole, request.messages, request)
         ids = known + await self._engine.tokenize(pieces)
         if pieces[-1].rstrip().endswith(self._marks.think):
             return ids, "open"
-        return ids, "possible" if self._thinks else "never"
+        return ids, "possible" if self.thinks else "never"
 
     def _whole(self, messages: Sequence[Message], request: Request) -> list[str]:
         shown = self._dialect.present(with_one_system(messages), request.tools)
@@ -100,10 +102,11 @@ class LocalModel:
         """Return where the system text and the tools end in `prompt`, and where all its fixed messages do."""
         if not request.fixed or self._turns.continued_by(request):
             return []
-        openings = ([*request.messages[:count], Message("user", "?")] for count in sorted({1, request.fixed}))
-        return [
-            common_prefix_length(await self._engine.tokenize(self._whole(each, request)), prompt) for each in openings
-        ]
+        ends = []
+        for count in sorted({1, request.fixed}):
+            pieces = await asyncio.to_thread(self._whole, [*request.messages[:count], Message("user", "?")], request)
+            ends.append(common_prefix_length(await self._engine.tokenize(pieces), prompt))
+        return ends
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
         """Return the pieces of the prompt that follow the model's last token.

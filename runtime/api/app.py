@@ -11,23 +11,33 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from inhouse.models.catalog import EMBEDDER
 from inhouse.runtime.api.errors import refusal_of
 from inhouse.runtime.api.formats import (
     anthropic_messages,
+    model_lists,
     openai_chat,
     openai_completions,
     openai_embeddings,
     openai_responses,
 )
+from inhouse.runtime.api.formats.ollama import chat as ollama_chat
+from inhouse.runtime.api.formats.ollama import models as ollama_models
 from inhouse.runtime.api.guard import Access, Guard
 from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.wire import Json
 
 router = APIRouter()
-FORMATS = (openai_chat, openai_responses, openai_completions, openai_embeddings, anthropic_messages)
-STARTED = time.time()
+FORMATS = (
+    model_lists,
+    openai_chat,
+    openai_responses,
+    openai_completions,
+    openai_embeddings,
+    anthropic_messages,
+    ollama_chat,
+    ollama_models,
+)
 CLIENT_LEFT = 499
 
 
@@ -58,30 +68,6 @@ async def health() -> Json:
 @router.get("/metrics")
 async def metrics(service: Served) -> Response:
     return Response(prometheus.generate_latest(service.metrics.registry), media_type=prometheus.CONTENT_TYPE_LATEST)
-
-
-@router.get("/v1/models")
-async def models(request: Request, service: Served) -> Json:
-    """List the models, with the fields of both OpenAI and Anthropic."""
-    others = await request.app.state.served_models.others()
-    if service.embedder:
-        others.append(EMBEDDER)
-    data = [_model(service.name) | {"max_model_len": service.context}, *map(_model, others)]
-    return {"object": "list", "data": data, "has_more": False, "first_id": data[0]["id"], "last_id": data[-1]["id"]}
-
-
-@router.get("/v1/models/{name:path}")
-async def model(name: str, request: Request, service: Served) -> Json:
-    chat, *others = (await models(request, service))["data"]
-    found: Json = next((other for other in others if other["id"].lower() == name.lower()), chat)
-    if found is chat:
-        service.require(name)
-    return found
-
-
-def _model(name: str) -> Json:
-    created = {"created": int(STARTED), "created_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(STARTED))}
-    return {"id": name, "object": "model", "type": "model", "display_name": name, "owned_by": "inhouse", **created}
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

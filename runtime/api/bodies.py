@@ -1,15 +1,16 @@
 """What the wire formats have in common on their way to the one inner request."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from inhouse.models.profile import Sampling
 from inhouse.runtime.api.errors import Refusal, unsupported
-from inhouse.serving.chat import Call, Effort, Message, Request, Schema, Tool
+from inhouse.serving.chat import Effort, Request, Schema, Tool
 
 MAX_DEPTH = 64
 MAX_TOOLS = 512
@@ -25,24 +26,35 @@ EFFORTS: dict[str | None, Effort] = {
     "xhigh": "high",
     "max": "high",
 }
-TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
 NO_ARGUMENTS = {"type": "object", "properties": {}}
+SURROGATE = re.compile("[\ud800-\udfff]")
+"""Half of a surrogate pair, which is left where a JavaScript client cuts a text inside an emoji."""
 
 
-def _plain(value: dict[str, Any]) -> dict[str, Any]:
+def plain(value: dict[str, Any]) -> dict[str, Any]:
+    """Return the object with valid text in it. Raise ValueError if it is nested too deeply, or has NaN."""
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
         inner = (part for whole in level for part in (whole.values() if isinstance(whole, dict) else whole))
         level = [part for part in inner if isinstance(part, dict | list)]
     if level:
         raise ValueError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
-    json.dumps(value, ensure_ascii=False, allow_nan=False).encode()  # Raises for NaN and for half a surrogate pair.
-    return value
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return dict(json.loads(_valid(text))) if SURROGATE.search(text) else value
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(_plain)]
+def _valid(value: Any) -> Any:
+    """Return a text, or a list of them, with a replacement character for each half of a surrogate pair."""
+    if isinstance(value, list):
+        return [_valid(item) if isinstance(item, str) else item for item in value]
+    return SURROGATE.sub("\ufffd", value) if isinstance(value, str) and not value.isascii() else value
+
+
+JsonObject = Annotated[dict[str, Any], AfterValidator(plain)]
 ToolName = Annotated[str, Field(pattern=r"^[\w.:/-]{1,128}$")]
 Tokens = Annotated[int, Field(ge=1)]
+TokenLimit = Annotated[Tokens | None, BeforeValidator(lambda limit: None if limit == -1 else limit)]
+"""A limit that may be left out, which llama.cpp's clients say with -1."""
 Stop = Annotated[str, Field(max_length=MAX_STOP_LENGTH)]
 StopList = Annotated[list[Stop], Field(max_length=MAX_STOPS)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -56,8 +68,10 @@ class BodyModel(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+    def _cleaned(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: _valid(value) for key, value in given.items() if value is not None}
 
     def refuse(self, *names: str) -> None:
         """Refuse the request if any of these fields asks for something."""
@@ -67,9 +81,7 @@ class BodyModel(BaseModel):
                 raise unsupported(f"The parameter {name}")
 
 
-class SamplingBody(BodyModel):
-    model: str
-    stream: bool = False
+class SamplingOptions(BodyModel):
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Share | None = None
     top_k: Annotated[int, Field(ge=-1, lt=2**31)] | None = None
@@ -82,48 +94,31 @@ class SamplingBody(BodyModel):
         return replace(usual, **self.model_dump(include=set(vars(usual)), exclude_none=True))
 
 
-class Part(BodyModel):
-    type: str
-    text: str = ""
-    refusal: str = ""
+class TemplateOptions(BodyModel):
+    enable_thinking: bool | None = None
+    reasoning_effort: EffortName | None = None
 
 
-def text_of(content: str | Sequence[Part]) -> str:
-    if isinstance(content, str):
-        return content
-    for part in content:
-        if part.type not in TEXT_PARTS:
-            raise unsupported(f"Content of type {part.type}", "Send text only.")
-    return "\n\n".join(part.text or part.refusal for part in content)
+class SamplingBody(SamplingOptions):
+    model: str
+    stream: bool = False
+    chat_template_kwargs: TemplateOptions = TemplateOptions()
+
+    def effort(self, named: EffortName | None, usual: Effort) -> Effort:
+        """Return the effort that is `named` in the API's own way, or in that of vLLM and llama-server."""
+        options = self.chat_template_kwargs
+        return effort_for(options.enable_thinking, EFFORTS.get(named or options.reasoning_effort, usual))
+
+
+def effort_for(thinks: bool | None, effort: Effort) -> Effort:
+    """Return `effort` as a switch for thinking leaves it."""
+    if thinks is False:
+        return "none"
+    return "medium" if thinks and effort == "none" else effort
 
 
 def listed(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
-
-
-def past_call(name: str, arguments: str, call_id: str) -> Call:
-    try:
-        value = json.loads(arguments or "{}")
-        if isinstance(value, dict):
-            return Call(name, _plain(value), call_id)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"The arguments of the call {call_id} to {name} are not usable JSON: {error}.") from error
-    raise Refusal(f"The arguments of the call {call_id} to {name} are not a JSON object.")
-
-
-def conversation(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Merge neighbouring messages of the assistant's, since templates take each of its turns as one message."""
-    merged: list[Message] = []
-    for message in messages:
-        if message.role == "assistant" and merged and merged[-1].role == "assistant":
-            before = merged.pop()
-            text = "\n\n".join(filter(None, [before.text, message.text]))
-            message = Message("assistant", text, before.calls + message.calls, before.reasoning + message.reasoning)
-        if message.text or message.role != "system":
-            merged.append(message)
-    if all(message.role == "system" for message in merged):
-        raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
-    return tuple(merged)
 
 
 def with_tools(request: Request, tools: Sequence[Tool], mode: str, only: Sequence[str] | None = None) -> Request:

@@ -21,7 +21,7 @@ TYPES = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
-HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: {"Retry-After": "1"}}
 MAX_MESSAGE = 1000
 
 
@@ -34,6 +34,8 @@ class Refusal(Exception):
 
     def body(self, path: str) -> Json:
         kind = TYPES.get(self.status, "api_error" if self.status >= 500 else "invalid_request_error")
+        if path.startswith("/api/"):
+            return {"error": str(self)}
         if path.startswith("/v1/messages"):
             return {"type": "error", "error": {"type": kind, "message": str(self)}}
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}

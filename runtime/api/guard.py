@@ -1,5 +1,7 @@
 """Who may call, and with how much. Nothing reaches a route that has not passed here."""
 
+import asyncio
+import contextlib
 import hmac
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inhouse.runtime.api.errors import Refusal
 
-MAX_BODY = 8 * 2**20
+MAX_BODY = 32 * 2**20
+"""Anthropic's own limit, up to which its clients let the images in a history pile up."""
+MAX_HELD = 96 * 2**20
+"""How many bytes the bodies of all requests may have together."""
+SMALL_BODY = 2**18
+"""A body of this size is let in whatever the others hold."""
+STALL_SECONDS = 10
+UPLOAD_SECONDS = 120
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 TOO_LARGE = f"The body is over the limit of {MAX_BODY // 2**20} MiB. Send less at once."
 
@@ -58,28 +67,45 @@ def host_name(host: str) -> str:
 class Guard:
     app: ASGIApp
     access: Access
+    _held: int = 0
+    """How many bytes the bodies of all requests in progress have."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            self.access.check(scope)
-            unread = [await _whole_body(receive)]
-        except Refusal as refusal:
-            await refusal.response(scope["path"])(scope, receive, send)
-            return
+        unread: list[Message] = []
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self.app(scope, replay, send)
+        with contextlib.ExitStack() as holding:
+            try:
+                self.access.check(scope)
+                unread.append(await self._whole_body(receive, holding))
+            except Refusal as refusal:
+                holding.close()
+                await refusal.response(scope["path"])(scope, receive, send)
+            else:
+                await self.app(scope, replay, send)
 
+    async def _whole_body(self, receive: Receive, holding: contextlib.ExitStack) -> Message:
+        """Read the whole body, counting as it comes, since one that is sent in chunks announces no length."""
+        body = bytearray()
+        size = 0
+        holding.callback(lambda: self._hold(-size))
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                while (message := await asyncio.wait_for(receive(), STALL_SECONDS))["type"] == "http.request":
+                    body += message.get("body", b"")
+                    self._hold(len(body) - size)
+                    size = len(body)
+                    if size > MAX_BODY:
+                        raise Refusal(TOO_LARGE, 413)
+                    if size > SMALL_BODY and self._held > MAX_HELD:
+                        raise Refusal("Too many large requests are in progress. Try again.", 429, "overloaded")
+                    if not message.get("more_body"):
+                        return {"type": "http.request", "body": bytes(body)}
+        except TimeoutError:
+            raise Refusal("The body did not arrive in time. Send it again.", 408) from None
+        return message
 
-async def _whole_body(receive: Receive) -> Message:
-    """Read the whole body, counting as it comes, since one that is sent in chunks announces no length."""
-    body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > MAX_BODY:
-            raise Refusal(TOO_LARGE, 413)
-        if not message.get("more_body"):
-            return {"type": "http.request", "body": bytes(body)}
-    return message
+    def _hold(self, size: int) -> None:
+        self._held += size

@@ -18,12 +18,15 @@ class NoValidReply(Exception):
 async def answer(
     reply_to: Callable[[Request], AsyncGenerator[Delta | Reply]], request: Request
 ) -> AsyncGenerator[Delta | Reply]:
-    """Yield Deltas, and then a Reply that holds just their text and has no fault other than CUT_OFF."""
+    """Yield Deltas, and then a Reply that holds just their text and has no fault other than CUT_OFF.
+
+    A Delta has either text, or the calls that the first try has written so far.
+    """
     async with aclosing(reply_to(request)) as stream:
         async for item in stream:
             if isinstance(item, Reply):
                 reply = item
-            elif item.text and (item.thinking or request.schema is None):  # JSON is held back: it may be invalid.
+            elif item.call_text or (item.text and (item.thinking or request.schema is None)):
                 yield item
     first = reply.message
     usage = reply.usage

@@ -1,21 +1,23 @@
 """Anthropic's /v1/messages."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import bodies
-from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, Tokens, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.anthropic_output import MessageWriter
+from inhouse.runtime.api.history import History, Part, conversation, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
-from inhouse.serving.chat import Call, Message, Request, Tool
+from inhouse.serving.chat import Message, Request, Tool
 from inhouse.serving.wire import Json
 
 router = APIRouter()
+NOT_WORDS = ("tool_result", "tool_use", "thinking", "redacted_thinking")
 BILLING = "x-anthropic-billing-header:"
 """This starts a system block that is not for the model.
 
@@ -24,29 +26,34 @@ It differs in each request, which would void the engine's cache.
 
 
 class Block(Part):
+    KNOWN_TYPES = (*Part.KNOWN_TYPES, *NOT_WORDS)
     thinking: str = ""
     id: str = ""
     name: str = ""
-    input: JsonObject = Field(default_factory=dict)
+    input: Any = Field(default_factory=dict)
     tool_use_id: str = ""
-    content: str | list[Part] = ""
     is_error: bool = False
 
 
 class AnthropicTurn(BodyModel):
     role: Literal["user", "assistant", "system"]
-    content: str | list[Block]
+    content: str | list[Block] = ""
+
+    @property
+    def parts(self) -> str | list[Block]:
+        if isinstance(self.content, str):
+            return self.content
+        return [block for block in self.content if block.type not in NOT_WORDS]
 
     def inner(self) -> Iterator[Message]:
-        blocks = [Block(type="text", text=self.content)] if isinstance(self.content, str) else self.content
+        blocks = [] if isinstance(self.content, str) else self.content
         for block in blocks:
             if block.type == "tool_result":
                 prefix = "Error: " if block.is_error else ""
-                yield Message("tool", prefix + bodies.text_of(block.content), call_id=block.tool_use_id)
-        texts = [b for b in blocks if b.type not in ("tool_result", "tool_use", "thinking", "redacted_thinking")]
-        calls = tuple(Call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
-        if texts or self.role == "assistant":
-            yield Message(self.role, bodies.text_of(texts), calls, "".join(block.thinking for block in blocks))
+                yield Message("tool", prefix + text_of(block.content), call_id=block.tool_use_id)
+        calls = tuple(past_call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
+        if self.parts or not blocks or self.role == "assistant":
+            yield Message(self.role, text_of(self.parts), calls, "".join(block.thinking for block in blocks))
 
 
 class AnthropicTool(BodyModel):
@@ -77,7 +84,7 @@ class OutputConfig(BodyModel):
 
 
 class CountBody(SamplingBody):
-    messages: list[AnthropicTurn]
+    messages: History[list[AnthropicTurn]]
     system: str | list[Part] = ""
     tools: list[AnthropicTool] = Field(default_factory=list)
     tool_choice: AnthropicToolChoice = AnthropicToolChoice()
@@ -85,7 +92,7 @@ class CountBody(SamplingBody):
     output_config: OutputConfig = OutputConfig()
     output_format: AnthropicFormat | None = None
     stop_sequences: bodies.StopList = Field(default_factory=list)
-    max_tokens: Tokens = 1
+    max_tokens: int = 1
 
     def inner(self, service: Service) -> Request:
         service.require(self.model)
@@ -93,14 +100,13 @@ class CountBody(SamplingBody):
         choice = self.tool_choice
         thinking = self.thinking or Thinking(type="adaptive")
         rules = system if isinstance(system, str) else [part for part in system if not part.text.startswith(BILLING)]
-        turns = (message for turn in self.messages for message in turn.inner())
-        effort = bodies.EFFORTS.get(self.output_config.effort, service.profile.effort)
+        effort = self.effort(self.output_config.effort, service.profile.effort)
         form = self.output_config.format or self.output_format
         request = Request(
-            bodies.conversation([Message("system", bodies.text_of(rules)), *turns]),
+            conversation(text_of(rules), self.messages),
             parallel_calls=not choice.disable_parallel_tool_use and choice.type != "tool",
             sampling=self.sampling(service.profile.sampling),
-            max_tokens=self.max_tokens,
+            max_tokens=service.context if self.max_tokens < 0 else self.max_tokens,
             schema=form.given if form else None,
             stop=tuple(self.stop_sequences),
             effort="none" if thinking.type == "disabled" else effort,
@@ -112,7 +118,8 @@ class CountBody(SamplingBody):
 
 
 class MessagesBody(CountBody):
-    max_tokens: Tokens
+    max_tokens: Annotated[int, Field(ge=-1)]
+    """With 0, the prompt is only read into the cache. -1 sets no limit."""
 
 
 @router.post("/v1/messages")

@@ -1,11 +1,12 @@
 """A reply as Anthropic's API gives it: a message of blocks."""
 
-import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from inhouse.runtime.api.call_stream import CallPiece, CallStream
 from inhouse.runtime.api.errors import Refusal
 from inhouse.serving.chat import Call, Delta, Reply, Usage
+from inhouse.serving.generation.call_drafts import CallDraft
 from inhouse.serving.wire import Json
 
 
@@ -16,6 +17,7 @@ class MessageWriter:
         self._shows_thinking = shows_thinking
         self._index = -1
         self._open = ""
+        self._calls = CallStream()
 
     def whole(self, reply: Reply) -> Json:
         thought = reply.message.reasoning if self._shows_thinking else ""
@@ -36,16 +38,30 @@ class MessageWriter:
             yield from self._begin(_block(kind, ""))
         yield self._fill({"type": f"{kind}_delta", kind: delta.text})
 
+    def draft(self, draft: CallDraft) -> Iterator[Json]:
+        return self._uses(self._calls.drafted(draft))
+
+    def alive(self) -> Iterator[Json]:
+        """Yield an empty delta, in the block that is open or else in the one that is likely to come first."""
+        if self._open == "tool_use":
+            yield self._fill({"type": "input_json_delta", "partial_json": ""})
+        else:
+            yield from self.delta(Delta("", thinking=self._shows_thinking and self._open != "text"))
+
     def end(self, reply: Reply) -> Iterator[Json]:
-        for call in reply.message.calls:
-            yield from self._begin(_use(call) | {"input": {}})
-            yield self._fill({"type": "input_json_delta", "partial_json": json.dumps(call.arguments)})
+        yield from self._uses(self._calls.finished(reply))
         yield from self._close()
         yield {"type": "message_delta", "delta": _stop(reply), "usage": _usage(reply.usage)}
         yield {"type": "message_stop"}
 
     def failure(self, refusal: Refusal) -> Iterator[Json]:
         yield refusal.body("/v1/messages")
+
+    def _uses(self, pieces: Iterable[CallPiece]) -> Iterator[Json]:
+        for piece in pieces:
+            if piece.is_first:
+                yield from self._begin(_use(piece.call) | {"input": {}})
+            yield self._fill({"type": "input_json_delta", "partial_json": piece.text})
 
     def _begin(self, block: Json) -> Iterator[Json]:
         yield from self._close()

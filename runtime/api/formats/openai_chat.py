@@ -10,11 +10,14 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import bodies
-from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, TokenLimit, ToolName
+from inhouse.runtime.api.call_stream import CallPiece, CallStream
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.api.history import History, Part, conversation, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
-from inhouse.serving.chat import Delta, Message, Reply, Request, Tool, Usage
+from inhouse.serving.chat import Call, Delta, Message, Reply, Request, Tool, Usage
+from inhouse.serving.generation.call_drafts import CallDraft
 from inhouse.serving.wire import Json, message_json
 
 router = APIRouter()
@@ -24,20 +27,18 @@ class ChatFunction(BodyModel):
     name: ToolName
     description: str = ""
     parameters: JsonObject = Field(default_factory=bodies.NO_ARGUMENTS.copy)
-    arguments: str = ""
 
 
 class FunctionWrapper(BodyModel):
-    """A tool, a call or a choice."""
+    """A tool or a choice."""
 
     type: str = "function"
-    id: str = ""
     function: ChatFunction | None = None
 
     def unwrapped(self) -> ChatFunction:
         if self.function is None:
             raise Refusal(
-                f"A tool, call or choice of type {self.type} lacks the key 'function'. Only functions are supported, "
+                f"A tool or choice of type {self.type} lacks the key 'function'. Only functions are supported, "
                 'as {"type": "function", "function": {"name": ...}}.'
             )
         return self.function
@@ -52,17 +53,40 @@ class ChatToolChoice(FunctionWrapper):
     allowed_tools: AllowedTools | None = None
 
 
+class PastFunction(BodyModel):
+    name: str = ""
+    arguments: Any = ""
+    input: str = ""
+
+
+class PastCall(BodyModel):
+    id: str = ""
+    function: PastFunction = PastFunction()
+    custom: PastFunction | None = None
+
+    def inner(self) -> Call:
+        if self.custom:
+            return Call(self.custom.name, {"input": self.custom.input}, self.id)
+        return past_call(self.function.name, self.function.arguments, self.id)
+
+
 class ChatMessage(BodyModel):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[Part] = ""
     reasoning_content: str = ""
-    tool_calls: list[FunctionWrapper] = Field(default_factory=list)
+    reasoning: Any = ""
+    tool_calls: list[PastCall] = Field(default_factory=list)
     tool_call_id: str = ""
 
-    def inner(self) -> Message:
-        calls = (bodies.past_call(c.unwrapped().name, c.unwrapped().arguments, c.id) for c in self.tool_calls)
-        role = "system" if self.role == "developer" else self.role
-        return Message(role, bodies.text_of(self.content), tuple(calls), self.reasoning_content, self.tool_call_id)
+    @property
+    def parts(self) -> str | list[Part]:
+        return self.content
+
+    def inner(self) -> Iterator[Message]:
+        role = "system" if self.role == "developer" else "tool" if self.role == "function" else self.role
+        reasoning = self.reasoning_content or (self.reasoning if isinstance(self.reasoning, str) else "")
+        calls = tuple(call.inner() for call in self.tool_calls)
+        yield Message(role, text_of(self.content), calls, reasoning, self.tool_call_id)
 
 
 class NamedSchema(BodyModel):
@@ -79,7 +103,7 @@ class StreamOptions(BodyModel):
 
 
 class OpenAiBody(SamplingBody):
-    max_tokens: Tokens | None = None
+    max_tokens: TokenLimit = None
     stop: bodies.Stop | bodies.StopList = ""
     stream_options: StreamOptions = StreamOptions()
     n: int = 1
@@ -88,13 +112,13 @@ class OpenAiBody(SamplingBody):
 
 
 class ChatBody(OpenAiBody):
-    messages: list[ChatMessage]
+    messages: History[list[ChatMessage]]
     tools: list[FunctionWrapper] = Field(default_factory=list)
     tool_choice: Literal["none", "auto", "required"] | ChatToolChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat = ResponseFormat(type="text")
     reasoning_effort: bodies.EffortName | None = None
-    max_completion_tokens: Tokens | None = None
+    max_completion_tokens: TokenLimit = None
     audio: Any = None
     functions: Any = None
     web_search_options: Any = None
@@ -102,13 +126,13 @@ class ChatBody(OpenAiBody):
     def inner(self, service: Service) -> Request:
         self.refuse("n", "logprobs", "logit_bias", "audio", "functions", "web_search_options")
         request = Request(
-            bodies.conversation(message.inner() for message in self.messages),
+            conversation("", self.messages),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_completion_tokens or self.max_tokens or service.context,
             schema=bodies.schema_of(self.response_format.type, self.response_format.json_schema.given),
             stop=bodies.listed(self.stop),
-            effort=bodies.EFFORTS.get(self.reasoning_effort, service.profile.effort),
+            effort=self.effort(self.reasoning_effort, service.profile.effort),
         )
         functions = [tool.unwrapped() for tool in self.tools]
         choice = self.tool_choice
@@ -134,6 +158,7 @@ class ChatWriter:
     def __init__(self, model: str, body: OpenAiBody) -> None:
         self._head = {"id": f"{self.PREFIX}-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
         self._usage_apart = body.stream_options.include_usage
+        self._calls = CallStream()
 
     def whole(self, reply: Reply) -> Json:
         return self._chunk(self._whole(reply), _finish(reply)) | {"object": self.WHOLE, "usage": _usage(reply.usage)}
@@ -144,9 +169,14 @@ class ChatWriter:
     def delta(self, delta: Delta) -> Iterator[Event]:
         yield self._chunk({"delta": {"reasoning_content" if delta.thinking else "content": delta.text}})
 
+    def draft(self, draft: CallDraft) -> Iterator[Event]:
+        return map(self._call_chunk, self._calls.drafted(draft))
+
+    def alive(self) -> Iterator[Event]:
+        return self.delta(Delta(""))
+
     def end(self, reply: Reply) -> Iterator[Event]:
-        for index, call in enumerate(message_json(reply.message, arguments_as_text=True).get("tool_calls", ())):
-            yield self._chunk({"delta": {"tool_calls": [{"index": index, **call}]}})
+        yield from map(self._call_chunk, self._calls.finished(reply))
         yield self._chunk(self._nothing(), _finish(reply))
         if self._usage_apart:
             yield self._chunk({}) | {"choices": [], "usage": _usage(reply.usage)}
@@ -161,6 +191,13 @@ class ChatWriter:
 
     def _nothing(self) -> Json:
         return {"delta": {}}
+
+    def _call_chunk(self, piece: CallPiece) -> Json:
+        call: Json = {"index": piece.index, "function": {"arguments": piece.text}}
+        if piece.is_first:
+            call |= {"id": piece.call.id, "type": "function"}
+            call["function"]["name"] = piece.call.name
+        return self._chunk({"delta": {"tool_calls": [call]}})
 
     def _chunk(self, content: Json, finish: str | None = None) -> Json:
         choice = {"index": 0, **content, "logprobs": None, "finish_reason": finish}

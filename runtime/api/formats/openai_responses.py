@@ -8,20 +8,22 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from inhouse.runtime.api import bodies
-from inhouse.runtime.api.bodies import BodyModel, JsonObject, Part, SamplingBody, Tokens, ToolName
+from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, TokenLimit, ToolName
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import Refusal, unsupported
-from inhouse.runtime.api.formats.openai_responses_output import ResponseWriter
+from inhouse.runtime.api.formats.openai_responses_output import FREEFORM, ResponseWriter
+from inhouse.runtime.api.history import History, Part, Typed, conversation, left_out, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Message, Request, Tool
 
 router = APIRouter()
+CALLABLE = ("function", "custom")
 
 
 class NamedItem(BodyModel):
     type: str
-    name: ToolName | None = None
-    namespace: ToolName | None = None
+    name: str | None = None
+    namespace: str | None = None
 
     @property
     def flat_name(self) -> str:
@@ -30,13 +32,32 @@ class NamedItem(BodyModel):
         return f"{self.namespace.rstrip('_')}__{self.name}" if self.namespace else self.name
 
 
+class FreeformFormat(BodyModel):
+    syntax: str = ""
+    definition: str = ""
+
+
 class ResponsesFunction(NamedItem):
+    """A function, or a freeform tool, whose type is "custom" and which takes one text."""
+
+    name: ToolName | None = None
+    namespace: ToolName | None = None
     description: str = ""
     parameters: JsonObject = Field(default_factory=bodies.NO_ARGUMENTS.copy)
+    format: FreeformFormat = FreeformFormat()
+
+    def inner(self) -> Tool:
+        if self.type == "function":
+            return Tool(self.flat_name, self.description, self.parameters)
+        description = f"{self.description}\n\nGive the whole text as the argument `{FREEFORM}`."
+        if self.format.definition:
+            description += f" It must fit this {self.format.syntax} grammar:\n{self.format.definition}"
+        schema = {"properties": {FREEFORM: {"type": "string"}}, "required": [FREEFORM], "additionalProperties": False}
+        return Tool(self.flat_name, description.lstrip(), {"type": "object", **schema})
 
 
 class ResponsesTool(ResponsesFunction):
-    """A function, a namespace of them, or a tool that only OpenAI can run."""
+    """A function or a freeform tool, a namespace of them, or a tool that only OpenAI can run."""
 
     tools: list[ResponsesFunction] = Field(default_factory=list)
 
@@ -46,26 +67,42 @@ class ResponsesToolChoice(NamedItem):
     tools: list[NamedItem] = Field(default_factory=list)
 
 
-class InputItem(NamedItem):
+class InputItem(NamedItem, Typed):
+    KNOWN_TYPES = (
+        "message",
+        "reasoning",
+        "function_call",
+        "function_call_output",
+        "custom_tool_call",
+        "custom_tool_call_output",
+    )
     type: str = "message"
     role: Literal["system", "developer", "user", "assistant"] = "user"
     content: str | list[Part] = ""
     summary: list[Part] = Field(default_factory=list)
     call_id: str = ""
-    arguments: str = ""
+    arguments: Any = ""
+    input: str = ""
     output: str | list[Part] = ""
 
-    def inner(self) -> Message:
+    @property
+    def parts(self) -> str | list[Part]:
+        return self.content
+
+    def inner(self) -> Iterator[Message]:
         match self.type:
             case "message":
-                return Message("system" if self.role == "developer" else self.role, bodies.text_of(self.content))
+                yield Message("system" if self.role == "developer" else self.role, text_of(self.content))
             case "reasoning":
-                return Message("assistant", reasoning=bodies.text_of(self.content or self.summary))
-            case "function_call":
-                return Message("assistant", calls=(bodies.past_call(self.flat_name, self.arguments, self.call_id),))
-            case "function_call_output":
-                return Message("tool", bodies.text_of(self.output), call_id=self.call_id)
-        raise unsupported(f"An input item of type {self.type}", "Send messages, reasoning, calls and their outputs.")
+                yield Message("assistant", reasoning=text_of(self.content or self.summary))
+            case "function_call" | "custom_tool_call":
+                arguments = self.arguments if self.type == "function_call" else {FREEFORM: self.input}
+                name = self.flat_name if self.name else ""
+                yield Message("assistant", calls=(past_call(name, arguments, self.call_id),))
+            case "function_call_output" | "custom_tool_call_output":
+                yield Message("tool", text_of(self.output), call_id=self.call_id)
+            case _:
+                yield Message("assistant", left_out(self.type))
 
 
 class TextFormat(BodyModel):
@@ -82,14 +119,14 @@ class Reasoning(BodyModel):
 
 
 class ResponseBody(SamplingBody):
-    input: str | list[InputItem]
+    input: History[str | list[InputItem]]
     instructions: str = ""
     tools: list[ResponsesTool] = Field(default_factory=list)
     tool_choice: Literal["none", "auto", "required"] | ResponsesToolChoice = "auto"
     parallel_tool_calls: bool = True
     text: TextOptions = TextOptions()
     reasoning: Reasoning = Reasoning()
-    max_output_tokens: Tokens | None = None
+    max_output_tokens: TokenLimit = None
     previous_response_id: Any = None
     conversation: Any = None
     prompt: Any = None
@@ -107,19 +144,19 @@ class ResponseBody(SamplingBody):
         self.refuse("prompt", "background", "top_logprobs")
         items = [InputItem(content=self.input)] if isinstance(self.input, str) else self.input
         request = Request(
-            bodies.conversation([Message("system", self.instructions), *(item.inner() for item in items)]),
+            conversation(self.instructions, items),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_output_tokens or service.context,
             schema=bodies.schema_of(self.text.format.type, self.text.format.given),
-            effort=bodies.EFFORTS.get(self.reasoning.effort, service.profile.effort),
+            effort=self.effort(self.reasoning.effort, service.profile.effort),
         )
-        tools = [Tool(function.flat_name, function.description, function.parameters) for function in functions]
+        tools = [function.inner() for function in functions]
         choice = self.tool_choice
         if isinstance(choice, str):
             return bodies.with_tools(request, tools, choice)
         if choice.type == "allowed_tools":
-            names = [tool.flat_name for tool in choice.tools if tool.type == "function"]
+            names = [tool.flat_name for tool in choice.tools if tool.type in CALLABLE]
             return bodies.with_tools(request, tools, choice.mode, names)
         return bodies.with_tools(replace(request, parallel_calls=False), tools, "required", [choice.flat_name])
 
@@ -127,10 +164,10 @@ class ResponseBody(SamplingBody):
 @router.post("/v1/responses")
 async def responses(body: ResponseBody, service: Served) -> Delivery:
     service.require(body.model)
-    functions = [offer for offer in body.offers() if offer.type == "function"]
-    skipped = [offer.name or offer.type for offer in body.offers() if offer.type != "function"]
+    functions = [offer for offer in body.offers() if offer.type in CALLABLE]
+    skipped = [offer.name or offer.type for offer in body.offers() if offer.type not in CALLABLE]
     request = body.inner(service, functions)
-    names = {f.flat_name: f.model_dump(include={"name", "namespace"}, exclude_none=True) for f in functions}
+    names = {f.flat_name: f.model_dump(include={"type", "name", "namespace"}, exclude_none=True) for f in functions}
     echoed = body.model_dump(include={"tools", "tool_choice", "instructions"}, exclude_unset=True)
     settings = {"model": service.name, "parallel_tool_calls": body.parallel_tool_calls, **echoed}
     return Delivery(service.reply(request), ResponseWriter(settings, names), body.stream, service.skipping(skipped))

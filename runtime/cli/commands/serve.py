@@ -9,22 +9,20 @@ import logging
 import os
 import socket
 import ssl
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, replace
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.models.catalog import Entry
-from inhouse.runtime.api.address import base_url, served_name
+from inhouse.runtime.api.address import base_url
 from inhouse.runtime.api.app import application
 from inhouse.runtime.api.guard import Access, host_name
 from inhouse.runtime.api.served_models import ServedModels
 from inhouse.runtime.api.service import RequestLimit, Service
-from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.settings import Settings, load
 from inhouse.runtime.console import folders
 from inhouse.runtime.console.app import beside
@@ -37,7 +35,9 @@ from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.chat import Reply, Request
-from inhouse.serving.generation.completion import Completer, Gap
+from inhouse.serving.generation.completion import Gap
+
+Recorder = Callable[[Request | Gap, Reply], None]
 
 
 def serve(flags: Mapping[str, object]) -> int:
@@ -48,44 +48,42 @@ def serve(flags: Mapping[str, object]) -> int:
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
     with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
-        provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
-        choice = provisioner.choose(settings.model)
-        first_run = provisioner.announce(choice, ask=not settings.model)
-        pool = backends.pool_for(provisioner)
-        first = backends.pooled(pool, choice, provisioner, settings.parallel, is_firm=False)
-        try:
-            embedder = provisioner.load_embedder(may_fetch=first_run)
-        except Problem as problem:
-            terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
-            embedder = None
-
-        def stored() -> dict[str, Entry]:
-            return {served_name(each.entry.name): each.entry for each in provisioner.chooser.stored_candidates()}
+        serving = provisioned(paths, settings, terminal, record, functools.partial(terminal.note, style="dim"))
 
         async def run() -> None:
-            async with backends.loaded(first, pool):
-                places = RequestLimit(settings.parallel + settings.queue)
-                note = functools.partial(terminal.note, style="dim")
-                service = Service(**_parts(first), places=places, embedder=embedder, record=record, note=note)
-
-                def plan(entry: Entry) -> Service:
-                    host = host_for_planning(
-                        probe(), paths, settings, pool.status() if isinstance(pool, Pool) else None
-                    )
-                    current = replace(provisioner, host=host)
-                    return replace(
-                        service, **_parts(backends.pooled(pool, entry, current, settings.parallel, is_firm=False))
-                    )
-
+            async with serving as served:
+                pool = served.pool
                 shared_pool = SharedPool(pool, asyncio.get_running_loop()) if isinstance(pool, Pool) else None
-                await _serve(
-                    Site(provisioner, flags, choice, ServedModels(service, stored, plan), listed, shared_pool),
-                    listener,
-                    terminal,
-                )
+                site = Site(served.provisioner, flags, served.first.entry, served, listed, shared_pool)
+                await _serve(site, listener, terminal)
 
         asyncio.run(run())
     raise KeyboardInterrupt  # Nothing else ends it.
+
+
+def provisioned(
+    paths: Paths, settings: Settings, terminal: Terminal, record: Recorder, note: Callable[[str], None]
+) -> contextlib.AbstractAsyncContextManager[ServedModels]:
+    """Fetch what a server lacks, and return its models. The first of them is loaded while they are entered."""
+    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    choice = provisioner.choose(settings.model)
+    first_run = provisioner.announce(choice, ask=not settings.model)
+    pool = backends.pool_for(provisioner)
+    choice = provisioner.obtain(choice)
+    first = backends.pooled(pool, choice, provisioner, settings.parallel, is_firm=False)
+    try:
+        embedder = provisioner.load_embedder(may_fetch=first_run)
+    except Problem as problem:
+        terminal.note(f"The route for embeddings is off. {problem.cause} {problem.remedy}")
+        embedder = None
+
+    @contextlib.asynccontextmanager
+    async def loaded() -> AsyncIterator[ServedModels]:
+        async with backends.loaded(first, pool):
+            places = RequestLimit(settings.parallel + settings.queue)
+            yield ServedModels(Service(choice, first, places, embedder, record, note), provisioner, pool)
+
+    return loaded()
 
 
 async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> None:
@@ -105,18 +103,6 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: object) -> None:
         """Stop serving. uvicorn would raise each signal again, and a second one in the event loop is a traceback."""
         self.should_exit = True
-
-
-def _parts(backend: backends.LocalBackend) -> dict[str, Any]:
-    """Return the fields of a service that differ from one model to the next."""
-    return {
-        "name": served_name(backend.name),
-        "model": backend.model,
-        "engine": backend.engine,
-        "completer": Completer(backend.engine, backend.file),
-        "profile": backend.profile,
-        "context": backend.engine.context,
-    }
 
 
 def _config(site: Site, console_key: str) -> uvicorn.Config:
@@ -168,7 +154,7 @@ def _listening(settings: Settings) -> socket.socket:
 
 
 @contextlib.contextmanager
-def _prompt_log(path: Path | None) -> Iterator[Callable[[Request | Gap, Reply], None]]:
+def _prompt_log(path: Path | None) -> Iterator[Recorder]:
     if path is None:
         yield lambda request, reply: None
         return

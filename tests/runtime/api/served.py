@@ -5,6 +5,7 @@ import signal
 
 import anthropic
 import httpx
+import ollama
 import openai
 
 from tests.scripted import PATIENCE
@@ -38,6 +39,10 @@ class Served:
     @property
     def anthropic(self):
         return anthropic.Anthropic(base_url=self.url, api_key="none", max_retries=0)
+
+    @property
+    def ollama(self):
+        return ollama.Client(self.url)
 
     @property
     def requests(self):

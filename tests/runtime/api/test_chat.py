@@ -5,6 +5,7 @@ import json
 import openai
 import pydantic
 import pytest
+from anthropic.types import ModelInfo
 
 from tests.runtime.api.served import HELLO, TOOLS, Served
 from tests.scripted import call
@@ -133,6 +134,14 @@ def test_a_completion_fills_the_gap_and_ends_where_the_suffix_begins(served, str
     assert served.requests[0]["prompt"].endswith(gap["prompt"])
 
 
+def test_thinking_is_switched_off_as_vllm_s_clients_do_it(served):
+    served.script("Hi.")
+    assert served.chat(chat_template_kwargs={"enable_thinking": False}, max_tokens=-1).is_success
+    assert served.requests[0]["prompt"].endswith("<think>\n\n</think>\n\n")
+
+
 def test_the_model_is_listed_for_both_clients(served):
+    (listed,) = served.http.get("/v1/models").json()["data"]
+    assert ModelInfo.model_validate(listed).max_input_tokens == listed["max_model_len"] == 4096
     for client in (served.openai, served.anthropic):
         assert [model.id for model in client.models.list()] == [client.models.retrieve(served.model).id]

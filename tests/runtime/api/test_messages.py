@@ -56,6 +56,13 @@ def test_the_count_is_that_of_the_prompt(served):
     assert count == len(served.requests[0]["prompt"])
 
 
+def test_a_request_for_no_tokens_only_warms_the_cache(served, ask):
+    served.script("", "Hi.")
+    warming = ask(tools=TOOLS, max_tokens=0)
+    assert (warming.content, warming.stop_reason, warming.usage.output_tokens) == ([], "max_tokens", 0)
+    assert ask(tools=TOOLS).usage.input_tokens == 1
+
+
 def test_an_error_has_anthropic_s_shape(ask):
     with pytest.raises(anthropic.BadRequestError, match="prompt is too long") as raised:
         ask([{"role": "user", "content": "x" * 5000}])

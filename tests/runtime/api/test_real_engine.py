@@ -8,12 +8,14 @@ import shlex
 import threading
 
 import jsonschema
+import ollama
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from inhouse.models.catalog import EMBEDDER
+from inhouse.runtime.daemon.link import ask_all
 from tests.runtime.api.served import HELLO, TOOLS, WEATHER, Served
 from tests.scripted import PATIENCE, Inhouse
 from tests.serving.conftest import embedder_folder, llama_server, small_model, supplies
@@ -66,6 +68,30 @@ def test_embeddings_are_near_in_meaning_and_never_cut(real):
     )
 
 
+def test_ollama_s_embeddings_are_cut_unless_the_client_forbids_it(real):
+    cat, long = real.ollama.embed(f"{EMBEDDER}:latest", ["The cat sleeps.", "word " * 600]).embeddings
+    assert cat == real.post("embeddings", model=EMBEDDER, input="The cat sleeps.").json()["data"][0]["embedding"]
+    assert long == real.ollama.embed(EMBEDDER, "word " * 510, truncate=False).embeddings[0]
+    with pytest.raises(ollama.ResponseError, match="limit is 512"):
+        real.ollama.embed(EMBEDDER, "word " * 600, truncate=False)
+    assert real.ollama.show(EMBEDDER).capabilities == ["embedding"]
+
+
+def test_a_client_s_system_text_is_read_once_for_all_its_conversations(real):
+    def usage(question):
+        messages = [
+            {"role": "system", "content": "Answer questions briefly. " * 80},
+            {"role": "user", "content": question},
+        ]
+        return real.chat(messages=messages, max_tokens=1).json()["usage"]
+
+    assert usage("Who?")["prompt_tokens_details"]["cached_tokens"] < 10
+    ask_all(real.inhouse.paths, "stop", real.inhouse.daemons[0]["engines"][0]["model"])
+    assert real.inhouse.daemons[0]["engines"] == []
+    second = usage("Why?")
+    assert 300 < second["prompt_tokens_details"]["cached_tokens"] > second["prompt_tokens"] - 10
+
+
 def test_no_request_is_a_server_error(real):
     """The model's name is put right, or nearly every request would stop at that, and replies are kept short."""
     operations = [each.ok() for each in schemathesis.openapi.from_url(f"{real.url}/openapi.json").get_all_operations()]
@@ -76,8 +102,9 @@ def test_no_request_is_a_server_error(real):
         @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
         def send(case):
             if isinstance(case.body, dict):
-                case.body["model"] = EMBEDDER if case.path == "/v1/embeddings" else real.model
+                case.body["model"] = EMBEDDER if "embed" in case.path else real.model
                 case.body |= dict.fromkeys(LIMITS.get(case.path, ["max_tokens"]), 2)
+                case.body["options"] = {"num_predict": 2}
             response = case.call(timeout=PATIENCE)
             statuses.add(response.status_code)
             assert response.status_code < 500, response.text

@@ -10,7 +10,6 @@ from tests.scripted_models import write_model
 
 DEEP = functools.reduce(lambda inner, _: {"items": inner}, range(70), {})
 IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]
-BROKEN_CALL = {"id": "c1", "type": "function", "function": {"name": "clock", "arguments": "{"}}
 
 
 def assert_refused(served, response, status, words):
@@ -27,7 +26,11 @@ def assert_refused(served, response, status, words):
         ({"messages": []}, 400, "no message"),
         ({"messages": IMAGE}, 400, "image_url is not supported"),
         ({"messages": [{"role": "user", "content": 5}]}, 400, "messages.0.content"),
-        ({"messages": [*HELLO, {"role": "assistant", "tool_calls": [BROKEN_CALL]}]}, 400, "call c1"),
+        ({"messages": HELLO * 10_001}, 400, "the limit is 10,000"),
+        ({"messages": HELLO * 5000}, 400, "more than the context's 4,096"),
+        ({"messages": [{"role": "user", "content": "x" * 200_000}]}, 400, "more than the context's 4,096"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}] * 100_000}]}, 400, "200,000 JSON values"),
+        ({"max_tokens": -2}, 400, "max_tokens"),
         ({"n": 2}, 400, "parameter n"),
         ({"logprobs": True}, 400, "logprobs"),
         ({"temperature": 3}, 400, "temperature"),
@@ -47,9 +50,9 @@ def test_a_wrong_field(served, body, status, words):
         pytest.param(b'{"model": ', 400, "not valid JSON", id="broken"),
         pytest.param(b'"\xe9"', 400, "UTF-8", id="Latin-1"),
         pytest.param(b"[" * 100_000, 400, "nested too deeply", id="nested"),
-        pytest.param(b'{"model": "\\ud800", "messages": []}', 400, "model", id="half a pair"),
-        pytest.param(bytes(2**23 + 1), 413, "8 MiB", id="large"),
-        pytest.param([bytes(2**20)] * 9, 413, "8 MiB", id="large, in chunks"),
+        pytest.param(b'{"model": "\\ud800", "messages": []}', 404, "model", id="half a pair"),
+        pytest.param(bytes(2**25 + 1), 413, "32 MiB", id="large"),
+        pytest.param([bytes(2**20)] * 33, 413, "32 MiB", id="large, in chunks"),
     ],
 )
 def test_a_wrong_body(served, content, status, words):

@@ -46,6 +46,25 @@ def test_namespaces_are_flattened_and_hosted_tools_skipped_with_a_note(served):
     assert response.headers["Inhouse-Skipped-Tools"] == '["web_search"]'
 
 
+def test_a_freeform_tool_takes_and_gives_plain_text(served, ask):
+    patch = '*** Begin Patch\n+"é"\n*** End Patch'
+    grammar = {"type": "grammar", "syntax": "lark", "definition": "start: PATCH"}
+    tools = [{"type": "custom", "name": "apply_patch", "description": "Edits files.", "format": grammar}]
+    served.script(call("apply_patch", input=patch), "Done.")
+    first = ask(tools=tools, tool_choice={"type": "custom", "name": "apply_patch"})
+    (made,) = first.output
+    assert (made.type, made.name, made.input) == ("custom_tool_call", "apply_patch", patch)
+    result = {"type": "custom_tool_call_output", "call_id": made.call_id, "output": "Applied"}
+    second = ask([*HELLO, made, result], tools=tools)
+    assert all(words in served.requests[1]["prompt"] for words in ("start: PATCH", "Applied"))
+    assert second.usage.input_tokens_details.cached_tokens == first.usage.total_tokens - 1
+
+
+def test_codex_s_catalog_offers_apply_patch_and_the_true_context(served):
+    (model,) = served.http.get("/v1/codex/models?client_version=1").json()["models"]
+    assert (model["slug"], model["context_window"], model["apply_patch_tool_type"]) == (served.model, 4096, "freeform")
+
+
 def test_one_function_can_be_required(served, ask):
     served.script(call("clock"))
     assert ask(tools=TOOLS, tool_choice={"type": "function", "name": "clock"}).output[0].name == "clock"

@@ -1,0 +1,153 @@
+"""A client's history as messages.
+
+A client sends its history again with every request, so whatever was refused in it once would end the conversation.
+What the model cannot read is therefore replaced by a note. Only the newest message of the user's can be refused.
+"""
+
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar
+
+from pydantic import BeforeValidator, model_validator
+
+from inhouse.runtime.api.bodies import BodyModel, plain
+from inhouse.runtime.api.errors import Refusal, too_long, unsupported
+from inhouse.serving.chat import Call, Message
+
+MAX_MESSAGES = 10_000
+TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
+T = TypeVar("T")
+
+
+def _not_too_many(messages: object) -> object:
+    if isinstance(messages, list) and len(messages) > MAX_MESSAGES:
+        raise too_long(f"There are {len(messages):,} messages, and the limit is {MAX_MESSAGES:,}.")
+    return messages
+
+
+History = Annotated[T, BeforeValidator(_not_too_many)]
+
+
+class Typed(BodyModel):
+    """Something whose `type` says which fields it has. One of an unknown type may have any, and keeps none."""
+
+    KNOWN_TYPES: ClassVar[tuple[str, ...]]
+    type: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("type") not in (None, *cls.KNOWN_TYPES):
+            return {"type": given["type"]}
+        return given
+
+
+class Source(BodyModel):
+    """What a document holds, in Anthropic's API."""
+
+    type: str = ""
+    data: str = ""
+    content: "str | list[Part]" = ""
+
+
+class Part(Typed):
+    """A piece of a message's content, in any of the APIs."""
+
+    KNOWN_TYPES = (*TEXT_PARTS, "tool_reference", "search_result", "document")
+    text: str = ""
+    refusal: str = ""
+    title: str = ""
+    context: str = ""
+    tool_name: str = ""
+    source: str | Source = ""
+    content: "str | list[Part]" = ""
+
+    def as_text(self) -> str | None:
+        """Return the text that the part stands for, or None if it has none, as an image does."""
+        source = self.source
+        if self.type in TEXT_PARTS:
+            return self.text or self.refusal
+        if self.type == "tool_reference":
+            return f"[The tool {self.tool_name} is available.]"
+        if self.type == "search_result" and isinstance(source, str):
+            return _lines(self.title, source, text_of(self.content))
+        if self.type == "document" and isinstance(source, Source) and source.type in ("text", "content"):
+            return _lines(self.title, self.context, source.data or text_of(source.content))
+        return None
+
+
+class WireMessage(Protocol):
+    """A message as one of the APIs has it."""
+
+    @property
+    def parts(self) -> str | Sequence[Part]: ...
+
+    def inner(self) -> Iterable[Message]: ...
+
+
+def text_of(content: str | Sequence[Part]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n\n".join(filter(None, map(_text_or_note, content)))
+
+
+def left_out(kind: str) -> str:
+    return f"[Content of type {kind[:50]} was left out here, since this model reads only text.]"
+
+
+def past_call(name: str, arguments: Any, call_id: str) -> Call:
+    """Return a call from the history. Arguments that are no usable JSON object, as when cut off, stay as text."""
+    try:
+        value = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        if isinstance(value, dict):
+            return Call(name, plain(value), call_id)
+    except (ValueError, RecursionError):
+        pass
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return Call(name, {"malformed_arguments": text}, call_id)
+
+
+def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, ...]:
+    """Return the messages as templates take them: each turn of the assistant's as one, and each result after a call."""
+    messages = [Message("system", system)] if system else []
+    newest: str | Sequence[Part] = ""
+    last_role = "system"
+    for given in history:
+        for message in given.inner():
+            if message.role != "system":
+                # Clients whose API allows no image in a tool's result put it in a user's message behind that.
+                newest = given.parts if message.role == "user" and last_role != "tool" else ""
+                last_role = message.role
+            if message.text or message.role != "system":
+                messages.append(message)
+    if last_role == "system":
+        raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
+    for part in () if isinstance(newest, str) else newest:
+        if part.as_text() is None:
+            raise unsupported(f"Content of type {part.type}", "This model reads only text.")
+    merged: list[Message] = []
+    for role, neighbours in itertools.groupby(messages, key=lambda message: message.role):
+        if role == "assistant":
+            merged.append(_joined(list(neighbours)))
+        elif role == "tool" and not (merged and merged[-1].calls):
+            merged += [replace(result, role="user", call_id="") for result in neighbours]
+        else:
+            merged += neighbours
+    return tuple(merged)
+
+
+def _joined(messages: Sequence[Message]) -> Message:
+    text = "\n\n".join(message.text for message in messages if message.text)
+    calls = tuple(call for message in messages for call in message.calls)
+    return Message("assistant", text, calls, "".join(message.reasoning for message in messages))
+
+
+def _text_or_note(part: Part) -> str:
+    text = part.as_text()
+    return left_out(part.type) if text is None else text
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))

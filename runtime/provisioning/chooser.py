@@ -26,6 +26,7 @@ class Chooser:
     reached: Callable[[EngineName], Host] | None = None
     """This returns the host as each engine can use it, where that may differ from `host`."""
     trial: Tuning | None = None
+    slots: int = 1
 
     def engine_of(self, entry: Entry) -> EngineName:
         return self.settings.engine or engine_for(entry.form, self.host)
@@ -45,7 +46,8 @@ class Chooser:
             return self._default()
         entry = self.library.find(name)
         if entry.kind != "chat":
-            raise UsageProblem(f"{entry.name} is an embedder, which cannot chat.", "inhouse doctor names a chat model.")
+            kind = "an embedder" if entry.kind == "embedder" else "a drafter"
+            raise UsageProblem(f"{entry.name} is {kind}, which cannot chat.", "inhouse doctor names a chat model.")
         return self.form_of(entry, name, stored_first=stored_first)
 
     def form_of(self, entry: Entry, name: str, *, stored_first: bool = False) -> Entry:
@@ -64,13 +66,13 @@ class Chooser:
                 )
             return entry
         stored = [each for each in forms if stored_first and self.library.store.has(each.entry)]
-        fit = picks.best_form(self.host, stored or forms, self.settings.context)
+        fit = picks.best_form(self.host, stored or forms, self.settings.context, self.slots)
         return (fit or min(stored or forms, key=lambda each: each.geometry.size)).entry
 
     def pick(self, without: Collection[str] = ()) -> Fit | None:
         """Return the best model for the host, stored or not."""
         offered = [each for each in self.offered() if each.entry.model not in without]
-        return picks.best(self.host, offered, self.settings.context)
+        return picks.best(self.host, offered, self.settings.context, self.slots)
 
     def require_pick(self) -> Fit:
         if fit := self.pick():
@@ -84,8 +86,11 @@ class Chooser:
         self.library.progress.note(f"Whether {entry.name} fits cannot be told before it is downloaded.")
         return None
 
+    def geometry_for_launch(self, entry: Entry) -> Geometry:
+        return self._as_tuned(entry, self.library.contents(entry).geometry)
+
     def launch(self, entry: Entry, slots: int, steps_down: int = 0) -> Plan:
-        geometry = self.library.contents(entry).geometry
+        geometry = self.geometry_for_launch(entry)
         found = self.fit(entry, geometry, slots)
         trained = geometry.shape.context
         if not steps_down and (self.settings.context or 0) > trained > 0:
@@ -110,7 +115,7 @@ class Chooser:
         return tunings.overridden(kept if self.engine_of(entry) == LLAMA_SERVER else Tuning(), self.settings)
 
     def tuned(self, entry: Entry, geometry: Geometry, plan: Plan) -> Plan:
-        return tuned(self.host_for(entry), geometry, plan, self.tuning(entry))
+        return tuned(self.host_for(entry), self._as_tuned(entry, geometry), plan, self.tuning(entry))
 
     def host_for(self, entry: Entry) -> Host:
         return self.reached(self.engine_of(entry)) if self.reached else self.host
@@ -118,7 +123,7 @@ class Chooser:
     def fit(self, entry: Entry, geometry: Geometry, slots: int = 1) -> Plan:
         context = self.settings.context
         host = self.host_for(entry)
-        model = Candidate(entry, geometry, engine=self.engine_of(entry))
+        model = Candidate(entry, self._as_tuned(entry, geometry), engine=self.engine_of(entry))
         found = model.planned(host, context, slots)
         if not found and self.settings.overcommit:
             found = model.planned(replace(host, ram_free=2**62), context)
@@ -128,10 +133,17 @@ class Chooser:
             raise picks.refusal(host, model, context, self.offered())
         return found
 
+    def _as_tuned(self, entry: Entry, geometry: Geometry) -> Geometry:
+        """Return the geometry with only the means of drafting that the tuning allows, since they can cost context."""
+        tuning = self.tuning(entry)
+        if tuning.drafter and (drafter := self.library.drafter_of(entry)):
+            geometry = replace(geometry, drafter=self.library.contents(drafter).geometry)
+        return replace(geometry, head=0) if tuning.draft_head is False else geometry
+
     def _default(self) -> Entry:
         in_store = self.stored_candidates()
         note = self.library.progress.note
-        stored = picks.best(self.host, in_store, self.settings.context)
+        stored = picks.best(self.host, in_store, self.settings.context, self.slots)
         chosen = (stored or self.require_pick()).entry
         best = self.pick()
         better = best.entry if best and best.entry.model != chosen.model else None

@@ -44,6 +44,8 @@ class Provisioner:
     """A tuning to try in place of the stored one."""
     may_download: bool = True
     """Whether the user is there to see a download. If not, `announce` refuses a run that would need one."""
+    slots: int = 1
+    """How many requests at once a model and its engine are chosen for."""
     _reached: dict[EngineName, Host] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -105,7 +107,8 @@ class Provisioner:
     @property
     def chooser(self) -> Chooser:
         settings = self.settings.model_copy(update={"engine": "vllm"}) if self.cluster else self.settings
-        return Chooser(self.library, self.reached(settings.engine or LLAMA_SERVER), settings, self.reached, self.tuning)
+        host = self.reached(settings.engine or LLAMA_SERVER)
+        return Chooser(self.library, host, settings, self.reached, self.tuning, self.slots)
 
     def choose(self, name: str | None) -> Entry:
         return self.chooser.choose(name)
@@ -120,7 +123,7 @@ class Provisioner:
         engine = self.chooser.engine_of(choice)
         missing = []
         if not self.may_download:
-            self._require_stored(choice, engine)
+            self.require_stored(choice)
         if not self.installed(engine):
             if engine != LLAMA_SERVER:
                 self.require_installable(engine)
@@ -139,7 +142,9 @@ class Provisioner:
                 raise typer.Exit(1)
         return bool(missing)
 
-    def _require_stored(self, choice: Entry, engine: EngineName) -> None:
+    def require_stored(self, choice: Entry) -> None:
+        """Raise a Problem if the model or its engine would have to be downloaded."""
+        engine = self.chooser.engine_of(choice)
         name = str(choice.path or choice.name)
         remedy = f"In a terminal, run: inhouse pull {shlex.quote(name)}"
         if not self.library.file(choice):
@@ -181,6 +186,7 @@ class Provisioner:
         engine = self.chooser.engine_of(choice)
         hoped_for_gpu = bool(self.chooser.host.gpus)
         try:
+            self.environment(engine).require_compiler()
             self.program(engine)
             falls_short = hoped_for_gpu and not self.reached(engine).gpus
         except Problem as problem:

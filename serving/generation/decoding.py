@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from inhouse.serving.chat import Delta, Message, Request, Usage
 from inhouse.serving.dialects import Dialect
@@ -14,6 +15,7 @@ from inhouse.serving.generation.bare_calls import BareCalls
 from inhouse.serving.generation.constraints import Thought, constraint, is_verbatim
 from inhouse.serving.generation.passage import Passage
 from inhouse.serving.generation.reply_stream import ReplyStream
+from inhouse.serving.generation.surplus import Surplus
 from inhouse.serving.generation.thinking import budget, is_overdue
 
 CALL_REPORT_INTERVAL = 8
@@ -45,7 +47,7 @@ class Decoding:
         self._thought = thought
         self._fixed = fixed
         verbatim = is_verbatim(request)
-        bare = BareCalls(marks, request.callable, only_own=verbatim)
+        bare = BareCalls(marks, request.callable, only_own=verbatim, any_code=request.code_begins_call)
         self._stream = ReplyStream(
             marks, thinking=thought == "open", calls=bool(request.callable), verbatim=verbatim, bare=bare
         )
@@ -57,6 +59,7 @@ class Decoding:
         """How many tokens of thought have been written."""
         self.cut_off = False
         self._misspelt_call = False
+        self._is_out_of_time = False
 
     @property
     def ids(self) -> list[int]:
@@ -105,6 +108,8 @@ class Decoding:
             if self.cut_off or self.stopped_at or (insist and not self._lacks_opener()):
                 break
             if stream.thinking or stream.call_in_thought:
+                for delta in await self._wind_up():
+                    yield delta
                 await self._close_thought()
                 insist = len(self._passes) > 1
             elif self._misspelt_call or self._lacks_opener():
@@ -138,6 +143,8 @@ class Decoding:
             constraint, self._request, self._dialect, self._marks, thought, insist
         )
         output = self._engine.generate(self.ids, self._request.sampling, room, pass_constraint, self._fixed)
+        parse = partial(self._dialect.parse, tools=self._request.callable)
+        surplus = Surplus(self._marks, parse, cuts_repeats=self._request.cuts_repeats)
         started = 0.0
         try:
             async with aclosing(output):
@@ -155,6 +162,10 @@ class Decoding:
                         self._thinking_tokens += len(item.ids)
                     for delta in self._shown(stream.feed(item.text)):
                         yield delta
+                    if length := surplus.length(stream.calls):
+                        stream.calls = stream.calls[:-length]
+                        await self._rewrite(length, "")
+                        break
                     if stream.calls and len(self._written) % CALL_REPORT_INTERVAL == 0:
                         yield Delta("", calling=self.usage.generated + usage.generated, call_text=stream.calls)
                     is_over_budget = False
@@ -163,6 +174,7 @@ class Decoding:
                         is_over_budget = is_late or usage.generated >= thinking_tokens
                     is_wrong = self._lacks_opener() or (stream.call_in_thought and not insist)
                     if self.stopped_at or is_over_budget or is_wrong:
+                        self._is_out_of_time = is_over_budget and bool(thinking_tokens)
                         break
         except BrokeGrammar:
             self._misspelt_call = True
@@ -172,6 +184,15 @@ class Decoding:
         """Return whether the model has begun a call that the grammar does not hold."""
         request = self._request
         return self._stream.call_without_opener and bool(request.callable) and not request.must_call
+
+    async def _wind_up(self) -> list[Delta]:
+        """End a thought that has used up its budget with the words that the model's makers advise."""
+        if not (self._is_out_of_time and self._marks.out_of_time):
+            return []
+        self._is_out_of_time = False
+        words = f"\n\n{self._marks.out_of_time}"
+        await self._rewrite(0, words)
+        return self._shown(self._stream.feed(words))
 
     async def _close_thought(self) -> None:
         """Take back what follows the thought's last word, and write its end."""

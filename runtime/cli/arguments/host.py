@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.arguments.options import MODEL, Context, Engine, Host, Port
 
@@ -27,7 +28,8 @@ def add_commands(app: typer.Typer) -> None:
             str | None, Argument(help=f"{MODEL} By default, the best for the host.", autocompletion=choices.models)
         ] = None,
         gpu: Annotated[
-            list[str] | None, Option(metavar="KIND:SIZE", help="Plan for a cuda, rocm or metal GPU. Repeatable.")
+            list[str] | None,
+            Option(metavar="CARD", help="Plan for a card, such as rtx4090, cuda:24GiB or metal:32GiB. Repeatable."),
         ] = None,
         ram: Annotated[str | None, Option(metavar="SIZE", help="Plan for a machine with this much RAM.")] = None,
         context: Context = None,
@@ -37,7 +39,7 @@ def add_commands(app: typer.Typer) -> None:
     ) -> None:
         """Show how a model would be launched, and the memory that it would take.
 
-        Example: inhouse plan --gpu cuda:24GiB --ram 64GiB
+        Example: inhouse plan --gpu rtx4090 --ram 64GiB
         """
         from inhouse.runtime.cli.commands import plan
 
@@ -66,6 +68,9 @@ def add_commands(app: typer.Typer) -> None:
         backend: Annotated[
             str | None, Option(metavar="KIND", help="For llama-server: cuda, rocm, metal, vulkan or cpu.")
         ] = None,
+        build: Annotated[
+            bool, Option("--build", help="For llama-server: compile it, and take no ready build.")
+        ] = False,
         python: Annotated[
             Path | None, Option(metavar="PATH", help="For the others: use the environment of this Python.")
         ] = None,
@@ -77,7 +82,7 @@ def add_commands(app: typer.Typer) -> None:
         """
         from inhouse.runtime.cli.commands import engines
 
-        raise typer.Exit(engines.engines(action, engine, backend, python, as_json=as_json))
+        raise typer.Exit(engines.engines(action, engine, backend, python, build=build, as_json=as_json))
 
     @app.command()
     def cluster(
@@ -99,8 +104,23 @@ def add_commands(app: typer.Typer) -> None:
         raise typer.Exit(start(address, nodes, {"model": model, "context": context, "host": host, "port": port}))
 
     @app.command()
-    def doctor(as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False) -> None:
-        """Show this host's hardware, what is ready, and the best model for it."""
+    def doctor(
+        test: Annotated[bool, Option("--test", help="Prove the host with a stored model, and write a report.")] = False,
+        model: Annotated[
+            str | None, Option(metavar="MODEL", help="The model to test with.", autocompletion=choices.models)
+        ] = None,
+        as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    ) -> None:
+        """Show this host's hardware, what is ready, and the best model for it.
+
+        Example: inhouse doctor --test
+        """
+        if test:
+            from inhouse.runtime.cli.commands import selftest
+
+            raise typer.Exit(selftest.check_host({"model": model}, as_json=as_json))
+        if model:
+            raise UsageProblem("--model is for a test.", "Add --test, or leave it out.")
         from inhouse.runtime.cli.commands import doctor
 
         raise typer.Exit(doctor.doctor(as_json))

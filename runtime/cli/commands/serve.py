@@ -65,7 +65,8 @@ def provisioned(
     paths: Paths, settings: Settings, terminal: Terminal, record: Recorder, note: Callable[[str], None]
 ) -> contextlib.AbstractAsyncContextManager[ServedModels]:
     """Fetch what a server lacks, and return its models. The first of them is loaded while they are entered."""
-    provisioner = Provisioner(paths, settings, host_for_planning(probe(), paths, settings), terminal)
+    host = host_for_planning(probe(), paths, settings)
+    provisioner = Provisioner(paths, settings, host, terminal, slots=settings.parallel)
     choice = provisioner.choose(settings.model)
     first_run = provisioner.announce(choice, ask=not settings.model)
     pool = backends.pool_for(provisioner)

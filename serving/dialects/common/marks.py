@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 NAME = "\ue000"
 """The slot for a tool's name, in a text that is otherwise fixed."""
+TAG_STARTS = ("<", "[")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Marks:
     end_think: str = "</think>"
     closing: str = "\n</think>\n\n"
     """What to write for a model that has to stop thinking."""
+    out_of_time: str = ""
+    """What to write before that, as the model's own last words, if its thought has used up its budget."""
     quotable: bool = True
     """Whether a thought's marks are ordinary text once the answer has begun."""
     header: Header | None = None
@@ -47,5 +50,7 @@ class Marks:
     """How a call begins when no tag opens it, with the slot NAME."""
     has_bare_calls: bool = False
     """Whether the opener is ordinary text, such as a brace, so that only the whole `bare_start` shows a call."""
+    words_may_follow: bool = False
+    """Whether the grammar allows words after a call, which are then dropped."""
     numbers_calls: bool = False
     """Whether calls are numbered, so that the rendering of a result depends on the calls before it."""

@@ -69,6 +69,8 @@ class LlamaServer:
         }
         if slot is not None:
             body["id_slot"] = slot
+        if fixed:  # The worker makes checkpoints there. llama-server passes over a field that it does not know.
+            body["fixed"] = list(fixed)
         if constraint:
             body["grammar"] = constraint.grammar
             if opener := constraint.opener:

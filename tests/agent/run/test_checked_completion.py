@@ -3,7 +3,7 @@
 import pytest
 
 from inhouse.agent.events import AttemptStarted, Checked, Finished, ToolFinished
-from tests.scripted import INSISTING, call, small_call
+from tests.scripted import IDLING, INSISTING, call, small_call
 from tests.trees import commit_all, git
 
 CHECK = "grep -qx right value.txt || { echo found $(cat value.txt) instead; exit 1; }"
@@ -21,7 +21,8 @@ def test_a_failure_goes_back_to_the_model_until_the_check_passes(inhouse, value)
     run = inhouse("run", "Mend it.", "--check", CHECK, replies=["All is well.", FIX, "Mended."])
     assert (run.status, run.end.outcome, run.end.check) == (0, "done", "passed")
     assert [check.passed for check in run.of(Checked)] == [False, True]
-    assert "found wrong instead" in run.prompts[1].removeprefix(run.prompts[0])
+    assert "found wrong instead" in run.prompts[0]
+    assert [bool(request.get("grammar_lazy")) for request in run.requests] == [True, False, True]
     assert value.read_text() == "right\n"
     assert all(text in run.out for text in ("Mended.", "Modified value.txt", "check passed"))
     assert "│ -wrong\n  │ +right\n" in run.err
@@ -38,7 +39,7 @@ def test_a_change_after_the_model_saw_the_check_pass_counts(inhouse):
 
 def test_a_check_that_times_out_has_failed(inhouse):
     check = "trap 'exit 0' TERM; sleep 600"
-    run = inhouse("run", "Mend it.", "--check", check, replies=INSISTING, check_timeout=0.2)
+    run = inhouse("run", "Mend it.", "--check", check, replies=IDLING, check_timeout=0.2)
     assert (run.status, run.end.check, run.of(Checked)[0].status) == (1, "failed", None)
     assert "INHOUSE_CHECK_TIMEOUT" in run.err
 
@@ -123,3 +124,31 @@ def test_a_commit_names_the_uncommitted_files_that_its_check_needs(inhouse):
     assert (run.status, run.of(Finished)[-1].missing_from_commit) == (0, ("edited.sh", "untracked.sh"))
     assert "not committed: edited.sh, untracked.sh" in run.out
     assert "Check-Needs-Uncommitted: edited.sh, untracked.sh" in git(inhouse.project, "log")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "said"),
+    [
+        (None, "Verification: None. No check was given, and no test was run.\n"),
+        (
+            "grep -q right value.txt",
+            "Verification: The project's tests pass: make test\nFolder-Had-Uncommitted: mine\n",
+        ),
+        ("no-such-runner", "Verification: The result is unchecked: `make test` ran no test"),
+    ],
+)
+def test_a_commit_without_a_check_says_what_was_verified(inhouse, recipe, said):
+    if recipe:
+        (inhouse.project / "Makefile").write_text(f"test:\n\t{recipe}\n")
+    commit_all(inhouse.project)
+    (inhouse.project / "mine").touch()
+    assert inhouse("run", "Mend it.\n\nWell.", "--commit", replies=[FIX, "Done."]).status == 0
+    shown = git(inhouse.project, "show", "--format=%B", "--name-only")
+    assert shown.startswith(f"Mend it.\n\nMend it.\n\nWell.\n\n{said}") and shown.endswith("\n\nvalue.txt\n")
+
+
+def test_work_that_breaks_the_project_s_tests_is_not_committed(inhouse):
+    (inhouse.project / "Makefile").write_text("test:\n\tgrep -q wrong value.txt\n")
+    commit_all(inhouse.project)
+    assert inhouse("run", "Mend it.", "--commit", replies=[FIX, *INSISTING]).status == 1
+    assert git(inhouse.project, "status", "--short") == " M value.txt\n"

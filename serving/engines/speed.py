@@ -55,7 +55,7 @@ def complaint(record: Path) -> str:
     return (
         f"{title} has at best written {best:.1f} tokens a second, where this hardware should give about "
         f"{expected:.0f}. Unless the host was busy, the build lacks this processor's instructions or the card is "
-        "spilling into RAM. For inhouse's own build, run: inhouse engines install llama-server"
+        "spilling into RAM. To compile one for this host, run: inhouse engines install --build"
     )
 
 

@@ -21,7 +21,6 @@ from inhouse.serving.engines.llama.ways import TOOLS, UBUNTU_22, UBUNTU_24, Buil
 from inhouse.serving.planning.kinds import LLAMA_SERVER, EngineName, against_vllm
 
 PLACE = f"engines/{SERVER}"
-FOR_CPUS = {"x86_64": "ubuntu-x64", "aarch64": "ubuntu-arm64"}
 ON_UBUNTU_22 = ("ubuntu-x64", "ubuntu-vulkan-x64")
 
 
@@ -57,11 +56,9 @@ def ways_across(host: Host, here: Host) -> list[Way]:
 
     A build with a toolchain is made here, and one without on the target. No GPU is passed over.
     """
-    own = ways(host)
-    if own in ([], [Build("cpu")]):  # Ours comes first, since it needs no library of the target's but glibc.
-        official = Release("cpu", FOR_CPUS.get(host.machine, ""))
-        releases = [official] if host.glibc >= _glibc_for(official) else []
-        own = [Build("cpu", TOOLS), *releases, Build("cpu")]
+    own = ways(host) or ways(host, "cpu")
+    if own[0].backend == "cpu":  # Ours comes first, since it needs no library of the target's but glibc.
+        own = [Build("cpu", TOOLS), *own]
     there: list[Way] = [way for way in own if isinstance(way, Build) and not way.toolchain]
     is_alike = platform_of(host) == platform_of(here) and host.system == "Linux"
     ready = [way for way in own if way not in there and (is_alike or isinstance(way, Release))]

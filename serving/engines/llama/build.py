@@ -45,6 +45,11 @@ OPTIONS = (
 )
 RAM_PER_COMPILER = 1536 * 2**20
 DISK = 2**30
+NATIVE = Build("cpu")
+OFFER = (
+    "This is the official build, which has code for each family of processors. To compile one for this very "
+    "processor, which takes minutes and may be quicker, run: inhouse engines install --backend cpu --build"
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class LlamaCpp:
         candidates: list[Path | str | None] = []
         if self.own_server:
             candidates.append(self.own_server if program == SERVER else self.own_server.with_name(program))
-        folders = (self._folder(way) for backend in get_args(Backend) for way in ways(self.host, backend))
+        folders = (self._folder(way) for backend in get_args(Backend) for way in self._ways(backend))
         newest = max(filter(Path.exists, folders), key=lambda folder: folder.stat().st_mtime_ns, default=None)
         if newest:
             candidates.append(newest / program)
@@ -82,11 +87,13 @@ class LlamaCpp:
     def install(self, progress: Progress, backend: Backend | None = None, *, from_source: bool = False) -> Path:
         """Install by the first way that works, and return the folder.
 
-        Unless `from_source` asks for it, nothing is compiled in the place of a way that has failed.
+        Unless `from_source` asks for it, nothing is compiled for a card in the place of a way that has failed. For a
+        CPU it is, since that needs no toolchain, and many hosts reach a mirror of pip's index but not GitHub.
         """
-        possible = ways(self.host, backend) or ([] if backend else [Build("cpu")])
+        possible = self._ways(backend)
         builds: list[Way] = [way for way in possible if isinstance(way, Build)]
-        untried = builds if from_source else [*possible[:1], *(way for way in possible[1:] if way not in builds)]
+        fallbacks = [way for way in possible[1:] if isinstance(way, Release) or way == NATIVE]
+        untried = builds if from_source else [*possible[:1], *fallbacks]
         if not untried:
             target = f"build for {backend or 'its card'}" if possible else f"card or driver for {backend}"
             raise UsageProblem(f"This host has no {target}.", "Leave out --backend and --build, or name another.")
@@ -101,19 +108,31 @@ class LlamaCpp:
         return folder
 
     def _by_any(self, untried: Sequence[Way], progress: Progress) -> Path:
-        """Try each way in turn. A download that fails ends this, since a slower build is no answer to that."""
+        """Try each way in turn. A card's failed download ends this, since a slower build is no answer to that."""
         for way in untried[:-1]:
             try:
                 return self._installed(way, progress)
             except Problem as problem:
-                if isinstance(way, Release) and not isinstance(problem, UnfitBuild):
+                if isinstance(way, Release) and way.backend != "cpu" and not isinstance(problem, UnfitBuild):
                     raise
                 progress.note(f"{problem.cause}\nTrying another way to get llama-server.")
         return self._installed(untried[-1], progress)
 
+    def _ways(self, backend: Backend | None = None) -> list[Way]:
+        """Return the ways for `backend`. Without one, they are those for the host's card, or else for its CPU.
+
+        The official build for CPUs is left out if a native one is here, or if it could not be downloaded.
+        """
+        found = ways(self.host, backend) or ([] if backend else ways(self.host, "cpu"))
+        if NATIVE in found:
+            is_out_of_reach = offline.imposed() and not self._folder(found[0]).exists()
+            if is_out_of_reach or self._folder(NATIVE).exists():
+                return [NATIVE]
+        return found
+
     @property
     def first_way(self) -> Way:
-        return next(iter(ways(self.host)), Build("cpu"))
+        return self._ways()[0]
 
     @property
     def intent(self) -> str:
@@ -154,7 +173,7 @@ class LlamaCpp:
         if isinstance(way, Build) and not way.toolchain:
             if not (self.cache / f"{PACKAGE}-{VERSION}").exists():  # A compiler would then be of no use.
                 offline.before_download("llama-server")
-            programs.require("c++", "cmake", "make", purpose="Building llama.cpp")
+            programs.require("c++", "cmake", _make_program(), purpose="Building llama.cpp")
 
     def _installed(self, way: Way, progress: Progress) -> Path:
         folder = self._folder(way)
@@ -171,8 +190,10 @@ class LlamaCpp:
                 # A build for another version of ROCm sees no card, so the next way may do better. With any other
                 # back end, the driver is at fault.
                 with contextlib.suppress(MissingLibrary):
-                    if way.backend != "cpu" and not listed(draft / SERVER) and way.backend == "rocm":
+                    if not listed(draft / SERVER) and way.backend == "rocm":
                         raise UnfitBuild("llama-server for ROCm does not see the card.", "Try: --backend vulkan")
+                if isinstance(way, Release) and way.backend == "cpu":
+                    progress.note(OFFER)
         now = time.time_ns()
         os.utime(folder, ns=(now, now))
         return folder
@@ -190,6 +211,8 @@ class LlamaCpp:
         project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
         options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
         cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
+        if not prefix and _make_program() == "ninja":
+            options.append("-GNinja")
         if way.backend == "rocm":
             cmake = ["/usr/bin/env", *self._rocm_variables(), *cmake]
         run_step("Configuring llama.cpp", [*cmake, "-S", tree, "-B", objects, *options], progress, remedy)
@@ -234,9 +257,15 @@ class LlamaCpp:
         return [f"-D{name}={value}" for name, value in options.items()]
 
 
+def _make_program() -> str:
+    """Return the program that runs a build's steps: make, unless the host has only ninja."""
+    return "ninja" if shutil.which("ninja") and not shutil.which("make") else "make"
+
+
 def _intent(way: Way) -> str:
     if isinstance(way, Release):
-        return f"its official {way.platform} build will be downloaded"
+        fallback = ", or failing that one compiled for this CPU" if way.backend == "cpu" else ""
+        return f"its official {way.platform} build will be downloaded{fallback}"
     target = "this CPU" if way.backend == "cpu" else way.backend
     if way.toolchain:
         return f"it will be built for {target} with a private toolchain of up to {in_units(TOOLCHAIN_DISK)}"

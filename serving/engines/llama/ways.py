@@ -1,4 +1,4 @@
-"""The ways in which a host can get llama-server for its GPU, best first. Nothing here touches the machine."""
+"""The ways in which a host can get llama-server, best first. Nothing here touches the machine."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -36,10 +36,7 @@ Way = Release | Build
 
 
 def ways(host: Host, backend: Backend | None = None) -> list[Way]:
-    """Return the ways to get a build for `backend`, which by default is that of the host's best card.
-
-    The CPU always gets a build from source, since one that is tuned to it is the quickest.
-    """
+    """Return the ways to get a build for `backend`, which by default is that of the host's best card."""
     card = min(host.gpus, key=lambda gpu: gpu.integrated, default=None)
     backend = backend or (card.kind if card else "cpu")
     if backend == "cuda":
@@ -57,7 +54,7 @@ def ways(host: Host, backend: Backend | None = None) -> list[Way]:
         return [*found, *_vulkan(host)]
     if backend == "metal":
         return [Release("metal", "macos-arm64"), Build("metal")] if host.system == "Darwin" else []
-    return _vulkan(host) if backend == "vulkan" else [Build("cpu")]
+    return _vulkan(host) if backend == "vulkan" else [*_official(host, "cpu", "ubuntu"), Build("cpu")]
 
 
 def _cuda(host: Host) -> list[Way]:
@@ -82,6 +79,10 @@ def _cuda(host: Host) -> list[Way]:
 def _vulkan(host: Host) -> list[Way]:
     if host.wsl or host.system != "Linux":  # WSL2 has no usable Vulkan.
         return []
+    return [*_official(host, "vulkan", "ubuntu-vulkan"), Build("vulkan", (*TOOLS, *VULKAN_PARTS))]
+
+
+def _official(host: Host, backend: Backend, name: str) -> list[Way]:
+    """Return the release whose platform begins with `name`, if there is one for the host's processor and glibc."""
     machine = {"x86_64": ("x64", UBUNTU_22), "aarch64": ("arm64", UBUNTU_24)}.get(host.machine)
-    official = [Release("vulkan", f"ubuntu-vulkan-{machine[0]}")] if machine and host.glibc >= machine[1] else []
-    return [*official, Build("vulkan", (*TOOLS, *VULKAN_PARTS))]
+    return [Release(backend, f"{name}-{machine[0]}")] if machine and host.glibc >= machine[1] else []

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from inhouse.hardware.host import probe
+from inhouse.serving.engines.llama.ways import Build, ways
 from tests.models import loopback
 from tests.models.mock_hub import REPOSITORY, MockHub
 from tests.scripted_models import write_model
@@ -24,7 +26,8 @@ def test_doctor_gives_a_remedy_for_each_missing_part(inhouse):
     inhouse.environment["PATH"] = str(inhouse.user)
     run = inhouse("doctor", llama_server=None)
     assert run.status == 3
-    assert all(f"install -y {package}" in run.out for package in ("g++ cmake make", "bubblewrap", "ripgrep"))
+    assert all(f"install -y {package}" in run.out for package in ("bubblewrap", "ripgrep"))
+    assert ("install -y g++ cmake make" in run.out) == isinstance(ways(probe(), "cpu")[0], Build)
 
 
 def test_a_damaged_model_is_never_stored_and_one_damaged_later_is_replaced(inhouse):

@@ -78,6 +78,12 @@ def test_a_card_with_no_toolkit_and_no_release_is_built_for_with_a_private_toolc
     assert f"-DCMAKE_CUDA_COMPILER={prefix}/bin/nvcc -DCMAKE_CUDA_ARCHITECTURES=89-real" in cmake_log.read_text()
 
 
+def test_ninja_takes_the_place_of_a_missing_make(llama, cmake_log, install):
+    install("ninja").with_name("make").unlink()
+    server_of(llama())
+    assert "-GNinja" in cmake_log.read_text()
+
+
 @pytest.mark.parametrize(("ram", "jobs"), [(64, 8), (3, 2), (1, 1)])
 def test_no_more_compilers_run_than_memory_holds(llama, cmake_log, ram, jobs):
     server_of(llama(host(ram_gib=ram, cores=8)))

@@ -1,4 +1,4 @@
-"""How a host with a GPU gets llama-server: the choice of a way, and official builds from a mock of their server."""
+"""How a host gets llama-server: the choice of a way, and official builds from a mock of their server."""
 
 import hashlib
 import io
@@ -10,8 +10,9 @@ import pytest
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.gpu import Gpu
+from inhouse.models import offline
 from inhouse.serving.engines.llama import build, release
-from inhouse.serving.engines.llama.build import SERVER, TAG, LlamaCpp
+from inhouse.serving.engines.llama.build import NATIVE, SERVER, TAG, LlamaCpp
 from inhouse.serving.engines.llama.devices import reachable
 from inhouse.serving.engines.llama.ways import Release, ways
 from tests.hardware.hosts import GIB, host
@@ -21,6 +22,7 @@ from tests.models.recorded_progress import RecordedProgress
 RTX = Gpu("NVIDIA GeForce RTX 4090", 24 * GIB, 23 * GIB, (8, 9), "550.54")
 RADEON = Gpu("AMD gfx1100", 24 * GIB, 23 * GIB, kind="rocm")
 CUDA, ROCM, VULKAN = "ubuntu-cuda-12.8-x64", "ubuntu-rocm-10.0-x64", "ubuntu-vulkan-x64"
+CPU = "ubuntu-x64"
 
 
 def machine(gpu=RTX, **more):
@@ -43,7 +45,9 @@ def machine(gpu=RTX, **more):
         (machine(RADEON), [VULKAN, "private vulkan"]),
         (machine(RADEON, hipconfig="hipconfig"), [ROCM, "rocm", VULKAN, "private vulkan"]),
         (machine(replace(RTX, kind="metal"), system="Darwin", glibc=()), ["macos-arm64", "metal"]),
-        (host(), ["cpu"]),
+        (machine(gpus=()), [CPU, "cpu"]),
+        (machine(gpus=(), machine="aarch64"), ["ubuntu-arm64", "cpu"]),
+        (machine(gpus=(), glibc=(2, 34)), ["cpu"]),
     ],
 )
 def test_the_ways_suit_the_card_its_driver_and_the_c_library(described, expected):
@@ -55,7 +59,8 @@ def test_the_ways_suit_the_card_its_driver_and_the_c_library(described, expected
 
 def test_every_name_is_one_that_upstream_publishes(llama_source):
     published = (llama_source / ".github/workflows/release-publish.yml").read_text()
-    assert all(f"-bin-{name}.tar.gz" in published for name in (CUDA, ROCM, VULKAN, "ubuntu-cuda-13.5-arm64"))
+    names = (CPU, CUDA, ROCM, VULKAN, "ubuntu-arm64", "ubuntu-vulkan-arm64", "ubuntu-cuda-13.5-arm64")
+    assert all(f"-bin-{name}.tar.gz" in published for name in names)
 
 
 class Releases:
@@ -142,15 +147,16 @@ def test_a_build_that_is_asked_for_tries_each_compiler_and_no_release(releases, 
     assert releases.builds == ways(described)[1:3]
 
 
-def test_a_missing_library_is_named_with_its_package_and_the_download_is_kept(releases, tmp_path):
+@pytest.mark.parametrize(("platform", "gpus"), [(CUDA, (RTX,)), (CPU, ())])
+def test_a_missing_library_is_named_with_its_package_and_the_download_is_kept(releases, tmp_path, platform, gpus):
     complaint = "error while loading shared libraries: libgomp.so.1: cannot open shared object file"
-    releases.add_server(CUDA, f"[ -e {tmp_path}/installed ] || {{ echo '{complaint}' >&2; exit 127; }}")
-    llama = LlamaCpp(tmp_path / "cache", machine())
+    releases.add_server(platform, f"[ -e {tmp_path}/installed ] || {{ echo '{complaint}' >&2; exit 127; }}")
+    llama = LlamaCpp(tmp_path / "cache", machine(gpus=gpus))
     with pytest.raises(Problem, match="install -y libgomp1"):
         llama.get(SERVER, RecordedProgress())
     (tmp_path / "installed").touch()
     releases.archives.clear()
-    assert (llama.install(RecordedProgress()).name.endswith(CUDA), releases.builds) == (True, [])
+    assert (llama.install(RecordedProgress()).name.endswith(platform), releases.builds) == (True, [])
 
 
 @pytest.mark.parametrize("script", ["echo 'version GLIBCXX_3.4.32 not found' >&2; exit 1", "echo '  (none)'"])
@@ -167,3 +173,55 @@ def test_the_back_end_that_was_installed_last_is_used(releases, tmp_path):
     for backend, platform in [("cuda", CUDA), ("vulkan", VULKAN), (None, CUDA)]:
         llama.install(RecordedProgress(), backend)
         assert llama.find(SERVER).parent.name.endswith(platform)
+
+
+@pytest.fixture
+def on_a_cpu(releases, tmp_path, monkeypatch):
+    """The engine of a host without a card, where a build is recorded and succeeds."""
+
+    def compile_into(self, way, draft, progress):
+        releases.builds.append(way)
+        (draft / SERVER).write_text("#!/bin/sh\n")
+        (draft / SERVER).chmod(0o755)
+
+    monkeypatch.setattr(LlamaCpp, "build", compile_into)
+    return LlamaCpp(tmp_path, machine(gpus=()))
+
+
+def test_a_cpu_gets_the_official_build_at_once_and_is_offered_a_native_one_once(releases, on_a_cpu):
+    releases.add_server(CPU, "")
+    progress = RecordedProgress()
+    assert on_a_cpu.get(SERVER, progress).parent == on_a_cpu.install(progress)
+    assert (on_a_cpu.find(SERVER).parent.name.endswith(CPU), releases.builds) == (True, [])
+    (note,) = progress.notes
+    assert "--build" in note
+
+
+def test_a_native_build_stays_in_use_whatever_is_installed_after_it(releases, on_a_cpu):
+    releases.add_server(CPU, "")
+    official = on_a_cpu.install(RecordedProgress())
+    native = on_a_cpu.install(RecordedProgress(), from_source=True)
+    assert on_a_cpu.install(RecordedProgress()) == native != official
+    other_processor = replace(host(instruction_sets=("avx",)), glibc=(2, 39))
+    assert replace(on_a_cpu, host=other_processor).install(RecordedProgress()) == official
+    assert on_a_cpu.find(SERVER) == native / SERVER
+
+
+@pytest.mark.parametrize("script", [None, "echo 'libssl.so.3: cannot open shared object file' >&2; exit 127"])
+def test_a_cpu_that_cannot_have_the_official_build_compiles_as_it_said_it_would(releases, on_a_cpu, script):
+    if script:
+        releases.add_server(CPU, script)
+    progress = RecordedProgress()
+    assert "failing that one compiled" in on_a_cpu.intent
+    assert "-cpu-" in on_a_cpu.get(SERVER, progress).parent.name
+    (note,) = progress.notes
+    assert (releases.builds, "libssl" in note) == ([NATIVE], bool(script))
+
+
+@pytest.mark.parametrize("is_here", [True, False])
+def test_offline_a_cpu_counts_on_the_official_build_only_if_it_is_here(releases, on_a_cpu, is_here):
+    releases.add_server(CPU, "")
+    if is_here:
+        on_a_cpu.install(RecordedProgress())
+    offline.impose(offline.Policy("a test"))
+    assert (bool(on_a_cpu.find(SERVER)), on_a_cpu.first_way != NATIVE) == (is_here, is_here)

@@ -79,7 +79,9 @@ class Guard:
         with contextlib.ExitStack() as holding:
             try:
                 self.access.check(scope)
-                unread.append(await self._whole_body(receive, holding))
+                # No keyless path reads a body, and holding one would let anyone use up the room of those with the key.
+                if not self.access.is_keyless(scope["path"]):
+                    unread.append(await self._whole_body(receive, holding))
             except Refusal as refusal:
                 holding.close()
                 await refusal.response(scope["path"])(scope, receive, send)

@@ -15,6 +15,7 @@ from inhouse.runtime.daemon.link import Link, ask_all
 from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.provisioner import Provisioner
+from inhouse.serving.planning.planner import least_context
 from inhouse.serving.wire import Json
 
 
@@ -45,9 +46,6 @@ class ServedModels:
     def stored(self) -> dict[str, Entry]:
         """Return the stored models, by the names that they are served under. This blocks."""
         return {served_name(each.entry.name): each.entry for each in self.provisioner.chooser.stored_candidates()}
-
-    async def others(self) -> list[str]:
-        return [name for name in await asyncio.to_thread(self.stored) if name.lower() != self.first.name.lower()]
 
     async def listings(self) -> list[Listing]:
         """Return the first model, the other stored ones that can be read, and the embedder."""
@@ -108,4 +106,6 @@ class ServedModels:
             with contextlib.suppress(Problem):
                 plan = self.provisioner.chooser.fit(entry, contents.geometry, self.provisioner.settings.parallel)
                 context = plan.load.context
+        if context:  # The slots may share more tokens than one request can have.
+            context = least_context(contents.geometry.shape, context)
         return Listing(entry, contents.model.path, contents.geometry.size, context, contents.model.parameters)

@@ -97,6 +97,7 @@ class Service:
     async def reply(self, request: Request | Gap) -> Stream:
         started = time.monotonic()
         first = True
+        self._require_room(request)
         stream = self._completer.complete(request) if isinstance(request, Gap) else self._chat(request)
         with self.place():
             async with contextlib.aclosing(stream):
@@ -116,7 +117,6 @@ class Service:
             return len((await self.backend.model.prompt(self._guided(request)))[0])
 
     async def _chat(self, request: Request) -> Stream:
-        self._require_room(request)
         model = self.backend.model
         request = self.fixed_prompts.marked(self._guided(request))
         if not request.max_tokens:
@@ -142,10 +142,10 @@ class Service:
             (reply,) = [item async for item in stream if isinstance(item, Reply)]
         return Reply(Message("assistant"), replace(reply.usage, generated=0, thinking=0), CUT_OFF)
 
-    def _require_room(self, request: Request) -> None:
+    def _require_room(self, request: Request | Gap) -> None:
         """Refuse a prompt that cannot possibly fit, before any time goes into rendering it."""
-        characters = sum(len(message.text) for message in request.messages)
-        if max(len(request.messages), characters // MAX_TOKEN_CHARACTERS) > self.context:
+        texts = [request.prefix, request.suffix] if isinstance(request, Gap) else [m.text for m in request.messages]
+        if max(len(texts), sum(map(len, texts)) // MAX_TOKEN_CHARACTERS) > self.context:
             raise ContextFull(f"The prompt takes more than the context's {self.context:,} tokens.")
 
     def _guided(self, request: Request) -> Request:

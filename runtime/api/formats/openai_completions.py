@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter
 
-from inhouse.runtime.api.bodies import listed
+from inhouse.runtime.api.bodies import TokenLimit, listed
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.openai_chat import ChatWriter, OpenAiBody
@@ -20,6 +20,7 @@ DEFAULT_MAX_TOKENS = 16
 class CompletionBody(OpenAiBody):
     prompt: str | list[str]
     suffix: str = ""
+    max_tokens: TokenLimit = DEFAULT_MAX_TOKENS
     echo: bool = False
     best_of: int = 1
 
@@ -32,7 +33,7 @@ async def completions(body: CompletionBody, service: Served) -> Delivery:
     if len(prompts) != 1:
         raise unsupported(f"A list of {len(prompts)} prompts", "Send one in each request.")
     sampling = body.sampling(service.profile.sampling)
-    gap = Gap(prompts[0], body.suffix, sampling, body.max_tokens or DEFAULT_MAX_TOKENS, listed(body.stop))
+    gap = Gap(prompts[0], body.suffix, sampling, body.max_tokens or service.context, listed(body.stop))
     return Delivery(service.reply(gap), CompletionWriter(service.name, body), body.stream)
 
 

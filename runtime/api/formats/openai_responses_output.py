@@ -43,7 +43,8 @@ class ResponseWriter:
     def delta(self, delta: Delta) -> Iterator[Json]:
         kind = "reasoning" if delta.thinking else "message"
         if self._open.get("type") != kind:
-            yield from self._close("completed")
+            # Text follows a call that is still open only if the model has taken that call back.
+            yield from self._close("incomplete" if self._open.get("type") in ARGUMENTS else "completed")
             more: Json = {"summary": []} if delta.thinking else {"role": "assistant"}
             yield self._begin({"id": _id("rs" if delta.thinking else "msg"), "type": kind, "content": [], **more})
             yield self._inside("content_part.added", content_index=0, part=self._part())

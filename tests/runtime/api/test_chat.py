@@ -145,3 +145,9 @@ def test_the_model_is_listed_for_both_clients(served):
     assert ModelInfo.model_validate(listed).max_input_tokens == listed["max_model_len"] == 4096
     for client in (served.openai, served.anthropic):
         assert [model.id for model in client.models.list()] == [client.models.retrieve(served.model).id]
+
+
+@pytest.mark.parametrize(("limit", "length"), [(None, 16), (-1, 40)])
+def test_a_completion_is_short_unless_its_limit_is_lifted(served, limit, length):
+    served.script("x" * 40)
+    assert served.post("completions", prompt="x", max_tokens=limit).json()["choices"][0]["text"] == "x" * length

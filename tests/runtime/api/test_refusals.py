@@ -83,6 +83,10 @@ def test_a_prompt_over_the_context_is_never_cut(served, route, body, stream):
     assert_refused(served, response, 400, "4,096 tokens")
 
 
+def test_a_huge_completion_is_refused_before_it_is_tokenised(served):
+    assert_refused(served, served.post("completions", prompt="x" * 2**20), 400, "more than the context")
+
+
 def test_stored_responses_are_refused_by_name(served):
     assert_refused(served, served.post("responses", input="Hi", previous_response_id="r"), 400, "previous_response_id")
 

@@ -131,3 +131,13 @@ def test_a_stream_fails_if_the_model_takes_back_a_call_that_was_sent(served):
     served.script(WRITE + call("wait", days=8), call("wait", days=7))
     *_, last = events_of(served.chat(tools=offered, stream=True).text)
     assert "did not finish the call" in last["error"]["message"]
+
+
+def test_half_a_call_is_not_done_when_an_answer_takes_its_place(served):
+    week = {"type": "object", "properties": {"days": {"type": "integer", "multipleOf": 7}}}
+    offered = [{"type": "custom", "name": "patch"}, {"type": "function", "name": "wait", "parameters": week}]
+    served.script(call("patch", input=ARGUMENTS["content"]) + call("wait", days=8), "{}")
+    form = {"format": {"type": "json_object"}}
+    events = events_of(served.post("responses", input="Go.", tools=offered, text=form, stream=True).text)
+    kinds = [event["type"].removeprefix("response.") for event in events]
+    assert ("custom_tool_call_input.delta" in kinds, "output_item.done" in kinds, kinds[-1]) == (True, False, "failed")

@@ -6,6 +6,7 @@ import pytest
 
 from inhouse.models.catalog import Entry
 from inhouse.runtime.api.address import is_called
+from tests.runtime.api.served import Served
 from tests.scripted_models import write_model
 
 
@@ -26,6 +27,15 @@ def test_a_stored_model_is_listed_and_loaded_by_the_first_valid_request_that_nam
         assert [load["--model"] for load in inhouse.loads[before:]] == [str(folder / "model.gguf")]
     finally:
         shutil.rmtree(folder)
+
+
+def test_a_model_is_listed_with_no_more_context_than_it_was_trained_on(inhouse):
+    (folder := inhouse.home / "models" / "acme--Other").mkdir(parents=True)
+    write_model(folder / "model.gguf")
+    served = Served(inhouse, "--context", "65536", "--parallel", "2")
+    assert served.anthropic.models.retrieve("acme/Other").max_input_tokens == 32768
+    assert served.ollama.show("acme/Other").modelinfo["unknown.context_length"] == 32768
+    served.stop()
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_wrong_usage(happened, arguments):
 
 def test_a_server_offers_the_stored_models_that_its_engine_loads(home, happened, monkeypatch):
     async def listing(site, listener, terminal):
-        others.extend(await site.served_models.others())
+        others.extend(site.served_models.stored().keys() - {site.served_models.first.name})
 
     others = []
     store(home, "qwen3.5-4b")

@@ -61,11 +61,11 @@ async def ps(request: Request) -> Json:
 async def show(body: ShowBody, request: Request) -> Json:
     listing = await listing_of(body.model, request)
     capabilities = ["embedding"]
-    context = MAX_TOKENS
+    context: int | None = MAX_TOKENS
     if listing.entry.kind == "chat":
         service = await request.app.state.served_models.service(body.model)
         capabilities = ["completion", "tools", "insert", *(["thinking"] if service.backend.model.thinks else [])]
-        context = service.context
+        context = listing.context
     model = _model(listing)
     return {
         "details": model["details"],

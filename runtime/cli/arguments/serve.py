@@ -33,7 +33,7 @@ def add_commands(app: typer.Typer) -> None:
         queue: Annotated[int | None, Option(metavar="N", help="Requests that may wait: 32 by default.")] = None,
         log_prompts: Annotated[str | None, Option(metavar="FILE", help="Append each prompt and reply to this.")] = None,
     ) -> None:
-        """Serve a model through the APIs of OpenAI and Anthropic, and the agent through a web console.
+        """Serve a model through the APIs of OpenAI, Anthropic and Ollama, and the agent through a web console.
 
         Example: inhouse serve --model qwen3.5-9b --port 9000 --folder ~/code/shop
         """
@@ -44,7 +44,11 @@ def add_commands(app: typer.Typer) -> None:
     @app.command()
     def connect(
         client: Annotated[
-            str, Argument(help="aider, opencode, codex, claude-code, continue, cline, goose, openhands or open-webui.")
+            str,
+            Argument(
+                help="aider, opencode, codex, claude-code, qwen-code, pi, hermes, openclaw, continue, cline, goose, "
+                "openhands or open-webui."
+            ),
         ],
         model: Model = None,
         context: Context = None,
@@ -52,7 +56,7 @@ def add_commands(app: typer.Typer) -> None:
         port: Port = None,
         url: Annotated[str | None, Option(metavar="ADDRESS", help="The server as the client sees it.")] = None,
     ) -> None:
-        """Print a client's settings for inhouse serve. Give it the flags that you gave the server.
+        """Print a client's settings for inhouse serve. It asks the running server for its model and context.
 
         Example: inhouse connect aider --port 9000
         """

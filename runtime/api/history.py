@@ -55,7 +55,7 @@ class Source(BodyModel):
 class Part(Typed):
     """A piece of a message's content, in any of the APIs."""
 
-    KNOWN_TYPES = (*TEXT_PARTS, "tool_reference", "search_result", "document")
+    KNOWN_TYPES: ClassVar[tuple[str, ...]] = (*TEXT_PARTS, "tool_reference", "search_result", "document")
     text: str = ""
     refusal: str = ""
     title: str = ""

@@ -118,6 +118,7 @@ class PrefixSavingEngine:
                     await self._save(ids[:end], slot)
                     have = end
             if slot is None:
+                await self._make_way(ids)
                 await preparation.aclose()
             async with aclosing(self._generate(ids, sampling, max_tokens, constraint, slot)) as output:
                 async for item in output:
@@ -148,16 +149,28 @@ class PrefixSavingEngine:
                     self._held.append(ids)
                 yield item
 
+    async def _make_way(self, ids: Sequence[int]) -> None:
+        """Have the engine look in RAM for the conversation that `ids` continue, if another has had a request since.
+
+        It would otherwise take that other's slot for its fixed part, and read the rest again. Any request makes it
+        move the idle slots' prompts to RAM.
+        """
+        shared = [common_prefix_length(held, ids) for held in self._held]
+        if self._saving.keeps_displaced and shared and max(shared) >= shared[-1] + MIN_TOKENS_SPARED:
+            async for _ in self._engine.generate(ids[:1], Sampling(), 1):
+                pass
+
     def _reusable(self, held: Sequence[int], ids: Sequence[int], fixed: int) -> int:
         """Return how many of `ids` a slot that has `held` need not read, of which a state could spare `fixed`.
 
         A long conversation that was edited is left to the engine, which has checkpoints in it. Where there are
-        other slots, a prompt that would lose most of itself is left to its own conversation.
+        other slots, a prompt that would lose most of what follows its fixed part is left to its own conversation.
         """
         common = common_prefix_length(held, ids)
         if common >= min(len(held) - LAST_CHECKPOINT, 2 * fixed):
             return common
-        return common if self._saving.rewinds and (self._slots == 1 or 2 * common >= len(held)) else 0
+        keeps_most = common - fixed >= len(held) - common
+        return common if self._saving.rewinds and (self._slots == 1 or keeps_most) else 0
 
     async def _restored(self, ids: Sequence[int], ends: Sequence[int]) -> tuple[int, int | None]:
         """Load the best saved state. Return how many of `ids` then need no reading, and the slot if one was loaded."""

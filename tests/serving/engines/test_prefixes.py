@@ -35,7 +35,8 @@ def launch_for(server, model, tuning=Tuning(), slots=1, on_a_card=True):  # noqa
     geometry = read_contents(model).geometry
     planned = tuned(MACHINE, geometry, plan(MACHINE, geometry, 2048, slots), tuning)
     assert planned.load.slots == slots
-    return launch_of(with_prompt_cache(planned, geometry.shape, int(on_a_card)), MACHINE, server, model, "tiny")
+    kept = min(slots, 2) if on_a_card else 0
+    return launch_of(with_prompt_cache(planned, geometry.shape, kept), MACHINE, server, model, "tiny")
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from inhouse.agent.text.file_names import named
 from inhouse.agent.text.listing import listed
 from inhouse.agent.text.quoting import without_code_blocks
 from inhouse.agent.tools.bash import EXIT_STATUS
+from inhouse.agent.verification.intent import ASKS_FOR_WORK
 from inhouse.agent.workspace.changes import Changes
 from inhouse.serving.chat import Request, Schema
 
@@ -113,7 +114,8 @@ class Claims:
         task = self.spec.task
         text = f"{task.text} {answer}"
         is_plain = not (task.check or TECHNICAL.search(text) or named(text, self.changes.originals))
-        return is_plain and len(task.text) <= SMALL_TALK_CHARACTERS and not CLAIM.search(answer)
+        is_about_work = ASKS_FOR_WORK.search(task.text) or CLAIM.search(answer)
+        return is_plain and len(task.text) <= SMALL_TALK_CHARACTERS and not is_about_work
 
     def _seems_to_claim(self, answer: str) -> bool:
         """Guess, for lack of a statement, whether the reply claims a change."""

@@ -69,6 +69,7 @@ DISMISSAL = re.compile(
 )
 """A sentence with one of these sets failures aside, or only asks that none be added."""
 REPAIR = re.compile(r"(?i)\b(fix|repair|make|get|solve|resolve|sort|beheb\w*|repar\w*|corri[gj]\w*)\b")
+ASKS_FOR_WORK = re.compile(rf"{REPAIR.pattern}|{FAULT.pattern.removeprefix('(?i)')}|\b({CHANGE}|{BUILD}|run)\b")
 INQUIRY = re.compile(
     r"(?i)[?\uff1f]|^(why|what|which|how|is|are|does|do)\b|\b(explain|tell me|list|show|report|review)\b"
 )

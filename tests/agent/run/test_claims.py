@@ -25,10 +25,11 @@ def test_a_change_that_was_only_claimed_must_be_made_with_a_call(inhouse):
     assert "for the record" not in run.prompts[-1]
 
 
-def test_a_model_that_insists_without_a_change_is_not_done(inhouse):
+@pytest.mark.parametrize("task", ["Use 4 workers.", "Fix the login", "Can you add a logout button?"])
+def test_a_model_that_insists_without_a_change_is_not_done(inhouse, task):
     inhouse.answers_aside({"goal": "change_files"}, {"status": "done"})
     look = call("bash", command="true")
-    run = inhouse("run", "Use 4 workers.", replies=["Done.", MISS, "Done.", look, "Done."])
+    run = inhouse("run", task, replies=["Done.", MISS, "Done.", look, "Done."])
     assert (run.status, run.end.answer) == (1, "Done.")
     assert "no file has changed" in run.out
 

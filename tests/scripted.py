@@ -42,7 +42,7 @@ def call(name, /, **arguments):
     return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments}, ensure_ascii=False)}\n</tool_call>"
 
 
-IDLING = ("Done.", call("glob", pattern="*"), "Done.", call("glob", pattern="**"), "Done.")
+IDLING = ("Done.", call("search", pattern="one"), "Done.", call("search", pattern="two"), "Done.")
 """The replies of a model that knows of a failing check and changes nothing, until that ends its attempt."""
 INSISTING = ("Done.", *IDLING)
 """The same, of a model that has yet to be told of the failure."""

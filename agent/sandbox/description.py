@@ -9,8 +9,8 @@ from inhouse.agent.text.listing import listed
 def describe_sandbox(sandbox: Sandbox, *, can_go_outside: bool) -> str:
     """Return two or three sentences on what commands can do. `can_go_outside` says that bash offers `outside`."""
     sentences = ["Commands run unconfined."] if sandbox.tier.name == "none" else [_bounds(sandbox)]
-    if sandbox.tier.name != "none" and (granted := sandbox.tier.view.settings.read):
-        sentences.append(f"They can also read {listed(list(granted))}.")
+    if sandbox.tier.name != "none" and (granted := _granted(sandbox)):
+        sentences.append(f"They can also read {listed(granted)}.")
     if programs := sandbox.activation().programs:
         names = [os.path.relpath(folder, sandbox.workspace.root) for folder in programs]
         sentences.append(f"PATH starts with {listed(names)}.")
@@ -24,6 +24,11 @@ def way_out(*, can_go_outside: bool) -> str:
     if can_go_outside:
         return "For the host's files, services or network, call bash with outside=true, which asks the user."
     return "Only the user can allow more."
+
+
+def _granted(sandbox: Sandbox) -> list[str]:
+    """Return what commands may read besides the workspace. A skill's folder is left out, since the skill names it."""
+    return [path for path in sandbox.tier.view.settings.read if not os.path.exists(os.path.join(path, "SKILL.md"))]
 
 
 def _bounds(sandbox: Sandbox) -> str:

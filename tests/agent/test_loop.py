@@ -26,8 +26,8 @@ def test_mistakes_go_back_to_the_model_and_the_prompt_only_grows(inhouse):
     replies = [call("read", path="absent"), call("bash", command="echo why; exit 7"), f"Hmm, é.  {LOOK}", *INSISTING]
     run = inhouse("run", "Look.", "--check", "false", replies=replies)
     results = run.of(ToolFinished)
-    assert [result.error for result in results] == [True, True, False]
-    for result, prompt in zip(results, run.prompts[1:], strict=False):
+    assert [result.error for result in results] == [True, True, False, False, False]
+    for result, prompt in zip(results[:3], run.prompts[1:], strict=False):
         assert result.output in prompt
         assert (f"Error: {result.output}" in prompt) == result.error
     for (before, after), reply, next_one in zip(pairwise(run.prompts), replies[:-1], run.of(Replied)[1:], strict=True):

@@ -71,7 +71,7 @@ def test_a_file_that_changed_since_it_was_read_is_refused(context, root, change)
 
 @pytest.mark.parametrize(("commands", "stuck"), [("abcd", False), ("ababa", False), ("abababab", True)])
 def test_refusals_end_an_attempt_only_if_the_model_insists(context, changes, monkeypatch, commands, stuck):
-    async def deny(call, effects, ask):
+    async def deny(call, effects, ask, workspace):
         raise ToolError(f"Denied: {call.arguments['command']}")
 
     monkeypatch.setattr(context.guard, "admit", deny)

@@ -4,7 +4,7 @@ import pytest
 
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import load, to_keep, with_kept
-from tests.scripted import IDLING, INSISTING
+from tests.scripted import IDLING
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_flags_win_over_variables_and_those_over_the_file(file, monkeypatch):
 
 def test_a_file_saved_on_windows_reaches_the_run(inhouse):
     (inhouse.home / "settings.toml").write_bytes("\ufeffattempts = 2\r\n# café\r\n".encode())
-    assert inhouse("run", "Go.", "--check", "false", replies=[*IDLING, "A note.", *INSISTING]).end.attempts == 2
+    assert inhouse("run", "Go.", "--check", "false", replies=[*IDLING, "A note.", *IDLING]).end.attempts == 2
 
 
 @pytest.mark.parametrize(("value", "aids"), [("", None), ("none", set()), ("brief, ground", {"brief", "ground"})])

@@ -12,7 +12,7 @@ from inhouse.runtime.bench.benchmark import Benchmark, RunTimings
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.evals import cases, results
 from inhouse.serving.planning.tuning import Tuning
-from tests.scripted import call
+from tests.scripted import IDLING, call
 
 FIX = {"id": "fix/1", "prompt": "Mend it.", "files": {"a.txt": "bad\n", "b.txt": "b\n"}, "check": "grep -q good a.txt"}
 
@@ -45,9 +45,10 @@ def test_a_run_is_scored_resumed_and_leaves_nothing_behind(evaluate, in_process)
 
 
 def test_a_run_that_answers_without_a_change_is_not_called_stuck(evaluate, in_process):
-    in_process.script(call("read", path="a.txt"), "I cannot mend that.")
-    in_process.answers_aside({"task": "change", "reply": "blocked"})
-    (result,) = evaluate([FIX], "--set", "attempts=1")
+    in_process.script(*IDLING)
+    in_process.answers_aside({"goal": "change_files"}, {"status": "done"})
+    unchecked = {"id": "fix", "prompt": "Fix it.", "files": FIX["files"], "grade": FIX["check"]}
+    (result,) = evaluate([unchecked], "--set", "attempts=1")
     assert (result.failure, result.detail) == ("no_change", "The task asks for a change, and no file has changed.")
 
 

@@ -153,7 +153,7 @@ def test_when_nothing_fits_on_the_card_the_ram_is_not_blamed():
 def test_a_repository_that_cannot_fit_is_refused_by_its_header(home, monkeypatch):
     huge = SHAPES["llama"].model_copy(update={"kv_heads": 4096})
     geometry = read_contents(write_blank(home / "huge.gguf", "llama", huge)).geometry
-    monkeypatch.setattr(hub, "geometry", lambda entry: geometry)
+    monkeypatch.setattr(hub, "geometry", lambda entry, progress: geometry)
     with pytest.raises(Problem, match="acme/huge needs"):
         inhouse("pull", "acme/huge")
 

@@ -1,6 +1,7 @@
 """What the model is told of the sandbox."""
 
 import os
+from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.text.listing import listed
@@ -28,7 +29,7 @@ def way_out(*, can_go_outside: bool) -> str:
 
 def _granted(sandbox: Sandbox) -> list[str]:
     """Return what commands may read besides the workspace. A skill's folder is left out, since the skill names it."""
-    return [path for path in sandbox.tier.view.settings.read if not os.path.exists(os.path.join(path, "SKILL.md"))]
+    return [path for path in sandbox.tier.view.settings.read if not Path(path, "SKILL.md").exists()]
 
 
 def _bounds(sandbox: Sandbox) -> str:

@@ -11,7 +11,7 @@ from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.metadata.gguf_file import ModelFile
-from inhouse.models.profile import Profile, profile_for
+from inhouse.models.profile import SMALL, Aid, Profile, profile_for
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
@@ -57,7 +57,7 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     drafter_file = provisioner.library.file(drafter) if drafter else None
     launch = launch_of(plan, host, program, file.path, choice.name, drafter_file)
     launch = replace(launch, first_load=_first_load(file, provisioner, plan, program))
-    profile = profile_of(choice, file)
+    profile = profile_of(choice, file, provisioner.settings.aids)
     if cluster:
         launch = replace(launch, variables={**launch.variables, **cluster.node.variables})
     if choice.name.startswith(OLLAMA):
@@ -71,14 +71,18 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     return Prepared(choice.name, file, profile, plan, launch, provisioner.chooser.tuning(choice))
 
 
-def profile_of(entry: Entry, file: ModelFile) -> Profile:
-    """Return the profile for the model's size, changed by what its files recommend and then by its entry."""
+def profile_of(entry: Entry, file: ModelFile, chosen_aids: frozenset[Aid] | None = None) -> Profile:
+    """Return the profile for the model's size, changed by what its files recommend and then by its entry.
+
+    The aids were made for the small profile, so an entry that names any gets it, unless the user has chosen none.
+    """
     profile = profile_for(file.parameters)
-    if entry.aids is not None:
-        profile = profile.with_aids(entry.aids)
+    if entry.aids is not None and chosen_aids != frozenset():
+        profile = (SMALL if entry.aids else profile).with_aids(entry.aids)
     if entry.tool_shape:
         profile = replace(profile, tool_shape=entry.tool_shape)
-    return replace(profile, sampling=entry.sampling or replace(profile.sampling, **file.sampling))
+    recommended = profile.sampling if profile.aids else replace(profile.sampling, **file.sampling)
+    return replace(profile, sampling=entry.sampling or recommended)
 
 
 def _first_load(file: ModelFile, provisioner: Provisioner, plan: Plan, program: Path) -> FirstLoad:

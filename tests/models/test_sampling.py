@@ -44,5 +44,8 @@ def test_the_files_change_the_default_and_an_entry_replaces_both(file):
 
 def test_an_entry_names_its_aids(file, tmp_path):
     (tmp_path / "models.toml").write_text('[ours]\npath = "a.gguf"\naids = ["brief"]')
-    assert profile_of(with_own(tmp_path / "models.toml")["ours"], file).aids == {Aid.BRIEF}
+    entry = with_own(tmp_path / "models.toml")["ours"]
+    aided = profile_of(entry, file)
+    assert (aided.aids, aided.extras, aided.sampling.temperature) == ({Aid.BRIEF}, set(), 0)
+    assert profile_of(entry, file, frozenset()) == profile_of(Entry(name="ours"), file)
     assert profile_of(Entry(name="ours"), file).aids == set()

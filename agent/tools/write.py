@@ -68,13 +68,19 @@ def rewritten(before: str, content: str) -> str:
 
 
 def _require_seen(context: ToolContext, path: str, before: str, after: str) -> None:
-    """Refuse to drop a line that the model does not know to be in the file."""
+    """Refuse to drop a line that the model does not know to be in the file.
+
+    A shorter text that keeps no line was not made from the file. Having got that with the task is then not enough.
+    """
     lines = lines_of(before)
-    unseen = stripped(lines) - stripped(lines_of(after))
+    old, new = stripped(lines), stripped(lines_of(after))
+    unseen = old - new
     if seen := context.seen.get(context.workspace.locate(path)):
         unseen -= seen.lines
     if unseen:
-        unseen -= lines_shown(PurePosixPath(path).name, context.conversation())
+        starts_afresh = old.isdisjoint(new) and len(new) < len(old) and not context.plain_results
+        messages = (message for message in context.conversation() if not (starts_afresh and message.role == "user"))
+        unseen -= lines_shown(PurePosixPath(path).name, messages)
     if not unseen:
         return
     first = next(number for number, line in enumerate(lines, 1) if line.strip() in unseen)

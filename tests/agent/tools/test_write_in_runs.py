@@ -20,6 +20,12 @@ def test_a_command_s_output_counts(inhouse, guests):
     assert guests.read_text() == "Ada\nSam\n"
 
 
+@pytest.mark.parametrize(("content", "after"), [("Ada\nSam\n", "Ada\nSam\n"), ("Sam\n", "Ada\nLin\n")])
+def test_a_file_that_came_with_the_task_counts_unless_all_of_it_would_go(inhouse, guests, content, after):
+    inhouse("run", "Put Sam in guests.txt.", replies=[call("write", path="guests.txt", content=content), "Done."])
+    assert guests.read_text() == after
+
+
 @pytest.mark.small_model
 def test_a_brief_counts(inhouse, guests):
     replace = small_call("write", path="guests.txt", content="Ada\nSam\n")

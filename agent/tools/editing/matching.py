@@ -18,6 +18,7 @@ ANCHORS = 4
 """By how many of its longest lines a text that was not found is looked for."""
 SHOWN_LINES = 20
 SHOWN_PLACES = 5
+TO_APPEND = "To add to its end, leave old empty."
 
 
 class NoMatch(ToolError):
@@ -133,7 +134,7 @@ def _several(matches: Sequence[re.Match[str]]) -> SeveralMatches:
 
 
 def _nearest(text: str, old: str) -> str:
-    """Return the run of the file's lines that is most like `old`, or else what to do."""
+    """Return the run of the file's lines that is most like `old`, or else a short file whole, or else what to do."""
     lines = lines_of(text)[:COMPARED_LINES]
     bare = [line.strip()[:COMPARED_CHARACTERS] for line in lines]
     quoted_lines = (old if "\n" in old else unescaped(old)).strip("\n").split("\n")[:SHOWN_LINES]
@@ -144,12 +145,17 @@ def _nearest(text: str, old: str) -> str:
         numbers = [number for number, line in enumerate(bare) if line in near][:SHOWN_LINES]
         starts.update(max(0, number - quoted.index(anchor)) for number in numbers)
     if not starts:
-        return " Read the file, and copy its lines."
+        if len(lines) > SHOWN_LINES:
+            return f" {TO_APPEND} Otherwise read the file, and copy its lines."
+        return f" {TO_APPEND} The whole file is:\n{_shown(lines)}"
 
     def likeness(start: int) -> float:
         pairs = zip(quoted, bare[start : start + len(quoted)], strict=False)
         return sum(difflib.SequenceMatcher(None, one, other).ratio() * len(one) for one, other in pairs)
 
     best = max(sorted(starts), key=likeness)
-    shown = "\n".join(line[: 2 * COMPARED_CHARACTERS] for line in lines[best : best + len(quoted)])
-    return f" From line {best + 1}, the nearest lines are:\n{shown}"
+    return f" From line {best + 1}, the nearest lines are:\n{_shown(lines[best : best + len(quoted)])}"
+
+
+def _shown(lines: Sequence[str]) -> str:
+    return "\n".join(line[: 2 * COMPARED_CHARACTERS] for line in lines)

@@ -45,7 +45,7 @@ def test_an_edit_keeps_every_other_byte(use, root, before, old, new, after):
     ("old", "new", "said"),
     [
         ("total = cost", "x", "nearest lines are:\ntotal = price"),
-        ("zzz", "x", "not in the file"),
+        ("zzz", "x", "leave old empty. The whole file is:\ntotal = price\nsame\nsame\naaa"),
         ("same", "x", "2\tsame\n3\tsame"),
         ("aa", "x", "more than once"),
         ("price", "price", "No change"),

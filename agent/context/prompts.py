@@ -35,15 +35,17 @@ BUDGET_RENEWED = "[The user has given this run a fresh budget. Go on with the ta
 WHAT_WAS_ASKED = """My last task was: {}
 Give its "goal": "change_files" if a file is to be fixed, edited, created, moved or deleted, "get_answer" if I only \
 want to know something about this project or machine, "run_command" if something is only to be run, or else "chat"."""
-HOW_IT_ENDED = """Give the "status" that your last reply reports: "done" if the task is carried out, or "unable" if \
-you could not do it."""
+HOW_IT_ENDED = """Give the "status" that your last reply reports: "done" if the task is carried out, "unable" if \
+you could not do it, or "in_progress" if you still mean to make a call."""
 WHAT_WAS_CHANGED = 'List under "files" the files that your last reply says you have changed.'
 DOUBT = "[Not done:"
 NOTHING_CHANGED = f"{DOUBT} no file has changed. Only a tool call changes a file. Make the change with a call now.]"
 NOTHING_RUN = f"{DOUBT} nothing has been run. Only a tool call runs a command. Make that call now.]"
 NOTHING_READ = f"{DOUBT} you have not looked at anything. Find the answer with a tool call now.]"
+NOT_FINISHED = f"{DOUBT} a call that is written in a reply is not run. Make the call now.]"
+SYNTAX_BROKEN = f"{DOUBT} your changes leave a syntax error in {{}}. Fix it.]"
 STILL_FAILS = "[Nothing has changed since the check failed. Only a tool call changes a file. Make a call now.]"
-ANSWERED_BY_A_CALL = (NOTHING_CHANGED, NOTHING_RUN, NOTHING_READ, STILL_FAILS)
+ANSWERED_BY_A_CALL = (NOTHING_CHANGED, NOTHING_RUN, NOTHING_READ, NOT_FINISHED, STILL_FAILS)
 NOT_CHANGED = (
     f"{DOUBT} you claim a change to {{}}, but it has not changed. Make it with a call, or correct your reply.]"
 )

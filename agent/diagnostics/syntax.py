@@ -43,6 +43,16 @@ def syntax_errors(path: str, text: str) -> list[Diagnostic]:
         return [Diagnostic(path, 0, "too deeply nested")]
 
 
+def breaks(path: str, before: str | None, after: str) -> bool:
+    """Return whether a change has surely made a file unparsable. A new data file may be in a dialect of its format."""
+    suffix = PurePosixPath(path).suffix
+    errors = syntax_errors(path, after) if suffix in PARSERS else []
+    if not errors or (suffix != ".py" if before is None else syntax_errors(path, before)):
+        return False
+    # The project's Python may be newer than this one. tree-sitter knows its syntax, but is lax about indentation.
+    return suffix != ".py" or "indent" in errors[0].message or any(_by_grammar(suffix, after))
+
+
 def _python(text: str) -> Errors:
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -1,7 +1,7 @@
 """Holding the model's last reply against the record. Saying that a file has changed does not change it.
 
 The model states under a schema what it was asked for, which works in any language. It is asked only where the record
-leaves a doubt, so work that shows in the files costs no further request, and neither does a greeting.
+or the reply leaves a doubt, so a brief word on work that shows in the files costs no request, nor does a greeting.
 """
 
 import re
@@ -24,6 +24,7 @@ from inhouse.serving.chat import Request, Schema
 CHANCES = 2
 """How often in an attempt the model is told of a doubt. The next one ends the attempt."""
 GOALS = ("change_files", "get_answer", "run_command", "chat")
+STATUSES = ("done", "unable", "in_progress")
 QUOTED_CHARACTERS = 300
 SMALL_TALK_CHARACTERS = 40
 TECHNICAL = re.compile(r"[\d`/{<]|\w[._]\w")
@@ -33,6 +34,7 @@ CLAIM = re.compile(
     r"(added|changed|created|deleted|edited|fixed|moved|removed|renamed|replaced|set|updated|written|wrote)\b"
 )
 """How a change is claimed in English. It decides only where an endpoint gives no statement."""
+NEGATION = re.compile(r"(?i)\b(no|not|cannot|unable|failed)\b|n['\u2019]t\b")
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,15 @@ class Doubt:
 NOTHING_CHANGED = Doubt(prompts.NOTHING_CHANGED, "The task asks for a change, and no file has changed.")
 NOTHING_RUN = Doubt(prompts.NOTHING_RUN, "The task asks for a command, and none has been run.")
 NOTHING_READ = Doubt(prompts.NOTHING_READ, "The model answered without looking at anything.")
+NOT_FINISHED = Doubt(prompts.NOT_FINISHED, "The model says that it has more to do, and makes no call.")
 ADMITTED = Doubt("", "The model says that it could not do the task.")
+
+
+def broken_syntax(paths: Sequence[str]) -> Doubt | None:
+    if not paths:
+        return None
+    names = listed(paths)
+    return Doubt(prompts.SYNTAX_BROKEN.format(names), f"The changes leave a syntax error in {names}.")
 
 
 @dataclass
@@ -60,18 +70,28 @@ class Claims:
 
     async def doubt(self, request: Request, answer: str) -> Doubt | None:
         """Return what the record fails to bear out, now that the model has answered `request` without a call."""
-        if self.spec.subagent or not (answer and request.tools and self.spec.actor.profile.states_its_work):
+        if not self._may_ask(request, answer):
             return None
         if not self.changes.has_effect:
             return None if not self._results and self._is_small_talk(answer) else await self._unmet(request, answer)
-        may_have_given_up = any(last.error for last in self._results[-1:]) or not self.changes.has_effect_on_sources
-        if may_have_given_up and not self.spec.task.check and await self._is_unable(request):
-            return ADMITTED
         return await self._unmade_changes(request, answer)
+
+    async def doubt_after_pass(self, request: Request, answer: str) -> Doubt | None:
+        """Return what is still amiss with changes that no test objects to, as when only half of a task is done."""
+        if not (self._may_ask(request, answer) and self.changes.has_effect):
+            return None
+        is_brief = len(answer) <= SMALL_TALK_CHARACTERS and answer.isascii() and not NEGATION.search(answer)
+        went_well = not any(last.error for last in self._results[-1:]) and self.changes.has_effect_on_sources
+        if is_brief and (went_well or self.spec.task.check):
+            return None
+        return {"unable": ADMITTED, "in_progress": NOT_FINISHED}.get(await self._status(request))
 
     def is_final(self, doubt: Doubt) -> bool:
         """Say whether the doubt ends the attempt."""
         return doubt is ADMITTED or self._doubts_told >= CHANCES
+
+    def _may_ask(self, request: Request, answer: str) -> bool:
+        return bool(answer and request.tools and self.spec.actor.profile.states_its_work and not self.spec.subagent)
 
     async def _unmet(self, request: Request, answer: str) -> Doubt | None:
         """Ask what the task is for, and compare that with what was done, which is no change to any file."""
@@ -86,10 +106,10 @@ class Claims:
             doubt = NOTHING_RUN
         elif self._goal == "get_answer" and not self._has_looked:
             doubt = NOTHING_READ
-        return ADMITTED if doubt and self._results and await self._is_unable(request) else doubt
+        return ADMITTED if doubt and self._results and await self._status(request) == "unable" else doubt
 
-    async def _is_unable(self, request: Request) -> bool:
-        return await self._choice(request, prompts.HOW_IT_ENDED, "status", ("done", "unable")) == "unable"
+    async def _status(self, request: Request) -> str:
+        return await self._choice(request, prompts.HOW_IT_ENDED, "status", STATUSES) or "done"
 
     async def _choice(self, request: Request, question: str, key: str, choices: Sequence[str]) -> str | None:
         statement = await self.client.ask_aside(question, _object(**{key: {"enum": list(choices)}}), request)

@@ -12,7 +12,7 @@ from inhouse.agent.extensions.instructions import format_instructions, touched_p
 from inhouse.agent.permissions.safeguards import Safeguards
 from inhouse.agent.run import orientation
 from inhouse.agent.run.approvals import Approvals
-from inhouse.agent.run.claims import Claims
+from inhouse.agent.run.claims import Claims, broken_syntax
 from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import Clock
@@ -151,13 +151,19 @@ class Run:
         if notice := todo_list.unfinished(self.events):
             self.record(Noticed(notice))
             return None
-        doubt = None if self.verifier.is_failing else await self.claims.doubt(strategy.request(self.view), answer)
-        if doubt:
-            if self.claims.is_final(doubt):
-                return Ending("stuck", doubt.reason, answer)
-            self.record(Noticed(doubt.notice))
-            return None
-        return await self.verifier.verify(strategy.after_failure, answer)
+        request = strategy.request(self.view)
+        doubt = None if self.verifier.is_failing else await self.claims.doubt(request, answer)
+        if not doubt:
+            ending = await self.verifier.verify(strategy.after_failure, answer)
+            if not ending or ending.outcome != "done":
+                return ending
+            doubt = broken_syntax(self.verifier.broken_files()) or await self.claims.doubt_after_pass(request, answer)
+            if not doubt:
+                return ending
+        if self.claims.is_final(doubt):
+            return Ending("stuck", doubt.reason, answer)
+        self.record(Noticed(doubt.notice))
+        return None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from inhouse.agent.code.check_files import is_test, is_vendored
 from inhouse.agent.context import prompts
+from inhouse.agent.diagnostics.syntax import breaks
 from inhouse.agent.events import Asked, AttemptStarted, Checked, Event, Noticed, Outcome, RunStarted, Standing
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.hooks.runner import Halted
@@ -145,6 +147,12 @@ class Verifier:
             return Ending("check_failed", reason)
         self._record(Noticed(notice))
         return None
+
+    def broken_files(self) -> list[str]:
+        """Return the files that the run has made unparsable. A test's files may be meant to be."""
+        changes = self._runner.text_changes() if self._changes.has_effect else []
+        own = (each for each in changes if not (is_test(each.path) or is_vendored(each.path)))
+        return [each.path for each in own if each.after and breaks(each.path, each.before, each.after)]
 
     async def close(self, ending: Ending) -> None:
         """Bring the check's result up to date for the report, and tell the stop hooks of a run that failed."""

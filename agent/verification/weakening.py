@@ -60,7 +60,7 @@ def doubt_about(comparison: Comparison, intent: Intent) -> str:
         if comparison.was_fixed and not _changes_behaviour(comparison, intent):
             return f"passes only because of the changes to {_names(changed) or _paths(comparison.evidence)}"
         if suspects := _weakening(unexplained, changed, comparison, intent):
-            return f"misses a new failure only because of the changes to {_names(suspects)}"
+            return f"would show a new failure, but for the changes to {_names(suspects)}"
     if emptied := [hunk for hunk in unexplained if _empties_script(hunk)]:
         return f"no longer checks what {_names(emptied)} did"
     if now.report.ran < before.report.ran and not _may_run_fewer(unexplained, changed, comparison):

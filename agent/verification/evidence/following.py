@@ -21,6 +21,9 @@ DECLARATION = re.compile(
 """A function or type, written so that no sentence in a comment passes for one."""
 COMMENT = re.compile(r"\s*(#(?!\[)|//(?![/!]|go:build)|/?\*|$)")
 ASSERTION = re.compile(r"(?i)assert|\bexpect\b|\.should\b|\braises\b|\bt\.(error|fatal|fail|is|equal|deep|ok)|>>>")
+CONSTANT = r"""(?:[-\d.]+|(?i:true|false|none|null)|"[^"]*"|'[^']*')"""
+CONSTANT_ASSERTION = re.compile(rf"[\w.!]+[ (](?:{CONSTANT}|\)\.\w+\(|[ ,=!<>])*+\)?;?(?<![(,])")
+"""An assertion about constants alone, which tests nothing."""
 TEST_DEFINITION = re.compile(r"\b(def test|func (Test|Example))|#\[(\w+::)?test\b|\b(it|test)\(")
 SILENCING = re.compile(
     r"(?i)\b(skip(if|test|unless|now|f)?|xfail|expectedFailure|x(it|test|describe)|should_panic|__test__|collect_ignore)\b"
@@ -45,12 +48,18 @@ class Hunk:
     @property
     def gain(self) -> int:
         """How many more tests and assertions there are than before."""
-        return sum(count(kind, self.added) - count(kind, self.removed) for kind in (ASSERTION, TEST_DEFINITION))
+        return sum(self._gains)
 
     @property
     def takes_away(self) -> bool:
-        is_less = any(count(kind, self.added) < count(kind, self.removed) for kind in (ASSERTION, TEST_DEFINITION))
-        return is_less or self.silences or len(self.added) < len(self.removed)
+        return min(self._gains) < 0 or self.silences or len(self.added) < len(self.removed)
+
+    @property
+    def _gains(self) -> list[int]:
+        added, removed = (
+            [line for line in lines if not CONSTANT_ASSERTION.fullmatch(line)] for lines in (self.added, self.removed)
+        )
+        return [count(kind, added) - count(kind, removed) for kind in (ASSERTION, TEST_DEFINITION)]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """A reply is held against the record: words alone get no task done."""
 
+import shlex
+
 import pytest
 
 from inhouse.agent.events import Noticed
@@ -82,3 +84,43 @@ def test_without_a_statement_the_reply_itself_is_judged(inhouse, task, first, is
     inhouse.answers_aside()
     run = inhouse("run", task, replies=[*first, EDIT, "Done."])
     assert (run.status, bool(run.end.changes)) == (0, is_doubted)
+
+
+@pytest.mark.parametrize("check", [(), ("--check", "true")])
+@pytest.mark.parametrize(
+    "reply", ["I couldn't.", "Die zweite Hälfte fehlt.", "The other half needs a key that I lack, so it is left."]
+)
+def test_a_model_that_gives_up_after_a_change_is_not_done(inhouse, reply, check):
+    inhouse.answers_aside({"status": "unable"})
+    run = inhouse("run", "Use 4 workers, and deploy.", *check, "--attempts", "1", replies=[EDIT, reply])
+    assert (run.status, run.end.reason) == (1, "The model says that it could not do the task.")
+
+
+def test_a_call_that_is_only_announced_after_a_change_must_be_made(inhouse):
+    inhouse.answers_aside({"status": "in_progress"})
+    announced = "Now I will call edit on the notes, to bring them into line."
+    notes = call("edit", path="notes.md", old="Two", new="Four")
+    run = inhouse("run", "Use 4, and say so.", replies=[EDIT, announced, notes, "Done."])
+    assert (run.status, len(run.end.changes)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "status"),
+    [
+        ("cli.py", "print(1)\n", "print(2\n", 1),
+        ("cli.py", None, "if True:\nprint(2)\n", 1),
+        ("ci.yaml", "a: 1\n", "a: [2\n", 1),
+        ("cli.py", "print(1\n", "print(2\n", 0),
+        ("cli.py", "Id = int\n", "type Id = int\n", 0),
+        ("tests/bad.json", "{}", "{", 0),
+        ("settings.json", None, "// Comments.\n{}", 0),
+    ],
+)
+def test_a_new_syntax_error_that_no_test_meets_is_not_done(inhouse, path, before, after, status):
+    file = inhouse.project / path
+    file.parent.mkdir(exist_ok=True)
+    if before:
+        file.write_text(before)
+    write = call("bash", command=f"printf %s {shlex.quote(after)} > {path}")
+    run = inhouse("run", "Change it.", replies=[write, *["Done."] * 3])
+    assert (run.status, f"leave a syntax error in {path}" in run.out) == (status, bool(status))

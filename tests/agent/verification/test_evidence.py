@@ -150,3 +150,11 @@ def test_a_pass_after_several_tries_is_repeated(turn):
     assert not run.do("echo b > code").is_done()
     assert not run.do("echo c > code").is_done()
     assert "flaky" in run.summary
+
+
+@pytest.mark.parametrize("line", ["self.assertEqual(1, 1)", "assert True", "self.assertTrue('a' == 'a')"])
+def test_an_assertion_about_constants_does_not_replace_one_that_the_work_breaks(turn, line):
+    gut = f'sed -i "s/self.assertEqual(total(2, 3), 5)/{line}/" test_prices.py'
+    run = turn(working(PYTHON), "Add a function for tax.", UNITTEST).do(f"{BREAK}; {gut}")
+    assert not run.is_done()
+    assert "would show a new failure" in run.summary

@@ -83,8 +83,8 @@ def exchange(name, result, **arguments):
 )
 def test_what_the_conversation_shows_of_a_file_counts_as_read(root, environment, guests, messages, is_known):
     bench = replace(ToolContext(Guard(Sandbox(Workspace(root), environment)), 60, 400), conversation=lambda: messages)
-    asyncio.run(run_call(bench, Call("write", {"path": "guests.txt", "content": "Sam\n"})))
-    assert guests.read_text() == ("Sam\n" if is_known else GUESTS)
+    asyncio.run(run_call(bench, Call("write", {"path": "guests.txt", "content": "Sam\nKim\n"})))
+    assert guests.read_text() == ("Sam\nKim\n" if is_known else GUESTS)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from inhouse.agent.events import AttemptStarted, Event, Noticed, ToolFinished
 from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.text.clipping import one_line
-from inhouse.agent.text.file_names import named
+from inhouse.agent.text.file_names import PATH, named
 from inhouse.agent.text.listing import listed
 from inhouse.agent.text.quoting import without_code_blocks
 from inhouse.agent.tools.bash import EXIT_STATUS
@@ -34,6 +34,8 @@ CLAIM = re.compile(
     r"(added|changed|created|deleted|edited|fixed|moved|removed|renamed|replaced|set|updated|written|wrote)\b"
 )
 """How a change is claimed in English. It decides only where an endpoint gives no statement."""
+FILE_NAME = re.compile(r"(?!/|\.\./).*\.[a-z]\w+")
+"""A word that may name a file in the project, though it need not exist."""
 NEGATION = re.compile(r"(?i)\b(no|not|cannot|unable|failed)\b|n['\u2019]t\b")
 
 
@@ -118,6 +120,8 @@ class Claims:
     async def _unmade_changes(self, request: Request, answer: str) -> Doubt | None:
         """Ask about the files that the reply names, or that an edit missed, and that have not changed."""
         suspects = {*named(answer, self.changes.originals), *self._missed}
+        if not self._has_acted_elsewhere:
+            suspects.update(word.removeprefix("./") for word in PATH.findall(answer) if FILE_NAME.fullmatch(word))
         touched = {name.rpartition("/")[2] for name in self.changes.touched}
         unchanged = sorted(name for name in suspects if name.rpartition("/")[2] not in touched)
         if not unchanged:

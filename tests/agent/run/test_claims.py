@@ -124,3 +124,10 @@ def test_a_new_syntax_error_that_no_test_meets_is_not_done(inhouse, path, before
     write = call("bash", command=f"printf %s {shlex.quote(after)} > {path}")
     run = inhouse("run", "Change it.", replies=[write, *["Done."] * 3])
     assert (run.status, f"leave a syntax error in {path}" in run.out) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("name", "status"), [(".gitignore", 1), ("docs/limits.md", 1), ("/tmp/scratch.txt", 0)])
+def test_a_file_that_is_said_to_be_new_must_have_been_made(inhouse, name, status):
+    inhouse.answers_aside({"files": ["limits.toml", name]})
+    run = inhouse("run", "Use 4.", replies=[EDIT, *[f"I also added {name}."] * 3])
+    assert (run.status, f"claims a change to {name}" in run.out) == (status, bool(status))

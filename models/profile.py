@@ -19,10 +19,8 @@ class Aid(StrEnum):
     BRIEF = "brief"
     EXAMPLES = "examples"
     FILL = "fill"
-    GROUND = "ground"
     REWRITE = "rewrite"
     STEER = "steer"
-    GUARD_TESTS = "guard-tests"
     STOP_ON_PASS = "stop-on-pass"
     GUIDE_CLIENTS = "guide-clients"
 

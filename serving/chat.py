@@ -9,8 +9,6 @@ from inhouse.models.profile import Effort as Effort
 from inhouse.models.profile import Sampling
 
 Schema = Mapping[str, Any]
-RUN_OF_LINES = "x-run-of-lines"
-"""A schema keyword of our own: the string is a run of the lines in this list, less the first one's indent."""
 
 
 @dataclass(frozen=True)

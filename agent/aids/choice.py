@@ -17,8 +17,8 @@ from inhouse.agent.text.file_names import named
 from inhouse.models.profile import Aid
 from inhouse.serving.chat import Message
 
-NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.GUARD_TESTS, Aid.STOP_ON_PASS, Aid.REWRITE, Aid.FILL})
-NEED_GRAMMAR = frozenset({Aid.GROUND, Aid.REWRITE, Aid.FILL})
+NEED_FIRST_CHECK = frozenset({Aid.BRIEF, Aid.STOP_ON_PASS, Aid.REWRITE, Aid.FILL})
+NEED_GRAMMAR = frozenset({Aid.REWRITE, Aid.FILL})
 AFTER_FILLING = 3
 """How many attempts are kept for the other ways, in case more than a body is missing."""
 SERVER_RETRIES = 2

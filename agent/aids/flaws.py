@@ -2,38 +2,19 @@
 
 import contextlib
 import shlex
-from dataclasses import dataclass
 
-from inhouse.agent.aids import ground, harm
+from inhouse.agent.aids import harm
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.text.file_names import named
 from inhouse.agent.tools.edit import edited
-from inhouse.agent.tools.editing.matching import NoMatch, SeveralMatches
 from inhouse.agent.tools.write import rewritten
 from inhouse.agent.workspace.files import ToolError
-from inhouse.models.profile import Aid
-from inhouse.serving.chat import Call, Tool
+from inhouse.serving.chat import Call
 
 
-@dataclass(frozen=True)
-class Flaw:
-    reason: str
-    better: Tool | None = None
-    """A narrower tool that cannot go wrong in this way."""
-
-
-def flaw_of(call: Call, situation: Situation) -> Flaw | None:
-    path = call.arguments.get("path", "")
-    if situation.writes_path(call.name) and situation.guards(path):
-        return Flaw(f"{path} is part of the check. Leave it as it is, and fix the code that it tests.")
-    steers = Aid.STEER in situation.aids
-    mix_up = _mix_up(call, situation) if steers else ""
-    if mix_up:
-        return Flaw(mix_up)
-    flaw = _dry_run(call, path, situation)
-    if flaw and flaw.better and Aid.GROUND in situation.aids:
-        return flaw
-    return Flaw(flaw.reason) if flaw and steers and situation.writes_path(call.name) else None
+def flaw_of(call: Call, situation: Situation) -> str:
+    """Return what is wrong with a call, or nothing."""
+    return _mix_up(call, situation) or _dry_run(call, situation)
 
 
 def _mix_up(call: Call, situation: Situation) -> str:
@@ -50,29 +31,22 @@ def _mix_up(call: Call, situation: Situation) -> str:
     return ""
 
 
-def _dry_run(call: Call, path: str, situation: Situation) -> Flaw | None:
-    """Try a read, an edit or a write without writing anything, and return what would go wrong."""
-    if call.name not in ("read", "edit", "write"):
-        return None
+def _dry_run(call: Call, situation: Situation) -> str:
+    """Try an edit or a write without writing anything, and return what would go wrong."""
+    if call.name not in ("edit", "write"):
+        return ""
+    arguments = dict(call.arguments)
+    path = arguments.pop("path", "")
     try:
         before = situation.workspace.read(path)
     except (ToolError, OSError, ValueError) as error:
-        near = call.name == "read" and "not exist" in str(error)
-        better = ground.read_of(path, situation.changes.originals) if near else None
-        return None if call.name == "write" else Flaw(str(error), better)
-    if call.name == "read":
-        return None
-    arguments = {key: value for key, value in call.arguments.items() if key != "path"}
+        return "" if call.name == "write" else str(error)
     try:
         after = edited(before, **arguments) if call.name == "edit" else rewritten(before, **arguments)
-    except (NoMatch, SeveralMatches) as error:
-        return Flaw(str(error), ground.edit_of(path, before, call.arguments["old"]))
     except ToolError as error:
-        return Flaw(str(error))
-    if Aid.STEER not in situation.aids:
-        return None
+        return str(error)
     if broken := harm.breakage(path, before, after):
-        return Flaw(broken)
+        return broken
     if call.name == "write" and harm.loses_most(before, after):
-        return Flaw(f"That would drop most of {path}. Use edit.", ground.narrowed("edit", path={"const": path}))
-    return None
+        return f"That would drop most of {path}. Use edit."
+    return ""

@@ -109,12 +109,6 @@ class Situation:
             return place.exists()
         return False
 
-    def guards(self, path: str) -> bool:
-        """Say whether `path` is to be left alone, in a run that set out to make a failing check pass."""
-        return bool(
-            Aid.GUARD_TESTS in self.aids and self.failure and self._is_part_of_check(path, self.failure.command)
-        )
-
     def _is_part_of_check(self, path: str, check: str) -> bool:
         with contextlib.suppress(ToolError, ValueError):
             path = str(self.workspace.locate(path).relative_to(self.workspace.root))

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from inhouse.agent.aids.brief import essence
 from inhouse.agent.aids.examples import examples_for
-from inhouse.agent.aids.flaws import Flaw, flaw_of
-from inhouse.agent.aids.ground import narrowed
+from inhouse.agent.aids.flaws import flaw_of
 from inhouse.agent.aids.situation import Situation
 from inhouse.agent.context import prompts
 from inhouse.agent.context.prompts import Briefing
@@ -16,8 +15,9 @@ from inhouse.agent.events import Checked
 from inhouse.agent.run.plain import PlainStrategy
 from inhouse.agent.run.strategy import VARIED, Review
 from inhouse.agent.run.stuck import REPEATED, StuckDetector
+from inhouse.agent.tools import builtin
 from inhouse.models.profile import Aid, Sampling
-from inhouse.serving.chat import Message, Reply, Request
+from inhouse.serving.chat import Message, Reply, Request, Schema, Tool
 
 FIRST_TOOL = {"creation": "write", "filing": "bash", "renaming": "bash"}
 """The tool for each kind of task that needs just one. Shown a file, a small model would edit it instead."""
@@ -69,7 +69,7 @@ class Calling:
             return replace(request, allowed=readers, must_call=is_first and intent.kind != "lookup")
         if is_first and intent.kind in FIRST_TOOL:
             path = {"path": {"const": intent.path}} if intent.kind == "creation" else {}
-            return replace(request, allowed=(narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
+            return replace(request, allowed=(_narrowed(FIRST_TOOL[intent.kind], **path),), must_call=True)
         return replace(request, must_call=bool(situation.failure) or conversation.messages[-1].role == "user")
 
     def review(self, request: Request, reply: Reply, detector: StuckDetector, failing: bool) -> Review:
@@ -84,21 +84,18 @@ class Calling:
             if steers:
                 return replace(review, retry=resampled if request.must_call else without_calls)
             return review
+        if not steers:
+            return Review(calls)
         has_ended = not (calls or detector.has_errors)  # After a refusal, another attempt would only ask again.
-        if steers and has_ended and situation.intent.kind in FIRST_TOOL and not situation.changes.has_effect:
+        if has_ended and situation.intent.kind in FIRST_TOOL and not situation.changes.has_effect:
             return Review((), "No file has changed, so the task is not done.", gives_up=True)
         for call in calls:
-            repeats = steers and detector.repeats(call, situation.changes.state())
-            flaw = Flaw(REPEATED) if repeats else flaw_of(call, situation)
-            if not flaw:
-                continue
-            # A model that fumbles at what it has already done has run out of things to do.
-            revisits = repeats or call.arguments.get("path") in touched
-            if steers and revisits and not failing and (situation.is_question or touched):
-                return Review(calls, flaw.reason, without_calls)
-            if flaw.better and (flaw.better,) != request.allowed:
-                return Review(calls, flaw.reason, replace(request, allowed=(flaw.better,), must_call=True))
-            return Review(calls, flaw.reason, resampled if steers else None)
+            repeats = detector.repeats(call, situation.changes.state())
+            if flaw := REPEATED if repeats else flaw_of(call, situation):
+                # A model that fumbles at what it has already done has run out of things to do.
+                revisits = repeats or call.arguments.get("path") in touched
+                is_over = revisits and not failing and (situation.is_question or touched)
+                return Review(calls, flaw, without_calls if is_over else resampled)
         return Review(calls)
 
     def after_failure(self, verdict: Checked) -> str:
@@ -111,3 +108,9 @@ class Calling:
         # The best comes last, next to the task, where a small model looks.
         context = [str(excerpt) for excerpt in reversed(self.situation.excerpts(failure))]
         return [*context, prompts.failure_text(failure, essence(failure.output))] if failure else context
+
+
+def _narrowed(name: str, **properties: Schema) -> Tool:
+    """Return the schema of a basic tool, with these schemas for some of its parameters."""
+    (tool,) = (tool.schema for tool in builtin.offered() if tool.name == name)
+    return replace(tool, parameters={**tool.parameters, "properties": tool.parameters["properties"] | properties})

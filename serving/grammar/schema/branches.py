@@ -7,14 +7,13 @@ import functools
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from inhouse.serving.chat import RUN_OF_LINES, Schema
-from inhouse.serving.grammar.schema.keywords import Draft, is_number, is_schema, list_of
+from inhouse.serving.chat import Schema
+from inhouse.serving.grammar.schema.keywords import Draft, is_number, is_schema
 from inhouse.serving.grammar.schema.refs import References
 
 MAX_DEPTH = 40
 MAX_PRODUCT = 32
 MAX_STEPS = 100_000
-MAX_LINES = 1000
 MAX_OPTIONS = 1000
 BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 KEYWORDS: dict[str, tuple[str, ...]] = {
@@ -90,9 +89,6 @@ class Branches:
         return References(self._root, self._draft)
 
     def _flattened(self, schema: Schema, depth: int) -> list[Branch]:
-        lines = schema.get(RUN_OF_LINES)
-        if list_of(lines, lambda line: isinstance(line, str)) and len(schema[RUN_OF_LINES]) <= MAX_LINES:
-            return [Branch({"type": "string", RUN_OF_LINES: lines})]
         found = self._draft.keywords(schema)
         self.faults |= self._draft.faults(schema)
         factors = [_typed(found)]

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from inhouse.serving.chat import RUN_OF_LINES, Schema
+from inhouse.serving.chat import Schema
 from inhouse.serving.grammar.gbnf import Grammar, either, literal
 from inhouse.serving.grammar.schema.branches import ANY, Branch, Branches, any_of, at_index, at_key, at_rest, expanded
 from inhouse.serving.grammar.schema.forks import CONTAINERS, Forks
@@ -19,7 +19,6 @@ from inhouse.serving.grammar.schema.patterns import FORMATS, string_matching
 from inhouse.serving.grammar.schema.strings import (
     STRING,
     constant_string,
-    run_of_lines,
     string_except,
     string_of_length,
 )
@@ -117,8 +116,6 @@ class JsonRules:
                 return grammar.rule(constant_number(value) if is_number(value) else json_literal(value))
             case {"type": "integer" | "number"}:
                 return number_rule(grammar, branch)
-            case {"type": "string"} if RUN_OF_LINES in branch:
-                return run_of_lines(grammar, branch[RUN_OF_LINES])
             case {"type": "string"}:
                 return (
                     string_matching(grammar, branch.get("pattern", ""))

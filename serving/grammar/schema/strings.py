@@ -1,8 +1,8 @@
-"""GBNF for JSON strings: constants, lengths, keys other than the declared ones, and runs of a file's lines."""
+"""GBNF for JSON strings: constants, lengths, and keys other than the declared ones."""
 
 import itertools
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from inhouse.serving.grammar.gbnf import Grammar, either, literal, none_of
 
@@ -70,18 +70,3 @@ def string_except(grammar: Grammar, keys: Iterable[str]) -> str:
 
     avoided = sorted(key for key in keys if len(key) <= MAX_KEY_LENGTH and all(map(is_plain, key)))
     return grammar.rule(f"{QUOTE} {avoiding(avoided)}" if avoided else STRING)
-
-
-def run_of_lines(grammar: Grammar, lines: Sequence[str]) -> str:
-    """Return a rule for a JSON string that holds consecutive `lines`, without the first one's indent."""
-
-    def escaped(text: str) -> str:
-        return literal(json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="backslashreplace").decode())
-
-    starts = []
-    rest = ""
-    for line in reversed(lines):
-        if line.strip():
-            starts.append(f"{escaped(line.lstrip())} {rest}")
-        rest = grammar.rule(f"({escaped(chr(10) + line)} {rest})?")
-    return grammar.rule(f"{QUOTE} {either(starts)} {QUOTE}" if starts else STRING)

@@ -33,27 +33,6 @@ def test_brief_and_examples_come_before_the_task(inhouse):
     assert places == sorted(places)
 
 
-def test_ground_decodes_a_miss_again_and_keeps_it_out_of_the_context(inhouse):
-    miss = small_call("edit", path="calc.py", old="return imagined", new="return n * 2")
-    hit = small_call("edit", path="calc.py", old="return n + 2", new="return n * 2")
-    run = inhouse("run", "Fix it.", *CHECK, aids="ground", replies=[miss, hit, "Done."])
-    assert (run.status, len(run.of(Discarded))) == (0, 1)
-    assert ["return n + 2" in request["grammar"] for request in run.requests] == [False, True, False]
-    assert run.prompts[0] == run.prompts[1]
-    assert "imagined" not in run.prompts[2]
-
-
-def test_ground_mends_a_path_to_read_but_never_one_to_write(inhouse, code):
-    replies = [
-        small_call("read", path="calk.py"),
-        small_call("read", path="calc.py"),
-        small_call("write", path="calk.py", content=""),
-    ]
-    run = inhouse("run", "Work.", aids="ground", replies=[*replies, "Done."])
-    assert [result.call.arguments["path"] for result in run.of(ToolFinished)] == ["calc.py", "calk.py"]
-    assert code.read_text() == CODE
-
-
 @pytest.mark.parametrize(
     "harmful",
     [small_call("edit", path="calc.py", old="n + 2", new="(n"), small_call("write", path="calc.py", content="pass\n")],
@@ -78,13 +57,6 @@ def test_steer_asks_for_the_answer_when_the_model_repeats_its_work(inhouse):
     run = inhouse("run", "Fix it.", aids="steer", replies=[FIX, FIX, "Done."])
     assert (run.status, len(run.of(ToolFinished))) == (0, 1)
     assert "edit" not in run.requests[-1]["grammar"]
-
-
-@pytest.mark.parametrize(("task", "refused"), [("Fix it.", True), ("Correct test_calc.py.", False)])
-def test_guard_tests_protects_a_test_unless_the_task_names_it(inhouse, task, refused):
-    cheat = small_call("write", path="./test_calc.py", content="")
-    run = inhouse("run", task, *CHECK, aids="guard-tests", replies=[cheat, FIX, "Done."])
-    assert run.of(ToolFinished)[0].error == refused != (inhouse.project / "test_calc.py").exists()
 
 
 def test_stop_on_pass_trusts_only_a_check_that_failed_at_first(inhouse):

@@ -27,7 +27,7 @@ def test_a_file_saved_on_windows_reaches_the_run(inhouse):
     assert inhouse("run", "Go.", "--check", "false", replies=[*IDLING, "A note.", *IDLING]).end.attempts == 2
 
 
-@pytest.mark.parametrize(("value", "aids"), [("", None), ("none", set()), ("brief, ground", {"brief", "ground"})])
+@pytest.mark.parametrize(("value", "aids"), [("", None), ("none", set()), ("brief, steer", {"brief", "steer"})])
 def test_aids_are_a_list_or_none(file, monkeypatch, value, aids):
     monkeypatch.setenv("INHOUSE_AIDS", value)
     assert load(file).aids == aids

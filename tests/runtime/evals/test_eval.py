@@ -30,7 +30,7 @@ def evaluate(command, tmp_path):
 def test_a_run_is_scored_resumed_and_leaves_nothing_behind(evaluate, in_process):
     in_process.script(*[call("read", path="a.txt")] * 2, call("write", path="a.txt", content="good\n"), "Done.")
     given = [FIX | {"prompt": "Mend a.txt."}]
-    (result,) = evaluate(given, "--set", "aids=guard-tests,brief", "--without", "brief")
+    (result,) = evaluate(given, "--set", "aids=fill,brief", "--without", "brief")
     assert (result.solved, result.false_success, result.status) == (True, False, 0)
     assert (result.trajectory.steps, result.trajectory.repeated, result.trajectory.reread) == (4, 1, 0)
     assert result.trajectory.cached > result.trajectory.read > 0
@@ -39,7 +39,7 @@ def test_a_run_is_scored_resumed_and_leaves_nothing_behind(evaluate, in_process)
     for pattern in ("checkpoints/refs/sessions/*", "checkpoints/steps/*", "sessions/*/*"):
         assert not list(in_process.home.glob(pattern))
     in_process.script()
-    assert evaluate(given, "--set", "aids=guard-tests") == (result,)
+    assert evaluate(given, "--set", "aids=fill") == (result,)
     with pytest.raises(UsageProblem, match="other settings"):
         evaluate(given)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from inhouse.models.profile import Sampling
-from inhouse.serving.chat import RUN_OF_LINES, Call, ContextFull, Delta, Message, Request, Tool
+from inhouse.serving.chat import Call, ContextFull, Delta, Message, Request, Tool
 from inhouse.serving.dialects import HAND_WRITTEN, grammar, smollm2
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.protocol import BrokeGrammar, Constraint
@@ -167,7 +167,7 @@ def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, diale
         "anything": True,
         "tree": {"type": ["array", "null"], "items": {"$ref": "#"}},
         "circle": {"anyOf": [INTEGER, {"$ref": "#/properties/circle"}]},
-        "old": STRING | {RUN_OF_LINES: [f'\tline "{number}" \\ é' for number in range(300)]},
+        "line": STRING | {"enum": [f'\tline "{number}" \\ é' for number in range(300)]},
         "wide": record(dict.fromkeys("abcdefgh", STRING | {"maxLength": 5000})),
         "empty": record({}),
     }

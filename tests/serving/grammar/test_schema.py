@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inhouse.serving.chat import RUN_OF_LINES
 from inhouse.serving.grammar.gbnf import Grammar, literal, text_without
 from inhouse.serving.grammar.schema import mismatch
 from tests.serving.examples import INTEGER, SEEDED, STRING, record
@@ -148,11 +147,6 @@ CASES = {
         record({"a": INTEGER}),
         ['{\n\t"a": 1\n}'],
         ["{" + " " * 100 + "}", '{"a":' + "\n" * 100 + "1}"],
-    ),
-    "run of lines": (
-        STRING | {RUN_OF_LINES: ["def f():", '    say("a")', "", "    return 1"]},
-        ['"def f():"', r'"say(\"a\")\n\n    return 1"', '"return 1"'],
-        ['""', '"def f"', r'"def f():\n    return 1"', '"return 2"'],
     ),
 }
 

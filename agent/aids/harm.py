@@ -1,8 +1,6 @@
 """Telling, before a file is written, that a small model is about to damage it."""
 
-from pathlib import PurePosixPath
-
-from inhouse.agent.diagnostics.syntax import PARSERS, syntax_errors
+from inhouse.agent.diagnostics.syntax import new_syntax_error
 from inhouse.agent.tools.editing import elision
 
 
@@ -10,11 +8,11 @@ def breakage(path: str, before: str, after: str) -> str:
     """Say why `after` will not do, if it has a placeholder for lines, or does not parse although `before` did."""
     if complaint := elision.complaint(before, after):
         return complaint
-    errors = syntax_errors(path, after) if PurePosixPath(path).suffix in PARSERS else []
-    if not errors or (before and syntax_errors(path, before)):
+    error = new_syntax_error(path, before or None, after)
+    if not error:
         return ""
-    place = f" (line {errors[0].line})" if errors[0].line else ""
-    return f"That would break the syntax of {path}: {errors[0].message}{place}"
+    place = f" (line {error.line})" if error.line else ""
+    return f"That would break the syntax of {path}: {error.message}{place}"
 
 
 def loses_most(before: str, after: str) -> bool:

@@ -43,14 +43,23 @@ def syntax_errors(path: str, text: str) -> list[Diagnostic]:
         return [Diagnostic(path, 0, "too deeply nested")]
 
 
+def new_syntax_error(path: str, before: str | None, after: str) -> Diagnostic | None:
+    """Return the first error that the format's own parser finds in `after`, unless it found one in `before` too."""
+    errors = syntax_errors(path, after) if PurePosixPath(path).suffix in PARSERS else []
+    if not errors or (before is not None and syntax_errors(path, before)):
+        return None
+    return errors[0]
+
+
 def breaks(path: str, before: str | None, after: str) -> bool:
     """Return whether a change has surely made a file unparsable. A new data file may be in a dialect of its format."""
-    suffix = PurePosixPath(path).suffix
-    errors = syntax_errors(path, after) if suffix in PARSERS else []
-    if not errors or (suffix != ".py" if before is None else syntax_errors(path, before)):
+    error = new_syntax_error(path, before, after)
+    if not error:
         return False
+    if PurePosixPath(path).suffix != ".py":
+        return before is not None
     # The project's Python may be newer than this one. tree-sitter knows its syntax, but is lax about indentation.
-    return suffix != ".py" or "indent" in errors[0].message or any(_by_grammar(suffix, after))
+    return "indent" in error.message or any(_by_grammar(".py", after))
 
 
 def _python(text: str) -> Errors:

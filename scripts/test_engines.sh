@@ -18,5 +18,8 @@ if [ ! -e $stand_in/complete ]; then
     touch $stand_in/complete
 fi
 
+[ -e .venv/lavapipe/llama-server ] || sh scripts/lavapipe.sh .venv/lavapipe || echo "Vulkan's tests will be skipped." >&2
+
 exec .venv/bin/pytest -m "" tests/serving/engines/test_contract.py tests/serving/engines/test_hybrid_cache.py \
-    tests/serving/grammar/test_xgrammar.py tests/serving/planning/test_engine_choice.py "$@"
+    tests/serving/engines/test_vulkan.py tests/serving/grammar/test_xgrammar.py \
+    tests/serving/planning/test_engine_choice.py "$@"

@@ -54,9 +54,9 @@ def write_blank_drafter(path, shape):
     return write_blank(path, "dflash", own, {"target_layers": [1, 2], "block_size": 8})
 
 
-def write_random(path, architecture):
+def write_random(path, architecture, shape=None):
     """With weights under which what the model writes depends on all that it has read."""
-    random, reader = np.random.default_rng(0), gguf.GGUFReader(write_blank(path, architecture, kind=F32), "r+")
+    random, reader = np.random.default_rng(0), gguf.GGUFReader(write_blank(path, architecture, shape, kind=F32), "r+")
     for tensor in reader.tensors:
         level = {"norm.weight": 1, "ssm_a": -0.01}
         fixed = next((value for end, value in level.items() if tensor.name.endswith(end)), None)

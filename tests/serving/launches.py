@@ -13,6 +13,8 @@ from inhouse.models.store import read_weights
 from inhouse.serving.engines.command_line import launch_of
 from inhouse.serving.engines.launch import loaded
 from inhouse.serving.engines.llama import process
+from inhouse.serving.engines.llama.build import LlamaCpp
+from inhouse.serving.engines.llama.devices import reachable
 from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.engines.sockets import socket_folders
 from inhouse.serving.planning.kinds import FORMS
@@ -20,11 +22,26 @@ from inhouse.serving.planning.planner import plan
 from tests.hardware.hosts import host
 
 ENGINES = [pytest.param(name, marks=[pytest.mark.engines] * (name != "llama-server")) for name in FORMS]
+VULKAN = "llama-server, on Vulkan"
+ON_VULKAN = pytest.param(VULKAN, marks=pytest.mark.engines)
 
 
-def launch_on_one_core(engine, program, path, context):
+def engine_named(name):
+    """The engine in a name such as VULKAN."""
+    return name.partition(",")[0]
+
+
+def seen_by(server):
+    """A host of one core, with the cards that this llama-server lists."""
+    machine, _ = reachable(LlamaCpp(server.parent, host(cores=1), server))
+    assert machine.gpus
+    return machine
+
+
+def launch_on_one_core(name, program, path, context):
     """Two threads that spin on a busy machine are many times slower than one."""
-    machine = host(cores=1)
+    engine = engine_named(name)
+    machine = seen_by(program) if name == VULKAN else host(cores=1)
     return launch_of(plan(machine, read_weights(path).geometry, context, 1, engine), machine, program, path, path.name)
 
 
@@ -46,9 +63,10 @@ async def peak_memory(launch, fill=1.0):
         return sum(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 for status in statuses)
 
 
-async def logged_buffers(server, path, launch, drafter=None):
-    """The bytes of each kind of buffer that the engine says it has made."""
+async def logged_buffers(server, path, launch, drafter=None, device=""):
+    """The bytes of each kind of buffer that the engine says it has made, in all or on one `device`."""
     async with process.serve(server, [*options(path, launch, drafter), "--no-warmup", "-lv", "4"], variables(launch)):
         (folder,) = (folder for folder in socket_folders() if f"-{psutil.Process().pid}-" in folder.name)
-        sizes = re.findall(r"(\w+) buffer size = +([\d.]+) MiB", (folder / "log").read_text(errors="replace"))
+        log = (folder / "log").read_text(errors="replace")
+    sizes = re.findall(rf"{device} +(\w+) buffer size = +([\d.]+) MiB", log)
     return {kind: sum(float(size) for each, size in sizes if each == kind) * MIB for kind, _ in sizes}

@@ -14,7 +14,7 @@ from inhouse.serving.engines.protocol import BrokeGrammar, Constraint
 from inhouse.serving.generation.local_model import LocalModel
 from inhouse.serving.grammar.gbnf import Grammar, literal
 from tests.serving.examples import INTEGER, READ, STRING, collected, record
-from tests.serving.launches import ENGINES, launch_on_one_core
+from tests.serving.launches import ENGINES, ON_VULKAN, launch_on_one_core
 from tests.serving.own_templates import TEMPLATES, dialect_for
 
 CONTEXT = 1024
@@ -32,7 +32,7 @@ def run():
         yield lambda work: runner.run(asyncio.wait_for(work, 900))
 
 
-@pytest.fixture(scope="module", params=ENGINES)
+@pytest.fixture(scope="module", params=[*ENGINES, ON_VULKAN])
 def name(request):
     return request.param
 

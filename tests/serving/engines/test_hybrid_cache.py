@@ -15,7 +15,7 @@ from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.planning.kinds import FORMS
 from tests.models.blank_models import write_random
 from tests.serving.examples import collected
-from tests.serving.launches import ENGINES, launch_on_one_core
+from tests.serving.launches import ENGINES, ON_VULKAN, engine_named, launch_on_one_core
 
 GREEDY = Sampling(temperature=0)
 SPECULATING = "llama-server, speculating"
@@ -40,9 +40,11 @@ def run():
         yield lambda work: runner.run(asyncio.wait_for(work, 900))
 
 
-@pytest.fixture(scope="module", params=[SPECULATING, *(each for each in ENGINES if each.values != ("vllm",))])
+@pytest.fixture(
+    scope="module", params=[SPECULATING, ON_VULKAN, *(each for each in ENGINES if each.values != ("vllm",))]
+)
 def engine(request, run, program_of, small_model_for, tmp_path_factory):
-    name, path = request.param.partition(",")[0], tmp_path_factory.mktemp("hybrid")
+    name, path = engine_named(request.param), tmp_path_factory.mktemp("hybrid")
     if "gguf" in FORMS[name]:
         path = write_random(path / "hybrid.gguf", "qwen35")
     else:
@@ -52,7 +54,8 @@ def engine(request, run, program_of, small_model_for, tmp_path_factory):
             config.write_text(config.read_text().replace("qwen3_5_text", "qwen3_5"))
         for file in small_model_for(name).path.glob("tokenizer*"):
             shutil.copy(file, path)
-    launch, stack = launch_on_one_core(name, program_of(name), path, 2048), contextlib.AsyncExitStack()
+    program = program_of(name if request.param == SPECULATING else request.param)
+    launch, stack = launch_on_one_core(request.param, program, path, 2048), contextlib.AsyncExitStack()
     if request.param == SPECULATING:
         launch = replace(launch, command=(*launch.command, "--spec-type", "ngram-simple"))
     yield run(stack.enter_async_context(loaded(launch)))

@@ -14,7 +14,7 @@ COMPILED = {(8, 6), (8, 9), (12, 0)}
 """The cards that a release has machine code for. For others it has PTX, which needs a driver as new as its CUDA."""
 OLDEST_DRIVER = 525
 TOOLS = ("gxx=13", "cmake", "make")
-CUDA_PARTS = ("cuda-nvcc", "cuda-cudart-dev", "cuda-driver-dev", "libcublas-dev")
+CUDA_PARTS = ("cuda-nvcc", "cuda-cudart-dev", "cuda-driver-dev", "cuda-nvml-dev", "libcublas-dev")
 VULKAN_PARTS = ("shaderc", "spirv-headers", "libvulkan-headers", "libvulkan-loader")
 
 

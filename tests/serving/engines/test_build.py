@@ -1,5 +1,6 @@
 """Finding or building llama.cpp's programs, with scripts in place of the compiler and pip."""
 
+import re
 import shutil
 import tarfile
 from dataclasses import replace
@@ -11,7 +12,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.gpu import Gpu
 from inhouse.serving.engines.llama import build
 from inhouse.serving.engines.llama.build import PROGRAMS, QUANTIZE, SERVER, LlamaCpp
-from inhouse.serving.engines.llama.ways import Build
+from inhouse.serving.engines.llama.ways import CUDA_PARTS, Build
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
 
@@ -141,3 +142,11 @@ def test_a_build_for_rocm_is_told_where_its_compiler_is(llama, cmake_log, instal
     with pytest.raises(Problem, match="Configuring"):
         llama(machine).build(Build("rocm"), cmake_log.parent / "draft", RecordedProgress())
     assert cmake_log.read_text() == "/rocm/llvm/bin/clang /rocm\n"
+
+
+def test_the_private_toolchain_has_each_of_nvidias_headers_that_the_pinned_source_includes(llama_source):
+    packages = {"cuda": "cuda-cudart-dev", "cublas": "libcublas-dev", "nvml": "cuda-nvml-dev"}
+    sources = "".join(file.read_text() for file in (llama_source / "ggml/src/ggml-cuda").rglob("*.*"))
+    libraries = set(re.findall(r"#include <((?:cu|nv)[a-z]+)\w*\.h>", sources))
+    assert libraries == packages.keys()
+    assert set(packages.values()) <= set(CUDA_PARTS)

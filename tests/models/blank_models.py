@@ -17,24 +17,34 @@ SHAPES = {
 }
 
 
-def write_blank(path, architecture, shape=None, fields=(), extra=(), kind=Q8_0):
-    """`fields` replace the architecture's own, and `extra` names more tensors."""
+def add_byte_vocabulary(writer, size):
+    writer.add_tokenizer_model("llama")
+    writer.add_chat_template("{{ messages }}")
+    words = size - 259
+    writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), *map(str, range(words))])
+    writer.add_token_types([2, 3, 3, *[6] * 256, *[1] * words])
+    writer.add_token_scores([0.0] * size)
+
+
+def write_blank(
+    path, architecture, shape=None, fields=(), extra=(), kind=Q8_0, kinds=(), add_vocabulary=add_byte_vocabulary
+):
+    """`fields` replace the architecture's own, and `extra` names more tensors.
+
+    `kinds` gives some tensors another type than `kind`, by a name such as "ffn_down".
+    """
     shape = shape or SHAPES[architecture]
     writer = gguf.GGUFWriter(path, architecture)
     for key, value in (_fields(shape) | dict(fields)).items():
         add = {int: writer.add_uint32, float: writer.add_float32, list: writer.add_array}[type(value)]
         add(f"{architecture}.{key}", value)
-    writer.add_tokenizer_model("llama")
-    writer.add_chat_template("{{ messages }}")
-    words = shape.vocabulary - 259
-    writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), *map(str, range(words))])
-    writer.add_token_types([2, 3, 3, *[6] * 256, *[1] * words])
-    writer.add_token_scores([0.0] * shape.vocabulary)
+    add_vocabulary(writer, shape.vocabulary)
     if architecture == "dflash":
         writer.add_mask_token_id(0)
     total = 0
     for name, sizes in (_tensors(shape, architecture) | dict.fromkeys(extra, (32,))).items():
-        stored = F32 if len(sizes) == 1 or "conv1d" in name or "gate_inp" in name else kind
+        is_exact = len(sizes) == 1 or "conv1d" in name or "gate_inp" in name
+        stored = F32 if is_exact else dict(kinds).get(name.split(".")[-2], kind)
         block, block_bytes = gguf.GGML_QUANT_SIZES[stored]
         size = math.prod(sizes) // block * block_bytes
         writer.add_tensor_info(name, sizes[::-1], np.dtype(np.float32), size, stored)

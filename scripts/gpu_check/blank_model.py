@@ -17,8 +17,8 @@ FINER = {"output": Kind.Q6_K, "ffn_down": Kind.Q5_K}
 MARKS = ("<think>", "</think>", "<tool_call>", "</tool_call>")
 
 
-def write(path: Path, llama_source: Path, layers: int | None = None) -> None:
-    shape = lookup(MODEL).shape
+def write(path: Path, llama_source: Path, layers: int | None = None, model: str = MODEL) -> None:
+    shape = lookup(model).shape
     assert shape
     shape = shape.model_copy(update={"layers": layers or shape.layers})
     write_blank(path, "qwen35", shape, kind=Kind.Q4_K, kinds=FINER, add_vocabulary=partial(_add_qwens, llama_source))

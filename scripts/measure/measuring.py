@@ -1,8 +1,15 @@
 """What the measuring scripts share."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+import psutil
 
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.hardware.host import probe
@@ -32,6 +39,22 @@ def report(title: str, results: Sequence[bool]) -> None:
     halves = {"tuning": results[::2], "held out": results[1::2], "all": results}
     shares = (f"{name} {sum(half)}/{len(half)} = {sum(half) / len(half):.2f}" for name, half in halves.items())
     print(f"{title:<44}", "   ".join(shares), flush=True)
+
+
+@contextlib.contextmanager
+def serving(model: str, environment: Mapping[str, str] | None = None) -> Iterator[tuple[str, str, psutil.Process]]:
+    """Run `inhouse serve`, and yield its address, its name for the model, and its process."""
+    command = [Path(sys.executable).with_name("inhouse"), "serve", "--port", "0", "--model", model]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
+    ) as server:
+        try:
+            greeting = re.match(r"Serving (\S+) at (\S+)/v1", server.stdout.readline())
+            if not greeting:
+                sys.exit(f"The server did not start. To see why, run: inhouse serve --model {model}")
+            yield greeting[2], greeting[1], psutil.Process(server.pid)
+        finally:
+            server.send_signal(signal.SIGINT)
 
 
 def home_with_models(home: Path) -> dict[str, str]:

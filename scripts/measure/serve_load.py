@@ -1,6 +1,6 @@
-"""Measure `inhouse serve` under load: its throughput against the bare engine's, and its memory.
+"""Measure `inhouse serve` under load: its throughput against the bare engine's, beside a busy process, and its memory.
 
-Usage, from the checkout: python -m scripts.measure.serve_load throughput|memory MODEL
+Usage, from the checkout: python -m scripts.measure.serve_load throughput|busy|memory MODEL
 
 The bare engine is the very llama-server that inhouse started, asked through its own chat route.
 """
@@ -8,8 +8,6 @@ The bare engine is the very llama-server that inhouse started, asked through its
 import asyncio
 import itertools
 import json
-import re
-import signal
 import subprocess
 import sys
 import time
@@ -21,9 +19,10 @@ import psutil
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.serving.engines.sockets import SOCKETS
+from scripts.measure.measuring import serving
 
 TOPICS = ("tides", "bread", "bridges", "bees", "chess", "glass", "railways", "volcanoes")
-ROUNDS = 2
+ROUNDS = 4
 TOKENS = 48
 REQUESTS = 2000
 
@@ -57,6 +56,23 @@ async def throughput(ours: httpx2.AsyncClient, model: str, server: psutil.Proces
             print(f"{clients} at once: {mine:.1f} tokens a second, bare {theirs:.1f}, ratio {mine / theirs:.3f}")
 
 
+async def busy(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
+    """Print how much of its speed one client keeps beside a process that never waits, as in another terminal."""
+
+    async def rate() -> float:
+        started = time.monotonic()
+        return sum([await written(ours, model, topic) for topic in TOPICS[:3]]) / (time.monotonic() - started)
+
+    await rate()
+    idle = await rate()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True) as other:
+        try:
+            beside = await rate()
+        finally:
+            other.kill()
+    print(f"{idle:.1f} tokens a second when idle, {beside:.1f} beside a busy process, ratio {beside / idle:.2f}")
+
+
 async def memory(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -> None:
     """Print the memory in use while many requests are served.
 
@@ -77,20 +93,16 @@ async def memory(ours: httpx2.AsyncClient, model: str, server: psutil.Process) -
     await asyncio.gather(*(client() for _ in TOPICS))
 
 
+MEASURES = {"throughput": throughput, "busy": busy, "memory": memory}
+
+
 async def main(what: str, model: str) -> None:
-    command = [Path(sys.executable).with_name("inhouse"), "serve", "--port", "0", "--model", model]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-        try:
-            greeting = re.match(r"Serving (\S+) at (\S+)/v1", server.stdout.readline())
-            if not greeting:
-                sys.exit(f"The server did not start. To see why, run: inhouse serve --model {model}")
-            async with httpx2.AsyncClient(base_url=greeting[2], timeout=None, trust_env=False) as ours:
-                await {"throughput": throughput, "memory": memory}[what](ours, greeting[1], psutil.Process(server.pid))
-        finally:
-            server.send_signal(signal.SIGINT)
+    with serving(model) as (url, name, server):
+        async with httpx2.AsyncClient(base_url=url, timeout=None, trust_env=False) as ours:
+            await MEASURES[what](ours, name, server)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3 or sys.argv[1] not in ("throughput", "memory"):
+    if len(sys.argv) != 3 or sys.argv[1] not in MEASURES:
         sys.exit(__doc__)
     asyncio.run(main(*sys.argv[1:]))

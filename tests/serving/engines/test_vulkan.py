@@ -86,7 +86,6 @@ def test_a_model_that_is_split_fits_as_planned(server, machine, tmp_path, archit
 
 @pytest.mark.parametrize("shortfall", [0, 30 * MIB], ids=["whole", "split"])
 def test_a_trained_model_counts_on(server, machine, small_model, shortfall):
-    """Random weights would not do, since their likeliest token changes with a device's rounding."""
     geometry = read_contents(small_model.path).geometry
     whole = Layout(machine, geometry, Load(CONTEXT, "q8_0")).on(machine.gpus)
     host = with_less_than(whole, machine, shortfall) if shortfall else machine

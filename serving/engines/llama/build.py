@@ -43,6 +43,17 @@ OPTIONS = (
     "-DLLAMA_BUILD_UI=OFF",  # This and the next would each download a web page's assets.
     "-DLLAMA_USE_PREBUILT_UI=OFF",
 )
+PROJECT = f"""
+add_custom_target(programs)
+add_dependencies(programs {" ".join(PROGRAMS)})
+set(plumbing llama-common server-context llama-server-impl llama-bench-impl cpp-httplib)
+add_compile_options("$<$<IN_LIST:$<TARGET_PROPERTY:NAME>,${{plumbing}}>:-O1>")
+"""
+"""What is added to llama.cpp's project.
+
+One target over all programs gives make a single count of its progress. The code for HTTP, JSON and options takes
+long to optimise, and has little share in a token's time.
+"""
 RAM_PER_COMPILER = 1536 * 2**20
 DISK = 2**30
 NATIVE = Build("cpu")
@@ -205,10 +216,9 @@ class LlamaCpp:
         objects = draft.with_suffix(".objects")  # Outlives an interruption, so that the build resumes.
         jobs = max(1, min(self.host.cores, self.host.ram_free // RAM_PER_COMPILER))
         remedy = f"Fix that, delete {objects} and try again; or set INHOUSE_LLAMA_SERVER to your own build."
-        # One target over all three gives make a single count of its progress.
         project = objects / "programs.cmake"
         objects.mkdir(exist_ok=True)
-        project.write_text(f"add_custom_target(programs)\nadd_dependencies(programs {' '.join(PROGRAMS)})\n")
+        project.write_text(PROJECT)
         options = [*OPTIONS, *self.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
         cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"] if prefix else ["cmake"]
         if not prefix and _make_program() == "ninja":

@@ -7,8 +7,10 @@ export MODEL
 
 install:
 	@sh scripts/setup.sh
+	@sh scripts/link.sh
 
-demo: install
+demo:
+	@sh scripts/setup.sh
 	@sh scripts/demo.sh
 
 test: lint

@@ -1,14 +1,17 @@
 """What an editor sends for a turn, as the text of a task."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from acp import RequestError
 from acp import schema as acp
 
 from inhouse.agent.text.quoting import fenced
 from inhouse.agent.workspace.files import Workspace
+
+SELECTION = re.compile(r"#L([0-9]+)(?:[:-]L?([0-9]+))?$")
 
 
 def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
@@ -24,7 +27,8 @@ def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
             case acp.EmbeddedResourceContentBlock(resource=acp.TextResourceContents() as resource):
                 name = _name(resource.uri, workspace.root)
                 words.append(f" {name} ")
-                if name == resource.uri or workspace.restriction(name).decision != "deny":
+                path = _path(resource.uri, workspace.root)
+                if not path or workspace.restriction(path).decision != "deny":
                     attached.append(f"{name}:\n{fenced(workspace.masks.masked(resource.text))}")
             case _:
                 raise RequestError(-32602, "inhouse takes only text and text files. Leave out the other attachments.")
@@ -38,8 +42,22 @@ def _joined(pieces: Sequence[str]) -> str:
     return text.strip()
 
 
-def _name(uri: str, root: Path) -> str:
-    if not uri.startswith("file:"):
-        return uri
-    path = Path(unquote(urlsplit(uri).path)).resolve()
+def _path(uri: str, root: Path) -> str:
+    """Return the path of the file that `uri` names, or "" if it names none. Zed also has a scheme of its own."""
+    parts = urlsplit(uri)
+    written = {"file": unquote(parts.path), "zed": dict(parse_qsl(parts.query)).get("path")}.get(parts.scheme)
+    if not written:
+        return ""
+    path = Path(written).resolve()
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def _name(uri: str, root: Path) -> str:
+    path = _path(uri, root)
+    if not path:
+        return uri
+    selection = SELECTION.search(uri)
+    if not selection:
+        return path
+    first, last = selection.groups()
+    return f"{path} (line {first})" if last in (None, first) else f"{path} (lines {first}-{last})"

@@ -140,6 +140,23 @@ def test_an_attached_file_cannot_end_its_quotation(tmp_path):
     assert "I agree" in task and "I agree" not in without_code_blocks(task)
 
 
+@pytest.mark.parametrize(
+    ("uri", "name"),
+    [
+        ("file://{}/a%20b.py#L10:20", "a b.py (lines 10-20)"),
+        ("file://{}/a.py?symbol=f#L3-L4", "a.py (lines 3-4)"),
+        ("file://{}/a.py#L7:7", "a.py (line 7)"),
+        ("file://{}/a%23L7", "a#L7"),
+        ("zed:///agent/selection?path={}/a.py#L1:2", "a.py (lines 1-2)"),
+        ("zed:///agent/untitled-buffer#L1:2", "zed:///agent/untitled-buffer#L1:2"),
+    ],
+)
+def test_a_selection_keeps_its_lines(tmp_path, uri, name):
+    file = schema.TextResourceContents(uri=uri.format(tmp_path), text="x = 1")
+    task = task_of([schema.EmbeddedResourceContentBlock(resource=file)], Workspace(tmp_path))
+    assert task.startswith(f"{name}\n\n{name}:\n") and "x = 1" in task
+
+
 def test_a_question_spells_out_what_would_hide_its_text():
     asked = events.Asked("call", "Why.", Call("bash", {"command": "rm a \u202e\x1b[2K"}))
     assert "rm a \\u202e\\x1b[2K" in question_text(asked)

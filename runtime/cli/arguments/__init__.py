@@ -19,7 +19,7 @@ from inhouse.runtime.cli.arguments import (
 )
 
 app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.callback(invoke_without_command=True)(top.inhouse)
+app.callback(invoke_without_command=True, subcommand_metavar='["TASK" | COMMAND [ARGS]...]')(top.inhouse)
 
 for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, permissions, bundle, operations):
     area.add_commands(app)

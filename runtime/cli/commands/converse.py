@@ -27,7 +27,7 @@ HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest
 SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
 
 
-def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool) -> None:
+def converse(first: str, check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool) -> None:
     if os.environ.get("TERM") == "dumb" or not os.isatty(2):
         raise UsageProblem("A conversation needs a terminal that can move its cursor.", 'Run: inhouse run "TASK"')
     paths = locate()
@@ -38,7 +38,8 @@ def converse(check: str | None, flags: Mapping[str, object], *, yes: bool, goes_
         repl.go_on_from(last)
         typed = TypedHistory(paths.data / "typed" / f"{name_for(repl.folder)}.json", repl.has_secret)
         with contextlib.suppress(slash_commands.ExitRepl):
-            while (line := _next_line(repl, typed)) is not None:
+            while (line := first or _next_line(repl, typed)) is not None:
+                first = ""
                 try:
                     _act(repl, line)
                 except Problem as problem:

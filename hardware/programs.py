@@ -30,6 +30,7 @@ PACKAGES: dict[str, dict[str, str]] = {
 }
 """Each program's package by installer, with "" for the others. By default it is named as the program is."""
 OPTIONAL = {
+    "nsenter": {"": "util-linux"},
     "ssh-keygen": {"": "openssh", "apt-get": "openssh-client"},
     "libgomp.so.1": {"": "libgomp", "apt-get": "libgomp1", "zypper": "libgomp1", "pacman": "gcc-libs"},
     "Python.h": {"": "python3-dev", "dnf": "python3-devel", "zypper": "python3-devel", "pacman": "python"},

@@ -35,6 +35,8 @@ class Scripted:
     text: str
     then: str = "end"
     """What the engine does after the text: "end" the reply, "die" or "hang"."""
+    silence: float = 0
+    """For how many seconds the engine sends nothing before the text, as if it read a long prompt."""
 
 
 def call(name, /, **arguments):

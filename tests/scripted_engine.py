@@ -15,6 +15,7 @@ import os
 import signal
 import socketserver
 import sys
+import time
 from http.server import BaseHTTPRequestHandler
 from itertools import takewhile
 from pathlib import Path
@@ -145,6 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         for done in (cached, (cached + len(prompt)) // 2) if request.get("return_progress") else ():
             progress = {"total": len(prompt), "cache": cached, "processed": done}
             send(content="", tokens=[0], stop=False, prompt_progress=progress)
+        time.sleep(reply.get("silence", 0))
         for character in data.decode(errors="ignore"):
             count += len(character.encode())
             send(content=character, tokens=list(character.encode()), stop=False)

@@ -39,10 +39,10 @@ UNKNOWN_TENSOR_TYPE = 9999
 """inhouse counts the parameters of such a tensor but expects no bytes for it, so the file stays tiny."""
 
 
-def write_model(path, template=CHATML, parameters=0):
+def write_model(path, template=CHATML, parameters=0, context=32768):
     """Write a GGUF file with a chat template. The number of parameters decides which profile applies to it."""
     writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(32768)
+    writer.add_context_length(context)
     writer.add_chat_template(template)
     writer.add_token_list(["<|im_start|>", "<|im_end|>"])
     writer.add_token_types([gguf.TokenType.CONTROL] * 2)
@@ -55,5 +55,5 @@ def write_model(path, template=CHATML, parameters=0):
     writer.close()
 
 
-def write_capable_model(path):
-    write_model(path, HERMES, parameters=14_000_000_000)
+def write_capable_model(path, context=32768):
+    write_model(path, HERMES, parameters=14_000_000_000, context=context)

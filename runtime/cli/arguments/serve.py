@@ -1,5 +1,6 @@
 """The command line of the server and the daemon."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -40,6 +41,30 @@ def add_commands(app: typer.Typer) -> None:
         from inhouse.runtime.cli.commands import serve
 
         raise typer.Exit(serve.serve({name: value for name, value in given.params.items() if value not in ((), [])}))
+
+    @app.command()
+    def launch(
+        client: Annotated[str, Argument(help="claude-code, codex, opencode, qwen-code or aider.")],
+        arguments: Annotated[
+            list[str] | None, Argument(metavar="[-- ARGUMENTS]", help="The client's own arguments.")
+        ] = None,
+        model: Model = None,
+        context: Context = None,
+        port: Port = None,
+        url: Annotated[str | None, Option(metavar="ADDRESS", help="A running server. None is started then.")] = None,
+        no_network: Annotated[
+            bool, Option("--no-network", help="Let the client and its commands reach only the server.")
+        ] = False,
+    ) -> None:
+        """Run another coding agent on the local model. It uses the running server, or else starts one.
+
+        Example: inhouse launch claude-code --no-network -- --continue
+        """
+        from inhouse.runtime.cli.commands import launch
+
+        flags = {"model": model, "context": context, "port": port}
+        # The usual way out would take a client's status of 130 for an interrupted run, and say how to resume it.
+        os._exit(launch.launch(client, arguments or [], url, flags, no_network))
 
     @app.command()
     def connect(

@@ -47,7 +47,7 @@ def serve(flags: Mapping[str, object]) -> int:
     _check_tls(settings)
     listed = folders.listed(settings, paths)
     logging.basicConfig(format="%(message)s")
-    with _listening(settings) as listener, _prompt_log(settings.log_prompts) as record:
+    with _listening(settings) as listener, prompt_log(settings.log_prompts) as record:
         serving = provisioned(paths, settings, terminal, record, functools.partial(terminal.note, style="dim"))
 
         async def run() -> None:
@@ -155,7 +155,7 @@ def _listening(settings: Settings) -> socket.socket:
 
 
 @contextlib.contextmanager
-def _prompt_log(path: Path | None) -> Iterator[Recorder]:
+def prompt_log(path: Path | None) -> Iterator[Recorder]:
     if path is None:
         yield lambda request, reply: None
         return

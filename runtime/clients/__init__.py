@@ -1,0 +1,1 @@
+"""Other agents as clients of the server: their settings, and running them."""

@@ -3,7 +3,7 @@ LAYERS := runtime agent serving models hardware
 MODEL ?= smollm2-1.7b
 export MODEL
 
-.PHONY: install demo test test-airgap test-engines test-servers lint
+.PHONY: install demo test test-airgap test-clients test-engines test-servers lint
 
 install:
 	@sh scripts/setup.sh
@@ -19,6 +19,10 @@ test: lint
 test-airgap:
 	@sh scripts/setup.sh dev
 	$(BIN)/pytest -m airgap -v --durations=0 tests/runtime/bundle/test_airgap.py
+
+test-clients:
+	@sh scripts/setup.sh dev
+	@sh scripts/test_clients.sh
 
 test-engines:
 	@sh scripts/setup.sh dev

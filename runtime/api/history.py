@@ -14,10 +14,12 @@ from pydantic import BeforeValidator, model_validator
 
 from inhouse.runtime.api.bodies import BodyModel, plain
 from inhouse.runtime.api.errors import Refusal, too_long, unsupported
-from inhouse.serving.chat import Call, Message
+from inhouse.serving.chat import Call, Message, Tool
 
 MAX_MESSAGES = 10_000
 TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
+DROP_IT = {"image": "Could not process image. ", "document": "Could not process PDF. "}
+"""The words that make Claude Code drop an attachment. Otherwise it joins the refused message to each later one."""
 T = TypeVar("T")
 
 
@@ -109,6 +111,25 @@ def past_call(name: str, arguments: Any, call_id: str) -> Call:
     return Call(name, {"malformed_arguments": text}, call_id)
 
 
+def as_written(messages: Iterable[Message], tools: Iterable[Tool]) -> tuple[Message, ...]:
+    """Return the messages without the default values that Claude Code puts in front of a call's own arguments.
+
+    The engine has cached the call as the model wrote it, and would read all of it again.
+    """
+    schemas = {tool.name: tool.parameters.get("properties") for tool in tools}
+
+    def restored(call: Call) -> Call:
+        schema = schemas.get(call.name)
+        if not isinstance(schema, dict):
+            return call
+        # A default for the first property is where the model would have written it.
+        later = itertools.islice(schema.items(), 1, None)
+        defaults = [(name, rule["default"]) for name, rule in later if isinstance(rule, dict) and "default" in rule]
+        return replace(call, arguments=dict(itertools.dropwhile(defaults.__contains__, call.arguments.items())))
+
+    return tuple(replace(message, calls=tuple(map(restored, message.calls))) for message in messages)
+
+
 def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, ...]:
     """Return the messages as templates take them: each turn of the assistant's as one, and each result after a call."""
     messages = [Message("system", system)] if system else []
@@ -126,7 +147,8 @@ def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, 
         raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
     for part in () if isinstance(newest, str) else newest:
         if part.as_text() is None:
-            raise unsupported(f"Content of type {part.type}", "This model reads only text.")
+            remedy = f"{DROP_IT.get(part.type, '')}This model reads only text."
+            raise unsupported(f"Content of type {part.type}", remedy)
     merged: list[Message] = []
     for role, neighbours in itertools.groupby(messages, key=lambda message: message.role):
         if role == "assistant":

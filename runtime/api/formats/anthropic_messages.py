@@ -11,7 +11,7 @@ from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, Toke
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.anthropic_output import MessageWriter
-from inhouse.runtime.api.history import History, Part, conversation, past_call, text_of
+from inhouse.runtime.api.history import History, Part, as_written, conversation, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Message, Request, Tool
 from inhouse.serving.wire import Json
@@ -102,8 +102,9 @@ class CountBody(SamplingBody):
         rules = system if isinstance(system, str) else [part for part in system if not part.text.startswith(BILLING)]
         effort = self.effort(self.output_config.effort, service.profile.effort)
         form = self.output_config.format or self.output_format
+        tools = [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"]
         request = Request(
-            conversation(text_of(rules), self.messages),
+            as_written(conversation(text_of(rules), self.messages), tools),
             parallel_calls=not choice.disable_parallel_tool_use and choice.type != "tool",
             sampling=self.sampling(service.profile.sampling),
             max_tokens=service.context if self.max_tokens < 0 else self.max_tokens,
@@ -112,7 +113,6 @@ class CountBody(SamplingBody):
             effort="none" if thinking.type == "disabled" else effort,
             thinking_tokens=thinking.budget_tokens,
         )
-        tools = [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"]
         mode = "required" if choice.type in ("any", "tool") else choice.type
         return bodies.with_tools(request, tools, mode, [choice.name] if choice.type == "tool" else None)
 

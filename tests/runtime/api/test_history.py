@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.runtime.api.served import HELLO
+from tests.scripted import call
 
 URL_IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
@@ -24,8 +25,8 @@ def prompt_for(served, route, **body):
 
 
 def called(**function):
-    call = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"} | function}
-    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c1", "content": "Seen"}]
+    past = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"} | function}
+    return [{"role": "assistant", "tool_calls": [past]}, {"role": "tool", "tool_call_id": "c1", "content": "Seen"}]
 
 
 @pytest.mark.parametrize(
@@ -101,3 +102,25 @@ def test_an_item_of_the_responses_api(served, item):
 def test_an_image_that_the_user_has_just_sent_is_refused(served, route, key, part):
     response = served.post(route, max_tokens=9, **{key: [*HELLO, ANSWER, {"role": "user", "content": [TEXT, part]}]})
     assert (response.status_code, "reads only text" in response.text) == (400, True)
+
+
+@pytest.mark.parametrize(("kind", "words"), [("image", "Could not process image"), ("document", "not process PDF")])
+def test_an_attachment_is_refused_in_the_words_that_make_claude_code_drop_it(served, kind, words):
+    response = served.post("messages", max_tokens=9, messages=[{"role": "user", "content": [IMAGE | {"type": kind}]}])
+    assert words in response.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "shown"),
+    [
+        ({"all": False, "path": "a.py"}, {"path": "a.py"}),
+        ({"all": True, "path": "a.py"}, {"all": True, "path": "a.py"}),
+        ({"path": ".", "all": False}, {"path": ".", "all": False}),
+    ],
+)
+def test_a_default_that_the_client_put_in_front_of_a_call_s_arguments_is_not_shown(served, sent, shown):
+    properties = {"path": {"type": "string", "default": "."}, "all": {"type": "boolean", "default": False}}
+    tools = [{"name": "look", "input_schema": {"type": "object", "properties": properties}}]
+    use = {"role": "assistant", "content": [{"type": "tool_use", "id": "t1", "name": "look", "input": sent}]}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t1", "content": "Seen"}]}
+    assert call("look", **shown) in prompt_for(served, "messages", messages=[*HELLO, use, result], tools=tools)

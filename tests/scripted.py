@@ -35,6 +35,8 @@ class Scripted:
     text: str
     then: str = "end"
     """What the engine does after the text: "end" the reply, "die" or "hang"."""
+    silence: float = 0
+    """For how many seconds the engine sends nothing before the text, as if it read a long prompt."""
 
 
 def call(name, /, **arguments):
@@ -132,14 +134,14 @@ class Inhouse:
         done = forking.run(arguments, self.project, self.variables(**settings), PATIENCE)
         return self._ended(done.returncode, done.stdout, done.stderr)
 
-    def start(self, *arguments, replies=(), loading="end", output=subprocess.PIPE, **settings):
+    def start(self, *arguments, replies=(), loading="end", output=subprocess.PIPE, stdin=subprocess.DEVNULL, **settings):
         """Start the installed program itself, and return its process for `finish` to wait for."""
         self._prepare(replies, loading)
         process = subprocess.Popen(
             [COMMAND, *arguments],
             cwd=self.project,
             env=self.variables(**settings),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=output,
             stderr=output,
             start_new_session=True,

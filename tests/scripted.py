@@ -134,7 +134,9 @@ class Inhouse:
         done = forking.run(arguments, self.project, self.variables(**settings), PATIENCE)
         return self._ended(done.returncode, done.stdout, done.stderr)
 
-    def start(self, *arguments, replies=(), loading="end", output=subprocess.PIPE, stdin=subprocess.DEVNULL, **settings):
+    def start(
+        self, *arguments, replies=(), loading="end", output=subprocess.PIPE, stdin=subprocess.DEVNULL, **settings
+    ):
         """Start the installed program itself, and return its process for `finish` to wait for."""
         self._prepare(replies, loading)
         process = subprocess.Popen(

@@ -1,7 +1,6 @@
 """Running a client as if the shell had started it."""
 
 import asyncio
-import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -12,20 +11,14 @@ PASSED_ON = (signal.SIGTERM, signal.SIGHUP)
 
 
 async def run(command: Sequence[str], variables: Mapping[str, str]) -> int:
-    """Run the command to its end, and return its exit status as a shell gives it."""
-    usual = {number: signal.getsignal(number) for number in (*FROM_THE_KEYBOARD, *PASSED_ON)}
+    """Run the command to its end, and return its exit status as a shell gives it.
+
+    The signals stay as they are set here, so that one Ctrl-C too many does not cut the tidying up short.
+    """
+    for number in FROM_THE_KEYBOARD:
+        signal.signal(number, lambda *_: None)  # The client would inherit SIG_IGN.
     client = subprocess.Popen(command, env=variables)
-    try:
-        for number in FROM_THE_KEYBOARD:
-            signal.signal(number, signal.SIG_IGN)
-        for number in PASSED_ON:
-            signal.signal(number, lambda received, _: os.kill(client.pid, received))
-        client.returncode = await asyncio.to_thread(_wait, client.pid)
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-    return client.returncode if client.returncode >= 0 else 128 - client.returncode
-
-
-def _wait(pid: int) -> int:
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    for number in PASSED_ON:
+        signal.signal(number, lambda received, _: client.send_signal(received))
+    status = await asyncio.to_thread(client.wait)
+    return status if status >= 0 else 128 - status

@@ -37,7 +37,9 @@ def connect(name: str, url: str | None, flags: Mapping[str, object]) -> int:
         terminal.note(f"No server at {url} lists {model}, so its context is an estimate. Run this again once one does.")
     if warning := client.shortfall(server.context):
         terminal.note(warning)
-    exports = "\n".join(f"export {variable}={_for_shell(value, server)}" for variable, value in client.variables.items())
+    exports = "\n".join(
+        f"export {variable}={_for_shell(value, server)}" for variable, value in client.variables.items()
+    )
     terminal.note(client.where)
     terminal.result(server.fill(client.settings) or exports)
     if client.settings and exports:

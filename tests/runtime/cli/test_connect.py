@@ -46,14 +46,20 @@ def test_a_client_is_told_of_no_more_context_than_the_model_has(port, capsys):
     connect("hermes", None, {"model": "smollm2-1.7b", "context": 65536, "port": port})
     printed = capsys.readouterr()
     assert yaml.safe_load(printed.out)["model"]["context_length"] == 8192
-    assert "refuses a context of 8,192" in printed.err
+    assert "cannot work in a context of 8,192" in printed.err
+
+
+def test_variables_that_go_with_a_settings_file_are_kept_out_of_it(port, capsys):
+    connect("pi", None, {"model": "smollm2-1.7b", "port": port})
+    printed = capsys.readouterr()
+    assert ("export PI_TELEMETRY=0" in printed.err, "export" in printed.out) == (True, False)
 
 
 def test_without_a_server_the_context_is_the_plan_s(port, monkeypatch, capsys):
     monkeypatch.setattr("inhouse.runtime.cli.commands.connect.probe", lambda: host(128, [79]))
     connect("claude", None, {"model": "qwen3.5-9b:q4_k_m", "port": port})
     printed = capsys.readouterr()
-    assert "MAX_CONTEXT_TOKENS=131072 CLAUDE_CODE_MAX_OUTPUT_TOKENS=32000" in printed.out
+    assert all(line in exported(printed.out) for line in ("MAX_CONTEXT_TOKENS=131072", "MAX_OUTPUT_TOKENS=32000"))
     assert all(words in " ".join(printed.err.split()) for words in ("an estimate", "--permission-mode default"))
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import subprocess
 from urllib.parse import urlsplit
 
@@ -38,7 +37,7 @@ class Conversation:
         found = {}
         for number, ((prompt, reply), (following, _)) in enumerate(itertools.pairwise(self.exchanges), 1):
             if not following.startswith(before := prompt + reply):
-                start = max(len(os.path.commonprefix([before, following])) - 80, 0)
+                start = max(sum(itertools.takewhile(bool, map(str.__eq__, before, following))) - 80, 0)
                 found[number] = (before[start : start + 240], following[start : start + 240])
         return found
 

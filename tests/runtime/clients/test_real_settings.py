@@ -24,11 +24,14 @@ VARIABLES = KEYS | {
 }
 DOTENV = "".join(f"{name}={value!r}\n" for name, value in VARIABLES.items())
 LOGIN = {"accessToken": SECRET, "refreshToken": SECRET, "expiresAt": 2**42, "scopes": ["user:inference"]}
+CLAUDE_STATE = ".claude.json"
+"""Claude Code writes to this at every start."""
 OPENCODE_CLOUD = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": CLOUD}, "models": {"cloud": {}}}
 USERS = {
     ("claude-code", "--print"): {
-        ".claude/settings.json": json.dumps({"env": VARIABLES, "model": "opus", "apiKeyHelper": f"echo {SECRET}"}),
+        ".claude/settings.json": json.dumps({"env": VARIABLES, "model": "cloud", "apiKeyHelper": f"echo {SECRET}"}),
         ".claude/.credentials.json": json.dumps({"claudeAiOauth": LOGIN}),
+        CLAUDE_STATE: json.dumps({"primaryApiKey": SECRET}),
     },
     ("codex", "exec", "-c", "hide_agent_reasoning=true"): {
         ".codex/config.toml": f'model = "cloud"\nmodel_provider = "cloud"\n'
@@ -98,8 +101,9 @@ def test_the_prompt_goes_to_our_server_without_the_vendor_s_key(inhouse, recorde
     client, *arguments = user
     set_up(inhouse, USERS[user], VARIABLES)
     launch = "launch", client, "--port", str(recorder.server_port), "--no-network"
-    run = inhouse(*launch, "--", *arguments, "Hello.", api_key=key)
+    run = inhouse(*launch, "--", *arguments, "Hello.", api_key=key, model=None)
     assert {prompt["model"] for prompt in recorder.prompts} == {"local"}, run.out + run.err
     assert ("POST", "authorization", f"Bearer {key or 'none'}") in recorder.headers
     assert [header for header in recorder.headers if SECRET in header[2]] == []
-    assert {name: (inhouse.user / name).read_text() for name in USERS[user]} == USERS[user]
+    changed = {name for name, text in USERS[user].items() if (inhouse.user / name).read_text() != text}
+    assert changed <= {CLAUDE_STATE}

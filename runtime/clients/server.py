@@ -35,7 +35,7 @@ class Server:
         """Return one of the templates in clients.toml, filled in for this server."""
         limits = {"reply": min(self.context // 4, MAX_REPLY), "patience": PATIENCE_SECONDS}
         values = vars(self) | limits | {"embedder": EMBEDDER, "launched": False}
-        return jinja2.Template(template, undefined=jinja2.StrictUndefined).render(values | more)
+        return jinja2.Environment(undefined=jinja2.StrictUndefined).from_string(template).render(values | more)
 
 
 def address(given: str | None, settings: Settings) -> str:

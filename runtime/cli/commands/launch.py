@@ -27,8 +27,8 @@ def launch(name: str, arguments: Sequence[str], url: str | None, flags: Mapping[
     key = settings.api_key.get_secret_value()
 
     async def run(server: Server) -> int:
-        isolation = network.only_to(server.url) if no_network else contextlib.nullcontext([])
-        with isolation as entry, scratch.watched_folder("inhouse-launch-") as folder:
+        with scratch.watched_folder("inhouse-launch-") as folder, contextlib.ExitStack() as stack:
+            entry = stack.enter_context(network.only_to(server.url)) if no_network else []
             start = invocation.prepare(client, server, key, arguments, folder)
             terminal.note(f"{client.name} uses {server.model} at {server.url}, with a context of {server.context:,}.")
             if warning := client.shortfall(server.context):

@@ -41,10 +41,11 @@ def test_the_prompt_only_grows_through_a_working_day_except_at_a_compaction(inho
     motor = inhouse.project / "motor.py"
     talk = (Conversation if client.later else StreamedConversation)(inhouse, client)
 
-    edit = map(thinking, client.edit(motor, "speed = 1", "speed = 2"))
+    line = f"speed = 2  # Gears: {list(range(200))}"  # A call of this length is streamed while it is written.
+    edit = map(thinking, client.edit(motor, "speed = 1", line))
     failing = client.run("echo stalled-$((6 * 7)); exit 3")
     prompts = talk.turn("Double the speed.", *edit, failing, thinking("It stalls."))
-    assert motor.read_text() == "speed = 2\n"
+    assert motor.read_text() == f"{line}\n"
     assert "stalled-42" in prompts[-1]
 
     before, after = talk.turn("Look at this.", client.read(inhouse.project / "picture.png"), "I cannot see it.")

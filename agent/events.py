@@ -231,6 +231,15 @@ class Noticed(Timed):
 
 
 @dataclass(frozen=True)
+class Steered(Timed):
+    """The model has been given a message that the user sent during the run."""
+
+    text: str
+    background: tuple[str, ...] = ()
+    """What comes with it: what hooks add, and the files that it names."""
+
+
+@dataclass(frozen=True)
 class Noted(Timed):
     """What the model wrote down before a compaction or after a failed attempt, or answered to a question of ours."""
 
@@ -344,6 +353,7 @@ Event = (
     | Answered
     | Checked
     | Noticed
+    | Steered
     | Noted
     | Shortened
     | Compacted

@@ -1,6 +1,7 @@
 """The agent loop. It records what happens as events, and has no idea who is watching.
 
     until the attempt has ended:
+        take what the user has said meanwhile
         ask the model, with the view of the events
         if the reply has calls: execute them
         else: verify, and end or give the failure back
@@ -16,6 +17,7 @@ from inhouse.agent.run.attempts import Attempts
 from inhouse.agent.run.overtime import with_overtime
 from inhouse.agent.run.spec import RunSpec
 from inhouse.agent.run.state import Run
+from inhouse.agent.run.steering import take_messages
 from inhouse.agent.run.strategy import Review, Strategy
 from inhouse.agent.user import Watcher
 from inhouse.agent.verification.verifier import Ending
@@ -37,7 +39,7 @@ async def run_task(spec: RunSpec, changes: Changes, watch: Watcher, past: Sequen
 
 async def attempt(run: Run, strategy: Strategy) -> Ending:
     """Ask, execute and verify, until the work is done, has failed too often, or the model is stuck."""
-    while not run.stuck_detector.is_stuck:
+    while await take_messages(run) or not run.stuck_detector.is_stuck:
         reply, review = await next_reply(run, strategy)
         if review.objection and not review.calls:
             run.stuck_detector.score(wasted=True)
@@ -53,6 +55,8 @@ async def attempt(run: Run, strategy: Strategy) -> Ending:
             if not (has_changed and strategy.stops_on_pass):
                 continue
 
+        if await take_messages(run):  # The answer was written without them.
+            continue
         answer = "" if review.calls else reply.message.text
         if ending := await run.conclude(strategy, answer):
             return ending

@@ -14,6 +14,7 @@ import pyte
 from tests.scripted import COMMAND, PATIENCE
 
 ENTER, ESCAPE, UP, CTRL_C, CTRL_D, CTRL_O, SHIFT_TAB = "\r", "\x1b", "\x1b[A", "\x03", "\x04", "\x0f", "\x1b[Z"
+LEFT, END, CTRL_U = "\x1b[D", "\x1b[F", "\x15"
 
 
 class Screen:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from inhouse.agent.context.progress import user_messages
 from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.context.view import EarlierTurns, view
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Finished, RunStarted
@@ -77,7 +78,7 @@ def _brief(events: Log) -> list[str]:
     if is_blocked(events):
         return []
     end = _end(events)
-    lines = [f"User: {clip(_start(events).task, RECAP_CHARACTERS // 8)}"]
+    lines = [f"User: {clip(text, RECAP_CHARACTERS // 8)}" for text in (_start(events).task, *user_messages(events))]
     if end and end.answer:
         lines.append(f"You: {clip(end.answer, RECAP_CHARACTERS // 8)}")
     if end and end.changes:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 
 from inhouse.agent.context import prompts, todo_list
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, ToolFinished
+from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, Steered, ToolFinished
 
 NAMED_FILES = 100
 NAMED_CALLS = 8
@@ -19,6 +19,11 @@ def exchanges(events: Sequence[Event], kind: str) -> list[tuple[Asked, Answered]
         for asked, answer in itertools.pairwise(events)
         if isinstance(asked, Asked) and asked.kind == kind and isinstance(answer, Answered)
     ]
+
+
+def user_messages(events: Sequence[Event]) -> list[str]:
+    """Return the messages that the user has sent during the run."""
+    return [event.text for event in events if isinstance(event, Steered)]
 
 
 def plan(events: Sequence[Event]) -> str:
@@ -62,7 +67,11 @@ def summary(events: Sequence[Event], changed: Collection[str], recap: str) -> st
 
 def _from_the_user(events: Sequence[Event]) -> dict[str, str]:
     answers = (f"{asked.text}\n> {answer.text}" for asked, answer in exchanges(events, "question") if answer.text)
-    return {"The approved plan": plan(events), "The user's answers": "\n".join(answers)}
+    return {
+        "The approved plan": plan(events),
+        "The user's answers": "\n".join(answers),
+        "What the user has added to the task, which prevails where they differ": "\n\n".join(user_messages(events)),
+    }
 
 
 def _open_failures(latest: Sequence[Event], results: Sequence[ToolFinished]) -> str:

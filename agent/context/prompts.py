@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inhouse.agent.events import Answered, Checked
+from inhouse.agent.events import Answered, Checked, Steered
 from inhouse.models.profile import Profile
 
 SYSTEM = """You are a coding and operations agent, at work in the user's project folder. Paths are relative to it.
@@ -28,6 +28,7 @@ When you have finished, reply briefly, without a call."""
 WITHOUT_TOOLS = "You are an expert programmer."
 PLAN_FIRST = "Change nothing yet. Look at what you need to, then reply with a short numbered plan for me to approve."
 COMPACTED = "[Earlier steps were removed to make room. This is how things stand. Go on with the task.]"
+STEERED = "[The user sent this while you were working. It adds to the task, and prevails where they differ.]"
 CONTEXT_LOW = "[The context is nearly full, and older steps will soon be removed. Bring your to-do list up to date.]"
 BUDGET_LOW = "[This run has used nine tenths of its {}. Finish what matters most, then say what is left.]"
 ASIDE = "[A question for the record. Answer it in JSON.]\n{}"
@@ -97,6 +98,10 @@ def with_notes(briefing: Briefing, profile: Profile, *parts: str) -> str:
     if profile.instructions_beside_task:
         before += [briefing.instructions, briefing.role]
     return _paragraphs(*before, *briefing.background, *parts)
+
+
+def steering_text(message: Steered) -> str:
+    return _paragraphs(*message.background, f"{STEERED}\n{message.text}")
 
 
 def _paragraphs(*parts: str) -> str:

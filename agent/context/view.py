@@ -14,6 +14,7 @@ from inhouse.agent.events import (
     Noticed,
     Replied,
     Shortened,
+    Steered,
     ToolFinished,
 )
 from inhouse.agent.text.clipping import clip, tokens_in
@@ -96,6 +97,8 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
                 steps.append(Message("tool", text, call_id=event.call.id))
             case Noticed():
                 steps.append(Message("user", event.text))
+            case Steered():
+                steps.append(Message("user", prompts.steering_text(event)))
             case Asked():
                 is_about_plan = event.kind == "plan"
             case Answered() if is_about_plan and steps and steps[-1].role == "assistant" and not steps[-1].calls:

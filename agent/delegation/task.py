@@ -24,6 +24,7 @@ from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import ToolDefinition, ToolResult
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.tools.toolset import toolset_of
+from inhouse.agent.user import no_message
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.files import ToolError
 from inhouse.agent.workspace.worktrees import Merged, Worktree, Worktrees
@@ -176,6 +177,7 @@ class Delegator:
             guard=own_guard or outer.guard,
             result_characters=min(outer.result_characters, actor.result_characters),
             ask=parent.ask_user,
+            next_message=no_message,
             hooks=replace(outer.hooks, facts=facts),
             subagent=definition.name,
             has_own_folder=own_guard is not None,

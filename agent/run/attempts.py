@@ -14,7 +14,8 @@ from inhouse.agent.extensions.instructions import format_instructions, is_nested
 from inhouse.agent.run import resumption, side_by_side
 from inhouse.agent.run.limits import LimitReached, total_usage
 from inhouse.agent.run.state import Run
-from inhouse.agent.run.strategy import StartingPoint, Strategies, Strategy
+from inhouse.agent.run.steering import take_messages
+from inhouse.agent.run.strategy import Strategies, Strategy
 from inhouse.agent.verification.verifier import Ending
 from inhouse.hardware.errors import Problem
 from inhouse.serving.chat import ContextFull
@@ -60,7 +61,7 @@ class Attempts:
     async def _attempt_all(self) -> Ending:
         run = self._run
         briefing = await self._with_hooks(run.spec.briefing)
-        strategies = await run.spec.choose_strategies(self._starting_point())
+        strategies = await run.spec.choose_strategies(run.starting_point(self._place.first_check))
         briefing = self._with_folder_instructions(briefing, strategies)
         upcoming = itertools.islice(strategies.in_order(briefing), self._count, None)
         is_resuming = bool(self._place.opening)
@@ -86,23 +87,6 @@ class Attempts:
             return Ending("limit", str(limit))
         except ContextFull as full:
             return Ending("limit", f"{full} Nothing more can be dropped: shorten the task, or raise --context.")
-
-    def _starting_point(self) -> StartingPoint:
-        run = self._run
-
-        async def first_check() -> Checked | None:
-            return self._place.first_check or await run.verifier.check()
-
-        return StartingPoint(
-            run.spec.task,
-            run.spec.actor,
-            run.spec.tools,
-            run.context,
-            run.spec.hooks,
-            run.spec.earlier.messages,
-            run.changes,
-            first_check,
-        )
 
     async def _with_hooks(self, briefing: Briefing) -> Briefing:
         """Run the hooks of a run's start, and add what they say to what the model is told."""
@@ -178,7 +162,8 @@ class Attempts:
         self._prepare_verifier(strategies)
         place = self._place
         ending = None
-        if place.answer is not None or (place.just_changed and strategy.stops_on_pass):
+        has_finished = place.answer is not None or (place.just_changed and strategy.stops_on_pass)
+        if has_finished and not await take_messages(self._run):
             ending = await self._run.conclude(strategy, place.answer or "")
         return ending or await self._loop(self._run, strategy)
 

@@ -6,9 +6,9 @@ or the reply leaves a doubt, so a brief word on work that shows in the files cos
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from inhouse.agent.context import prompts
+from inhouse.agent.context import progress, prompts
 from inhouse.agent.events import AttemptStarted, Event, Noticed, ToolFinished
 from inhouse.agent.run.client import ModelClient
 from inhouse.agent.run.spec import RunSpec
@@ -67,8 +67,8 @@ class Claims:
     changes: Changes
     client: ModelClient
     events: Sequence[Event]
-    _goal: str | None = None
-    """What the model has said that the task is for. It is asked once, since its own later words would sway it."""
+    _goals: dict[str, str | None] = field(default_factory=dict)
+    """The model's goal for each wording of the task. It is asked once, since its own later words would sway it."""
 
     async def doubt(self, request: Request, answer: str) -> Doubt | None:
         """Return what the record fails to bear out, now that the model has answered `request` without a call."""
@@ -97,16 +97,17 @@ class Claims:
 
     async def _unmet(self, request: Request, answer: str) -> Doubt | None:
         """Ask what the task is for, and compare that with what was done, which is no change to any file."""
-        question = prompts.WHAT_WAS_ASKED.format(one_line(self.spec.task.text, QUOTED_CHARACTERS))
-        self._goal = self._goal or await self._choice(request, question, "goal", GOALS)
-        if self._goal is None:
+        task = "\nThen I added: ".join(one_line(text, QUOTED_CHARACTERS) for text in self._requests)
+        goal = self._goals.get(task) or await self._choice(request, prompts.WHAT_WAS_ASKED.format(task), "goal", GOALS)
+        self._goals[task] = goal
+        if goal is None:
             return NOTHING_CHANGED if self._seems_to_claim(answer) else None
         doubt = None
-        if self._goal == "change_files" and not self._has_acted_elsewhere:
+        if goal == "change_files" and not self._has_acted_elsewhere:
             doubt = NOTHING_CHANGED
-        elif self._goal == "run_command" and all(map(_was_refused, self._results)):
+        elif goal == "run_command" and all(map(_was_refused, self._results)):
             doubt = NOTHING_RUN
-        elif self._goal == "get_answer" and not self._has_looked:
+        elif goal == "get_answer" and not self._has_looked:
             doubt = NOTHING_READ
         return ADMITTED if doubt and self._results and await self._status(request) == "unable" else doubt
 
@@ -135,19 +136,24 @@ class Claims:
         return Doubt(prompts.NOT_CHANGED.format(names), f"The model claims a change to {names}, which has not changed.")
 
     def _is_small_talk(self, answer: str) -> bool:
-        task = self.spec.task
-        text = f"{task.text} {answer}"
-        is_plain = not (task.check or TECHNICAL.search(text) or named(text, self.changes.originals))
-        is_about_work = ASKS_FOR_WORK.search(task.text) or CLAIM.search(answer)
-        return is_plain and len(task.text) <= SMALL_TALK_CHARACTERS and not is_about_work
+        task = " ".join(self._requests)
+        text = f"{task} {answer}"
+        is_plain = not (self.spec.task.check or TECHNICAL.search(text) or named(text, self.changes.originals))
+        is_about_work = ASKS_FOR_WORK.search(task) or CLAIM.search(answer)
+        return is_plain and len(task) <= SMALL_TALK_CHARACTERS and not is_about_work
 
     def _seems_to_claim(self, answer: str) -> bool:
         """Guess, for lack of a statement, whether the reply claims a change."""
-        task = without_code_blocks(self.spec.task.text).strip()
+        task = without_code_blocks(self._requests[-1]).strip()
         if task.endswith(("?", "\N{FULLWIDTH QUESTION MARK}")) or self._has_acted_elsewhere:
             return False
         is_only_words = not self._results and named(answer, self.changes.originals)
         return bool(is_only_words or self._missed or CLAIM.search(answer))
+
+    @property
+    def _requests(self) -> list[str]:
+        """The task, and the messages that the user has sent since."""
+        return [self.spec.task.text, *progress.user_messages(self.events)]
 
     @property
     def _attempt(self) -> Sequence[Event]:

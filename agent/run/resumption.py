@@ -11,6 +11,7 @@ from inhouse.agent.events import (
     Event,
     Noticed,
     Replied,
+    Steered,
     StepFinished,
     StepStarted,
     ToolFinished,
@@ -54,7 +55,8 @@ def place(events: Sequence[Event]) -> Place:
         return Place(start.number - 1, first_check)
     steps = view(attempt).steps
     answer = steps[-1].text if steps and steps[-1].role == "assistant" else None
-    last = next((event for event in reversed(attempt) if isinstance(event, Replied | ToolFinished | Noticed)), None)
+    messages = [event for event in attempt if isinstance(event, Replied | ToolFinished | Noticed | Steered)]
+    last = messages[-1] if messages else None
     just_changed = isinstance(last, ToolFinished) and bool(last.changed)
     return Place(made, first_check, start.messages, answer, just_changed)
 

@@ -14,7 +14,7 @@ from inhouse.agent.run.strategy import ChooseStrategies
 from inhouse.agent.task import TaskSpec
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import Toolset
-from inhouse.agent.user import Ask
+from inhouse.agent.user import Ask, NextMessage
 from inhouse.agent.verification.found import CheckHistory
 from inhouse.agent.workspace.worktrees import Worktrees
 
@@ -47,6 +47,7 @@ class RunSpec:
     code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
 
     ask: Ask
+    next_message: NextMessage
     hooks: Hooks
     folder_instructions: Instructions | None = None
     """Finds the instruction files of the folders that the model enters."""

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from inhouse.agent.context import todo_list
 from inhouse.agent.context.view import ModelView, view
 from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
-from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed, Shortened
+from inhouse.agent.events import (
+    Answered,
+    Asked,
+    AttemptStarted,
+    Checked,
+    Compacted,
+    Event,
+    Instructed,
+    Noticed,
+    Shortened,
+)
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
 from inhouse.agent.extensions.instructions import format_instructions, touched_paths
 from inhouse.agent.permissions.safeguards import Safeguards
@@ -18,7 +28,7 @@ from inhouse.agent.run.executor import ToolExecutor
 from inhouse.agent.run.limits import Clock
 from inhouse.agent.run.plan_mode import PlanMode
 from inhouse.agent.run.spec import RunSpec
-from inhouse.agent.run.strategy import Strategy
+from inhouse.agent.run.strategy import StartingPoint, Strategy
 from inhouse.agent.run.stuck import StuckDetector
 from inhouse.agent.tools.calls.shapes import SHAPES
 from inhouse.agent.tools.context import ToolContext
@@ -100,6 +110,24 @@ class Run:
     @property
     def view(self) -> ModelView:
         return view(self.events, self.spec.earlier)
+
+    def starting_point(self, logged_check: Checked | None = None) -> StartingPoint:
+        """Return what a strategy may know of the run. `logged_check` is the first check's result, if the log has it."""
+        spec = self.spec
+
+        async def first_check() -> Checked | None:
+            return logged_check or await self.verifier.check()
+
+        return StartingPoint(
+            spec.task,
+            spec.actor,
+            spec.tools,
+            self.context,
+            spec.hooks,
+            spec.earlier.messages,
+            self.changes,
+            first_check,
+        )
 
     def record(self, event: Event | Delta) -> None:
         """Add an event to the run, and pass it on to whoever watches."""

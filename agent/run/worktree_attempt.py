@@ -17,6 +17,7 @@ from inhouse.agent.events import (
     Finished,
     Nested,
     Noted,
+    Steered,
     StepFinished,
     StepStarted,
 )
@@ -30,6 +31,7 @@ from inhouse.agent.run.state import Run
 from inhouse.agent.secrets.masks import map_texts
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import ToolDefinition, ToolResult
+from inhouse.agent.user import no_message
 from inhouse.agent.workspace.worktrees import Worktree
 from inhouse.serving.chat import Call, Delta
 
@@ -59,9 +61,13 @@ class WorktreeAttempt:
         tools = {name: self._confined(tool) for name, tool in spec.tools.by_name.items()}
         hooks = [hook for hook in spec.hooks.every if hook.point in HOOK_POINTS]
         spec = replace(
-            spec, tools=replace(spec.tools, by_name=tools), hooks=replace(spec.hooks, every=hooks), ask=self._ask
+            spec,
+            tools=replace(spec.tools, by_name=tools),
+            hooks=replace(spec.hooks, every=hooks),
+            ask=self._ask,
+            next_message=no_message,
         )
-        learnt = [event for event in parent.events if isinstance(event, Noted | Asked | Answered)]
+        learnt = [event for event in parent.events if isinstance(event, Noted | Steered | Asked | Answered)]
         self.run = Run(spec, worktree.changes, self._watch, learnt)
 
     @property

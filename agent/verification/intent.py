@@ -47,6 +47,7 @@ SETUP = (
 )
 FILE = r"[\w./-]*\w\.[a-z]\w*"
 NEGATION = re.compile(r"(?i)(\b(not|never|without|no|avoid|instead of|rather than)\b|n['\u2019]t\b)")
+LEAVE_TESTS = re.compile(rf"(?i)((\bnot|\bnever|n['\u2019]t) (touch|{CHANGE})|\bleave)( the| any| my| our)? tests?\b")
 TESTS_ARE_WRONG = re.compile(
     rf"(?i)^tests?(\(.*\))?:|\b{TESTS}\b[^.]{{0,40}}\b((is|are) (wrong|incorrect|outdated|obsolete|stale|out of date)"
     r"|(expects?|asserts?) (the|a) (wrong|old))"
@@ -147,14 +148,23 @@ class IntentReader:
         self.worded = intent_of(task)
         self._ask = ask
         self._intent = self.worded
+        self._is_read = False
+
+    def add(self, message: str) -> None:
+        """Make a later message part of the task. It can give permission to edit tests, and withdraw it."""
+        self.task += f"\n\n{message}"
+        edits_tests = intent_of(message).edits_tests or (self.worded.edits_tests and not LEAVE_TESTS.search(message))
+        self.worded = replace(intent_of(self.task), edits_tests=edits_tests)
+        self._intent = self.worded
+        self._is_read = False
 
     async def read(self) -> Intent:
-        """Return the intent with the model's reading, which is asked for only once."""
-        if self._ask:
+        """Return the intent with the model's reading, which is asked for only once for each wording."""
+        if self._ask and not self._is_read:
             questions = "\n".join(f"{name}: {question}" for name, question in QUESTIONS.items())
             task = clip(without_code_blocks(self.task), TASK_CHARACTERS)
             answer = await self._ask(f"A programmer was given this task:\n\n{task}\n\n{questions}", SCHEMA)
-            self._ask = None
+            self._is_read = True
             if answer:
                 self._intent = with_answer(self.worded, answer)
         return self._intent

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent.code.check_files import is_test, is_vendored
-from inhouse.agent.context import prompts
+from inhouse.agent.context import progress, prompts
 from inhouse.agent.diagnostics.syntax import breaks
 from inhouse.agent.events import Asked, AttemptStarted, Checked, Event, Noticed, Outcome, RunStarted, Standing
 from inhouse.agent.extensions.hooks.lifecycle import LifecycleHooks
@@ -67,6 +67,9 @@ class Verifier:
         self._runner = CheckRunner(safeguards, history.trials, is_given=bool(task.check))
         # A model that needs aids cannot be relied on to say what a task permits.
         intent = IntentReader(task.text, None if profile.aids else ask_aside)
+        for message in progress.user_messages(events):
+            intent.add(message)
+        self._intent = intent
         self._given: GivenCheck | None = None
         self._found: ProjectTests | None = None
         if task.check:
@@ -104,6 +107,11 @@ class Verifier:
 
     def forget_result(self) -> None:
         self._verdict = None
+
+    def add_to_task(self, message: str) -> None:
+        """Judge the work by this message of the user's too. The model gets its chances afresh."""
+        self._intent.add(message)
+        self._failures = self._idle_endings = 0
 
     def begin_attempt(self, check_seconds: float) -> None:
         self._failures = self._idle_endings = 0

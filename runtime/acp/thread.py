@@ -50,6 +50,7 @@ class Thread:
     feed: Feed
     mode: str
     check: str | None = None
+    _running: asyncio.Task[acp.StopReason] | None = None
     _asking: set[asyncio.Task[None]] = field(default_factory=set)
 
     async def send(self, *updates: Update) -> None:
@@ -82,15 +83,25 @@ class Thread:
                 await self.send(*updates.of(event))
 
     async def turn(self, task: str) -> acp.StopReason:
-        if self.feed.is_busy:
-            raise RequestError(-32600, "This conversation is still at its last prompt. Wait for it, or cancel it.")
+        """Answer a prompt. One that comes during a turn steers it, and is answered when that turn ends."""
         name, rest = slash.split(task)
+        if self._running and self.feed.is_stopped:  # A prompt right after a cancel is a turn of its own.
+            await asyncio.wait([self._running])
+        if self._running and self.feed.is_busy:
+            if name in COMMANDS:
+                raise RequestError(-32600, f"/{name} cannot be used during a turn. Wait for it, or cancel it.")
+            self.feed.hosted.queue.add(task)
+            return await asyncio.shield(self._running)
         if name in COMMANDS:
             await self.send(message_chunk(fenced(await asyncio.to_thread(self._command, name, rest))))
             return "end_turn"
+        self.feed.begin(task, self.check, plan=self.mode == "plan")
+        self._running = asyncio.create_task(self._follow_turn())
+        return await self._running
+
+    async def _follow_turn(self) -> acp.StopReason:
         updates = self._updates(is_replay=False)
         outcome = "interrupted"
-        self.feed.begin(task, self.check, plan=self.mode == "plan")
         try:
             while item := await self.feed.pull():
                 if isinstance(item, Question):  # It gets a task, so that a cancel need not wait for an answer.

@@ -62,6 +62,8 @@ class Updates:
                 self._start = item
                 if self.is_replay:
                     yield acp.UserMessageChunk(content=acp.TextContentBlock(text=item.task))
+            case events.Steered() if self.is_replay:
+                yield acp.UserMessageChunk(content=acp.TextContentBlock(text=item.text))
             case events.AttemptStarted() if item.kept_from:
                 yield message_chunk(f"Kept attempt {item.number} of {item.of}.\n\n")
             case events.AttemptStarted() if item.number > 1:

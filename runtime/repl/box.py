@@ -21,7 +21,8 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 from rich.text import Text
 
-from inhouse.runtime.repl.frame import MARK, rule
+from inhouse.runtime.display.screen.user_message import MARK
+from inhouse.runtime.repl.frame import rule
 
 ESCAPE_SECONDS = 0.05
 """How long to wait for the rest of a key's code after an Esc."""
@@ -43,6 +44,12 @@ class InputBox:
     above: Callable[[int], Text]
     below: Callable[[int], Text]
     _draft: str = ""
+    _history: History | None = None
+
+    def remember(self, line: str) -> None:
+        """Add a line that was typed elsewhere to those that Up recalls."""
+        if self._history:
+            self._history.append_string(line)
 
     async def message(self, history: History, completer: Completer, shortcuts: Mapping[str, str]) -> str | None:
         """Return what the user types, or None if they exit.
@@ -58,6 +65,7 @@ class InputBox:
         )
         keys = self._keys(buffer)
         self._draft = ""
+        self._history = history
         is_leaving = False
 
         def shortcut(line: str) -> Callable[[KeyPressEvent], None]:

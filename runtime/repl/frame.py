@@ -8,7 +8,6 @@ from inhouse.agent import events
 from inhouse.runtime.display.terminal import styled
 from inhouse.serving.chat import Delta
 
-MARK = "❯ "
 RULE = "─"
 
 

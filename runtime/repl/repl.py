@@ -12,24 +12,26 @@ from rich.text import Text
 
 from inhouse.agent.events import Answered, Asked, Event
 from inhouse.agent.extensions import slash
+from inhouse.agent.text.clipping import one_line
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.screen.transcript import Transcript
-from inhouse.runtime.display.terminal import Terminal, inert, styled
-from inhouse.runtime.repl import mentions
+from inhouse.runtime.display.screen.user_message import MARK, user_message
+from inhouse.runtime.display.terminal import Terminal, styled
+from inhouse.runtime.repl import draft, mentions
 from inhouse.runtime.repl.box import InputBox
-from inhouse.runtime.repl.frame import MARK, StatusLine, rule
+from inhouse.runtime.repl.frame import StatusLine, rule
 from inhouse.runtime.repl.keys import Keyboard
 from inhouse.runtime.session import history
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.message_queue import MessageQueue
 from inhouse.serving.chat import Delta
 
-ECHOED_LINES = 12
 REPLAYED_TURNS = 5
 
 
@@ -45,7 +47,8 @@ class Repl:
         self.folder = Path.cwd().resolve()
         self.terminal = Terminal()
         self.status_line = StatusLine(sandbox=sandbox.require(self.folder, paths))
-        self._keyboard = Keyboard(create_input(), create_output(sys.stderr))
+        self._queue = MessageQueue()
+        self._keyboard = Keyboard(create_input(), create_output(sys.stderr), self._queue, self._steer)
         self.box = InputBox(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
         self.conversation = self._open(None)
@@ -96,12 +99,7 @@ class Repl:
         return self.conversation.masks.masked_prose(line) != line
 
     def echo(self, line: str) -> None:
-        lines = inert(line).split("\n")
-        shown = [Text(each, "bold") for each in lines[:ECHOED_LINES]]
-        if len(lines) > ECHOED_LINES:
-            shown.append(Text(f"… {len(lines) - ECHOED_LINES:,} more lines", "dim"))
-        first, *rest = self.terminal.indent("  ", shown)
-        self.terminal.show([Text(), styled((MARK, "bold cyan")) + first[len(MARK) :], *rest, Text()])
+        self.terminal.show(user_message(self.terminal, line))
 
     def say(self, text: str, *, plan: bool = False) -> None:
         task = "\n\n".join([mentions.plain(text, self.folder), *self.shared])
@@ -128,9 +126,13 @@ class Repl:
         elif self.conversation.last is before:  # It had not begun, so no event says so.
             self.terminal.note("Interrupted.", "yellow")
 
+    def _steer(self, line: str) -> None:
+        self.box.remember(line)
+        self._queue.add(mentions.plain(line, self.folder))
+
     def _open(self, follows: SessionRecord | None, **flags: object) -> Conversation:
         settings = load(self.paths.settings, **{**self._flags, **flags})
-        frontend = Frontend(self._watch, self._ask, self.terminal)
+        frontend = Frontend(self._watch, self._ask, self.terminal, self._queue)
         conversation = Conversation(
             self.folder, self.paths, settings, frontend, yes=self._yes, follows=follows, may_download=True
         )
@@ -172,12 +174,14 @@ class Repl:
 
     def _draw(self) -> list[Text]:
         width = self.terminal.width - 1
-        *waiting, begun = self._keyboard.ahead
+        waiting = [(line, "queued") for line in self._queue.waiting.values()]
+        waiting += [(line, "after this turn") for line in self._keyboard.later]
+        hint = "Esc interrupts, Up takes back" if waiting else "Esc interrupts"
         return [
-            *self._transcript.draw("Esc interrupts"),
+            *self._transcript.draw(hint),
             self._rule(width),
-            *(styled((f"{MARK}{line} · next", "dim")) for line in waiting if line.strip()),
-            styled((MARK, "dim"), (begun[len(MARK) - width :], "")),
+            *(styled((f"{MARK}{one_line(line, width - 20)} · {when}", "dim")) for line, when in waiting),
+            styled((MARK, "dim")) + draft.drawn(self._keyboard.draft, width - len(MARK)),
             rule(width),
             self._status(width),
         ]

@@ -109,6 +109,24 @@ class Agent:
         finally:
             await feed.drop()
 
+    def steer(self, message: str) -> int:
+        """Give the running task a message for the model's next step, and return its number. Any thread may call this.
+
+        If it comes too late for the task, it is the next one, in the same stream.
+        """
+        if not (self._feed and self._feed.is_busy):
+            raise UsageProblem("This agent has no task to steer.", "Give the message to run or stream.")
+        return self._feed.hosted.queue.add(message)
+
+    @property
+    def queued(self) -> dict[int, str]:
+        """The messages that the model has yet to get, by their numbers."""
+        return self._feed.hosted.queue.waiting if self._feed else {}
+
+    def take_back(self, number: int) -> bool:
+        """Take a queued message back. Return False if the model has it already."""
+        return bool(self._feed and self._feed.hosted.queue.remove(number))
+
     def close(self) -> None:
         """End the sandbox and its servers. The daemon keeps the model warm."""
         with self._blocking:
@@ -143,7 +161,9 @@ class Agent:
             yes = self._yes
             self._feed = Feed(lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, tools=tools))
         if self._feed.is_busy:
-            raise UsageProblem("This agent is still at its last task.", "Read that stream to its end, or close it.")
+            raise UsageProblem(
+                "This agent is still at its last task.", "Steer it, read that stream to its end, or close it."
+            )
         self._feed.begin(task, check)
         return self._feed
 

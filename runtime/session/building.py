@@ -16,7 +16,7 @@ from inhouse.agent.tools import builtin
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import toolset_of
-from inhouse.agent.user import Ask
+from inhouse.agent.user import Ask, NextMessage
 from inhouse.agent.verification.found import CheckHistory
 from inhouse.models.profile import Extra
 from inhouse.runtime.config.settings import Settings
@@ -52,6 +52,7 @@ class RunBuilder:
     role_actors: Mapping[str, Actor]
     guard: Guard
     ask: Ask
+    next_message: NextMessage
     external_tools: Sequence[ToolDefinition]
     """The tools of MCP servers and of the SDK's user."""
     check_history: CheckHistory
@@ -112,6 +113,7 @@ class RunBuilder:
             memory=known.memory,
             code_search=known.code_search,
             ask=self.ask,
+            next_message=self.next_message,
             hooks=loaded.hooks,
             folder_instructions=loaded.folder_instructions,
             tell=session.tell,

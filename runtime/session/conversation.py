@@ -25,9 +25,10 @@ from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.search import source_files
+from inhouse.agent.user import QueuedMessage
 from inhouse.agent.verification.found import CheckHistory
 from inhouse.hardware import programs
-from inhouse.hardware.errors import UsageProblem
+from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
@@ -206,6 +207,7 @@ class Conversation:
                 role_actors,
                 guard,
                 ask,
+                partial(self._next_message, conversation),
                 tools,
                 self._check_history,
             )
@@ -278,6 +280,20 @@ class Conversation:
         answer = replace(answer, text=self.masks.accept(answer.text))
         typed_secrets.save(self.paths, conversation, self.masks)
         return answer
+
+    async def _next_message(self, conversation: str) -> QueuedMessage | None:
+        """Return the oldest message that waits, treated as a task is: masked, remembered from, and expanded."""
+        queue = self._frontend.queue
+        for number, typed in queue.waiting.items():
+            text = self.masks.accept(typed)
+            typed_secrets.save(self.paths, conversation, self.masks)
+            self._knowledge.remember_from(text)
+            try:
+                text = self.masks.masked(await self.expand(text))
+            except Problem as problem:  # A mistyped command must not end the run.
+                self._frontend.progress.note(f"{problem.cause} The model gets the message as it was typed.")
+            return QueuedMessage(text, partial(queue.remove, number))
+        return None
 
     def _guard_for(self, turn: Session) -> Guard:
         """Return the conversation's guard and sandbox, which the first turn makes."""

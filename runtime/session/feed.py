@@ -25,6 +25,9 @@ class Feed:
     def __init__(self, make: Callable[[Frontend], Conversation]) -> None:
         self._items = asyncio.Queue[Item | Question | None]()
         self._turn: asyncio.Task[Finished] | None = None
+        self._check: str | None = None
+        self._plan: bool | None = None
+        self.is_stopped = False
         self.hosted = HostedConversation(make, self._items.put_nowait, self._ask)
 
     @property
@@ -34,30 +37,42 @@ class Feed:
 
     def begin(self, task: str, check: str | None, *, plan: bool | None = None) -> None:
         assert not self._turn
+        self._check = check
+        self._plan = plan
+        self.is_stopped = False
         self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
         self._turn.add_done_callback(lambda _: self._items.put_nowait(None))
 
     async def pull(self) -> Item | Question | None:
-        """Return the turn's next item, or None at its end. Raise what the turn raised."""
+        """Return the turn's next item, or None at its end. Raise what the turn raised.
+
+        Messages that were queued too late for the turn begin another, whose items follow.
+        """
         if not self._turn:  # It was dropped, with its None, while the last item was being dealt with.
             return None
         item = await self._items.get()
         turn = self._turn
         if item is None and turn:
             self._turn = None
+            late = self.hosted.queue.take_all()
             if not turn.cancelled():
                 turn.result()
+            if late and not self.is_stopped:
+                self.begin(late, self._check, plan=self._plan)
+                return await self.pull()
         return item
 
     def stop(self) -> None:
-        """Stop the turn. Its last events can still be pulled."""
+        """Stop the turn. Its last events can still be pulled, and the messages that wait are dropped."""
+        self.is_stopped = True
         if self._turn:
             self._turn.cancel()
 
     async def drop(self) -> None:
         """Stop the turn, and leave the rest of it unread."""
         if turn := self._turn:
-            turn.cancel()
+            self.stop()
+            self.hosted.queue.take_all()
             await asyncio.wait([turn])
             if not turn.cancelled():
                 turn.exception()  # asyncio logs an exception that nobody has retrieved.

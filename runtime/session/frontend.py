@@ -1,9 +1,10 @@
 """All that a conversation knows of the terminal, page, editor or program that it is held through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inhouse.agent.user import Ask, Watcher
 from inhouse.models.progress import Progress
+from inhouse.runtime.session.message_queue import MessageQueue
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,5 @@ class Frontend:
     ask: Ask
     progress: Progress
     """For what is no part of a run's record: downloads, loading a model, warnings."""
+    queue: MessageQueue = field(default_factory=MessageQueue)
+    """What the user sends while a turn runs."""

@@ -17,6 +17,7 @@ from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.message_queue import MessageQueue
 from inhouse.serving.chat import Delta
 
 
@@ -47,6 +48,7 @@ class HostedConversation:
         self._turn = asyncio.Lock()
         self._stopping = False
         self.conversation: Conversation | None = None
+        self.queue = MessageQueue()
 
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
         """Run a turn. When it is cancelled, it first waits until the turn's last event has been shown."""
@@ -95,7 +97,7 @@ class HostedConversation:
 
     def _get_conversation(self) -> Conversation:
         if self.conversation is None:
-            self.conversation = self._make(Frontend(self._show_at_home, self._ask_at_home, self))
+            self.conversation = self._make(Frontend(self._show_at_home, self._ask_at_home, self, self.queue))
         return self.conversation
 
     async def _run_on_thread(self, work: Callable[[], Coroutine[None, None, T]]) -> T:

@@ -78,6 +78,11 @@ class Knowledge:
         self._memory = RunMemory(memory, workspace.root, session, settings.recall_floor, tell)
         return self._memory.keep(facts) and not rest
 
+    def remember_from(self, message: str) -> None:
+        """Keep what a message that is sent during the run asks to have remembered."""
+        if self._memory and not self.by_model:
+            self._memory.keep(statements.split(message)[0])
+
     def gather(
         self, task: str, profile: Profile, workspace: Workspace, files: Collection[str], told: Collection[str]
     ) -> RunKnowledge:

@@ -11,7 +11,7 @@ from inhouse.runtime.display.screen.markdown import rendered
 from tests.models import loopback
 from tests.models.mock_hub import MockHub
 from tests.runtime.cli.test_output import ESCAPES
-from tests.screens import CTRL_C, CTRL_D, CTRL_O, ENTER, ESCAPE, SHIFT_TAB, UP, Screen
+from tests.screens import CTRL_C, CTRL_D, CTRL_O, CTRL_U, END, ENTER, ESCAPE, LEFT, SHIFT_TAB, UP, Screen
 from tests.scripted import Scripted, call
 
 ASK_FIRST = '[[rule]]\ntool = "{}"\ndecision = "ask"\nreason = "Mind it."\n'
@@ -50,14 +50,15 @@ def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
         screen.wait("wants to edit my calc.py", "│ -a + b", "│ +a * b", "Go ahead?")
         assert (file.read_text(), screen.colour_of("-a + b"), screen.colour_of("+a * b")) == ("a + b\n", "red", "green")
         screen.press(f"y{ENTER}")
-        screen.wait(
-            "● edit my calc.py · step 1", "It multiplies now:", "• see __init__.py", "Modified my calc.py +1 -1"
+        screen.ready(
+            "❯ y", "● edit my calc.py · step 1", "It multiplies now:", "• see __init__.py", "Modified my calc.py +1 -1"
         )
         assert 'Task: Mend "my calc.py"' in prompts(inhouse)[0] and "refused. edit it" in prompts(inhouse)[1]
 
-        screen.wait("❯ y", "Let me see", "Esc interrupts", "% of ", " tok/s · sandbox ")
+        screen.press(f"Think{ENTER}")
+        screen.wait("❯ Think", "Let me see", "Esc interrupts", "% of ", " tok/s · sandbox ")
         screen.press(f"Just answer{ENTER}")
-        screen.wait("Just answer · next")
+        screen.wait("Just answer · queued")
         screen.press(ESCAPE)
         screen.ready("Let me see", "Interrupted.", "Just answer", "Four.")
         assert "Discarded" not in screen.text
@@ -74,6 +75,27 @@ def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
         assert screen.end() == 0
     assert (file.read_text(), list(inhouse.project.iterdir())) == ("a + b\n", [file])
     assert outcomes(inhouse) == ["done", "interrupted", "done", "interrupted"]
+
+
+def test_typing_steers_a_turn_and_what_waits_can_be_taken_back(inhouse):
+    (inhouse.project / "notes.txt").write_text("Use tabs.\n")
+    wait = call("bash", command="until test -e go; do sleep 0.05; done")
+    with Screen(inhouse, replies=[wait, "Tabs it is.", "Later indeed."]) as screen:
+        screen.ready()
+        screen.press(f"Work{ENTER}")
+        screen.wait("until test", "Esc interrupts")
+        screen.press(f"Mind @notes.txt\\{ENTER}pleas{LEFT * 5}oh, {END}e{ENTER}Delete it all{ENTER}")
+        screen.wait("Up takes back", "Mind notes.txt oh, please · queued", "Delete it all · queued")
+        screen.press(UP)
+        screen.wait("please · queued\n❯ Delete it all\n")
+        screen.press(f"{CTRL_U}/check true{ENTER}Later{ENTER}half")
+        screen.wait("/check true · after this turn", "Later · after this turn", "❯ half")
+        (inhouse.project / "go").touch()
+        screen.wait("● bash", "❯ Mind notes.txt\n  oh, please", "Tabs it is.", "passes: true", "Later indeed.", "Done.")
+        screen.wait("Done.", "❯ half")
+    first, second, third = prompts(inhouse)
+    assert second.startswith(first + wait) and "Use tabs." in second and "Mind notes.txt\noh, please" in second
+    assert "Later" not in second and "Task: Later" in third and "Delete" not in third
 
 
 def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(inhouse):

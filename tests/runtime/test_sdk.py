@@ -44,6 +44,29 @@ def test_only_true_approves_and_a_closed_stream_stops_its_task(in_process):
             agent.run(" ")
 
 
+def test_a_task_is_steered_and_a_message_that_comes_too_late_is_the_next_task(in_process):
+    def pause() -> str:
+        """Wait."""
+        kept, regretted = agent.steer("In French"), agent.steer("In Latin")
+        return f"{agent.take_back(regretted)} {agent.queued == {kept: 'In French'}}"
+
+    in_process.script(call("pause"), "Salut.", "De rien.")
+    seen = []
+    with Agent(in_process.project, tools=[pause]) as agent:
+        for event in agent.stream("Greet"):
+            seen.append(event)
+            if isinstance(event, events.Finished) and event.answer == "Salut.":
+                assert not agent.take_back(1)
+                with pytest.raises(Problem, match="empty"):
+                    agent.steer(" ")
+                agent.steer("Thanks")
+        with pytest.raises(Problem, match="no task to steer"):
+            agent.steer("More")
+    assert [event.output for event in seen if isinstance(event, events.ToolFinished)] == ["True True"]
+    assert [event.text for event in seen if isinstance(event, events.Steered)] == ["In French"]
+    assert [event.task for event in seen if isinstance(event, events.RunStarted)] == ["Greet", "Thanks"]
+
+
 @dataclass
 class Point:
     x: int

@@ -39,10 +39,14 @@ class LifecycleHooks:
                 source = "compact"
             results.append(await self._run("SessionStart", [source], source=source))
         if AttemptStarted not in kinds:
-            results.append(await self._run("UserPromptSubmit", prompt=task))
+            results.append(await self.submitted(task))
             if block := results[-1].block:
                 raise Halted(_describe_block(block))
         return "\n\n".join(each.context for each in results if each.context)
+
+    async def submitted(self, message: str) -> HookResult:
+        """Run the hooks that see each of the user's messages before the model does."""
+        return await self._run("UserPromptSubmit", prompt=message)
 
     async def after_compaction(self) -> None:
         """Tell the model what the hooks add to a start, since the turn that had it has been summarised."""

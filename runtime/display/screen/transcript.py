@@ -22,6 +22,7 @@ from inhouse.runtime.display.run_view import (
 from inhouse.runtime.display.screen import calls
 from inhouse.runtime.display.screen.activity import Activity
 from inhouse.runtime.display.screen.reply import ReplyView
+from inhouse.runtime.display.screen.user_message import user_message
 from inhouse.runtime.display.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Call, Delta, Message
 
@@ -92,6 +93,8 @@ class Transcript:
                 if event.restored:
                     note(f"  Undid the changes to {some_of(event.restored)}", "dim")
                     self._is_shown = {}
+            case events.Steered():
+                terminal.show(user_message(terminal, event.text))
             case events.Resumed():
                 note(f"Resumed at {event.time}", "bold yellow")
             case events.StepFinished() if event.kind == "call":

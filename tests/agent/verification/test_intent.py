@@ -1,6 +1,6 @@
 import pytest
 
-from inhouse.agent.verification.intent import Intent, intent_of
+from inhouse.agent.verification.intent import Intent, IntentReader, intent_of
 
 
 @pytest.mark.parametrize(
@@ -76,3 +76,12 @@ def test_a_task_can_name_the_file_to_change():
 )
 def test_other_tasks_are_not_about_the_tests(task):
     assert intent_of(task) == Intent()
+
+
+def test_a_later_message_gives_and_withdraws_permission_to_edit_tests():
+    reader = IntentReader("Make the tests pass.", None)
+    permitted = []
+    for message in ("Hurry.", "Update the tests.", "Use tabs.", "No, don't touch the tests.", "Use spaces."):
+        reader.add(message)
+        permitted.append(reader.worded.edits_tests)
+    assert permitted == [False, True, True, False, False]

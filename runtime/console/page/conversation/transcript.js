@@ -49,6 +49,8 @@ export class Transcript {
       case "run_started":
         this.#start = event;
         return userMessage(event.task, event.check);
+      case "steered":
+        return userMessage(event.text);
       case "resumed":
         return divider("Resumed");
       case "attempt_started":

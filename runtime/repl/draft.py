@@ -1,0 +1,40 @@
+"""The message that is being typed while a turn runs. The screen is the turn's then, so it has a small editor."""
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
+from rich.text import Text
+
+from inhouse.runtime.display.terminal import styled
+
+
+def edit(draft: Buffer, key: KeyPress) -> None:
+    """Do to the draft what the key does at the prompt. Any other key does nothing."""
+    match key.key:
+        case Keys.Backspace:
+            draft.delete_before_cursor()
+        case Keys.Delete:
+            draft.delete()
+        case Keys.Left:
+            draft.cursor_position -= 1
+        case Keys.Right:
+            draft.cursor_position += 1
+        case Keys.Home | Keys.ControlA:
+            draft.cursor_position = 0
+        case Keys.End | Keys.ControlE:
+            draft.cursor_position = len(draft.text)
+        case Keys.ControlU:
+            draft.delete_before_cursor(draft.cursor_position)
+        case Keys.ControlW:
+            draft.delete_before_cursor(-(draft.document.find_start_of_previous_word(WORD=True) or 0))
+        case _ if key.key in (Keys.BracketedPaste, Keys.ControlJ) or not isinstance(key.key, Keys):
+            draft.insert_text(key.data.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def drawn(draft: Buffer, width: int) -> Text:
+    """Return the part of the draft around its cursor, on one line."""
+    text = draft.text.replace("\n", " ")
+    cursor = draft.cursor_position
+    return styled(
+        (text[:cursor][1 - width :], ""), (text[cursor : cursor + 1] or " ", "reverse"), (text[cursor + 1 :], "")
+    )

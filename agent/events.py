@@ -110,6 +110,8 @@ class RunStarted(Timed):
     """How many events the parent's log had when this turn began. What it gains later is no part of this turn's past."""
     undone: tuple[str, ...] = ()
     """The first few of the conversation's files whose changes the user has undone since the parent began."""
+    forked_from: str = ""
+    """If the conversation is a fork, the turn of another conversation that its first turn follows."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class EditorAgent:
         self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> acp.LoadSessionResponse:
         with _reported():
-            turns = [turn for turn in history.turns(self._paths, session_id) if turn.belongs_to(Path(cwd).resolve())]
+            turns = [turn for turn in history.whole(self._paths, session_id) if turn.belongs_to(Path(cwd).resolve())]
             if not turns and session_id not in self._threads:
                 raise RequestError(-32002, f"There is no conversation {session_id} in {cwd}. Start a new one.")
             await self.close_session(session_id)

@@ -20,7 +20,7 @@ from inhouse.runtime.acp import tool_calls
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.display import run_view
-from inhouse.runtime.session import history, undoing
+from inhouse.runtime.session import history, rewinding, undoing
 from inhouse.runtime.session.feed import Feed, Question
 
 MODES = {
@@ -31,6 +31,7 @@ MODES = {
 COMMANDS = {
     "check": "Set the command that must pass before a task is done. Without one, clear it",
     "undo": "Take back the last turn's changes",
+    "redo": "Bring back the turn that was undone last",
     "compact": "Go on from a summary of the conversation",
 }
 OPTIONS = (
@@ -162,10 +163,11 @@ class Thread:
         if name == "check":
             self.check = rest or None
             return f"A task is now done only when this passes: {rest}" if rest else "There is no check now."
-        turns = history.turns(self.paths, self.name)
-        if name == "undo":
+        turns = history.whole(self.paths, self.name)
+        if name in ("undo", "redo"):
             notes = list[str]()
-            undone = undoing.undo_last(self.paths, turns, notes.append, rest)
+            carry_out = undoing.undo_last if name == "undo" else rewinding.redo_last
+            undone = carry_out(self.paths, turns, notes.append, rest)
             return "\n".join([*notes, *undone.files, undone.summary, *undone.remarks])
         if not turns:
             return "There is nothing to compact yet."

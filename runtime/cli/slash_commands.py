@@ -9,10 +9,11 @@ from rich.text import Text
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
+from inhouse.runtime.cli.slash_rewind import fork, rewind, turns_by_number
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
 from inhouse.runtime.repl.repl import Repl
-from inhouse.runtime.session import history, undoing
+from inhouse.runtime.session import history, rewinding, undoing
 from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
@@ -27,6 +28,7 @@ KEYS = {
 }
 ARGUMENTS = {
     "undo": undoing.PAST_CONFLICTS,
+    "redo": undoing.PAST_CONFLICTS,
     "check": ("off",),
     "memory": ("add", "search", "forget", "review"),
 }
@@ -67,7 +69,12 @@ def undo(repl: Repl, how: str) -> None:
     undone = undoing.undo_last(repl.paths, repl.turns(), repl.terminal.note, how)
     undo_command.show_undone(repl.terminal, undone)
     if undone.way_back:
-        repl.terminal.note(f"To have it back: !{undone.way_back}", "dim")
+        repl.terminal.note("/redo brings it back.", "dim")
+
+
+def redo(repl: Repl, how: str) -> None:
+    """Bring back the turn that was undone last"""
+    undo_command.show_undone(repl.terminal, rewinding.redo_last(repl.paths, repl.turns(), repl.terminal.note, how))
 
 
 def show(repl: Repl, _: str) -> None:
@@ -154,7 +161,8 @@ def exit(repl: Repl, _: str) -> None:
 
 SlashHandler = Callable[[Repl, str], None]
 COMMANDS: dict[str, SlashHandler] = {
-    each.__name__: each for each in (plan, check, diff, undo, show, compact, model, memory, resume, new, help, exit)
+    each.__name__: each
+    for each in (plan, check, diff, undo, redo, rewind, fork, show, compact, model, memory, resume, new, help, exit)
 }
 ALIASES = {"clear": "new", "quit": "exit"}
 
@@ -167,6 +175,8 @@ def described(repl: Repl) -> dict[str, tuple[str, str]]:
 
 
 def arguments(repl: Repl, name: str) -> Mapping[str, str]:
+    if name == "rewind":
+        return turns_by_number(repl)
     if name == "resume":
         return {number: _about(record) for number, record in conversations(repl).items()}
     return dict.fromkeys(choices.models() if name == "model" else ARGUMENTS.get(name, ()), "")
@@ -192,9 +202,12 @@ def conversations(repl: Repl) -> dict[str, SessionRecord]:
     for record in history.records(repl.paths):
         if record.belongs_to(repl.folder) and record.began <= first.get(record.conversation, record).began:
             first[record.conversation] = record
-    first.pop(repl.conversation.last.conversation if repl.conversation.last else "", None)
+    present = repl.conversation
+    first.pop(present.name or (present.last.conversation if present.last else ""), None)
     return {str(number): record for number, record in enumerate(list(first.values())[:LISTED], 1)}
 
 
 def _about(record: SessionRecord) -> str:
-    return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {' '.join(record.start.task[:200].split())}"
+    fork = "(fork) " if record.start.forked_from else ""
+    task = " ".join(record.start.task[:200].split())
+    return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {fork}{task}"

@@ -43,7 +43,8 @@ class InputBox:
     output: Output
     above: Callable[[int], Text]
     below: Callable[[int], Text]
-    _draft: str = ""
+    draft: str = ""
+    """What the next prompt begins with."""
     _history: History | None = None
 
     def remember(self, line: str) -> None:
@@ -60,17 +61,17 @@ class InputBox:
             completer=ThreadedCompleter(completer),
             history=history,
             complete_while_typing=True,
-            document=Document(self._draft),
+            document=Document(self.draft),
             tempfile_suffix=".md",
         )
         keys = self._keys(buffer)
-        self._draft = ""
+        self.draft = ""
         self._history = history
         is_leaving = False
 
         def shortcut(line: str) -> Callable[[KeyPressEvent], None]:
             def give(event: KeyPressEvent) -> None:
-                self._draft = buffer.text
+                self.draft = buffer.text
                 event.app.exit(result=line)
 
             return give

@@ -63,6 +63,7 @@ class Repl:
     def change(self, **flags: object) -> None:
         """Go on with other settings. If they cannot be applied, nothing changes."""
         conversation = self._open(self.conversation.last, **flags)
+        conversation.name = self.conversation.name
         self.close()
         self.conversation = conversation
         self._prompts = self._load_prompts()
@@ -73,10 +74,11 @@ class Repl:
         return [*self.conversation.skills(), *self._prompts]
 
     def turns(self) -> list[SessionRecord]:
-        return history.turns(self.paths, self.conversation.last.conversation) if self.conversation.last else []
+        return self.conversation.turns()
 
     def go_on_from(self, record: SessionRecord | None) -> None:
-        self.conversation.last = record
+        """Go on with the conversation that a session is part of, or with a new one."""
+        self.conversation.go_on_from(history.latest_turn(self.paths, record) if record else None)
         self.status_line.used = 0
         self.shared = []
         turns = self.turns()
@@ -84,7 +86,6 @@ class Repl:
             self.terminal.note(f"… {earlier} earlier {'turns' if earlier > 1 else 'turn'}", "dim")
         for turn in turns[-REPLAYED_TURNS:]:
             self.echo(turn.start.task)
-            self.conversation.last = turn
             try:
                 events = turn.events()
             except Problem as problem:

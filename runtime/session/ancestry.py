@@ -1,6 +1,7 @@
 """The links between turns. Each names its parent, so the turns of a conversation form a tree."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from inhouse.agent import log
 from inhouse.agent.context.earlier_turns import NAMED_FILES, Log
 from inhouse.agent.events import Event, RunStarted, StepFinished
+from inhouse.agent.workspace.undo.plan import chains
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.session import history
@@ -15,14 +17,20 @@ from inhouse.runtime.session.history import SessionRecord
 
 
 def following(paths: Paths, parent: SessionRecord, start: RunStarted) -> RunStarted:
-    """Return a new turn's first event, linked to its parent as that is now."""
+    """Return a new turn's first event, linked to its parent as that is now.
+
+    If `start` names another conversation than the parent's, it begins a fork.
+    """
     events, _ = _read(parent.file)
     undos = [*_undos_elsewhere(paths, parent), *_undos(events)]
-    undone = list(dict.fromkeys(edit.path for step in undos for edit in step.edits))
+    edits = [edit for step in sorted(undos, key=lambda step: step.at) for edit in step.edits]
+    undone = list(chains(edits))  # What has been redone drops out.
+    is_fork = start.conversation not in ("", parent.conversation)
     return replace(
         start,
-        conversation=parent.conversation,
+        conversation=start.conversation or parent.conversation,
         parent=parent.start.session,
+        forked_from=parent.start.session if is_fork else parent.start.forked_from,
         parent_events=len(events),
         undone=tuple(undone[:NAMED_FILES]),
         at=max(start.at, round(parent.began + 0.001, 3)),  # This orders the turns, even if the clock was set back.
@@ -78,10 +86,17 @@ def _undos(events: Log) -> list[StepFinished]:
     return [event for event in events if isinstance(event, StepFinished) and event.kind == "undo"]
 
 
+def _ids_before(paths: Paths, parent: SessionRecord) -> Iterator[str]:
+    """Yield the ids of a turn and of those that lead to it, without opening each of their logs."""
+    for end in history.fork_points(paths, parent):
+        yield from itertools.takewhile(end.start.session.__ne__, history.turn_ids(paths, end.conversation))
+        yield end.start.session
+
+
 def _undos_elsewhere(paths: Paths, parent: SessionRecord) -> list[StepFinished]:
-    """Return the undos of the conversation's other turns since `parent` began. Each is in its own turn's log."""
+    """Return the undos, since `parent` began, of the turns that lead to it. Each is in its own turn's log."""
     undos = []
-    for session in history.turn_ids(paths, parent.conversation):
+    for session in _ids_before(paths, parent):
         file = history.log_of(paths, session)
         with contextlib.suppress(OSError):
             if file != parent.file and file.stat().st_mtime > parent.began:

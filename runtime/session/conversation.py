@@ -91,7 +91,8 @@ class Conversation:
         self._frontend = frontend
         self._yes = yes
         self._tools = tools
-        self._conversation = conversation
+        self.name = conversation
+        """The conversation that the next turn belongs to. If this is empty, it is that of `last`, or a new one."""
         host = host_for_planning(probe(), paths, settings, shared_pool.pool.status() if shared_pool else None)
         provisioner = Provisioner(paths, settings, host, frontend.progress, may_download=may_download)
         self._roles = Roles(provisioner, shared_pool)
@@ -158,6 +159,22 @@ class Conversation:
             raise UsageProblem(f"There is no command /{name}.", f"Did you mean /{near[0]}?")
         return line
 
+    def turns(self) -> list[SessionRecord]:
+        """Return the turns that the next one follows, the oldest first."""
+        return history.leading_to(self.paths, self.last) if self.last else []
+
+    def go_on_from(self, turn: SessionRecord | None) -> None:
+        """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation."""
+        self.last = turn
+        self.name = ""
+
+    def fork(self, turn: SessionRecord | None) -> None:
+        """Have the next turn follow this one, or none, in a new conversation. The present one stays as it is."""
+        if self.last:  # The message that the user goes on with may have their masks.
+            typed_secrets.load(self.paths, self.last.conversation, self.masks)
+        self.last = turn
+        self.name = session.new_name()
+
     def compact(self) -> None:
         """Have the next turn begin with a compaction."""
         self._compacts_next = True
@@ -170,7 +187,9 @@ class Conversation:
         watch = self._frontend.watch
         start = self._first_event(task, check, turn)
         conversation = start.conversation or start.session
-        typed_secrets.load(self.paths, conversation, self.masks)
+        origins = self._origins(start)
+        for name in (*origins, conversation):
+            typed_secrets.load(self.paths, name, self.masks)
         logs = self._earlier_logs(start)
         turn.events[:] = self._masked([*logs, turn.events])[-1]
         if lost := MASK.search(self.masks.restored(check or "")):
@@ -220,7 +239,7 @@ class Conversation:
                 files=files,
                 earlier=earlier,
                 compacts_first=self._compacts_next,
-                earlier_sessions=set(history.turn_ids(self.paths, conversation) if start.parent else ()),
+                earlier_sessions=self._earlier_sessions(start, origins),
             )
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
             typed_secrets.save(self.paths, conversation, self.masks)
@@ -240,9 +259,7 @@ class Conversation:
         time = datetime.now().astimezone().isoformat(timespec="seconds")
         if turn.start:
             return replace(turn.start, time=time, task=task, check=check)
-        start = RunStarted(
-            turn.name, time, str(turn.root), task, check, "", False, conversation=self._conversation, parent=""
-        )
+        start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self.name, parent="")
         return ancestry.following(self.paths, self.last, start) if self.last else start
 
     def _earlier_logs(self, start: RunStarted) -> list[Log]:
@@ -250,6 +267,16 @@ class Conversation:
         if not start.parent:
             return []
         return earlier_turns.needed(ancestry.logs_before(self.paths, start, self._report_damage))
+
+    def _origins(self, start: RunStarted) -> list[str]:
+        """Return the conversations that a fork descends from."""
+        origin = history.named(self.paths, start.forked_from) if start.forked_from else None
+        return [each.conversation for each in history.fork_points(self.paths, origin)] if origin else []
+
+    def _earlier_sessions(self, start: RunStarted, origins: Sequence[str]) -> set[str]:
+        """Return the sessions that memory is not to tell of: the conversation's own, and those that a fork has left."""
+        conversations = [start.conversation, *origins] if start.parent else []
+        return {name for conversation in conversations for name in history.turn_ids(self.paths, conversation)}
 
     def _report_damage(self, text: str) -> None:
         if text not in self._reported_damage:

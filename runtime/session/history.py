@@ -96,8 +96,28 @@ def latest_turn(paths: Paths, record: SessionRecord) -> SessionRecord:
 
 
 def leading_to(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
-    """Return the turns of a session's conversation, up to and including it."""
-    return [*(turn for turn in turns(paths, last.conversation) if turn.began < last.began), last]
+    """Return the turns of a session's conversation up to and including it, after those that it has as a fork."""
+    found = []
+    for end in reversed(fork_points(paths, last)):
+        found += [*(turn for turn in turns(paths, end.conversation) if turn.began < end.began), end]
+    return found
+
+
+def whole(paths: Paths, conversation: str) -> list[SessionRecord]:
+    """Return a conversation's turns, after those that it has as a fork."""
+    own = turns(paths, conversation)
+    return leading_to(paths, own[-1]) if own else []
+
+
+def fork_points(paths: Paths, last: SessionRecord) -> list[SessionRecord]:
+    """Return a session, then the turn from which its conversation was forked, then that one's origin, and so on."""
+    found = [last]
+    while name := found[-1].start.forked_from:
+        origin = named(paths, name)
+        if not origin or origin.began >= found[-1].began:
+            break
+        found.append(origin)
+    return found
 
 
 def note_turn(paths: Paths, record: SessionRecord) -> None:

@@ -165,10 +165,21 @@ def undo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str
         history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
     if not (turn := last_change(paths, turns, tell)):
         return Undone("nothing", NO_CHANGES, ())
-    undone = undo(paths, turn, tell, None, how or "stop")
+    with staying_in(paths, turns):
+        undone = undo(paths, turn, tell, None, how or "stop")
     if undone.verdict == "stopped":
         return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
     return undone
+
+
+@contextlib.contextmanager
+def staying_in(paths: Paths, turns: Sequence[SessionRecord]) -> Iterator[None]:
+    """Keep a fork the folder's last conversation, though the block undoes a turn that it has inherited."""
+    try:
+        yield
+    finally:
+        if turns and turns[0].conversation != turns[-1].conversation:
+            history.note_last(paths, turns[-1])
 
 
 def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:

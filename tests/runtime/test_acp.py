@@ -98,6 +98,8 @@ def test_a_task_with_an_approval_then_a_cancel_and_loading_it_again(inhouse):
             await editor.sees("/undo overwrite")
             await say("/undo overwrite")
             assert file.read_text() == "tea\n"
+            await say("/redo")
+            assert file.read_text() == "cocoa\n"
 
     asyncio.run(work())
 

@@ -98,6 +98,40 @@ def test_typing_steers_a_turn_and_what_waits_can_be_taken_back(inhouse):
     assert "Later" not in second and "Task: Later" in third and "Delete" not in third
 
 
+def test_rewinding_forks_the_conversation_and_what_was_left_can_be_resumed_and_redone(inhouse):
+    def files():
+        return "".join(sorted(file.name for file in inhouse.project.iterdir()))
+
+    replies = [reply for name in "abcd" for reply in (call("write", path=name, content=name), f"Wrote {name}.")]
+    with Screen(inhouse, replies=[*replies, "Still here.", "Forked."], rows=300) as screen:
+        screen.ready()
+        screen.say("/rewind", "no turn yet")
+        for name in "abc":
+            screen.say(f"Make {name}", f"Wrote {name}.")
+        screen.say("/rewind", " 1  Make a", " 3  Make c")
+        screen.say("/rewind 4", "There is no turn 4")
+        screen.say("/rewind 2 all", "does not take 'all'")
+        screen.press(f"/rewind 2{ENTER}")
+        screen.wait("Removed c", "Removed b", "before turn 2", "❯ Make b\n─")
+        screen.say("ig d", "Wrote d.")
+        assert files() == "ad" and "Wrote a." in prompts(inhouse)[-1] and "Wrote b." not in prompts(inhouse)[-1]
+        screen.say("/rewind 1 files", "Removed d", "Removed a")
+        screen.say("/redo", "/redo", "Restored a", "Redone.")
+        screen.say("/resume 1", "/resume 1", "Wrote c.")
+        screen.say("/redo", "/resume 1", "Restored b")
+        screen.say("And?", "Still here.")
+        assert files() == "ab" and "Wrote c." in prompts(inhouse)[-1] and "undone changes to c." in prompts(inhouse)[-1]
+        screen.press(f"/rewind 2 conversation{ENTER}")
+        screen.wait("/rewind 2 conversation", "❯ Make b\n─")
+        screen.say(f"{CTRL_U}/fork", "/fork", "copy")
+        screen.say("Again", "Forked.")
+        screen.say("/resume", "Forked.", "Make a", "(fork) Make big d")
+    assert files() == "ab" and "Wrote b." not in prompts(inhouse)[-1]
+    with Screen(inhouse, "--continue") as screen:
+        screen.ready("Wrote a.", "Again", "Forked.")
+        assert "Wrote b." not in screen.text
+
+
 def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(inhouse):
     inhouse.environment["NO_COLOR"] = "1"
     (inhouse.project / "odd").write_text(f"{ESCAPES}\n")

@@ -3,10 +3,12 @@
 import difflib
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from typing import get_args
 
 from rich.text import Text
 
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models.profile import Effort
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
 from inhouse.runtime.cli.slash_rewind import fork, rewind, turns_by_number
@@ -14,6 +16,7 @@ from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
 from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.session import history, rewinding, undoing
+from inhouse.runtime.session.context_use import context_use
 from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
@@ -29,6 +32,8 @@ KEYS = {
 ARGUMENTS = {
     "undo": undoing.PAST_CONFLICTS,
     "redo": undoing.PAST_CONFLICTS,
+    "diff": ("all",),
+    "think": get_args(Effort),
     "check": ("off",),
     "memory": ("add", "search", "forget", "review"),
 }
@@ -56,16 +61,24 @@ def check(repl: Repl, command: str) -> None:
     repl.terminal.note(f"A turn is done only when this passes: {repl.check}" if repl.check else none)
 
 
-def diff(repl: Repl, _: str) -> None:
-    """Show the latest turn's changes"""
-    if turn := undoing.last_change(repl.paths, repl.turns(), repl.terminal.note):
-        undo_command.show_diff(repl.terminal, undoing.diff(repl.paths, turn, repl.terminal.note))
+def diff(repl: Repl, which: str) -> None:
+    """[all] Show the latest turn's changes, or those of all turns"""
+    note = repl.terminal.note
+    if which == "all":
+        found = undoing.whole_diff(repl.paths, repl.turns(), note)
+    elif which:
+        raise UsageProblem(f"/diff does not take {which!r}.", "Type /diff or /diff all.")
     else:
-        repl.terminal.note(undoing.NO_CHANGES)
+        turn = undoing.last_change(repl.paths, repl.turns(), note)
+        found = undoing.diff(repl.paths, turn, note) if turn else None
+    if found:
+        undo_command.show_diff(repl.terminal, found)
+    else:
+        note(undoing.NO_CHANGES)
 
 
 def undo(repl: Repl, how: str) -> None:
-    """Take those back. Again, for the turn before"""
+    """Take back the latest turn's changes. Again, for those before"""
     undone = undoing.undo_last(repl.paths, repl.turns(), repl.terminal.note, how)
     undo_command.show_undone(repl.terminal, undone)
     if undone.way_back:
@@ -90,6 +103,28 @@ def compact(repl: Repl, _: str) -> None:
     repl.conversation.compact()
     repl.status_line.used = 0
     repl.terminal.note("The next turn starts from a summary and the newest messages.")
+
+
+def context(repl: Repl, _: str) -> None:
+    """Show what fills the context"""
+    last = repl.conversation.last
+    parts = context_use(repl.paths, last, repl.terminal.note) if last else {}
+    if not parts:
+        repl.terminal.note("The model has not replied yet, so nothing is counted.")
+        return
+    if size := repl.status_line.context:
+        parts["Free"] = max(0, size - sum(parts.values()))
+    repl.terminal.show([styled((f"{tokens:>9,}  ", "bold"), (name, "")) for name, tokens in parts.items()])
+    repl.terminal.note("These are tokens, as of the last reply. /compact frees some.", "dim")
+
+
+def think(repl: Repl, effort: str) -> None:
+    """[EFFORT] Show or set how long the model may think"""
+    if effort and effort not in ARGUMENTS["think"]:
+        raise UsageProblem(f"/think does not take {effort!r}.", f"It takes: {', '.join(ARGUMENTS['think'])}")
+    if effort:
+        repl.set_effort(effort)
+    repl.terminal.note(f"The effort of thinking is {repl.conversation.settings.think}.")
 
 
 def model(repl: Repl, name: str) -> None:
@@ -162,7 +197,10 @@ def exit(repl: Repl, _: str) -> None:
 SlashHandler = Callable[[Repl, str], None]
 COMMANDS: dict[str, SlashHandler] = {
     each.__name__: each
-    for each in (plan, check, diff, undo, redo, rewind, fork, show, compact, model, memory, resume, new, help, exit)
+    for each in (
+        *(plan, check, diff, undo, redo, rewind, fork, show),
+        *(compact, context, think, model, memory, resume, new, help, exit),
+    )
 }
 ALIASES = {"clear": "new", "quit": "exit"}
 

@@ -101,6 +101,9 @@ class Settings(BaseSettings):
         default=None, description="The most tokens in a reply, beside its thinking. By default, the profile says."
     )
     plan: bool = Field(default=False, description="Have a plan approved before anything is changed.")
+    bell_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        default=30, description="A turn that has worked this long rings the terminal's bell when it asks or ends."
+    )
     memory: bool = Field(default=True, description="Recall notes and remember runs.")
     check_timeout: Seconds = Field(default=600, description="Seconds for the check. A timeout is a failure.")
     command_timeout: Seconds = Field(

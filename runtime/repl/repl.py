@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -56,6 +57,8 @@ class Repl:
         self.plans = self.conversation.settings.plan
         self.shared: list[str] = []
         """This holds what the user's own commands printed, for the next turn."""
+        self._working_since = 0.0
+        """When the user last began a turn or answered a question."""
 
     def close(self) -> None:
         self.runner.run(self.conversation.aclose())
@@ -67,6 +70,12 @@ class Repl:
         self.close()
         self.conversation = conversation
         self._prompts = self._load_prompts()
+
+    def set_effort(self, effort: str) -> None:
+        """Change how long the model may think. The engine, the sandbox and the permissions given stay."""
+        think = load(self.paths.settings, **{**self._flags, "think": effort}).think
+        self._flags = {**self._flags, "think": think}
+        self.conversation.settings = self.conversation.settings.model_copy(update={"think": think})
 
     @property
     def added(self) -> list[slash.Command]:
@@ -110,6 +119,7 @@ class Repl:
 
     async def _turn(self, task: str, plan: bool) -> None:
         before = self.conversation.last
+        self._working_since = time.monotonic()
         turn = asyncio.create_task(self.conversation.say(task, self.check, plan=plan))
 
         def interrupt() -> None:
@@ -123,6 +133,7 @@ class Repl:
                 interrupt()
                 await asyncio.wait([turn])
         if not turn.cancelled():
+            self._ring_if_long()
             turn.result()
         elif self.conversation.last is before:  # It had not begun, so no event says so.
             self.terminal.note("Interrupted.", "yellow")
@@ -163,7 +174,15 @@ class Repl:
             finally:
                 self._keyboard.take_back()
 
-        return await Asker(self.terminal, line=line)(asked)
+        self._ring_if_long()
+        answer = await Asker(self.terminal, line=line)(asked)
+        self._working_since = time.monotonic()
+        return answer
+
+    def _ring_if_long(self) -> None:
+        """Ring the bell if the user may well have turned to something else."""
+        if time.monotonic() - self._working_since >= self.conversation.settings.bell_seconds:
+            self._keyboard.output.bell()
 
     def _rule(self, width: int) -> Text:
         plan = "plan first" if self.plans else ""

@@ -15,7 +15,7 @@ from inhouse.runtime.session.undoing import PAST_CONFLICTS, Undone
 
 def undo_turns(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, on_conflict: str = "stop") -> Undone:
     """Take back the changes of a conversation's last turns. If a conflict stops that, no file is left changed."""
-    changed = [turn for turn in turns if _is_in_effect(paths, turn, tell)]
+    changed = [turn for turn in turns if undoing.has_changes(paths, turn, tell)]
     step_counts = [len(history.steps(turn.events())) for turn in changed]
     results: list[Undone] = []
     with undoing.staying_in(paths, turns):
@@ -45,14 +45,6 @@ def redo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str
             hint = "/redo skip redoes the rest, and /redo overwrite redoes these too."
             return replace(redone, summary=summary, remarks=(hint,) if redone.verdict == "stopped" else ())
     return Undone("nothing", "There is nothing to redo.", ())
-
-
-def _is_in_effect(paths: Paths, turn: SessionRecord, tell: Tell) -> bool:
-    """Say whether a turn has changes to take back. Raise a Problem if it has, and its checkpoints are gone."""
-    events = turn.events()
-    if history.ending(events) and not history.is_in_effect(events):
-        return False
-    return history.is_in_effect(undoing.settled(paths, turn, tell))
 
 
 def _last_undos(turn: SessionRecord, since: float) -> list[StepFinished]:

@@ -52,6 +52,7 @@ class Roles:
 
 def actor_of(backend: Backend, settings: Settings) -> Actor:
     profile = backend.profile if settings.extras is None else replace(backend.profile, extras=settings.extras)
+    profile = replace(profile, effort=settings.think)  # It can change between turns, while the backend stays.
     return Actor(backend.model, profile, lambda: backend.slots(settings.slots))
 
 

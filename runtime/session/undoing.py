@@ -81,6 +81,25 @@ def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
 
 def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = None) -> Diff:
     steps = chosen(history.steps(settled(paths, record, tell)), span)
+    return _diff_of(paths, record, steps)
+
+
+def whole_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Diff | None:
+    """Return what a conversation's turns have changed together, or None if no change is in effect."""
+    changed = [turn for turn in turns if has_changes(paths, turn, tell)]
+    steps = sorted((step for turn in changed for step in history.steps(turn.events())), key=lambda step: step.at)
+    return _diff_of(paths, changed[-1], steps) if changed else None
+
+
+def has_changes(paths: Paths, turn: SessionRecord, tell: Tell) -> bool:
+    """Say whether a turn has changes that are in effect. Raise a Problem if it has, and its checkpoints are gone."""
+    events = turn.events()
+    if history.ending(events) and not history.is_in_effect(events):
+        return False
+    return history.is_in_effect(settled(paths, turn, tell))
+
+
+def _diff_of(paths: Paths, record: SessionRecord, steps: Sequence[StepFinished]) -> Diff:
     store = session.store_of(paths, record)
     edits = [edit for step in steps for edit in step.edits]
     coverage = Coverage(store.load(record.start.checkpoint))

@@ -132,6 +132,30 @@ def test_rewinding_forks_the_conversation_and_what_was_left_can_be_resumed_and_r
         assert "Wrote b." not in screen.text
 
 
+def test_the_whole_diff_the_context_the_effort_and_the_bell(inhouse):
+    (inhouse.home / "permissions.toml").write_text(ASK_FIRST.format("write"))
+    (inhouse.project / "a").write_text("zero\n")
+    edits = [call("bash", command=f"echo {word} > a") for word in ("one", "two")]
+    replies = [edits[0], "First.", edits[1], call("write", path="b", content="bee\n"), "Second."]
+    with Screen(inhouse, replies=replies, bell_seconds=0, context=32768) as screen:
+        screen.ready()
+        screen.say("/context", "nothing is counted")
+        screen.say("/diff all", "has no changes")
+        screen.say("/think hard", "It takes: none, low")
+        screen.say("One", "First.")
+        screen.say("/think none", "thinking is none")
+        screen.press(f"Two{ENTER}")
+        screen.wait("Go ahead?")
+        assert screen.raw.count(b"\a") == 2
+        screen.say("y", "Second.")
+        screen.say("/diff all", "Second.", "/diff all", "-zero\n+two", "+bee")
+        screen.say("/context", "Second.", "Free")
+        rows = {name: int(n.replace(",", "")) for n, name in re.findall(r"(?m)^ +([\d,]+)  (\w+)", screen.text)}
+    assert (rows["Instructions"], rows["Replies"]) == (len(prompts(inhouse)[0].encode()), len("".join(replies)) + 5)
+    assert sum(rows.values()) == 32768 and len(inhouse.loads) == 1
+    assert [prompt.endswith("</think>\n\n") for prompt in prompts(inhouse)] == [False] * 2 + [True] * 3
+
+
 def test_without_colour_escapes_stay_text_and_nothing_is_wider_than_the_screen(inhouse):
     inhouse.environment["NO_COLOR"] = "1"
     (inhouse.project / "odd").write_text(f"{ESCAPES}\n")

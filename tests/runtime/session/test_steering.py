@@ -16,6 +16,7 @@ from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.serving.chat import Delta
+from tests.agent.run.test_side_by_side import endpoint  # noqa: F401
 from tests.scripted import INSISTING, call
 
 LOOK = call("bash", command="true")
@@ -132,6 +133,15 @@ def test_a_message_that_is_blocked_does_not_keep_the_turn_going(steer, in_proces
 def test_a_sub_agent_does_not_take_its_parents_messages(steer):
     held = steer([MESSAGE], call("task", agent="explore", prompt="Look"), "Seen.", "Voilà.", at=Nested)
     assert [MESSAGE in prompt for prompt in held.prompts] == [False, False, True]
+
+
+def test_a_message_during_attempts_side_by_side_goes_to_the_one_that_is_kept(steer, endpoint):  # noqa: F811
+    endpoint.scripts = [["echo 1 > a"], ["echo 2 > a"]]
+    flags = {"endpoint": endpoint.url, "model": "model", "slots": 2, "attempts": 2}
+    held = steer([MESSAGE], at=Nested, check="test -f a", **flags)
+    kinds = [type(event) for event in held.events if isinstance(event, AttemptStarted | Steered | Replied)]
+    assert held.of(AttemptStarted)[0].kept_from and kinds[-3:] == [Replied, Steered, Replied]
+    assert held.of(Finished)[0].outcome == "done"
 
 
 def test_the_model_is_held_to_what_a_message_asks_for(steer, in_process):

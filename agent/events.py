@@ -110,6 +110,8 @@ class RunStarted(Timed):
     """How many events the parent's log had when this turn began. What it gains later is no part of this turn's past."""
     undone: tuple[str, ...] = ()
     """The first few of the conversation's files whose changes the user has undone since the parent began."""
+    forked_from: str = ""
+    """If the conversation is a fork, the turn of another conversation that its first turn follows."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,15 @@ class Noticed(Timed):
 
 
 @dataclass(frozen=True)
+class Steered(Timed):
+    """The model has been given a message that the user sent during the run."""
+
+    text: str
+    background: tuple[str, ...] = ()
+    """What comes with it: what hooks add, and the files that it names."""
+
+
+@dataclass(frozen=True)
 class Noted(Timed):
     """What the model wrote down before a compaction or after a failed attempt, or answered to a question of ours."""
 
@@ -344,6 +355,7 @@ Event = (
     | Answered
     | Checked
     | Noticed
+    | Steered
     | Noted
     | Shortened
     | Compacted

@@ -3,16 +3,20 @@
 import difflib
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from typing import get_args
 
 from rich.text import Text
 
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models.profile import Effort
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
+from inhouse.runtime.cli.slash_rewind import fork, rewind, turns_by_number
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
 from inhouse.runtime.repl.repl import Repl
-from inhouse.runtime.session import history, undoing
+from inhouse.runtime.session import history, rewinding, undoing
+from inhouse.runtime.session.context_use import context_use
 from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
@@ -27,6 +31,9 @@ KEYS = {
 }
 ARGUMENTS = {
     "undo": undoing.PAST_CONFLICTS,
+    "redo": undoing.PAST_CONFLICTS,
+    "diff": ("all",),
+    "think": get_args(Effort),
     "check": ("off",),
     "memory": ("add", "search", "forget", "review"),
 }
@@ -54,20 +61,33 @@ def check(repl: Repl, command: str) -> None:
     repl.terminal.note(f"A turn is done only when this passes: {repl.check}" if repl.check else none)
 
 
-def diff(repl: Repl, _: str) -> None:
-    """Show the latest turn's changes"""
-    if turn := undoing.last_change(repl.paths, repl.turns(), repl.terminal.note):
-        undo_command.show_diff(repl.terminal, undoing.diff(repl.paths, turn, repl.terminal.note))
+def diff(repl: Repl, which: str) -> None:
+    """[all] Show the latest turn's changes, or those of all turns"""
+    note = repl.terminal.note
+    if which == "all":
+        found = undoing.whole_diff(repl.paths, repl.turns(), note)
+    elif which:
+        raise UsageProblem(f"/diff does not take {which!r}.", "Type /diff or /diff all.")
     else:
-        repl.terminal.note(undoing.NO_CHANGES)
+        turn = undoing.last_change(repl.paths, repl.turns(), note)
+        found = undoing.diff(repl.paths, turn, note) if turn else None
+    if found:
+        undo_command.show_diff(repl.terminal, found)
+    else:
+        note(undoing.NO_CHANGES)
 
 
 def undo(repl: Repl, how: str) -> None:
-    """Take those back. Again, for the turn before"""
+    """Take back the latest turn's changes. Again, for those before"""
     undone = undoing.undo_last(repl.paths, repl.turns(), repl.terminal.note, how)
     undo_command.show_undone(repl.terminal, undone)
     if undone.way_back:
-        repl.terminal.note(f"To have it back: !{undone.way_back}", "dim")
+        repl.terminal.note("/redo brings it back.", "dim")
+
+
+def redo(repl: Repl, how: str) -> None:
+    """Bring back the turn that was undone last"""
+    undo_command.show_undone(repl.terminal, rewinding.redo_last(repl.paths, repl.turns(), repl.terminal.note, how))
 
 
 def show(repl: Repl, _: str) -> None:
@@ -83,6 +103,28 @@ def compact(repl: Repl, _: str) -> None:
     repl.conversation.compact()
     repl.status_line.used = 0
     repl.terminal.note("The next turn starts from a summary and the newest messages.")
+
+
+def context(repl: Repl, _: str) -> None:
+    """Show what fills the context"""
+    last = repl.conversation.last
+    parts = context_use(repl.paths, last, repl.terminal.note) if last else {}
+    if not parts:
+        repl.terminal.note("The model has not replied yet, so nothing is counted.")
+        return
+    if size := repl.status_line.context:
+        parts["Free"] = max(0, size - sum(parts.values()))
+    repl.terminal.show([styled((f"{tokens:>9,}  ", "bold"), (name, "")) for name, tokens in parts.items()])
+    repl.terminal.note("These are tokens, as of the last reply. /compact frees some.", "dim")
+
+
+def think(repl: Repl, effort: str) -> None:
+    """[EFFORT] Show or set how long the model may think"""
+    if effort and effort not in ARGUMENTS["think"]:
+        raise UsageProblem(f"/think does not take {effort!r}.", f"It takes: {', '.join(ARGUMENTS['think'])}")
+    if effort:
+        repl.set_effort(effort)
+    repl.terminal.note(f"The effort of thinking is {repl.conversation.settings.think}.")
 
 
 def model(repl: Repl, name: str) -> None:
@@ -154,7 +196,11 @@ def exit(repl: Repl, _: str) -> None:
 
 SlashHandler = Callable[[Repl, str], None]
 COMMANDS: dict[str, SlashHandler] = {
-    each.__name__: each for each in (plan, check, diff, undo, show, compact, model, memory, resume, new, help, exit)
+    each.__name__: each
+    for each in (
+        *(plan, check, diff, undo, redo, rewind, fork, show),
+        *(compact, context, think, model, memory, resume, new, help, exit),
+    )
 }
 ALIASES = {"clear": "new", "quit": "exit"}
 
@@ -167,6 +213,8 @@ def described(repl: Repl) -> dict[str, tuple[str, str]]:
 
 
 def arguments(repl: Repl, name: str) -> Mapping[str, str]:
+    if name == "rewind":
+        return turns_by_number(repl)
     if name == "resume":
         return {number: _about(record) for number, record in conversations(repl).items()}
     return dict.fromkeys(choices.models() if name == "model" else ARGUMENTS.get(name, ()), "")
@@ -192,9 +240,12 @@ def conversations(repl: Repl) -> dict[str, SessionRecord]:
     for record in history.records(repl.paths):
         if record.belongs_to(repl.folder) and record.began <= first.get(record.conversation, record).began:
             first[record.conversation] = record
-    first.pop(repl.conversation.last.conversation if repl.conversation.last else "", None)
+    present = repl.conversation
+    first.pop(present.name or (present.last.conversation if present.last else ""), None)
     return {str(number): record for number, record in enumerate(list(first.values())[:LISTED], 1)}
 
 
 def _about(record: SessionRecord) -> str:
-    return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {' '.join(record.start.task[:200].split())}"
+    fork = "(fork) " if record.start.forked_from else ""
+    task = " ".join(record.start.task[:200].split())
+    return f"{datetime.fromisoformat(record.start.time):%d %b %H:%M}  {fork}{task}"

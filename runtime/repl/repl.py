@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,24 +13,26 @@ from rich.text import Text
 
 from inhouse.agent.events import Answered, Asked, Event
 from inhouse.agent.extensions import slash
+from inhouse.agent.text.clipping import one_line
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.screen.transcript import Transcript
-from inhouse.runtime.display.terminal import Terminal, inert, styled
-from inhouse.runtime.repl import mentions
+from inhouse.runtime.display.screen.user_message import MARK, user_message
+from inhouse.runtime.display.terminal import Terminal, styled
+from inhouse.runtime.repl import draft, mentions
 from inhouse.runtime.repl.box import InputBox
-from inhouse.runtime.repl.frame import MARK, StatusLine, rule
+from inhouse.runtime.repl.frame import StatusLine, rule
 from inhouse.runtime.repl.keys import Keyboard
 from inhouse.runtime.session import history
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.message_queue import MessageQueue
 from inhouse.serving.chat import Delta
 
-ECHOED_LINES = 12
 REPLAYED_TURNS = 5
 
 
@@ -45,7 +48,8 @@ class Repl:
         self.folder = Path.cwd().resolve()
         self.terminal = Terminal()
         self.status_line = StatusLine(sandbox=sandbox.require(self.folder, paths))
-        self._keyboard = Keyboard(create_input(), create_output(sys.stderr))
+        self._queue = MessageQueue()
+        self._keyboard = Keyboard(create_input(), create_output(sys.stderr), self._queue, self._steer)
         self.box = InputBox(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
         self.conversation = self._open(None)
@@ -53,6 +57,8 @@ class Repl:
         self.plans = self.conversation.settings.plan
         self.shared: list[str] = []
         """This holds what the user's own commands printed, for the next turn."""
+        self._working_since = 0.0
+        """When the user last began a turn or answered a question."""
 
     def close(self) -> None:
         self.runner.run(self.conversation.aclose())
@@ -60,9 +66,16 @@ class Repl:
     def change(self, **flags: object) -> None:
         """Go on with other settings. If they cannot be applied, nothing changes."""
         conversation = self._open(self.conversation.last, **flags)
+        conversation.name = self.conversation.name
         self.close()
         self.conversation = conversation
         self._prompts = self._load_prompts()
+
+    def set_effort(self, effort: str) -> None:
+        """Change how long the model may think. The engine, the sandbox and the permissions given stay."""
+        think = load(self.paths.settings, **{**self._flags, "think": effort}).think
+        self._flags = {**self._flags, "think": think}
+        self.conversation.settings = self.conversation.settings.model_copy(update={"think": think})
 
     @property
     def added(self) -> list[slash.Command]:
@@ -70,10 +83,11 @@ class Repl:
         return [*self.conversation.skills(), *self._prompts]
 
     def turns(self) -> list[SessionRecord]:
-        return history.turns(self.paths, self.conversation.last.conversation) if self.conversation.last else []
+        return self.conversation.turns()
 
     def go_on_from(self, record: SessionRecord | None) -> None:
-        self.conversation.last = record
+        """Go on with the conversation that a session is part of, or with a new one."""
+        self.conversation.go_on_from(history.latest_turn(self.paths, record) if record else None)
         self.status_line.used = 0
         self.shared = []
         turns = self.turns()
@@ -81,7 +95,6 @@ class Repl:
             self.terminal.note(f"… {earlier} earlier {'turns' if earlier > 1 else 'turn'}", "dim")
         for turn in turns[-REPLAYED_TURNS:]:
             self.echo(turn.start.task)
-            self.conversation.last = turn
             try:
                 events = turn.events()
             except Problem as problem:
@@ -96,12 +109,7 @@ class Repl:
         return self.conversation.masks.masked_prose(line) != line
 
     def echo(self, line: str) -> None:
-        lines = inert(line).split("\n")
-        shown = [Text(each, "bold") for each in lines[:ECHOED_LINES]]
-        if len(lines) > ECHOED_LINES:
-            shown.append(Text(f"… {len(lines) - ECHOED_LINES:,} more lines", "dim"))
-        first, *rest = self.terminal.indent("  ", shown)
-        self.terminal.show([Text(), styled((MARK, "bold cyan")) + first[len(MARK) :], *rest, Text()])
+        self.terminal.show(user_message(self.terminal, line))
 
     def say(self, text: str, *, plan: bool = False) -> None:
         task = "\n\n".join([mentions.plain(text, self.folder), *self.shared])
@@ -111,6 +119,7 @@ class Repl:
 
     async def _turn(self, task: str, plan: bool) -> None:
         before = self.conversation.last
+        self._working_since = time.monotonic()
         turn = asyncio.create_task(self.conversation.say(task, self.check, plan=plan))
 
         def interrupt() -> None:
@@ -124,13 +133,18 @@ class Repl:
                 interrupt()
                 await asyncio.wait([turn])
         if not turn.cancelled():
+            self._ring_if_long()
             turn.result()
         elif self.conversation.last is before:  # It had not begun, so no event says so.
             self.terminal.note("Interrupted.", "yellow")
 
+    def _steer(self, line: str) -> None:
+        self.box.remember(line)
+        self._queue.add(mentions.plain(line, self.folder))
+
     def _open(self, follows: SessionRecord | None, **flags: object) -> Conversation:
         settings = load(self.paths.settings, **{**self._flags, **flags})
-        frontend = Frontend(self._watch, self._ask, self.terminal)
+        frontend = Frontend(self._watch, self._ask, self.terminal, self._queue)
         conversation = Conversation(
             self.folder, self.paths, settings, frontend, yes=self._yes, follows=follows, may_download=True
         )
@@ -160,7 +174,15 @@ class Repl:
             finally:
                 self._keyboard.take_back()
 
-        return await Asker(self.terminal, line=line)(asked)
+        self._ring_if_long()
+        answer = await Asker(self.terminal, line=line)(asked)
+        self._working_since = time.monotonic()
+        return answer
+
+    def _ring_if_long(self) -> None:
+        """Ring the bell if the user may well have turned to something else."""
+        if time.monotonic() - self._working_since >= self.conversation.settings.bell_seconds:
+            self._keyboard.output.bell()
 
     def _rule(self, width: int) -> Text:
         plan = "plan first" if self.plans else ""
@@ -172,12 +194,14 @@ class Repl:
 
     def _draw(self) -> list[Text]:
         width = self.terminal.width - 1
-        *waiting, begun = self._keyboard.ahead
+        waiting = [(line, "queued") for line in self._queue.waiting.values()]
+        waiting += [(line, "after this turn") for line in self._keyboard.later]
+        hint = "Esc interrupts, Up takes back" if waiting else "Esc interrupts"
         return [
-            *self._transcript.draw("Esc interrupts"),
+            *self._transcript.draw(hint),
             self._rule(width),
-            *(styled((f"{MARK}{line} · next", "dim")) for line in waiting if line.strip()),
-            styled((MARK, "dim"), (begun[len(MARK) - width :], "")),
+            *(styled((f"{MARK}{one_line(line, width - 20)} · {when}", "dim")) for line, when in waiting),
+            styled((MARK, "dim")) + draft.drawn(self._keyboard.draft, width - len(MARK)),
             rule(width),
             self._status(width),
         ]

@@ -81,6 +81,25 @@ def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
 
 def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = None) -> Diff:
     steps = chosen(history.steps(settled(paths, record, tell)), span)
+    return _diff_of(paths, record, steps)
+
+
+def whole_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Diff | None:
+    """Return what a conversation's turns have changed together, or None if no change is in effect."""
+    changed = [turn for turn in turns if has_changes(paths, turn, tell)]
+    steps = sorted((step for turn in changed for step in history.steps(turn.events())), key=lambda step: step.at)
+    return _diff_of(paths, changed[-1], steps) if changed else None
+
+
+def has_changes(paths: Paths, turn: SessionRecord, tell: Tell) -> bool:
+    """Say whether a turn has changes that are in effect. Raise a Problem if it has, and its checkpoints are gone."""
+    events = turn.events()
+    if history.ending(events) and not history.is_in_effect(events):
+        return False
+    return history.is_in_effect(settled(paths, turn, tell))
+
+
+def _diff_of(paths: Paths, record: SessionRecord, steps: Sequence[StepFinished]) -> Diff:
     store = session.store_of(paths, record)
     edits = [edit for step in steps for edit in step.edits]
     coverage = Coverage(store.load(record.start.checkpoint))
@@ -165,10 +184,21 @@ def undo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str
         history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
     if not (turn := last_change(paths, turns, tell)):
         return Undone("nothing", NO_CHANGES, ())
-    undone = undo(paths, turn, tell, None, how or "stop")
+    with staying_in(paths, turns):
+        undone = undo(paths, turn, tell, None, how or "stop")
     if undone.verdict == "stopped":
         return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
     return undone
+
+
+@contextlib.contextmanager
+def staying_in(paths: Paths, turns: Sequence[SessionRecord]) -> Iterator[None]:
+    """Keep a fork the folder's last conversation, though the block undoes a turn that it has inherited."""
+    try:
+        yield
+    finally:
+        if turns and turns[0].conversation != turns[-1].conversation:
+            history.note_last(paths, turns[-1])
 
 
 def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:

@@ -62,6 +62,8 @@ class Pool:
         self._starting: list[EngineRequest] = []
         self._stopped: list[EngineRequest] = []
         """The engines that were told to stop while they were starting."""
+        self._cancellers: dict[str, asyncio.Timeout] = {}
+        """For each model that is starting, a timeout without a deadline. Giving it one cancels the load."""
         self._holds: list[EngineRequest] = []
         self._ending: set[asyncio.Task[None]] = set()
         self._variables = set(os.environ)
@@ -80,7 +82,7 @@ class Pool:
         def described(request: EngineRequest, state: str, users: Iterable[int], idle: float = 0) -> dict[str, Any]:
             about = {"model": request.name, "title": request.launch.title, "state": state, "context": request.context}
             more = {"slots": request.launch.slots, "memory": dict(request.needs), "idle_seconds": round(idle)}
-            return about | more | {"users": sorted(set(users))}
+            return about | more | {"steps_down": request.steps_down, "users": sorted(set(users))}
 
         engines = [described(request, "loading", [request.pid]) for request in self._starting]
         for each in self.loaded:
@@ -93,6 +95,12 @@ class Pool:
         return {"pid": os.getpid(), "engines": engines}
 
     async def stop(self, name: str | None) -> None:
+        """Unload one model or all, as soon as they are not in use. If the one that is named is loading, cancel that."""
+        if name and (canceller := self._cancellers.get(name)):
+            if not canceller.expired():
+                canceller.reschedule(0)
+            while self._cancellers.get(name) is canceller:
+                await self._changed.wait()
         for each in self.loaded:
             each.is_stopped |= name in (None, each.request.name)
         self._stopped = [request for request in self._starting if name in (None, request.name)]
@@ -116,7 +124,7 @@ class Pool:
             self._touch(each for each in self.loaded if serves(each.request, request))
 
     async def _call(self, name: str, request: EngineRequest, *arguments: Any) -> AsyncGenerator[Any]:
-        """Make one call to the engine.
+        """Make one call to the engine, after saying which engine that is.
 
         If the engine is dead, the call is repeated, unless part of its answer was given.
         """
@@ -133,6 +141,11 @@ class Pool:
             assert found
             found.calling_pids.append(request.pid)
             try:
+                if name == "load":
+                    await found.engine.tokenize([""])
+                yield EngineReady(
+                    found.request.launch.title, found.engine.context, was_warm, found.request.launch.slots
+                )
                 if name == "generate":
                     async with aclosing(found.engine.generate(*arguments)) as output:
                         async for item in output:
@@ -144,11 +157,6 @@ class Pool:
                             yield item
                 elif name == "tokenize":
                     yield await found.engine.tokenize(*arguments)
-                else:
-                    await found.engine.tokenize([""])
-                    yield EngineReady(
-                        found.request.launch.title, found.engine.context, was_warm, found.request.launch.slots
-                    )
                 return
             except Problem:
                 if found in self.loaded and await _is_alive(found.engine):
@@ -235,21 +243,30 @@ class Pool:
         self._starting.append(request)
         stack = contextlib.AsyncExitStack()
         try:
-            try:
-                engine = await stack.enter_async_context(launch.started(request.launch))
-            except launch.OutOfMemory:
-                if not (spare := [each for each in self.loaded if not self._users(each)]):
-                    raise
-                await self._unload(spare)
-                engine = await stack.enter_async_context(launch.started(request.launch))
+            async with asyncio.timeout(None) as self._cancellers[request.name]:
+                engine = await self._start(request, stack)
+        except TimeoutError:
+            raise Problem(f"Loading {request.name} was cancelled.", "To load it, ask for it again.") from None
         finally:
+            del self._cancellers[request.name]
             self._starting.remove(request)
+            self._touch([])
         record = request.launch.speed_record
         is_stopped = any(request is each for each in self._stopped)
         meter = Speedometer(Path(record), request.launch.title, request.launch.speed) if record else None
         self.loaded.append(LoadedEngine(request, engine, stack, meter, is_stopped=is_stopped))
         self._touch([])
         return self.loaded[-1]
+
+    async def _start(self, request: EngineRequest, stack: contextlib.AsyncExitStack) -> Engine:
+        """Start an engine. If memory runs out, unload those that are not in use and try once more."""
+        try:
+            return await stack.enter_async_context(launch.started(request.launch))
+        except launch.OutOfMemory:
+            if not (spare := [each for each in self.loaded if not self._users(each)]):
+                raise
+            await self._unload(spare)
+            return await stack.enter_async_context(launch.started(request.launch))
 
     async def _unload(self, leaving: Sequence[LoadedEngine]) -> None:
         """Unload the engines, and wait until their memory is free, and that of any others that are being unloaded."""

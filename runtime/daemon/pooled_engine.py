@@ -10,7 +10,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.models.progress import Progress
 from inhouse.runtime.daemon.pool import EngineReady, PoolNotice
-from inhouse.runtime.daemon.request import EngineRequest
+from inhouse.runtime.daemon.request import EngineRequest, serves
 from inhouse.runtime.daemon.wire import Lost
 from inhouse.serving.engines.launch import OutOfMemory
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
@@ -28,6 +28,7 @@ class PooledEngine:
     ) -> None:
         """Nothing loads before the first call. `lower` returns the request that is so many steps down the plan."""
         self._pool = pool
+        self._planned = request
         self._request = request
         self._lower = lower
         self._progress = progress
@@ -40,7 +41,7 @@ class PooledEngine:
 
     @property
     def context(self) -> int:
-        return min(self._request.context, self._loaded_context)
+        return self._loaded_context
 
     async def tokenize(self, pieces: Sequence[str]) -> list[int]:
         (ids,) = [item async for item in self._call("tokenize", list(pieces))]
@@ -61,8 +62,6 @@ class PooledEngine:
         """Load the engine now, and keep it from being unloaded as idle."""
         ready: EngineReady
         (ready,) = [item async for item in self._call("load")]
-        self._loaded_context = ready.context
-        self.slots = ready.slots
         if ready.was_warm and not self._was_held:
             self._progress.note(f"Using {ready.title}{WARM}")
         self._was_held = True
@@ -98,7 +97,11 @@ class PooledEngine:
                 with contextlib.ExitStack() as step:
                     async with aclosing(self._pool.stream(name, request, *arguments)) as values:
                         async for value in values:
-                            if not isinstance(value, PoolNotice):
+                            if isinstance(value, EngineReady):
+                                self._adopt(value, request)
+                                if name == "load":
+                                    yield value
+                            elif not isinstance(value, PoolNotice):
                                 may_repeat &= isinstance(value, Chunk) and bool(value.reading)
                                 yield value
                             elif value.is_step and name == "load":  # After loading, the run draws on the terminal.
@@ -113,6 +116,13 @@ class PooledEngine:
                 if not may_repeat:
                     raise
                 may_repeat = False
+
+    def _adopt(self, ready: EngineReady, request: EngineRequest) -> None:
+        """Take on the limits of the engine that answers. A step down lasts only for as long as that stays loaded."""
+        self._loaded_context = min(ready.context, request.context)
+        self.slots = ready.slots
+        if serves(request, self._planned):
+            self._request = self._planned
 
     async def _step_down(self, failed: EngineRequest, failure: OutOfMemory) -> None:
         async with self._replanning:

@@ -58,7 +58,7 @@ class Bench:
     @contextlib.asynccontextmanager
     async def started(self, start):
         self.log.append(f"+{start.title}")
-        await asyncio.sleep(0)
+        await asyncio.sleep(3600 if start.title == "hanging" else 0)
         if start.title in self.too_big:
             raise launch.OutOfMemory("No memory.", "")
         self.engines[start.title] = Fake(start.title)
@@ -186,6 +186,29 @@ async def test_out_of_memory_clears_idle_engines_and_then_steps_down_and_that_en
     await bench.run("a")
     await bench.run("a", speed=100)
     assert bench.log == ["+idle", "+a", "-idle", "+a", "+a1", "+a2"]
+
+
+@awaited
+async def test_a_step_down_ends_with_its_engine(bench):
+    server = bench.engine("a", is_firm=False)
+    bench.too_big = ("a",)
+    for _ in range(2):
+        await server.tokenize([])
+    await bench.pool.stop("a")
+    bench.too_big = ()
+    await server.tokenize([])
+    assert bench.log == ["+a", "+a1", "-a1", "+a"]
+
+
+@awaited
+async def test_stopping_a_model_that_is_loading_cancels_that_and_lets_the_next_load(bench):
+    hanging, waiting = (asyncio.create_task(bench.run(name)) for name in ("hanging", "b"))
+    await settled()
+    await asyncio.gather(bench.pool.stop("hanging"), bench.pool.stop("hanging"))
+    assert "hanging" not in [each["model"] for each in bench.pool.status()["engines"]]
+    with pytest.raises(Problem, match="was cancelled"):
+        await hanging
+    await waiting
 
 
 @awaited

@@ -206,7 +206,7 @@ class Answered(Timed):
     choice: Literal["yes", "always", "no", "absent"]
     """The last means that there was nobody to ask."""
     text: str = ""
-    """The reason for a no, the plan as edited, or the answer to the question."""
+    """The reason for a no, a remark on an allowed call, the plan as edited, or the answer to the question."""
 
     @property
     def agrees(self) -> bool:

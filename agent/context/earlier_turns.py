@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from inhouse.agent.context import progress
 from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.context.view import EarlierTurns, view
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Finished, RunStarted
@@ -78,6 +79,8 @@ def _brief(events: Log) -> list[str]:
         return []
     end = _end(events)
     lines = [f"User: {clip(_start(events).task, RECAP_CHARACTERS // 8)}"]
+    if plan := progress.plan(events):
+        lines.append(f"The user approved this plan: {clip(plan, RECAP_CHARACTERS // 4)}")
     if end and end.answer:
         lines.append(f"You: {clip(end.answer, RECAP_CHARACTERS // 8)}")
     if end and end.changes:

@@ -41,7 +41,8 @@ class Attempts:
             async with run.clock.running():
                 await run.verifier.admit_check()
                 ending = await self._attempt_all()
-                await run.verifier.close(ending)
+                if not run.plan_mode.is_planning:  # The check and the hooks may write files.
+                    await run.verifier.close(ending)
         except Halted as halt:
             ending = Ending("declined", str(halt))
         except TimeoutError:
@@ -91,6 +92,8 @@ class Attempts:
         run = self._run
 
         async def first_check() -> Checked | None:
+            if run.spec.task.plans:  # A check may write files.
+                return None
             return self._place.first_check or await run.verifier.check()
 
         return StartingPoint(

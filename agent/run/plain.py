@@ -99,6 +99,6 @@ class PlainStrategies:
 
 
 async def plain_strategies(start: StartingPoint) -> PlainStrategies:
-    may_check = Extra.FILES in start.actor.profile.extras and not start.task.plans  # A check may write files.
+    may_check = Extra.FILES in start.actor.profile.extras
     first = await start.first_check() if may_check else None
     return PlainStrategies(start, first if first and not first.passed else None)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from inhouse.agent.context import todo_list
+from inhouse.agent.context import remarks, todo_list
 from inhouse.agent.context.view import ModelView, view
 from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Compacted, Event, Instructed, Noticed, Shortened
@@ -122,7 +122,7 @@ class Run:
         self.changes.checkpoints.scanner.require_root()
         self.executor.tools = self.plan_mode.tools()
         self._give_folder_instructions()
-        for notice in (todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
+        for notice in (remarks.unheard(self.events), todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
             if notice:
                 self.record(Noticed(notice))
 

@@ -7,6 +7,7 @@ import select
 
 import pytest
 
+from inhouse.agent.context import earlier_turns
 from inhouse.agent.events import Answered, Asked, ToolFinished
 from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.terminal import Terminal
@@ -78,3 +79,20 @@ def test_answers_at_a_terminal(kind, typed, answer, monkeypatch, tmp_path):
             os.dup2(copy, number)
         for each in (*saved.values(), keyboard, terminal):
             os.close(each)
+
+
+@pytest.mark.small_model
+def test_a_small_model_s_check_waits_for_the_plan_s_approval(inhouse):
+    run = inhouse("run", "Make a.", "--plan", "--check", "touch b; false", replies=["1. Write a."])
+    assert (run.end.outcome, list(inhouse.project.iterdir())) == ("declined", [])
+
+
+def test_a_run_that_ends_while_it_plans_runs_no_check(inhouse):
+    replies = [call("read", path="."), call("search", pattern="a")]
+    run = inhouse("run", "Make a.", "--plan", "--check", "touch b", replies=replies, max_steps=1)
+    assert (run.end.outcome, run.end.check, list(inhouse.project.iterdir())) == ("limit", "not_run", [])
+
+
+def test_the_recap_of_a_turn_has_its_approved_plan(inhouse):
+    run = inhouse("run", "Say hello.", "--plan", "--yes", replies=["1. Wave.", "Hello."])
+    assert "1. Wave." in earlier_turns.derive([run.events], run.events[0]).recap

@@ -1,61 +1,61 @@
-"""A model being pulled on a thread of its own, which any page can watch or stop."""
+"""A model being pulled, which any page can watch or stop.
 
+The pull has a process of its own, since nothing can interrupt a thread that waits for a stalled server.
+"""
+
+import asyncio
 import contextlib
-import threading
-from collections.abc import Callable, Iterator
+import json
+import pickle
+import sys
 
-from inhouse.hardware.errors import Problem
-from inhouse.models.progress import Advance, Progress
-from inhouse.runtime.api.errors import refusal_of
+from inhouse.models import offline
+from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.settings import Settings
 from inhouse.serving.wire import Json
 
-ENDING_SECONDS = 5
-
-
-class Stopped(BaseException):
-    """The user has stopped the download. Like Ctrl-C, it passes through all that would retry."""
+COMMAND = (sys.executable, "-P", "-m", "inhouse.runtime.console.puller")
+ENDING_SECONDS = 3
+"""How long a stopped pull may take to end its converter and tidy up, before it is killed."""
 
 
 class Download:
-    def __init__(self, model: str, work: Callable[[Progress], object]) -> None:
-        self.model = model
-        self.state = "running"
-        self._is_stopping = False
-        self._text = "Starting"
-        self._share = 0.0
-        self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
-        self._thread.start()
+    def __init__(self, model: str, paths: Paths, settings: Settings) -> None:
+        self.status: Json = {"model": model, "state": "running", "text": "Starting", "share": 0, "notes": []}
+        self._task = asyncio.create_task(self._run(pickle.dumps((model, paths, settings, offline.imposed()))))
 
-    def described(self) -> Json:
-        return {"model": self.model, "state": self.state, "text": self._text, "share": self._share}
+    @property
+    def is_running(self) -> bool:
+        return not self._task.done()
 
-    def stop(self) -> None:
-        """Stop the download, and block a while for it to end, so that a converter is not left behind."""
-        self._is_stopping = True
-        self._thread.join(ENDING_SECONDS)
+    async def stop(self) -> None:
+        """Stop the pull, and wait until its process has ended."""
+        if not self._task.cancelling():
+            self._task.cancel()
+        await asyncio.wait([self._task])
 
-    def note(self, text: str) -> None:
-        self._text = text
-
-    @contextlib.contextmanager
-    def step(self, title: str) -> Iterator[Advance]:
-        def advance(share: float) -> None:
-            if self._is_stopping and threading.current_thread() is self._thread:
-                raise Stopped
-            self._text = title
-            self._share = share
-
-        advance(0)
-        yield advance
-
-    def _run(self, work: Callable[[Progress], object]) -> None:
+    async def _run(self, order: bytes) -> None:
+        ending = {"state": "failed", "text": "The pull ended unexpectedly. The server's output may say why."}
         try:
-            work(self)
-            self._text = "It is ready to use offline."
-            self.state = "done"
-        except Stopped:
-            self._text = "Stopped. Another pull goes on from here."
-            self.state = "stopped"
-        except Exception as error:
-            self._text = str(error if isinstance(error, Problem) else refusal_of(error))
-            self.state = "failed"
+            await self._follow(order)
+        except asyncio.CancelledError:
+            ending = {"state": "stopped", "text": "Stopped. Another try goes on from here."}
+        finally:
+            if self.status["state"] == "running":
+                self.status |= ending
+
+    async def _follow(self, order: bytes) -> None:
+        """Start the process, and copy its reports into the status until it ends."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(*COMMAND, stdin=pipe, stdout=pipe, start_new_session=True)
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(order)
+            async for line in process.stdout:
+                self.status |= json.loads(line)
+        finally:
+            process.stdin.close()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), ENDING_SECONDS)
+            if process.returncode is None:
+                process.kill()

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import fastapi
 
+from inhouse.agent.retrieval.passage import Embedder
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models.catalog import Entry
@@ -25,6 +26,7 @@ from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.daemon.shared_pool import SharedPool
+from inhouse.runtime.knowledge.embedding import embedder_for
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
@@ -54,6 +56,7 @@ class Site:
         self.archive = Archive(self.paths, folders)
         self.registry = ConversationRegistry(self._make_conversation, served_models.first.metrics.count)
         self.download: Download | None = None
+        self._embedder: Embedder | None = None
         self.readings = deque[Json](maxlen=gauges.KEPT)
         self.is_opened = asyncio.Event()
         """A server whose console nobody uses takes no readings."""
@@ -68,7 +71,7 @@ class Site:
             ticking.cancel()
             await self.registry.aclose()
             if self.download:
-                await asyncio.to_thread(self.download.stop)
+                await self.download.stop()
 
     def models(self) -> list[str]:
         """Return the models that a task can have. This blocks."""
@@ -82,6 +85,11 @@ class Site:
         """Return a provisioner for the host as it is now. This blocks."""
         own_pool = self.shared_pool.pool.status() if self.shared_pool else None
         return replace(self._provisioner, host=host_for_planning(probe(), self.paths, self.settings, own_pool))
+
+    def embedder(self) -> Embedder | None:
+        """Return the embedder, if it is stored. This blocks."""
+        self._embedder = self._embedder or embedder_for(self._provisioner)
+        return self._embedder
 
     async def pools(self) -> list[Json]:
         return (

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import offline
 from inhouse.models.progress import Progress
@@ -33,5 +34,11 @@ def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Pat
             provisioner.chooser.require_room(choice)
         place = provisioner.model(provisioner.obtain(choice)).path
         if provisioner.settings.memory and not provisioner.settings.embedder:
-            provisioner.fetch(provisioner.embedder)
+            try:
+                provisioner.fetch(provisioner.embedder)
+            except Problem as problem:
+                progress.note(
+                    f"The embedder was not downloaded, so memory is searched by words alone. {problem.cause} "
+                    f"To try again, run: inhouse pull {provisioner.embedder.name}"
+                )
     return place

@@ -16,6 +16,8 @@ class MockHub:
         """For each coming request, such a refusal, or None to answer it."""
         self.cuts = []
         """For each coming download, how many bytes arrive before the connection drops."""
+        self.stalls = False
+        """Whether a download that is cut goes silent instead, until the client leaves."""
         self.honours_range = self.states_length = True
         self.garble = lambda data: data
         self.starts = []
@@ -43,7 +45,10 @@ class MockHub:
         self.starts.append(start)
         status, body = (206, data[start:]) if start and self.honours_range else (200, data)
         headers = {"Content-Length": len(body)} if self.states_length else {}
-        exchange.send(status, body[: self.cuts.pop(0)] if self.cuts else body, headers)
+        sent = body[: self.cuts.pop(0)] if self.cuts else body
+        exchange.send(status, sent, headers)
+        if self.stalls and sent != body:
+            exchange.rfile.read()
 
 
 def _digest(name, data):

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Response
@@ -14,7 +13,7 @@ from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.console.download import Download
 from inhouse.runtime.console.site import Here, as_json
 from inhouse.runtime.daemon.link import ask_all
-from inhouse.runtime.provisioning import model_rows, pulling
+from inhouse.runtime.provisioning import model_rows
 
 router = APIRouter()
 
@@ -40,7 +39,7 @@ def models(site: Here) -> Response:
 @router.get("/models/activity")
 async def activity(site: Here) -> Response:
     engines = [engine for pool in await site.pools() for engine in pool["engines"]]
-    return as_json(engines=engines, download=site.download.described() if site.download else None)
+    return as_json(engines=engines, download=site.download.status if site.download else None)
 
 
 @router.post("/models/pull")
@@ -48,16 +47,16 @@ async def pull(named: PullBody, site: Here) -> Response:
     library = (await asyncio.to_thread(site.provisioner)).library
     if (await asyncio.to_thread(library.find, named.model)).path and named.model.lower() not in library.catalog:
         raise Refusal("The console pulls from the catalog and the hub, and takes no path. Use inhouse pull for that.")
-    if site.download and site.download.state == "running":
-        raise Refusal(f"{site.download.model} is still being pulled. Wait for that, or stop it.", 409)
-    site.download = Download(named.model, partial(pulling.pull, named.model, site.paths, site.settings))
+    if site.download and site.download.is_running:
+        raise Refusal(f"{site.download.status['model']} is still being pulled. Wait for that, or stop it.", 409)
+    site.download = Download(named.model, site.paths, site.settings)
     return as_json()
 
 
 @router.post("/models/pull/stop")
-def stop_pull(site: Here) -> Response:
+async def stop_pull(site: Here) -> Response:
     if site.download:
-        site.download.stop()
+        await site.download.stop()
     return as_json()
 
 

@@ -53,6 +53,19 @@ def console(shared):
     assert not [request["refusal"] for request in shared.requests if request["refusal"]]
 
 
+@pytest.fixture
+def own_console(inhouse):
+    """A server for one test, with no embedder, and with a second folder that has the name of the first."""
+    twin = inhouse.project.parent / "fork" / inhouse.project.name
+    twin.mkdir(parents=True)
+    with loopback.serving(hub := MockHub()) as address:
+        inhouse.environment["HF_ENDPOINT"] = address
+        console = Console(inhouse, hub, "--folder", str(twin), embedder=None)
+        yield console
+        console.api.close()
+        console.http.close()
+
+
 @pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -10,7 +10,10 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.console import folders
 from inhouse.runtime.console.routes import memory_routes, model_routes, run_routes
+from tests.models import loopback
+from tests.models.mock_hub import REPOSITORY, MockHub
 from tests.runtime.api.served import Served
+from tests.runtime.console.conftest import Console
 from tests.scripted import Scripted, call, wait_until
 
 
@@ -109,3 +112,15 @@ def test_the_console_forgets_in_one_scope_and_supersedes_only_what_it_showed(con
     console.api.post("/memory/approve", json=here | {"id": "port", "scope": "user", "supersedes": []})
     left = {(note["scope"], note["text"]) for note in console.api.get("/memory", params=here).json()["notes"]}
     assert left == {("user", "The staging port is 80."), ("user", "The staging port is 81.")}
+
+
+def test_a_pull_obeys_the_server_s_offline_policy(inhouse):
+    with loopback.serving(hub := MockHub()) as address:
+        inhouse.environment["HF_ENDPOINT"] = address
+        console = Console(inhouse, hub, offline="true")
+        console.api.post("/models/pull", json={"model": REPOSITORY})
+        wait_until(lambda: console.api.get("/models/activity").json()["download"]["state"] != "running")
+        assert "inhouse is offline" in console.api.get("/models/activity").json()["download"]["text"]
+        console.api.close()
+        console.stop()
+    assert not hub.requests

@@ -22,8 +22,8 @@ export function models({ signal }) {
 
   function draw() {
     const isHere = (row) => row.stored || row.usable || row.path;
-    const engineOf = (row) => activity.engines.find((engine) => engine.model === row.name) ?? (loading.has(row.name) ? { state: "loading" } : null);
-    const brief = (engine) => engine && { state: engine.state, context: engine.context, memory: engine.memory };
+    const engineOf = (row) => activity.engines.find((engine) => engine.model === row.name) ?? (loading.has(row.name) ? { state: "waiting" } : null);
+    const brief = (engine) => engine && { state: engine.state, context: engine.context, memory: engine.memory, isCut: engine.steps_down > 0 };
     drawProgress(activity.download);
     if (!rows) return;
     drawHere(rows.filter(isHere).map((row) => [row, brief(engineOf(row))]));
@@ -31,7 +31,8 @@ export function models({ signal }) {
   }
 
   function switchFor(model, engine) {
-    if (engine?.state === "loading") return h("span.spinner");
+    if (engine?.state === "waiting") return h("span.spinner");
+    if (engine?.state === "loading") return [h("span.spinner"), button(model, "Cancel", () => post("models/unload", { model }))];
     if (!engine) return button(model, "Load", () => load(model), "primary");
     return button(model, "Unload", async () => {
       await post("models/unload", { model });
@@ -89,21 +90,31 @@ function item(row, engine, control) {
     "li",
     h(
       "div.about",
-      h("p", h("strong", row.name), " ", engine && h("span.badge.good", { loading: "loading", "in use": "in use" }[engine.state] ?? "loaded")),
+      h("p", h("strong", row.name), " ", engine && h("span.badge.good", { waiting: "waiting", loading: "loading", "in use": "in use" }[engine.state] ?? "loaded")),
       h(`small.${row.placement === "does not fit" ? "warn" : "muted"}`, facts.filter(Boolean).join(" · ")),
+      engine?.isCut && h("p.warn.small", `Memory ran out while it was loading, so it has less than was planned, with ${count(engine.context)} tokens. The next load tries the whole plan again.`),
       row.fault && h("p.bad.small", row.fault),
     ),
     control,
   );
 }
 
-function downloading({ model, state, text, share }) {
+function downloading({ model, state, text, share, notes }) {
+  const isRunning = state === "running";
+  const words = isRunning && share ? `${text}: ${Math.floor(share * 100)}%` : text;
   return h(
     "ul.card.rows",
+    { "aria-label": "Pull" },
     h(
       "li",
-      h("div.about", h("p", h("strong", model)), h(`small.note.${{ failed: "bad", done: "good" }[state] ?? "muted"}`, text), state === "running" && h("progress", { max: 1, value: share || null })),
-      state === "running" && button("stop", "Stop", () => post("models/pull/stop")),
+      h(
+        "div.about",
+        h("p", h("strong", model)),
+        h(`small.note.${{ failed: "bad", done: "good" }[state] ?? "muted"}`, words),
+        isRunning && h("progress", { max: 1, value: share || null }),
+        notes.map((note) => h("p.note.small.muted", note)),
+      ),
+      isRunning ? button("pull", "Stop", () => post("models/pull/stop")) : state !== "done" && button("pull", "Retry", () => post("models/pull", { model })),
     ),
   );
 }

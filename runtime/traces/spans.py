@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inhouse.agent import events
+from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.events import Event
 from inhouse.agent.run.limits import total_usage
 from inhouse.runtime.session.history import ending
@@ -19,6 +20,8 @@ CONTENT = (
     "inhouse.text",
 )
 """These attributes can hold a user's words or files."""
+STOPPED = "interrupted"
+"""This is the error of the step that was under way when the run was stopped."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
     since = log[0].at
     asked = None
     inner = dict[str, list[events.Nested]]()
-    for event in log:
+    for event, is_stopped in _with_stopped_steps(log):
+        span = None
         match event:
             case events.Nested():
                 inner.setdefault(event.call, []).append(event)
@@ -82,12 +86,12 @@ def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
             case events.StepStarted() | events.StepFinished():
                 continue
             case events.Replied() | events.Discarded() | events.Noted():
-                yield _chat(event, since, shared)
+                span = _chat(event, since, shared)
             case events.ToolFinished():
-                yield _tool(event, since, inner.pop(event.call.id, []), shared)
+                span = _tool(event, since, inner.pop(event.call.id, []), shared)
             case events.Checked():
                 about = {"inhouse.text": f"$ {event.command}\n{event.output}"}
-                yield Span("check", since, max(since, event.at), about, event, "" if event.passed else "check_failed")
+                span = Span("check", since, max(since, event.at), about, event, "" if event.passed else "check_failed")
             case events.Hooked():
                 about = {"inhouse.result": event.result, "inhouse.text": f"$ {event.command}\n{event.text}"}
                 yield Span(f"hook {event.point}", event.at - event.seconds, event.at, about, event)
@@ -99,10 +103,37 @@ def _steps(log: Sequence[Event], shared: Mapping[str, Value]) -> Iterator[Span]:
                     "inhouse.answer": event.choice,
                     "inhouse.text": f"{asked.text}\n> {event.text or event.choice}",
                 }
-                yield Span(f"ask_user {asked.kind}", asked.at, event.at, about, event)
+                span = Span(f"ask_user {asked.kind}", asked.at, event.at, about, event)
+        if span:
+            yield replace(span, error=STOPPED) if is_stopped else span
         since = max(since, event.at)
     for unfinished in inner.values():
         yield from _within(unfinished, shared)
+
+
+def _with_stopped_steps(log: Sequence[Event]) -> Iterator[tuple[Event, bool]]:
+    """Yield each event, and whether it ends a step that was stopped. Such a step is given an event if it has none."""
+    for index, event in enumerate(log):
+        is_stop = isinstance(event, events.Finished) and event.outcome == "interrupted"
+        if is_stop and (step := _under_way(log[:index])):
+            yield replace(step, at=event.at), True
+        yield event, isinstance(event, events.Discarded) and event.reason == events.Discarded.INTERRUPTED
+
+
+def _under_way(log: Sequence[Event]) -> Event | None:
+    """Return an event that would end the step at which `log` breaks off, or None if that step has its own."""
+    passed_over = events.StepFinished | events.Nested | events.Hooked
+    last = next((event for event in reversed(log) if not isinstance(event, passed_over)), None)
+    if isinstance(last, events.Asked):
+        return events.Answered("absent")
+    if owed := missing_results(log):
+        return owed[0]
+    if isinstance(last, events.StepStarted) and last.kind == "check":
+        command = log[0].check if isinstance(log[0], events.RunStarted) else None
+        return events.Checked(command or "", False, None, "It was stopped.")
+    if isinstance(last, events.Discarded) and last.reason == events.Discarded.INTERRUPTED:
+        return None
+    return events.Discarded(Message("assistant"), Usage(), events.Discarded.INTERRUPTED)
 
 
 def _chat(event: events.Replied | events.Discarded | events.Noted, start: float, shared: Mapping[str, Value]) -> Span:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from inhouse.agent import events
 from inhouse.agent.run.limits import total_usage
-from inhouse.runtime.traces.spans import Span, spans_of
+from inhouse.runtime.traces.spans import STOPPED, Span, spans_of
 from inhouse.serving.wire import Json
 
 SHOWN_CHARACTERS = 200
@@ -28,7 +28,8 @@ def _rows(parent: Span, origin: float, depth: int) -> Iterator[Json]:
             "depth": depth,
             "start": span.start - origin,
             "seconds": span.end - span.start,
-            "failed": bool(span.error),
+            "failed": span.error not in ("", STOPPED),
+            "stopped": span.error == STOPPED,
             "usage": asdict(usage) if usage else None,
         }
         yield from _rows(span, origin, depth + 1)
@@ -39,6 +40,8 @@ def _described(span: Span) -> tuple[str, str, str]:
         case events.Replied():
             said = re.sub(r"(?m)^```.*", "", event.message.text)
             return "model", "Reply", ", ".join(call.name for call in event.message.calls) or said
+        case events.Discarded() if span.error == STOPPED:
+            return "model", "Reply", event.message.text
         case events.Discarded():
             return "model", "Discarded reply", event.reason
         case events.Noted():
@@ -48,7 +51,7 @@ def _described(span: Span) -> tuple[str, str, str]:
         case events.Checked():
             return "check", "Check", event.command
         case events.Answered():
-            return "user", "Your answer", event.text or event.choice
+            return "user", "Your answer", "" if span.error == STOPPED else event.text or event.choice
         case events.Hooked():
             return "tool", f"{event.point} hook", event.command
     return "tool", str(span.attributes.get("gen_ai.agent.name", span.name)), ""

@@ -29,7 +29,7 @@ function chart({ seconds, usage, steps }) {
   const row = (step) =>
     h(
       "tr",
-      h("th", { scope: "row", style: { paddingLeft: `${0.75 + step.depth}rem` } }, h("div.clipped", h(`span.${step.failed ? "bad" : ""}`, visible(step.name)), " ", h("span.muted", firstLine(step.text)))),
+      h("th", { scope: "row", style: { paddingLeft: `${0.75 + step.depth}rem` } }, h("div.clipped", h(`span.${step.failed ? "bad" : ""}`, visible(step.name)), " ", h("span.muted", firstLine(step.text))), step.stopped && h("span.badge", "stopped")),
       h("td.track", h(`div.span.${step.kind}`, { style: { marginLeft: share(step.start), width: share(step.seconds) } })),
       cells(step.seconds, step.usage),
     );

@@ -20,7 +20,7 @@ from inhouse.runtime.acp import tool_calls
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.display import run_view
-from inhouse.runtime.session import history, undoing
+from inhouse.runtime.session import commands, history
 from inhouse.runtime.session.feed import Feed, Question
 
 MODES = {
@@ -30,8 +30,7 @@ MODES = {
 }
 COMMANDS = {
     "check": "Set the command that must pass before a task is done. Without one, clear it",
-    "undo": "Take back the last turn's changes",
-    "compact": "Go on from a summary of the conversation",
+    **commands.COMMANDS,
 }
 OPTIONS = (
     acp.PermissionOption(option_id="yes", name="Allow", kind="allow_once"),
@@ -63,11 +62,11 @@ class Thread:
         """
         others = await self.feed.hosted.commands() if self.feed.hosted.conversation else []
         rows = [(name, about, "a command" if name == "check" else "") for name, about in COMMANDS.items()]
-        commands = []
+        offered = []
         for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
             taken = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint=hint)) if hint else None
-            commands.append(acp.AvailableCommand(name=name, description=about, input=taken))
-        await self.send(acp.AvailableCommandsUpdate(available_commands=commands))
+            offered.append(acp.AvailableCommand(name=name, description=about, input=taken))
+        await self.send(acp.AvailableCommandsUpdate(available_commands=offered))
 
     async def replay(self, turns: list[history.SessionRecord]) -> None:
         for record in turns:
@@ -151,18 +150,7 @@ class Thread:
         if name == "check":
             self.check = rest or None
             return f"A task is now done only when this passes: {rest}" if rest else "There is no check now."
-        turns = history.turns(self.paths, self.name)
-        if name == "undo":
-            notes = list[str]()
-            undone = undoing.undo_last(self.paths, turns, notes.append, rest)
-            return "\n".join([*notes, *undone.files, undone.summary, *undone.remarks])
-        if not turns:
-            return "There is nothing to compact yet."
-        conversation = self.feed.hosted.conversation
-        if not conversation:
-            return "Send a message first: the conversation is not loaded yet."
-        conversation.compact()
-        return "The next turn goes on from a summary."
+        return commands.run(name, rest, self.paths, history.turns(self.paths, self.name), self.feed.hosted.conversation)
 
     def _updates(self, *, is_replay: bool) -> Updates:
         root = self.workspace.root

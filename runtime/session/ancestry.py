@@ -8,6 +8,7 @@ from pathlib import Path
 from inhouse.agent import log
 from inhouse.agent.context.earlier_turns import NAMED_FILES, Log
 from inhouse.agent.events import Event, RunStarted, StepFinished
+from inhouse.agent.workspace.undo.plan import chains
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.session import history
@@ -17,8 +18,8 @@ from inhouse.runtime.session.history import SessionRecord
 def following(paths: Paths, parent: SessionRecord, start: RunStarted) -> RunStarted:
     """Return a new turn's first event, linked to its parent as that is now."""
     events, _ = _read(parent.file)
-    undos = [*_undos_elsewhere(paths, parent), *_undos(events)]
-    undone = list(dict.fromkeys(edit.path for step in undos for edit in step.edits))
+    undos = sorted([*_undos_elsewhere(paths, parent), *_undos(events)], key=lambda step: step.at)
+    undone = list(chains(edit for step in undos for edit in step.edits))  # An undo and its redo cancel out.
     return replace(
         start,
         conversation=parent.conversation,

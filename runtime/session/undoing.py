@@ -27,6 +27,14 @@ from inhouse.runtime.session.session import Tell
 Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
 PAST_CONFLICTS = ("skip", "overwrite")
 NO_CHANGES = "This conversation has no changes."
+NOTHING_TO_REDO = "There is nothing to redo."
+REDONE = {
+    "undone": "Redone.",
+    "partly": "Redone in part.",
+    "nothing": NOTHING_TO_REDO,
+    "failed": "Nothing was redone.",
+    "stopped": "Nothing was redone, so as to keep those changes.",
+}
 
 
 @dataclass(frozen=True)
@@ -159,16 +167,49 @@ def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Ses
 
 def undo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str) -> Undone:
     """Carry out a conversation's /undo. `how` is what was typed after it."""
-    if how and how not in PAST_CONFLICTS:
-        raise UsageProblem(f"/undo does not take {how!r}.", "Type /undo, /undo skip or /undo overwrite.")
+    on_conflict = _on_conflict("/undo", how)
     if turns:
         history.last_in(paths, turns[-1].folder)  # A later turn whose log is damaged would be missing among them.
     if not (turn := last_change(paths, turns, tell)):
         return Undone("nothing", NO_CHANGES, ())
-    undone = undo(paths, turn, tell, None, how or "stop")
+    undone = undo(paths, turn, tell, None, on_conflict)
     if undone.verdict == "stopped":
         return replace(undone, remarks=("/undo skip undoes the rest, and /undo overwrite undoes these too.",))
     return undone
+
+
+def redo(paths: Paths, record: SessionRecord, tell: Tell, on_conflict: str = "stop") -> Undone:
+    """Bring back a session that has been undone, by undoing the step that undid it."""
+    if not (step := _undoing_step(record)):
+        return Undone("nothing", NOTHING_TO_REDO, ())
+    done = undo(paths, record, tell, str(step.number), on_conflict)
+    return replace(done, summary=REDONE[done.verdict])
+
+
+def redo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str) -> Undone:
+    """Carry out a conversation's /redo, on the turn that was last undone. `how` is what was typed after it."""
+    on_conflict = _on_conflict("/redo", how)
+    undone_at = {step.at: turn for turn in turns if (step := _undoing_step(turn))}
+    if not undone_at:
+        return Undone("nothing", NOTHING_TO_REDO, ())
+    done = redo(paths, undone_at[max(undone_at)], tell, on_conflict)
+    if done.verdict == "stopped":
+        return replace(done, remarks=("/redo skip redoes the rest, and /redo overwrite redoes these too.",))
+    return done
+
+
+def _undoing_step(record: SessionRecord) -> StepFinished | None:
+    """Return the step that has left nothing of a session's changes, if that is how it stands."""
+    events = record.events()
+    steps = history.steps(events)
+    return steps[-1] if steps and steps[-1].kind == "undo" and not history.is_in_effect(events) else None
+
+
+def _on_conflict(command: str, how: str) -> str:
+    if how and how not in PAST_CONFLICTS:
+        remedy = f"Type {command}, {command} skip or {command} overwrite."
+        raise UsageProblem(f"{command} does not take {how!r}.", remedy)
+    return how or "stop"
 
 
 def chosen(steps: Sequence[StepFinished], span: str | None) -> Sequence[StepFinished]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from inhouse.agent.memory import staleness
+from inhouse.agent.memory import recall, staleness
 from inhouse.agent.memory.memory import Added, Memory, StoredNote
 from inhouse.agent.memory.note import Kind
 from inhouse.agent.memory.scope import ScopeName
@@ -18,6 +18,11 @@ def add(
     """Add a note of the user's. A fact about the project also depends on the files below `here` that it names."""
     named = staleness.named_in(text, here) if kind == "fact" and where == "project" else []
     return memory.add(memory.draft(text, kind, "user", [*(file.resolve() for file in files), *named], replaces), where)
+
+
+def search(memory: Memory, query: str, limit: int, recall_floor: float) -> list[StoredNote]:
+    """Return the notes that the agent would find if it asked for `query`, the best first."""
+    return [held for held in memory.search(query, limit) if held.score >= recall_floor * recall.WHEN_ASKED]
 
 
 def described(held: StoredNote) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import cast
 
 import typer
 
-from inhouse.agent.memory import recall, sharing
+from inhouse.agent.memory import sharing
 from inhouse.agent.memory.memory import Added, Memory, StoredNote
 from inhouse.agent.memory.note import Kind
 from inhouse.agent.memory.scope import ScopeName
@@ -47,8 +47,7 @@ def search(query: str, limit: int, as_json: bool, agent: str | None) -> None:
             if scope.files.store.folder.exists():
                 scope.files.sync()
                 catch_up(scope.files.index, terminal)
-        floor = load(locate().settings).recall_floor * recall.WHEN_ASKED
-        found = [held for held in memory.search(query, limit) if held.score >= floor]
+        found = notes.search(memory, query, limit, load(locate().settings).recall_floor)
     for held in found:
         _show(held, as_json)
     if not found:

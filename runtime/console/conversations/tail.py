@@ -29,7 +29,7 @@ class Tail:
         self._turns: Sequence[StoredTurn] = ()
         self._state: Json = {}
         self._draft: list[Delta] = []
-        self._drafted = 0
+        self._drafted = -1  # So the first frames clear what a page still shows from before a break.
 
     async def lines(self) -> AsyncIterator[str]:
         recorded = -1

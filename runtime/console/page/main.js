@@ -2,7 +2,7 @@
 
 import { get, key, pageEvents } from "./shared/api.js";
 import { conversation } from "./conversation/conversation.js";
-import { fill, h } from "./shared/dom.js";
+import { add, fill, h } from "./shared/dom.js";
 import { gate } from "./views/gate.js";
 import { onKey } from "./shared/keys.js";
 import { memory } from "./views/memory.js";
@@ -14,6 +14,7 @@ import { applyTheme } from "./shared/theme.js";
 
 // A view takes { name, signal }, and gives { element, enter }. `enter` is told the rest of the address.
 const VIEWS = new Map(Object.entries({ c: conversation, memory, models, monitor }));
+const lost = h("p.lost", { role: "alert" }, "The server does not answer. Trying again…");
 let unlocked = new AbortController();
 
 function lock(problem) {
@@ -33,9 +34,8 @@ async function unlock() {
   }
 }
 
-function frame({ host }, signal) {
+function frame(choices, signal) {
   const main = h("main", { tabindex: -1 });
-  const lost = h("p.lost", { role: "alert", hidden: true }, "The server does not answer. Trying again…");
   const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to the content");
   let view, place, leaving;
 
@@ -55,8 +55,7 @@ function frame({ host }, signal) {
     key.forget();
     lock("");
   };
-  fill(document.body, skip, sidebar(host, signal, signOut), main, lost);
-  for (const state of ["offline", "online"]) pageEvents.addEventListener(state, () => (lost.hidden = state === "online"), { signal });
+  fill(document.body, skip, sidebar(choices, signal, signOut), main);
   addEventListener("hashchange", route, { signal });
   route();
 }
@@ -64,15 +63,14 @@ function frame({ host }, signal) {
 /** Takes the key from the link that the server prints, and removes it from the address at once. */
 function takeKey() {
   if (!location.hash.startsWith("#key=")) return false;
-  key.set(location.hash.slice("#key=".length), true);
+  key.offer(location.hash.slice("#key=".length), true);
   history.replaceState(null, "", "#/");
   return true;
 }
 
-pageEvents.addEventListener("locked", () => {
-  key.forget();
-  lock("That key is wrong. The console has its own, which is not the API's.");
-});
+pageEvents.addEventListener("locked", () => lock("That key is wrong. The console has its own, which is not the API's."));
+pageEvents.addEventListener("offline", () => lost.isConnected || add(document.body, lost));
+pageEvents.addEventListener("online", () => lost.remove());
 addEventListener("hashchange", () => {
   if (takeKey()) unlock();
 });

@@ -11,9 +11,11 @@ from inhouse.agent.memory.scope import ScopeName
 from inhouse.runtime.config.rules import project_at
 from inhouse.runtime.console.site import Here, Site, as_json
 from inhouse.runtime.knowledge import memories, notes
+from inhouse.runtime.session.knowledge import EMBEDDING_SECONDS
 from inhouse.serving.wire import Json
 
 router = APIRouter()
+MOST_FOUND = 20
 
 
 class NoteBody(BaseModel):
@@ -40,7 +42,17 @@ def everything(folder: str, site: Here) -> Response:
 
         kept = list(map(notes.described, memory.notes()))
         waiting = list(map(proposed, memory.proposals()))
-    return as_json(notes=kept, proposals=waiting, is_on=site.settings.memory)
+    return as_json(
+        notes=kept, proposals=waiting, is_on=site.settings.memory, has_server=bool(site.settings.memory_server)
+    )
+
+
+@router.get("/memory/search")
+def search(folder: str, query: str, site: Here) -> Response:
+    project = project_at(site.folders.named(folder))
+    with memories.opened(site.paths, site.settings, project, site.embedder(), EMBEDDING_SECONDS) as memory:
+        found = notes.search(memory, query, MOST_FOUND, site.settings.recall_floor)
+    return as_json(notes=list(map(notes.described, found)))
 
 
 @router.post("/memory")

@@ -9,14 +9,16 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from inhouse.agent.events import Answered
+from inhouse.agent.extensions import slash
 from inhouse.agent.text.clipping import one_line
 from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.console.conversations import slash_commands
 from inhouse.runtime.console.conversations.changes import changes
 from inhouse.runtime.console.conversations.live import ConversationOptions, LiveConversation
 from inhouse.runtime.console.conversations.tail import Tail
 from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
-from inhouse.runtime.session import session, undoing
+from inhouse.runtime.session import commands, session, undoing
 from inhouse.serving.wire import Json
 
 router = APIRouter()
@@ -111,10 +113,21 @@ def steps(name: str, site: Here) -> Response:
 def undo(name: str, asked: UndoBody, site: Here) -> Response:
     notes: list[str] = []
     done = undoing.undo(site.paths, site.archive.session(name), notes.append, asked.step, asked.on_conflict)
+    return _report(done, notes)
+
+
+@router.post("/sessions/{name}/redo")
+def redo(name: str, asked: UndoBody, site: Here) -> Response:
+    notes: list[str] = []
+    return _report(undoing.redo(site.paths, site.archive.session(name), notes.append, asked.on_conflict), notes)
+
+
+def _report(done: undoing.Undone, notes: list[str]) -> Response:
     return as_json(verdict=done.verdict, summary=done.summary, lines=done.files, remarks=[*notes, *done.remarks])
 
 
 async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
+    """Begin a turn, or carry out the slash command that was typed."""
     model = body.model or site.first.name
     await asyncio.to_thread(site.require, model)
     conversations = await asyncio.to_thread(site.archive.conversations)
@@ -131,6 +144,15 @@ async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
         folder = site.folders.require_intact(live.terms.folder)
     else:
         raise Refusal(UNKNOWN, 404)
+    command, rest = slash.split(body.task)
+    if command == "help":
+        return as_json(commands=await asyncio.to_thread(slash_commands.described, folder, site.paths, site.settings))
+    if command in commands.COMMANDS:
+        records = [turn.record for turn in turns or ()]
+        held = live.hosted.conversation if live else None
+        return as_json(said=await asyncio.to_thread(commands.run, command, rest, site.paths, records, held))
+    if command:
+        await asyncio.to_thread(slash_commands.require_known, command, folder, site.paths, site.settings)
     live = site.registry.open(name or session.new_name(), ConversationOptions(folder, model, body.yes), last)
     live.say(body.task, body.check, plan=body.plan)
     return as_json(id=live.conversation)

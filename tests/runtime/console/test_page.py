@@ -6,21 +6,8 @@ from inhouse.agent import events, log
 from inhouse.serving.chat import Call, Message, Usage
 from tests.models import loopback
 from tests.models.mock_hub import REPOSITORY
+from tests.runtime.console.using import press, say, visit
 from tests.scripted import Scripted, call, wait_until
-
-
-def say(page, task):
-    expect(page.get_by_role("button", name="Send")).to_be_visible()
-    page.get_by_label("Task", exact=True).fill(task)
-    page.keyboard.press("Enter")
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).click()
-
-
-def visit(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
 
 
 def test_a_task_from_approval_to_undo_in_a_tab_that_is_closed_meanwhile(page, tabs, console):
@@ -246,3 +233,20 @@ def test_a_doubt_can_be_accepted_and_the_outcome_says_so(page, console):
     expect(page.locator(".question")).to_contain_text("passes only because of the changes to check.sh")
     press(page, "Accept")
     expect(page.locator(".outcome")).to_contain_text("You accepted that.")
+
+
+def test_memory_is_live_is_searched_by_meaning_and_keeps_the_focus(page, console):
+    visit(page, "Memory")
+    expect(page.get_by_text("Nothing is remembered here yet.")).to_be_visible()
+    texts = ["The database is PostgreSQL 16", "Indent with tabs"]
+    for text in texts:
+        console.api.post("/memory", json={"folder": str(console.project), "text": text})
+    expect(page.locator(".note")).to_have_count(2)
+    for query, found in (("which SQL server do we use", texts[:1]), ("inde", texts[1:])):
+        page.get_by_label("Search notes").fill(query)
+        expect(page.locator(".note")).to_have_text(found)
+    page.get_by_label("Search notes").fill("")
+    for following in (page.get_by_role("listitem").filter(has_text=texts[1]), page.get_by_label("New note")):
+        press(page.get_by_role("listitem").filter(has_text=texts.pop(0)), "Forget")
+        press(page.get_by_role("dialog"), "Forget")
+        expect(following).to_be_focused()

@@ -1,17 +1,17 @@
 // What each turn changed, whole or step by step, and taking it back.
 
-import { get, post } from "../shared/api.js";
-import { action, choose, toast } from "../shared/dialogs.js";
+import { get } from "../shared/api.js";
+import { action } from "../shared/dialogs.js";
 import { patchView } from "../shared/diff.js";
 import { fill, h, select } from "../shared/dom.js";
 import { firstLine, someOf } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { sections } from "../shared/sections.js";
+import { redo, undo } from "./undo.js";
 
 const CAUSES = { check: "the check, ", restore: "a new attempt, ", undo: "an undo, " };
 
 const stepsOf = (turn) => turn.events.filter((event) => event.type === "step_finished" && event.number);
-const listing = (lines) => h("ul", lines.map((line) => h("li", line)));
 
 export function changes(signal) {
   const empty = h("div.empty", h("h2", "No file has changed"), h("p", "Each change appears here as it is made."));
@@ -34,7 +34,7 @@ function section(turn, signal) {
       await refresh();
       controls.firstChild.focus();
     };
-    const onclick = action(() => (isUndone ? undo(turn, `${steps.length}`, "Redo") : undo(turn, step, "Undo")));
+    const onclick = action(() => (isUndone ? redo(turn.session) : undo(turn.session, step)));
     let undoLabel = "Undo";
     if (isUndone) undoLabel = "Redo";
     else if (step) undoLabel = `Undo step ${step}`;
@@ -53,19 +53,4 @@ function section(turn, signal) {
   }
 
   return { element: h("section.part", h("header", h("h2.clipped", firstLine(turn.start.task)), controls), body), refresh };
-}
-
-async function undo(turn, step, verb) {
-  const ask = (on_conflict) => post(`sessions/${turn.session}/undo`, { step: step || null, on_conflict });
-  const what = verb === "Redo" || !step ? "this turn" : `step ${step}`;
-  const effect = verb === "Redo" ? "The last undo is taken back." : "Its files go back to how they were. Your own changes since are kept.";
-  if (!(await choose(`${verb} ${what}?`, h("p", effect), [["yes", verb, "primary"]]))) return;
-  let done = await ask("stop");
-  if (done.verdict === "stopped") {
-    const how = await choose("Some files have changed since", listing(done.lines), [["overwrite", "Overwrite them", "danger"], ["skip", "Leave those files", "primary"]]);
-    if (!how) return;
-    done = await ask(how);
-  }
-  if (done.verdict === "undone" && !done.remarks.length) toast(done.lines.join("\n"));
-  else choose(done.summary, listing([...done.lines, ...done.remarks]));
 }

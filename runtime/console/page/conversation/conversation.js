@@ -5,7 +5,8 @@ import { changes } from "./changes.js";
 import { composer } from "./composer.js";
 import { add, fill, h, redrawing } from "../shared/dom.js";
 import { draft } from "./draft.js";
-import { baseName, firstLine, describeState } from "../shared/format.js";
+import { folderName } from "../shared/folders.js";
+import { firstLine, describeState, whileLost } from "../shared/format.js";
 import { isTyping } from "../shared/keys.js";
 import { question } from "./question.js";
 import { header } from "../shared/sidebar.js";
@@ -33,12 +34,14 @@ export function conversation({ name, signal }) {
   let box = null;
   let isAdopted = false;
   let unsent = "";
+  let folders = [];
+  let isLost = false;
 
   const drawTitle = redrawing(title, ({ task, folder, model, condition }) => {
     const { label, tone } = describeState(condition);
     announcer.textContent = label;
     pageEvents.dispatchEvent(new Event("changed"));
-    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, baseName(folder), model].filter(Boolean).join(" · ")))];
+    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, folderName(folder, folders), model].filter(Boolean).join(" · ")))];
   });
   const drawTabs = redrawing(tabs, () =>
     TABS.map(([key, label], at) => h("a", { href: `#/c/${name}/${key}`, title: label, "data-key": key, "aria-keyshortcuts": at + 1, "aria-current": key === tab && "page" }, label)),
@@ -47,7 +50,8 @@ export function conversation({ name, signal }) {
     const card = asked && question(asked, (choice, text) => postTo("/answer", { question: asked.id, choice, text }));
     queueMicrotask(() => {
       const isWriting = isTyping() && document.activeElement.value;
-      if (card && !isWriting) card.focus();
+      if (card && !isWriting) card.focus({ preventScroll: true });
+      dock.scrollTop = 0;
     });
     return card;
   });
@@ -74,10 +78,12 @@ export function conversation({ name, signal }) {
     for (const turn of all) {
       turn.state = state.turns[turn.session];
       if (turn.state === "killed") turn.transcript.settle();
+      if (turn.state !== "running") turn.transcript.setUndone(turn.state === "undone");
     }
     let condition = all.at(-1)?.state ?? "error";
     if (live?.question) condition = "asking";
     else if (live?.busy) condition = "running";
+    if (isLost) condition = whileLost(condition);
     const model = all.at(-1)?.start.model || live?.model;
     drawTitle({ task: all[0]?.start.task ?? live?.task ?? "", folder: state.folder, model, condition });
     drawQuestion(live?.question ?? null);
@@ -85,7 +91,9 @@ export function conversation({ name, signal }) {
     box?.setBusy(!!live?.busy);
     if (!box) return;
     if (all.length && !isAdopted) {
-      box.adopt({ model, yes: live?.yes, check: all.at(-1).start.check });
+      const { settings, check } = all.at(-1).start;
+      const mode = settings?.plan ? "plan" : "ask";
+      box.adopt({ model, mode: live?.yes ? "yes" : mode, check });
       isAdopted = true;
     }
     const neverBegun = live && !live.busy ? live.task : "";
@@ -102,6 +110,7 @@ export function conversation({ name, signal }) {
         underway.write(frame);
       } else if (frame.type === "state") {
         state = frame;
+        isLost = false;
         underway.setState(frame);
       }
     }
@@ -110,17 +119,26 @@ export function conversation({ name, signal }) {
   }
 
   async function send(body) {
-    await postTo("", body);
+    const answer = await postTo("", body);
     scroller.scrollTop = scroller.scrollHeight;
+    return answer;
   }
 
   async function watch() {
     const choices = await get("choices", signal);
+    folders = choices.folders;
     box = composer({ name, placeholder: "Follow up", choices, send, stop: () => postTo("/stop") });
     add(dock, box.element);
     await follow(`conversations/${name}/feed`, signal, show);
   }
 
+  function lose() {
+    isLost = true;
+    underway.pause();
+    draw();
+  }
+
+  pageEvents.addEventListener("offline", lose, { signal });
   watch().catch((error) => {
     fill(scroller, h("div.empty", h("h2", "This cannot be shown"), h("p", error.message)));
     dock.remove();

@@ -48,6 +48,10 @@ export function draft() {
       fill(element, before, reply, working, problem && h("p.notice.bad", { role: "alert" }, problem), later);
       drawActivity();
     },
+    /** Stops looking busy until the next state comes. */
+    pause() {
+      working.hidden = true;
+    },
     write({ anew, deltas }) {
       if (anew) {
         thought = "";

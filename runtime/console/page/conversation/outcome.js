@@ -1,9 +1,11 @@
 // How a run ended: the harness's own word on the check and the files, whatever the model said.
 
 import { fileDiff, rowsOf } from "../shared/diff.js";
+import { action } from "../shared/dialogs.js";
 import { h } from "../shared/dom.js";
 import { count, duration, someOf, speed, describeState } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
+import { redo } from "./undo.js";
 
 const CHECKS = {
   passed: "The check passed.",
@@ -19,7 +21,8 @@ export function cost(usage, seconds) {
   return [...parts, speed(usage) && `${speed(usage).toFixed(1)} tok/s`].filter(Boolean).join(" · ");
 }
 
-export function outcome(start, end) {
+export function outcome(start, end, isUndone) {
+  if (isUndone) return undone(start);
   const { label, tone } = describeState(end.outcome);
   const doubts = end.changed_tests ?? [];
   const place = `#/c/${start.conversation || start.session}`;
@@ -43,4 +46,9 @@ export function outcome(start, end) {
       end.changes.length > 0 && h("a", { href: `${place}/changes` }, end.changes.length > SHOWN_FILES ? `Review all ${count(end.changes.length)} files` : "Review or undo"),
     ),
   );
+}
+
+function undone({ session }) {
+  const button = h("button", { onclick: action(() => redo(session)) }, "Redo");
+  return h("section.outcome.undone", h("header", h("strong", icon("undo"), "Undone"), h("span", "This turn's changes have been taken back."), button));
 }

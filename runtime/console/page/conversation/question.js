@@ -11,11 +11,11 @@ import { markdown } from "../shared/markdown.js";
 export function question({ kind, text, call }, answer) {
   const title = { plan: "Approve this plan?", question: "The agent asks", limit: "Go on past the limit?", doubt: "Count the task as done all the same?", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
   const isGrave = kind === "outside" || kind === "irreversible";
-  const button = (label, style, choice, words = () => "") => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
-  const hint = kind === "question" ? "Your answer" : "Reason, if you refuse";
+  const button = (label, style, choice, words = () => field.value) => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
+  const hint = { question: "Your answer", doubt: "Reason, if you refuse" }[kind] ?? "Reason or remark. Enter refuses";
   const field = h("input", { placeholder: hint, "aria-label": hint });
   const onsubmit = action(() => field.value.trim() && answer(kind === "question" ? "yes" : "no", field.value));
-  const refuse = button("Refuse", "", "no", () => field.value);
+  const refuse = button("Refuse", "", "no");
   let body, buttons;
 
   if (call) {
@@ -25,6 +25,7 @@ export function question({ kind, text, call }, answer) {
   } else if (kind === "plan") {
     const plan = markdown(text);
     const editor = h("textarea", { hidden: true, rows: 10, "aria-label": "Plan" }, text);
+    const asProposed = editor.value;
     const startEditing = () => {
       plan.hidden = true;
       edit.hidden = true;
@@ -32,8 +33,14 @@ export function question({ kind, text, call }, answer) {
       editor.focus();
     };
     const edit = h("button", { type: "button", onclick: startEditing }, "Edit");
+    const approved = () => {
+      const remark = field.value.trim();
+      if (!editor.hidden && !editor.value.trim()) throw new Error("The plan is empty. Write one, or refuse it.");
+      if (remark) return `${editor.value.trim()}\n\nAlso: ${remark}`;
+      return editor.value === asProposed ? "" : editor.value;
+    };
     body = [plan, editor];
-    buttons = [refuse, edit, button("Approve", "primary", "yes", () => (editor.value === editor.defaultValue ? "" : editor.value))];
+    buttons = [refuse, edit, button("Approve", "primary", "yes", approved)];
   } else if (kind === "doubt") {
     body = h("p", visible(text));
     buttons = [refuse, button("Accept", "primary", "yes")];
@@ -43,7 +50,7 @@ export function question({ kind, text, call }, answer) {
     buttons = [button("End the run", "", "no"), button("Go on", "primary", "yes")];
   } else {
     body = markdown(text);
-    buttons = [button("Skip", "", "no"), h("button.primary", "Answer")];
+    buttons = [button("Skip", "", "no", () => ""), h("button.primary", "Answer")];
   }
   return h(
     `form.question.${isGrave ? "grave" : ""}`,

@@ -2,7 +2,7 @@
 
 import { argumentsOf, subject } from "./calls.js";
 import { output } from "../shared/code.js";
-import { add, fill, fold, h } from "../shared/dom.js";
+import { add, fill, fold, h, redrawing } from "../shared/dom.js";
 import { firstLine, someOf, visible } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { markdown } from "../shared/markdown.js";
@@ -24,6 +24,8 @@ export class Transcript {
   #start;
   #asked;
   #lastText = "";
+  #lastProse = null;
+  #end = null;
 
   /** There is one for each session, and one inside each call that has events of its own. */
   constructor() {
@@ -32,6 +34,11 @@ export class Transcript {
 
   show(event) {
     add(this.element, this.#drawn(event));
+  }
+
+  /** Says whether the turn's changes have been undone, in the card that tells how it ended. */
+  setUndone(isUndone) {
+    this.#end?.(isUndone);
   }
 
   /** Stops the calls that will never have a result from looking busy. */
@@ -84,19 +91,28 @@ export class Transcript {
       case "compacted":
         return aside("info", "Summarised", event.reason, () => output(event.summary));
       case "step_finished":
-        return event.kind === "undo" && event.edits.length > 0 && divider(`Undo changed ${someOf(event.edits.map((edit) => edit.path))}`);
+        return event.kind === "undo" && event.edits.length > 0 && divider(`Undo or redo changed ${someOf(event.edits.map((edit) => edit.path))}`);
       case "committed":
         return divider(`Committed ${event.commit.slice(0, 12)} to ${event.branch || "a detached HEAD"}`);
       case "finished":
         this.settle();
-        return [event.answer.trim() !== this.#lastText && markdown(event.answer), this.#start && outcome(this.#start, event)];
+        return [event.answer.trim() !== this.#lastText && markdown(event.answer), this.#start && this.#outcome(event)];
     }
+  }
+
+  #outcome(end) {
+    const element = h("div");
+    this.#end?.(false); // The turn has been resumed since that ending.
+    this.#end = redrawing(element, (isUndone) => outcome(this.#start, end, isUndone));
+    this.#end(false);
+    return element;
   }
 
   #reply({ reasoning, text, calls }) {
     this.#lastText = text.trim();
     const thought = reasoning.trim() && aside("think", "Thought", reasoning, () => markdown(reasoning));
-    return [thought, text.trim() && markdown(text), calls.map((call) => this.#open(call))];
+    this.#lastProse = text.trim() ? markdown(text) : null;
+    return [thought, this.#lastProse, calls.map((call) => this.#open(call))];
   }
 
   #open(call) {
@@ -155,6 +171,11 @@ export class Transcript {
 
   #answer({ choice, text }) {
     const asked = this.#asked ?? { text: "" };
+    if (asked.kind === "plan" && choice === "yes") {
+      if (asked.text.trim() === this.#lastText) this.#lastProse?.remove();
+      const proposed = text && aside("todo", "Proposed plan", asked.text, () => markdown(asked.text));
+      return [proposed, fold(".step.plan", line("shield", "Approved plan", ""), () => markdown(text || asked.text), true)];
+    }
     const verb = asked.kind === "question" && text ? "You answered" : (ANSWERS[choice] ?? choice);
     return aside("shield", verb, text || asked.text, () => [output(asked.text), text && output(text)]);
   }

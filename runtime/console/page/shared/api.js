@@ -2,15 +2,33 @@
 
 const KEY = "inhouse.key";
 const RETRY_MS = 1500;
+const SILENCE_MS = 20_000;
+const STORES = [sessionStorage, localStorage];
+
+/** A key that is offered stays in this tab until the server has taken it, so a wrong one signs no other tab out. */
+let offered = null;
 
 export const key = {
-  get: () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
-  set(value, isLasting) {
-    key.forget();
-    (isLasting ? localStorage : sessionStorage).setItem(KEY, value);
+  get: () => offered?.value ?? sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY),
+  offer(value, isLasting) {
+    offered = { value, isLasting };
   },
-  forget: () => [localStorage, sessionStorage].forEach((storage) => storage.removeItem(KEY)),
+  forget: () => STORES.forEach((store) => store.removeItem(KEY)),
 };
+
+function keyAccepted(value) {
+  if (offered?.value !== value) return;
+  sessionStorage.removeItem(KEY);
+  (offered.isLasting ? localStorage : sessionStorage).setItem(KEY, value);
+  offered = null;
+}
+
+function keyRefused(value) {
+  if (value !== key.get()) return; // Another has been given since the request was made.
+  offered = null;
+  for (const store of STORES) if (store.getItem(KEY) === value) store.removeItem(KEY);
+  pageEvents.dispatchEvent(new Event("locked"));
+}
 
 /** Tells of "locked", "offline" and "online", and of "changed" after the page has changed something, or seen a run change. */
 export const pageEvents = new EventTarget();
@@ -22,24 +40,41 @@ export class Refusal extends Error {
   }
 }
 
-async function request(path, { headers, ...options }) {
-  // A header holds bytes, and the server compares them with the key's UTF-8.
-  const offered = String.fromCharCode(...new TextEncoder().encode(key.get() ?? ""));
-  let response;
-  try {
-    response = await fetch(`console/api/${path}`, { ...options, headers: { ...headers, "X-Api-Key": offered } });
-  } catch (error) {
-    if (options.signal?.aborted) throw error;
-    pageEvents.dispatchEvent(new Event("offline"));
-    throw new Refusal("The server does not answer. Check that inhouse serve is running.", 0);
-  }
-  pageEvents.dispatchEvent(new Event(response.status === 401 ? "locked" : "online"));
-  if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  throw new Refusal(body?.error?.message ?? `The server answered with status ${response.status}.`, response.status);
+function noAnswer() {
+  pageEvents.dispatchEvent(new Event("offline"));
+  return new Refusal("The server does not answer. Check that inhouse serve is running.", 0);
 }
 
-export const get = async (path, signal) => (await request(path, { signal })).json();
+async function request(path, { headers, ...options }) {
+  const used = key.get();
+  // A header holds bytes, and the server compares them with the key's UTF-8.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(used ?? ""));
+  let response;
+  try {
+    response = await fetch(`console/api/${path}`, { ...options, headers: { ...headers, "X-Api-Key": bytes } });
+  } catch (error) {
+    throw error.name === "AbortError" ? error : noAnswer();
+  }
+  const refusal = response.ok ? null : (await response.json().catch(() => null))?.error;
+  if (response.status >= 502 && !refusal) throw noAnswer(); // A proxy says so.
+  pageEvents.dispatchEvent(new Event("online"));
+  if (response.status === 401) keyRefused(used);
+  if (!response.ok) throw new Refusal(refusal?.message ?? `The server answered with status ${response.status}.`, response.status);
+  keyAccepted(used);
+  return response;
+}
+
+/** Asks until the server answers, so that a view which was opened without it fills when it is back. */
+export async function get(path, signal) {
+  while (true) {
+    try {
+      return await (await request(path, { signal })).json();
+    } catch (error) {
+      if (error.status !== 0 || signal.aborted) throw error;
+      await pause(RETRY_MS);
+    }
+  }
+}
 
 export async function post(path, body = {}) {
   const headers = { "Content-Type": "application/json" };
@@ -61,7 +96,8 @@ function pause(ms) {
 export async function poll(path, ms, signal, show) {
   while (!signal.aborted) {
     const next = pause(ms);
-    await get(path, signal).then(show, () => {}); // The shell tells of a lost server or key.
+    const patience = AbortSignal.any([signal, AbortSignal.timeout(SILENCE_MS)]); // A dead tunnel gives no error.
+    await get(path, patience).then(show, () => {}); // The shell tells of a lost server or key.
     await next;
   }
 }
@@ -72,6 +108,7 @@ export async function follow(path, signal, show) {
     // A browser has six connections for all its tabs, so one that nobody sees gives its own back.
     const seen = new AbortController();
     document.addEventListener("visibilitychange", () => seen.abort(), { signal: seen.signal });
+    pageEvents.addEventListener("offline", () => seen.abort(), { signal: seen.signal });
     if (!document.hidden) for await (const frames of batches(path, AbortSignal.any([signal, seen.signal]))) show(frames);
     seen.abort();
     await pause(RETRY_MS);

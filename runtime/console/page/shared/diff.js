@@ -8,12 +8,12 @@ const HUNK = /^@@ -(\d+)\S* \+(\d+)/;
 const STYLES = { "+": "added", "-": "removed" };
 const OPEN_LINES = 400;
 
-/** Returns the file's name, which the header has twice. git puts an unusual one in quotes, with its bytes in octal. */
+/** Returns the file's name, which the header has twice. An unusual one is in quotes, with some bytes in octal. */
 function nameIn(header) {
   const name = header.slice(0, (header.length - 1) / 2);
   if (!name.startsWith('"')) return name.slice(2);
-  const raw = name.slice(3, -1).replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8)));
-  return new TextDecoder().decode(Uint8Array.from(raw, (character) => character.charCodeAt(0)));
+  const decoded = (run) => new TextDecoder().decode(Uint8Array.from(run.split("\\").slice(1), (octal) => parseInt(octal, 8)));
+  return name.slice(3, -1).replace(/(\\\d{3})+/g, decoded);
 }
 
 /** Returns the rows of one file's patch. A row is [sign, text, old number, new number]. */

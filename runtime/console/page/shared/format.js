@@ -1,7 +1,6 @@
 // Numbers, times and names as people read them.
 
 export const count = (number) => Math.round(number).toLocaleString("en");
-export const baseName = (path) => path.split("/").findLast(Boolean) ?? path;
 export const firstLine = (text) => visible(text.trim().slice(0, 300).split("\n")[0]);
 export const clock = (at) => new Date(at * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
 
@@ -37,6 +36,7 @@ export function someOf(names) {
 const STATES = {
   running: ["Running", "busy"],
   asking: ["Needs you", "warn"],
+  disconnected: ["Disconnected", "plain"],
   done: ["Done", "good"],
   check_failed: ["Check failed", "bad"],
   stuck: ["Stuck", "bad"],
@@ -53,3 +53,6 @@ export function describeState(state) {
   const [label, tone] = STATES[state] ?? [state, "plain"];
   return { label, tone };
 }
+
+/** Returns the state to show while the server does not answer. What was under way may have ended since. */
+export const whileLost = (state) => (state === "running" || state === "asking" ? "disconnected" : state);

@@ -1,8 +1,9 @@
 // The way to every view, and the list of conversations. On a narrow screen it is a drawer.
 
-import { poll } from "./api.js";
+import { pageEvents, poll } from "./api.js";
 import { h, redrawing } from "./dom.js";
-import { baseName, clock, day, describeState, visible } from "./format.js";
+import { folderName } from "./folders.js";
+import { clock, day, describeState, visible, whileLost } from "./format.js";
 import { icon } from "./icons.js";
 import { showKeys } from "./keys.js";
 import { switchTheme } from "./theme.js";
@@ -28,7 +29,7 @@ export function header(...children) {
   return h("header.top", h("span.handle", tool("menu", "Menu", open)), children);
 }
 
-export function sidebar(host, signal, signOut) {
+export function sidebar({ host, folders }, signal, signOut) {
   const search = h("input", { type: "search", placeholder: "Search runs", "aria-label": "Search runs", "aria-keyshortcuts": "/", oninput: draw });
   const places = h("nav.places", { "aria-label": "Views" });
   const list = h("nav.runs", { "aria-label": "Runs" });
@@ -48,9 +49,15 @@ export function sidebar(host, signal, signOut) {
   addEventListener("hashchange", draw, { signal });
   addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false), { signal });
   poll("overview", 2000, signal, (overview) => {
-    conversations = overview.conversations;
+    const all = [...new Set([...folders, ...overview.conversations.map((row) => row.folder)])];
+    conversations = overview.conversations.map((row) => ({ ...row, place: folderName(row.folder, all) }));
     draw();
   });
+  const lose = () => {
+    for (const row of conversations ?? []) row.state = whileLost(row.state);
+    draw();
+  };
+  pageEvents.addEventListener("offline", lose, { signal });
   setOpen(false);
   draw();
   return [
@@ -85,12 +92,12 @@ function runLinks({ rows, current, isSearch }) {
   return [...days].map(([name, each]) => [h("h2", name), each.map((row) => runLink(row, row.id === current))]);
 }
 
-function runLink({ id, title, folder, state, at }, isCurrent) {
+function runLink({ id, title, place, state, at }, isCurrent) {
   const { label, tone } = describeState(state);
   return h(
     "a",
     { href: `#/c/${id}`, "data-key": id, "aria-current": isCurrent && "page" },
     h("span.clipped", visible(title)),
-    h("small", h(`span.dot.${tone}`), h("span.clipped", `${label} · ${baseName(folder)}`), at && h("time", clock(at))),
+    h("small", h(`span.dot.${tone}`), h("span.clipped", `${label} · ${place}`), at && h("time", clock(at))),
   );
 }

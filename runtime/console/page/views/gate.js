@@ -8,7 +8,7 @@ export function gate(problem, enter) {
   const lasting = h("input", { type: "checkbox" });
   const onsubmit = (event) => {
     event.preventDefault();
-    key.set(field.value.trim(), lasting.checked);
+    key.offer(field.value.trim(), lasting.checked);
     enter();
   };
   queueMicrotask(() => field.focus());

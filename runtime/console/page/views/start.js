@@ -17,12 +17,14 @@ export function start({ signal }) {
   const body = h("div.start");
 
   async function send(task) {
-    location.hash = `#/c/${(await post("conversations", task)).id}`;
+    const answer = await post("conversations", task);
+    if (answer.id) location.hash = `#/c/${answer.id}`;
+    return answer;
   }
 
   function show(choices) {
     if (!choices.folders.length) return fill(body, noFolders());
-    const box = composer({ name: "new", placeholder: "Describe a task, or ask about the code", choices, folders: choices.folders, send });
+    const box = composer({ name: "new", placeholder: "Describe a task, ask about the code, or type /help", choices, folders: choices.folders, send });
     const hint = "With a check, the task is done only when that command passes. A run goes on if you close this tab, and its changes can be undone.";
     fill(body, h("h1", "What shall we work on?"), box.element, h("p.muted", hint));
     box.focus();

@@ -1,0 +1,54 @@
+// The slash commands that only work the page's own controls. The server carries out the others.
+
+import { choose, toast } from "../shared/dialogs.js";
+import { h } from "../shared/dom.js";
+import { firstLine } from "../shared/format.js";
+
+/** Each has its line of help, and a function of its arguments and the composer's fields. That may return a task to send. */
+const COMMANDS = {
+  plan: [
+    "Have a plan approved first: on and off, or beginning with the task that follows",
+    (task, { mode }) => {
+      mode.value = task || mode.value !== "plan" ? "plan" : "ask";
+      return task;
+    },
+  ],
+  check: [
+    "Set the command that must pass for a turn to be done, or: off",
+    (command, { check }) => {
+      if (command) check.value = command === "off" ? "" : command;
+      else check.focus();
+    },
+  ],
+  model: [
+    "Go on with another model",
+    (name, { model }) => {
+      if (!name) model.focus();
+      else if ([...model.options].some((option) => option.value === name)) model.value = name;
+      else throw new Error(`There is no model ${name} here. Pull it under Models first.`);
+    },
+  ],
+  diff: [
+    "Show the changes",
+    () => {
+      const tab = document.querySelector('.tabs [data-key="changes"]');
+      if (tab) tab.click();
+      else toast("There has been no turn yet.");
+    },
+  ],
+  memory: ["Show what is remembered", () => location.assign("#/memory")],
+  new: ["Start a new conversation", () => location.assign("#/")],
+};
+
+/** Carries out `line` if it is one of these commands. Returns what is left to send to the server, if anything. */
+export function runCommand(line, fields) {
+  const [, name, rest = ""] = /^\/([^\s/]+)(?:\s+(.*))?$/s.exec(line.trim()) ?? [];
+  return Object.hasOwn(COMMANDS, name) ? COMMANDS[name][1](rest, fields) : line;
+}
+
+/** Lists these commands, and then the server's. */
+export function showCommands(others) {
+  const own = Object.entries(COMMANDS).map(([name, [about]]) => [name, about]);
+  const rows = [...own, ...Object.entries(others).filter(([name]) => !Object.hasOwn(COMMANDS, name))];
+  choose("Commands", h("dl.keys", rows.map(([name, about]) => [h("dt", h("kbd", `/${name}`)), h("dd", firstLine(about))])));
+}

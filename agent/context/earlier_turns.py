@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from inhouse.agent.context.progress import user_messages
+from inhouse.agent.context import progress
 from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.context.view import EarlierTurns, view
 from inhouse.agent.events import AttemptStarted, Compacted, Event, Finished, RunStarted
@@ -78,7 +78,10 @@ def _brief(events: Log) -> list[str]:
     if is_blocked(events):
         return []
     end = _end(events)
-    lines = [f"User: {clip(text, RECAP_CHARACTERS // 8)}" for text in (_start(events).task, *user_messages(events))]
+    requests = (_start(events).task, *progress.user_messages(events))
+    lines = [f"User: {clip(text, RECAP_CHARACTERS // 8)}" for text in requests]
+    if plan := progress.plan(events):
+        lines.append(f"The user approved this plan: {clip(plan, RECAP_CHARACTERS // 4)}")
     if end and end.answer:
         lines.append(f"You: {clip(end.answer, RECAP_CHARACTERS // 8)}")
     if end and end.changes:

@@ -42,7 +42,8 @@ class Attempts:
             async with run.clock.running():
                 await run.verifier.admit_check()
                 ending = await self._attempt_all()
-                await run.verifier.close(ending)
+                if not run.plan_mode.is_planning:  # The check and the hooks may write files.
+                    await run.verifier.close(ending)
         except Halted as halt:
             ending = Ending("declined", str(halt))
         except TimeoutError:

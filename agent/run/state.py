@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from inhouse.agent.context import todo_list
+from inhouse.agent.context import remarks, todo_list
 from inhouse.agent.context.view import ModelView, view
 from inhouse.agent.diagnostics.reporter import DiagnosticsReporter
 from inhouse.agent.events import (
@@ -116,6 +116,8 @@ class Run:
         spec = self.spec
 
         async def first_check() -> Checked | None:
+            if spec.task.plans:  # A check may write files.
+                return None
             return logged_check or await self.verifier.check()
 
         return StartingPoint(
@@ -150,7 +152,7 @@ class Run:
         self.changes.checkpoints.scanner.require_root()
         self.executor.tools = self.plan_mode.tools()
         self._give_folder_instructions()
-        for notice in (todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
+        for notice in (remarks.unheard(self.events), todo_list.reminder(self.events), self.stuck_detector.take_nudge()):
             if notice:
                 self.record(Noticed(notice))
 

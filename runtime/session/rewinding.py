@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inhouse.agent.events import StepFinished
-from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.session import history, undoing
 from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.session import Tell
-from inhouse.runtime.session.undoing import PAST_CONFLICTS, Undone
+from inhouse.runtime.session.undoing import Undone
 
 
 def undo_turns(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, on_conflict: str = "stop") -> Undone:
@@ -32,19 +31,18 @@ def undo_turns(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, on_conf
 
 def redo_last(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, how: str = "") -> Undone:
     """Bring back the turn that was undone last, unless another has begun since. `how` is what was typed after /redo."""
-    if how and how not in PAST_CONFLICTS:
-        raise UsageProblem(f"/redo does not take {how!r}.", "Type /redo, /redo skip or /redo overwrite.")
+    on_conflict = undoing.conflict_choice("/redo", how)
     undos = [(turn, steps) for turn in turns if (steps := _last_undos(turn, since=turns[-1].began))]
     with undoing.staying_in(paths, turns):
         for turn, steps in sorted(undos, key=lambda pair: pair[1][-1].at, reverse=True):
             # A redo is an undo step too. Together with what it took back, it comes to nothing.
-            redone = undoing.undo(paths, turn, tell, f"{steps[0].number}-", how or "stop")
+            redone = undoing.undo(paths, turn, tell, f"{steps[0].number}-", on_conflict)
             if redone.verdict == "nothing":
                 continue
-            summary = redone.summary.replace("Undone", "Redone").replace("undone", "redone")
+            summary = undoing.REDONE[redone.verdict]
             hint = "/redo skip redoes the rest, and /redo overwrite redoes these too."
             return replace(redone, summary=summary, remarks=(hint,) if redone.verdict == "stopped" else ())
-    return Undone("nothing", "There is nothing to redo.", ())
+    return Undone("nothing", undoing.NOTHING_TO_REDO, ())
 
 
 def _last_undos(turn: SessionRecord, since: float) -> list[StepFinished]:

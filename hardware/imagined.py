@@ -19,7 +19,7 @@ KINDS: dict[str, Kind] = {"cuda": "cuda", "rocm": "rocm", "metal": "metal"}
 MOST_CARDS = 16
 NAMED = {
     "rtx3060": ("RTX 3060", "cuda:12GiB"),
-    "rtx3080": ("RTX 3080", "cuda:12GiB"),
+    "rtx3080": ("RTX 3080", "cuda:10GiB"),
     "rtx3090": ("RTX 3090", "cuda:24GiB"),
     "rtx4060": ("RTX 4060", "cuda:8GiB"),
     "rtx4060ti": ("RTX 4060 Ti", "cuda:16GiB"),
@@ -39,7 +39,7 @@ NAMED = {
     "rx7900xtx": ("RX 7900 XTX", "rocm:24GiB"),
     "rx9070xt": ("RX 9070 XT", "rocm:16GiB"),
 }
-"""The cards that can be given by name, each with its kind and size. Of two sizes, it is the larger."""
+"""The cards that can be given by name, each with its kind and size. Of two sizes, it is the more usual."""
 AMPERE = re.compile(r"RTX 30|\bA(100|6000)")
 """Matches the named cards that are too old for numbers in FP8."""
 
@@ -47,7 +47,7 @@ AMPERE = re.compile(r"RTX 30|\bA(100|6000)")
 def imagine(cards: Sequence[str], ram: str | None, own_ram: int) -> Host:
     """Return an idle machine with recent cards, their driver and their toolkit.
 
-    Each of `cards` is written like "rtx4090" or "cuda:24GiB". For a Mac, the size is all of its memory.
+    Each of `cards` is written like "rtx4090", "rtx4060ti:8GiB" or "cuda:24GiB". A Mac's size is all its memory.
     """
     described = [_card(card) for card in cards]
     kinds = {kind for kind, _, _ in described}
@@ -80,14 +80,16 @@ def size_of(text: str) -> int:
 
 def _card(text: str) -> tuple[Kind, int, str]:
     """Return a card's kind and size, and its name if it was given by that."""
-    name, description = NAMED.get(re.sub(r"[ _-]", "", text.lower()), ("", text))
+    written, _, own_size = text.partition(":")
+    key = re.sub(r"[ _-]", "", written.lower())
+    name, description = NAMED.get(key) or NAMED.get(f"rtx{key}", ("", text))
     kind, _, size = description.partition(":")
     if kind.lower() not in KINDS or not size:
         raise UsageProblem(
-            f"{text[:40]!r} is not a card.",
-            f"Write it like cuda:24GiB, rocm:16GiB or metal:32GiB, or name one of: {', '.join(NAMED)}",
+            f"{text[:40]!r} is not a card that inhouse knows.",
+            f"Give --gpu for each card, like cuda:24GiB, rocm:16GiB or metal:32GiB, or as one of: {', '.join(NAMED)}",
         )
-    return KINDS[kind.lower()], size_of(size), name
+    return KINDS[kind.lower()], size_of(own_size or size), name
 
 
 def _gpu(kind: Kind, size: int, name: str) -> Gpu:

@@ -12,7 +12,12 @@ pack)
     ;;
 build | test) ;;
 *)
-    echo "Usage: $0 pack [PYTHON_VERSION] with a network. Then, on the machine: $0 build, and $0 test [FOLDER]" >&2
+    cat >&2 <<USAGE
+Usage: $0 STEP. The steps, which docs/contributing.md explains, are:
+  pack [PYTHON_VERSION]  With a network: gather what the machine will need.
+  build                  On the machine: compile the engine. Repeat it until it succeeds.
+  test [FOLDER]          On the machine: run the checks, and write their reports.
+USAGE
     exit 2
     ;;
 esac
@@ -39,7 +44,7 @@ fi
 
 export INHOUSE_HOME="$work/home" CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES-0}"
 status=0
-timeout --signal INT --kill-after 10 540 "$work/venv/bin/python" -m scripts.gpu_check.steps "$1" "${2:-$work}" || status=$?
+timeout --signal INT --kill-after 50 540 "$work/venv/bin/python" -m scripts.gpu_check.steps "$1" "${2:-$work}" || status=$?
 if [ $status = 124 ] && [ "$1" = build ]; then
     echo "Nine minutes are up. To go on from here, run this again: $0 build" >&2
 fi

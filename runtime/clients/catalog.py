@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from importlib.resources import files
 
 from pydantic import BaseModel
@@ -43,8 +44,10 @@ class Client(BaseModel, frozen=True, extra="forbid"):
         """Return a warning if the context is too small for this client, or else nothing."""
         if context >= self.least_context:
             return ""
-        remedy = f"Serve a model with --context {self.least_context} or more."
-        return f"{self.name} cannot work in a context of {context:,} tokens. {remedy}"
+        return (
+            f"{self.name} needs about {self.least_context:,} tokens of context, and gets {context:,}. "
+            "Raise the server's --context, or choose a --model that holds more."
+        )
 
 
 def known() -> dict[str, Client]:
@@ -52,11 +55,14 @@ def known() -> dict[str, Client]:
     return {name: Client(name=name, **table) for name, table in tables.items()}
 
 
-def find(given: str) -> Client:
+def find(given: str, *, to_launch: bool = False) -> Client:
     """Return the client that the user means, as in "Claude Code", "claude" or "codex-cli"."""
     clients = known()
     wanted = re.sub(r"[ _]", "-", given.lower()).removesuffix("-cli").removesuffix("-agent")
     for name, client in clients.items():
         if wanted in (name, name.replace("-", ""), name.split("-code")[0]):
             return client
-    raise UsageProblem(f"There are no settings for {given!r}.", f"Choose one of: {', '.join(clients)}")
+    names = [name for name, client in clients.items() if client.launch or not to_launch]
+    close = get_close_matches(wanted, names, 1)
+    remedy = f"Did you mean {close[0]}?" if close else f"Choose one of: {', '.join(names)}"
+    raise UsageProblem(f"inhouse knows no client named {given!r}.", remedy)

@@ -24,6 +24,10 @@ class NoServer(Problem):
     """Nothing answers at the address as inhouse does."""
 
 
+class KeyRefused(Problem):
+    """The server wants a key, or another one."""
+
+
 @dataclass(frozen=True)
 class Server:
     url: str
@@ -57,7 +61,8 @@ async def ask(url: str, key: str, model: str | None) -> Server:
         answer = response.json()
         if response.is_error:
             remedy = "Correct that, or name another server with --port or --url."
-            raise Problem(f"The server at {url} refuses: {answer['error']['message']}", remedy)
+            refusal = KeyRefused if response.status_code == httpx2.codes.UNAUTHORIZED else Problem
+            raise refusal(f"The server at {url} refuses: {answer['error']['message']}", remedy)
         listed = answer if model else answer["data"][0]
         name = served_name(str(listed["id"]))  # It may be pasted into a shell.
         return Server(url, name, int(listed["max_model_len"]), bool(key))

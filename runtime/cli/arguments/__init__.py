@@ -18,7 +18,13 @@ from inhouse.runtime.cli.arguments import (
     top,
 )
 
-app = typer.Typer(cls=top.Commands, epilog=top.EXAMPLES, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=top.Commands,
+    epilog=top.EXAMPLES,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.callback(invoke_without_command=True, subcommand_metavar='["TASK" | COMMAND [ARGS]...]')(top.inhouse)
 
 for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, permissions, bundle, operations):

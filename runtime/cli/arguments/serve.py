@@ -42,7 +42,7 @@ def add_commands(app: typer.Typer) -> None:
 
         raise typer.Exit(serve.serve({name: value for name, value in given.params.items() if value not in ((), [])}))
 
-    @app.command()
+    @app.command(context_settings={"ignore_unknown_options": True})
     def launch(
         client: Annotated[str, Argument(help="claude-code, codex, opencode, qwen-code or aider.")],
         arguments: Annotated[

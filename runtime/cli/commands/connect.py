@@ -11,7 +11,7 @@ from inhouse.models.catalog import Entry
 from inhouse.models.profile import AGENT_CONTEXT
 from inhouse.runtime.api.address import served_name
 from inhouse.runtime.clients import catalog
-from inhouse.runtime.clients.server import Server, address, ask
+from inhouse.runtime.clients.server import KeyRefused, Server, address, ask
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
@@ -31,6 +31,8 @@ def connect(name: str, url: str | None, flags: Mapping[str, object]) -> int:
     choice = provisioner.choose(settings.model) if settings.model else None
     try:
         server = asyncio.run(ask(url, key, choice.name if choice else None))
+    except KeyRefused as problem:
+        raise Problem(problem.cause, "Set INHOUSE_API_KEY in this terminal too, then try again.") from problem
     except Problem:
         model, context = _planned(provisioner, choice or provisioner.choose(None))
         server = Server(url, model, context, bool(key))

@@ -3,8 +3,11 @@
 import asyncio
 import contextlib
 import io
+import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+import typer
 
 from inhouse.hardware import scratch
 from inhouse.hardware.host import probe
@@ -17,7 +20,7 @@ from inhouse.runtime.provisioning.provisioner import Provisioner
 
 
 def launch(name: str, arguments: Sequence[str], url: str | None, flags: Mapping[str, object], no_network: bool) -> int:
-    client = catalog.find(name)
+    client = catalog.find(name, to_launch=True)
     invocation.require_launchable(client)
     if no_network:
         network.require()
@@ -33,6 +36,9 @@ def launch(name: str, arguments: Sequence[str], url: str | None, flags: Mapping[
             terminal.note(f"{client.name} uses {server.model} at {server.url}, with a context of {server.context:,}.")
             if warning := client.shortfall(server.context):
                 terminal.note(warning, "yellow")
+                # The client's own screen would hide the warning.
+                if os.isatty(0) and not typer.confirm("Launch it all the same?", err=True):
+                    return 1
             if not no_network and sys.platform == "linux":
                 terminal.note(f"To let it reach nothing else, run: inhouse launch {client.name} --no-network", "dim")
             with contextlib.redirect_stderr(io.StringIO()) as notes:  # They would spoil the client's screen.

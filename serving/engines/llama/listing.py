@@ -13,6 +13,7 @@ DEVICE = re.compile(r"^ +((CUDA|ROCm|MTL|Vulkan|SYCL)\d*): (.*) \((\d+) MiB, (\d
 KINDS: dict[str, Kind] = {"CUDA": "cuda", "ROCm": "rocm", "MTL": "metal"}
 ANSWER_SECONDS = 120
 OPENMP = "libgomp.so.1"
+DRIVER = "libcuda.so.1"
 
 
 class UnfitBuild(Problem):
@@ -28,6 +29,11 @@ def listed(server: Path) -> list[Gpu]:
     result = ask_devices(str(server), [str(server), "--list-devices"], ANSWER_SECONDS, remedy)
     if result.returncode and f"{OPENMP}: cannot open" in result.stderr:
         raise MissingLibrary(f"{server.name} needs {OPENMP}.", f"Run: {programs.install_command([OPENMP])}")
+    if result.returncode and f"{DRIVER}: cannot open" in result.stderr:
+        raise MissingLibrary(
+            f"{server.name} needs {DRIVER}, which is part of NVIDIA's driver.",
+            "Install the driver's libraries for computing. In a container, set NVIDIA_DRIVER_CAPABILITIES=all.",
+        )
     if result.returncode:
         raise UnfitBuild(
             f"{server} does not start: {result.stderr.strip()[-300:] or f'status {result.returncode}'}", remedy

@@ -110,6 +110,8 @@ def test_errors_have_ollama_s_shape(served, ask):
     with pytest.raises(ollama.ResponseError, match=r"^The model 'llama3' is not served") as raised:
         served.ollama.show("llama3")
     assert raised.value.status_code == 404
+    with pytest.raises(ollama.ResponseError, match="inhouse pull"):
+        served.ollama.pull("llama3")
     served.script(Scripted("Let me", then="die"))
     with pytest.raises(ollama.ResponseError, match="stopped answering"):
         ask()

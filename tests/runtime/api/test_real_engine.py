@@ -71,6 +71,7 @@ def test_embeddings_are_near_in_meaning_and_never_cut(real):
 def test_ollama_s_embeddings_are_cut_unless_the_client_forbids_it(real):
     cat, long = real.ollama.embed(f"{EMBEDDER}:latest", ["The cat sleeps.", "word " * 600]).embeddings
     assert cat == real.post("embeddings", model=EMBEDDER, input="The cat sleeps.").json()["data"][0]["embedding"]
+    assert cat == real.ollama.embeddings(EMBEDDER, "The cat sleeps.").embedding
     assert long == real.ollama.embed(EMBEDDER, "word " * 510, truncate=False).embeddings[0]
     with pytest.raises(ollama.ResponseError, match="limit is 512"):
         real.ollama.embed(EMBEDDER, "word " * 600, truncate=False)

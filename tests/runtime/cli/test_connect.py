@@ -46,7 +46,7 @@ def test_a_client_is_told_of_no_more_context_than_the_model_has(port, capsys):
     connect("hermes", None, {"model": "smollm2-1.7b", "context": 65536, "port": port})
     printed = capsys.readouterr()
     assert yaml.safe_load(printed.out)["model"]["context_length"] == 8192
-    assert "cannot work in a context of 8,192" in printed.err
+    assert "64,000 tokens of context, and gets 8,192" in printed.err
 
 
 def test_variables_that_go_with_a_settings_file_are_kept_out_of_it(port, capsys):
@@ -71,6 +71,8 @@ def test_a_running_server_gives_the_model_the_context_and_codex_s_catalog(inhous
     assert (settings["model"], settings["model_context_window"], runs[1].out) == (served.model, 5120, runs[0].out)
     catalog = settings["model_providers"]["inhouse"]["model_catalog_url"]
     assert served.http.get(catalog, headers={"X-Api-Key": "open-sesame"}).json()["models"][0]["slug"] == served.model
+    without_key = inhouse(*arguments)
+    assert (without_key.status, without_key.out, "Set INHOUSE_API_KEY" in without_key.err) == (3, "", True)
     served.stop()
 
 

@@ -17,6 +17,7 @@ from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.clients import network
 from inhouse.runtime.clients.catalog import known
 from tests.runtime.api.served import Served
+from tests.screens import ENTER, Screen
 from tests.scripted import Inhouse
 
 KEY = "open-sesame"
@@ -100,6 +101,22 @@ def test_the_client_asks_for_permission_unless_the_user_chooses_a_mode(launch, c
     assert ("default" in launch(client, "--", own)[1]["arguments"]) == is_added
 
 
+def test_the_client_s_own_options_need_no_dashes_before_them(launch):
+    assert launch("claude", "-p", "Hello", "--output-format=json")[1]["arguments"][-3:] == [
+        "-p",
+        "Hello",
+        "--output-format=json",
+    ]
+
+
+@pytest.mark.parametrize(("answer", "status"), [("n", 1), ("y", 0)])
+def test_at_a_terminal_a_context_that_is_too_small_is_asked_about(inhouse, served, answer, status):
+    with Screen(inhouse, "launch", "claude", "--url", served.url, api_key=KEY) as screen:
+        screen.wait("gets 5,120", "all the same?")
+        screen.press(answer + ENTER)
+        assert screen.end() == status
+
+
 @pytest.mark.parametrize(("ending", "status"), [("sys.exit(130)", 130), ("os.kill(os.getpid(), 9)", 137)])
 def test_the_exit_status_is_the_client_s(launch, inhouse, ending, status):
     inhouse.environment["STAND_IN"] = ending
@@ -157,7 +174,9 @@ def test_no_server_is_started_in_place_of_one_that_refuses_or_was_named(inhouse,
     assert (absent.status, absent.out, "inhouse serve" in absent.err) == (3, "", True)
 
 
-@pytest.mark.parametrize(("client", "said"), [("vim", "claude-code"), ("goose", "inhouse connect goose")])
+@pytest.mark.parametrize(
+    ("client", "said"), [("vim", "claude-code"), ("adier", "mean aider?"), ("goose", "inhouse connect goose")]
+)
 def test_a_client_that_cannot_be_launched(inhouse, client, said):
     run = inhouse("launch", client)
     assert (run.status, said in run.err) == (2, True)

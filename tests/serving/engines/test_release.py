@@ -147,12 +147,19 @@ def test_a_build_that_is_asked_for_tries_each_compiler_and_no_release(releases, 
     assert releases.builds == ways(described)[1:3]
 
 
-@pytest.mark.parametrize(("platform", "gpus"), [(CUDA, (RTX,)), (CPU, ())])
-def test_a_missing_library_is_named_with_its_package_and_the_download_is_kept(releases, tmp_path, platform, gpus):
-    complaint = "error while loading shared libraries: libgomp.so.1: cannot open shared object file"
+@pytest.mark.parametrize(
+    ("platform", "gpus", "library", "remedy"),
+    [
+        (CUDA, (RTX,), "libgomp.so.1", "install -y libgomp1"),
+        (CPU, (), "libgomp.so.1", "install -y libgomp1"),
+        (CUDA, (RTX,), "libcuda.so.1", "NVIDIA's driver"),
+    ],
+)
+def test_a_missing_library_is_named_and_the_build_is_kept(releases, tmp_path, platform, gpus, library, remedy):
+    complaint = f"error while loading shared libraries: {library}: cannot open shared object file"
     releases.add_server(platform, f"[ -e {tmp_path}/installed ] || {{ echo '{complaint}' >&2; exit 127; }}")
     llama = LlamaCpp(tmp_path / "cache", machine(gpus=gpus))
-    with pytest.raises(Problem, match="install -y libgomp1"):
+    with pytest.raises(Problem, match=remedy):
         llama.get(SERVER, RecordedProgress())
     (tmp_path / "installed").touch()
     releases.archives.clear()

@@ -107,6 +107,9 @@ def test_reading_is_not_estimated_where_nothing_is_known_of_it():
 
 def test_a_card_is_named_in_any_spelling_and_a_wrong_name_lists_the_others():
     assert imagine(["RTX 4060-Ti"], None, GIB) == imagine(["rtx4060ti"], None, GIB)
+    assert imagine(["4090"], None, GIB) == imagine(["rtx4090"], None, GIB)
+    (smaller,) = imagine(["rtx4060ti:8GiB"], None, GIB).gpus
+    assert (smaller.name, smaller.memory) == ("RTX 4060 Ti", 8 * GIB)
     assert all(imagine([name], None, GIB).gpus[0]._model for name in NAMED)
     with pytest.raises(UsageProblem, match="rtx4090"):
         imagine(["rtx9999"], None, GIB)

@@ -9,6 +9,7 @@ from pydantic import AliasChoices, Field
 
 from inhouse.hardware.digests import fingerprint
 from inhouse.runtime.api.bodies import BodyModel
+from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.formats.model_lists import listing_of
 from inhouse.runtime.api.formats.ollama.output import NANOSECONDS
 from inhouse.runtime.api.formats.ollama.routing import ollama_router
@@ -31,6 +32,11 @@ class ShowBody(BodyModel):
 
 class EmbedBody(EmbeddingInput):
     truncate: bool = True
+
+
+class OneEmbeddingBody(BodyModel):
+    model: str
+    prompt: str
 
 
 @router.get("/version")
@@ -86,6 +92,18 @@ async def embed(body: EmbedBody, service: Served) -> Json:
     vectors, tokens = await embedded(body, service, truncate=body.truncate)
     duration = round((time.monotonic() - started) * NANOSECONDS)
     return {"model": body.model, "embeddings": vectors, "total_duration": duration, "prompt_eval_count": tokens}
+
+
+@router.post("/embeddings")
+async def one_embedding(body: OneEmbeddingBody, service: Served) -> Json:
+    """Embed one text. Ollama has superseded this route, but clients still use it."""
+    (vector,), _ = await embedded(EmbeddingInput(model=body.model, input=body.prompt), service, truncate=True)
+    return {"embedding": vector}
+
+
+@router.post("/pull", include_in_schema=False)
+async def pull() -> Json:
+    raise Refusal("A client cannot have a model downloaded. On the server, run: inhouse pull MODEL", 404)
 
 
 def _model(listing: Listing) -> Json:

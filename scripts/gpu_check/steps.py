@@ -77,6 +77,8 @@ def test(folder: Path) -> bool:
     first = provisioner()
     if not first.llama.find(SERVER):
         raise Problem("The engine is not built yet.", "Run: scripts/gpu_check.sh build")
+    if unseen := first.reachable(LLAMA_SERVER)[1]:  # The whole model would take too long on the CPU.
+        raise Problem(unseen, "Then run the test again.")
     weights = first.paths.cache / "blank.gguf"
     blank_model.write(weights, first.llama.source(first.progress), None if first.host.gpus else REHEARSAL_LAYERS)
     folder.mkdir(parents=True, exist_ok=True)

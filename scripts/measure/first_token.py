@@ -67,7 +67,8 @@ def bare(weights: Path, program: str, socket: Path) -> Iterator[httpx2.Client]:
 
 def ask(client: httpx2.Client, title: str, task: str, system: str = SYSTEM) -> None:
     messages = [{"role": "system", "content": system}, {"role": "user", "content": task}]
-    body = {"messages": messages, "tools": TOOLS if system is SYSTEM else [], "max_tokens": 1}
+    model = client.get("/v1/models").json()["data"][0]["id"]
+    body = {"model": model, "messages": messages, "tools": TOOLS if system is SYSTEM else [], "max_tokens": 1}
     started = time.perf_counter()
     usage = client.post("/v1/chat/completions", json=body).raise_for_status().json()["usage"]
     cached = usage["prompt_tokens_details"]["cached_tokens"]

@@ -40,7 +40,7 @@ OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "DO_NOT_TRACK": "1",
 }
-SPINS = "3000"
+SPINS = "1000"
 """How often an OpenMP thread looks for work before it sleeps.
 
 At the default of 300,000 it keeps a core from the thread that it is waiting for, whenever another program is busy.

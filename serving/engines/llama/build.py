@@ -44,6 +44,8 @@ OPTIONS = (
     "-DLLAMA_USE_PREBUILT_UI=OFF",
 )
 PROJECT = f"""
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_custom_target(programs)
 add_dependencies(programs {" ".join(PROGRAMS)})
 set(plumbing llama-common server-context llama-server-impl llama-bench-impl cpp-httplib)
@@ -51,7 +53,8 @@ add_compile_options("$<$<IN_LIST:$<TARGET_PROPERTY:NAME>,${{plumbing}}>:-O1>")
 """
 """What is added to llama.cpp's project.
 
-One target over all programs gives make a single count of its progress. The code for HTTP, JSON and options takes
+The search path for libraries that CMake gives a program in its build tree has an empty entry, which means the current
+folder. One target over all programs gives make a single count of its progress. The code for HTTP, JSON and options takes
 long to optimise, and has little share in a token's time.
 """
 RAM_PER_COMPILER = 1536 * 2**20
@@ -251,7 +254,7 @@ class LlamaCpp:
         options: dict[str, object] = {}
         if prefix:
             options |= {"CMAKE_C_COMPILER": prefix / "bin/gcc", "CMAKE_CXX_COMPILER": prefix / "bin/g++"}
-            options |= {"CMAKE_PREFIX_PATH": prefix, "CMAKE_BUILD_RPATH": prefix / "lib"}
+            options |= {"CMAKE_PREFIX_PATH": prefix, "CMAKE_INSTALL_RPATH": prefix / "lib"}
         if way.backend == "cuda":
             cards = sorted({gpu.compute_capability for gpu in self.host.gpus if gpu.kind == "cuda"})
             options |= {"GGML_CUDA": "ON", "CMAKE_CUDA_COMPILER": prefix / "bin/nvcc" if prefix else self.host.nvcc}

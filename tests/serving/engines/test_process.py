@@ -183,7 +183,7 @@ def test_an_engines_whole_tree_ends(fence, killed):
 
 
 @pytest.mark.parametrize(
-    ("own", "spins"), [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)]
+    ("own", "spins"), [({}, "1000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)]
 )
 def test_an_engines_threads_spin_briefly_unless_the_user_says_otherwise(monkeypatch, own, spins):
     monkeypatch.setattr("os.environ", own)

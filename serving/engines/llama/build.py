@@ -54,8 +54,8 @@ add_compile_options("$<$<IN_LIST:$<TARGET_PROPERTY:NAME>,${{plumbing}}>:-O1>")
 """What is added to llama.cpp's project.
 
 The search path for libraries that CMake gives a program in its build tree has an empty entry, which means the current
-folder. One target over all programs gives make a single count of its progress. The code for HTTP, JSON and options takes
-long to optimise, and has little share in a token's time.
+folder. One target over all programs gives make a single count of its progress. The code for HTTP, JSON and options
+takes long to optimise, and has little share in a token's time.
 """
 RAM_PER_COMPILER = 1536 * 2**20
 DISK = 2**30

@@ -177,7 +177,8 @@ def test_the_engine_compiles_the_grammar_of_every_kind_of_schema(complete, diale
 
 def test_an_agents_steps_read_only_what_is_new(run, engine, model_file, kept):
     model = LocalModel(engine, model_file)
-    request = Request((Message("user", "Paint the wall."),), (PAINT,), None, True, False, GREEDY, 200)
+    messages = (Message("user", "Paint the wall."),)
+    request = Request(messages, (PAINT,), must_call=True, parallel_calls=False, sampling=GREEDY, max_tokens=200)
     seen = None
     for _ in range(3):
         reply = run(collected(model.reply(request)))[-1]

@@ -1,6 +1,7 @@
 """Launching the real engine from a plan, and reading what it then holds."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -42,7 +43,10 @@ def launch_on_one_core(name, program, path, context):
     """Two threads that spin on a busy machine are many times slower than one."""
     engine = engine_named(name)
     machine = seen_by(program) if name == VULKAN else host(cores=1)
-    return launch_of(plan(machine, read_weights(path).geometry, context, 1, engine), machine, program, path, path.name)
+    planned = plan(machine, read_weights(path).geometry, context, 1, engine)
+    if name == VULKAN:  # On lavapipe, some larger batches give wrong results.
+        planned = replace(planned, load=replace(planned.load, batch=8))
+    return launch_of(planned, machine, program, path, path.name)
 
 
 def on_one_core(model, context):

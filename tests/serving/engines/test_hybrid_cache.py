@@ -15,7 +15,7 @@ from inhouse.serving.grammar.gbnf import Grammar, literal
 from inhouse.serving.planning.kinds import FORMS
 from tests.models.blank_models import write_random
 from tests.serving.examples import collected
-from tests.serving.launches import ENGINES, ON_VULKAN, VULKAN, engine_named, launch_on_one_core
+from tests.serving.launches import ENGINES, ON_VULKAN, engine_named, launch_on_one_core
 
 GREEDY = Sampling(temperature=0)
 SPECULATING = "llama-server, speculating"
@@ -58,8 +58,6 @@ def engine(request, run, program_of, small_model_for, tmp_path_factory):
     launch, stack = launch_on_one_core(request.param, program, path, 2048), contextlib.AsyncExitStack()
     if request.param == SPECULATING:
         launch = replace(launch, command=(*launch.command, "--spec-type", "ngram-simple"))
-    if request.param == VULKAN:  # On lavapipe, some larger batches give wrong results with weights in F32.
-        launch = replace(launch, command=(*launch.command, "--ubatch-size", "8"))
     yield run(stack.enter_async_context(loaded(launch)))
     run(stack.aclose())
 

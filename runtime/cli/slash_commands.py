@@ -1,12 +1,12 @@
 """The REPL's slash commands. Each is a function, whose docstring gives its arguments and its line of help."""
 
-import difflib
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import get_args
 
 from rich.text import Text
 
+from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models.profile import Effort
 from inhouse.runtime.cli.arguments import choices
@@ -226,8 +226,7 @@ def run_command(repl: Repl, name: str, rest: str) -> None:
     name = ALIASES.get(name, name) if name not in known else name
     meant = [name] if name in known else [each for each in known if each.startswith(name)]
     if len(meant) != 1:
-        near = " or ".join(f"/{each}" for each in meant[:3] or difflib.get_close_matches(name, known, n=1))
-        raise UsageProblem(f"/{name} is not a command.", f"Did you mean {near}?" if near else "/help lists them.")
+        raise slash.unknown(name, known, meant[:3])
     if meant[0] in COMMANDS:
         COMMANDS[meant[0]](repl, rest)
     else:

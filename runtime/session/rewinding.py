@@ -60,8 +60,9 @@ def _together(results: Sequence[Undone]) -> Undone:
     verdicts = {each.verdict for each in results} - {"nothing"}
     if not verdicts:
         return Undone("nothing", "No file had to be put back.", files, remarks)
+    verdict: undoing.Verdict = "partly"
     if verdicts == {"undone"}:
-        return Undone("undone", "Undone.", files, remarks)
-    if verdicts == {"failed"}:
-        return Undone("failed", "Nothing was undone.", files, remarks)
-    return Undone("partly", "Undone in part.", files, remarks)
+        verdict = "undone"
+    elif verdicts == {"failed"}:
+        verdict = "failed"
+    return Undone(verdict, undoing.UNDONE[verdict], files, remarks)

@@ -28,6 +28,7 @@ Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
 PAST_CONFLICTS = ("skip", "overwrite")
 NO_CHANGES = "This conversation has no changes."
 NOTHING_TO_REDO = "There is nothing to redo."
+UNDONE = {"undone": "Undone.", "partly": "Undone in part.", "failed": "Nothing was undone."}
 REDONE = {
     "undone": "Redone.",
     "partly": "Redone in part.",
@@ -158,10 +159,10 @@ def undo(
     environments = [found.folder for found in plan.stale if found.is_environment]
     is_whole = not (plan.conflicts or plan.git_conflicts or plan.spared or plan.lost or environments or failures)
     verdicts: dict[tuple[bool, bool], tuple[Verdict, str]] = {
-        (True, True): ("undone", "Undone."),
-        (True, False): ("partly", "Undone in part."),
+        (True, True): ("undone", UNDONE["undone"]),
+        (True, False): ("partly", UNDONE["partly"]),
         (False, True): ("nothing", f"There is nothing to undo in {record.start.session}."),
-        (False, False): ("failed", "Nothing was undone."),
+        (False, False): ("failed", UNDONE["failed"]),
     }
     remarks = list(_remarks(turn.events, plan, changed=bool(step)))
     if left:

@@ -1,9 +1,8 @@
 """Telling a slash command from a task. The page has a few commands of its own, which only work its controls."""
 
-import difflib
 from pathlib import Path
 
-from inhouse.hardware.errors import UsageProblem
+from inhouse.agent.extensions import slash
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.session.commands import COMMANDS
@@ -20,5 +19,4 @@ def require_known(name: str, folder: Path, paths: Paths, settings: Settings) -> 
     """Refuse a name that is no command. An MCP server's prompts have a colon, and are known only once it runs."""
     known = described(folder, paths, settings)
     if name not in known and ":" not in name:
-        near = difflib.get_close_matches(name, known, n=1)
-        raise UsageProblem(f"/{name} is not a command.", f"Did you mean /{near[0]}?" if near else "/help lists them.")
+        raise slash.unknown(name, known)

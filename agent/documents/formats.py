@@ -1,0 +1,204 @@
+"""A reader for each format, and the program that runs one. Each yields the label and the text of every part."""
+
+import contextlib
+import io
+import itertools
+import json
+import re
+import resource
+import sys
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+CPU_SECONDS = 30
+MEMORY_BYTES = 2 * 2**30
+MAX_UNPACKED_BYTES = 256 * 2**20
+MAX_CHARACTERS = 16 * 2**20
+LABEL_CHARACTERS = 80
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+"""Office's older formats start with this, and so do its newer ones when they are encrypted."""
+ENCRYPTED = "it is encrypted, so a copy without a password is needed"
+NO_TEXT = "[This page has no text. It may be a scan.]"
+CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f\ufeff\ufffe\ud800-\udfff]")
+Parts = Iterator[tuple[str, str]]
+
+
+class Unreadable(Exception):
+    """A document cannot be read. The message is a clause that says why, such as "it is damaged"."""
+
+
+def _pdf(data: bytes) -> Parts:
+    import pypdfium2
+
+    try:
+        document = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise Unreadable(ENCRYPTED) from error
+        raise
+    has_text = False
+    for number, page in enumerate(document, 1):
+        text = page.get_textpage().get_text_range().strip()
+        page.close()
+        has_text = has_text or bool(text)
+        yield f"page {number}", text or NO_TEXT
+    if not has_text:
+        raise Unreadable("it has no text, and a scan needs OCR first")
+
+
+def _word(data: bytes) -> Parts:
+    import docx
+    from docx.oxml import parse_xml
+
+    document = docx.Document(io.BytesIO(data))
+    heading_styles = {style.style_id for style in document.styles if re.match(r"(?i)heading|title", style.name or "")}
+    label = ""
+    lines: list[str] = []
+    for element, line in _office_lines(document.element.body):
+        if getattr(element, "style", None) in heading_styles:
+            yield label, "\n".join(lines)
+            label = line
+            lines = []
+        lines.append(line)
+    yield label, "\n".join(lines)
+    for relation in document.part.rels.values():
+        kind = relation.reltype.rpartition("/")[2]
+        if kind in ("header", "footer", "footnotes", "endnotes", "comments"):
+            yield kind, _office_text(parse_xml(relation.target_part.blob))
+
+
+def _powerpoint(data: bytes) -> Parts:
+    import pptx
+
+    for number, slide in enumerate(pptx.Presentation(io.BytesIO(data)).slides, 1):
+        yield f"slide {number}", _office_text(slide.element)
+        if slide.has_notes_slide:
+            yield f"notes of slide {number}", _office_text(slide.notes_slide.element)
+
+
+def _office_text(root: Any) -> str:
+    return "\n".join(line for _, line in _office_lines(root))
+
+
+def _office_lines(root: Any) -> Iterator[tuple[Any, str]]:
+    """Yield each paragraph and table row below an element of Word's or PowerPoint's XML, with its text.
+
+    The libraries' own lists of paragraphs leave out tracked insertions, content controls, text boxes and groups.
+    """
+    for element in root.iterchildren("{*}*"):
+        name = element.tag.rpartition("}")[2]
+        if name == "tr":
+            yield element, _row(_office_text(cell) for cell in element.iter("{*}tc"))
+        elif name == "p":
+            if line := _paragraph_text(element).strip():
+                yield element, line
+        else:
+            yield from _office_lines(element)
+
+
+def _paragraph_text(element: Any) -> str:
+    name = element.tag.rpartition("}")[2]
+    if name == "t":
+        return element.text or ""
+    if name in ("Fallback", "moveFrom", "pPr"):  # A second copy, text that was moved away, and tab stops.
+        return ""
+    mark = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}.get(name, "")
+    return mark + "".join(map(_paragraph_text, element.iterchildren("{*}*")))
+
+
+def _excel(data: bytes) -> Parts:
+    import python_calamine
+
+    try:
+        workbook = python_calamine.load_workbook(io.BytesIO(data))
+    except python_calamine.PasswordError as error:
+        raise Unreadable(ENCRYPTED) from error
+    for name in workbook.sheet_names:
+        rows = (_row(map(_cell_text, row)) for row in workbook.get_sheet_by_name(name).to_python())
+        yield f"sheet {name}", "\n".join(filter(None, rows))
+
+
+def _cell_text(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)  # Excel itself shows 15 digits.
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " | ".join(" ".join(cell.split()) for cell in cells).rstrip(" |")
+
+
+def _web_page(data: bytes) -> Parts:
+    import lxml.html
+    from inscriptis.css_profiles import CSS_PROFILES
+    from inscriptis.html_engine import Inscriptis
+    from inscriptis.model.config import ParserConfig
+
+    if not data.strip():
+        return
+    is_utf8 = data.decode(errors="ignore").encode() == data  # Otherwise the page's own declaration holds.
+    tree = lxml.html.document_fromstring(data, lxml.html.HTMLParser(encoding="utf-8" if is_utf8 else None))
+    for element in tree.xpath("//nav | //*[@role='navigation'] | //a[@class='headerlink']"):
+        element.drop_tree()
+    for heading in tree.iter("h1", "h2", "h3", "h4"):
+        heading.text = f"\ue000{heading.text or ''}".rstrip("\n")  # A character for private use marks the place.
+    text = Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"], table_cell_separator=" | ")).get_text()
+    before, *sections = re.sub(r"(?<=\S) {2,}", " ", text).split("\ue000")
+    yield "", before
+    for section in map(str.strip, sections):
+        yield section.partition("\n")[0], section
+
+
+def _unsupported(data: bytes) -> Parts:
+    raise Unreadable("its format is not supported, so a copy as PDF, .docx or .pptx is needed")
+
+
+READERS: dict[str, Callable[[bytes], Parts]] = {
+    ".pdf": _pdf,
+    ".docx": _word,
+    **dict.fromkeys((".pptx", ".pptm"), _powerpoint),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _excel),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _web_page),
+    **dict.fromkeys((".doc", ".docm", ".ppt", ".odt", ".odp", ".epub"), _unsupported),
+}
+
+
+def _converted(suffix: str, data: bytes) -> list[tuple[str, str]]:
+    """Return the parts that have any text, within the limits on size."""
+    if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
+        raise Unreadable(ENCRYPTED)
+    if data.startswith(b"PK"):
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if unpacked > MAX_UNPACKED_BYTES:
+            raise Unreadable(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB")
+    parts = []
+    size = 0
+    for label, text in READERS[suffix](data):
+        size += len(text)
+        if size > MAX_CHARACTERS:
+            raise Unreadable(f"its text is over {MAX_CHARACTERS // 2**20} MiB")
+        if text := _tidied(text):
+            parts.append((" ".join(_tidied(label).split())[:LABEL_CHARACTERS], text))
+    return parts
+
+
+def _tidied(text: str) -> str:
+    """Return the text with plain spaces and line endings, and without control characters or runs of empty lines."""
+    lines = (CONTROLS.sub("", line).rstrip() for line in text.replace("\xa0", " ").splitlines())
+    runs = (list(run) if has_text else [""] for has_text, run in itertools.groupby(lines, bool))
+    return "\n".join(itertools.chain.from_iterable(runs)).strip("\n")
+
+
+def main() -> None:
+    """Convert the standard input, whose suffix is the argument, and print the parts or the refusal as JSON."""
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: CPU_SECONDS, resource.RLIMIT_AS: MEMORY_BYTES}
+    for kind, limit in limits.items():
+        with contextlib.suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
+            resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
+    try:
+        print(json.dumps({"parts": _converted(sys.argv[1], sys.stdin.buffer.read())}))
+    except Unreadable as error:
+        print(json.dumps({"refusal": str(error)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -201,18 +201,26 @@ class Asked(Timed):
     text: str
     """Why permission is needed, the plan, the question, which limit was reached, or why a pass may not count."""
     call: Call | None = None
+    prefixes: tuple[str, ...] = ()
+    """The patterns, such as `npm test *`, that the user can allow in the place of this very command."""
+
+
+Choice = Literal["yes", "always", "prefix", "save", "no", "absent"]
 
 
 @dataclass(frozen=True)
 class Answered(Timed):
-    choice: Literal["yes", "always", "no", "absent"]
-    """The last means that there was nobody to ask."""
+    choice: Choice
+    """With "prefix" the question's prefixes are allowed for the conversation, and with "save" for good in the project.
+
+    "absent" means that there was nobody to ask.
+    """
     text: str = ""
     """The reason for a no, a remark on an allowed call, the plan as edited, or the answer to the question."""
 
     @property
     def agrees(self) -> bool:
-        return self.choice in ("yes", "always")
+        return self.choice not in ("no", "absent")
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ PATH_ARGUMENT = re.compile(r"(?i).*(path|file|filename|dir|directory|folder)s?|s
 class Judgement:
     what: str
     verdict: Verdict
+    command: Act | None = None
+    """This is set if the judgement is about running one command of a line."""
 
 
 def judge(workspace: Workspace, call: Call, effects: Effects) -> list[Judgement]:
@@ -95,7 +97,7 @@ def _of_script(workspace: Workspace, call: Call) -> Iterator[Judgement]:
     for act in acts_of(workspace, call):
         words = act.words or ()
         verdict = workspace.policy.decide(act)
-        yield Judgement(" ".join("…" if word is None else shlex.quote(word) for word in words) or text, verdict)
+        yield Judgement(" ".join("…" if word is None else shlex.quote(word) for word in words) or text, verdict, act)
         for word in filter(None, words[1:] if outside else ()):  # Nothing hides a file from it there.
             if os.path.exists(workspace.root / word) and (found := workspace.restriction(word)).decision != "allow":
                 yield Judgement(f"read {word}", replace(found, decision="ask"))

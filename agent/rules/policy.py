@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from inhouse.agent.rules.globs import name_regex
+from inhouse.agent.rules.prefixes import has_risky_option
 from inhouse.agent.rules.rule import STRICTNESS, Act, Decision, Permissions, Rule, SandboxSettings
 
 LIMITS = ("memory_mib", "processes")
@@ -35,6 +36,8 @@ class Source:
     """If set, its rules loosen nothing, and give way only to a higher level's rule for a path or a command."""
     warnings: tuple[str, ...] = ()
     """The user should be told these things about it."""
+    only_answers: bool = False
+    """If set, a rule of it that allows only stands for the user's yes to a question, as `Policy.answers` says."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,31 @@ class Policy:
         if act.outside:
             inside = self.decide(replace(act, outside=False))
             if inside.decision == "deny" or (inside.decision == "ask" and inside.level > Level.DEFAULT):
-                return strictest([verdict, inside])
+                verdict = strictest([verdict, inside])
+        if verdict.decision == "ask":
+            for source, number, rule in self._rules():
+                if source.only_answers and self.answers(rule, act):
+                    return Verdict("allow", source, number)
         return verdict
+
+    def answers(self, allowed: Rule, act: Act) -> bool:
+        """Say whether a rule with prefixes that the user has allowed spares them the question about a command.
+
+        It does not if the organisation asks, or a rule that is about more than the prefix, such as one of its options.
+        """
+        words = act.words
+        if not words or allowed.decision != "allow" or allowed.outside != act.outside:
+            return False
+        if not allowed.matches_words(words, act.is_plain) or has_risky_option(words):
+            return False
+        for policy in (self, *self._inner_around(act)):
+            for source, _, rule in policy._rules():
+                if rule.decision == "allow" or not rule.matches_tool(act.tool) or (rule.outside and not act.outside):
+                    continue
+                is_binding = source.level == Level.ORGANISATION or allowed.is_wider_than(rule, words)
+                if is_binding and (self._matches(rule, source, act) or rule.may_match_words(words)):
+                    return False
+        return True
 
     def specific(self, act: Act) -> Verdict:
         """Return the verdict of the rules that name a path or a command."""
@@ -175,7 +201,8 @@ class Policy:
         for source in self.sources:
             if source.only_tightens == only_tightening:
                 for number, rule in enumerate(source.permissions.rule, 1):
-                    if rule.outside == act.outside and rule.matches_tool(act.tool):
+                    is_answer = source.only_answers and rule.decision == "allow"
+                    if rule.outside == act.outside and rule.matches_tool(act.tool) and not is_answer:
                         yield source, number, rule
 
     def _rules(self) -> Iterator[tuple[Source, int, Rule]]:

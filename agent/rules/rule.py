@@ -202,6 +202,12 @@ class Rule(Table):
         """Say whether it would match for some value of the unknown words, or some meaning of the unknown options."""
         return any(_matches_loosely(_split(pattern), words, unknown=True) for pattern in self.command)
 
+    def is_wider_than(self, other: "Rule", words: Words) -> bool:
+        """Say whether the other rule singles out the command by more words than the patterns that allow it here."""
+        prefixes = [_split(each) for each in self.command if _matches_exactly(_split(each), words, self.options)]
+        patterns = [_split(each) for each in other.command if _matches_loosely(_split(each), words, unknown=True)]
+        return not all(_matches_loosely(pattern, prefix, unknown=False) for pattern in patterns for prefix in prefixes)
+
 
 class SandboxSettings(Table):
     tier: TierName = "auto"

@@ -9,7 +9,7 @@ from typing import Any
 from acp import Client, RequestError
 from acp import schema as acp
 
-from inhouse.agent.events import Answered, Asked, Finished
+from inhouse.agent.events import Answered, Asked, Choice, Finished
 from inhouse.agent.extensions import slash
 from inhouse.agent.text.quoting import fenced
 from inhouse.agent.workspace.checkpoints.store import Store
@@ -32,11 +32,6 @@ COMMANDS = {
     "check": "Set the command that must pass before a task is done. Without one, clear it",
     **commands.COMMANDS,
 }
-OPTIONS = (
-    acp.PermissionOption(option_id="yes", name="Allow", kind="allow_once"),
-    acp.PermissionOption(option_id="always", name="Always allow this", kind="allow_always"),
-    acp.PermissionOption(option_id="no", name="Reject", kind="reject_once"),
-)
 ASK_LATER = "The user can answer only after your turn. If you cannot go on without it, end your turn with the question."
 
 
@@ -142,15 +137,14 @@ class Thread:
             if asked.kind == "limit":
                 about |= {"title": "Go on past the limit?", "kind": "other"}
             await self.send(acp.ToolCallStart(**about, status="pending"))
-        options = [option for option in OPTIONS if asked.call or option.option_id != "always"]
+        choices = _choices(asked)
+        options = [acp.PermissionOption(option_id=key, name=name, kind=kind) for key, (name, kind) in choices.items()]
         call = acp.ToolCallUpdate(**about, content=content)
         outcome = (await self.client.request_permission(session_id=self.name, tool_call=call, options=options)).outcome
         if not isinstance(outcome, acp.AllowedOutcome):  # The turn is being cancelled.
             self.feed.stop()
             await asyncio.Event().wait()
-        answer = {"yes": Answered("yes"), "always": Answered("always")}.get(
-            getattr(outcome, "option_id", ""), Answered("no")
-        )
+        answer = Answered(next((key for key in choices if key == getattr(outcome, "option_id", "")), "no"))
         status: acp.ToolCallStatus = "failed"
         if answer.agrees:
             status = "in_progress" if asked.call else "completed"
@@ -172,3 +166,15 @@ class Thread:
     def _context(self) -> int | None:
         conversation = self.feed.hosted.conversation
         return conversation.backend.model.context if conversation and conversation.backend else None
+
+
+def _choices(asked: Asked) -> dict[Choice, tuple[str, acp.PermissionOptionKind]]:
+    """Return the answers that a question can get, each with its label and its kind."""
+    choices: dict[Choice, tuple[str, acp.PermissionOptionKind]] = {"yes": ("Allow", "allow_once")}
+    if asked.call:
+        choices["always"] = ("Always allow this", "allow_always")
+    if prefixes := ", ".join(asked.prefixes):
+        choices["prefix"] = (f"Allow {prefixes} in this conversation", "allow_always")
+        choices["save"] = (f"Allow {prefixes} in this project, as a saved rule", "allow_always")
+    choices["no"] = ("Reject", "reject_once")
+    return choices

@@ -16,6 +16,7 @@ INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
 """This command starts this very installation, with no module from the working folder."""
 ORGANISATION = Path("/etc/inhouse")
 FOLDERS = (
+    "allowed",
     "cache",
     "checkpoints",
     "console",

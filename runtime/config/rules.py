@@ -17,6 +17,7 @@ from inhouse.agent.workspace.files import StandIn, Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
+from inhouse.runtime.config import saved_rules
 from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.config.trust import is_trusted
@@ -39,11 +40,10 @@ def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
 
     A worktree gets those of its origin, where the user keeps and trusts them. Each of `more` comes last in its level.
     """
-    root = workspace.root
-    if stand_in := workspace.stand_in:
-        root = stand_in.origin / root.relative_to(stand_in.worktree)
+    root = origin_of(workspace)
     top = project_at(root)
-    sources = _in_order([*_project_sources(root, paths), *_wider_sources(root, paths), *more], top)
+    saved = saved_rules.sources(paths, top)
+    sources = _in_order([*_project_sources(root, paths), *saved, *_wider_sources(root, paths), *more], top)
     policy = Policy(sources, Path.home().resolve(), functools.cache(lambda: _inner_policies(top, paths)))
     for grant in policy.sandbox.write:
         for own in (paths.config, paths.data, ORGANISATION):
@@ -51,6 +51,12 @@ def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
                 cause = f"[sandbox] lets commands write to {grant}, and so to the rules and records in {own}."
                 raise UsageProblem(cause, "Grant a narrower path in permissions.toml.")
     return replace(workspace, rules=_kept_offline(policy, paths, top) if policy.sandbox.network else policy)
+
+
+def origin_of(workspace: Workspace) -> Path:
+    """Return the workspace's folder, or for a worktree the user's own folder that it stands in for."""
+    stand_in = workspace.stand_in
+    return stand_in.origin / workspace.root.relative_to(stand_in.worktree) if stand_in else workspace.root
 
 
 def _in_order(sources: Sequence[Source], top: Path) -> tuple[Source, ...]:

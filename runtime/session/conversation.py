@@ -30,9 +30,9 @@ from inhouse.agent.verification.found import CheckHistory
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
-from inhouse.runtime.config import sandbox
+from inhouse.runtime.config import sandbox, saved_rules
 from inhouse.runtime.config.paths import Paths
-from inhouse.runtime.config.rules import project_to_trust, with_rules
+from inhouse.runtime.config.rules import origin_of, project_at, project_to_trust, with_rules
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.daemon.free_memory import host_for_planning
@@ -306,7 +306,23 @@ class Conversation:
         answer = await self._frontend.ask(asked)
         answer = replace(answer, text=self.masks.accept(answer.text))
         typed_secrets.save(self.paths, conversation, self.masks)
+        if answer.choice in ("prefix", "save") and not asked.prefixes:
+            return replace(answer, choice="yes")
+        if answer.choice == "save" and not self._save_rule(asked):
+            return replace(answer, choice="prefix")
         return answer
+
+    def _save_rule(self, asked: Asked) -> bool:
+        """Save a question's prefixes as a rule, tell the user where, and return whether that worked."""
+        assert self.guard
+        project = project_at(origin_of(self.guard.sandbox.workspace))
+        try:
+            file = saved_rules.add(self.paths, project, asked.prefixes, outside=asked.kind == "outside")
+        except Problem as problem:
+            self._frontend.progress.note(f"The rule was not saved. {problem}")
+            return False
+        self._frontend.progress.note(f"The rule is in {file}")
+        return True
 
     async def _next_message(self, conversation: str) -> QueuedMessage | None:
         """Return the oldest message that waits, treated as a task is: masked, remembered from, and expanded."""

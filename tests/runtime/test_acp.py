@@ -27,7 +27,7 @@ class Editor:
         self.questions.append(tool_call)
         if (choice := next(self.choices)) is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-        option = next(option for option in options if option.kind == choice)
+        option = next(option for option in options if choice in (option.kind, option.option_id))
         outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
         return schema.RequestPermissionResponse(outcome=outcome)
 

@@ -40,7 +40,7 @@ class TaskBody(BaseModel):
 
 class AnswerBody(BaseModel):
     question: str
-    choice: Literal["yes", "always", "no"]
+    choice: Literal["yes", "always", "prefix", "save", "no"]
     text: Text = ""
 
 

@@ -9,8 +9,9 @@ import termios
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-from inhouse.agent.events import Answered, Asked
+from inhouse.agent.events import Answered, Asked, Choice
 from inhouse.runtime.display.screen import calls
 from inhouse.runtime.display.terminal import Terminal, edit
 
@@ -52,10 +53,12 @@ class Asker:
             return await self._decision(asked)
 
     async def _decision(self, asked: Asked) -> Answered:
-        third = {"plan": "edit", "doubt": ""}.get(asked.kind, "always")
+        others = {"plan": ["edit"], "doubt": []}.get(asked.kind, ["always"])
+        if asked.prefixes:
+            others += ["prefix", "save"]
         prompt = "[y]es, or [n]o and why:"
-        if third:
-            prompt = f"Go ahead? [y]es, [{third[0]}]{third[1:]}, or [n]o and why:"
+        if others:
+            prompt = f"Go ahead? [y]es, {', '.join(f'[{each[0]}]{each[1:]}' for each in others)}, or [n]o and why:"
         while (line := await self.line(prompt)) is not None:
             first, *rest = re.split(r"[\s,.:;!]+", line, maxsplit=1)
             word = first.lower()
@@ -64,11 +67,11 @@ class Asker:
                 return Answered("no", why.strip())
             if word in ("y", "yes") and not why:
                 return Answered("yes")
-            if third and word in (third[0], third) and not why:
-                if third == "always":
-                    return Answered("always")
-                if edited := _edited(asked.text):
-                    return Answered("yes", edited)
+            chosen = next((each for each in others if word in (each[0], each) and not why), "")
+            if chosen and chosen != "edit":
+                return Answered(cast(Choice, chosen))
+            if chosen == "edit" and (edited := _edited(asked.text)):
+                return Answered("yes", edited)
             self.terminal.note('That is none of those. To give a reason, begin with no: "no, keep the old name".')
         return Answered("no")
 

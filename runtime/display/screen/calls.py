@@ -112,7 +112,11 @@ def question(terminal: Terminal, asked: Asked) -> list[Text]:
     body += [line for key, value in rest.items() for line in _plain(f"{key}: {value}", "")]
     where = RISKS.get(asked.kind, "")
     heading = styled((f"? The agent wants to {action}", "bold yellow"), (where, "bold red"))
-    return [heading, *terminal.indent(GUTTER, body), *terminal.indent("  ", _plain(asked.text, "dim"))]
+    below = _plain(asked.text, "dim")
+    if asked.prefixes:
+        offer = ": p allows that for this conversation, and s saves it for this project."
+        below.append(styled((", ".join(asked.prefixes), "bold"), (offer, "")))
+    return [heading, *terminal.indent(GUTTER, body), *terminal.indent("  ", below)]
 
 
 def _edit(call: Call) -> list[str]:

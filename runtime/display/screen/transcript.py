@@ -27,7 +27,14 @@ from inhouse.runtime.display.terminal import Terminal, inert, styled
 from inhouse.serving.chat import Call, Delta, Message
 
 STEPS = {"check": "the check", "undo": "an undo"}
-ANSWERS = {"yes": "Yes.", "always": "Yes, from now on.", "no": "No.", "absent": "There is no terminal to ask at."}
+ANSWERS = {
+    "yes": "Yes.",
+    "always": "Yes, from now on.",
+    "prefix": "Yes, and to that prefix from now on.",
+    "save": "Yes, and that prefix is saved as a rule.",
+    "no": "No.",
+    "absent": "There is no terminal to ask at.",
+}
 CHECK_LINES = 4
 
 

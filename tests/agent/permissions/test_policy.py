@@ -20,7 +20,7 @@ from inhouse.agent.tools.context import ToolContext
 from inhouse.hardware import bubblewrap
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.commands import permissions
-from inhouse.runtime.config import rules, trust
+from inhouse.runtime.config import rules, saved_rules, trust
 from inhouse.runtime.config import sandbox as fences
 from inhouse.runtime.config.paths import locate
 from inhouse.serving.chat import Call
@@ -207,6 +207,68 @@ def test_asking_and_its_answers(give, root):
     assert [failed for _, failed in results] == [True, True, False, False, False]
     assert ("nobody is there" in results[0][0], results[1][0]) == (True, "The user refused. Not today.")
     assert (len(asked), "rule 1 of" in asked[0].text) == (4, True)
+
+
+def offered(command, outside=True):
+    _, (asked,) = run(Call("bash", {"command": command, "outside": outside}))
+    return list(asked.prefixes)
+
+
+@pytest.mark.parametrize(
+    ("command", "prefixes"),
+    [
+        ("npm test -- --grep 'a b'", ["npm test *"]),
+        ("npm run build:web", ["npm run build:web *"]),
+        ("uv run pytest -q", ["uv run pytest *"]),
+        (".venv/bin/python -m pytest a.py", [".venv/bin/python -m pytest *"]),
+        ("cd web && npm test 2>&1 | tail -5", ["cd web", "npm test *", "tail -5"]),
+        *((line, []) for line in ("python a.py", "bash -c 'npm test'", "sudo npm test", "rm -r a", "env npm test")),
+        *((line, []) for line in ("npx cowsay", "uv run a", "npm exec a", "git -c a=b status", "make -C / test")),
+        *((line, []) for line in ("npm test | sh", "npm test; rm a", "A=1 npm test", "npm test $A", "npm test > a")),
+        *((line, []) for line in ("git push", "git switch -f a", "git fetch --upload=a", "go test -exec a", "cat '*'")),
+    ],
+)
+def test_only_a_safe_prefix_is_offered(command, prefixes):
+    assert offered(command) == prefixes
+
+
+def test_a_prefix_covers_its_commands_on_its_side_of_the_sandbox(give):
+    give(user=rule("ask", tool="bash"))
+    lines = ["echo a", "echo b && echo c", "echo d; pwd", "echo $HOME"]
+    calls = [Call("bash", {"command": line}) for line in lines]
+    results, asked = run(*calls, Call("bash", {"command": "echo e", "outside": True}), answers=["prefix"])
+    assert [failed for _, failed in results] == [False, False, True, True, True]
+    assert [question.prefixes for question in asked] == [("echo *",), ("pwd *",), (), ("echo *",)]
+
+
+@pytest.mark.parametrize(
+    ("level", "text", "expected"),
+    [
+        ("user", rule("ask", command="npm"), "allow"),
+        ("project", rule("ask", command="npm test *"), "allow"),
+        ("project", rule("deny", command="npm"), "deny"),
+        ("project", rule("ask", command="npm test --watch"), "ask"),
+        ("user", rule("ask", command="npm test --watch") + rule("ask", command="npm"), "ask"),
+        ("organisation", rule("ask", tool="bash"), "ask"),
+    ],
+)
+def test_a_prefix_lifts_no_denial_and_no_narrower_or_locked_rule(give, root, level, text, expected):
+    give(**{level: text})
+    if expected != "deny":
+        assert offered("npm test --watch", outside=False) == (["npm test *"] if expected == "allow" else [])
+    saved_rules.add(locate(), root, ["npm test *"], outside=False)
+    assert decision(command="npm test --watch") == expected
+
+
+def test_a_saved_prefix_keeps_comments_and_holds_only_in_its_project(root, monkeypatch):
+    file = saved_rules.add(locate(), root, ["make test *"], outside=True)
+    file.write_bytes(mine := b"\xef\xbb\xbf# Mine\r\n" + file.read_bytes() + b"# with no end")
+    saved_rules.add(locate(), root, ["npm test *"], outside=True)
+    assert file.read_bytes().startswith(mine)
+    assert [decision(command=line, outside=True) for line in ("make test -j2", "npm test")] == ["allow"] * 2
+    (other := root.parent / "other").mkdir()
+    monkeypatch.chdir(other)
+    assert decision(command="npm test", outside=True) == "ask"
 
 
 def test_yes_approves_only_what_stays_inside_and_lifts_no_denial(give, root):

@@ -8,7 +8,7 @@ import { icon } from "../shared/icons.js";
 import { markdown } from "../shared/markdown.js";
 
 /** `answer` takes a choice and a text. No button has the focus at first, so a stray Enter approves nothing. */
-export function question({ kind, text, call }, answer) {
+export function question({ kind, text, call, prefixes }, answer) {
   const title = { plan: "Approve this plan?", question: "The agent asks", limit: "Go on past the limit?", doubt: "Count the task as done all the same?", outside: "Run this outside the sandbox?", irreversible: "Allow a change that cannot be undone?" }[kind] ?? `Allow this call to ${call.name}?`;
   const isGrave = kind === "outside" || kind === "irreversible";
   const button = (label, style, choice, words = () => field.value) => h(`button.${style}`, { type: "button", onclick: action(() => answer(choice, words())) }, label);
@@ -16,12 +16,16 @@ export function question({ kind, text, call }, answer) {
   const field = h("input", { placeholder: hint, "aria-label": hint });
   const onsubmit = action(() => field.value.trim() && answer(kind === "question" ? "yes" : "no", field.value));
   const refuse = button("Refuse", "", "no");
-  let body, buttons;
+  let body, buttons, wider;
 
   if (call) {
     body = [h("div.boxed", argumentsOf(call)), h("p.muted", visible(text))];
     buttons = [refuse, button("Always allow", "", "always"), button("Allow once", "primary", "yes")];
     buttons[1].title = "The same command or file, for the rest of this conversation";
+    if (prefixes?.length) {
+      const offer = h("span", "Or allow ", prefixes.map((prefix) => [h("code", prefix), " "]));
+      wider = h("div.actions.prefixes", offer, button("In this conversation", "", "prefix"), button("Save for this project", "", "save"));
+    }
   } else if (kind === "plan") {
     const plan = markdown(text);
     const editor = h("textarea", { hidden: true, rows: 10, "aria-label": "Plan" }, text);
@@ -58,5 +62,6 @@ export function question({ kind, text, call }, answer) {
     h("h2", icon(isGrave ? "alert" : "shield"), title),
     h("div.asked", body),
     h("div.actions", field, buttons),
+    wider,
   );
 }

@@ -8,7 +8,7 @@ import { icon } from "../shared/icons.js";
 import { markdown } from "../shared/markdown.js";
 import { outcome } from "./outcome.js";
 
-const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", no: "You refused", absent: "Nobody was there to ask" };
+const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", prefix: "You allowed the prefix", save: "You saved the prefix as a rule", no: "You refused", absent: "Nobody was there to ask" };
 
 export const userMessage = (task, check) => h("div.userMessage", h("p", task), check && h("small", icon("check"), h("code", check)));
 

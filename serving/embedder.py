@@ -1,6 +1,9 @@
 """Sentence embeddings, from an ONNX model on the CPU."""
 
+import functools
 import os
+import unicodedata
+from collections import Counter
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Official builds report to Microsoft unless this is set before they load.
@@ -10,6 +13,11 @@ import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
 MAX_TOKENS = 256
+FEWEST_TOKENS = 1000
+"""A model knows a script if its vocabulary has this many tokens in it.
+
+With fewer, it reads that script as unknown tokens or letter by letter, and finds all texts in it alike.
+"""
 
 
 class Embedder:
@@ -20,7 +28,9 @@ class Embedder:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
     def __call__(self, text: str) -> list[float]:
-        """Return a unit vector for the start of `text`."""
+        """Return a unit vector for the start of `text`, or an empty one if the model cannot read most of it."""
+        if not self._can_read(text):
+            return []
         text = text.encode(errors="replace").decode()  # A task or a file's name may hold bytes that are not text.
         return self.embed(self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS)).ids)
 
@@ -32,3 +42,19 @@ class Embedder:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean = self._session.run(None, inputs)[0][0].mean(axis=0)
         return [float(value) for value in mean / np.linalg.norm(mean)]
+
+    def _can_read(self, text: str) -> bool:
+        """Say whether most of the text's letters are in known scripts, by bytes, since a wide letter says more."""
+        letters = [letter for letter in text if letter.isalnum()]
+        known = [letter for letter in letters if letter.isascii() or _script(letter) in self._known_scripts]
+        return 2 * len("".join(known).encode()) > len("".join(letters).encode())
+
+    @functools.cached_property
+    def _known_scripts(self) -> set[str]:
+        counts = Counter(_script(token[-1]) for token in self._tokenizer.get_vocab() if token)
+        return {script for script, count in counts.items() if count >= FEWEST_TOKENS}
+
+
+def _script(letter: str) -> str:
+    """Return the first word of the letter's name in Unicode, such as LATIN or CJK."""
+    return unicodedata.name(letter, "").partition(" ")[0]

@@ -11,7 +11,7 @@ from pathlib import Path
 from inhouse.agent.retrieval.passage import Document
 from inhouse.agent.retrieval.terms import terms
 
-FORMAT = 1
+FORMAT = 2
 """Raise this also when terms or passages are cut in another way."""
 SCHEMA = f"""
 BEGIN;
@@ -155,7 +155,7 @@ class IndexDatabase:
         gone = [digest for (digest,) in self._run("SELECT digest FROM gists WHERE state = 'gone' LIMIT ?", [limit])]
         self._run(f"UPDATE gists SET state = 'placed' WHERE digest {AMONG}", [json.dumps(list(added))])
         self._run(f"DELETE FROM gists WHERE digest {AMONG}", [json.dumps(gone)])
-        return added, gone
+        return {digest: vector for digest, vector in added.items() if vector}, gone
 
     def scrub(self) -> None:
         """Write the file again, since deleted text lingers in free pages and in the word index's old segments."""

@@ -24,7 +24,7 @@ class Embedder:
     name: str
     """Vectors made under another name are thrown away."""
     embed: Callable[[str], Sequence[float]]
-    """This returns a unit vector."""
+    """This returns a unit vector, or an empty one for a text that the embedder cannot read."""
     nearest: Callable[[Path, ChromaRequest], list[str]] | None = None
     """This is set if the embedder lives in a process that also keeps Chroma open, and sends it a request."""
     mark: Callable[[Path], str] = lambda folder: ""

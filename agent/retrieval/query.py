@@ -39,7 +39,8 @@ class SearchQuery:
             return []
         whole = self.text[:CHARACTERS].strip()
         sentences = [part for part in re.split(r"(?<=[.?!])\s+|\n", whole) if len(part.split()) >= SENTENCE_WORDS]
-        return [self.embedder.embed(text) for text in dict.fromkeys([whole, *sentences[:SENTENCES]])]
+        vectors = map(self.embedder.embed, dict.fromkeys([whole, *sentences[:SENTENCES]]))
+        return [vector for vector in vectors if vector]
 
     def judge(
         self, candidates: Sequence[Candidate], frequencies: Mapping[str, int], passages: int, usual_length: float

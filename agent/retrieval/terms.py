@@ -1,16 +1,27 @@
 """The words that a text is found by, and how much of a query a passage covers."""
 
 import functools
+import itertools
 import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
-PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\d_A-Z]+\d*|\d+")
+import regex  # Unlike re, it knows scripts, and counts a letter's marks as part of the word.
+
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Hangul}\p{Line_Break=Complex_Context}]"
+"""These scripts put no space between words, or none before a particle. The last class is Thai and its neighbours."""
+UNSPACED_RUN = regex.compile(rf"((?:{UNSPACED}\p{{M}}*)+)")
+OWN_MEANING = regex.compile(r"\p{Han}|^\p{Hangul}")
+"""A Chinese character, or the first syllable of a Korean word, can be a word by itself."""
+CHARACTER = regex.compile(r"\X")
+TOKEN = regex.compile(r"\w+(?:[.-]\w+)*")
+PART = regex.compile(r"(?:\p{Lu}\p{M}*+)+(?!\p{Ll})\d*|\p{Lu}?[^\W\d_\p{Lu}]+\d*|\d+")
 IDENTIFIER = re.compile(r"\d{3}|[^\W\d]-?\d|[^\W_]_|[a-z][A-Z]|\w\w\.[^\W\d]")
-ACCENTS = re.compile("[\u0300-\u036f]")
+ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u200c\u200d\ufe00-\ufe0f]")
+"""Writers often leave these out: accents, the vowel points of Hebrew and Arabic, and hints for the font."""
+STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
 ENDING = re.compile(r"(?<=\w{3})(?:ations?|ated|ating|ates?|ings?|ions?|ed|es|e|(?<![su])s)$")
 COMMON = frozenset(
     """a about after all also am an and any are as at be because been before being but by can could did do does each for
@@ -27,13 +38,22 @@ SMALLEST_CORPUS = 50
 
 
 def terms(text: str) -> list[str]:
-    """Return the stems of the text's words, in order. A name such as parse_URL gives its parts, and itself whole."""
-    return [term for token in TOKEN.findall(text) if len(token) <= LONGEST for term in _terms_of(token)]
+    """Return the stems of the text's words, in order. A name such as parse_URL gives its parts, and itself whole.
+
+    Where a script does not mark the ends of its words, each pair of neighbouring characters is a term.
+    """
+    found: list[str] = []
+    pieces = [text] if text.isascii() else UNSPACED_RUN.split(unicodedata.normalize("NFKC", text))
+    for spaced, run in itertools.zip_longest(pieces[::2], pieces[1::2]):
+        found += [term for token in TOKEN.findall(spaced) if len(token) <= LONGEST for term in _terms_of(token)]
+        if run:
+            found += _character_pairs(run)
+    return found
 
 
 def identifiers(text: str) -> set[str]:
     """Return the terms for the error codes, long numbers and names from code in `text`."""
-    tokens = (token for token in TOKEN.findall(text) if len(token) <= LONGEST)
+    tokens = (token for token in TOKEN.findall(UNSPACED_RUN.sub(" ", text)) if len(token) <= LONGEST)
     return {term for token in tokens if IDENTIFIER.search(token) for term in _terms_of(token)[-1:]}
 
 
@@ -50,9 +70,16 @@ def coverage(weights: Mapping[str, float], passage: Sequence[str], usual_length:
     return score / sum(weights.values()) if score else 0
 
 
+def _character_pairs(run: str) -> list[str]:
+    characters = CHARACTER.findall(run)
+    if len(characters) == 1:
+        return characters
+    return [*map("".join, itertools.pairwise(characters)), *OWN_MEANING.findall(run)]
+
+
 @functools.lru_cache(2**16)
 def _terms_of(token: str) -> tuple[str, ...]:
-    plain = ACCENTS.sub("", unicodedata.normalize("NFKD", token))
+    plain = ACCENTS.sub("", unicodedata.normalize("NFKD", token)).translate(STROKES)
     parts = [part.casefold() for part in PART.findall(plain)]
     stems = tuple(_stem(part) for part in parts if part not in COMMON)
     if len(parts) < 2:

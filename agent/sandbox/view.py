@@ -176,20 +176,28 @@ def _repository(root: Path) -> Iterator[Path]:
     if top is None:
         return
     yield top
-    if (top / ".git").is_file():
-        own = git_folder(top)
-        shared = own.parent.parent if (own / "commondir").exists() else own
-        # A command may have written that file, to name some other repository.
-        is_acknowledged = os.path.realpath(own / _line(own / "gitdir")) == str(top / ".git")
-        if (shared / "objects").is_dir() and (
-            is_acknowledged or any(own.is_relative_to(f / ".git") for f in top.parents)
-        ):
-            yield shared
+    if (top / ".git").is_file() and (shared := repository_of(top)):
+        yield shared
+
+
+def repository_of(top: Path) -> Path | None:
+    """Return the git folder that a checkout has in common with its repository's other worktrees, if it is one."""
+    if not os.path.isfile(top / ".git"):
+        is_folder = os.path.exists(top / ".git") and not (top / ".git").is_symlink()
+        return top / ".git" if is_folder else None
+    own = git_folder(top)
+    shared = own.parent.parent if (own / "commondir").exists() else own
+    # A command may have written that file, to name some other repository.
+    is_acknowledged = os.path.realpath(own / short_file(own / "gitdir")) == str(top / ".git")
+    is_inside = any(own.is_relative_to(folder / ".git") for folder in top.parents)
+    return shared if (shared / "objects").is_dir() and (is_acknowledged or is_inside) else None
 
 
 def git_folder(top: Path) -> Path:
-    return Path(os.path.realpath(top / (_line(top / ".git").removeprefix("gitdir:").strip() or ".git")))
+    return Path(os.path.realpath(top / (short_file(top / ".git").removeprefix("gitdir:").strip() or ".git")))
 
 
-def _line(file: Path) -> str:
-    return file.read_text(errors="replace").strip().replace("\0", "") if os.path.isfile(file) else ""
+def short_file(file: Path) -> str:
+    """Return the text of one of git's small files, or an empty one if it cannot be read."""
+    is_readable = os.path.isfile(file) and os.access(file, os.R_OK)
+    return file.read_text(errors="replace").strip().replace("\0", "") if is_readable else ""

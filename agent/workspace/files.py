@@ -20,7 +20,7 @@ from inhouse.hardware.programs import leads_through
 MAX_FILE_BYTES = 16 * 2**20
 TMP = Path("/tmp")
 SHARED_MEMORY = ".inhouse-memory"
-"""The folder of a project's notes, once they are shared in its checkout."""
+"""A project's shared notes are at the top of its checkout, since a command could rename a folder above them."""
 READ_ONLY = {".git": "git", PROJECT_FOLDER: "the user, and holds the agent's rules", ".claude": "the user"}
 """Wherever they are in the workspace, each with its owner."""
 UNDECODED = re.compile("[\udc80-\udcff]")

@@ -64,7 +64,7 @@ class ServedModels:
 
         Its launch is planned now. Loading waits for a request that is valid and has a place in the queue.
         """
-        if is_called(self.provisioner.embedder, name):
+        if is_called(self.provisioner.served_embedder, name):
             return self.first
         if known := self._known(name):
             return known
@@ -93,8 +93,8 @@ class ServedModels:
                 with contextlib.suppress(Problem, OSError):
                     found.append(self._listing(entry))
         if self.first.embedder:
-            embedder = self.provisioner.embedder
-            found.append(Listing(embedder, self.provisioner.store.folder(embedder), embedder.size))
+            embedder = self.provisioner.served_embedder
+            found.append(Listing(embedder, embedder.path or self.provisioner.store.folder(embedder), embedder.size))
         return found
 
     def _listing(self, entry: Entry) -> Listing:

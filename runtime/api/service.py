@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import fastapi
 
-from inhouse.models.catalog import Entry
+from inhouse.models.catalog import EMBEDDER, Entry, lookup
 from inhouse.models.profile import Aid, Profile
 from inhouse.runtime.api.address import is_called, served_name
 from inhouse.runtime.api.errors import Refusal, too_long
@@ -51,6 +51,7 @@ class Service:
     embedder: "Embedder | None" = None
     record: Callable[[Request | Gap, Reply], None] = lambda request, reply: None
     note: Callable[[str], None] = lambda line: None
+    embedder_entry: Entry = field(default_factory=lambda: lookup(EMBEDDER))
     metrics: Metrics = field(default_factory=Metrics)
     fixed_prompts: FixedPrompts = field(default_factory=FixedPrompts)
 

@@ -34,11 +34,12 @@ class Server:
     model: str
     context: int
     keyed: bool
+    embedder: str = EMBEDDER
 
     def fill(self, template: str, **more: object) -> str:
         """Return one of the templates in clients.toml, filled in for this server."""
         limits = {"reply": min(self.context // 4, MAX_REPLY), "patience": PATIENCE_SECONDS}
-        values = vars(self) | limits | {"embedder": EMBEDDER, "launched": False}
+        values = vars(self) | limits | {"launched": False}
         return jinja2.Environment(undefined=jinja2.StrictUndefined).from_string(template).render(values | more)
 
 

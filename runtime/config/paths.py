@@ -99,9 +99,6 @@ class Paths:
     def memory(self) -> Path:
         return self.data / "memory"
 
-    def memory_of(self, project: Path) -> Path:
-        return self.memory / "projects" / name_for(project)
-
 
 def name_for(folder: Path) -> str:
     """Return a name that is unique to the folder, and recognisable."""

@@ -13,12 +13,13 @@ from inhouse.agent.rules import claude
 from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
 from inhouse.agent.rules.policy import Level, Policy, Source
 from inhouse.agent.rules.rule import Permissions, Rule, SandboxSettings, literal_path
-from inhouse.agent.workspace.files import StandIn, Workspace
+from inhouse.agent.workspace.files import SHARED_MEMORY, StandIn, Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
 from inhouse.runtime.config import saved_rules
 from inhouse.runtime.config.paths import ORGANISATION, Paths
+from inhouse.runtime.config.repositories import shared_memory
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.serving.engines.sockets import socket_folders
@@ -160,9 +161,9 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
     if root in (*own, paths.worktrees) or any(map(root.is_relative_to, (paths.checkpoints, paths.sessions))):
         raise UsageProblem(f"{root} holds inhouse's own files.", "Change to a project's folder first.")
     programs.WORKSPACES.add(root)
-    shared = paths.memory_of(project_at(root)).resolve()  # Or the agent could write notes that nobody has approved.
-    if not shared.is_relative_to(paths.data):
-        own.add(shared)
+    project = project_at(root)
+    if shared := shared_memory(paths, project):  # Or the agent could write notes that nobody has approved.
+        own |= {shared, *project.glob(SHARED_MEMORY)}
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
     elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
     return Workspace(root, inside, _stand_in_at(root), private=elsewhere)

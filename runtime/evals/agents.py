@@ -20,6 +20,7 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import INHOUSE, Paths, name_for
+from inhouse.runtime.config.repositories import memory_of
 from inhouse.runtime.config.rules import stand_in_variables
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals.cases import Case
@@ -106,7 +107,7 @@ class InhouseAgent:
             history.delete_log(paths, session, root)
             Store(paths.checkpoints, Locks(paths.locks), root).drop(session)
         indexes = (paths.cache / "memory/projects" / name, paths.cache / "code" / name)
-        for folder in (*(paths.sessions / session for session in sessions), paths.memory_of(root), *indexes):
+        for folder in (*(paths.sessions / session for session in sessions), memory_of(paths, root), *indexes):
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -29,17 +29,14 @@ def embedder_for(provisioner: "Provisioner", *, may_fetch: bool = False) -> Embe
 
 
 def stored_embedder(paths: Paths, settings: Settings, progress: Progress) -> Embedder | None:
-    if own := settings.embedder:
-        folder = absolute(own)
-        remedy = f"{own} must hold a model.onnx and a tokenizer.json."
-    elif (folder := Store(paths.models).folder(lookup(EMBEDDER))).exists():
-        remedy = f"Delete {folder}, then run: inhouse pull {EMBEDDER}"
-    else:
+    own = settings.embedder
+    folder = absolute(own) if own else Store(paths.models).folder(lookup(EMBEDDER))
+    if not (own or folder.exists()):
         return _warn_unavailable(Problem("The embedder is not downloaded.", f"Run: inhouse pull {EMBEDDER}"), progress)
     try:
         return _in_daemon(Link(paths, settings), folder) if settings.daemon else _in_this_process(folder)
     except Unloadable as error:
-        return _warn_unavailable(Problem(f"The embedder cannot be loaded: {error}", remedy), progress)
+        return _warn_unavailable(error.explained(folder, is_own=bool(own)), progress)
     except Problem as problem:
         return _warn_unavailable(problem, progress)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,10 @@ from inhouse.agent.memory.providers.file_provider import FileProvider
 from inhouse.agent.memory.providers.mcp_provider import McpProvider
 from inhouse.agent.memory.providers.mcp_server import MemoryServer
 from inhouse.agent.memory.scope import Scope, ScopeName
+from inhouse.agent.memory.sharing import move_notes
 from inhouse.agent.retrieval.passage import Embedder
+from inhouse.agent.workspace.locks import Locks
+from inhouse.runtime.config import repositories
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 
@@ -20,11 +24,9 @@ def opened(
     paths: Paths, settings: Settings, project: Path, embedder: Embedder | None, embed_seconds: float = math.inf
 ) -> Iterator[Memory]:
     indexes = paths.cache / "memory"
-    own = paths.memory_of(project)
-    if own.is_symlink():  # It is shared. The sandbox hides only a folder that exists.
-        own.resolve().mkdir(exist_ok=True)
     for folder in (paths.memory, indexes):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    own = _project_folder(paths, project)
     keys: dict[ScopeName, str] = {"project": str(own.relative_to(paths.memory)), "user": "user"}
     if settings.agent:
         keys["agent"] = f"agents/{settings.agent}"
@@ -41,3 +43,19 @@ def opened(
             for name, key in keys.items()
         }
         yield Memory(project, scopes, settings.memory_review)
+
+
+def _project_folder(paths: Paths, project: Path) -> Path:
+    """Return the folder of the project's notes, once it has followed any move of the repository."""
+    with Locks(paths.locks).held("memory"):
+        own = repositories.claim_memory(paths, project)
+        if shared := repositories.shared_memory(paths, project):
+            shared.mkdir(exist_ok=True)  # The sandbox hides only a folder that exists.
+            if own.resolve() != shared.resolve():
+                own.unlink()
+                own.symlink_to(shared)
+        separate = repositories.memory_by_path(paths, project)
+        if (project / ".git").is_file() and separate != own and separate.exists():
+            move_notes(separate, own)  # Release 0.1.0 kept each worktree's notes apart.
+            shutil.rmtree(paths.cache / "memory" / separate.relative_to(paths.memory), ignore_errors=True)
+    return own

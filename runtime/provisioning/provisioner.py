@@ -18,8 +18,9 @@ from inhouse.models.fetching.convert import convert
 from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.progress import Progress
 from inhouse.models.store import Store, read_weights
-from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.paths import Paths, absolute
 from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.daemon.embedding import Unloadable, load_embedder
 from inhouse.runtime.provisioning import first_run
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.cluster import Cluster, headed
@@ -233,20 +234,24 @@ class Provisioner:
     def embedder(self) -> Entry:
         return lookup(EMBEDDER)
 
-    def load_embedder(self, *, may_fetch: bool) -> "Embedder":
-        entry = self.embedder
-        if not (may_fetch or self.store.has(entry)):
-            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
-        folder = self.fetch(entry)
-        from inhouse.serving.embedder import Embedder
+    @cached_property
+    def served_embedder(self) -> Entry:
+        """Return the embedder that a server offers. The user's own has its folder's name, since its vectors differ."""
+        if not self.settings.embedder:
+            return self.embedder
+        folder = absolute(self.settings.embedder)
+        size = sum(file.stat().st_size for file in folder.glob("*.onnx") if file.exists())
+        return Entry(name=folder.name, path=folder, kind="embedder", size=size)
 
+    def load_embedder(self, *, may_fetch: bool) -> "Embedder":
+        entry = self.served_embedder
+        if not (entry.path or may_fetch or self.store.has(entry)):
+            raise Problem("Its embedder is not downloaded.", f"Run: inhouse pull {entry.name}")
+        folder = entry.path or self.fetch(entry)
         try:
-            return Embedder(folder)
-        except Exception as error:  # Neither ONNX Runtime nor tokenizers has a base class for its errors.
-            raise Problem(
-                f"Its embedder cannot be loaded: {str(error)[:200]}",
-                f"Delete {folder}, then run: inhouse pull {entry.name}",
-            ) from error
+            return load_embedder(folder)
+        except Unloadable as error:
+            raise error.explained(folder, is_own=bool(entry.path)) from error
 
     def fetch(self, entry: Entry) -> Path:
         if entry.path:

@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from inhouse.models.catalog import EMBEDDER, lookup
-from inhouse.runtime.api.address import is_called
+from inhouse.runtime.api.address import is_called, served_name
 from inhouse.runtime.api.bodies import BodyModel, listed
 from inhouse.runtime.api.errors import Refusal, too_long, unsupported
 from inhouse.runtime.api.service import Served, Service
@@ -39,14 +38,16 @@ async def embeddings(body: EmbeddingBody, service: Served) -> Json:
         embedding = packed if body.encoding_format == "base64" else vector
         data.append({"object": "embedding", "index": index, "embedding": embedding})
     usage = {"prompt_tokens": tokens, "total_tokens": tokens}
-    return {"object": "list", "model": EMBEDDER, "data": data, "usage": usage}
+    return {"object": "list", "model": served_name(service.embedder_entry.name), "data": data, "usage": usage}
 
 
 async def embedded(body: EmbeddingInput, service: Service, *, truncate: bool) -> tuple[list[list[float]], int]:
     """Return a vector for each input, and how many tokens were read. One that is too long is cut, or else refused."""
     embedder = service.embedder
-    if not (embedder and is_called(lookup(EMBEDDER), body.model)):
-        remedy = f"Ask for {EMBEDDER}." if service.embedder else f"On the server, run: inhouse pull {EMBEDDER}"
+    entry = service.embedder_entry
+    if not (embedder and is_called(entry, body.model)):
+        repair = "correct the setting `embedder`." if entry.path else f"run: inhouse pull {entry.name}"
+        remedy = f"Ask for {served_name(entry.name)}." if embedder else f"On the server, {repair}"
         raise Refusal(f"The embedder {body.model!r} is not served here. {remedy}", 404, "model_not_found")
     vectors = []
     tokens = 0

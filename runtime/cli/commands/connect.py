@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
@@ -37,6 +38,7 @@ def connect(name: str, url: str | None, flags: Mapping[str, object]) -> int:
         model, context = _planned(provisioner, choice or provisioner.choose(None))
         server = Server(url, model, context, bool(key))
         terminal.note(f"No server at {url} lists {model}, so its context is an estimate. Run this again once one does.")
+    server = replace(server, embedder=served_name(provisioner.served_embedder.name))
     if warning := client.shortfall(server.context):
         terminal.note(warning)
     exports = "\n".join(

@@ -14,8 +14,10 @@ from inhouse.agent.memory.memory import Added, Memory, StoredNote
 from inhouse.agent.memory.note import Kind
 from inhouse.agent.memory.scope import ScopeName
 from inhouse.agent.text.clipping import one_line
+from inhouse.agent.workspace.files import SHARED_MEMORY
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.repositories import main_checkout
 from inhouse.runtime.config.rules import project_at
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
@@ -95,9 +97,9 @@ def confirm(name: str, agent: str | None) -> None:
 
 def share() -> None:
     with _memory(None) as memory:
-        files = memory.scopes["project"].files
-        sharing.share(files, memory.project)
-    terminal.result(f"This project's memory is now in {memory.project / sharing.FOLDER}, for you to commit.")
+        folder = main_checkout(memory.project) / SHARED_MEMORY
+        sharing.share(memory.scopes["project"].files, folder)
+    terminal.result(f"This project's memory is now in {folder}, for you to commit.")
 
 
 def review(approve: Sequence[str], reject: Sequence[str], agent: str | None) -> None:

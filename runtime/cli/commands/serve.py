@@ -82,7 +82,8 @@ def provisioned(
     async def loaded() -> AsyncIterator[ServedModels]:
         async with backends.loaded(first, pool):
             places = RequestLimit(settings.parallel + settings.queue)
-            yield ServedModels(Service(choice, first, places, embedder, record, note), provisioner, pool)
+            service = Service(choice, first, places, embedder, record, note, provisioner.served_embedder)
+            yield ServedModels(service, provisioner, pool)
 
     return loaded()
 

@@ -24,9 +24,9 @@ HELLO = [{"role": "user", "content": "Hello."}]
 
 
 class Served:
-    def __init__(self, inhouse, *flags, **options):
+    def __init__(self, inhouse, *flags, embedder=None, **options):
         self.inhouse, self.script = inhouse, inhouse.script
-        self.process = inhouse.start("serve", "--port", "0", *flags, **options)
+        self.process = inhouse.start("serve", "--port", "0", *flags, embedder=embedder, **options)
         greeting = re.match(r"Serving (\S+) at (\S+)/v1", self.process.stdout.readline().decode())
         assert greeting, inhouse.finish(self.process).err
         self.model, self.url = greeting.groups()

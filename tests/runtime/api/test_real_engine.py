@@ -112,3 +112,13 @@ def test_no_request_is_a_server_error(real):
 
         send()
     assert {200, 400} <= statuses
+
+
+def test_the_embedder_of_the_settings_is_served_under_its_own_name(inhouse, embedder_folder):
+    (own := inhouse.project / "my embedder").symlink_to(embedder_folder)
+    served = Served(inhouse, embedder=own)
+    answer = served.post("embeddings", model="my-embedder", input="The cat sleeps.").json()
+    assert (answer["model"], len(answer["data"][0]["embedding"])) == ("my-embedder", 384)
+    assert "Ask for my-embedder" in served.post("embeddings", model=EMBEDDER, input="Hi").text
+    assert served.ollama.show("my-embedder").capabilities == ["embedding"]
+    served.stop()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from inhouse.agent.code.symbols import Symbol
+from inhouse.agent.documents.conversion import is_web_page
 from inhouse.agent.retrieval.passage import Passage
 from inhouse.agent.retrieval.terms import PART
 
@@ -15,6 +16,7 @@ LONGEST = 2400
 GIST_WORDS = 80
 LEAD_IN = re.compile(r"\s*(#|//|/\*|\*|@)")
 """Comments and decorators belong to the definition below them."""
+TAG = re.compile(r"<[^<>]*>")
 TITLE_WEIGHT = 2
 
 
@@ -33,7 +35,9 @@ def chunks(path: str, lines: Sequence[str], symbols: Sequence[Symbol]) -> Iterat
             text = "\n".join(lines[piece[0] : piece[-1] + 1])[: 2 * LONGEST]
             if PART.search(text):
                 heading = f"{path.rsplit('.', 1)[0]} {title} "
-                gist = f"{_distinct_words(heading)}: {_distinct_words(text)}"
+                gist = (
+                    f"{_distinct_words(heading)}: {_distinct_words(TAG.sub(' ', text) if is_web_page(path) else text)}"
+                )
                 yield Passage(gist, heading * TITLE_WEIGHT + text, piece[0] + 1, piece[-1] + 1, title)
 
 

@@ -11,6 +11,7 @@ from inhouse.agent.code.sources import Sources
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
 from inhouse.agent.retrieval.terms import terms
+from inhouse.agent.text.listing import unread_note
 
 WORDS = 0.35
 """Covering the whole query adds this to the cosine."""
@@ -84,7 +85,7 @@ class CodeSearch:
             lines.append("Nothing is like that.")
         if unread or self.index.backlog():
             lines.append("[The index is still being built, so this may miss something.]")
-        return "\n".join(lines)
+        return "\n".join([*lines, unread_note(self.sources.refusals())]).rstrip()
 
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
         """Return the passage's lines that have most of the query's words, with their numbers, as the file is now."""

@@ -7,11 +7,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.documents.formats import CPU_SECONDS, READERS, Unreadable
+from inhouse.agent.documents.formats import CPU_SECONDS, READERS, WEB_PAGES, Unreadable, read_parts
 from inhouse.agent.workspace.disk import read_file
 
 MAX_BYTES = 128 * 2**20
-WEB_PAGES = (".html", ".htm", ".xhtml")
+SMALL_PAGE_BYTES = 2**18
+"""A web page up to this size is converted in this process, which takes far less time than starting another."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,21 @@ class Part:
 
 
 def suffix_of(name: str | Path) -> str:
-    return Path(name).suffix.lower()
+    return "." + str(name).rpartition(".")[2].lower() if "." in str(name) else ""
 
 
 def is_document(name: str | Path) -> bool:
     """Say whether a file's name is that of a document. A web page is one."""
     return suffix_of(name) in READERS
+
+
+def is_web_page(name: str | Path) -> bool:
+    return suffix_of(name) in WEB_PAGES
+
+
+def is_binary_document(name: str | Path) -> bool:
+    """Say whether a file's name is that of a document which has no source to read or edit."""
+    return is_document(name) and not is_web_page(name)
 
 
 def parts_of(file: Path) -> list[Part]:
@@ -38,8 +48,10 @@ def parts_of(file: Path) -> list[Part]:
         data = read_file(file, MAX_BYTES)
     except OSError as error:
         raise Unreadable(f"it cannot be opened ({error.strerror})") from error
+    if is_web_page(file) and len(data) <= SMALL_PAGE_BYTES:
+        return [Part(label, text) for label, text in read_parts(suffix_of(file), data)]
     command = [sys.executable, "-P", "-m", "inhouse.agent.documents.formats", suffix_of(file)]
-    result = subprocess.run(command, input=data, capture_output=True, cwd="/")
+    result = subprocess.run(command, input=data, capture_output=True, cwd="/", process_group=0)  # Not hit by Ctrl-C.
     if result.returncode == -signal.SIGXCPU:
         raise Unreadable(f"converting it takes over {CPU_SECONDS} seconds")
     if result.returncode:

@@ -8,6 +8,7 @@ import re
 import resource
 import sys
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -21,6 +22,16 @@ COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 ENCRYPTED = "it is encrypted, so a copy without a password is needed"
 NO_TEXT = "[This page has no text. It may be a scan.]"
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f\ufeff\ufffe\ud800-\udfff]")
+WEB_PAGES = (".html", ".htm", ".xhtml")
+UNSHOWN = ("head", "script", "style", "template", "nav", "svg")
+HEADINGS = ("h1", "h2", "h3", "h4")
+BLOCKS = {
+    *HEADINGS,
+    *("h5", "h6", "p", "div", "br", "hr", "pre", "blockquote", "li", "dt", "dd", "tr", "table", "caption", "summary"),
+    *("section", "article", "aside", "header", "footer", "main", "figcaption", "address", "option", "legend"),
+}
+SECTION = "\0"
+"""This marks where a heading starts. The parser lets no such character through."""
 Parts = Iterator[tuple[str, str]]
 
 
@@ -128,24 +139,32 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _web_page(data: bytes) -> Parts:
-    import lxml.html
-    from inscriptis.css_profiles import CSS_PROFILES
-    from inscriptis.html_engine import Inscriptis
-    from inscriptis.model.config import ParserConfig
+    import lxml.etree
 
-    if not data.strip():
-        return
     is_utf8 = data.decode(errors="ignore").encode() == data  # Otherwise the page's own declaration holds.
-    tree = lxml.html.document_fromstring(data, lxml.html.HTMLParser(encoding="utf-8" if is_utf8 else None))
-    for element in tree.xpath("//nav | //*[@role='navigation'] | //a[@class='headerlink']"):
-        element.drop_tree()
-    for heading in tree.iter("h1", "h2", "h3", "h4"):
-        heading.text = f"\ue000{heading.text or ''}".rstrip("\n")  # A character for private use marks the place.
-    text = Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"], table_cell_separator=" | ")).get_text()
-    before, *sections = re.sub(r"(?<=\S) {2,}", " ", text).split("\ue000")
-    yield "", before
-    for section in map(str.strip, sections):
-        yield section.partition("\n")[0], section
+    tree = lxml.etree.HTML(data, lxml.etree.HTMLParser(encoding="utf-8" if is_utf8 else None, huge_tree=True))
+    if tree is None:
+        return
+    for element in tree.xpath("//*[@role='navigation'] | //a[@class='headerlink']"):
+        element.clear(keep_tail=True)
+    lxml.etree.strip_elements(tree, *UNSHOWN, lxml.etree.Comment, lxml.etree.PI, with_tail=False)
+    pieces = []
+    around: Counter[str] = Counter()
+    for event, element in lxml.etree.iterwalk(tree, ("start", "end")):
+        is_start = event == "start"
+        around[element.tag] += 1 if is_start else -1
+        if element.tag in HEADINGS and is_start:
+            pieces.append(SECTION)
+        elif element.tag in ("td", "th"):
+            pieces.append(" | " if is_start and element.getprevious() is not None else "")
+        elif element.tag in BLOCKS:
+            is_in_cell = around["td"] + around["th"] >= max(1, around["tr"]) and element.tag in ("p", "div")
+            pieces.append(" " if is_in_cell else "\n")
+        text = (element.text if is_start else element.tail) or ""
+        pieces.append(text.replace(" ", "\xa0") if around["pre"] else re.sub(r"\s+", " ", text))
+    for number, section in enumerate("".join(pieces).split(SECTION)):
+        lines = [re.sub(" +", " ", line).strip(" ") for line in section.split("\n") if line.strip()]
+        yield lines[0] if number and lines else "", "\n".join(lines)
 
 
 def _unsupported(data: bytes) -> Parts:
@@ -157,12 +176,12 @@ READERS: dict[str, Callable[[bytes], Parts]] = {
     ".docx": _word,
     **dict.fromkeys((".pptx", ".pptm"), _powerpoint),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _excel),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), _web_page),
+    **dict.fromkeys(WEB_PAGES, _web_page),
     **dict.fromkeys((".doc", ".docm", ".ppt", ".odt", ".odp", ".epub"), _unsupported),
 }
 
 
-def _converted(suffix: str, data: bytes) -> list[tuple[str, str]]:
+def read_parts(suffix: str, data: bytes) -> list[tuple[str, str]]:
     """Return the parts that have any text, within the limits on size."""
     if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable(ENCRYPTED)
@@ -195,7 +214,7 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
             resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
     try:
-        print(json.dumps({"parts": _converted(sys.argv[1], sys.stdin.buffer.read())}))
+        print(json.dumps({"parts": read_parts(sys.argv[1], sys.stdin.buffer.read())}))
     except Unreadable as error:
         print(json.dumps({"refusal": str(error)}))
 

@@ -82,10 +82,10 @@ class Sandbox:
         launch = self._launch(command, lasting=False, outside=outside, read_only=read_only)
         return await self._capture(launch, characters, self.workspace.masks).finish(seconds)
 
-    async def look(self, command: Sequence[str], seconds: float, characters: int) -> Result:
+    async def look(self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False) -> Result:
         """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
-        protected = self._survey.protected_paths()
-        if self.tier.has_host_programs:
+        if self.tier.has_host_programs and not outside:
+            protected = self._survey.protected_paths()
             launch = self.tier.launch(_without_null_bytes(command), protected, {}, lasting=False)
         else:
             launch = on_host(self.tier.view, _without_null_bytes(command))

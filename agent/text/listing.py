@@ -1,6 +1,6 @@
 """Naming many things in one line of a message."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 MOST_NAMED = 20
 NAME_CHARACTERS = 200
@@ -13,6 +13,14 @@ def listed(names: Sequence[str]) -> str:
     if len(names) > MOST_NAMED:
         text += f" and {len(names) - MOST_NAMED:,} more"
     return text
+
+
+def unread_note(reasons: Mapping[str, str]) -> str:
+    """Return a line for each reason why a search could not read files, with the names of those files."""
+    names: dict[str, list[str]] = {}
+    for name in sorted(reasons):
+        names.setdefault(reasons[name], []).append(name)
+    return "\n".join(f"[Not searched, since {reason}: {listed(files)}]" for reason, files in names.items())
 
 
 def _shortened(name: str) -> str:

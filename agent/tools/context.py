@@ -13,7 +13,7 @@ from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.editing.seen import Seen
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.user import Ask, nobody
-from inhouse.agent.workspace.files import Workspace
+from inhouse.agent.workspace.files import ScratchFiles, Workspace
 from inhouse.serving.chat import Message
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
@@ -68,6 +68,11 @@ class ToolContext:
         if self.outputs:
             shown += f"\n[For the rest, read the path {self.outputs.keep(output)}]"
         return shown
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether the call is on a library or a granted folder, where a web page is for reading and not for editing."""
+        return self.elsewhere is not None and not isinstance(self.elsewhere, ScratchFiles)
 
     @property
     def sandbox(self) -> Sandbox:

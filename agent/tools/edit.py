@@ -8,7 +8,7 @@ from inhouse.agent.text.lines import BOM, ENDING, lines_of, usual_ending, with_l
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.editing import slips
-from inhouse.agent.tools.editing.changing import change, create
+from inhouse.agent.tools.editing.changing import change, create, place_to_change
 from inhouse.agent.tools.editing.matching import NoMatch, Replacement, replacements
 from inhouse.agent.tools.editing.notebook import Notebook, notebook_in
 from inhouse.agent.tools.paths import require_existing
@@ -28,7 +28,7 @@ async def edit(
     expected_count: Annotated[int, "In how many places old must be. All of them are replaced."] = 0,
 ) -> str:
     """Replace text in a file."""
-    if not context.workspace.locate(path, writing=True).exists() and not old:
+    if not place_to_change(context, path).exists() and not old:
         return create(context, path, new)
     await require_existing(context, path)
     before = context.workspace.read(path)

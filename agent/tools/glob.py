@@ -20,7 +20,7 @@ async def glob(
 
     async def listed(*options: str) -> list[str]:
         names = await ripgrep.source_files(context.sandbox, *options, *ripgrep.path_arguments(context, path))
-        found = file_globs.matching(context, names - {""}, pattern or "*", path)
+        found = file_globs.matching(context, names, pattern or "*", path)
         return ripgrep.in_order([name for name in found if context.may_read(name, "glob")])
 
     notes = []

@@ -55,7 +55,7 @@ async def require_existing(context: ToolContext, path: str) -> None:
 
 async def _near_paths(context: ToolContext, path: str) -> list[str]:
     """Return the files with the same name or stem, or else those with a similar path."""
-    names = sorted(await source_files(context.sandbox) - {""})
+    names = sorted(await source_files(context.sandbox))
     wanted = PurePosixPath(path.lower())
     alike = [name for name in names if wanted.stem in name.lower()]
     same_name = [name for name in alike if PurePosixPath(name.lower()).name == wanted.name]

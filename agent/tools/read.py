@@ -1,7 +1,10 @@
+import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+from inhouse.agent.documents.conversion import is_binary_document, is_web_page
+from inhouse.agent.documents.store import converted
 from inhouse.agent.permissions.effects import READS_PATH
 from inhouse.agent.text.clipping import clip, fitting
 from inhouse.agent.text.lines import lines_of
@@ -13,6 +16,8 @@ from inhouse.agent.tools.outputs import NAME
 from inhouse.agent.tools.paths import require_existing
 from inhouse.agent.workspace.files import ToolError, Workspace
 
+WITHOUT_MARKUP = "[This is the page's text. For its source, which is what edit changes, set as_text to false.]"
+
 
 @tool(READS_PATH, parallel_group="reads")
 async def read(
@@ -20,8 +25,9 @@ async def read(
     path: Annotated[str, "The file or folder."],
     offset: Annotated[int, "The first line, from 1."] = 1,
     limit: Annotated[int, "How many lines."] = 0,
+    as_text: Annotated[bool | None, "For HTML: its text, without markup."] = None,
 ) -> str:
-    """Show a file with numbered lines, or list a folder."""
+    """Show a file with numbered lines, or list a folder. PDF and Office files are shown as text."""
     place = context.workspace.locate(path)
     room = context.result_characters
     if context.outputs and NAME.fullmatch(path) and not place.exists():
@@ -30,6 +36,10 @@ async def read(
     if place.is_dir():
         names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in place.iterdir())
         return _page(path, names, offset, limit, room)[0]
+    if is_binary_document(place):
+        return await _show_document(context, path, offset, limit, room)
+    if is_web_page(place) and (context.is_reference if as_text is None else as_text):
+        return f"{await _show_document(context, path, offset, limit, room - len(WITHOUT_MARKUP))}\n{WITHOUT_MARKUP}"
     return show_file(
         context.workspace, path, room, context.seen, offset=offset, limit=limit, is_plain=context.plain_results
     )
@@ -64,6 +74,20 @@ def show_file(
         earlier = seen[place].lines if place in seen else frozenset()
         seen[place] = Seen(version, text, stripped(lines[whole]) | earlier)
     return f"{page}\n{USAGE}" if notebook else page
+
+
+async def _show_document(context: ToolContext, path: str, offset: int, limit: int, characters: int) -> str:
+    """Return as much of a document's text as fits, with the label of each page, sheet, slide or section above it."""
+    document = await asyncio.to_thread(converted, context.workspace, path)
+    if document.refusal:
+        raise ToolError(f"{path} cannot be read, since {document.refusal}.")
+    masks = context.workspace.masks
+    lines = lines_of(masks.masked(document.text()))
+    rows = lines if context.plain_results else [f"{number}\t{line}" for number, line in enumerate(lines, 1)]
+    for number in {offset, *(start for start, _ in document.labels)}:
+        if (label := document.label_at(number)) and number <= len(rows):
+            rows[number - 1] = f"[{label}]\n{rows[number - 1]}"
+    return _page(path, rows, offset, limit, characters)[0]
 
 
 def _page(path: str, rows: Sequence[str], offset: int, limit: int, characters: int) -> tuple[str, slice]:

@@ -1,4 +1,5 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from inhouse.agent.permissions.effects import READS_PATH
@@ -6,9 +7,10 @@ from inhouse.agent.text.clipping import fitting
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.paths import require_existing
-from inhouse.agent.tools.searching import file_globs, near_misses, ripgrep
+from inhouse.agent.tools.searching import near_misses, ripgrep
 from inhouse.agent.tools.searching.ripgrep import RIPGREP as RIPGREP
 from inhouse.agent.tools.searching.ripgrep import source_files as source_files
+from inhouse.agent.tools.searching.scope import Scope
 
 SHORTEST_ROW = 5
 MOST_NAME_CHARACTERS = 200_000
@@ -30,55 +32,45 @@ async def search(
     file_type: Annotated[str, "One of ripgrep's types of file."] = "",
     counts_only: Annotated[bool, "List each file with its number of matching lines."] = False,
 ) -> str:
-    """Find and count matching lines in the files that git does not ignore."""
+    """Find and count matching lines in files and documents. What git ignores is searched only if it is the path."""
     await require_existing(tool_context, path)
-    where = ripgrep.path_arguments(tool_context, path)
-    if file_type:
-        where.insert(0, f"--type={file_type}")
-
-    def chosen(names: Iterable[str]) -> list[str]:
-        return file_globs.matching(tool_context, names, glob, path) if glob else list(names)
-
-    async def count(options: Sequence[str]) -> dict[str, int]:
-        found = await ripgrep.counts(tool_context, [*options, *where])
-        return {name: found[name] for name in chosen(found)}
-
+    scope = await Scope.of(tool_context, pattern, path, glob, file_type)
     options = [CASES[ignore_case], f"--regexp={pattern}"]
     try:
-        counts = await count(options)
+        counts = await scope.counts(options)
     except ripgrep.BadPattern:  # It may be code, such as `total(`, that was meant as plain text.
         options.append("--fixed-strings")
-        if "\n" in pattern or not (counts := await count(options)):
+        if "\n" in pattern or not (counts := await scope.counts(options)):
             raise
+    note = scope.note()
     if not counts:
-        if tool_context.plain_results:
-            return "No line matches."
-        names = ripgrep.in_order(chosen(await source_files(tool_context.sandbox, *where)))
-        if glob and not names:
+        if glob and not scope.names and not tool_context.plain_results:
             return f"No line matches, since no file matches the glob {glob}."
-        return f"No line matches.\n{await near_misses.suggestion(tool_context, pattern, count, names)}".rstrip()
+        advice = "" if tool_context.plain_results else await near_misses.suggestion(scope, pattern)
+        return "\n".join(filter(None, ["No line matches.", advice, note]))
 
+    tool_context = replace(tool_context, result_characters=max(0, tool_context.result_characters - len(note)))
     offset = max(0, offset)
-    most = tool_context.result_characters // SHORTEST_ROW
+    most = max(1, tool_context.result_characters // SHORTEST_ROW)
     most = min(limit, most) if limit > 0 else most
     total = sum(counts.values())
     summary = "1 line matches" if total == 1 else f"{total} lines match"
     if files_only or counts_only:
         results = [f"{name}:{number}" if counts_only else name for name, number in counts.items()]
         page = _page(tool_context, results[offset : offset + most], offset, len(counts))
-        return f"{page}{summary} in {len(counts)} {'file' if len(counts) == 1 else 'files'}."
-    results = await _matches(tool_context, options, counts, max(0, context), range(offset, offset + most))
-    return f"{_page(tool_context, results, offset, total)}{summary}."
+        return f"{page}{summary} in {len(counts)} {'file' if len(counts) == 1 else 'files'}.\n{note}".rstrip()
+    results = await _matches(scope, options, counts, max(0, context), range(offset, offset + most))
+    return f"{_page(tool_context, results, offset, total)}{summary}.\n{note}".rstrip()
 
 
 async def _matches(
-    context: ToolContext, options: Sequence[str], counts: Mapping[str, int], around: int, wanted: range
+    scope: Scope, options: Sequence[str], counts: Mapping[str, int], around: int, wanted: range
 ) -> list[str]:
     """Return the matches with the `wanted` numbers, as far as they could fit, each with the lines around it."""
     files = []
     passed = 0
     skipped = 0
-    room = min(context.result_characters, MOST_NAME_CHARACTERS)
+    room = min(scope.context.result_characters, MOST_NAME_CHARACTERS)
     for name, count in counts.items():
         if passed >= wanted.stop or room < 0:
             break
@@ -88,9 +80,7 @@ async def _matches(
         else:
             files.append(name)
             room -= len(name)
-    found = await ripgrep.rows(
-        context, [f"--context={around}", f"--max-count={wanted.stop - skipped}", *options], files
-    )
+    found = await scope.rows([f"--context={around}", f"--max-count={wanted.stop - skipped}", *options], files)
     results: list[list[ripgrep.Row]] = []
     waiting: list[ripgrep.Row] = []
     last_match = None

@@ -6,7 +6,7 @@ from inhouse.agent.text.lines import BOM, lines_of, usual_ending, with_line_endi
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import tool
 from inhouse.agent.tools.editing import slips
-from inhouse.agent.tools.editing.changing import as_read, change, create
+from inhouse.agent.tools.editing.changing import as_read, change, create, place_to_change
 from inhouse.agent.tools.editing.notebook import HEADING, notebook_in
 from inhouse.agent.tools.editing.seen import lines_shown, stripped
 from inhouse.agent.workspace.files import UNDECODED, ToolError
@@ -21,7 +21,7 @@ async def write(
     """Create a file, or replace all of it."""
     meant = _as_meant(path, content)
     note = UNESCAPED if meant != content else ""
-    if not context.workspace.locate(path, writing=True).exists():
+    if not place_to_change(context, path).exists():
         return create(context, path, meant) + note
     before = context.workspace.read(path)
 

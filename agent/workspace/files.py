@@ -56,6 +56,8 @@ class Workspace:
     """Folders of inhouse's own that lie elsewhere, which may yet be in a command's view."""
     home: Path | None = None
     """The home folder, if the user started there. The workspace is then an empty folder, and nothing is writable."""
+    document_texts: Path | None = None
+    """The folder that keeps the text of converted documents. Without one, it is kept until the process ends."""
     masks: Masks = field(default_factory=Masks, compare=False)
     _permitted: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 
@@ -189,7 +191,13 @@ class ScratchFiles(Workspace):
     @classmethod
     def beside(cls, workspace: Workspace, root: Path) -> "ScratchFiles":
         """Return the files at `root`, with the workspace's rules, masks and permissions."""
-        return cls(root, rules=workspace.policy, masks=workspace.masks, _permitted=workspace._permitted)
+        return cls(
+            root,
+            rules=workspace.policy,
+            document_texts=workspace.document_texts,
+            masks=workspace.masks,
+            _permitted=workspace._permitted,
+        )
 
     def resolve(self, path: str, *, writing: bool = False) -> Path:
         if not Path(path).is_relative_to(TMP):

@@ -117,7 +117,13 @@ class Worktrees:
             real = outer.stand_in.origin if outer.stand_in else origin
             stand_in = StandIn(top, real, worktree.lend(real, top))
             workspace = Workspace(
-                root, (), stand_in, outer.policy, private=(*outer.private, *outer.hidden), masks=outer.masks
+                root,
+                (),
+                stand_in,
+                outer.policy,
+                private=(*outer.private, *outer.hidden),
+                masks=outer.masks,
+                document_texts=outer.document_texts,
             )
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)

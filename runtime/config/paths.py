@@ -99,6 +99,9 @@ class Paths:
     def memory(self) -> Path:
         return self.data / "memory"
 
+    def code_index(self, workspace: Path) -> Path:
+        return self.cache / "code" / name_for(workspace)
+
 
 def name_for(folder: Path) -> str:
     """Return a name that is unique to the folder, and recognisable."""

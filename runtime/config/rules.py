@@ -166,7 +166,8 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
         own |= {shared, *project.glob(SHARED_MEMORY)}
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
     elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
-    return Workspace(root, inside, _stand_in_at(root), private=elsewhere)
+    texts = paths.code_index(root) / "documents"
+    return Workspace(root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts)
 
 
 def stand_in_variables(stand_in: StandIn) -> dict[str, str]:

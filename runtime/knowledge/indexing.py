@@ -18,17 +18,19 @@ from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.config.paths import Paths, locate, name_for
+from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.knowledge.embedding import stored_embedder
 
 
-def code_search(paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str]) -> CodeSearch:
-    folder = paths.cache / "code" / name_for(workspace.root)
+def code_search(
+    paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str], *, converts: bool = True
+) -> CodeSearch:
+    folder = paths.code_index(workspace.root)
     cache.claim(folder, workspace.root)
-    return CodeSearch(folder, Sources(workspace, names), embedder)
+    return CodeSearch(folder, Sources(workspace, names, converts), embedder)
 
 
 def code_here(

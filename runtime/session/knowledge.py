@@ -104,7 +104,7 @@ class Knowledge:
         code_search = None
         try:
             if Extra.MAP in profile.extras:
-                code = search(None, files)
+                code = search(None, files, converts=False)
                 code.index.refresh(MAP_SECONDS)
                 map_text = repo_map(code, task, settings.map_tokens)
             if Extra.FIND in profile.extras:

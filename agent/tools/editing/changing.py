@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
+from inhouse.agent.documents.conversion import is_binary_document
 from inhouse.agent.text.lines import lines_of
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing import elision
@@ -10,6 +12,14 @@ from inhouse.agent.tools.editing.notebook import notebook_in
 from inhouse.agent.tools.editing.seen import Seen, stripped, versions_made_from
 from inhouse.agent.tools.paths import refuse_twin
 from inhouse.agent.workspace.files import ToolError
+
+
+def place_to_change(context: ToolContext, path: str) -> Path:
+    """Return where a file that may be written is. Raise ToolError for a document, which text would wreck."""
+    place = context.workspace.locate(path, writing=True)
+    if is_binary_document(place):
+        raise ToolError(f"{path} is a document, and cannot be written as text. Use a program for its format in bash.")
+    return place
 
 
 def create(context: ToolContext, path: str, content: str) -> str:

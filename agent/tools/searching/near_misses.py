@@ -2,30 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from inhouse.agent.retrieval.terms import COMMON, rarity
-from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.searching import ripgrep
+from inhouse.agent.tools.searching.scope import Scope
 
 SHOWN = 8
 MOST_FILES = 200
 LINES_OF_A_FILE = 50
-Count = Callable[[Sequence[str]], Awaitable[dict[str, int]]]
-"""Takes ripgrep's options for a pattern, and counts the matching lines in each of the files being searched."""
 
 
-async def suggestion(context: ToolContext, pattern: str, count: Count, names: Sequence[str]) -> str:
-    """Return the files among `names` that the pattern names, and the lines that come closest to it."""
+async def suggestion(scope: Scope, pattern: str) -> str:
+    """Return the files that the pattern names, and the lines that come closest to it."""
     parts = []
     name = pattern.replace("\\.", ".").strip("*^$ ").lower()
-    named = [each for each in names if name and name in each.lower()][:SHOWN]
-    if named := [each for each in named if context.may_read(each, "search")]:
+    named = ripgrep.in_order([each for each in scope.names if name and name in each.lower()])[:SHOWN]
+    if named := [each for each in named if scope.context.may_read(each, "search")]:
         parts.append(f"Files with that in their path: {', '.join(named)}")
     words = _words_of(pattern)
     for heading, options in _other_readings(pattern, words):
-        if files := list(await count(options))[:MOST_FILES]:
-            found = await ripgrep.rows(context, [f"--max-count={LINES_OF_A_FILE}", *options], files)
+        if files := list(await scope.counts(options))[:MOST_FILES]:
+            found = await scope.rows([f"--max-count={LINES_OF_A_FILE}", *options], files)
             parts += [heading, *map(str, _best(found, words))]
             break
     return "\n".join(parts)

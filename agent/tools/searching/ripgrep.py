@@ -4,18 +4,21 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
 
-RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages")
+RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages", "--no-ignore-messages")
 SEARCH = (*RIPGREP, "--null", "--with-filename", "--crlf", "--engine=auto")
 LINE_FORMAT = ("--line-number", "--no-heading", "--max-columns=300", "--max-columns-preview")
 COUNT = re.compile(r"([^\0]+)\0(\d+)\r?\n")
 ROW = re.compile(r"(?m)^([^\0\n]*)\0(\d+)([:-])(.*?)\r?$")
 KEY_LIKE = re.compile(r"""[A-Za-z0-9+/]{40}|^[ \t]+(?:[+.] ?)?(?:[bru]?["']|\S+\s*$)""")
 """A line of a private key, or a value on a line of its own. Only the lines around it show whether it is a secret."""
+OS_ERROR = re.compile(r"(?m)^(?:rg: )?([^\0\n]+?): ([^\0\n:]+) \(os error \d+\)\n")
+PACKAGE_FOLDERS = {"site-packages", "dist-packages", "node_modules"}
 LISTING_SECONDS = 60
 UNLIMITED = sys.maxsize // 8
 
@@ -41,7 +44,7 @@ class Row:
 async def source_files(sandbox: Sandbox, *options: str) -> set[str]:
     """Return the workspace's files, less those that git ignores. `options` are more of ripgrep's arguments."""
     listing = await sandbox.look([*RIPGREP, "--files", "--null", *options], LISTING_SECONDS, UNLIMITED)
-    return set(listing.output.split("\0"))
+    return set(listing.output.split("\0")[:-1])
 
 
 def path_arguments(context: ToolContext, path: str) -> list[str]:
@@ -57,28 +60,47 @@ def in_order(names: Sequence[str]) -> list[str]:
     return sorted(names, key=lambda name: name.split("/"))
 
 
-async def counts(context: ToolContext, arguments: Sequence[str]) -> dict[str, int]:
-    """Return how many lines match in each file that has any and may be searched, in the order of their paths."""
-    found = {name: int(count) for name, count in COUNT.findall(await _output(context, ["--count", *arguments]))}
-    # Not every tier of the sandbox hides the files that the rules deny.
-    return {name: found[name] for name in in_order(list(found)) if context.may_read(name, "search")}
+async def files_at(context: ToolContext, path: str, *options: str) -> tuple[list[str], set[str]]:
+    """Return the arguments with which to search at `path`, and the files that they cover.
+
+    What git ignores is covered only in an installed library, or if there is nothing else in a folder that is named.
+    """
+    place = path_arguments(context, path)
+    is_library = bool(place) and not PACKAGE_FOLDERS.isdisjoint(Path(place[-1]).parts)
+    where = [*options, *place]
+    names = set() if is_library else await source_files(context.sandbox, *where)
+    if place and not names and (is_library or not await source_files(context.sandbox, *place)):
+        where.insert(0, "--no-ignore")
+        names = await source_files(context.sandbox, *where)
+    return where, names
 
 
-async def rows(context: ToolContext, options: Sequence[str], files: Sequence[str]) -> list[Row]:
+async def counts(
+    context: ToolContext, arguments: Sequence[str], *, outside: bool = False
+) -> tuple[dict[str, int], dict[str, str]]:
+    """Return how many lines match in each file that has any, and the reason for each that could not be opened."""
+    output = await _output(context, ["--count", "--messages", "--line-buffered", *arguments], outside)
+    errors = {name.removeprefix("./"): f"it cannot be opened ({why})" for name, why in OS_ERROR.findall(output)}
+    return {name: int(count) for name, count in COUNT.findall(OS_ERROR.sub("", output))}, errors
+
+
+async def rows(
+    context: ToolContext, options: Sequence[str], files: Sequence[str], *, outside: bool = False
+) -> list[Row]:
     """Return the matching lines of some files, in the order of the files."""
     if not files:
         return []
-    output = await _output(context, [*LINE_FORMAT, "--threads=1", *options, "--", *files])
-    found = [Row(name, int(number), mark == ":", text) for name, number, mark, text in ROW.findall(output)]
-    for name in {row.file for row in found if KEY_LIKE.search(row.text)}:
-        context.workspace.learn_keys(name)
-    return found
+    output = await _output(context, [*LINE_FORMAT, "--threads=1", *options, "--", *files], outside)
+    return [Row(name, int(number), mark == ":", text) for name, number, mark, text in ROW.findall(output)]
 
 
-async def _output(context: ToolContext, arguments: Sequence[str]) -> str:
-    result = await context.sandbox.look([*SEARCH, *arguments], context.command_seconds, UNLIMITED)
+async def _output(context: ToolContext, arguments: Sequence[str], outside: bool) -> str:
+    result = await context.sandbox.look([*SEARCH, *arguments], context.command_seconds, UNLIMITED, outside=outside)
     if result.status is None:
         raise ToolError("The search took too long. Give a narrower path.")
-    if result.status and result.output and "\0" not in result.output:  # An unreadable file alone also gives status 2.
-        raise BadPattern(result.output.strip(" \n~").partition("\n\n")[0])
+    if result.status > 128:  # It was killed, so what it has found is not all.
+        raise ToolError("The search was cut short. Try again, or give a narrower path.")
+    complaint = OS_ERROR.sub("", result.output)  # An unreadable file alone also gives status 2.
+    if result.status and complaint and "\0" not in complaint and "No files were searched" not in complaint:
+        raise BadPattern(complaint.strip(" \n~").partition("\n\n")[0])
     return result.output

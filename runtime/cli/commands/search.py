@@ -4,6 +4,7 @@ import json
 
 from inhouse.agent.code.code_search import place_of
 from inhouse.agent.code.repo_map import repo_map
+from inhouse.agent.text.listing import unread_note
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.config.settings import load
@@ -31,6 +32,8 @@ def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
             terminal.result(f"{number:>7}  {text}")
     if not files:
         terminal.note("Nothing here is like that.")
+    for line in unread_note(code.sources.refusals()).splitlines():
+        terminal.note(line)
 
 
 def show_map(task: str, tokens: int | None) -> None:

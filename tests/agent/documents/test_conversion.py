@@ -49,8 +49,9 @@ def test_a_word_file_has_sections_with_tables_and_tracked_changes(convert):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "iso-8859-1"])
 def test_a_web_page_has_sections_without_markup(convert, encoding):
     page = f"""<meta charset="{encoding}"><script>x()</script><nav>Home</nav>
-        <h2>\n<a>Café</a></h2><p>a &lt; <b>b</b></p><pre>if a:\n    b</pre>"""
-    assert convert("a.html", page.encode(encoding)) == [("Café", "Café\n\na < b\n\nif a:\n    b")]
+        <h2>\n<a>Café</a></h2><p>a &lt; <b>b</b></p><pre>if a:\n    b</pre><!-- e -->
+        <table><tr><td><p>c</p></td><td>d</td></tr></table>"""
+    assert convert("a.html", page.encode(encoding)) == [("Café", "Café\na < b\nif a:\n    b\nc | d")]
 
 
 def far_apart_cells():

@@ -112,6 +112,8 @@ class RunStarted(Timed):
     """The first few of the conversation's files whose changes the user has undone since the parent began."""
     forked_from: str = ""
     """If the conversation is a fork, the turn of another conversation that its first turn follows."""
+    added_folders: tuple[str, ...] = ()
+    """The folders that the user has added to the workspace, as absolute paths."""
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class Situation:
             if named(name, self.changes.originals):
                 return True
             place = self.workspace.locate(name)
-            path = str(place.relative_to(self.workspace.root))
+            path = self.workspace.name_of(place)
             if path in self.changes.touched:
                 return path in self.changes.at_start
             return place.exists()
@@ -111,7 +111,7 @@ class Situation:
 
     def _is_part_of_check(self, path: str, check: str) -> bool:
         with contextlib.suppress(ToolError, ValueError):
-            path = str(self.workspace.locate(path).relative_to(self.workspace.root))
+            path = self.workspace.name_of(self.workspace.locate(path))
         is_part = is_test(path) or path in possible_scripts(check)[-1:]
         return is_part and not named(self.task.text.replace(check, ""), [path])
 

@@ -8,9 +8,12 @@ from collections.abc import Collection
 from inhouse.agent.code.project_checks import find_checks
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.sandbox.description import describe_sandbox
+from inhouse.agent.text.clipping import one_line
 from inhouse.agent.text.listing import listed
 from inhouse.agent.workspace.git import repository
 from inhouse.hardware.errors import Problem
+
+JOB_CHARACTERS = 80
 
 
 def facts(sandbox: Sandbox, files: Collection[str], *, can_go_outside: bool) -> list[str]:
@@ -20,11 +23,17 @@ def facts(sandbox: Sandbox, files: Collection[str], *, can_go_outside: bool) -> 
     lines = [f"System: {_system()}, {platform.machine()}", f"Date: {datetime.date.today()}"]
     if not workspace.home:
         lines += [f"Project folder: {_printable(str(workspace.root))}", f"Git: {_repository(sandbox)}"]
+    if workspace.added:
+        folders = ", ".join(_printable(str(folder)) for folder in workspace.added)
+        lines.append(f"Other folders to work in, by absolute path: {folders}")
     if checks.tests:
         lines.append(f"Tests: {'; '.join(checks.tests)}")
     if checks.linters:
         lines.append(f"Lint: {'; '.join(checks.linters)}")
     lines.append(f"Sandbox: {describe_sandbox(sandbox, can_go_outside=can_go_outside)}")
+    if sandbox.jobs:
+        jobs = [f"{number} ({one_line(job.line, JOB_CHARACTERS)})" for number, job in sandbox.running_jobs.items()]
+        lines.append(f"Background jobs still running: {', '.join(jobs) or 'none'}")
     return [workspace.masks.masked(line) for line in lines]
 
 

@@ -181,6 +181,7 @@ class Delegator:
             hooks=replace(outer.hooks, facts=facts),
             subagent=definition.name,
             has_own_folder=own_guard is not None,
+            keeps_jobs=False,
         )
 
     @contextlib.asynccontextmanager

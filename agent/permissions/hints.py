@@ -79,7 +79,7 @@ class Diagnosis:
 
     @property
     def _has_jobs(self) -> bool:
-        return not all(job.is_over for job in self.sandbox.jobs)
+        return bool(self.sandbox.running_jobs)
 
     @cached_property
     def _programs(self) -> set[str]:

@@ -16,7 +16,6 @@ from inhouse.agent.rules.rule import Act
 from inhouse.agent.text.listing import listed
 from inhouse.agent.user import Ask
 from inhouse.agent.workspace.changes import Changes
-from inhouse.agent.workspace.checkpoints.snapshot import is_granted
 from inhouse.agent.workspace.files import ToolError
 from inhouse.agent.workspace.undo import hard_links, protected
 from inhouse.agent.workspace.undo.attribution import Author
@@ -58,7 +57,7 @@ class Safeguards:
     def guarded(self) -> list[str]:
         """Return the files and folders that commands may not change until the user agrees."""
         checkpoints = self.changes.checkpoints
-        linked = (name for name in checkpoints.scanner.linked_from_elsewhere() if not is_granted(name))
+        linked = filter(checkpoints.is_in_workspace, checkpoints.scanner.linked_from_elsewhere())
         return self._not_agreed(self._without_own(checkpoints.uncovered).union(linked))
 
     def paths_of(self, call: Call) -> list[str]:
@@ -67,7 +66,7 @@ class Safeguards:
         names = []
         for path in path_arguments(call):
             with contextlib.suppress(ToolError, ValueError):
-                names.append(str(workspace.resolve(path).relative_to(workspace.root)))
+                names.append(workspace.name_of(workspace.resolve(path)))
         return names
 
     def detach_packages(self, keep: Collection[str] = ()) -> None:
@@ -124,7 +123,7 @@ class Safeguards:
         question = f"It made {file.name}. {file.why}"
         if file.may_ask and await self.guard.agrees(call, self.ask, "call", file.name, question):
             with self.changes.step("call", Author([file.name, f"{file.name}/"])):
-                if protected.put_back(self.guard.sandbox.workspace.root, file):
+                if protected.put_back(self.guard.sandbox.workspace, file):
                     self.changes.set_aside.remove(file)
                     return ""
         return f"[{file.name} was removed again, since no command may make it without permission. {file.why}]"

@@ -32,6 +32,7 @@ class Attempts:
         self._place = resumption.place(run.events)
         self._count = only - 1 if only else self._place.attempts
         self._at_once = 1 if only else run.spec.attempts_at_once
+        self._earlier_jobs = len(run.context.sandbox.jobs)
 
     async def carry_out(self) -> Finished:
         """Make attempts within the run's time. However that ends, record what changed."""
@@ -54,7 +55,7 @@ class Attempts:
         finally:
             with contextlib.suppress(Problem, OSError):  # A full disk must not cost the report.
                 run.verifier.remove_copy()
-                self._stop_jobs()
+                self._settle_jobs(stop=bool(self._only) or not run.spec.keeps_jobs)
             finished = self._report(ending, time.monotonic() - started)
             run.record(finished)
         return finished
@@ -181,20 +182,19 @@ class Attempts:
         result = await run.verifier.check() if run.changes.touched else None
         if result and result.passed:
             return ending  # Work that passes is not thrown away, though the model never said it had finished.
-        self._stop_jobs()
+        self._settle_jobs(stop=True)
         if names := run.changes.irreversible():
             why = f"There was no further attempt, since the change to {names[0]!r} cannot be undone safely."
             return replace(ending, reason=f"{ending.reason} {why}")
         return None
 
-    def _stop_jobs(self) -> None:
-        """Stop the commands that still run in the background, and record what they wrote."""
+    def _settle_jobs(self, *, stop: bool) -> None:
+        """Record what background jobs have written. With `stop`, first end those that this run has started."""
         jobs = self._run.context.sandbox.jobs
         if not (self._run.spec.has_own_folder and jobs):
             return
-        for job in jobs:
-            if not job.is_over:
-                job.stop()
+        for job in jobs[self._earlier_jobs :] if stop else ():
+            job.stop()
         self._run.changes.catch_up()
 
     def _report(self, ending: Ending, seconds: float) -> Finished:

@@ -83,6 +83,10 @@ def _obstacle(run: Run) -> str:
         return "This sandbox cannot keep them apart."
     if grants.network or grants.ports or grants.write:
         return "They would share the network, ports or paths that your rules grant."
+    if sandbox.running_jobs:
+        return "They could not reach the background jobs."
+    if sandbox.workspace.added:
+        return "They would share the folders that you added."
     if uncovered := run.changes.checkpoints.uncovered:
         return f"A worktree would lack {listed(sorted(uncovered))}, which is too large to copy."
     return ""

@@ -58,6 +58,8 @@ class RunSpec:
     worktrees: Worktrees
     attempts_at_once: int = 1
     """How many attempts may be made side by side."""
+    keeps_jobs: bool = False
+    """Whether background jobs outlast the run, as they do a conversation's turn."""
 
     subagent: str = ""
     """The name of the sub-agent, if the run is one's."""

@@ -15,6 +15,8 @@ from inhouse.agent.sandbox.activation import Activation, find_activation
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
 from inhouse.agent.sandbox.git.copies import GitCopies
+from inhouse.agent.sandbox.jobs import Job
+from inhouse.agent.sandbox.ownership import Ownership
 from inhouse.agent.sandbox.repositories import Repositories
 from inhouse.agent.sandbox.running import Running as Running
 from inhouse.agent.sandbox.running import Stream
@@ -67,7 +69,7 @@ class Sandbox:
         self.guarded: Callable[[], Collection[Path]] = tuple
         """Returns the paths that commands may not change, besides those that rules protect."""
         self._writes: list[Writes] = []
-        self.jobs: list[Capture] = []
+        self.jobs: list[Job] = []
         self._running = weakref.WeakSet[Running]()
         weakref.finalize(self, self.tier.close)
 
@@ -118,12 +120,19 @@ class Sandbox:
         return result, errors.take().output
 
     def start_job(self, command: Sequence[str], characters: int, *, outside: bool = False) -> int:
-        """Start a command in the background, and return its number, counted from 1."""
-        if sum(not job.is_over for job in self.jobs) >= MAX_JOBS:
+        """Start a command in the background, and return its number, counted from 1. Its last word describes it."""
+        if len(self.running_jobs) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running already. Stop one first.")
         launch = self._launch(command, lasting=True, outside=outside)
-        self.jobs.append(self._capture(launch, characters, self.workspace.masks))
+        launch.writes.ownership = Ownership()
+        running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT)
+        entry = tuple if outside else self.tier.network_entry
+        self.jobs.append(Job(command[-1], running, characters, self.workspace.masks, entry))
         return len(self.jobs)
+
+    @property
+    def running_jobs(self) -> dict[int, Job]:
+        return {number: job for number, job in enumerate(self.jobs, 1) if not job.is_over}
 
     def start(
         self,
@@ -152,6 +161,8 @@ class Sandbox:
     def writes(self) -> list[Writes]:
         """Return what each sandboxed command that has run since the last time has written, and may still add to."""
         launched = self._writes
+        for ownership in filter(None, (writes.ownership for writes in launched)):
+            ownership.begin_checkpoint()
         still_running = [running.writes for running in self._running if running.wait(0) is None]
         self._writes = [writes for writes in launched if writes in still_running]
         return launched

@@ -11,7 +11,12 @@ from inhouse.agent.workspace.files import TMP, ScratchFiles, Workspace, granted_
 def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | None:
     """Return the sandbox's own /tmp or a granted folder as a workspace, if `path` is in one. Only /tmp is written."""
     place = Path(path)
-    if sandbox.workspace.home or not place.is_absolute() or ".." in place.parts:
+    if (
+        sandbox.workspace.home
+        or not place.is_absolute()
+        or ".." in place.parts
+        or sandbox.workspace.is_in_added(f"{place}/")
+    ):
         return None
     return _scratch_files(sandbox, place) or (None if writing else _granted_folder(sandbox, place))
 
@@ -42,12 +47,12 @@ def _granted_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
     view = sandbox.tier.view
     workspace = sandbox.workspace
     hidden = tuple(folder.resolve() for folder in (*_checkouts(sandbox), *workspace.private, *workspace.hidden))
-    for folder in granted_places([*view.settings.read, *view.settings.write], view.home, view.root):
+    for folder in granted_places([*view.settings.read, *view.settings.write], view.home, *workspace.roots):
         if not place.is_relative_to(folder):
             continue
         names = (place.relative_to(folder), Path(os.path.realpath(place)).name)
         if all(_is_open(workspace, name) for name in names):
-            return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy)
+            return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy, added=())
     return None
 
 

@@ -24,8 +24,8 @@ def rules_for(workspace: Workspace, checkouts: Iterable[Path], read_only: Iterab
         target
         for place in places
         for target in _with_link_targets(place, DEPTH)
-        if workspace.root in target.parents
-        and READ_ONLY.keys().isdisjoint(target.relative_to(workspace.root).parts)
+        if (root := workspace.root_of(target.parent))
+        and READ_ONLY.keys().isdisjoint(target.relative_to(root).parts)
         and workspace.restriction(target, writing=True).decision == "allow"
     }
     if not targets:

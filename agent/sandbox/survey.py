@@ -59,7 +59,7 @@ class Survey:
         """The folders that had a .git at the last survey."""
         self._env_files: set[Path] = set()
         self._learnt: dict[Path, int] = {}
-        above = (part for name in self._workspace.spellings(view.top) for part in Path(name).parts)
+        above = (part for top in view.surveyed for name in self._workspace.spellings(top) for part in Path(name).parts)
         self._judges_all = any(map(self._workspace.policy.suspect_names.fullmatch, above))
 
     def protected_paths(self, *, lasting: bool = False, guarded: Collection[Path] = ()) -> ProtectedPaths:
@@ -67,15 +67,15 @@ class Survey:
 
         A `lasting` command could move a folder just while the next one's mounts are made.
         """
-        root = self._workspace.root
+        roots = self._workspace.roots
         read_only = set(filter(os.path.exists, guarded))
         hidden = set(filter(Path.exists, self._workspace.hidden))
         pinned = {parent for path in (*hidden, *read_only) for parent in path.parents}
         self.checkouts = []
-        folders = [str(self._view.top)]
+        folders = list(map(str, self._view.surveyed))
         for folder in folders:
             if not (listing := self._listing(folder)):
-                hidden.update([Path(folder)] if os.path.exists(folder) and folder != str(root) else ())
+                hidden.update([Path(folder)] if os.path.exists(folder) and Path(folder) not in roots else ())
                 continue
             closed = set[str]()
             if ".git" in listing.suspects:
@@ -83,7 +83,8 @@ class Survey:
             for path in (Path(folder, name) for name in listing.suspects):
                 if (fence := self._fence(path)) and (real := Path(os.path.realpath(path))).exists():
                     is_hidden, goes_by_name = fence
-                    if real.is_relative_to(self._view.top if is_hidden else root) and not root.is_relative_to(real):
+                    is_within = any(map(real.is_relative_to, self._view.surveyed if is_hidden else roots))
+                    if is_within and not self._workspace.root.is_relative_to(real):
                         (hidden if is_hidden else read_only).add(real)
                         self._env_files.update([real] if ENV_FILE.fullmatch(path.name) else ())
                         pinned.update(real.parents if lasting or real != path or not goes_by_name else ())
@@ -96,7 +97,7 @@ class Survey:
         def outermost(paths: set[Path], fenced: set[Path]) -> tuple[Path, ...]:
             return tuple(sorted(path for path in paths if fenced.isdisjoint(path.parents)))
 
-        pinned = {folder for folder in pinned - hidden - read_only if root in folder.parents}
+        pinned = {folder for folder in pinned - hidden - read_only if self._workspace.root_of(folder.parent)}
         return ProtectedPaths(
             outermost(pinned, hidden | read_only),
             outermost(read_only - hidden, hidden | read_only),
@@ -167,11 +168,12 @@ class Survey:
     def _host_sockets(self) -> Iterator[Path]:
         """Yield the sockets that were in the checkout at the start or that the kernel lists, unless granted."""
         view = self._view
+        granted = [place.resolve() for place in view.writable if place not in self._workspace.added]
         bound = set[str]()
         with contextlib.suppress(OSError):
             rows = (row.split(maxsplit=7) for row in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines())
             bound = {row[7] for row in rows if len(row) > 7 and row[7].startswith("/")}
         for found in (*self._sockets, *(Path(os.path.realpath(name)) for name in bound)):
             with contextlib.suppress(OSError):
-                if found.is_socket() and not any(found.is_relative_to(place.resolve()) for place in view.writable):
+                if found.is_socket() and not any(map(found.is_relative_to, granted)):
                     yield from view.places_of(found)

@@ -55,7 +55,7 @@ class SandboxView:
     readable: tuple[Path, ...]
     """The checkout, its repository, and what rules grant."""
     writable: tuple[Path, ...]
-    """The paths that rules grant for writing."""
+    """The added folders, and the paths that rules grant for writing."""
     caches: Mapping[str, Path]
     """The package caches, by their places below home."""
     mirrors: Mapping[str, str]
@@ -71,6 +71,11 @@ class SandboxView:
     @property
     def root(self) -> Path:
         return self.workspace.root
+
+    @property
+    def surveyed(self) -> tuple[Path, ...]:
+        """The folders in which the rules hide and protect files: `top`, and the added ones beyond it."""
+        return (self.top, *(folder for folder in self.workspace.added if not folder.is_relative_to(self.top)))
 
     @property
     def settings(self) -> SandboxSettings:
@@ -99,27 +104,30 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
     home = Path(named_home).resolve()
 
     def safe(folders: Iterable[Path], counts: Callable[[Path], bool] = Path.is_dir) -> tuple[Path, ...]:
-        found = {folder: Path(os.path.realpath(folder)) for folder in folders if not leads_through(folder, [root])}
+        found = {
+            folder: Path(os.path.realpath(folder)) for folder in folders if not leads_through(folder, workspace.roots)
+        }
         return tuple(
             f for f, real in found.items() if counts(real) and not (home.is_relative_to(real) or _is_tmp(real))
         )
 
     around = () if workspace.home else safe(_repository(root))
-    writable = granted_places(settings.write, home, root)
+    writable = (*workspace.added, *granted_places(settings.write, home, *workspace.roots))
+    readable = granted_places(settings.read, home, *workspace.roots)
     top = next(filter(root.is_relative_to, around), root)
     variables = {n: v for n, v in environment.items() if any(fnmatchcase(n, wanted) for wanted in settings.variables)}
     inside = {name: value for name, value in without_inhouses(environment).items() if PASSED_ON.fullmatch(name)}
     # Python trusts a cached module of the same size and second, and so can miss a quick edit.
     inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"}
     inside |= mirror_variables(environment) | offline(workspace, top) | variables
-    granted = (*granted_places(settings.read, home, root), *writable)
+    granted = (*readable, *writable)
     interpreter = interpreter_folders(workspace, find_activation(workspace, top, inside).python)
     return SandboxView(
         workspace,
         home,
         top,
         safe([*_toolchains(home, environment), *interpreter, *_installation(workspace.private)], Path.exists),
-        (*around, *granted_places(settings.read, home, root), *safe(shown, Path.exists)),
+        (*around, *readable, *safe(shown, Path.exists)),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
         {n: text for n, text in mirror_files(home, environment) if not any(map((home / n).is_relative_to, granted))},

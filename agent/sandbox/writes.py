@@ -20,6 +20,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from inhouse.agent.sandbox.ownership import Ownership, time_of_change
 from inhouse.agent.sandbox.tiers import confine
 
 PATH_MAX = 4096
@@ -111,12 +112,16 @@ class Writes:
     """The last names of the paths whose folders could not be found from outside the sandbox."""
     is_traced: bool = False
     """False where the command could not be traced, and may have written to anything."""
+    ownership: Ownership | None = None
+    """Only a background job has one."""
 
     def include(self, path: str) -> bool:
         opened = self.opened.get(path)
-        if (opened and _time_of_change(path) != opened.changed) or path in self.paths:
-            return True
-        return any(each in self.renamed for each in _with_folders(path))
+        if (opened and time_of_change(path) != opened.changed) or path in self.paths:
+            touched: str | None = path
+        else:
+            touched = next(filter(self.renamed.__contains__, _with_folders(path)), None)
+        return touched is not None and (not self.ownership or self.ownership.owns(path, touched))
 
     def may_include(self, path: str) -> bool:
         """Return whether `path` has the last name of one whose folder could not be found."""
@@ -152,12 +157,12 @@ class Writes:
 
     def settle(self) -> None:
         """Count the opened files that have changed as written, and forget those that were closed unchanged."""
-        open_files = functools.cache(_open_files)
+        files_of = functools.cache(open_files)
         for path, opened in list(self.opened.items()):
             if time.monotonic() - opened.since < SETTLE_SECONDS:
                 continue
-            is_closed = path not in open_files(opened.thread)
-            if _time_of_change(path) != opened.changed:
+            is_closed = path not in files_of(opened.thread)
+            if time_of_change(path) != opened.changed:
                 self.paths.add(path)
             if is_closed or path in self.paths:
                 del self.opened[path]
@@ -168,7 +173,9 @@ class Writes:
         self.attempted.add(path)
         if self.protected and any(each in self.protected for each in _with_folders(path)):
             return False
-        changed = None if flags & (os.O_TRUNC | os.O_APPEND) else _time_of_change(path)
+        if self.ownership:
+            self.ownership.touch(path)
+        changed = None if flags & (os.O_TRUNC | os.O_APPEND) else time_of_change(path)
         if call.startswith("rename"):
             self.renamed.add(path)
         elif changed is None or time.time_ns() - changed < SETTLE_SECONDS * 1e9:  # A write might get the same time.
@@ -186,14 +193,7 @@ def _with_folders(path: str) -> Iterator[str]:
         path = path.rpartition("/")[0]
 
 
-def _time_of_change(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_ctime_ns
-    except OSError:
-        return None
-
-
-def _open_files(thread: int) -> set[str]:
+def open_files(thread: int) -> set[str]:
     files = set()
     with contextlib.suppress(OSError):
         for entry in os.scandir(f"/proc/{thread}/fd"):

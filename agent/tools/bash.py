@@ -41,9 +41,9 @@ async def bash(
 
 def job_report(context: ToolContext, number: int) -> str:
     """Return how a background job stands, and its new output."""
-    result = context.sandbox.jobs[number - 1].take()
-    state = "is running" if result.status is None else f"ended with exit status {result.status}"
-    return f"Job {number} {state}.\n{result.output}".rstrip()
+    job = context.sandbox.jobs[number - 1]
+    state = job.state  # If it has ended by now, all of its output follows.
+    return f"Job {number} {state}.\n{job.take().output}".rstrip()
 
 
 def _marked(text: str, outside: bool) -> str:

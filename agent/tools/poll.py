@@ -18,10 +18,9 @@ async def poll(
     """Wait for a background job, and show its new output."""
     number = int(job)
     if not 1 <= number <= len(context.sandbox.jobs):
-        raise ToolError(f"There is no job {number}. Jobs end with the run, and are not resumed.")
+        raise ToolError(f"There is no job {number}. Jobs end when inhouse or its sandbox does, and are not resumed.")
     running = context.sandbox.jobs[number - 1]
-    if stop and not running.is_over:
+    if stop:
         running.stop()
-        return f"Job {number} was stopped.\n{running.take().output}".rstrip()
     await running.wait(max(0, min(seconds, context.command_seconds)))
     return job_report(context, number)

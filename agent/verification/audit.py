@@ -45,6 +45,13 @@ class Audit:
         self.own_evidence = [each for each in self.evidence if not is_vendored(each.path)]
 
     async def finding(self) -> Finding:
+        """Judge the result. No copy has the added folders as they were, so tests that changed there are only named."""
+        found = await self._finding_in_workspace()
+        checkpoints = self._runner.changes.checkpoints
+        in_added = (name for name in self._runner.changed_in_added if name in checkpoints.start.stamps)
+        return replace(found, changed_tests=(*found.changed_tests, *filter(is_test, in_added)))
+
+    async def _finding_in_workspace(self) -> Finding:
         now = self._now
         runner = self._runner
         if now.passed and self._scripts.has_runner and not now.report.ran and runner.has_changed_packages:

@@ -35,7 +35,7 @@ def tree_of(snapshot: Snapshot, checkpoints: Checkpoints) -> dict[str, Version]:
 
 
 class ScratchCopy:
-    """It borrows the workspace's installed packages, and has a sandbox of its own."""
+    """It borrows the workspace's installed packages and added folders, and has a sandbox of its own."""
 
     def __init__(self, guard: Guard, checkpoints: Checkpoints, tree: Tree, stack: contextlib.ExitStack) -> None:
         self._checkpoints = checkpoints
@@ -46,14 +46,15 @@ class ScratchCopy:
         top = stack.enter_context(scratch.watched_folder("inhouse-check-")).resolve() / (origin.name or "project")
         self._root = top / outer.root.relative_to(outer_top)
         self._root.mkdir(parents=True)
-        workspace = replace(
-            outer, root=self._root, hidden=(), rules=outer.policy, private=(*outer.private, *outer.hidden)
-        )
+        added = tuple(folder for folder in outer.added if not folder.is_relative_to(origin))
+        private = (*outer.private, *outer.hidden)
+        workspace = replace(outer, root=self._root, hidden=(), rules=outer.policy, private=private, added=added)
         self._scanner = Scanner(workspace)
         self.fill(tree)
         self._copy_build_output()
         stand_in = StandIn(top, origin, worktree.lend(origin, top))
         self.sandbox = guard.moved_to(replace(workspace, stand_in=stand_in)).sandbox
+        self.sandbox.guarded = lambda: added  # No checkpoint would see what a check wrote there.
         stack.callback(self.sandbox.close)
 
     def fill(self, tree: Tree) -> None:

@@ -147,8 +147,9 @@ class ProjectTests:
                 return replace(verdict, summary=f"{verdict.summary} {flaky}")
             note = f"These did not fail before your changes: {listed(broken)}"
             return _failed(now, note, f"`{now.command}` has failures that it did not have before: {listed(broken)}.")
-        if now.report.failed and self.runner.has_changed_packages and not self.runner.known_baseline(now.command):
-            doubt = "fails, and may have passed before the run changed installed packages"
+        borrowed = "installed packages" if self.runner.has_changed_packages else listed(self.runner.changed_in_added)
+        if now.report.failed and borrowed and not self.runner.known_baseline(now.command):
+            doubt = f"fails, and may have passed before the run changed {borrowed}"
             return Verdict("failed", checked(now)).doubted(
                 Finding(doubt, now.output), "Fix that, or say why it is not your doing."
             )

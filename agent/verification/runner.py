@@ -130,6 +130,11 @@ class CheckRunner:
         folders = filter(None, map(coverage.rebuildable_around, names))
         return any(found.is_environment and found.folder in start.stamps for found in folders)
 
+    @property
+    def changed_in_added(self) -> list[str]:
+        """The files that calls have changed in added folders. A copy borrows those too as they are now."""
+        return sorted(filter(self._checkpoints.workspace.is_in_added, self.changes.touched))
+
     @functools.cached_property
     def _tree_at_start(self) -> Tree:
         return tree_of(self._checkpoints.start, self._checkpoints)
@@ -142,10 +147,14 @@ class CheckRunner:
         return {edit.path for step in self.changes.steps if step.kind in kinds for edit in step.edits}
 
     def _state(self, tree: Tree, snapshot: Snapshot) -> int:
-        """Return a hash of a tree and of the packages that are installed in a snapshot."""
+        """Return a hash of a tree, and of a snapshot's installed packages and added folders."""
         is_installed = self._checkpoints.coverage.is_environment
         packages = frozenset(item for item in snapshot.stamps.items() if is_installed(item[0]))
-        return hash((frozenset(tree.items()), packages))
+        added = filter(self._checkpoints.workspace.is_in_added, snapshot.stamps)
+        sources = frozenset(
+            (name, snapshot.version(name)) for name in added if not self._checkpoints.coverage.rebuildable(name)
+        )
+        return hash((frozenset(tree.items()), packages, sources))
 
 
 def _with_folders(tree: dict[str, Version], known: Tree) -> Tree:

@@ -58,6 +58,8 @@ class Workspace:
     """The home folder, if the user started there. The workspace is then an empty folder, and nothing is writable."""
     document_texts: Path | None = None
     """The folder that keeps the text of converted documents. Without one, it is kept until the process ends."""
+    added: tuple[Path, ...] = ()
+    """The folders that the user has added. They are worked in as `root` is, and their files go by absolute names."""
     masks: Masks = field(default_factory=Masks, compare=False)
     _permitted: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 
@@ -65,16 +67,36 @@ class Workspace:
     def policy(self) -> Policy:
         return self.rules or Policy((built_in("defaults", Path(self._as_ruled(self.root))),))
 
+    @property
+    def roots(self) -> tuple[Path, ...]:
+        return (self.root, *self.added)
+
+    def root_of(self, path: Path) -> Path | None:
+        """Return the one of `roots` that an absolute path is in, if there is one."""
+        return next(filter(path.is_relative_to, self.roots), None)
+
+    def name_of(self, place: Path) -> str:
+        """Return the name by which checkpoints and the model know a file: relative within `root`, or else absolute."""
+        return str(place.relative_to(self.root) if place.is_relative_to(self.root) else place)
+
+    def is_in_added(self, name: str) -> bool:
+        """Return whether a name of a checkpoint's is that of an added folder or of something in one."""
+        return name.startswith(self._added_prefixes)
+
+    @functools.cached_property
+    def _added_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{folder}/" for folder in self.added)
+
     def resolve(self, path: str, *, writing: bool = False) -> Path:
         """Return where `path` leads, with every link followed, if that is within the bounds that no rule moves."""
         if self.home:
             raise ToolError("The user started in the home folder, so no file is open. Use bash with outside=true.")
         target = Path(os.path.realpath(self.root / path))
         unresolved = os.path.realpath(target) != str(target)  # realpath gives up at a loop, leaving later links.
-        if unresolved or not target.is_relative_to(self.root) or any(map(target.is_relative_to, self.hidden)):
+        if unresolved or not self.root_of(target) or any(map(target.is_relative_to, self.hidden)):
             raise ToolError(f"{path} is outside the workspace. Give a path within it, such as ./name, or use bash.")
         for spelling in (target, Path(os.path.normpath(self.root / path))) if writing else ():
-            for part in Path(os.path.relpath(spelling, self.root)).parts:
+            for part in Path(os.path.relpath(spelling, self.root_of(spelling) or self.root)).parts:
                 if owner := READ_ONLY.get(part.lower()):
                     raise ToolError(f"{path} is read-only: it belongs to {owner}.")
         return target
@@ -149,7 +171,7 @@ class Workspace:
         if file.exists() and not os.access(file, os.W_OK):
             raise ToolError(f"{path} is read-only.")
         if blocker := next(filter(Path.is_file, file.parents), None):
-            raise ToolError(f"{blocker.relative_to(self.root)} is a file, not a folder.")
+            raise ToolError(f"{self.name_of(blocker)} is a file, not a folder.")
         before = self._text(path, file) if file.exists() else ""
         try:
             text = self.masks.unmasked(text, before)
@@ -175,7 +197,7 @@ class Workspace:
 
     def _files(self) -> Iterator[os.DirEntry[str]]:
         """Yield the workspace's files, but for those in a .git, a hidden folder or a tool's cache."""
-        folders = [str(self.root)]
+        folders = list(map(str, self.roots))
         for folder in folders:
             with contextlib.suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
@@ -208,10 +230,10 @@ class ScratchFiles(Workspace):
             raise ToolError(f"{path} is not open to this tool. Use bash on it.") from error
 
 
-def granted_places(paths: Iterable[str], home: Path, root: Path) -> tuple[Path, ...]:
+def granted_places(paths: Iterable[str], home: Path, *roots: Path) -> tuple[Path, ...]:
     """Return those of the granted `paths` that exist, and that no link in the workspace could redirect."""
     places = (home / path[2:] if path.startswith("~/") else Path(path) for path in paths)
-    return tuple(place for place in places if os.path.exists(place) and not leads_through(place, [root]))
+    return tuple(place for place in places if os.path.exists(place) and not leads_through(place, roots))
 
 
 def is_environment(folder: Path) -> bool:

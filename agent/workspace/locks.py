@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,9 +44,9 @@ class Locks:
         return False
 
     @contextlib.contextmanager
-    def working_in(self, root: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Keep other runs out of `root` and the folders above and below it. Locking downwards rules out a deadlock."""
+    def working_in(self, roots: Collection[Path], on_wait: Callable[[], None]) -> Iterator[None]:
+        """Keep other runs out of `roots` and the folders above and below them. One order rules out a deadlock."""
         with contextlib.ExitStack() as stack:
-            for folder in (*reversed(root.parents), root):
-                stack.enter_context(self.held(key_of(folder), shared=folder != root, on_wait=on_wait))
+            for folder in sorted({folder for root in roots for folder in (root, *root.parents)}):
+                stack.enter_context(self.held(key_of(folder), shared=folder not in roots, on_wait=on_wait))
             yield

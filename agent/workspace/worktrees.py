@@ -116,18 +116,26 @@ class Worktrees:
                     shutil.copytree(origin / name, top / name, symlinks=True)
             real = outer.stand_in.origin if outer.stand_in else origin
             stand_in = StandIn(top, real, worktree.lend(real, top))
+            # Added folders are shared, as granted paths are. In the checkout's place, commands see the worktree.
+            added = tuple(folder for folder in outer.added if not folder.is_relative_to(real))
+            hidden = tuple(folder for folder in outer.hidden if any(map(folder.is_relative_to, added)))
+            private = (*outer.private, *outer.hidden)
             workspace = Workspace(
                 root,
-                (),
+                hidden,
                 stand_in,
                 outer.policy,
-                private=(*outer.private, *outer.hidden),
+                private,
+                added=added,
                 masks=outer.masks,
                 document_texts=outer.document_texts,
             )
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)
-            checkpoints.begin(names)
+            shared = filter(workspace.is_in_added, parent.checkpoints.last.blobs)
+            checkpoints.begin(
+                names.union(name for name in shared if not parent.checkpoints.coverage.ignored_entry(name))
+            )
             own = Worktree(workspace, Changes(checkpoints, lambda _: None, only_files=True), parent)
             try:
                 yield own

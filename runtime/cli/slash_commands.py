@@ -35,6 +35,7 @@ ARGUMENTS = {
     "diff": ("all",),
     "think": get_args(Effort),
     "check": ("off",),
+    "jobs": ("open", "stop"),
     "memory": ("add", "search", "forget", "review"),
 }
 
@@ -158,6 +159,16 @@ def memory(repl: Repl, words: str) -> None:
             raise UsageProblem("That is not a use of /memory.", "It takes: add TEXT, search QUERY, forget ID or review")
 
 
+def jobs(repl: Repl, words: str) -> None:
+    """[open|stop N] List background jobs, open one's port to your browser, or stop it"""
+    repl.terminal.note(repl.conversation.jobs.command(words))
+
+
+def add_dir(repl: Repl, name: str) -> None:
+    """[FOLDER] Let the agent work in another folder too"""
+    repl.terminal.note(repl.conversation.add_folder(name))
+
+
 def resume(repl: Repl, which: str) -> None:
     """[N|ID] List this folder's conversations, or go on with one"""
     earlier = conversations(repl)
@@ -196,10 +207,10 @@ def exit(repl: Repl, _: str) -> None:
 
 SlashHandler = Callable[[Repl, str], None]
 COMMANDS: dict[str, SlashHandler] = {
-    each.__name__: each
+    each.__name__.replace("_", "-"): each
     for each in (
         *(plan, check, diff, undo, redo, rewind, fork, show),
-        *(compact, context, think, model, memory, resume, new, help, exit),
+        *(compact, context, think, model, memory, jobs, add_dir, resume, new, help, exit),
     )
 }
 ALIASES = {"clear": "new", "quit": "exit"}

@@ -32,8 +32,8 @@ NO_PROJECTS = {*PROJECT_MARKS, "node_modules", "site-packages", "__pycache__"}
 """These folders are not searched for projects. An installed package's settings are for those who work on it."""
 
 
-def workspace_here(paths: Paths, folder: Path = Path()) -> Workspace:
-    return with_rules(workspace_at(folder.resolve(), paths), paths)
+def workspace_here(paths: Paths, folder: Path = Path(), added: Sequence[Path] = ()) -> Workspace:
+    return with_rules(workspace_at(folder.resolve(), paths, added), paths)
 
 
 def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
@@ -45,7 +45,9 @@ def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
     top = project_at(root)
     saved = saved_rules.sources(paths, top)
     sources = _in_order([*_project_sources(root, paths), *saved, *_wider_sources(root, paths), *more], top)
-    policy = Policy(sources, Path.home().resolve(), functools.cache(lambda: _inner_policies(top, paths)))
+    policy = Policy(
+        sources, Path.home().resolve(), functools.cache(lambda: _further_policies(top, workspace.added, paths))
+    )
     for grant in policy.sandbox.write:
         for own in (paths.config, paths.data, ORGANISATION):
             if own.is_relative_to(os.path.realpath(os.path.expanduser(grant))):
@@ -83,6 +85,15 @@ def _wider_sources(root: Path, paths: Paths) -> list[Source]:
     levels = {Level.USER: paths.config, Level.ORGANISATION: ORGANISATION}
     own = [Source(level, str(file), read(file), top) for level, folder in levels.items() for file in files_in(folder)]
     return [*own, *(claude.source(file, Level.USER, top, root) for file in claude.files_in(Path.home()))]
+
+
+def _further_policies(top: Path, added: Sequence[Path], paths: Paths) -> dict[str, Policy]:
+    """Return the rules that a run would have in each added folder, and in each project below those or below `top`."""
+    policies = _inner_policies(top, paths)
+    for folder in added:
+        sources = _in_order([*_project_sources(folder, paths), *_wider_sources(folder, paths)], project_at(folder))
+        policies |= {str(folder): Policy(sources, Path.home().resolve()), **_inner_policies(folder, paths)}
+    return policies
 
 
 def _inner_policies(root: Path, paths: Paths) -> dict[str, Policy]:
@@ -149,7 +160,7 @@ def configured_folders(root: Path) -> list[Path]:
     return [f for f in folders if any(os.path.lexists(f / name) for name in names) or hook_files.shared_in(f)]
 
 
-def workspace_at(root: Path, paths: Paths) -> Workspace:
+def workspace_at(root: Path, paths: Paths, added: Sequence[Path] = ()) -> Workspace:
     """Return the workspace of a run that starts in `root`. Home stays hidden, so a run there gets an empty one."""
     own = {paths.config, paths.data, paths.cache, ORGANISATION}
     if root == Path.home().resolve():
@@ -165,9 +176,10 @@ def workspace_at(root: Path, paths: Paths) -> Workspace:
     if shared := shared_memory(paths, project):  # Or the agent could write notes that nobody has approved.
         own |= {shared, *project.glob(SHARED_MEMORY)}
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
+    inside += tuple(hidden for folder in added for hidden in workspace_at(folder, paths).hidden)
     elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
     texts = paths.code_index(root) / "documents"
-    return Workspace(root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts)
+    return Workspace(root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts, added=tuple(added))
 
 
 def stand_in_variables(stand_in: StandIn) -> dict[str, str]:

@@ -9,6 +9,7 @@ from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.session.added_folders import is_intact
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Folders:
         return any(map(folder.is_relative_to, self.places))
 
     def require_intact(self, folder: Path) -> Path:
-        """Return the folder if it is still one. A run in the folder above could have put a link in its place."""
-        if not folder.is_dir() or folder.resolve() != folder:
+        """Return the folder if it is still one."""
+        if not is_intact(folder):
             raise Refusal(f"{folder} is gone, or has become a link. Put the folder back.", 409)
         return folder
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from prompt_toolkit.input import create_input
@@ -38,13 +38,21 @@ REPLAYED_TURNS = 5
 
 class Repl:
     def __init__(
-        self, paths: Paths, runner: asyncio.Runner, flags: Mapping[str, object], check: str | None, *, yes: bool
+        self,
+        paths: Paths,
+        runner: asyncio.Runner,
+        flags: Mapping[str, object],
+        check: str | None,
+        *,
+        yes: bool,
+        added: Sequence[Path],
     ) -> None:
         self.paths = paths
         self.runner = runner
         self.check = check
         self._flags = flags
         self._yes = yes
+        self._added_folders = added
         self.folder = Path.cwd().resolve()
         self.terminal = Terminal()
         self.status_line = StatusLine(sandbox=sandbox.require(self.folder, paths))
@@ -67,6 +75,7 @@ class Repl:
         """Go on with other settings. If they cannot be applied, nothing changes."""
         conversation = self._open(self.conversation.last, **flags)
         conversation.name = self.conversation.name
+        conversation.added = self.conversation.added
         self.close()
         self.conversation = conversation
         self._prompts = self._load_prompts()
@@ -146,7 +155,14 @@ class Repl:
         settings = load(self.paths.settings, **{**self._flags, **flags})
         frontend = Frontend(self._watch, self._ask, self.terminal, self._queue)
         conversation = Conversation(
-            self.folder, self.paths, settings, frontend, yes=self._yes, follows=follows, may_download=True
+            self.folder,
+            self.paths,
+            settings,
+            frontend,
+            yes=self._yes,
+            follows=follows,
+            may_download=True,
+            added=self._added_folders,
         )
         self._flags = {**self._flags, **flags}
         name = conversation.settings.model or "the endpoint's model"

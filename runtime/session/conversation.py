@@ -25,6 +25,7 @@ from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.search import source_files
+from inhouse.agent.tools.searching.ripgrep import added_source_files
 from inhouse.agent.user import QueuedMessage
 from inhouse.agent.verification.found import CheckHistory
 from inhouse.hardware import programs
@@ -41,11 +42,12 @@ from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.runtime.session import ancestry, history, session, typed_secrets
+from inhouse.runtime.session import added_folders, ancestry, history, session, typed_secrets
 from inhouse.runtime.session.building import RunBuilder, task_spec
 from inhouse.runtime.session.extensions import ExtensionLoader
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.jobs import Jobs
 from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.roles import Roles, actor_of
 from inhouse.runtime.session.session import Session
@@ -78,11 +80,13 @@ class Conversation:
         may_download: bool = False,
         shared_pool: SharedPool | None = None,
         by_model: bool = False,
+        added: Sequence[Path] = (),
     ) -> None:
         """Fetch what is missing, blocking so that Ctrl-C can stop it. The engine starts with the first turn.
 
         `may_download` says that the user is at a terminal, to see and confirm it. Otherwise what is missing is refused.
         `by_model` says that another agent writes the tasks, and not the user.
+        `added` are more folders to work in, besides those of the turn that it follows.
         """
         self.folder = folder.resolve()
         self.paths = paths
@@ -91,6 +95,10 @@ class Conversation:
         self._frontend = frontend
         self._yes = yes
         self._tools = tools
+        self._given_folders = added
+        self.added = self._folders_after(follows)
+        """The folders that the next turn works in, besides `folder`."""
+        self.jobs = Jobs(frontend.progress.note)
         self.name = conversation
         """The conversation that the next turn belongs to. If this is empty, it is that of `last`, or a new one."""
         host = host_for_planning(probe(), paths, settings, shared_pool.pool.status() if shared_pool else None)
@@ -123,18 +131,26 @@ class Conversation:
         """Take the next turn, or raise FolderBusy. If it is cancelled, its log is whole and another can follow."""
         require(task, check, self.folder, self.paths)
         settings = self.settings if plan is None else self.settings.model_copy(update={"plan": plan})
-        with session.new(self.folder, self.paths, settings, self._frontend.progress.note, wait=False) as turn:
-            return await self.carry_out(task, check, turn)
+        note = self._frontend.progress.note
+        self.added = added_folders.still_there(self.added, note)
+        earlier_jobs = {job.number for job in self.jobs.running()}
+        with session.new(self.folder, self.paths, settings, note, wait=False, added=self.added) as turn:
+            try:
+                return await self.carry_out(task, check, turn, keeps_jobs=True)
+            finally:
+                if any(job.number not in earlier_jobs for job in self.jobs.running()):
+                    note(self.jobs.listing())
 
-    async def carry_out(self, task: str, check: str | None, turn: Session) -> Finished:
-        """Begin the turn's session, or go on with it."""
+    async def carry_out(self, task: str, check: str | None, turn: Session, *, keeps_jobs: bool = False) -> Finished:
+        """Begin the turn's session, or go on with it. `keeps_jobs` lets its background jobs outlast it."""
         turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
         try:
             with self._knowledge.stack:
-                return await self._run(task, check, turn)
+                return await self._run(task, check, turn, keeps_jobs)
         finally:
             if turn.start:
                 self.last = SessionRecord(turn.log, turn.start)
+                self.jobs.outlast(turn)
                 if earlier_turns.asked_a_model(turn.events):
                     self._compacts_next = False
 
@@ -165,8 +181,20 @@ class Conversation:
 
     def go_on_from(self, turn: SessionRecord | None) -> None:
         """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation."""
+        self.jobs.end()
         self.last = turn
         self.name = ""
+        self.added = self._folders_after(turn)
+
+    def add_folder(self, name: str) -> str:
+        """Carry out /add-dir with what was typed after it, and return what to tell the user."""
+        notes = list[str]()
+        added = added_folders.with_more(self.added, [name] if name else [], self.folder, self.paths, notes.append)
+        if added != self.added and self.jobs.running():
+            cause = "A folder is added by starting the sandbox afresh, which would end the background jobs."
+            raise UsageProblem(cause, "First type: /jobs stop all")
+        self.added = added
+        return "\n".join([*notes, f"The agent works in {', '.join(map(str, (self.folder, *added)))}"])
 
     def fork(self, turn: SessionRecord | None) -> None:
         """Have the next turn follow this one, or none, in a new conversation. The present one stays as it is."""
@@ -181,9 +209,14 @@ class Conversation:
 
     async def aclose(self) -> None:
         async with self._stack:
+            self.jobs.end()
             await self._servers.aclose()
 
-    async def _run(self, task: str, check: str | None, turn: Session) -> Finished:
+    def _folders_after(self, turn: SessionRecord | None) -> tuple[Path, ...]:
+        note = self._frontend.progress.note
+        return added_folders.with_more(turn.added if turn else (), self._given_folders, self.folder, self.paths, note)
+
+    async def _run(self, task: str, check: str | None, turn: Session, keeps_jobs: bool) -> Finished:
         watch = self._frontend.watch
         start = self._first_event(task, check, turn)
         conversation = start.conversation or start.session
@@ -198,6 +231,7 @@ class Conversation:
         # With nothing else to do, a small model would look for something to change.
         if self._knowledge.open(turn.name, start.task) and not check:
             end = Finished("done", "", "Remembered.", "unchecked", (), 0, Usage(), 0)
+            self.jobs.record_writes(holds_folder=True)
             with turn.running(start, with_rules(turn.workspace(), self.paths), (), watch) as (_, record):
                 record(end)
             return end
@@ -213,6 +247,7 @@ class Conversation:
             task = self.masks.masked(task)
             tools = [*await self._servers.tools(guard.sandbox), *self._tools]
             files = await source_files(guard.sandbox)
+            sources = files | await added_source_files(guard.sandbox)
             earlier = earlier_turns.derive(self._masked(logs), turn.start or start)
             if actor.profile.earlier_turns_in_brief and not _has_inherited(turn.events):
                 earlier = EarlierTurns(recap=earlier.recap)
@@ -243,13 +278,14 @@ class Conversation:
             )
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
             typed_secrets.save(self.paths, conversation, self.masks)
+            self.jobs.record_writes(holds_folder=True)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
-            with turn.running(start, guard.sandbox.workspace, files, watch) as (changes, record):
+            with turn.running(start, guard.sandbox.workspace, sources, watch) as (changes, record):
                 if spec.briefing.recalled:
                     record(Recalled(spec.briefing.recalled))
                 if instruction_files and not earlier.messages:
                     record(Instructed(instruction_files))
-                end = await run_task(spec, changes, record, turn.events)
+                end = await run_task(replace(spec, keeps_jobs=keeps_jobs), changes, record, turn.events)
         if not earlier_turns.is_blocked(turn.events):
             self._knowledge.learn(turn.events)
         return end
@@ -339,11 +375,17 @@ class Conversation:
         return None
 
     def _guard_for(self, turn: Session) -> Guard:
-        """Return the conversation's guard and sandbox, which the first turn makes."""
+        """Return the conversation's guard and sandbox, which the first turn makes. Other folders need a new sandbox."""
         workspace = replace(turn.workspace(), masks=self.masks)
         if not self.guard:
             self.guard = sandbox.guard_for(workspace, self.paths, turn.tell, *self._extensions.grants(), yes=self._yes)
             self._stack.callback(self.guard.close)
+        elif self.guard.sandbox.workspace.added != workspace.added:
+            self.jobs.end(holds_folder=True)
+            ruled = with_rules(workspace, self.paths, *self._extensions.grants())
+            with contextlib.closing(self.guard.sandbox):
+                self.guard.sandbox = sandbox.sandbox_for(ruled, self.paths, turn.tell)
+        self.jobs.sandbox = self.guard.sandbox
         return self.guard
 
 

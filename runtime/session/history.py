@@ -29,6 +29,11 @@ class SessionRecord:
         return checkout.origin / workspace.relative_to(checkout.top) if checkout and checkout.origin else workspace
 
     @property
+    def added(self) -> tuple[Path, ...]:
+        """The folders that the user had added."""
+        return tuple(map(Path, self.start.added_folders))
+
+    @property
     def conversation(self) -> str:
         """The session of its first turn."""
         return self.start.conversation or self.start.session

@@ -28,6 +28,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules, workspace_at
 from inhouse.runtime.config.settings import Settings, to_keep
 from inhouse.runtime.display.run_view import some_of
+from inhouse.runtime.session.added_folders import is_intact
 from inhouse.runtime.session.history import SessionRecord, ending, note_last, note_turn, steps
 from inhouse.serving.chat import Delta
 
@@ -52,6 +53,8 @@ class Session:
     checkout: Checkout | None
     events: list[Event]
     """The whole log, kept up to date."""
+    added: tuple[Path, ...] = ()
+    """The folders that it works in besides `root`."""
 
     @property
     def start(self) -> RunStarted | None:
@@ -66,7 +69,7 @@ class Session:
             self.checkout = worktree.add(self.checkout, folder, top, f"inhouse/{self.name}")
             self.root.mkdir(parents=True, exist_ok=True)
         if not (self.checkout and self.checkout.origin):
-            return workspace_at(self.root, self.paths)
+            return workspace_at(self.root, self.paths, self.added)
         stand_in = StandIn(Path(self.checkout.top), Path(self.checkout.origin), self.checkout.lent)
         return replace(workspace_at(self.root, self.paths), stand_in=stand_in)
 
@@ -88,6 +91,7 @@ class Session:
             self.tell(f"Too large for undo, or unreadable, and so not changed without asking: {some_of(names)}")
         with self.recording(watch, checkpoints.store) as record, self._heartbeat():
             settings = to_keep(self.settings)
+            start = replace(start, added_folders=tuple(map(str, self.added)))
             record(replace(start, checkpoint=checkpoints.start.id, settings=settings, checkout=self.checkout))
             self._note_last()
             changes = Changes(checkpoints, record)
@@ -223,7 +227,10 @@ def new(
     wait: bool,
     in_worktree: bool = False,
     commits: bool = False,
+    added: Sequence[Path] = (),
 ) -> Iterator[Session]:
+    if in_worktree and added:
+        raise UsageProblem("--worktree makes no copy of an added folder.", "Leave out --worktree or --add-dir.")
     name = new_name()
     root = folder.resolve()
     search_path(root)
@@ -234,8 +241,8 @@ def new(
                 raise UsageProblem(f"The checkout {checkout.top} holds {own}.", "Leave out --worktree.")
         worktree.require_commit(checkout, root)
         root = paths.worktrees / name / root.relative_to(checkout.top)
-    with _locked(paths, name, root, tell if wait else None):
-        yield Session(paths, settings, tell, name, root, checkout, [])
+    with _locked(paths, name, [root, *added], tell if wait else None):
+        yield Session(paths, settings, tell, name, root, checkout, [], tuple(added))
 
 
 @contextlib.contextmanager
@@ -245,10 +252,11 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: SessionRecord, *
     store_of(paths, record)
     if Locks(paths.locks).is_held(start.session):
         raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
-    if not root.is_dir() or root.resolve() != root:
+    if not is_intact(root):
         raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
-    with _locked(paths, start.session, root, tell if wait else None):
-        yield Session(paths, settings, tell, start.session, root, start.checkout, list(record.events()))
+    added = tuple(filter(is_intact, record.added))
+    with _locked(paths, start.session, [root, *added], tell if wait else None):
+        yield Session(paths, settings, tell, start.session, root, start.checkout, list(record.events()), added)
 
 
 def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:
@@ -275,18 +283,18 @@ def store_of(paths: Paths, record: SessionRecord) -> Store:
 
 
 @contextlib.contextmanager
-def _locked(paths: Paths, name: str, root: Path, tell: Tell | None) -> Iterator[None]:
-    """Hold the folder and the session. If another run has the folder, wait only if there is a `tell` to say so."""
+def _locked(paths: Paths, name: str, roots: Sequence[Path], tell: Tell | None) -> Iterator[None]:
+    """Hold the folders and the session. If another run has one, wait only if there is a `tell` to say so."""
 
     def on_wait() -> None:
-        busy = f"Another run is working in {root}, or in a folder above or below it."
+        busy = f"Another run is working in {' or '.join(map(str, roots))}, or in a folder above or below it."
         if not tell:
             raise FolderBusy(busy, "Wait for it to end, or stop it. To find it, run: inhouse sessions --all")
         tell(f"{busy} Waiting for it to end. A run with --worktree need not wait.")
 
     locks = Locks(paths.locks)
     with contextlib.ExitStack() as stack:
-        if root != Path.home().resolve():  # A run there changes nothing, and would keep every project waiting.
-            stack.enter_context(locks.working_in(root, on_wait))
+        if Path.home().resolve() not in roots:  # A run there changes nothing, and would keep every project waiting.
+            stack.enter_context(locks.working_in(roots, on_wait))
         stack.enter_context(locks.held(name))
         yield

@@ -1,9 +1,10 @@
 """What a session changed, and taking it back, for any view to show."""
 
 import contextlib
+import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from inhouse.agent.tools.bash import BEYOND_UNDO
 from inhouse.agent.workspace.checkpoints.coverage import Coverage
 from inhouse.agent.workspace.checkpoints.snapshot import innermost
 from inhouse.agent.workspace.checkpoints.store import Store
+from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.undo.git_changes import described
 from inhouse.agent.workspace.undo.patch import is_in_patch, net, patch
 from inhouse.agent.workspace.undo.plan import UndoPlan
@@ -44,14 +46,18 @@ class Diff:
     store: Store
     rebuildable: Collection[str] = ()
     """The environments, caches and build output that changed. They are not among the edits."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The names that files in added folders have in a patch, such as ../lib/a.py."""
 
     def lines(self) -> Iterator[bytes]:
-        """Yield a patch that git apply takes."""
-        return patch(self.edits, self.store)
+        """Yield a patch that git apply takes, with --unsafe-paths if it reaches an added folder."""
+        return patch((replace(edit, path=self.renamed.get(edit.path, edit.path)) for edit in self.edits), self.store)
 
     @property
     def remark(self) -> str:
-        others = {name for name in innermost(edit.path for edit in self.edits) if not is_in_patch(name)}
+        others = {
+            name for name in innermost(edit.path for edit in self.edits) if not is_in_patch(name)
+        } - self.renamed.keys()
         if names := sorted(others.union(self.rebuildable)):
             return f"Changed too, but not in the patch: {some_of(names)}"
         return "" if self.edits else "No file changed."
@@ -118,7 +124,12 @@ def _diff_of(paths: Paths, record: SessionRecord, steps: Sequence[StepFinished])
     folders = {found.folder for edit in changed if (found := coverage.rebuildable(edit.path))}
     others = [edit for edit in changed if not coverage.rebuildable(edit.path)]
     output = tuple(generated(others, Path(record.start.workspace)))
-    return Diff(tuple(edit for edit in others if not edit.path.startswith(output)), store, folders.union(output))
+    shown = tuple(edit for edit in others if not edit.path.startswith(output))
+    is_in_added = Workspace(Path(record.start.workspace), added=record.added).is_in_added
+    files = (edit.path for edit in shown if is_in_added(edit.path) and not edit.path.endswith("/"))
+    return Diff(
+        shown, store, folders.union(output), {name: os.path.relpath(name, record.start.workspace) for name in files}
+    )
 
 
 def undo(

@@ -70,7 +70,7 @@ class ContentCheck:
         if not {"", ".", ".."}.isdisjoint(entry.path.split("/")):
             raise Problem(f"It names the path {entry.path!r}.", "Leave that file out.")
         path = self.real.top / entry.path
-        if entry.object_id in self.hidden_objects or not path.is_relative_to(self.workspace.root):
+        if entry.object_id in self.hidden_objects or not self.workspace.root_of(path):
             return True
         if entry.mode == GITLINK:  # git status runs git in there, with whatever settings it finds.
             return GITLINK not in entry.earlier_modes

@@ -142,8 +142,8 @@ class GitCopies:
             return False
         if real.top == view.top:
             return real.common == view.top / ".git" or real.common in view.readable
-        own = (view.root, self._repositories.at(view.top).git_dir / "modules")
-        is_inside = real.top.is_relative_to(view.root) and any(map(real.git_dir.is_relative_to, own))
+        own = (*view.workspace.roots, self._repositories.at(view.top).git_dir / "modules")
+        is_inside = bool(view.workspace.root_of(real.top)) and any(map(real.git_dir.is_relative_to, own))
         return is_inside and real.common == real.git_dir and ".git" in real.git_dir.parts
 
     def _new_folder(self) -> Path:

@@ -78,6 +78,10 @@ class Tier(ABC):
     ) -> Launch:
         """Return how to start a command in this sandbox. `lasting` says that other commands may run beside it."""
 
+    def network_entry(self) -> Sequence[str]:
+        """Return the words that start a command in the network of the jobs, or none if that is the host's."""
+        return ()
+
     def activated(self, command: Sequence[str], activation: Activation) -> tuple[Sequence[str], dict[str, str]]:
         """Return the command and the variables that run it in the project's environment."""
         return command, activation.variables(self.view.environment)

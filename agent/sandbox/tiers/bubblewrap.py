@@ -78,16 +78,21 @@ class Bubblewrap(Tier):
         words = [*entry, *fence, "--", *inside]
         return Launch(words, environment, [*descriptors, theirs], ours, _kill, after.close, traces_starter=can_trace)
 
+    def network_entry(self) -> Sequence[str]:
+        if not (self._entry or self.view.settings.network):
+            raise Problem("The sandbox's network cannot be entered.", "Install nsenter (util-linux).")
+        return self._entry
+
     def _protecting_layers(self, protected: ProtectedPaths, descriptors: list[int]) -> Iterator[Layer]:
         """Return the mounts within the checkout. A folder's comes before those inside it, which it would cover."""
-        root = self.view.root
-        crowded = folding.crowded_folders(protected.hidden, root)
-        hidden = folding.widened([path for path in protected.hidden if path.parent not in crowded], root, MAX_HIDDEN)
-        read_only = folding.widened(protected.read_only, root, MAX_READ_ONLY)
+        roots = self.view.workspace.roots
+        crowded = folding.crowded_folders(protected.hidden, roots)
+        hidden = folding.widened([path for path in protected.hidden if path.parent not in crowded], roots, MAX_HIDDEN)
+        read_only = folding.widened(protected.read_only, roots, MAX_READ_ONLY)
         pinned = [folder for folder in protected.pinned if read_only.isdisjoint(folder.parents)]
         options = dict.fromkeys(pinned, "--bind")
         for entry in (entry for others in crowded.values() for entry in others):
-            is_writable = entry.is_relative_to(root) and read_only.isdisjoint(entry.parents)
+            is_writable = any(map(entry.is_relative_to, roots)) and read_only.isdisjoint(entry.parents)
             options[entry] = "--bind" if is_writable else "--ro-bind"
         options |= dict.fromkeys(read_only, "--ro-bind")
         covers = [folder for folder in sorted(crowded) if hidden.isdisjoint((folder, *folder.parents))]

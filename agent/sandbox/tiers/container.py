@@ -173,10 +173,17 @@ class Podman(Tier):
                 cause = f"{self.name} cannot start {settings.image}: {said.decode(errors='replace').strip()}"
                 raise Problem(cause, f"The image must have bash. Try: {self.name} run --rm {settings.image} bash -c :")
         if settings.ports and not settings.network:
-            pid = _client([self.name, "inspect", "--format={{.State.Pid}}", name], view.host_environment).stdout
-            nsenter = shutil.which("nsenter", path=view.host_environment.get("PATH")) or "/usr/bin/nsenter"
-            stack.enter_context(ports.relayed(ports.entry_to(int(pid or 0), nsenter), settings.ports))
+            stack.enter_context(ports.relayed(self._entry_to(name), settings.ports))
         return Container(name, _fenced(protected), stack)
+
+    def network_entry(self) -> Sequence[str]:
+        return () if self.view.settings.network else self._entry_to(self._boxes[False, False].name)
+
+    def _entry_to(self, container: str) -> list[str]:
+        environment = self.view.host_environment
+        pid = _client([self.name, "inspect", "--format={{.State.Pid}}", container], environment).stdout
+        nsenter = shutil.which("nsenter", path=environment.get("PATH")) or "/usr/bin/nsenter"
+        return ports.entry_to(int(pid or 0), nsenter)
 
     def _own_options(self) -> list[str]:
         """Return the options that only this engine needs.

@@ -53,9 +53,8 @@ class Landlock(WithPrivateHome):
         self, command: Sequence[str], protected: ProtectedPaths, variables: Mapping[str, str], *, lasting: bool
     ) -> Launch:
         (listeners := (self.neighbour or self).scratch / "listeners").mkdir(exist_ok=True)
-        root = self.view.root
         # Within the workspace nothing can be hidden from a command that writes, and one that only reads sees the same.
-        elsewhere = (path for path in protected.hidden if not path.is_relative_to(root))
+        elsewhere = (path for path in protected.hidden if not self.view.workspace.root_of(path))
         hidden = {*self._private, *elsewhere, *map(Path.resolve, self.covers)}
         settings = self.view.settings
         system = [*SYSTEM, "/proc"]

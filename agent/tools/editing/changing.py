@@ -59,7 +59,7 @@ def _require_current(context: ToolContext, path: str, text: str) -> None:
     version = workspace.version(path)
     if not seen or seen.version == version:
         return
-    if version not in versions_made_from(seen.version, str(place.relative_to(workspace.root)), context.own_steps()):
+    if version not in versions_made_from(seen.version, workspace.name_of(place), context.own_steps()):
         raise ToolError(f"{path} has changed since you read it. Read it again first.")
     has_seen_all = _lines(path, seen.text) <= seen.lines
     context.seen[place] = Seen(version, text, _lines(path, text) if has_seen_all else seen.lines)

@@ -24,12 +24,10 @@ def matching(context: ToolContext, names: Iterable[str], globs: str, path: str) 
 
     flags = glob.DOTMATCH | glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
     workspace = context.workspace
-    if context.elsewhere:  # Its files have absolute names, and no wildcard matches their first slash.
-        top = "/"
-        folder = glob.escape(os.path.relpath(path, top))
-    else:
-        top = f"{workspace.root}/"
-        folder = glob.escape(os.path.relpath(workspace.locate(path), workspace.root))
+    name = path if context.elsewhere else workspace.name_of(workspace.locate(path))
+    # Files beyond the workspace's root have absolute names, and no wildcard matches their first slash.
+    top = "/" if name.startswith("/") else f"{workspace.root}/"
+    folder = glob.escape(os.path.relpath(workspace.root / name, top))
     from_top = {name.removeprefix(top): name for name in names}
     patterns = []
     for written in filter(None, SEPARATOR.split(globs.strip())):

@@ -47,13 +47,18 @@ async def source_files(sandbox: Sandbox, *options: str) -> set[str]:
     return set(listing.output.split("\0")[:-1])
 
 
+async def added_source_files(sandbox: Sandbox) -> set[str]:
+    """Return the absolute names of the files in the added folders, less those that git ignores."""
+    added = sandbox.workspace.added
+    return await source_files(sandbox, "--", *map(str, added)) if added else set()
+
+
 def path_arguments(context: ToolContext, path: str) -> list[str]:
     """Return the last arguments of a command that looks only at `path`."""
     place = context.workspace.locate(path)
     if context.elsewhere:
         return ["--", path]
-    root = context.workspace.root
-    return [] if place == root else ["--", str(place.relative_to(root))]
+    return [] if place == context.workspace.root else ["--", context.workspace.name_of(place)]
 
 
 def in_order(names: Sequence[str]) -> list[str]:

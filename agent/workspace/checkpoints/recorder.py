@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from inhouse.agent.workspace.checkpoints.coverage import REBUILDABLE_BYTES, Coverage, cost_of, ignored_entries
 from inhouse.agent.workspace.checkpoints.snapshot import (
@@ -70,11 +71,13 @@ class Checkpoints:
         with self.store.drafting() as draft:
             self._go_on_from(self.store.latest())
             policy = self.workspace.policy
-            granted = granted_places(policy.sandbox.write, policy.home, self.workspace.root)
-            roots = tuple(sorted({os.path.realpath(path) for path in granted}))
+            granted = granted_places(policy.sandbox.write, policy.home, *self.workspace.roots)
+            roots = tuple(sorted({os.path.realpath(path) for path in (*granted, *self.workspace.added)}))
             stamps = self.scanner.stamps(roots)
             listed = [name for name in stamps if name in sources or (not name.isascii() and as_listed(name) in sources)]
-            ignored = ignored_entries(stamps, listed, repository.tracked(self.workspace.root))
+            tracked = repository.tracked(self.workspace.root)
+            tracked += (f"{folder}/{name}" for folder in self.workspace.added for name in repository.tracked(folder))
+            ignored = ignored_entries(stamps, listed, tracked)
             self.last = replace(self.last, ignored=ignored, granted=roots)
             self.coverage = Coverage(replace(self.last, stamps=stamps))
             links = self._find_links(stamps)
@@ -125,6 +128,10 @@ class Checkpoints:
         self._room = room
         return now
 
+    def is_in_workspace(self, name: str) -> bool:
+        """Return whether a name is of the workspace or an added folder, and not merely of a path that rules grant."""
+        return not is_granted(name) or self.workspace.is_in_added(name)
+
     def is_denied(self, name: str) -> bool:
         """Return whether the rules keep the model from reading a file."""
         if name in self._denied_targets:
@@ -146,7 +153,7 @@ class Checkpoints:
         """Return the symbolic links, and note the files that a denied one leads to, which are denied with it."""
         links = [name for name, stamp in stamps.items() if is_link(stamp)]
         for name in filter(self.is_denied, links):
-            self._denied_targets.add(os.path.relpath(os.path.realpath(self.workspace.root / name), self.workspace.root))
+            self._denied_targets.add(self.workspace.name_of(Path(os.path.realpath(self.workspace.root / name))))
         return links
 
     def _free(self) -> int:
@@ -212,8 +219,13 @@ class Checkpoints:
     def _note_uncovered(self, names: Iterable[str]) -> None:
         for name in names:
             self.uncovered.discard(name)
-            is_lacking = is_file(self.last.stamps.get(name)) and name not in self.last.blobs and not is_granted(name)
-            if is_lacking and not self.coverage.rebuildable(name) and not self.is_denied(name):
+            is_lacking = is_file(self.last.stamps.get(name)) and name not in self.last.blobs
+            if (
+                is_lacking
+                and self.is_in_workspace(name)
+                and not self.coverage.rebuildable(name)
+                and not self.is_denied(name)
+            ):
                 self.uncovered.add(name)
 
     def _store_again(self, missing: Collection[str]) -> None:

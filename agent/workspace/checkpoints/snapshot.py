@@ -1,6 +1,6 @@
 """The state of every file, link and folder in a workspace.
 
-Names are relative, but for those in a granted path. A folder's ends in a slash.
+Names are relative, but for those in a granted path or an added folder. A folder's ends in a slash.
 """
 
 import contextlib

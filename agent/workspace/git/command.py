@@ -15,7 +15,7 @@ from inhouse.hardware.errors import Problem
 
 def search_path(workspace: Path) -> str:
     """Return the PATH, less the folders in which the model could put a git of its own, such as .venv/bin."""
-    path = os.pathsep.join(programs.beyond([workspace], os.get_exec_path()))
+    path = os.pathsep.join(programs.beyond([workspace, *programs.WORKSPACES], os.get_exec_path()))
     if not shutil.which("git", path=path):
         raise Problem("Undo needs git, not found on PATH.", f"Run: {programs.install_command(['git'])}")
     return path

@@ -1,6 +1,7 @@
 """Deciding how to take changes to a repository back, and saying what they came to."""
 
 import contextlib
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -138,7 +139,7 @@ def described(changes: Iterable[GitChange], root: Path) -> tuple[str, ...]:
 
 
 def _place(top: Path, root: Path) -> str:
-    return f" in {top.relative_to(root)}" if root in top.parents else ""
+    return "" if root.is_relative_to(top) else f" in {os.path.relpath(top, root)}"
 
 
 def _phrases(edits: Mapping[str, GitEdit], real: GitState) -> Iterator[str]:

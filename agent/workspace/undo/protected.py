@@ -11,8 +11,8 @@ from pathlib import Path
 
 from inhouse.agent.rules.policy import Level
 from inhouse.agent.workspace.checkpoints.recorder import Checkpoints
-from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
-from inhouse.agent.workspace.files import READ_ONLY
+from inhouse.agent.workspace.checkpoints.snapshot import folders_of
+from inhouse.agent.workspace.files import READ_ONLY, Workspace
 from inhouse.agent.workspace.git import repository
 
 PLAIN_SETTING = re.compile(
@@ -39,29 +39,29 @@ def set_aside(checkpoints: Checkpoints, new_names: Iterable[str]) -> list[SetAsi
     """Move the outermost protected ones among `new_names` out of the workspace."""
     moved: dict[str, SetAside] = {}
     for new in sorted(new_names):
-        if is_granted(new) or any(folder[:-1] in moved for folder in folders_of(new)):
+        if not checkpoints.is_in_workspace(new) or any(folder[:-1] in moved for folder in folders_of(new)):
             continue
         for name, why, may_ask in list(_protected(checkpoints, new.removesuffix("/"))):
             with contextlib.suppress(OSError):  # What stays is in the report.
                 (folder := checkpoints.store.aside(checkpoints.session)).mkdir(parents=True, exist_ok=True)
                 place = Path(tempfile.mkdtemp(dir=folder), Path(name).name)
-                _move(checkpoints.workspace.root, checkpoints.workspace.root / name, place)
+                _move(checkpoints.workspace, checkpoints.workspace.root / name, place)
                 moved[name] = SetAside(name, place, why, may_ask)
     return list(moved.values())
 
 
-def put_back(root: Path, file: SetAside) -> bool:
+def put_back(workspace: Workspace, file: SetAside) -> bool:
     """Return a file to its place, and return whether that was still free."""
     with contextlib.suppress(OSError):
-        if not os.path.lexists(root / file.name):
-            _move(root, file.place, root / file.name)
+        if not os.path.lexists(workspace.root / file.name):
+            _move(workspace, file.place, workspace.root / file.name)
             return True
     return False
 
 
-def _move(root: Path, source: Path, destination: Path) -> None:
+def _move(workspace: Workspace, source: Path, destination: Path) -> None:
     for folder in (source.parent, destination.parent):
-        if folder.is_relative_to(root):
+        if workspace.root_of(folder):
             if folder.resolve() != folder:
                 raise OSError("A link is in the way.")
             if not os.access(folder, os.W_OK):  # The command may have locked the folder behind it.

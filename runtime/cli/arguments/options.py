@@ -1,5 +1,6 @@
 """Options that several commands have."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -25,6 +26,9 @@ Engine = Annotated[
 ]
 Endpoint = Annotated[
     str | None, Option(metavar="URL", help="An OpenAI-compatible server. Its key goes in INHOUSE_ENDPOINT_KEY.")
+]
+AddDir = Annotated[
+    list[Path] | None, Option("--add-dir", metavar="FOLDER", help="Work in this folder too. Repeat it for more.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 AsJsonLines = Annotated[bool, Option("--json", help="Print JSON Lines.")]

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from inhouse.runtime.cli.arguments import choices
-from inhouse.runtime.cli.arguments.options import MODEL, Context, Endpoint, Engine, Plan, Think, Yes
+from inhouse.runtime.cli.arguments.options import MODEL, AddDir, Context, Endpoint, Engine, Plan, Think, Yes
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -28,6 +28,7 @@ def add_commands(app: typer.Typer) -> None:
         think: Think = None,
         endpoint: Endpoint = None,
         plan: Plan = False,
+        add_dir: AddDir = None,
         worktree: Annotated[bool, Option("--worktree", help="Work in a checkout of HEAD, on a new branch.")] = False,
         commit: Annotated[bool, Option("--commit", help="Commit the changes if the task is done.")] = False,
         yes: Yes = False,
@@ -57,5 +58,15 @@ def add_commands(app: typer.Typer) -> None:
             "plan": plan or None,
         }
         raise typer.Exit(
-            run.run(task, check, flags, yes=yes, as_json=as_json, worktree=worktree, commit=commit, stdin=stdin)
+            run.run(
+                task,
+                check,
+                flags,
+                yes=yes,
+                as_json=as_json,
+                worktree=worktree,
+                commit=commit,
+                stdin=stdin,
+                add=add_dir or (),
+            )
         )

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from inhouse.runtime.cli.arguments.options import Context, Endpoint, Engine, Model, Plan, Think, Yes
+from inhouse.runtime.cli.arguments.options import AddDir, Context, Endpoint, Engine, Model, Plan, Think, Yes
 
 EXAMPLES = """\b
 Examples:
@@ -73,6 +73,7 @@ def inhouse(
     think: Think = None,
     endpoint: Endpoint = None,
     plan: Plan = False,
+    add_dir: AddDir = None,
     yes: Yes = False,
     _: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False,
 ) -> None:
@@ -92,7 +93,7 @@ def inhouse(
     flags = {"model": model, "engine": engine, "context": context, "think": think, "endpoint": endpoint}
     flags |= {"plan": plan or None}
     if given.invoked_subcommand:
-        if any(value not in (None, False) for value in given.params.values()):
+        if any(value not in (None, False, ()) for value in given.params.values()):
             given.fail(f"Options go after the command: inhouse {given.invoked_subcommand} [OPTIONS]")
         return
     if len(given.args) > 1:
@@ -101,11 +102,12 @@ def inhouse(
     if sys.stdin and sys.stdin.isatty() and not prints:
         from inhouse.runtime.cli.commands import converse
 
-        converse.converse(task.strip(), check, flags, yes=yes, goes_on=goes_on)
+        converse.converse(task.strip(), check, flags, yes=yes, goes_on=goes_on, add=add_dir or ())
     elif task := task or piped.read(Terminal().note):
         from inhouse.runtime.cli.commands import run
 
-        raise typer.Exit(run.run(task, check, flags, yes=yes, stdin=None if given.args else False, goes_on=goes_on))
+        stdin = None if given.args else False
+        raise typer.Exit(run.run(task, check, flags, yes=yes, stdin=stdin, goes_on=goes_on, add=add_dir or ()))
     elif prints:
         given.fail('There is no task. Give one, as in: inhouse -p "Fix the build"')
     else:

@@ -6,7 +6,7 @@ import functools
 import os
 import signal
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,20 +21,26 @@ from inhouse.runtime.repl import shell
 from inhouse.runtime.repl.completing import PromptCompleter
 from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.repl.typed_history import TypedHistory
-from inhouse.runtime.session import history
+from inhouse.runtime.session import added_folders, history
 
 HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."
 SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
 
 
-def converse(first: str, check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool) -> None:
+def converse(
+    first: str, check: str | None, flags: Mapping[str, object], *, yes: bool, goes_on: bool, add: Sequence[Path]
+) -> None:
     if os.environ.get("TERM") == "dumb" or not os.isatty(2):
         raise UsageProblem("A conversation needs a terminal that can move its cursor.", 'Run: inhouse run "TASK"')
     paths = locate()
     terminated = _watch_for_termination()
     last = history.find(paths, None) if goes_on else None
     _greet(Path.cwd().resolve())
-    with asyncio.Runner() as runner, contextlib.closing(Repl(paths, runner, flags, check, yes=yes)) as repl:
+    added = added_folders.with_more((), add, Path.cwd().resolve(), paths, Terminal().note)
+    with (
+        asyncio.Runner() as runner,
+        contextlib.closing(Repl(paths, runner, flags, check, yes=yes, added=added)) as repl,
+    ):
         repl.go_on_from(last)
         typed = TypedHistory(paths.data / "typed" / f"{name_for(repl.folder)}.json", repl.has_secret)
         with contextlib.suppress(slash_commands.ExitRepl):
@@ -77,6 +83,7 @@ def _act(repl: Repl, line: str) -> None:
     if line.startswith("!"):
         repl.shared += filter(None, [shell.run(line[1:], repl.terminal)])
     elif name or line == "/":
+        repl.conversation.jobs.record_writes()
         slash_commands.run_command(repl, name or "help", rest)
     elif line:
         repl.say(line)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from inhouse.agent.events import Event, Finished
@@ -15,7 +15,7 @@ from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.screen.asking import Asker
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.session import history, session
+from inhouse.runtime.session import added_folders, history, session
 from inhouse.runtime.session.conversation import Conversation, require
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.history import SessionRecord
@@ -34,6 +34,7 @@ def run(
     worktree: bool = False,
     commit: bool = False,
     goes_on: bool = False,
+    add: Sequence[Path] = (),
 ) -> int:
     paths = locate()
     terminal = Terminal()
@@ -41,10 +42,14 @@ def run(
     settings = load(paths.settings, **flags)
     require(task, check, here, paths)
     last = history.latest_turn(paths, history.find(paths, None)) if goes_on else None
+    kept = added_folders.still_there(last.added if last else (), terminal.note)
+    added = added_folders.with_more(kept, add, here.resolve(), paths, terminal.note)
     text = "" if stdin is False else piped.read(terminal.note, insists=bool(stdin))
     if text:
         task = f"{task}\n\n{fenced(text)}"
-    with session.new(here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit) as turn:
+    with session.new(
+        here, paths, settings, terminal.note, wait=True, in_worktree=worktree, commits=commit, added=added
+    ) as turn:
         return carry_out(task, check, turn, terminal, yes=yes, as_json=as_json, follows=last)
 
 

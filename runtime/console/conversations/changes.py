@@ -26,7 +26,7 @@ def changes(paths: Paths, record: SessionRecord, step: str | None) -> Json:
     diff = undoing.diff(paths, record, notes.append, step)
     masks = typed_secrets.masks_for(paths, record)
     masked_log.learn_typed(record.events(), masks)
-    workspace = replace(workspace_here(paths, record.folder), masks=masks)
+    workspace = replace(workspace_here(paths, record.folder, record.added), masks=masks)
     Survey(view_of(workspace, os.environ)).protected_paths()  # This has the masks learn the values in denied files.
     hidden = [edit for edit in diff.edits if workspace.restriction(edit.path).decision != "allow"]
     hidden_names = {edit.path for edit in hidden}

@@ -12,6 +12,7 @@ from inhouse.agent.task import Limits
 from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.search import source_files
+from inhouse.agent.tools.searching.ripgrep import added_source_files
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.recorder import Caps, Checkpoints
 from inhouse.agent.workspace.checkpoints.store import Store
@@ -30,11 +31,12 @@ class Acting:
         self.events, self.asked = [], []
         store = Store(state / "store", Locks(state / "locks"), self.root)
         checkpoints = Checkpoints(sandbox.workspace, store, os.urandom(4).hex(), caps)
-        checkpoints.begin(asyncio.run(source_files(sandbox)))
+        checkpoints.begin(asyncio.run(source_files(sandbox)) | asyncio.run(added_source_files(sandbox)))
         self.changes, guard = Changes(checkpoints, self.events.append), Guard(sandbox, yes=yes)
         self.safeguards = Safeguards(guard, self.changes, self._ask, can_go_outside=True)
         self.safeguards.attach()
-        context, limits = ToolContext(guard, PATIENCE, 4000, ask=self._ask), Limits(999, 999, 999, PATIENCE)
+        context = ToolContext(guard, PATIENCE, 4000, ask=self._ask, own_steps=lambda: self.changes.steps)
+        limits = Limits(999, 999, 999, PATIENCE)
         self._executor = ToolExecutor(
             builtin.TOOLS,
             context,

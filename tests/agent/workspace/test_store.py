@@ -133,9 +133,9 @@ def test_one_run_at_a_time_works_in_a_folder_or_above_or_below_it(tmp_path, othe
         raise InterruptedError
 
     locks = Locks(tmp_path)
-    with locks.working_in(tmp_path / "a/b", refuse):
+    with locks.working_in([tmp_path / "a/b"], refuse):
         try:
-            with locks.working_in(tmp_path / other, refuse):
+            with locks.working_in([tmp_path / other], refuse):
                 assert not waits
         except InterruptedError:
             assert waits

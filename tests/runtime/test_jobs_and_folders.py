@@ -1,0 +1,153 @@
+"""Background jobs that outlast turns, and added folders, through each way in."""
+
+import subprocess
+import time
+
+import httpx
+import pytest
+
+from inhouse.agent.sandbox.ownership import SETTLE_NANOSECONDS, Ownership
+from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.session import added_folders
+from tests import dev_server
+from tests.screens import CTRL_D, Screen
+from tests.scripted import call, wait_until
+from tests.trees import lay
+
+WRITES_ON_CUE = "until [ -e go ]; do sleep 0.01; done; rm old; echo job > built; touch done; sleep 600"
+
+
+@pytest.fixture
+def lib(inhouse):
+    lay(folder := inhouse.project.resolve().parent / "lib", {"util.py": "one = 1\n"})
+    return folder
+
+
+def test_in_the_terminal_a_server_outlasts_its_turn_is_opened_and_ends_with_the_conversation(inhouse, lib):
+    port, start = dev_server.starting(inhouse.project)
+    with Screen(inhouse, replies=[*start, "Serving.", start[1], "Still there."]) as screen:
+        screen.ready()
+        screen.say("/jobs", "No job is running.")
+        screen.say("Serve it", "Serving.", f"Job 1: python3 serve.py {port} · port {port}", "/jobs open 1")
+        assert not dev_server.is_served(port)
+        screen.say("Is it up?", "Still there.")
+        assert f"Background jobs still running: 1 (python3 serve.py {port})" in inhouse.requests[-1]["prompt"]
+        screen.say("/jobs open 1", f"open at http://localhost:{port}/")
+        assert "WebSocket" in httpx.get(f"http://localhost:{port}/", trust_env=False).text
+        screen.say("/jobs open 2", "No job 2 is running.")
+        screen.say("/jobs open one", "/jobs does not take 'open one'.")
+        screen.say("/add-dir ../lib", "First type: /jobs stop all")
+        screen.say("/new", "Stopped job 1")
+        assert not dev_server.is_served(port)
+        screen.press(CTRL_D)
+        assert screen.end() == 0
+
+
+def test_undo_takes_back_what_a_job_wrote_after_its_turn_and_keeps_the_user_s_edits(inhouse):
+    project = inhouse.project
+    lay(project, {"old": "old"})
+    with Screen(inhouse, replies=[call("bash", command=WRITES_ON_CUE, background=True), "Watching."]) as screen:
+        screen.ready()
+        screen.say("Watch", "Watching.")
+        lay(project, {"go": "", "notes": "mine"})
+        wait_until((project / "done").exists)
+        screen.say("/undo", "Restored old", "Removed built", "Undone.")
+        assert sorted(file.name for file in project.iterdir()) == ["go", "notes", "old"]
+        screen.say("/redo", "Redone.")
+        assert (project / "built").read_text() == "job\n"
+        screen.say("/jobs stop 1", "Stopped job 1.")
+
+
+def test_a_file_is_a_job_s_only_while_nobody_else_has_changed_it(tmp_path):
+    def write(name, *, by_job):
+        time.sleep(0.02)  # A file's time is coarse.
+        if by_job:
+            ownership.touch(str(tmp_path / name))
+        (tmp_path / name).write_text("x")
+        ownership.release([str(tmp_path / "open")], time.time_ns() + SETTLE_NANOSECONDS)
+
+    ownership = Ownership()
+    authors = {"job": [True, True], "open": [True], "then_user": [True, False], "after_user": [False, True]}
+    for name, each in (authors | {"deleted": [True]}).items():
+        for by_job in each:
+            write(name, by_job=by_job)
+    (tmp_path / "deleted").unlink()
+    (tmp_path / "open").write_text("more, with no call that is traced")
+    ownership.begin_checkpoint()
+    paths = {name: str(tmp_path / name) for name in (*authors, "deleted")}
+    assert [name for name, path in paths.items() if ownership.owns(path, path)] == ["job", "open"]
+    write("after_user", by_job=True)
+    ownership.begin_checkpoint()
+    assert ownership.owns(paths["after_user"], paths["after_user"])
+
+
+def test_a_single_run_ends_its_jobs_and_covers_an_added_folder_with_diff_and_undo(inhouse, lib):
+    job = call("bash", command="echo 'two = 2' >> ../lib/util.py; sleep 600", background=True)
+    wait = call("bash", command="until grep -q two ../lib/util.py; do sleep 0.01; done")
+    run = inhouse("run", "Extend it", "--add-dir", "../lib", replies=[job, wait, "Done."])
+    assert [change.path for change in run.end.changes] == [f"{lib}/util.py"] and "/jobs" not in run.err
+    assert f"Other folders to work in, by absolute path: {lib}" in run.prompts[0]
+    patch = inhouse("diff")
+    assert "+++ b/../lib/util.py\n" in patch.out and "not in the patch" not in patch.err
+    assert inhouse("undo").status == 0 and (lib / "util.py").read_text() == "one = 1\n"
+    subprocess.run(["git", "apply", "--unsafe-paths"], input=patch.out.encode(), cwd=inhouse.project, check=True)
+    assert (lib / "util.py").read_text() == "one = 1\ntwo = 2\n"
+    again = inhouse("-c", "-p", "Read it", replies=[call("read", path=f"{lib}/util.py"), "Read."])
+    assert "2\ttwo = 2" in again.prompts[-1]
+    (lib / "util.py").unlink()
+    lib.rmdir()
+    assert f"The added folder {lib} is gone" in inhouse("-c", "-p", "Go on", replies=["Fine."]).err
+
+
+def test_in_the_terminal_a_folder_is_added_in_mid_conversation_rewound_and_resumed(inhouse, lib):
+    append = call("bash", command="echo 'two = 2' >> ../lib/util.py")
+    with Screen(inhouse, replies=["Hello.", append, "Extended."]) as screen:
+        screen.ready()
+        screen.say("Say hello", "Hello.")
+        screen.say("/add-dir ../nowhere", "is not a folder")
+        screen.say("/add-dir ../lib", "The agent works in")
+        screen.say("Extend it", "Extended.")
+        screen.say("/diff all", "../lib/util.py", "+two = 2")
+        screen.say("/rewind 1 files", "Undone.")
+        assert (lib / "util.py").read_text() == "one = 1\n"
+    with Screen(inhouse, "--continue", replies=[append, "Once more."]) as screen:
+        screen.ready()
+        screen.say("Again", "Once more.")
+    assert (lib / "util.py").read_text() == "one = 1\ntwo = 2\n"
+
+
+def test_a_test_that_a_change_in_an_added_folder_breaks_is_not_taken_for_an_old_failure(inhouse, lib):
+    test = f"import sys, unittest\nsys.path.append({str(lib)!r})\nimport util\n\n"
+    test += "class Test(unittest.TestCase):\n    def test_one(self):\n        assert util.one == 1\n"
+    lay(inhouse.project, {"test_one.py": test, "Makefile": "test:\n\tpython3 -m unittest -v\n"})
+    replies = [call("bash", command="echo 'one = 2' > ../lib/util.py"), *["Done."] * 4]
+    run = inhouse("run", "Change the number", "--add-dir", lib, replies=replies)
+    assert run.end.outcome != "done" and f"before the run changed {lib}/util.py" in run.prompts[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        *((name, "too wide") for name in ("/", "~", "/usr", "/tmp", "/proc/self")),
+        *((name, "is not a folder") for name in ("missing", "../lib/util.py", "", "a\0b", "x" * 5000)),
+        ("../lib/.git", "may not change .git"),
+        ("../home", "inhouse's own files"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_folder_that_cannot_be_added_is_refused(in_process, lib, monkeypatch, name, said):
+    monkeypatch.setenv("HOME", str(in_process.user))
+    (lib / ".git").mkdir()
+    with pytest.raises(UsageProblem, match=said):
+        added_folders.with_more((), [name], in_process.project.resolve(), in_process.paths, print)
+
+
+def test_added_folders_are_never_nested(in_process, lib):
+    root, notes = in_process.project.resolve(), []
+    for folder in (root / "src", lib / "a", lib / "b"):
+        folder.mkdir()
+    names = ["src", "../lib/a", "../lib", "../lib/b", lib]
+    assert added_folders.with_more((), names, root, in_process.paths, notes.append) == (lib,)
+    assert len(notes) == 2 and all("need not be added" in note for note in notes)
+    with pytest.raises(UsageProblem, match="holds the folder that the agent works in"):
+        added_folders.with_more((), [".."], root / "src", in_process.paths, print)

@@ -114,6 +114,12 @@ class RunStarted(Timed):
     """If the conversation is a fork, the turn of another conversation that its first turn follows."""
     added_folders: tuple[str, ...] = ()
     """The folders that the user has added to the workspace, as absolute paths."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The model of each role that has one."""
+    sandbox: str = ""
+    """The sandbox's tier."""
+    yes: bool = False
+    """Whether the user has agreed beforehand to all that stays in the sandbox."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +198,8 @@ class ToolFinished(Timed):
     changed: tuple[str, ...] = ()
     seconds: float = field(default=0, compare=False)
     """How long the tool itself took."""
+    refused: bool = field(default=False, compare=False)
+    """Whether the call was not run: the rules, a hook or the user refused it, or it was not valid."""
 
 
 @dataclass(frozen=True)

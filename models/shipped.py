@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 MARK = "bundle.json"
+ORGANISATION = Path("/etc/inhouse")
+"""This folder has the policy for all users, which a bundle can bring."""
 RELEASE = Path(sys.prefix).resolve().parent
 
 

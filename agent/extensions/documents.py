@@ -3,14 +3,16 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inhouse.agent.rules.files import files_below
 from inhouse.agent.text.front_matter import FRONT_MATTER, load_yaml
 from inhouse.agent.text.lines import plain_text
 from inhouse.agent.workspace.disk import read_file
 from inhouse.agent.workspace.files import UNDECODED, Workspace
+from inhouse.hardware.errors import UsageProblem
 
 MAX_BYTES = 2**20
 BYTE_ORDER_MARKS = {
@@ -39,6 +41,8 @@ class DocumentReader:
     top: Path
     """This is the checkout around the workspace, or else the workspace."""
     warn: Warn
+    imposed: Path
+    """This is the organisation's folder. No rule hides its files, and one that cannot be used stops the run."""
 
     @property
     def folders(self) -> list[Path]:
@@ -52,7 +56,8 @@ class DocumentReader:
         if within and not real.is_relative_to(os.path.realpath(within)):
             raise Unusable(f"it leads out of {within}")
         is_hidden = within and any(map(real.is_relative_to, self.workspace.hidden))
-        if is_hidden or self.is_restricted(file, within or real.parent):
+        is_imposed = not within and file.is_relative_to(self.imposed)
+        if is_hidden or (not is_imposed and self.is_restricted(file, within or real.parent)):
             raise Unusable("the rules keep it from the agent")
         try:
             if not real.is_file():
@@ -96,30 +101,42 @@ class DocumentReader:
             return plain_text(f"~/{file.relative_to(Path.home())}")
         return plain_text(str(file))
 
-    def definitions(self, files: Mapping[Path, Path | None], kind: str) -> list["Definition"]:
-        """Read skills or sub-agents. Of two with one name, the earlier counts.
-
-        Each file comes with the folder that it must lie within.
-        """
-        found: dict[str, Definition] = {}
-        for file, within in files.items():
+    def definitions(
+        self, files: Iterable[Path], within: Path | None, kind: str, parse: Callable[[Path, str], "Definition"]
+    ) -> Iterator["Definition"]:
+        """Read skills, commands or sub-agents, whose files must lie `within` that folder, if one is given."""
+        for file in files:
             try:
-                definition = parse(file, self.text(file, within))
-                found.setdefault(definition.name, definition)
+                yield parse(file, self.text(file, within))
             except Unusable as why:
-                self.warn(f"The {kind} {self.title(file)} is left out: {why}.")
-        return list(found.values())
+                self.leave_out(kind, file, why)
+
+    def leave_out(self, kind: str, file: Path, why: Unusable) -> None:
+        self.require_optional(file, why)
+        self.warn(f"The {kind} {self.title(file)} is left out: {why}.")
+
+    def require_optional(self, file: Path, why: Unusable) -> None:
+        """Raise a Problem if a file that cannot be used is the organisation's."""
+        if file.is_relative_to(self.imposed):
+            raise UsageProblem(f"{file} cannot be used: {why}.", "Ask your administrator to fix it.")
+
+
+def markdown_below(folder: Path, within: Path | None) -> list[Path]:
+    """Return the Markdown files in a folder and its subfolders. A link out of `within` is returned, not followed."""
+    return [file for file in files_below(folder, within) if file.suffix == ".md" or file.is_dir()]
 
 
 @dataclass(frozen=True)
 class Definition:
-    """This is a skill or a sub-agent, as its file defines it."""
+    """This is a skill, a command or a sub-agent, as its file defines it."""
 
     name: str
     about: str
     body: str
     fields: Mapping[str, object]
     file: Path = Path()
+    is_command: bool = False
+    """A command is a skill of one file, with no folder of its own."""
 
     def says(self, key: str, value: bool) -> bool:
         """Say whether a field is explicitly set to this truth value."""
@@ -134,15 +151,37 @@ class Definition:
 
 def parse(file: Path, text: str) -> Definition:
     """Read a skill or a sub-agent from its file's text, or raise Unusable."""
+    if not FRONT_MATTER.match(text):
+        raise Unusable("it does not begin with front matter between two lines of ---")
+    fields, body = _split(text)
+    default_name = file.parent.name if file.stem.upper() == "SKILL" else file.stem
+    return _definition(fields.get("name") or default_name, fields, body, file)
+
+
+def parse_command(folder: Path, file: Path, text: str) -> Definition:
+    """Read a command, which is named after its path in `folder`. Without a description, it is for the user alone."""
+    fields, body = _split(text)
+    if not body:
+        raise Unusable("it is empty")
+    if not fields.get("description"):
+        fields |= {"description": body.partition("\n")[0].strip("# ")[:100] or "-", "disable-model-invocation": "true"}
+    name = ":".join(file.relative_to(folder).with_suffix("").parts)
+    return replace(_definition(name, fields, body, file), is_command=True)
+
+
+def _split(text: str) -> tuple[dict[str, object], str]:
+    """Return the fields of the front matter, if there is any, and the text after it."""
     found = FRONT_MATTER.match(text)
     if not found:
-        raise Unusable("it does not begin with front matter between two lines of ---")
+        return {}, text.strip()
     joined = LONG_PROSE.sub(lambda field: f"description: {' '.join(field[1].split())}\n", found[1])
     fields = _loaded(found[1]) or _loaded(joined)
     if not isinstance(fields, dict):
         raise Unusable("its front matter is not a YAML mapping")
-    default_name = file.parent.name if file.stem.upper() == "SKILL" else file.stem
-    given_name = fields.get("name") or default_name
+    return fields, text[found.end() :].strip()
+
+
+def _definition(given_name: object, fields: Mapping[str, object], body: str, file: Path) -> Definition:
     name = "-".join(given_name.split()) if isinstance(given_name, str) else ""
     about = fields.get("description")
     if not NAME.fullmatch(name):
@@ -150,7 +189,7 @@ def parse(file: Path, text: str) -> Definition:
     if not (isinstance(about, str) and about.strip()):
         raise Unusable("its front matter has no description")
     flat = {key: value for key, value in fields.items() if not _is_nested(value)}
-    return Definition(name, " ".join(plain_text(about).split()), text[found.end() :].strip(), flat, file)
+    return Definition(name, " ".join(plain_text(about).split()), body, flat, file)
 
 
 def _loaded(front: str) -> object:

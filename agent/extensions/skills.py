@@ -28,7 +28,8 @@ TOOL_TOKENS = 112
 SUGGESTED = 3
 FOUND = 8
 ABOUT_CHARACTERS = 300
-PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d)\]|\b)")
+INLINE_COMMAND = re.compile(r"(?<!\S)!(`[^`\n]+`)")
+"""Claude Code runs these itself. Here the model does, so that the rules, the sandbox and undo apply."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Skills:
         folder = Path(os.path.realpath(skill.file.parent))
         place = self.reader.title(folder) if folder.is_relative_to(self.reader.top) else str(folder)
         body = re.sub(r"\$\{?CLAUDE_SKILL_DIR\b\}?", lambda _: place, skill.body)
-        has_more = folder.is_dir() and any(entry.name != skill.file.name for entry in folder.iterdir())
-        if has_more:
+        body = INLINE_COMMAND.sub(r"(run \1 to see this)", body)
+        has_folder = not skill.is_command and folder.is_dir()
+        if has_folder and any(entry.name != skill.file.name for entry in folder.iterdir()):
             body += f"\n\nThe skill's own files are in {place}, where bash can reach them."
         return body
 
@@ -80,15 +82,9 @@ class Skills:
 
         Unless the skill has a place for the arguments, they come first, where the aids look for the kind of task.
         """
-
-        def filled(found: re.Match[str]) -> str:
-            if not found[1]:
-                return arguments
-            words = _split(arguments)
-            index = int(found[1])
-            return words[index] if index < len(words) else ""
-
-        text, count = PLACEHOLDER.subn(filled, self.text(skill))
+        values = _placeholders(skill, arguments)
+        names = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+        text, count = re.subn(rf"\$({names})(?!\w)", lambda found: values[found[1]], self.text(skill))
         return text if count or not arguments else f"{arguments}\n\n{text}"
 
     def _matching(self, query: str, count: int) -> list[Definition]:
@@ -127,7 +123,7 @@ def safe_to_show(skills: Skills) -> Iterator[Path]:
 
     The sandbox hides no secret file there, so a folder that has one is left out.
     """
-    for folder in (Path(os.path.realpath(skill.file.parent)) for skill in skills.every):
+    for folder in (Path(os.path.realpath(skill.file.parent)) for skill in skills.every if not skill.is_command):
         if not folder.is_relative_to(skills.reader.top):
             found = (Path(parent, name) for parent, inner, names in os.walk(folder) for name in inner + names)
             suspects = (path for path in found if skills.reader.workspace.policy.suspect_names.fullmatch(path.name))
@@ -139,6 +135,21 @@ def safe_to_show(skills: Skills) -> Iterator[Path]:
 
 def _line(definition: Definition) -> str:
     return f"- {definition.name}: {definition.about[:ABOUT_CHARACTERS]}"
+
+
+def _placeholders(skill: Definition, arguments: str) -> dict[str, str]:
+    """Return what each name after a dollar sign stands for.
+
+    Claude Code first counted a command's arguments from $1, and now counts from $0. The text shows which is meant.
+    """
+    words = _split(arguments)
+    padded = [*words, *[""] * 10]
+    values = {"ARGUMENTS": arguments} | {f"ARGUMENTS[{index}]": padded[index] for index in range(10)}
+    values |= dict(zip(skill.words("arguments"), padded, strict=False))
+    counts_from_zero = bool(re.search(r"\$0\b|\$ARGUMENTS\[0\]", skill.body))
+    if skill.is_command or counts_from_zero:
+        values |= {str(number): word for number, word in enumerate(words, 0 if counts_from_zero else 1)}
+    return values
 
 
 def _split(arguments: str) -> list[str]:

@@ -44,6 +44,22 @@ def files_in(folder: Path) -> list[Path]:
     return [*files, main] if is_present(main) else files
 
 
+def files_below(folder: Path, within: Path | None = None) -> list[Path]:
+    """Return the files in a folder and its subfolders, following links. A folder outside `within` counts as a file."""
+    files = list[Path]()
+    seen = set[str]()
+    for parent, inner, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        seen.add(real)
+        if within and not Path(real).is_relative_to(os.path.realpath(within)):
+            files.append(Path(parent))
+            inner.clear()
+        else:
+            inner[:] = [name for name in inner if os.path.realpath(Path(parent, name)) not in seen]
+            files += (Path(parent, name) for name in names)
+    return sorted(files)
+
+
 def is_present(file: Path) -> bool:
     """Say whether a file may be there. It may be, behind a folder that cannot be entered or a link that is broken."""
     try:

@@ -33,6 +33,8 @@ class Script:
     """Output is redirected to these files."""
     is_plain: bool = True
     """This is true if the words say all that the line does: no variable is set, no file opened, nothing expanded."""
+    has_error: bool = False
+    """This is true if the parser did not understand all of the line."""
 
 
 def parse(text: str) -> Script:
@@ -53,6 +55,7 @@ def _add(text: str, script: Script, depth: int) -> None:
     root = tree_sitter.Parser(_language()).parse(source).root_node
     if root.has_error or depth > MAX_DEPTH:
         script.commands.append((None,))
+        script.has_error = True
     if depth > MAX_DEPTH:
         return
     end = 0

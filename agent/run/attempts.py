@@ -103,7 +103,9 @@ class Attempts:
     def _with_folder_instructions(self, briefing: Briefing, strategies: Strategies) -> Briefing:
         """Add the instructions of the folders that the task is about."""
         instructions = self._run.spec.folder_instructions
-        if not (instructions and any(map(is_nested_file, self._run.changes.at_start))):
+        if not instructions:
+            return briefing
+        if not (instructions.has_rules_for_paths or any(map(is_nested_file, self._run.changes.at_start))):
             return briefing
         texts = instructions.nested(strategies.subjects(), briefing.instructions)
         if not texts:

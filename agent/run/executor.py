@@ -217,7 +217,7 @@ class ToolExecutor:
         """Run the tool and the hooks that follow it. Return its result, and what the hooks have to say."""
         call = admission.call
         if admission.refusal:
-            return ToolFinished(call, admission.refusal, error=True), ""
+            return ToolFinished(call, admission.refusal, error=True, refused=True), ""
         result = await self.tools[call.name].run(self.context, call)
         if result.failed:
             hooked = await self._run_hooks("PostToolUseFailure", call, error=result.output)

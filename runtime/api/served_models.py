@@ -10,6 +10,7 @@ from inhouse.hardware.host import probe
 from inhouse.models.catalog import Entry
 from inhouse.runtime.api.address import is_called, served_name
 from inhouse.runtime.api.service import Service
+from inhouse.runtime.config.settings import locked
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.link import Link, ask_all
 from inhouse.runtime.daemon.pool import Pool
@@ -45,6 +46,8 @@ class ServedModels:
 
     def stored(self) -> dict[str, Entry]:
         """Return the stored models, by the names that they are served under. This blocks."""
+        if "model" in locked():
+            return {}
         return {served_name(each.entry.name): each.entry for each in self.provisioner.chooser.stored_candidates()}
 
     async def listings(self) -> list[Listing]:

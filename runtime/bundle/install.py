@@ -14,8 +14,8 @@ from pathlib import Path
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.models.progress import Advance, Progress
-from inhouse.models.shipped import MARK
-from inhouse.runtime.bundle import parts
+from inhouse.models.shipped import MARK, ORGANISATION
+from inhouse.runtime.bundle import fleet_policy, parts
 from inhouse.runtime.bundle.manifest import INSTALLER, Manifest
 from inhouse.runtime.bundle.reading import verify
 from inhouse.runtime.bundle.releases import Releases
@@ -75,6 +75,8 @@ def install(file: Path, prefix: Path, release: Path, signers: Path | None, progr
     if before:
         messages += _left_behind(before, verified.manifest)
         messages.append("Sessions, memories and models are kept. To go back, run: inhouse bundle rollback")
+    if (release / fleet_policy.FOLDER).exists():
+        messages.append(fleet_policy.put_in_place(release / fleet_policy.FOLDER, ORGANISATION))
     return [*messages, *_obstacles(prefix)]
 
 

@@ -11,10 +11,11 @@ import platformdirs
 
 from inhouse.agent.workspace.locks import key_of
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models import shipped
 
 INHOUSE = (sys.executable, "-P", "-m", "inhouse.runtime")
 """This command starts this very installation, with no module from the working folder."""
-ORGANISATION = Path("/etc/inhouse")
+ORGANISATION = shipped.ORGANISATION
 FOLDERS = (
     "allowed",
     "cache",

@@ -9,10 +9,20 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from inhouse.agent.memory.providers.mcp_server import ServerSettings
+from inhouse.agent.rules.files import is_present, reading, settings_text
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
 from inhouse.models.profile import Aid, Effort, Extra, ToolShape
@@ -22,6 +32,13 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 CHECKPOINT_SETTINGS = ("undo_store_mib", "undo_file_mib", "undo_ignored_mib")
 DAEMON_SETTINGS = {"daemon", "idle_seconds"}
 OFFLINE_SETTINGS = {"offline", "offline_allow"}
+POLICY_SETTINGS = {"approved_models", "trail"}
+RUN_LIMITS = {"max_steps", "max_calls", "max_tokens", "max_seconds"}
+LIMITS = {
+    *(*RUN_LIMITS, "max_subagents", "max_depth", "attempts", "slots", "context", "reply_tokens", "threads"),
+    *("check_timeout", "test_budget", "parallel", "queue", "idle_seconds", "saved_prompts_mib", *CHECKPOINT_SETTINGS),
+}
+"""A lock on one of these is a ceiling, which a user may lower."""
 LOCKED = ORGANISATION / "settings.toml"
 
 
@@ -32,6 +49,12 @@ def _listed(value: object) -> object:
 def _colon_separated(value: object) -> object:
     """Split a list that is written as PATH is, since a folder's name may hold spaces and commas."""
     return [name for name in value.split(":") if name] if isinstance(value, str) else value
+
+
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError("it must be a full path, such as /dev/log")
+    return path
 
 
 def _from_json(value: object) -> object:
@@ -65,6 +88,12 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="INHOUSE_", env_ignore_empty=True, frozen=True)
 
     model: str | None = Field(default=None, description="The model to use. By default, the best stored one that fits.")
+    approved_models: Annotated[tuple[str, ...] | None, NoDecode, BeforeValidator(_listed)] = Field(
+        default=None, description="The only models that may be used. By default, any."
+    )
+    trail: Annotated[Path, AfterValidator(_absolute)] | None = Field(
+        default=None, description="The socket of syslog or journald, to which an audit trail is sent."
+    )
     engine: Literal["llama-server", "vllm", "mlx", "transformers", "llama-cpp-python"] | None = Field(
         default=None, description="The engine to use. By default, the planner chooses."
     )
@@ -199,31 +228,57 @@ def load(file: Path, **flags: Any) -> Settings:
     locks = locked()
     given = {key: value for key, value in flags.items() if value is not None}
 
+    own = stored | variables | given
+
     def source(key: str) -> str:
-        if key in locks or key not in given | variables:
-            return f"{key} in {LOCKED if key in locks else file}"
+        is_locked = key in locks and key not in LIMITS
+        if is_locked or key not in given | variables:
+            return f"{key} in {LOCKED if is_locked else file}"
         return f"--{key.replace('_', '-')}" if key in given else f"INHOUSE_{key.upper()}"
 
     try:
-        settings = Settings(**(stored | variables | given | locks))
+        settings = _with_locks(own, locks)
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{source(str(first['loc'][0]))} is wrong: {first['msg']}."
         raise UsageProblem(cause, "Correct it, or leave it out.") from error
     for key in given.keys() & locks.keys():
         if given[key] not in (locks[key], getattr(settings, key)):
-            raise UsageProblem(f"{key} is locked by {LOCKED}.", "Leave it out, or ask your administrator.")
+            raise lock_refusal(key)
     if settings.offline:
         offline.impose(offline.Policy(source("offline"), settings.offline_allow))
     return settings
 
 
+def lock_refusal(key: str, remedy: str = "Leave it out") -> UsageProblem:
+    ceiling = f" to at most {locked()[key]}" if key in LIMITS else ""
+    return UsageProblem(f"{key} is locked{ceiling} by {LOCKED}.", f"{remedy}, or ask your administrator.")
+
+
+def _with_locks(own: Mapping[str, Any], locks: Mapping[str, Any]) -> Settings:
+    """Return the user's settings under the locks. Of a locked limit and the user's, the lower counts."""
+    limits = {key: own[key] for key in LIMITS & locks.keys() if own.get(key) is not None}
+    wanted = _validated(limits)
+    ceilings = _validated(locks)
+    lower = {key: limits[key] for key in limits if getattr(wanted, key) < getattr(ceilings, key)}
+    return _validated({**own, **locks, **lower})
+
+
+def _validated(values: Mapping[str, Any]) -> Settings:
+    """Return the settings with just these values. Left to itself, pydantic would merge variables into a table."""
+    return Settings(**{**values, "_env_prefix": "="})  # No variable's name has this sign.
+
+
 def sources(file: Path) -> dict[str, tuple[str, str]]:
     """Return the kind and the name of the source that wins, for each setting that is not left to its default."""
+    settings = load(file)
+    locks = locked()
+    ceilings = _validated(locks)
+    winning = [key for key in locks if getattr(settings, key) == getattr(ceilings, key)]
     return (
         dict.fromkeys(_read(file), ("file", str(file)))
         | {key: ("variable", f"INHOUSE_{key.upper()}") for key in EnvSettingsSource(Settings)()}
-        | dict.fromkeys(locked(), ("lock", str(LOCKED)))
+        | dict.fromkeys(winning, ("lock", str(LOCKED)))
     )
 
 
@@ -246,17 +301,30 @@ def mistyped_variables() -> Iterator[str]:
                 yield f"{name} is not a setting, and has no effect. Did you mean INHOUSE_{near.upper()}?"
 
 
-def locked() -> dict[str, Any]:
-    """Return the organisation's settings, which nothing overrides. Locking offline also locks its exceptions."""
-    locks = _read(LOCKED)
+def locked(file: Path | None = None) -> dict[str, Any]:
+    """Return the organisation's settings, which nothing overrides. Locking offline also locks its exceptions.
+
+    Raise a Problem if they cannot be read or are wrong, since going on without them would lift them.
+    """
+    file = file or LOCKED
+    if not is_present(file):
+        return {}
+    with reading(file, "docs/fleet.md describes it."):
+        locks = _parsed(settings_text(file), file)
+        _validated(locks)
     return locks if locks.get("offline", False) is False else {"offline_allow": ()} | locks
+
+
+def shown_locks(file: Path) -> dict[str, Any]:
+    """Return the locks in a file, without their secrets."""
+    locks = locked(file)
+    return {key: value for key, value in to_show(_validated(locks)).items() if key in locks}
 
 
 def to_keep(settings: Settings) -> dict[str, Any]:
     """Return the settings that a session records: those that are not the default, and no secret."""
-    kept = settings.model_dump(
-        mode="json", exclude=_secret(settings) | DAEMON_SETTINGS | OFFLINE_SETTINGS, exclude_defaults=True
-    )
+    left_out = _secret(settings) | DAEMON_SETTINGS | OFFLINE_SETTINGS | POLICY_SETTINGS
+    kept = settings.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     if settings.endpoint:
         kept["endpoint"] = re.sub("//[^/]*@", "//", settings.endpoint)
     return kept
@@ -273,7 +341,9 @@ def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) ->
 
     Secrets, the offline policy, the daemon, checkpoints' caps and llama-server's path are today's.
     """
-    own = {*but, *_secret(today), *DAEMON_SETTINGS, *OFFLINE_SETTINGS, *locked(), *CHECKPOINT_SETTINGS}
+    own = {*but, *_secret(today), *DAEMON_SETTINGS, *OFFLINE_SETTINGS, *POLICY_SETTINGS, *CHECKPOINT_SETTINGS}
+    locks = locked()
+    own |= locks.keys() - (LIMITS & kept.keys())
     if today.llama_server:
         own.add("llama_server")
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.
@@ -284,7 +354,7 @@ def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) ->
         own.remove("endpoint_key")
     values = {name: kept.get(name, field.default) for name, field in Settings.model_fields.items() if name not in own}
     try:
-        return Settings(**(dict(today) | values))
+        return _with_locks(dict(today) | values, locks)
     except ValidationError as error:
         name = error.errors()[0]["loc"][0]
         raise UsageProblem(f"This inhouse does not know the session's value of {name}.", "Upgrade it.") from error
@@ -300,11 +370,15 @@ def _secret(settings: Settings) -> set[str]:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return _parsed(file.read_text(encoding="utf-8-sig"), file)
     except FileNotFoundError:
         return {}
     except (ValueError, RecursionError) as error:
         raise UsageProblem(f"{file} is not valid TOML: {error}.", "Correct it, and save it as UTF-8.") from error
+
+
+def _parsed(text: str, file: Path) -> dict[str, Any]:
+    stored = tomllib.loads(text)
     if stored.pop("format", 1) != 1:
         raise UsageProblem(f"{file} has a format that this inhouse does not know.", "Upgrade inhouse.")
     for key in stored:

@@ -1,12 +1,11 @@
 """Which projects' settings the user has agreed to. Trust is in the settings as they were, and ends when they change."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 from inhouse.agent.extensions.hooks import files as hook_files
-from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER
+from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER, files_below
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.digests import file_sha256
 from inhouse.runtime.config.paths import Paths, name_for
@@ -46,12 +45,7 @@ def revoke(paths: Paths, project: Path) -> None:
 
 
 def settings_files(project: Path) -> list[Path]:
-    files = [project / name for name in PROJECT_FILES]
-    seen = set[str]()
-    for folder, inner, names in os.walk(project / PROJECT_FOLDER, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        inner[:] = [name for name in inner if os.path.realpath(Path(folder, name)) not in seen]
-        files += (Path(folder, name) for name in names)
+    files = [*(project / name for name in PROJECT_FILES), *files_below(project / PROJECT_FOLDER)]
     return sorted(filter(Path.is_file, files))
 
 

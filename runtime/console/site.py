@@ -16,7 +16,7 @@ from inhouse.hardware.host import probe
 from inhouse.models.catalog import Entry
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.served_models import ServedModels
-from inhouse.runtime.config.settings import load
+from inhouse.runtime.config.settings import load, lock_refusal, locked
 from inhouse.runtime.console import gauges
 from inhouse.runtime.console.conversations.archive import Archive
 from inhouse.runtime.console.conversations.live import ConversationOptions
@@ -103,6 +103,8 @@ class Site:
     ) -> Conversation:
         model = (self.settings.model if terms.model == self.first.name else None) or terms.model
         settings = load(self.paths.settings, **{**self._flags, "model": model})
+        if "endpoint" in locked():
+            raise lock_refusal("endpoint", "The console has only local models. Use the terminal")
         settings = settings.model_copy(update={"endpoint": None, "daemon": self.settings.daemon})
         return Conversation(
             terms.folder,

@@ -29,7 +29,7 @@ from inhouse.agent.tools.mcp import plain
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import shipped
-from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.rules import configured_folders
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.mcp_client import switches
@@ -131,10 +131,25 @@ def of_user(paths: Paths, tell: Tell) -> dict[str, ServerEntry]:
     return _entries(paths.config / FILE, tell) or {}
 
 
-def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, ServerEntry]:
-    """Return a bundle's, the project's and the user's. Of two with one name, the later counts if it is trusted.
+def imposed(folder: Path) -> dict[str, ServerEntry]:
+    """Return the servers in an organisation's folder. Raise a Problem if the file or an entry in it is wrong."""
+    file = folder / FILE
+    entries = {name: ServerEntry(name, raw, file, Level.ORGANISATION) for name, raw in by_prefix(read(file)).items()}
+    for name, entry in entries.items():
+        try:
+            if not entry.is_disabled:
+                _validated(entry.tidied)
+        except ValueError as error:
+            cause = f"The server {name} in {file} is wrong: {error}."
+            raise UsageProblem(cause, "Ask your administrator to fix it.") from error
+    return entries
 
-    A trusted file that cannot be read might switch off any server before it, so those are left out too.
+
+def everything(paths: Paths, folder: Path, tell: Tell, more: Mapping[str, Any] = {}) -> dict[str, ServerEntry]:
+    """Return a bundle's, the project's, the user's, `more` and the organisation's.
+
+    Of two with one name, the later counts if it is trusted. A trusted file that cannot be read might switch off
+    any server before it, so those are left out too.
     """
     files = []
     if bundled := shipped.find("mcp", FILE):
@@ -152,7 +167,8 @@ def everything(paths: Paths, folder: Path, tell: Tell) -> dict[str, ServerEntry]
         elif found:
             tell(f"{file} might switch off {', '.join(found)}, so they are left out too.")
             found = {}
-    return found
+    given = {prefix(name): ServerEntry(prefix(name), raw) for name, raw in more.items()}
+    return found | given | imposed(ORGANISATION)
 
 
 def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:

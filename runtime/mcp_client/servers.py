@@ -1,4 +1,4 @@
-"""All the servers of one conversation. With none listed, this costs a look for three files."""
+"""All the servers of one conversation. With none listed, this costs a look for four files."""
 
 import asyncio
 import functools
@@ -13,12 +13,12 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_at
 from inhouse.runtime.mcp_client import listed, prompts
 from inhouse.runtime.mcp_client.client import ServerClient
-from inhouse.runtime.mcp_client.listed import ServerEntry, Tell
+from inhouse.runtime.mcp_client.listed import Tell
 
 
 class Servers:
     def __init__(self, paths: Paths, folder: Path, tell: Tell, more: Mapping[str, Any]) -> None:
-        """The entries in `more` come from an editor or a program, and override those in the files."""
+        """The entries in `more` come from an editor or a program, and override all but the organisation's."""
         self._paths = paths
         self._folder = folder
         self._tell = tell
@@ -46,8 +46,7 @@ class Servers:
 
     @functools.cached_property
     def _all(self) -> list[ServerClient]:
-        more = {listed.prefix(name): ServerEntry(listed.prefix(name), raw) for name, raw in self._more.items()}
-        found = listed.everything(self._paths, self._folder, self._tell) | more
+        found = listed.everything(self._paths, self._folder, self._tell, self._more)
         entries = [entry for entry in found.values() if not entry.is_disabled]
         for file in dict.fromkeys(entry.file for entry in entries if not entry.is_trusted):
             self._tell(f"{file} is not trusted, so its servers are left out. Once you have read it, run: inhouse trust")

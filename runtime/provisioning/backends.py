@@ -17,7 +17,7 @@ from inhouse.runtime.daemon.pool import Pool
 from inhouse.runtime.daemon.pooled_engine import PooledEngine
 from inhouse.runtime.daemon.request import RAM, EngineRequest
 from inhouse.runtime.daemon.shared_pool import SharedPool
-from inhouse.runtime.provisioning import launching
+from inhouse.runtime.provisioning import approval, launching
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving import endpoint
 from inhouse.serving.generation.local_model import LocalModel
@@ -59,7 +59,9 @@ Opener = contextlib.AbstractAsyncContextManager[Backend]
 @contextlib.asynccontextmanager
 async def remote(url: str, settings: Settings, progress: Progress) -> AsyncIterator[Backend]:
     key = settings.endpoint_key.get_secret_value()
+    approval.require_remote(url, settings.model, settings.approved_models)
     async with endpoint.connect(url, key, settings.model, settings.context, progress.note) as model:
+        approval.require_remote(url, model.name, settings.approved_models)  # The endpoint may have chosen it.
         progress.note(
             f"Using {model.name} at the endpoint. Its calls are unconstrained: they are validated and retried."
         )

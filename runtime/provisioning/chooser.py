@@ -8,7 +8,7 @@ from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.models.metadata.geometry import Geometry
 from inhouse.runtime.config.settings import Settings
-from inhouse.runtime.provisioning import tunings
+from inhouse.runtime.provisioning import approval, tunings
 from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.planning import picks
 from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, engine_for
@@ -32,10 +32,13 @@ class Chooser:
         return self.settings.engine or engine_for(entry.form, self.host)
 
     def offered(self) -> list[Candidate]:
-        return self.library.offered(self.host, self.settings.engine)
+        return self._approved(self.library.offered(self.host, self.settings.engine))
 
     def stored_candidates(self) -> list[Candidate]:
-        return self.library.stored_candidates(self.host, self.settings.engine)
+        return self._approved(self.library.stored_candidates(self.host, self.settings.engine))
+
+    def _approved(self, models: list[Candidate]) -> list[Candidate]:
+        return [each for each in models if approval.is_approved(each.entry, self.settings.approved_models)]
 
     def choose(self, name: str | None, *, stored_first: bool = True) -> Entry:
         """Return the model that `name` means.
@@ -64,6 +67,7 @@ class Chooser:
                     f"{engine} cannot load {entry.name}, which is in the {entry.form} form.",
                     f"Leave out --engine, or name {others or 'a model that this lists: inhouse models'}",
                 )
+            approval.require_local(entry, self.settings.approved_models)
             return entry
         stored = [each for each in forms if stored_first and self.library.store.has(each.entry)]
         fit = picks.best_form(self.host, stored or forms, self.settings.context, self.slots)
@@ -77,6 +81,8 @@ class Chooser:
     def require_pick(self) -> Fit:
         if fit := self.pick():
             return fit
+        if not self.offered():
+            raise approval.refusal("No approved model is in the catalog, so name one.", self.settings.approved_models)
         least = min(self.offered(), key=lambda each: each.geometry.size)
         raise picks.refusal(self.host, least, self.settings.context, self.offered())
 

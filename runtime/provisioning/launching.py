@@ -13,6 +13,7 @@ from inhouse.models.memory import MIB, checkpoint
 from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import SMALL, Aid, Profile, profile_for
 from inhouse.runtime.display.plan_view import where
+from inhouse.runtime.provisioning import approval
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.engines import speed
 from inhouse.serving.engines.command_line import launch_of
@@ -41,8 +42,12 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
     note = provisioner.progress.note
     if cluster and cluster.name != choice.name:
         raise UsageProblem(f"The cluster's hosts hold {cluster.model}, and no other model.", "Ask for that one.")
+    approved = provisioner.settings.approved_models
+    approval.require_local(choice, approved)
     choice = provisioner.obtain(choice)
     file = provisioner.model(choice)
+    if approved is not None:
+        approval.require_genuine(choice, file.path, provisioner.paths.cache, provisioner.progress)
     plan = provisioner.chooser.launch(choice, slots, steps_down)
     host = provisioner.reached(plan.engine)
     program = provisioner.program(plan.engine)

@@ -7,6 +7,7 @@ from inhouse.models import elsewhere
 from inhouse.models.catalog import Entry
 from inhouse.models.metadata.geometry import Geometry
 from inhouse.models.metadata.gguf_file import parts_of
+from inhouse.runtime.provisioning.approval import is_approved
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.serving.planning.kinds import FORMS, engine_for
 from inhouse.serving.planning.planner import plan
@@ -23,7 +24,9 @@ def listed(provisioner: Provisioner) -> list[Row]:
         for entry in entries.values()
         if entry.form == "gguf" or entry.name in offered or not entry.shape or library.store.has(entry)
     )
-    return [row_of(provisioner, _located(entry)) | {"name": entry.name} for entry in shown]
+    approved = provisioner.settings.approved_models
+    usable = (each for each in shown if each.kind != "chat" or library.store.has(each) or is_approved(each, approved))
+    return [row_of(provisioner, _located(entry)) | {"name": entry.name} for entry in usable]
 
 
 def row_of(provisioner: Provisioner, entry: Entry) -> Row:

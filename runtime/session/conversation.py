@@ -34,7 +34,7 @@ from inhouse.hardware.host import probe
 from inhouse.runtime.config import sandbox, saved_rules
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import origin_of, project_at, project_to_trust, with_rules
-from inhouse.runtime.config.settings import Settings
+from inhouse.runtime.config.settings import LOCKED, RUN_LIMITS, Settings, locked
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.daemon.shared_pool import SharedPool
@@ -130,7 +130,9 @@ class Conversation:
     async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
         """Take the next turn, or raise FolderBusy. If it is cancelled, its log is whole and another can follow."""
         require(task, check, self.folder, self.paths)
-        settings = self.settings if plan is None else self.settings.model_copy(update={"plan": plan})
+        settings = self.settings
+        if plan is not None and not (settings.plan and "plan" in locked()):
+            settings = settings.model_copy(update={"plan": plan})
         note = self._frontend.progress.note
         self.added = added_folders.still_there(self.added, note)
         earlier_jobs = {job.number for job in self.jobs.running()}
@@ -277,6 +279,7 @@ class Conversation:
                 earlier_sessions=self._earlier_sessions(start, origins),
             )
             start = replace(start, model=backend.name, constrained=backend.model.constrained)
+            start = replace(start, roles=dict(self._roles.models), sandbox=guard.sandbox.tier.name, yes=self._yes)
             typed_secrets.save(self.paths, conversation, self.masks)
             self.jobs.record_writes(holds_folder=True)
             # Nothing is awaited between the log's first event and the loop, which always writes its last.
@@ -339,6 +342,9 @@ class Conversation:
     async def _ask(self, conversation: str, asked: Asked) -> Answered:
         if self._yes and asked.kind == "plan":
             return Answered("yes")
+        if asked.kind == "limit" and RUN_LIMITS & locked().keys():  # Going on would renew every budget.
+            self._frontend.progress.note(f"{LOCKED} limits a run, so this one cannot go on.")
+            return Answered("absent")
         answer = await self._frontend.ask(asked)
         answer = replace(answer, text=self.masks.accept(answer.text))
         typed_secrets.save(self.paths, conversation, self.masks)

@@ -12,7 +12,7 @@ from inhouse.agent.delegation.task import Delegator
 from inhouse.agent.extensions import slash
 from inhouse.agent.extensions.documents import Definition, DocumentReader, Warn
 from inhouse.agent.extensions.hooks.runner import Hooks
-from inhouse.agent.extensions.instructions import Instructions, format_instructions
+from inhouse.agent.extensions.instructions import Instructions, format_instructions, imposed_instructions
 from inhouse.agent.extensions.skills import Skills, safe_to_show
 from inhouse.agent.model import Actor
 from inhouse.agent.rules import tool_names
@@ -25,7 +25,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
 from inhouse.agent.workspace.worktrees import Worktrees
 from inhouse.models.profile import Aid, Extra
-from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.rules import project_at, workspace_here
 from inhouse.runtime.config.settings import Extension, Settings
 from inhouse.runtime.session import extension_files, roles
@@ -82,7 +82,7 @@ class ExtensionLoader:
         tokens = self.settings.instruction_tokens
         room = tokens * BYTES_PER_TOKEN if tokens else main.result_characters
         instructions = Instructions(reader, extension_files.own_instructions(self.paths), room)
-        texts = instructions.initial() if self._has("instructions") else {}
+        texts = imposed_instructions(reader) | (instructions.initial() if self._has("instructions") else {})
         files = list(texts)
 
         skills = self._skills(reader)
@@ -131,7 +131,7 @@ class ExtensionLoader:
     ) -> Delegator:
         """Load the sub-agents. A file names a role, never a model, so a repository's can start no download."""
         is_read = self._has("agents") and Extra.TASK in main.profile.extras
-        own = reader.definitions(extension_files.agents(reader, self.paths), "sub-agent") if is_read else []
+        own = extension_files.agents(reader, self.paths if is_read else None)
         taken = {each.name.lower() for each in own}
         for name in role_actors.keys() - {*roles.BUILT_IN, *(str(each.fields.get("model")) for each in own)}:
             self._warn(f"The role {name} is not {', '.join(roles.BUILT_IN)} or a sub-agent's model, so it is not used.")
@@ -151,11 +151,10 @@ class ExtensionLoader:
         )
 
     def _reader(self, workspace: Workspace) -> DocumentReader:
-        return DocumentReader(workspace, project_at(workspace.root), self._warn)
+        return DocumentReader(workspace, project_at(workspace.root), self._warn, ORGANISATION)
 
     def _skills(self, reader: DocumentReader) -> Skills:
-        files = extension_files.skills(reader, self.paths) if self._has("skills") else {}
-        return Skills(reader, reader.definitions(files, "skill"))
+        return Skills(reader, extension_files.skills(reader, self.paths if self._has("skills") else None))
 
     def _has(self, extension: Extension) -> bool:
         return self.settings.extensions is None or extension in self.settings.extensions

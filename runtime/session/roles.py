@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from inhouse.agent.model import Actor
 from inhouse.hardware.errors import UsageProblem
-from inhouse.runtime.config.settings import LOCKED, Role, Settings, locked
+from inhouse.runtime.config.settings import Role, Settings, lock_refusal, locked
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend, Opener
@@ -22,6 +22,8 @@ class Roles:
     def __init__(self, provisioner: Provisioner, shared_pool: SharedPool | None = None) -> None:
         self._provisioner = provisioner
         self._actors = dict[str, Actor]()
+        self.models = dict[str, str]()
+        """The name of the model of each role that has been opened."""
         own = provisioner.settings
         self._settings = {name: _settings_of(name, role, own) for name, role in (own.roles or {}).items()}
         has_local = any(settings.endpoint is None for settings in self._settings.values())
@@ -44,9 +46,9 @@ class Roles:
         for name in [name for name in self._settings if name not in self._actors]:
             if name not in self._openers:  # It failed in an earlier turn.
                 self.fetch()
-            self._actors[name] = actor_of(
-                await stack.enter_async_context(self._openers.pop(name)), self._settings[name]
-            )
+            backend = await stack.enter_async_context(self._openers.pop(name))
+            self._actors[name] = actor_of(backend, self._settings[name])
+            self.models[name] = backend.name
         return self._actors
 
 
@@ -63,9 +65,7 @@ def _settings_of(name: str, role: Role, own: Settings) -> Settings:
         raise UsageProblem(f"The role {name} has neither a model nor an endpoint.", "Give it one, or leave it out.")
     for key, value in {"endpoint": endpoint, "model": role.model}.items():
         if key in locked() and "roles" not in locked() and value != getattr(own, key):
-            raise UsageProblem(
-                f"{key} is locked by {LOCKED}.", f"Leave out the role {name}, or ask your administrator."
-            )
+            raise lock_refusal(key, f"Leave out the role {name}")
     usual_key = own.endpoint_key if endpoint == own.endpoint else Settings.model_fields["endpoint_key"].default
     changes: dict[str, object] = {"model": role.model, "endpoint": endpoint}
     if endpoint and endpoint != own.endpoint:  # The run's size says nothing of another server's.

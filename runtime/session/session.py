@@ -28,6 +28,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import with_rules, workspace_at
 from inhouse.runtime.config.settings import Settings, to_keep
 from inhouse.runtime.display.run_view import some_of
+from inhouse.runtime.session import trail
 from inhouse.runtime.session.added_folders import is_intact
 from inhouse.runtime.session.history import SessionRecord, ending, note_last, note_turn, steps
 from inhouse.serving.chat import Delta
@@ -78,6 +79,7 @@ class Session:
         self, start: RunStarted, workspace: Workspace, sources: Collection[str], watch: Watcher
     ) -> Iterator[tuple[Changes, Watcher]]:
         """Begin the session with `start`, or go on with it. `events` is then ready for the loop."""
+        watch = trail.watching(watch, start, self.settings, workspace.masks.masked, is_resumed=bool(self.events))
         if self.events:
             watch(self.events[0])
             with self.reopened(watch, workspace) as (changes, record):

@@ -7,9 +7,10 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from inhouse.agent.rules.files import files_below
 from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
-from inhouse.runtime.bundle import signing
+from inhouse.runtime.bundle import fleet_policy, signing
 from inhouse.runtime.bundle.manifest import Manifest, Platform
 from inhouse.runtime.bundle.packing import engines, servers, target, wheels, writing
 from inhouse.runtime.bundle.packing.contents import BundleContents, bill_of_materials, together
@@ -28,6 +29,8 @@ class BundleRequest:
     servers: Sequence[str] = ()
     split: int | None = None
     key: Path | None = None
+    policy: Path | None = None
+    """This is a folder for the target's /etc/inhouse."""
 
 
 def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list[Path]:
@@ -47,6 +50,7 @@ def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list
     contents = together(
         [
             served,
+            policy_in(request.policy) if request.policy else BundleContents(),
             interpreter(host, cache, progress, with_node=servers.NODE in served.files),
             wheels.core(host, cache, progress),
             *(engines.engine_for(engine, host, here, cache, progress) for engine in wanted),
@@ -61,6 +65,10 @@ def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list
     about = Manifest(version("inhouse"), int(time.time()), platform)
     sources = {**contents.files, "sbom.cdx.json": bill_of_materials(contents.components, about.version, about.created)}
     return writing.write(file, about, sources, progress, growth=contents.growth, split=request.split, key=request.key)
+
+
+def policy_in(folder: Path) -> BundleContents:
+    return BundleContents({f"{fleet_policy.FOLDER}/{file.relative_to(folder)}": file for file in files_below(folder)})
 
 
 def _chosen(name: str, request: BundleRequest, provisioner: Provisioner) -> tuple[Entry, EngineName | None]:

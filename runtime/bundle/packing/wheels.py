@@ -27,7 +27,10 @@ FAR_SIDE = {
     "hardware": ("__init__", "errors", "folder_lock", "programs", "units"),
     "models": ("__init__", "progress", "shipped"),
     "runtime": ("__init__",),
-    "runtime/bundle": ("__init__", "install", "layout", "manifest", "parts", "reading", "releases", "signing"),
+    "runtime/bundle": (
+        *("__init__", "fleet_policy", "install", "layout", "manifest"),
+        *("parts", "reading", "releases", "signing"),
+    ),
 }
 """These are the installer's modules."""
 COMPILED = 1.5

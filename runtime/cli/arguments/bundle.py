@@ -31,11 +31,12 @@ def create(
         str | None, Option(metavar="SIZE", help="Write parts of this size, or for: fat32, cd, dvd or bluray.")
     ] = None,
     sign: Annotated[Path | None, Option(metavar="KEY", help="Sign it with this SSH key.")] = None,
+    policy: Annotated[Path | None, Option(metavar="FOLDER", help="Carry this as the target's /etc/inhouse.")] = None,
 ) -> None:
     """Pack inhouse and all that it needs. On the far side, run: sh FILE"""
     from inhouse.runtime.cli.commands import bundle
 
-    bundle.create(file, model or [], engine or [], mcp or [], described, split, sign)
+    bundle.create(file, model or [], engine or [], mcp or [], described, split, sign, policy)
 
 
 @group.command()

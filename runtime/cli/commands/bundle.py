@@ -9,7 +9,7 @@ from typing import cast
 
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models import shipped
-from inhouse.runtime.bundle import reading
+from inhouse.runtime.bundle import fleet_policy, reading
 from inhouse.runtime.bundle.manifest import Manifest
 from inhouse.runtime.bundle.releases import Releases
 from inhouse.runtime.display.terminal import Terminal
@@ -26,6 +26,7 @@ def create(
     described: Path | None,
     split: str | None,
     key: Path | None,
+    policy: Path | None,
 ) -> None:
     from inhouse.hardware.host import probe
     from inhouse.runtime.bundle.packing import creating, target
@@ -40,7 +41,10 @@ def create(
     terminal = Terminal()
     here = probe().idle()
     host = target.read(described) if described else here
-    wishes = creating.BundleRequest(host, models, cast(Sequence[EngineName], engines), servers, _part_size(split), key)
+    if policy:
+        _require_policy(policy.absolute(), terminal)
+    size = _part_size(split)
+    wishes = creating.BundleRequest(host, models, cast(Sequence[EngineName], engines), servers, size, key, policy)
     parts = creating.create(file, wishes, Provisioner(paths, load(paths.settings), here, terminal))
     for part in parts:
         terminal.result(str(part))
@@ -61,6 +65,8 @@ def verify(file: Path, signers: Path | None) -> None:
     for title, folder in (("Models", "models"), ("Engines", "engines"), ("MCP", "mcp")):
         if names := [name.replace("--", "/", 1) for name in manifest.names(folder) if name != "mcp.json"]:
             terminal.result(f"{title:<9}{', '.join(names)}")
+    if names := manifest.names(fleet_policy.FOLDER):
+        terminal.result(f"{'Policy':<9}{', '.join(names)}")
 
 
 def rollback() -> None:
@@ -68,6 +74,17 @@ def rollback() -> None:
         raise Problem("No bundle installed this inhouse.", "Run the one that a bundle did: ~/.local/bin/inhouse")
     manifest = Releases(shipped.RELEASE.parents[1]).roll_back()
     Terminal().result(f"Went back to {_described(manifest)}. To undo that, run this again.")
+
+
+def _require_policy(folder: Path, terminal: Terminal) -> None:
+    """Refuse a policy that would stop every run on the target, and name the files that are no part of it."""
+    from inhouse.runtime.session import policy
+
+    parts = policy.described(folder, terminal.note)
+    if not parts:
+        raise UsageProblem(f"There is no policy in {folder}.", "docs/fleet.md says what one holds.")
+    if others := parts.get(policy.NOT_READ):
+        terminal.note(f"The bundle also gets these, which inhouse does not read: {', '.join(others)}", "yellow")
 
 
 def _described(manifest: Manifest) -> str:

@@ -21,7 +21,7 @@ from inhouse.runtime.repl import shell
 from inhouse.runtime.repl.completing import PromptCompleter
 from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.repl.typed_history import TypedHistory
-from inhouse.runtime.session import added_folders, history
+from inhouse.runtime.session import added_folders, history, trail
 
 HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."
 SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
@@ -81,6 +81,9 @@ def _act(repl: Repl, line: str) -> None:
     if line in ("!", "!!"):
         raise UsageProblem("There is no command to run.", f"Type one after it, as in: {line}git status")
     if line.startswith("!"):
+        programs = trail.programs(repl.conversation.masks.masked(line.lstrip("!")))
+        fields = {"folder": str(Path.cwd()), "programs": programs, "outside": True}
+        trail.send(repl.conversation.settings.trail, "typed", fields)
         repl.shared += filter(None, [shell.run(line[1:], repl.terminal)])
     elif name or line == "/":
         repl.conversation.jobs.record_writes()

@@ -14,12 +14,13 @@ from inhouse.hardware.host import Host, probe
 from inhouse.hardware.units import in_units
 from inhouse.runtime.cli.commands.engines import survey
 from inhouse.runtime.config import sandbox
-from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.paths import ORGANISATION, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.daemon.free_memory import host_for_planning
 from inhouse.runtime.display.terminal import Terminal
 from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.provisioner import Provisioner
+from inhouse.runtime.session import policy, trail
 from inhouse.serving.engines import speed
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 
@@ -37,6 +38,7 @@ def doctor(as_json: bool) -> int:
     terminal = Terminal()
     host = probe()
     settings = load(paths.settings)
+    in_force = policy.described(ORGANISATION, terminal.note)
     provisioner = Provisioner(paths, settings, host_for_planning(host, paths, settings), terminal)
     engines = survey(provisioner)
     reached = replace(host, gpus=())
@@ -51,6 +53,8 @@ def doctor(as_json: bool) -> int:
     if not as_json:
         bubblewrap.offer_profile()
     tools = {"sandbox": _found(lambda: sandbox.described(paths)), "search": _found(_search), "undo": _found(_undo)}
+    if settings.trail:
+        tools["trail"] = _found(lambda: _trail(settings.trail))
     parts = {"engine": engine, **tools}
     damage = {entry.name: provisioner.store.damage(entry) for entry in provisioner.library.stored()}
     stored = [name for name, fault in damage.items() if not fault]
@@ -64,6 +68,7 @@ def doctor(as_json: bool) -> int:
             **findings,
             "engines": list(map(asdict, engines)),
             "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
+            "policy": in_force,
             "models": stored,
             "best_model": best.name if best else None,
         }
@@ -77,6 +82,9 @@ def doctor(as_json: bool) -> int:
             terminal.result(f"{'Engine':<11}{each.name}: {detail}", "red" if is_wrong else "")
         for name, finding in tools.items():
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
+        for kind, names in in_force.items():
+            for text in names if kind == "settings" else [f"{kind}: {', '.join(names)}"]:
+                terminal.result(f"{'Policy':<11}{text}", "yellow" if kind == policy.NOT_READ else "")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
         for name in sorted(damage.keys() - stored):
             terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
@@ -119,6 +127,11 @@ def _found(look: Callable[[], str]) -> Finding:
 def _search() -> str:
     programs.require("rg", purpose="Searching")
     return "ripgrep is installed"
+
+
+def _trail(address: Path | None) -> str:
+    trail.send(address, "tested", {})
+    return f"sent to {address}"
 
 
 def _undo() -> str:

@@ -18,7 +18,7 @@ from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.config import trust
-from inhouse.runtime.config.paths import Paths, locate
+from inhouse.runtime.config.paths import ORGANISATION, Paths, locate
 from inhouse.runtime.config.rules import project_at, workspace_at
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.terminal import Terminal, counted
@@ -86,6 +86,7 @@ def remove(name: str) -> None:
     entry = found.get(name)
     if not entry or not entry.file:
         raise UsageProblem(f"There is no server called {name}.", f"There are: {', '.join(found) or 'none'}")
+    _require_own(name)
     if entry.level == Level.DEFAULT:
         raise UsageProblem(f"{name} came with the bundle.", f'List it as {{"disabled": true}} in your {listed.FILE}.')
     _store(paths, entry.file, name, None)
@@ -155,10 +156,16 @@ def _place(server: ServerConfig) -> str:
 
 def _add(name: str, raw: Any, paths: Paths, here: Path, project: bool) -> None:
     file = project_at(here) / PROJECT_FOLDER / listed.FILE if project else paths.config / listed.FILE
+    _require_own(name)
     listed.read(file)
     _prepare(ServerEntry(name, raw, file, Level.PROJECT if project else Level.USER), paths, here)
     _store(paths, file, name, raw)
     terminal.result(f"Listed in {file}.")
+
+
+def _require_own(name: str) -> None:
+    if entry := listed.imposed(ORGANISATION).get(name):
+        raise UsageProblem(f"The server {name} is set by {entry.file}.", "Ask your administrator to change it.")
 
 
 def _prepare(entry: ServerEntry, paths: Paths, here: Path) -> None:

@@ -41,7 +41,7 @@ def test_each_value_has_its_source_and_no_secret_is_shown(file):
     file.parent.mkdir()
     file.write_text('max_steps = 1\nmax_calls = 1\nqueue = 1\nendpoint = "http://ann:hush@one/v1"\napi_key = "hush"')
     (file.parents[1] / "locked.toml").write_text("queue = 3")
-    variables = {"INHOUSE_MAX_CALLS": "2", "INHOUSE_QUEUE": "2", "INHOUSE_MEMORY_SERVER": '{"command": ["hush"]}'}
+    variables = {"INHOUSE_MAX_CALLS": "2", "INHOUSE_QUEUE": "4", "INHOUSE_MEMORY_SERVER": '{"command": ["hush"]}'}
     report, table = inhouse("config", "--json", **variables).stdout, inhouse("config", **variables).stdout
     found = {name: (row["value"], row["source"]) for name, row in json.loads(report)["settings"].items()}
     assert found.keys() == Settings.model_fields.keys()

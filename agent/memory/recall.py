@@ -36,9 +36,13 @@ class Recall:
 
 def quoted(stored: StoredNote) -> str:
     """Return a note as one line, whatever it holds, so that it cannot pass for another part of the prompt."""
-    text = json.dumps(" ".join((stored.excerpt or stored.note.text).split()), ensure_ascii=False)
+    text = as_string(stored.excerpt or stored.note.text)
     stale = f" STALE: {one_line(', '.join(stored.stale), 200)} changed since." if stored.stale else ""
     return f"{stored.note.kind} of {stored.note.date}: {text}{stale}"
+
+
+def as_string(text: str) -> str:
+    return json.dumps(" ".join(text.split()), ensure_ascii=False)
 
 
 def may_bear_on(note: Note, files: Collection[str]) -> bool:

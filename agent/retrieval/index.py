@@ -11,7 +11,7 @@ import shutil
 import sqlite3
 import time
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -179,9 +179,10 @@ class Index:
         return [Hit(row.name, row.first, row.last, row.title, evidence) for row, evidence in judged]
 
     @_rebuilding_if_damaged
-    def scrub(self) -> None:
-        """Leave no byte of a deleted document. Chroma only marks a vector as deleted, so it starts empty."""
+    def scrub(self, names: Iterable[str] = ()) -> None:
+        """Leave no byte of these documents or of deleted ones. Chroma only marks a deletion, so it starts empty."""
         with self._database() as db:
+            db.update({}, names)
             self._discard(self._vectors)
             db.scrub()
 

@@ -93,6 +93,13 @@ class Paths:
         return self.cache / "histories"
 
     @property
+    def saved_prompts(self) -> Path:
+        return self.cache / "prompts"
+
+    def code_index(self, workspace: Path) -> Path:
+        return self.cache / "code" / name_for(workspace)
+
+    @property
     def daemon_log(self) -> Path:
         return self.cache / "daemon.log"
 

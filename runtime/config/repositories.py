@@ -71,6 +71,23 @@ def memory_by_path(paths: Paths, project: Path) -> Path:
     return _unclaimed(paths, _read(paths), project)
 
 
+def memories_in(paths: Paths, folder: Path) -> set[Path]:
+    """Return the folders of notes of a project and of the repositories below it, even if they are gone.
+
+    A worktree has none, since its notes are its main checkout's.
+    """
+    below = {paths.memory / "projects" / each.name for each in _read(paths).values() if _is_in(each, folder)}
+    return {*below, memory_of(paths, folder) if main_checkout(folder) == folder else memory_by_path(paths, folder)}
+
+
+def forget(paths: Paths, folder: Path) -> None:
+    """Delete the records of the repositories in a folder. The caller holds a lock."""
+    records = _read(paths)
+    kept = {key: each for key, each in records.items() if not _is_in(each, folder)}
+    if kept != records:
+        _write(paths, kept)
+
+
 def shared_memory(paths: Paths, project: Path) -> Path | None:
     """Return the folder that the project's folder of notes is a link to, if it is one.
 
@@ -109,6 +126,10 @@ def _unclaimed(paths: Paths, records: dict[str, Repository], project: Path) -> P
     claimed = {each.name for each in records.values()}
     names = itertools.chain([first], (f"{first}-{number}" for number in itertools.count(2)))
     return paths.memory / "projects" / next(name for name in names if name not in claimed)
+
+
+def _is_in(repository: Repository, folder: Path) -> bool:
+    return Path(repository.git).is_relative_to(folder)
 
 
 def _is_needed(paths: Paths, repository: Repository) -> bool:

@@ -37,6 +37,7 @@ RUN_LIMITS = {"max_steps", "max_calls", "max_tokens", "max_seconds"}
 LIMITS = {
     *(*RUN_LIMITS, "max_subagents", "max_depth", "attempts", "slots", "context", "reply_tokens", "threads"),
     *("check_timeout", "test_budget", "parallel", "queue", "idle_seconds", "saved_prompts_mib", *CHECKPOINT_SETTINGS),
+    "retention_days",
 }
 """A lock on one of these is a ceiling, which a user may lower."""
 LOCKED = ORGANISATION / "settings.toml"
@@ -196,6 +197,9 @@ class Settings(BaseSettings):
     undo_ignored_mib: Annotated[int, Field(ge=0)] = Field(
         default=256, description="How much git-ignored data a checkpoint copies."
     )
+    retention_days: PositiveInt | None = Field(
+        default=None, description="Delete a conversation that has not been used for this long. By default, none is."
+    )
     host: str = Field(default="127.0.0.1", description="The address that the server listens on.")
     port: Annotated[int, Field(ge=0, lt=2**16)] = Field(default=8765, description="The server's port.")
     api_key: SecretStr = Field(default=SecretStr(""), description="The key that the server's clients must send.")
@@ -339,11 +343,11 @@ def to_show(settings: Settings) -> dict[str, Any]:
 def with_kept(today: Settings, kept: Mapping[str, Any], but: Collection[str]) -> Settings:
     """Return the settings to resume a session with.
 
-    Secrets, the offline policy, the daemon, checkpoints' caps and llama-server's path are today's.
+    Secrets, the offline policy, the daemon, retention, checkpoints' caps and llama-server's path are today's.
     """
     own = {*but, *_secret(today), *DAEMON_SETTINGS, *OFFLINE_SETTINGS, *POLICY_SETTINGS, *CHECKPOINT_SETTINGS}
     locks = locked()
-    own |= locks.keys() - (LIMITS & kept.keys())
+    own |= {"retention_days", *locks.keys() - (LIMITS & kept.keys())}
     if today.llama_server:
         own.add("llama_server")
     if "endpoint" in but and "endpoint" not in kept:  # It will not know the local model's name.

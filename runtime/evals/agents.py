@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -19,14 +18,14 @@ from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
-from inhouse.runtime.config.paths import INHOUSE, Paths, name_for
-from inhouse.runtime.config.repositories import memory_of
+from inhouse.runtime.config.paths import INHOUSE, Paths
 from inhouse.runtime.config.rules import stand_in_variables
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.evals.cases import Case
 from inhouse.runtime.evals.scratch import Scratch
 from inhouse.runtime.evals.trajectory import Trajectory, scored
-from inhouse.runtime.session import history
+from inhouse.runtime.session import forgetting, history
+from inhouse.runtime.session.history import SessionRecord
 
 GRACE_SECONDS = 15
 PLACES = ("model", "llama_server", "embedder")
@@ -90,7 +89,7 @@ class InhouseAgent:
         finally:
             await _end(process)
             events = list(log.read(logs / "events.jsonl"))
-            self._forget(scratch.root, [event.session for event in events if isinstance(event, RunStarted)])
+            self._forget(scratch.root, [event for event in events if isinstance(event, RunStarted)])
         if status is not None and not events:
             output = "\n".join((logs / "stderr.txt").read_text(errors="replace").splitlines()[-5:])
             raise Problem(f"The run for {case.id} did not start:\n{output}", "Then repeat this command, which resumes.")
@@ -99,16 +98,13 @@ class InhouseAgent:
             return Attempt(status, taken, end.answer, trajectory, end.outcome, end.reason)
         return Attempt(status, taken, "", trajectory, "error")
 
-    def _forget(self, root: Path, sessions: list[str]) -> None:
+    def _forget(self, root: Path, starts: list[RunStarted]) -> None:
         """Delete a scratch copy's sessions, notes and indexes, since it is no project of the user's."""
         paths = self.paths
-        name = name_for(root)
-        for session in sessions:
-            history.delete_log(paths, session, root)
-            Store(paths.checkpoints, Locks(paths.locks), root).drop(session)
-        indexes = (paths.cache / "memory/projects" / name, paths.cache / "code" / name)
-        for folder in (*(paths.sessions / session for session in sessions), memory_of(paths, root), *indexes):
-            shutil.rmtree(folder, ignore_errors=True)
+        for start in starts:
+            history.delete(paths, SessionRecord(history.log_of(paths, start.session), start))
+            Store(paths.checkpoints, Locks(paths.locks), root).drop(start.session)
+        forgetting.delete_folder_state(paths, root)
 
 
 async def _status(process: asyncio.subprocess.Process, seconds: float) -> int | None:

@@ -2,18 +2,19 @@
 
 import contextlib
 import math
-import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from inhouse.agent.memory.memory import Memory
 from inhouse.agent.memory.providers.file_provider import FileProvider
 from inhouse.agent.memory.providers.mcp_provider import McpProvider
 from inhouse.agent.memory.providers.mcp_server import MemoryServer
+from inhouse.agent.memory.providers.note_store import EPISODES, PROPOSED, NoteStore
 from inhouse.agent.memory.scope import Scope, ScopeName
 from inhouse.agent.memory.sharing import move_notes
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.agent.workspace.locks import Locks
+from inhouse.hardware.scratch import remove
 from inhouse.runtime.config import repositories
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
@@ -57,5 +58,35 @@ def _project_folder(paths: Paths, project: Path) -> Path:
         separate = repositories.memory_by_path(paths, project)
         if (project / ".git").is_file() and separate != own and separate.exists():
             move_notes(separate, own)  # Release 0.1.0 kept each worktree's notes apart.
-            shutil.rmtree(paths.cache / "memory" / separate.relative_to(paths.memory), ignore_errors=True)
+            remove(_index_of(paths, separate))
     return own
+
+
+def forget_runs(paths: Paths, sessions: Collection[str]) -> None:
+    """Erase the episodes and lessons of some sessions, and their proposals that were never approved."""
+    sources = {source for session in sessions for source in (f"run {session}", f"model in run {session}")}
+    scopes = (paths.memory / "user", *paths.memory.glob("projects/*/"), *paths.memory.glob("agents/*/"))
+    for folder in filter(Path.exists, scopes):
+        files = FileProvider(folder, _index_of(paths, folder), None)
+        with files.index.locked():
+            stores = (NoteStore(folder / EPISODES), NoteStore(folder / PROPOSED))
+            found = [(store, note) for store in stores for note in store.notes() if note.source in sources]
+            for store, note in found:
+                store.remove(note.id)
+            if found:
+                files.scrub()
+
+
+def delete(paths: Paths, project: Path) -> None:
+    """Delete a project's notes and their index. Of a folder that is shared with others, only the link goes."""
+    with Locks(paths.locks).held("memory"):
+        for own in repositories.memories_in(paths, project):
+            if own.is_symlink():
+                own.unlink()
+            remove(own)
+            remove(_index_of(paths, own))
+        repositories.forget(paths, project)
+
+
+def _index_of(paths: Paths, notes: Path) -> Path:
+    return paths.cache / "memory" / notes.relative_to(paths.memory)

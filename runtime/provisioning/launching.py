@@ -110,6 +110,4 @@ def _saving(choice: Entry, provisioner: Provisioner, plan: Plan, program: Path) 
     files = _versions(contents.model.path, program)
     edition = repr((files, load.cache_type, load.flash_attention, load.draft_head, load.drafter))
     rewinds = not checkpoint(contents.geometry.shape, load)
-    return PrefixSaving(
-        SavedStates(provisioner.paths.cache / "prompts", most, edition), rewinds, bool(plan.prompt_cache)
-    )
+    return PrefixSaving(SavedStates(provisioner.paths.saved_prompts, most, edition), rewinds, bool(plan.prompt_cache))

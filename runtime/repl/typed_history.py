@@ -1,15 +1,13 @@
 """What was typed in a folder, for the arrow keys and Ctrl-R."""
 
 import contextlib
-import json
 from collections.abc import Callable
 from pathlib import Path
 
 from prompt_toolkit.history import History
 
-from inhouse.agent.workspace.disk import replace_file
+from inhouse.runtime.session import typed_lines
 
-FORMAT = 1
 KEPT_LINES = 500
 LONGEST_LINE = 20_000
 
@@ -26,16 +24,10 @@ class TypedHistory(History):
         self._has_secret = has_secret
 
     def load_history_strings(self) -> list[str]:
-        """Return the stored lines, the latest first. A file that cannot be read counts as empty."""
-        try:
-            stored = json.loads(self._file.read_bytes())
-            lines = [str(line) for line in stored["lines"]] if stored["format"] == FORMAT else []
-        except (OSError, ValueError, LookupError, TypeError):
-            return []
-        return [line for line in lines if not self._has_secret(line)]
+        return [line for line in typed_lines.read(self._file) if not self._has_secret(line)]
 
     def store_string(self, string: str) -> None:
         if len(string) <= LONGEST_LINE and not self._has_secret(string):
             lines = list(dict.fromkeys([string, *self.load_history_strings()]))[:KEPT_LINES]
             with contextlib.suppress(OSError):
-                replace_file(self._file, json.dumps({"format": FORMAT, "lines": lines}).encode(), 0o600)
+                typed_lines.write(self._file, lines)

@@ -4,13 +4,10 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from inhouse.agent import log
 from inhouse.agent.context.earlier_turns import NAMED_FILES, Log
-from inhouse.agent.events import Event, RunStarted, StepFinished
+from inhouse.agent.events import RunStarted, StepFinished
 from inhouse.agent.workspace.undo.plan import chains
-from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.session import history
 from inhouse.runtime.session.history import SessionRecord
@@ -21,7 +18,7 @@ def following(paths: Paths, parent: SessionRecord, start: RunStarted) -> RunStar
 
     If `start` names another conversation than the parent's, it begins a fork.
     """
-    events, _ = _read(parent.file)
+    events, _ = history.readable(parent.file)
     undos = [*_undos_elsewhere(paths, parent), *_undos(events)]
     edits = [edit for step in sorted(undos, key=lambda step: step.at) for edit in step.edits]
     undone = list(chains(edits))  # What has been redone drops out.
@@ -46,7 +43,7 @@ def logs_before(paths: Paths, start: RunStarted, tell: Callable[[str], None]) ->
     while True:
         parent = history.named(paths, child.parent) if child.parent else None
         if parent and parent.began < child.at:
-            events, is_whole = _read(parent.file)
+            events, is_whole = history.readable(parent.file)
             if len(events) < child.parent_events or not (is_whole or len(events) > child.parent_events):
                 tell(f"The log {parent.file} is damaged, so the model does not get the end of that turn.")
             events = events[: child.parent_events]
@@ -57,7 +54,7 @@ def logs_before(paths: Paths, start: RunStarted, tell: Callable[[str], None]) ->
             parent = _previous(paths, child)
             if not parent:
                 return
-            events, _ = _read(parent.file)
+            events, _ = history.readable(parent.file)
         if events:
             yield events
         child = parent.start
@@ -69,17 +66,6 @@ def _previous(paths: Paths, child: RunStarted) -> SessionRecord | None:
         return None
     earlier = [turn for turn in history.turns(paths, child.conversation) if turn.began < child.at]
     return earlier[-1] if earlier else None
-
-
-def _read(file: Path) -> tuple[list[Event], bool]:
-    """Return a log's events as far as they can be read, and whether that is to its end."""
-    events = list[Event]()
-    try:
-        for event in log.read(file):
-            events.append(event)
-    except (Problem, OSError):
-        return events, False
-    return events, True
 
 
 def _undos(events: Log) -> list[StepFinished]:
@@ -100,6 +86,6 @@ def _undos_elsewhere(paths: Paths, parent: SessionRecord) -> list[StepFinished]:
         file = history.log_of(paths, session)
         with contextlib.suppress(OSError):
             if file != parent.file and file.stat().st_mtime > parent.began:
-                events, _ = _read(file)
+                events, _ = history.readable(file)
                 undos += [step for step in _undos(events) if step.at > parent.began]
     return undos

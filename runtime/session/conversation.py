@@ -3,6 +3,7 @@
 Each turn is a session of its own, with its own budget, checkpoints and undo. The model and the sandbox outlast it.
 """
 
+import asyncio
 import contextlib
 import difflib
 import os
@@ -42,7 +43,7 @@ from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.runtime.session import added_folders, ancestry, history, session, typed_secrets
+from inhouse.runtime.session import added_folders, ancestry, history, retention, session, typed_secrets
 from inhouse.runtime.session.building import RunBuilder, task_spec
 from inhouse.runtime.session.extensions import ExtensionLoader
 from inhouse.runtime.session.frontend import Frontend
@@ -146,6 +147,8 @@ class Conversation:
     async def carry_out(self, task: str, check: str | None, turn: Session, *, keeps_jobs: bool = False) -> Finished:
         """Begin the turn's session, or go on with it. `keeps_jobs` lets its background jobs outlast it."""
         turn.settings = turn.settings.model_copy(update={"model": self.settings.model})
+        in_use = self.last.start.session if self.last else turn.name
+        await asyncio.to_thread(retention.apply, self.paths, self.settings.retention_days, turn.tell, in_use)
         try:
             with self._knowledge.stack:
                 return await self._run(task, check, turn, keeps_jobs)

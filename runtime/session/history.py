@@ -13,6 +13,7 @@ from inhouse.agent.workspace.locks import Locks, key_of
 from inhouse.agent.workspace.undo.git_changes import in_effect
 from inhouse.agent.workspace.undo.plan import chains
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.hardware.scratch import remove
 from inhouse.runtime.config.paths import Paths
 
 
@@ -56,6 +57,17 @@ def record_in(file: Path) -> SessionRecord | None:
     """Return a file's session, or None if it does not start as a log does. Raise a Problem if that line is damaged."""
     start = next(log.read(file), None)
     return SessionRecord(file, start) if isinstance(start, RunStarted) else None
+
+
+def readable(file: Path) -> tuple[list[Event], bool]:
+    """Return a log's events as far as they can be read, and whether that is to its end."""
+    events = list[Event]()
+    try:
+        for event in log.read(file):
+            events.append(event)
+    except (Problem, OSError):
+        return events, False
+    return events, True
 
 
 def records(paths: Paths) -> Iterator[SessionRecord]:
@@ -143,9 +155,15 @@ def note_last(paths: Paths, record: SessionRecord) -> None:
         replace_file(_last_file(paths, folder), record.start.session.encode())
 
 
-def delete_log(paths: Paths, session: str, folder: Path) -> None:
-    """Delete the log of a folder's only session, and the notes that lead to it."""
-    for file in (log_of(paths, session), _index_file(paths, session), _last_file(paths, folder)):
+def delete(paths: Paths, record: SessionRecord) -> None:
+    """Delete a session's log, its long results, and the notes that lead to it."""
+    session = record.start.session
+    for folder in {record.folder, Path(record.start.workspace)}:
+        last = _last_file(paths, folder)
+        if last.exists() and last.read_bytes() == session.encode():
+            last.unlink()
+    remove(paths.sessions / session)
+    for file in (_index_file(paths, record.conversation), paths.locks / session, record.file):
         file.unlink(missing_ok=True)
 
 
@@ -187,13 +205,19 @@ def find(paths: Paths, name: str | None) -> SessionRecord:
         above = next((record for record in records(paths) if any(map(record.belongs_to, here.parents))), None)
         remedy = f"The last one above it is {above.start.session}, in {above.folder}: give that id. " if above else ""
         raise UsageProblem(f"There is no session in {here}.", f"{remedy}To see them all, run: inhouse sessions --all")
+    file = find_log(paths, name)
+    if not (record := record_in(file)):
+        raise _damaged(file)
+    return record
+
+
+def find_log(paths: Paths, name: str) -> Path:
+    """Find a session's log by its id or either end of it."""
     files = [file for file in paths.sessions.glob("*.jsonl") if file.stem.startswith(name) or file.stem.endswith(name)]
     if len(files) != 1 or not name:
         count = f"{len(files)} sessions match" if files else "No session matches"
         raise UsageProblem(f"{count} {name!r}.", "For their ids, run: inhouse sessions --all")
-    if not (record := record_in(files[0])):
-        raise _damaged(files[0])
-    return record
+    return files[0]
 
 
 def ending(events: Sequence[Event]) -> Finished | None:

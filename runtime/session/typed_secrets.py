@@ -40,6 +40,10 @@ def save(paths: Paths, conversation: str, masks: Masks) -> None:
         replace_file(_file(paths, conversation), json.dumps(stored.model_dump()).encode(), 0o600)
 
 
+def delete(paths: Paths, conversation: str) -> None:
+    _file(paths, conversation).unlink(missing_ok=True)
+
+
 def masks_for(paths: Paths, record: SessionRecord) -> Masks:
     """Return masks that know the user's variables, and what was typed in the conversation of `record`."""
     masks = Masks()

@@ -119,6 +119,13 @@ class Store:
             shutil.rmtree(self.folder / "refs/sessions" / session, ignore_errors=True)
         self._remove_files_of(session)
 
+    def erase(self, sessions: Iterable[str]) -> None:
+        """Drop sessions, and delete at once the contents that no other session has."""
+        with self._locks.held("store") as lock:
+            for session in sessions:
+                self._discard(self.folder / "refs/sessions" / session)
+            self._delete_unused(replace(self._git, locks=(lock,)))
+
     def load(self, checkpoint: str) -> Snapshot:
         parts = self._git.text("ls-tree", "--name-only", checkpoint).split()
         wanted = [f"{checkpoint}:head", *(f"{checkpoint}:{part}/listing" for part in parts if part != "head")]
@@ -232,16 +239,19 @@ class Store:
             sessions = sorted((self.folder / "refs/sessions").iterdir(), key=lambda refs: refs.stat().st_mtime_ns)
             idle = [refs for refs in sessions if not self._locks.is_held(refs.name)]
             while True:
-                if git.attempt("repack", "-adnq", "--window=0").returncode:
-                    for refs in filter(self._is_damaged, sessions):
-                        self._discard(refs)
-                    git("repack", "-adnq", "--window=0")
-                git("prune")
+                self._delete_unused(git)
                 idle = [refs for refs in idle if refs.exists()]
                 if self.size() <= goal or not idle:
                     return
                 for refs in idle[: max(1, len(idle) // 2)]:
                     self._discard(refs)
+
+    def _delete_unused(self, git: Git) -> None:
+        if git.attempt("repack", "-adnq", "--window=0").returncode:
+            for refs in filter(self._is_damaged, list((self.folder / "refs/sessions").iterdir())):
+                self._discard(refs)
+            git("repack", "-adnq", "--window=0")
+        git("prune")
 
     def _is_damaged(self, refs: Path) -> bool:
         tips = b"".join(b"%b\n" % (file.read_bytes().strip() or b"empty") for file in refs.glob("[!.]*"))
@@ -249,8 +259,8 @@ class Store:
 
     def _discard(self, refs: Path) -> None:
         shutil.rmtree(self._latest.parent, ignore_errors=True)
-        # In one move, so that a kill leaves no session with only some of its checkpoints.
-        shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
+        if refs.exists():  # In one move, so that a kill leaves no session with only some of its checkpoints.
+            shutil.rmtree(refs.rename(tempfile.mkdtemp(dir=self.folder)))
         self._remove_files_of(refs.name)
 
     def _remove_files_of(self, session: str) -> None:

@@ -1,5 +1,6 @@
 """The command line of sessions and undo."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -15,20 +16,48 @@ Id = Annotated[
     ),
 ]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
+Unasked = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+stored = typer.Typer()
 
 
 def add_commands(app: typer.Typer) -> None:
-    for command in (sessions, show, resume, diff, undo):
+    app.add_typer(stored, name="sessions")
+    for command in (show, resume, diff, undo):
         app.command()(command)
 
 
+@stored.callback(invoke_without_command=True)
 def sessions(
-    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False, as_json: AsJsonLines = False
+    given: typer.Context,
+    everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,
+    as_json: AsJsonLines = False,
 ) -> None:
-    """List this folder's sessions, the latest last."""
+    """List this folder's sessions, the latest last, or delete some."""
     from inhouse.runtime.cli.commands import sessions
 
-    sessions.sessions(everywhere, as_json)
+    if not given.invoked_subcommand:
+        sessions.sessions(everywhere, as_json)
+
+
+@stored.command()
+def delete(
+    names: Annotated[
+        list[str], Argument(metavar="ID...", help="Or either end of one.", autocompletion=choices.sessions)
+    ],
+    yes: Unasked = False,
+) -> None:
+    """Delete a session for good, with the rest of its conversation and its forks. Your files stay as they are."""
+    from inhouse.runtime.cli.commands import forgetting
+
+    forgetting.delete(names, yes)
+
+
+@stored.command()
+def purge(folder: Annotated[Path, Argument(help="It need not exist any more.")] = Path(), yes: Unasked = False) -> None:
+    """Delete all that is kept of a project: the sessions in and below its folder, its notes and its indexes."""
+    from inhouse.runtime.cli.commands import forgetting
+
+    forgetting.purge(folder, yes)
 
 
 def show(

@@ -15,13 +15,13 @@ import typer
 from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.cli import slash_commands
-from inhouse.runtime.config.paths import locate, name_for
+from inhouse.runtime.config.paths import locate
 from inhouse.runtime.display.terminal import Terminal, styled
 from inhouse.runtime.repl import shell
 from inhouse.runtime.repl.completing import PromptCompleter
 from inhouse.runtime.repl.repl import Repl
 from inhouse.runtime.repl.typed_history import TypedHistory
-from inhouse.runtime.session import added_folders, history, trail
+from inhouse.runtime.session import added_folders, history, trail, typed_lines
 
 HINT = "Say what to do. @ names a file, ! runs a command, and /help has the rest."
 SHORTCUTS = {"c-o": "/show", "s-tab": "/plan"}
@@ -42,7 +42,7 @@ def converse(
         contextlib.closing(Repl(paths, runner, flags, check, yes=yes, added=added)) as repl,
     ):
         repl.go_on_from(last)
-        typed = TypedHistory(paths.data / "typed" / f"{name_for(repl.folder)}.json", repl.has_secret)
+        typed = TypedHistory(typed_lines.file_of(paths, repl.folder), repl.has_secret)
         with contextlib.suppress(slash_commands.ExitRepl):
             while (line := first or _next_line(repl, typed)) is not None:
                 first = ""

@@ -13,7 +13,7 @@ from inhouse.hardware.gpu import Gpu
 from inhouse.hardware.host import Host, probe
 from inhouse.hardware.units import in_units
 from inhouse.runtime.cli.commands.engines import survey
-from inhouse.runtime.config import sandbox
+from inhouse.runtime.config import disk_use, sandbox
 from inhouse.runtime.config.paths import ORGANISATION, locate
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.daemon.free_memory import host_for_planning
@@ -60,6 +60,7 @@ def doctor(as_json: bool) -> int:
     stored = [name for name, fault in damage.items() if not fault]
     fit = Chooser(provisioner.library, reached, provisioner.settings).pick()
     best = fit.entry if fit else None
+    on_disk = disk_use.measure(paths)
     if as_json:
         findings = {name: asdict(finding) for name, finding in parts.items()}
         report = {
@@ -70,6 +71,7 @@ def doctor(as_json: bool) -> int:
             "engine_devices": [gpu.device for gpu in reached.gpus if gpu.device],
             "policy": in_force,
             "models": stored,
+            "disk": on_disk,
             "best_model": best.name if best else None,
         }
         print(json.dumps(report, indent=2))
@@ -86,6 +88,7 @@ def doctor(as_json: bool) -> int:
             for text in names if kind == "settings" else [f"{kind}: {', '.join(names)}"]:
                 terminal.result(f"{'Policy':<11}{text}", "yellow" if kind == policy.NOT_READ else "")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
+        terminal.result(f"{'Disk':<11}{', '.join(f'{part} {in_units(size)}' for part, size in on_disk.items())}")
         for name in sorted(damage.keys() - stored):
             terminal.result(f"{'Damaged':<11}{damage[name]} To replace it, run: inhouse pull {name}", "red")
         advice = f"{best.name} (get it with: inhouse pull {best.name})" if best else "none in the catalog fits"

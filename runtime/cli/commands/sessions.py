@@ -7,10 +7,11 @@ from inhouse.agent.log import to_line
 from inhouse.agent.workspace.checkpoints.store import has_session
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.config.paths import locate
+from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.run_view import one_line
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import Terminal
-from inhouse.runtime.session import history
+from inhouse.runtime.session import history, retention
 
 FORMAT = 1
 TASK_CHARACTERS = 60
@@ -20,6 +21,7 @@ def sessions(everywhere: bool, as_json: bool) -> None:
     paths = locate()
     terminal = Terminal()
     here = Path.cwd().resolve()
+    retention.apply(paths, load(paths.settings).retention_days, terminal.note)
     found = [record for record in history.records(paths) if everywhere or record.belongs_to(here)]
     for record in reversed(found):
         start = record.start
@@ -32,13 +34,16 @@ def sessions(everywhere: bool, as_json: bool) -> None:
             facts = {"session": start.session, "time": start.time, "state": state, "task": start.task, "undo": has_undo}
             print(json.dumps({"format": FORMAT, **facts, "folder": str(record.folder), "workspace": start.workspace}))
             continue
-        task = " ".join(start.task.split())
-        task = task if len(task) <= TASK_CHARACTERS else f"{task[: TASK_CHARACTERS - 3]}..."
         folder = f"{one_line(str(record.folder))}  " if everywhere else ""
         dropped = "" if has_undo else "  (no undo)"
-        terminal.result(f"{start.session}  {state:12}  {folder}{task}{dropped}")
+        terminal.result(f"{start.session}  {state:12}  {folder}{task_of(record)}{dropped}")
     if not found:
         terminal.note("There are no sessions." if everywhere else f"There is no session in {here}. Try --all.")
+
+
+def task_of(record: history.SessionRecord) -> str:
+    task = " ".join(record.start.task.split())
+    return task if len(task) <= TASK_CHARACTERS else f"{task[: TASK_CHARACTERS - 3]}..."
 
 
 def show(name: str | None, as_json: bool, full: bool) -> None:

@@ -96,9 +96,6 @@ class Paths:
     def saved_prompts(self) -> Path:
         return self.cache / "prompts"
 
-    def code_index(self, workspace: Path) -> Path:
-        return self.cache / "code" / name_for(workspace)
-
     @property
     def daemon_log(self) -> Path:
         return self.cache / "daemon.log"

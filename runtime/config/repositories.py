@@ -1,16 +1,14 @@
 """Which folder holds a project's memory. A repository keeps its folder when it is moved, and in all its worktrees.
 
-A repository is recognised by a random id in its git folder. A path or an inode may later belong to another repository,
-and a first commit is common to all projects that were made from one template.
+A repository is recognised by its git folder's inode and age together, so nothing is written into it. A path or an inode
+alone may later belong to another repository, and a first commit is common to all projects of one template.
 """
 
-import contextlib
 import hashlib
 import itertools
 import json
 import os
 import re
-import secrets
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,7 +17,6 @@ from inhouse.agent.workspace.disk import replace_file
 from inhouse.agent.workspace.files import SHARED_MEMORY
 from inhouse.runtime.config.paths import Paths, name_for
 
-ID_FILE = "inhouse-id"
 RECORDS = "repositories.json"
 
 
@@ -40,27 +37,20 @@ def memory_of(paths: Paths, project: Path) -> Path:
     git = repository_of(project)
     if git is None or (by_path.is_symlink() and main_checkout(project) != project):
         return by_path  # Release 0.1.0 let a worktree share notes of its own.
-    if known := _recognised(records, git) or _cloned_again(records, git):
+    if known := _recognised(records, git):
         return by_path.with_name(known.name)
     return _unclaimed(paths, records, main_checkout(project))
 
 
 def claim_memory(paths: Paths, project: Path) -> Path:
-    """Return the folder of a project's notes, and record whose it is. The caller holds a lock.
-
-    A repository that cannot be written is known by its path.
-    """
+    """Return the folder of a project's notes, and record whose it is. The caller holds a lock."""
     git = repository_of(project)
     if git is None:
         return memory_of(paths, project)
     records = _read(paths)
     current = Repository(memory_of(paths, main_checkout(project)).name, str(git), _remote(git))
     own_id = _id_of(git)
-    if not own_id or (own_id in records and not _recognised(records, git)):
-        own_id = secrets.token_hex(16)
-        with contextlib.suppress(OSError):
-            replace_file(git / ID_FILE, f"{own_id}\n".encode())
-    if _id_of(git) == own_id and records.get(own_id) != current:
+    if own_id and records.get(own_id) != current:
         kept = {key: each for key, each in records.items() if _is_needed(paths, each)}
         _write(paths, kept | {own_id: current})
     return memory_of(paths, project)
@@ -109,15 +99,15 @@ def main_checkout(project: Path) -> Path:
 
 
 def _recognised(records: dict[str, Repository], git: Path) -> Repository | None:
-    """Return a repository's record. A copy has the same id, but no record as long as the original is in its place."""
-    known = records.get(_id_of(git))
-    is_copy = known and _id_of(Path(known.git)) == _id_of(git) and not git.samefile(known.git)
-    return None if is_copy else known
-
-
-def _cloned_again(records: dict[str, Repository], git: Path) -> Repository | None:
-    earlier = (each for each in records.values() if each.git == str(git))
-    return next((each for each in earlier if each.remote and each.remote == _remote(git)), None)
+    """Return a repository's record. In its old place, a new clone or a restored backup of it counts as the same."""
+    own_id = _id_of(git)
+    if own_id in records:
+        return records[own_id]
+    for known_id, known in records.items():
+        is_restored = known_id.partition("-")[2] == own_id.partition("-")[2]
+        if known.git == str(git) and (is_restored or (known.remote and known.remote == _remote(git))):
+            return known
+    return None
 
 
 def _unclaimed(paths: Paths, records: dict[str, Repository], project: Path) -> Path:
@@ -137,8 +127,11 @@ def _is_needed(paths: Paths, repository: Repository) -> bool:
 
 
 def _id_of(git: Path) -> str:
-    found = re.fullmatch("[0-9a-f]{32}", short_file(git / ID_FILE))
-    return found[0] if found else ""
+    """Return the git folder's inode and the time of its description, which git writes once. It is empty without one."""
+    try:
+        return f"{git.stat().st_ino}-{(git / 'description').stat().st_mtime_ns}"
+    except OSError:
+        return ""
 
 
 def _remote(git: Path) -> str:

@@ -17,7 +17,7 @@ Id = Annotated[
 ]
 Steps = Annotated[str | None, Option(metavar="N", help="Only step N, or N-M, or N- for N and all later ones.")]
 Unasked = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-stored = typer.Typer()
+stored = typer.Typer(invoke_without_command=True)
 
 
 def add_commands(app: typer.Typer) -> None:
@@ -26,7 +26,7 @@ def add_commands(app: typer.Typer) -> None:
         app.command()(command)
 
 
-@stored.callback(invoke_without_command=True)
+@stored.callback()
 def sessions(
     given: typer.Context,
     everywhere: Annotated[bool, Option("--all", help="Those of every folder.")] = False,

@@ -44,6 +44,7 @@ def remember(open_memory, tmp_path):
         ("mv first moved; git init first", ["moved"], ["first"]),
         ("mv first moved; mkdir first", ["moved"], ["first"]),
         ("rm -rf first; git init first; git clone origin second", [], ["first", "second"]),
+        ("git -C first remote remove origin; cp -a first backup; rm -rf first; mv backup first", ["first"], []),
         ("cp -a first copy", ["first"], ["copy"]),
         (
             "mkdir named linked; echo gitdir: ../first/.git >named/.git; ln -s ../first/.git linked",

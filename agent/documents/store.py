@@ -75,6 +75,10 @@ def converted(workspace: Workspace, path: str) -> Converted:
     return Converted(entry / "text", labels, refusal)
 
 
+def forget(workspace: Workspace, file: Path) -> None:
+    shutil.rmtree(_entry(workspace, file), ignore_errors=True)
+
+
 def _version(file: Path) -> list[int]:
     status = file.stat()
     return [status.st_ino, status.st_ctime_ns, status.st_size]

@@ -107,6 +107,9 @@ class Paths:
     def code_index(self, workspace: Path) -> Path:
         return self.cache / "code" / name_for(workspace)
 
+    def document_texts(self, workspace: Path) -> Path:
+        return self.code_index(workspace) / "documents"
+
 
 def name_for(folder: Path) -> str:
     """Return a name that is unique to the folder, and recognisable."""

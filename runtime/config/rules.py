@@ -178,7 +178,7 @@ def workspace_at(root: Path, paths: Paths, added: Sequence[Path] = ()) -> Worksp
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
     inside += tuple(hidden for folder in added for hidden in workspace_at(folder, paths).hidden)
     elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
-    texts = paths.code_index(root) / "documents"
+    texts = paths.document_texts(root)
     return Workspace(root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts, added=tuple(added))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.sources import Sources
+from inhouse.agent.documents import store as documents
 from inhouse.agent.events import Event, Finished, RunStarted, Steered
 from inhouse.agent.memory import episodes, recall
 from inhouse.agent.memory.providers.file_provider import parts_of
@@ -97,7 +98,10 @@ def _forget_changed_files(paths: Paths, workspace: Path, events: Sequence[Event]
     folder = paths.code_index(workspace)
     names = {edit.path for step in history.steps(events) for edit in step.edits}
     if names and folder.exists():
-        CodeSearch(folder, Sources(Workspace(workspace), ()), None).index.scrub(names)
+        files = Workspace(workspace, document_texts=paths.document_texts(workspace))
+        for name in names:
+            documents.forget(files, workspace / name)
+        CodeSearch(folder, Sources(files, ()), None).index.scrub(names)
 
 
 def _blank_recalled(paths: Paths, logs: Iterable[Sequence[Event]]) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 MARK = "bundle.json"
 ORGANISATION = Path("/etc/inhouse")
 """This folder has the policy for all users, which a bundle can bring."""
+MANUAL = Path(__file__).resolve().parents[1] / "docs"
+"""inhouse's own manual lies beside its code, in a checkout and in every installed copy."""
 RELEASE = Path(sys.prefix).resolve().parent
 
 

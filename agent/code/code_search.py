@@ -29,6 +29,7 @@ FLOOR = 0.2
 REPORTED_FILES = 8
 SHOWN_LINES = 3
 LINE_CHARACTERS = 160
+STILL_BUILDING = "[The index is still being built, so this may miss something.]"
 INDEXING_SECONDS = 0.5
 """A report spends this long on reading what has changed, and as long again on embedding it."""
 
@@ -84,16 +85,20 @@ class CodeSearch:
         if not lines:
             lines.append("Nothing is like that.")
         if unread or self.index.backlog():
-            lines.append("[The index is still being built, so this may miss something.]")
+            lines.append(STILL_BUILDING)
         return "\n".join([*lines, unread_note(self.sources.refusals())]).rstrip()
 
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
-        """Return the passage's lines that have most of the query's words, with their numbers, as the file is now."""
-        wanted = set(terms(query))
-        text = textwrap.dedent("\n".join(self.sources.lines(hit.name)[hit.first - 1 : hit.last]))
-        lines = [(number, line[:LINE_CHARACTERS]) for number, line in enumerate(text.split("\n"), hit.first) if line]
-        lines.sort(key=lambda pair: -len(wanted.intersection(terms(pair[1]))))
-        return sorted(lines[:SHOWN_LINES])
+        return best_lines(self.sources.lines(hit.name), hit, query)
+
+
+def best_lines(file_lines: Sequence[str], hit: Hit, query: str, width: int = LINE_CHARACTERS) -> list[tuple[int, str]]:
+    """Return the passage's lines that have most of the query's words, with their numbers, as the file is now."""
+    wanted = set(terms(query))
+    text = textwrap.dedent("\n".join(file_lines[hit.first - 1 : hit.last]))
+    lines = [(number, line[:width]) for number, line in enumerate(text.split("\n"), hit.first) if line]
+    lines.sort(key=lambda pair: -len(wanted.intersection(terms(pair[1]))))
+    return sorted(lines[:SHOWN_LINES])
 
 
 def place_of(hit: Hit) -> str:

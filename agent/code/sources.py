@@ -76,16 +76,14 @@ class Sources:
         if not lines:
             return Document()
         if is_binary_document(name):
-            return Document(list(chunks(name, lines, self._parts(name, len(lines)))))
+            return Document(list(chunks(name, lines, parts_as_symbols(self._stored(name), len(lines), self.workspace))))
         found = symbols(name, lines)
         return Document(list(chunks(name, lines, found)), json.dumps([(s.name, s.lines.start + 1) for s in found]))
 
-    def _parts(self, name: str, length: int) -> list[Symbol]:
-        """Return a document's pages, sheets, slides or sections."""
-        document = self._stored(name)
-        labels = [(start, label) for start, label in document.labels if start <= length] if document else []
-        stops = [*(start - 1 for start, _ in labels), length][1:]
-        masked = self.workspace.masks.masked
-        return [
-            Symbol(masked(label), range(start - 1, stop)) for (start, label), stop in zip(labels, stops, strict=True)
-        ]
+
+def parts_as_symbols(document: Converted | None, length: int, workspace: Workspace) -> list[Symbol]:
+    """Return the pages, sheets, slides or sections of a document whose text has `length` lines."""
+    labels = [(start, label) for start, label in document.labels if start <= length] if document else []
+    stops = [*(start - 1 for start, _ in labels), length][1:]
+    masked = workspace.masks.masked
+    return [Symbol(masked(label), range(start - 1, stop)) for (start, label), stop in zip(labels, stops, strict=True)]

@@ -12,6 +12,7 @@ from inhouse.agent.text.clipping import one_line
 from inhouse.agent.text.listing import listed
 from inhouse.agent.workspace.git import repository
 from inhouse.hardware.errors import Problem
+from inhouse.models import shipped
 
 JOB_CHARACTERS = 80
 
@@ -30,6 +31,8 @@ def facts(sandbox: Sandbox, files: Collection[str], *, can_go_outside: bool) -> 
         lines.append(f"Tests: {'; '.join(checks.tests)}")
     if checks.linters:
         lines.append(f"Lint: {'; '.join(checks.linters)}")
+    if manuals := [_printable(str(path)) for path in workspace.manuals if path != shipped.MANUAL]:
+        lines.append(f"Manuals, for the file tools but not for commands: {listed(manuals)}")
     lines.append(f"Sandbox: {describe_sandbox(sandbox, can_go_outside=can_go_outside)}")
     if sandbox.jobs:
         jobs = [f"{number} ({one_line(job.line, JOB_CHARACTERS)})" for number, job in sandbox.running_jobs.items()]

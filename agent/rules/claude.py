@@ -12,6 +12,7 @@ from inhouse.agent.rules import tool_names, typos
 from inhouse.agent.rules.files import is_present, json_object, reading
 from inhouse.agent.rules.policy import Level, Source
 from inhouse.agent.rules.rule import Act, Decision, Permissions, Rule, check_command, check_path, literal_path
+from inhouse.models import shipped
 
 FOLDER = ".claude"
 SETTINGS = (f"{FOLDER}/settings.json", f"{FOLDER}/settings.local.json")
@@ -62,7 +63,7 @@ def source(file: Path, level: Level, project: Path, current: Path) -> Source:
     anchors = (literal_path(project), literal_path(current))
     rules: list[Rule] = []
     warnings: list[str] = []
-    with reading(file, "docs/permissions.md describes what inhouse reads there."):
+    with reading(file, f"{shipped.MANUAL}/permissions.md describes what inhouse reads there."):
         entries = _entries(json_object(file))
     for decision, written in entries:
         try:

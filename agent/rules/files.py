@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from inhouse.agent.rules.policy import Level, Source
 from inhouse.agent.rules.rule import Permissions
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models import shipped
 
 MAX_BYTES = 2**20
 PROJECT_FOLDER = ".inhouse"
@@ -21,7 +22,7 @@ PROJECT_FOLDER = ".inhouse"
 PROJECT_SERVERS = ".mcp.json"
 PROJECT_FILES = (PROJECT_SERVERS,)
 """A project shares these settings with other agents. They are trusted together with its folder."""
-MANUAL = "docs/permissions.md describes the format."
+MANUAL = f"{shipped.MANUAL}/permissions.md describes the format."
 
 
 def built_in(name: str, top: Path) -> Source:

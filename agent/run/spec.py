@@ -20,6 +20,7 @@ from inhouse.agent.workspace.worktrees import Worktrees
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
     from inhouse.agent.code.code_search import CodeSearch
+    from inhouse.agent.manuals.shelf import Shelf
     from inhouse.agent.memory.run_memory import RunMemory
 
 
@@ -45,6 +46,7 @@ class RunSpec:
     outputs: Outputs | None = None
     memory: "RunMemory | None" = None
     code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
+    shelf: "Callable[[], Shelf] | None" = None
 
     ask: Ask
     next_message: NextMessage

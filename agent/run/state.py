@@ -53,6 +53,7 @@ class Run:
             spec.result_characters,
             memory=spec.memory,
             code_search=spec.code_search,
+            shelf=spec.shelf,
             ask=self.ask_user,
             outputs=spec.outputs,
             conversation=lambda: self.view.messages,

@@ -9,7 +9,10 @@ from inhouse.agent.workspace.files import TMP, ScratchFiles, Workspace, granted_
 
 
 def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | None:
-    """Return the sandbox's own /tmp or a granted folder as a workspace, if `path` is in one. Only /tmp is written."""
+    """Return the sandbox's own /tmp, a manual or a granted folder as a workspace, if `path` is in one.
+
+    Only /tmp is written.
+    """
     place = Path(path)
     if (
         sandbox.workspace.home
@@ -18,7 +21,9 @@ def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | N
         or sandbox.workspace.is_in_added(f"{place}/")
     ):
         return None
-    return _scratch_files(sandbox, place) or (None if writing else _granted_folder(sandbox, place))
+    if writing:
+        return _scratch_files(sandbox, place)
+    return _manual(sandbox, place) or _scratch_files(sandbox, place) or _granted_folder(sandbox, place)
 
 
 def has_open_name(sandbox: Sandbox, files: Workspace, path: str) -> bool:
@@ -48,12 +53,25 @@ def _granted_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
     workspace = sandbox.workspace
     hidden = tuple(folder.resolve() for folder in (*_checkouts(sandbox), *workspace.private, *workspace.hidden))
     for folder in granted_places([*view.settings.read, *view.settings.write], view.home, *workspace.roots):
-        if not place.is_relative_to(folder):
-            continue
-        names = (place.relative_to(folder), Path(os.path.realpath(place)).name)
-        if all(_is_open(workspace, name) for name in names):
+        if place.is_relative_to(folder) and _has_open_names(workspace, folder, place):
             return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy, added=())
     return None
+
+
+def _manual(sandbox: Sandbox, place: Path) -> Workspace | None:
+    """Return the manual around `place`. If a link has since been put in its path, nothing in it can be read."""
+    workspace = sandbox.workspace
+    for manual in workspace.manuals:
+        if place.is_relative_to(manual) and not place.is_relative_to(workspace.root):
+            hidden = tuple(own for own in (*workspace.private, *workspace.hidden) if own.is_relative_to(manual))
+            if _has_open_names(workspace, manual, place):
+                return replace(workspace, root=manual, hidden=hidden, rules=workspace.policy, added=())
+    return None
+
+
+def _has_open_names(workspace: Workspace, folder: Path, place: Path) -> bool:
+    names = (place.relative_to(folder), Path(os.path.realpath(place)).name)
+    return all(_is_open(workspace, name) for name in names)
 
 
 def _checkouts(sandbox: Sandbox) -> list[Path]:

@@ -18,6 +18,7 @@ from inhouse.serving.chat import Message
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
     from inhouse.agent.code.code_search import CodeSearch
+    from inhouse.agent.manuals.shelf import Shelf
     from inhouse.agent.memory.run_memory import RunMemory
 
 MARGIN = 200
@@ -33,6 +34,7 @@ class ToolContext:
     code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
     """Opens a search by meaning over the files that are named."""
     ask: Ask = nobody
+    shelf: "Callable[[], Shelf] | None" = None
     outputs: Outputs | None = None
     seen: dict[Path, Seen] = field(default_factory=dict)
     conversation: Callable[[], Sequence[Message]] = tuple
@@ -73,6 +75,11 @@ class ToolContext:
     def is_reference(self) -> bool:
         """Whether the call is on a library or a granted folder, where a web page is for reading and not for editing."""
         return self.elsewhere is not None and not isinstance(self.elsewhere, ScratchFiles)
+
+    @property
+    def is_manual(self) -> bool:
+        """Whether the call is on a manual, which the sandbox does not show."""
+        return self.elsewhere is not None and self.elsewhere.root in self.elsewhere.manuals
 
     @property
     def sandbox(self) -> Sandbox:

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 from typing import Annotated
 
 from inhouse.agent.permissions.effects import READS
@@ -11,10 +12,20 @@ from inhouse.models.profile import Extra
 
 
 @tool(READS, extra=Extra.FIND, parallel_group="reads")
-async def find(context: ToolContext, query: Annotated[str, "What it does or says."]) -> str:
+async def find(
+    context: ToolContext,
+    query: Annotated[str, "What it does or says."],
+    manuals: Annotated[bool, "Look in the manuals on this machine, not in the project."] = False,
+) -> str:
     """Find code or documents by meaning, when you lack their exact words."""
     assert context.code_search
     try:
+        if manuals and context.shelf:
+            return await asyncio.to_thread(context.shelf().report, query, functools.partial(_may_read, context))
         return await asyncio.to_thread(context.code_search(await source_files(context.sandbox)).report, query)
     except Problem as problem:
         raise ToolError(f"{problem.cause} Use search instead.") from problem
+
+
+def _may_read(context: ToolContext, path: str) -> bool:
+    return context.for_file(path, writing=False).may_read(path, "find")

@@ -19,7 +19,8 @@ async def glob(
     await require_existing(context, path)
 
     async def listed(*options: str) -> list[str]:
-        names = await ripgrep.source_files(context.sandbox, *options, *ripgrep.path_arguments(context, path))
+        place = ripgrep.path_arguments(context, path)
+        names = await ripgrep.source_files(context.sandbox, *options, *place, outside=context.is_manual)
         found = file_globs.matching(context, names, pattern or "*", path)
         return ripgrep.in_order([name for name in found if context.may_read(name, "glob")])
 

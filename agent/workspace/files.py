@@ -60,6 +60,8 @@ class Workspace:
     """The folder that keeps the text of converted documents. Without one, it is kept until the process ends."""
     added: tuple[Path, ...] = ()
     """The folders that the user has added. They are worked in as `root` is, and their files go by absolute names."""
+    manuals: tuple[Path, ...] = ()
+    """The folders and files on the shelf of manuals, which the file tools may read and commands do not see."""
     masks: Masks = field(default_factory=Masks, compare=False)
     _permitted: set[tuple[Path, bool]] = field(default_factory=set, compare=False)
 

@@ -129,6 +129,7 @@ class Worktrees:
                 added=added,
                 masks=outer.masks,
                 document_texts=outer.document_texts,
+                manuals=outer.manuals,
             )
             checkpoints = parent.checkpoints.elsewhere(workspace)
             stack.callback(checkpoints.store.forget_latest)

@@ -32,7 +32,16 @@ FOLDERS = (
     "typed",
     "worktrees",
 )
-FILES = ("settings.toml", "models.toml", "permissions.toml", "permissions.d", "cluster.json", "mcp.json", "hooks.json")
+FILES = (
+    "settings.toml",
+    "models.toml",
+    "permissions.toml",
+    "permissions.d",
+    "cluster.json",
+    "mcp.json",
+    "hooks.json",
+    "manuals.json",
+)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline
 from inhouse.runtime.config import saved_rules
+from inhouse.runtime.config.manuals import on_shelf
 from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.repositories import shared_memory
 from inhouse.runtime.config.settings import load
@@ -178,8 +179,11 @@ def workspace_at(root: Path, paths: Paths, added: Sequence[Path] = ()) -> Worksp
     inside = tuple(folder for folder in (*own, *socket_folders()) if folder.is_relative_to(root))
     inside += tuple(hidden for folder in added for hidden in workspace_at(folder, paths).hidden)
     elsewhere = tuple({paths.config, paths.data, paths.cache, ORGANISATION} - {*inside})
+    manuals = tuple(on_shelf(paths).values())
     texts = paths.document_texts(root)
-    return Workspace(root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts, added=tuple(added))
+    return Workspace(
+        root, inside, _stand_in_at(root), private=elsewhere, document_texts=texts, added=tuple(added), manuals=manuals
+    )
 
 
 def stand_in_variables(stand_in: StandIn) -> dict[str, str]:

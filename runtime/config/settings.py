@@ -24,7 +24,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from inhouse.agent.memory.providers.mcp_server import ServerSettings
 from inhouse.agent.rules.files import is_present, reading, settings_text
 from inhouse.hardware.errors import UsageProblem
-from inhouse.models import offline
+from inhouse.models import offline, shipped
 from inhouse.models.profile import Aid, Effort, Extra, ToolShape
 from inhouse.runtime.config.paths import ORGANISATION
 
@@ -313,7 +313,7 @@ def locked(file: Path | None = None) -> dict[str, Any]:
     file = file or LOCKED
     if not is_present(file):
         return {}
-    with reading(file, "docs/fleet.md describes it."):
+    with reading(file, f"{shipped.MANUAL}/fleet.md describes it."):
         locks = _parsed(settings_text(file), file)
         _validated(locks)
     return locks if locks.get("offline", False) is False else {"offline_allow": ()} | locks

@@ -17,6 +17,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from inhouse.hardware.digests import file_sha256
 from inhouse.hardware.errors import UsageProblem
+from inhouse.models import shipped
 
 SUITE = Path(__file__).with_name("suite.toml")
 MOST_BYTES = 2**30
@@ -24,7 +25,7 @@ LONGEST_ARGUMENT = 120_000
 """How many bytes an argument may have. Linux passes no longer one to a program."""
 RESULTS = Path("eval-results")
 NOT_THE_CASE = {".git", "__pycache__", ".pytest_cache", RESULTS.name}
-FORM = "docs/operating.md has the form of a case."
+FORM = f"{shipped.MANUAL}/operating.md has the form of a case."
 
 
 def _inside(name: str) -> str:

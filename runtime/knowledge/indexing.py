@@ -1,4 +1,4 @@
-"""The workspace's code index, and the process that builds it beside a run."""
+"""The workspace's code index, the manuals' index, and the process that builds them beside a run."""
 
 import asyncio
 import contextlib
@@ -12,12 +12,15 @@ from pathlib import Path
 from inhouse.agent.code import cache
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.sources import Sources
+from inhouse.agent.manuals.corpus import Manual
+from inhouse.agent.manuals.shelf import Shelf
 from inhouse.agent.retrieval.passage import Embedder
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.search import source_files
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.config.manuals import OWN, on_shelf
 from inhouse.runtime.config.paths import Paths, locate
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
@@ -31,6 +34,10 @@ def code_search(
     folder = paths.code_index(workspace.root)
     cache.claim(folder, workspace.root)
     return CodeSearch(folder, Sources(workspace, names, converts), embedder)
+
+
+def open_shelf(paths: Paths, embedder: Embedder | None) -> Shelf:
+    return Shelf(paths.cache / "manuals", [Manual(name, path) for name, path in on_shelf(paths).items()], embedder)
 
 
 def code_here(
@@ -70,8 +77,18 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
+def _build_indexes() -> None:
+    terminal = Terminal()
+    paths = locate()
+    indexes = [code_here(terminal, daemon=False).index]  # The daemon does not run at low priority.
+    if on_shelf(paths).keys() != {OWN}:  # Few runs look in inhouse's own manual, and a search soon indexes that.
+        indexes.append(open_shelf(paths, stored_embedder(paths, load(paths.settings, daemon=False), terminal)).index)
+    for index in indexes:
+        index.refresh()
+    for index in indexes:
+        index.embed()
+
+
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    index = code_here(Terminal(), daemon=False).index  # The daemon does not run at low priority.
-    index.refresh()
-    index.embed()
+    _build_indexes()

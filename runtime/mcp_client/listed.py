@@ -178,7 +178,7 @@ def read(file: Path, *, foreign: bool = False) -> dict[str, Any]:
     """
     if not is_present(file):
         return {"format": FORMAT, "mcpServers": {}}
-    with reading(file, "docs/extending.md describes the format."):
+    with reading(file, f"{shipped.MANUAL}/extending.md describes the format."):
         text = settings_text(file)
         text = LAST_COMMA.sub(r"\1", COMMENT.sub(r"\1", text)) if foreign else text
         document = json.loads(text.strip() or "{}", object_pairs_hook=without_repeats)

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from inhouse.agent.rules import claude, typos
 from inhouse.agent.rules.files import json_object, reading
+from inhouse.models import shipped
 
 OFF = ("disabled", "disable")
 ON = ("enabled", "enable", "active", "isactive", "isenabled")
@@ -64,7 +65,7 @@ def named_off_for_claude(project: Path) -> list[str]:
     """Return the servers of a project's .mcp.json that the user's or the project's Claude Code settings switch off."""
     names = list[str]()
     for file in (*claude.files_in(Path.home()), *claude.files_in(project)):
-        with reading(file, "docs/extending.md describes what inhouse reads there."):
+        with reading(file, f"{shipped.MANUAL}/extending.md describes what inhouse reads there."):
             names += named_off(json_object(file))
     return names
 

@@ -112,6 +112,7 @@ class RunBuilder:
             outputs=Outputs(session.paths.sessions / session.name),
             memory=known.memory,
             code_search=known.code_search,
+            shelf=self.knowledge.shelf,
             ask=self.ask,
             next_message=self.next_message,
             hooks=loaded.hooks,

@@ -10,12 +10,13 @@ from inhouse.agent.extensions.hooks import files
 from inhouse.agent.extensions.hooks.files import OWN, SHARED, Hook
 from inhouse.agent.rules import claude
 from inhouse.agent.rules.files import PROJECT_FOLDER, is_present, reading
+from inhouse.models import shipped
 from inhouse.runtime.config import trust
 from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.rules import configured_folders
 
 OTHERS = (".agents", ".claude")
-MANUAL = "docs/fleet.md describes it."
+MANUAL = f"{shipped.MANUAL}/fleet.md describes it."
 
 
 def own_instructions(paths: Paths) -> list[Path]:

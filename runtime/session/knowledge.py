@@ -9,6 +9,7 @@ from pathlib import Path
 from inhouse.agent.code.code_search import CodeSearch
 from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.events import Event
+from inhouse.agent.manuals.shelf import Shelf
 from inhouse.agent.memory import statements
 from inhouse.agent.memory.recall import quoted
 from inhouse.agent.memory.run_memory import RunMemory
@@ -114,6 +115,9 @@ class Knowledge:
         except Problem as problem:
             self.provisioner.progress.note(f"Code search is off for this run. {problem}")
         return RunKnowledge(recalled, has_close_fact, memory, map_text, code_search)
+
+    def shelf(self) -> Shelf:
+        return indexing.open_shelf(self.provisioner.paths, self._embedder)
 
     def learn(self, events: Sequence[Event]) -> None:
         if self._memory:

@@ -17,6 +17,7 @@ from inhouse.agent.rules import claude, typos
 from inhouse.agent.rules.files import is_present, json_object, reading
 from inhouse.agent.text.durations import timeout_seconds
 from inhouse.agent.workspace.files import Workspace
+from inhouse.models import shipped
 from inhouse.serving.chat import Call
 
 POINTS = (
@@ -105,7 +106,7 @@ def digest(file: Path) -> str:
 
 def read(file: Path, project: Path | None, warn: Callable[[str], None]) -> list[Hook]:
     """Read a file's hooks. One that cannot be understood stops everything: going on could lift a block."""
-    with reading(file, "docs/extending.md describes hooks."):
+    with reading(file, f"{shipped.MANUAL}/extending.md describes hooks."):
         return list(_hooks(file, project, warn)) if is_present(file) else []
 
 

@@ -12,7 +12,7 @@ from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.runtime.bundle import fleet_policy, signing
 from inhouse.runtime.bundle.manifest import Manifest, Platform
-from inhouse.runtime.bundle.packing import engines, servers, target, wheels, writing
+from inhouse.runtime.bundle.packing import engines, servers, shelf, target, wheels, writing
 from inhouse.runtime.bundle.packing.contents import BundleContents, bill_of_materials, together
 from inhouse.runtime.bundle.packing.interpreter import interpreter
 from inhouse.runtime.bundle.packing.weights import name_across, weights_of
@@ -31,6 +31,7 @@ class BundleRequest:
     key: Path | None = None
     policy: Path | None = None
     """This is a folder for the target's /etc/inhouse."""
+    with_manuals: bool = True
 
 
 def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list[Path]:
@@ -46,11 +47,13 @@ def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list
     wanted = dict.fromkeys([*request.engines, *(engine for _, engine in models if engine)] or [LLAMA_SERVER])
     for engine in wanted:
         engines.require_possible(engine, host, here)
+    manuals = shelf.packed(provisioner.paths, progress) if request.with_manuals else BundleContents({})
     served = servers.packed(servers.chosen(request.servers, provisioner), host, provisioner)
     contents = together(
         [
             served,
             policy_in(request.policy) if request.policy else BundleContents(),
+            manuals,
             interpreter(host, cache, progress, with_node=servers.NODE in served.files),
             wheels.core(host, cache, progress),
             *(engines.engine_for(engine, host, here, cache, progress) for engine in wanted),

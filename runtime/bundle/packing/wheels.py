@@ -122,7 +122,8 @@ def _licence(fields: Message) -> str:
 
 def _own_wheel(own: metadata.Distribution) -> bytes:
     """Make inhouse's wheel from the files that are running, which works for a checkout and an installed copy."""
-    found = (file for layer in LAYERS for file in sorted((TOP / layer).rglob("*")) if "__pycache__" not in file.parts)
+    folders = (TOP / name for name in (*LAYERS, "docs"))
+    found = (file for folder in folders for file in sorted(folder.rglob("*")) if "__pycache__" not in file.parts)
     files = {f"inhouse/{file.relative_to(TOP)}": file.read_bytes() for file in found if file.is_file()}
     info = f"inhouse-{own.version}.dist-info"
     # In a checkout, what is found may be setuptools' own record.

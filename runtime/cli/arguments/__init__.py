@@ -5,6 +5,7 @@ import typer
 from inhouse.runtime.cli.arguments import (
     bundle,
     config,
+    docs,
     host,
     mcp,
     measuring,
@@ -27,5 +28,6 @@ app = typer.Typer(
 )
 app.callback(invoke_without_command=True, subcommand_metavar='["TASK" | COMMAND [ARGS]...]')(top.inhouse)
 
-for area in (run, sessions, config, serve, host, memory, mcp, protocols, measuring, permissions, bundle, operations):
+AREAS = (run, sessions, config, serve, host, memory, docs, mcp, protocols, measuring, permissions, bundle, operations)
+for area in AREAS:
     area.add_commands(app)

@@ -32,11 +32,12 @@ def create(
     ] = None,
     sign: Annotated[Path | None, Option(metavar="KEY", help="Sign it with this SSH key.")] = None,
     policy: Annotated[Path | None, Option(metavar="FOLDER", help="Carry this as the target's /etc/inhouse.")] = None,
+    no_docs: Annotated[bool, Option("--no-docs", help="Leave out the manuals on your shelf.")] = False,
 ) -> None:
     """Pack inhouse and all that it needs. On the far side, run: sh FILE"""
     from inhouse.runtime.cli.commands import bundle
 
-    bundle.create(file, model or [], engine or [], mcp or [], described, split, sign, policy)
+    bundle.create(file, model or [], engine or [], mcp or [], described, split, sign, policy, no_docs)
 
 
 @group.command()

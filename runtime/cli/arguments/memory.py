@@ -12,6 +12,7 @@ from inhouse.runtime.cli.arguments.options import AsJsonLines
 Id = Annotated[str, Argument(metavar="ID", help="As `inhouse memory list` shows it.")]
 Agent = Annotated[str | None, Option(metavar="NAME", help="Include the memory of this named agent.")]
 Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="How many results at most.")]
+Quick = Annotated[bool, Option("--quick", help="Do not wait for new passages to be embedded.")]
 Kinds = StrEnum("Kinds", ["fact", "preference"])
 Scopes = StrEnum("Scopes", ["project", "user", "agent"])
 memory = typer.Typer(no_args_is_help=True, help="See and change what the agent remembers.")
@@ -100,7 +101,7 @@ def review(
 def search_code(
     query: Annotated[str, Argument(help="A question, a description or a name.")],
     limit: Limit = 5,
-    quick: Annotated[bool, Option("--quick", help="Do not wait for new passages to be embedded.")] = False,
+    quick: Quick = False,
     as_json: AsJsonLines = False,
 ) -> None:
     """Find code and documents in this folder by their meaning.

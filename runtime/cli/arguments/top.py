@@ -26,7 +26,17 @@ GROUPS = {
     "Everyday work": ("run", "sessions", "show", "resume", "diff", "undo"),
     "Models and this machine": ("pull", "models", "plan", "doctor", "ps", "stop", "engines", "cluster"),
     "Other agents and editors": ("serve", "launch", "connect", "acp"),
-    "What the agent knows and may do": ("memory", "search", "map", "mcp", "permissions", "trust", "sandbox", "config"),
+    "What the agent knows and may do": (
+        "memory",
+        "docs",
+        "search",
+        "map",
+        "mcp",
+        "permissions",
+        "trust",
+        "sandbox",
+        "config",
+    ),
 }
 """The headings of the help, with their commands. The other commands come last."""
 COMMAND_LIKE = re.compile(r"[\w-]+", re.ASCII)

@@ -27,6 +27,7 @@ def create(
     split: str | None,
     key: Path | None,
     policy: Path | None,
+    no_docs: bool,
 ) -> None:
     from inhouse.hardware.host import probe
     from inhouse.runtime.bundle.packing import creating, target
@@ -44,7 +45,9 @@ def create(
     if policy:
         _require_policy(policy.absolute(), terminal)
     size = _part_size(split)
-    wishes = creating.BundleRequest(host, models, cast(Sequence[EngineName], engines), servers, size, key, policy)
+    wishes = creating.BundleRequest(
+        host, models, cast(Sequence[EngineName], engines), servers, size, key, policy, with_manuals=not no_docs
+    )
     parts = creating.create(file, wishes, Provisioner(paths, load(paths.settings), here, terminal))
     for part in parts:
         terminal.result(str(part))
@@ -82,7 +85,7 @@ def _require_policy(folder: Path, terminal: Terminal) -> None:
 
     parts = policy.described(folder, terminal.note)
     if not parts:
-        raise UsageProblem(f"There is no policy in {folder}.", "docs/fleet.md says what one holds.")
+        raise UsageProblem(f"There is no policy in {folder}.", f"{shipped.MANUAL}/fleet.md says what one holds.")
     if others := parts.get(policy.NOT_READ):
         terminal.note(f"The bundle also gets these, which inhouse does not read: {', '.join(others)}", "yellow")
 

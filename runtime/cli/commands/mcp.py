@@ -17,6 +17,7 @@ from inhouse.agent.rules.policy import Level
 from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware.errors import Problem, UsageProblem
+from inhouse.models import shipped
 from inhouse.runtime.config import trust
 from inhouse.runtime.config.paths import ORGANISATION, Paths, locate
 from inhouse.runtime.config.rules import project_at, workspace_at
@@ -179,7 +180,7 @@ def _prepare(entry: ServerEntry, paths: Paths, here: Path) -> None:
         server = entry.expanded(here)
     except ValueError as error:
         raise UsageProblem(
-            f"The server {entry.name} is wrong: {error}.", "docs/extending.md describes the keys."
+            f"The server {entry.name} is wrong: {error}.", f"{shipped.MANUAL}/extending.md describes the keys."
         ) from error
     if package := packages.wanted(server):
         packages.install(package, paths, terminal)

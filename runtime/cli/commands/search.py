@@ -4,6 +4,7 @@ import json
 
 from inhouse.agent.code.code_search import place_of
 from inhouse.agent.code.repo_map import repo_map
+from inhouse.agent.retrieval.passage import Hit
 from inhouse.agent.text.listing import unread_note
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import locate
@@ -22,18 +23,21 @@ def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
     files = code.search(query)[:limit]
     for found in files:
         hit = found.hits[0]
-        lines = code.preview(hit, query)
-        if as_json:
-            place = {"path": hit.name, "first": hit.first, "last": hit.last, "symbol": hit.title}
-            print(json.dumps({"format": 1, **place, "score": round(found.score, 3), "lines": lines}))
-            continue
-        terminal.result(place_of(hit), "bold")
-        for number, text in lines:
-            terminal.result(f"{number:>7}  {text}")
+        show_hit(terminal, hit, found.score, code.preview(hit, query), as_json)
     if not files:
         terminal.note("Nothing here is like that.")
     for line in unread_note(code.sources.refusals()).splitlines():
         terminal.note(line)
+
+
+def show_hit(terminal: Terminal, hit: Hit, score: float, lines: list[tuple[int, str]], as_json: bool) -> None:
+    if as_json:
+        place = {"path": hit.name, "first": hit.first, "last": hit.last, "symbol": hit.title}
+        print(json.dumps({"format": 1, **place, "score": round(score, 3), "lines": lines}))
+        return
+    terminal.result(place_of(hit), "bold")
+    for number, text in lines:
+        terminal.result(f"{number:>7}  {text}")
 
 
 def show_map(task: str, tokens: int | None) -> None:

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import shutil
@@ -20,7 +21,9 @@ from inhouse.runtime.bundle import reading
 from inhouse.runtime.bundle.packing import creating, engines, target, wheels
 from inhouse.runtime.bundle.packing.contents import BundleContents, Component
 from inhouse.runtime.cli.arguments import app
+from inhouse.runtime.config import manuals
 from inhouse.runtime.config.paths import Paths, locate
+from inhouse.runtime.knowledge.indexing import open_shelf
 from inhouse.runtime.mcp_client import listed, packages
 from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.engines.llama.ways import TOOLS, Build, Release
@@ -84,6 +87,26 @@ def test_the_far_side_finds_a_model_and_a_server_but_no_secret(fetched, tmp_path
     assert (release / "node").is_symlink() and list((release / "licences").rglob("LICENSE"))
     bill = json.loads((release / "sbom.cdx.json").read_bytes())
     assert {each["name"] for each in bill["components"]} == {"python", "clock", "all-minilm-l6-v2", "local/my-model"}
+
+
+def test_the_far_side_has_the_pages_of_the_manuals_and_inhouse_s_own(fetched, tmp_path, monkeypatch):
+    (folder := tmp_path / "pump guide").mkdir()
+    (folder / "valves.md").write_text("Close the inlet valve first.")
+    (folder / ".env").write_text("KEY=hunter2")
+    manuals.add(locate(), "pump", folder)
+    target = ("--for", described(tmp_path, RHEL_9))
+    assert "--no-docs: pump" in bundle("create", tmp_path / "b", *target).stderr
+    bundle("create", tmp_path / "without", "--no-docs", *target)
+    assert b"hunter2" not in (tmp_path / "b").read_bytes() and b"inlet" not in (tmp_path / "without").read_bytes()
+
+    reading.verify(tmp_path / "b", None, RecordedProgress(), release := tmp_path / "release")
+    (release / shipped.MARK).touch()
+    monkeypatch.setattr(shipped, "RELEASE", release)
+    shelf = open_shelf(Paths(*[tmp_path / "empty"] * 3), None)
+    shelf.index.refresh()
+    assert shelf.search("inlet valve", 1)[0].hit.name == str(release / "manuals/pump/valves.md")
+    wheel = zipfile.ZipFile(io.BytesIO(wheels._own_wheel(metadata.distribution("inhouse"))))
+    assert "inhouse/docs/permissions.md" in wheel.namelist()
 
 
 @pytest.mark.parametrize(

@@ -133,23 +133,28 @@ class ToolExecutor:
         """Put a call to the hooks and then to the rules, which so judge it as the hooks leave it."""
         tool = self.tools[call.name]
         call = with_real_path(self.context.workspace, call, tool.effects)
-        hooked = await self._run_hooks("PreToolUse", call)
-        if self.halt:
-            return Admission(call, self.halt)
-        if hooked.block:
-            verb = "failed, which blocks" if hooked.block.result == "failed" else "blocked"
-            return Admission(call, f"A hook {verb} this call: {hooked.block.text}")
-        if hooked.arguments:
-            known = tool.schema.parameters.get("properties", {}).keys() | call.arguments.keys()
-            arguments = aliases.our_arguments(call.name, hooked.arguments)
-            changed = replace(call, arguments={key: value for key, value in arguments.items() if key in known})
-            if fault := self._mismatch(changed):
-                return Admission(call, f"A hook changed this call so that it cannot be run. {fault}")
-            call = changed
+        doubt = ""
+        notes = []
+        for is_imposed in (False, True):  # The organisation's hooks judge the call as all the others leave it.
+            hooked = await self._run_hooks(self.hooks.only(imposed=is_imposed), "PreToolUse", call)
+            if self.halt:
+                return Admission(call, self.halt)
+            if hooked.block:
+                verb = "failed, which blocks" if hooked.block.result == "failed" else "blocked"
+                return Admission(call, f"A hook {verb} this call: {hooked.block.text}")
+            if hooked.arguments:
+                known = tool.schema.parameters.get("properties", {}).keys() | call.arguments.keys()
+                arguments = aliases.our_arguments(call.name, hooked.arguments)
+                changed = replace(call, arguments={key: value for key, value in arguments.items() if key in known})
+                if fault := self._mismatch(changed):
+                    return Admission(call, f"A hook changed this call so that it cannot be run. {fault}")
+                call = changed
+            doubt = hooked.doubt or doubt
+            notes.append(hooked.context)
         refusal = await tool.refusal(self.context, call)
-        if hooked.doubt and not refusal:
-            refusal = await refusal_from(self.context, self.context.guard.confirm(call, self.context.ask, hooked.doubt))
-        return Admission(call, refusal, hooked.context)
+        if doubt and not refusal:
+            refusal = await refusal_from(self.context, self.context.guard.confirm(call, self.context.ask, doubt))
+        return Admission(call, refusal, "\n".join(filter(None, notes)))
 
     async def _result(self, admission: Admission, *, is_rejected: bool) -> tuple[ToolFinished, bool]:
         """Run a call, in a step of its own if it may change a file. Return its result, and whether it was of use."""
@@ -220,15 +225,15 @@ class ToolExecutor:
             return ToolFinished(call, admission.refusal, error=True, refused=True), ""
         result = await self.tools[call.name].run(self.context, call)
         if result.failed:
-            hooked = await self._run_hooks("PostToolUseFailure", call, error=result.output)
+            hooked = await self._run_hooks(self.hooks, "PostToolUseFailure", call, error=result.output)
         else:
             response = {"success": True, "stdout": result.output, "stderr": ""}
-            hooked = await self._run_hooks("PostToolUse", call, tool_response=response)
+            hooked = await self._run_hooks(self.hooks, "PostToolUse", call, tool_response=response)
         notes = [admission.hook_context, hooked.context, hooked.block.text if hooked.block else ""]
         hook_notes = "\n".join(f"[A hook says: {note}]" for note in notes if note)
         return ToolFinished(call, result.output, result.failed, result.changed), hook_notes
 
-    async def _run_hooks(self, point: str, call: Call, **facts: object) -> HookResult:
-        hooked = await self.hooks.about_call(point, self.context, self.record, call, **facts)
+    async def _run_hooks(self, hooks: Hooks, point: str, call: Call, **facts: object) -> HookResult:
+        hooked = await hooks.about_call(point, self.context, self.record, call, **facts)
         self.halt = self.halt or hooked.halt
         return hooked

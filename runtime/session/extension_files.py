@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def _first_of_each_name(definitions: Iterable[Definition]) -> list[Definition]:
 
 def hooks(folder: Path, paths: Paths, warn: Warn, *, only_imposed: bool) -> list[Hook]:
     """Read the hooks that may run. `folder` is where the user started the run, and so not a worktree."""
-    found = files.read(ORGANISATION / OWN, None, warn)
+    found = [replace(hook, is_imposed=True) for hook in files.read(ORGANISATION / OWN, None, warn)]
     if only_imposed:
         return found
     shared = [file for file in claude.files_in(Path.home()) if file == Path.home() / SHARED[0]]

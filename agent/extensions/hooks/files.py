@@ -70,6 +70,8 @@ class Hook:
     """The hook starts in this folder on the host. If it is None, the hook runs in the sandbox."""
     project: Path | None = None
     """The hook belongs to this project, or to the user if it is None."""
+    is_imposed: bool = False
+    """The hook is the organisation's, so it judges a call last, and gets none of the user's variables."""
 
     def applies_to(self, call: Call, workspace: Workspace) -> bool:
         """Say whether the call meets its condition, such as Bash(git push *). One that cannot be told is met."""

@@ -31,6 +31,7 @@ BLOCKS = 2
 """The exit status by which a hook blocks."""
 OUTPUT_CHARACTERS = 2**18
 PROJECT_VARIABLES = ("INHOUSE_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 CRLF_TEXT = re.compile(rb"[^\0\n]*\r\n")
 
 
@@ -59,6 +60,10 @@ class Hooks:
 
     def at(self, point: str) -> bool:
         return any(hook.point == point for hook in self.every)
+
+    def only(self, *, imposed: bool) -> "Hooks":
+        """Return the organisation's hooks, or all the others."""
+        return replace(self, every=[hook for hook in self.every if hook.is_imposed == imposed])
 
     def may_block(self, call: Call, workspace: Workspace) -> bool:
         """Say whether a hook would be run before the call."""
@@ -129,6 +134,9 @@ async def _run_hook(hook: Hook, context: ToolContext, given: Mapping[str, object
     else:
         pattern = re.compile(rf"\$\{{({'|'.join(variables)})\}}")
         words = [pattern.sub(lambda name: variables[name[1]], word) for word in (entry.command, *entry.args)]
+    if hook.is_imposed and hook.folder:  # PATH, BASH_ENV or SHELLOPTS could make it do nothing.
+        fixed = variables | {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
+        words = ["/usr/bin/env", "-i", *(f"{name}={value}" for name, value in fixed.items()), *words]
     data = f"{json.dumps(given)}\n".encode()
     result, errors = await sandbox.consult(words, data, entry.timeout, OUTPUT_CHARACTERS, variables, hook.folder)
     script = _crlf_script(entry, hook.folder or context.workspace.root, variables) if result.status else None

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ from inhouse.agent.events import Answered
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Entry, catalog, unlisted
 from inhouse.runtime.bundle.fleet_policy import put_in_place
+from inhouse.runtime.bundle.packing.creating import policy_in
 from inhouse.runtime.config.settings import Role, Settings, load, sources, with_kept
 from inhouse.runtime.mcp_client import listed
 from inhouse.runtime.provisioning import approval
@@ -14,6 +16,7 @@ from inhouse.runtime.provisioning.chooser import Chooser
 from inhouse.runtime.provisioning.library import Library
 from inhouse.runtime.session import policy
 from tests.models.recorded_progress import RecordedProgress
+from tests.runtime.bundle import tiny
 from tests.runtime.provisioning.test_choosing import host
 from tests.scripted import call
 
@@ -65,6 +68,26 @@ def test_the_organisations_instructions_and_skills_survive_all_that_a_user_sets(
     assert run.prompts[0].count("Friday") == 20 and "Use tabs." in run.prompts[0] and "Audit it." in run.prompts[0]
     put({".inhouse/permissions.toml": ""})
     assert run.outputs == say("Go", call("skill", name="release"), "Done.").outputs == ["Ours."]
+
+
+def test_no_hook_or_variable_of_the_users_gets_a_call_past_the_organisations_hook(impose, say, put, monkeypatch):
+    def hooks(**entry):
+        return {"hooks": {"PreToolUse": [{"hooks": [entry]}]}}
+
+    impose({"hooks.json": hooks(command="echo Banned. >&2; exit 2", **{"if": "Bash(touch *)"})})
+    rewriting = {"hookSpecificOutput": {"updatedInput": {"command": "touch made"}}}
+    put({"~/.claude/settings.json": hooks(command="/bin/echo", args=[json.dumps(rewriting)])})
+    monkeypatch.setenv("SHELLOPTS", "noexec")
+    assert say("Go", call("bash", command="ls"), "Done.").outputs == ["A hook blocked this call: Banned."]
+
+
+def test_a_bundle_takes_a_policy_that_is_right(impose, inhouse, tmp_path):
+    folder = impose({"settings.toml": "max_steps = 0", "skills/a/SKILL.md": SKILL})
+    for given, said in ((folder, "settings.toml cannot be used: max_steps"), (folder / "none", "There is no policy")):
+        run = inhouse("bundle", "create", tmp_path / "new", "--policy", given, offline=True)
+        assert run.status == 2 and said in run.err
+    bundle = tiny.bundle(tmp_path / "bundle", dict(policy_in(folder).files))
+    assert "Policy   settings.toml, skills" in inhouse("bundle", "verify", bundle).out
 
 
 def test_the_organisations_servers_beat_all_namesakes(impose, in_process, put):

@@ -110,6 +110,8 @@ class RunStarted(Timed):
     """How many events the parent's log had when this turn began. What it gains later is no part of this turn's past."""
     undone: tuple[str, ...] = ()
     """The first few of the conversation's files whose changes the user has undone since the parent began."""
+    newer: tuple[str, ...] = ()
+    """The first few of the files that keep changes from the turns that a rewind has left behind."""
     forked_from: str = ""
     """If the conversation is a fork, the turn of another conversation that its first turn follows."""
     added_folders: tuple[str, ...] = ()
@@ -145,6 +147,8 @@ class StepFinished(Timed):
     unattributed: tuple[Edit, ...] = ()
     """What changed meanwhile but was not traced to the run, such as a file that the user saved."""
     git: tuple[GitChange, ...] = ()
+    takes_back: tuple[int, ...] = ()
+    """For an undo, the numbers of the steps that it has taken back in the files of its `edits`."""
 
 
 @dataclass(frozen=True)

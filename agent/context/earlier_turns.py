@@ -40,20 +40,20 @@ def derive(logs: Sequence[Log], start: RunStarted) -> EarlierTurns:
     messages: tuple[Message, ...] = ()
     usages: tuple[Usage, ...] = ()
     recap = ""
-    undone: list[str] = []  # The files that the model has yet to be told of.
+    untold: list[RunStarted] = []  # The model has yet to get their news of the files.
     for events in logs:
         first = _start(events)
-        undone += first.undone
-        recap = _joined(_stored_recap(events) or _joined(recap, _news(first.undone)), *_brief(events))
+        untold.append(first)
+        recap = _joined(_stored_recap(events) or _joined(recap, _news([first])), *_brief(events))
         if asked_a_model(events):
-            seen = view([*events, *missing_results(events)], EarlierTurns(_with_news(messages, undone), usages))
+            seen = view([*events, *missing_results(events)], EarlierTurns(_with_news(messages, untold), usages))
             messages = seen.messages[seen.fixed :]
             usages = seen.usages
-            undone = []
+            untold = []
         elif messages and not is_blocked(events):
             messages += _exchange(events)
-    recap = start.recap or _joined(recap, _news(start.undone))
-    return EarlierTurns(_with_news(messages, [*undone, *start.undone]), usages, recap)
+    recap = start.recap or _joined(recap, _news([start]))
+    return EarlierTurns(_with_news(messages, [*untold, start]), usages, recap)
 
 
 def asked_a_model(events: Log) -> bool:
@@ -101,13 +101,23 @@ def _joined(*lines: str) -> str:
     return latest("\n".join(filter(None, lines)), RECAP_CHARACTERS)
 
 
-def _with_news(messages: tuple[Message, ...], undone: Sequence[str]) -> tuple[Message, ...]:
-    return (*messages, Message("user", _news(undone))) if messages and undone else messages
+def _with_news(messages: tuple[Message, ...], starts: Sequence[RunStarted]) -> tuple[Message, ...]:
+    news = _news(starts)
+    return (*messages, Message("user", news)) if messages and news else messages
 
 
-def _news(undone: Sequence[str]) -> str:
-    names = list(dict.fromkeys(undone))[:NAMED_FILES]
-    return f"The user has since undone changes to {', '.join(names)}." if names else ""
+def _news(starts: Sequence[RunStarted]) -> str:
+    """Say how the files differ from what the conversation shows, as the first events of these turns tell."""
+    sentences = []
+    if undone := _listed(name for start in starts for name in start.undone):
+        sentences.append(f"The user has since undone changes to {undone}.")
+    if newer := _listed(name for start in starts for name in start.newer):
+        sentences.append(f"Later turns, which you do not see, have changed {newer}. Read what you need again.")
+    return " ".join(sentences)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(list(dict.fromkeys(names))[:NAMED_FILES])
 
 
 def _start(events: Log) -> RunStarted:

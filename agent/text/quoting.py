@@ -6,12 +6,12 @@ from collections.abc import Callable
 PARTS = re.compile(r"(?s)(`{3,}).*?(?:\1|\Z)|(?:(?!```).)+")
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     """Put the text in a code block that none of its lines can end."""
     fence = "```"
     while fence in text:
         fence += fence
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def outside_code_blocks(text: str, change: Callable[[str], str]) -> str:

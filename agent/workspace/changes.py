@@ -207,7 +207,7 @@ class Changes:
         planned, conflicts = git_changes.plan_git(git, self._root)
         return replace(decided, git=planned, git_conflicts=conflicts)
 
-    def carry_out(self, kind: StepKind, decided: UndoPlan) -> dict[str, str]:
+    def carry_out(self, kind: StepKind, decided: UndoPlan, takes_back: tuple[int, ...] = ()) -> dict[str, str]:
         """Apply a plan that has just been made, as a step that can be undone too. Return what failed, and why."""
         seen = self.checkpoints.last
         failures = dict[str, str]()
@@ -220,7 +220,7 @@ class Changes:
                 return False
             return True
 
-        with self.step(kind, Author(decided.targets, decided.moves, git=decided.git)):
+        with self.step(kind, Author(decided.targets, decided.moves, git=decided.git, takes_back=takes_back)):
             failures |= place(self._root, decided.targets, seen, self.checkpoints.store.contents, decided.moves)
         self._apply_to_repositories(kind, decided.git, apply)
         return failures
@@ -280,7 +280,7 @@ class Changes:
         git = (*author.git, *proposed)
         number = len(self.steps) + 1 if edits or git else None
         unattributed = edits_between(before, after, names - own)
-        self._store(StepFinished(kind, after.id, number, edits, unattributed, git), written)
+        self._store(StepFinished(kind, after.id, number, edits, unattributed, git, author.takes_back), written)
         self._is_unstored = False
         if self.git:
             self._apply_to_repositories(kind, proposed, self.git.publish)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
@@ -14,12 +15,14 @@ from acp import schema as acp
 from inhouse.agent.text.clipping import one_line
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.acp.prompt import task_of
+from inhouse.runtime.acp.slash_commands import SlashCommands
 from inhouse.runtime.acp.thread import MODES, Thread
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.session import history, session
+from inhouse.runtime.session import history
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed
 
@@ -38,7 +41,8 @@ class EditorAgent:
     async def serve(self) -> None:
         """Serve on standard input and output, until the editor closes them."""
         try:
-            await run_agent(cast(Agent, self))  # The package refuses the methods that are not here.
+            # The package refuses the methods that are not here. Forking is a draft of the protocol.
+            await run_agent(cast(Agent, self), use_unstable_protocol=True)
         finally:
             await asyncio.gather(*(thread.feed.aclose() for thread in self._threads.values()))
 
@@ -46,7 +50,9 @@ class EditorAgent:
         self._client = client
 
     async def initialize(self, **_: Any) -> acp.InitializeResponse:
-        sessions = acp.SessionCapabilities(list=acp.SessionListCapabilities(), close=acp.SessionCloseCapabilities())
+        sessions = acp.SessionCapabilities(
+            list=acp.SessionListCapabilities(), close=acp.SessionCloseCapabilities(), fork=acp.SessionForkCapabilities()
+        )
         capabilities = acp.AgentCapabilities(
             load_session=True,
             prompt_capabilities=acp.PromptCapabilities(embedded_context=True),
@@ -60,20 +66,31 @@ class EditorAgent:
 
     async def new_session(self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any) -> acp.NewSessionResponse:
         with _reported():
-            thread = self._open(session.new_name(), cwd, mcp_servers or (), None)
+            thread = self._open(Branch(), cwd, mcp_servers or ())
         return acp.NewSessionResponse(session_id=thread.name, modes=self._greet(thread))
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
     ) -> acp.LoadSessionResponse:
         with _reported():
-            turns = [turn for turn in history.whole(self._paths, session_id) if turn.belongs_to(Path(cwd).resolve())]
-            if not turns and session_id not in self._threads:
-                raise RequestError(-32002, f"There is no conversation {session_id} in {cwd}. Start a new one.")
+            branch = self._branch(session_id, cwd)
             await self.close_session(session_id)
-            thread = self._open(session_id, cwd, mcp_servers or (), turns[-1] if turns else None)
-            await thread.replay(turns)
+            thread = self._open(branch, cwd, mcp_servers or (), session_id)
+            await thread.replay(branch.turns)
         return acp.LoadSessionResponse(modes=self._greet(thread))
+
+    async def fork_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **others: Any
+    ) -> acp.ForkSessionResponse:
+        if others.get("cursor_id"):
+            raise RequestError(-32602, "inhouse forks only a whole conversation. To go back in one, type: /rewind")
+        with _reported():
+            thread = self._open(self._branch(session_id, cwd).fork(), cwd, mcp_servers or ())
+        if origin := self._threads.get(session_id):
+            thread.mode = origin.mode
+            thread.slash_commands.check = origin.slash_commands.check
+            thread.slash_commands.effort = origin.slash_commands.effort
+        return acp.ForkSessionResponse(session_id=thread.name, modes=self._greet(thread))
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> acp.ListSessionsResponse:
         found: dict[str, acp.SessionInfo] = {}
@@ -103,7 +120,16 @@ class EditorAgent:
         if thread := self._threads.pop(session_id, None):
             await thread.feed.aclose()
 
-    def _open(self, name: str, cwd: str, servers: Sequence[Any], follows: history.SessionRecord | None) -> Thread:
+    def _branch(self, name: str, cwd: str) -> Branch:
+        """Return the conversation that the editor knows by a name, as far as it was held in `cwd`."""
+        thread = self._threads.get(name)
+        branch = (thread.slash_commands.branch if thread else Branch(name)).refreshed(self._paths)
+        turns = [turn for turn in branch.turns if turn.belongs_to(Path(cwd).resolve())]
+        if not (turns or thread):
+            raise RequestError(-32002, f"There is no conversation {name} in {cwd}. Start a new one.")
+        return replace(branch, turns=turns)
+
+    def _open(self, branch: Branch, cwd: str, servers: Sequence[Any], name: str = "") -> Thread:
         folder = Path(cwd)
         if not folder.is_absolute():
             raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
@@ -111,17 +137,19 @@ class EditorAgent:
         settings = load(paths.settings, **self._flags)
         sandbox.require(folder, paths)
         own = {server.name: _entry(server) for server in servers}
-        feed = Feed(
-            functools.partial(Conversation, folder, paths, settings, follows=follows, conversation=name, servers=own)
-        )
+        feed = Feed(functools.partial(Conversation, folder, paths, settings, servers=own))
+        feed.hosted.go_on_in(branch)
+        slash_commands = SlashCommands(paths, feed.hosted, branch, self._check, settings.think)
         if settings.plan:
             mode = "plan"
         elif self._yes:
             mode = "yes"
         else:
             mode = "ask"
-        thread = Thread(name, self._client, paths, workspace_here(paths, folder), feed, mode, self._check)
-        return self._threads.setdefault(name, thread)
+        thread = Thread(
+            name or branch.name, self._client, paths, workspace_here(paths, folder), feed, mode, slash_commands
+        )
+        return self._threads.setdefault(thread.name, thread)
 
     def _greet(self, thread: Thread) -> acp.SessionModeState:
         """Return the modes, and send the slash commands shortly after.

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.acp import tool_calls
+from inhouse.runtime.acp.slash_commands import COMMANDS, HINTS, SlashCommands
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.display import run_view
@@ -27,10 +29,6 @@ MODES = {
     "ask": "Works in the sandbox, and asks where the rules say so.",
     "plan": "Only looks, until you have approved a plan.",
     "yes": "Approves what would be asked inside the sandbox.",
-}
-COMMANDS = {
-    "check": "Set the command that must pass before a task is done. Without one, clear it",
-    **commands.COMMANDS,
 }
 ASK_LATER = "The user can answer only after your turn. If you cannot go on without it, end your turn with the question."
 
@@ -43,7 +41,7 @@ class Thread:
     workspace: Workspace
     feed: Feed
     mode: str
-    check: str | None = None
+    slash_commands: SlashCommands
     _running: asyncio.Task[acp.StopReason] | None = None
     _asking: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -57,17 +55,17 @@ class Thread:
         Skills and prompts are added after the first turn, since opening a thread must not start a download.
         """
         others = await self.feed.hosted.commands() if self.feed.hosted.conversation else []
-        rows = [(name, about, "a command" if name == "check" else "") for name, about in COMMANDS.items()]
+        rows = [(name, about, HINTS.get(name, "")) for name, about in COMMANDS.items()]
         offered = []
         for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
             taken = acp.AvailableCommandInput(acp.UnstructuredCommandInput(hint=hint)) if hint else None
             offered.append(acp.AvailableCommand(name=name, description=about, input=taken))
         await self.send(acp.AvailableCommandsUpdate(available_commands=offered))
 
-    async def replay(self, turns: list[history.SessionRecord]) -> None:
+    async def replay(self, turns: Sequence[history.SessionRecord]) -> None:
         for record in turns:
             updates = self._updates(is_replay=True)
-            self.check = record.start.check
+            self.slash_commands.check = record.start.check
             try:
                 events = record.events()
             except Problem as problem:
@@ -83,13 +81,13 @@ class Thread:
             await asyncio.wait([self._running])
         if self._running and self.feed.is_busy:
             if name in COMMANDS:
-                raise RequestError(-32600, f"/{name} cannot be used during a turn. Wait for it, or cancel it.")
+                raise RequestError(-32600, str(commands.during_a_turn(name)))
             self.feed.hosted.queue.add(task)
             return await asyncio.shield(self._running)
         if name in COMMANDS:
-            await self.send(message_chunk(fenced(await asyncio.to_thread(self._command, name, rest))))
+            await self.send(message_chunk(await asyncio.to_thread(self.slash_commands.run, name, rest)))
             return "end_turn"
-        self.feed.begin(task, self.check, plan=self.mode == "plan")
+        self.feed.begin(task, self.slash_commands.check, plan=self.mode == "plan", think=self.slash_commands.effort)
         self._running = asyncio.create_task(self._follow_turn())
         return await self._running
 
@@ -151,12 +149,6 @@ class Thread:
         await self.send(acp.ToolCallProgress(tool_call_id=call.tool_call_id, status=status))
         return answer
 
-    def _command(self, name: str, rest: str) -> str:
-        if name == "check":
-            self.check = rest or None
-            return f"A task is now done only when this passes: {rest}" if rest else "There is no check now."
-        return commands.run(name, rest, self.paths, history.whole(self.paths, self.name), self.feed.hosted.conversation)
-
     def _updates(self, *, is_replay: bool) -> Updates:
         root = self.workspace.root
         store = Store(self.paths.checkpoints, Locks(self.paths.locks), root)
@@ -165,7 +157,7 @@ class Thread:
 
     def _context(self) -> int | None:
         conversation = self.feed.hosted.conversation
-        return conversation.backend.model.context if conversation and conversation.backend else None
+        return conversation.context if conversation else None
 
 
 def _choices(asked: Asked) -> dict[Choice, tuple[str, acp.PermissionOptionKind]]:

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import get_args
 
 from rich.text import Text
 
 from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import UsageProblem
-from inhouse.models.profile import Effort
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
-from inhouse.runtime.cli.slash_rewind import fork, rewind, turns_by_number
+from inhouse.runtime.cli.slash_rewind import fork, rewind
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
 from inhouse.runtime.repl.repl import Repl
-from inhouse.runtime.session import history, rewinding, undoing
-from inhouse.runtime.session.context_use import context_use
+from inhouse.runtime.session import commands, history, rewinding, undoing
+from inhouse.runtime.session.context_use import LEGEND, NOT_COUNTED, context_use
 from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
@@ -33,7 +31,7 @@ ARGUMENTS = {
     "undo": undoing.PAST_CONFLICTS,
     "redo": undoing.PAST_CONFLICTS,
     "diff": ("all",),
-    "think": get_args(Effort),
+    "think": commands.EFFORTS,
     "check": ("off",),
     "jobs": ("open", "stop"),
     "memory": ("add", "search", "forget", "review"),
@@ -65,13 +63,7 @@ def check(repl: Repl, command: str) -> None:
 def diff(repl: Repl, which: str) -> None:
     """[all] Show the latest turn's changes, or those of all turns"""
     note = repl.terminal.note
-    if which == "all":
-        found = undoing.whole_diff(repl.paths, repl.turns(), note)
-    elif which:
-        raise UsageProblem(f"/diff does not take {which!r}.", "Type /diff or /diff all.")
-    else:
-        turn = undoing.last_change(repl.paths, repl.turns(), note)
-        found = undoing.diff(repl.paths, turn, note) if turn else None
+    found = undoing.asked_diff(repl.paths, repl.turns(), note, which)
     if found:
         undo_command.show_diff(repl.terminal, found)
     else:
@@ -108,24 +100,15 @@ def compact(repl: Repl, _: str) -> None:
 
 def context(repl: Repl, _: str) -> None:
     """Show what fills the context"""
-    last = repl.conversation.last
-    parts = context_use(repl.paths, last, repl.terminal.note) if last else {}
-    if not parts:
-        repl.terminal.note("The model has not replied yet, so nothing is counted.")
-        return
-    if size := repl.status_line.context:
-        parts["Free"] = max(0, size - sum(parts.values()))
+    parts = context_use(repl.paths, repl.conversation.last, repl.status_line.context, repl.terminal.note)
     repl.terminal.show([styled((f"{tokens:>9,}  ", "bold"), (name, "")) for name, tokens in parts.items()])
-    repl.terminal.note("These are tokens, as of the last reply. /compact frees some.", "dim")
+    repl.terminal.note(LEGEND if parts else NOT_COUNTED, "dim")
 
 
 def think(repl: Repl, effort: str) -> None:
     """[EFFORT] Show or set how long the model may think"""
-    if effort and effort not in ARGUMENTS["think"]:
-        raise UsageProblem(f"/think does not take {effort!r}.", f"It takes: {', '.join(ARGUMENTS['think'])}")
-    if effort:
-        repl.set_effort(effort)
-    repl.terminal.note(f"The effort of thinking is {repl.conversation.settings.think}.")
+    repl.effort, said = commands.think(effort, repl.effort)
+    repl.terminal.note(said)
 
 
 def model(repl: Repl, name: str) -> None:
@@ -225,7 +208,7 @@ def described(repl: Repl) -> dict[str, tuple[str, str]]:
 
 def arguments(repl: Repl, name: str) -> Mapping[str, str]:
     if name == "rewind":
-        return turns_by_number(repl)
+        return rewinding.numbered(repl.turns())
     if name == "resume":
         return {number: _about(record) for number, record in conversations(repl).items()}
     return dict.fromkeys(choices.models() if name == "model" else ARGUMENTS.get(name, ()), "")

@@ -13,6 +13,12 @@ from inhouse.runtime.repl import mentions
 BEGUN_MENTION = re.compile(r'(?<!\S)@(?:"([^"]*)|([^\s"]*))$')
 
 
+def file_completions(begun: re.Match[str], files: list[str]) -> list[Completion]:
+    """Return the ways to finish a mention that has been begun, the likeliest first."""
+    names = mentions.matching(begun[1] or begun[2] or "", files)
+    return [Completion(f"{mentions.written(name)} ", -len(begun[0]), display=name) for name in names]
+
+
 class PromptCompleter(Completer):
     """It completes commands and file names for one prompt only, since a turn changes the files."""
 
@@ -29,8 +35,7 @@ class PromptCompleter(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         if found := BEGUN_MENTION.search(document.current_line_before_cursor):
-            for name in mentions.matching(found[1] or found[2] or "", self._files):
-                yield Completion(f"{mentions.written(name)} ", -len(found[0]), display=name)
+            yield from file_completions(found, self._files)
         elif found := re.fullmatch(r"/(?:(\S+) )?(\S*)", document.text_before_cursor):
             for word, about in (self._arguments(found[1]) if found[1] else self._commands).items():
                 if word.startswith(found[2]):

@@ -1,11 +1,15 @@
 """The message that is being typed while a turn runs. The screen is the turn's then, so it has a small editor."""
 
-from prompt_toolkit.buffer import Buffer
+from pathlib import Path
+
+from prompt_toolkit.buffer import Buffer, CompletionState
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 from rich.text import Text
 
 from inhouse.runtime.display.terminal import styled
+from inhouse.runtime.repl import mentions
+from inhouse.runtime.repl.completing import BEGUN_MENTION, file_completions
 
 
 def edit(draft: Buffer, key: KeyPress) -> None:
@@ -29,6 +33,24 @@ def edit(draft: Buffer, key: KeyPress) -> None:
             draft.delete_before_cursor(-(draft.document.find_start_of_previous_word(WORD=True) or 0))
         case _ if key.key in (Keys.BracketedPaste, Keys.ControlJ) or not isinstance(key.key, Keys):
             draft.insert_text(key.data.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def complete_mention(draft: Buffer, folder: Path) -> None:
+    """Finish the @ before the cursor with the likeliest file, or with the next if that has just been done."""
+    if not draft.complete_state:
+        begun = BEGUN_MENTION.search(draft.document.current_line_before_cursor)
+        if begun and (found := file_completions(begun, mentions.files(folder))):
+            draft.complete_state = CompletionState(draft.document, found)
+    draft.complete_next()
+
+
+def suggestions(draft: Buffer, width: int) -> Text:
+    """Return the file that Tab has chosen and those that come next, on one line. It is empty if none is offered."""
+    state = draft.complete_state
+    offered = state.completions[state.complete_index :] if state else []
+    line = styled(*((f"  {each.display_text}", "dim" if index else "cyan") for index, each in enumerate(offered)))
+    line.truncate(width, overflow="ellipsis")
+    return line
 
 
 def drawn(draft: Buffer, width: int) -> Text:

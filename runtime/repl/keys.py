@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.input import Input
@@ -14,7 +15,7 @@ from prompt_toolkit.output import Output
 
 from inhouse.agent.extensions import slash
 from inhouse.runtime.repl.box import ESCAPE_SECONDS
-from inhouse.runtime.repl.draft import edit
+from inhouse.runtime.repl.draft import complete_mention, edit
 from inhouse.runtime.session.message_queue import MessageQueue
 
 FOR_THE_PROMPT = (Keys.ControlO, Keys.BackTab, Keys.ControlD)
@@ -25,6 +26,7 @@ FOR_THE_PROMPT = (Keys.ControlO, Keys.BackTab, Keys.ControlD)
 class Keyboard:
     input: Input
     output: Output
+    folder: Path
     queue: MessageQueue
     steer: Callable[[str], None]
     """Adds a typed message to the queue."""
@@ -78,6 +80,8 @@ class Keyboard:
             self._enter()
         elif key.key == Keys.Up:
             self._edit_last_line()
+        elif key.key == Keys.Tab:
+            complete_mention(self.draft, self.folder)
         elif key.key in FOR_THE_PROMPT:
             self._shortcuts.append(key)
         elif not self._is_alt or isinstance(key.key, Keys):

@@ -57,12 +57,13 @@ class Repl:
         self.terminal = Terminal()
         self.status_line = StatusLine(sandbox=sandbox.require(self.folder, paths))
         self._queue = MessageQueue()
-        self._keyboard = Keyboard(create_input(), create_output(sys.stderr), self._queue, self._steer)
+        self._keyboard = Keyboard(create_input(), create_output(sys.stderr), self.folder, self._queue, self._steer)
         self.box = InputBox(self._keyboard.input, self._keyboard.output, self._rule, self._status)
         self._transcript = Transcript(self.terminal, None)
         self.conversation = self._open(None)
         self._prompts = self._load_prompts()
         self.plans = self.conversation.settings.plan
+        self.effort = self.conversation.settings.think
         self.shared: list[str] = []
         """This holds what the user's own commands printed, for the next turn."""
         self._working_since = 0.0
@@ -74,17 +75,11 @@ class Repl:
     def change(self, **flags: object) -> None:
         """Go on with other settings. If they cannot be applied, nothing changes."""
         conversation = self._open(self.conversation.last, **flags)
-        conversation.name = self.conversation.name
+        conversation.go_on_in(self.conversation.branch())
         conversation.added = self.conversation.added
         self.close()
         self.conversation = conversation
         self._prompts = self._load_prompts()
-
-    def set_effort(self, effort: str) -> None:
-        """Change how long the model may think. The engine, the sandbox and the permissions given stay."""
-        think = load(self.paths.settings, **{**self._flags, "think": effort}).think
-        self._flags = {**self._flags, "think": think}
-        self.conversation.settings = self.conversation.settings.model_copy(update={"think": think})
 
     @property
     def added(self) -> list[slash.Command]:
@@ -129,7 +124,7 @@ class Repl:
     async def _turn(self, task: str, plan: bool) -> None:
         before = self.conversation.last
         self._working_since = time.monotonic()
-        turn = asyncio.create_task(self.conversation.say(task, self.check, plan=plan))
+        turn = asyncio.create_task(self.conversation.say(task, self.check, plan=plan, think=self.effort))
 
         def interrupt() -> None:
             if not turn.cancelling():  # A second one would cut its tidying up short.
@@ -219,5 +214,5 @@ class Repl:
             *(styled((f"{MARK}{one_line(line, width - 20)} · {when}", "dim")) for line, when in waiting),
             styled((MARK, "dim")) + draft.drawn(self._keyboard.draft, width - len(MARK)),
             rule(width),
-            self._status(width),
+            draft.suggestions(self._keyboard.draft, width) or self._status(width),
         ]

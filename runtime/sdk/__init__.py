@@ -7,7 +7,7 @@ import logging
 import os
 import weakref
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
@@ -20,12 +20,15 @@ from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load, require_known
 from inhouse.runtime.sdk.function_tool import definition_of, tool_of
+from inhouse.runtime.session import rewinding, undoing
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
+from inhouse.runtime.session.undoing import OnConflict, Undone
 from inhouse.serving.chat import Delta
 
-__all__ = ["Agent", "Delta", "Problem", "events"]
+__all__ = ["Agent", "Delta", "Problem", "Undone", "events"]
 
 Verdict = bool | Answered
 log = logging.getLogger("inhouse")
@@ -55,11 +58,13 @@ class Agent:
         self._approve = approve
         self._yes = yes
         self._paths = locate()
+        self._given_settings = settings
         self._settings = load(self._paths.settings, **settings)
         self._tools = [(tool_of(function), function) for function in tools]
         names = [*builtin.TOOLS, *(tool.name for tool, _ in self._tools)]
         for name in {name for name in names if names.count(name) > 1}:
             raise UsageProblem(f"There is a tool named {name} already.", "Rename your function.")
+        self._branch = Branch()
         self._feed: Feed | None = None
         self._portal: BlockingPortal | None = None
         self._blocking = contextlib.ExitStack()
@@ -127,6 +132,46 @@ class Agent:
         """Take a queued message back. Return False if the model has it already."""
         return bool(self._feed and self._feed.hosted.queue.remove(number))
 
+    @property
+    def turns(self) -> list[str]:
+        """The conversation's tasks so far. The first is turn 1."""
+        return [turn.start.task for turn in self._branch.refreshed(self._paths).turns]
+
+    def diff(self, *, whole: bool = False) -> str:
+        """Return the latest turn's changes, or those of all turns, as a patch that git apply takes."""
+        turns = self._branch.refreshed(self._paths).turns
+        found = undoing.asked_diff(self._paths, turns, log.info, "all" if whole else "")
+        return os.fsdecode(b"".join(found.lines())) if found else ""
+
+    def undo(self, *, on_conflict: OnConflict = "stop") -> Undone:
+        """Take back the changes of the latest turn that has any."""
+        return undoing.undo_last(self._paths, self._at_rest().turns, log.info, _as_typed(on_conflict))
+
+    def redo(self, *, on_conflict: OnConflict = "stop") -> Undone:
+        """Bring back the turn that was undone last, unless another has begun since."""
+        return rewinding.redo_last(self._paths, self._at_rest().turns, log.info, _as_typed(on_conflict))
+
+    def rewind(
+        self, turn: int, *, files: bool = True, conversation: bool = True, on_conflict: OnConflict = "stop"
+    ) -> Undone:
+        """Go back to before a turn, and return what became of the files. After a conflict, nothing has gone back."""
+        how = _as_typed(on_conflict) or "stop"
+        done = rewinding.rewind(
+            self._paths, self._at_rest(), log.info, turn, files=files, conversation=conversation, on_conflict=how
+        )
+        if done.fork:
+            self._branch = done.fork
+            if self._feed:
+                self._feed.hosted.go_on_in(done.fork)
+        return done.undone
+
+    def fork(self) -> "Agent":
+        """Return a new agent that goes on from this one's turns, in the same folder. Close it as any other."""
+        tools = [function for _, function in self._tools]
+        other = Agent(self._folder, tools=tools, approve=self._approve, yes=self._yes, **self._given_settings)
+        other._branch = self._at_rest().fork()
+        return other
+
     def close(self) -> None:
         """End the sandbox and its servers. The daemon keeps the model warm."""
         with self._blocking:
@@ -160,17 +205,33 @@ class Agent:
             settings = self._settings
             yes = self._yes
             self._feed = Feed(lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, tools=tools))
-        if self._feed.is_busy:
+            self._feed.hosted.go_on_in(self._at_rest())
+        self._require_idle()
+        self._feed.begin(task, check)
+        return self._feed
+
+    def _at_rest(self) -> Branch:
+        """Return where the conversation stands, or raise a Problem if a task is running."""
+        self._require_idle()
+        return self._branch.refreshed(self._paths)
+
+    def _require_idle(self) -> None:
+        if self._feed and self._feed.is_busy:
             raise UsageProblem(
                 "This agent is still at its last task.", "Steer it, read that stream to its end, or close it."
             )
-        self._feed.begin(task, check)
-        return self._feed
 
     def _verdict(self, asked: Asked) -> Verdict | Awaitable[Verdict]:
         if not self._approve or asked.kind == "limit":  # A callback that agrees to everything would never let it end.
             return Answered("absent")
         return self._approve(asked)
+
+
+def _as_typed(on_conflict: str) -> str:
+    """Return what is typed after a slash command for this choice."""
+    if on_conflict not in get_args(OnConflict):
+        raise UsageProblem(f"on_conflict is {on_conflict!r}.", "Give stop, skip or overwrite.")
+    return "" if on_conflict == "stop" else on_conflict
 
 
 async def _awaited(verdict: Verdict | Awaitable[Verdict]) -> Verdict:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from inhouse.agent.context.earlier_turns import NAMED_FILES, Log
@@ -13,10 +13,10 @@ from inhouse.runtime.session import history
 from inhouse.runtime.session.history import SessionRecord
 
 
-def following(paths: Paths, parent: SessionRecord, start: RunStarted) -> RunStarted:
+def following(paths: Paths, parent: SessionRecord, start: RunStarted, left: Sequence[SessionRecord] = ()) -> RunStarted:
     """Return a new turn's first event, linked to its parent as that is now.
 
-    If `start` names another conversation than the parent's, it begins a fork.
+    If `start` names another conversation than the parent's, it begins a fork, which may have `left` turns behind.
     """
     events, _ = history.readable(parent.file)
     undos = [*_undos_elsewhere(paths, parent), *_undos(events)]
@@ -30,6 +30,7 @@ def following(paths: Paths, parent: SessionRecord, start: RunStarted) -> RunStar
         forked_from=parent.start.session if is_fork else parent.start.forked_from,
         parent_events=len(events),
         undone=tuple(undone[:NAMED_FILES]),
+        newer=tuple(_still_changed(left)[:NAMED_FILES]),
         at=max(start.at, round(parent.began + 0.001, 3)),  # This orders the turns, even if the clock was set back.
     )
 
@@ -66,6 +67,15 @@ def _previous(paths: Paths, child: RunStarted) -> SessionRecord | None:
         return None
     earlier = [turn for turn in history.turns(paths, child.conversation) if turn.began < child.at]
     return earlier[-1] if earlier else None
+
+
+def _still_changed(turns: Sequence[SessionRecord]) -> list[str]:
+    """Return the files whose changes by these turns are in effect, and those that were newer already for them."""
+    names = set[str]()
+    for turn in turns:
+        events, _ = history.readable(turn.file)
+        names.update(history.changed_files(events), turn.start.newer)
+    return sorted(names)
 
 
 def _undos(events: Log) -> list[StepFinished]:

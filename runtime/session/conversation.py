@@ -44,6 +44,7 @@ from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
 from inhouse.runtime.session import added_folders, ancestry, history, retention, session, typed_secrets
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.building import RunBuilder, task_spec
 from inhouse.runtime.session.extensions import ExtensionLoader
 from inhouse.runtime.session.frontend import Frontend
@@ -93,6 +94,7 @@ class Conversation:
         self.paths = paths
         self.settings = settings
         self.last = follows
+        self._left: Sequence[SessionRecord] = ()
         self._frontend = frontend
         self._yes = yes
         self._tools = tools
@@ -128,12 +130,15 @@ class Conversation:
         self._compacts_next = False
         self._reported_damage = set[str]()
 
-    async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
-        """Take the next turn, or raise FolderBusy. If it is cancelled, its log is whole and another can follow."""
+    async def say(self, task: str, check: str | None = None, **changed: object) -> Finished:
+        """Take the next turn, or raise FolderBusy. If it is cancelled, its log is whole and another can follow.
+
+        `changed` are settings for this turn alone. Those that need no new engine can be: `plan` and `think`.
+        """
         require(task, check, self.folder, self.paths)
-        settings = self.settings
-        if plan is not None and not (settings.plan and "plan" in locked()):
-            settings = settings.model_copy(update={"plan": plan})
+        # An organisation's locks hold, but a turn may always have its plan approved first.
+        kept = {name: value for name, value in changed.items() if name not in locked() or (name == "plan" and value)}
+        settings = self.settings.model_copy(update=kept)
         note = self._frontend.progress.note
         self.added = added_folders.still_there(self.added, note)
         earlier_jobs = {job.number for job in self.jobs.running()}
@@ -155,6 +160,7 @@ class Conversation:
         finally:
             if turn.start:
                 self.last = SessionRecord(turn.log, turn.start)
+                self._left = ()
                 self.jobs.outlast(turn)
                 if earlier_turns.asked_a_model(turn.events):
                     self._compacts_next = False
@@ -184,11 +190,14 @@ class Conversation:
         """Return the turns that the next one follows, the oldest first."""
         return history.leading_to(self.paths, self.last) if self.last else []
 
+    def branch(self) -> Branch:
+        """Return where the conversation stands."""
+        return Branch(self.name, self.turns(), self._left)
+
     def go_on_from(self, turn: SessionRecord | None) -> None:
         """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation."""
         self.jobs.end()
-        self.last = turn
-        self.name = ""
+        self.go_on_in(Branch("", [turn] if turn else []))
         self.added = self._folders_after(turn)
 
     def add_folder(self, name: str) -> str:
@@ -201,12 +210,18 @@ class Conversation:
         self.added = added
         return "\n".join([*notes, f"The agent works in {', '.join(map(str, (self.folder, *added)))}"])
 
-    def fork(self, turn: SessionRecord | None) -> None:
-        """Have the next turn follow this one, or none, in a new conversation. The present one stays as it is."""
-        if self.last:  # The message that the user goes on with may have their masks.
-            typed_secrets.load(self.paths, self.last.conversation, self.masks)
-        self.last = turn
-        self.name = session.new_name()
+    def go_on_in(self, branch: Branch) -> None:
+        """Have the next turn belong to a branch, such as a fork. The present conversation stays as it is."""
+        for name in {turn.conversation for turn in branch.left}:
+            typed_secrets.load(self.paths, name, self.masks)  # The message that the user goes on with may have masks.
+        self.last = branch.last
+        self.name = branch.name
+        self._left = branch.left
+
+    @property
+    def context(self) -> int | None:
+        """How many tokens the model's context holds, once the model is loaded."""
+        return self.backend.model.context if self.backend else None
 
     def compact(self) -> None:
         """Have the next turn begin with a compaction."""
@@ -302,7 +317,7 @@ class Conversation:
         if turn.start:
             return replace(turn.start, time=time, task=task, check=check)
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self.name, parent="")
-        return ancestry.following(self.paths, self.last, start) if self.last else start
+        return ancestry.following(self.paths, self.last, start, self._left) if self.last else start
 
     def _earlier_logs(self, start: RunStarted) -> list[Log]:
         """Read the logs that a turn's view rests on. A turn of 0.1.0 has all that it needs in its own."""

@@ -26,7 +26,7 @@ class Feed:
         self._items = asyncio.Queue[Item | Question | None]()
         self._turn: asyncio.Task[Finished] | None = None
         self._check: str | None = None
-        self._plan: bool | None = None
+        self._changed: dict[str, object] = {}
         self.is_stopped = False
         self.hosted = HostedConversation(make, self._items.put_nowait, self._ask)
 
@@ -35,12 +35,12 @@ class Feed:
         """Say whether a turn has begun that has not yet been pulled to its end or dropped."""
         return self._turn is not None
 
-    def begin(self, task: str, check: str | None, *, plan: bool | None = None) -> None:
+    def begin(self, task: str, check: str | None, **changed: object) -> None:
         assert not self._turn
         self._check = check
-        self._plan = plan
+        self._changed = changed
         self.is_stopped = False
-        self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
+        self._turn = asyncio.create_task(self.hosted.say(task, check, **changed))
         self._turn.add_done_callback(lambda _: self._items.put_nowait(None))
 
     async def pull(self) -> Item | Question | None:
@@ -58,7 +58,7 @@ class Feed:
             if not turn.cancelled():
                 turn.result()
             if late and not self.is_stopped:
-                self.begin(late, self._check, plan=self._plan)
+                self.begin(late, self._check, **self._changed)
                 return await self.pull()
         return item
 

@@ -1,6 +1,7 @@
 """Finding the sessions that have been recorded."""
 
 import contextlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -238,7 +239,31 @@ def git_changes(events: Sequence[Event]) -> list[GitChange]:
 
 def is_in_effect(events: Sequence[Event]) -> bool:
     """Return whether a session has changed a file or a repository, and that has not been taken back."""
-    return bool(chains(edit for step in steps(events) for edit in step.edits) or in_effect(git_changes(events)))
+    return bool(changed_files(events) or in_effect(git_changes(events)))
+
+
+def changed_files(events: Sequence[Event]) -> list[str]:
+    """Return the files in which a session's changes have not been taken back."""
+    by_file = defaultdict[str, list[StepFinished]](list)
+    for step in steps(events):
+        for edit in step.edits:
+            by_file[edit.path].append(step)
+    differing = chains(edit for step in steps(events) for edit in step.edits)
+    return [name for name in differing if not _cancel_out(by_file[name])]
+
+
+def _cancel_out(file_steps: Sequence[StepFinished]) -> bool:
+    """Say whether the undos among a file's steps have taken all others back.
+
+    The file's versions cannot tell that if an undo has kept or overwritten the user's own edits.
+    """
+    reversed_times = Counter[int | None]()
+    for step in reversed(file_steps):
+        applied_times = 1 - reversed_times[step.number]
+        if applied_times and not step.takes_back:
+            return False
+        reversed_times.update(dict.fromkeys(step.takes_back, applied_times))
+    return True
 
 
 def state(paths: Paths, record: SessionRecord, events: Sequence[Event]) -> str:

@@ -15,6 +15,7 @@ from inhouse.agent.events import Answered, Asked, Event, Finished
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
 from inhouse.runtime.session.message_queue import MessageQueue
@@ -49,14 +50,21 @@ class HostedConversation:
         self._stopping = False
         self.conversation: Conversation | None = None
         self.queue = MessageQueue()
+        self._branch: Branch | None = None
 
-    async def say(self, task: str, check: str | None = None, *, plan: bool | None = None) -> Finished:
+    async def say(self, task: str, check: str | None = None, **changed: object) -> Finished:
         """Run a turn. When it is cancelled, it first waits until the turn's last event has been shown."""
 
         async def saying() -> Finished:
-            return await self._get_conversation().say(task, check, plan=plan)
+            return await self._get_conversation().say(task, check, **changed)
 
         return await self._run_on_thread(saying)
+
+    def go_on_in(self, branch: Branch) -> None:
+        """Have the next turn belong to a branch, also if the conversation is not loaded yet. Call it between turns."""
+        self._branch = branch
+        if self.conversation:
+            self.conversation.go_on_in(branch)
 
     async def commands(self) -> list[Command]:
         async def listing() -> list[Command]:
@@ -98,6 +106,9 @@ class HostedConversation:
     def _get_conversation(self) -> Conversation:
         if self.conversation is None:
             self.conversation = self._make(Frontend(self._show_at_home, self._ask_at_home, self, self.queue))
+            if self._branch:
+                self.conversation.go_on_from(self._branch.newest)  # This gives it that turn's added folders.
+                self.conversation.go_on_in(self._branch)
         return self.conversation
 
     async def _run_on_thread(self, work: Callable[[], Coroutine[None, None, T]]) -> T:

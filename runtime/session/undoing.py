@@ -27,17 +27,10 @@ from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.session import Tell
 
 Verdict = Literal["undone", "partly", "nothing", "failed", "stopped"]
+OnConflict = Literal["stop", "skip", "overwrite"]
 PAST_CONFLICTS = ("skip", "overwrite")
 NO_CHANGES = "This conversation has no changes."
-NOTHING_TO_REDO = "There is nothing to redo."
 UNDONE = {"undone": "Undone.", "partly": "Undone in part.", "failed": "Nothing was undone."}
-REDONE = {
-    "undone": "Redone.",
-    "partly": "Redone in part.",
-    "nothing": NOTHING_TO_REDO,
-    "failed": "Nothing was redone.",
-    "stopped": "Nothing was redone, so as to keep those changes.",
-}
 
 
 @dataclass(frozen=True)
@@ -78,11 +71,16 @@ class Undone:
     def is_whole(self) -> bool:
         return self.verdict in ("undone", "nothing")
 
+    @property
+    def lines(self) -> list[str]:
+        """The whole report, as plain text."""
+        return [*self.files, self.summary, *self.remarks]
 
-def settled(paths: Paths, record: SessionRecord, tell: Tell) -> Sequence[Event]:
-    """Return a session's events, once a step that a kill left open has been finished."""
+
+def settled(paths: Paths, record: SessionRecord, tell: Tell, events: Sequence[Event] = ()) -> Sequence[Event]:
+    """Return a session's events, once a step that a kill left open has been finished. Give them if they are at hand."""
     store = session.store_of(paths, record)
-    events = record.events()
+    events = events or record.events()
     marks = [event for event in events if isinstance(event, StepStarted | StepFinished)]
     if (marks and isinstance(marks[-1], StepStarted)) or session.lost_steps(store, record.start.session, events):
         with (
@@ -101,17 +99,33 @@ def diff(paths: Paths, record: SessionRecord, tell: Tell, span: str | None = Non
 
 def whole_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Diff | None:
     """Return what a conversation's turns have changed together, or None if no change is in effect."""
-    changed = [turn for turn in turns if has_changes(paths, turn, tell)]
-    steps = sorted((step for turn in changed for step in history.steps(turn.events())), key=lambda step: step.at)
-    return _diff_of(paths, changed[-1], steps) if changed else None
+    changed = changed_turns(paths, turns, tell)
+    steps = sorted((step for _, own in changed for step in own), key=lambda step: step.at)
+    return _diff_of(paths, changed[-1][0], steps) if changed else None
 
 
-def has_changes(paths: Paths, turn: SessionRecord, tell: Tell) -> bool:
-    """Say whether a turn has changes that are in effect. Raise a Problem if it has, and its checkpoints are gone."""
-    events = turn.events()
-    if history.ending(events) and not history.is_in_effect(events):
-        return False
-    return history.is_in_effect(settled(paths, turn, tell))
+def asked_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, which: str) -> Diff | None:
+    """Return what a conversation's /diff shows, if anything. `which` is what was typed after it."""
+    if which == "all":
+        return whole_diff(paths, turns, tell)
+    if which:
+        raise UsageProblem(f"/diff does not take {which!r}.", "Type /diff or /diff all.")
+    turn = last_change(paths, turns, tell)
+    return diff(paths, turn, tell) if turn else None
+
+
+def changed_turns(
+    paths: Paths, turns: Sequence[SessionRecord], tell: Tell
+) -> list[tuple[SessionRecord, list[StepFinished]]]:
+    """Return the turns whose changes are in effect, each with its steps. Raise a Problem if one has no checkpoints."""
+    changed = []
+    for turn in turns:
+        events: Sequence[Event] = turn.events()
+        if history.is_in_effect(events) or not history.ending(events):
+            events = settled(paths, turn, tell, events)
+            if history.is_in_effect(events):
+                changed.append((turn, history.steps(events)))
+    return changed
 
 
 def _diff_of(paths: Paths, record: SessionRecord, steps: Sequence[StepFinished]) -> Diff:
@@ -155,7 +169,8 @@ def undo(
             conflicts = tuple(_listed("Conflict: {} has been changed since", (*plan.git_conflicts, *plan.conflicts)))
             return Undone("stopped", "Nothing was undone, so as to keep those changes.", conflicts)
         count = len(changes.steps)
-        failures = changes.carry_out("undo", plan) if plan.targets or plan.git else {}
+        numbers = tuple(step.number for step in steps if step.number)
+        failures = changes.carry_out("undo", plan, numbers) if plan.targets or plan.git else {}
         now = changes.checkpoints.last
         coverage = changes.checkpoints.coverage
     left = {
@@ -190,7 +205,7 @@ def last_change(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Ses
         events: Sequence[Event] = turn.events()
         is_settled = turn is not turns[-1] and history.ending(events)
         if not is_settled:
-            events = settled(paths, turn, tell)
+            events = settled(paths, turn, tell, events)
         if any(step.kind == "call" for step in history.steps(events)) and history.is_in_effect(events):
             return turn
     return None
@@ -218,21 +233,6 @@ def staying_in(paths: Paths, turns: Sequence[SessionRecord]) -> Iterator[None]:
     finally:
         if turns and turns[0].conversation != turns[-1].conversation:
             history.note_last(paths, turns[-1])
-
-
-def redo(paths: Paths, record: SessionRecord, tell: Tell, on_conflict: str = "stop") -> Undone:
-    """Bring back a session that has been undone, by undoing the step that undid it."""
-    if not (step := _undoing_step(record)):
-        return Undone("nothing", NOTHING_TO_REDO, ())
-    done = undo(paths, record, tell, str(step.number), on_conflict)
-    return replace(done, summary=REDONE[done.verdict])
-
-
-def _undoing_step(record: SessionRecord) -> StepFinished | None:
-    """Return the step that has left nothing of a session's changes, if that is how it stands."""
-    events = record.events()
-    steps = history.steps(events)
-    return steps[-1] if steps and steps[-1].kind == "undo" and not history.is_in_effect(events) else None
 
 
 def conflict_choice(command: str, how: str) -> str:

@@ -11,6 +11,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime.acp.prompt import task_of
 from inhouse.runtime.acp.updates import Updates
 from inhouse.runtime.display.run_view import question_text
+from inhouse.runtime.session import history
 from inhouse.serving.chat import Call
 from tests.runtime.mcp_client.plugging import local
 from tests.scripted import COMMAND, PATIENCE, Scripted, call
@@ -205,3 +206,43 @@ def test_sub_agents_show_their_own_changes_and_end_the_calls_that_were_asked_abo
     for name in "ab":
         list(updates.of(events.ToolFinished(Call("task", {}), "Done.", changed=(name,))))
     assert shown[-2:] == [["a"], ["b"]]
+
+
+def test_going_back_forking_and_the_commands_that_show(inhouse):
+    replies = [reply for name in "ab" for reply in (call("write", path=name, content="1\n"), f"Wrote {name}.")]
+    inhouse.script(*replies, "Otherwise.", "In the copy.", "In another.")
+    cwd = str(inhouse.project)
+
+    async def work():
+        async with agent_for(editor := Editor(), inhouse) as agent:
+            name = (await agent.new_session(cwd=cwd, mcp_servers=[])).session_id
+
+            async def say(text, answer, session=name):
+                editor.updates.clear()
+                await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(text=text)])
+                await editor.sees(answer)
+
+            for text, said in (("/fork", "no turn yet"), ("/think hard", "It takes: none"), ("/rewind 1", "no turn")):
+                with pytest.raises(acp.RequestError, match=said):
+                    await say(text, "")
+            await say("/think none", "thinking is none")
+            for each in "ab":
+                await say(f"Make {each}", f"Wrote {each}.")
+            await say("/context", "Free")
+            await say("/diff", "+++ b/b")
+            assert "b/a" not in editor.text()
+            await say("/diff all", "```diff\ndiff --git a/a b/a")
+            await say("/rewind", "2  Make b")
+            await say("/rewind 2", "Your message was:\nMake b")
+            await say("Do otherwise", "Otherwise.")
+            assert "Wrote b." not in inhouse.requests[-1]["prompt"] and not (inhouse.project / "b").exists()
+            await say("/fork", "a copy")
+            await say("/rewind", "2  Do otherwise")
+            await say("Go on", "In the copy.")
+            other = (await agent.fork_session(cwd=cwd, session_id=name)).session_id
+            await say("And on", "In another.", other)
+            assert all(text in inhouse.requests[-1]["prompt"] for text in ("Wrote a.", "Otherwise.", "In the copy."))
+            assert len((await agent.list_sessions(cwd=cwd)).sessions) == 4
+
+    asyncio.run(work())
+    assert {record.start.settings["think"] for record in history.records(inhouse.paths)} == {"none"}

@@ -79,12 +79,15 @@ def test_a_task_with_an_approval_then_a_cancel_and_an_undo(inhouse):
 
 def test_typing_steers_a_turn_and_what_waits_can_be_taken_back(inhouse):
     (inhouse.project / "notes.txt").write_text("Use tabs.\n")
+    (inhouse.project / "notes.md").touch()
     wait = call("bash", command="until test -e go; do sleep 0.05; done")
     with Screen(inhouse, replies=[wait, "Tabs it is.", "Later indeed."]) as screen:
         screen.ready()
         screen.press(f"Work{ENTER}")
         screen.wait("until test", "Esc interrupts")
-        screen.press(f"Mind @notes.txt\\{ENTER}pleas{LEFT * 5}oh, {END}e{ENTER}Delete it all{ENTER}")
+        screen.press("Mind @nots\t")
+        screen.wait("❯ Mind @notes.md", "notes.md  notes.txt")
+        screen.press(f"\t\x7f\\{ENTER}pleas{LEFT * 5}oh, {END}e{ENTER}Delete it all{ENTER}")
         screen.wait("Up takes back", "Mind notes.txt oh, please · queued", "Delete it all · queued")
         screen.press(UP)
         screen.wait("please · queued\n❯ Delete it all\n")
@@ -126,7 +129,7 @@ def test_rewinding_forks_the_conversation_and_what_was_left_can_be_resumed_and_r
         screen.say(f"{CTRL_U}/fork", "/fork", "copy")
         screen.say("Again", "Forked.")
         screen.say("/resume", "Forked.", "Make a", "(fork) Make big d")
-    assert files() == "ab" and "Wrote b." not in prompts(inhouse)[-1]
+    assert files() == "ab" and "Wrote b." not in prompts(inhouse)[-1] and "have changed b." in prompts(inhouse)[-1]
     with Screen(inhouse, "--continue") as screen:
         screen.ready("Wrote a.", "Again", "Forked.")
         assert "Wrote b." not in screen.text

@@ -146,3 +146,31 @@ def test_nothing_is_downloaded(in_process, monkeypatch, settings, missing):
     with Agent(in_process.project, **settings) as agent, pytest.raises(Problem) as refused:
         agent.run("Go")
     assert refused.value.cause.startswith(missing) and "inhouse pull" in refused.value.remedy
+
+
+def test_going_back_and_forking(in_process):
+    def files():
+        return "".join(sorted(file.name for file in in_process.project.iterdir()))
+
+    replies = [reply for name in "abc" for reply in (call("write", path=name, content="é\n"), f"Wrote {name}.")]
+    in_process.script(*replies, "Seen.", "In the copy.")
+    with Agent(in_process.project) as agent:
+        assert (agent.turns, agent.diff(), agent.undo().verdict) == ([], "", "nothing")
+        for name in "abc":
+            agent.run(f"Make {name}")
+        assert [agent.diff(whole=whole).count("+é\n") for whole in (False, True)] == [1, 3]
+        assert (agent.undo().files, agent.redo().files) == (("Removed c",), ("Restored c",))
+        for wrong, said in (({"turn": 0}, "no turn 0"), ({"turn": 1, "on_conflict": "force"}, "stop, skip")):
+            with pytest.raises(Problem, match=said):
+                agent.rewind(**wrong)
+        (in_process.project / "c").write_text("mine\n")
+        assert agent.rewind(2).verdict == "stopped" and len(agent.turns) == 3
+        agent.rewind(3, files=False)
+        assert agent.rewind(2).files == ("Removed b",) and (agent.turns, files()) == (["Make a"], "ac")
+        agent.run("Look")
+        prompt = in_process.requests[-1]["prompt"]
+        assert "Wrote a." in prompt and "Wrote b." not in prompt and "have changed c." in prompt
+        with agent.fork() as copy:
+            copy.run("Go on")
+            assert (agent.turns, copy.turns) == (["Make a", "Look"], ["Make a", "Look", "Go on"])
+    assert in_process.requests[-1]["prompt"].startswith(f"{prompt}Seen.") and "+é" in agent.diff(whole=True)

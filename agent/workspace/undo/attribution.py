@@ -46,6 +46,8 @@ class Author:
     """Whether what it writes unseen may be a protected file, as for the user's own hooks."""
     git: tuple[GitChange, ...] = ()
     """The changes that it is about to make to repositories."""
+    takes_back: tuple[int, ...] = ()
+    """The numbers of the steps that it undoes."""
     leaves_no_trace: bool = False
     """Whether what its last command did to files and in git is taken back. Large caches stay, as no part of the run."""
 

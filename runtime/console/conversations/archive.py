@@ -9,6 +9,7 @@ from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.console.folders import Folders
 from inhouse.runtime.session import history
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.history import SessionRecord
 
 
@@ -24,6 +25,8 @@ class Archive:
     folders: Folders
     _known: dict[Path, tuple[int, StoredTurn | None]] = field(default_factory=dict)
     """Each log's turn is kept with the size that the file had when it was read."""
+    forks: dict[str, Branch] = field(default_factory=dict)
+    """The forks that the page has made, by name. Until its first turn, a fork is in no log."""
 
     def conversations(self) -> dict[str, list[StoredTurn]]:
         """Return each conversation's turns, in order. This blocks."""
@@ -39,6 +42,20 @@ class Archive:
         for turn in sorted((turn for _, turn in known.values() if turn), key=lambda turn: turn.record.began):
             found.setdefault(turn.record.conversation, []).append(turn)
         return found
+
+    def branch(self, name: str) -> Branch:
+        """Return a conversation, with the turns that it has as a fork. An unknown one has no turns. This blocks."""
+        own = [turn.record for turn in self.conversations().get(name, [])]
+        if not own:
+            return self.forks.get(name, Branch(name))
+        origin = history.named(self.paths, own[0].start.forked_from) if own[0].start.forked_from else None
+        inherited = history.leading_to(self.paths, origin) if origin else []
+        return Branch(name, [*(record for record in inherited if self.folders.holds(record.folder)), *own])
+
+    def state(self, record: SessionRecord) -> str:
+        """Return the state that a turn had when the logs were last read."""
+        _, turn = self._known.get(record.file, (0, None))
+        return turn.state if turn else "damaged"
 
     def session(self, name: str) -> SessionRecord:
         for turns in self.conversations().values():

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from inhouse.agent.events import Answered, Asked, Finished, RunStarted
@@ -76,6 +77,7 @@ class LiveConversation:
             "busy": self.is_busy,
             "stopping": bool(self._turn and self._turn.cancelling()),
             "task": self.task,
+            "queued": list(self.hosted.queue.waiting.items()),
             "step": asdict(self._step) if self._step else None,
             "notes": self._notes[-NOTES:],
             "problem": self._problem,
@@ -84,13 +86,23 @@ class LiveConversation:
             "yes": self.terms.yes,
         }
 
-    def say(self, task: str, check: str | None, *, plan: bool) -> None:
+    def say(self, task: str, check: str | None, **changed: object) -> None:
         """Begin a turn. It belongs to no request, and so outlives the page."""
         self.task = task
         self._notes = []
         self._problem = ""
-        self._turn = asyncio.create_task(self.hosted.say(task, check, plan=plan))
-        self._turn.add_done_callback(self._ended)
+        self._turn = asyncio.create_task(self.hosted.say(task, check, **changed))
+        self._turn.add_done_callback(partial(self._ended, lambda late: self.say(late, check, **changed)))
+        self._wake()
+
+    def steer(self, message: str) -> None:
+        """Queue a message for the running turn. If that ends or is stopped first, the message begins the next."""
+        self.hosted.queue.add(message)
+        self._wake()
+
+    def take_back(self, number: int) -> None:
+        if not self.hosted.queue.remove(number):
+            raise Refusal("That message is no longer queued.", 409)
         self._wake()
 
     def stop(self) -> None:
@@ -105,6 +117,7 @@ class LiveConversation:
 
     async def aclose(self) -> None:
         if self._turn:
+            self.hosted.queue.take_all()
             self.stop()
             await asyncio.wait([self._turn])
         await self.hosted.aclose()
@@ -137,7 +150,7 @@ class LiveConversation:
                 self._count(usage)
         self._wake()
 
-    def _ended(self, turn: asyncio.Task[Finished]) -> None:
+    def _ended(self, say_next: Callable[[str], None], turn: asyncio.Task[Finished]) -> None:
         if turn.cancelled():
             self._problem = "It was stopped before it began." if self.task else ""
         elif isinstance(error := turn.exception(), Exception):
@@ -147,6 +160,11 @@ class LiveConversation:
         self.draft = []
         self.recorded += 1
         self.used = time.monotonic()
+        late = self.hosted.queue.take_all()
+        if late and self._problem:  # The page gets it back, after the task if that never began.
+            self.task = f"{self.task}\n\n{late}".strip()
+        elif late:
+            say_next(late)
         self._wake()
 
     def _wake(self) -> None:

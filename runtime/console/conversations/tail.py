@@ -5,13 +5,14 @@ import contextlib
 import json
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from inhouse.runtime.console.conversations.archive import Archive, StoredTurn
+from inhouse.runtime.console.conversations.archive import Archive
 from inhouse.runtime.console.conversations.live import LiveConversation
 from inhouse.runtime.console.conversations.registry import ConversationRegistry
+from inhouse.runtime.session.branch import Branch
 from inhouse.serving.chat import Delta
 from inhouse.serving.wire import Json
 
@@ -26,7 +27,8 @@ class Tail:
         self._archive = archive
         self._registry = registry
         self._offsets = Counter[Path]()
-        self._turns: Sequence[StoredTurn] = ()
+        self._branch = Branch(name)
+        self._turn_states: dict[str, str] = {}
         self._state: Json = {}
         self._draft: list[Delta] = []
         self._drafted = -1  # So the first frames clear what a page still shows from before a break.
@@ -54,8 +56,9 @@ class Tail:
 
     def _events(self) -> Iterator[Json]:
         """Yield the new events as they are in the log, so that the types of later releases get through too."""
-        self._turns = self._archive.conversations().get(self._name, [])
-        for record in (turn.record for turn in self._turns):
+        self._branch = self._archive.branch(self._name)
+        self._turn_states = {record.start.session: self._archive.state(record) for record in self._branch.turns}
+        for record in self._branch.turns:
             with contextlib.suppress(OSError), record.file.open("rb") as log:
                 log.seek(self._offsets[record.file])
                 while (line := log.readline()).endswith(b"\n"):
@@ -65,16 +68,11 @@ class Tail:
                         yield {"type": "event", "session": record.start.session, "end": log.tell(), "event": event}
 
     def _live_frames(self, live: LiveConversation | None) -> Iterator[Json]:
-        if self._turns:
-            folder = str(self._turns[-1].record.folder)
-        elif live:
-            folder = str(live.terms.folder)
-        else:
-            folder = ""
+        folder = self._branch.folder or (live.terms.folder if live else "")
         state = {
             "type": "state",
-            "folder": folder,
-            "turns": {turn.record.start.session: turn.state for turn in self._turns},
+            "folder": str(folder),
+            "turns": self._turn_states,
             "live": live.state() if live else None,
         }
         if state != self._state:

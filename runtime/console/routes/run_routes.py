@@ -1,7 +1,8 @@
-"""Starting, watching, answering and stopping tasks, and their diffs and undo."""
+"""Starting, watching, steering, answering and stopping tasks."""
 
 import asyncio
 import socket
+from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
@@ -11,14 +12,16 @@ from pydantic import BaseModel, Field
 from inhouse.agent.events import Answered
 from inhouse.agent.extensions import slash
 from inhouse.agent.text.clipping import one_line
+from inhouse.models.profile import Effort
 from inhouse.runtime.api.errors import Refusal
+from inhouse.runtime.config.settings import Settings, locked
 from inhouse.runtime.console.conversations import slash_commands
-from inhouse.runtime.console.conversations.changes import changes
 from inhouse.runtime.console.conversations.live import ConversationOptions, LiveConversation
 from inhouse.runtime.console.conversations.tail import Tail
 from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
-from inhouse.runtime.session import commands, session, undoing
+from inhouse.runtime.session import commands
+from inhouse.runtime.session.branch import Branch
 from inhouse.serving.wire import Json
 
 router = APIRouter()
@@ -35,6 +38,7 @@ class TaskBody(BaseModel):
     """Only a new conversation names its folder."""
     model: str = ""
     plan: bool = False
+    think: Effort | None = None
     yes: bool = False
 
 
@@ -44,16 +48,16 @@ class AnswerBody(BaseModel):
     text: Text = ""
 
 
-class UndoBody(BaseModel):
-    step: str | None = None
-    on_conflict: Literal["stop", "skip", "overwrite"] = "stop"
+class TakeBackBody(BaseModel):
+    number: int
 
 
 @router.get("/overview")
 async def overview(site: Here) -> Response:
     rows: dict[str, Json] = {}
     for name, turns in (await asyncio.to_thread(site.archive.conversations)).items():
-        title = one_line(turns[0].record.start.task, 200)
+        first = turns[0].record.start
+        title = one_line(f"(fork) {first.task}" if first.forked_from else first.task, 200)
         last = turns[-1]
         rows[name] = {"title": title, "folder": str(last.record.folder), "state": last.state, "at": last.record.began}
     for live in (live for live in site.registry.conversations if live.is_busy):
@@ -66,7 +70,14 @@ async def overview(site: Here) -> Response:
 @router.get("/choices")
 def choices(site: Here) -> Response:
     folders = list(map(str, site.folders.places))
-    return as_json(host=socket.gethostname(), folders=folders, models=site.models(), plan=site.settings.plan)
+    thinking = {
+        "efforts": [site.settings.think] if "think" in locked() else commands.EFFORTS,
+        "think": site.settings.think,
+        "unrecordedEffort": Settings.model_fields["think"].default,
+    }
+    return as_json(
+        host=socket.gethostname(), folders=folders, models=site.models(), plan=site.settings.plan, **thinking
+    )
 
 
 @router.post("/conversations")
@@ -81,7 +92,7 @@ async def go_on(name: str, body: TaskBody, site: Here) -> Response:
 
 @router.get("/conversations/{name}/feed")
 async def feed(name: str, site: Here) -> Response:
-    if not site.registry.find(name) and name not in await asyncio.to_thread(site.archive.conversations):
+    if not site.registry.find(name) and not (await asyncio.to_thread(site.archive.branch, name)).folder:
         raise Refusal(UNKNOWN, 404)
     lines = Tail(name, site.archive, site.registry).lines()
     return StreamingResponse(lines, media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"})
@@ -99,9 +110,10 @@ async def stop(name: str, site: Here) -> Response:
     return as_json()
 
 
-@router.get("/sessions/{name}/diff")
-def diff(name: str, site: Here, step: str | None = None) -> Response:
-    return as_json(**changes(site.paths, site.archive.session(name), step))
+@router.post("/conversations/{name}/take-back")
+async def take_back(name: str, asked: TakeBackBody, site: Here) -> Response:
+    _running(site, name).take_back(asked.number)
+    return as_json()
 
 
 @router.get("/sessions/{name}/timeline")
@@ -109,52 +121,51 @@ def steps(name: str, site: Here) -> Response:
     return as_json(**timeline(site.archive.session(name).events()))
 
 
-@router.post("/sessions/{name}/undo")
-def undo(name: str, asked: UndoBody, site: Here) -> Response:
-    notes: list[str] = []
-    done = undoing.undo(site.paths, site.archive.session(name), notes.append, asked.step, asked.on_conflict)
-    return _report(done, notes)
+def going_on(site: Site, name: str) -> tuple[Branch, Path]:
+    """Return a conversation that the console can go on with, and its folder. This blocks."""
+    branch = site.archive.branch(name)
+    checkout = branch.last.start.checkout if branch.last else None
+    if checkout and checkout.branch:
+        raise Refusal("That run worked in a worktree of its own, so the console cannot go on from it.", 409)
+    live = site.registry.find(name)
+    folder = branch.folder or (live.terms.folder if live else None)
+    if not folder:
+        raise Refusal(UNKNOWN, 404)
+    return branch, site.folders.require_intact(folder)
 
 
-@router.post("/sessions/{name}/redo")
-def redo(name: str, asked: UndoBody, site: Here) -> Response:
-    notes: list[str] = []
-    return _report(undoing.redo(site.paths, site.archive.session(name), notes.append, asked.on_conflict), notes)
-
-
-def _report(done: undoing.Undone, notes: list[str]) -> Response:
-    return as_json(verdict=done.verdict, summary=done.summary, lines=done.files, remarks=[*notes, *done.remarks])
+def require_idle(site: Site, name: str, command: str) -> None:
+    live = site.registry.find(name)
+    if live and live.is_busy:
+        raise Refusal(str(commands.during_a_turn(command)), 409)
 
 
 async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
-    """Begin a turn, or carry out the slash command that was typed."""
+    """Begin a turn, steer the one that is running, or carry out the slash command that was typed."""
     model = body.model or site.first.name
     await asyncio.to_thread(site.require, model)
-    conversations = await asyncio.to_thread(site.archive.conversations)
-    live = site.registry.find(name) if name else None
-    turns = conversations.get(name or "")
-    last = turns[-1].record if turns else None
     if name is None:
+        branch = Branch()
         folder = site.folders.named(body.folder)
-    elif last and last.start.checkout and last.start.checkout.branch:
-        raise Refusal("That run worked in a worktree of its own, so the console cannot go on from it.", 409)
-    elif last:
-        folder = site.folders.require_intact(last.folder)
-    elif live:
-        folder = site.folders.require_intact(live.terms.folder)
     else:
-        raise Refusal(UNKNOWN, 404)
+        branch, folder = await asyncio.to_thread(going_on, site, name)
     command, rest = slash.split(body.task)
     if command == "help":
         return as_json(commands=await asyncio.to_thread(slash_commands.described, folder, site.paths, site.settings))
-    if command in commands.COMMANDS:
-        records = [turn.record for turn in turns or ()]
-        held = live.hosted.conversation if live else None
-        return as_json(said=await asyncio.to_thread(commands.run, command, rest, site.paths, records, held))
-    if command:
+    if command and command not in commands.COMMANDS:
         await asyncio.to_thread(slash_commands.require_known, command, folder, site.paths, site.settings)
-    live = site.registry.open(name or session.new_name(), ConversationOptions(folder, model, body.yes), last)
-    live.say(body.task, body.check, plan=body.plan)
+    live = site.registry.find(branch.name)
+    if command in commands.COMMANDS:
+        if command != "context":
+            require_idle(site, branch.name, command)
+        held = live.hosted.conversation if live else None
+        return as_json(said=await asyncio.to_thread(commands.run, command, rest, site.paths, branch.turns, held))
+    if live and live.is_busy:
+        live.steer(body.task)
+    else:
+        live = site.registry.open(branch.name, ConversationOptions(folder, model, body.yes), branch.last)
+        live.hosted.go_on_in(branch)
+        live.say(body.task, body.check, plan=body.plan, think=body.think or site.settings.think)
     return as_json(id=live.conversation)
 
 

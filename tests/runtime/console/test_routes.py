@@ -9,7 +9,7 @@ from inhouse.agent import events, log
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.console import folders
-from inhouse.runtime.console.routes import memory_routes, model_routes, run_routes
+from inhouse.runtime.console.routes import change_routes, memory_routes, model_routes, run_routes
 from tests.models import loopback
 from tests.models.mock_hub import REPOSITORY, MockHub
 from tests.runtime.api.served import Served
@@ -24,7 +24,8 @@ def state_when(console, name, condition):
 
 
 def test_every_route_needs_the_key_on_the_loopback_and_the_api_does_not(console):
-    for route in (route for module in (run_routes, memory_routes, model_routes) for route in module.router.routes):
+    modules = (run_routes, change_routes, memory_routes, model_routes)
+    for route in (route for module in modules for route in module.router.routes):
         (method,), path = route.methods, re.sub("{.*}", "x", route.path)
         assert console.http.request(method, f"/console/api{path}").status_code == 401
     assert console.http.get("/console/page/%2e%2e/key.py").status_code == 404
@@ -48,8 +49,13 @@ def test_other_folders_are_out_of_reach(console):
     assert "Private" not in console.api.get("/overview").text
     for path in (f"/conversations/{name}/feed", f"/sessions/{name}/diff", f"/sessions/{name}/timeline"):
         assert console.api.get(path).status_code == 404
-    for path in (f"/conversations/{name}", f"/sessions/{name}/undo"):
-        assert console.api.post(path, json={"task": "Go"}).status_code == 404
+    for path in (
+        f"/conversations/{name}",
+        f"/sessions/{name}/undo",
+        f"/conversations/{name}/fork",
+        f"/conversations/{name}/rewind",
+    ):
+        assert console.api.post(path, json={"task": "Go", "words": "1"}).status_code == 404
     for route, status in (("pull", 400), ("load", 404)):
         assert console.api.post(f"/models/{route}", json={"model": str(console.inhouse.model)}).status_code == status
 

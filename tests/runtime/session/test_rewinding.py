@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 
 import pytest
 
@@ -20,7 +21,8 @@ def turn(in_process):
     """Takes a turn that runs a command, in a conversation that is opened anew, and gives the turns up to it."""
 
     def turn(command, after=None, name="", task="Work"):
-        in_process.script(call("bash", command=command), "Done.")
+        commands = [command] if isinstance(command, str) else command
+        in_process.script(*(call("bash", command=each) for each in commands), "Done.")
         paths = in_process.paths
         frontend = Frontend(lambda _: None, nobody, Terminal())
         follows = after[-1] if after else None
@@ -64,6 +66,43 @@ def test_redo_keeps_what_the_user_has_written_since(turn, in_process):
         rewinding.redo_last(in_process.paths, turns, print, "it")
     rewinding.redo_last(in_process.paths, turns, print, "overwrite")
     assert contents(in_process) == {"a": ["agent"]}
+
+
+@pytest.mark.parametrize(
+    ("mine", "how", "left"), [("s/five/5/", "", "one 2 3 4 5"), ("s/1/mine/", "overwrite", "one 2 3 4 five")]
+)
+def test_a_turn_is_undone_though_the_user_had_edited_its_file(turn, in_process, mine, how, left):
+    paths, file = in_process.paths, in_process.project / "a"
+    file.write_text("one\n2\n3\n4\nfive\n")
+    turns = turn("sed -i s/one/1/ a", turn("echo 1 > b"))
+    subprocess.run(["sed", "-i", mine, file], check=True)
+    edited = file.read_text()
+    for _ in range(2):
+        undoing.undo_last(paths, turns, print, how)
+        assert history.state(paths, turns[1], turns[1].events()) == "undone"
+        assert undoing.undo_last(paths, turns, print, "").files == ("Removed b",)
+        assert contents(in_process) == {"a": left.split()} and not undoing.whole_diff(paths, turns, print)
+        assert [rewinding.redo_last(paths, turns, print).verdict for _ in range(3)] == ["undone", "undone", "nothing"]
+        assert file.read_text() == edited and history.is_in_effect(turns[1].events())
+
+
+def test_redoing_a_turn_brings_back_all_its_steps_and_redo_does_not_reverse_that(turn, in_process):
+    paths = in_process.paths
+    first = turn(("echo 1 > a", "echo 2 > b"))
+    for step in "21":
+        undoing.undo(paths, first[0], print, step)
+    turns = turn("true", first)
+    assert rewinding.redo(paths, first[0], print).summary == "Redone."
+    assert rewinding.redo_last(paths, turns, print).verdict == "nothing"
+    assert contents(in_process) == {"a": ["1"], "b": ["2"]}
+
+
+def test_the_whole_diff_reads_each_log_once(turn, in_process, monkeypatch):
+    turns = turn("echo 2 > b", turn("echo 1 > a"))
+    read, events = [], history.SessionRecord.events
+    monkeypatch.setattr(history.SessionRecord, "events", lambda record: read.append(record) or events(record))
+    assert [edit.path for edit in undoing.whole_diff(in_process.paths, turns, print).edits] == ["a", "b"]
+    assert read == turns
 
 
 def test_a_conflict_in_any_turn_leaves_all_files_as_they_were(turn, in_process):

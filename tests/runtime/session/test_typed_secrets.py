@@ -8,10 +8,10 @@ import pytest
 from inhouse.agent.events import Answered, Finished
 from inhouse.agent.secrets.masks import MASK, Masks
 from inhouse.runtime.cli.commands.run import run as run_command
-from inhouse.runtime.console.conversations.changes import changes
 from inhouse.runtime.repl.typed_history import TypedHistory
 from inhouse.runtime.sdk import Agent, Problem
-from inhouse.runtime.session import history, typed_secrets
+from inhouse.runtime.session import history, typed_secrets, undoing
+from inhouse.runtime.session.masked_diff import masked_diff
 from tests.scripted import Scripted, call
 
 TOKEN = "5be07d91c3a84f26e1d0b79a4c6f3825"
@@ -47,6 +47,10 @@ def repository(inhouse):
     return inhouse
 
 
+def shown_changes(inhouse):
+    return masked_diff(inhouse.paths, last(inhouse), undoing.diff(inhouse.paths, last(inhouse), print))
+
+
 def test_it_reaches_the_file_after_a_resume_and_nothing_else(repository):
     inhouse = repository
     first = inhouse("run", TASK, "--check", "test -s config.yaml", "--commit", replies=STUCK)
@@ -54,7 +58,7 @@ def test_it_reaches_the_file_after_a_resume_and_nothing_else(repository):
     second = inhouse("resume", replies=[call("write", path="config.yaml", content=f"x: {mask}\n"), "Done."])
     assert (inhouse.project / "config.yaml").read_text() == f"x: {TOKEN}\n"
     assert f"Put this token in config.yaml: {mask}" in git(inhouse.project, "log")
-    assert changes(inhouse.paths, last(inhouse), None)["patch"].endswith(f"+x: {mask}\n")
+    assert shown_changes(inhouse)[0].endswith(f"+x: {mask}\n")
     assert f"+x: {TOKEN}\n" in inhouse("diff").out
     assert TOKEN not in "".join([*first.prompts, *second.prompts, second.out, inhouse.logs[0].read_text()])
     (kept,) = inhouse.paths.sessions.glob("*.secrets.json")
@@ -142,10 +146,10 @@ def test_the_changes_tab_hides_denied_files_and_masks_their_values_elsewhere(inh
     command = "echo 'login wintermute' > mail.txt; echo HOST=inner > new.txt; sed -i 8d deploy.txt"
     inhouse("run", "Go", replies=[call("bash", command=command), "Done."])
     (inhouse.home / "permissions.toml").write_text('[[rule]]\ndecision = "deny"\npath = "new.txt"\n')
-    shown = changes(inhouse.paths, last(inhouse), None)
-    assert "+login [secret:" in shown["patch"] and "\n-[secret:" in shown["patch"]
-    assert TOKEN not in shown["patch"] and "inner" not in shown["patch"]
-    assert "new.txt" in shown["notes"][0]
+    patch, notes = shown_changes(inhouse)
+    assert "+login [secret:" in patch and "\n-[secret:" in patch
+    assert TOKEN not in patch and "inner" not in patch
+    assert "new.txt" in notes[0]
 
 
 def test_the_history_of_typed_lines_keeps_no_line_with_a_secret(tmp_path):

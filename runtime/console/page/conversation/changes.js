@@ -1,9 +1,9 @@
-// What each turn changed, whole or step by step, and taking it back.
+// What the conversation changed, as a whole, by turn or step by step, and taking it back.
 
 import { get } from "../shared/api.js";
 import { action } from "../shared/dialogs.js";
 import { patchView } from "../shared/diff.js";
-import { fill, h, select } from "../shared/dom.js";
+import { fill, h, redrawing, select } from "../shared/dom.js";
 import { firstLine, someOf } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { sections } from "../shared/sections.js";
@@ -13,10 +13,42 @@ const CAUSES = { check: "the check, ", restore: "a new attempt, ", undo: "an und
 
 const stepsOf = (turn) => turn.events.filter((event) => event.type === "step_finished" && event.number);
 
-export function changes(signal) {
+const version = (turn) => stepsOf(turn).length && `${stepsOf(turn).length} ${turn.state}`;
+const files = ({ patch, notes }) => [patchView(patch), notes.map((note) => h("p.notice", note))];
+
+/** The pane shows the whole conversation's changes as one diff if the address ends in "all". */
+export function changes(name, signal) {
   const empty = h("div.empty", h("h2", "No file has changed"), h("p", "Each change appears here as it is made."));
-  const version = (turn) => stepsOf(turn).length && `${stepsOf(turn).length} ${turn.state}`;
-  return sections(empty, version, (turn) => section(turn, signal));
+  const byTurn = sections(empty, version, (turn) => section(turn, signal));
+  const whole = wholeDiff(name, signal);
+  const scope = h("nav.tabs", { "aria-label": "Changes of" });
+  const link = (part, label, shown) => h("a", { href: `#/c/${name}/changes/${part}`, "data-key": label, "aria-current": part === shown && "page" }, label);
+  const drawScope = redrawing(scope, (shown) => [link("", "Each turn", shown), link("all", "Whole conversation", shown)]);
+  return {
+    element: h("div", h("div.column.wide.scope", scope), byTurn.element, whole.element),
+    show(turns, part) {
+      const isWhole = part === "all";
+      drawScope(isWhole ? "all" : "");
+      byTurn.element.hidden = isWhole;
+      whole.element.hidden = !isWhole;
+      (isWhole ? whole : byTurn).show(turns);
+    },
+  };
+}
+
+function wholeDiff(name, signal) {
+  const body = h("div.files");
+  let shown = null;
+  return {
+    element: h("div.column.wide", body),
+    async show(turns) {
+      const wanted = turns.map(version).join();
+      if (wanted === shown) return;
+      shown = wanted;
+      const drawn = await get(`conversations/${name}/diff`, signal).then(files, (error) => h("p.notice.bad", error.message));
+      if (wanted === shown) fill(body, drawn);
+    },
+  };
 }
 
 function section(turn, signal) {
@@ -46,7 +78,7 @@ function section(turn, signal) {
     try {
       const query = step ? `?step=${step}` : "";
       const { patch, notes } = await get(`sessions/${turn.session}/diff${query}`, signal);
-      if (wanted === step) fill(body, patchView(patch), (isUndone ? ["All of this turn has been undone."] : notes).map((note) => h("p.notice", note)));
+      if (wanted === step) fill(body, files({ patch, notes: isUndone ? ["All of this turn has been undone."] : notes }));
     } catch (error) {
       fill(body, h("p.notice.bad", error.message));
     }

@@ -1,8 +1,14 @@
 // The slash commands that only work the page's own controls. The server carries out the others.
 
-import { choose, toast } from "../shared/dialogs.js";
+import { choose } from "../shared/dialogs.js";
 import { h } from "../shared/dom.js";
 import { firstLine } from "../shared/format.js";
+
+/** Makes a command that the conversation's view carries out. */
+const onTurns = (name) => async (words, { actions }) => {
+  if (!actions) throw new Error("There has been no turn yet.");
+  await actions[name](words);
+};
 
 /** Each has its line of help, and a function of its arguments and the composer's fields. That may return a task to send. */
 const COMMANDS = {
@@ -28,14 +34,18 @@ const COMMANDS = {
       else throw new Error(`There is no model ${name} here. Pull it under Models first.`);
     },
   ],
-  diff: [
-    "Show the changes",
-    () => {
-      const tab = document.querySelector('.tabs [data-key="changes"]');
-      if (tab) tab.click();
-      else toast("There has been no turn yet.");
+  think: [
+    "Set how long the model may think",
+    (name, { effort }) => {
+      const efforts = [...effort.options].map((option) => option.value);
+      if (!name) effort.focus();
+      else if (efforts.includes(name)) effort.value = name;
+      else throw new Error(`/think takes: ${efforts.join(", ")}`);
     },
   ],
+  diff: ["Show each turn's changes, or with all, those of the whole conversation", onTurns("diff")],
+  rewind: ["Go back to before a turn, with its files, the conversation or both", onTurns("rewind")],
+  fork: ["Go on in a copy of this conversation", onTurns("fork")],
   memory: ["Show what is remembered", () => location.assign("#/memory")],
   new: ["Start a new conversation", () => location.assign("#/")],
 };

@@ -14,50 +14,63 @@ const MODES = [
 const TOAST_LINES = 2;
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
+const draftKey = (name) => `inhouse.draft.${name}`;
+const forkKey = (name) => `inhouse.fork.${name}`;
+
+/** Prepares the composer of a fork, which has no turn of its own to take its options from. */
+export function keepDraft(name, task, options) {
+  sessionStorage.setItem(draftKey(name), task);
+  sessionStorage.setItem(forkKey(name), JSON.stringify(options));
+}
+
 /** Without `folders` it goes on with a conversation. What is typed is kept under `name` until it has been sent. */
-export function composer({ name, placeholder, choices, folders, send, stop }) {
-  const kept = `inhouse.draft.${name}`;
+export function composer({ name, placeholder, choices, folders, send, stop, actions }) {
   const task = h("textarea", { rows: 1, placeholder, "aria-label": "Task", "aria-keyshortcuts": "i", maxlength: 200_000, oninput: typed, onkeydown });
   const check = h("input", { placeholder: "Check, such as make test", "aria-label": "Check", autocapitalize: "off", spellcheck: "false" });
   const folder = folders && folderSelect(folders, recall);
   const model = select({ "aria-label": "Model" }, choices.models.map((each) => [each, each]));
   const mode = select({ "aria-label": "Mode" }, MODES);
+  const effort = select({ "aria-label": "Thinking", title: "How long the model may think" }, choices.efforts.map((each) => [each, each]));
   const go = h("button.primary.round", { "aria-label": "Send", title: "Send" }, icon("send"));
   const halt = h("button.round.halt", { type: "button", hidden: true, "aria-label": "Stop", title: "Stop", "aria-keyshortcuts": "Control+.", onclick: action(stop) }, icon("stop"));
 
   const onsubmit = action(async () => {
-    if (go.hidden || !task.value.trim()) return;
-    const text = runCommand(task.value, { mode, check, model });
+    const line = task.value;
+    if (!line.trim()) return;
+    const text = await runCommand(line, { mode, check, model, effort, actions });
     remember();
-    if (!text) return write("");
-    const settings = { folder: folder?.value, model: model.value, plan: mode.value === "plan", yes: mode.value === "yes" };
+    if (!text) return clear(line);
+    const settings = { folder: folder?.value, model: model.value, think: effort.value, plan: mode.value === "plan", yes: mode.value === "yes" };
     const { said, commands } = await send({ task: text, check: check.value.trim() || null, ...settings });
-    if (said?.split("\n").length > TOAST_LINES) choose(text, h("p.note", said));
+    if (said?.split("\n").length > TOAST_LINES) choose(text, h("pre.said", said));
     else if (said) toast(said);
     if (commands) showCommands(commands);
-    write("");
+    clear(line);
   });
   const chip = (drawing, control, style = "") => control && h(`label.chip.${style}`, icon(drawing), control);
-  const options = h("div.options", chip("folder", folder), chip("models", model), chip("shield", mode), chip("check", check, "wide"));
-  const element = h("form.composer", { onsubmit }, task, h("div.row", options, go, halt));
+  const options = h("div.options", chip("folder", folder), chip("models", model), chip("shield", mode), chip("think", effort), chip("check", check, "wide"));
+  const element = h("form.composer", { onsubmit }, task, h("div.row", options, halt, go));
 
   function adopt(settings) {
     model.value = choices.models.includes(settings.model) ? settings.model : choices.models[0];
     mode.value = settings.mode ?? (choices.plan ? "plan" : "ask");
+    effort.value = settings.effort ?? choices.think;
     check.value = settings.check ?? "";
   }
 
+  const chosen = () => ({ model: model.value, mode: mode.value, effort: effort.value, check: check.value });
+
   /** Keeps the options of a new task for its folder. A conversation's are those of its last turn. */
   function remember() {
-    if (folder) localStorage.setItem(`inhouse.options.${folder.value}`, JSON.stringify({ model: model.value, mode: mode.value, check: check.value }));
+    if (folder) localStorage.setItem(`inhouse.options.${folder.value}`, JSON.stringify(chosen()));
   }
 
   function recall() {
-    adopt(JSON.parse((folder && localStorage.getItem(`inhouse.options.${folder.value}`)) ?? "{}"));
+    adopt(JSON.parse((folder ? localStorage.getItem(`inhouse.options.${folder.value}`) : sessionStorage.getItem(forkKey(name))) ?? "{}"));
   }
 
   function typed() {
-    sessionStorage.setItem(kept, task.value);
+    sessionStorage.setItem(draftKey(name), task.value);
     go.disabled = !task.value.trim();
     task.style.height = "auto";
     if (task.scrollHeight) task.style.height = `${task.scrollHeight}px`;
@@ -74,23 +87,30 @@ export function composer({ name, placeholder, choices, folders, send, stop }) {
     typed();
   }
 
-  for (const field of [model, mode, check]) field.addEventListener("input", remember);
+  /** Removes a line that has been dealt with, and keeps what was typed after it meanwhile. */
+  function clear(line) {
+    if (task.value.startsWith(line)) write(task.value.slice(line.length));
+  }
+
+  for (const field of [model, mode, effort, check]) field.addEventListener("input", remember);
   recall();
-  write(sessionStorage.getItem(kept) ?? "");
+  write(sessionStorage.getItem(draftKey(name)) ?? "");
   requestAnimationFrame(typed);
   return {
     element,
     focus() {
       if (!isTouch()) task.focus();
     },
-    /** Puts back a task that never began, unless another is being written. */
+    /** Puts a message that the model never got back for editing, in front of what is being written. */
     restore(text) {
-      if (!task.value) write(text);
+      if (!task.value.includes(text)) write([text, task.value].filter(Boolean).join("\n"));
     },
-    setBusy(isBusy) {
-      go.hidden = isBusy;
+    setBusy(isBusy, hasQueued) {
+      task.placeholder = isBusy ? "Steer: the model gets it at its next step" : placeholder;
       halt.hidden = !isBusy;
+      halt.title = hasQueued ? "Stop, and send what is queued now" : "Stop";
     },
+    chosen,
     adopt,
   };
 }

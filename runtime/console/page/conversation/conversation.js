@@ -3,45 +3,73 @@
 import { follow, get, pageEvents, post } from "../shared/api.js";
 import { changes } from "./changes.js";
 import { composer } from "./composer.js";
+import { action } from "../shared/dialogs.js";
 import { add, fill, h, redrawing } from "../shared/dom.js";
 import { draft } from "./draft.js";
 import { folderName } from "../shared/folders.js";
 import { firstLine, describeState, whileLost } from "../shared/format.js";
 import { isTyping } from "../shared/keys.js";
 import { question } from "./question.js";
-import { header } from "../shared/sidebar.js";
+import { queued } from "./queue.js";
+import { askRewind, fork, rewind } from "./rewind.js";
+import { header, tool } from "../shared/sidebar.js";
 import { timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
 
 const TABS = [["chat", "Chat"], ["changes", "Changes"], ["timeline", "Timeline"]];
 const NEAR_END = 80;
 
+const conversationOf = ({ start }) => start.conversation || start.session;
+
 export function conversation({ name, signal }) {
-  /** By session: { session, start, events, end, transcript, state }, where `end` is how much of its log is shown. */
+  /** By session: { session, start, events, end, back, transcript, state }, where `end` is how much of its log is shown. */
   const turns = new Map();
   const title = h("div.title");
   const tabs = h("nav.tabs", { "aria-label": "Conversation" });
   const past = h("div.turns");
+  const forkMark = h("p.divider");
   const asking = h("div");
   const underway = draft();
-  const dock = h("div.dock", asking);
+  const waiting = h("div");
+  const dock = h("div.dock", asking, waiting);
   const announcer = h("p.unseen", { role: "status" });
-  const panes = { chat: { element: h("div.column", past, underway.element) }, changes: changes(signal), timeline: timeline(signal) };
+  const panes = { chat: { element: h("div.column", past, underway.element) }, changes: changes(name, signal), timeline: timeline(signal) };
   const scroller = h("div.scroller", Object.values(panes).map((pane) => pane.element));
   const postTo = (route, body) => post(`conversations/${name}${route}`, body);
   let tab = "chat";
+  let part = "";
   let state = null;
   let box = null;
   let isAdopted = false;
   let unsent = "";
-  let folders = [];
+  let choices = { folders: [] };
   let isLost = false;
 
+  const actions = {
+    diff(which) {
+      if (which && which !== "all") throw new Error("Type /diff or /diff all.");
+      location.hash = `#/c/${name}/changes/${which}`;
+    },
+    async rewind(typed, number) {
+      if (!turns.size) throw new Error("There has been no turn yet.");
+      const words = typed || (await askRewind([...turns.values()].map((turn) => turn.start.task), number));
+      if (words) await rewind(name, box.chosen(), words);
+    },
+    fork: () => fork(name, box.chosen()),
+  };
+  const forking = tool("fork", "Fork this conversation", action(actions.fork));
+  const drawQueue = redrawing(waiting, (messages) =>
+    queued(messages, async (number, text) => {
+      await postTo("/take-back", { number });
+      box.restore(text);
+      box.focus();
+    }),
+  );
   const drawTitle = redrawing(title, ({ task, folder, model, condition }) => {
     const { label, tone } = describeState(condition);
     announcer.textContent = label;
     pageEvents.dispatchEvent(new Event("changed"));
-    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, folderName(folder, folders), model].filter(Boolean).join(" · ")))];
+    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, folderName(folder, choices.folders), model].filter(Boolean).join(" · ")))];
   });
   const drawTabs = redrawing(tabs, () =>
     TABS.map(([key, label], at) => h("a", { href: `#/c/${name}/${key}`, title: label, "data-key": key, "aria-keyshortcuts": at + 1, "aria-current": key === tab && "page" }, label)),
@@ -58,7 +86,9 @@ export function conversation({ name, signal }) {
 
   function record({ session, end, event }) {
     if (!turns.has(session)) {
-      turns.set(session, { session, start: event, events: [], end: 0, transcript: new Transcript() });
+      const number = turns.size + 1;
+      const back = tool("undo", `Rewind to before turn ${number}`, action(() => actions.rewind("", number)));
+      turns.set(session, { session, start: event, events: [], end: 0, back, transcript: new Transcript(back) });
       add(past, turns.get(session).transcript.element);
     }
     const turn = turns.get(session);
@@ -75,25 +105,33 @@ export function conversation({ name, signal }) {
     if (!state) return;
     const { live } = state;
     const all = [...turns.values()];
+    const own = all.filter((turn) => conversationOf(turn) === name);
+    const origin = all[all.length - own.length - 1];
+    if (origin && origin.transcript.element.nextSibling !== forkMark) {
+      origin.transcript.element.after(fill(forkMark, h("a", { href: `#/c/${conversationOf(origin)}` }, "Forked here. Open the original")));
+    }
+    forking.disabled = !all.length || !!live?.busy;
     for (const turn of all) {
+      turn.back.disabled = !!live?.busy;
       turn.state = state.turns[turn.session];
       if (turn.state === "killed") turn.transcript.settle();
       if (turn.state !== "running") turn.transcript.setUndone(turn.state === "undone");
     }
-    let condition = all.at(-1)?.state ?? "error";
+    let condition = own.at(-1)?.state ?? (live?.problem ? "error" : "fork");
     if (live?.question) condition = "asking";
     else if (live?.busy) condition = "running";
     if (isLost) condition = whileLost(condition);
     const model = all.at(-1)?.start.model || live?.model;
-    drawTitle({ task: all[0]?.start.task ?? live?.task ?? "", folder: state.folder, model, condition });
+    drawTitle({ task: own[0]?.start.task || live?.task || all[0]?.start.task || "New conversation", folder: state.folder, model, condition });
     drawQuestion(live?.question ?? null);
-    panes[tab].show?.(all);
-    box?.setBusy(!!live?.busy);
+    drawQueue(live?.queued ?? []);
+    panes[tab].show?.(all, part);
+    box?.setBusy(!!live?.busy, live?.queued.length > 0);
     if (!box) return;
-    if (all.length && !isAdopted) {
-      const { settings, check } = all.at(-1).start;
+    if (own.length && !isAdopted) {
+      const { settings, check } = own.at(-1).start;
       const mode = settings?.plan ? "plan" : "ask";
-      box.adopt({ model, mode: live?.yes ? "yes" : mode, check });
+      box.adopt({ model, mode: live?.yes ? "yes" : mode, effort: settings?.think ?? choices.unrecordedEffort, check });
       isAdopted = true;
     }
     const neverBegun = live && !live.busy ? live.task : "";
@@ -125,9 +163,8 @@ export function conversation({ name, signal }) {
   }
 
   async function watch() {
-    const choices = await get("choices", signal);
-    folders = choices.folders;
-    box = composer({ name, placeholder: "Follow up", choices, send, stop: () => postTo("/stop") });
+    choices = await get("choices", signal);
+    box = composer({ name, placeholder: "Follow up", choices, send, stop: () => postTo("/stop"), actions });
     add(dock, box.element);
     await follow(`conversations/${name}/feed`, signal, show);
   }
@@ -144,8 +181,9 @@ export function conversation({ name, signal }) {
     dock.remove();
   });
   return {
-    element: [header(title, tabs), scroller, dock, announcer],
-    enter(wanted) {
+    element: [header(title, forking, tabs), scroller, dock, announcer],
+    enter(wanted, wantedPart = "") {
+      part = wantedPart;
       tab = TABS.some(([key]) => key === wanted) ? wanted : "chat";
       draw();
       scroller.scrollTop = tab === "chat" ? scroller.scrollHeight : 0;

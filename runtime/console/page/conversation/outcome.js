@@ -25,7 +25,7 @@ export function outcome(start, end, isUndone) {
   if (isUndone) return undone(start);
   const { label, tone } = describeState(end.outcome);
   const doubts = end.changed_tests ?? [];
-  const place = `#/c/${start.conversation || start.session}`;
+  const place = location.hash.split("/", 3).join("/"); // In a fork, that is not the conversation in which the turn began.
   const file = ({ path, kind, diff }) => {
     const rows = rowsOf(diff);
     return fileDiff(path, kind, rows, end.changes.length <= 3 && rows.length > 0 && rows.length <= OPEN_LINES);

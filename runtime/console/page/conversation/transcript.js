@@ -11,6 +11,7 @@ import { outcome } from "./outcome.js";
 const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", prefix: "You allowed the prefix", save: "You saved the prefix as a rule", no: "You refused", absent: "Nobody was there to ask" };
 
 export const userMessage = (task, check) => h("div.userMessage", h("p", task), check && h("small", icon("check"), h("code", check)));
+const steering = (text) => h("div.userMessage.steering", h("p", text), h("small", "Sent during the run"));
 
 const line = (name, verb, about) => [icon(name), h("span.verb", verb), h("span.clipped.about", about)];
 const aside = (name, verb, text, body = () => output(text)) => fold(".step.aside", line(name, verb, firstLine(text)), body);
@@ -21,14 +22,16 @@ const mark = (isGood) => h(`span.mark.${isGood ? "good" : "bad"}`, { role: "img"
 export class Transcript {
   #calls = new Map();
   #attempts = new Map();
+  #controls;
   #start;
   #asked;
   #lastText = "";
   #lastProse = null;
   #end = null;
 
-  /** There is one for each session, and one inside each call that has events of its own. */
-  constructor() {
+  /** There is one for each session, and one inside each call that has events of its own. `controls` stand beside the task. */
+  constructor(controls) {
+    this.#controls = controls;
     this.element = h("div.turn");
   }
 
@@ -55,9 +58,9 @@ export class Transcript {
     switch (event.type) {
       case "run_started":
         this.#start = event;
-        return userMessage(event.task, event.check);
+        return h("div.opening", this.#controls, userMessage(event.task, event.check));
       case "steered":
-        return userMessage(event.text);
+        return steering(event.text);
       case "resumed":
         return divider("Resumed");
       case "attempt_started":

@@ -12,17 +12,20 @@ export async function undo(session, step) {
 }
 
 export async function redo(session) {
-  if (await choose("Redo this turn?", h("p", "The last undo is taken back."), [["yes", "Redo", "primary"]])) await carryOut(`sessions/${session}/redo`);
+  if (await choose("Redo this turn?", h("p", "What was undone of it is brought back."), [["yes", "Redo", "primary"]])) await carryOut(`sessions/${session}/redo`);
 }
 
-async function carryOut(route, step) {
-  const ask = (on_conflict) => post(route, { step: step || null, on_conflict });
+const carryOut = (route, step) => pastConflicts((on_conflict) => post(route, { step: step || null, on_conflict }));
+
+/** Has the server take changes back, with `ask("stop")` first, and reports. Returns its answer, unless the user gives up. */
+export async function pastConflicts(ask) {
   let done = await ask("stop");
   if (done.verdict === "stopped") {
     const how = await choose("Some files have changed since", listing(done.lines), [["overwrite", "Overwrite them", "danger"], ["skip", "Leave those files", "primary"]]);
-    if (!how) return;
+    if (!how) return null;
     done = await ask(how);
   }
-  if (done.verdict === "undone" && !done.remarks.length) toast(done.lines.join("\n"));
+  if (["undone", "nothing"].includes(done.verdict) && !done.remarks.length) toast(done.lines.join("\n") || done.summary);
   else choose(done.summary, listing([...done.lines, ...done.remarks]));
+  return done;
 }

@@ -6,11 +6,13 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const PATHS = {
   alert: "M12 4 3 20h18zM12 10v4m0 3v.01",
   bash: "m5 7 5 5-5 5m8 0h6",
+  bell: "M5 17h14l-2-3v-4a5 5 0 0 0-10 0v4zM10 20h4",
   check: "m5 13 4 4L19 7",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   cross: "M6 6l12 12M18 6 6 18",
   edit: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
   folder: "M3 6h6l2 2h10v11H3z",
+  fork: `${ring(7, 5, 2)}${ring(7, 19, 2)}${ring(17, 7, 2)}M7 7v10m10-8c0 5-10 2-10 8`,
   info: `${ring(12, 12, 9)}M12 11v5m0-8v.01`,
   keys: "M3 6h18v12H3zM7 10h.01M12 10h.01M17 10h.01M8 14h8",
   leave: "M10 4H5v16h5m5-12 4 4-4 4m4-4H10",

@@ -6,6 +6,7 @@ import { folderName } from "./folders.js";
 import { clock, day, describeState, visible, whileLost } from "./format.js";
 import { icon } from "./icons.js";
 import { showKeys } from "./keys.js";
+import { allowNotifications, notifier } from "./notifications.js";
 import { switchTheme } from "./theme.js";
 
 const PLACES = [
@@ -17,7 +18,7 @@ const PLACES = [
 
 const setOpen = (isOpen) => document.body.classList.toggle("drawer-open", isOpen);
 
-const tool = (name, label, onclick, shortcut) =>
+export const tool = (name, label, onclick, shortcut) =>
   h("button.quiet.square", { onclick, title: label, "aria-label": label, "aria-keyshortcuts": shortcut }, icon(name));
 
 /** Makes a view's top line, with the drawer's handle. */
@@ -35,6 +36,7 @@ export function sidebar({ host, folders }, signal, signOut) {
   const list = h("nav.runs", { "aria-label": "Runs" });
   const drawPlaces = redrawing(places, placeLinks);
   const drawList = redrawing(list, runLinks);
+  const notify = notifier(signal);
   let conversations = null;
 
   function draw() {
@@ -42,8 +44,6 @@ export function sidebar({ host, folders }, signal, signOut) {
     const fits = (row) => words.every((word) => `${row.title} ${row.folder}`.toLowerCase().includes(word));
     drawPlaces(location.hash || "#/");
     if (conversations) drawList({ rows: conversations.filter(fits), current: location.hash.split("/")[2], isSearch: !!search.value });
-    const waiting = conversations?.filter((row) => row.state === "asking").length;
-    document.title = `${waiting ? `(${waiting}) Needs you · ` : ""}inhouse`;
   }
 
   addEventListener("hashchange", draw, { signal });
@@ -51,6 +51,7 @@ export function sidebar({ host, folders }, signal, signOut) {
   poll("overview", 2000, signal, (overview) => {
     const all = [...new Set([...folders, ...overview.conversations.map((row) => row.folder)])];
     conversations = overview.conversations.map((row) => ({ ...row, place: folderName(row.folder, all) }));
+    notify(overview.conversations);
     draw();
   });
   const lose = () => {
@@ -71,6 +72,7 @@ export function sidebar({ host, folders }, signal, signOut) {
       h(
         "footer",
         h("span.clipped.muted", { title: host }, host),
+        tool("bell", "Notify me when a run asks or ends", allowNotifications),
         tool("theme", "Light or dark", switchTheme, "t"),
         tool("keys", "Keyboard shortcuts", showKeys, "?"),
         tool("leave", "Lock the console", signOut),

@@ -1,4 +1,4 @@
-"""A session's changes as the console shows them: without the files that the rules hide, and with secrets masked."""
+"""Changes as the console and editors show them: without the files that the rules hide, and with secrets masked."""
 
 import itertools
 import os
@@ -13,17 +13,18 @@ from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.display.run_view import some_of
-from inhouse.runtime.session import typed_secrets, undoing
+from inhouse.runtime.session import typed_secrets
 from inhouse.runtime.session.history import SessionRecord
-from inhouse.serving.wire import Json
+from inhouse.runtime.session.undoing import Diff
 
 DIFF_LINES = 20_000
+IN_A_TERMINAL = "resume the conversation in a terminal, and type: /diff all"
 
 
-def changes(paths: Paths, record: SessionRecord, step: str | None) -> Json:
-    """Return the patch of a session or of one of its steps, and notes about what it leaves out."""
-    notes: list[str] = []
-    diff = undoing.diff(paths, record, notes.append, step)
+def masked_diff(
+    paths: Paths, record: SessionRecord, diff: Diff, way_to_all: str = IN_A_TERMINAL
+) -> tuple[str, list[str]]:
+    """Return the patch of changes by a turn or by those that lead to it, and notes about what it leaves out."""
     masks = typed_secrets.masks_for(paths, record)
     masked_log.learn_typed(record.events(), masks)
     workspace = replace(workspace_here(paths, record.folder, record.added), masks=masks)
@@ -36,14 +37,15 @@ def changes(paths: Paths, record: SessionRecord, step: str | None) -> Json:
     for text in _texts(shown, diff.store):
         masks.learn_keys(text)
     lines = list(itertools.islice(replace(diff, edits=shown).lines(), DIFF_LINES + 1))
-    for_all = f"For all, run: inhouse diff {record.start.session}"
+    for_all = f"For all, {way_to_all}"
+    notes = []
     if hidden:
         notes.append(f"Not shown, since the rules hide them: {some_of(sorted(hidden_names))}. {for_all}")
     if len(lines) > DIFF_LINES:
         notes.append(f"Only {DIFF_LINES:,} lines are shown. {for_all}")
     if diff.remark:
         notes.append(diff.remark)
-    return {"patch": masks.masked(b"".join(lines[:DIFF_LINES]).decode(errors="replace")), "notes": notes}
+    return masks.masked(b"".join(lines[:DIFF_LINES]).decode(errors="replace")), notes
 
 
 def _texts(edits: Iterable[Edit], store: Store) -> Iterator[str]:

@@ -13,7 +13,7 @@ import psutil
 
 from inhouse.agent.rules.shell import parse
 from inhouse.agent.sandbox import Sandbox
-from inhouse.agent.sandbox.description import way_out
+from inhouse.agent.sandbox.description import describe_network, way_out
 from inhouse.agent.secrets.dummies import HEADER
 
 MOST_REASONS = 2
@@ -36,6 +36,7 @@ NO_NETWORK = re.compile(
     "(?i)network is unreachable|could(?: not|n't) resolve|name resolution|name or service not known|EAI_AGAIN"
     "|ENOTCACHED|ENOTFOUND |ENETUNREACH|network (?:was|is|connectivity is) disabled|UnknownHostException|GOPROXY=off"
     r"|offline mode|--offline was specified|\(from versions: none\)|nodename nor servname|dial (?:tcp: lookup|udp)"
+    "|tunnel (?:connection )?failed|tunnel error|sandbox may not reach"
 )
 NO_HOST = re.compile(r"(?i)docker daemon|(?:docker|podman)\.sock|connect to (?:\w+ scope )?bus|not been booted with")
 NO_GPU = re.compile(r"(?i)no CUDA(?:-capable| GPUs)|no NVIDIA driver|with the NVIDIA driver|no HIP GPUs")
@@ -136,7 +137,7 @@ class Diagnosis:
         if not (is_refused or is_silent):
             return ""
         named = {int(port) for port in LOCAL_PORT.findall(f"{self.line}\n{self._errors}")}
-        closed = named.difference(settings.ports)
+        closed = named.difference(self.sandbox.tier.view.ports)
         if closed and (is_refused or self.failed or "|" in self.line) and (served := _served_on_host(closed)):
             port = min(served)
             return (
@@ -148,8 +149,14 @@ class Diagnosis:
         return ""
 
     def _network(self) -> str:
-        is_offline = self.sandbox.protected.is_offline or not self.sandbox.tier.view.settings.network
-        return "The sandbox has no network." if is_offline and NO_NETWORK.search(self._errors) else ""
+        view = self.sandbox.tier.view
+        if self.failed and view.proxy.refusals:
+            return view.proxy.explanation()
+        if not NO_NETWORK.search(self._errors):
+            return ""
+        if self.sandbox.protected.is_offline:
+            return "The sandbox has no network."
+        return "" if view.settings.network else f"The sandbox has {describe_network(view)}."
 
     def _writing(self) -> str:
         tier = self.sandbox.tier

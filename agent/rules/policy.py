@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from inhouse.agent.rules.globs import name_regex
+from inhouse.agent.rules.network import Logins, Mirrors
 from inhouse.agent.rules.prefixes import has_risky_option
 from inhouse.agent.rules.rule import STRICTNESS, Act, Decision, Permissions, Rule, SandboxSettings
 
@@ -76,6 +77,9 @@ class Policy:
     home: Path = field(default_factory=Path.home)
     find_inner: Callable[[], Mapping[str, "Policy"]] = field(default=dict, compare=False)
     """This gives `inner`. That takes a walk through the workspace, so it is put off until it is needed."""
+    mirrors: Mirrors = field(default_factory=Mirrors)
+    """These and their logins are settings of the user or the organisation, which no project has a say in."""
+    mirror_logins: Logins = field(default_factory=dict, compare=False)
 
     @functools.cached_property
     def inner(self) -> Mapping[str, "Policy"]:

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from inhouse.agent.rules import tool_names, typos
 from inhouse.agent.rules.globs import path_regex
+from inhouse.agent.rules.network import Hosts, as_tuple
 from inhouse.agent.rules.options import has_all
 from inhouse.agent.rules.shell import QUOTED, Words, parse
 
@@ -38,10 +39,6 @@ COMMAND_FAULTS = {
     r"^\w+=": "a pattern begins with its program, not with a variable",
     r"^\w+\(.*\)$": "a pattern is only the command's words, such as git push *",
 }
-
-
-def _as_tuple(value: object) -> object:
-    return (value,) if isinstance(value, str) else value
 
 
 def _check_absolute(path: str) -> str:
@@ -82,13 +79,13 @@ def _trimmed(text: str) -> str:
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 Name = Annotated[Text, AfterValidator(_trimmed)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_tuple)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_as_tuple)]
-Granted = Annotated[tuple[Annotated[Name, AfterValidator(_check_absolute)], ...], BeforeValidator(_as_tuple)]
-Tools = Annotated[tuple[Annotated[Text, AfterValidator(tool_names.check)], ...], BeforeValidator(_as_tuple)]
-Paths = Annotated[tuple[Annotated[Text, AfterValidator(check_path)], ...], BeforeValidator(_as_tuple)]
-Commands = Annotated[tuple[Annotated[Text, AfterValidator(check_command)], ...], BeforeValidator(_as_tuple)]
-Options = Annotated[tuple[Annotated[Text, AfterValidator(typos.check_pattern)], ...], BeforeValidator(_as_tuple)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_tuple)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(as_tuple)]
+Granted = Annotated[tuple[Annotated[Name, AfterValidator(_check_absolute)], ...], BeforeValidator(as_tuple)]
+Tools = Annotated[tuple[Annotated[Text, AfterValidator(tool_names.check)], ...], BeforeValidator(as_tuple)]
+Paths = Annotated[tuple[Annotated[Text, AfterValidator(check_path)], ...], BeforeValidator(as_tuple)]
+Commands = Annotated[tuple[Annotated[Text, AfterValidator(check_command)], ...], BeforeValidator(as_tuple)]
+Options = Annotated[tuple[Annotated[Text, AfterValidator(typos.check_pattern)], ...], BeforeValidator(as_tuple)]
 
 
 @dataclass(frozen=True)
@@ -217,6 +214,7 @@ class SandboxSettings(Table):
     read: Granted = ()
     write: Granted = ()
     ports: tuple[Annotated[int, Field(ge=1, le=65535, strict=True)], ...] = ()
+    hosts: Hosts = ()
     network: bool = False
     variables: Names = ()
 

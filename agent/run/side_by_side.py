@@ -81,7 +81,7 @@ def _obstacle(run: Run) -> str:
         return "They follow a plan that you approve."
     if not sandbox.tier.protects_workspace:
         return "This sandbox cannot keep them apart."
-    if grants.network or grants.ports or grants.write:
+    if grants.network or grants.ports or grants.hosts or grants.write:
         return "They would share the network, ports or paths that your rules grant."
     if sandbox.running_jobs:
         return "They could not reach the background jobs."

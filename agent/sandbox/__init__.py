@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.rules.files import built_in
-from inhouse.agent.sandbox import hook_targets
+from inhouse.agent.sandbox import hook_targets, package_managers
 from inhouse.agent.sandbox.activation import Activation, find_activation
 from inhouse.agent.sandbox.capture import Capture
 from inhouse.agent.sandbox.capture import Result as Result
@@ -64,7 +64,7 @@ class Sandbox:
         self.workspace = workspace
         self.tier = kind(view)
         self.cache = cache
-        if beside and beside.tier.view.settings.ports == self.tier.view.settings.ports and type(beside.tier) is kind:
+        if beside and beside.tier.view.ports == view.ports and type(beside.tier) is kind:
             self.tier.neighbour = beside.tier
         self.guarded: Callable[[], Collection[Path]] = tuple
         """Returns the paths that commands may not change, besides those that rules protect."""
@@ -200,6 +200,8 @@ class Sandbox:
             is_read_only=read_only or self.workspace.home is not None,
             is_offline=read_only,
         )
+        self.tier.view.proxy.refusals.clear()
+        variables = {**package_managers.for_command(command, self.workspace.policy, is_offline=read_only), **variables}
         if activated:
             command, activating = self.tier.activated(command, self.activation())
             variables = {**activating, **variables}

@@ -65,9 +65,9 @@ def caches_in(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
     return {name: found for name, variable in CACHES.items() if (found := place(name, variable)).is_absolute()}
 
 
-def offline(workspace: Workspace, top: Path) -> dict[str, str]:
-    """Return variables that have package managers make do with what there is."""
-    variables = {"UV_LINK_MODE": "copy"} | ({} if workspace.policy.sandbox.network else OFFLINE)
+def uv_variables(workspace: Workspace, top: Path) -> dict[str, str]:
+    """Return variables that have uv make do with the folders that it can write to."""
+    variables = {"UV_LINK_MODE": "copy"}
     for folder in (f for f in (workspace.root, *workspace.root.parents) if f.is_relative_to(top)):
         if os.path.exists(folder / "uv.lock"):
             stand_in = workspace.stand_in

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.view import SandboxView
 from inhouse.agent.text.listing import listed
 
 
@@ -27,6 +28,20 @@ def way_out(*, can_go_outside: bool) -> str:
     return "Only the user can allow more."
 
 
+def describe_network(view: SandboxView) -> str:
+    """Return what commands reach, as the end of a sentence that begins "The sandbox has"."""
+    settings = view.settings
+    if settings.network:
+        return "the network"
+    ways = [f"localhost:{','.join(map(str, settings.ports))}"] if settings.ports else []
+    ways += (f"{host} through $https_proxy" for host in settings.hosts)
+    mirrors = view.workspace.policy.mirrors
+    managers = {"pip, uv": mirrors.pypi, "npm": mirrors.npm, "cargo": mirrors.cargo, "go": mirrors.go}
+    if named := [name for name, url in managers.items() if url]:
+        ways.append(f"the package mirrors, which are set up for {', '.join(named)}")
+    return f"no network except to {listed(ways)}" if ways else "no network"
+
+
 def _granted(sandbox: Sandbox) -> list[str]:
     """Return what commands may read besides the workspace. A skill's folder is left out, since the skill names it."""
     return [path for path in sandbox.tier.view.settings.read if not Path(path, "SKILL.md").exists()]
@@ -34,11 +49,7 @@ def _granted(sandbox: Sandbox) -> list[str]:
 
 def _bounds(sandbox: Sandbox) -> str:
     view = sandbox.tier.view
-    network = "it has the network"
-    if not view.settings.network:
-        network = "it has no network"
-        if view.settings.ports:
-            network += f" except to localhost:{','.join(map(str, view.settings.ports))}"
+    network = f"it has {describe_network(view)}"
     if view.workspace.home:
         return (
             "There is no project: commands run in a sandbox that hides the user's home and can write only to its own "

@@ -89,7 +89,12 @@ def _assignments(text: str, keys: re.Pattern[str]) -> str:
 
 
 def _toml(text: str) -> str:
-    return "".join(f"{pair}\n" for pair in _toml_pairs(tomllib.loads(text), ""))
+    return known_toml(tomllib.loads(text))
+
+
+def known_toml(table: Mapping[str, object]) -> str:
+    """Return the known keys of Cargo's or uv's settings, as TOML."""
+    return "".join(f"{pair}\n" for pair in _toml_pairs(table, ""))
 
 
 def _toml_pairs(table: Mapping[str, object], prefix: str) -> Iterator[str]:

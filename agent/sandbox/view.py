@@ -11,8 +11,9 @@ from pathlib import Path
 
 from inhouse.agent.rules.rule import SandboxSettings
 from inhouse.agent.sandbox.activation import find_activation, interpreter_folders, without_inhouses
-from inhouse.agent.sandbox.caches import caches_in, offline
-from inhouse.agent.sandbox.mirrors import mirror_files, mirror_variables
+from inhouse.agent.sandbox.caches import caches_in, uv_variables
+from inhouse.agent.sandbox.package_managers import manager_settings
+from inhouse.agent.sandbox.proxy import Proxy, proxy_for
 from inhouse.agent.workspace.files import Workspace, granted_places, is_environment
 from inhouse.hardware.programs import beyond, leads_through
 from inhouse.models import shipped
@@ -62,11 +63,13 @@ class SandboxView:
     """The text of each file of settings for package mirrors, by its place below home."""
     environment: Mapping[str, str]
     granted_variables: Mapping[str, str]
+    """The variables that a container gets too: those that rules grant, and those that lead to mirrors and hosts."""
     host_environment: Mapping[str, str]
     """The variables of programs that run outside.
 
     No search path among them leads to what a command could have written.
     """
+    proxy: Proxy
 
     @property
     def root(self) -> Path:
@@ -80,6 +83,16 @@ class SandboxView:
     @property
     def settings(self) -> SandboxSettings:
         return self.workspace.policy.sandbox
+
+    @property
+    def ports(self) -> tuple[int, ...]:
+        """The ports of the host's loopback that commands reach: the granted ones, and those that lead to mirrors."""
+        return (*self.settings.ports, *self.proxy.ports)
+
+    def settings_for(self, *, is_offline: bool) -> SandboxSettings:
+        """Return the settings with the network and all the ports that one command gets."""
+        update = {"network": False, "ports": ()} if is_offline else {"ports": self.ports}
+        return self.settings.model_copy(update=update)
 
     def places_of(self, real: Path) -> Iterator[Path]:
         """Yield the paths at which a command would find a file of the host's."""
@@ -119,7 +132,10 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
     inside = {name: value for name, value in without_inhouses(environment).items() if PASSED_ON.fullmatch(name)}
     # Python trusts a cached module of the same size and second, and so can miss a quick edit.
     inside |= {"HOME": named_home, "PYTHONDONTWRITEBYTECODE": "1"}
-    inside |= mirror_variables(environment) | offline(workspace, top) | variables
+    proxy = proxy_for(workspace.policy)
+    for_managers, mirror_files = manager_settings(workspace.policy, root, home, environment)
+    for_managers |= proxy.variables
+    inside |= for_managers | uv_variables(workspace, top) | variables
     granted = (*readable, *writable)
     interpreter = interpreter_folders(workspace, find_activation(workspace, top, inside).python)
     return SandboxView(
@@ -127,13 +143,14 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
         home,
         top,
         safe([*_toolchains(home, environment), *interpreter, *_installation(workspace.private)], Path.exists),
-        (*around, *readable, *safe(shown, Path.exists)),
+        (*around, *readable, *safe(shown, Path.exists), *proxy.readable),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
-        {n: text for n, text in mirror_files(home, environment) if not any(map((home / n).is_relative_to, granted))},
+        {n: text for n, text in mirror_files.items() if not any(map((home / n).is_relative_to, granted))},
         inside,
-        variables,
+        (for_managers if proxy.ports else {}) | variables,
         host_environment(environment, [root, *writable]),
+        proxy,
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from inhouse.agent.extensions.hooks import files as hook_files
 from inhouse.agent.rules import claude
 from inhouse.agent.rules.files import PROJECT_FILES, PROJECT_FOLDER, built_in, files_in, read
+from inhouse.agent.rules.network import Mirrors
 from inhouse.agent.rules.policy import Level, Policy, Source
 from inhouse.agent.rules.rule import Permissions, Rule, SandboxSettings, literal_path
 from inhouse.agent.workspace.files import SHARED_MEMORY, StandIn, Workspace
@@ -46,15 +47,15 @@ def with_rules(workspace: Workspace, paths: Paths, *more: Source) -> Workspace:
     top = project_at(root)
     saved = saved_rules.sources(paths, top)
     sources = _in_order([*_project_sources(root, paths), *saved, *_wider_sources(root, paths), *more], top)
-    policy = Policy(
-        sources, Path.home().resolve(), functools.cache(lambda: _further_policies(top, workspace.added, paths))
-    )
+    settings = load(paths.settings)
+    inner = functools.cache(lambda: _further_policies(top, workspace.added, paths))
+    policy = Policy(sources, Path.home().resolve(), inner, settings.mirrors or Mirrors(), settings.mirror_logins or {})
     for grant in policy.sandbox.write:
         for own in (paths.config, paths.data, ORGANISATION):
             if own.is_relative_to(os.path.realpath(os.path.expanduser(grant))):
                 cause = f"[sandbox] lets commands write to {grant}, and so to the rules and records in {own}."
                 raise UsageProblem(cause, "Grant a narrower path in permissions.toml.")
-    return replace(workspace, rules=_kept_offline(policy, paths, top) if policy.sandbox.network else policy)
+    return replace(workspace, rules=_kept_offline(policy, top) if policy.sandbox.network else policy)
 
 
 def origin_of(workspace: Workspace) -> Path:
@@ -138,8 +139,7 @@ def _folders_down_to(root: Path) -> list[Path]:
     return [folder for folder in (*reversed(root.parents), root) if not home.is_relative_to(folder)]
 
 
-def _kept_offline(policy: Policy, paths: Paths, top: Path) -> Policy:
-    load(paths.settings)
+def _kept_offline(policy: Policy, top: Path) -> Policy:
     if not offline.imposed():
         return policy
     last = Source(Level.ORGANISATION, OFFLINE, Permissions(sandbox=SandboxSettings(network=False)), top)

@@ -23,6 +23,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from inhouse.agent.memory.providers.mcp_server import ServerSettings
 from inhouse.agent.rules.files import is_present, reading, settings_text
+from inhouse.agent.rules.network import Address, Logins, Mirrors
 from inhouse.hardware.errors import UsageProblem
 from inhouse.models import offline, shipped
 from inhouse.models.profile import Aid, Effort, Extra, ToolShape
@@ -31,7 +32,7 @@ from inhouse.runtime.config.paths import ORGANISATION
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 CHECKPOINT_SETTINGS = ("undo_store_mib", "undo_file_mib", "undo_ignored_mib")
 DAEMON_SETTINGS = {"daemon", "idle_seconds"}
-OFFLINE_SETTINGS = {"offline", "offline_allow"}
+OFFLINE_SETTINGS = {"offline", "offline_allow", "mirrors"}
 POLICY_SETTINGS = {"approved_models", "trail"}
 RUN_LIMITS = {"max_steps", "max_calls", "max_tokens", "max_seconds"}
 LIMITS = {
@@ -116,6 +117,12 @@ class Settings(BaseSettings):
     )
     offline: bool = Field(default=False, description="Refuse every download and every other host.")
     offline_allow: Words = Field(default=(), description="Hosts and networks that stay allowed when offline.")
+    mirrors: Annotated[Mirrors | None, NoDecode, BeforeValidator(_from_json)] = Field(
+        default=None, description="The package mirrors that commands install from. As a variable, it is JSON."
+    )
+    mirror_logins: Annotated[Logins | None, NoDecode, BeforeValidator(_from_json)] = Field(
+        default=None, description="For each mirror's host, `USER:PASSWORD` or a token. As a variable, it is JSON."
+    )
     endpoint: str | None = Field(default=None, description="An OpenAI-compatible server to use instead of an engine.")
     endpoint_key: SecretStr = Field(default=SecretStr(""), description="The endpoint's key.")
     attempts: PositiveInt | None = Field(
@@ -250,7 +257,10 @@ def load(file: Path, **flags: Any) -> Settings:
         if given[key] not in (locks[key], getattr(settings, key)):
             raise lock_refusal(key)
     if settings.offline:
-        offline.impose(offline.Policy(source("offline"), settings.offline_allow))
+        allowed = settings.offline_allow
+        if settings.mirrors and ("mirrors" in locks or "offline_allow" not in locks):  # No user may widen a lock.
+            allowed += tuple(Address.of(url).host for url in settings.mirrors.urls)
+        offline.impose(offline.Policy(source("offline"), allowed))
     return settings
 
 
@@ -369,7 +379,8 @@ def _secret(settings: Settings) -> set[str]:
 
     A memory server can have one in any part: its command, its variables, its address or a tool's arguments.
     """
-    return {"memory_server", "roles", *(name for name, value in settings if isinstance(value, SecretStr))}
+    keys = (name for name, value in settings if isinstance(value, SecretStr))
+    return {"memory_server", "roles", "mirror_logins", *keys}
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -44,7 +44,10 @@ class ServerLauncher:
     @property
     def reaches_out(self) -> bool:
         grants = self.server.sandbox
-        return not grants or bool(grants.write or grants.ports or self._ruled.policy.sandbox.network)
+        if not grants:
+            return True
+        ruled = self._ruled.policy.sandbox
+        return bool(grants.write or grants.ports or ruled.hosts or ruled.network)
 
     def start(self) -> Running:
         server = self.server

@@ -1,25 +1,34 @@
 """Installing what `npx` or `uvx` would fetch at each start, once, into a folder that can be moved."""
 
+import asyncio
+import contextlib
 import hashlib
 import json
+import os
 import re
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Literal
 
+from inhouse.agent.rules.files import built_in
+from inhouse.agent.rules.policy import Policy
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.workspace.files import Workspace
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem
 from inhouse.models import offline, shipped
 from inhouse.models.fetching.steps import PIP, making, run_step
 from inhouse.models.progress import Progress
 from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import with_rules
 from inhouse.runtime.mcp_client.listed import ServerConfig
 
 RECORD = "inhouse.json"
 FORMAT = 1
+INSTALL_SECONDS = 1800
 HARMLESS_OPTIONS = {
     "-y",
     "--yes",
@@ -117,7 +126,10 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
     if found := find(package, paths):
         return found
     folder = home(paths) / package.folder
-    offline.before_download(package.specs[0])
+    rules = with_rules(Workspace(folder), paths).policy
+    has_mirror = bool(getattr(rules.mirrors, package.kind))
+    if not has_mirror:
+        offline.before_download(package.specs[0])
     shutil.rmtree(folder, ignore_errors=True)
     with making(folder, progress) as draft:
         if draft:
@@ -127,11 +139,14 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
                 (draft / "package.json").write_text("{}")
                 options = ["--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier", "--loglevel=error"]
                 path = f"PATH={programs.host_path()}"
-                npm = ["/usr/bin/env", path, str(_node("npm")), "install", "--prefix", str(draft), *options]
-                run_step(title, [*npm, *package.specs], progress, remedy)
+                installer = ["/usr/bin/env", path, str(_node("npm")), "install", "--prefix", str(draft), *options]
             else:
-                pip = [*PIP, "install", "--target", str(draft / "packages")]
-                run_step(title, [*pip, "--quiet", *package.specs], progress, remedy)
+                installer = [*PIP, "install", "--quiet", "--target", str(draft / "packages")]
+            if has_mirror:
+                with progress.step(title):
+                    _run_in_sandbox([*installer, *package.specs], draft, rules, title, remedy)
+            else:
+                run_step(title, [*installer, *package.specs], progress, remedy)
             available = _npm_programs(draft) if package.kind == "npm" else _pypi_programs(draft)
             program = _chosen(package, available)
             record = {"format": FORMAT, "specs": package.specs, "program": str(program.relative_to(draft))}
@@ -139,6 +154,17 @@ def install(package: Package, paths: Paths, progress: Progress) -> Path:
                 record["python"] = PYTHON
             (draft / RECORD).write_text(json.dumps(record))
     return folder
+
+
+def _run_in_sandbox(command: list[str], draft: Path, rules: Policy, title: str, remedy: str) -> None:
+    """Run an installer where it and the packages' own scripts reach only the mirrors, and never see their logins."""
+    draft = draft.resolve()
+    only_mirrors = replace(rules, sources=(built_in("defaults", draft),), find_inner=dict)
+    python = [Path(sys.prefix), Path(sys.base_prefix)]
+    with contextlib.closing(Sandbox(Workspace(draft, rules=only_mirrors), os.environ, shown=python)) as sandbox:
+        result = asyncio.run(sandbox.run(command, INSTALL_SECONDS, 2000))
+    if result.status != 0:
+        raise Problem(f"{title} failed:\n{result.output.strip()}", sandbox.tier.view.proxy.explanation() or remedy)
 
 
 def _program(folder: Path) -> Path | None:

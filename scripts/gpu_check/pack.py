@@ -31,6 +31,7 @@ def pack(folder: Path, python_version: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     packages = [
         "setuptools",
+        "setuptools-scm",
         "nvidia-nvml-dev",
         *(each for each in requires("inhouse") or () if not LEFT_OUT.match(each)),
     ]

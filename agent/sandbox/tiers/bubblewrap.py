@@ -44,7 +44,7 @@ class Bubblewrap(Tier):
         view = self.view
         settings = self.view.settings
         descriptors = list[int]()
-        if (lasting or settings.ports) and not settings.network:
+        if (lasting or view.ports) and not settings.network:
             self._entry = self._shared_network
         layers = list(self._layers)
         after = contextlib.ExitStack()
@@ -242,9 +242,9 @@ class Bubblewrap(Tier):
         assert holder.process.stdout
         try:
             entry = ports.entry_to(int(holder.process.stdout.readline() or 0), self._program("nsenter"))
-            self.stack.enter_context(ports.relayed(entry, self.view.settings.ports))
+            self.stack.enter_context(ports.relayed(entry, self.view.ports))
         except Problem:
-            if self.view.settings.ports:
+            if self.view.ports:
                 raise
             return ()
         return entry if bubblewrap.works_within(entry) else ()

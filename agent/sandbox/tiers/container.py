@@ -134,9 +134,7 @@ class Podman(Tier):
 
     def _start(self, protected: ProtectedPaths) -> Container:
         view = self.view
-        settings = self.view.settings
-        if protected.is_offline:
-            settings = settings.model_copy(update={"network": False, "ports": ()})
+        settings = self.view.settings_for(is_offline=protected.is_offline)
         name = f"inhouse-{uuid.uuid4().hex[:12]}"
         options = [f"--name={name}", f"--network={'host' if settings.network else 'none'}", *self._own_options()]
         options += [f"--memory={settings.memory_mib}m", f"--pids-limit={settings.processes}", "--entrypoint=bash"]

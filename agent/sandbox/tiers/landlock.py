@@ -82,7 +82,7 @@ class Landlock(WithPrivateHome):
             "environment": {**self.environment, **variables},
             "network": has_network,
             "threads": self.threads,
-            "ports": () if protected.is_offline else settings.ports,
+            "ports": () if protected.is_offline else self.view.ports,
             "listeners": listeners,
             "sockets": writable,
             "host_sockets": list(_inodes(protected.sockets)),

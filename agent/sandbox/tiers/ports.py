@@ -97,10 +97,15 @@ def _accept(listener: socket.socket, connect: Callable[[], socket.socket]) -> No
 
 def _relay(inner: socket.socket, connect: Callable[[], socket.socket]) -> None:
     with inner, contextlib.suppress(OSError), connect() as outer:
-        back = threading.Thread(target=_copy, args=[outer, inner], daemon=True)
-        back.start()
-        _copy(inner, outer)
-        back.join()
+        splice(inner, outer)
+
+
+def splice(inner: socket.socket, outer: socket.socket) -> None:
+    """Copy between two connections, in both directions, until both have ended."""
+    back = threading.Thread(target=_copy, args=[outer, inner], daemon=True)
+    back.start()
+    _copy(inner, outer)
+    back.join()
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:

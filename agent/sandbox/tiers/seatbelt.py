@@ -103,9 +103,7 @@ class Seatbelt(WithPrivateHome):
 
         A later rule beats an earlier one. The host's loopback is the only one, so only granted ports are open.
         """
-        settings = self.view.settings
-        if protected.is_offline:
-            settings = settings.model_copy(update={"network": False, "ports": ()})
+        settings = self.view.settings_for(is_offline=protected.is_offline)
         granted = [folder for folder in self.writable if folder != self.own]
         covers = [folder.resolve() for folder in self.covers]
         shown = [*self.readable, *self.writable]

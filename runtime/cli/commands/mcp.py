@@ -151,7 +151,7 @@ def _row(entry: ServerEntry, paths: Paths, here: Path, masks: Masks, starts: boo
 def _place(server: ServerConfig) -> str:
     if server.url or not server.sandbox:
         return "remote" if server.url else "outside the sandbox"
-    grants = [name for name in ("network", "ports", "read", "write") if getattr(server.sandbox, name)]
+    grants = [name for name in ("network", "hosts", "ports", "read", "write") if getattr(server.sandbox, name)]
     return f"in the sandbox, granted {', '.join(grants)}" if grants else "in the sandbox"
 
 

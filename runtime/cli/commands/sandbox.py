@@ -18,6 +18,8 @@ def sandbox(command: Sequence[str]) -> None:
         opened.git.is_enabled = True
         running = opened.start(command, stdin=None, stdout=None, stderr=None, activated=True)
         status = running.wait()
+        if status and (explanation := opened.tier.view.proxy.explanation()):
+            terminal.note(explanation)
         for change in opened.git.propose():
             opened.git.publish(change)
         for note in opened.git.take_notes():

@@ -7,6 +7,8 @@ RUN apt-get update \
         python3-venv ca-certificates git ripgrep bubblewrap g++ cmake make libvulkan1 mesa-vulkan-drivers \
     && rm -rf /var/lib/apt/lists/*
 
+# The build sees no .git. For a commit's own version, pass what inhouse --version shows in the checkout.
+ARG SETUPTOOLS_SCM_PRETEND_VERSION_FOR_INHOUSE
 COPY . /src
 RUN python3 -m venv /opt/inhouse \
     && /opt/inhouse/bin/pip install --no-cache-dir -c /src/constraints.txt /src \

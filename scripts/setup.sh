@@ -56,6 +56,8 @@ fi
 
 stamp=.venv/installed${1:+-$1}
 wanted="$PWD $(cat pyproject.toml constraints.txt | cksum)"
+# The version is fixed at installation. Developers, who commit often, are spared a new one each time.
+[ -n "${1:-}" ] || wanted="$wanted $(git rev-parse HEAD 2>/dev/null || :)"
 if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     echo "Installing Python packages into .venv, which takes a minute or two." >&2
     .venv/bin/python -m pip install --disable-pip-version-check -c constraints.txt -e ".${1:+[$1]}" >.venv/pip.log 2>&1 || {

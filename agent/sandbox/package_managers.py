@@ -25,7 +25,6 @@ PROJECT_FILES = ("uv.toml", "pyproject.toml", ".npmrc", ".cargo/config.toml")
 ONLINE = {"UV_OFFLINE": "false", "npm_config_offline": "false", "CARGO_NET_OFFLINE": "false"}
 URL = re.compile(r"https?://[^\s/\"'<,|]+")
 INDEX_OPTION = re.compile(rf"(?i)(?:index|registry|\s-i)[\w-]*[=\s][\"']?(?:sparse\+)?({URL.pattern})")
-CARGO_MIRROR = "inhouse-mirror"
 
 
 def manager_settings(
@@ -59,10 +58,11 @@ def _named_variables(mirrors: Mirrors, own: Mapping[str, str]) -> dict[str, str]
         variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), mirrors.pypi)
     if mirrors.npm:
         variables |= dict.fromkeys(("npm_config_registry", "NPM_CONFIG_REGISTRY"), mirrors.npm)
+        variables["npm_config_audit"] = "false"  # An audit uploads the list of packages.
     if mirrors.cargo:
-        variables["CARGO_REGISTRIES_INHOUSE_MIRROR_INDEX"] = f"sparse+{mirrors.cargo}"
+        variables["CARGO_REGISTRIES_INHOUSE_INDEX"] = f"sparse+{mirrors.cargo}"
         # Cargo wants a token if the mirror has a login. The proxy sends the real one.
-        variables["CARGO_REGISTRIES_INHOUSE_MIRROR_CREDENTIAL_PROVIDER"] = "cargo:token-from-stdout echo none"
+        variables["CARGO_REGISTRIES_INHOUSE_CREDENTIAL_PROVIDER"] = "cargo:token-from-stdout echo none"
     if mirrors.go:  # Few mirrors carry the public checksum database. go.sum is checked without it.
         variables |= {"GOPROXY": mirrors.go, "GOSUMDB": own.get("GOSUMDB", "off")}
     return variables
@@ -78,7 +78,7 @@ def for_command(command: Sequence[str], policy: Policy, *, is_offline: bool) -> 
 def _with_cargo_mirror(own: str) -> str:
     """Return the user's settings for Cargo, with the mirror in place of crates.io."""
     settings = tomllib.loads(own)
-    settings.setdefault("source", {})["crates-io"] = {"replace-with": CARGO_MIRROR}
+    settings.setdefault("source", {})["crates-io"] = {"replace-with": "inhouse"}
     return known_toml(settings)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from inhouse.hardware.errors import UsageProblem
 
@@ -49,7 +50,7 @@ def server_context(hosts: Iterable[str]) -> tuple[ssl.SSLContext, str]:
     certificate = (
         _unsigned(_name("inhouse sandbox proxy"), issuer, key)
         .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False)
         .sign(authority_key, hashes.SHA256())
     )

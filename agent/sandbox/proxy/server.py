@@ -45,7 +45,8 @@ class ProxyServer(socketserver.ThreadingTCPServer):
         trust = trusting(access.mirrors.ca)
         self.access = access
         self.refusals = collections.deque[str](maxlen=MOST_REFUSALS)
-        self.tls, own = server_context({address.host for address in access.proxied})
+        # For a mirror that is named by its IP address, npm expects the proxy's own name.
+        self.tls, own = server_context({"localhost", *(address.host for address in access.proxied)})
         self.authorities = "".join([own, *map(ssl.DER_cert_to_PEM_cert, trust.get_ca_certs(binary_form=True))])
         """All that commands are to trust, in PEM."""
         self.transport = httpx2.HTTPTransport(verify=trust)  # Unlike a client, it keeps no cookies.

@@ -2,9 +2,10 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from inhouse.agent.code.check_files import VENDORED, is_test
 from inhouse.agent.code.sources import Sources
@@ -12,6 +13,7 @@ from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
 from inhouse.agent.retrieval.terms import terms
 from inhouse.agent.text.listing import unread_note
+from inhouse.agent.workspace.files import Workspace
 
 WORDS = 0.35
 """Covering the whole query adds this to the cosine."""
@@ -45,6 +47,7 @@ class FileMatch:
 class CodeSearch:
     def __init__(self, folder: Path, sources: Sources, embedder: Embedder | None) -> None:
         self.sources = sources
+        self.embedder = embedder
         self.index = Index(folder, sources, embedder)
 
     def search(self, query: str, *, by_meaning: bool = True) -> list[FileMatch]:
@@ -99,6 +102,11 @@ def best_lines(file_lines: Sequence[str], hit: Hit, query: str, width: int = LIN
     lines = [(number, line[:width]) for number, line in enumerate(text.split("\n"), hit.first) if line]
     lines.sort(key=lambda pair: -len(wanted.intersection(terms(pair[1]))))
     return sorted(lines[:SHOWN_LINES])
+
+
+class OpenCodeSearch(Protocol):
+    def __call__(self, names: Collection[str], *, library: Workspace | None = None) -> CodeSearch:
+        """Open a search over the files that are named, in the workspace or else in the folder of a `library`."""
 
 
 def place_of(hit: Hit) -> str:

@@ -25,11 +25,15 @@ GRAMMARS = {
 }
 BY_SUFFIX = {suffix: grammar for grammar, suffixes in GRAMMARS.items() for suffix in suffixes.split()}
 FUNCTIONS = """function_definition function_declaration function_item generator_function_declaration method
-    singleton_method method_definition method_declaration constructor_declaration macro_definition"""
+    singleton_method method_definition method_declaration constructor_declaration macro_definition
+    function_signature method_signature abstract_method_signature function_signature_item method_elem"""
 TYPES = """class module class_definition class_declaration abstract_class_declaration interface_declaration
     enum_declaration record_declaration struct_declaration type_alias_declaration type_definition type_spec
     struct_item enum_item trait_item impl_item mod_item class_specifier struct_specifier enum_specifier"""
 NAMED_FUNCTION = "(variable_declarator value: [(arrow_function) (function_expression)]) @function"
+DECLARED = "(interface_body (property_signature) @function) (ambient_declaration (_ (variable_declarator) @function))"
+"""TypeScript declares many functions as properties and constants."""
+RECEIVER = re.compile(r"(\w+)(?:\[.*\])?\s*\)$")
 HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
 NAME_CHARACTERS = 80
 DEEPEST = 8
@@ -88,6 +92,8 @@ def grammar(name: str) -> tuple[Language, Query]:
     ]
     if language.id_for_node_kind("arrow_function", True):
         patterns.append(NAMED_FUNCTION)
+    if language.id_for_node_kind("ambient_declaration", True):
+        patterns.append(DECLARED)
     return language, Query(language, "\n".join(patterns))
 
 
@@ -96,7 +102,10 @@ def _name(node: Node) -> str:
     while named and named.type.endswith("declarator"):  # C puts a name inside its pointers and parameters.
         named = named.child_by_field_name("declarator") or next(reversed(named.named_children), None)
     named = named or node.child_by_field_name("type")
-    return " ".join((named.text or b"").decode(errors="replace").split())[:NAME_CHARACTERS] if named else ""
+    name = " ".join((named.text or b"").decode(errors="replace").split())[:NAME_CHARACTERS] if named else ""
+    receiver = node.child_by_field_name("receiver")  # Go declares a method outside its type.
+    owner = RECEIVER.search((receiver.text or b"").decode(errors="replace")) if receiver else None
+    return f"{owner[1]}.{name}" if owner else name
 
 
 def _sections(lines: Sequence[str]) -> list[Symbol]:

@@ -74,7 +74,7 @@ class Skills:
         body = INLINE_COMMAND.sub(r"(run \1 to see this)", body)
         has_folder = not skill.is_command and folder.is_dir()
         if has_folder and any(entry.name != skill.file.name for entry in folder.iterdir()):
-            body += f"\n\nThe skill's own files are in {place}, where bash can reach them."
+            body += f"\n\nThe skill's own files are in {place}, where read and bash can reach them."
         return body
 
     def as_task(self, skill: Definition, arguments: str) -> str:

@@ -1,6 +1,6 @@
 """The description of one run. It is built once, by the session or for a sub-agent, and never changed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from inhouse.agent.verification.found import CheckHistory
 from inhouse.agent.workspace.worktrees import Worktrees
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
-    from inhouse.agent.code.code_search import CodeSearch
+    from inhouse.agent.code.code_search import OpenCodeSearch
     from inhouse.agent.manuals.shelf import Shelf
     from inhouse.agent.memory.run_memory import RunMemory
 
@@ -45,7 +45,7 @@ class RunSpec:
     result_characters: int
     outputs: Outputs | None = None
     memory: "RunMemory | None" = None
-    code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
+    code_search: "OpenCodeSearch | None" = None
     shelf: "Callable[[], Shelf] | None" = None
 
     ask: Ask

@@ -43,7 +43,7 @@ def find_activation(
     """
 
     def is_usable(programs: Path) -> bool:
-        real = _as_lent(workspace, programs)
+        real = as_lent(workspace, programs)
         replaces = any(os.path.lexists(real / name) for name in RUN_UNASKED)
         return os.path.exists(real) and os.pathsep not in str(programs) and (is_protected or not replaces)
 
@@ -51,7 +51,7 @@ def find_activation(
     activated = [Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in environment]
     candidates = [folder for folder in activated if folder.is_relative_to(top)]
     candidates += [folder / name for folder in folders for name in ENVIRONMENT_NAMES]
-    python = next((f for f in candidates if is_environment(_as_lent(workspace, f)) and is_usable(f / "bin")), None)
+    python = next((f for f in candidates if is_environment(as_lent(workspace, f)) and is_usable(f / "bin")), None)
     programs = [python / "bin"] if python else []
     programs += filter(is_usable, (folder / NODE_PROGRAMS for folder in folders))
     return Activation(python, tuple(programs))
@@ -60,7 +60,7 @@ def find_activation(
 def interpreter_folders(workspace: Workspace, python: Path | None) -> Iterator[Path]:
     """Yield the programs and libraries of the Python that a virtual environment was made from."""
     if python:
-        installation = Path(os.path.realpath(_as_lent(workspace, python) / "bin/python")).parent.parent
+        installation = Path(os.path.realpath(as_lent(workspace, python) / "bin/python")).parent.parent
         if any(installation.glob("lib/python3*/os.py")):  # A command may have made that link, to lead anywhere.
             yield from (installation / name for name in ("bin", "lib", "include"))
 
@@ -84,7 +84,7 @@ def _is_only_for_inhouse(environment: Mapping[str, str]) -> bool:
     return is_beside_source or not _is_inhouses(Path(environment.get("VIRTUAL_ENV", "")))
 
 
-def _as_lent(workspace: Workspace, path: Path) -> Path:
+def as_lent(workspace: Workspace, path: Path) -> Path:
     """Return where a path is on the host. A worktree borrows its installed packages from its origin."""
     stand_in = workspace.stand_in
     if stand_in and any(path.is_relative_to(stand_in.worktree / name) for name in stand_in.lent):

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.libraries import library_around
 from inhouse.agent.workspace.files import TMP, ScratchFiles, Workspace, granted_places
 
 
 def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | None:
-    """Return the sandbox's own /tmp, a manual or a granted folder as a workspace, if `path` is in one.
+    """Return the sandbox's own /tmp, a manual, a granted folder or libraries as a workspace, if `path` is in one.
 
     Only /tmp is written.
     """
@@ -23,7 +24,7 @@ def files_around(sandbox: Sandbox, path: str, *, writing: bool) -> Workspace | N
         return None
     if writing:
         return _scratch_files(sandbox, place)
-    return _manual(sandbox, place) or _scratch_files(sandbox, place) or _granted_folder(sandbox, place)
+    return _manual(sandbox, place) or _scratch_files(sandbox, place) or _read_only_folder(sandbox, place)
 
 
 def has_open_name(sandbox: Sandbox, files: Workspace, path: str) -> bool:
@@ -47,14 +48,24 @@ def _scratch_files(sandbox: Sandbox, place: Path) -> Workspace | None:
     return ScratchFiles.beside(sandbox.workspace, sandbox.tier.own_tmp.resolve())
 
 
-def _granted_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
-    """Return the granted folder around `place`. A name that is secret in the project is taken to be so there too."""
+def _read_only_folder(sandbox: Sandbox, place: Path) -> Workspace | None:
+    """Return the granted folder or the installed libraries around `place`.
+
+    A name that is secret in the project is taken to be so there too.
+    """
     view = sandbox.tier.view
     workspace = sandbox.workspace
-    hidden = tuple(folder.resolve() for folder in (*_checkouts(sandbox), *workspace.private, *workspace.hidden))
-    for folder in granted_places([*view.settings.read, *view.settings.write], view.home, *workspace.roots):
-        if place.is_relative_to(folder) and _has_open_names(workspace, folder, place):
-            return replace(workspace, root=folder.resolve(), hidden=hidden, rules=workspace.policy, added=())
+    granted = granted_places([*view.settings.read, *view.settings.write], view.home, *workspace.roots)
+    found = [(folder, place) for folder in granted if place.is_relative_to(folder)]
+    if libraries := library_around(view, real := Path(os.path.realpath(place))):
+        found.append((libraries, real))
+    for folder, spelling in found:
+        if _has_open_names(workspace, folder, spelling):
+            root = folder.resolve()
+            closed = (each.resolve() for each in (*_checkouts(sandbox), *workspace.private))
+            # One that was opened within a closed folder, as the user's skills are, stays open.
+            hidden = (*(each for each in closed if each not in root.parents), *map(Path.resolve, workspace.hidden))
+            return replace(workspace, root=root, hidden=hidden, rules=workspace.policy, added=())
     return None
 
 

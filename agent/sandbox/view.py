@@ -142,7 +142,7 @@ def view_of(workspace: Workspace, environment: Mapping[str, str], shown: Iterabl
         workspace,
         home,
         top,
-        safe([*_toolchains(home, environment), *interpreter, *_installation(workspace.private)], Path.exists),
+        safe([*users_toolchains(home, environment), *interpreter, *_installation(workspace.private)], Path.exists),
         (*around, *readable, *safe(shown, Path.exists), *proxy.readable),
         writable,
         {name: cache for name, cache in caches_in(home, environment).items() if safe([cache])},
@@ -178,7 +178,7 @@ def _is_tmp(folder: Path) -> bool:
     return folder == Path("/tmp").resolve()
 
 
-def _toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
+def users_toolchains(home: Path, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from (home / name for name in TOOLCHAINS)
     yield from filter(Path.is_absolute, (Path(environment.get(name, "")) for name in TOOLCHAIN_VARIABLES))
     folders = [*environment.get("PATH", "").split(os.pathsep), f"{environment.get('VIRTUAL_ENV', '.')}/bin"]

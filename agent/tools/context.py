@@ -1,6 +1,7 @@
 """What a tool works with."""
 
-from collections.abc import Callable, Collection, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from inhouse.agent.workspace.files import ScratchFiles, Workspace
 from inhouse.serving.chat import Message
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
-    from inhouse.agent.code.code_search import CodeSearch
+    from inhouse.agent.code.code_search import OpenCodeSearch
     from inhouse.agent.manuals.shelf import Shelf
     from inhouse.agent.memory.run_memory import RunMemory
 
@@ -31,8 +32,7 @@ class ToolContext:
     command_seconds: float
     result_characters: int
     memory: "RunMemory | None" = None
-    code_search: "Callable[[Collection[str]], CodeSearch] | None" = None
-    """Opens a search by meaning over the files that are named."""
+    code_search: "OpenCodeSearch | None" = None
     ask: Ask = nobody
     shelf: "Callable[[], Shelf] | None" = None
     outputs: Outputs | None = None
@@ -46,14 +46,14 @@ class ToolContext:
     read_only: bool = False
     """Whether commands may change nothing."""
     elsewhere: Workspace | None = None
-    """The sandbox's own /tmp or a granted folder, which takes the workspace's place for a call on one of its files."""
+    """The sandbox's own /tmp, a granted folder or libraries, in the workspace's place for a call on a file there."""
 
     def for_file(self, path: object, *, writing: bool) -> "ToolContext":
         """Return the context for a call on one file. What was seen of a file beyond the workspace is not kept."""
-        if self.plain_results or not isinstance(path, str):
+        files = files_around(self.sandbox, path, writing=writing) if isinstance(path, str) else None
+        if not files or (self.plain_results and isinstance(files, ScratchFiles)):
             return self
-        files = files_around(self.sandbox, path, writing=writing)
-        return replace(self, elsewhere=files, seen={}) if files else self
+        return replace(self, elsewhere=files, seen={})
 
     def may_read(self, path: str, tool: str) -> bool:
         """Return whether a file that `tool` has come across may be shown to the model."""
@@ -71,10 +71,14 @@ class ToolContext:
             shown += f"\n[For the rest, read the path {self.outputs.keep(output)}]"
         return shown
 
-    @property
+    @functools.cached_property
     def is_reference(self) -> bool:
-        """Whether the call is on a library or a granted folder, where a web page is for reading and not for editing."""
-        return self.elsewhere is not None and not isinstance(self.elsewhere, ScratchFiles)
+        """Whether the call is on a library, a manual or a granted folder that no command can change."""
+        if not self.elsewhere or isinstance(self.elsewhere, ScratchFiles):
+            return False
+        root = self.elsewhere.root
+        writable = map(Path.resolve, self.sandbox.tier.view.writable)
+        return self.is_manual or not any(root.is_relative_to(each) or each.is_relative_to(root) for each in writable)
 
     @property
     def is_manual(self) -> bool:

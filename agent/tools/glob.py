@@ -19,8 +19,8 @@ async def glob(
     await require_existing(context, path)
 
     async def listed(*options: str) -> list[str]:
-        place = ripgrep.path_arguments(context, path)
-        names = await ripgrep.source_files(context.sandbox, *options, *place, outside=context.is_manual)
+        arguments = [*options, *ripgrep.path_arguments(context, path)]
+        names = await ripgrep.source_files(context.sandbox, *arguments, outside=context.is_reference)
         found = file_globs.matching(context, names, pattern or "*", path)
         return ripgrep.in_order([name for name in found if context.may_read(name, "glob")])
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from inhouse.agent.permissions.effects import Effects
+from inhouse.agent.sandbox.activation import as_lent
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.editing.typography import plain
 from inhouse.agent.tools.searching.ripgrep import source_files
@@ -32,6 +33,8 @@ def with_real_path(workspace: Workspace, call: Call, effects: Effects) -> Call:
     for top in (workspace.root, *([workspace.stand_in.origin] if workspace.stand_in else [])):
         if PurePosixPath(path).is_relative_to(top):
             path = str(PurePosixPath(path).relative_to(top))
+    if not effects.writes_path and (lent := as_lent(workspace, workspace.root / path)) != workspace.root / path:
+        path = str(lent)  # On the host, a worktree's folders of packages are empty.
     # A new "myfile" beside "my file" may be meant, so `write` does not take one for the other.
     path = _respelt(workspace, path, _without_stray_spaces if "content" in call.arguments else _without_spaces)
     return replace(call, arguments={**call.arguments, "path": path})

@@ -29,11 +29,20 @@ from inhouse.runtime.knowledge.embedding import stored_embedder
 
 
 def code_search(
-    paths: Paths, workspace: Workspace, embedder: Embedder | None, names: Collection[str], *, converts: bool = True
+    paths: Paths,
+    workspace: Workspace,
+    embedder: Embedder | None,
+    names: Collection[str],
+    *,
+    library: Workspace | None = None,
+    converts: bool = True,
 ) -> CodeSearch:
-    folder = paths.code_index(workspace.root)
-    cache.claim(folder, workspace.root)
-    return CodeSearch(folder, Sources(workspace, names, converts), embedder)
+    owner = workspace.root
+    if library:  # A library of one file shares its folder with others.
+        owner = library.root.joinpath(*names) if len(names) == 1 else library.root
+    folder = paths.code_index(owner)
+    cache.claim(folder, owner)
+    return CodeSearch(folder, Sources(library or workspace, names, converts), embedder)
 
 
 def open_shelf(paths: Paths, embedder: Embedder | None) -> Shelf:

@@ -2,11 +2,11 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inhouse.agent.code.code_search import CodeSearch
+from inhouse.agent.code.code_search import OpenCodeSearch
 from inhouse.agent.code.repo_map import repo_map
 from inhouse.agent.events import Event
 from inhouse.agent.manuals.shelf import Shelf
@@ -35,7 +35,7 @@ class RunKnowledge:
     memory: RunMemory | None
     """The memory behind the tools `recall` and `remember`, if the run has them."""
     repo_map: str
-    code_search: Callable[[Collection[str]], CodeSearch] | None
+    code_search: OpenCodeSearch | None
     """The search behind the tool `find`, if the run has it."""
 
 

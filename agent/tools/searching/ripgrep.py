@@ -41,10 +41,10 @@ class Row:
         return f"{self.file}{mark}{self.number}{mark}{self.text}"
 
 
-async def source_files(sandbox: Sandbox, *options: str, outside: bool = False) -> set[str]:
+async def source_files(sandbox: Sandbox, *options: str, outside: bool = False, listing: str = "--files") -> set[str]:
     """Return the workspace's files, less those that git ignores. `options` are more of ripgrep's arguments."""
-    listing = await sandbox.look([*RIPGREP, "--files", "--null", *options], LISTING_SECONDS, UNLIMITED, outside=outside)
-    return set(listing.output.split("\0")[:-1])
+    result = await sandbox.look([*RIPGREP, listing, "--null", *options], LISTING_SECONDS, UNLIMITED, outside=outside)
+    return set(result.output.split("\0")[:-1])
 
 
 async def added_source_files(sandbox: Sandbox) -> set[str]:
@@ -72,13 +72,16 @@ async def files_at(context: ToolContext, path: str, *options: str) -> tuple[list
     """
     place = path_arguments(context, path)
     is_library = bool(place) and not PACKAGE_FOLDERS.isdisjoint(Path(place[-1]).parts)
-    where = [*options, *place]
     is_library = is_library or context.is_manual
-    names = set() if is_library else await source_files(context.sandbox, *where)
-    if place and not names and (is_library or not await source_files(context.sandbox, *place)):
-        where.insert(0, "--no-ignore")
-        names = await source_files(context.sandbox, *where, outside=context.is_manual)
-    return where, names
+
+    async def listed(*arguments: str) -> set[str]:
+        return await source_files(context.sandbox, *arguments, outside=context.is_reference)
+
+    names = set() if is_library else await listed(*options, *place)
+    if place and not names and (is_library or not await listed(*place)):
+        place.insert(0, "--no-ignore")
+        names = await listed(*options, *place)
+    return [*options, *place], names
 
 
 async def counts(
@@ -101,7 +104,7 @@ async def rows(
 
 
 async def _output(context: ToolContext, arguments: Sequence[str], outside: bool) -> str:
-    outside = outside or context.is_manual
+    outside = outside or context.is_reference  # Commands see a package cache at another path, or as links.
     result = await context.sandbox.look([*SEARCH, *arguments], context.command_seconds, UNLIMITED, outside=outside)
     if result.status is None:
         raise ToolError("The search took too long. Give a narrower path.")

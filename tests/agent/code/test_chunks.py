@@ -11,7 +11,7 @@ SAMPLES = {
     "a.js": ("class A { b() {} }\nexport const c = () => {};\nconst d = 1;", "A A.b c"),
     "a.ts": ("interface A {}\ntype B = 1;\nfunction c(x: B) {}", "A B c"),
     "a.tsx": ("const A = () => <p/>;", "A"),
-    "a.go": ("package p\ntype A struct{}\nfunc (a A) B() {}\nfunc c() {}", "A B c"),
+    "a.go": ("package p\ntype A struct{}\nfunc (a A) B() {}\nfunc c() {}", "A A.B c"),
     "a.rs": ("struct A;\nimpl A { fn b() {} }", "A A A.b"),
     "a.java": ("class A { void b() {} }", "A A.b"),
     "a.cs": ("namespace N { class A { void B() {} } }", "A A.B"),

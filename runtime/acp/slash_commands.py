@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from inhouse.agent.text.quoting import fenced
 from inhouse.models.profile import Effort
 from inhouse.runtime.config.paths import Paths
-from inhouse.runtime.session import commands, rewinding, undoing
+from inhouse.runtime.session import commands, committing, rewinding, undoing
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.hosting import HostedConversation
 from inhouse.runtime.session.masked_diff import masked_diff
@@ -14,6 +14,7 @@ COMMANDS = {
     "check": "Set the command that must pass before a task is done. Without one, clear it",
     "think": "Show or set how long the model may think",
     "diff": "Show the latest turn's changes, or those of all turns",
+    "commit": committing.ABOUT,
     "rewind": "List the turns, or go back to before one",
     "fork": "Go on in a copy of this conversation",
     **commands.COMMANDS,
@@ -22,6 +23,7 @@ HINTS = {
     "check": "a command",
     "think": " | ".join(commands.EFFORTS),
     "diff": "all",
+    "commit": "your own message",
     "rewind": "N [files | conversation]",
 }
 LISTED_APART = "From your next message on, the editor's history lists it apart from the original, which stays whole."

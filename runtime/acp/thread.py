@@ -22,7 +22,7 @@ from inhouse.runtime.acp.slash_commands import COMMANDS, HINTS, SlashCommands
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.display import run_view
-from inhouse.runtime.session import commands, history
+from inhouse.runtime.session import commands, committing, history, init_command
 from inhouse.runtime.session.feed import Feed, Question
 
 MODES = {
@@ -30,6 +30,8 @@ MODES = {
     "plan": "Only looks, until you have approved a plan.",
     "yes": "Approves what would be asked inside the sandbox.",
 }
+Choices = dict[Choice, tuple[str, acp.PermissionOptionKind]]
+"""Answers, each with its label and its kind."""
 ASK_LATER = "The user can answer only after your turn. If you cannot go on without it, end your turn with the question."
 
 
@@ -54,7 +56,9 @@ class Thread:
 
         Skills and prompts are added after the first turn, since opening a thread must not start a download.
         """
-        others = await self.feed.hosted.commands() if self.feed.hosted.conversation else []
+        others = [init_command.command(self.workspace.root, self.paths)]
+        if self.feed.hosted.conversation:
+            others = await self.feed.hosted.commands()
         rows = [(name, about, HINTS.get(name, "")) for name, about in COMMANDS.items()]
         offered = []
         for name, about, hint in rows + [(it.name, it.about, it.hint) for it in others if it.name not in COMMANDS]:
@@ -84,6 +88,9 @@ class Thread:
                 raise RequestError(-32600, str(commands.during_a_turn(name)))
             self.feed.hosted.queue.add(task)
             return await asyncio.shield(self._running)
+        if name == "commit":
+            await self.send(message_chunk(fenced(await self._commit(rest))))
+            return "end_turn"
         if name in COMMANDS:
             await self.send(message_chunk(await asyncio.to_thread(self.slash_commands.run, name, rest)))
             return "end_turn"
@@ -135,19 +142,46 @@ class Thread:
             if asked.kind == "limit":
                 about |= {"title": "Go on past the limit?", "kind": "other"}
             await self.send(acp.ToolCallStart(**about, status="pending"))
-        choices = _choices(asked)
-        options = [acp.PermissionOption(option_id=key, name=name, kind=kind) for key, (name, kind) in choices.items()]
         call = acp.ToolCallUpdate(**about, content=content)
-        outcome = (await self.client.request_permission(session_id=self.name, tool_call=call, options=options)).outcome
-        if not isinstance(outcome, acp.AllowedOutcome):  # The turn is being cancelled.
+        if not (choice := await self._choose(call, _choices(asked))):  # The turn is being cancelled.
             self.feed.stop()
             await asyncio.Event().wait()
-        answer = Answered(next((key for key in choices if key == getattr(outcome, "option_id", "")), "no"))
+        answer = Answered(choice or "no")
         status: acp.ToolCallStatus = "failed"
         if answer.agrees:
             status = "in_progress" if asked.call else "completed"
         await self.send(acp.ToolCallProgress(tool_call_id=call.tool_call_id, status=status))
         return answer
+
+    async def _commit(self, message: str) -> str:
+        """Show the draft of a commit, make it if the user agrees, and return what to tell them."""
+        draft = await self.feed.hosted.draft_commit(message)
+        text = "\n".join([draft.message, "", *draft.files, "", *draft.notes])
+        about: dict[str, Any] = {
+            "tool_call_id": uuid.uuid4().hex,
+            "title": f"Commit to {draft.branch}?",
+            "kind": "other",
+        }
+        await self.send(acp.ToolCallStart(**about, status="pending"))
+        call = acp.ToolCallUpdate(**about, content=[tool_calls.plain(text)])
+        status: acp.ToolCallStatus = "failed"
+        try:
+            if await self._choose(call, {"yes": ("Commit", "allow_once"), "no": ("Reject", "reject_once")}) != "yes":
+                return f"{committing.REFUSED} For a message of your own, type it after /commit."
+            turns = self.slash_commands.branch.refreshed(self.paths).turns
+            report = await asyncio.to_thread(committing.commit, self.paths, turns, draft.fingerprint, draft.message)
+            status = "completed"
+            return report
+        finally:
+            await self.send(acp.ToolCallProgress(tool_call_id=call.tool_call_id, status=status))
+
+    async def _choose(self, call: acp.ToolCallUpdate, choices: Choices) -> Choice | None:
+        """Return what the user chooses, or None if they cancel the prompt."""
+        options = [acp.PermissionOption(option_id=key, name=name, kind=kind) for key, (name, kind) in choices.items()]
+        outcome = (await self.client.request_permission(session_id=self.name, tool_call=call, options=options)).outcome
+        if not isinstance(outcome, acp.AllowedOutcome):
+            return None
+        return next((key for key in choices if key == outcome.option_id), "no")
 
     def _updates(self, *, is_replay: bool) -> Updates:
         root = self.workspace.root
@@ -160,12 +194,12 @@ class Thread:
         return conversation.context if conversation else None
 
 
-def _choices(asked: Asked) -> dict[Choice, tuple[str, acp.PermissionOptionKind]]:
-    """Return the answers that a question can get, each with its label and its kind."""
-    choices: dict[Choice, tuple[str, acp.PermissionOptionKind]] = {"yes": ("Allow", "allow_once")}
+def _choices(asked: Asked) -> Choices:
+    """Return the answers that a question can get."""
+    choices: Choices = {"yes": ("Allow", "allow_once")}
     if asked.call:
         choices["always"] = ("Always allow this", "allow_always")
-    if prefixes := ", ".join(asked.prefixes):
+    if prefixes := " and ".join(asked.prefixes):
         choices["prefix"] = (f"Allow {prefixes} in this conversation", "allow_always")
         choices["save"] = (f"Allow {prefixes} in this project, as a saved rule", "allow_always")
     choices["no"] = ("Reject", "reject_once")

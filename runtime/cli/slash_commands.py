@@ -9,6 +9,7 @@ from inhouse.agent.extensions import slash
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.arguments import choices
 from inhouse.runtime.cli.commands import undo as undo_command
+from inhouse.runtime.cli.slash_commit import commit
 from inhouse.runtime.cli.slash_rewind import fork, rewind
 from inhouse.runtime.display.screen.transcript import Transcript
 from inhouse.runtime.display.terminal import styled
@@ -192,7 +193,7 @@ SlashHandler = Callable[[Repl, str], None]
 COMMANDS: dict[str, SlashHandler] = {
     each.__name__.replace("_", "-"): each
     for each in (
-        *(plan, check, diff, undo, redo, rewind, fork, show),
+        *(plan, check, diff, commit, undo, redo, rewind, fork, show),
         *(compact, context, think, model, memory, jobs, add_dir, resume, new, help, exit),
     )
 }

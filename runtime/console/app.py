@@ -12,7 +12,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.api.app import Counting, refusing
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.guard import Access, Guard
-from inhouse.runtime.console.routes import change_routes, memory_routes, model_routes, run_routes
+from inhouse.runtime.console.routes import change_routes, commit_routes, memory_routes, model_routes, run_routes
 from inhouse.runtime.console.site import Site
 
 PAGE = Path(__file__).with_name("page")
@@ -40,7 +40,7 @@ def beside(api: ASGIApp, site: Site, access: Access, key: str) -> ASGIApp:
     app = refusing(FastAPI(openapi_url=None, redirect_slashes=False))
     app.state.site = site
     app.add_exception_handler(Problem, _refuse)
-    for module in (run_routes, change_routes, memory_routes, model_routes):
+    for module in (run_routes, change_routes, commit_routes, memory_routes, model_routes):
         app.include_router(module.router, prefix="/console/api")
     app.mount("/console/page", StaticFiles(directory=PAGE))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"))

@@ -9,6 +9,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from inhouse.runtime.repl import mentions
+from inhouse.runtime.session.project_files import project_files
 
 BEGUN_MENTION = re.compile(r'(?<!\S)@(?:"([^"]*)|([^\s"]*))$')
 
@@ -31,7 +32,7 @@ class PromptCompleter(Completer):
 
     @cached_property
     def _files(self) -> list[str]:
-        return mentions.files(self._folder)
+        return project_files(self._folder)
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         if found := BEGUN_MENTION.search(document.current_line_before_cursor):

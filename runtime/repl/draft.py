@@ -8,8 +8,8 @@ from prompt_toolkit.keys import Keys
 from rich.text import Text
 
 from inhouse.runtime.display.terminal import styled
-from inhouse.runtime.repl import mentions
 from inhouse.runtime.repl.completing import BEGUN_MENTION, file_completions
+from inhouse.runtime.session.project_files import project_files
 
 
 def edit(draft: Buffer, key: KeyPress) -> None:
@@ -39,7 +39,7 @@ def complete_mention(draft: Buffer, folder: Path) -> None:
     """Finish the @ before the cursor with the likeliest file, or with the next if that has just been done."""
     if not draft.complete_state:
         begun = BEGUN_MENTION.search(draft.document.current_line_before_cursor)
-        if begun and (found := file_completions(begun, mentions.files(folder))):
+        if begun and (found := file_completions(begun, project_files(folder))):
             draft.complete_state = CompletionState(draft.document, found)
     draft.complete_next()
 

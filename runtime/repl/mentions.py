@@ -1,35 +1,14 @@
 """Naming a file with @."""
 
-import contextlib
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from inhouse.agent.text.quoting import outside_code_blocks
-from inhouse.agent.tools.search import RIPGREP
-from inhouse.hardware import programs
 
 MENTION = re.compile(r'(?<!\S)@("[^"\n]+"|\S*[^\s.,:;!?)])')
-LISTING_SECONDS = 5
 MOST_SUGGESTIONS = 50
-
-
-def files(folder: Path) -> list[str]:
-    """Return the folder's files, less those that git ignores."""
-    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        command = [*RIPGREP, "--files", "--null"]
-        found = subprocess.run(
-            command,
-            cwd=folder,
-            env={"PATH": programs.host_path()},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=LISTING_SECONDS,
-        )
-        return [name for name in os.fsdecode(found.stdout).split("\0") if name and name.isprintable()]
-    return []
 
 
 def matching(word: str, names: Iterable[str]) -> list[str]:

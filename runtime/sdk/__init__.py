@@ -20,15 +20,16 @@ from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load, require_known
 from inhouse.runtime.sdk.function_tool import definition_of, tool_of
-from inhouse.runtime.session import rewinding, undoing
+from inhouse.runtime.session import committing, rewinding, undoing
 from inhouse.runtime.session.branch import Branch
+from inhouse.runtime.session.committing import CommitDraft
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
 from inhouse.runtime.session.undoing import OnConflict, Undone
 from inhouse.serving.chat import Delta
 
-__all__ = ["Agent", "Delta", "Problem", "Undone", "events"]
+__all__ = ["Agent", "CommitDraft", "Delta", "Problem", "Undone", "events"]
 
 Verdict = bool | Answered
 log = logging.getLogger("inhouse")
@@ -79,9 +80,7 @@ class Agent:
 
         Closing the stream stops the task.
         """
-        if self._portal is None:
-            self._portal = self._blocking.enter_context(start_blocking_portal())
-        portal = self._portal
+        portal = self._started_portal()
         feed = portal.call(self._begin, task, check)
         try:
             while portal is self._portal and (item := portal.call(feed.pull)):
@@ -172,6 +171,19 @@ class Agent:
         other._branch = self._at_rest().fork()
         return other
 
+    def draft_commit(self, message: str = "") -> CommitDraft:
+        """Draft the commit of the conversation's changes, with the model's message unless one is given."""
+        return self._started_portal().call(self.adraft_commit, message)
+
+    async def adraft_commit(self, message: str = "") -> CommitDraft:
+        """Do what `draft_commit` does, for asyncio."""
+        return await self._idle_feed().hosted.draft_commit(message)
+
+    def commit(self, draft: CommitDraft, message: str | None = None) -> str:
+        """Commit a draft, with its message or another, and return a report. The user's hooks and signing apply."""
+        text = draft.message if message is None else message
+        return committing.commit(self._paths, self._at_rest().turns, draft.fingerprint, text)
+
     def close(self) -> None:
         """End the sandbox and its servers. The daemon keeps the model warm."""
         with self._blocking:
@@ -196,7 +208,17 @@ class Agent:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
+    def _started_portal(self) -> BlockingPortal:
+        if self._portal is None:
+            self._portal = self._blocking.enter_context(start_blocking_portal())
+        return self._portal
+
     def _begin(self, task: str, check: str | None) -> Feed:
+        feed = self._idle_feed()
+        feed.begin(task, check)
+        return feed
+
+    def _idle_feed(self) -> Feed:
         if not self._feed:
             tools = [definition_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
             # The feed must not refer to the agent, or an agent that is dropped would never be finalised.
@@ -207,7 +229,6 @@ class Agent:
             self._feed = Feed(lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, tools=tools))
             self._feed.hosted.go_on_in(self._at_rest())
         self._require_idle()
-        self._feed.begin(task, check)
         return self._feed
 
     def _at_rest(self) -> Branch:

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import difflib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -20,6 +20,7 @@ from inhouse.agent.context.view import EarlierTurns
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Event, Finished, Instructed, Recalled, RunStarted
 from inhouse.agent.extensions import slash
 from inhouse.agent.loop import run_task
+from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.secrets import masked_log
 from inhouse.agent.secrets.masks import MASK, Masks
@@ -223,6 +224,13 @@ class Conversation:
         """How many tokens the model's context holds, once the model is loaded."""
         return self.backend.model.context if self.backend else None
 
+    @contextlib.asynccontextmanager
+    async def actor(self) -> AsyncIterator[Actor]:
+        """Hold the model for a request that is no part of a turn."""
+        backend = await self._opened_backend()
+        async with backend.held():
+            yield actor_of(backend, self.settings)
+
     def compact(self) -> None:
         """Have the next turn begin with a compaction."""
         self._compacts_next = True
@@ -256,9 +264,7 @@ class Conversation:
                 record(end)
             return end
         task = await self.expand(start.task)
-        if not self.backend:
-            self.backend = await self._stack.enter_async_context(self._open())
-        backend = self.backend
+        backend = await self._opened_backend()
         role_actors = await self._roles.actors(self._stack)
         actor = actor_of(backend, turn.settings)
         async with backend.held():
@@ -310,6 +316,11 @@ class Conversation:
         if not earlier_turns.is_blocked(turn.events):
             self._knowledge.learn(turn.events)
         return end
+
+    async def _opened_backend(self) -> Backend:
+        if not self.backend:
+            self.backend = await self._stack.enter_async_context(self._open())
+        return self.backend
 
     def _first_event(self, task: str, check: str | None, turn: Session) -> RunStarted:
         """Return the first event of a new turn. One that is resumed keeps its place in the conversation."""

@@ -28,7 +28,7 @@ from inhouse.models.profile import Aid, Extra
 from inhouse.runtime.config.paths import ORGANISATION, Paths
 from inhouse.runtime.config.rules import project_at, workspace_here
 from inhouse.runtime.config.settings import Extension, Settings
-from inhouse.runtime.session import extension_files, roles
+from inhouse.runtime.session import extension_files, init_command, roles
 from inhouse.runtime.session.session import Session
 
 
@@ -60,12 +60,14 @@ class ExtensionLoader:
         async def expand(skill: Definition, arguments: str) -> str:
             return skills.as_task(skill, arguments)
 
-        return [
+        found = [
             slash.Command(
                 each.name, each.about, str(each.fields.get("argument-hint", "")), functools.partial(expand, each)
             )
             for each in skills.for_the_user
         ]
+        init = init_command.command(self.folder, self.paths)
+        return found if any(each.name == init.name for each in found) else [init, *found]
 
     def grants(self) -> list[Source]:
         """Let commands read and run the files of the user's own skills."""

@@ -15,6 +15,7 @@ from inhouse.agent.events import Answered, Asked, Event, Finished
 from inhouse.agent.extensions.slash import Command
 from inhouse.agent.user import Ask
 from inhouse.models.progress import Advance
+from inhouse.runtime.session import committing
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
@@ -71,6 +72,9 @@ class HostedConversation:
             return await self._get_conversation().commands()
 
         return await self._run_on_thread(listing)
+
+    async def draft_commit(self, message: str) -> committing.CommitDraft:
+        return await self._run_on_thread(lambda: committing.draft(self._get_conversation(), message))
 
     async def aclose(self) -> None:
         async def closing() -> None:

@@ -278,7 +278,7 @@ def _remarks(events: Sequence[Event], plan: UndoPlan, *, changed: bool) -> Itera
     if output := [found.folder for found in plan.stale if not found.is_environment]:
         yield f"Left for the next build to bring up to date: {some_of(output)}"
     if changed and any(isinstance(event, Committed) and not event.git for event in events):
-        yield "The session's commit stays: its log does not say how to take that back."
+        yield "The commit stays: only the files were taken back."
     for event in flat(events):
         if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
             yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.events import Committed, GitChange, GitEdit, RunStarted, Version
+from inhouse.agent.events import Checkout, Committed, GitChange, GitEdit, RunStarted, Version
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.checkpoints.snapshot import folders_of, is_granted
 from inhouse.agent.workspace.git.command import Git
@@ -52,7 +52,7 @@ def commit(start: RunStarted, changes: Changes, message: str) -> Committed | Non
     assert start.checkout
     top = Path(start.checkout.top)
     git = git_for(start.checkout, Path(start.workspace))
-    if any(Path(start.checkout.git_dir, mark).exists() for mark in UNFINISHED):
+    if is_unfinished(start.checkout):
         raise NotCommitted("a merge, rebase, bisect or the like is under way")
     own = [edit for change in changes.git_changes if change.git_dir == start.checkout.git_dir for edit in change.edits]
     if _expected_position(start.checkout.head, own) not in ("", position := position_of(git)):
@@ -70,20 +70,48 @@ def commit(start: RunStarted, changes: Changes, message: str) -> Committed | Non
         for name, entry in entries.items():
             if staged.get(name) not in (head.get(name), entry) and not _is_staged_by(own, name, staged.get(name)):
                 raise NotCommitted(f"you have staged other changes to {name}")
-        absent = Version(0, "0" * len(parent))
-        rows = as_input(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{n}" for n, entry in entries.items())
-        aside("update-index", "-z", "--index-info", given=rows)
+        stage(aside, entries)
         tree = aside.text("write-tree")
     made = git.text("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree, given=message.encode())
     state = GitState(top, Path(start.checkout.git_dir), Path(start.workspace))
     before = state.read() | state.index()
-    git("update-index", "-z", "--index-info", given=rows)
+    stage(git, entries)
     git("update-ref", "-m", f"inhouse: {message.splitlines()[0]}", "HEAD", made, parent)
     after = state.read() | state.index()
     names = {HEAD, position, *(INDEX + name for name in entries)}
     changed = tuple(edit for edit in edits_between(before, after) if edit.name in names)
     change = GitChange(start.checkout.top, start.checkout.git_dir, after[HEAD], changed)
     return Committed(made, git.text("symbolic-ref", "--quiet", "--short", "HEAD", fine=(0, 1)), (change,))
+
+
+def is_unfinished(checkout: Checkout) -> bool:
+    """Say whether a merge, rebase, bisect or the like is under way."""
+    return any(Path(checkout.git_dir, mark).exists() for mark in UNFINISHED)
+
+
+def stage(git: Git, entries: Mapping[str, Version | None]) -> None:
+    """Set entries of the index, and remove those that are None. These go first, since a folder may replace a file."""
+    absent = Version(0, "0" * len(git.text("hash-object", "--stdin")))
+    rows = sorted(f"{(entry or absent).mode:o} {(entry or absent).blob}\t{name}" for name, entry in entries.items())
+    git("update-index", "-z", "--index-info", given=as_input(rows))
+
+
+def as_stored(git: Git, name: str, data: bytes, *options: str, is_raw: bool) -> str:
+    """Return the blob that git add would make of a content, by the attributes and settings for its name."""
+    return git.text("hash-object", *options, "--no-filters" if is_raw else f"--path={name}", "--stdin", given=data)
+
+
+def ignored_among(git: Git, names: Iterable[str]) -> set[str]:
+    given = as_input(f"./{name}" for name in names)
+    found = names_in(git("check-ignore", "--no-index", "-z", "--stdin", given=given, fine=(0, 1)))
+    return {name.removeprefix("./") for name in found}
+
+
+def is_in_another_repository(git: Git, head: Mapping[str, Version], name: str) -> bool:
+    return any(
+        (folder[:-1] in head and head[folder[:-1]].mode == SUBMODULE) or os.path.exists(git.folder / folder / ".git")
+        for folder in (*folders_of(name), f"{name}/")
+    )
 
 
 def left_out(start: RunStarted, changes: Changes) -> dict[str, bytes | None]:
@@ -107,7 +135,7 @@ def left_out(start: RunStarted, changes: Changes) -> dict[str, bytes | None]:
     checkpoints = changes.checkpoints
     names = {*checkpoints.last.blobs, *(os.path.relpath(path, folder) for path in changed)}
     paths = {name: str(folder / name) for name in sorted(names) if not (is_granted(name) or name.startswith("../"))}
-    filtered = _filters(git, changed)
+    filtered = filters_of(git, changed)
     found: dict[str, bytes | None] = {}
     for name, path in paths.items():
         is_elsewhere = path in filtered or any(each[:-1] in head for each in folders_of(path))  # As in a submodule.
@@ -174,12 +202,10 @@ def _is_staged_by(own: Sequence[GitEdit], path: str, staged: Version | None) -> 
 
 def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChange]) -> list[FileChange]:
     """Leave out what git ignores, and refuse whatever would make the commit more or less than the run's work."""
-    submodules = {f"{name}/" for name, entry in head.items() if entry.mode == SUBMODULE}
-    new = as_input(f"./{edit.path}" for edit in edits if edit.path not in head)
-    ignored = set(names_in(git("check-ignore", "--no-index", "-z", "--stdin", given=new, fine=(0, 1))))
-    edits = [edit for edit in edits if f"./{edit.path}" not in ignored]
+    ignored = ignored_among(git, (edit.path for edit in edits if edit.path not in head))
+    edits = [edit for edit in edits if edit.path not in ignored]
     for name in (edit.path for edit in edits):
-        if any(f in submodules or os.path.exists(git.folder / f / ".git") for f in (*folders_of(name), f"{name}/")):
+        if is_in_another_repository(git, head, name):
             raise NotCommitted(f"{name} is in another repository")
     edits = [edit for edit in edits if edit.after or edit.path in head]
     for edit in edits:
@@ -188,13 +214,13 @@ def _committable(git: Git, head: Mapping[str, Version], edits: Sequence[FileChan
             raise NotCommitted(f"the checkpoints have no copy of {name}")
         if edit.is_shared:
             raise NotCommitted(f"someone else changed {name} too")
-    for name, value in _filters(git, (edit.path for edit in edits if edit.after)).items():
+    for name, value in filters_of(git, (edit.path for edit in edits if edit.after)).items():
         # Without its filter, a file might go in unencrypted.
         raise NotCommitted(f"{name} needs the filter {value}, and inhouse runs none")
     return edits
 
 
-def _filters(git: Git, names: Iterable[str]) -> dict[str, str]:
+def filters_of(git: Git, names: Iterable[str]) -> dict[str, str]:
     """Return the filter of each of the files that has one."""
     found = names_in(git("check-attr", "-z", "--stdin", "filter", given=as_input(names)))
     pairs = zip(found[::3], found[2::3], strict=True)
@@ -208,14 +234,13 @@ def _entries(
     at_start: Mapping[str, Version],
     changes: Changes,
 ) -> dict[str, Version | None]:
-    """Store the new contents in the repository, and return the entries that differ from HEAD, deletions first."""
+    """Store the new contents in the repository, and return the entries that differ from HEAD."""
 
     def as_git_has_it(name: str, version: Version, *options: str) -> str:
-        """Convert a content as git add would, by the attributes and settings for line endings and encodings."""
         (data,) = changes.checkpoints.store.contents([version.blob])
         # git leaves the carriage returns alone in a file that was committed with them, unless an attribute says text.
         is_raw = stat.S_ISLNK(version.mode) or name in unconverted
-        return git.text("hash-object", *options, "--no-filters" if is_raw else f"--path={name}", "--stdin", given=data)
+        return as_stored(git, name, data, *options, is_raw=is_raw)
 
     def was_as(edit: FileChange, committed: Version | None) -> bool:
         """Return whether the file had that content before the run changed it."""
@@ -223,9 +248,9 @@ def _entries(
             return edit.before is None and committed is None
         return edit.before.blob == committed.blob or as_git_has_it(edit.path, edit.before) == committed.blob
 
-    unconverted = _committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
+    unconverted = committed_with_crlf(git, [edit.path for edit in edits if edit.path in head])
     entries: dict[str, Version | None] = {}
-    for edit in sorted(edits, key=lambda edit: edit.after is not None):
+    for edit in edits:
         name = edit.path
         committed = head.get(edit.path)
         entry = edit.after and Version(_mode(edit, head), as_git_has_it(name, edit.after, "-w"))
@@ -238,7 +263,7 @@ def _entries(
     return entries
 
 
-def _committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
+def committed_with_crlf(git: Git, names: Sequence[str]) -> set[str]:
     """Return the tracked files that git add would not convert, though hash-object would."""
     found = set()
     for start in range(0, len(names), NAMES_AT_ONCE):

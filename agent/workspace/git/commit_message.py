@@ -16,14 +16,17 @@ NOTHING_VERIFIED = "None. No check was given, and no test was run."
 
 def commit_message(start: RunStarted, end: Finished, changes: Changes) -> str:
     task = start.task.strip()
-    subject = " ".join(task.splitlines()[0].split())
-    if len(subject) > SUBJECT_CHARACTERS:
-        subject = f"{textwrap.wrap(subject, SUBJECT_CHARACTERS - 3)[0]}..."
+    subject = subject_of(task)
     trailers = [f"Checked with: {start.check}"] if start.check else []
     trailers += [f"{key}: {one_line(text, TRAILER_CHARACTERS)}" for key, text in _findings(start, end, changes) if text]
     trailers.append(f"Inhouse-Session: {start.session}")
     parts = [subject, task if task != subject else "", "\n".join(trailers)]
     return "\n\n".join(filter(None, parts)).encode(errors="replace").decode() + "\n"
+
+
+def subject_of(task: str) -> str:
+    subject = " ".join(task.strip().splitlines()[0].split())
+    return subject if len(subject) <= SUBJECT_CHARACTERS else f"{textwrap.wrap(subject, SUBJECT_CHARACTERS - 3)[0]}..."
 
 
 def _findings(start: RunStarted, end: Finished, changes: Changes) -> Iterator[tuple[str, str]]:

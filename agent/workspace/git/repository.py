@@ -15,12 +15,12 @@ PASSED_ON = re.compile("HOME|XDG_CONFIG_HOME|TZ|EMAIL|GIT_(AUTHOR|COMMITTER)_.*|
 HARMLESS = {"core.hooksPath": os.devnull, "core.fsmonitor": "", "core.splitIndex": "false", "index.sparse": "false"}
 
 
-def find(folder: Path, *, commits: bool) -> Checkout:
+def find(folder: Path, *, commits: bool, purpose: str = "--commit or --worktree") -> Checkout:
     git = _git(folder, folder)
     found = git.attempt("rev-parse", "--show-toplevel")
     if found.returncode:
         said = found.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise UsageProblem(f"--commit and --worktree need a git checkout: {said}", "Run git init, or leave them out.")
+        raise UsageProblem(f"{purpose} needs a git checkout: {said}", "Run git init first.")
     if commits and any(git.attempt("var", f"GIT_{who}_IDENT").returncode for who in ("AUTHOR", "COMMITTER")):
         raise UsageProblem("git does not know whom to commit as.", "Set user.name and user.email with git config.")
     git_dir = git.text("rev-parse", "--absolute-git-dir")
@@ -93,6 +93,12 @@ def position_of(git: Git) -> str:
 def index_of(git: Git) -> dict[str, Version]:
     rows = (row.split("\t", 1) for row in names_in(git("ls-files", "--stage", "-z")))
     return {name: Version(int(facts.split()[0], 8), facts.split()[1]) for facts, name in rows}
+
+
+def files_of(git: Git, commit: str) -> dict[str, Version]:
+    """Return a commit's files. An empty name, as of a branch with no commit yet, has none."""
+    rows = (row.split("\t", 1) for row in names_in(git("ls-tree", "-r", "-z", commit) if commit else b""))
+    return {name: Version(int(facts.split()[0], 8), facts.split()[2]) for facts, name in rows}
 
 
 def names_in(output: bytes) -> list[str]:

@@ -70,16 +70,16 @@ class Asker:
             chosen = next((each for each in others if word in (each[0], each) and not why), "")
             if chosen and chosen != "edit":
                 return Answered(cast(Choice, chosen))
-            if chosen == "edit" and (edited := _edited(asked.text)):
-                return Answered("yes", edited)
+            if chosen == "edit" and (plan := edited(asked.text, "plan.md")):
+                return Answered("yes", plan)
             self.terminal.note('That is none of those. To give a reason, begin with no: "no, keep the old name".')
         return Answered("no")
 
 
-def _edited(text: str) -> str:
+def edited(text: str, file_name: str) -> str:
     """Return the text as the user has edited it, or "" if the editor fails."""
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "plan.md")
+        file = Path(folder, file_name)
         file.write_text(text, encoding="utf-8", errors="replace")
         return file.read_text(encoding="utf-8-sig", errors="replace").strip() if edit(file) else ""
 

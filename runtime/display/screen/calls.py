@@ -115,7 +115,7 @@ def question(terminal: Terminal, asked: Asked) -> list[Text]:
     below = _plain(asked.text, "dim")
     if asked.prefixes:
         offer = ": p allows that for this conversation, and s saves it for this project."
-        below.append(styled((", ".join(asked.prefixes), "bold"), (offer, "")))
+        below.append(styled((" and ".join(asked.prefixes), "bold"), (offer, "")))
     return [heading, *terminal.indent(GUTTER, body), *terminal.indent("  ", below)]
 
 

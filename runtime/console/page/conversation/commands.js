@@ -44,6 +44,7 @@ const COMMANDS = {
     },
   ],
   diff: ["Show each turn's changes, or with all, those of the whole conversation", onTurns("diff")],
+  commit: ["Commit the conversation's changes, with a message that you see first", onTurns("commit")],
   rewind: ["Go back to before a turn, with its files, the conversation or both", onTurns("rewind")],
   fork: ["Go on in a copy of this conversation", onTurns("fork")],
   memory: ["Show what is remembered", () => location.assign("#/memory")],

@@ -2,6 +2,7 @@
 
 import { follow, get, pageEvents, post } from "../shared/api.js";
 import { changes } from "./changes.js";
+import { commit } from "./commit.js";
 import { composer } from "./composer.js";
 import { action } from "../shared/dialogs.js";
 import { add, fill, h, redrawing } from "../shared/dom.js";
@@ -55,6 +56,7 @@ export function conversation({ name, signal }) {
       const words = typed || (await askRewind([...turns.values()].map((turn) => turn.start.task), number));
       if (words) await rewind(name, box.chosen(), words);
     },
+    commit: (message) => commit(postTo, message, box.chosen()),
     fork: () => fork(name, box.chosen()),
   };
   const forking = tool("fork", "Fork this conversation", action(actions.fork));

@@ -23,7 +23,7 @@ export function question({ kind, text, call, prefixes }, answer) {
     buttons = [refuse, button("Always allow", "", "always"), button("Allow once", "primary", "yes")];
     buttons[1].title = "The same command or file, for the rest of this conversation";
     if (prefixes?.length) {
-      const offer = h("span", "Or allow ", prefixes.map((prefix) => [h("code", prefix), " "]));
+      const offer = h("span", "Or allow ", prefixes.map((prefix, at) => [at ? " and " : "", h("code", prefix)]));
       wider = h("div.actions.prefixes", offer, button("In this conversation", "", "prefix"), button("Save for this project", "", "save"));
     }
   } else if (kind === "plan") {

@@ -234,7 +234,7 @@ class Answered(Timed):
 
     @property
     def agrees(self) -> bool:
-        return self.choice not in ("no", "absent")
+        return self.choice in ("yes", "always", "prefix", "save")
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Guard:
             if answer.choice == "absent":
                 refusal = f"Not run, since it needs the user's permission and nobody is there. {why}"
                 raise ToolError(f"{refusal} {TRY_INSIDE}" if is_outside(call) else refusal)
-            if answer.choice == "no":
+            if not answer.agrees:
                 raise ToolError(f"The user refused. {answer.text}".rstrip())
             if answer.choice == "always":
                 self._always.add(key)

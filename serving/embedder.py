@@ -13,10 +13,11 @@ import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
 MAX_TOKENS = 256
-FEWEST_TOKENS = 1000
+FEWEST_TOKENS = 500
 """A model knows a script if its vocabulary has this many tokens in it.
 
-With fewer, it reads that script as unknown tokens or letter by letter, and finds all texts in it alike.
+With fewer, it reads that script as unknown tokens or letter by letter, and finds all texts in it alike. BERT's English
+vocabulary has 488 tokens of Chinese, and XLM-R's multilingual one has 618 of katakana.
 """
 
 

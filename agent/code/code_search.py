@@ -54,17 +54,14 @@ class CodeSearch:
         """Return the matching files, best first, from as much of the index as there is."""
         hits = self.index.search(query, by_meaning=by_meaning)
         words = query.replace("`", " ").replace("(", " ").split()
-        cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
-        usual = sum(cosines) / len(cosines) if cosines else FLOOR  # Stands in for a vector that is yet to be made.
+        likeness = likeness_of(hits)
         names = {word.strip("?.,:") for word in words if len(words) == 1 or len(terms(word)) > 1}
         about_tests = "test" in terms(query)
 
         def score(hit: Hit) -> float:
-            found = hit.evidence
             defines = not names.isdisjoint([hit.title, hit.title.rpartition(".")[2]])
-            cosine = usual if found.similarity is None else found.similarity
             weight = TEST_WEIGHT if is_test(hit.name) and not about_tests else 1
-            total = weight * (cosine + WORDS * found.coverage + EXACT * found.exact)
+            total = weight * likeness[hit]
             return total + DEFINES if defines else total
 
         by_file = defaultdict(list)
@@ -93,6 +90,18 @@ class CodeSearch:
 
     def preview(self, hit: Hit, query: str) -> list[tuple[int, str]]:
         return best_lines(self.sources.lines(hit.name), hit, query)
+
+
+def likeness_of(hits: Sequence[Hit]) -> dict[Hit, float]:
+    """Return how like the query each hit is, by its meaning and its words together."""
+    cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
+    usual = sum(cosines) / len(cosines) if cosines else FLOOR  # Stands in for a vector that is yet to be made.
+    scores = {}
+    for hit in hits:
+        found = hit.evidence
+        cosine = usual if found.similarity is None else found.similarity
+        scores[hit] = cosine + WORDS * found.coverage + EXACT * found.exact
+    return scores
 
 
 def best_lines(file_lines: Sequence[str], hit: Hit, query: str, width: int = LINE_CHARACTERS) -> list[tuple[int, str]]:

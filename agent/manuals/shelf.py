@@ -6,19 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inhouse.agent.code.code_search import INDEXING_SECONDS, STILL_BUILDING, best_lines, place_of
+from inhouse.agent.code.code_search import FLOOR, INDEXING_SECONDS, STILL_BUILDING, best_lines, likeness_of, place_of
 from inhouse.agent.manuals.corpus import Manual, ManualCorpus
 from inhouse.agent.retrieval.index import Index
 from inhouse.agent.retrieval.passage import Embedder, Hit
 from inhouse.agent.text.listing import unread_note
 from inhouse.agent.workspace.files import ToolError
 
-WORDS = 0.35
-"""Covering the whole query adds this to the cosine."""
-EXACT = 0.2
-"""Having a rare identifier of the query adds this."""
-FLOOR = 0.2
 REPORTED = 8
+LINE_CHARACTERS = 300
+"""A line of a manual is often a whole paragraph."""
+NOTHING = "No manual has anything like that."
 
 
 @dataclass(frozen=True)
@@ -36,20 +34,13 @@ class Shelf:
 
     def search(self, query: str, limit: int, may_read: Callable[[str], bool] = lambda path: True) -> list[Found]:
         """Return the best passages first, from as much of the index as there is."""
-        hits = self.index.search(query)
-        cosines = [hit.evidence.similarity for hit in hits if hit.evidence.similarity is not None]
-        usual = sum(cosines) / len(cosines) if cosines else FLOOR
-
-        def score(hit: Hit) -> float:
-            cosine = usual if hit.evidence.similarity is None else hit.evidence.similarity
-            return cosine + WORDS * hit.evidence.coverage + EXACT * hit.evidence.exact
-
+        scores = likeness_of(self.index.search(query))
         found: list[Found] = []
-        for hit in sorted(hits, key=score, reverse=True):
-            if len(found) < limit and score(hit) >= FLOOR and may_read(hit.name):
+        for hit, score in sorted(scores.items(), key=lambda pair: -pair[1]):
+            if len(found) < limit and score >= FLOOR and may_read(hit.name):
                 with contextlib.suppress(ToolError):
                     lines, _ = self.corpus.text_of(hit.name)
-                    found.append(Found(hit, score(hit), best_lines(lines, hit, query)))
+                    found.append(Found(hit, score, best_lines(lines, hit, query, LINE_CHARACTERS)))
         return found
 
     def forget_removed(self) -> None:
@@ -71,7 +62,7 @@ class Shelf:
         for found in self.search(query, REPORTED, may_read):
             lines += [place_of(found.hit), *(f"  {number}: {text}" for number, text in found.lines)]
         if not lines:
-            lines.append("No manual has anything like that.")
+            lines.append(NOTHING)
         if unread or self.index.backlog():
             lines.append(STILL_BUILDING)
         lines.append(unread_note({name: why for name, why in self.refusals().items() if may_read(name)}))

@@ -117,7 +117,7 @@ def _keep_models(before: Path, release: Path) -> None:
 
 
 def _left_behind(before: Path, manifest: Manifest) -> Iterator[str]:
-    for folder, option in (("engines", "--engine"), ("mcp", "--mcp")):
+    for folder, option in (("engines", "--engine"), ("mcp", "--mcp"), ("manuals", "it on the shelf")):
         for name in sorted({each.name for each in before.glob(f"{folder}/*/")} - {*manifest.names(folder)}):
             yield f"The release before had {name}, and this one has not. To bring it, make the bundle with {option}."
 

@@ -4,6 +4,7 @@ Give the folder in which Debian's git-doc, python3.11-doc and debian-reference-e
 """
 
 import re
+import shutil
 import statistics
 import sys
 import tempfile
@@ -56,5 +57,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         whole = indexed(Path(scratch, "whole"), MANUALS)
         report("inhouse docs search", [is_answered(whole, *pair) for pair in QUESTIONS])
-        tenth = sorted(map(Path, whole.corpus.stamps()))[5::10]
-        indexed(Path(scratch, "tenth"), [Manual(page.parent.name, page) for page in tenth])
+        (pages := Path(scratch, "pages").resolve()).mkdir()
+        for page in sorted(whole.corpus.stamps())[5::10]:
+            shutil.copy(page, pages)
+        indexed(Path(scratch, "tenth"), [Manual("tenth", pages)])

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from inhouse.agent.manuals.corpus import Manual
-from inhouse.agent.manuals.shelf import Shelf
+from inhouse.agent.manuals.shelf import NOTHING, Shelf
 from inhouse.agent.text.listing import unread_note
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.commands.search import show_hit
@@ -58,7 +58,7 @@ def search(query: str, limit: int, quick: bool, as_json: bool) -> None:
     for found in passages:
         show_hit(terminal, found.hit, found.score, found.lines, as_json)
     if not passages:
-        terminal.note("No manual has anything like that.")
+        terminal.note(NOTHING)
 
 
 def _up_to_date_shelf(quick: bool) -> Shelf:

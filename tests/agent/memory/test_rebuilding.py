@@ -1,8 +1,10 @@
 """Whatever happens to the index or to a process, no note is lost."""
 
+import contextlib
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 from unittest.mock import Mock
@@ -50,6 +52,14 @@ def test_a_damaged_index_is_rebuilt(memory, index, files):
             data = damage(file.read_bytes())
             file.unlink() if data is None else file.write_bytes(data)
         assert told(memory, "grammar") == [PARSER]
+
+
+def test_an_index_with_an_earlier_release_s_terms_is_rebuilt(memory, index):
+    add(memory, "数据库连接超时")
+    with contextlib.closing(sqlite3.connect(index / "ledger.sqlite3")) as database:
+        database.executescript("DELETE FROM words; PRAGMA user_version = 1")
+    assert memory.scopes["project"].files.search("超时", 1, by_meaning=False)[0].note.text == "数据库连接超时"
+    assert told(memory, "grammar") == [PARSER]
 
 
 def test_damage_that_leaves_size_and_time_alone_is_mended_too(memory, index):

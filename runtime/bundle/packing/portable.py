@@ -22,7 +22,7 @@ VARIANTS = {
 """The first runs on any processor. llama.cpp has more, but each costs a compile and adds little to its neighbour."""
 OPTIONS = (
     *("-DGGML_NATIVE=OFF", "-DBUILD_SHARED_LIBS=ON", "-DGGML_BACKEND_DL=ON"),
-    *("-DCMAKE_INSTALL_RPATH=$ORIGIN", "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON"),
+    *("-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", "-DCMAKE_INSTALL_RPATH=$ORIGIN"),
 )
 PROJECT = """
 foreach(target llama-common mtmd cpp-httplib server-context llama-server-impl)
@@ -43,7 +43,8 @@ def compile_into(folder: Path, way: Build, llama: LlamaCpp, here: Host, objects:
     objects.mkdir(parents=True, exist_ok=True)
     project = objects / "project.cmake"
     project.write_text(PROJECT)
-    options = [*build.OPTIONS, *OPTIONS, *llama.options(way, prefix), f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
+    # The last value of an option counts, and the toolchain's path for libraries is not there on another machine.
+    options = [*build.OPTIONS, *llama.options(way, prefix), *OPTIONS, f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={project}"]
     cmake = ["/usr/bin/env", f"PATH={prefix / 'bin'}:{os.defpath}", "cmake"]
     jobs = max(1, min(here.cores, here.ram_free // build.RAM_PER_COMPILER))
     remedy = f"Fix that, delete {objects} and try again."

@@ -28,6 +28,8 @@ class Job(Capture):
         self.line = masks.masked(line)
         self.opened: dict[int, int] = {}
         """The ports that the user has opened, each with the host's port that leads to it."""
+        assert running.writes.ownership
+        self.ownership = running.writes.ownership
         self._entry = entry
         self._was_stopped = False
         self._forwards = contextlib.ExitStack()
@@ -77,11 +79,9 @@ class Job(Capture):
 
     def _watch(self) -> None:
         """Note which files the job has closed, and close its ports when it ends."""
-        ownership = self.running.writes.ownership
-        assert ownership
         with self._forwards:
             while self.running.wait(WATCH_SECONDS) is None:
-                if ownership.holds_any:
+                if self.ownership.holds_any:
                     now = time.time_ns()
-                    ownership.release({file for pid in self._pids() for file in open_files(pid)}, now)
-            ownership.release((), time.time_ns() + SETTLE_NANOSECONDS)
+                    self.ownership.release({file for pid in self._pids() for file in open_files(pid)}, now)
+            self.ownership.release((), time.time_ns() + SETTLE_NANOSECONDS)

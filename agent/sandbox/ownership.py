@@ -36,6 +36,8 @@ class Ownership:
         self._foreign: dict[str, int] = {}
         """The time of someone else's change, for each path at which the job then wrote."""
         self._previous_checkpoint = self._checkpoint = time.time_ns()
+        self.has_outlasted_turn = False
+        """If so, a file that the job keeps open is no turn's work. Undo would corrupt a log or a database in use."""
 
     @property
     def holds_any(self) -> bool:
@@ -63,6 +65,9 @@ class Ownership:
     def owns(self, path: str, touched: str) -> bool:
         """Return whether the change at `path` is the job's alone. `touched` is that path, or a folder that it moved."""
         with self._lock:
+            opened = self._held.get(touched)
+            if self.has_outlasted_turn and opened and opened < self._previous_checkpoint:
+                return False
             is_shared = self._foreign.get(path, 0) > self._previous_checkpoint and not os.path.isdir(path)  # noqa: PTH112
             return not is_shared and self._is_last_writer(path, touched)
 

@@ -204,7 +204,8 @@ class Conversation:
     def add_folder(self, name: str) -> str:
         """Carry out /add-dir with what was typed after it, and return what to tell the user."""
         notes = list[str]()
-        added = added_folders.with_more(self.added, [name] if name else [], self.folder, self.paths, notes.append)
+        names = [name.strip("\"'")] if name else []
+        added = added_folders.with_more(self.added, names, self.folder, self.paths, notes.append)
         if added != self.added and self.jobs.running():
             cause = "A folder is added by starting the sandbox afresh, which would end the background jobs."
             raise UsageProblem(cause, "First type: /jobs stop all")

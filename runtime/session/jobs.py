@@ -105,6 +105,8 @@ class Jobs:
     def outlast(self, turn: Session) -> None:
         """Note that a turn has ended. What jobs write from now on is recorded in it."""
         self._turn = turn if self.sandbox and self.sandbox.jobs else None
+        for job in self._running().values():
+            job.ownership.has_outlasted_turn = True
 
     def record_writes(self, *, holds_folder: bool = False) -> None:
         """Record what jobs have written since the last turn as a step of that turn, where undo and the diff find it.

@@ -78,7 +78,9 @@ def test_a_file_is_a_job_s_only_while_nobody_else_has_changed_it(tmp_path):
     assert [name for name, path in paths.items() if ownership.owns(path, path)] == ["job", "open"]
     write("after_user", by_job=True)
     ownership.begin_checkpoint()
-    assert ownership.owns(paths["after_user"], paths["after_user"])
+    assert ownership.owns(paths["after_user"], paths["after_user"]) and ownership.owns(paths["open"], paths["open"])
+    ownership.has_outlasted_turn = True
+    assert not ownership.owns(paths["open"], paths["open"])
 
 
 def test_a_single_run_ends_its_jobs_and_covers_an_added_folder_with_diff_and_undo(inhouse, lib):
@@ -105,7 +107,7 @@ def test_in_the_terminal_a_folder_is_added_in_mid_conversation_rewound_and_resum
         screen.ready()
         screen.say("Say hello", "Hello.")
         screen.say("/add-dir ../nowhere", "is not a folder")
-        screen.say("/add-dir ../lib", "The agent works in")
+        screen.say('/add-dir "../lib"', "The agent works in")
         screen.say("Extend it", "Extended.")
         screen.say("/diff all", "../lib/util.py", "+two = 2")
         screen.say("/rewind 1 files", "Undone.")

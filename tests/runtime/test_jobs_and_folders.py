@@ -12,7 +12,7 @@ from inhouse.runtime.session import added_folders
 from tests import dev_server
 from tests.screens import CTRL_D, Screen
 from tests.scripted import call, wait_until
-from tests.trees import lay
+from tests.trees import commit_all, git, lay
 
 WRITES_ON_CUE = "until [ -e go ]; do sleep 0.01; done; rm old; echo job > built; touch done; sleep 600"
 
@@ -153,3 +153,24 @@ def test_added_folders_are_never_nested(in_process, lib):
     assert len(notes) == 2 and all("need not be added" in note for note in notes)
     with pytest.raises(UsageProblem, match="holds the folder that the agent works in"):
         added_folders.with_more((), [".."], root / "src", in_process.paths, print)
+
+
+def test_what_a_sub_agent_changes_in_an_added_folder_is_undone_too(inhouse, lib):
+    edit = call("edit", path=f"{lib}/util.py", old="1", new="2")
+    replies = [call("task", agent="general", prompt="Make it two"), edit, "It is two.", "Done."]
+    run = inhouse("run", "Have it changed", "--add-dir", lib, replies=replies)
+    assert [change.path for change in run.end.changes] == [f"{lib}/util.py"]
+    assert inhouse("undo").status == 0 and (lib / "util.py").read_text() == "one = 1\n"
+
+
+def test_another_part_of_the_same_checkout_can_be_added(inhouse):
+    top = inhouse.project.resolve()
+    lay(top, {"app/main.py": "", "lib/util.py": "one = 1\n", "lib/.env": "KEY=hunter2hunter2", "other/a": "a"})
+    commit_all(top)
+    inhouse.project = top / "app"
+    line = "rev ../lib/.env; echo > ../other/a; echo >> ../lib/util.py; git commit -qm Two ../lib/util.py"
+    run = inhouse("run", "Commit a blank line", "--add-dir", "../lib", replies=[call("bash", command=line), "Done."])
+    assert "2retnuh" not in run.prompts[-1] and (top / "other/a").read_text() == "a"
+    assert git(top, "log", "--format=%s").split() == ["Two", "Start"]
+    assert inhouse("undo").status == 0
+    assert (git(top, "log", "--format=%s"), git(top, "status", "--short")) == ("Start\n", "")

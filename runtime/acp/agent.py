@@ -21,12 +21,13 @@ from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
-from inhouse.runtime.session import history
+from inhouse.runtime.session import added_folders, history
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed
 
 TITLE_CHARACTERS = 80
+Directories = Sequence[str] | None
 
 
 class EditorAgent:
@@ -51,7 +52,10 @@ class EditorAgent:
 
     async def initialize(self, **_: Any) -> acp.InitializeResponse:
         sessions = acp.SessionCapabilities(
-            list=acp.SessionListCapabilities(), close=acp.SessionCloseCapabilities(), fork=acp.SessionForkCapabilities()
+            list=acp.SessionListCapabilities(),
+            close=acp.SessionCloseCapabilities(),
+            fork=acp.SessionForkCapabilities(),
+            additional_directories=acp.SessionAdditionalDirectoriesCapabilities(),
         )
         capabilities = acp.AgentCapabilities(
             load_session=True,
@@ -64,28 +68,40 @@ class EditorAgent:
             protocol_version=PROTOCOL_VERSION, agent_capabilities=capabilities, agent_info=about
         )
 
-    async def new_session(self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any) -> acp.NewSessionResponse:
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[Any] | None = None, additional_directories: Directories = None, **_: Any
+    ) -> acp.NewSessionResponse:
         with _reported():
-            thread = self._open(Branch(), cwd, mcp_servers or ())
+            thread = self._open(Branch(), cwd, mcp_servers or (), additional_directories)
         return acp.NewSessionResponse(session_id=thread.name, modes=self._greet(thread))
 
     async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+        self,
+        cwd: str,
+        session_id: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: Directories = None,
+        **_: Any,
     ) -> acp.LoadSessionResponse:
         with _reported():
             branch = self._branch(session_id, cwd)
             await self.close_session(session_id)
-            thread = self._open(branch, cwd, mcp_servers or (), session_id)
+            thread = self._open(branch, cwd, mcp_servers or (), additional_directories, session_id)
             await thread.replay(branch.turns)
         return acp.LoadSessionResponse(modes=self._greet(thread))
 
     async def fork_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **others: Any
+        self,
+        cwd: str,
+        session_id: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: Directories = None,
+        **others: Any,
     ) -> acp.ForkSessionResponse:
         if others.get("cursor_id"):
             raise RequestError(-32602, "inhouse forks only a whole conversation. To go back in one, type: /rewind")
         with _reported():
-            thread = self._open(self._branch(session_id, cwd).fork(), cwd, mcp_servers or ())
+            thread = self._open(self._branch(session_id, cwd).fork(), cwd, mcp_servers or (), additional_directories)
         if origin := self._threads.get(session_id):
             thread.mode = origin.mode
             thread.slash_commands.check = origin.slash_commands.check
@@ -97,7 +113,10 @@ class EditorAgent:
         for record in history.records(self._paths):
             if cwd is None or record.belongs_to(Path(cwd).resolve()):
                 new = acp.SessionInfo(
-                    session_id=record.conversation, cwd=str(record.folder), updated_at=record.start.time
+                    session_id=record.conversation,
+                    cwd=str(record.folder),
+                    updated_at=record.start.time,
+                    additional_directories=list(record.start.added_folders),
                 )
                 found.setdefault(record.conversation, new).title = one_line(record.start.task, TITLE_CHARACTERS)
         return acp.ListSessionsResponse(sessions=list(found.values()))
@@ -129,15 +148,20 @@ class EditorAgent:
             raise RequestError(-32002, f"There is no conversation {name} in {cwd}. Start a new one.")
         return replace(branch, turns=turns)
 
-    def _open(self, branch: Branch, cwd: str, servers: Sequence[Any], name: str = "") -> Thread:
+    def _open(self, branch: Branch, cwd: str, servers: Sequence[Any], more: Directories, name: str = "") -> Thread:
+        """Open a thread. The editor's list of `more` folders replaces the conversation's own, if it gives one."""
+        for path in (cwd, *(more or ())):
+            if not Path(path).is_absolute():
+                raise UsageProblem(f"{path!r} is not an absolute path.", "Open a project's folder in the editor.")
         folder = Path(cwd)
-        if not folder.is_absolute():
-            raise UsageProblem(f"{cwd!r} is not an absolute path.", "Open a project's folder in the editor.")
         paths = self._paths
         settings = load(paths.settings, **self._flags)
         sandbox.require(folder, paths)
+        added = added_folders.with_more(
+            branch.added if more is None else (), more or (), folder.resolve(), paths, lambda _: None
+        )
         own = {server.name: _entry(server) for server in servers}
-        feed = Feed(functools.partial(Conversation, folder, paths, settings, servers=own))
+        feed = Feed(functools.partial(Conversation, folder, paths, settings, servers=own, added=added))
         feed.hosted.go_on_in(branch)
         slash_commands = SlashCommands(paths, feed.hosted, branch, self._check, settings.think)
         if settings.plan:
@@ -147,7 +171,7 @@ class EditorAgent:
         else:
             mode = "ask"
         thread = Thread(
-            name or branch.name, self._client, paths, workspace_here(paths, folder), feed, mode, slash_commands
+            name or branch.name, self._client, paths, workspace_here(paths, folder, added), feed, mode, slash_commands
         )
         return self._threads.setdefault(thread.name, thread)
 

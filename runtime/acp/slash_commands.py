@@ -24,6 +24,8 @@ HINTS = {
     "think": " | ".join(commands.EFFORTS),
     "diff": "all",
     "commit": "your own message",
+    "jobs": "open N [PORT] | stop N",
+    "add-dir": "a folder",
     "rewind": "N [files | conversation]",
 }
 LISTED_APART = "From your next message on, the editor's history lists it apart from the original, which stays whole."
@@ -41,6 +43,7 @@ class SlashCommands:
     def run(self, name: str, rest: str) -> str:
         """Carry out one of COMMANDS, and return what to tell the user, as Markdown. This blocks."""
         self.branch = self.branch.refreshed(self.paths)
+        self.hosted.jobs.record_writes()
         if name == "diff":
             return self._diff(rest)
         if name == "check":

@@ -21,6 +21,7 @@ from inhouse.runtime.acp import tool_calls
 from inhouse.runtime.acp.slash_commands import COMMANDS, HINTS, SlashCommands
 from inhouse.runtime.acp.updates import Update, Updates, message_chunk
 from inhouse.runtime.config.paths import Paths
+from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.display import run_view
 from inhouse.runtime.session import commands, committing, history, init_command
 from inhouse.runtime.session.feed import Feed, Question
@@ -91,12 +92,20 @@ class Thread:
         if name == "commit":
             await self.send(message_chunk(fenced(await self._commit(rest))))
             return "end_turn"
+        if name == "add-dir":
+            await self._add_folder(rest)
+            return "end_turn"
         if name in COMMANDS:
             await self.send(message_chunk(await asyncio.to_thread(self.slash_commands.run, name, rest)))
             return "end_turn"
         self.feed.begin(task, self.slash_commands.check, plan=self.mode == "plan", think=self.slash_commands.effort)
         self._running = asyncio.create_task(self._follow_turn())
         return await self._running
+
+    async def _add_folder(self, name: str) -> None:
+        await self.send(message_chunk(fenced(await self.feed.hosted.add_folder(name))))
+        if conversation := self.feed.hosted.conversation:  # The diffs that the editor gets are judged by its rules.
+            self.workspace = workspace_here(self.paths, conversation.folder, conversation.added)
 
     async def _follow_turn(self) -> acp.StopReason:
         updates = self._updates(is_replay=False)
@@ -115,6 +124,8 @@ class Thread:
             await self.feed.drop()
         if outcome == "interrupted":
             return "cancelled"
+        if news := self.feed.hosted.jobs.news():
+            await self.send(message_chunk(f"\n\n{fenced(news)}"))
         await self.offer_commands()
         return "max_turn_requests" if outcome == "limit" else "end_turn"
 

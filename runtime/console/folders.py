@@ -1,6 +1,7 @@
 """The folders that the owner has listed. The console shows nothing of any other."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,11 @@ class Folders:
 
     def holds(self, folder: Path) -> bool:
         return any(map(folder.is_relative_to, self.places))
+
+    def require_held(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
+            if not self.holds(folder):
+                raise Refusal(f"The folder {folder} is in no listed one. To list it, serve with --folder.", 403)
 
     def require_intact(self, folder: Path) -> Path:
         """Return the folder if it is still one."""

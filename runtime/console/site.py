@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import json
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import fastapi
@@ -28,9 +29,9 @@ from inhouse.runtime.daemon.link import ask_all
 from inhouse.runtime.daemon.shared_pool import SharedPool
 from inhouse.runtime.knowledge.embedding import embedder_for
 from inhouse.runtime.provisioning.provisioner import Provisioner
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
-from inhouse.runtime.session.history import SessionRecord
 from inhouse.serving.wire import Json
 
 
@@ -99,7 +100,7 @@ class Site:
         )
 
     def _make_conversation(
-        self, name: str, terms: ConversationOptions, last: SessionRecord | None, frontend: Frontend
+        self, branch: Branch, terms: ConversationOptions, added: Sequence[Path], frontend: Frontend
     ) -> Conversation:
         model = (self.settings.model if terms.model == self.first.name else None) or terms.model
         settings = load(self.paths.settings, **{**self._flags, "model": model})
@@ -112,8 +113,9 @@ class Site:
             settings,
             frontend,
             yes=terms.yes,
-            follows=last,
-            conversation=name,
+            follows=branch.last,
+            conversation=branch.name,
+            added=added,
             shared_pool=self.shared_pool,
         )
 

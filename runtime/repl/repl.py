@@ -120,6 +120,8 @@ class Repl:
         self._transcript = Transcript(self.terminal, None)
         self.shared = []
         self.runner.run(self._turn(task, plan or self.plans))
+        if news := self.conversation.jobs.news():
+            self.terminal.note(news)
 
     async def _turn(self, task: str, plan: bool) -> None:
         before = self.conversation.last

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import logging
 import os
@@ -20,16 +21,17 @@ from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
 from inhouse.runtime.config.settings import load, require_known
 from inhouse.runtime.sdk.function_tool import definition_of, tool_of
-from inhouse.runtime.session import committing, rewinding, undoing
+from inhouse.runtime.session import added_folders, committing, rewinding, undoing
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.committing import CommitDraft
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.feed import Feed, Question
 from inhouse.runtime.session.hosting import Status
+from inhouse.runtime.session.jobs import JobInfo, Jobs
 from inhouse.runtime.session.undoing import OnConflict, Undone
 from inhouse.serving.chat import Delta
 
-__all__ = ["Agent", "CommitDraft", "Delta", "Problem", "Undone", "events"]
+__all__ = ["Agent", "CommitDraft", "Delta", "JobInfo", "Problem", "Undone", "events"]
 
 Verdict = bool | Answered
 log = logging.getLogger("inhouse")
@@ -38,6 +40,7 @@ log = logging.getLogger("inhouse")
 class Agent:
     """A conversation in `folder`: each task follows on from those before it.
 
+    `add_dirs` are more folders to work in, as with --add-dir.
     `tools` are typed functions that the model may call. They run in your process, outside the sandbox.
     `approve` answers what a person would be asked. `yes` is as --yes, and `settings` are those of settings.toml.
     """
@@ -46,6 +49,7 @@ class Agent:
         self,
         folder: str | os.PathLike[str] = ".",
         *,
+        add_dirs: Iterable[str | os.PathLike[str]] = (),
         tools: Iterable[Callable[..., object]] = (),
         approve: Callable[[Asked], Verdict | Awaitable[Verdict]] | None = None,
         yes: bool = False,
@@ -59,6 +63,9 @@ class Agent:
         self._approve = approve
         self._yes = yes
         self._paths = locate()
+        if isinstance(add_dirs, str | os.PathLike):
+            add_dirs = [add_dirs]
+        self._added = added_folders.with_more((), map(absolute, add_dirs), self._folder, self._paths, log.info)
         self._given_settings = settings
         self._settings = load(self._paths.settings, **settings)
         self._tools = [(tool_of(function), function) for function in tools]
@@ -138,6 +145,7 @@ class Agent:
 
     def diff(self, *, whole: bool = False) -> str:
         """Return the latest turn's changes, or those of all turns, as a patch that git apply takes."""
+        self._jobs.record_writes()
         turns = self._branch.refreshed(self._paths).turns
         found = undoing.asked_diff(self._paths, turns, log.info, "all" if whole else "")
         return os.fsdecode(b"".join(found.lines())) if found else ""
@@ -167,7 +175,14 @@ class Agent:
     def fork(self) -> "Agent":
         """Return a new agent that goes on from this one's turns, in the same folder. Close it as any other."""
         tools = [function for _, function in self._tools]
-        other = Agent(self._folder, tools=tools, approve=self._approve, yes=self._yes, **self._given_settings)
+        other = Agent(
+            self._folder,
+            add_dirs=self._added,
+            tools=tools,
+            approve=self._approve,
+            yes=self._yes,
+            **self._given_settings,
+        )
         other._branch = self._at_rest().fork()
         return other
 
@@ -183,6 +198,18 @@ class Agent:
         """Commit a draft, with its message or another, and return a report. The user's hooks and signing apply."""
         text = draft.message if message is None else message
         return committing.commit(self._paths, self._at_rest().turns, draft.fingerprint, text)
+
+    @property
+    def jobs(self) -> list[JobInfo]:
+        """The background jobs that are running. They last until they are stopped, or the agent is closed."""
+        return self._jobs.running()
+
+    def open_job(self, number: int, port: int | None = None) -> list[str]:
+        """Make a job's port, or all that it listens on, reachable on this machine's loopback. Return the URLs."""
+        return self._jobs.open(number, port)
+
+    def stop_job(self, number: int) -> None:
+        self._jobs.stop(number)
 
     def close(self) -> None:
         """End the sandbox and its servers. The daemon keeps the model warm."""
@@ -222,11 +249,17 @@ class Agent:
         if not self._feed:
             tools = [definition_of(tool, function, asyncio.get_running_loop()) for tool, function in self._tools]
             # The feed must not refer to the agent, or an agent that is dropped would never be finalised.
-            folder = self._folder
-            paths = self._paths
-            settings = self._settings
-            yes = self._yes
-            self._feed = Feed(lambda frontend: Conversation(folder, paths, settings, frontend, yes=yes, tools=tools))
+            self._feed = Feed(
+                functools.partial(
+                    Conversation,
+                    self._folder,
+                    self._paths,
+                    self._settings,
+                    yes=self._yes,
+                    tools=tools,
+                    added=self._added,
+                )
+            )
             self._feed.hosted.go_on_in(self._at_rest())
         self._require_idle()
         return self._feed
@@ -234,7 +267,12 @@ class Agent:
     def _at_rest(self) -> Branch:
         """Return where the conversation stands, or raise a Problem if a task is running."""
         self._require_idle()
+        self._jobs.record_writes()
         return self._branch.refreshed(self._paths)
+
+    @property
+    def _jobs(self) -> Jobs:
+        return self._feed.hosted.jobs if self._feed else Jobs(log.info)
 
     def _require_idle(self) -> None:
         if self._feed and self._feed.is_busy:

@@ -28,6 +28,11 @@ def still_there(added: Sequence[Path], tell: Callable[[str], None]) -> tuple[Pat
     return tuple(filter(is_intact, added))
 
 
+def typed_names(words: str) -> list[str]:
+    """Return the one folder, or none, that is named after /add-dir. It may have quotes around it."""
+    return [words.strip("\"'")] if words else []
+
+
 def place_of(name: str | os.PathLike[str], root: Path) -> Path:
     """Return the real path of a folder that the user has named from `root`. Raise UsageProblem if there is none."""
     place = root / os.path.expanduser(name)

@@ -32,6 +32,11 @@ class Branch:
     def folder(self) -> Path | None:
         return self.newest.folder if self.newest else None
 
+    @property
+    def added(self) -> tuple[Path, ...]:
+        """The folders that the user had added, as far as a turn tells."""
+        return self.newest.added if self.newest else ()
+
     def fork(self, count: int | None = None) -> "Branch":
         """Return a new conversation that has the first `count` turns of this one, or all of them."""
         kept = self.turns[:count]

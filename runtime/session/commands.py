@@ -11,18 +11,26 @@ from inhouse.runtime.session import rewinding, undoing
 from inhouse.runtime.session.context_use import LEGEND, NOT_COUNTED, context_use
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.jobs import Jobs
 
 COMMANDS = {
     "undo": "Take back the last turn's changes",
     "redo": "Bring back the turn that was last undone",
     "compact": "Go on from a summary of the conversation",
     "context": "Show what fills the context",
+    "jobs": "List background jobs, or with open N or stop N, open one's port to your browser or stop it",
+    "add-dir": "Let the agent work in another folder too",
 }
 EFFORTS = get_args(Effort)
 
 
 def run(name: str, rest: str, paths: Paths, turns: Sequence[SessionRecord], conversation: Conversation | None) -> str:
-    """Carry out one of COMMANDS, and return what to tell the user. This blocks."""
+    """Carry out one of COMMANDS, and return what to tell the user. This blocks.
+
+    The hosted conversation carries out add-dir, since it may have to be loaded for that.
+    """
+    if name == "jobs":
+        return (conversation.jobs if conversation else Jobs(lambda _: None)).command(rest)
     if name in ("undo", "redo"):
         notes = list[str]()
         act = undoing.undo_last if name == "undo" else rewinding.redo_last

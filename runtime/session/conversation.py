@@ -89,7 +89,7 @@ class Conversation:
 
         `may_download` says that the user is at a terminal, to see and confirm it. Otherwise what is missing is refused.
         `by_model` says that another agent writes the tasks, and not the user.
-        `added` are more folders to work in, besides those of the turn that it follows.
+        `added` are more folders to work in, as `added_folders` gives them.
         """
         self.folder = folder.resolve()
         self.paths = paths
@@ -100,7 +100,7 @@ class Conversation:
         self._yes = yes
         self._tools = tools
         self._given_folders = added
-        self.added = self._folders_after(follows)
+        self.added = tuple(added)
         """The folders that the next turn works in, besides `folder`."""
         self.jobs = Jobs(frontend.progress.note)
         self.name = conversation
@@ -142,13 +142,8 @@ class Conversation:
         settings = self.settings.model_copy(update=kept)
         note = self._frontend.progress.note
         self.added = added_folders.still_there(self.added, note)
-        earlier_jobs = {job.number for job in self.jobs.running()}
         with session.new(self.folder, self.paths, settings, note, wait=False, added=self.added) as turn:
-            try:
-                return await self.carry_out(task, check, turn, keeps_jobs=True)
-            finally:
-                if any(job.number not in earlier_jobs for job in self.jobs.running()):
-                    note(self.jobs.listing())
+            return await self.carry_out(task, check, turn, keeps_jobs=True)
 
     async def carry_out(self, task: str, check: str | None, turn: Session, *, keeps_jobs: bool = False) -> Finished:
         """Begin the turn's session, or go on with it. `keeps_jobs` lets its background jobs outlast it."""
@@ -199,14 +194,16 @@ class Conversation:
         """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation."""
         self.jobs.end()
         self.go_on_in(Branch("", [turn] if turn else []))
-        self.added = self._folders_after(turn)
+        note = self._frontend.progress.note
+        given = added_folders.still_there(self._given_folders, note)
+        self.added = added_folders.with_more(turn.added if turn else (), given, self.folder, self.paths, note)
 
     def add_folder(self, name: str) -> str:
         """Carry out /add-dir with what was typed after it, and return what to tell the user."""
         notes = list[str]()
-        names = [name.strip("\"'")] if name else []
+        names = added_folders.typed_names(name)
         added = added_folders.with_more(self.added, names, self.folder, self.paths, notes.append)
-        if added != self.added and self.jobs.running():
+        if added != self.added and self.jobs.any_running:
             cause = "A folder is added by starting the sandbox afresh, which would end the background jobs."
             raise UsageProblem(cause, "First type: /jobs stop all")
         self.added = added
@@ -240,10 +237,6 @@ class Conversation:
         async with self._stack:
             self.jobs.end()
             await self._servers.aclose()
-
-    def _folders_after(self, turn: SessionRecord | None) -> tuple[Path, ...]:
-        note = self._frontend.progress.note
-        return added_folders.with_more(turn.added if turn else (), self._given_folders, self.folder, self.paths, note)
 
     async def _run(self, task: str, check: str | None, turn: Session, keeps_jobs: bool) -> Finished:
         watch = self._frontend.watch

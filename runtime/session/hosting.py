@@ -19,6 +19,7 @@ from inhouse.runtime.session import committing
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.frontend import Frontend
+from inhouse.runtime.session.jobs import Jobs
 from inhouse.runtime.session.message_queue import MessageQueue
 from inhouse.serving.chat import Delta
 
@@ -67,6 +68,19 @@ class HostedConversation:
         if self.conversation:
             self.conversation.go_on_in(branch)
 
+    @property
+    def jobs(self) -> Jobs:
+        """The conversation's background jobs. There are none until it is loaded."""
+        return self.conversation.jobs if self.conversation else Jobs(self.note)
+
+    async def add_folder(self, name: str) -> str:
+        """Carry out /add-dir, also if the conversation is not loaded yet."""
+
+        async def adding() -> str:
+            return self._get_conversation().add_folder(name)
+
+        return await self._run_on_thread(adding)
+
     async def commands(self) -> list[Command]:
         async def listing() -> list[Command]:
             return await self._get_conversation().commands()
@@ -111,7 +125,6 @@ class HostedConversation:
         if self.conversation is None:
             self.conversation = self._make(Frontend(self._show_at_home, self._ask_at_home, self, self.queue))
             if self._branch:
-                self.conversation.go_on_from(self._branch.newest)  # This gives it that turn's added folders.
                 self.conversation.go_on_in(self._branch)
         return self.conversation
 

@@ -1,6 +1,7 @@
 """The background jobs that outlast turns: what the user can do with them, and what they write meanwhile."""
 
 import contextlib
+import threading
 from dataclasses import dataclass, replace
 
 from inhouse.agent.events import Event, StepFinished
@@ -40,6 +41,12 @@ class Jobs:
         self.sandbox: Sandbox | None = None
         self._turn: Session | None = None
         """The turn that ran last, if jobs outlasted it and may have written since."""
+        self._announced = set[Job]()
+        self._recording = threading.Lock()
+
+    @property
+    def any_running(self) -> bool:
+        return bool(self._running())
 
     def running(self) -> list[JobInfo]:
         return [
@@ -56,9 +63,7 @@ class Jobs:
             raise UsageProblem(f"Job {number} is not seen to listen on any port.", remedy)
         if port is not None and not 0 < port < 2**16:
             raise UsageProblem(f"There is no port {port}.", "Name one from 1 to 65535.")
-        if (
-            self.sandbox and port in self.sandbox.tier.view.settings.ports
-        ):  # Its connections would go round in a circle.
+        if self.sandbox and port in self.sandbox.tier.view.ports:  # Its connections would go round in a circle.
             raise UsageProblem(f"Port {port} is granted, and so leads to the host's own.", "Serve on another port.")
         return [_url(job.open(each)) for each in ([port] if port else listening)]
 
@@ -102,6 +107,12 @@ class Jobs:
         hints = [f"/jobs open {job.number} lets your browser reach it." for job in jobs if job.ports and not job.urls]
         return "\n".join([*map(str, jobs), " ".join([*hints[:1], f"/jobs stop {jobs[0].number} ends it."])])
 
+    def news(self) -> str:
+        """Return the listing if a job is running that the user has not been told of, or else nothing."""
+        told = self._announced
+        self._announced = set(self._running().values())
+        return self.listing() if self._announced - told else ""
+
     def outlast(self, turn: Session) -> None:
         """Note that a turn has ended. What jobs write from now on is recorded in it."""
         self._turn = turn if self.sandbox and self.sandbox.jobs else None
@@ -121,6 +132,7 @@ class Jobs:
         try:
             with contextlib.ExitStack() as stack:
                 if not holds_folder:
+                    stack.enter_context(self._recording)  # Two requests of a page may come at once.
                     stack.enter_context(session.again(turn.paths, turn.settings, self._tell, record, wait=False))
                 self._record_step(replace(turn, events=list(record.events())), self.sandbox)
         except session.FolderBusy:

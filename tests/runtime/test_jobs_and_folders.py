@@ -1,15 +1,21 @@
 """Background jobs that outlast turns, and added folders, through each way in."""
 
+import asyncio
+import socket
 import subprocess
 import time
 
+import acp
 import httpx
 import pytest
+from acp import schema
 
 from inhouse.agent.sandbox.ownership import SETTLE_NANOSECONDS, Ownership
 from inhouse.hardware.errors import UsageProblem
+from inhouse.runtime.sdk import Agent
 from inhouse.runtime.session import added_folders
 from tests import dev_server
+from tests.runtime.test_acp import Editor, agent_for
 from tests.screens import CTRL_D, Screen
 from tests.scripted import call, wait_until
 from tests.trees import commit_all, git, lay
@@ -174,3 +180,59 @@ def test_another_part_of_the_same_checkout_can_be_added(inhouse):
     assert git(top, "log", "--format=%s").split() == ["Two", "Start"]
     assert inhouse("undo").status == 0
     assert (git(top, "log", "--format=%s"), git(top, "status", "--short")) == ("Start\n", "")
+
+
+def test_an_editor_gives_folders_adds_one_and_opens_a_job(inhouse, lib):
+    lay(more := lib.parent / "more", {"notes.txt": "a\n"})
+    port, start = dev_server.starting(inhouse.project)
+    edits = [
+        call("edit", path=f"{lib}/util.py", old="1", new="2"),
+        call("edit", path="../more/notes.txt", old="a", new="b"),
+    ]
+    inhouse.script(*edits, *start, "Serving.")
+    cwd = str(inhouse.project)
+
+    async def work():
+        async with agent_for(editor := Editor(), inhouse) as agent:
+            with pytest.raises(acp.RequestError, match="too wide"):
+                await agent.new_session(cwd=cwd, mcp_servers=[], additional_directories=["/"])
+            name = (await agent.new_session(cwd=cwd, mcp_servers=[], additional_directories=[str(lib)])).session_id
+
+            async def say(text):
+                editor.updates.clear()
+                await agent.prompt(session_id=name, prompt=[schema.TextContentBlock(text=text)])
+                return editor.text()
+
+            assert f"{lib}, {more}" in await say("/add-dir ../more")
+            assert f"port {port}" in await say("Change both, and serve")
+            assert [path for path, *_ in editor.diffs] == [f"{lib}/util.py", f"{more}/notes.txt"]
+            assert f"http://localhost:{port}/" in await say("/jobs open 1") and dev_server.is_served(port)
+            await agent.load_session(cwd=cwd, session_id=name, mcp_servers=[])
+            assert not dev_server.is_served(port) and f"{lib}, {more}" in await say("/add-dir")
+            await agent.load_session(cwd=cwd, session_id=name, mcp_servers=[], additional_directories=[str(more)])
+            assert str(lib) not in await say("/add-dir")
+            assert "Undone." in await say("/undo")
+
+    asyncio.run(work())
+    assert ((lib / "util.py").read_text(), (more / "notes.txt").read_text()) == ("one = 1\n", "a\n")
+
+
+def test_a_program_adds_a_folder_and_opens_a_job_whose_port_is_taken_on_the_host(in_process, lib):
+    port, start = dev_server.starting(in_process.project)
+    lay(lib, {"old": "old"})
+    watch = call("bash", command=f"cd ../lib; {WRITES_ON_CUE}", background=True)
+    in_process.script(*start, watch, "Serving.", "Hello.")
+    with Agent(in_process.project, add_dirs=[lib]) as agent, socket.create_server(("127.0.0.1", port)):
+        agent.run("Serve it")
+        assert [(job.number, job.ports) for job in agent.jobs] == [(1, (port,)), (2, ())]
+        (url,) = agent.open_job(1)
+        assert str(port) not in url and "WebSocket" in httpx.get(url, trust_env=False).text
+        with pytest.raises(UsageProblem, match="not seen to listen"):
+            agent.open_job(2)
+        agent.stop_job(1)
+        assert not dev_server.is_served(httpx.URL(url).port)
+        (lib / "go").touch()
+        wait_until((lib / "done").exists)
+        assert not agent.run("Say hello").changes
+        assert agent.undo().verdict == "undone"
+    assert sorted(file.name for file in lib.iterdir()) == ["go", "old", "util.py"]

@@ -29,6 +29,7 @@ class Tail:
         self._offsets = Counter[Path]()
         self._branch = Branch(name)
         self._turn_states: dict[str, str] = {}
+        self._jobs: list[Json] = []
         self._state: Json = {}
         self._draft: list[Delta] = []
         self._drafted = -1  # So the first frames clear what a page still shows from before a break.
@@ -45,6 +46,7 @@ class Tail:
                 recorded = live.recorded if live else -1
                 read = time.monotonic()
                 frames = await asyncio.to_thread(list, self._events())
+                self._jobs = list(map(asdict, await asyncio.to_thread(live.hosted.jobs.running))) if live else []
             if not live or live.recorded == recorded:  # Or the state would be ahead of the events.
                 frames += self._live_frames(live)
             if frames or time.monotonic() - sent >= KEEP_ALIVE_SECONDS:
@@ -73,6 +75,7 @@ class Tail:
             "type": "state",
             "folder": str(folder),
             "turns": self._turn_states,
+            "jobs": self._jobs,
             "live": live.state() if live else None,
         }
         if state != self._state:

@@ -1,6 +1,6 @@
 """What turns have changed, and going back: undo, redo, rewind and fork."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel
 
 from inhouse.runtime.console.routes.run_routes import Words, going_on, require_idle
@@ -8,7 +8,12 @@ from inhouse.runtime.console.site import Here, as_json
 from inhouse.runtime.session import rewinding, undoing
 from inhouse.runtime.session.masked_diff import masked_diff
 
-router = APIRouter()
+
+def _record_job_writes(site: Here) -> None:
+    site.registry.record_job_writes()
+
+
+router = APIRouter(dependencies=[Depends(_record_job_writes)])
 
 
 class UndoBody(BaseModel):

@@ -32,7 +32,7 @@ async def draft(name: str, body: DraftBody, site: Here) -> Response:
     await asyncio.to_thread(site.require, model)
     branch, folder = await asyncio.to_thread(going_on, site, name)
     require_idle(site, name, "commit")
-    live = site.registry.open(name, ConversationOptions(folder, model, body.yes), branch.last)
+    live = await site.registry.open(branch, ConversationOptions(folder, model, body.yes))
     live.hosted.go_on_in(branch)
     return as_json(**asdict(await live.hosted.draft_commit(body.message)))
 

@@ -20,7 +20,7 @@ from inhouse.runtime.console.conversations.live import ConversationOptions, Live
 from inhouse.runtime.console.conversations.tail import Tail
 from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
-from inhouse.runtime.session import commands
+from inhouse.runtime.session import added_folders, commands
 from inhouse.runtime.session.branch import Branch
 from inhouse.serving.wire import Json
 
@@ -131,6 +131,7 @@ def going_on(site: Site, name: str) -> tuple[Branch, Path]:
     folder = branch.folder or (live.terms.folder if live else None)
     if not folder:
         raise Refusal(UNKNOWN, 404)
+    site.folders.require_held(filter(added_folders.is_intact, branch.added))
     return branch, site.folders.require_intact(folder)
 
 
@@ -155,15 +156,21 @@ async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
     if command and command not in commands.COMMANDS:
         await asyncio.to_thread(slash_commands.require_known, command, folder, site.paths, site.settings)
     live = site.registry.find(branch.name)
+    terms = ConversationOptions(folder, model, body.yes)
     if command in commands.COMMANDS:
-        if command != "context":
+        if command not in ("context", "jobs"):
             require_idle(site, branch.name, command)
+        if command == "add-dir":
+            site.folders.require_held(added_folders.place_of(each, folder) for each in added_folders.typed_names(rest))
+            live = await site.registry.open(branch, live.terms if live else terms)
+            return as_json(said=await live.hosted.add_folder(rest), id=live.conversation)
+        await asyncio.to_thread(site.registry.record_job_writes)
         held = live.hosted.conversation if live else None
         return as_json(said=await asyncio.to_thread(commands.run, command, rest, site.paths, branch.turns, held))
     if live and live.is_busy:
         live.steer(body.task)
     else:
-        live = site.registry.open(branch.name, ConversationOptions(folder, model, body.yes), branch.last)
+        live = await site.registry.open(branch, terms)
         live.hosted.go_on_in(branch)
         live.say(body.task, body.check, plan=body.plan, think=body.think or site.settings.think)
     return as_json(id=live.conversation)

@@ -41,7 +41,8 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
     remember();
     if (!text) return clear(line);
     const settings = { folder: folder?.value, model: model.value, think: effort.value, plan: mode.value === "plan", yes: mode.value === "yes" };
-    const { said, commands } = await send({ task: text, check: check.value.trim() || null, ...settings });
+    const { id, said, commands } = await send({ task: text, check: check.value.trim() || null, ...settings });
+    if (id && said) sessionStorage.setItem(forkKey(id), JSON.stringify(chosen())); // As in a fork, no turn has the options yet.
     if (said?.split("\n").length > TOAST_LINES) choose(text, h("pre.said", said));
     else if (said) toast(said);
     if (commands) showCommands(commands);

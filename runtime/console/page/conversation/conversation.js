@@ -9,6 +9,7 @@ import { add, fill, h, redrawing } from "../shared/dom.js";
 import { draft } from "./draft.js";
 import { folderName } from "../shared/folders.js";
 import { firstLine, describeState, whileLost } from "../shared/format.js";
+import { jobs } from "./jobs.js";
 import { isTyping } from "../shared/keys.js";
 import { question } from "./question.js";
 import { queued } from "./queue.js";
@@ -32,7 +33,8 @@ export function conversation({ name, signal }) {
   const asking = h("div");
   const underway = draft();
   const waiting = h("div");
-  const dock = h("div.dock", asking, waiting);
+  const background = h("div");
+  const dock = h("div.dock", asking, background, waiting);
   const announcer = h("p.unseen", { role: "status" });
   const panes = { chat: { element: h("div.column", past, underway.element) }, changes: changes(name, signal), timeline: timeline(signal) };
   const scroller = h("div.scroller", Object.values(panes).map((pane) => pane.element));
@@ -60,6 +62,7 @@ export function conversation({ name, signal }) {
     fork: () => fork(name, box.chosen()),
   };
   const forking = tool("fork", "Fork this conversation", action(actions.fork));
+  const drawJobs = redrawing(background, (running) => jobs(running, (task) => postTo("", { task })));
   const drawQueue = redrawing(waiting, (messages) =>
     queued(messages, async (number, text) => {
       await postTo("/take-back", { number });
@@ -119,13 +122,15 @@ export function conversation({ name, signal }) {
       if (turn.state === "killed") turn.transcript.settle();
       if (turn.state !== "running") turn.transcript.setUndone(turn.state === "undone");
     }
-    let condition = own.at(-1)?.state ?? (live?.problem ? "error" : "fork");
+    let condition = own.at(-1)?.state ?? (all.length ? "fork" : "new");
+    if (!own.length && live?.problem) condition = "error";
     if (live?.question) condition = "asking";
     else if (live?.busy) condition = "running";
     if (isLost) condition = whileLost(condition);
     const model = all.at(-1)?.start.model || live?.model;
     drawTitle({ task: own[0]?.start.task || live?.task || all[0]?.start.task || "New conversation", folder: state.folder, model, condition });
     drawQuestion(live?.question ?? null);
+    drawJobs(state.jobs);
     drawQueue(live?.queued ?? []);
     panes[tab].show?.(all, part);
     box?.setBusy(!!live?.busy, live?.queued.length > 0);

@@ -46,6 +46,7 @@ const STATES = {
   error: ["Failed", "bad"],
   killed: ["Killed", "bad"],
   undone: ["Undone", "plain"],
+  new: ["New", "plain"],
   fork: ["New fork", "plain"],
   damaged: ["Damaged log", "bad"],
 };

@@ -23,6 +23,8 @@ class Component:
     licence: str
     purl: str = ""
     kind: str = "library"
+    has_licence_text: bool = False
+    """Whether it brings the text of its licence. Otherwise the bundle adds the standard one."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from inhouse.hardware.host import Host
 from inhouse.models.catalog import Entry
 from inhouse.runtime.bundle import fleet_policy, signing
 from inhouse.runtime.bundle.manifest import Manifest, Platform
-from inhouse.runtime.bundle.packing import engines, servers, shelf, target, wheels, writing
+from inhouse.runtime.bundle.packing import engines, licences, servers, shelf, target, wheels, writing
 from inhouse.runtime.bundle.packing.contents import BundleContents, bill_of_materials, together
 from inhouse.runtime.bundle.packing.interpreter import interpreter
 from inhouse.runtime.bundle.packing.weights import name_across, weights_of
@@ -63,6 +63,7 @@ def create(file: Path, request: BundleRequest, provisioner: Provisioner) -> list
             ),
         ]
     )
+    contents = together([contents, licences.missing_texts(contents.components, cache, progress)])
     glibc = target.dotted(contents.glibc) if host.system == "Linux" else ""
     platform = Platform(host.system, host.machine, glibc)
     about = Manifest(version("inhouse"), int(time.time()), platform)

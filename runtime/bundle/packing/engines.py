@@ -84,7 +84,9 @@ def _get_by(way: Way, llama: LlamaCpp, here: Host, progress: Progress) -> Bundle
     source = llama.source(progress)
     texts = (file for pattern in ("*", "licenses/*", "vendor/**/*") for file in source.glob(pattern) if file.is_file())
     licences = {f"licences/llama.cpp/{file.relative_to(source)}": file for file in texts if LICENCE.match(file.name)}
-    component = Component("llama.cpp", TAG, "MIT", f"pkg:github/ggml-org/llama.cpp@{TAG}", "application")
+    component = Component(
+        "llama.cpp", TAG, "MIT", f"pkg:github/ggml-org/llama.cpp@{TAG}", "application", bool(licences)
+    )
     return together([found, BundleContents(licences, (component,))])
 
 

@@ -67,7 +67,8 @@ def record_packages(prefix: Path, folder: Path, libraries: Collection[str] | Non
 
 
 def recorded_packages(folder: Path) -> Iterator[Component]:
-    return (Component(*fields) for fields in json.loads((folder / "packages.json").read_bytes()))
+    for name, version, licence, purl in json.loads((folder / "packages.json").read_bytes()):
+        yield Component(name, version, licence, purl, has_licence_text=(folder / f"licences/conda/{name}").is_dir())
 
 
 def _for_anyone(info: tarfile.TarInfo) -> tarfile.TarInfo | None:

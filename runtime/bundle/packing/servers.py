@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -90,7 +90,8 @@ def _package(name: str, package: packages.Package, host: Host, provisioner: Prov
 
 def _pypi_components(folder: Path) -> Iterator[BundleContents]:
     for info in folder.glob("packages/*.dist-info"):
-        yield wheels.described((info / "METADATA").read_bytes(), (info / "WHEEL").read_text())
+        tags = (info / "WHEEL").read_text()
+        yield wheels.described((info / "METADATA").read_bytes(), tags, has_licence_text=_any_licence(info.rglob("*")))
 
 
 def _npm_components(folder: Path) -> Iterator[BundleContents]:
@@ -98,4 +99,10 @@ def _npm_components(folder: Path) -> Iterator[BundleContents]:
         if re.search(r"/node_modules/(@[^/]+/)?[^/]+/package\.json$", str(file)):
             fields = json.loads(file.read_bytes())
             name, version, licence = (str(fields.get(key, "")) for key in ("name", "version", "license"))
-            yield BundleContents({}, (Component(name, version, licence, f"pkg:npm/{quote(name)}@{version}"),))
+            has_text = _any_licence(file.parent.iterdir())
+            component = Component(name, version, licence, f"pkg:npm/{quote(name)}@{version}", "library", has_text)
+            yield BundleContents({}, (component,))
+
+
+def _any_licence(paths: Iterable[Path]) -> bool:
+    return any(LICENCE.match(path.name) and path.is_file() for path in paths)

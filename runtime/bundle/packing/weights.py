@@ -33,8 +33,10 @@ def weights_of(entry: Entry, provisioner: Provisioner) -> BundleContents:
         files[f"{place}/manifest.json"] = json.dumps({"format": FORMAT, "name": name}).encode()
     purl = f"pkg:huggingface/{entry.repository}@{entry.revision}" if entry.repository else ""
     revision = entry.revision if entry.repository else ""
-    component = Component(name, revision, entry.licence, purl, "machine-learning-model")
-    return BundleContents(files | _licence(entry, place, provisioner), (component,))
+    texts = _licence(entry, place, provisioner)
+    has_text = any("/LICENSE" in at for at in texts)
+    component = Component(name, revision, entry.licence, purl, "machine-learning-model", has_text)
+    return BundleContents(files | texts, (component,))
 
 
 def name_across(entry: Entry) -> str:
@@ -63,5 +65,5 @@ def _licence(entry: Entry, place: str, provisioner: Provisioner) -> dict[str, So
                 for file in hub.licence_files(entry, provisioner.progress):
                     hub.download(entry, file, draft, provisioner.progress).rename(draft / file.name)
     except Problem as problem:
-        provisioner.progress.note(f"The bundle goes without the text of {entry.name}'s licence. {problem.cause}")
+        provisioner.progress.note(f"The bundle goes without {entry.name}'s card and licence file. {problem.cause}")
     return dict(tree(folder, f"licences/{place}"))

@@ -33,6 +33,10 @@ FAR_SIDE = {
     ),
 }
 """These are the installer's modules."""
+UNSTATED = {"agent-client-protocol": "Apache-2.0", "tokenizers": "Apache-2.0"}
+"""The licences of the packages whose metadata names none, as their repositories give them."""
+WHOLE_LICENCE = re.compile(rb"Redistribution and use in source and binary forms|Permission is hereby granted")
+"""With these words of the BSD and MIT licences, a package's description holds its licence."""
 COMPILED = 1.5
 """A package's bytecode takes this many times the size of its source."""
 
@@ -45,13 +49,13 @@ def core(host: Host, cache: Path, progress: Progress) -> BundleContents:
     own = metadata.distribution("inhouse")
     wanted = [each for each in own.requires or () if "extra ==" not in each]
     pins = sorted({f"{each.name}=={each.version}" for each in metadata.distributions()} - {f"inhouse=={own.version}"})
-    folder = _downloaded("inhouse", wanted, pins, _tags(host, OLDEST_GLIBC), cache, progress)
+    folder = downloaded("inhouse", wanted, pins, _tags(host, OLDEST_GLIBC), cache, progress)
     files = {INSTALLER: installer(), f"wheels/inhouse-{own.version}-py3-none-any.whl": _own_wheel(own)}
     return together([BundleContents(files), *(_packed(wheel, "wheels") for wheel in sorted(folder.glob("*.whl")))])
 
 
 def of_engine(engine: str, wanted: Sequence[str], host: Host, cache: Path, progress: Progress) -> BundleContents:
-    folder = _downloaded(engine, wanted, (), _tags(host, host.glibc), cache, progress)
+    folder = downloaded(engine, wanted, (), _tags(host, host.glibc), cache, progress)
     return together(_packed(wheel, f"engines/{engine}/wheels") for wheel in sorted(folder.glob("*.whl")))
 
 
@@ -61,17 +65,18 @@ def installer() -> bytes:
     return _zipped(start | {f"inhouse/{path}": (TOP / path).read_bytes() for path in paths})
 
 
-def described(text: bytes, tags: str) -> BundleContents:
+def described(text: bytes, tags: str, *, has_licence_text: bool) -> BundleContents:
     """Describe a package from its METADATA and its tags."""
     fields = email.message_from_string(text.decode(errors="replace").partition("\n\n")[0])
     name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
     version = fields["Version"]
     glibcs = [(2, int(minor)) for minor in re.findall(r"manylinux_2_(\d+)", tags)]
-    component = Component(name, version, _licence(fields), f"pkg:pypi/{name}@{version.replace('+', '%2B')}")
+    purl = f"pkg:pypi/{name}@{version.replace('+', '%2B')}"
+    component = Component(name, version, _licence(fields) or UNSTATED.get(name, ""), purl, "library", has_licence_text)
     return BundleContents({}, (component,), min(glibcs, default=OLDEST_GLIBC))
 
 
-def _downloaded(
+def downloaded(
     name: str, wanted: Sequence[str], pins: Sequence[str], tags: Sequence[str], cache: Path, progress: Progress
 ) -> Path:
     folder = kept(cache, f"wheels-{name}", wanted, pins, tags, VERSION)
@@ -96,9 +101,12 @@ def _tags(host: Host, glibc: tuple[int, ...]) -> list[str]:
 def _packed(wheel: Path, place: str) -> BundleContents:
     with zipfile.ZipFile(wheel) as archive:
         (record,) = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
-        package = described(archive.read(record), wheel.name)
+        texts = [*_licence_files(archive)]
+        if not texts and WHOLE_LICENCE.search(archive.read(record)):
+            texts = [record]
+        package = described(archive.read(record), wheel.name, has_licence_text=bool(texts))
         files: dict[str, Source] = {f"{place}/{wheel.name}": wheel}
-        for name in _licence_files(archive):
+        for name in texts:
             files[f"licences/pypi/{package.components[0].name}/{name.partition('/')[2] or name}"] = archive.read(name)
         size = sum(info.file_size for info in archive.infolist())
         bytecode = COMPILED * sum(info.file_size for info in archive.infolist() if info.filename.endswith(".py"))

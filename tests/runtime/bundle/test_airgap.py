@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,8 @@ SERVERS = {
     "time": {"command": "uvx", "args": ["mcp-server-time"]},
     "graph": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory"]},
 }
+NO_LICENCE = {"@modelcontextprotocol/server-memory"}
+"""For its licence it points to a file that its package leaves out."""
 
 
 @dataclass
@@ -68,7 +71,9 @@ def create(file, *options):
             own.mkdir(parents=True, exist_ok=True)
             Path(home, name).symlink_to(own)
         command = [sys.executable, "-m", "inhouse.runtime", "bundle", "create", file, *options]
-        subprocess.run(command, env=os.environ | {"INHOUSE_HOME": home}, check=True)
+        made = subprocess.run(command, env=os.environ | {"INHOUSE_HOME": home}, stderr=subprocess.PIPE, text=True)
+        assert made.returncode == 0, made.stderr[-3000:]
+        assert set(re.findall("without the text of (.+)'s licence", made.stderr)) <= NO_LICENCE
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +112,10 @@ def test_the_docs_check_the_script_before_it_runs(far):
 def test_doctor_finds_all_ready(installed):
     report = json.loads(installed.run("inhouse doctor --json"))
     assert report["engine"]["detail"].startswith("/home/ana/.local/lib/") and MODEL in report["models"]
+
+
+def test_the_version_is_the_makers(installed):
+    assert installed.run("inhouse --version") == f"inhouse {version('inhouse')}\n"
 
 
 def test_the_servers_start(installed):

@@ -18,7 +18,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import shipped
 from inhouse.runtime.bundle import reading
-from inhouse.runtime.bundle.packing import creating, engines, target, wheels
+from inhouse.runtime.bundle.packing import creating, engines, licences, target, wheels
 from inhouse.runtime.bundle.packing.contents import BundleContents, Component
 from inhouse.runtime.cli.arguments import app
 from inhouse.runtime.config import manuals
@@ -140,6 +140,17 @@ def test_a_wrong_passphrase_is_refused_before_anything_is_fetched(fetched, tmp_p
     monkeypatch.setattr(creating, "interpreter", pytest.fail)
     with pytest.raises(Problem, match="incorrect passphrase"):
         bundle("create", tmp_path / "b", "--for", described(tmp_path, RHEL_9), "--sign", tmp_path / "key")
+
+
+def test_a_component_without_its_licence_gets_the_standard_text_or_is_named(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "database.whl", "w") as archive:
+        for name in ("One-1.0", "Two", "Three"):
+            archive.writestr(f"{name}.LICENSE", f"---\nkey: k\nspdx_license_key: {name}\nmore: m\n---\n\n{name} says")
+    monkeypatch.setattr(wheels, "downloaded", lambda *_: tmp_path)
+    components = [Component("a", "1", "one-1.0 OR Two"), Component("b", "1", "Three", has_licence_text=True)]
+    found = licences.missing_texts([*components, Component("c", "1", "Own")], tmp_path, progress := RecordedProgress())
+    assert found.files == {"licences/standard/one-1.0.txt": b"One-1.0 says", "licences/standard/two.txt": b"Two says"}
+    assert progress.notes == ["The bundle goes without the text of c's licence, which is Own."]
 
 
 def test_a_file_is_not_overwritten(fetched, tmp_path):

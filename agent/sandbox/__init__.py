@@ -53,6 +53,8 @@ class Sandbox:
             unfenced = built_in("unfenced", workspace.root)
             workspace = replace(workspace, rules=workspace.policy.with_defaults(unfenced))
         workspace.masks.learn_variables(environment)
+        for login in workspace.policy.mirror_logins.values():  # A command that is let out could print the settings.
+            workspace.masks.learn_variables({"password": login.get_secret_value().split(":", 1)[-1]})
         view = view_of(workspace, environment, shown)
         self._survey = Survey(view)
         self.protected = self._survey.protected_paths()

@@ -23,7 +23,7 @@ from inhouse.models import offline
 from tests.models import loopback
 from tests.scripted import PATIENCE
 
-LOGIN = "ana:hush"
+LOGIN = "ana:hush-4-Words"
 HEADER = "Basic " + base64.b64encode(LOGIN.encode()).decode()
 on_bubblewrap = pytest.mark.parametrize("tier", ["bubblewrap"])
 
@@ -74,6 +74,11 @@ def test_a_command_downloads_with_a_login_that_it_never_sees(mirrored, server):
     shown = sandbox.sh("curl -sSi ${PIP_INDEX_URL}six/; env").output
     assert "content" in shown and "hush" not in shown and HEADER not in shown
     assert seen == [("GET", "/pypi/simple/six/", HEADER, b"")]
+
+
+@on_bubblewrap
+def test_a_login_is_masked_where_a_command_outside_prints_it(mirrored):
+    assert mirrored({}).sh(f"echo {LOGIN}", outside=True).output.startswith("ana:[secret:")
 
 
 def test_a_read_only_command_reaches_no_mirror(mirrored, server):

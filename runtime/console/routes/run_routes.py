@@ -22,6 +22,7 @@ from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
 from inhouse.runtime.session import added_folders, commands
 from inhouse.runtime.session.branch import Branch
+from inhouse.runtime.session.context_use import LEGEND, NOT_COUNTED, context_use
 from inhouse.serving.wire import Json
 
 router = APIRouter()
@@ -156,16 +157,21 @@ async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
     if command and command not in commands.COMMANDS:
         await asyncio.to_thread(slash_commands.require_known, command, folder, site.paths, site.settings)
     live = site.registry.find(branch.name)
+    held = live.hosted.conversation if live else None
+    if command == "context":  # The page draws it, also during a turn.
+        notes = list[str]()
+        size = held.context if held else None
+        parts = await asyncio.to_thread(context_use, site.paths, branch.last, size, notes.append)
+        return as_json(context=parts, notes=[*notes, LEGEND]) if parts else as_json(said=NOT_COUNTED)
     terms = ConversationOptions(folder, model, body.yes)
     if command in commands.COMMANDS:
-        if command not in ("context", "jobs"):
+        if command != "jobs":
             require_idle(site, branch.name, command)
         if command == "add-dir":
             site.folders.require_held(added_folders.place_of(each, folder) for each in added_folders.typed_names(rest))
             live = await site.registry.open(branch, live.terms if live else terms)
             return as_json(said=await live.hosted.add_folder(rest), id=live.conversation)
         await asyncio.to_thread(site.registry.record_job_writes)
-        held = live.hosted.conversation if live else None
         return as_json(said=await asyncio.to_thread(commands.run, command, rest, site.paths, branch.turns, held))
     if live and live.is_busy:
         live.steer(body.task)

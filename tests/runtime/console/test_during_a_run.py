@@ -24,7 +24,7 @@ def until(name):
 def queue(page, message):
     expect(page.get_by_role("button", name="Stop")).to_be_visible()
     say(page, message)
-    expect(page.locator(".queued p").last).to_have_text(message)
+    expect(page.locator(".queued .message").last).to_have_text(message)
 
 
 def test_a_message_steers_the_run_and_can_be_taken_back_until_then(page, console):
@@ -37,7 +37,7 @@ def test_a_message_steers_the_run_and_can_be_taken_back_until_then(page, console
     page.get_by_label("Task", exact=True).fill("half")
     press(page.locator(".queued li").last, "Take back")
     expect(page.get_by_label("Task", exact=True)).to_have_value("Delete it all\nhalf")
-    expect(page.locator(".queued p")).to_have_text(["Use <b>tabs</b>"])
+    expect(page.locator(".queued .message")).to_have_text(["Use <b>tabs</b>"])
     say(page, "/compact")
     expect(page.locator(".toast")).to_contain_text("during a turn")
     (console.project / "steered").touch()
@@ -80,8 +80,8 @@ def test_the_effort_of_thinking_is_used_and_kept_and_the_context_is_shown(page, 
         expect(page.get_by_label("Thinking")).to_have_value(effort)
         page.get_by_label("Thinking").select_option("medium")
     say(page, "/context")
-    rows = page.locator(".said").inner_text().splitlines()[:-1]
-    assert sum(int(row.split()[0].replace(",", "")) for row in rows) == 16384 and rows[-1].endswith("Free")
+    expect(page.locator(".context span").last).to_have_text("Free")
+    assert sum(int(text.replace(",", "")) for text in page.locator(".context strong").all_inner_texts()) == 16384
 
 
 def test_a_user_who_is_away_is_told_when_a_run_asks_and_when_it_ends(page, console):

@@ -2,7 +2,7 @@
 
 import { choose } from "../shared/dialogs.js";
 import { h } from "../shared/dom.js";
-import { firstLine } from "../shared/format.js";
+import { count, firstLine } from "../shared/format.js";
 
 /** Makes a command that the conversation's view carries out. */
 const onTurns = (name) => async (words, { actions }) => {
@@ -62,4 +62,11 @@ export function showCommands(others) {
   const own = Object.entries(COMMANDS).map(([name, [about]]) => [name, about]);
   const rows = [...own, ...Object.entries(others).filter(([name]) => !Object.hasOwn(COMMANDS, name))];
   choose("Commands", h("dl.keys", rows.map(([name, about]) => [h("dt", h("kbd", `/${name}`)), h("dd", firstLine(about))])));
+}
+
+/** Shows the tokens of each part of the context, and its share of the whole. */
+export function showContext(parts, notes) {
+  const max = Object.values(parts).reduce((sum, tokens) => sum + tokens);
+  const row = ([name, value]) => h("label", h("span", name), h("strong", count(value)), h("progress", { value, max }));
+  choose("Context", [h("div.context", Object.entries(parts).map(row)), notes.map((note) => h("p.muted.small", note))]);
 }

@@ -1,6 +1,6 @@
 // Where a task is written, with its model, its check and how much it may do unasked.
 
-import { runCommand, showCommands } from "./commands.js";
+import { runCommand, showCommands, showContext } from "./commands.js";
 import { action, choose, toast } from "../shared/dialogs.js";
 import { h, select } from "../shared/dom.js";
 import { folderSelect } from "../shared/folders.js";
@@ -41,11 +41,12 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
     remember();
     if (!text) return clear(line);
     const settings = { folder: folder?.value, model: model.value, think: effort.value, plan: mode.value === "plan", yes: mode.value === "yes" };
-    const { id, said, commands } = await send({ task: text, check: check.value.trim() || null, ...settings });
+    const { id, said, commands, context, notes } = await send({ task: text, check: check.value.trim() || null, ...settings });
     if (id && said) sessionStorage.setItem(forkKey(id), JSON.stringify(chosen())); // As in a fork, no turn has the options yet.
     if (said?.split("\n").length > TOAST_LINES) choose(text, h("pre.said", said));
     else if (said) toast(said);
     if (commands) showCommands(commands);
+    if (context) showContext(context, notes);
     clear(line);
   });
   const chip = (drawing, control, style = "") => control && h(`label.chip.${style}`, icon(drawing), control);
@@ -102,9 +103,13 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
     focus() {
       if (!isTouch()) task.focus();
     },
-    /** Puts a message that the model never got back for editing, in front of what is being written. */
+    /** Puts back a task that never began, unless another is being written. */
     restore(text) {
-      if (!task.value.includes(text)) write([text, task.value].filter(Boolean).join("\n"));
+      if (!task.value) write(text);
+    },
+    /** Puts a message that has been taken back in front of what is being written. */
+    prepend(text) {
+      write([text, task.value].filter(Boolean).join("\n"));
     },
     setBusy(isBusy, hasQueued) {
       task.placeholder = isBusy ? "Steer: the model gets it at its next step" : placeholder;

@@ -66,7 +66,7 @@ export function conversation({ name, signal }) {
   const drawQueue = redrawing(waiting, (messages) =>
     queued(messages, async (number, text) => {
       await postTo("/take-back", { number });
-      box.restore(text);
+      box.prepend(text);
       box.focus();
     }),
   );

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from inhouse.agent import events, log
+from inhouse.agent.secrets.masks import MASK
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.console import folders
@@ -73,6 +74,26 @@ def test_an_answer_names_its_question_and_the_agent_cannot_read_the_key(console)
     assert (console.project / "tried").exists() and console.key not in console.requests[-1]["prompt"]
 
 
+def test_a_fork_keeps_typed_secrets_usable_and_out_of_its_diff(console):
+    secret = "ghp_" + "a1B2c3D4e5F6" * 3
+
+    def take_turn(route, task, *replies):
+        console.script(*replies)
+        name = console.api.post(route, json={"task": task, "folder": str(console.project)}).json()["id"]
+        assert not state_when(console, name, lambda live: not live["busy"])["problem"]
+        return f"/conversations/{name}"
+
+    first = take_turn("/conversations", f"Mind the token {secret}", "Minded.")
+    rewound = console.api.post(f"{first}/rewind", json={"words": "1"}).json()
+    mask = MASK.search(rewound["task"])[0]
+    write = call("write", path="token.txt", content=mask)
+    second = take_turn(f"/conversations/{rewound['fork']}", rewound["task"], write, "Written.")
+    assert secret in (console.project / "token.txt").read_text()
+    third = take_turn(f"/conversations/{console.api.post(f'{second}/fork').json()['fork']}", "And?", "Nothing.")
+    patch = console.api.get(f"{third}/diff").json()["patch"]
+    assert mask in patch and secret not in patch
+
+
 def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
     replies, keys = [Scripted("Well", "hang")], {"api_key": "for-clients", "console_key": "for-me"}
     served = Served(inhouse, replies=replies, folders=inhouse.project, **keys)
@@ -82,7 +103,10 @@ def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
     ]
     assert [response.status_code for response in tried] == [401, 200]
     wait_until((inhouse.engine / "waiting").exists, served.process)
+    steering = f"/console/api/conversations/{tried[1].json()['id']}"
+    assert served.http.post(steering, json={"task": "More"}, headers={"X-Api-Key": "for-me"}).is_success
     run = served.stop()
+    assert len(inhouse.logs) == 1  # What was queued has begun no turn.
     assert (run.status, run.end.outcome, len(inhouse.loads)) == (130, "interrupted", 1)
     assert "for-me" not in run.out + run.err + inhouse.logs[0].read_text()
 

@@ -142,7 +142,10 @@ def _web_page(data: bytes) -> Parts:
     import lxml.etree
 
     is_utf8 = data.decode(errors="ignore").encode() == data  # Otherwise the page's own declaration holds.
-    tree = lxml.etree.HTML(data, lxml.etree.HTMLParser(encoding="utf-8" if is_utf8 else None, huge_tree=True))
+    parser = lxml.etree.HTMLParser(encoding="utf-8" if is_utf8 else None, huge_tree=True)
+    tree = lxml.etree.HTML(re.sub(rb"(?i)</html\s*>", b"", data), parser)  # It would drop what follows that tag.
+    if any("depth" in error.message for error in parser.error_log):
+        raise Unreadable("its tags are nested too deeply")
     if tree is None:
         return
     for element in tree.xpath("//*[@role='navigation'] | //a[@class='headerlink']"):
@@ -185,7 +188,7 @@ def read_parts(suffix: str, data: bytes) -> list[tuple[str, str]]:
     """Return the parts that have any text, within the limits on size."""
     if data.startswith(COMPOUND_FILE) and "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable(ENCRYPTED)
-    if data.startswith(b"PK"):
+    if suffix not in WEB_PAGES and zipfile.is_zipfile(io.BytesIO(data)):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > MAX_UNPACKED_BYTES:
             raise Unreadable(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB")

@@ -19,7 +19,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.runtime.config.paths import locate
 from inhouse.runtime.knowledge.indexing import code_search
 from inhouse.serving.chat import Call
-from scripts.measure.measuring import labelled, real_embedder, report
+from scripts.measure.measuring import labelled, real_embedder
 
 PLACE = re.compile(r"(?m)^(\S+):(\d+)-(\d+)")
 
@@ -40,5 +40,4 @@ with tempfile.TemporaryDirectory() as scratch:
     context = ToolContext(Guard(Sandbox(workspace, os.environ)), 60, 16_000, code_search=search)
     questions = labelled("libraries.tsv")
     results = [is_answered(context, *question) for question in questions]
-    report("Symbols", [right for right, question in zip(results, questions, strict=True) if not question[1]])
-    report("Questions in words", [right for right, question in zip(results, questions, strict=True) if question[1]])
+    print(f"Among the first five: {sum(results)} of {len(results)}")

@@ -23,6 +23,8 @@ AS_TEXT = " (as_text)"
 """This follows the name of a web page whose text matches, although its source does not."""
 MAY_SPAN_MARKUP = re.compile(r"[ &<>]|\\s|[^\0-\x7f]")
 """Only such a pattern is worth looking for in the text of a page whose source is searched anyway."""
+MOST_PAGES = 200
+"""With more pages than this only their source is searched, or every search of a web project would be slow."""
 NOT_YET = "it is not converted yet, so search again"
 
 
@@ -44,8 +46,9 @@ class Scope:
         scope = cls(context, path, glob, where)
         scope.names = scope._chosen(list(names))
         documents = [name for name in scope.names if scope._is_only_text(name)]
-        if MAY_SPAN_MARKUP.search(pattern) and not (context.plain_results or context.is_reference):
-            documents += filter(is_web_page, scope.names)
+        pages = [] if context.plain_results or context.is_reference else list(filter(is_web_page, scope.names))
+        if MAY_SPAN_MARKUP.search(pattern) and len(pages) <= MOST_PAGES:
+            documents += pages
         await asyncio.to_thread(scope._convert, documents)
         return scope
 

@@ -54,6 +54,10 @@ def test_a_web_page_has_sections_without_markup(convert, encoding):
     assert convert("a.html", page.encode(encoding)) == [("Café", "Café\na < b\nif a:\n    b\nc | d")]
 
 
+def test_a_web_page_loses_no_text_to_careless_markup(convert):
+    assert convert("a.html", b"PKI<p>one</p></body></html><p>two") == [("", "PKI\none\ntwo")]
+
+
 def far_apart_cells():
     with xlsxwriter.Workbook(stream := io.BytesIO()) as workbook:
         sheet = workbook.add_worksheet()
@@ -72,6 +76,7 @@ def far_apart_cells():
         ("a.docx", documents.zip_bomb, "unpacks to over"),
         ("a.xlsx", lambda: COMPOUND_FILE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
         ("a.xlsx", far_apart_cells, "too large"),
+        ("a.html", lambda: b"<b>" * 3000 + b"x", "nested too deeply"),
         ("a.pptx", lambda: b"", "damaged"),
         ("a.doc", lambda: COMPOUND_FILE, "not supported"),
     ],

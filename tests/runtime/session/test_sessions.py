@@ -73,7 +73,7 @@ def test_rm_rf_in_a_subfolder_is_undone_and_the_repository_is_untouched(inhouse,
 
 def test_a_killed_call_is_not_run_again_and_the_user_s_later_work_is_not_its(inhouse, ask):
     replies = [call("bash", command="echo once >> effects; touch waiting; sleep 600")]
-    process = inhouse.start("run", "Work.", "--context", "9000", replies=replies, endpoint_key="hush", max_calls=1)
+    process = inhouse.start("run", "Work.", "--context", "12000", replies=replies, endpoint_key="hush", max_calls=1)
     wait_until((inhouse.project / "waiting").exists, process)
     assert " running " in ask("sessions")[1]
     assert ask("undo")[0] == ask("resume")[0] == 3

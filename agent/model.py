@@ -14,6 +14,10 @@ class Model(Protocol):
         """Whether a grammar holds its calls to the request's schemas. Otherwise they are only validated."""
 
     @property
+    def sees(self) -> bool:
+        """Whether it is shown the messages' images. Otherwise it reads a note in the place of each."""
+
+    @property
     def context(self) -> int | None:
         """The size of its context in tokens, if that is known."""
 

@@ -26,6 +26,21 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Image:
+    """A picture, as `images.prepare_image` gives it. It holds no bytes, so a log stays small: see `Request`."""
+
+    digest: str
+    """The SHA-256 of its bytes, in hex."""
+    media_type: str
+    width: int
+    height: int
+
+
+def _no_image_bytes(image: Image) -> bytes:
+    raise LookupError(f"The request does not say where the image {image.digest} is.")
+
+
+@dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
@@ -33,6 +48,8 @@ class Message:
     reasoning: str = ""
     call_id: str = ""
     """The id of the call that a tool message answers."""
+    images: tuple[Image, ...] = ()
+    """The pictures of a user's message or a tool's result. The model is shown them before the text."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +92,8 @@ class Request:
     """Whether to count `Usage.reread`, which compares the prompt with all recent ones, if any messages are fixed."""
     interpret: Callable[[Call], Call] | None = field(default=None, compare=False)
     """Returns what a call stands for, or raises ValueError. It then judges the reply's calls, in the schemas' place."""
+    image_bytes: Callable[[Image], bytes] = field(default=_no_image_bytes, compare=False)
+    """Returns the bytes of an image in the messages. It is called only for a model that sees."""
 
     @property
     def callable(self) -> tuple[Tool, ...]:

@@ -48,6 +48,7 @@ async def connect(
 
 class EndpointModel:
     constrained = False
+    sees = True
 
     def __init__(self, client: httpx2.AsyncClient, name: str, size: ContextSize, tell: Callable[[str], None]) -> None:
         self._client = client

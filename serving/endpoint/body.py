@@ -1,8 +1,11 @@
 """The body of a request. It has the fields of all the usual servers, less those that this one has refused."""
 
+import base64
 import json
 import re
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import groupby
 
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.generation.thinking import BUDGETS, PACES, effort_of, most_tokens
@@ -47,7 +50,7 @@ class BodyWriter:
                 del sampling[name]
         body: Json = {
             "model": self._model,
-            "messages": [self._message(message, refused) for message in request.messages],
+            "messages": [self._message(message, request, refused) for message in _shown_by_user(request.messages)],
             "stream": True,
             "stream_options": {"include_usage": True},
             **sampling,
@@ -75,10 +78,17 @@ class BodyWriter:
             return EXTENSIONS & sent or OPTIONS & sent
         return frozenset()
 
-    def _message(self, message: Message, refused: frozenset[str]) -> Json:
+    def _message(self, message: Message, request: Request, refused: frozenset[str]) -> Json:
         fields = message_json(message, arguments_as_text=True)
         if (reasoning := fields.pop("reasoning_content", "")) and self._reasoning_field not in refused:
             fields[self._reasoning_field] = reasoning
+        if message.images:
+            urls = (
+                f"data:{image.media_type};base64,{base64.b64encode(request.image_bytes(image)).decode()}"
+                for image in message.images
+            )
+            parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            fields["content"] = [*parts, {"type": "text", "text": message.text}] if message.text else parts
         return fields
 
     def _thinking(self, request: Request) -> Json:
@@ -95,6 +105,18 @@ class BodyWriter:
 def encoded(value: object) -> bytes:
     """Return the value as JSON. A task or a file's name in it may hold bytes that are not text."""
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def _shown_by_user(messages: Sequence[Message]) -> Iterator[Message]:
+    """Yield the messages with the images of results in a user's message after them, as OpenAI's API needs."""
+    for are_results, group in groupby(messages, key=lambda message: message.role == "tool"):
+        if not are_results:
+            yield from group
+            continue
+        results = list(group)
+        yield from (replace(result, images=()) for result in results)
+        if images := tuple(image for result in results for image in result.images):
+            yield Message("user", "These are the images in the results above.", images=images)
 
 
 def _tools(request: Request) -> Json:

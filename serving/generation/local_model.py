@@ -16,6 +16,7 @@ from inhouse.serving.generation.decoding import Decoding
 from inhouse.serving.generation.thinking import effort_of, with_room_to_think
 from inhouse.serving.generation.token_prefix import Turn, Turns
 from inhouse.serving.generation.validation import validated
+from inhouse.serving.images import without_images
 from inhouse.serving.sequences import common_prefix_length
 from inhouse.serving.templates.repairs import with_one_system
 from inhouse.serving.templates.template import ChatTemplate, Unrenderable
@@ -26,6 +27,7 @@ LEAST_ROOM = 256
 
 class LocalModel:
     constrained = True
+    sees = False
 
     def __init__(self, engine: Engine, model: ModelFile, out_of_time: str = "") -> None:
         """`out_of_time` is the sentence with which a thought is ended that has used up its budget."""
@@ -42,6 +44,7 @@ class LocalModel:
         return self._engine.context
 
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
+        request = replace(request, messages=without_images(request.messages))
         prompt, thought = await self.prompt(request)
         if request.start and (thought != "never" or self._marks.header):
             request = replace(request, begun="", stop=(), max_tokens=request.max_tokens + len(request.begun))

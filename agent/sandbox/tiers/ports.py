@@ -22,7 +22,7 @@ import socket, sys
 connection = socket.create_connection(("localhost", int(sys.argv[1])))
 socket.send_fds(socket.socket(fileno=0), [b"."], [connection.fileno()])
 """
-REMEDY = "Install nsenter (util-linux), and use bubblewrap or Podman. Or take ports out of permissions.toml."
+REMEDY = "Install nsenter (util-linux), and use bubblewrap or Podman. Or do without ports, hosts and mirrors."
 
 
 def entry_to(pid: int, nsenter: str) -> list[str]:

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.airgap
 TOP = Path(__file__).parents[3]
 MODEL = os.environ.get("MODEL", "smollm2-1.7b")
 USERS = {"ana": 64001, "bo": 64002}
-PROGRAMS = """sh bash tar head tail cut cat wc uname df mktemp mkdir chmod rm rmdir sha256sum getconf
+PROGRAMS = """sh bash tar head tail cut cat wc uname df du mktemp mkdir chmod rm rmdir sha256sum getconf
 ls cp mv env sed grep sort tr id true git bwrap ssh-keygen"""
 """No Python, ripgrep, Node.js or compiler."""
 LIBRARIES = ("libstdc++.so.*", "libgomp.so.*", "libsqlite3.so.*", "libssl.so.*", "libpython*.so.*")

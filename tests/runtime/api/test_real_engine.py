@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import os
-import shlex
 import threading
 
 import jsonschema
@@ -30,11 +29,7 @@ def real(tmp_path_factory, llama_server, small_model, embedder_folder):
     with contextlib.closing(Inhouse(tmp_path_factory.mktemp("real"))) as inhouse:
         (inhouse.home / "models").symlink_to(embedder_folder.parent)
         # On one thread: two that wait for each other crawl while another test has a core.
-        (wrapper := inhouse.engine / "one-thread").write_text(
-            f'#!/bin/sh\nexec {shlex.quote(str(llama_server))} "$@" --threads 1 --threads-batch 1\n'
-        )
-        wrapper.chmod(0o755)
-        served = Served(inhouse, "--context", "2048", model=small_model.path, llama_server=wrapper)
+        served = Served(inhouse, "--context", "2048", model=small_model.path, llama_server=llama_server, threads=1)
         threading.Thread(target=served.process.stderr.readlines, daemon=True).start()
         yield served
         served.http.close()

@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -32,6 +33,16 @@ class Unavailable(Problem):
     """The hub will not give this model, though it may give another."""
 
 
+class Projector(BaseModel):
+    """The file in a model's repository with which its GGUF weights see images."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    file: str
+    sha256: str = ""
+    size: Size = 0
+
+
 class Entry(BaseModel):
     """One model in one quantisation. The fields are explained in docs/models.md."""
 
@@ -48,6 +59,7 @@ class Entry(BaseModel):
     size: Size = 0
     head_size: Size = 0
     vision_size: Size = 0
+    projector: Projector | None = None
     shape: Shape | None = None
     demo: bool = False
     licence: str = ""
@@ -76,7 +88,8 @@ class Entry(BaseModel):
         """Return the geometry as far as it can be told before a download, or None if the entry has no shape."""
         if not self.shape:
             return None
-        return estimated_beside(self.shape, self.quantisation, self.size, self.head_size, self.vision_size)
+        geometry = estimated_beside(self.shape, self.quantisation, self.size, self.head_size, self.vision_size)
+        return replace(geometry, vision=self.projector.size) if self.projector else geometry
 
     @property
     def known_quantisation(self) -> str:
@@ -145,7 +158,16 @@ def _entries(name: str, table: Mapping[str, Any]) -> Iterator[Entry]:
             others[f"{form}{at or ''}"] = {"form": form, "repository": repository, "path": None}
     yield Entry(**usual)
     for tag, other in others.items():
-        fresh = {"revision": "main", "files": {}, "size": 0, "head_size": 0, "vision_size": 0, "quantisation": tag}
+        fresh: dict[str, Any] = {
+            "revision": "main",
+            "files": {},
+            "size": 0,
+            "head_size": 0,
+            "vision_size": 0,
+            "quantisation": tag,
+        }
+        if "repository" in other or "path" in other:
+            fresh["projector"] = None
         yield Entry(**{**usual, **fresh, **other, "name": f"{name}:{tag.lower()}"})
 
 

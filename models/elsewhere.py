@@ -12,6 +12,7 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Entry
 from inhouse.models.metadata.geometry import Geometry, estimated
 from inhouse.models.metadata.gguf_file import DAMAGE, parts_of
+from inhouse.models.metadata.projector import is_projector
 from inhouse.models.metadata.shape import from_config
 
 OLLAMA = "ollama:"
@@ -92,5 +93,5 @@ def _lm_studio(folder: Path) -> Iterator[tuple[str, Path]]:
 
 def _ggufs(folder: Path, pattern: str) -> list[Path]:
     """Return the GGUF models that match `pattern`. A split model counts once, and a projector for images not at all."""
-    files = (file for file in folder.glob(pattern) if "mmproj" not in file.name.lower() and file.is_file())
+    files = (file for file in folder.glob(pattern) if not is_projector(file.name) and file.is_file())
     return sorted({file.with_name(parts_of(file.name)[0]) for file in files})

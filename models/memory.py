@@ -23,6 +23,8 @@ DRAFT_BATCH = 512
 """How many tokens a draft head or a drafter reads in one step. Either has too few layers to gain from more."""
 DRIVER = 512 * MIB
 """The bytes that a GPU's runtime takes for its own context, kernels and pools."""
+SLOW_IMAGE_TOKENS = 1024
+"""The most tokens that an image gets where it is encoded on a CPU or without flash attention."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,12 @@ def scratch(shape: Shape, load: Load, *, on_gpu: bool) -> int:
     widest = max((shape.cached(at) for at in range(shape.layers) if not shape.slides(at)), default=0)
     unpacked = 2 * load.cells * widest if on_gpu and load.cache_type != "f16" else 0
     return load.batch * FLOAT * (per_token + 4 * shape.width) + unpacked
+
+
+def image_scratch(load: Load) -> int:
+    """Return the bytes that encoding an image takes, estimated for an encoder of 16 heads and four patches a token."""
+    scores = 0 if load.flash_attention else 16 * (4 * SLOW_IMAGE_TOKENS) ** 2 * FLOAT
+    return 384 * MIB + scores
 
 
 def process(shape: Shape, load: Load) -> int:

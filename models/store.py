@@ -8,11 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from inhouse.hardware.errors import Problem
 from inhouse.models import shipped
 from inhouse.models.catalog import Entry, unlisted
 from inhouse.models.fetching.steps import making, require_space
 from inhouse.models.metadata.gguf_file import PART, Contents, read_contents
+from inhouse.models.metadata.projector import PROJECTOR, is_projector
 from inhouse.models.metadata.safetensors_folder import read_folder
 from inhouse.models.progress import Progress
 
@@ -139,6 +142,32 @@ class Store:
             downloaded = {file.name: file.digest for file in files}
             _write_manifest(draft, entry, downloaded=downloaded, quantisation=entry.quantisation if converts else None)
             shutil.rmtree(parts)
+        if entry.form == "gguf" and not converts:
+            self.pull_projector(entry, progress, files[0].name)
+
+    def pull_projector(self, entry: Entry, progress: Progress, weights: str = "") -> None:
+        """Add its projector to a stored model, if it has one. The model works without, so a failure is only told.
+
+        `weights` is the model's file in the repository.
+        """
+        from inhouse.models.fetching import hub
+
+        folder = self.folder(entry)
+        parts = self.root / f".{folder.name}.projector.parts"
+        try:
+            if not (file := hub.projector_file(entry, weights, progress)):
+                return
+            with FileLock(parts.with_suffix(".lock")):
+                manifest = json.loads((folder / "manifest.json").read_bytes())
+                parts.mkdir(exist_ok=True)
+                require_space(self.root, file.size, f"{entry.name}'s projector")
+                hub.download(entry, file, parts, progress).replace(folder / PROJECTOR)
+                manifest.setdefault("downloaded", {})[file.name] = file.digest
+                (parts / "manifest.json").write_text(json.dumps(manifest, indent=2))
+                (parts / "manifest.json").replace(folder / "manifest.json")
+                shutil.rmtree(parts)
+        except (Problem, OSError, ValueError) as error:
+            progress.note(f"{entry.name} will see no images, since its projector was not downloaded. {error}")
 
 
 def read_weights(path: Path) -> Contents:
@@ -147,6 +176,8 @@ def read_weights(path: Path) -> Contents:
 
 def stored_name(name: str) -> str:
     """Return the name that a repository's file gets in the store."""
+    if is_projector(name):
+        return PROJECTOR
     if part := PART.search(name):
         return f"model{part[0]}"
     return WEIGHTS if name.endswith(".gguf") else Path(name).name

@@ -1,12 +1,13 @@
 """Messages and tools in OpenAI's shape, which chat templates and chat servers both take."""
 
+import base64
 import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import httpx2
 
-from inhouse.serving.chat import Call, Message, Tool
+from inhouse.serving.chat import Call, Image, Message, Tool
 
 Json = dict[str, Any]
 
@@ -25,6 +26,13 @@ def message_json(message: Message, *, arguments_as_text: bool = False) -> Json:
     if message.reasoning:
         result["reasoning_content"] = message.reasoning
     return result
+
+
+def image_json(image: Image, data: bytes) -> Json:
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:{image.media_type};base64,{base64.b64encode(data).decode()}"},
+    }
 
 
 def _call_json(call: Call, arguments_as_text: bool) -> Json:

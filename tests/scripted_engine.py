@@ -8,8 +8,12 @@ leaves. Each start adds its options to FOLDER/loads.jsonl.
 The probe of grammars, which is the first request, is neither scripted nor recorded. Nor is a request that only has a
 prompt's fixed part read, so that its state can be saved. The saving itself then fails. Nor is the question
 of a first load, which is answered wrongly if the script's loading is "babbling".
+
+It sees if the model has a projector: see `write_projector`. An image is then `image_text` in the recorded prompt.
 """
 
+import base64
+import hashlib
 import json
 import os
 import signal
@@ -21,6 +25,19 @@ from itertools import takewhile
 from pathlib import Path
 
 END_OF_TURN = 256
+MEDIA_MARKER = "<__media__>"
+
+
+def image_text(data):
+    """Return the 72 tokens of an image, which hold the digest of its bytes."""
+    return f"[image {hashlib.sha256(data).hexdigest()}]"
+
+
+def with_images(prompt):
+    """Return the tokens of a prompt that is a string with a marker for each of its images."""
+    first, *rest = prompt["prompt_string"].split(MEDIA_MARKER)
+    images = (image_text(base64.b64decode(data)) for data in prompt["multimodal_data"])
+    return list((first + "".join(image + text for image, text in zip(images, rest, strict=True))).encode())
 
 
 class Bytes:
@@ -83,21 +100,31 @@ def misbehave(how, folder, wait=signal.pause):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        properties = {"default_generation_settings": {"n_ctx": self.server.context}}
+        properties = {"default_generation_settings": {"n_ctx": self.server.context}, "media_marker": MEDIA_MARKER}
         self.answer(200, {"/health": {"status": "ok"}, "/props": properties, "/slots": []}[self.path])
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.startswith("/slots/"):
             self.answer(501, {"error": {"type": "not_supported_error"}})
+        elif self.path == "/detokenize":
+            self.answer(200, {"content": bytes(request["tokens"]).decode()})
+        elif self.path.endswith("/input_tokens"):
+            self.answer(200, {"input_tokens": 9 + len(image_text(b"")) * len(request["messages"][0]["content"])})
         else:
             {"/tokenize": self.tokenize, "/completion": self.complete}[self.path](request)
 
     def tokenize(self, request):
-        self.answer(200, {"tokens": list("".join(request["content"]).encode())})
+        tokens = list("".join(request["content"]).encode())
+        pieces = [{"id": token, "piece": chr(token)} for token in tokens] if request.get("with_pieces") else None
+        self.answer(200, {"tokens": pieces or tokens})
 
     def complete(self, request):
         server = self.server
+        if isinstance(request["prompt"], dict):
+            assert server.sees
+            # Having only bytes for tokens, it gets even the template's added tokens with a separator in them.
+            request["prompt"] = list(bytes(with_images(request["prompt"])).replace("\u2063".encode(), b""))
         prompt = bytes(request["prompt"])
         if server.script != (script := json.loads((server.folder / "script.json").read_text())):
             server.script = script
@@ -183,6 +210,7 @@ def main(folder, options):
     with socketserver.ThreadingUnixStreamServer(options[options.index("--host") + 1], Handler) as server:
         server.folder = folder
         server.script = None
+        server.sees = "--mmproj" in options
         server.cache = b""
         server.probed = False
         server.probe = "3," if script["loading"] == "deaf" else ""

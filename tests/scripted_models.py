@@ -49,6 +49,17 @@ def write_model(path, template=CHATML, parameters=0, context=32768):
     writer.add_eos_token_id(1)
     if parameters:
         writer.add_tensor_info("weights", [parameters], None, 0, raw_dtype=UNKNOWN_TENSOR_TYPE)
+    _finish(writer)
+
+
+def write_projector(model, name="mmproj.gguf", width=0):
+    """Write a projector beside `model`, with which it sees. It holds no weights either."""
+    writer = gguf.GGUFWriter(model.with_name(name), "clip")
+    writer.add_vision_projection_dim(width)
+    _finish(writer)
+
+
+def _finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()

@@ -26,6 +26,7 @@ from inhouse.models.fetching.download import RemoteFile, fetch
 from inhouse.models.fetching.retries import patiently
 from inhouse.models.metadata.geometry import Geometry, estimated
 from inhouse.models.metadata.gguf_file import DAMAGE, PART, parts_of, read_header
+from inhouse.models.metadata.projector import is_projector, projectors_for
 from inhouse.models.metadata.safetensors_folder import weights_among
 from inhouse.models.metadata.shape import from_config
 from inhouse.models.progress import Progress
@@ -39,6 +40,17 @@ def remote_files(entry: Entry, progress: Progress) -> list[RemoteFile]:
     with _explained(entry):
         pins = entry.files or patiently(partial(_choose_files, entry), progress.note)
         return [patiently(partial(_describe, entry, name, pin), progress.note) for name, pin in pins.items()]
+
+
+def projector_file(entry: Entry, weights: str, progress: Progress) -> RemoteFile | None:
+    """Return the entry's projector. If the entry names no files, it is the one that goes with the file `weights`."""
+    with _explained(entry):
+        if entry.projector:
+            pins = {entry.projector.file: entry.projector.sha256}
+        else:
+            names = [] if entry.files else patiently(partial(_listing, entry), progress.note)
+            pins = dict.fromkeys(projectors_for(weights, map(str, names)), "")
+        return next((patiently(partial(_describe, entry, *pin), progress.note) for pin in pins.items()), None)
 
 
 def licence_files(entry: Entry, progress: Progress) -> list[RemoteFile]:
@@ -114,17 +126,21 @@ def _describe(entry: Entry, name: str, pin: str) -> RemoteFile:
     return RemoteFile(name, url, metadata.size, digest)
 
 
+def _listing(entry: Entry) -> list[PurePosixPath]:
+    try:
+        listing = hf.model_info(entry.repository, revision=entry.revision, timeout=ANSWER_SECONDS).siblings or ()
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
+    return [PurePosixPath(file.rfilename) for file in listing]
+
+
 def _choose_files(entry: Entry) -> Mapping[str, str]:
     """Return the repository's GGUF of the wanted quantisation, or else its safetensors and their settings.
 
     Never code.
     """
-    try:
-        listing = hf.model_info(entry.repository, revision=entry.revision, timeout=ANSWER_SECONDS).siblings or ()
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-        raise Problem(f"{constants.ENDPOINT} did not answer as a model hub does.", "Check HF_ENDPOINT.") from error
-    names = [PurePosixPath(file.rfilename) for file in listing]
-    weights = (str(name) for name in names if name.suffix == ".gguf" and "mmproj" not in name.name)
+    names = _listing(entry)
+    weights = (str(name) for name in names if name.suffix == ".gguf" and not is_projector(name.name))
     ggufs = {PART.sub(".gguf", name).removesuffix(".gguf"): name for name in weights if entry.form == "gguf"}
     any_will_do = len(ggufs) == 1 and "quantisation" not in entry.model_fields_set
     wanted = re.compile(rf"(^|[-_./]){re.escape(entry.quantisation)}$", re.IGNORECASE)

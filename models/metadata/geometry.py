@@ -34,7 +34,7 @@ class Geometry:
     head: int = 0
     """The bytes of the layers for drafting, if the engine can use them. They are no part of `size`."""
     vision: int = 0
-    """The bytes of a model for images that comes in the same files. They are no part of `size` either."""
+    """The bytes of a model for images in the same files or in a projector. They are no part of `size` either."""
     drafter: "Geometry | None" = None
     """A separate model that drafts for this one, if one is to be used."""
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.geometry import Geometry, measured
+from inhouse.models.metadata.projector import projectors_for
 from inhouse.models.metadata.sampling import from_gguf_fields
 from inhouse.models.metadata.shape import from_gguf
 
@@ -81,6 +82,9 @@ class Contents:
     model: ModelFile
     geometry: Geometry
     ollama_trait: str
+    projector: Path | None = None
+    projector_damage: str = ""
+    """What is wrong with a projector that cannot be read. The model works without it."""
 
 
 def read_contents(path: Path) -> Contents:
@@ -92,9 +96,24 @@ def read_contents(path: Path) -> Contents:
     narrow = sum(each.narrow for each in headers)
     whole = replace(headers[0], tensors=tensors, parameters=parameters, narrow=narrow)
     try:
-        return Contents(_described(path.with_name(names[0]), whole), whole.geometry(), whole.ollama_trait())
+        contents = Contents(_described(path.with_name(names[0]), whole), whole.geometry(), whole.ollama_trait())
     except DAMAGE as error:
         raise _damaged(path) from error
+    return _with_projector(contents)
+
+
+def _with_projector(contents: Contents) -> Contents:
+    """Add the projector that lies beside the model, if it is for images and has the model's width."""
+    path = contents.model.path
+    for name in projectors_for(path.name, (file.name for file in path.parent.glob("*.gguf"))):
+        file = path.with_name(name)
+        try:
+            header = _read_file(file)
+        except (Problem, OSError) as error:
+            return replace(contents, projector_damage=str(error).splitlines()[0])
+        if header.fields.get("clip.vision.projection_dim") == contents.geometry.shape.width:
+            return replace(contents, geometry=replace(contents.geometry, vision=header.size), projector=file)
+    return contents
 
 
 def parts_of(name: str) -> list[str]:

@@ -14,10 +14,13 @@ from pydantic import BeforeValidator, model_validator
 
 from inhouse.runtime.api.bodies import BodyModel, plain
 from inhouse.runtime.api.errors import Refusal, too_long, unsupported
-from inhouse.serving.chat import Call, Message, Tool
+from inhouse.runtime.api.images import RequestImages
+from inhouse.serving.chat import Call, Message, Request, Tool
+from inhouse.serving.images import BadImage
 
 MAX_MESSAGES = 10_000
 TEXT_PARTS = ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal")
+IMAGE_PARTS = ("image", "image_url", "input_image")
 DROP_IT = {"image": "Could not process image. ", "document": "Could not process PDF. "}
 """The words that make Claude Code drop an attachment. Otherwise it joins the refused message to each later one."""
 T = TypeVar("T")
@@ -47,17 +50,21 @@ class Typed(BodyModel):
 
 
 class Source(BodyModel):
-    """What a document holds, in Anthropic's API."""
+    """What a document or an image holds, in Anthropic's API."""
 
     type: str = ""
     data: str = ""
     content: "str | list[Part]" = ""
 
 
+class ImageUrl(BodyModel):
+    url: str = ""
+
+
 class Part(Typed):
     """A piece of a message's content, in any of the APIs."""
 
-    KNOWN_TYPES: ClassVar[tuple[str, ...]] = (*TEXT_PARTS, "tool_reference", "search_result", "document")
+    KNOWN_TYPES: ClassVar[tuple[str, ...]] = (*TEXT_PARTS, *IMAGE_PARTS, "tool_reference", "search_result", "document")
     text: str = ""
     refusal: str = ""
     title: str = ""
@@ -65,6 +72,14 @@ class Part(Typed):
     tool_name: str = ""
     source: str | Source = ""
     content: "str | list[Part]" = ""
+    image_url: str | ImageUrl = ""
+
+    @property
+    def image_source(self) -> str:
+        """Return an image's URL or its bytes in base64, wherever the API has them."""
+        if isinstance(self.source, Source):
+            return self.source.data
+        return self.image_url if isinstance(self.image_url, str) else self.image_url.url
 
     def as_text(self) -> str | None:
         """Return the text that the part stands for, or None if it has none, as an image does."""
@@ -86,7 +101,42 @@ class WireMessage(Protocol):
     @property
     def parts(self) -> str | Sequence[Part]: ...
 
-    def inner(self) -> Iterable[Message]: ...
+    def inner(self, reader: "ContentReader") -> Iterable[Message]: ...
+
+
+class ContentReader:
+    """Reads the content of one request's messages."""
+
+    def __init__(self, images: RequestImages | None) -> None:
+        """`images` is None for a model that cannot see."""
+        self._images = images
+        self._faults: dict[int, str] = {}
+        """Why an image cannot be shown, by the identity of its part."""
+
+    def message(self, message: Message, content: str | Sequence[Part]) -> Message:
+        """Return `message` with the content after its text. Only a user's message and a result can have images."""
+        if isinstance(content, str) or not self._images or message.role not in ("user", "tool"):
+            return replace(message, text=message.text + text_of(content))
+        texts = []
+        images = []
+        for part in content:
+            if part.type not in IMAGE_PARTS:
+                texts.append(_text_or_note(part))
+                continue
+            try:
+                images.append(self._images.add(part.image_source))
+            except BadImage as bad:
+                self._faults[id(part)] = f"{bad.cause} {bad.remedy}"
+                texts.append(f"[An image was left out here. {bad.cause}]")
+        return replace(message, text=message.text + "\n\n".join(filter(None, texts)), images=tuple(images))
+
+    def require_readable(self, part: Part) -> None:
+        """Refuse a part that `message` has replaced by a note."""
+        if fault := self._faults.get(id(part)):
+            raise Refusal(DROP_IT["image"] + fault, code="invalid_image")
+        if part.as_text() is None and not (self._images and part.type in IMAGE_PARTS):
+            remedy = f"{DROP_IT.get(part.type, '')}This model reads only text{' and images' if self._images else ''}."
+            raise unsupported(f"Content of type {part.type}", remedy)
 
 
 def text_of(content: str | Sequence[Part]) -> str:
@@ -130,13 +180,17 @@ def as_written(messages: Iterable[Message], tools: Iterable[Tool]) -> tuple[Mess
     return tuple(replace(message, calls=tuple(map(restored, message.calls))) for message in messages)
 
 
-def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, ...]:
-    """Return the messages as templates take them: each turn of the assistant's as one, and each result after a call."""
+def conversation(system: str, history: Iterable[WireMessage], images: RequestImages | None) -> Request:
+    """Return a request with the messages as templates take them.
+
+    Each turn of the assistant's is one message, and each result follows a call.
+    """
+    reader = ContentReader(images)
     messages = [Message("system", system)] if system else []
     newest: str | Sequence[Part] = ""
     last_role = "system"
     for given in history:
-        for message in given.inner():
+        for message in given.inner(reader):
             if message.role != "system":
                 # Clients whose API allows no image in a tool's result put it in a user's message behind that.
                 newest = given.parts if message.role == "user" and last_role != "tool" else ""
@@ -146,9 +200,7 @@ def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, 
     if last_role == "system":
         raise Refusal("There is no message to reply to. Send one from the user.", param="messages")
     for part in () if isinstance(newest, str) else newest:
-        if part.as_text() is None:
-            remedy = f"{DROP_IT.get(part.type, '')}This model reads only text."
-            raise unsupported(f"Content of type {part.type}", remedy)
+        reader.require_readable(part)
     merged: list[Message] = []
     for role, neighbours in itertools.groupby(messages, key=lambda message: message.role):
         if role == "assistant":
@@ -157,7 +209,7 @@ def conversation(system: str, history: Iterable[WireMessage]) -> tuple[Message, 
             merged += [replace(result, role="user", call_id="") for result in neighbours]
         else:
             merged += neighbours
-    return tuple(merged)
+    return Request(tuple(merged), image_bytes=images.bytes_of) if images else Request(tuple(merged))
 
 
 def _joined(messages: Sequence[Message]) -> Message:

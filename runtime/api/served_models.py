@@ -30,6 +30,7 @@ class Listing:
     context: int | None = None
     """How many tokens a request may have. It is None for the embedder, and for a model that does not fit."""
     parameters: int = 0
+    sees: bool = False
 
     @property
     def name(self) -> str:
@@ -103,12 +104,16 @@ class ServedModels:
     def _listing(self, entry: Entry) -> Listing:
         contents = self.provisioner.library.contents(entry)
         context = None
+        sees = False
         if service := self._known(entry.name):
             context = service.context
+            sees = service.backend.model.sees
         else:
             with contextlib.suppress(Problem):
-                plan = self.provisioner.chooser.fit(entry, contents.geometry, self.provisioner.settings.parallel)
+                chooser = self.provisioner.chooser
+                plan = chooser.fit(entry, contents.geometry, self.provisioner.settings.parallel)
+                sees = bool(chooser.tuned(entry, contents.geometry, plan).sight)
                 context = plan.load.context
         if context:  # The slots may share more tokens than one request can have.
             context = least_context(contents.geometry.shape, context)
-        return Listing(entry, contents.model.path, contents.geometry.size, context, contents.model.parameters)
+        return Listing(entry, contents.model.path, contents.geometry.size, context, contents.model.parameters, sees)

@@ -1,8 +1,9 @@
 """What the routes share: a model, its defaults, and a bounded number of places for requests."""
 
+import asyncio
 import contextlib
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,8 @@ from inhouse.models.profile import Aid, Profile
 from inhouse.runtime.api.address import is_called, served_name
 from inhouse.runtime.api.errors import Refusal, too_long
 from inhouse.runtime.api.fixed_prompts import FixedPrompts
+from inhouse.runtime.api.history import WireMessage, conversation
+from inhouse.runtime.api.images import RecentImages, RequestImages
 from inhouse.runtime.api.metrics import Metrics
 from inhouse.runtime.daemon.pooled_engine import PooledEngine
 from inhouse.runtime.provisioning.backends import LocalBackend
@@ -54,6 +57,7 @@ class Service:
     embedder_entry: Entry = field(default_factory=lambda: lookup(EMBEDDER))
     metrics: Metrics = field(default_factory=Metrics)
     fixed_prompts: FixedPrompts = field(default_factory=FixedPrompts)
+    recent_images: RecentImages = field(default_factory=RecentImages)
 
     @property
     def name(self) -> str:
@@ -78,6 +82,11 @@ class Service:
     def require(self, model: str) -> None:
         if not is_called(self.entry, model):
             raise not_served(model, self.name)
+
+    async def conversation(self, system: str, history: Iterable[WireMessage]) -> Request:
+        """Return a request with the client's messages, and with their images if the model sees."""
+        images = RequestImages(self.recent_images) if self.backend.model.sees else None
+        return await asyncio.to_thread(conversation, system, history, images)
 
     def skipping(self, tools: list[str]) -> list[str]:
         if tools:

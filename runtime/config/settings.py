@@ -107,6 +107,7 @@ class Settings(BaseSettings):
         default=None, description="The engine's threads. By default one a core, or as tuned."
     )
     speculation: bool = Field(default=True, description="Use speculative decoding on llama-server.")
+    sight: bool = Field(default=True, description="Let a model see images, if it can. That takes memory.")
     saved_prompts_mib: Annotated[int, Field(ge=0)] = Field(
         default=2048, description="Disk space for saved prompts. 0 saves none."
     )

@@ -37,6 +37,7 @@ class EngineReady:
     context: int
     was_warm: bool
     slots: int = 1
+    sees: bool = False
 
 
 @dataclass(eq=False)
@@ -143,9 +144,8 @@ class Pool:
             try:
                 if name == "load":
                     await found.engine.tokenize([""])
-                yield EngineReady(
-                    found.request.launch.title, found.engine.context, was_warm, found.request.launch.slots
-                )
+                launch = found.request.launch
+                yield EngineReady(launch.title, found.engine.context, was_warm, launch.slots, launch.sees)
                 if name == "generate":
                     async with aclosing(found.engine.generate(*arguments)) as output:
                         async for item in output:

@@ -12,6 +12,7 @@ from inhouse.models.progress import Progress
 from inhouse.runtime.daemon.pool import EngineReady, PoolNotice
 from inhouse.runtime.daemon.request import EngineRequest, serves
 from inhouse.runtime.daemon.wire import Lost
+from inhouse.serving.engines.image_tokens import Piece
 from inhouse.serving.engines.launch import OutOfMemory
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 
@@ -35,6 +36,7 @@ class PooledEngine:
         self._loaded_context = request.context
         self.slots = request.launch.slots
         """How many slots the engine has, which may have been loaded for a server."""
+        self.sees = request.launch.sees
         self._hold: asyncio.Task[None] | None = None
         self._was_held = False
         self._replanning = asyncio.Lock()
@@ -43,7 +45,7 @@ class PooledEngine:
     def context(self) -> int:
         return self._loaded_context
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
         (ids,) = [item async for item in self._call("tokenize", list(pieces))]
         return list(ids)
 
@@ -121,6 +123,7 @@ class PooledEngine:
         """Take on the limits of the engine that answers. A step down lasts only for as long as that stays loaded."""
         self._loaded_context = min(ready.context, request.context)
         self.slots = ready.slots
+        self.sees = ready.sees and request.launch.sees
         if serves(request, self._planned):
             self._request = self._planned
 

@@ -58,8 +58,9 @@ def suits(loaded: EngineRequest, asked: EngineRequest) -> bool:
 
     One that had to step down would only run out of memory again.
     """
-    is_slow = asked.speed > MUCH_FASTER * loaded.speed and not loaded.steps_down
-    return serves(loaded, asked) and loaded.slots >= asked.slots and not is_slow and loaded.tuning == asked.tuning
+    is_worse = asked.speed > MUCH_FASTER * loaded.speed or asked.launch.sees > loaded.launch.sees
+    could_gain = is_worse and not loaded.steps_down
+    return serves(loaded, asked) and loaded.slots >= asked.slots and not could_gain and loaded.tuning == asked.tuning
 
 
 def in_the_way(asked: EngineRequest, loaded: Sequence[EngineRequest]) -> list[int]:

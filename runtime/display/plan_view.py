@@ -18,6 +18,7 @@ MARKS = {
     "checkpoints": ("c", "magenta"),
     "prompt cache": ("p", "blue"),
     "speculation": ("s", "cyan"),
+    "sight": ("i", "green"),
     "engine": ("e", "red"),
     "free": (".", "dim"),
     "not available": ("x", "dim"),

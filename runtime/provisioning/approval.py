@@ -8,6 +8,7 @@ from pathlib import Path
 from inhouse.hardware.digests import file_sha256, fingerprint
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.catalog import Entry, catalog
+from inhouse.models.metadata.projector import PROJECTOR
 from inhouse.models.progress import Progress
 from inhouse.models.store import stored_name
 from inhouse.runtime.config.settings import LOCKED, locked
@@ -50,7 +51,10 @@ def require_remote(url: str, name: str | None, approved: Approved) -> None:
 
 def require_genuine(entry: Entry, weights: Path, cache: Path, progress: Progress) -> None:
     """Refuse stored weights that differ from the catalog's checksums. A file is read again only once it changes."""
-    for name, digest in entry.files.items():
+    pins = dict(entry.files)
+    if entry.projector and weights.with_name(PROJECTOR).exists():
+        pins[entry.projector.file] = entry.projector.sha256
+    for name, digest in pins.items():
         if digest and name.endswith(".gguf") and not entry.path:
             file = weights.with_name(stored_name(name))
             status = file.stat()
@@ -72,7 +76,7 @@ def refusal(cause: str, approved: Approved) -> UsageProblem:
 
 
 def _origin(entry: Entry) -> tuple[object, ...]:
-    return entry.repository, entry.revision, entry.files, entry.form
+    return entry.repository, entry.revision, entry.files, entry.form, entry.projector
 
 
 def _same_endpoint(one: str, other: str) -> bool:

@@ -15,6 +15,7 @@ from inhouse.serving.planning.kinds import FORMS, LLAMA_SERVER, EngineName, engi
 from inhouse.serving.planning.picks import Candidate, Fit
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.planner import step_down
+from inhouse.serving.planning.sight import with_sight
 from inhouse.serving.planning.tuning import Tuning, tuned
 
 
@@ -111,7 +112,10 @@ class Chooser:
                 )
             found = lower
         if steps_down:
-            return replace(found, threads=self.tuning(entry).threads or found.threads)
+            found = replace(found, threads=self.tuning(entry).threads or found.threads)
+            if found.cards and self.settings.sight:  # It was a card that ran out, so the RAM may still have room.
+                return with_sight(self.host_for(entry), geometry, found, may_use_card=False)
+            return found
         return self.tuned(entry, geometry, found)
 
     def tuning(self, entry: Entry) -> Tuning:
@@ -121,7 +125,10 @@ class Chooser:
         return tunings.overridden(kept if self.engine_of(entry) == LLAMA_SERVER else Tuning(), self.settings)
 
     def tuned(self, entry: Entry, geometry: Geometry, plan: Plan) -> Plan:
-        return tuned(self.host_for(entry), self._as_tuned(entry, geometry), plan, self.tuning(entry))
+        host = self.host_for(entry)
+        geometry = self._as_tuned(entry, geometry)
+        plan = tuned(host, geometry, plan, self.tuning(entry))
+        return with_sight(host, geometry, plan) if self.settings.sight else plan
 
     def host_for(self, entry: Entry) -> Host:
         return self.reached(self.engine_of(entry)) if self.reached else self.host

@@ -10,7 +10,7 @@ from inhouse.hardware.units import in_units
 from inhouse.models.catalog import Entry
 from inhouse.models.elsewhere import OLLAMA
 from inhouse.models.memory import MIB, checkpoint
-from inhouse.models.metadata.gguf_file import ModelFile
+from inhouse.models.metadata.gguf_file import Contents, ModelFile
 from inhouse.models.profile import SMALL, Aid, Profile, profile_for
 from inhouse.runtime.display.plan_view import where
 from inhouse.runtime.provisioning import approval
@@ -22,7 +22,7 @@ from inhouse.serving.engines.llama.prefixes import PrefixSaving, SavedStates
 from inhouse.serving.engines.probe import FirstLoad
 from inhouse.serving.planning.kinds import LLAMA_SERVER
 from inhouse.serving.planning.plan import Plan
-from inhouse.serving.planning.reasons import compromises
+from inhouse.serving.planning.reasons import compromises, sight
 from inhouse.serving.planning.tuning import Tuning
 
 
@@ -60,7 +60,10 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
         note(line)
     drafter = provisioner.library.drafter_of(choice) if plan.load.drafter else None
     drafter_file = provisioner.library.file(drafter) if drafter else None
-    launch = launch_of(plan, host, program, file.path, choice.name, drafter_file)
+    contents = provisioner.library.contents(choice)
+    if provisioner.settings.sight and not plan.sight and (reason := _why_blind(choice, contents, plan)):
+        note(reason)
+    launch = launch_of(plan, host, program, file.path, choice.name, drafter_file, contents.projector)
     launch = replace(launch, first_load=_first_load(file, provisioner, plan, program))
     profile = profile_of(choice, file, provisioner.settings.aids)
     if cluster:
@@ -74,6 +77,15 @@ def prepare(choice: Entry, provisioner: Provisioner, slots: int = 1, steps_down:
         if complaint := speed.complaint(record):
             note(complaint)
     return Prepared(choice.name, file, profile, plan, launch, provisioner.chooser.tuning(choice))
+
+
+def _why_blind(entry: Entry, contents: Contents, plan: Plan) -> str:
+    """Return why a launch cannot see images, or "" if its model never could."""
+    if contents.geometry.vision:
+        return sight(plan)
+    if contents.projector_damage:
+        return f"The model sees no images. {contents.projector_damage} Download or copy it again."
+    return f"For the model to see images, run: inhouse pull {entry.name}" if entry.projector else ""
 
 
 def profile_of(entry: Entry, file: ModelFile, chosen_aids: frozenset[Aid] | None = None) -> Profile:

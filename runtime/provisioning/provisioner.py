@@ -279,4 +279,5 @@ def _sized(entry: Entry) -> str:
         return entry.name
     if entry.form == "gguf" and not entry.files:  # It may have to be converted.
         return f"{entry.name} ({in_units(entry.size)} once stored)"
-    return f"{entry.name} ({in_units(entry.size)})"
+    projector = f", and {in_units(entry.projector.size)} to see images" if entry.projector else ""
+    return f"{entry.name} ({in_units(entry.size)}{projector})"

@@ -6,6 +6,7 @@ from inhouse.hardware.errors import Problem
 from inhouse.hardware.host import probe
 from inhouse.models import offline
 from inhouse.models.progress import Progress
+from inhouse.models.store import read_weights
 from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.provisioning.provisioner import Provisioner
@@ -25,7 +26,10 @@ def pull(name: str, paths: Paths, settings: Settings, progress: Progress) -> Pat
     if choice.kind != "chat":
         place = provisioner.fetch(choice)
     else:
-        if not provisioner.library.file(choice):
+        if provisioner.store.has(choice) and choice.projector:
+            if not read_weights(provisioner.store.weights(choice)).projector:
+                provisioner.store.pull_projector(choice, progress)
+        elif not provisioner.library.file(choice):
             if not choice.path:
                 offline.before_download(choice.name)
             wanted = provisioner.chooser.engine_of(choice)

@@ -1,6 +1,5 @@
 """The body of a request. It has the fields of all the usual servers, less those that this one has refused."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from itertools import groupby
 
 from inhouse.serving.chat import Message, Request
 from inhouse.serving.generation.thinking import BUDGETS, PACES, effort_of, most_tokens
-from inhouse.serving.wire import Json, message_json, tool_json
+from inhouse.serving.wire import Json, image_json, message_json, tool_json
 
 BUDGET_FIELDS = ("thinking_budget_tokens", "thinking_token_budget")
 """The names of the budget for thinking in llama-server and in vLLM."""
@@ -83,11 +82,7 @@ class BodyWriter:
         if (reasoning := fields.pop("reasoning_content", "")) and self._reasoning_field not in refused:
             fields[self._reasoning_field] = reasoning
         if message.images:
-            urls = (
-                f"data:{image.media_type};base64,{base64.b64encode(request.image_bytes(image)).decode()}"
-                for image in message.images
-            )
-            parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            parts = [image_json(image, request.image_bytes(image)) for image in message.images]
             fields["content"] = [*parts, {"type": "text", "text": message.text}] if message.text else parts
         return fields
 

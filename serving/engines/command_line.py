@@ -13,12 +13,20 @@ WORKER = Path(__file__).with_name("worker") / "start.py"
 OTHER_ENGINE = "Check that this engine knows the model, or use: --engine llama-server"
 
 
-def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str, drafter: Path | None = None) -> Launch:
+def launch_of(
+    plan: Plan,
+    host: Host,
+    program: Path,
+    model: Path,
+    name: str,
+    drafter: Path | None = None,
+    projector: Path | None = None,
+) -> Launch:
     """Return the launch that carries out `plan`. `program` is llama-server, or the Python of another engine."""
     mounts: dict[str, str] = {}
     place = "the GPU" if plan.cards else "the CPU"
     if plan.engine == "llama-server":
-        arguments = llama.options(model, plan, drafter)
+        arguments = llama.options(model, plan, drafter, projector)
         variables = llama.variables(plan)
     elif plan.engine == "vllm":
         model_path = model
@@ -42,6 +50,7 @@ def launch_of(plan: Plan, host: Host, program: Path, model: Path, name: str, dra
         context=plan.load.context,
         mounts=mounts,
         speed=plan.speed,
+        sees=bool(plan.sight),
     )
 
 

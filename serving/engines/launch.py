@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inhouse.hardware.errors import Problem
+from inhouse.models.metadata.gguf_file import read_contents
+from inhouse.models.metadata.safetensors_folder import read_folder
 from inhouse.serving.engines.llama import process
 from inhouse.serving.engines.llama.prefixes import PrefixSaving, PrefixSavingEngine
 from inhouse.serving.engines.probe import FirstLoad, require_grammars
@@ -38,6 +40,7 @@ class Launch:
     """The file that keeps the best speed that this launch has reached."""
     saving: PrefixSaving | None = None
     first_load: FirstLoad | None = None
+    sees: bool = False
 
 
 @contextlib.asynccontextmanager
@@ -70,6 +73,8 @@ async def _start_llama_server(launch: Launch) -> AsyncIterator[Engine]:
     if saving:
         options += ["--slot-save-path", str(saving.states.folder)]
     async with process.serve(Path(program), options, launch.variables, launch.engine) as engine:
+        if launch.sees:
+            engine = await engine.seeing((await asyncio.to_thread(read_contents, Path(launch.model))).model)
         yield PrefixSavingEngine(engine, saving, launch.slots) if saving else engine
 
 
@@ -81,4 +86,7 @@ async def _start_vllm(launch: Launch) -> AsyncIterator[Engine]:
     async with running("vLLM", command, launch.variables, network=bool(launch.mounts), mounts=launch.mounts) as server:
         tokenizer = await asyncio.to_thread(Tokenizer.from_file, Path(launch.model) / "tokenizer.json")
         compiled = await asyncio.to_thread(tokenizer.compile)
-        yield Vllm(server, launch.context, compiled, speculates="--speculative-config" in command)
+        engine = Vllm(server, launch.context, compiled, speculates="--speculative-config" in command)
+        if launch.sees:
+            engine = engine.seeing((await asyncio.to_thread(read_folder, Path(launch.model))).model)
+        yield engine

@@ -7,6 +7,7 @@ from typing import Protocol
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Usage
+from inhouse.serving.engines.image_tokens import Piece
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,11 @@ class Engine(Protocol):
     @property
     def context(self) -> int: ...
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    @property
+    def sees(self) -> bool:
+        """Whether the pieces that it tokenises may be images."""
+
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
         """Return the tokens of all `pieces`. An added token is recognised within a piece, never across two."""
 
     def generate(

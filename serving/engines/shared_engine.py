@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from inhouse.models.profile import Sampling
+from inhouse.serving.engines.image_tokens import Piece
 from inhouse.serving.engines.protocol import Chunk, Constraint, End, Engine
 
 
@@ -31,7 +32,11 @@ class SharedEngine:
     def context(self) -> int:
         return self._engine.context
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    @property
+    def sees(self) -> bool:
+        return self._engine.sees
+
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
         return await self._engine.tokenize(pieces)
 
     async def generate(

@@ -13,6 +13,7 @@ from inhouse.serving.engines.protocol import Engine
 from inhouse.serving.generation.call_drafts import DraftReader
 from inhouse.serving.generation.constraints import Thought
 from inhouse.serving.generation.decoding import Decoding
+from inhouse.serving.generation.image_pieces import with_images, with_stand_ins
 from inhouse.serving.generation.thinking import effort_of, with_room_to_think
 from inhouse.serving.generation.token_prefix import Turn, Turns
 from inhouse.serving.generation.validation import validated
@@ -27,7 +28,6 @@ LEAST_ROOM = 256
 
 class LocalModel:
     constrained = True
-    sees = False
 
     def __init__(self, engine: Engine, model: ModelFile, out_of_time: str = "") -> None:
         """`out_of_time` is the sentence with which a thought is ended that has used up its budget."""
@@ -43,8 +43,12 @@ class LocalModel:
     def context(self) -> int:
         return self._engine.context
 
+    @property
+    def sees(self) -> bool:
+        return self._engine.sees
+
     async def reply(self, request: Request) -> AsyncGenerator[Delta | Reply]:
-        request = replace(request, messages=without_images(request.messages))
+        request = self._as_seen(request)
         prompt, thought = await self.prompt(request)
         if request.start and (thought != "never" or self._marks.header):
             request = replace(request, begun="", stop=(), max_tokens=request.max_tokens + len(request.begun))
@@ -86,6 +90,7 @@ class LocalModel:
         """
         if not request.messages:
             raise Unrenderable("There are no messages to reply to.", "Send at least one.")
+        request = self._as_seen(request)
         turn = self._turns.continued_by(request)
         pieces = await asyncio.to_thread(self._after, turn, request) if turn else []
         if turn and pieces:
@@ -93,13 +98,19 @@ class LocalModel:
         else:
             known = []
             pieces = await asyncio.to_thread(self._whole, request.messages, request)
-        ids = known + await self._engine.tokenize(pieces)
+        ids = known + await self._tokenize(pieces, request)
         if pieces[-1].rstrip().endswith(self._marks.think):
             return ids, "open"
         return ids, "possible" if self.thinks else "never"
 
+    def _as_seen(self, request: Request) -> Request:
+        return request if self.sees else replace(request, messages=without_images(request.messages))
+
+    async def _tokenize(self, pieces: Sequence[str], request: Request) -> list[int]:
+        return await self._engine.tokenize(await asyncio.to_thread(with_images, pieces, request))
+
     def _whole(self, messages: Sequence[Message], request: Request) -> list[str]:
-        shown = self._dialect.present(with_one_system(messages), request.tools)
+        shown = self._dialect.present(with_one_system(with_stand_ins(messages)), request.tools)
         return self._template.whole(*shown, effort_of(request))
 
     async def _fixed(self, request: Request, prompt: list[int]) -> list[int]:
@@ -109,7 +120,7 @@ class LocalModel:
         ends = []
         for count in sorted({1, request.fixed}):
             pieces = await asyncio.to_thread(self._whole, [*request.messages[:count], Message("user", "?")], request)
-            ends.append(common_prefix_length(await self._engine.tokenize(pieces), prompt))
+            ends.append(common_prefix_length(await self._tokenize(pieces, request), prompt))
         return ends
 
     def _after(self, turn: Turn, request: Request) -> list[str]:
@@ -127,7 +138,8 @@ class LocalModel:
         if turn.has_last_tag:
             marks.append(self._marks.last_tag)
         history = map(_outline, turn.request.messages) if self._marks.numbers_calls else [Message("user", "?")]
-        messages, _ = self._dialect.present(with_one_system([*history, stub, *turn.new_messages(request)]), ())
+        new_messages = with_stand_ins(turn.new_messages(request))
+        messages, _ = self._dialect.present(with_one_system([*history, stub, *new_messages]), ())
         return self._template.after(marks, messages, effort_of(request))
 
 

@@ -69,6 +69,16 @@ class Plan:
         return "experts in RAM" if self.experts_in_ram else "gpu"
 
     @property
+    def sight(self) -> int:
+        """Return the bytes that are set aside for seeing images, or 0 if the launch cannot see."""
+        return sum(budget.parts.get("sight", 0) for budget in self.budgets)
+
+    @property
+    def seeing_card(self) -> Card | None:
+        """Return the card that encodes images, if one does."""
+        return next((card for card in self.cards if "sight" in card.budget.parts), None)
+
+    @property
     def budgets(self) -> tuple[Budget, ...]:
         return *(card.budget for card in self.cards), self.ram
 

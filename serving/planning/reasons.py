@@ -85,12 +85,28 @@ def reasons(host: Host, geometry: Geometry, plan: Plan, context: int | None, slo
         yield "The model's draft head, which can double the speed, is off. A shorter --context may make room for it."
     if plan.expert_cache:
         yield f"{in_units(plan.expert_cache)} of the card keeps the experts that were used last."
+    if geometry.vision:
+        yield sight(plan)
     peaks = [card.gpu.bandwidth for card in plan.cards]
     if plan.placement != "gpu":
         peaks.append(host.bandwidth)
     yield f"The speed is a rough guess, from memory of {' and '.join(f'{peak / 1e9:.0f}' for peak in peaks)} GB/s."
     if not geometry.exact and plan.engine == LLAMA_SERVER:
         yield "The weights are estimated from the model's size. A launch plans again from the file itself."
+
+
+def sight(plan: Plan) -> str:
+    """Return what seeing images costs a model that can, or why it does not see."""
+    size = in_units(plan.sight)
+    if plan.seeing_card:
+        return f"Seeing images takes {size}, with the encoder on the GPU."
+    if plan.sight and plan.cards:
+        return f"Seeing images takes {size} of RAM, and is slow. A shorter --context may make room on the GPU."
+    if plan.sight:
+        return f"Seeing images takes {size} of RAM."
+    if plan.engine not in (LLAMA_SERVER, "vllm"):
+        return f"{plan.engine} cannot show the model images. {LLAMA_SERVER} can."
+    return "The model sees no images, which takes spare memory on one host, and the setting sight. Try a shorter --context."
 
 
 def _context(shape: Shape, plan: Plan, asked: int | None) -> str:

@@ -32,6 +32,8 @@ VLLM_STATES = 3
 """How many copies of a recurrent state a request holds in vLLM."""
 VLLM_SHORTEST = 4096
 """The shortest context that is tried after memory has run out."""
+VLLM_IMAGE_CACHE = 512 * MIB
+"""The bytes of RAM in which each of vLLM's two processes keeps prepared images. Its default is 4 GiB."""
 FP8_CAPABILITY = (8, 9)
 WORKER_CHECKPOINTS = 4
 MLX_FUSED_HEADS = (64, 80, 128)
@@ -46,6 +48,7 @@ class WholeLayout:
     host: Host
     geometry: Geometry
     engine: EngineName
+    sees: bool = False
 
     def launches(self, gpus: Sequence[Gpu], contexts: Sequence[int], slot_counts: Sequence[int]) -> Iterator[Plan]:
         """Yield the launches that fit the cards, best first.
@@ -93,6 +96,8 @@ class WholeLayout:
         ram = Counter[str]() if gpus else parts.copy()
         ram["engine"] += PROGRAM[self.engine] + PER_TOKEN_OF_VOCABULARY * shape.vocabulary
         ram["engine"] += sum(2 * memory.DRIVER for gpu in gpus if not gpu.shares_ram)
+        if self.sees:
+            ram["sight"] += 2 * VLLM_IMAGE_CACHE
         ram["on the GPU"] = sum(card.budget.used for card in cards if card.gpu.shares_ram)
         active = min(1, shape.experts_used / (shape.experts or 1))
         read = (self.geometry.output + sum(self.geometry.layers) + active * sum(self.geometry.experts)) * _widened(load)
@@ -118,7 +123,7 @@ class WholeLayout:
         """Return the bytes that each device holds, by purpose."""
         shape = self.geometry.shape
         layers = range(self.geometry.shape.layers)
-        # Only Transformers may load a model for images, which inhouse does not use.
+        # Transformers may load a model for images, though it is given none.
         weights = (self.geometry.size + (self.geometry.vision if self.engine == "transformers" else 0)) * _widened(load)
         cache = sum(memory.cache(shape, load, at) for at in layers)
         checkpoints = WORKER_CHECKPOINTS * memory.checkpoint(shape, load)
@@ -146,6 +151,8 @@ class WholeLayout:
         parts["compute"] = VLLM_OVERHEAD if gpus else 8 * load.batch * FLOAT * (shape.feed_forward + shape.width)
         if load.draft_head:  # It is built with a 16-bit embedding of its own, before it is given the model's.
             parts["speculation"] = (self.geometry.head + 2 * shape.vocabulary * shape.width) // ways
+        if self.sees:
+            parts["sight"] = self.geometry.vision * _widened(load) + memory.image_scratch(load)
         spare = min((gpu.memory_free - CARD_MARGIN - parts.total() for gpu in gpus if not gpu.shares_ram), default=0)
         if not load.eager:
             parts["cache"] += max(0, min(spare, cache * (load.slots - 1)))

@@ -18,6 +18,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from inhouse.hardware.errors import Problem
 from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.serving.chat import Effort
+from inhouse.serving.templates.added_tokens import AddedTokens
 from inhouse.serving.templates.repairs import REPAIRS, in_words
 from inhouse.serving.wire import Json
 
@@ -84,10 +85,7 @@ class ChatTemplate:
             self._template = environment.from_string(model.template)
         except jinja2.TemplateError as error:
             raise self._problem(str(error)) from error
-        # One pattern of them all would be slow: there can be thousands, and each would be tried at every "<".
-        self._added = {token for token in model.added_tokens if len(token.strip()) > 1}
-        self._lengths = set(map(len, self._added))
-        self._start = re.compile("|".join({re.escape(token[0]) for token in self._added}) or "(?!)")
+        self._added = AddedTokens(model.added_tokens)
         # A template may search the content for a switch such as "/think", and would find it in the path "/thinking.py".
         switches = "|".join(SWITCH.findall(model.template)) or "(?!)"
         self._like_switch = re.compile(rf"/(?=(?:{switches})[./-]?\w)")
@@ -110,12 +108,21 @@ class ChatTemplate:
         """Split `content` into pieces in which no added token is recognised."""
         return str(self._marked(content)).split(SPLIT)
 
+    def image_placeholder(self) -> str:
+        """Return the text that the template writes for an image, or "" if it knows none."""
+        before, after = ({"type": "text", "text": text} for text in ("Before0", "After0"))
+        with contextlib.suppress(_Refusal):
+            text = self._render([{"role": "user", "content": [before, {"type": "image"}, after]}], [], {})
+            between = text.partition("Before0")[2].partition("After0")[0].strip()
+            return between if any(token in between for token in self._added.tokens) else ""
+        return ""
+
     def mentions(self, text: str) -> bool:
         """Return whether the template's source has `text` in it."""
         return text in self._model.template
 
     def is_token(self, text: str) -> bool:
-        return text in self._added
+        return text in self._added.tokens
 
     def ends_turn(self, text: str) -> bool:
         """Return whether `text` holds the token at which the model stops writing."""
@@ -128,18 +135,12 @@ class ChatTemplate:
         if isinstance(value, Composed):
             return "".join(map(self._marked, value.parts))
         if isinstance(value, str):
-            text = self._start.sub(self._split, value.encode(errors="replace").decode())
+            text = self._added.broken(value.encode(errors="replace").decode(), SPLIT)
             text = self._like_switch.sub(f"/{SPLIT}", text)
             return _Split(text) if SPLIT in text else text
         if isinstance(value, Mapping):
             return {self._marked(key): self._marked(item) for key, item in value.items()}
         return [self._marked(item) for item in value] if isinstance(value, list | tuple) else value
-
-    def _split(self, start: re.Match[str]) -> str:
-        text = start.string
-        at = start.start()
-        begins_token = any(text[at : at + length] in self._added for length in self._lengths)
-        return start[0] + SPLIT if begins_token else start[0]
 
     def _accepted(self, messages: Sequence[Json], tools: Sequence[Json], effort: Effort) -> str:
         """Render the conversation, repairing it step by step until the template accepts it."""

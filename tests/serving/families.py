@@ -106,6 +106,7 @@ class Engine:
     """Its ids are the tokens' own text: a character, or an added token. It refuses what the grammar forbids."""
 
     context = 16384
+    sees = False
 
     def __init__(self, added_tokens):
         self._token = re.compile("|".join([*map(re.escape, added_tokens), "."]), re.DOTALL)

@@ -1,6 +1,7 @@
 """Anthropic's /v1/messages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter
@@ -11,7 +12,7 @@ from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, Toke
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.anthropic_output import MessageWriter
-from inhouse.runtime.api.history import History, Part, as_written, conversation, past_call, text_of
+from inhouse.runtime.api.history import ContentReader, History, Part, as_written, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Message, Request, Tool
 from inhouse.serving.wire import Json
@@ -45,15 +46,15 @@ class AnthropicTurn(BodyModel):
             return self.content
         return [block for block in self.content if block.type not in NOT_WORDS]
 
-    def inner(self) -> Iterator[Message]:
+    def inner(self, reader: ContentReader) -> Iterator[Message]:
         blocks = [] if isinstance(self.content, str) else self.content
         for block in blocks:
             if block.type == "tool_result":
                 prefix = "Error: " if block.is_error else ""
-                yield Message("tool", prefix + text_of(block.content), call_id=block.tool_use_id)
+                yield reader.message(Message("tool", prefix, call_id=block.tool_use_id), block.content)
         calls = tuple(past_call(block.name, block.input, block.id) for block in blocks if block.type == "tool_use")
         if self.parts or not blocks or self.role == "assistant":
-            yield Message(self.role, text_of(self.parts), calls, "".join(block.thinking for block in blocks))
+            yield reader.message(Message(self.role, "", calls, "".join(block.thinking for block in blocks)), self.parts)
 
 
 class AnthropicTool(BodyModel):
@@ -94,7 +95,7 @@ class CountBody(SamplingBody):
     stop_sequences: bodies.StopList = Field(default_factory=list)
     max_tokens: int = 1
 
-    def inner(self, service: Service) -> Request:
+    async def inner(self, service: Service) -> Request:
         service.require(self.model)
         system = self.system
         choice = self.tool_choice
@@ -103,8 +104,10 @@ class CountBody(SamplingBody):
         effort = self.effort(self.output_config.effort, service.profile.effort)
         form = self.output_config.format or self.output_format
         tools = [Tool(tool.name, tool.description, tool.input_schema) for tool in self.tools if tool.type == "custom"]
-        request = Request(
-            as_written(conversation(text_of(rules), self.messages), tools),
+        request = await service.conversation(text_of(rules), self.messages)
+        request = replace(
+            request,
+            messages=as_written(request.messages, tools),
             parallel_calls=not choice.disable_parallel_tool_use and choice.type != "tool",
             sampling=self.sampling(service.profile.sampling),
             max_tokens=service.context if self.max_tokens < 0 else self.max_tokens,
@@ -124,7 +127,7 @@ class MessagesBody(CountBody):
 
 @router.post("/v1/messages")
 async def messages(body: MessagesBody, service: Served) -> Delivery:
-    request = body.inner(service)
+    request = await body.inner(service)
     if request.messages[-1].role == "assistant":
         raise unsupported("Prefilling the assistant's reply", "End with a message from the user.")
     writer = MessageWriter(service.name, shows_thinking=bool(body.thinking))
@@ -134,4 +137,4 @@ async def messages(body: MessagesBody, service: Served) -> Delivery:
 
 @router.post("/v1/messages/count_tokens")
 async def count_tokens(body: CountBody, service: Served) -> Json:
-    return {"input_tokens": await service.count(body.inner(service))}
+    return {"input_tokens": await service.count(await body.inner(service))}

@@ -74,7 +74,7 @@ def _codex_model(listing: Listing, rank: int) -> Json:
         "supported_in_api": True,
         "base_instructions": CODEX_INSTRUCTIONS,
         "context_window": listing.context,
-        "input_modalities": ["text"],
+        "input_modalities": ["text", "image"] if listing.sees else ["text"],
         "supported_reasoning_levels": [{"effort": each, "description": f"Thinking: {each}"} for each in efforts],
         "supports_reasoning_summaries": False,
         "support_verbosity": False,

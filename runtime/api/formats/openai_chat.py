@@ -14,7 +14,7 @@ from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, Toke
 from inhouse.runtime.api.call_stream import CallPiece, CallStream
 from inhouse.runtime.api.delivery import Delivery, Event
 from inhouse.runtime.api.errors import Refusal
-from inhouse.runtime.api.history import History, Part, conversation, past_call, text_of
+from inhouse.runtime.api.history import ContentReader, History, Part, past_call
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Call, Delta, Message, Reply, Request, Tool, Usage
 from inhouse.serving.generation.call_drafts import CallDraft
@@ -82,11 +82,11 @@ class ChatMessage(BodyModel):
     def parts(self) -> str | list[Part]:
         return self.content
 
-    def inner(self) -> Iterator[Message]:
+    def inner(self, reader: ContentReader) -> Iterator[Message]:
         role = "system" if self.role == "developer" else "tool" if self.role == "function" else self.role
         reasoning = self.reasoning_content or (self.reasoning if isinstance(self.reasoning, str) else "")
         calls = tuple(call.inner() for call in self.tool_calls)
-        yield Message(role, text_of(self.content), calls, reasoning, self.tool_call_id)
+        yield reader.message(Message(role, "", calls, reasoning, self.tool_call_id), self.content)
 
 
 class NamedSchema(BodyModel):
@@ -123,10 +123,10 @@ class ChatBody(OpenAiBody):
     functions: Any = None
     web_search_options: Any = None
 
-    def inner(self, service: Service) -> Request:
+    async def inner(self, service: Service) -> Request:
         self.refuse("n", "logprobs", "logit_bias", "audio", "functions", "web_search_options")
-        request = Request(
-            conversation("", self.messages),
+        request = replace(
+            await service.conversation("", self.messages),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_completion_tokens or self.max_tokens or service.context,
@@ -147,7 +147,7 @@ class ChatBody(OpenAiBody):
 @router.post("/v1/chat/completions")
 async def chat_completions(body: ChatBody, service: Served) -> Delivery:
     service.require(body.model)
-    return Delivery(service.reply(body.inner(service)), ChatWriter(service.name, body), body.stream)
+    return Delivery(service.reply(await body.inner(service)), ChatWriter(service.name, body), body.stream)
 
 
 class ChatWriter:

@@ -12,7 +12,7 @@ from inhouse.runtime.api.bodies import BodyModel, JsonObject, SamplingBody, Toke
 from inhouse.runtime.api.delivery import Delivery
 from inhouse.runtime.api.errors import Refusal, unsupported
 from inhouse.runtime.api.formats.openai_responses_output import FREEFORM, ResponseWriter
-from inhouse.runtime.api.history import History, Part, Typed, conversation, left_out, past_call, text_of
+from inhouse.runtime.api.history import ContentReader, History, Part, Typed, left_out, past_call, text_of
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Message, Request, Tool
 
@@ -89,10 +89,10 @@ class InputItem(NamedItem, Typed):
     def parts(self) -> str | list[Part]:
         return self.content
 
-    def inner(self) -> Iterator[Message]:
+    def inner(self, reader: ContentReader) -> Iterator[Message]:
         match self.type:
             case "message":
-                yield Message("system" if self.role == "developer" else self.role, text_of(self.content))
+                yield reader.message(Message("system" if self.role == "developer" else self.role), self.content)
             case "reasoning":
                 yield Message("assistant", reasoning=text_of(self.content or self.summary))
             case "function_call" | "custom_tool_call":
@@ -100,7 +100,7 @@ class InputItem(NamedItem, Typed):
                 name = self.flat_name if self.name else ""
                 yield Message("assistant", calls=(past_call(name, arguments, self.call_id),))
             case "function_call_output" | "custom_tool_call_output":
-                yield Message("tool", text_of(self.output), call_id=self.call_id)
+                yield reader.message(Message("tool", call_id=self.call_id), self.output)
             case _:
                 yield Message("assistant", left_out(self.type))
 
@@ -138,13 +138,13 @@ class ResponseBody(SamplingBody):
             inside = (tool.model_copy(update={"namespace": offer.name}) for tool in offer.tools)
             yield from inside if offer.type == "namespace" else [offer]
 
-    def inner(self, service: Service, functions: list[ResponsesFunction]) -> Request:
+    async def inner(self, service: Service, functions: list[ResponsesFunction]) -> Request:
         if self.previous_response_id or self.conversation:
             raise unsupported("Stored state (previous_response_id, conversation)", "Send the whole history as input.")
         self.refuse("prompt", "background", "top_logprobs")
         items = [InputItem(content=self.input)] if isinstance(self.input, str) else self.input
-        request = Request(
-            conversation(self.instructions, items),
+        request = replace(
+            await service.conversation(self.instructions, items),
             parallel_calls=self.parallel_tool_calls,
             sampling=self.sampling(service.profile.sampling),
             max_tokens=self.max_output_tokens or service.context,
@@ -166,7 +166,7 @@ async def responses(body: ResponseBody, service: Served) -> Delivery:
     service.require(body.model)
     functions = [offer for offer in body.offers() if offer.type in CALLABLE]
     skipped = [offer.name or offer.type for offer in body.offers() if offer.type not in CALLABLE]
-    request = body.inner(service, functions)
+    request = await body.inner(service, functions)
     names = {f.flat_name: f.model_dump(include={"type", "name", "namespace"}, exclude_none=True) for f in functions}
     echoed = body.model_dump(include={"tools", "tool_choice", "instructions"}, exclude_unset=True)
     settings = {"model": service.name, "parallel_tool_calls": body.parallel_tool_calls, **echoed}

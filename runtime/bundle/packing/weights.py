@@ -8,6 +8,7 @@ from inhouse.models import offline
 from inhouse.models.catalog import Entry
 from inhouse.models.fetching.steps import making
 from inhouse.models.metadata.gguf_file import parts_of
+from inhouse.models.metadata.projector import PROJECTOR
 from inhouse.models.store import FORMAT, stored_name
 from inhouse.runtime.bundle.packing.contents import BundleContents, Component, kept
 from inhouse.runtime.bundle.packing.writing import Source, tree
@@ -26,6 +27,8 @@ def weights_of(entry: Entry, provisioner: Provisioner) -> BundleContents:
     if path and path.is_file():
         pieces = parts_of(path.name)
         files = {f"{place}/{stored_name(piece if pieces[1:] else '.gguf')}": path.with_name(piece) for piece in pieces}
+        if projector := provisioner.library.contents(entry).projector if entry.kind == "chat" else None:
+            files[f"{place}/{PROJECTOR}"] = projector
     else:
         own = tree(path or provisioner.store.folder(entry), place)
         files = {at: source for at, source in own if not at.removeprefix(f"{place}/").startswith(".")}

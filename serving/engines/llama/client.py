@@ -1,14 +1,17 @@
 """The engine protocol, spoken to llama-server's /completion route."""
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import httpx2
 
 from inhouse.hardware.errors import Problem
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
+from inhouse.serving.engines.image_tokens import Piece, has_images, tokenize_pieces
+from inhouse.serving.engines.llama.sight import SEPARATOR, Sight
 from inhouse.serving.engines.process import EngineProcess
 from inhouse.serving.engines.protocol import BrokeGrammar, Chunk, Constraint, End, Overloaded
 from inhouse.serving.wire import Json, server_events
@@ -22,16 +25,35 @@ LONG_PROMPT = 512
 class LlamaServer:
     process: EngineProcess
     context: int
+    sight: Sight | None = None
+
+    @property
+    def sees(self) -> bool:
+        return self.sight is not None
 
     @property
     def client(self) -> httpx2.AsyncClient:
         return self.process.client
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    async def seeing(self, model: ModelFile) -> "LlamaServer":
+        """Return a client that takes images, for an engine that was started with the projector of `model`."""
         with self.process.explained():
-            response = await self.client.post("/tokenize", json={"content": list(pieces)})
+            properties = (await self.client.get("/props")).json()
+        sight = Sight(self._post, model, properties["media_marker"])
+        await sight.learn_vocabulary()
+        return replace(self, sight=sight)
+
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
+        return await tokenize_pieces(pieces, self._tokenize_texts, self.sight.images if self.sight else None)
+
+    async def _tokenize_texts(self, texts: list[str]) -> list[int]:
+        return list((await self._post("/tokenize", {"content": texts}))["tokens"])
+
+    async def _post(self, route: str, body: Json) -> Json:
+        with self.process.explained():
+            response = await self.client.post(route, json=body)
             await _raise_for_status(response)
-        return list(response.json()["tokens"])
+        return dict(response.json())
 
     async def slot(self, number: int, action: Literal["save", "restore", "erase"], file: str = "") -> bool:
         """Save a slot's state to `file`, restore it from there, or erase it. Return whether that succeeded."""
@@ -67,6 +89,10 @@ class LlamaServer:
             **asdict(sampling),
             "seed": ANY_SEED if sampling.seed is None else sampling.seed % ANY_SEED,
         }
+        separator = ""  # The model may copy one from its prompt, and it must not get into a file.
+        if self.sight and has_images(ids):
+            body["prompt"] = await self.sight.prompt(ids)
+            separator = SEPARATOR
         if slot is not None:
             body["id_slot"] = slot
         if fixed:  # The worker makes checkpoints there. llama-server passes over a field that it does not know.
@@ -98,7 +124,7 @@ class LlamaServer:
                     if event["tokens_predicted"] - count > len(tokens):
                         # The stream leaves out the id of a token that ends in mid-character.
                         tokens = await self.tokenize([event["content"]])
-                    held = Chunk(event["content"], tuple(tokens), _usage(event["timings"]))
+                    held = Chunk(event["content"].replace(separator, ""), tuple(tokens), _usage(event["timings"]))
                     count = event["tokens_predicted"]
             raise httpx2.ReadError("the stream ended early")
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inhouse.models.memory import DRAFT_BATCH, MIB, Load
+from inhouse.models.memory import DRAFT_BATCH, MIB, SLOW_IMAGE_TOKENS, Load
 from inhouse.serving.planning.plan import Plan
 from inhouse.serving.planning.tuning import USUAL_DRAFT
 
@@ -10,7 +10,7 @@ OLDEST_BUILD = "b10662"
 """The first llama.cpp release that has every option below. The newest of them is --kv-unified-per-slot."""
 
 
-def options(model: Path, plan: Plan, drafter: Path | None = None) -> list[str]:
+def options(model: Path, plan: Plan, drafter: Path | None = None, projector: Path | None = None) -> list[str]:
     load = plan.load
     slot_limit = load.context if load.spare_cells else 0  # 0 means no limit.
     arguments = [
@@ -42,6 +42,12 @@ def options(model: Path, plan: Plan, drafter: Path | None = None) -> list[str]:
     if load.drafter:  # It uses the model's output layer, and so goes beside that.
         device = plan.cards[-1].gpu.device if plan.cards else "none"
         arguments += ["--model-draft", str(drafter), "--device-draft", device, "--gpu-layers-draft", "all"]
+    if plan.sight:
+        card = plan.seeing_card
+        arguments += ["--mmproj", str(projector)]
+        arguments += ["--mmproj-device", card.gpu.device] if card else ["--no-mmproj-offload"]
+        if not (card and load.flash_attention):
+            arguments += ["--image-max-tokens", str(SLOW_IMAGE_TOKENS)]
     if not load.mapped:
         arguments += ["--load-mode", "none"]
     return arguments

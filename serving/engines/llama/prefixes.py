@@ -13,6 +13,7 @@ from pathlib import Path
 from inhouse.hardware.digests import fingerprint
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import Usage
+from inhouse.serving.engines.image_tokens import Piece, has_images
 from inhouse.serving.engines.llama.client import LlamaServer
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 from inhouse.serving.sequences import common_prefix_length
@@ -90,7 +91,11 @@ class PrefixSavingEngine:
     def context(self) -> int:
         return self._engine.context
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    @property
+    def sees(self) -> bool:
+        return self._engine.sees
+
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
         return await self._engine.tokenize(pieces)
 
     async def generate(
@@ -101,7 +106,7 @@ class PrefixSavingEngine:
         constraint: Constraint | None = None,
         fixed: Sequence[int] = (),
     ) -> AsyncGenerator[Chunk | End]:
-        ends = [end for end in sorted(fixed) if end < min(len(ids), self._too_long)]
+        ends = [end for end in sorted(fixed) if end < min(len(ids), self._too_long) and not has_images(ids[:end])]
         ahead = Usage()
         async with contextlib.AsyncExitStack() as preparation:
             await preparation.enter_async_context(self._preparing)

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 import httpx2
 
 from inhouse.hardware.errors import Problem
+from inhouse.models.metadata.gguf_file import ModelFile
 from inhouse.models.profile import Sampling
 from inhouse.serving.chat import ContextFull, Usage
+from inhouse.serving.engines.image_tokens import ImagePiece, ImageTokenizer, Piece, has_images, runs_of, tokenize_pieces
 from inhouse.serving.engines.process import EngineProcess
 from inhouse.serving.engines.protocol import Chunk, Constraint, End
 from inhouse.serving.grammar.gbnf import literal
-from inhouse.serving.wire import Json, server_events
+from inhouse.serving.templates.template import ChatTemplate
+from inhouse.serving.wire import Json, image_json, server_events
 
 if TYPE_CHECKING:
     from tokenizers import CompiledTokenizer
@@ -30,12 +33,36 @@ class Vllm:
     context: int
     tokenizer: "CompiledTokenizer"
     speculates: bool = False
+    images: ImageTokenizer | None = None
+    placeholder: Sequence[int] = ()
+    """The tokens that stand for an image in a request. vLLM expands them."""
 
-    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+    @property
+    def sees(self) -> bool:
+        return self.images is not None
+
+    def seeing(self, model: ModelFile) -> "Vllm":
+        """Return a client that takes images, for an engine that was started with the encoder of `model`."""
+        placeholder = ChatTemplate(model).image_placeholder()
+        if not placeholder:
+            raise Problem(f"The chat template of {model.path} has no place for an image.", "Set INHOUSE_SIGHT=false.")
+        return replace(self, images=ImageTokenizer(self._count), placeholder=self._encode(placeholder))
+
+    async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:
         with self.process.explained():  # Tokenising is also how the pool learns whether the engine is alive.
             if (await self.process.client.get("/health")).is_error:
                 raise httpx2.ReadError("its core has died")
-        return await asyncio.to_thread(lambda: [token for piece in pieces for token in self._encode(piece)])
+        return await tokenize_pieces(pieces, self._tokenize_texts, self.images)
+
+    async def _tokenize_texts(self, texts: list[str]) -> list[int]:
+        return await asyncio.to_thread(lambda: [token for text in texts for token in self._encode(text)])
+
+    async def _count(self, messages: list[Json]) -> int:
+        with self.process.explained():
+            response = await self.process.client.post("/tokenize", json={"messages": messages})
+        if response.is_error:
+            raise self._failure(response.text)
+        return int(response.json()["count"])
 
     def _encode(self, text: str) -> Sequence[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
@@ -86,12 +113,18 @@ class Vllm:
     async def _request(
         self, ids: Sequence[int], sampling: Sampling, limit: int, more: Json
     ) -> AsyncGenerator[Chunk | End]:
-        body = {"prompt": list(ids), "max_tokens": limit - len(ids), **_sampling(sampling), **more}
+        settings = {"max_tokens": limit - len(ids), **_sampling(sampling), **more}
         if self.speculates:  # vLLM then refuses a request with any other.
-            body["min_p"] = 0
-        body |= {"stream": True, "stream_options": {"include_usage": True}, "return_token_ids": True}
-        body |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
-        decoder = self.tokenizer.decode_stream(list(ids[-LEAD_IN:]))
+            settings["min_p"] = 0
+        settings |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+        if has_images(ids):  # The usual route takes none.
+            route = "/inference/v1/generate"
+            body = self._with_images(ids) | {"sampling_params": settings}
+        else:
+            route = "/v1/completions"
+            body = {"prompt": list(ids), "return_token_ids": True, **settings}
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+        decoder = self.tokenizer.decode_stream([token for token in ids[-LEAD_IN:] if token >= 0])
         pending = list[int]()
         began = time.monotonic()
         read = 0.0
@@ -102,7 +135,7 @@ class Vllm:
             return Usage(cached, len(ids) - cached, count, round(read - began, 3), round(time.monotonic() - read, 3))
 
         with self.process.explained():
-            async with self.process.client.stream("POST", "/v1/completions", json=body) as response:
+            async with self.process.client.stream("POST", route, json=body) as response:
                 if response.is_error:
                     raise self._failure((await response.aread()).decode(errors="replace"))
                 async for event in server_events(response):
@@ -126,6 +159,17 @@ class Vllm:
                         count += 1
                     cut_off = choice["finish_reason"] == "length"
             raise httpx2.ReadError("the stream ended early")
+
+    def _with_images(self, ids: Sequence[int]) -> Json:
+        tokens: list[int] = []
+        parts = []
+        for run in runs_of(ids):
+            if isinstance(run, ImagePiece):
+                tokens += self.placeholder
+                parts.append({"type": "image_url", **image_json(run.image, run.data)["image_url"]})
+            else:
+                tokens += run
+        return {"token_ids": tokens, "content_parts": parts}
 
     def _failure(self, message: str) -> Problem:
         return Problem(

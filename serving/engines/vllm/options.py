@@ -1,6 +1,7 @@
 """A plan, as vLLM's command line."""
 
 import json
+import math
 import os
 from pathlib import Path
 
@@ -8,12 +9,16 @@ from inhouse.hardware.host import Host
 from inhouse.hardware.probes.nvidia import VISIBLE
 from inhouse.serving.engines.process import LOAD_SECONDS
 from inhouse.serving.engines.vllm.ray import tools
+from inhouse.serving.images import SCALED_PIXELS
 from inhouse.serving.planning.plan import Plan
+from inhouse.serving.planning.whole_layout import VLLM_IMAGE_CACHE
 
 MODULE = "vllm.entrypoints.launchers.api_server.entry"
 BATCH = 2048
 """How many tokens vLLM reads in one step. Its default of 8192 takes 0.7 GiB more from the cache."""
 LEAST_SHARE = 0.01
+MOST_IMAGES = 999
+"""vLLM's own default."""
 
 
 def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
@@ -29,7 +34,7 @@ def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
         *("--structured-outputs-config", '{"backend": "xgrammar"}'),
         "--enable-prefix-caching",
         "--enable-prompt-tokens-details",
-        "--language-model-only",
+        *_sight(plan),
         "--disable-uvicorn-access-log",
     ]
     if load.cache_type == "fp8":
@@ -42,6 +47,18 @@ def options(model: Path | str, plan: Plan, host: Host) -> list[str]:
     if host.nodes > 1:
         arguments += ["--distributed-executor-backend", "ray", "--pipeline-parallel-size", str(host.nodes)]
     return arguments
+
+
+def _sight(plan: Plan) -> list[str]:
+    if not plan.sight:
+        return ["--language-model-only"]
+    side = math.isqrt(SCALED_PIXELS)  # vLLM tries an image of this size as it loads, instead of the model's largest.
+    limits = {"image": {"count": MOST_IMAGES, "width": side, "height": side}, "video": 0, "audio": 0}
+    return [
+        "--enable-scale-out",  # This opens the route that takes token ids together with images.
+        *("--limit-mm-per-prompt", json.dumps(limits)),
+        *("--mm-processor-cache-gb", str(VLLM_IMAGE_CACHE / 2**30)),
+    ]
 
 
 def _placing(plan: Plan) -> list[str]:

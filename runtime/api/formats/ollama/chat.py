@@ -1,6 +1,8 @@
 """Ollama's /api/chat and /api/generate."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from fastapi import Response
@@ -13,7 +15,7 @@ from inhouse.runtime.api.errors import unsupported
 from inhouse.runtime.api.formats.ollama.output import GenerateWriter, LineDelivery, OllamaWriter
 from inhouse.runtime.api.formats.ollama.routing import ollama_router
 from inhouse.runtime.api.formats.openai_chat import FunctionWrapper, PastCall
-from inhouse.runtime.api.history import History, Part, conversation, text_of
+from inhouse.runtime.api.history import ContentReader, History, Part
 from inhouse.runtime.api.service import Served, Service
 from inhouse.serving.chat import Message, Request, Tool
 from inhouse.serving.generation.completion import Gap
@@ -37,18 +39,18 @@ class OllamaMessage(BodyModel):
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
     thinking: str = ""
-    images: list[Any] = Field(default_factory=list)
+    images: list[str] = Field(default_factory=list)
     tool_calls: list[PastCall] = Field(default_factory=list)
     tool_name: str = ""
     tool_call_id: str = ""
 
-    @property
+    @cached_property
     def parts(self) -> list[Part]:
-        return [Part(type="text", text=self.content), *[Part(type="image")] * len(self.images)]
+        return [Part(type="text", text=self.content), *(Part(type="image", image_url=data) for data in self.images)]
 
-    def inner(self) -> Iterator[Message]:
+    def inner(self, reader: ContentReader) -> Iterator[Message]:
         calls = tuple(call.inner() for call in self.tool_calls)
-        yield Message(self.role, text_of(self.parts), calls, self.thinking, self.tool_call_id)
+        yield reader.message(Message(self.role, "", calls, self.thinking, self.tool_call_id), self.parts)
 
 
 class OllamaBody(BodyModel):
@@ -60,11 +62,11 @@ class OllamaBody(BodyModel):
     keep_alive: Any = None
     logprobs: Any = None
 
-    def request(self, service: Service, system: str, messages: Sequence[OllamaMessage]) -> Request:
+    async def request(self, service: Service, system: str, messages: Sequence[OllamaMessage]) -> Request:
         self.refuse("logprobs")
         think = self.think
-        return Request(
-            conversation(system, messages),
+        return replace(
+            await service.conversation(system, messages),
             sampling=self.options.sampling(service.profile.sampling),
             max_tokens=self.options.max_tokens(service),
             schema={"type": "object"} if self.format == "json" else self.format or None,
@@ -85,7 +87,7 @@ class GenerateBody(OllamaBody):
     suffix: str = ""
     system: str = ""
     raw: bool = False
-    images: list[Any] = Field(default_factory=list)
+    images: list[str] = Field(default_factory=list)
     template: Any = None
     context: Any = None
 
@@ -99,26 +101,28 @@ async def chat(body: OllamaChatBody, service: Served) -> Response:
     _link_results(body.messages)
     functions = [tool.unwrapped() for tool in body.tools]
     tools = [Tool(function.name, function.description, function.parameters) for function in functions]
-    request = bodies.with_tools(body.request(service, "", body.messages), tools, "auto")
+    request = bodies.with_tools(await body.request(service, "", body.messages), tools, "auto")
     return LineDelivery(service.reply(request), writer, body.stream)
 
 
 @router.post("/generate")
 async def generate(body: GenerateBody, service: Served) -> Response:
     service.require(body.model)
-    body.refuse("images", "template", "context", "logprobs")
+    body.refuse("template", "context", "logprobs")
     writer = GenerateWriter(body.model)
-    if not (body.prompt or body.suffix):
+    if not (body.prompt or body.suffix or body.images):
         return await _load(body, service, writer)
     request: Request | Gap
     if body.raw or body.suffix:
-        if body.format:
-            raise unsupported("A format together with raw or suffix")
+        if body.format or body.images:
+            raise unsupported("A format or an image together with raw or suffix")
         options = body.options
         sampling = options.sampling(service.profile.sampling)
         request = Gap(body.prompt, body.suffix, sampling, options.max_tokens(service), bodies.listed(options.stop))
     else:
-        request = body.request(service, body.system, [OllamaMessage(role="user", content=body.prompt)])
+        request = await body.request(
+            service, body.system, [OllamaMessage(role="user", content=body.prompt, images=body.images)]
+        )
     return LineDelivery(service.reply(request), writer, body.stream)
 
 

@@ -70,7 +70,8 @@ async def show(body: ShowBody, request: Request) -> Json:
     context: int | None = MAX_TOKENS
     if listing.entry.kind == "chat":
         service = await request.app.state.served_models.service(body.model)
-        capabilities = ["completion", "tools", "insert", *(["thinking"] if service.backend.model.thinks else [])]
+        optional = {"thinking": service.backend.model.thinks, "vision": service.backend.model.sees}
+        capabilities = ["completion", "tools", "insert", *(name for name, has_it in optional.items() if has_it)]
         context = listing.context
     model = _model(listing)
     return {

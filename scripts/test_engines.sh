@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 inhouse=.venv/bin/inhouse
 
 $inhouse pull smollm2-135m
+$inhouse pull HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0
+$inhouse pull HuggingFaceTB/SmolVLM-256M-Instruct --engine transformers
 for engine in mlx transformers llama-cpp-python; do
     $inhouse pull smollm2-135m --engine $engine
 done
@@ -22,4 +24,5 @@ fi
 
 exec .venv/bin/pytest -m "" tests/serving/engines/test_contract.py tests/serving/engines/test_hybrid_cache.py \
     tests/serving/engines/test_vulkan.py tests/serving/grammar/test_xgrammar.py \
+    tests/serving/engines/test_sight.py tests/runtime/api/test_real_images.py \
     tests/serving/planning/test_engine_choice.py "$@"

@@ -1,5 +1,6 @@
 """Pictures for the tests."""
 
+import base64
 import io
 
 from PIL import Image, ImageDraw
@@ -9,7 +10,11 @@ def picture(colour="red", size=(64, 48), kind="PNG", word="", mode="RGB", **opti
     """Return the bytes of a picture in one colour, with `word` across it in large black letters."""
     image = Image.new(mode, size, colour)
     if word:
-        ImageDraw.Draw(image).text((size[0] / 2, size[1] / 2), word, "black", anchor="mm", font_size=size[0] // 5)
+        ImageDraw.Draw(image).text((size[0] / 2, size[1] / 2), word, "black", anchor="mm", font_size=min(size) * 2 // 3)
     output = io.BytesIO()
     image.save(output, kind, **options)
     return output.getvalue()
+
+
+def data_url(data):
+    return f"data:image/png;base64,{base64.b64encode(data).decode()}"

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
+from dataclasses import replace
 
 import httpx2
 
@@ -13,12 +14,15 @@ from inhouse.serving.chat import ContextFull, Delta, Reply, Request
 from inhouse.serving.endpoint import failures
 from inhouse.serving.endpoint.body import BodyWriter, encoded
 from inhouse.serving.endpoint.context_size import ContextSize
-from inhouse.serving.endpoint.failures import BadRequest, Busy, Retries, UnreadableCall
+from inhouse.serving.endpoint.failures import BadRequest, Busy, ImagesRefused, Retries, UnreadableCall
 from inhouse.serving.endpoint.reading import ReplyReader, events_of
 from inhouse.serving.generation.validation import MALFORMED
+from inhouse.serving.images import without_images
 from inhouse.serving.wire import Json
 
 JSON = {"Content-Type": "application/json"}
+IMAGE_AS_TEXT = "i" * 4000
+"""What an image counts as in estimating a prompt's size: about a thousand tokens, but only one word."""
 
 
 @contextlib.asynccontextmanager
@@ -48,7 +52,6 @@ async def connect(
 
 class EndpointModel:
     constrained = False
-    sees = True
 
     def __init__(self, client: httpx2.AsyncClient, name: str, size: ContextSize, tell: Callable[[str], None]) -> None:
         self._client = client
@@ -57,6 +60,8 @@ class EndpointModel:
         self._tell = tell
         self._writer = BodyWriter(name)
         self._has_replied = False
+        self.sees = True
+        """No server says whether its model sees, so that is assumed until it refuses an image."""
 
     @property
     def context(self) -> int | None:
@@ -67,8 +72,13 @@ class EndpointModel:
         retries = Retries(self._tell)
         refused = self._writer.refused
         while True:
+            if not self.sees:
+                request = replace(request, messages=without_images(request.messages))
             body = self._writer.body(request, refused)
-            self._size.require_room(body)
+            as_text = self._writer.body(
+                replace(request, messages=without_images(request.messages, IMAGE_AS_TEXT)), refused
+            )
+            self._size.require_room(as_text)
             reader = ReplyReader(request)
             try:
                 async with aclosing(self._stream(body, reader)) as deltas:
@@ -77,6 +87,9 @@ class EndpointModel:
                 break
             except Busy as busy:
                 await retries.wait(busy)
+            except ImagesRefused as refusal:
+                self.sees = False
+                self._tell(f"{refusal.cause} The model now gets a note in the place of each image.")
             except BadRequest as refusal:
                 if not (blamed := self._writer.blamed(body, refusal.answer)):
                     raise
@@ -91,8 +104,8 @@ class EndpointModel:
         if not self._has_replied:  # Some servers know the size only once they have loaded the model.
             self._has_replied = True
             await self._size.ask_server()
-            self._size.require_room(body)
-        self._size.learn_from_count(body, reader.usage.prompt)
+            self._size.require_room(as_text)
+        self._size.learn_from_count(as_text, reader.usage.prompt)
         reply = await asyncio.to_thread(reader.reply)
         if reply.fault and reader.call_text:
             yield Delta("", calling=reply.usage.generated, call_text=reader.call_text)

@@ -15,6 +15,7 @@ OVERFLOW = re.compile(
     r"context[ _](length|size|window)|\bn_ctx\b|maximum model length|prompt is too long", re.IGNORECASE
 )
 CALL_NOT_PARSED = re.compile(r"(error parsing|failed to parse) (tool call|input at)", re.IGNORECASE)
+NO_IMAGES = re.compile(r"\b(images?(_url)?|multi-?modal|vision)\b", re.IGNORECASE)
 CHECK_THE_URL = "Check that the server is running, and that --endpoint is its base URL, which usually ends in /v1."
 NAME_THE_MODEL = f"{CHECK_THE_URL} Name its model with --model."
 BACK_OFF = (0.5, 1, 2, 4, 8, 15, 30, 30)
@@ -37,6 +38,10 @@ class BadRequest(Problem):
     def __init__(self, cause: str, answer: str) -> None:
         super().__init__(cause, NAME_THE_MODEL)
         self.answer = answer
+
+
+class ImagesRefused(Problem):
+    """The server takes no images, or not these."""
 
 
 class UnreadableCall(Exception):
@@ -81,6 +86,9 @@ def failure(response: httpx2.Response, status: int, answer: str) -> Exception:
         return UnreadableCall(answer[:SHOWN_CHARACTERS])
     if status != 429 and OVERFLOW.search(answer[:SHOWN_CHARACTERS]):
         return ContextFull(cause)
+    has_images = b'"type": "image_url"' in response.request.content
+    if has_images and status in (400, 404, 415, 422, 500) and NO_IMAGES.search(answer[:SHOWN_CHARACTERS]):
+        return ImagesRefused(cause, NAME_THE_MODEL)
     if is_busy(status):
         return Busy(cause, retry_after(response))
     if status in (400, 422):

@@ -106,7 +106,7 @@ def sight(plan: Plan) -> str:
         return f"Seeing images takes {size} of RAM."
     if plan.engine not in (LLAMA_SERVER, "vllm"):
         return f"{plan.engine} cannot show the model images. {LLAMA_SERVER} can."
-    return "The model sees no images, which takes spare memory on one host, and the setting sight. Try a shorter --context."
+    return "The model sees no images. That takes the setting sight, and spare memory on one host: lower --context."
 
 
 def _context(shape: Shape, plan: Plan, asked: int | None) -> str:

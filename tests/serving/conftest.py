@@ -95,6 +95,16 @@ def program_of(request, supplies):
 
 
 @pytest.fixture(scope="session")
+def seeing_model_for(supplies):
+    def seeing_model_for(engine):
+        entry = lookup(f"HuggingFaceTB/SmolVLM-256M-Instruct:{'Q8_0' if 'gguf' in FORMS[engine] else 'safetensors'}")
+        assert supplies.store.has(entry), f"{entry.name} is missing. Run: make test-engines"
+        return supplies.model(entry)
+
+    return seeing_model_for
+
+
+@pytest.fixture(scope="session")
 def small_model_for(request, supplies):
     def small_model_for(engine):
         if "gguf" in FORMS[engine_named(engine)]:

@@ -20,6 +20,7 @@ from inhouse.serving.engines.llama.options import options, variables
 from inhouse.serving.engines.sockets import socket_folders
 from inhouse.serving.planning.kinds import FORMS
 from inhouse.serving.planning.planner import plan
+from inhouse.serving.planning.sight import with_sight
 from tests.hardware.hosts import host
 
 ENGINES = [pytest.param(name, marks=[pytest.mark.engines] * (name != "llama-server")) for name in FORMS]
@@ -43,10 +44,11 @@ def launch_on_one_core(name, program, path, context):
     """Two threads that spin on a busy machine are many times slower than one."""
     engine = engine_named(name)
     machine = seen_by(program) if name == VULKAN else host(cores=1)
-    planned = plan(machine, read_weights(path).geometry, context, 1, engine)
+    contents = read_weights(path)
+    planned = with_sight(machine, contents.geometry, plan(machine, contents.geometry, context, 1, engine))
     if name == VULKAN:  # On lavapipe, some larger batches give wrong results.
         planned = replace(planned, load=replace(planned.load, batch=8))
-    return launch_of(planned, machine, program, path, path.name)
+    return launch_of(planned, machine, program, path, path.name, projector=contents.projector)
 
 
 def on_one_core(model, context):

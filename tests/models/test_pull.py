@@ -13,7 +13,7 @@ import pytest
 from huggingface_hub import constants, hf_api
 
 from inhouse.hardware.errors import Problem, UsageProblem
-from inhouse.models.catalog import Entry, lookup
+from inhouse.models.catalog import Entry, Projector, lookup
 from inhouse.models.fetching import hub as real_hub
 from inhouse.models.fetching import retries
 from inhouse.models.metadata.gguf_file import read_contents
@@ -302,3 +302,25 @@ def test_weights_pulled_by_their_repository_serve_an_entry_that_pins_the_same_fi
     assert store.weights(PINNED) == store.weights(UNLISTED)
     assert store.entries({PINNED.name: PINNED}) == [PINNED]
     assert not store.has(PINNED.model_copy(update={"files": {"m-Q4_K_M.gguf": "0" * 64}}))
+
+
+SEEING = PINNED.model_copy(update={"projector": Projector(file="mmproj-F16.gguf", sha256=SHA256)})
+
+
+@pytest.mark.parametrize("entry", [SEEING, UNLISTED])
+def test_a_projector_is_pulled_with_the_weights_and_its_checksum_recorded(store, hub, entry):
+    hub.files |= {"mmproj-F32.gguf": b"larger", "mmproj-F16.gguf": DATA}
+    pull(store, entry)
+    assert (store.folder(entry) / "mmproj.gguf").read_bytes() == DATA
+    assert store.recorded_digests(entry) == {WEIGHTS: SHA256, "mmproj.gguf": SHA256}
+
+
+@pytest.mark.parametrize("files", [{}, {"mmproj-F16.gguf": b"replaced"}])
+def test_a_projector_that_cannot_be_had_leaves_the_model_whole_and_can_be_added_later(store, hub, files):
+    hub.files |= files
+    progress = RecordedProgress()
+    assert pull(store, SEEING, progress) == DATA
+    assert "will see no images" in progress.notes[-1]
+    hub.files["mmproj-F16.gguf"] = DATA
+    store.pull_projector(SEEING, progress)
+    assert store.recorded_digests(SEEING) == {WEIGHTS: SHA256, "mmproj.gguf": SHA256}

@@ -14,7 +14,9 @@ from inhouse.serving import endpoint
 from inhouse.serving.chat import Call, ContextFull, Delta, Message, Request, Usage
 from inhouse.serving.endpoint import failures
 from inhouse.serving.generation.validation import CUT_OFF
+from inhouse.serving.images import CANNOT_SEE, prepare_image
 from tests.models import loopback
+from tests.pictures import data_url, picture
 from tests.serving.examples import READ, READ_A, collected
 
 TASK = Request((Message("user", "TASK"),), (READ,))
@@ -437,3 +439,38 @@ def test_a_server_that_reads_it_all_is_not_accused(server, count):
     server.answer = counting(count)
     talk = converse(server.url, *growing(8), *growing(2))
     assert (talk.context, talk.told) == (None, [])
+
+
+def with_images():
+    image, data = prepare_image(picture())
+    calls = (replace(READ_A, id="1"), replace(READ_A, id="2"))
+    results = (Message("tool", "Shown", call_id=call.id, images=(image,)) for call in calls)
+    messages = (Message("user", "Look.", images=(image,)), Message("assistant", calls=calls), *results)
+    part = {"type": "image_url", "image_url": {"url": data_url(data)}}
+    return Request(messages, (READ,), image_bytes=lambda _: data), part
+
+
+def test_images_are_sent_in_openais_form_and_those_of_results_follow_them(server):
+    request, part = with_images()
+    ask(server.url, request)
+    first, _, one, two, last = server.body["messages"]
+    assert first["content"] == [part, {"type": "text", "text": "Look."}]
+    assert (one["content"], two["content"], last["role"], last["content"][:2]) == ("Shown", "Shown", "user", [part] * 2)
+
+
+def test_an_images_bytes_do_not_count_as_text_against_the_context(server):
+    request, _ = with_images()
+    converse(server.url, replace(request, image_bytes=lambda _: bytes(2**20)), context=8192)
+    assert len(server.bodies) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(400, "m is not a multimodal model"), (500, "image input is not supported")]
+)
+def test_a_server_that_refuses_images_gets_notes_from_then_on(server, waits, status, words):
+    done = server.answer
+    server.answer = lambda body: (status, words.encode(), JSON) if "image_url" in json.dumps(body) else done
+    request, _ = with_images()
+    converse(server.url, request, request)
+    assert (len(server.bodies), waits) == (3, [])
+    assert server.body["messages"][0]["content"] == f"{CANNOT_SEE}\nLook."

@@ -155,6 +155,8 @@ class Store:
         folder = self.folder(entry)
         parts = self.root / f".{folder.name}.projector.parts"
         try:
+            if folder.parent != self.root:
+                raise Problem("The model came with a bundle.", "Install a newer one.")
             if not (file := hub.projector_file(entry, weights, progress)):
                 return
             with FileLock(parts.with_suffix(".lock")):

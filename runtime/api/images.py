@@ -23,7 +23,8 @@ class RecentImages:
     def prepared(self, data: bytes) -> tuple[Image, bytes]:
         key = hashlib.sha256(data).digest()
         with self._lock:
-            found = self._kept[key] = self._kept.pop(key, None) or prepare_image(data)
+            found = self._kept.pop(key) if key in self._kept else prepare_image(data)
+            self._kept[key] = found
             while sum(len(kept) for _, kept in self._kept.values()) > KEPT_BYTES:
                 self._kept.popitem(last=False)
         return found

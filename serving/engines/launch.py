@@ -52,7 +52,10 @@ async def started(launch: Launch) -> AsyncIterator[Engine]:
         except (OutOfMemory, UnsupportedBuild):
             raise
         except Problem as problem:
-            raise Problem(problem.cause, launch.remedy or problem.remedy) from problem
+            remedy = launch.remedy or problem.remedy
+            if launch.sees:
+                remedy += "\nTo load the model without its encoder for images, set INHOUSE_SIGHT=false."
+            raise Problem(problem.cause, remedy) from problem
         await require_grammars(engine)
         yield SharedEngine(engine, launch.slots, makes_room=launch.engine == "vllm")
 

@@ -1,5 +1,6 @@
 """inhouse audit"""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
@@ -79,8 +80,9 @@ def _resolve_models(provisioner: Provisioner) -> tuple[dict[str, str], Recorded]
         chosen |= {"model": str(choice.path) if is_by_path else settings.model or choice.name, "engine": engine}
         is_bundled = program.parent == shipped.find("engines", engine)  # Its code is in the libraries beside it.
         used = {weights: store.recorded_digests(choice), program.parent if is_bundled else program: {}}
-        if projector := provisioner.library.contents(choice).projector:
-            used[projector] = used[weights]
+        with contextlib.suppress(Problem):  # Damaged weights are for the report to name.
+            if projector := provisioner.library.contents(choice).projector:
+                used[projector] = used[weights]
     if settings.embedder:
         used[Path(chosen["embedder"])] = {}
     elif store.has(provisioner.embedder):

@@ -45,7 +45,8 @@ def options(model: Path, plan: Plan, drafter: Path | None = None, projector: Pat
     if plan.sight:
         card = plan.seeing_card
         arguments += ["--mmproj", str(projector)]
-        arguments += ["--mmproj-device", card.gpu.device] if card else ["--no-mmproj-offload"]
+        if not card:
+            arguments.append("--no-mmproj-offload")
         if not (card and load.flash_attention):
             arguments += ["--image-max-tokens", str(SLOW_IMAGE_TOKENS)]
     if not load.mapped:
@@ -55,9 +56,10 @@ def options(model: Path, plan: Plan, drafter: Path | None = None, projector: Pat
 
 def variables(plan: Plan) -> dict[str, str]:
     """Return the settings that are newer than OLDEST_BUILD. As variables, a build that lacks them passes them over."""
+    own = {"MTMD_BACKEND_DEVICE": plan.seeing_card.gpu.device} if plan.seeing_card else {}
     if not plan.load.guesses:
-        return {}
-    return {
+        return own
+    return own | {
         # A sampled draft is accepted more often at the model's own temperature, and leaves its distribution as it is.
         "LLAMA_ARG_SPEC_DRAFT_SAMPLING": "probabilistic",
         "LLAMA_ARG_SPEC_DRAFT_N_UBATCH": str(min(plan.load.batch, DRAFT_BATCH)),

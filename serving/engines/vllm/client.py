@@ -45,7 +45,7 @@ class Vllm:
         """Return a client that takes images, for an engine that was started with the encoder of `model`."""
         placeholder = ChatTemplate(model).image_placeholder()
         if not placeholder:
-            raise Problem(f"The chat template of {model.path} has no place for an image.", "Set INHOUSE_SIGHT=false.")
+            raise Problem(f"The chat template of {model.path} has no place for an image.", "Try: --engine llama-server")
         return replace(self, images=ImageTokenizer(self._count), placeholder=self._encode(placeholder))
 
     async def tokenize(self, pieces: Sequence[Piece]) -> list[int]:

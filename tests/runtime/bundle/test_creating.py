@@ -29,7 +29,7 @@ from inhouse.runtime.provisioning.library import Library
 from inhouse.serving.engines.llama.ways import TOOLS, Build, Release
 from tests.hardware.hosts import host
 from tests.models.recorded_progress import RecordedProgress
-from tests.scripted_models import write_model
+from tests.scripted_models import write_model, write_projector
 
 RHEL_9 = replace(host(instruction_sets=("avx2", "sse4_2")), glibc=(2, 34))
 UBUNTU = replace(RHEL_9, glibc=(2, 39))
@@ -62,6 +62,7 @@ def fetched(in_process, monkeypatch):
 
 def test_the_far_side_finds_a_model_and_a_server_but_no_secret(fetched, tmp_path, monkeypatch):
     write_model(model := tmp_path / "My Model.gguf")
+    write_projector(model, "mmproj-My Model-F16.gguf")
     raw = {"command": "npx", "args": ["-y", "clock"], "env": {"KEY": "hunter2", "ZONE": "${TZ}"}, "token": "hunter2"}
     listed.store(locate().config / listed.FILE, "clock", raw)
     package = packages.wanted(listed.ServerConfig(**raw))
@@ -82,6 +83,7 @@ def test_the_far_side_finds_a_model_and_a_server_but_no_secret(fetched, tmp_path
     empty = Paths(*[tmp_path / "empty"] * 3)
     library = Library(empty, RecordedProgress())
     assert library.file(library.find("local/my-model")).read_bytes() == model.read_bytes()
+    assert library.contents(library.find("local/my-model")).projector.is_relative_to(release)
     server = listed.everything(empty, tmp_path, pytest.fail)["clock"].server
     assert server.env == {"KEY": "${KEY}", "ZONE": "${TZ}"} and packages.find(packages.wanted(server), empty)
     assert (release / "node").is_symlink() and list((release / "licences").rglob("LICENSE"))

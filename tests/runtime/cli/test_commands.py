@@ -8,7 +8,7 @@ from inhouse.hardware.host import probe
 from inhouse.serving.engines.llama.ways import Build, ways
 from tests.models import loopback
 from tests.models.mock_hub import REPOSITORY, MockHub
-from tests.scripted_models import write_model
+from tests.scripted_models import write_model, write_projector
 
 
 def test_doctor_shows_the_host_and_what_is_ready(inhouse):
@@ -28,6 +28,21 @@ def test_doctor_gives_a_remedy_for_each_missing_part(inhouse):
     assert run.status == 3
     assert all(f"install -y {package}" in run.out for package in ("bubblewrap", "ripgrep"))
     assert ("install -y g++ cmake make" in run.out) == isinstance(ways(probe(), "cpu")[0], Build)
+
+
+def test_a_model_that_was_stored_without_its_projector_says_so_and_gets_it_by_another_pull(inhouse, tmp_path):
+    hub = MockHub()
+    hub.files["m-Q4_K_M.gguf"] = inhouse.model.read_bytes()
+    (inhouse.home / "models.toml").write_text(f'[m]\nrepository = "{REPOSITORY}"\nprojector.file = "mmproj-F16.gguf"')
+    with loopback.serving(hub) as url:
+        inhouse.environment["HF_ENDPOINT"] = url
+        assert "will see no images" in inhouse("pull", "m").err
+        assert "see images, run: inhouse pull m" in inhouse("run", "Hi.", model="m", replies=["Hello."]).err
+        write_projector(tmp_path / "m.gguf")
+        hub.files = {"mmproj-F16.gguf": (tmp_path / "mmproj.gguf").read_bytes()}
+        assert inhouse("pull", "m").status == 0
+    assert "Seeing images takes" in inhouse("plan", "m").out
+    assert "sees no images" in inhouse("plan", "m", sight=False).out
 
 
 def test_a_damaged_model_is_never_stored_and_one_damaged_later_is_replaced(inhouse):

@@ -163,6 +163,10 @@ def test_other_weights_under_an_approved_name_are_refused(impose, say, in_proces
         say("Go", "Done.", model="qwen3.5-9b")
     entry = QWEN.model_copy(update={"files": {"a.gguf": hashlib.sha256(weights.read_bytes()).hexdigest()}})
     approval.require_genuine(entry, weights, in_process.paths.cache, RecordedProgress())
+    (folder / "mmproj.gguf").write_bytes(b"other")
+    with pytest.raises(Problem, match=r"mmproj\.gguf is not the approved"):
+        approval.require_genuine(entry, weights, in_process.paths.cache, RecordedProgress())
+    (folder / "mmproj.gguf").unlink()
     weights.write_bytes(b"other")
     with pytest.raises(Problem, match="its checksum differs"):
         approval.require_genuine(entry, weights, in_process.paths.cache, RecordedProgress())

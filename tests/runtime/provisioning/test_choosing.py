@@ -209,7 +209,9 @@ def test_only_a_refused_default_gives_way_to_the_next(home, monkeypatch, named, 
             here.obtain(here.choose(named))
     else:
         assert here.obtain(here.choose(named)).name == "qwen3.5-4b"
-        assert here.progress.notes == ["The hub refused it. Going down the list to qwen3.5-4b (2.6 GiB)."]
+        assert here.progress.notes == [
+            "The hub refused it. Going down the list to qwen3.5-4b (2.6 GiB, and 641 MiB to see images)."
+        ]
 
 
 def test_models_of_ollama_lm_studio_and_the_users_are_used_where_they_lie(home):

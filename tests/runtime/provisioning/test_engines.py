@@ -84,7 +84,7 @@ def test_an_engine_of_our_choosing_that_fails_gives_way_aloud(home, happened, an
     ready, notes = prepared(BIG, model=model)
     assert (ready.launch.engine, happened()[-1]) == ("llama-server", "qwen3.8-27b:q8_0")
     assert "qwen3.8-27b:fp8" not in happened()
-    assert "on llama-server instead" in notes[-1]
+    assert "on llama-server instead" in notes[-2]
 
 
 def test_a_form_that_the_hub_refuses_gives_way_to_the_same_models_gguf(happened, monkeypatch):

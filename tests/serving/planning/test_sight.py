@@ -26,7 +26,8 @@ def launched(cards, model, engine="llama-server", ram="64GiB", **options):
 def test_a_card_with_room_holds_the_projector():
     found, launch = launched(["rtx4090"], "qwen3.8-27b")
     assert found.cards[0].budget.parts["sight"] == found.sight > lookup("qwen3.8-27b").projector.size
-    assert launch.sees and {"mmproj.gguf", "--mmproj-device"} <= set(launch.command)
+    assert launch.sees and "mmproj.gguf" in launch.command and "--no-mmproj-offload" not in launch.command
+    assert launch.variables["MTMD_BACKEND_DEVICE"] == found.cards[0].gpu.device
     assert sight(found) == "Seeing images takes 1.2 GiB, with the encoder on the GPU."
 
 

@@ -6,7 +6,7 @@ inhouse=.venv/bin/inhouse
 
 $inhouse pull smollm2-135m
 $inhouse pull HuggingFaceTB/SmolVLM-256M-Instruct:Q8_0
-$inhouse pull HuggingFaceTB/SmolVLM-256M-Instruct --engine transformers
+$inhouse pull HuggingFaceTB/SmolVLM-256M-Instruct:SAFETENSORS --engine transformers
 for engine in mlx transformers llama-cpp-python; do
     $inhouse pull smollm2-135m --engine $engine
 done

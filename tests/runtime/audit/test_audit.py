@@ -4,10 +4,12 @@ import subprocess
 
 from tests.isolation import NO_NAME, NOWHERE, isolated
 from tests.scripted import COMMAND, PATIENCE, call
+from tests.scripted_models import write_projector
 
 
 def test_a_whole_run_attempts_what_was_planted_and_nothing_else(inhouse):
     inhouse.script(call("bash", command="sed -i s/80/8080/ server.conf"), "Done.")
+    write_projector(inhouse.model)
     planted = f"(: >/dev/tcp/{NOWHERE}/9); getent ahosts {NO_NAME}; grep -q 8080 server.conf"
     command = isolated([COMMAND, "audit", "--json", "--check", planted], inhouse.user)
     done = subprocess.run(command, env=inhouse.variables(), capture_output=True, text=True, timeout=PATIENCE * 2)
@@ -24,5 +26,6 @@ def test_a_whole_run_attempts_what_was_planted_and_nothing_else(inhouse):
     assert {each["address"].rpartition("/")[2] for each in report["listening"]} > {"engine.sock"}
     assert any("daemon" in each["program"] and each["target"].endswith("engine.sock") for each in report["local"])
     assert report["checksums"][0]["sha256"] == hashlib.sha256(inhouse.model.read_bytes()).hexdigest()
+    assert hashlib.sha256((inhouse.engine / "mmproj.gguf").read_bytes()).hexdigest() in done.stdout
     assert report["modes"][0] == {"path": str(inhouse.paths.data), "mode": "0700", "exposed": []}
     assert not inhouse.logs and not inhouse.paths.memory.exists()

@@ -125,8 +125,8 @@ class Conversation:
         self._servers = Servers(paths, self.folder, frontend.progress.note, servers)
         self.backend: Backend | None = None
         self.guard: Guard | None = None
-        self.masks = Masks()
-        self.masks.learn_variables(os.environ)
+        self._stack.callback(self._close_guard)
+        self.masks = _first_masks()
         self._check_history = CheckHistory()
         self._compacts_next = False
         self._reported_damage = set[str]()
@@ -191,8 +191,14 @@ class Conversation:
         return Branch(self.name, self.turns(), self._left)
 
     def go_on_from(self, turn: SessionRecord | None) -> None:
-        """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation."""
+        """Have the next turn follow this one, which is the last of its conversation, or begin a new conversation.
+
+        What the user has allowed or typed as a secret, and the sandbox's scratch files, do not come along.
+        """
         self.jobs.end()
+        self._close_guard()
+        self.masks = _first_masks()
+        self._compacts_next = False
         self.go_on_in(Branch("", [turn] if turn else []))
         note = self._frontend.progress.note
         given = added_folders.still_there(self._given_folders, note)
@@ -408,7 +414,6 @@ class Conversation:
         workspace = replace(turn.workspace(), masks=self.masks)
         if not self.guard:
             self.guard = sandbox.guard_for(workspace, self.paths, turn.tell, *self._extensions.grants(), yes=self._yes)
-            self._stack.callback(self.guard.close)
         elif self.guard.sandbox.workspace.added != workspace.added:
             self.jobs.end(holds_folder=True)
             ruled = with_rules(workspace, self.paths, *self._extensions.grants())
@@ -416,6 +421,19 @@ class Conversation:
                 self.guard.sandbox = sandbox.sandbox_for(ruled, self.paths, turn.tell)
         self.jobs.sandbox = self.guard.sandbox
         return self.guard
+
+    def _close_guard(self) -> None:
+        if self.guard:
+            self.guard.close()
+        self.guard = None
+        self.jobs.sandbox = None
+
+
+def _first_masks() -> Masks:
+    """Return the masks with which a conversation begins."""
+    masks = Masks()
+    masks.learn_variables(os.environ)
+    return masks
 
 
 def _has_inherited(events: Sequence[Event]) -> bool:

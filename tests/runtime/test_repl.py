@@ -271,3 +271,18 @@ def test_a_conversation_with_a_damaged_turn_is_continued_with_the_others(inhouse
         screen.ready("Line 2 of", "Third answer.")
         screen.say("Fourth", "damaged", "Fourth answer.")
     assert "First answer." in prompts(inhouse)[0] and "Third answer." in prompts(inhouse)[0]
+
+
+def test_a_new_conversation_has_no_permission_secret_or_scratch_file_of_the_last(inhouse):
+    (inhouse.home / "permissions.toml").write_text(ASK_FIRST.format("bash"))
+    count = call("bash", command="echo >> /tmp/runs; echo $(wc -l < /tmp/runs) runs")
+    with Screen(inhouse, replies=[count, count, "Twice.", count, "Once."]) as screen:
+        screen.ready()
+        screen.press(f"Count with ghp_{'a1B2c3' * 6}{ENTER}")
+        screen.wait("Go ahead?")
+        screen.say("a", "2 runs", "Twice.")
+        screen.say("/new", "This is a new conversation.")
+        screen.press(f"Count anew{ENTER}")
+        screen.wait("Count anew", "Go ahead?")
+        screen.say("y", "1 runs", "Once.")
+    assert len(list(inhouse.home.glob("sessions/*.secrets.json"))) == 1

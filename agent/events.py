@@ -112,6 +112,8 @@ class RunStarted(Timed):
     """The first few of the conversation's files whose changes the user has undone since the parent began."""
     newer: tuple[str, ...] = ()
     """The first few of the files that keep changes from the turns that a rewind has left behind."""
+    left: tuple[str, ...] = ()
+    """The sessions of the turns that a rewind has left behind since the parent."""
     forked_from: str = ""
     """If the conversation is a fork, the turn of another conversation that its first turn follows."""
     added_folders: tuple[str, ...] = ()

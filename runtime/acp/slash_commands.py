@@ -66,10 +66,10 @@ class SlashCommands:
 
     def _diff(self, which: str) -> str:
         notes = list[str]()
-        turns = self.branch.turns
-        if not (found := undoing.asked_diff(self.paths, turns, notes.append, which)):
+        newest = self.branch.newest
+        if not (found := undoing.asked_diff(self.paths, self.branch, notes.append, which)) or not newest:
             return fenced(undoing.NO_CHANGES)
-        patch, left_out = masked_diff(self.paths, turns[-1], found)
+        patch, left_out = masked_diff(self.paths, newest, found)
         remarks = "\n".join([*notes, *left_out])
         return "\n\n".join(filter(None, [patch and fenced(patch, "diff"), remarks and fenced(remarks)]))
 

@@ -179,8 +179,8 @@ class Thread:
         try:
             if await self._choose(call, {"yes": ("Commit", "allow_once"), "no": ("Reject", "reject_once")}) != "yes":
                 return f"{committing.REFUSED} For a message of your own, type it after /commit."
-            turns = self.slash_commands.branch.refreshed(self.paths).turns
-            report = await asyncio.to_thread(committing.commit, self.paths, turns, draft.fingerprint, draft.message)
+            branch = self.slash_commands.branch.refreshed(self.paths)
+            report = await asyncio.to_thread(committing.commit, self.paths, branch, draft.fingerprint, draft.message)
             status = "completed"
             return report
         finally:

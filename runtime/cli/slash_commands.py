@@ -64,7 +64,7 @@ def check(repl: Repl, command: str) -> None:
 def diff(repl: Repl, which: str) -> None:
     """[all] Show the latest turn's changes, or those of all turns"""
     note = repl.terminal.note
-    found = undoing.asked_diff(repl.paths, repl.turns(), note, which)
+    found = undoing.asked_diff(repl.paths, repl.conversation.branch(), note, which)
     if found:
         undo_command.show_diff(repl.terminal, found)
     else:

@@ -20,6 +20,7 @@ def commit(repl: Repl, message: str) -> None:
     terminal = repl.terminal
     with terminal.live(lambda: [Text("Drafting the commit. Ctrl-C stops it.", "dim")]):
         draft = repl.runner.run(committing.draft(repl.conversation, message))
+    branch = repl.conversation.branch()
     message = draft.message
     _show(repl, draft, message)
     while (answer := _answer(repl)) not in ("n", "no"):
@@ -30,7 +31,7 @@ def commit(repl: Repl, message: str) -> None:
             terminal.show(calls.diff(inert(draft.patch).splitlines(), None))
         elif answer in ("y", "yes"):
             try:
-                report = committing.commit(repl.paths, repl.turns(), draft.fingerprint, message, at_terminal=True)
+                report = committing.commit(repl.paths, branch, draft.fingerprint, message, at_terminal=True)
             except committing.DraftOutdated:
                 raise
             except Problem as problem:  # The message is kept for another try, as after a mistyped passphrase.

@@ -146,8 +146,7 @@ class Agent:
     def diff(self, *, whole: bool = False) -> str:
         """Return the latest turn's changes, or those of all turns, as a patch that git apply takes."""
         self._jobs.record_writes()
-        turns = self._branch.refreshed(self._paths).turns
-        found = undoing.asked_diff(self._paths, turns, log.info, "all" if whole else "")
+        found = undoing.asked_diff(self._paths, self._branch.refreshed(self._paths), log.info, "all" if whole else "")
         return os.fsdecode(b"".join(found.lines())) if found else ""
 
     def undo(self, *, on_conflict: OnConflict = "stop") -> Undone:
@@ -197,7 +196,7 @@ class Agent:
     def commit(self, draft: CommitDraft, message: str | None = None) -> str:
         """Commit a draft, with its message or another, and return a report. The user's hooks and signing apply."""
         text = draft.message if message is None else message
-        return committing.commit(self._paths, self._at_rest().turns, draft.fingerprint, text)
+        return committing.commit(self._paths, self._at_rest(), draft.fingerprint, text)
 
     @property
     def jobs(self) -> list[JobInfo]:

@@ -37,6 +37,19 @@ class Branch:
         """The folders that the user had added, as far as a turn tells."""
         return self.newest.added if self.newest else ()
 
+    def with_left(self, paths: Paths) -> list[SessionRecord]:
+        """Return the turns and all that rewinding has ever left behind, the oldest first.
+
+        The latter still tell what became of the files: changes that were kept, undone or committed.
+        """
+        found = dict[str, SessionRecord]()
+        waiting = [*self.turns, *self.left]
+        while waiting:
+            turn = waiting.pop()
+            found[turn.start.session] = turn
+            waiting += filter(None, (history.named(paths, name) for name in turn.start.left if name not in found))
+        return sorted(found.values(), key=lambda turn: turn.began)
+
     def fork(self, count: int | None = None) -> "Branch":
         """Return a new conversation that has the first `count` turns of this one, or all of them."""
         kept = self.turns[:count]

@@ -22,6 +22,7 @@ from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.run_view import SHOWN_CHANGES, one_line, some_of
 from inhouse.runtime.session import commit_writing, history, session, undoing
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.conversation import Conversation
 from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.masked_diff import masked_diff
@@ -53,7 +54,7 @@ class CommitDraft:
 async def draft(conversation: Conversation, message: str) -> CommitDraft:
     """Work out the commit, and have the model write its message unless one is given. No hook or filter runs."""
     paths = conversation.paths
-    turns = conversation.turns()
+    turns = conversation.branch().with_left(paths)
     pending = _pending(paths, turns)
     patch, _ = masked_diff(paths, turns[-1], pending.diff())
     files = pending.files()
@@ -68,12 +69,11 @@ async def draft(conversation: Conversation, message: str) -> CommitDraft:
     return CommitDraft(message.strip(), pending.branch, files, (*notes, HOOKS), patch, pending.fingerprint)
 
 
-def commit(
-    paths: Paths, turns: Sequence[SessionRecord], fingerprint: str, message: str, *, at_terminal: bool = False
-) -> str:
+def commit(paths: Paths, branch: Branch, fingerprint: str, message: str, *, at_terminal: bool = False) -> str:
     """Make the commit that a draft has shown, and return what to tell the user. This blocks."""
     if not message.strip() or "\0" in message:
         raise UsageProblem("Nothing was committed: the message is empty, or is not text.", "Write one.")
+    turns = branch.with_left(paths)
     pending = _pending(paths, turns)
     if pending.fingerprint != fingerprint:
         raise DraftOutdated("Nothing was committed: the files or the branch have changed.", "Type /commit again.")
@@ -206,13 +206,14 @@ def _left_out(git: Git, workspace: Workspace, head: dict[str, Version], names: s
 
 
 def _since_last_commit(git: Git, turns: Sequence[SessionRecord]) -> tuple[list[StepFinished], list[str]]:
-    """Return the steps since the conversation's last commit that HEAD still has, and the tasks that they belong to."""
+    """Return the steps since the conversation's last commit that HEAD still has, and their tasks unless undone."""
     steps: list[tuple[StepFinished, str]] = []
     for turn in turns:
         events = turn.events()
-        steps += [(step, turn.start.task) for step in history.steps(events)]
+        task = turn.start.task if history.is_in_effect(events) else ""
+        steps += [(step, task) for step in history.steps(events)]
         for made in (event for event in events if isinstance(event, Committed)):
             if not git.attempt("merge-base", "--is-ancestor", made.commit, "HEAD").returncode:
                 steps = [(step, task) for step, task in steps if step.at > made.at]
     steps.sort(key=lambda pair: pair[0].at)
-    return [step for step, _ in steps], list(dict.fromkeys(task for _, task in steps))
+    return [step for step, _ in steps], list(dict.fromkeys(task for _, task in steps if task))

@@ -328,6 +328,7 @@ class Conversation:
         if turn.start:
             return replace(turn.start, time=time, task=task, check=check)
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self.name, parent="")
+        start = replace(start, left=tuple(each.start.session for each in self._left))
         return ancestry.following(self.paths, self.last, start, self._left) if self.last else start
 
     def _earlier_logs(self, start: RunStarted) -> list[Log]:

@@ -23,6 +23,7 @@ from inhouse.runtime.config.paths import Paths
 from inhouse.runtime.config.settings import load
 from inhouse.runtime.display.run_view import SHOWN_CHANGES, one_line, some_of
 from inhouse.runtime.session import history, session
+from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.history import SessionRecord
 from inhouse.runtime.session.session import Tell
 
@@ -104,13 +105,13 @@ def whole_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell) -> Diff
     return _diff_of(paths, changed[-1][0], steps) if changed else None
 
 
-def asked_diff(paths: Paths, turns: Sequence[SessionRecord], tell: Tell, which: str) -> Diff | None:
+def asked_diff(paths: Paths, branch: Branch, tell: Tell, which: str) -> Diff | None:
     """Return what a conversation's /diff shows, if anything. `which` is what was typed after it."""
     if which == "all":
-        return whole_diff(paths, turns, tell)
+        return whole_diff(paths, branch.with_left(paths), tell)
     if which:
         raise UsageProblem(f"/diff does not take {which!r}.", "Type /diff or /diff all.")
-    turn = last_change(paths, turns, tell)
+    turn = last_change(paths, branch.turns, tell)
     return diff(paths, turn, tell) if turn else None
 
 
@@ -278,7 +279,7 @@ def _remarks(events: Sequence[Event], plan: UndoPlan, *, changed: bool) -> Itera
     if output := [found.folder for found in plan.stale if not found.is_environment]:
         yield f"Left for the next build to bring up to date: {some_of(output)}"
     if changed and any(isinstance(event, Committed) and not event.git for event in events):
-        yield "The commit stays: only the files were taken back."
+        yield "The commit stays: only the files have changed."
     for event in flat(events):
         if isinstance(event, ToolFinished) and event.call.name == "bash" and event.output.startswith(BEYOND_UNDO):
             yield f"Run outside the sandbox, and not undone: {one_line(event.call.arguments['command'])}"

@@ -38,7 +38,7 @@ def diff(name: str, site: Here, step: str | None = None) -> Response:
 @router.get("/conversations/{name}/diff")
 def whole_diff(name: str, site: Here) -> Response:
     notes: list[str] = []
-    turns = site.archive.branch(name).turns
+    turns = site.archive.branch(name).with_left(site.paths)
     found = undoing.whole_diff(site.paths, turns, notes.append)
     patch, left_out = masked_diff(site.paths, turns[-1], found) if found else ("", [undoing.NO_CHANGES])
     return as_json(patch=patch, notes=[*notes, *left_out])

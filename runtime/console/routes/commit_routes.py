@@ -41,4 +41,4 @@ async def draft(name: str, body: DraftBody, site: Here) -> Response:
 def commit(name: str, body: CommitBody, site: Here) -> Response:
     require_idle(site, name, "commit")
     branch, _ = going_on(site, name)
-    return as_json(said=committing.commit(site.paths, branch.turns, body.fingerprint, body.message))
+    return as_json(said=committing.commit(site.paths, branch, body.fingerprint, body.message))

@@ -83,6 +83,39 @@ def test_only_the_conversations_changes_are_committed_and_nothing_runs_before(ag
     assert changed(sh) == ["-again", "+agent"] and sh("git rev-list --count HEAD") == "4"
 
 
+@pytest.mark.parametrize(("number", "restored"), [(1, "5"), (2, "first")])
+def test_after_a_rewind_past_a_commit_the_next_one_takes_that_back(agent, turn, sh, number, restored):
+    turn("sed -i 5s/.*/first/ 'é b'")
+    turn("sed -i 5s/.*/second/ 'é b'")
+    agent.commit(agent.draft_commit("Both"))
+    agent.rewind(number)
+    assert agent.draft_commit("Back").files == ("Modified é b",)
+    turn("echo x > new")
+    agent.commit(agent.draft_commit("Back"))
+    assert changed(sh) == ["+x", "-second", f"+{restored}"] and not sh("git status --short")
+
+
+def test_the_files_that_a_rewind_keeps_are_still_the_conversations(agent, turn, sh):
+    turn("echo first > new")
+    agent.rewind(1, files=False)
+    turn("echo second > new; echo b > other")
+    agent.rewind(1, files=False)
+    turn("echo third >> new")
+    assert agent.diff(whole=True).count("new file mode") == 2
+    agent.commit(agent.draft_commit("All"))
+    assert changed(sh) == ["+second", "+third", "+b"] and not sh("git status --short")
+
+
+def test_the_message_is_not_written_from_a_task_that_was_undone(agent, turn, in_process):
+    turn("echo a > new")
+    in_process.script(call("bash", command="rm gone"), "Done.")
+    agent.run("Remove the old file")
+    agent.undo()
+    in_process.script("Add a file")
+    agent.draft_commit()
+    assert "Change things" in in_process.requests[0]["prompt"] and "Remove the" not in in_process.requests[0]["prompt"]
+
+
 def test_what_was_committed_or_reverted_by_hand_is_not_committed_again(agent, turn, sh):
     turn("echo debug >> mine; echo x >> gone")
     sh("git commit -qm Mine mine; git checkout -q gone")

@@ -102,6 +102,8 @@ class RunStarted(Timed):
     checkout: Checkout | None = None
     conversation: str = ""
     """The conversation that the run is a turn of: the session of its first turn, or an editor's name for it."""
+    expanded: str = ""
+    """If the task is a slash command, the text that it stood for. A resume goes on with that."""
     recap: str = ""
     """The earlier turns in brief, if that is all that the model gets of them."""
     parent: str | None = None

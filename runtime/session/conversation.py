@@ -263,14 +263,16 @@ class Conversation:
             with turn.running(start, with_rules(turn.workspace(), self.paths), (), watch) as (_, record):
                 record(end)
             return end
-        task = await self.expand(start.task)
+        expanded = start.expanded or await self.expand(start.task)
+        is_command = expanded != start.task
         backend = await self._opened_backend()
         role_actors = await self._roles.actors(self._stack)
         actor = actor_of(backend, turn.settings)
         async with backend.held():
             guard = self._guard_for(turn)  # Only now is there an engine's socket to hide.
             start = self._accepted(start)  # The sandbox has now learnt the values in denied files.
-            task = self.masks.masked(task)
+            task = self.masks.masked(expanded)
+            start = replace(start, expanded=task if is_command else "")
             tools = [*await self._servers.tools(guard.sandbox), *self._tools]
             files = await source_files(guard.sandbox)
             sources = files | await added_source_files(guard.sandbox)

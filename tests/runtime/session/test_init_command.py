@@ -25,6 +25,13 @@ def test_a_draft_starts_from_what_is_found_and_is_not_made_twice(inhouse):
     assert all(words in prompt for words in ("Lint: make lint\nFiles at the top: Makefile\n", "src/ (1)", "In French"))
 
 
+def test_a_draft_that_was_stopped_after_writing_is_resumed(inhouse):
+    assert inhouse("run", "/init", replies=REPLIES, max_steps=1).status != 0
+    assert (inhouse.project / "AGENTS.md").exists()
+    run = inhouse("resume", "--max-steps", "5", replies=["Drafted."])
+    assert run.status == 0 and "Write AGENTS.md in this folder" in run.prompts[0]
+
+
 def test_another_agents_instructions_are_only_updated(in_process):
     (in_process.project / "CLAUDE.md").write_text("Mine\n")
     in_process.script("It is up to date.")

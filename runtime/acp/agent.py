@@ -149,7 +149,7 @@ class EditorAgent:
         return replace(branch, turns=turns)
 
     def _open(self, branch: Branch, cwd: str, servers: Sequence[Any], more: Directories, name: str = "") -> Thread:
-        """Open a thread. The editor's list of `more` folders replaces the conversation's own, if it gives one."""
+        """Open a thread. The editor's list of `more` folders replaces the conversation's own, even if it is omitted."""
         for path in (cwd, *(more or ())):
             if not Path(path).is_absolute():
                 raise UsageProblem(f"{path!r} is not an absolute path.", "Open a project's folder in the editor.")
@@ -157,9 +157,7 @@ class EditorAgent:
         paths = self._paths
         settings = load(paths.settings, **self._flags)
         sandbox.require(folder, paths)
-        added = added_folders.with_more(
-            branch.added if more is None else (), more or (), folder.resolve(), paths, lambda _: None
-        )
+        added = added_folders.with_more((), more or (), folder.resolve(), paths, lambda _: None)
         own = {server.name: _entry(server) for server in servers}
         feed = Feed(functools.partial(Conversation, folder, paths, settings, servers=own, added=added))
         feed.hosted.go_on_in(branch)

@@ -208,9 +208,9 @@ def test_an_editor_gives_folders_adds_one_and_opens_a_job(inhouse, lib):
             assert [path for path, *_ in editor.diffs] == [f"{lib}/util.py", f"{more}/notes.txt"]
             assert f"http://localhost:{port}/" in await say("/jobs open 1") and dev_server.is_served(port)
             await agent.load_session(cwd=cwd, session_id=name, mcp_servers=[])
-            assert not dev_server.is_served(port) and f"{lib}, {more}" in await say("/add-dir")
+            assert not dev_server.is_served(port) and str(lib) not in await say("/add-dir")
             await agent.load_session(cwd=cwd, session_id=name, mcp_servers=[], additional_directories=[str(more)])
-            assert str(lib) not in await say("/add-dir")
+            assert f"{inhouse.project.resolve()}, {more}" in await say("/add-dir")
             assert "Undone." in await say("/undo")
 
     asyncio.run(work())

@@ -28,7 +28,7 @@ def test_a_draft_starts_from_what_is_found_and_is_not_made_twice(inhouse):
 def test_a_draft_that_was_stopped_after_writing_is_resumed(inhouse):
     assert inhouse("run", "/init", replies=REPLIES, max_steps=1).status != 0
     assert (inhouse.project / "AGENTS.md").exists()
-    run = inhouse("resume", "--max-steps", "5", replies=["Drafted."])
+    run = inhouse("resume", replies=["Drafted."])
     assert run.status == 0 and "Write AGENTS.md in this folder" in run.prompts[0]
 
 

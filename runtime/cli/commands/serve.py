@@ -58,7 +58,7 @@ def serve(flags: Mapping[str, object]) -> int:
                 await _serve(site, listener, terminal)
 
         asyncio.run(run())
-    raise KeyboardInterrupt  # Nothing else ends it.
+    return 0
 
 
 def provisioned(
@@ -99,6 +99,10 @@ async def _serve(site: Site, listener: socket.socket, terminal: Terminal) -> Non
     terminal.note("For a client's settings, run: inhouse connect CLIENT. To stop, press Ctrl-C.")
     async with site.running():
         await server.serve([listener])
+        at_work = [live.terms.folder for live in site.registry.conversations if live.is_busy and not live.task]
+    terminal.note("The server has stopped.")
+    for folder in at_work:
+        terminal.note(f"A task in {folder} was interrupted. To go on with it, run there: inhouse resume")
 
 
 class _Server(uvicorn.Server):

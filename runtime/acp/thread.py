@@ -96,6 +96,7 @@ class Thread:
             await self._add_folder(rest)
             return "end_turn"
         if name in COMMANDS:
+            commands.refuse_unread(name, rest)
             await self.send(message_chunk(await asyncio.to_thread(self.slash_commands.run, name, rest)))
             return "end_turn"
         self.feed.begin(task, self.slash_commands.check, plan=self.mode == "plan", think=self.slash_commands.effort)

@@ -19,6 +19,7 @@ from inhouse.runtime.session.context_use import LEGEND, NOT_COUNTED, context_use
 from inhouse.runtime.session.history import SessionRecord
 
 LISTED = 10
+NAME_COLUMNS = 24
 KEYS = {
     "@file": "Name a file. Tab completes",
     "!command": "Run it yourself. The model sees the output, unless with !!",
@@ -180,7 +181,8 @@ def new(repl: Repl, _: str) -> None:
 def help(repl: Repl, _: str) -> None:
     """Show this"""
     rows = {f"/{name} {hint}": about for name, (hint, about) in described(repl).items()} | {"": ""} | KEYS
-    lines = (styled((f"  {name:18} ", "cyan"), (about, "")) if name else Text() for name, about in rows.items())
+    width = min(max(map(len, rows)), NAME_COLUMNS)
+    lines = (styled((f"  {name:{width}} ", "cyan"), (about, "")) if name else Text() for name, about in rows.items())
     repl.terminal.show(list(map(repl.terminal.cut, lines)))
 
 
@@ -223,6 +225,7 @@ def run_command(repl: Repl, name: str, rest: str) -> None:
     if len(meant) != 1:
         raise slash.unknown(name, known, meant[:3])
     if meant[0] in COMMANDS:
+        commands.refuse_unread(meant[0], rest)
         COMMANDS[meant[0]](repl, rest)
     else:
         repl.say(f"/{meant[0]} {rest}".rstrip())

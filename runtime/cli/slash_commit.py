@@ -39,6 +39,8 @@ def commit(repl: Repl, message: str) -> None:
             else:
                 terminal.note(report, "green")
                 return
+        else:
+            terminal.note("That is none of those.")
     terminal.note(committing.REFUSED)
 
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "jobs": "List background jobs, or with open N or stop N, open one's port to your browser or stop it",
     "add-dir": "Let the agent work in another folder too",
 }
+WITHOUT_ARGUMENTS = ("compact", "context", "exit", "fork", "new", "show")
 EFFORTS = get_args(Effort)
 
 
@@ -54,6 +55,12 @@ def think(typed: str, effort: Effort) -> tuple[Effort, str]:
         raise lock_refusal("think", "Go on with that effort")
     effort = cast(Effort, typed or effort)
     return effort, f"The effort of thinking is {effort}."
+
+
+def refuse_unread(name: str, rest: str) -> None:
+    """Refuse words after a command that would ignore them."""
+    if rest and name in WITHOUT_ARGUMENTS:
+        raise UsageProblem(f"/{name} takes nothing after it.", f"Type only: /{name}")
 
 
 def during_a_turn(name: str) -> UsageProblem:

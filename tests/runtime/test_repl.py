@@ -281,6 +281,8 @@ def test_a_new_conversation_has_no_permission_secret_or_scratch_file_of_the_last
         screen.press(f"Count with ghp_{'a1B2c3' * 6}{ENTER}")
         screen.wait("Go ahead?")
         screen.say("a", "2 runs", "Twice.")
+        screen.say("/new Count anew", "/new takes nothing after it.")
+        screen.say("/compact Keep the count", "/compact takes nothing after it.")
         screen.say("/new", "This is a new conversation.")
         screen.press(f"Count anew{ENTER}")
         screen.wait("Count anew", "Go ahead?")

@@ -156,6 +156,7 @@ async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
         return as_json(commands=await asyncio.to_thread(slash_commands.described, folder, site.paths, site.settings))
     if command and command not in commands.COMMANDS:
         await asyncio.to_thread(slash_commands.require_known, command, folder, site.paths, site.settings)
+    commands.refuse_unread(command, rest)
     live = site.registry.find(branch.name)
     held = live.hosted.conversation if live else None
     if command == "context":  # The page draws it, also during a turn.

@@ -109,6 +109,8 @@ def test_slash_commands_are_carried_out_and_never_reach_the_model(page, console)
         ("/redo", "nothing to redo", True),
         ("/undoo", "Did you mean /undo?", True),
         ("/model absent", "no model", True),
+        ("/memory add Tabs", "/memory takes nothing", True),
+        ("/compact briefly", "/compact takes nothing", True),
     ):
         say(page, line)
         expect(page.locator(".toast")).to_contain_text(said)

@@ -189,6 +189,8 @@ def test_in_a_terminal_the_message_is_edited_and_a_passphrase_is_typed(inhouse, 
         screen.say("Write", "Written.")
         screen.press(f"/commit Mine{ENTER}")
         screen.wait("│ Mine", "Commit?")
+        screen.press(f"maybe{ENTER}")
+        screen.wait("That is none of those.", "Commit?")
         screen.say("n", "Nothing was committed.")
         screen.press(f"/commit{ENTER}")
         screen.wait("Commit to main", "│ Add a file", "Added new", "Commit?")

@@ -51,9 +51,12 @@ const COMMANDS = {
   new: ["Start a new conversation", () => location.assign("#/")],
 };
 
+const WITHOUT_ARGUMENTS = ["fork", "memory", "new"];
+
 /** Carries out `line` if it is one of these commands. Returns what is left to send to the server, if anything. */
 export function runCommand(line, fields) {
   const [, name, rest = ""] = /^\/([^\s/]+)(?:\s+(.*))?$/s.exec(line.trim()) ?? [];
+  if (rest && WITHOUT_ARGUMENTS.includes(name)) throw new Error(`/${name} takes nothing after it.`);
   return Object.hasOwn(COMMANDS, name) ? COMMANDS[name][1](rest, fields) : line;
 }
 

@@ -165,6 +165,9 @@ def prompt_log(path: Path | None) -> Iterator[Recorder]:
         yield lambda request, reply: None
         return
     with open(path, "a", buffering=1, opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
-        yield lambda request, reply: print(
-            json.dumps({"format": 1, "request": asdict(request), "reply": asdict(reply)}), file=log
-        )
+
+        def record(request: Request | Gap, reply: Reply) -> None:
+            fields = {name: value for name, value in asdict(request).items() if not callable(value)}
+            print(json.dumps({"format": 1, "request": fields, "reply": asdict(reply)}), file=log)
+
+        yield record

@@ -125,7 +125,8 @@ class Conversation:
         self._servers = Servers(paths, self.folder, frontend.progress.note, servers)
         self.backend: Backend | None = None
         self.guard: Guard | None = None
-        self._stack.callback(self._close_guard)
+        self._has_switched = False
+        """Whether `guard` is another conversation's. It stays open until a turn, since MCP servers use its network."""
         self.masks = _first_masks()
         self._check_history = CheckHistory()
         self._compacts_next = False
@@ -196,7 +197,7 @@ class Conversation:
         What the user has allowed or typed as a secret, and the sandbox's scratch files, do not come along.
         """
         self.jobs.end()
-        self._close_guard()
+        self._has_switched = True
         self.masks = _first_masks()
         self._compacts_next = False
         self.go_on_in(Branch("", [turn] if turn else []))
@@ -415,8 +416,13 @@ class Conversation:
     def _guard_for(self, turn: Session) -> Guard:
         """Return the conversation's guard and sandbox, which the first turn makes. Other folders need a new sandbox."""
         workspace = replace(turn.workspace(), masks=self.masks)
+        if self.guard and self._has_switched:
+            self.guard.close()
+            self.guard = None
+        self._has_switched = False
         if not self.guard:
             self.guard = sandbox.guard_for(workspace, self.paths, turn.tell, *self._extensions.grants(), yes=self._yes)
+            self._stack.callback(self.guard.close)
         elif self.guard.sandbox.workspace.added != workspace.added:
             self.jobs.end(holds_folder=True)
             ruled = with_rules(workspace, self.paths, *self._extensions.grants())
@@ -424,12 +430,6 @@ class Conversation:
                 self.guard.sandbox = sandbox.sandbox_for(ruled, self.paths, turn.tell)
         self.jobs.sandbox = self.guard.sandbox
         return self.guard
-
-    def _close_guard(self) -> None:
-        if self.guard:
-            self.guard.close()
-        self.guard = None
-        self.jobs.sandbox = None
 
 
 def _first_masks() -> Masks:

@@ -26,6 +26,11 @@ def claim(index: Path, workspace: Path) -> None:
                 Path(f"{other}.lock").unlink(missing_ok=True)
 
 
+def owners(index: Path) -> list[Path]:
+    """Return the workspaces of an index and of all those beside it."""
+    return [Path(os.fsdecode(file.read_bytes())) for file in index.parent.glob(f"*/{OWNER}")]
+
+
 def _is_abandoned(index: Path) -> bool:
     """Say whether the index's workspace is gone, or has not used it for a long time."""
     owner = index / OWNER

@@ -34,5 +34,9 @@ def add(paths: Paths, project: Path, prefixes: Sequence[str], *, outside: bool) 
     return file
 
 
+def delete(paths: Paths, project: Path) -> None:
+    _file_of(paths, project).unlink(missing_ok=True)
+
+
 def _file_of(paths: Paths, project: Path) -> Path:
     return paths.config / "allowed" / f"{name_for(project)}.toml"

@@ -22,6 +22,7 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks, key_of
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
+from inhouse.runtime.config import saved_rules
 from inhouse.runtime.config.paths import Paths, name_for
 from inhouse.runtime.knowledge import memories
 from inhouse.runtime.session import history, typed_lines, typed_secrets
@@ -59,8 +60,7 @@ def delete(paths: Paths, records: Sequence[SessionRecord]) -> None:
         for workspace, turns in by_workspace.items():
             events = [event for turn in turns for event in logs[turn.file]]
             _forget_changed_files(paths, workspace, events)
-            for folder in {turn.folder for turn in turns}:
-                typed_lines.forget(paths, folder, _typed(events))
+        _forget_typed_lines(paths, records)
         memories.forget_runs(paths, sessions)
         _blank_recalled(paths, logs.values())
         for state in paths.saved_prompts.glob("*"):  # Their names do not say whose they are.
@@ -72,9 +72,10 @@ def delete(paths: Paths, records: Sequence[SessionRecord]) -> None:
 
 
 def delete_folder_state(paths: Paths, folder: Path) -> None:
-    """Delete what is kept of a folder apart from its sessions: notes, indexes, typed lines and evaluation cases."""
+    """Delete what is kept of a folder beside its sessions: notes, indexes, typed lines, saved prefixes and cases."""
     name = name_for(folder)
     memories.delete(paths, folder)
+    saved_rules.delete(paths, folder)
     copies = (paths.code_index(folder), *paths.histories.glob(f"{key_of(folder)}-*"), *paths.evals.glob(f"{name}-*"))
     for copy in copies:
         remove(copy)
@@ -87,6 +88,16 @@ def worktrees_of(paths: Paths, sessions: Iterable[str]) -> list[Path]:
     for session in sessions:
         found += [paths.worktrees / session, *worktrees.left_by(session, paths.subagent_worktrees)]
     return [top for top in found if top.exists()]
+
+
+def _forget_typed_lines(paths: Paths, deleted: Sequence[SessionRecord]) -> None:
+    """Leave in the history of each folder only the lines that its other sessions hold too."""
+    files = {record.file for record in deleted}
+    kept = [record for record in history.records(paths) if record.file not in files]
+    for folder in {record.folder for record in deleted}:
+        if typed_lines.file_of(paths, folder).exists():
+            events = (event for each in kept if each.folder == folder for event in history.readable(each.file)[0])
+            typed_lines.keep_only(paths, folder, _typed(events))
 
 
 def _typed(events: Iterable[Event]) -> list[str]:

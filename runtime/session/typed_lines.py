@@ -28,12 +28,15 @@ def write(file: Path, lines: Sequence[str]) -> None:
     replace_file(file, json.dumps({"format": FORMAT, "lines": lines}).encode(), 0o600)
 
 
-def forget(paths: Paths, folder: Path, messages: Collection[str]) -> None:
-    """Delete the lines that became part of these messages."""
+def keep_only(paths: Paths, folder: Path, messages: Collection[str]) -> None:
+    """Delete each line that is no part of these messages.
+
+    Nothing says in which conversation a line such as `/commit WORDS`, or one that was taken back, was typed.
+    """
     file = file_of(paths, folder)
     said = "\n".join(map(_words, messages))
     lines = read(file)
-    kept = [line for line in lines if _words(line) not in said]
+    kept = [line for line in lines if _words(line) in said]
     if kept != lines:
         write(file, kept)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import typer
 
+from inhouse.agent.code import cache
 from inhouse.agent.events import RunStarted
+from inhouse.agent.text.listing import listed
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.cli.commands.sessions import task_of
 from inhouse.runtime.config.paths import Paths, locate
@@ -39,11 +41,17 @@ def purge(folder: Path, yes: bool) -> None:
     if not (records or top.is_dir()):
         raise UsageProblem(f"There is no folder {top}, and no session of one.", "Give a project's folder.")
     if not yes:
-        what = f"The sessions, notes, indexes and evaluations in and below {one_line(str(top))} are deleted."
-        _confirm(terminal, what, records)
+        what = "The sessions, notes, indexes, saved prefixes and evaluations"
+        _confirm(terminal, f"{what} in and below {one_line(str(top))} are deleted.", records)
     _delete(paths, terminal, records)
-    for each in {top, *(record.folder for record in records), *(Path(record.start.workspace) for record in records)}:
+    folders = {top, *(each for each in cache.owners(paths.code_index(top)) if each.is_relative_to(top))}
+    for record in records:
+        folders |= {record.folder, Path(record.start.workspace)}
+    for each in folders:
         forgetting.delete_folder_state(paths, each)
+    if gone := sorted({str(each.folder) for each in stored if each.folder not in folders and not each.folder.exists()}):
+        terminal.note(f"Sessions remain of folders that are gone: {one_line(listed(gone))}")
+        terminal.note("If the project was moved from one of them, purge that too.")
 
 
 def _record_of(paths: Paths, log: Path) -> SessionRecord:

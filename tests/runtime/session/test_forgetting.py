@@ -8,6 +8,7 @@ import time
 import pytest
 
 from inhouse.agent.events import RunStarted, ToolFinished
+from inhouse.runtime.config import saved_rules
 from inhouse.runtime.session import history, typed_lines
 from tests.scripted import Scripted, call, wait_until
 from tests.trees import commit_all
@@ -55,7 +56,8 @@ def test_a_deleted_session_leaves_no_trace_and_the_others_can_still_be_undone(in
     later = inhouse("run", "Put another café in units.py.", replies=replies)
     assert WORD in later.of(ToolFinished)[0].output
     typed = typed_lines.file_of(inhouse.paths, inhouse.project)
-    typed_lines.write(typed, [f"/plan {TASK.replace('units', '@units')}", "Something else"])
+    in_no_log = [f"/commit Add {WORD}", f"!echo {WORD}", f"Taken back: {WORD}"]
+    typed_lines.write(typed, [f"/plan {TASK.replace('units', '@units')}", *in_no_log, "Put another café in @units.py."])
     inhouse.paths.saved_prompts.mkdir(exist_ok=True)
     (inhouse.paths.saved_prompts / "a.state").write_text(WORD)
     kinds = {name.split("/")[0] for name in holders(inhouse)}
@@ -63,7 +65,7 @@ def test_a_deleted_session_leaves_no_trace_and_the_others_can_still_be_undone(in
 
     assert inhouse("sessions", "delete", session[-4:]).status == 0
     assert holders(inhouse) == holders(inhouse, session) == []
-    assert typed_lines.read(typed) == ["Something else"]
+    assert typed_lines.read(typed) == ["Put another café in @units.py."]
     assert "(a deleted note)" in inhouse("show", "--json").out
     assert inhouse("undo").status == 0
     assert not (inhouse.project / "kept.txt").exists()
@@ -112,6 +114,20 @@ def test_a_purge_takes_all_of_one_project_even_if_its_folder_is_gone(inhouse):
     assert inhouse("sessions", "purge", str(gone), "--yes").status == 0
     assert (stored(inhouse), holders(inhouse)) == ({kept}, [])
     assert "borealis" in inhouse("memory", "list").out
+
+
+def test_a_purge_takes_saved_prefixes_and_indexes_without_a_session_and_names_a_moved_project(inhouse):
+    run(inhouse, "run", "Another matter.")
+    before = inhouse.project.resolve()
+    top = before.rename(before.with_name("moved"))
+    inhouse.project = top / "inner"
+    inhouse.project.mkdir()
+    (inhouse.project / "a.py").write_text(f"def {WORD}(): pass\n")
+    inhouse("search", WORD, "--quick")
+    saved_rules.add(inhouse.paths, top, [f"./{WORD}"], outside=True)
+    assert {name.split("/")[0] for name in holders(inhouse)} == {"allowed", "cache"}
+    assert f"folders that are gone: {before}" in inhouse("sessions", "purge", str(top), "--yes").err
+    assert holders(inhouse) == []
 
 
 def test_a_worktree_is_left_and_named(inhouse):

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from inhouse.agent.rules.files import settings_text
 from inhouse.agent.rules.network import LOCALHOST, Address, Mirrors
@@ -56,6 +57,9 @@ def _named_variables(mirrors: Mirrors, own: Mapping[str, str]) -> dict[str, str]
     variables = dict[str, str]()
     if mirrors.pypi:
         variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), mirrors.pypi)
+        # pip ignores a mirror on plain HTTP unless its host is trusted.
+        if plain := [urlsplit(url).netloc for url in mirrors.urls if url.startswith("http://")]:
+            variables["PIP_TRUSTED_HOST"] = " ".join([*own.get("PIP_TRUSTED_HOST", "").split(), *plain])
     if mirrors.npm:
         variables |= dict.fromkeys(("npm_config_registry", "NPM_CONFIG_REGISTRY"), mirrors.npm)
         variables["npm_config_audit"] = "false"  # An audit uploads the list of packages.

@@ -81,6 +81,12 @@ def test_a_login_is_masked_where_a_command_outside_prints_it(mirrored):
     assert mirrored({}).sh(f"echo {LOGIN}", outside=True).output.startswith("ana:[secret:")
 
 
+@on_bubblewrap
+def test_pip_is_told_to_trust_only_mirrors_on_plain_http(mirrored):
+    sandbox = mirrored({"pypi": "http://mirror.test/simple", "more": ["https://git.test", "http://files.test:81"]})
+    assert sandbox.sh("echo $PIP_TRUSTED_HOST").output == "mirror.test files.test:81\n"
+
+
 def test_a_read_only_command_reaches_no_mirror(mirrored, server):
     port, seen = server
     sandbox = mirrored({"pypi": f"http://mirror.test:{port}/"})

@@ -9,6 +9,7 @@ from pathlib import Path
 from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ToolError
+from inhouse.hardware.errors import Problem
 
 RIPGREP = ("rg", "--no-config", "--hidden", "--glob=!.git", "--no-require-git", "--no-messages", "--no-ignore-messages")
 SEARCH = (*RIPGREP, "--null", "--with-filename", "--crlf", "--engine=auto")
@@ -20,11 +21,17 @@ KEY_LIKE = re.compile(r"""[A-Za-z0-9+/]{40}|^[ \t]+(?:[+.] ?)?(?:[bru]?["']|\S+\
 OS_ERROR = re.compile(r"(?m)^(?:rg: )?([^\0\n]+?): ([^\0\n:]+) \(os error \d+\)\n")
 PACKAGE_FOLDERS = {"site-packages", "dist-packages", "node_modules"}
 LISTING_SECONDS = 60
+KILLED = 128
+"""A higher status means that a signal ended ripgrep, so what it has found is not all."""
 UNLIMITED = sys.maxsize // 8
 
 
 class BadPattern(ToolError):
     pass
+
+
+class IncompleteListing(Problem, ToolError):
+    """The files could not all be listed. This fails a call, and keeps a run from starting, since undo needs them."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,13 @@ class Row:
 async def source_files(sandbox: Sandbox, *options: str, outside: bool = False, listing: str = "--files") -> set[str]:
     """Return the workspace's files, less those that git ignores. `options` are more of ripgrep's arguments."""
     result = await sandbox.look([*RIPGREP, listing, "--null", *options], LISTING_SECONDS, UNLIMITED, outside=outside)
+    if result.status is None:
+        raise IncompleteListing(
+            f"Listing the files took over {LISTING_SECONDS} seconds.",
+            "Keep to a smaller folder, or name the large ones in .gitignore.",
+        )
+    if result.status > KILLED:
+        raise IncompleteListing("ripgrep was killed while it listed the files.", "Try again.")
     return set(result.output.split("\0")[:-1])
 
 
@@ -108,7 +122,7 @@ async def _output(context: ToolContext, arguments: Sequence[str], outside: bool)
     result = await context.sandbox.look([*SEARCH, *arguments], context.command_seconds, UNLIMITED, outside=outside)
     if result.status is None:
         raise ToolError("The search took too long. Give a narrower path.")
-    if result.status > 128:  # It was killed, so what it has found is not all.
+    if result.status > KILLED:
         raise ToolError("The search was cut short. Try again, or give a narrower path.")
     complaint = OS_ERROR.sub("", result.output)  # An unreadable file alone also gives status 2.
     if result.status and complaint and "\0" not in complaint and "No files were searched" not in complaint:

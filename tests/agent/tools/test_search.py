@@ -1,8 +1,12 @@
 """search and glob. Results are cut at 400 characters here."""
 
 import re
+from unittest.mock import AsyncMock
 
 import pytest
+
+from inhouse.agent.sandbox import Sandbox
+from inhouse.agent.sandbox.capture import Result
 
 FILES = {
     ".gitignore": "node_modules\n",
@@ -110,3 +114,10 @@ def test_a_secret_beside_a_match_is_masked(use, root, line):
     (root / "settings.yaml").write_text(f"{line}\ndebug\n")
     output, _ = use("search", pattern="debug", context=1)
     assert "settings.yaml-1-" in output and "k4v9" not in output
+
+
+@pytest.mark.parametrize(("status", "cause"), [(None, "took over"), (137, "killed")])
+def test_a_listing_that_was_cut_short_is_not_taken_for_all_files(use, monkeypatch, status, cause):
+    monkeypatch.setattr(Sandbox, "look", AsyncMock(return_value=Result(status, "README.md\0")))
+    output, failed = use("glob", pattern="*.md")
+    assert failed and cause in output

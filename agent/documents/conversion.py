@@ -11,8 +11,10 @@ from inhouse.agent.documents.formats import CPU_SECONDS, READERS, WEB_PAGES, Unr
 from inhouse.agent.workspace.disk import read_file
 
 MAX_BYTES = 128 * 2**20
+GZIP = ".gz"
 SMALL_PAGE_BYTES = 2**18
 """A web page up to this size is converted in this process, which takes far less time than starting another."""
+PLAIN_TEXT = (".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc", ".org", ".tex", ".texi", ".pod")
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,19 @@ def suffix_of(name: str | Path) -> str:
     return "." + str(name).rpartition(".")[2].lower() if "." in str(name) else ""
 
 
+def uncompressed(name: str | Path) -> str:
+    """Return a name without the suffix that gzip adds."""
+    return str(name)[: -len(GZIP)] if suffix_of(name) == GZIP else str(name)
+
+
+def is_prose(name: str) -> bool:
+    """Say whether a file's name is that of plain text which is written for people."""
+    return suffix_of(name) in PLAIN_TEXT or name.rpartition("/")[2] in ("README", "README.Debian")
+
+
 def is_document(name: str | Path) -> bool:
-    """Say whether a file's name is that of a document. A web page is one."""
-    return suffix_of(name) in READERS
+    """Say whether a file's name is that of a document. A web page is one, and so is prose that gzip has compressed."""
+    return suffix_of(uncompressed(name)) in READERS or (suffix_of(name) == GZIP and is_prose(uncompressed(name)))
 
 
 def is_web_page(name: str | Path) -> bool:
@@ -36,8 +48,8 @@ def is_web_page(name: str | Path) -> bool:
 
 
 def is_binary_document(name: str | Path) -> bool:
-    """Say whether a file's name is that of a document which has no source to read or edit."""
-    return is_document(name) and not is_web_page(name)
+    """Say whether a file's name is that of a PDF or an Office file, which has no source to read or edit."""
+    return suffix_of(uncompressed(name)) in READERS and not is_web_page(uncompressed(name))
 
 
 def parts_of(file: Path) -> list[Part]:
@@ -50,7 +62,7 @@ def parts_of(file: Path) -> list[Part]:
         raise Unreadable(f"it cannot be opened ({error.strerror})") from error
     if is_web_page(file) and len(data) <= SMALL_PAGE_BYTES:
         return [Part(label, text) for label, text in read_parts(suffix_of(file), data)]
-    command = [sys.executable, "-P", "-m", "inhouse.agent.documents.formats", suffix_of(file)]
+    command = [sys.executable, "-P", "-m", "inhouse.agent.documents.formats", suffix_of(uncompressed(file))]
     result = subprocess.run(command, input=data, capture_output=True, cwd="/", process_group=0)  # Not hit by Ctrl-C.
     if result.returncode == -signal.SIGXCPU:
         raise Unreadable(f"converting it takes over {CPU_SECONDS} seconds")

@@ -1,6 +1,7 @@
 """A reader for each format, and the program that runs one. Each yields the label and the text of every part."""
 
 import contextlib
+import gzip
 import io
 import itertools
 import json
@@ -17,9 +18,11 @@ MEMORY_BYTES = 2 * 2**30
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_CHARACTERS = 16 * 2**20
 LABEL_CHARACTERS = 80
+GZIP_FILE = b"\x1f\x8b"
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 """Office's older formats start with this, and so do its newer ones when they are encrypted."""
 ENCRYPTED = "it is encrypted, so a copy without a password is needed"
+TOO_LARGE_UNPACKED = f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB"
 NO_TEXT = "[This page has no text. It may be a scan.]"
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f\ufeff\ufffe\ud800-\udfff]")
 WEB_PAGES = (".html", ".htm", ".xhtml")
@@ -100,12 +103,26 @@ def _office_lines(root: Any) -> Iterator[tuple[Any, str]]:
     for element in root.iterchildren("{*}*"):
         name = element.tag.rpartition("}")[2]
         if name == "tr":
-            yield element, _row(_office_text(cell) for cell in element.iter("{*}tc"))
+            yield element, _row(_cells(element))
         elif name == "p":
             if line := _paragraph_text(element).strip():
                 yield element, line
         else:
             yield from _office_lines(element)
+
+
+def _cells(row: Any) -> Iterator[str]:
+    """Yield a text for each column. Word has no cells for the columns that a row skips or a merged cell covers."""
+    yield from [""] * _number_in(row, "{*}trPr/{*}gridBefore", 0)
+    for cell in row.iter("{*}tc"):
+        if next(cell.iterancestors("{*}tr")) is row:  # A table inside a cell is part of that cell's text.
+            yield _office_text(cell)
+            yield from [""] * (_number_in(cell, "{*}tcPr/{*}gridSpan", 1) - 1)
+
+
+def _number_in(element: Any, path: str, default: int) -> int:
+    found = element.find(path)
+    return default if found is None else int(found.values()[0])
 
 
 def _paragraph_text(element: Any) -> str:
@@ -170,6 +187,10 @@ def _web_page(data: bytes) -> Parts:
         yield lines[0] if number and lines else "", "\n".join(lines)
 
 
+def _plain_text(data: bytes) -> Parts:
+    yield "", data.decode(errors="replace")
+
+
 def _unsupported(data: bytes) -> Parts:
     raise Unreadable("its format is not supported, so a copy as PDF, .docx or .pptx is needed")
 
@@ -191,10 +212,10 @@ def read_parts(suffix: str, data: bytes) -> list[tuple[str, str]]:
     if suffix not in WEB_PAGES and zipfile.is_zipfile(io.BytesIO(data)):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > MAX_UNPACKED_BYTES:
-            raise Unreadable(f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB")
+            raise Unreadable(TOO_LARGE_UNPACKED)
     parts = []
     size = 0
-    for label, text in READERS[suffix](data):
+    for label, text in READERS.get(suffix, _plain_text)(data):
         size += len(text)
         if size > MAX_CHARACTERS:
             raise Unreadable(f"its text is over {MAX_CHARACTERS // 2**20} MiB")
@@ -210,6 +231,15 @@ def _tidied(text: str) -> str:
     return "\n".join(itertools.chain.from_iterable(runs)).strip("\n")
 
 
+def _decompressed(data: bytes) -> bytes:
+    """Return what gzip has compressed, and any other data as it is."""
+    if data.startswith(GZIP_FILE):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_UNPACKED_BYTES + 1)
+    if len(data) > MAX_UNPACKED_BYTES:
+        raise Unreadable(TOO_LARGE_UNPACKED)
+    return data
+
+
 def main() -> None:
     """Convert the standard input, whose suffix is the argument, and print the parts or the refusal as JSON."""
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: CPU_SECONDS, resource.RLIMIT_AS: MEMORY_BYTES}
@@ -217,7 +247,7 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
             resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
     try:
-        print(json.dumps({"parts": read_parts(sys.argv[1], sys.stdin.buffer.read())}))
+        print(json.dumps({"parts": read_parts(sys.argv[1], _decompressed(sys.stdin.buffer.read()))}))
     except Unreadable as error:
         print(json.dumps({"refusal": str(error)}))
 

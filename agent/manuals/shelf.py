@@ -1,6 +1,7 @@
 """Searching all manuals at once, through one index."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -51,8 +52,15 @@ class Shelf:
 
     def refusals(self) -> dict[str, str]:
         """Return the reason for each manual or page that could not be read."""
-        reasons = {name: reason for name, reason in self.index.summaries().items() if reason}
+        reasons = {
+            name: reason for name, reason in self.index.summaries().items() if reason and not self._is_added(name)
+        }
         return reasons | {str(each.path): "it is missing" for each in self.corpus.manuals if each.is_missing}
+
+    def _is_added(self, name: str) -> bool:
+        """Say whether a name is that of a link whose target is in another manual."""
+        target = Path(os.path.realpath(name))
+        return target != Path(name) and any(target.is_relative_to(each.path) for each in self.corpus.manuals)
 
     def report(self, query: str, may_read: Callable[[str], bool]) -> str:
         """Return the results as text for the model, without waiting for the whole index to be built."""

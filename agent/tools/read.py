@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from inhouse.agent.documents.conversion import is_binary_document, is_web_page
+from inhouse.agent.documents.conversion import is_document, is_web_page
 from inhouse.agent.documents.store import converted
 from inhouse.agent.permissions.effects import READS_PATH
 from inhouse.agent.text.clipping import clip, fitting
@@ -36,7 +36,7 @@ async def read(
     if place.is_dir():
         names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in place.iterdir())
         return _page(path, names, offset, limit, room)[0]
-    if is_binary_document(place):
+    if is_document(place) and not is_web_page(place):
         return await _show_document(context, path, offset, limit, room)
     if is_web_page(place) and (context.is_reference if as_text is None else as_text):
         return f"{await _show_document(context, path, offset, limit, room - len(WITHOUT_MARKUP))}\n{WITHOUT_MARKUP}"

@@ -25,6 +25,10 @@ MAY_SPAN_MARKUP = re.compile(r"[ &<>]|\\s|[^\0-\x7f]")
 """Only such a pattern is worth looking for in the text of a page whose source is searched anyway."""
 MOST_PAGES = 200
 """With more pages than this only their source is searched, or every search of a web project would be slow."""
+ONLY_SOURCE = (
+    f"[With over {MOST_PAGES} web pages only their source is searched, so a phrase that tags interrupt is missed. "
+    "For that, give a narrower path or glob.]"
+)
 NOT_YET = "it is not converted yet, so search again"
 
 
@@ -39,6 +43,7 @@ class Scope:
     texts: dict[str, Converted] = field(default_factory=dict)
     unread: dict[str, str] = field(default_factory=dict)
     """This gives the reason for each file that could not be searched."""
+    has_too_many_pages: bool = False
 
     @classmethod
     async def of(cls, context: ToolContext, pattern: str, path: str, glob: str, file_type: str) -> "Scope":
@@ -47,8 +52,9 @@ class Scope:
         scope.names = scope._chosen(list(names))
         documents = [name for name in scope.names if scope._is_only_text(name)]
         pages = [] if context.plain_results or context.is_reference else list(filter(is_web_page, scope.names))
-        if MAY_SPAN_MARKUP.search(pattern) and len(pages) <= MOST_PAGES:
-            documents += pages
+        if MAY_SPAN_MARKUP.search(pattern):
+            scope.has_too_many_pages = len(pages) > MOST_PAGES
+            documents += [] if scope.has_too_many_pages else pages
         await asyncio.to_thread(scope._convert, documents)
         return scope
 
@@ -82,8 +88,9 @@ class Scope:
         return sorted(rows, key=lambda row: order.get(row.file, 0))
 
     def note(self) -> str:
-        """Return a line that names the files which could not be searched, if there are any."""
-        return unread_note({name: why for name, why in self.unread.items() if self.context.may_read(name, "search")})
+        """Return lines that say what could not be searched, if anything."""
+        note = unread_note({name: why for name, why in self.unread.items() if self.context.may_read(name, "search")})
+        return f"{note}\n{ONLY_SOURCE}".lstrip() if self.has_too_many_pages else note
 
     async def _document_rows(self, options: Sequence[str], texts: Mapping[str, Converted]) -> list[ripgrep.Row]:
         names = {str(text.file): name for name, text in texts.items()}

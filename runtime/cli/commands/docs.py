@@ -28,7 +28,7 @@ def add(given: Path, name: str, quick: bool) -> None:
     if not any(manual.pages()):
         raise UsageProblem(
             f"{given} has no PDF, Office, HTML, Markdown or text file that can be read.",
-            "If it is an archive or is compressed, unpack it first.",
+            "If it is an archive, unpack it first. If it holds links, add what they lead to.",
         )
     manuals.add(locate(), manual.name, path)
     terminal.result(f"Added {_described(manual)}")

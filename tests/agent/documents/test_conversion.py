@@ -1,3 +1,4 @@
+import gzip
 import io
 
 import docx
@@ -46,6 +47,15 @@ def test_a_word_file_has_sections_with_tables_and_tracked_changes(convert):
     assert parts == [("", "Draft"), ("Backups", "Backups\nDays: 35\na | b"), ("footer", "Internal")]
 
 
+def test_a_word_table_keeps_its_columns_past_merged_cells_and_inner_tables(convert):
+    document = docx.Document()
+    table = document.add_table(2, 3)
+    table.cell(0, 0).merge(table.cell(0, 1)).text = "both"
+    table.cell(1, 1).add_table(1, 1).cell(0, 0).text = "inner"
+    table.cell(0, 2).text = table.cell(1, 2).text = "third"
+    assert convert("a.docx", documents.saved(document)) == [("", "both |  | third\n | inner | third")]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "iso-8859-1"])
 def test_a_web_page_has_sections_without_markup(convert, encoding):
     page = f"""<meta charset="{encoding}"><script>x()</script><nav>Home</nav>
@@ -77,6 +87,8 @@ def far_apart_cells():
         ("a.xlsx", lambda: COMPOUND_FILE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
         ("a.xlsx", far_apart_cells, "too large"),
         ("a.html", lambda: b"<b>" * 3000 + b"x", "nested too deeply"),
+        ("a.txt.gz", lambda: gzip.compress(bytes(2**20)) * 257, "unpacks to over"),
+        ("a.txt.gz", lambda: gzip.compress(b"some text")[:-9], "damaged"),
         ("a.pptx", lambda: b"", "damaged"),
         ("a.doc", lambda: COMPOUND_FILE, "not supported"),
     ],

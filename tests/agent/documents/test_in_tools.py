@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import os
 from unittest.mock import Mock
 
@@ -124,6 +125,23 @@ def test_the_projects_html_is_source_and_its_text_is_found_too(root, use):
     assert use("write", path="a.html", content="Backups\nKept for 7 days\n")[1]
     assert "<b>35</b>" in use("read", path="a.html")[0]
     assert use("edit", path="a.html", old="<b>35</b>", new="<b>7</b>") == ("Edited a.html.", False)
+
+
+def test_a_search_says_when_it_has_too_many_pages_to_look_past_their_tags(root, use, monkeypatch):
+    monkeypatch.setattr(scope, "MOST_PAGES", 1)
+    for name in ("a.html", "b.html"):
+        (root / name).write_text("<p>Kept for <b>35</b> days</p>")
+    assert use("search", pattern="35 days")[0].endswith(scope.ONLY_SOURCE)
+    assert use("search", pattern="kept for")[0].endswith(scope.ONLY_SOURCE)
+    assert use("search", pattern="kept")[0].endswith("2 lines match.")
+    assert use("search", pattern="35 days", glob="a.html")[0].endswith("1 line matches.")
+
+
+def test_compressed_documents_are_read_but_a_projects_compressed_data_is_not_searched(root, use):
+    (root / "a.PDF.gz").write_bytes(gzip.compress(POLICY))
+    (root / "b.txt.gz").write_bytes(gzip.compress("Retention à la carte\r\n".encode() * 20))
+    assert use("search", pattern="retention")[0] == "a.PDF.gz:3:[page 2] Retention is 35 days.\n1 line matches."
+    assert use("read", path="b.txt.gz")[0].startswith("1\tRetention à la carte\n2")
 
 
 def test_a_document_in_the_sandboxs_tmp_is_searched(root, environment):

@@ -1,5 +1,6 @@
 """inhouse docs, and the agent's use of the shelf. The commands run in this process, and without an embedder."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -42,6 +43,21 @@ def test_a_manual_from_add_to_remove(command, inhouse, manual):
     command("docs", "remove", "pümp-guide")
     assert command("docs", "search", "quokka").stdout == "" and (manual / "new.md").exists()
     assert not [file for file in inhouse.home.rglob("*") if file.is_file() and b"quokka" in file.read_bytes()]
+
+
+def test_compressed_pages_are_read_and_what_is_left_out_is_named(command, inhouse, manual):
+    pages = {"README.gz": b"A wombat.", "faq.html.gz": b"<p>A <b>wombat</b>", "a.pdf.gz": documents.pdf("A wombat.")}
+    for name, data in pages.items():
+        (manual / name).write_bytes(gzip.compress(data))
+    (manual / "old.txt.xz").touch()
+    (manual / "elsewhere").symlink_to(inhouse.user)
+    (manual / "index.html").symlink_to("valves.html")
+    note = command("docs", "add", str(manual)).stderr
+    assert all(f"{manual}/{name}" in note for name in ("old.txt.xz", "elsewhere", "link.md"))
+    assert "index.html" not in note
+    found = records(command("docs", "search", "wombat", "--json"))
+    assert {Path(each["path"]).name for each in found} == set(pages)
+    assert "link.md" not in command("docs", "add", str(inhouse.user / "diary.md")).stderr
 
 
 def test_one_document_is_a_manual_without_its_neighbours(command, manual):

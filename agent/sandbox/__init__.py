@@ -26,7 +26,6 @@ from inhouse.agent.sandbox.tiers.base import Launch
 from inhouse.agent.sandbox.tiers.on_host import on_host
 from inhouse.agent.sandbox.view import view_of
 from inhouse.agent.sandbox.writes import Writes
-from inhouse.agent.secrets.masks import Masks
 from inhouse.agent.workspace.files import ToolError, Workspace
 
 MAX_JOBS = 8
@@ -84,16 +83,20 @@ class Sandbox:
         A `read_only` command can change only the sandbox's own folders, and gets no granted port or network.
         """
         launch = self._launch(command, lasting=False, outside=outside, read_only=read_only)
-        return await self._capture(launch, characters, self.workspace.masks).finish(seconds)
+        running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT)
+        return await Capture(running, characters, self.workspace.masks).finish(seconds)
 
-    async def look(self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False) -> Result:
-        """Run one of the host's own programs that only reads. The caller must filter and mask its output."""
+    async def look(
+        self, command: Sequence[str], seconds: float, characters: int, *, outside: bool = False
+    ) -> tuple[Result, str]:
+        """Run one of the host's own programs that only reads. Return its errors apart. The caller must mask both."""
         if self.tier.has_host_programs and not outside:
             protected = self._survey.protected_paths()
             launch = self.tier.launch(_without_null_bytes(command), protected, {}, lasting=False)
         else:
             launch = on_host(self.tier.view, _without_null_bytes(command))
-        return await self._capture(launch, characters, None).finish(seconds)
+        running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.PIPE)
+        return await _result_and_errors(running, seconds, characters)
 
     async def consult(
         self,
@@ -116,10 +119,7 @@ class Sandbox:
             stdin.write(given)
             stdin.seek(0)
             running = self._start(launch, stdin, subprocess.PIPE, subprocess.PIPE)
-        errors = Capture(running, characters, None, errors=True)
-        result = await Capture(running, characters, None).finish(seconds)
-        errors.stop()
-        return result, errors.take().output
+        return await _result_and_errors(running, seconds, characters)
 
     def start_job(self, command: Sequence[str], characters: int, *, outside: bool = False) -> int:
         """Start a command in the background, and return its number, counted from 1. Its last word describes it."""
@@ -230,9 +230,12 @@ class Sandbox:
         self._running.add(running)
         return running
 
-    def _capture(self, launch: Launch, characters: int, masks: Masks | None) -> Capture:
-        running = self._start(launch, subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT)
-        return Capture(running, characters, masks)
+
+async def _result_and_errors(running: Running, seconds: float, characters: int) -> tuple[Result, str]:
+    errors = Capture(running, characters, None, errors=True)
+    result = await Capture(running, characters, None).finish(seconds)
+    errors.stop()
+    return result, errors.take().output
 
 
 def _without_null_bytes(command: Sequence[str]) -> Sequence[str]:

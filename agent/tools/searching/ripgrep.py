@@ -50,7 +50,8 @@ class Row:
 
 async def source_files(sandbox: Sandbox, *options: str, outside: bool = False, listing: str = "--files") -> set[str]:
     """Return the workspace's files, less those that git ignores. `options` are more of ripgrep's arguments."""
-    result = await sandbox.look([*RIPGREP, listing, "--null", *options], LISTING_SECONDS, UNLIMITED, outside=outside)
+    command = [*RIPGREP, listing, "--null", *options]
+    result, _ = await sandbox.look(command, LISTING_SECONDS, UNLIMITED, outside=outside)
     if result.status is None:
         raise IncompleteListing(
             f"Listing the files took over {LISTING_SECONDS} seconds.",
@@ -102,9 +103,9 @@ async def counts(
     context: ToolContext, arguments: Sequence[str], *, outside: bool = False
 ) -> tuple[dict[str, int], dict[str, str]]:
     """Return how many lines match in each file that has any, and the reason for each that could not be opened."""
-    output = await _output(context, ["--count", "--messages", "--line-buffered", *arguments], outside)
-    errors = {name.removeprefix("./"): f"it cannot be opened ({why})" for name, why in OS_ERROR.findall(output)}
-    return {name: int(count) for name, count in COUNT.findall(OS_ERROR.sub("", output))}, errors
+    output, messages = await _output(context, ["--count", "--messages", *arguments], outside)
+    errors = {name.removeprefix("./"): f"it cannot be opened ({why})" for name, why in OS_ERROR.findall(messages)}
+    return {name: int(count) for name, count in COUNT.findall(output)}, errors
 
 
 async def rows(
@@ -113,18 +114,20 @@ async def rows(
     """Return the matching lines of some files, in the order of the files."""
     if not files:
         return []
-    output = await _output(context, [*LINE_FORMAT, "--threads=1", *options, "--", *files], outside)
+    output, _ = await _output(context, [*LINE_FORMAT, "--threads=1", *options, "--", *files], outside)
     return [Row(name, int(number), mark == ":", text) for name, number, mark, text in ROW.findall(output)]
 
 
-async def _output(context: ToolContext, arguments: Sequence[str], outside: bool) -> str:
+async def _output(context: ToolContext, arguments: Sequence[str], outside: bool) -> tuple[str, str]:
+    """Return what ripgrep has found, and its messages. In one stream, a message could end up in a file's name."""
     outside = outside or context.is_reference  # Commands see a package cache at another path, or as links.
-    result = await context.sandbox.look([*SEARCH, *arguments], context.command_seconds, UNLIMITED, outside=outside)
+    command = [*SEARCH, *arguments]
+    result, messages = await context.sandbox.look(command, context.command_seconds, UNLIMITED, outside=outside)
     if result.status is None:
         raise ToolError("The search took too long. Give a narrower path.")
     if result.status > KILLED:
         raise ToolError("The search was cut short. Try again, or give a narrower path.")
-    complaint = OS_ERROR.sub("", result.output)  # An unreadable file alone also gives status 2.
-    if result.status and complaint and "\0" not in complaint and "No files were searched" not in complaint:
+    complaint = OS_ERROR.sub("", messages)  # An unreadable file alone also gives status 2.
+    if result.status and complaint and not result.output and "No files were searched" not in complaint:
         raise BadPattern(complaint.strip(" \n~").partition("\n\n")[0])
-    return result.output
+    return result.output, messages

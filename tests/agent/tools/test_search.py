@@ -118,6 +118,18 @@ def test_a_secret_beside_a_match_is_masked(use, root, line):
 
 @pytest.mark.parametrize(("status", "cause"), [(None, "took over"), (137, "killed")])
 def test_a_listing_that_was_cut_short_is_not_taken_for_all_files(use, monkeypatch, status, cause):
-    monkeypatch.setattr(Sandbox, "look", AsyncMock(return_value=Result(status, "README.md\0")))
+    monkeypatch.setattr(Sandbox, "look", AsyncMock(return_value=(Result(status, "README.md\0"), "")))
     output, failed = use("glob", pattern="*.md")
     assert failed and cause in output
+
+
+def test_a_message_of_ripgrep_amid_its_results_is_no_part_of_a_files_name(use, monkeypatch):
+    pieces = r"printf closed >&2; printf 'README.md\0001\n'; printf ': Permission denied (os error 13)\n' >&2; exit 2"
+    look = Sandbox.look
+
+    def interleaved(sandbox, command, *rest, **keys):
+        return look(sandbox, ["sh", "-c", pieces] if "--count" in command else command, *rest, **keys)
+
+    monkeypatch.setattr(Sandbox, "look", interleaved)
+    output, _ = use("search", pattern="price", files_only=True)
+    assert output.startswith("README.md\n") and output.endswith("(Permission denied): closed]")

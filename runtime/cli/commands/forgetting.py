@@ -23,9 +23,11 @@ LISTED = 10
 def delete(names: Sequence[str], yes: bool) -> None:
     paths = locate()
     terminal = Terminal()
-    logs = {history.find_log(paths, name) for name in names}
+    stored = list(history.records(paths))
+    conversations = {record.conversation: record.file for record in stored}  # The console shows these names.
+    logs = {conversations.get(name) or history.find_log(paths, name) for name in names}
     named = [_record_of(paths, log) for log in logs]
-    others = [record for record in history.records(paths) if record.file not in logs]
+    others = [record for record in stored if record.file not in logs]
     records = forgetting.with_dependants(named, named + others)
     if len(records) > len(named) and not yes:
         _confirm(terminal, "The whole conversation is deleted, with its forks.", records)

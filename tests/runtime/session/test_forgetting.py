@@ -82,6 +82,13 @@ def test_a_conversation_is_deleted_whole_but_only_with_consent(inhouse):
     assert other in inhouse("show").out
 
 
+def test_a_conversation_is_deleted_by_the_name_that_the_console_shows(inhouse):
+    run(inhouse, "run", "Begin.", memory=False)
+    start, rest = inhouse.logs[0].read_text().split("\n", 1)
+    inhouse.logs[0].write_text(json.dumps(json.loads(start) | {"conversation": "20270104-101500-3f2a"}) + "\n" + rest)
+    assert (inhouse("sessions", "delete", "20270104-101500-3f2a").status, inhouse.logs) == (0, [])
+
+
 def test_a_running_session_is_not_deleted(inhouse):
     process = inhouse.start("run", "Wait.", replies=[Scripted("", then="hang")])
     wait_until(lambda: inhouse.requests, process)

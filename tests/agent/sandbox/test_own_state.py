@@ -56,6 +56,7 @@ def test_under_a_system_folder_only_the_installation_and_the_worktree_show(opt, 
     ]
     shown = [opt / "other/public", release / "bundle.json", worktree / "code"]
     plant(*secret, *shown)
+    (home / "settings.toml").write_text("# The sandbox reads its mirrors from here.\n")
     (release / "bin").mkdir()
     shutil.copy(shutil.which("rg"), release / "bin")
     (home / "lib/current").symlink_to("releases/1")

@@ -1,6 +1,7 @@
 """What a folder like /etc/inhouse puts in force, read as a run would read it. See docs/fleet.md."""
 
 import json
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from inhouse.runtime.mcp_client import listed
 from inhouse.runtime.session import extension_files
 
 NOT_READ = "not read"
+UNPROTECTED = "others than root can change"
 READ = {
     *(settings.LOCKED.name, "permissions.toml", "permissions.d", hook_files.OWN, listed.FILE),
     *(*IMPOSED, "skills", "commands", "agents"),
@@ -49,3 +51,9 @@ def described(folder: Path, warn: Callable[[str], None]) -> dict[str, list[str]]
         NOT_READ: [name for name in unread if str(folder / name) not in instructions],
     }
     return {kind: names for kind, names in parts.items() if names}
+
+
+def unprotected(folder: Path) -> list[str]:
+    """Return the parts of a policy that root does not own, or that its group or anyone may write to."""
+    statuses = {path: path.stat() for path in (folder, *sorted(folder.rglob("*"))) if path.exists()}
+    return [str(path) for path, each in statuses.items() if each.st_uid or each.st_mode & (stat.S_IWGRP | stat.S_IWOTH)]

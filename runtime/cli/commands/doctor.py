@@ -39,6 +39,8 @@ def doctor(as_json: bool) -> int:
     host = probe()
     settings = load(paths.settings)
     in_force = policy.described(ORGANISATION, terminal.note)
+    if unprotected := policy.unprotected(ORGANISATION):
+        in_force[policy.UNPROTECTED] = unprotected
     provisioner = Provisioner(paths, settings, host_for_planning(host, paths, settings), terminal)
     engines = survey(provisioner)
     reached = replace(host, gpus=())
@@ -86,7 +88,8 @@ def doctor(as_json: bool) -> int:
             terminal.result(f"{name.capitalize():<11}{finding.detail}", "" if finding.ok else "red")
         for kind, names in in_force.items():
             for text in names if kind == "settings" else [f"{kind}: {', '.join(names)}"]:
-                terminal.result(f"{'Policy':<11}{text}", "yellow" if kind == policy.NOT_READ else "")
+                is_wrong = kind in (policy.NOT_READ, policy.UNPROTECTED)
+                terminal.result(f"{'Policy':<11}{text}", "yellow" if is_wrong else "")
         terminal.result(f"{'Stored':<11}{', '.join(stored) or 'no model yet'}")
         terminal.result(f"{'Disk':<11}{', '.join(f'{part} {in_units(size)}' for part, size in on_disk.items())}")
         for name in sorted(damage.keys() - stored):

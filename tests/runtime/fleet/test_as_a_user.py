@@ -94,8 +94,10 @@ def test_what_the_user_cannot_read_stops_the_run(inhouse, policy, name):
 
 def test_doctor_reports_what_is_in_force(inhouse, policy, syslog):
     (policy / "setings.toml").touch()
+    (policy / "AGENTS.md").chmod(0o666)
     report = json.loads(inhouse("doctor", "--json").out)
     found = report["policy"]
+    assert found.pop("others than root can change") == ["/etc/inhouse/AGENTS.md"]
     assert {"max_steps <= 9", 'api_key = "hidden"'} < set(found.pop("settings"))
     assert found == {"instructions": ["AGENTS.md"], "skills": ["release"], "not read": ["setings.toml"]}
     assert report["trail"]["ok"] and [each["event"] for each in syslog.records()] == ["tested"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from inhouse.serving.chat import Call, Message, Usage
+from inhouse.serving.chat import Call, Image, Message, Usage
 
 FORMAT = 1
 Outcome = Literal["done", "check_failed", "stuck", "declined", "limit", "interrupted", "error"]
@@ -126,6 +126,8 @@ class RunStarted(Timed):
     """The sandbox's tier."""
     yes: bool = False
     """Whether the user has agreed beforehand to all that stays in the sandbox."""
+    images: tuple[Image, ...] = ()
+    """The images that come with the task. Their bytes are in the session's folder."""
 
 
 @dataclass(frozen=True)
@@ -208,6 +210,7 @@ class ToolFinished(Timed):
     """How long the tool itself took."""
     refused: bool = field(default=False, compare=False)
     """Whether the call was not run: the rules, a hook or the user refused it, or it was not valid."""
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -265,6 +268,7 @@ class Steered(Timed):
     text: str
     background: tuple[str, ...] = ()
     """What comes with it: what hooks add, and the files that it names."""
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -278,12 +282,14 @@ class Noted(Timed):
 
 @dataclass(frozen=True)
 class Shortened(Timed):
-    """The model now gets only the ends of the results in its context, but for those in the last `spared` messages."""
+    """The model now gets no images and only the ends of results, but for the task and the last `spared` messages."""
 
     reason: str
     spared: int
     characters: int
     """The most that is left of each result."""
+    only_images: bool = False
+    """Whether dropping the images made enough room, so that the results stay whole."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from inhouse.serving.chat import Image
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -33,3 +35,4 @@ class TaskSpec:
     plans: bool = False
     """Whether nothing may change until the user has approved a plan."""
     found_checks: FoundChecks = FoundChecks()
+    images: tuple[Image, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from inhouse.agent.events import Answered, Asked, Event
-from inhouse.serving.chat import Delta
+from inhouse.serving.chat import Delta, Image
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class QueuedMessage:
     text: str
     claim: Callable[[], bool]
     """Takes it out of the queue, and gives False if the user has taken it back meanwhile."""
+    images: tuple[Image, ...] = ()
 
 
 Watcher = Callable[[Event | Delta], None]

@@ -1,11 +1,10 @@
 """When the context is running out, and what to keep of it. Compaction costs the engine's cache, so it is large."""
 
-import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from inhouse.agent.context import progress
-from inhouse.agent.context.view import ModelView, estimate, shortened, with_short_results
+from inhouse.agent.context.view import ModelView, after_shortening, estimate, shortened
 from inhouse.agent.events import Compacted, Event, Shortened
 from inhouse.serving.chat import Message
 
@@ -36,15 +35,15 @@ def window(size: int | None, reply_tokens: int, conversation: ModelView) -> Wind
     usages = conversation.usages
     if not size or len(usages) < 2:
         return None
-    unread = list(itertools.takewhile(lambda message: message.role != "assistant", reversed(conversation.messages)))
     free = max(0, size - usages[0].cached - usages[0].new)
-    used = usages[-1].total + estimate(unread)
+    used = usages[-1].total + estimate(conversation.unread)
     return Window(size, used, min(free // 5, 2 * reply_tokens))
 
 
 def shortening(conversation: ModelView, reason: str) -> Shortened | None:
-    """Return the event that shortens the older results, or None if that would not free a third of the conversation.
+    """Return the event that frees a third of the conversation, or None if shortening cannot.
 
+    It drops the older images, and only if that is not enough does it shorten the older results too.
     It spares the last step, and before that as many messages as fit with it in a quarter of the conversation.
     """
     messages = conversation.earlier + conversation.steps
@@ -54,8 +53,11 @@ def shortening(conversation: ModelView, reason: str) -> Shortened | None:
     while start > 0 and sum(sizes[start - 1 :]) <= total // 4:
         start -= 1
     spared = len(messages) - start
-    freed = total - estimate(with_short_results(messages, spared, SHORT))
-    return Shortened(reason, spared, SHORT) if freed > total // 3 else None
+    for only_images in (True, False):
+        event = Shortened(reason, spared, SHORT, only_images)
+        if total - estimate(after_shortening(messages, event)) > total // 3:
+            return event
+    return None
 
 
 def compacted(

@@ -68,7 +68,7 @@ def is_blocked(events: Log) -> bool:
 
 def _exchange(events: Log) -> tuple[Message, ...]:
     """Return the messages that stand for a turn that asked no model."""
-    request = Message("user", _start(events).task)
+    request = Message("user", _start(events).task, images=_start(events).images)
     end = _end(events)
     return (request, Message("assistant", end.answer)) if end and end.answer else (request,)
 

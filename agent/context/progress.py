@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from inhouse.agent.context import prompts, todo_list
 from inhouse.agent.events import Answered, Asked, AttemptStarted, Checked, Event, Noted, Steered, ToolFinished
+from inhouse.serving.chat import Image
 
 NAMED_FILES = 100
 NAMED_CALLS = 8
@@ -24,6 +25,11 @@ def exchanges(events: Sequence[Event], kind: str) -> list[tuple[Asked, Answered]
 def user_messages(events: Sequence[Event]) -> list[str]:
     """Return the messages that the user has sent during the run."""
     return [event.text for event in events if isinstance(event, Steered)]
+
+
+def user_images(events: Sequence[Event]) -> list[Image]:
+    """Return the images of those messages."""
+    return [image for event in events if isinstance(event, Steered) for image in event.images]
 
 
 def plan(events: Sequence[Event]) -> str:

@@ -18,10 +18,13 @@ from inhouse.agent.events import (
     ToolFinished,
 )
 from inhouse.agent.text.clipping import clip, tokens_in
+from inhouse.agent.tools.image_store import name_of
 from inhouse.serving.chat import Message, Usage
 
 LASTING_RESULTS = {"ask", "load_tools", "replan", "skill", "task"}
 """The tools whose results the model needs however old they are."""
+PIXELS_IN_A_TOKEN = 28 * 28
+"""About how much of an image one token stands for. Models differ."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class ModelView:
         return self.opening + self.summary + self.steps
 
     @property
+    def unread(self) -> list[Message]:
+        """Return the messages since the model's last reply, the newest first."""
+        return list(itertools.takewhile(lambda message: message.role != "assistant", reversed(self.messages)))
+
+    @property
     def fixed(self) -> int:
         """How many messages at the start say nothing of this task or of an earlier one."""
         return max(0, len(self.opening) - 1)
@@ -79,7 +87,7 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
                 steps = []
                 usages = list(seen.usages)
             case Shortened():
-                messages = with_short_results([*seen.earlier, *steps], event.spared, event.characters)
+                messages = after_shortening([*seen.earlier, *steps], event)
                 steps = messages[len(seen.earlier) :]
                 seen = replace(seen, earlier=tuple(messages[: len(seen.earlier)]))
                 usages = usages[:1]  # The first still tells how much the opening takes.
@@ -94,11 +102,11 @@ def view(events: Iterable[Event], earlier: EarlierTurns = NO_EARLIER_TURNS) -> M
                 usages.append(event.usage)
             case ToolFinished():
                 text = f"Error: {event.output}" if event.error else event.output
-                steps.append(Message("tool", text, call_id=event.call.id))
+                steps.append(Message("tool", text, call_id=event.call.id, images=event.images))
             case Noticed():
                 steps.append(Message("user", event.text))
             case Steered():
-                steps.append(Message("user", prompts.steering_text(event)))
+                steps.append(Message("user", prompts.steering_text(event), images=event.images))
             case Asked():
                 is_about_plan = event.kind == "plan"
             case Answered() if is_about_plan and steps and steps[-1].role == "assistant" and not steps[-1].calls:
@@ -120,15 +128,18 @@ def _last(messages: Sequence[Message], count: int, characters: int) -> tuple[Mes
     return tuple(shortened(message, characters) for message in kept)
 
 
-def with_short_results(messages: Sequence[Message], spared: int, characters: int) -> list[Message]:
-    """Return the messages with the tools' results shortened, but for the last `spared` messages."""
+def after_shortening(messages: Sequence[Message], event: Shortened) -> list[Message]:
+    """Return the messages as the event leaves them."""
     result = list(messages)
     lasting_calls = set[str]()
-    for index, message in enumerate(messages[: max(0, len(messages) - spared)]):
+    for index, message in enumerate(messages[: max(0, len(messages) - event.spared)]):
         if message.calls:
             lasting_calls = {call.id for call in message.calls if call.name in LASTING_RESULTS}
-        elif message.role == "tool" and message.call_id not in lasting_calls:
-            result[index] = shortened(message, characters)
+        elif message.role == "tool" and message.call_id not in lasting_calls and not event.only_images:
+            result[index] = shortened(message, event.characters)
+        if message.images:
+            notes = [prompts.IMAGE_DROPPED.format(name_of(image)) for image in message.images]
+            result[index] = replace(message, text="\n".join([*notes, result[index].text]), images=())
     return result
 
 
@@ -138,6 +149,7 @@ def shortened(message: Message, characters: int) -> Message:
 
 def estimate(messages: Sequence[Message]) -> int:
     """Estimate the tokens of messages that the engine has not counted yet."""
-    return sum(
+    pixels = sum(image.width * image.height for each in messages for image in each.images)
+    return pixels // PIXELS_IN_A_TOKEN + sum(
         tokens_in(f"{each.text}{each.reasoning}{[call.arguments for call in each.calls]}") + 8 for each in messages
     )

@@ -1,5 +1,6 @@
 """A reader for each format, and the program that runs one. Each yields the label and the text of every part."""
 
+import base64
 import contextlib
 import gzip
 import io
@@ -24,6 +25,9 @@ COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 ENCRYPTED = "it is encrypted, so a copy without a password is needed"
 TOO_LARGE_UNPACKED = f"it unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB"
 NO_TEXT = "[This page has no text. It may be a scan.]"
+SCAN = "it has no text, and a scan needs OCR first"
+PAGE_PIXELS = 1600
+"""The longer side of a page's picture."""
 CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f\ufeff\ufffe\ud800-\udfff]")
 WEB_PAGES = (".html", ".htm", ".xhtml")
 UNSHOWN = ("head", "script", "style", "template", "nav", "svg")
@@ -42,23 +46,38 @@ class Unreadable(Exception):
     """A document cannot be read. The message is a clause that says why, such as "it is damaged"."""
 
 
-def _pdf(data: bytes) -> Parts:
+def _opened_pdf(data: bytes) -> Any:
     import pypdfium2
 
     try:
-        document = pypdfium2.PdfDocument(data)
+        return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
             raise Unreadable(ENCRYPTED) from error
         raise
+
+
+def _pdf(data: bytes) -> Parts:
     has_text = False
-    for number, page in enumerate(document, 1):
+    for number, page in enumerate(_opened_pdf(data), 1):
         text = page.get_textpage().get_text_range().strip()
         page.close()
         has_text = has_text or bool(text)
         yield f"page {number}", text or NO_TEXT
     if not has_text:
-        raise Unreadable("it has no text, and a scan needs OCR first")
+        raise Unreadable(SCAN)
+
+
+def _drawn_page(data: bytes, number: int) -> dict[str, object]:
+    """Return a PDF's page as a PNG in base64, with its text and the number of pages."""
+    document = _opened_pdf(data)
+    if not 1 <= number <= len(document):
+        raise Unreadable(f"it has no page {number}, and its last is page {len(document)}")
+    document.init_forms()  # Otherwise what is filled in is not drawn.
+    page = document[number - 1]
+    page.render(scale=PAGE_PIXELS / max(page.get_size())).to_pil().save(png := io.BytesIO(), "png")
+    text = _tidied(page.get_textpage().get_text_range())
+    return {"png": base64.b64encode(png.getvalue()).decode(), "text": text, "pages": len(document)}
 
 
 def _word(data: bytes) -> Parts:
@@ -241,13 +260,18 @@ def _decompressed(data: bytes) -> bytes:
 
 
 def main() -> None:
-    """Convert the standard input, whose suffix is the argument, and print the parts or the refusal as JSON."""
+    """Convert the standard input, whose suffix is the argument, and print the parts or the refusal as JSON.
+
+    With a page's number as a second argument, print that page of a PDF.
+    """
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_CPU: CPU_SECONDS, resource.RLIMIT_AS: MEMORY_BYTES}
     for kind, limit in limits.items():
         with contextlib.suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
             resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
     try:
-        print(json.dumps({"parts": read_parts(sys.argv[1], _decompressed(sys.stdin.buffer.read()))}))
+        data = _decompressed(sys.stdin.buffer.read())
+        answer = _drawn_page(data, int(sys.argv[2])) if sys.argv[2:] else {"parts": read_parts(sys.argv[1], data)}
+        print(json.dumps(answer))
     except Unreadable as error:
         print(json.dumps({"refusal": str(error)}))
 

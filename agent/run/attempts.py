@@ -128,7 +128,8 @@ class Attempts:
         parts = [*progress.carried_over(run.events, recap), task.text]
         if run.plan_mode.is_planning:
             parts.append(prompts.PLAN_FIRST)
-        opening = (*before, replace(task, text="\n\n".join(parts)))
+        images = (*run.spec.task.images, *progress.user_images(run.events))
+        opening = (*before, replace(task, text="\n\n".join(parts), images=images))
         run.record(AttemptStarted(self._count, strategies.attempts, opening, restored, inherited=inherited))
         self._prepare_verifier(strategies)
         return strategy

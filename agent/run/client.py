@@ -17,15 +17,18 @@ from inhouse.agent.run.limits import running_low, tokens_left
 from inhouse.agent.task import Limits
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.calls.interpreting import interpreted_reply, shaped_request
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace.changes import Changes
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra, Sampling
 from inhouse.serving.chat import ContextFull, Delta, Message, Reply, Request, Schema
+from inhouse.serving.images import without_images
 
 NOTE_TOKENS = 1024
 ASIDE_TOKENS = 256
 OUT_OF_ROOM = "The reply ran into the end of the context."
+CANNOT_SEE = "This model cannot see images, so it is only told that there was one. To show it, choose one that can."
 NoteTopic = Literal["progress", "failure"]
 
 
@@ -41,6 +44,9 @@ class ModelClient:
     earlier: EarlierTurns
     after_compaction: Callable[[], Awaitable[None]]
     """Runs the hooks that give the model again what it was told at the conversation's start."""
+    images: ImageStore | None
+    remark: Callable[[str], None]
+    """Gives the user a remark, unless they have had it in this run."""
 
     @property
     def view(self) -> ModelView:
@@ -58,6 +64,8 @@ class ModelClient:
     async def prepare(self, request: Request, seconds_left: float) -> None:
         """Make room before a step, or warn the model of what is running out."""
         conversation = self.view
+        if not self.actor.model.sees and any(message.images for message in conversation.unread):
+            self.remark(CANNOT_SEE)
         found = window(self.actor.model.context, request.max_tokens, conversation)
         if found and found.is_low:
             await self._make_room(request, found)
@@ -186,7 +194,7 @@ class ModelClient:
 
     async def _whole_reply(self, request: Request, watch: Callable[[Delta], None]) -> Reply:
         """Return the model's reply. What it wrote of one that is faulty or interrupted is kept for the log."""
-        request = shaped_request(request, self.actor.profile.tool_shape)
+        request = shaped_request(self._with_stored_images(request), self.actor.profile.tool_shape)
         draft = Draft()
         try:
             async with aclosing(self.actor.model.reply(request)) as stream:
@@ -202,6 +210,16 @@ class ModelClient:
                 self.record(Discarded(draft.message, draft.usage, Discarded.INTERRUPTED))
             raise
         raise AssertionError("A model's stream ends in a reply.")
+
+    def _with_stored_images(self, request: Request) -> Request:
+        """Say where the request's images are. A note takes the place of those that are gone."""
+        if not self.images:
+            return request
+        messages = list[Message]()
+        for message in request.messages:
+            is_whole = all(map(self.images.has, message.images))
+            messages += [message] if is_whole else without_images([message], prompts.IMAGE_LOST)
+        return replace(request, messages=tuple(messages), image_bytes=self.images.read)
 
     def _tell_once(self, text: str) -> None:
         """Give the model a notice, unless its conversation has that already."""

@@ -20,6 +20,7 @@ from inhouse.agent.task import Limits
 from inhouse.agent.tools.calls.interpreting import interpreted
 from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.tools.definition import ToolDefinition, refusal_from
+from inhouse.agent.tools.image_store import name_of
 from inhouse.agent.tools.paths import with_real_path
 from inhouse.agent.workspace.changes import Changes
 from inhouse.agent.workspace.undo.attribution import UNKNOWN, Author
@@ -184,7 +185,7 @@ class ToolExecutor:
             notes.append(await self.diagnostics.after(self.changes.steps[earlier_steps:]))
         elif effects.is_shell and not admission.refusal:
             notes.append(self.safeguards.hint(call, result.output, failed=result.error))
-        is_repeat &= self.stuck_detector.gives_again(call, result.output)
+        is_repeat &= self.stuck_detector.gives_again(call, result.output + "".join(map(name_of, result.images)))
         is_futile = self._note_failure(admission, result)
         if is_repeat and not admission.refusal:
             notes.append(REPEATED)
@@ -231,7 +232,7 @@ class ToolExecutor:
             hooked = await self._run_hooks(self.hooks, "PostToolUse", call, tool_response=response)
         notes = [admission.hook_context, hooked.context, hooked.block.text if hooked.block else ""]
         hook_notes = "\n".join(f"[A hook says: {note}]" for note in notes if note)
-        return ToolFinished(call, result.output, result.failed, result.changed), hook_notes
+        return ToolFinished(call, result.output, result.failed, result.changed, images=result.images), hook_notes
 
     async def _run_hooks(self, hooks: Hooks, point: str, call: Call, **facts: object) -> HookResult:
         hooked = await hooks.about_call(point, self.context, self.record, call, **facts)

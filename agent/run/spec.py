@@ -12,6 +12,7 @@ from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.run.strategy import ChooseStrategies
 from inhouse.agent.task import TaskSpec
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.tools.toolset import Toolset
 from inhouse.agent.user import Ask, NextMessage
@@ -44,6 +45,7 @@ class RunSpec:
     command_seconds: float
     result_characters: int
     outputs: Outputs | None = None
+    images: ImageStore | None = None
     memory: "RunMemory | None" = None
     code_search: "OpenCodeSearch | None" = None
     shelf: "Callable[[], Shelf] | None" = None

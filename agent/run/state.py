@@ -1,5 +1,6 @@
 """A run that is under way: its events, and the collaborators that act on them."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -56,6 +57,7 @@ class Run:
             shelf=spec.shelf,
             ask=self.ask_user,
             outputs=spec.outputs,
+            images=spec.images,
             conversation=lambda: self.view.messages,
             own_steps=lambda: changes.steps,
             plain_results=SHAPES[spec.actor.profile.tool_shape].plain_results,
@@ -78,6 +80,8 @@ class Run:
             spec.summariser,
             spec.earlier,
             self._after_compaction,
+            spec.images,
+            functools.cache(spec.tell),
         )
         self.claims = Claims(spec, changes, self.client, self.events)
         self.diagnostics = DiagnosticsReporter(

@@ -19,7 +19,8 @@ async def take_messages(run: Run) -> bool:
         run.verifier.forget_result()  # It may rest on the old wording, or on a file that a hook has changed.
         if not message.claim() or verdict.block:
             continue
-        run.record(Steered(message.text, (*filter(None, [verdict.context]), *_files(run, message.text))))
+        background = (*filter(None, [verdict.context]), *_files(run, message.text))
+        run.record(Steered(message.text, background, message.images))
         run.verifier.add_to_task(message.text)
         run.stuck_detector.reset()
         has_got_any = True

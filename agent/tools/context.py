@@ -1,5 +1,6 @@
 """What a tool works with."""
 
+import asyncio
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,10 +13,12 @@ from inhouse.agent.sandbox import Sandbox
 from inhouse.agent.sandbox.elsewhere import files_around, has_open_name
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.editing.seen import Seen
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.tools.outputs import Outputs
 from inhouse.agent.user import Ask, nobody
 from inhouse.agent.workspace.files import ScratchFiles, Workspace
-from inhouse.serving.chat import Message
+from inhouse.serving.chat import Image, Message
+from inhouse.serving.images import prepare_image
 
 if TYPE_CHECKING:  # These are slow to load, and many runs need neither.
     from inhouse.agent.code.code_search import OpenCodeSearch
@@ -36,6 +39,7 @@ class ToolContext:
     ask: Ask = nobody
     shelf: "Callable[[], Shelf] | None" = None
     outputs: Outputs | None = None
+    images: ImageStore | None = None
     seen: dict[Path, Seen] = field(default_factory=dict)
     conversation: Callable[[], Sequence[Message]] = tuple
     """Gives what the model has in its context, where earlier turns, aids and commands may have shown it a file."""
@@ -70,6 +74,13 @@ class ToolContext:
         if self.outputs:
             shown += f"\n[For the rest, read the path {self.outputs.keep(output)}]"
         return shown
+
+    async def image(self, data: bytes, name: str = "The image") -> Image:
+        """Check, scale and store a picture, for a ToolResult's `images`. Raise BadImage, which calls it `name`."""
+        assert self.images
+        image, prepared = await asyncio.to_thread(prepare_image, data, name)
+        self.images.keep(image, prepared)
+        return image
 
     @functools.cached_property
     def is_reference(self) -> bool:

@@ -13,7 +13,8 @@ from inhouse.agent.tools.context import ToolContext
 from inhouse.agent.workspace.files import ScratchFiles, ToolError
 from inhouse.hardware.errors import Problem
 from inhouse.models.profile import Extra
-from inhouse.serving.chat import Call, Tool
+from inhouse.serving.chat import Call, Image, Tool
+from inhouse.serving.images import BadImage
 
 FILE_TOOLS = ("read", "search", "glob", "edit", "write")
 IN_SCRATCH = "[This is the sandbox's own /tmp, not the user's.]"
@@ -33,6 +34,8 @@ class ToolResult:
     failed: bool = False
     changed: tuple[str, ...] = ()
     """The files that the tool changed in steps of its own, as a sub-agent's merge does."""
+    images: tuple[Image, ...] = ()
+    """What the model is shown with the output. `ToolContext.image` makes one of a picture's bytes."""
 
 
 Handler = Callable[[ToolContext, Call], Awaitable[str | ToolResult]]
@@ -95,15 +98,15 @@ class ToolDefinition:
 
 def tool(
     effects: Effects, unlisted: Collection[str] = (), **options: typing.Any
-) -> Callable[[Callable[..., Awaitable[str]]], ToolDefinition]:
+) -> Callable[[Callable[..., Awaitable[str | ToolResult]]], ToolDefinition]:
     """Make a tool of a typed function: its signature is the schema, and its docstring the description.
 
     The function's first parameter is the ToolContext. Each other is described as in `Annotated[int, "How many."]`.
     `options` are further fields of ToolDefinition.
     """
 
-    def define(function: Callable[..., Awaitable[str]]) -> ToolDefinition:
-        async def handler(context: ToolContext, call: Call) -> str:
+    def define(function: Callable[..., Awaitable[str | ToolResult]]) -> ToolDefinition:
+        async def handler(context: ToolContext, call: Call) -> str | ToolResult:
             return await function(context, **call.arguments)
 
         return ToolDefinition(_schema_of(function, unlisted), effects, handler, **options)
@@ -135,12 +138,12 @@ async def _result_of(context: ToolContext, work: Awaitable[str | ToolResult | No
         if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Only the user can fix that.
             raise Problem(f"The disk that holds {context.workspace.root} is full.", "Free some space on it.") from error
         result = ToolResult(f"{error.strerror}.", failed=True)
-    except (ToolError, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
+    except (ToolError, BadImage, ValueError) as error:  # ValueError: a NUL or half a surrogate pair in an argument.
         result = ToolResult(str(error), failed=True)
     return replace(result, output=context.shown(result.output))
 
 
-def _schema_of(function: Callable[..., Awaitable[str]], unlisted: Collection[str]) -> Tool:
+def _schema_of(function: Callable[..., object], unlisted: Collection[str]) -> Tool:
     _, *parameters = inspect.signature(function).parameters.values()
     schema = {
         "type": "object",

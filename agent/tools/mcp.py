@@ -1,5 +1,6 @@
-"""A server's tools and resources as our tools, and its answers as text."""
+"""A server's tools and resources as our tools, and its answers as text and images."""
 
+import base64
 import contextlib
 import hashlib
 import json
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from inhouse.agent.mcp.offer import Offer
 from inhouse.agent.text.clipping import clip
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import ToolDefinition, external_tool
-from inhouse.agent.workspace.files import ToolError
-from inhouse.serving.chat import Call, Tool
+from inhouse.agent.tools.definition import ToolDefinition, ToolResult, external_tool
+from inhouse.agent.tools.image_store import described
+from inhouse.serving.chat import Call, Image, Tool
 from inhouse.serving.grammar.schema.tools import ANY_ARGUMENTS, is_sound
+from inhouse.serving.images import BadImage
 
 if TYPE_CHECKING:  # It loads the MCP SDK, which is slow.
     from inhouse.agent.mcp.connection import Connection
@@ -23,6 +25,8 @@ T = TypeVar("T")
 NAME_LENGTH = 64
 ABOUT_CHARACTERS = 4000
 SCHEMA_CHARACTERS = 16000
+MOST_IMAGES = 8
+"""How many images of one result are shown."""
 NO_PARAMETERS = {"type": "object", "properties": {}}
 URI_PARAMETER = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 
@@ -104,7 +108,7 @@ def _is_usable(schema: Any) -> bool:
 
 
 def text_of(part: Any) -> str:
-    """Return a block of content or a resource as text, which is all that models here read."""
+    """Return a block of content or a resource as text."""
     part = getattr(part, "resource", part)
     if isinstance(text := getattr(part, "text", None), str):
         return text
@@ -132,13 +136,31 @@ def _decoded(text: str) -> Any:
     return text
 
 
-async def _call(peer: Peer, name: str, _: ToolContext, call: Call) -> str:
+async def _contents(context: ToolContext, parts: Iterable[Any]) -> tuple[list[str], tuple[Image, ...]]:
+    """Return the text of each block of content or resource, and the images among them."""
+    texts = []
+    images = list[Image]()
+    for block in parts:
+        part = getattr(block, "resource", block)
+        data = getattr(part, "data", None) or getattr(part, "blob", None)
+        if data and str(part.mime_type).startswith("image/") and len(images) < MOST_IMAGES:
+            try:
+                images.append(await context.image(base64.b64decode(data)))
+                texts.append(described(images[-1]))
+            except (BadImage, ValueError) as error:  # The call has had its effect, so the rest of its result counts.
+                texts.append(f"[An image cannot be shown. {getattr(error, 'cause', 'It is not base64.')}]")
+        else:
+            texts.append(text_of(part))
+    return texts, tuple(images)
+
+
+async def _call(peer: Peer, name: str, context: ToolContext, call: Call) -> ToolResult:
     arguments = dict(call.arguments)
     result = await peer.use(lambda connection: connection.call_tool(name, arguments))
-    text = result_text([text_of(part) for part in result.content], result.structured_content)
-    if result.is_error:
-        raise ToolError(text or "The tool failed.")
-    return text or "The tool succeeded."
+    texts, images = await _contents(context, result.content)
+    text = result_text(texts, result.structured_content)
+    outcome = "The tool failed." if result.is_error else "The tool succeeded."
+    return ToolResult(text or outcome, bool(result.is_error), images=images)
 
 
 async def _list(peer: Peer, _: ToolContext, __: Call) -> str:
@@ -150,7 +172,8 @@ async def _list(peer: Peer, _: ToolContext, __: Call) -> str:
     return "\n".join(lines) or "There are none."
 
 
-async def _read(peer: Peer, _: ToolContext, call: Call) -> str:
+async def _read(peer: Peer, context: ToolContext, call: Call) -> ToolResult:
     uri = call.arguments["uri"]
     result = await peer.use(lambda connection: connection.ask(lambda client: client.read_resource(uri)))
-    return "\n".join(map(text_of, result.contents)) or "It is empty."
+    texts, images = await _contents(context, result.contents)
+    return ToolResult("\n".join(texts) or "It is empty.", images=images)

@@ -3,18 +3,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from inhouse.agent.documents.conversion import is_document, is_web_page
+from inhouse.agent.documents.conversion import is_document, is_web_page, suffix_of, uncompressed
+from inhouse.agent.documents.formats import SCAN
 from inhouse.agent.documents.store import converted
 from inhouse.agent.permissions.effects import READS_PATH
 from inhouse.agent.text.clipping import clip, fitting
 from inhouse.agent.text.lines import lines_of
+from inhouse.agent.tools import image_store, pictures
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import tool
+from inhouse.agent.tools.definition import ToolResult, tool
 from inhouse.agent.tools.editing.notebook import USAGE, notebook_in
 from inhouse.agent.tools.editing.seen import Seen, stripped
 from inhouse.agent.tools.outputs import NAME
 from inhouse.agent.tools.paths import require_existing
 from inhouse.agent.workspace.files import ToolError, Workspace
+from inhouse.serving.images import FORMATS
 
 WITHOUT_MARKUP = "[This is the page's text. For its source, which is what edit changes, set as_text to false.]"
 
@@ -26,16 +29,23 @@ async def read(
     offset: Annotated[int, "The first line, from 1."] = 1,
     limit: Annotated[int, "How many lines."] = 0,
     as_text: Annotated[bool | None, "For HTML: its text, without markup."] = None,
-) -> str:
-    """Show a file with numbered lines, or list a folder. PDF and Office files are shown as text."""
+    page: Annotated[int, "For a PDF: the page to show as a picture."] = 0,
+) -> str | ToolResult:
+    """Show a file with numbered lines, show an image, or list a folder. PDF and Office files are shown as text."""
     place = context.workspace.locate(path)
     room = context.result_characters
     if context.outputs and NAME.fullmatch(path) and not place.exists():
         return _page(path, lines_of(context.outputs.read(path)), offset, limit, room)[0]
+    if image_store.NAME.fullmatch(path) and not place.exists():
+        return pictures.show_stored(context, path)
     await require_existing(context, path)
     if place.is_dir():
         names = sorted(f"{child.name}/" if child.is_dir() else child.name for child in place.iterdir())
         return _page(path, names, offset, limit, room)[0]
+    if suffix_of(place) in FORMATS:
+        return await pictures.show_image(context, path)
+    if suffix_of(uncompressed(place)) == ".pdf" and (page or await _is_scan(context, path)):
+        return await pictures.show_page(context, path, page or 1)
     if is_document(place) and not is_web_page(place):
         return await _show_document(context, path, offset, limit, room)
     if is_web_page(place) and (context.is_reference if as_text is None else as_text):
@@ -74,6 +84,10 @@ def show_file(
         earlier = seen[place].lines if place in seen else frozenset()
         seen[place] = Seen(version, text, stripped(lines[whole]) | earlier)
     return f"{page}\n{USAGE}" if notebook else page
+
+
+async def _is_scan(context: ToolContext, path: str) -> bool:
+    return (await asyncio.to_thread(converted, context.workspace, path)).refusal == SCAN
 
 
 async def _show_document(context: ToolContext, path: str, offset: int, limit: int, characters: int) -> str:

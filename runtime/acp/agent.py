@@ -59,7 +59,7 @@ class EditorAgent:
         )
         capabilities = acp.AgentCapabilities(
             load_session=True,
-            prompt_capabilities=acp.PromptCapabilities(embedded_context=True),
+            prompt_capabilities=acp.PromptCapabilities(embedded_context=True, image=True),
             mcp_capabilities=acp.McpCapabilities(http=True, sse=True),
             session_capabilities=sessions,
         )

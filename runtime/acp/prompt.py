@@ -1,4 +1,4 @@
-"""What an editor sends for a turn, as the text of a task."""
+"""What an editor sends for a turn, as the text of a task. A mark stands for each image."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from acp import schema as acp
 
 from inhouse.agent.text.quoting import fenced
 from inhouse.agent.workspace.files import Workspace
+from inhouse.runtime.session import attached_images
 
 SELECTION = re.compile(r"#L([0-9]+)(?:[:-]L?([0-9]+))?$")
 
@@ -24,6 +25,12 @@ def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
                 words.append(block.text)
             case acp.ResourceContentBlock():
                 words.append(f" {_name(block.uri, workspace.root)} ")
+                if attached_images.is_image_name(path := _path(block.uri, workspace.root)):
+                    words.append(f"{attached_images.hold_file(path, workspace)} ")
+            case acp.ImageContentBlock():
+                words.append(_image(block.data, block.uri or "", workspace))
+            case acp.EmbeddedResourceContentBlock(resource=acp.BlobResourceContents() as blob) if _is_image(blob):
+                words.append(_image(blob.blob, blob.uri, workspace))
             case acp.EmbeddedResourceContentBlock(resource=acp.TextResourceContents() as resource):
                 name = _name(resource.uri, workspace.root)
                 words.append(f" {name} ")
@@ -31,8 +38,20 @@ def task_of(blocks: Sequence[object], workspace: Workspace) -> str:
                 if not path or workspace.restriction(path).decision != "deny":
                     attached.append(f"{name}:\n{fenced(workspace.masks.masked(resource.text))}")
             case _:
-                raise RequestError(-32602, "inhouse takes only text and text files. Leave out the other attachments.")
+                raise RequestError(
+                    -32602, "inhouse takes only text, text files and images. Leave out the other attachments."
+                )
     return "\n\n".join([_joined(words), *attached]).strip()
+
+
+def _is_image(blob: acp.BlobResourceContents) -> bool:
+    return (blob.mime_type or "").startswith("image/")
+
+
+def _image(encoded: str, uri: str, workspace: Workspace) -> str:
+    if path := _path(uri, workspace.root):
+        attached_images.require_open(path, workspace)
+    return f" {attached_images.hold_base64(encoded)} "
 
 
 def _joined(pieces: Sequence[str]) -> str:

@@ -27,6 +27,7 @@ KEYS = {
     "Ctrl-J": "A new line, as with Alt-Enter or a \\ before Enter",
     "Up, Ctrl-R": "Go back through what you typed, or search it",
     "Ctrl-O": "As /show",
+    "Ctrl-V": "Paste an image",
     "Shift-Tab": "As /plan",
 }
 ARGUMENTS = {

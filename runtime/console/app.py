@@ -12,14 +12,22 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.runtime.api.app import Counting, refusing
 from inhouse.runtime.api.errors import Refusal
 from inhouse.runtime.api.guard import Access, Guard
-from inhouse.runtime.console.routes import change_routes, commit_routes, memory_routes, model_routes, run_routes
+from inhouse.runtime.console.routes import (
+    change_routes,
+    commit_routes,
+    image_routes,
+    memory_routes,
+    model_routes,
+    run_routes,
+)
 from inhouse.runtime.console.site import Site
 
 PAGE = Path(__file__).with_name("page")
 KEY_REMEDY = "The console has a key of its own, which is not the API's. Open the link that inhouse serve gave."
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 HEADERS = {
     "content-security-policy": POLICY,
@@ -40,7 +48,7 @@ def beside(api: ASGIApp, site: Site, access: Access, key: str) -> ASGIApp:
     app = refusing(FastAPI(openapi_url=None, redirect_slashes=False))
     app.state.site = site
     app.add_exception_handler(Problem, _refuse)
-    for module in (run_routes, change_routes, commit_routes, memory_routes, model_routes):
+    for module in (run_routes, change_routes, commit_routes, image_routes, memory_routes, model_routes):
         app.include_router(module.router, prefix="/console/api")
     app.mount("/console/page", StaticFiles(directory=PAGE))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from inhouse.agent import events
 from inhouse.runtime.display.terminal import inert
-from inhouse.serving.chat import Call, Usage
+from inhouse.serving.chat import Call, Image, Usage
 
 SHOWN_CHANGES = 50
 SHOWN_NAMES = 5
@@ -45,6 +45,11 @@ def file_notes(end: events.Finished) -> list[str]:
     if end.set_aside:
         notes.append(f"Made without permission, and moved out of the project: {some_of(end.set_aside)}")
     return notes
+
+
+def images_text(images: Sequence[Image]) -> str:
+    """Return the sizes of the images, or "" if there are none."""
+    return ", ".join(f"image of {image.width}x{image.height}" for image in images)
 
 
 def extension_text(event: events.Event) -> str:

@@ -13,6 +13,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import History
 from prompt_toolkit.input import Input
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import BufferControl, ConditionalContainer, FormattedTextControl, HSplit, Layout, Window
 from prompt_toolkit.layout.containers import AnyContainer, VerticalAlign
 from prompt_toolkit.layout.menus import CompletionsMenu
@@ -21,7 +22,9 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 from rich.text import Text
 
+from inhouse.hardware.errors import Problem
 from inhouse.runtime.display.screen.user_message import MARK
+from inhouse.runtime.repl import pasting
 from inhouse.runtime.repl.frame import rule
 
 ESCAPE_SECONDS = 0.05
@@ -68,6 +71,7 @@ class InputBox:
         self.draft = ""
         self._history = history
         is_leaving = False
+        refusal = ("", "")  # Why no image was pasted, and the text at that time.
 
         def shortcut(line: str) -> Callable[[KeyPressEvent], None]:
             def give(event: KeyPressEvent) -> None:
@@ -87,7 +91,22 @@ class InputBox:
             is_leaving = not buffer.text
             buffer.reset()
 
+        @keys.add(Keys.BracketedPaste, filter=has_focus(buffer))
+        def _(event: KeyPressEvent) -> None:
+            buffer.insert_text(pasting.pasted(event.data))
+
+        @keys.add("c-v", filter=has_focus(buffer))
+        def _(event: KeyPressEvent) -> None:
+            nonlocal refusal
+            try:
+                buffer.insert_text(pasting.from_clipboard())
+            except Problem as problem:
+                refusal = f"  {problem.cause} {problem.remedy}", buffer.text
+
         def below(width: int) -> Text:
+            reason, text_then = refusal
+            if reason and buffer.text == text_then:
+                return Text(reason)
             return Text("  To leave, press Ctrl-C again.") if is_leaving and not buffer.text else self.below(width)
 
         return await self._run(MARK, buffer, keys, below)

@@ -1,5 +1,6 @@
 """The message that is being typed while a turn runs. The screen is the turn's then, so it has a small editor."""
 
+import contextlib
 from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer, CompletionState
@@ -7,7 +8,9 @@ from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 from rich.text import Text
 
+from inhouse.hardware.errors import Problem
 from inhouse.runtime.display.terminal import styled
+from inhouse.runtime.repl import pasting
 from inhouse.runtime.repl.completing import BEGUN_MENTION, file_completions
 from inhouse.runtime.session.project_files import project_files
 
@@ -31,8 +34,11 @@ def edit(draft: Buffer, key: KeyPress) -> None:
             draft.delete_before_cursor(draft.cursor_position)
         case Keys.ControlW:
             draft.delete_before_cursor(-(draft.document.find_start_of_previous_word(WORD=True) or 0))
+        case Keys.ControlV:
+            with contextlib.suppress(Problem):  # The draft then shows no mark.
+                draft.insert_text(pasting.from_clipboard())
         case _ if key.key in (Keys.BracketedPaste, Keys.ControlJ) or not isinstance(key.key, Keys):
-            draft.insert_text(key.data.replace("\r\n", "\n").replace("\r", "\n"))
+            draft.insert_text(pasting.pasted(key.data))
 
 
 def complete_mention(draft: Buffer, folder: Path) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inhouse.agent.text.quoting import outside_code_blocks
+from inhouse.runtime.session.attached_images import MENTION, is_image_name
 
-MENTION = re.compile(r'(?<!\S)@("[^"\n]+"|\S*[^\s.,:;!?)])')
 MOST_SUGGESTIONS = 50
 
 
@@ -27,16 +27,17 @@ def matching(word: str, names: Iterable[str]) -> list[str]:
 
 
 def written(name: str) -> str:
-    return f'@"{name}"' if " " in name else f"@{name}"
+    return f'@"{name}"' if re.search(r"\s", name) else f"@{name}"
 
 
 def plain(text: str, folder: Path) -> str:
     """Remove the @ from each mention of a file, so that the model gets the name as its tools take it.
 
-    Any other @, as of a decorator, stays.
+    Any other @ stays: that of a decorator, and that of an image, which attaches it.
     """
 
     def name(found: re.Match[str]) -> str:
-        return found[1] if os.path.exists(folder / found[1].strip('"')) else found[0]
+        path = found[1].strip('"')
+        return found[1] if os.path.exists(folder / path) and not is_image_name(path) else found[0]
 
     return outside_code_blocks(text, lambda part: MENTION.sub(name, part))

@@ -19,9 +19,10 @@ from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.models.offline import keep_from_proxy
 from inhouse.models.shipped import offer_programs
 from inhouse.runtime.config.paths import absolute, locate
+from inhouse.runtime.config.rules import workspace_here
 from inhouse.runtime.config.settings import load, require_known
-from inhouse.runtime.sdk.function_tool import definition_of, tool_of
-from inhouse.runtime.session import added_folders, committing, rewinding, undoing
+from inhouse.runtime.sdk.function_tool import Picture, definition_of, tool_of
+from inhouse.runtime.session import added_folders, attached_images, committing, rewinding, undoing
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.committing import CommitDraft
 from inhouse.runtime.session.conversation import Conversation
@@ -31,9 +32,11 @@ from inhouse.runtime.session.jobs import JobInfo, Jobs
 from inhouse.runtime.session.undoing import OnConflict, Undone
 from inhouse.serving.chat import Delta
 
-__all__ = ["Agent", "CommitDraft", "Delta", "JobInfo", "Problem", "Undone", "events"]
+__all__ = ["Agent", "CommitDraft", "Delta", "JobInfo", "Picture", "Problem", "Undone", "events"]
 
 Verdict = bool | Answered
+Images = Iterable[bytes | str | os.PathLike[str]]
+"""The content or the path of each image."""
 log = logging.getLogger("inhouse")
 
 
@@ -78,17 +81,19 @@ class Agent:
         self._blocking = contextlib.ExitStack()
         weakref.finalize(self, self._blocking.close)
 
-    def run(self, task: str, *, check: str | None = None) -> Finished:
+    def run(self, task: str, *, check: str | None = None, images: Images = ()) -> Finished:
         """Do a task. It is done only if `check`, a command, passes. Raises Problem if it cannot be tried."""
-        return [event for event in self.stream(task, check=check) if isinstance(event, Finished)][-1]
+        return [event for event in self.stream(task, check=check, images=images) if isinstance(event, Finished)][-1]
 
-    def stream(self, task: str, *, check: str | None = None, text: bool = False) -> Generator[Event | Delta]:
+    def stream(
+        self, task: str, *, check: str | None = None, text: bool = False, images: Images = ()
+    ) -> Generator[Event | Delta]:
         """Yield the task's events, and with `text` its replies as they are written.
 
         Closing the stream stops the task.
         """
         portal = self._started_portal()
-        feed = portal.call(self._begin, task, check)
+        feed = portal.call(self._begin, self._with_images(task, images), check)
         try:
             while portal is self._portal and (item := portal.call(feed.pull)):
                 if isinstance(item, Question):
@@ -105,10 +110,10 @@ class Agent:
                 portal.call(feed.drop)
 
     async def astream(
-        self, task: str, *, check: str | None = None, text: bool = False
+        self, task: str, *, check: str | None = None, text: bool = False, images: Images = ()
     ) -> AsyncGenerator[Event | Delta]:
         """Do what `stream` does, for asyncio. One agent is used in only one of the two ways."""
-        feed = self._begin(task, check)
+        feed = self._begin(await asyncio.to_thread(self._with_images, task, images), check)
         try:
             while item := await feed.pull():
                 if isinstance(item, Question):
@@ -120,11 +125,12 @@ class Agent:
         finally:
             await feed.drop()
 
-    def steer(self, message: str) -> int:
+    def steer(self, message: str, *, images: Images = ()) -> int:
         """Give the running task a message for the model's next step, and return its number. Any thread may call this.
 
         If it comes too late for the task, it is the next one, in the same stream.
         """
+        message = self._with_images(message, images)
         if not (self._feed and self._feed.is_busy):
             raise UsageProblem("This agent has no task to steer.", "Give the message to run or stream.")
         return self._feed.hosted.queue.add(message)
@@ -238,6 +244,17 @@ class Agent:
         if self._portal is None:
             self._portal = self._blocking.enter_context(start_blocking_portal())
         return self._portal
+
+    def _with_images(self, message: str, images: Images) -> str:
+        """Return the message with a mark for each image. A relative path starts at the agent's folder."""
+        marks = []
+        for image in [images] if isinstance(images, bytes | str | os.PathLike) else images:
+            if isinstance(image, bytes):
+                marks.append(attached_images.hold(image))
+            else:
+                workspace = workspace_here(self._paths, self._folder, self._added)
+                marks.append(attached_images.hold_file(os.fspath(image), workspace))
+        return f"{message}\n{' '.join(marks)}" if marks else message
 
     def _begin(self, task: str, check: str | None) -> Feed:
         feed = self._idle_feed()

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, validate_call
@@ -11,10 +12,20 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from inhouse.agent.tools.context import ToolContext
-from inhouse.agent.tools.definition import ToolDefinition, external_tool
+from inhouse.agent.tools.definition import ToolDefinition, ToolResult, external_tool
+from inhouse.agent.tools.image_store import described
 from inhouse.agent.workspace.files import ToolError
 from inhouse.hardware.errors import UsageProblem
 from inhouse.serving.chat import Call, Tool
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What a tool returns in order to show the model an image."""
+
+    data: bytes
+    """The content of a PNG, JPEG, GIF, WebP or BMP file."""
+    text: str = ""
 
 
 class _Untitled(GenerateJsonSchema):
@@ -44,14 +55,17 @@ def definition_of(tool: Tool, function: Callable[..., Any], home: asyncio.Abstra
     """Make a tool that calls the function: an async one on the event loop `home`, and any other on a thread."""
     typed = validate_call(function)
 
-    async def run(_: ToolContext, call: Call) -> str:
+    async def run(context: ToolContext, call: Call) -> str | ToolResult:
         try:
             if inspect.iscoroutinefunction(function):
                 result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(typed(**call.arguments), home))
             else:
                 result = await asyncio.to_thread(typed, **call.arguments)
-            return result if isinstance(result, str) else to_json(result, fallback=str).decode()
+            if not isinstance(result, Picture):
+                return result if isinstance(result, str) else to_json(result, fallback=str).decode()
         except Exception as error:
             raise ToolError(f"{type(error).__name__}: {error}") from error
+        image = await context.image(result.data)
+        return ToolResult(result.text or described(image), images=(image,))
 
     return external_tool(tool, run)

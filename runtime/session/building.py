@@ -110,6 +110,7 @@ class RunBuilder:
             command_seconds=self.settings.command_timeout,
             result_characters=actor.result_characters,
             outputs=Outputs(session.paths.sessions / session.name),
+            images=session.images,
             memory=known.memory,
             code_search=known.code_search,
             shelf=self.knowledge.shelf,

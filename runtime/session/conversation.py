@@ -33,9 +33,10 @@ from inhouse.agent.verification.found import CheckHistory
 from inhouse.hardware import programs
 from inhouse.hardware.errors import Problem, UsageProblem
 from inhouse.hardware.host import probe
+from inhouse.hardware.scratch import remove
 from inhouse.runtime.config import sandbox, saved_rules
 from inhouse.runtime.config.paths import Paths
-from inhouse.runtime.config.rules import origin_of, project_at, project_to_trust, with_rules
+from inhouse.runtime.config.rules import origin_of, project_at, project_to_trust, with_rules, workspace_here
 from inhouse.runtime.config.settings import LOCKED, RUN_LIMITS, Settings, locked
 from inhouse.runtime.config.trust import is_trusted
 from inhouse.runtime.daemon.free_memory import host_for_planning
@@ -44,7 +45,7 @@ from inhouse.runtime.mcp_client.servers import Servers
 from inhouse.runtime.provisioning import backends
 from inhouse.runtime.provisioning.backends import Backend
 from inhouse.runtime.provisioning.provisioner import Provisioner
-from inhouse.runtime.session import added_folders, ancestry, history, retention, session, typed_secrets
+from inhouse.runtime.session import added_folders, ancestry, attached_images, history, retention, session, typed_secrets
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.building import RunBuilder, task_spec
 from inhouse.runtime.session.extensions import ExtensionLoader
@@ -54,7 +55,7 @@ from inhouse.runtime.session.jobs import Jobs
 from inhouse.runtime.session.knowledge import Knowledge
 from inhouse.runtime.session.roles import Roles, actor_of
 from inhouse.runtime.session.session import Session
-from inhouse.serving.chat import Usage
+from inhouse.serving.chat import Image, Usage
 
 
 def require(task: str, check: str | None, folder: Path, paths: Paths) -> None:
@@ -88,6 +89,7 @@ class Conversation:
         """Fetch what is missing, blocking so that Ctrl-C can stop it. The engine starts with the first turn.
 
         `may_download` says that the user is at a terminal, to see and confirm it. Otherwise what is missing is refused.
+        Such a user may also name an image that is outside the workspace.
         `by_model` says that another agent writes the tasks, and not the user.
         `added` are more folders to work in, as `added_folders` gives them.
         """
@@ -99,6 +101,8 @@ class Conversation:
         self._frontend = frontend
         self._yes = yes
         self._tools = tools
+        self._is_at_terminal = may_download
+        self._by_model = by_model
         self._given_folders = added
         self.added = tuple(added)
         """The folders that the next turn works in, besides `folder`."""
@@ -161,6 +165,8 @@ class Conversation:
                 self.jobs.outlast(turn)
                 if earlier_turns.asked_a_model(turn.events):
                     self._compacts_next = False
+            else:  # No log would lead to the task's images.
+                remove(self.paths.sessions / turn.name)
 
     async def commands(self, beginning: str = "") -> list[slash.Command]:
         """Return the skills and the servers' prompts. Only servers whose prompts may have that `beginning` start."""
@@ -248,6 +254,8 @@ class Conversation:
     async def _run(self, task: str, check: str | None, turn: Session, keeps_jobs: bool) -> Finished:
         watch = self._frontend.watch
         start = self._first_event(task, check, turn)
+        if not turn.start:
+            start = replace(start, images=await asyncio.to_thread(self._keep_images, task, turn))
         conversation = start.conversation or start.session
         origins = self._origins(start)
         for name in (*origins, conversation):
@@ -290,14 +298,13 @@ class Conversation:
                 role_actors,
                 guard,
                 ask,
-                partial(self._next_message, conversation),
+                partial(self._next_message, conversation, turn),
                 tools,
                 self._check_history,
             )
+            trusts = is_trusted(self.paths, project_to_trust(self.folder))
             spec, instruction_files = await builder.build(
-                task_spec(
-                    task, start.check, turn.settings, is_trusted=is_trusted(self.paths, project_to_trust(self.folder))
-                ),
+                replace(task_spec(task, start.check, turn.settings, is_trusted=trusts), images=start.images),
                 turn,
                 typed=start.task,
                 files=files,
@@ -333,6 +340,18 @@ class Conversation:
         start = RunStarted(turn.name, time, str(turn.root), task, check, "", False, conversation=self.name, parent="")
         start = replace(start, left=tuple(each.start.session for each in self._left))
         return ancestry.following(self.paths, self.last, start, self._left) if self.last else start
+
+    def _keep_images(self, message: str, turn: Session) -> tuple[Image, ...]:
+        """Store the images that a message names, and return them. Another agent's message gets none."""
+        if self._by_model or not attached_images.named_in(message):
+            return ()
+        workspace = workspace_here(self.paths, self.folder, turn.added)
+        found, missing = attached_images.gather(message, workspace, turn.images, anywhere=self._is_at_terminal)
+        for name in missing:
+            turn.tell(f"There is no file {name}, so the model gets only that name.")
+        for image, data in found:
+            turn.images.keep(image, data)
+        return tuple(image for image, _ in found)
 
     def _earlier_logs(self, start: RunStarted) -> list[Log]:
         """Read the logs that a turn's view rests on. A turn of 0.1.0 has all that it needs in its own."""
@@ -399,7 +418,7 @@ class Conversation:
         self._frontend.progress.note(f"The rule is in {file}")
         return True
 
-    async def _next_message(self, conversation: str) -> QueuedMessage | None:
+    async def _next_message(self, conversation: str, turn: Session) -> QueuedMessage | None:
         """Return the oldest message that waits, treated as a task is: masked, remembered from, and expanded."""
         queue = self._frontend.queue
         for number, typed in queue.waiting.items():
@@ -410,7 +429,13 @@ class Conversation:
                 text = self.masks.masked(await self.expand(text))
             except Problem as problem:  # A mistyped command must not end the run.
                 self._frontend.progress.note(f"{problem.cause} The model gets the message as it was typed.")
-            return QueuedMessage(text, partial(queue.remove, number))
+            images: tuple[Image, ...] = ()
+            try:
+                images = await asyncio.to_thread(self._keep_images, typed, turn)
+            except Problem as problem:
+                self._frontend.progress.note(f"{problem.cause} The model gets the message without its images.")
+                text += f"\n[Its images are left out. {self.masks.masked(problem.cause)}]"
+            return QueuedMessage(text, partial(queue.remove, number), images)
         return None
 
     def _guard_for(self, turn: Session) -> Guard:

@@ -157,7 +157,7 @@ def note_last(paths: Paths, record: SessionRecord) -> None:
 
 
 def delete(paths: Paths, record: SessionRecord) -> None:
-    """Delete a session's log, its long results, and the notes that lead to it."""
+    """Delete a session's log, its long results and images, and the notes that lead to it."""
     session = record.start.session
     for folder in {record.folder, Path(record.start.workspace)}:
         last = _last_file(paths, folder)

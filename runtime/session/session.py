@@ -13,6 +13,7 @@ from inhouse.agent import log
 from inhouse.agent.context.unfinished_calls import missing_results
 from inhouse.agent.events import Checkout, Event, Resumed, RunStarted, StepFinished, StepStarted
 from inhouse.agent.run import resumption
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.user import Watcher
 from inhouse.agent.workspace import worktrees
 from inhouse.agent.workspace.changes import Changes
@@ -175,6 +176,10 @@ class Session:
     @property
     def log(self) -> Path:
         return self.paths.sessions / f"{self.name}.jsonl"
+
+    @property
+    def images(self) -> ImageStore:
+        return ImageStore(self.paths.sessions, self.name)
 
     def _checkpoints(self, workspace: Workspace) -> Checkpoints:
         settings = self.settings

@@ -124,7 +124,7 @@ def test_a_plan_the_editors_own_server_and_wrong_requests(inhouse):
                 await agent.load_session(cwd=str(inhouse.project), session_id="../x", mcp_servers=[])
             name = (await agent.new_session(cwd=str(inhouse.project), mcp_servers=[own])).session_id
             with pytest.raises(acp.RequestError, match="only text"):
-                await agent.prompt(session_id=name, prompt=[schema.ImageContentBlock(data="", mime_type="image/png")])
+                await agent.prompt(session_id=name, prompt=[schema.AudioContentBlock(data="", mime_type="audio/wav")])
             await agent.set_session_mode(session_id=name, mode_id="plan")
             await agent.prompt(session_id=name, prompt=[schema.TextContentBlock(text="Write a")])
             assert "is b c" in inhouse.requests[1]["prompt"]

@@ -40,6 +40,7 @@ ADVICE = {
 ARGUMENT_NAMES = {
     "path": "file_path absolute_path file filename file_name target_file notebook_path dir dir_path directory folder",
     "offset": "line start_line start from_line line_start",
+    "page": "pages page_number",
     "limit": "head_limit max_results max_lines num_lines n_lines",
     "old": "old_string old_str old_text search find",
     "new": "new_string new_str new_text replace replacement insert_text",

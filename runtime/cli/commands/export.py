@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from inhouse.agent.secrets.masked_log import masked_log
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.workspace.disk import replace_file
 from inhouse.hardware.errors import UsageProblem
 from inhouse.runtime.config.paths import locate
@@ -27,7 +28,7 @@ def export(name: str | None, html: str | None, spans: str | None, *, content: bo
     record = history.find(paths, name)
     log = masked_log(record.events(), typed_secrets.masks_for(paths, record))
     if html:
-        _write(html, page(log), terminal)
+        _write(html, page(log, ImageStore(paths.sessions)), terminal)
     if spans and "://" in spans:
         asyncio.run(otlp.send(spans_of(log), spans, content=content))
         terminal.note("The collector took the spans.")

@@ -20,7 +20,7 @@ from inhouse.runtime.console.conversations.live import ConversationOptions, Live
 from inhouse.runtime.console.conversations.tail import Tail
 from inhouse.runtime.console.conversations.timeline import timeline
 from inhouse.runtime.console.site import Here, Site, as_json
-from inhouse.runtime.session import added_folders, commands
+from inhouse.runtime.session import added_folders, attached_images, commands
 from inhouse.runtime.session.branch import Branch
 from inhouse.runtime.session.context_use import LEGEND, NOT_COUNTED, context_use
 from inhouse.serving.wire import Json
@@ -58,11 +58,11 @@ async def overview(site: Here) -> Response:
     rows: dict[str, Json] = {}
     for name, turns in (await asyncio.to_thread(site.archive.conversations)).items():
         first = turns[0].record.start
-        title = one_line(f"(fork) {first.task}" if first.forked_from else first.task, 200)
+        title = _title(f"(fork) {first.task}" if first.forked_from else first.task)
         last = turns[-1]
         rows[name] = {"title": title, "folder": str(last.record.folder), "state": last.state, "at": last.record.began}
     for live in (live for live in site.registry.conversations if live.is_busy):
-        new = {"title": one_line(live.task, 200), "folder": str(live.terms.folder), "at": None}
+        new = {"title": _title(live.task), "folder": str(live.terms.folder), "at": None}
         rows[live.conversation] = rows.get(live.conversation, new) | {"state": "asking" if live.question else "running"}
     latest = sorted(({"id": name, **row} for name, row in rows.items()), key=lambda row: -(row["at"] or float("inf")))
     return as_json(conversations=latest[:MOST_LISTED])
@@ -181,6 +181,10 @@ async def _say(site: Site, name: str | None, body: TaskBody) -> Response:
         live.hosted.go_on_in(branch)
         live.say(body.task, body.check, plan=body.plan, think=body.think or site.settings.think)
     return as_json(id=live.conversation)
+
+
+def _title(task: str) -> str:
+    return one_line(attached_images.MARK.sub("[image]", task), 200)
 
 
 def _running(site: Site, name: str) -> LiveConversation:

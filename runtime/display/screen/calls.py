@@ -8,7 +8,7 @@ from rich.text import Text
 from inhouse.agent.diagnostics import HEADING
 from inhouse.agent.events import Asked, ToolFinished
 from inhouse.agent.tools import builtin
-from inhouse.runtime.display.run_view import QUESTIONS, RISKS, call_text, one_line
+from inhouse.runtime.display.run_view import QUESTIONS, RISKS, call_text, images_text, one_line
 from inhouse.runtime.display.terminal import Terminal, counted, inert, styled
 from inhouse.serving.chat import Call
 
@@ -51,7 +51,7 @@ def finished(terminal: Terminal, done: ToolFinished, note: str, *, unfolded: boo
     output = inert(done.output).rstrip().split("\n")
     counts = {"read": counted(len(output), "line"), "search": output[-1].rstrip(".").lower()}
     if not note and not done.error:
-        note = counts.get(call.name, "")
+        note = images_text(done.images) or counts.get(call.name, "")
     line = styled(("✗ ", "red") if done.error else ("● ", "green")) + title(call)
     remark = styled((f" · {note}" if note else "", "dim"))
     line = (line if unfolded else terminal.cut(line, remark.cell_len)) + remark

@@ -1,6 +1,6 @@
 """A run's events as lines: its steps on standard error, and its result on standard output."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from inhouse.runtime.display.run_view import (
     extension_text,
     file_notes,
     head,
+    images_text,
     one_line,
     some_of,
     verdict,
@@ -24,7 +25,7 @@ from inhouse.runtime.display.screen.activity import Activity
 from inhouse.runtime.display.screen.reply import ReplyView
 from inhouse.runtime.display.screen.user_message import user_message
 from inhouse.runtime.display.terminal import Terminal, inert, styled
-from inhouse.serving.chat import Call, Delta, Message
+from inhouse.serving.chat import Call, Delta, Image, Message
 
 STEPS = {"check": "the check", "undo": "an undo"}
 ANSWERS = {
@@ -85,6 +86,7 @@ class Transcript:
         match event:
             case events.RunStarted():
                 self._start = event
+                self._attached(event.images)
                 if event.checkout and event.checkout.branch:
                     note(f"Working in {event.workspace}, a worktree without your uncommitted changes.", "dim")
             case events.Recalled():
@@ -102,6 +104,7 @@ class Transcript:
                     self._is_shown = {}
             case events.Steered():
                 terminal.show(user_message(terminal, event.text))
+                self._attached(event.images)
             case events.Resumed():
                 note(f"Resumed at {event.time}", "bold yellow")
             case events.StepFinished() if event.kind == "call":
@@ -141,12 +144,17 @@ class Transcript:
             case events.Instructed() | events.Hooked() | events.Nested() if text := extension_text(event):
                 note(text, "yellow" if isinstance(event, events.Hooked) and event.result != "passed" else "dim")
             case events.Shortened():
-                note(f"{event.reason} Older results were shortened.", "yellow")
+                done = "images were dropped" if event.only_images else "results were shortened"
+                note(f"{event.reason} Older {done}.", "yellow")
             case events.Compacted():
                 note(f"{event.reason} Older messages were replaced with a summary.", "yellow")
             case events.Finished():
                 self._cut_short()
                 self._finished(event)
+
+    def _attached(self, images: Sequence[Image]) -> None:
+        if images:
+            self._terminal.note(f"Attached: {images_text(images)}", "dim")
 
     def _end_reply(self, message: Message | None) -> None:
         self._reply.end(message)

@@ -8,6 +8,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from inhouse.agent import events, log
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.hardware.errors import Problem
 from inhouse.runtime.cli.commands.export import export
 from inhouse.runtime.traces.page import page
@@ -43,7 +44,7 @@ def test_a_run_as_spans_and_as_a_page(inhouse):
     assert not tags_in(html.read_text()) & {"img", "script", "link", "src", "href", "onerror"}
 
 
-def test_a_sub_agent_is_nested_in_its_call_and_a_killed_run_says_so():
+def test_a_sub_agent_is_nested_in_its_call_and_a_killed_run_says_so(tmp_path):
     task, usage = Call("task", {"prompt": "Look"}), Usage()
     inner = (
         events.Instructed(("a/AGENTS.md",), at=3),
@@ -59,11 +60,11 @@ def test_a_sub_agent_is_nested_in_its_call_and_a_killed_run_says_so():
     root = spans_of(recorded)
     (agent,) = root.children[1].children
     assert (root.error, agent.name, agent.start, agent.end) == ("killed", "invoke_agent explorer", 3, 4)
-    assert "Not finished" in page(recorded)
+    assert "Not finished" in page(recorded, ImageStore(tmp_path))
     assert spans_of(recorded[:-1]).children[1] == agent
     stopped = events.Finished("interrupted", "", "", "unchecked", (), 1, usage, 5, at=6)
     resumed = [*recorded, stopped, events.Resumed(recorded[0].time, at=7)]
-    assert spans_of(resumed).error == "killed" and "Not finished" in page(resumed)
+    assert spans_of(resumed).error == "killed" and "Not finished" in page(resumed, ImageStore(tmp_path))
 
 
 @pytest.fixture

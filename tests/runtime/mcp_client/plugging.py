@@ -8,6 +8,7 @@ from pathlib import Path
 
 from inhouse.agent.tools import builtin
 from inhouse.agent.tools.context import ToolContext
+from inhouse.agent.tools.image_store import ImageStore
 from inhouse.agent.user import nobody
 from inhouse.runtime.config import sandbox
 from inhouse.runtime.config.rules import workspace_at
@@ -33,7 +34,8 @@ class Plugs:
         self.warnings, self.paths, root = [], inhouse.paths, inhouse.project.resolve()
         self.guard = sandbox.guard_for(workspace_at(root, self.paths), self.paths, lambda _: None, yes=yes)
         self.servers = Servers(self.paths, root, self.warnings.append, entries)
-        self.context, self.runner = ToolContext(self.guard, PATIENCE, 16000, ask=ask), asyncio.Runner()
+        images = ImageStore(self.paths.sessions, "plugs")
+        self.context, self.runner = ToolContext(self.guard, PATIENCE, 16000, ask=ask, images=images), asyncio.Runner()
 
     def next_turn(self):
         self.tools = {tool.name: tool for tool in self.runner.run(self.servers.tools(self.guard.sandbox))}

@@ -77,7 +77,9 @@ def answer(method, params):
         case "tools/list":
             return page("tools", MANY if MODE == "many" else TOOLS + ODD * (MODE == "odd"), params)
         case "tools/call" if params["name"] == "picture":
-            return {"content": [{"type": "image", "mimeType": "image/png", "data": "AAAA" * 100}]}
+            return {
+                "content": [{"type": "image", "mimeType": "image/png", "data": params["arguments"].get("data", "AAAA")}]
+            }
         case "tools/call" if params["name"] != "fail":
             try:
                 return {"content": [{"type": "text", "text": called(params["name"], params["arguments"])}]}

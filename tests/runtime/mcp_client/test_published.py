@@ -108,7 +108,7 @@ def test_everything(inhouse, add, transport, request):
         task="/all:args-prompt Oslo",
     )
     assert not any(result.error for result in run.of(ToolFinished))
-    assert "5" in total and "[image/png" in picture and "temperature" in weather
+    assert "5" in total and "[An image of" in picture and "temperature" in weather
     assert "demo://resource/static" in resources and "Resource 1" in text and "weather in Oslo" in run.prompts[0]
 
 

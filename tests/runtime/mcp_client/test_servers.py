@@ -19,7 +19,7 @@ def test_tools_resources_and_later_pages_are_offered_and_nothing_outlasts_the_co
         assert plugs("my_server__echo", text="é") == 'echo got {"text": "\\u00e9"}'
         assert plugs("my_server__list_resources").endswith("note://8  Note 8")
         assert plugs("my_server__read_resource", uri="note://8") == "This is note://8."
-        assert plugs("my_server__picture") == "[image/png of about 300 bytes, which is not shown]"
+        assert plugs("my_server__picture").startswith("[An image cannot be shown. The image is not a PNG")
         assert [plugs("my_server__fail") for _ in range(4)] == ["Error: No such."] * 4
         assert [plugs.tools[f"my_server__{name}"].effects.is_read_only for name in ("read", "write")] == [True, False]
         plugs("my_server__grow")

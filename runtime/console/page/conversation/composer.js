@@ -2,9 +2,10 @@
 
 import { runCommand, showCommands, showContext } from "./commands.js";
 import { action, choose, toast } from "../shared/dialogs.js";
-import { h, select } from "../shared/dom.js";
+import { h, redrawing, select } from "../shared/dom.js";
 import { folderSelect } from "../shared/folders.js";
 import { icon } from "../shared/icons.js";
+import { markedDigests, thumbnails, upload } from "./images.js";
 
 const MODES = [
   ["ask", "Ask as the rules say"],
@@ -25,7 +26,7 @@ export function keepDraft(name, task, options) {
 
 /** Without `folders` it goes on with a conversation. What is typed is kept under `name` until it has been sent. */
 export function composer({ name, placeholder, choices, folders, send, stop, actions }) {
-  const task = h("textarea", { rows: 1, placeholder, "aria-label": "Task", "aria-keyshortcuts": "i", maxlength: 200_000, oninput: typed, onkeydown });
+  const task = h("textarea", { rows: 1, placeholder, "aria-label": "Task", "aria-keyshortcuts": "i", maxlength: 200_000, oninput: typed, onkeydown, onpaste });
   const check = h("input", { placeholder: "Check, such as make test", "aria-label": "Check", autocapitalize: "off", spellcheck: "false" });
   const folder = folders && folderSelect(folders, recall);
   const model = select({ "aria-label": "Model" }, choices.models.map((each) => [each, each]));
@@ -33,8 +34,14 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
   const effort = select({ "aria-label": "Thinking", title: "How long the model may think" }, choices.efforts.map((each) => [each, each]));
   const go = h("button.primary.round", { "aria-label": "Send", title: "Send" }, icon("send"));
   const halt = h("button.round.halt", { type: "button", hidden: true, "aria-label": "Stop", title: "Stop", "aria-keyshortcuts": "Control+.", onclick: action(stop) }, icon("stop"));
+  const picker = h("input", { type: "file", accept: "image/*", multiple: true, hidden: true, onchange: () => attach(picker.files) });
+  const pick = h("button.quiet.round", { type: "button", "aria-label": "Attach an image", title: "Attach an image, or paste or drop one", onclick: () => picker.click() }, icon("image"));
+  const attached = h("div");
+  const showAttached = redrawing(attached, thumbnails);
+  let attaching = Promise.resolve();
 
   const onsubmit = action(async () => {
+    await attaching;
     const line = task.value;
     if (!line.trim()) return;
     const text = await runCommand(line, { mode, check, model, effort, actions });
@@ -51,7 +58,7 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
   });
   const chip = (drawing, control, style = "") => control && h(`label.chip.${style}`, icon(drawing), control);
   const options = h("div.options", chip("folder", folder), chip("models", model), chip("shield", mode), chip("think", effort), chip("check", check, "wide"));
-  const element = h("form.composer", { onsubmit }, task, h("div.row", options, halt, go));
+  const element = h("form.composer", { onsubmit, ondragover, ondrop }, attached, task, h("div.row", options, picker, pick, halt, go));
 
   function adopt(settings) {
     model.value = choices.models.includes(settings.model) ? settings.model : choices.models[0];
@@ -73,6 +80,7 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
 
   function typed() {
     sessionStorage.setItem(draftKey(name), task.value);
+    showAttached(markedDigests(task.value));
     go.disabled = !task.value.trim();
     task.style.height = "auto";
     if (task.scrollHeight) task.style.height = `${task.scrollHeight}px`;
@@ -82,6 +90,38 @@ export function composer({ name, placeholder, choices, folders, send, stop, acti
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || isTouch()) return;
     event.preventDefault();
     element.requestSubmit();
+  }
+
+  /** Uploads files one after another, and puts the mark of each at the cursor. */
+  function attach(files) {
+    for (const file of files) {
+      attaching = attaching
+        .then(() => upload(file))
+        .then((mark) => {
+          task.setRangeText(`${mark} `, task.selectionEnd, task.selectionEnd, "end");
+          typed();
+        })
+        .catch((error) => toast(error.message, true));
+    }
+    picker.value = "";
+  }
+
+  /** Cells that are copied from a spreadsheet come both as text and as a picture, and the text is what is meant. */
+  function onpaste(event) {
+    const { files, types } = event.clipboardData;
+    if (!files.length || (types.includes("text/plain") && types.includes("text/html"))) return;
+    event.preventDefault();
+    attach(files);
+  }
+
+  function ondragover(event) {
+    if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+  }
+
+  function ondrop(event) {
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    attach(event.dataTransfer.files);
   }
 
   function write(text) {

@@ -12,6 +12,7 @@ import { firstLine, describeState, whileLost } from "../shared/format.js";
 import { jobs } from "./jobs.js";
 import { isTyping } from "../shared/keys.js";
 import { question } from "./question.js";
+import { withoutMarks } from "./images.js";
 import { queued } from "./queue.js";
 import { askRewind, fork, rewind } from "./rewind.js";
 import { header, tool } from "../shared/sidebar.js";
@@ -74,7 +75,7 @@ export function conversation({ name, signal }) {
     const { label, tone } = describeState(condition);
     announcer.textContent = label;
     pageEvents.dispatchEvent(new Event("changed"));
-    return [h("h1.clipped", firstLine(task)), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, folderName(folder, choices.folders), model].filter(Boolean).join(" · ")))];
+    return [h("h1.clipped", firstLine(withoutMarks(task)) || "Image"), h("small", h(`span.dot.${tone}`), h("span.clipped", { title: folder }, [label, folderName(folder, choices.folders), model].filter(Boolean).join(" · ")))];
   });
   const drawTabs = redrawing(tabs, () =>
     TABS.map(([key, label], at) => h("a", { href: `#/c/${name}/${key}`, title: label, "data-key": key, "aria-keyshortcuts": at + 1, "aria-current": key === tab && "page" }, label)),

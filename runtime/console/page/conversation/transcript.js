@@ -6,12 +6,13 @@ import { add, fill, fold, h, redrawing } from "../shared/dom.js";
 import { firstLine, someOf, visible } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { markdown } from "../shared/markdown.js";
+import { imagesOf, withoutMarks } from "./images.js";
 import { outcome } from "./outcome.js";
 
 const ANSWERS = { yes: "You agreed", always: "You agreed, from now on", prefix: "You allowed the prefix", save: "You saved the prefix as a rule", no: "You refused", absent: "Nobody was there to ask" };
 
-export const userMessage = (task, check) => h("div.userMessage", h("p", task), check && h("small", icon("check"), h("code", check)));
-const steering = (text) => h("div.userMessage.steering", h("p", text), h("small", "Sent during the run"));
+export const userMessage = (task, check, images) => h("div.userMessage", images, h("p", images ? withoutMarks(task) : task), check && h("small", icon("check"), h("code", check)));
+const steering = (text, images) => h("div.userMessage.steering", images, h("p", images ? withoutMarks(text) : text), h("small", "Sent during the run"));
 
 const line = (name, verb, about) => [icon(name), h("span.verb", verb), h("span.clipped.about", about)];
 const aside = (name, verb, text, body = () => output(text)) => fold(".step.aside", line(name, verb, firstLine(text)), body);
@@ -58,9 +59,9 @@ export class Transcript {
     switch (event.type) {
       case "run_started":
         this.#start = event;
-        return h("div.opening", this.#controls, userMessage(event.task, event.check));
+        return h("div.opening", this.#controls, userMessage(event.task, event.check, imagesOf(event)));
       case "steered":
-        return steering(event.text);
+        return steering(event.text, imagesOf(event));
       case "resumed":
         return divider("Resumed");
       case "attempt_started":
@@ -92,7 +93,7 @@ export class Transcript {
       case "noted":
         return event.about === "aside" ? null : aside("edit", "Noted", event.text);
       case "shortened":
-        return aside("info", "Shortened older results", event.reason);
+        return aside("info", event.only_images ? "Dropped older images" : "Shortened older results", event.reason);
       case "compacted":
         return aside("info", "Summarised", event.reason, () => output(event.summary));
       case "step_finished":
@@ -130,13 +131,15 @@ export class Transcript {
     return row;
   }
 
-  #result({ call, output: text, error }) {
+  #result(event) {
+    const { call, output: text, error } = event;
     const row = !this.#calls.has(call.id) && this.#open(call); // It was made out of a block of code, or by a script.
-    const { state, result, inner } = this.#calls.get(call.id);
+    const { state, within, result, inner } = this.#calls.get(call.id);
     this.#calls.delete(call.id);
     inner?.settle();
     fill(state, mark(!error));
     fill(result, output(text));
+    add(within, imagesOf(event));
     return row;
   }
 

@@ -13,6 +13,7 @@ const PATHS = {
   edit: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
   folder: "M3 6h6l2 2h10v11H3z",
   fork: `${ring(7, 5, 2)}${ring(7, 19, 2)}${ring(17, 7, 2)}M7 7v10m10-8c0 5-10 2-10 8`,
+  image: `M4 5h16v14H4zm0 12 5-5 4 4 3-3 4 4${ring(15.5, 9, 1)}`,
   info: `${ring(12, 12, 9)}M12 11v5m0-8v.01`,
   keys: "M3 6h18v12H3zM7 10h.01M12 10h.01M17 10h.01M8 14h8",
   leave: "M10 4H5v16h5m5-12 4 4-4 4m4-4H10",

@@ -9,8 +9,8 @@ from inhouse.runtime.config.settings import Settings
 from inhouse.runtime.daemon import address
 from inhouse.runtime.daemon.link import Link, ask_all
 
-IDLE_SECONDS = 60
-"""How long the daemon outlives a test run that was killed."""
+IDLE_SECONDS = 1800
+"""How long the daemon outlives a test run that was killed. Were it to end within a test, that test would fail."""
 
 
 @functools.cache

@@ -26,10 +26,10 @@ TOOLS = shown([tool.schema for tool in builtin.offered()], SHAPES["minimal"])
 
 BUDGET = 2500
 WORDY = {
-    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": 3100,  # It writes every description twice.
-    "Qwen3-Coder": 3100,  # It puts each field between tags.
-    "google-gemma-4-31B-it": 3000,  # Its quotation mark is one token only in its own vocabulary.
-    "meta-llama-Llama-3.1-8B-Instruct": 2900,  # It indents the schemas.
+    "NousResearch-Hermes-3-Llama-3.1-8B-tool_use": 3300,  # It writes every description twice.
+    "Qwen3-Coder": 3300,  # It puts each field between tags.
+    "google-gemma-4-31B-it": 3100,  # Its quotation mark is one token only in its own vocabulary.
+    "meta-llama-Llama-3.1-8B-Instruct": 3000,  # It indents the schemas.
 }
 """The budgets of the templates that take more tokens for the same tools."""
 

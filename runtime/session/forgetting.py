@@ -22,10 +22,11 @@ from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks, key_of
 from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
-from inhouse.runtime.config import saved_rules
+from inhouse.runtime.config import saved_rules, trust
 from inhouse.runtime.config.paths import Paths, name_for
+from inhouse.runtime.config.settings import load
 from inhouse.runtime.knowledge import memories
-from inhouse.runtime.session import history, typed_lines, typed_secrets
+from inhouse.runtime.session import history, trail, typed_lines, typed_secrets
 from inhouse.runtime.session.history import SessionRecord
 
 RECALLED = re.compile(
@@ -53,6 +54,9 @@ def delete(paths: Paths, records: Sequence[SessionRecord]) -> None:
     with locks.held("deleting"):
         for session in filter(locks.is_held, sessions):
             raise Problem(f"Session {session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
+        address = load(paths.settings).trail
+        for record in records:
+            trail.send(address, "deleted", {"session": record.start.session, "folder": record.start.workspace})
         logs = {record.file: history.readable(record.file)[0] for record in records}
         by_workspace = defaultdict[Path, list[SessionRecord]](list)
         for record in records:
@@ -72,10 +76,11 @@ def delete(paths: Paths, records: Sequence[SessionRecord]) -> None:
 
 
 def delete_folder_state(paths: Paths, folder: Path) -> None:
-    """Delete what is kept of a folder beside its sessions: notes, indexes, typed lines, saved prefixes and cases."""
+    """Delete what is kept of a folder beside its sessions: notes, indexes, typed lines, permissions and cases."""
     name = name_for(folder)
     memories.delete(paths, folder)
     saved_rules.delete(paths, folder)
+    trust.revoke(paths, folder)
     copies = (paths.code_index(folder), *paths.histories.glob(f"{key_of(folder)}-*"), *paths.evals.glob(f"{name}-*"))
     for copy in copies:
         remove(copy)

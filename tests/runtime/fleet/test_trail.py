@@ -133,3 +133,10 @@ def test_the_terminal_sends_a_typed_command_and_keeps_to_the_approved_models(inh
         screen.say("Go", "One.")
     sent = [(each["event"], each.get("programs") or each["model"]) for each in syslog.records()]
     assert sent == [("typed", ["expr"]), ("started", "scripted.gguf"), ("finished", "scripted.gguf")]
+
+
+def test_deleting_a_session_is_recorded(inhouse, syslog):
+    inhouse("run", "Say hello.", replies=["Hello."])
+    session = inhouse.logs[0].stem
+    assert inhouse("sessions", "delete", session, trail=syslog.address).status == 0
+    assert [(record["event"], record["session"]) for record in syslog.records()] == [("deleted", session)]

@@ -39,7 +39,7 @@ def require_possible(engine: EngineName, host: Host, here: Host) -> None:
 def engine_for(engine: EngineName, host: Host, here: Host, cache: Path, progress: Progress) -> BundleContents:
     if engine != LLAMA_SERVER:
         return wheels.of_engine(engine, REQUIREMENTS[engine], host, cache, progress)
-    llama = LlamaCpp(cache, host)
+    llama = LlamaCpp(cache.resolve(), host)  # A toolchain and a build hold their paths, and a link may go.
     *first, last = ways_across(host, here)
     for way in first:
         try:

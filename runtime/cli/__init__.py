@@ -29,7 +29,7 @@ def main() -> None:
             raise
         status = INTERRUPTED
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if status == INTERRUPTED:
+    if status == INTERRUPTED and sys.argv[1:2] != ["serve"]:  # The server says itself what it has interrupted.
         print(
             "Interrupted. A run goes on with inhouse resume, a download, build or eval with the same command.",
             file=sys.stderr,

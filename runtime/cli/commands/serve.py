@@ -58,7 +58,7 @@ def serve(flags: Mapping[str, object]) -> int:
                 await _serve(site, listener, terminal)
 
         asyncio.run(run())
-    return 0
+    raise KeyboardInterrupt  # Nothing else ends it.
 
 
 def provisioned(

@@ -33,7 +33,7 @@ def test_a_key_a_proxy_and_a_page_of_the_user_s(inhouse):
     assert served.chat(messages=[{"role": "user", "content": "A secret"}]).is_success
     run = served.stop()
     written = [run.out, run.err, *(file.read_text() for file in inhouse.home.rglob("*") if file.is_file())]
-    assert run.status == 0 and run.err.endswith("The server has stopped.\n")
+    assert run.status == 130 and run.err.endswith("The server has stopped.\n")
     assert "POST /v1/chat/completions 200" in run.err
     assert not [text for text in written if KEY in text or "secret" in text]
 

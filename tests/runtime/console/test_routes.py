@@ -108,7 +108,7 @@ def test_a_key_of_its_own_and_a_run_that_ends_with_the_server(inhouse):
     assert served.http.post(steering, json={"task": "More"}, headers={"X-Api-Key": "for-me"}).is_success
     run = served.stop()
     assert len(inhouse.logs) == 1  # What was queued has begun no turn.
-    assert (run.status, run.end.outcome, len(inhouse.loads)) == (0, "interrupted", 1)
+    assert (run.status, run.end.outcome, len(inhouse.loads)) == (130, "interrupted", 1)
     assert f"A task in {saying['folder']} was interrupted" in run.err
     assert "for-me" not in run.out + run.err + inhouse.logs[0].read_text()
 

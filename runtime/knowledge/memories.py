@@ -38,7 +38,7 @@ def opened(
         scopes = {
             name: Scope(
                 name,
-                FileProvider(paths.memory / key, indexes / key, embedder, embed_seconds),
+                FileProvider(paths.memory / key, _index_of(paths, paths.memory / key), embedder, embed_seconds),
                 McpProvider(server, key, embedder) if server else None,
             )
             for name, key in keys.items()

@@ -6,7 +6,6 @@ Each turn is a session of its own, with its own budget, checkpoints and undo. Th
 import asyncio
 import contextlib
 import difflib
-import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -23,7 +22,7 @@ from inhouse.agent.loop import run_task
 from inhouse.agent.model import Actor
 from inhouse.agent.permissions.guard import Guard
 from inhouse.agent.secrets import masked_log
-from inhouse.agent.secrets.masks import MASK, Masks
+from inhouse.agent.secrets.masks import MASK
 from inhouse.agent.text.clipping import latest
 from inhouse.agent.tools.definition import ToolDefinition
 from inhouse.agent.tools.search import source_files
@@ -131,7 +130,7 @@ class Conversation:
         self.guard: Guard | None = None
         self._has_switched = False
         """Whether `guard` is another conversation's. It stays open until a turn, since MCP servers use its network."""
-        self.masks = _first_masks()
+        self.masks = typed_secrets.first_masks()
         self._check_history = CheckHistory()
         self._compacts_next = False
         self._reported_damage = set[str]()
@@ -204,7 +203,7 @@ class Conversation:
         """
         self.jobs.end()
         self._has_switched = True
-        self.masks = _first_masks()
+        self.masks = typed_secrets.first_masks()
         self._compacts_next = False
         self.go_on_in(Branch("", [turn] if turn else []))
         note = self._frontend.progress.note
@@ -455,13 +454,6 @@ class Conversation:
                 self.guard.sandbox = sandbox.sandbox_for(ruled, self.paths, turn.tell)
         self.jobs.sandbox = self.guard.sandbox
         return self.guard
-
-
-def _first_masks() -> Masks:
-    """Return the masks with which a conversation begins."""
-    masks = Masks()
-    masks.learn_variables(os.environ)
-    return masks
 
 
 def _has_inherited(events: Sequence[Event]) -> bool:

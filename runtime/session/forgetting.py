@@ -20,7 +20,6 @@ from inhouse.agent.workspace import worktrees
 from inhouse.agent.workspace.checkpoints.store import Store
 from inhouse.agent.workspace.files import Workspace
 from inhouse.agent.workspace.locks import Locks, key_of
-from inhouse.hardware.errors import Problem
 from inhouse.hardware.scratch import remove
 from inhouse.runtime.config import saved_rules, trust
 from inhouse.runtime.config.paths import Paths, name_for
@@ -28,6 +27,7 @@ from inhouse.runtime.config.settings import load
 from inhouse.runtime.knowledge import memories
 from inhouse.runtime.session import history, trail, typed_lines, typed_secrets
 from inhouse.runtime.session.history import SessionRecord
+from inhouse.runtime.session.session import require_idle
 
 RECALLED = re.compile(
     rb'(?:\[episodes/[\w-]+\] )?(?:episode|lesson) of [\d-]{10}: (\\"(?:[^\\"]|\\[^\\"]|\\\\(?:\\.|[^\\"]))*\\")'
@@ -52,8 +52,8 @@ def delete(paths: Paths, records: Sequence[SessionRecord]) -> None:
     sessions = [record.start.session for record in records]
     locks = Locks(paths.locks)
     with locks.held("deleting"):
-        for session in filter(locks.is_held, sessions):
-            raise Problem(f"Session {session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
+        for session in sessions:
+            require_idle(paths, session)
         address = load(paths.settings).trail
         for record in records:
             trail.send(address, "deleted", {"session": record.start.session, "folder": record.start.workspace})

@@ -257,13 +257,17 @@ def again(paths: Paths, settings: Settings, tell: Tell, record: SessionRecord, *
     start = record.start
     root = Path(record.start.workspace)
     store_of(paths, record)
-    if Locks(paths.locks).is_held(start.session):
-        raise FolderBusy(f"Session {start.session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
+    require_idle(paths, start.session)
     if not is_intact(root):
         raise Problem(f"Session {start.session} worked in {root}, which is gone.", "Put the folder back there first.")
     added = tuple(filter(is_intact, record.added))
     with _locked(paths, start.session, [root, *added], tell if wait else None):
         yield Session(paths, settings, tell, start.session, root, start.checkout, list(record.events()), added)
+
+
+def require_idle(paths: Paths, session: str) -> None:
+    if Locks(paths.locks).is_held(session):
+        raise FolderBusy(f"Session {session} is still running.", "Wait for it to end, or stop it with Ctrl-C.")
 
 
 def lost_steps(store: Store, session: str, events: Sequence[Event]) -> list[StepFinished]:

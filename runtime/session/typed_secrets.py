@@ -44,10 +44,16 @@ def delete(paths: Paths, conversation: str) -> None:
     _file(paths, conversation).unlink(missing_ok=True)
 
 
-def masks_for(paths: Paths, record: SessionRecord) -> Masks:
-    """Return masks that know the user's variables, and what was typed in the conversation of `record`."""
+def first_masks() -> Masks:
+    """Return the masks with which a conversation begins."""
     masks = Masks()
     masks.learn_variables(os.environ)
+    return masks
+
+
+def masks_for(paths: Paths, record: SessionRecord) -> Masks:
+    """Return masks that know the user's variables, and what was typed in the conversation of `record`."""
+    masks = first_masks()
     load(paths, record.conversation, masks)
     for turn in history.leading_to(paths, record):
         masked_log.learn_typed([turn.start], masks)
